@@ -1,0 +1,38 @@
+package job
+
+import "fmt"
+
+//msgp:vartuple Error
+
+// Code is the kind of a refusal. It is an error itself, so that errors.Is can match on it.
+type Code string
+
+// The codes, as the HTTP API prints them.
+const (
+	Invalid       Code = "invalid"
+	Unauthorized  Code = "unauthorized"
+	NotFound      Code = "not_found"
+	JobLost       Code = "job_lost"
+	TooLarge      Code = "too_large"
+	Unschedulable Code = "unschedulable"
+	Overloaded    Code = "overloaded"
+	Unavailable   Code = "unavailable"
+)
+
+func (c Code) Error() string { return string(c) }
+
+// Error is a refusal whose message names the cause and the remedy.
+type Error struct {
+	Code    Code
+	Message string
+}
+
+// Errorf makes an Error.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Unwrap exposes the code to errors.Is and errors.As.
+func (e *Error) Unwrap() error { return e.Code }

@@ -1,0 +1,86 @@
+package job
+
+import "time"
+
+//msgp:vartuple Result Process Fault
+
+// State is where a job or a task stands.
+type State uint8
+
+// A task ends in any state from Succeeded on; a job in Succeeded, Failed or Cancelled.
+const (
+	Pending State = iota
+	Running
+	Succeeded
+	Failed
+	Cancelled
+	TimedOut
+	Lost
+)
+
+func (s State) String() string {
+	names := [...]string{"pending", "running", "succeeded", "failed", "cancelled", "timed_out", "lost"}
+	if int(s) < len(names) {
+		return names[s]
+	}
+	return "unknown"
+}
+
+// Ended reports whether the state is final.
+func (s State) Ended() bool { return s >= Succeeded }
+
+// Result is how one task ended.
+type Result struct {
+	Index   int
+	ID      string
+	State   State
+	Worker  string
+	Attempt int           // from 1; 0 if the task never started
+	Queued  time.Duration // from acceptance to the start of this attempt
+	Ran     time.Duration
+	Output  []byte   `msg:",zerocopy"` // a function's return value
+	Process *Process // set if a command started
+	Fault   *Fault   // set unless the task succeeded
+}
+
+// Process is what a command left behind.
+type Process struct {
+	ExitCode  int // 128 plus the signal, if one ended the process
+	Signal    int
+	Stdout    []byte `msg:",zerocopy"`
+	Stderr    []byte `msg:",zerocopy"`
+	Truncated bool
+	// Chunked says that all the output travelled as chunks, ahead of this result.
+	// Stdout and Stderr are then only the retained start of it.
+	Chunked bool
+}
+
+// Fault says why a task did not succeed.
+type Fault struct {
+	Code    string
+	Message string
+}
+
+// The codes of a Fault.
+const (
+	FaultExit      = "exit_status"  // the command exited with a status other than 0
+	FaultStart     = "start_failed" // the command could not be started
+	FaultError     = "error"        // the function returned an error
+	FaultPermanent = "permanent"    // the same, and it asked not to be retried
+	FaultPanic     = "panic"
+	FaultTooLarge  = "output_too_large"
+	FaultTimeout   = "timeout"
+	FaultDeadline  = "deadline"
+	FaultCancelled = "cancelled"
+	FaultHalted    = "halted" // cancelled because too many other tasks failed
+	FaultLost      = "lost"
+)
+
+// Stream tells a command's two outputs apart.
+type Stream uint8
+
+// The streams of a command.
+const (
+	Stdout Stream = iota
+	Stderr
+)

@@ -1,0 +1,84 @@
+package job
+
+import "time"
+
+//msgp:vartuple Spec Task Command Overrides
+
+// Spec is what a job asks for, apart from its tasks. A zero field means "none".
+type Spec struct {
+	Name     string
+	Estimate time.Duration // the expected run time of one task
+	Timeout  time.Duration // limits one attempt
+	Deadline time.Duration // runs from acceptance
+	Retries  int           // extra attempts after a failure or a timeout
+	Priority int           // higher goes first
+	Require  map[string]string
+
+	// WaitForWorkers accepts a job that no present worker could run.
+	WaitForWorkers bool
+	// MaxRunning caps the tasks that run at once.
+	MaxRunning int
+	// HaltAfter cancels the waiting tasks once so many have failed; HaltNow the running ones too.
+	HaltAfter int
+	HaltNow   bool
+}
+
+// Task is a command or a call of a named function.
+type Task struct {
+	ID        string
+	Func      string
+	Input     []byte `msg:",zerocopy"`
+	Command   *Command
+	Overrides *Overrides
+}
+
+// Command is an OS process. Its strings may hold any bytes but NUL.
+type Command struct {
+	Args  []string
+	Env   []string // KEY=value, on top of the worker's environment
+	Dir   string
+	Stdin []byte `msg:",zerocopy"`
+}
+
+// Overrides replaces the job's settings for one task. A nil or zero field keeps the job's.
+type Overrides struct {
+	Estimate time.Duration
+	Timeout  *time.Duration
+	Retries  *int
+	Require  map[string]string
+}
+
+// Size is about the number of bytes that the task takes in a frame.
+func (t *Task) Size() int { return t.Msgsize() }
+
+// TimeoutOf is the limit on one attempt of t.
+func (s *Spec) TimeoutOf(t *Task) time.Duration {
+	if o := t.Overrides; o != nil && o.Timeout != nil {
+		return *o.Timeout
+	}
+	return s.Timeout
+}
+
+// RetriesOf is the number of extra attempts that t may have.
+func (s *Spec) RetriesOf(t *Task) int {
+	if o := t.Overrides; o != nil && o.Retries != nil {
+		return *o.Retries
+	}
+	return s.Retries
+}
+
+// RequireOf is the labels that a worker needs to run t.
+func (s *Spec) RequireOf(t *Task) map[string]string {
+	if o := t.Overrides; o != nil && o.Require != nil {
+		return o.Require
+	}
+	return s.Require
+}
+
+// EstimateOf is the expected run time of t, or zero.
+func (s *Spec) EstimateOf(t *Task) time.Duration {
+	if o := t.Overrides; o != nil && o.Estimate > 0 {
+		return o.Estimate
+	}
+	return s.Estimate
+}

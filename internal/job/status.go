@@ -1,0 +1,37 @@
+package job
+
+import "time"
+
+//msgp:vartuple Status Counts Worker
+
+// Status is a job as its owner sees it.
+type Status struct {
+	ID        string
+	Name      string
+	State     State
+	Class     string
+	Scheduler string
+	Counts    Counts
+	Paused    bool      // too many results are unread, so no task starts
+	Submitted time.Time // by the owner's clock
+	Elapsed   time.Duration
+}
+
+// Counts is the number of a job's tasks in each state.
+type Counts struct {
+	Total, Pending, Running, Succeeded, Failed, Cancelled, TimedOut, Lost int
+}
+
+// Worker is a worker as a scheduler sees it.
+type Worker struct {
+	Name     string
+	Addr     string
+	Slots    int
+	Running  int // for all schedulers
+	Long     int // of those, the long tasks
+	Reserved int // slots kept from long tasks
+	Labels   map[string]string
+	Funcs    []string
+	Commands bool
+	Draining bool
+}

@@ -1,0 +1,104 @@
+package job
+
+import (
+	"strings"
+	"time"
+)
+
+// The limits on a job.
+const (
+	MaxTasks    = 10_000_000
+	MaxTaskSize = 16 << 20 // one task's input, arguments and stdin; also a function's output
+	MaxName     = 1024     // a job's name and a task's id
+	MaxRetries  = 1000
+	MaxDuration = 365 * 24 * time.Hour
+)
+
+// Validate checks the job's own fields.
+func (s *Spec) Validate() *Error {
+	problem := checkSettings(s.Estimate, s.Timeout, s.Retries)
+	switch {
+	case problem != "":
+	case len(s.Name) > MaxName:
+		problem = "name: it is over 1024 bytes; shorten it"
+	case s.Deadline < 0 || s.Deadline > MaxDuration:
+		problem = "deadline: it must be between 0 and a year"
+	case s.MaxRunning < 0:
+		problem = "max_running: it is negative; leave it out for no cap"
+	case s.HaltAfter < 0:
+		problem = "halt: the number of failures is negative"
+	default:
+		return nil
+	}
+	return Errorf(Invalid, "job: %s", problem)
+}
+
+// ValidateTasks checks tasks, the first of which has the given index in its job.
+func ValidateTasks(first int, tasks []Task) *Error {
+	if first+len(tasks) > MaxTasks {
+		return Errorf(TooLarge, "job: tasks: over the limit of %d; split the job", MaxTasks)
+	}
+	for i := range tasks {
+		if problem := tasks[i].check(); problem != "" {
+			return Errorf(Invalid, "job: tasks[%d]%s", first+i, problem)
+		}
+		if tasks[i].Size() > MaxTaskSize {
+			return Errorf(TooLarge, "job: tasks[%d]: over the limit of 16 MiB for one task; pass large data by path or address", first+i)
+		}
+	}
+	return nil
+}
+
+func (t *Task) check() string {
+	if o := t.Overrides; o != nil {
+		var none Spec
+		if problem := checkSettings(o.Estimate, none.TimeoutOf(t), none.RetriesOf(t)); problem != "" {
+			return "." + problem
+		}
+	}
+	switch {
+	case len(t.ID) > MaxName:
+		return ".id: it is over 1024 bytes; shorten it"
+	case t.Command == nil && t.Func == "":
+		return ": it has nothing to run; give it a command or a func"
+	case t.Command == nil:
+		return ""
+	case t.Func != "":
+		return ": it has both a command and a func; keep one"
+	case len(t.Input) > 0:
+		return ".input: only a func takes input; give a command stdin"
+	}
+	return t.Command.check()
+}
+
+func (c *Command) check() string {
+	if len(c.Args) == 0 || c.Args[0] == "" {
+		return ".command: it names no program; write the program, then its arguments"
+	}
+	for _, arg := range c.Args {
+		if strings.ContainsRune(arg, 0) {
+			return ".command: an argument cannot hold a NUL byte; send such data on stdin"
+		}
+	}
+	for _, pair := range c.Env {
+		if strings.IndexByte(pair, '=') < 1 || strings.ContainsRune(pair, 0) {
+			return ".env: a variable needs a name, and cannot hold a NUL byte"
+		}
+	}
+	if strings.ContainsRune(c.Dir, 0) {
+		return ".dir: a path cannot hold a NUL byte"
+	}
+	return ""
+}
+
+func checkSettings(estimate, timeout time.Duration, retries int) string {
+	switch {
+	case estimate < 0 || estimate > MaxDuration:
+		return "estimate: it must be between 0 and a year"
+	case timeout < 0 || timeout > MaxDuration:
+		return "timeout: it must be between 0 and a year"
+	case retries < 0 || retries > MaxRetries:
+		return "retries: it must be between 0 and 1000"
+	}
+	return ""
+}
