@@ -1,0 +1,190 @@
+package core
+
+import (
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/internal/pq"
+	"github.com/harrier-sched/harrier/probe"
+)
+
+// The kinds of vacancy, in the order in which they are used.
+const (
+	freeSlot = iota
+	guaranteedSlot
+)
+
+// central decides where long tasks go. All its state is soft: owners and workers rebuild it.
+type central struct {
+	owner      *Scheduler
+	demands    map[demandKey]*demand
+	vacant     [2][]*workerView // by kind; an entry may have been used up since
+	mapVersion uint64
+}
+
+type demandKey struct {
+	owner NodeID
+	group GroupID
+}
+
+// demand is a group's long tasks. It is kept at zero, in case a placement is declined.
+type demand struct {
+	demandKey
+	pool    *pool
+	tasks   int
+	arrival Time
+	mean    time.Duration
+	rank    probe.Rank
+	place   pq.Place
+}
+
+func (d *demand) Place() *pq.Place { return &d.place }
+
+func (d *demand) Before(other *demand) bool {
+	if d.rank != other.rank {
+		return d.rank.Before(other.rank)
+	}
+	return d.owner < other.owner || d.owner == other.owner && d.group < other.group
+}
+
+func (c *central) onDemand(now Time, from NodeID, m *Demand, out *Outbox) {
+	if !c.owner.policy.pooled {
+		c.placeAtOnce(now, from, m, out)
+		return
+	}
+	key := demandKey{from, m.Group}
+	if old := c.demands[key]; old != nil {
+		c.drop(old)
+	}
+	if m.Tasks <= 0 {
+		return
+	}
+	d := &demand{demandKey: key, pool: c.owner.fleet.pool(m.Need), arrival: now - m.Age, mean: m.Mean}
+	d.rank.Priority = m.Priority
+	d.pool.users++
+	c.demands[key] = d
+	c.setTasks(d, m.Tasks)
+	c.seek(now, d, out)
+}
+
+func (c *central) drop(d *demand) {
+	d.pool.demands.Remove(d)
+	d.pool.users--
+	delete(c.demands, d.demandKey)
+}
+
+func (c *central) forget(owner NodeID) {
+	for _, d := range c.demands {
+		if d.owner == owner {
+			c.drop(d)
+		}
+	}
+}
+
+func (c *central) setTasks(d *demand, tasks int) {
+	if d.tasks = tasks; tasks == 0 {
+		d.pool.demands.Remove(d)
+		return
+	}
+	d.rank.Due = hybrid.Due(d.arrival, tasks, d.mean, c.owner.fleet.slots)
+	d.pool.demands.Set(d)
+}
+
+// seek places a demand at the workers that are known to have room, those that spoke last first.
+func (c *central) seek(now Time, d *demand, out *Outbox) {
+	for kind, workers := range c.vacant {
+		i := len(workers)
+		for ; i > 0 && d.tasks > 0; i-- {
+			if v := workers[i-1]; v.vacant[kind] > 0 && v.usable() && d.pool.admits(v) {
+				c.place(now, d, v, kind, out)
+			}
+		}
+		left := slices.DeleteFunc(workers[i:], func(v *workerView) bool {
+			v.queued[kind] = v.vacant[kind] > 0 && !v.gone
+			return !v.queued[kind]
+		})
+		c.vacant[kind] = workers[:i+len(left)]
+	}
+}
+
+func (c *central) onVacancy(now Time, v *workerView, m *Vacancy, out *Outbox) {
+	for kind, more := range [...]int{freeSlot: m.Free, guaranteedSlot: m.Guaranteed} {
+		v.vacant[kind] = max(0, min(v.Slots, v.vacant[kind]+more))
+		if v.vacant[kind] > 0 && !v.queued[kind] {
+			v.queued[kind] = true
+			c.vacant[kind] = append(c.vacant[kind], v)
+		}
+	}
+	if p := m.Declined; p != nil {
+		if d := c.demands[demandKey{p.Owner, p.Group}]; d != nil && p.Tasks > 0 {
+			c.setTasks(d, d.tasks+p.Tasks)
+			c.seek(now, d, out)
+		}
+	}
+	c.fill(now, v, out)
+}
+
+// fill gives a worker's room to the best-ranked demands that it can serve.
+func (c *central) fill(now Time, v *workerView, out *Outbox) {
+	for kind := range v.vacant {
+		for v.vacant[kind] > 0 && v.usable() {
+			var best *demand
+			for _, p := range c.owner.fleet.pools {
+				if d := p.demands.First(); d != nil && p.admits(v) && (best == nil || d.Before(best)) {
+					best = d
+				}
+			}
+			if best == nil {
+				return
+			}
+			c.place(now, best, v, kind, out)
+		}
+	}
+}
+
+func (c *central) place(now Time, d *demand, v *workerView, kind int, out *Outbox) {
+	tasks := min(d.tasks, v.vacant[kind])
+	v.vacant[kind] -= tasks
+	c.setTasks(d, d.tasks-tasks)
+	out.send(v.ID, &Place{Owner: d.owner, Group: d.group, Tasks: tasks, Guaranteed: kind == guaranteedSlot})
+	if d.tasks == 0 {
+		c.owner.tell(now, d.owner, &Placed{Group: d.group}, out)
+	}
+}
+
+// placeAtOnce queues a reservation for each task at the worker with the least long work left.
+func (c *central) placeAtOnce(now Time, from NodeID, m *Demand, out *Outbox) {
+	workers := c.owner.fleet.workers
+	loads := make([]hybrid.Load, len(workers))
+	for i, v := range workers {
+		if v.usable() && v.admits(&m.Need) == fits {
+			loads[i] = hybrid.Load{Slots: v.general(), Wait: max(0, v.longUntil-now)}
+		}
+	}
+	placed, unplaced := hybrid.LeastLoaded(loads, m.Tasks, m.Mean), m.Tasks
+	var longMap LongMap
+	for i, v := range workers {
+		if placed[i] > 0 {
+			v.longTasks, v.longUntil = v.longTasks+placed[i], now+loads[i].Wait
+			unplaced -= placed[i]
+		}
+		if c.owner.policy.refusals > 0 && v.longTasks >= v.Slots && v.Reserved == 0 {
+			longMap = append(longMap, v.ID)
+		}
+	}
+	slices.Sort(longMap)
+	c.mapVersion++
+	for i, v := range workers {
+		if placed[i] > 0 {
+			out.send(v.ID, &Place{Owner: from, Group: m.Group, Tasks: placed[i], Mean: m.Mean, Map: longMap, MapVersion: c.mapVersion})
+		}
+	}
+	if unplaced > 0 {
+		c.owner.tell(now, from, &Placed{Group: m.Group}, out)
+	}
+}
+
+func (*central) onLongLoad(now Time, v *workerView, m *LongLoad) {
+	v.longTasks, v.longUntil = m.Tasks, now+m.Work/time.Duration(max(1, v.general()))
+}

@@ -1,0 +1,25 @@
+// Package core holds the scheduler, the central and the worker as state machines, and the
+// messages between them. It is pure: an event goes in with the time, effects come out in an
+// [Outbox], and there is no socket, goroutine, lock or log. The daemons and the simulator are
+// two shells around these same machines.
+//
+// A shell does this:
+//
+//   - After each call it carries out and resets the Outbox, and asks NextWake when to call Tick.
+//     An early Tick is harmless.
+//   - It delivers messages with Receive, in order per pair of nodes. Messages may be lost only
+//     with their link, which it reports to both ends.
+//   - It links each worker to each scheduler: [Worker.SchedulerUp], and [Scheduler.WorkerUp] with
+//     [Worker.Status]. Workers send each other only [Steal], which may be lost.
+//   - It tells each worker its share of the reserve, by [Settings.Shares], and every node which
+//     scheduler is the central, once linked to it. The central is part of that [Scheduler].
+//   - It gossips what the Outbox marks as changed. A [Flag] goes onto the workers' [Board], and
+//     [Worker.FlagRaised] is called on at least those that are [Worker.Idle]. [Occupancy] goes
+//     to [Scheduler.SetOccupancy], and profiles to [Scheduler.SetProfile].
+//   - It runs each attempt in Outbox.Starts and calls [Worker.Finished] when that has stopped,
+//     also after a kill.
+//
+// The four policies are combinations of the mechanisms in [Policy].
+package core
+
+//go:generate go tool msgp -file messages.go -o messages_gen.go -io=false -tests=false

@@ -1,0 +1,170 @@
+package core
+
+import (
+	"time"
+
+	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/pq"
+	"github.com/harrier-sched/harrier/probe"
+)
+
+// Job is a job at its owner. The shell may read the exported fields, and owns Tag.
+type Job struct {
+	ID     JobID
+	Spec   job.Spec
+	Counts job.Counts
+	State  job.State
+	Class  hybrid.Class
+	Paused bool
+	Tag    any
+
+	arrival  Time
+	streamed bool
+	sealed   bool
+	dirty    bool
+	stopped  *job.Result // what every further task ends as, once it is halted, cancelled or late
+	tasks    []job.Task
+	progress []taskState
+	lostOn   map[int][]string // by task, the workers that died under it
+	groups   []*group
+
+	estimate  hybrid.Estimate
+	profiled  bool
+	busySince Time // when it last went from holding no slot to holding one
+
+	wake  Time
+	timer pq.Place
+}
+
+// Place implements pq.Item, for the queue of timers.
+func (j *Job) Place() *pq.Place { return &j.timer }
+
+// Before implements pq.Item.
+func (j *Job) Before(other *Job) bool {
+	return j.wake < other.wake || j.wake == other.wake && j.ID < other.ID
+}
+
+type taskState struct {
+	worker   *workerView // while an attempt is out
+	added    Time
+	group    int32
+	attempt  int32
+	failures uint16
+	lane     Lane
+	ahead    bool
+	ended    bool
+}
+
+// group is the tasks of a job that have the same need.
+type group struct {
+	id      GroupID
+	job     *Job
+	pool    *pool
+	unbound probe.Unbound
+
+	// Its standing in its pool, kept by Scheduler.requeue.
+	lane    Lane
+	ready   int // the tasks that may be granted now
+	counted int // its part of pool.waiting
+	rank    probe.Rank
+	place   pq.Place
+
+	// covered is how many of the ready tasks have probes or a demand out for them.
+	covered int
+	// The rounds of pooled probes.
+	nextRound  Time
+	pause      time.Duration
+	rounds     int
+	lastReady  int
+	spared     bool // the last round had spare probes
+	bounced    bool // carried tasks came back even so
+	demandMean time.Duration
+
+	// The workers with reservations of its own, in order of the first, and how many each has.
+	holders []*workerView
+	held    map[*workerView]int
+}
+
+func (g *group) Place() *pq.Place { return &g.place }
+
+func (g *group) Before(other *group) bool {
+	return g.rank.Before(other.rank) || g.rank == other.rank && g.id < other.id
+}
+
+func (j *Job) count(state job.State) {
+	switch state {
+	case job.Succeeded:
+		j.Counts.Succeeded++
+	case job.Cancelled:
+		j.Counts.Cancelled++
+	case job.TimedOut:
+		j.Counts.TimedOut++
+	case job.Lost:
+		j.Counts.Lost++
+	default:
+		j.Counts.Failed++
+	}
+}
+
+func (j *Job) failures() int { return j.Counts.Failed + j.Counts.TimedOut + j.Counts.Lost }
+
+func (j *Job) deadline() Time {
+	if j.Spec.Deadline == 0 || j.stopped != nil && j.Counts.Running == 0 {
+		return Never
+	}
+	return j.arrival + j.Spec.Deadline
+}
+
+// headroom is how many more of its tasks may start.
+func (j *Job) headroom() int {
+	switch {
+	case j.Paused:
+		return 0
+	case j.Spec.MaxRunning > 0:
+		return max(0, j.Spec.MaxRunning-j.Counts.Running)
+	}
+	return job.MaxTasks
+}
+
+// live is the task of an attempt that is out on v, or nil if the attempt was written off.
+func (j *Job) live(v *workerView, id AttemptID) *taskState {
+	if j == nil || id.Index < 0 || id.Index >= len(j.progress) {
+		return nil
+	}
+	if t := &j.progress[id.Index]; t.worker == v && int(t.attempt) == id.Number {
+		return t
+	}
+	return nil
+}
+
+// release takes an attempt off its worker. The task then counts as pending.
+func (j *Job) release(t *taskState) {
+	if t.lane != LongLane {
+		t.worker.own--
+	}
+	t.worker = nil
+	j.Counts.Running--
+	j.Counts.Pending++
+}
+
+// putBack makes a released task wait again, or ends it if its job has stopped.
+func (j *Job) putBack(now Time, index int, out *Outbox) {
+	if j.stopped != nil {
+		j.finish(now, index, *j.stopped, out)
+		return
+	}
+	j.groups[j.progress[index].group].unbound.Return(index)
+}
+
+// finish delivers the one result of a task that no worker has.
+func (j *Job) finish(now Time, index int, r job.Result, out *Outbox) {
+	t := &j.progress[index]
+	t.ended = true
+	r.Index, r.ID, r.Attempt = index, j.tasks[index].ID, int(t.attempt)
+	r.Queued = max(0, now-r.Ran-t.added)
+	j.tasks[index] = job.Task{} // its input may be large
+	j.Counts.Pending--
+	j.count(r.State)
+	out.Results = append(out.Results, Delivery{j, r})
+}

@@ -1,0 +1,218 @@
+package core
+
+import (
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Structs travel as tuples that tolerate missing and unknown fields, so a new field goes last.
+//
+//msgp:vartuple AttemptID Assignment Outcome Room Reservation Need Occupancy Flag WorkerInfo
+//msgp:vartuple Probe Grant Cancel Stop Report Claim WorkerStatus Refusal Steal Moved
+//msgp:vartuple Demand Placed Place Vacancy LongLoad
+
+// NodeID is a daemon's boot id. Zero is no node.
+type NodeID uint64
+
+// JobID numbers the jobs of one scheduler, from 1.
+type JobID uint64
+
+// GroupID numbers the groups of one scheduler, from 1. A group is the tasks of a job that have
+// the same Need.
+type GroupID uint64
+
+// Lane says which slots a task may take.
+type Lane uint8
+
+// The lanes, from the least restricted.
+const (
+	ShortLane    Lane = iota // any slot
+	PilotLane                // of an unproven job that holds no slot: a general or a pilot slot
+	UnprovenLane             // a general slot
+	LongLane                 // a general slot that no other lane wants
+)
+
+// Want counts waiting tasks by lane.
+type Want [4]int
+
+// AttemptID names one try of a task at its owner.
+type AttemptID struct {
+	Job    JobID
+	Index  int
+	Number int
+}
+
+// Assignment binds a task to a worker.
+type Assignment struct {
+	ID       AttemptID
+	Lane     Lane
+	Ahead    bool // it is tiny, and may wait a moment for a slot
+	Streamed bool // a client takes all of its output, not only what is retained
+	Timeout  time.Duration
+	Task     job.Task
+}
+
+// Outcome is how an attempt ended.
+type Outcome struct {
+	ID      AttemptID
+	State   job.State
+	Ran     time.Duration
+	Output  []byte `msg:",zerocopy"`
+	Process *job.Process
+	Fault   *job.Fault
+}
+
+// Room counts free slots, and how many of them each restricted lane may take.
+type Room struct {
+	Slots   int
+	General int
+	Pilots  int // general slots included
+}
+
+// Reservation is what a scheduler asks a worker to keep in its queue.
+type Reservation struct {
+	Group    GroupID // zero: any group of the scheduler
+	Want     Want
+	Priority int
+	Due      time.Duration // from now
+	Mean     time.Duration // the estimate, for policies that reorder or place by it
+}
+
+// Need is what a task asks of a worker.
+type Need struct {
+	Func    string // empty for a command
+	Require map[string]string
+}
+
+// Occupancy is a worker's long tasks. It is gossiped.
+type Occupancy struct {
+	Version uint64
+	Long    int
+}
+
+// Flag is a scheduler's backlog. It is gossiped, and lowered when it wants nothing.
+type Flag struct {
+	Version uint64
+	Backlog Reservation
+	Odds    float64 // that an idle worker should answer
+}
+
+// WorkerInfo is what does not change in a worker's life.
+type WorkerInfo struct {
+	ID       NodeID
+	Name     string
+	Addr     string
+	Slots    int
+	Labels   map[string]string
+	Funcs    []string
+	Commands bool
+}
+
+// Probe leaves a reservation, and may carry tasks for slots that are free at once.
+type Probe struct {
+	Reservation Reservation
+	Tasks       []Assignment
+	Refusals    int // how often a worker with long work may still refuse it
+}
+
+// Grant answers the worker's oldest claim, with tasks or with none, and says what still waits.
+type Grant struct {
+	Reservation Reservation
+	Tasks       []Assignment
+}
+
+// Cancel withdraws a reservation.
+type Cancel struct{ Group GroupID }
+
+// Stop ends the attempts of a job. The owner has written them off, so no outcome is due.
+type Stop struct{ Job JobID }
+
+// Claim asks for tasks to fill slots that the worker holds meanwhile.
+type Claim struct {
+	Group     GroupID
+	Long      bool
+	Room      Room
+	RoundTrip time.Duration // as the worker has measured it
+}
+
+// Report is all that a worker has to tell an owner at one moment.
+type Report struct {
+	Outcomes  []Outcome
+	Returned  []AttemptID // handed back unstarted
+	Late      bool        // some were granted ahead, and their moment passed
+	Claims    []Claim
+	Room      Room // free and unclaimed
+	Occupancy Occupancy
+}
+
+// WorkerStatus is what changes rarely about a worker.
+type WorkerStatus struct {
+	Reserved int
+	Pilots   int
+	Draining bool
+}
+
+// LongMap lists, in order, the workers that had long work at a central's placement.
+type LongMap []NodeID
+
+// Refusal turns a probe away from a worker with long work.
+type Refusal struct {
+	Group      GroupID
+	Refusals   int
+	Map        LongMap
+	MapVersion uint64
+}
+
+// Steal asks a worker for reservations that are stuck behind long work.
+// One that has none passes it on, while tries are left.
+type Steal struct {
+	Thief NodeID
+	Tries int
+}
+
+// Moved tells an owner that a reservation was stolen. The owner hands it to the thief, so that
+// no reservation is ever in flight between workers, where its loss would go unnoticed.
+type Moved struct {
+	Group GroupID
+	Count int
+	Thief NodeID
+}
+
+// Demand tells the central of a group's long tasks: all that wait or, under a policy that places
+// at once, those that are not placed yet.
+type Demand struct {
+	Group    GroupID
+	Need     Need
+	Tasks    int
+	Priority int
+	Age      time.Duration
+	Mean     time.Duration
+}
+
+// Placed tells an owner that the central has sent out all of a group's demand.
+type Placed struct{ Group GroupID }
+
+// Place gives a worker a reservation for an owner's long tasks.
+type Place struct {
+	Owner      NodeID
+	Group      GroupID
+	Tasks      int
+	Guaranteed bool // for the long share, so it may wait for a slot
+	Mean       time.Duration
+	Map        LongMap
+	MapVersion uint64
+}
+
+// Vacancy tells the central of room for long tasks beyond what it was told before.
+type Vacancy struct {
+	Free       int
+	Guaranteed int
+	Declined   *Place // it found no free slot
+}
+
+// LongLoad tells a central that places at once what long work a worker has left.
+type LongLoad struct {
+	Tasks int
+	Work  time.Duration
+}

@@ -1,0 +1,217 @@
+package core
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/pq"
+)
+
+// SchedulerConfig sets a scheduler up.
+type SchedulerConfig struct {
+	ID       NodeID
+	Settings Settings
+	Rand     *rand.Rand
+	// RoundTrip is the time to a worker and back, until workers report what they measure.
+	RoundTrip time.Duration
+}
+
+// Scheduler owns jobs: it finds slots for their tasks, and delivers one result for each.
+type Scheduler struct {
+	id        NodeID
+	policy    Policy
+	rng       *rand.Rand
+	roundTrip time.Duration
+
+	fleet     fleet
+	jobs      map[JobID]*Job
+	groups    map[GroupID]*group
+	lastJob   JobID
+	lastGroup GroupID
+	timers    pq.Queue[*Job]
+	dirty     []*Job
+
+	classifier classifier
+	centralID  NodeID
+	central    central
+
+	pooled
+	longMap        LongMap
+	longMapVersion uint64
+	drawn          []*workerView // scratch
+}
+
+// NewScheduler makes a scheduler with no workers.
+func NewScheduler(cfg SchedulerConfig) *Scheduler {
+	s := &Scheduler{
+		id: cfg.ID, policy: cfg.Settings.Policy, rng: cfg.Rand, roundTrip: cfg.RoundTrip,
+		fleet:      fleet{byID: map[NodeID]*workerView{}, byNeed: map[needKey]*pool{}},
+		jobs:       map[JobID]*Job{},
+		groups:     map[GroupID]*group{},
+		classifier: newClassifier(cfg.Settings),
+		pooled:     pooled{cancelAt: Never, flagAt: Never},
+	}
+	s.central = central{owner: s, demands: map[demandKey]*demand{}}
+	return s
+}
+
+// Configure adopts other settings. If the policy differs, the shell must drop the links to the
+// workers first, since reservations mean something else under each.
+func (s *Scheduler) Configure(now Time, settings Settings, out *Outbox) {
+	s.policy = settings.Policy
+	s.classifier.configure(settings)
+	s.solicitAgain(func(*group) bool { return true })
+	s.settle(now, out)
+}
+
+// Receive handles a message from a worker or from another scheduler.
+func (s *Scheduler) Receive(now Time, from NodeID, m Message, out *Outbox) {
+	if v := s.fleet.byID[from]; v != nil {
+		s.fromWorker(now, v, m, out)
+	} else {
+		s.fromScheduler(now, from, m, out)
+	}
+	s.settle(now, out)
+}
+
+func (s *Scheduler) fromWorker(now Time, v *workerView, m Message, out *Outbox) {
+	switch m := m.(type) {
+	case *Report:
+		s.onReport(now, v, m, out)
+	case *WorkerStatus:
+		s.onStatus(now, v, *m, out)
+	case *Refusal:
+		s.onRefusal(v, m, out)
+	case *Moved:
+		s.onMoved(v, m, out)
+	case *Vacancy:
+		s.central.onVacancy(now, v, m, out)
+	case *LongLoad:
+		s.central.onLongLoad(now, v, m)
+	}
+}
+
+func (s *Scheduler) fromScheduler(now Time, from NodeID, m Message, out *Outbox) {
+	switch m := m.(type) {
+	case *Demand:
+		s.central.onDemand(now, from, m, out)
+	case *Placed:
+		s.onPlaced(now, m)
+	}
+}
+
+// tell sends to a scheduler, which may be this one in its other role.
+func (s *Scheduler) tell(now Time, to NodeID, m Message, out *Outbox) {
+	if to == s.id {
+		s.fromScheduler(now, to, m, out)
+		return
+	}
+	out.send(to, m)
+}
+
+// NextWake is when Tick is due.
+func (s *Scheduler) NextWake() Time {
+	wake := min(s.cancelAt, s.flagAt, s.classifier.publishAt)
+	if j := s.timers.First(); j != nil {
+		wake = min(wake, j.wake)
+	}
+	return wake
+}
+
+// Tick does what has fallen due.
+func (s *Scheduler) Tick(now Time, out *Outbox) {
+	for j := s.timers.First(); j != nil && j.wake <= now; j = s.timers.First() {
+		s.timers.Remove(j)
+		s.onJobTimer(now, j, out)
+	}
+	s.settle(now, out)
+	if s.cancelAt <= now {
+		s.cancelSpare(out)
+	}
+	if s.flagAt <= now {
+		s.publishFlag(now, out)
+	}
+	s.classifier.tick(now, out)
+}
+
+func (s *Scheduler) onJobTimer(now Time, j *Job, out *Outbox) {
+	if j.deadline() <= now {
+		s.stop(now, j, pastDeadline, true, out)
+	}
+	if s.policy.pooled && j.Counts.Running > 0 {
+		j.estimate.Lasted(now - j.busySince)
+	}
+	s.changed(j)
+	for _, g := range j.groups {
+		if g.nextRound <= now {
+			s.nextRound(now, g, out)
+		}
+	}
+}
+
+// changed brings a job's standing up to date at once, and leaves the rest to settle.
+func (s *Scheduler) changed(j *Job) {
+	s.requeue(j)
+	s.touch(j)
+}
+
+func (s *Scheduler) touch(j *Job) {
+	if !j.dirty {
+		j.dirty = true
+		s.dirty = append(s.dirty, j)
+	}
+}
+
+// settle ends each event. For every job that the event touched, it seeks slots for tasks that
+// have none in prospect, and then retires the job or sets its timer.
+func (s *Scheduler) settle(now Time, out *Outbox) {
+	for i := 0; i < len(s.dirty); i++ {
+		j := s.dirty[i]
+		for _, g := range j.groups {
+			s.solicit(now, g, out)
+		}
+		j.dirty = false
+		s.classifier.record(now, j)
+		if j.sealed && j.Counts.Pending+j.Counts.Running == 0 {
+			s.retire(j, out)
+		} else {
+			s.setTimer(j)
+		}
+	}
+	s.dirty = emptied(s.dirty)
+	if s.policy.pooled {
+		s.watchBacklog(now)
+	}
+}
+
+func (s *Scheduler) solicit(now Time, g *group, out *Outbox) {
+	switch {
+	case s.leftToCentral(g):
+		s.demand(now, g, out)
+	case s.policy.pooled:
+		s.withdraw(now, g, out)
+		s.firstRound(now, g, out)
+	default:
+		s.reserveFor(g, out)
+	}
+}
+
+func (s *Scheduler) setTimer(j *Job) {
+	wake := j.deadline()
+	for _, g := range j.groups {
+		if g.ready == 0 {
+			g.nextRound = Never
+		}
+		wake = min(wake, g.nextRound)
+	}
+	if s.policy.pooled {
+		wake = min(wake, s.classifier.provesLongAt(j))
+	}
+	switch {
+	case wake == Never:
+		s.timers.Remove(j)
+	case wake != j.wake || !j.timer.Queued():
+		j.wake = wake
+		s.timers.Set(j)
+	}
+}

@@ -1,0 +1,63 @@
+package core
+
+import "time"
+
+// placedPatience is how long an owner lets the central's placements come in before it reports
+// again the tasks that still wait.
+const placedPatience = time.Second
+
+// SetCentral names the scheduler that places long tasks: this one, another that it is linked to,
+// or zero for none. With none, the owner probes for its long jobs itself.
+func (s *Scheduler) SetCentral(now Time, id NodeID, out *Outbox) {
+	if id == s.centralID {
+		return
+	}
+	for _, j := range s.jobsInOrder() {
+		for _, g := range j.groups {
+			s.withdraw(now, g, out)
+		}
+	}
+	s.centralID = id
+	s.solicitAgain(func(g *group) bool { return g.lane == LongLane })
+	s.settle(now, out)
+}
+
+// SchedulerDown makes the central forget the demands of an owner whose link has closed.
+func (s *Scheduler) SchedulerDown(id NodeID) { s.central.forget(id) }
+
+func (s *Scheduler) leftToCentral(g *group) bool { return g.lane == LongLane && s.centralID != 0 }
+
+// demand keeps the central's picture of a group good enough. Too high a count costs only claims
+// that find nothing, so a falling one is not reported until it reaches zero.
+func (s *Scheduler) demand(now Time, g *group, out *Outbox) {
+	j, mean := g.job, g.job.estimate.Mean()
+	if g.ready == 0 {
+		s.withdraw(now, g, out)
+		return
+	}
+	rerank := s.policy.pooled && (mean > g.demandMean*3/2 || mean < g.demandMean*2/3)
+	if g.ready <= g.covered && !rerank {
+		return
+	}
+	d := &Demand{Group: g.id, Need: g.pool.need, Tasks: g.ready, Priority: j.Spec.Priority, Age: now - j.arrival, Mean: mean}
+	if !s.policy.pooled {
+		d.Tasks -= g.covered
+	}
+	g.covered, g.demandMean, g.nextRound = g.ready, mean, Never
+	s.tell(now, s.centralID, d, out)
+}
+
+func (s *Scheduler) withdraw(now Time, g *group, out *Outbox) {
+	if g.demandMean != 0 && s.policy.pooled {
+		s.tell(now, s.centralID, &Demand{Group: g.id}, out)
+	}
+	g.demandMean = 0
+}
+
+// onPlaced guards against placements that come to nothing, as when their worker dies.
+func (s *Scheduler) onPlaced(now Time, p *Placed) {
+	if g := s.groups[p.Group]; g != nil && s.leftToCentral(g) {
+		g.nextRound = now + max(placedPatience, g.demandMean/100)
+		s.touch(g.job)
+	}
+}

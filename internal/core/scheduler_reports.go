@@ -1,0 +1,101 @@
+package core
+
+import (
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// onReport takes outcomes and hand-backs before claims, since they may free tasks for those.
+func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
+	v.observe(r.Occupancy)
+	var j *Job
+	for i := range r.Outcomes {
+		o := &r.Outcomes[i]
+		if j == nil || j.ID != o.ID.Job {
+			j = s.jobs[o.ID.Job]
+		}
+		if t := j.live(v, o.ID); t != nil {
+			s.onOutcome(now, j, t, o, out)
+		}
+	}
+	for _, id := range r.Returned {
+		j = s.jobs[id.Job]
+		if t := j.live(v, id); t != nil {
+			s.onHandBack(now, j, id.Index, r.Late, out)
+		}
+	}
+	for _, j := range s.dirty {
+		s.requeue(j)
+	}
+
+	for _, c := range r.Claims {
+		s.onClaim(now, v, c, out)
+	}
+	if s.policy.pooled {
+		s.offer(now, v, r.Room, out)
+		if len(r.Returned) > 0 {
+			s.offerToHungry(now, out)
+		}
+	}
+}
+
+func (s *Scheduler) onOutcome(now Time, j *Job, t *taskState, o *Outcome, out *Outbox) {
+	worker, g := t.worker.Name, j.groups[t.group]
+	j.release(t)
+	s.touch(j)
+	g.bounced = false
+	// A task that fails at once says nothing of how long the others take.
+	if o.State != job.Failed {
+		g.pool.measure(o.Ran)
+		if s.policy.pooled {
+			j.estimate.Finished(o.Ran)
+		}
+	}
+
+	state := o.State
+	if state != job.Succeeded {
+		if state != job.TimedOut {
+			state = job.Failed
+		}
+		permanent := o.Fault != nil && o.Fault.Code == job.FaultPermanent
+		if t.failures++; !permanent && j.stopped == nil && int(t.failures) <= j.Spec.RetriesOf(&j.tasks[o.ID.Index]) {
+			j.putBack(now, o.ID.Index, out)
+			return
+		}
+	}
+	j.finish(now, o.ID.Index, job.Result{
+		State: state, Worker: worker, Ran: o.Ran, Output: o.Output, Process: o.Process, Fault: o.Fault,
+	}, out)
+	s.haltIfDue(now, j, out)
+}
+
+func (s *Scheduler) haltIfDue(now Time, j *Job, out *Outbox) {
+	if j.Spec.HaltAfter > 0 && j.stopped == nil && j.failures() >= j.Spec.HaltAfter {
+		s.stop(now, j, halted, j.Spec.HaltNow, out)
+	}
+}
+
+// onHandBack undoes an attempt that never started, so its number is used again.
+func (s *Scheduler) onHandBack(now Time, j *Job, index int, late bool, out *Outbox) {
+	t := &j.progress[index]
+	g := j.groups[t.group]
+	if late {
+		g.pool.measure(aheadPatience)
+	} else if s.policy.pooled && t.lane != LongLane {
+		s.onBounce(now, t.worker, g, t.lane)
+	}
+	t.attempt--
+	j.release(t)
+	j.putBack(now, index, out)
+	s.touch(j)
+}
+
+// measure caps its samples, so that one stall does not end the granting ahead for long.
+func (p *pool) measure(ran time.Duration) {
+	ran = min(ran, aheadPatience)
+	if p.mean == Never {
+		p.mean = ran
+	}
+	p.mean = smooth(p.mean, ran)
+}

@@ -1,0 +1,206 @@
+package core
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/probe"
+)
+
+// Board is what gossip has told a worker. The shell changes it between calls; workers only read
+// it, so a simulation may give all of them the same one.
+type Board struct {
+	Flags   []PostedFlag // the raised ones
+	General []NodeID     // the workers that have general slots
+}
+
+// PostedFlag is a scheduler's flag, and when it arrived.
+type PostedFlag struct {
+	Scheduler NodeID
+	At        Time
+	Flag
+}
+
+// WorkerConfig sets a worker up.
+type WorkerConfig struct {
+	ID     NodeID
+	Slots  int
+	Policy Policy
+	Board  *Board
+	Rand   *rand.Rand
+}
+
+// Worker fills its slots from the reservations that schedulers leave with it.
+type Worker struct {
+	id        NodeID
+	policy    Policy
+	board     *Board
+	rng       *rand.Rand
+	share     hybrid.Share
+	draining  bool
+	roundTrip time.Duration
+
+	owners []*owner
+	queue  probe.Queue[reservation]
+	claims []claim // unanswered, oldest first
+	held   int     // slots that they hold
+
+	slots
+	longWork
+}
+
+// owner is a scheduler as a worker knows it.
+type owner struct {
+	id          NodeID
+	overdue     bool   // it has let a claim expire
+	flagVersion uint64 // of the last flag that was answered
+	report      *Report
+}
+
+// NewWorker makes a worker that knows no scheduler.
+func NewWorker(cfg WorkerConfig) *Worker {
+	return &Worker{
+		id: cfg.ID, policy: cfg.Policy, board: cfg.Board, rng: cfg.Rand,
+		slots: slots{total: cfg.Slots, nextTimeout: Never, holdUntil: Never},
+	}
+}
+
+// SetPolicy adopts the policy of the schedulers that link to this worker.
+func (w *Worker) SetPolicy(policy Policy) { w.policy = policy }
+
+// Status is what a scheduler must be told when its link opens.
+func (w *Worker) Status() WorkerStatus {
+	return WorkerStatus{Reserved: w.share.Reserved, Pilots: w.share.Pilots, Draining: w.draining}
+}
+
+// SetShare sets how the slots are divided. Tasks that run go on.
+func (w *Worker) SetShare(now Time, share hybrid.Share, out *Outbox) {
+	if share != w.share {
+		w.share = share
+		w.announce(out)
+		w.settle(now, out)
+	}
+}
+
+// Drain makes the worker start nothing more.
+func (w *Worker) Drain(now Time, out *Outbox) {
+	w.draining = true
+	w.queue = probe.Queue[reservation]{}
+	w.announce(out)
+	w.handBackAhead(Never)
+	w.settle(now, out)
+}
+
+func (w *Worker) announce(out *Outbox) {
+	status := w.Status()
+	for _, o := range w.owners {
+		out.send(o.id, &status)
+	}
+}
+
+// SchedulerUp notes that a scheduler's link has opened.
+func (w *Worker) SchedulerUp(now Time, id NodeID, out *Outbox) {
+	w.SchedulerDown(now, id, out)
+	w.owners = append(w.owners, &owner{id: id})
+}
+
+// SchedulerDown stops the attempts of a scheduler whose link has closed.
+func (w *Worker) SchedulerDown(now Time, id NodeID, out *Outbox) {
+	o := w.owner(id)
+	if o == nil {
+		return
+	}
+	w.owners = slices.DeleteFunc(w.owners, func(other *owner) bool { return other == o })
+	w.queue.Remove(func(r *reservation) bool { return r.owner == o })
+	w.claims = slices.DeleteFunc(w.claims, func(c claim) bool {
+		if c.owner == o {
+			w.held -= c.holds
+		}
+		return c.owner == o
+	})
+	w.writeOff(o, func(AttemptID) bool { return true }, out)
+	if id == w.central {
+		w.central, w.announced = 0, [2]int{}
+	}
+	w.settle(now, out)
+}
+
+func (w *Worker) owner(id NodeID) *owner {
+	for _, o := range w.owners {
+		if o.id == id {
+			return o
+		}
+	}
+	return nil
+}
+
+// Receive handles a message from a scheduler, or a Steal from a worker.
+func (w *Worker) Receive(now Time, from NodeID, m Message, out *Outbox) {
+	if steal, ok := m.(*Steal); ok {
+		w.onSteal(steal, out)
+		return
+	}
+	o := w.owner(from)
+	if o == nil {
+		return
+	}
+	switch m := m.(type) {
+	case *Probe:
+		w.onProbe(now, o, m, out)
+	case *Grant:
+		w.onGrant(now, o, m, out)
+	case *Cancel:
+		w.dropReservations(o, m.Group)
+	case *Stop:
+		w.writeOff(o, func(id AttemptID) bool { return id.Job == m.Job }, out)
+	case *Place:
+		w.onPlace(now, o, m, out)
+	}
+	w.settle(now, out)
+}
+
+// NextWake is when Tick is due.
+func (w *Worker) NextWake() Time {
+	wake := min(w.nextTimeout, w.holdUntil)
+	for _, c := range w.claims {
+		if c.holds > 0 {
+			wake = min(wake, c.expires)
+		}
+	}
+	return wake
+}
+
+// Tick does what has fallen due.
+func (w *Worker) Tick(now Time, out *Outbox) {
+	w.expireClaims(now)
+	if w.nextTimeout <= now {
+		w.timeOut(now, out)
+	}
+	if w.holdUntil <= now {
+		w.handBackAhead(now)
+	}
+	w.settle(now, out)
+}
+
+// settle ends each event: it finds work for the free slots, and sends each owner one report.
+func (w *Worker) settle(now Time, out *Outbox) {
+	w.startAhead(now, out)
+	w.claimFreeSlots(now)
+	for _, o := range w.owners {
+		if r := o.report; r != nil {
+			r.Room, r.Occupancy, o.report = w.room(), w.occupancy, nil
+			out.send(o.id, r)
+		}
+	}
+	w.tellCentral(now, out)
+	w.stealIfIdle(out)
+}
+
+func (o *owner) pending() *Report {
+	if o.report == nil {
+		o.report = &Report{}
+	}
+	return o.report
+}

@@ -1,0 +1,139 @@
+package core
+
+import (
+	"time"
+
+	"github.com/harrier-sched/harrier/hybrid"
+)
+
+// longWork is a worker's dealings with the central, and with short work stuck behind long.
+type longWork struct {
+	occupancy   Occupancy
+	central     NodeID
+	announced   [2]int // the vacancies that the central counts on, by kind
+	loadChanged bool
+
+	longMap        LongMap
+	longMapVersion uint64
+	maySteal       bool
+	scratch        []hybrid.Waiting
+}
+
+// Occupancy is the long tasks to gossip.
+func (w *Worker) Occupancy() Occupancy { return w.occupancy }
+
+// SetCentral names the linked scheduler that places long tasks, or zero for none.
+func (w *Worker) SetCentral(now Time, id NodeID, out *Outbox) {
+	if id != w.central {
+		w.central, w.announced, w.loadChanged = id, [2]int{}, w.occupancy.Long > 0
+		w.settle(now, out)
+	}
+}
+
+// onPlace takes a reservation for long tasks. One that counted on a free slot is declined if short
+// work has taken that meanwhile, so that it does not wait here while another worker is idle.
+func (w *Worker) onPlace(now Time, central *owner, p *Place, out *Outbox) {
+	tasks := p.Tasks
+	if w.policy.pooled {
+		kind := freeSlot
+		if p.Guaranteed {
+			kind = guaranteedSlot
+		} else {
+			tasks = min(tasks, w.room().General)
+		}
+		w.announced[kind] = max(0, w.announced[kind]-p.Tasks)
+	}
+	if tasks < p.Tasks {
+		out.send(central.id, &Vacancy{Declined: &Place{Owner: p.Owner, Group: p.Group, Tasks: p.Tasks - tasks}})
+	}
+	if p.MapVersion > 0 {
+		w.longMap, w.longMapVersion = p.Map, p.MapVersion
+	}
+	if o := w.owner(p.Owner); o != nil && tasks > 0 {
+		w.reserve(now, o, Reservation{Group: p.Group, Want: wantOf(LongLane, tasks), Mean: p.Mean})
+	}
+}
+
+// tellCentral speaks only when the central knows of less room than there is. It is not told when
+// short tasks take that room, so they cost it no messages.
+func (w *Worker) tellCentral(now Time, out *Outbox) {
+	if w.central == 0 || w.draining || !w.policy.classes {
+		return
+	}
+	if !w.policy.pooled {
+		if w.loadChanged {
+			w.loadChanged = false
+			load := w.longLoad(now)
+			out.send(w.central, &load)
+		}
+		return
+	}
+	free := max(0, w.room().General-w.announced[freeSlot])
+	guaranteed := w.share.Guaranteed - w.announced[guaranteedSlot]
+	if guaranteed > 0 {
+		guaranteed = max(0, guaranteed-w.longLoad(now).Tasks)
+	}
+	if free > 0 || guaranteed > 0 {
+		w.announced[freeSlot] += free
+		w.announced[guaranteedSlot] += guaranteed
+		out.send(w.central, &Vacancy{Free: free, Guaranteed: guaranteed})
+	}
+}
+
+// longLoad is the long work that runs, is claimed or is queued here.
+func (w *Worker) longLoad(now Time) (load LongLoad) {
+	add := func(tasks int, each time.Duration) {
+		load.Tasks += tasks
+		load.Work += time.Duration(tasks) * each
+	}
+	for _, a := range w.attempts {
+		if a.running && a.Lane == LongLane {
+			add(1, max(0, a.mean-(now-a.started)))
+		}
+	}
+	for _, c := range w.claims {
+		if c.long {
+			add(c.holds, c.mean)
+		}
+	}
+	for _, r := range w.queue.All() {
+		add(r.want[LongLane], r.mean)
+	}
+	return load
+}
+
+// refuses reports whether a short reservation here would wait behind long work.
+func (w *Worker) refuses() bool { return w.share.Reserved == 0 && w.longLoad(0).Tasks >= w.total }
+
+func (w *Worker) stealIfIdle(out *Outbox) {
+	if w.maySteal && w.policy.steals && len(w.queue.All()) == 0 && w.Idle() {
+		w.passSteal(&Steal{Thief: w.id, Tries: stealTries}, out)
+	}
+	w.maySteal = false
+}
+
+func (w *Worker) passSteal(steal *Steal, out *Outbox) {
+	for general := w.board.General; steal.Tries > 0 && len(general) > 0; {
+		steal.Tries--
+		if victim := general[w.rng.IntN(len(general))]; victim != w.id && victim != steal.Thief {
+			out.send(victim, steal)
+			return
+		}
+	}
+}
+
+func (w *Worker) onSteal(steal *Steal, out *Outbox) {
+	from, to := hybrid.Stealable(w.waiting(), w.occupancy.Long > 0)
+	if from == to {
+		w.passSteal(&Steal{Thief: steal.Thief, Tries: min(steal.Tries, stealTries)}, out)
+		return
+	}
+	at := -1
+	w.queue.Remove(func(r *reservation) bool {
+		if at++; at < from || at >= to {
+			return false
+		}
+		out.send(r.owner.id, &Moved{Group: r.group, Count: r.want.total(), Thief: steal.Thief})
+		return true
+	})
+}

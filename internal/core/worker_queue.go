@@ -1,0 +1,235 @@
+package core
+
+import (
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/probe"
+)
+
+// reservation is a place in the worker's queue. The queue needs no bound of its own: it has one
+// entry for a scheduler or, under the policies that reserve by group, for a probe, and
+// schedulers bound the jobs that they accept.
+type reservation struct {
+	owner     *owner
+	group     GroupID
+	want      Want
+	rank      probe.Rank
+	mean      time.Duration
+	overtaken time.Duration
+}
+
+type claim struct {
+	owner   *owner
+	holds   int // slots; none once it has expired
+	long    bool
+	sent    Time
+	expires Time
+	mean    time.Duration
+}
+
+// onProbe keeps a place in the queue. A carried task starts if a slot is free, which also means
+// that nothing in the queue could use it; otherwise it is handed back and waited for.
+func (w *Worker) onProbe(now Time, o *owner, p *Probe, out *Outbox) {
+	if p.Refusals > 0 && w.refuses() {
+		out.send(o.id, &Refusal{Group: p.Reservation.Group, Refusals: p.Refusals, Map: w.longMap, MapVersion: w.longMapVersion})
+		return
+	}
+	r := p.Reservation
+	for lane, tasks := range w.accept(now, o, p.Tasks, 0, out) {
+		r.Want[lane] += tasks
+	}
+	w.reserve(now, o, r)
+}
+
+// onGrant treats a late grant like carried tasks, since its slots may have gone to others.
+func (w *Worker) onGrant(now Time, o *owner, g *Grant, out *Outbox) {
+	var c claim
+	if i := slices.IndexFunc(w.claims, func(c claim) bool { return c.owner == o }); i >= 0 {
+		c = w.claims[i]
+		w.claims = slices.Delete(w.claims, i, i+1)
+		w.held -= c.holds
+		if sample := min(now-c.sent, maxClaimHold); w.roundTrip == 0 {
+			w.roundTrip = sample
+		} else {
+			w.roundTrip = smooth(w.roundTrip, sample)
+		}
+	}
+	o.overdue = false
+	r := g.Reservation
+	returned := w.accept(now, o, g.Tasks, c.mean, out)
+	if r.Group == 0 {
+		for lane, tasks := range returned {
+			r.Want[lane] += tasks
+		}
+	}
+
+	switch {
+	case r.Group != 0 && w.policy.pooled: // a placement is spent by its claim
+	case r.Want.total() == 0:
+		w.dropReservations(o, r.Group)
+	case w.stays(r.Group, r.Want):
+		w.reserve(now, o, r)
+	}
+	if len(g.Tasks) == 0 {
+		w.maySteal = true
+		w.answerFlags()
+	}
+}
+
+func (w *Worker) stays(group GroupID, want Want) bool {
+	return group == 0 || w.policy.stays(ShortLane) && !w.policy.pooled && want[LongLane] == 0
+}
+
+// reserve adds a reservation, or updates in its place one that stays.
+func (w *Worker) reserve(now Time, o *owner, r Reservation) {
+	if w.draining {
+		return
+	}
+	if r.Want.total() <= 0 {
+		w.dropReservations(o, r.Group)
+		return
+	}
+	rank := probe.Rank{Priority: r.Priority, Due: now + r.Due}
+	if w.stays(r.Group, r.Want) {
+		if old := w.queue.First(func(old *reservation) bool { return old.owner == o && old.group == r.Group }); old != nil {
+			old.want, old.rank = r.Want, rank
+			return
+		}
+	}
+	w.queue.Add(reservation{owner: o, group: r.Group, want: r.Want, rank: rank, mean: r.Mean})
+}
+
+func (w *Worker) dropReservations(o *owner, group GroupID) {
+	w.queue.Remove(func(r *reservation) bool {
+		match := r.owner == o && r.group == group
+		w.loadChanged = w.loadChanged || match && r.want[LongLane] > 0
+		return match
+	})
+}
+
+// fit is how many slots of the room a reservation could use, for long tasks or for the others.
+func (r *reservation) fit(room Room, long bool) int {
+	switch {
+	case r.owner.overdue:
+		return 0
+	case long:
+		return min(room.General, r.want[LongLane])
+	}
+	restricted := min(room.Pilots, r.want[PilotLane]+min(room.General, r.want[UnprovenLane]))
+	return min(room.Slots, r.want[ShortLane]+restricted)
+}
+
+func (w *Worker) claimFreeSlots(now Time) {
+	for room := w.room(); room.Slots > 0 && len(w.queue.All()) > 0; room = w.room() {
+		r, long := w.next(room)
+		if r == nil {
+			return
+		}
+		slots := r.fit(room, long)
+		report := r.owner.pending()
+		report.Claims = append(report.Claims, Claim{Group: r.group, Long: long, Room: room.limit(slots), RoundTrip: w.roundTrip})
+		hold := min(max(claimRoundTrips*w.roundTrip, minClaimHold), maxClaimHold)
+		w.claims = append(w.claims, claim{owner: r.owner, holds: slots, long: long, sent: now, expires: now + hold, mean: r.mean})
+		w.held += slots
+
+		stays := w.stays(r.group, r.want)
+		for lane := ShortLane; lane <= LongLane; lane++ {
+			if long == (lane == LongLane) {
+				spent := min(slots, r.want[lane])
+				r.want[lane] -= spent
+				slots -= spent
+			}
+		}
+		if !stays && r.want.total() == 0 {
+			w.queue.Remove(func(other *reservation) bool { return other == r })
+		}
+	}
+}
+
+// next picks the reservation to serve, and says whether for long tasks.
+func (w *Worker) next(room Room) (r *reservation, long bool) {
+	switch {
+	case w.policy.pooled:
+		// Short work goes first, except in the share that is guaranteed to long work.
+		long = w.occupancy.Long < w.share.Guaranteed
+		if r = w.bestRanked(room, long); r != nil {
+			return r, long
+		}
+		return w.bestRanked(room, !long), !long
+	case w.policy.leastRemaining:
+		r = w.leastRemaining(room)
+	default:
+		r = w.queue.First(func(r *reservation) bool { return r.fit(room, r.long()) > 0 })
+	}
+	return r, r != nil && r.long()
+}
+
+func (r *reservation) long() bool { return r.want[LongLane] > 0 }
+
+func (w *Worker) bestRanked(room Room, long bool) *reservation {
+	return w.queue.Best(func(r *reservation) (probe.Rank, bool) { return r.rank, r.fit(room, long) > 0 })
+}
+
+func (w *Worker) leastRemaining(room Room) *reservation {
+	queue, waiting := w.queue.All(), w.waiting()
+	for i := range queue {
+		if queue[i].fit(room, queue[i].long()) == 0 {
+			waiting[i].Tasks = 0
+		}
+	}
+	pick := hybrid.LeastRemaining(waiting)
+	if pick < 0 {
+		return nil
+	}
+	for i := range pick {
+		queue[i].overtaken += queue[pick].mean
+	}
+	return &queue[pick]
+}
+
+func (w *Worker) waiting() []hybrid.Waiting {
+	w.scratch = w.scratch[:0]
+	for _, r := range w.queue.All() {
+		w.scratch = append(w.scratch, hybrid.Waiting{Long: r.long(), Tasks: r.want.total(), Mean: r.mean, Overtaken: r.overtaken})
+	}
+	return w.scratch
+}
+
+// expireClaims frees slots held for a scheduler that does not answer, and skips it until it does.
+func (w *Worker) expireClaims(now Time) {
+	for i := range w.claims {
+		if c := &w.claims[i]; c.holds > 0 && c.expires <= now {
+			w.held -= c.holds
+			c.holds, c.owner.overdue = 0, true
+		}
+	}
+}
+
+// answerFlags turns flags into reservations, once for each version: a grant of none ends the
+// reservation, and so mutes that version.
+func (w *Worker) answerFlags() {
+	for i := range w.board.Flags {
+		w.answer(&w.board.Flags[i])
+	}
+}
+
+func (w *Worker) answer(f *PostedFlag) {
+	o := w.owner(f.Scheduler)
+	if o == nil || o.flagVersion >= f.Version || f.Backlog.Want.total() == 0 {
+		return
+	}
+	o.flagVersion = f.Version
+	backlog := f.Backlog
+	backlog.Group = 0
+	w.reserve(f.At, o, backlog)
+}
+
+// FlagRaised lets an idle worker answer a new flag, at the odds that the flag gives.
+func (w *Worker) FlagRaised(now Time, f *PostedFlag, out *Outbox) {
+	if w.Idle() && w.rng.Float64() < f.Odds {
+		w.answer(f)
+		w.settle(now, out)
+	}
+}

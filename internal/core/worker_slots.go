@@ -1,0 +1,247 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Attempt is a task in a slot. It is good until Finished, when the slot's next task reuses it.
+type Attempt struct {
+	Assignment
+	Owner NodeID
+	Slot  int // from 0
+
+	owner    *owner // nil once no outcome is due
+	running  bool
+	killed   bool
+	timedOut bool
+	batched  bool
+	started  Time
+	mean     time.Duration
+}
+
+// slots is what a worker runs, and the tiny tasks that wait for a moment.
+type slots struct {
+	total       int
+	attempts    []*Attempt // by slot, made as needed
+	spare       []*Attempt
+	running     int
+	restricted  int // of the running, those that the reserve is kept from
+	nextTimeout Time
+
+	batches   []batch
+	batched   int  // tasks of batches that wait or run
+	holdUntil Time // until then, their outcomes may gather
+}
+
+type batch struct {
+	owner   *owner
+	tasks   []Assignment
+	expires Time
+}
+
+// Running is the number of slots in use.
+func (w *Worker) Running() int { return w.running }
+
+// Idle reports whether a slot is free and unclaimed.
+func (w *Worker) Idle() bool { return w.room().Slots > 0 }
+
+// room enforces the reserve: however tasks came, the restricted ones never exceed their slots.
+func (w *Worker) room() Room {
+	if w.draining {
+		return Room{}
+	}
+	general := w.total - w.share.Reserved - w.restricted
+	return Room{General: max(0, general), Pilots: max(0, general+w.share.Pilots)}.limit(max(0, w.total-w.running-w.held))
+}
+
+// accept starts the tasks that fit, and hands the others back. Tasks granted ahead wait, provided
+// that one of their message has a slot to pass on. It returns what was handed back.
+func (w *Worker) accept(now Time, o *owner, tasks []Assignment, mean time.Duration, out *Outbox) (returned Want) {
+	batched := slices.ContainsFunc(tasks, func(t Assignment) bool { return t.Ahead })
+	started, ahead := false, tasks[:0]
+	for i := range tasks {
+		switch t := &tasks[i]; {
+		case t.Ahead && started:
+			ahead = append(ahead, *t)
+		case !t.Ahead && w.room().forLane(t.Lane) > 0:
+			w.start(now, o, t, batched, out).mean = mean
+			started = true
+			if batched {
+				w.batched++
+			}
+		default:
+			o.handBack(t.ID)
+			returned[min(t.Lane, LongLane)]++
+		}
+	}
+	if len(ahead) > 0 {
+		w.batches = append(w.batches, batch{o, ahead, now + aheadPatience})
+		w.batched += len(ahead)
+		w.holdUntil = min(w.holdUntil, now+aheadPatience)
+	}
+	return returned
+}
+
+func (o *owner) handBack(id AttemptID) {
+	r := o.pending()
+	r.Returned = append(r.Returned, id)
+}
+
+func (w *Worker) start(now Time, o *owner, t *Assignment, batched bool, out *Outbox) *Attempt {
+	if len(w.spare) == 0 {
+		w.spare = append(w.spare, &Attempt{Slot: len(w.attempts)})
+		w.attempts = append(w.attempts, w.spare[0])
+	}
+	a := w.spare[len(w.spare)-1]
+	w.spare = w.spare[:len(w.spare)-1]
+	*a = Attempt{Assignment: *t, Owner: o.id, Slot: a.Slot, owner: o, running: true, batched: batched, started: now}
+	w.occupy(a, 1, out)
+	if t.Timeout > 0 {
+		w.nextTimeout = min(w.nextTimeout, now+t.Timeout)
+	}
+	out.Starts = append(out.Starts, a)
+	return a
+}
+
+func (w *Worker) occupy(a *Attempt, by int, out *Outbox) {
+	w.running += by
+	if a.Lane != ShortLane {
+		w.restricted += by
+	}
+	if a.Lane == LongLane {
+		w.occupancy = Occupancy{Version: w.occupancy.Version + 1, Long: w.occupancy.Long + by}
+		w.loadChanged = w.loadChanged || by < 0
+		out.OccupancyChanged = true
+	}
+}
+
+// startAhead starts the next tiny task, if a slot is free for it. One at a time is enough, since
+// each passes its slot on.
+func (w *Worker) startAhead(now Time, out *Outbox) {
+	if len(w.batches) == 0 {
+		return
+	}
+	b := &w.batches[0]
+	if w.room().forLane(b.tasks[0].Lane) == 0 {
+		return
+	}
+	w.start(now, b.owner, &b.tasks[0], true, out)
+	if b.tasks = b.tasks[1:]; len(b.tasks) == 0 {
+		w.batches = slices.Delete(w.batches, 0, 1)
+	}
+}
+
+// handBackAhead returns the tiny tasks whose moment has passed by the given time.
+func (w *Worker) handBackAhead(by Time) {
+	w.holdUntil = Never
+	w.batches = slices.DeleteFunc(w.batches, func(b batch) bool {
+		if b.expires > by {
+			w.holdUntil = min(w.holdUntil, b.expires)
+			return false
+		}
+		for i := range b.tasks {
+			b.owner.handBack(b.tasks[i].ID)
+		}
+		b.owner.pending().Late = true
+		w.batched -= len(b.tasks)
+		return true
+	})
+}
+
+// Finished frees the slot of an attempt that has stopped. The worker fills in the outcome's ID
+// and Ran.
+func (w *Worker) Finished(now Time, a *Attempt, outcome Outcome, out *Outbox) {
+	if a.timedOut {
+		outcome.State, outcome.Fault, outcome.Output = job.TimedOut, a.timeoutFault(), nil
+	}
+	size := len(outcome.Output)
+	if p := outcome.Process; p != nil {
+		size += len(p.Stdout) + len(p.Stderr)
+	}
+	w.report(now, a, outcome)
+	w.occupy(a, -1, out)
+	batched := a.batched
+	*a = Attempt{Slot: a.Slot}
+	w.spare = append(w.spare, a)
+
+	if batched {
+		// Small outcomes of a batch go back together, when it is done or its time is up.
+		if w.batched--; w.batched == 0 {
+			w.holdUntil = Never
+		} else if w.holdUntil != Never && now < w.holdUntil && size < smallOutcome {
+			w.startAhead(now, out)
+			return
+		}
+	}
+	w.answerFlags()
+	w.maySteal = true
+	w.settle(now, out)
+}
+
+// smallOutcome keeps a report of gathered outcomes well under the size of a frame.
+const smallOutcome = 4 << 10
+
+func (*Worker) report(now Time, a *Attempt, outcome Outcome) {
+	if a.owner == nil {
+		return
+	}
+	outcome.ID, outcome.Ran = a.ID, now-a.started
+	r := a.owner.pending()
+	if r.Outcomes == nil && a.batched {
+		r.Outcomes = make([]Outcome, 0, 32)
+	}
+	r.Outcomes = append(r.Outcomes, outcome)
+	a.owner = nil
+}
+
+func (a *Attempt) timeoutFault() *job.Fault {
+	return &job.Fault{Code: job.FaultTimeout, Message: fmt.Sprintf("it ran past its timeout of %v", a.Timeout)}
+}
+
+// timeOut kills the attempts that have run too long. A function may ignore that, so its outcome
+// goes at once; a command is sure to stop, so its outcome waits for its output.
+func (w *Worker) timeOut(now Time, out *Outbox) {
+	w.nextTimeout = Never
+	for _, a := range w.attempts {
+		switch {
+		case !a.running || a.killed || a.Timeout <= 0:
+		case now < a.started+a.Timeout:
+			w.nextTimeout = min(w.nextTimeout, a.started+a.Timeout)
+		default:
+			a.timedOut = true
+			a.kill(out)
+			if a.Task.Command == nil {
+				w.report(now, a, Outcome{State: job.TimedOut, Fault: a.timeoutFault()})
+			}
+		}
+	}
+}
+
+func (a *Attempt) kill(out *Outbox) {
+	if !a.killed {
+		a.killed = true
+		out.Kills = append(out.Kills, a)
+	}
+}
+
+// writeOff ends an owner's attempts that match. Each keeps its slot until it has stopped.
+func (w *Worker) writeOff(o *owner, match func(AttemptID) bool, out *Outbox) {
+	for _, a := range w.attempts {
+		if a.owner == o && match(a.ID) {
+			a.owner = nil
+			a.kill(out)
+		}
+	}
+	for i := range w.batches {
+		if b := &w.batches[i]; b.owner == o {
+			w.batched -= len(b.tasks)
+			b.tasks = slices.DeleteFunc(b.tasks, func(t Assignment) bool { return match(t.ID) })
+			w.batched += len(b.tasks)
+		}
+	}
+	w.batches = slices.DeleteFunc(w.batches, func(b batch) bool { return len(b.tasks) == 0 })
+}
