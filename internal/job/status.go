@@ -1,6 +1,9 @@
 package job
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 //msgp:vartuple Status Counts Worker
 
@@ -35,3 +38,6 @@ type Worker struct {
 	Commands bool
 	Draining bool
 }
+
+// Cursor orders jobs by submission, as text, across schedulers.
+func (s *Status) Cursor() string { return fmt.Sprintf("%016x-%s", s.Submitted.UnixNano(), s.ID) }

@@ -1,0 +1,225 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// Config says where a cluster is.
+type Config struct {
+	Addrs []string
+	Token string
+}
+
+// Client talks to one scheduler, and to the owners of jobs that it is asked about.
+// It is safe for concurrent use.
+type Client struct {
+	cfg     Config
+	serving sync.WaitGroup
+
+	mu       sync.Mutex
+	home     *session
+	sessions map[string]*session
+	closed   bool
+}
+
+var errClosed = job.Errorf(job.Unavailable, "the client is closed")
+
+// Dial links to the first of the schedulers that answers.
+func Dial(ctx context.Context, cfg Config) (*Client, error) {
+	if len(cfg.Addrs) == 0 {
+		return nil, job.Errorf(job.Invalid, "no scheduler's address was given; name one, such as 127.0.0.1:7420")
+	}
+	for _, addr := range cfg.Addrs {
+		if _, _, err := net.SplitHostPort(addr); err != nil {
+			return nil, job.Errorf(job.Invalid, "%q is not a scheduler's address; write HOST:PORT, such as 127.0.0.1:7420", addr)
+		}
+	}
+	c := &Client{cfg: cfg, sessions: map[string]*session{}}
+	if _, err := c.homeSession(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Over makes a client of a link that has been greeted, to a scheduler in this process.
+func Over(l *link.Link, token string) *Client {
+	c := &Client{cfg: Config{Token: token}, sessions: map[string]*session{}}
+	c.home, _ = c.adopt("this process", l) // fails only on a closed client
+	return c
+}
+
+// Close ends every link. Attached jobs are cancelled, and others go on.
+func (c *Client) Close() error {
+	c.mu.Lock()
+	c.closed = true
+	for _, s := range c.sessions {
+		s.link.Close()
+	}
+	c.mu.Unlock()
+	c.serving.Wait()
+	return nil
+}
+
+// homeSession is the link that new jobs go to. If that has closed, it dials again.
+func (c *Client) homeSession(ctx context.Context) (*session, error) {
+	c.mu.Lock()
+	home := c.home
+	c.mu.Unlock()
+	if home != nil && home.failure() == nil {
+		return home, nil
+	}
+	var failures []error
+	for _, addr := range c.cfg.Addrs {
+		s, err := c.sessionTo(ctx, addr)
+		switch {
+		case err == nil:
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.home = s
+			return s, nil
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case errors.Is(err, job.Unauthorized), errors.Is(err, job.Invalid), errors.Is(err, errClosed):
+			return nil, err
+		}
+		failures = append(failures, err)
+	}
+	if len(failures) == 0 {
+		return nil, home.failure()
+	}
+	return nil, job.Errorf(job.Unavailable, "no scheduler could be reached; check the address, or start one: %v", errors.Join(failures...))
+}
+
+func (c *Client) sessionTo(ctx context.Context, addr string) (*session, error) {
+	c.mu.Lock()
+	s, closed := c.sessions[addr], c.closed
+	c.mu.Unlock()
+	switch {
+	case closed:
+		return nil, errClosed
+	case s != nil && s.failure() == nil:
+		return s, nil
+	}
+	l, _, err := link.Dial(ctx, addr, c.cfg.Token, wire.Hello{Role: wire.Client})
+	if err != nil {
+		return nil, err
+	}
+	return c.adopt(addr, l)
+}
+
+func (c *Client) adopt(addr string, l *link.Link) (*session, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		l.Abort(net.ErrClosed)
+		return nil, errClosed
+	}
+	if other := c.sessions[addr]; other != nil && other.failure() == nil {
+		l.Abort(net.ErrClosed)
+		return other, nil
+	}
+	s := &session{addr: addr, link: l, calls: map[uint64]*call{}}
+	c.sessions[addr] = s
+	c.serving.Go(s.serve)
+	return s, nil
+}
+
+// askOwner puts a request about a job to the home scheduler, and then to the owner that it names.
+func (c *Client) askOwner(ctx context.Context, r wire.Request) (*call, error) {
+	s, err := c.homeSession(ctx)
+	if err != nil {
+		return nil, err
+	}
+	answered, err := s.ask(ctx, &r, nil)
+	if err != nil || len(answered.reply.Ask) == 0 {
+		return answered, err
+	}
+	owner := answered.reply.Ask[0]
+	s, err = c.sessionTo(ctx, owner)
+	if err == nil {
+		if answered, err = s.ask(ctx, &r, nil); err != nil || len(answered.reply.Ask) == 0 {
+			return answered, err
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err == nil, errors.Is(err, syscall.ECONNREFUSED): // another boot listens there, or none
+		return nil, job.Errorf(job.JobLost, "job %s was lost with its scheduler at %s; submit it again", r.Job, owner)
+	}
+	return nil, job.Errorf(job.Unavailable, "job %s belongs to the scheduler at %s, which cannot be reached: %v", r.Job, owner, err)
+}
+
+// Status describes any scheduler's job.
+func (c *Client) Status(ctx context.Context, id string) (job.Status, error) {
+	return statusOf(c.askOwner(ctx, wire.Request{Op: wire.Status, Job: id}))
+}
+
+// Cancel ends the unfinished tasks of any scheduler's job.
+func (c *Client) Cancel(ctx context.Context, id string) (job.Status, error) {
+	return statusOf(c.askOwner(ctx, wire.Request{Op: wire.Cancel, Job: id}))
+}
+
+func statusOf(answered *call, err error) (job.Status, error) {
+	switch {
+	case err != nil:
+		return job.Status{}, err
+	case len(answered.reply.Jobs) != 1:
+		return job.Status{}, job.Errorf(job.Unavailable, "the scheduler's reply has no status in it")
+	}
+	return answered.reply.Jobs[0], nil
+}
+
+// Workers lists the workers that the home scheduler is linked to.
+func (c *Client) Workers(ctx context.Context) ([]job.Worker, error) {
+	answered, err := c.askOwner(ctx, wire.Request{Op: wire.Workers})
+	if err != nil {
+		return nil, err
+	}
+	return answered.reply.Workers, nil
+}
+
+// Jobs lists a page of the jobs of all the schedulers that answer, newest first. Next is the
+// cursor of the following page, and empty after the last.
+func (c *Client) Jobs(ctx context.Context, cursor string, limit int) (jobs []job.Status, next string, err error) {
+	home, err := c.homeSession(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	request := wire.Request{Op: wire.Jobs, Cursor: cursor, Limit: limit + 1}
+	answered, err := home.ask(ctx, &request, nil)
+	if err != nil {
+		return nil, "", err
+	}
+	pages := make([][]job.Status, len(answered.reply.Ask))
+	var asking sync.WaitGroup
+	for i, addr := range answered.reply.Ask {
+		asking.Go(func() {
+			request := request
+			if s, err := c.sessionTo(ctx, addr); err == nil {
+				if other, err := s.ask(ctx, &request, nil); err == nil {
+					pages[i] = other.reply.Jobs
+				}
+			}
+		})
+	}
+	asking.Wait()
+	jobs = slices.Concat(append(pages, answered.reply.Jobs)...)
+	slices.SortFunc(jobs, func(a, b job.Status) int { return cmp.Compare(b.Cursor(), a.Cursor()) })
+	// A scheduler that has restarted may still be listed at the same address.
+	jobs = slices.CompactFunc(jobs, func(a, b job.Status) bool { return a.ID == b.ID })
+	if limit > 0 && len(jobs) > limit {
+		jobs, next = jobs[:limit], jobs[limit-1].Cursor()
+	}
+	return jobs, next, ctx.Err()
+}

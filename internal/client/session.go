@@ -1,0 +1,186 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+const (
+	schedulerPatience = 10 * time.Second
+	// partBytes is the size from which a request takes no further task.
+	partBytes = 4 << 20
+)
+
+// session is one link, and the calls that are open on it.
+type session struct {
+	addr string
+	link *link.Link
+
+	mu      sync.Mutex
+	lastRef uint64
+	calls   map[uint64]*call
+	err     *job.Error
+}
+
+// call is a request, and for some the results that follow it. Its session's lock guards it.
+type call struct {
+	session  *session
+	ref      uint64
+	follows  bool
+	onOutput OutputFunc
+	changed  chan struct{}
+
+	reply   *wire.Reply
+	results []*wire.Results
+	err     *job.Error
+}
+
+func (s *session) failure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err == nil {
+		return nil
+	}
+	return s.err
+}
+
+// ask sends a request and waits for its reply.
+func (s *session) ask(ctx context.Context, r *wire.Request, onOutput OutputFunc) (*call, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	c := &call{session: s, follows: r.Op == wire.Submit || r.Op == wire.Follow, onOutput: onOutput, changed: make(chan struct{}, 1)}
+	s.mu.Lock()
+	s.lastRef++
+	c.ref, c.err = s.lastRef, s.err
+	if c.err == nil {
+		s.calls[c.ref] = c
+	}
+	s.mu.Unlock()
+	s.send(c.ref, *r)
+
+	if err := c.await(ctx, func() bool { return c.reply != nil }); err != nil {
+		c.release()
+		return nil, err
+	}
+	if c.reply.Error != nil {
+		return nil, c.reply.Error
+	}
+	return c, nil
+}
+
+// send splits a request with many tasks into parts that each fit a frame.
+func (s *session) send(ref uint64, r wire.Request) {
+	for i, size := 0, 0; i < len(r.Tasks); i++ {
+		if size >= partBytes {
+			s.link.Post(&wire.Request{Ref: ref, Op: wire.Part, Tasks: r.Tasks[:i]})
+			r.Tasks, i, size = r.Tasks[i:], 0, 0
+		}
+		size += r.Tasks[i].Size()
+	}
+	r.Ref = ref
+	s.link.Post(&r)
+}
+
+// await returns nil once done, which is called under the lock, has reported true.
+func (c *call) await(ctx context.Context, done func() bool) error {
+	for {
+		c.session.mu.Lock()
+		ok, err := done(), c.err
+		c.session.mu.Unlock()
+		switch {
+		case ok:
+			return nil
+		case err != nil:
+			return err
+		}
+		select {
+		case <-c.changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (c *call) signal() {
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+var errReleased = job.Errorf(job.Invalid, "this reading of the job's results was released")
+
+func (c *call) release() {
+	s := c.session
+	s.mu.Lock()
+	open := s.calls[c.ref] == c
+	delete(s.calls, c.ref)
+	c.results, c.err = nil, errReleased
+	s.mu.Unlock()
+	c.signal()
+	if open && c.follows {
+		s.link.Post(&wire.Request{Ref: c.ref, Op: wire.Release})
+	}
+}
+
+func (s *session) serve() {
+	cause := s.link.Serve(link.Watch{Patience: schedulerPatience}, s.handle)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.err = job.Errorf(job.Unavailable, "the link to the scheduler at %s was lost: %v", s.addr, cause)
+	if errors.Is(cause, net.ErrClosed) {
+		s.err = errClosed
+	}
+	for _, c := range s.calls {
+		c.err = s.err
+		c.signal()
+	}
+	clear(s.calls)
+}
+
+func (s *session) handle(messages []wire.Message) {
+	s.mu.Lock()
+	for _, m := range messages {
+		switch m := m.(type) {
+		case *wire.Reply:
+			if c := s.calls[m.Ref]; c != nil && c.reply == nil {
+				c.reply = m
+				s.advance(c, !c.follows || m.Error != nil || len(m.Ask) > 0)
+			}
+		case *wire.Results:
+			if c := s.calls[m.Ref]; c != nil {
+				c.results = append(c.results, m)
+				s.advance(c, m.State.Ended())
+			}
+		case *wire.Chunk:
+			s.deliver(m)
+		}
+	}
+	s.mu.Unlock()
+}
+
+func (s *session) advance(c *call, last bool) {
+	if last {
+		delete(s.calls, c.ref)
+	}
+	c.signal()
+}
+
+// deliver lets go of the lock while the caller's function runs.
+func (s *session) deliver(chunk *wire.Chunk) {
+	c := s.calls[chunk.Ref]
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	if c != nil && c.onOutput != nil {
+		c.onOutput(chunk.Attempt.Index, chunk.Attempt.Number, chunk.Stream, chunk.Data)
+	}
+	s.link.Post(&chunk.Ack)
+}

@@ -1,0 +1,133 @@
+package link
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// Path is the route on which a link is opened.
+const Path = "/v1/link"
+
+const (
+	protocol         = "harrier"
+	handshakeTimeout = 5 * time.Second
+)
+
+// Dial opens a link to a daemon and exchanges hellos. A refusal is a *job.Error.
+func Dial(ctx context.Context, addr, token string, hello wire.Hello) (*Link, *wire.Hello, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, nil, err
+	}
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	l := New(conn)
+	var answer *wire.Hello
+	if err = requestUpgrade(conn, l.reader, addr, token); err == nil {
+		answer, err = l.Greet(hello)
+	}
+	if !stop() {
+		err = fmt.Errorf("%s did not answer: %w", addr, ctx.Err())
+	}
+	if err != nil {
+		l.Abort(err)
+		return nil, nil, err
+	}
+	return l, answer, nil
+}
+
+func requestUpgrade(conn net.Conn, reader *bufio.Reader, addr, token string) error {
+	var request fasthttp.RequestHeader
+	request.SetRequestURI(Path)
+	request.SetHost(addr)
+	request.Set("Connection", "Upgrade")
+	request.Set("Upgrade", protocol)
+	request.Set("Authorization", "Bearer "+token)
+	if _, err := request.WriteTo(conn); err != nil {
+		return err
+	}
+	var response fasthttp.ResponseHeader
+	if err := response.Read(reader); err != nil {
+		return fmt.Errorf("%s is not the --listen address of a Harrier daemon: %w", addr, err)
+	}
+	switch status := response.StatusCode(); status {
+	case fasthttp.StatusSwitchingProtocols:
+		return nil
+	case fasthttp.StatusUnauthorized:
+		return job.Errorf(job.Unauthorized, "%s refused the token; run `harrier token` on that host, "+
+			"and put what it prints in HARRIER_TOKEN or in a file named by --token-file here", addr)
+	default:
+		return fmt.Errorf("%s answered with HTTP status %d, so it is not a Harrier daemon or not up yet", addr, status)
+	}
+}
+
+// Upgrade answers an authorised request for Path, and gives serve the connection until it returns.
+func Upgrade(ctx *fasthttp.RequestCtx, serve func(net.Conn)) error {
+	if string(ctx.Request.Header.Peek("Upgrade")) != protocol {
+		return job.Errorf(job.Invalid, "%s is for daemons and the Go client; submit jobs at /v1/jobs", Path)
+	}
+	conn := ctx.Conn() // the peer waits for the answer, so the server has buffered nothing of it
+	ctx.HijackSetNoResponse(true)
+	ctx.Hijack(func(net.Conn) {
+		const answer = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " + protocol + "\r\n\r\n"
+		if _, err := conn.Write([]byte(answer)); err == nil {
+			serve(conn)
+		}
+	})
+	return nil
+}
+
+// Greet sends the dialling end's hello, and reads the answer.
+func (l *Link) Greet(hello wire.Hello) (*wire.Hello, error) {
+	l.SendHello(hello)
+	answer, err := l.ReadHello()
+	if err == nil && answer.Refusal != nil {
+		return nil, answer.Refusal
+	}
+	return answer, err
+}
+
+// SendHello sends a hello in this protocol's version.
+func (l *Link) SendHello(hello wire.Hello) {
+	hello.Version = wire.Version
+	l.Post(&hello)
+}
+
+// Refuse tells the dialling end why it is not wanted, and closes the link.
+func (l *Link) Refuse(why *job.Error) {
+	l.SendHello(wire.Hello{Refusal: why})
+	l.Close()
+	_ = l.Serve(Watch{}, func([]wire.Message) {}) // only to let the refusal arrive
+}
+
+// ReadHello reads the peer's first message.
+func (l *Link) ReadHello() (*wire.Hello, error) {
+	_ = l.conn.SetReadDeadline(time.Now().Add(handshakeTimeout)) // a closed link fails the read too
+	m, err := l.read()
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	if !l.closing {
+		_ = l.conn.SetReadDeadline(time.Time{})
+	}
+	l.mu.Unlock()
+	hello, ok := m.(*wire.Hello)
+	switch {
+	case !ok:
+		return nil, errors.New("garbage on the link: it did not begin with a hello")
+	case hello.Version != wire.Version:
+		return nil, fmt.Errorf("the two ends speak protocol versions %d and %d; upgrade the older", hello.Version, wire.Version)
+	}
+	return hello, nil
+}

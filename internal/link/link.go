@@ -1,0 +1,264 @@
+package link
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+const (
+	// maxPending closes a link whose peer reads nothing. Results and output have windows of their
+	// own, so a peer that is merely slow stays far below it.
+	maxPending = 1 << 30
+	keptBuffer = 1 << 20
+	readBuffer = 32 << 10
+	closeGrace = time.Second
+)
+
+// Link is one end of a connection. Its methods may be called from any goroutine.
+type Link struct {
+	conn   net.Conn
+	raw    syscall.RawConn // nil unless conn is a plain socket
+	reader *bufio.Reader
+
+	mu      sync.Mutex
+	pending []byte
+	spare   []byte
+	bulk    [][]byte // frames that wait behind pending
+	writing bool     // someone has the socket, and will look at pending again
+	closing bool
+	sent    bool // since the last beat
+	err     error
+	writer  sync.WaitGroup
+
+	// For the one who is writing, so that a direct write allocates nothing.
+	unsent    []byte
+	writeOnce func(fd uintptr) bool
+
+	heard    atomic.Bool
+	handling atomic.Bool
+}
+
+// New makes a link of a connection. Serve must follow, or Abort.
+func New(conn net.Conn) *Link {
+	l := &Link{conn: conn, reader: bufio.NewReaderSize(conn, readBuffer)}
+	if socket, ok := conn.(*net.TCPConn); ok {
+		l.raw, _ = socket.SyscallConn() // without it, the writer does all the writing
+	}
+	l.writeOnce = func(fd uintptr) bool {
+		if n, err := syscall.Write(int(fd), l.unsent); err == nil {
+			l.unsent = l.unsent[n:]
+		}
+		return true
+	}
+	return l
+}
+
+// Send encodes a message for the next Flush. On a closed link it does nothing.
+func (l *Link) Send(m wire.Message) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closing {
+		return
+	}
+	var err error
+	if l.pending, err = wire.Append(l.pending, m); err != nil {
+		l.fail(err)
+	} else if len(l.pending) > maxPending {
+		l.fail(errors.New("the peer has left over 1 GiB unread"))
+	}
+}
+
+// Post is Send and Flush.
+func (l *Link) Post(m wire.Message) {
+	l.Send(m)
+	l.Flush()
+}
+
+// SendBulk is like Send, but every other message goes first. The caller bounds how much it queues.
+func (l *Link) SendBulk(m wire.Message) {
+	frame, err := wire.Append(nil, m)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err != nil {
+		l.fail(err)
+	} else if !l.closing {
+		l.bulk = append(l.bulk, frame)
+	}
+}
+
+// Flush starts sending what has gathered, and does not wait for the peer.
+func (l *Link) Flush() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.writing || l.err != nil || len(l.pending)+len(l.bulk) == 0 {
+		return
+	}
+	l.writing = true
+	if l.raw != nil {
+		buf := l.take()
+		l.mu.Unlock()
+		l.unsent = buf
+		_ = l.raw.Write(l.writeOnce) // the writer meets any error again
+		l.mu.Lock()
+		if len(l.unsent) == 0 {
+			l.unsent = nil
+			l.recycle(buf)
+			if len(l.pending)+len(l.bulk) == 0 {
+				l.stopWriting()
+				return
+			}
+		}
+	}
+	if l.err == nil {
+		l.writer.Go(l.write)
+	}
+}
+
+func (l *Link) take() (buf []byte) {
+	l.sent = true
+	if len(l.pending) == 0 {
+		buf, l.bulk[0], l.bulk = l.bulk[0], nil, l.bulk[1:]
+		return buf
+	}
+	buf, l.pending, l.spare = l.pending, l.spare, nil
+	return buf
+}
+
+func (l *Link) recycle(buf []byte) {
+	if cap(buf) <= keptBuffer {
+		l.spare = buf[:0]
+	}
+}
+
+// write may block on the peer, so it has a goroutine for as long as there is something to send.
+func (l *Link) write() {
+	buf := l.unsent
+	l.unsent = nil
+	for {
+		var err error
+		if len(buf) > 0 {
+			_, err = l.conn.Write(buf)
+		}
+		l.mu.Lock()
+		l.recycle(buf)
+		if err != nil {
+			l.fail(err)
+		}
+		if l.err != nil || len(l.pending)+len(l.bulk) == 0 {
+			l.stopWriting()
+			l.mu.Unlock()
+			return
+		}
+		buf = l.take()
+		l.mu.Unlock()
+	}
+}
+
+func (l *Link) stopWriting() {
+	l.writing = false
+	if !l.closing {
+		return
+	}
+	// Closing both ways could reset the connection, and lose what the peer has not read yet.
+	if socket, ok := l.conn.(*net.TCPConn); !ok || socket.CloseWrite() != nil {
+		l.fail(net.ErrClosed)
+	}
+}
+
+// Close sends what has gathered and then ends Serve, within a second.
+func (l *Link) Close() {
+	l.Flush()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closing {
+		return
+	}
+	l.closing = true
+	_ = l.conn.SetDeadline(time.Now().Add(closeGrace)) // fails only if it is closed already
+	if !l.writing {
+		l.stopWriting()
+	}
+}
+
+// Abort closes the link at once. Serve returns the first cause.
+func (l *Link) Abort(cause error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.fail(cause)
+}
+
+func (l *Link) fail(cause error) {
+	if l.err != nil {
+		return
+	}
+	if l.closing {
+		cause = net.ErrClosed
+	}
+	l.err, l.closing, l.pending, l.bulk = cause, true, nil, nil
+	_ = l.conn.Close()
+}
+
+// Serve passes messages to handle, as many at a time as have arrived, until the link closes.
+// It returns the cause: io.EOF if the peer closed it, net.ErrClosed if this end did.
+func (l *Link) Serve(watch Watch, handle func([]wire.Message)) error {
+	if l.raw != nil {
+		defer l.startBeating(watch)()
+	}
+	var batch []wire.Message
+	for {
+		m, err := l.read()
+		if m != nil {
+			batch = append(batch, m)
+		}
+		if len(batch) > 0 && (err != nil || !l.frameAtHand()) {
+			l.handling.Store(true)
+			handle(batch)
+			l.handling.Store(false)
+			clear(batch)
+			batch = batch[:0]
+		}
+		if err != nil {
+			l.Abort(err)
+			l.writer.Wait()
+			return l.err
+		}
+	}
+}
+
+func (l *Link) frameAtHand() bool {
+	if l.reader.Buffered() < wire.HeaderSize {
+		return false
+	}
+	header, _ := l.reader.Peek(wire.HeaderSize)
+	size, err := wire.Size(header)
+	return err != nil || l.reader.Buffered() >= wire.HeaderSize+size
+}
+
+func (l *Link) read() (wire.Message, error) {
+	header, err := l.reader.Peek(wire.HeaderSize)
+	if err != nil {
+		return nil, err
+	}
+	size, err := wire.Size(header)
+	if err != nil {
+		return nil, err
+	}
+	_, _ = l.reader.Discard(wire.HeaderSize) // they were peeked
+	frame := make([]byte, size)
+	// A large frame on a slow network is a sign of life before it is whole.
+	for rest := frame; len(rest) > 0; rest = rest[min(len(rest), 2*readBuffer):] {
+		if _, err := io.ReadFull(l.reader, rest[:min(len(rest), 2*readBuffer)]); err != nil {
+			return nil, err
+		}
+		l.heard.Store(true)
+	}
+	return wire.Decode(frame)
+}

@@ -1,0 +1,9 @@
+// Package wire is what travels on a link: the messages of the shells, and the frames that carry
+// those and the cores' messages.
+//
+// A frame is a length of four bytes, big-endian, that counts the rest; one byte for the kind; and
+// the message as a MessagePack tuple. Unknown kinds and trailing fields are passed over, so both
+// may be added within a Version.
+package wire
+
+//go:generate go tool msgp -file messages.go -o messages_gen.go -io=false -tests=false

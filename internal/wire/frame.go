@@ -1,0 +1,85 @@
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"reflect"
+
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/harrier-sched/harrier/internal/core"
+)
+
+// Version is the protocol's. Both ends of a link must have the same.
+const Version = 1
+
+// The size of a frame's length, and the most that it may count.
+const (
+	HeaderSize = 4
+	MaxFrame   = 64 << 20
+)
+
+// Message is a pointer to a message of the shells or of the cores.
+type Message = core.Message
+
+// types is indexed by kind, so its order is part of the protocol. Kind 0 is the heartbeat.
+var types = []Message{
+	nil, &Hello{}, &Request{}, &Reply{}, &Results{}, &Credit{}, &Chunk{}, &ChunkAck{},
+	&core.Probe{}, &core.Grant{}, &core.Cancel{}, &core.Stop{}, &core.Report{}, &core.WorkerStatus{},
+	&core.Refusal{}, &core.Steal{}, &core.Moved{},
+	&core.Demand{}, &core.Placed{}, &core.Place{}, &core.Vacancy{}, &core.LongLoad{},
+}
+
+var kinds = func() map[reflect.Type]byte {
+	kinds := map[reflect.Type]byte{}
+	for kind, m := range types {
+		kinds[reflect.TypeOf(m)] = byte(kind)
+	}
+	return kinds
+}()
+
+// AppendHeartbeat appends a frame that says only that its sender lives.
+func AppendHeartbeat(buf []byte) []byte { return append(buf, 0, 0, 0, 1, 0) }
+
+// Append appends a message's frame.
+func Append(buf []byte, m Message) ([]byte, error) {
+	start := len(buf)
+	framed, err := m.MarshalMsg(append(buf, 0, 0, 0, 0, kinds[reflect.TypeOf(m)]))
+	if err != nil {
+		return buf, fmt.Errorf("encoding a %T: %w", m, err)
+	}
+	size := len(framed) - start - HeaderSize
+	if size > MaxFrame {
+		return buf, fmt.Errorf("a %T of %d bytes is over the limit of 64 MiB for a frame", m, size)
+	}
+	binary.BigEndian.PutUint32(framed[start:], uint32(size))
+	return framed, nil
+}
+
+// Size reads a header.
+func Size(header []byte) (int, error) {
+	size := binary.BigEndian.Uint32(header)
+	if size == 0 || size > MaxFrame {
+		return 0, fmt.Errorf("garbage on the link: a frame of %d bytes, where 1 byte to 64 MiB is allowed", size)
+	}
+	return int(size), nil
+}
+
+// Decode reads what follows a header. The message points into frame. It is nil for a heartbeat
+// and for a kind that only a later release knows.
+func Decode(frame []byte) (Message, error) {
+	kind, body := int(frame[0]), frame[1:]
+	if kind == 0 || kind >= len(types) {
+		return nil, nil
+	}
+	m := reflect.New(reflect.TypeOf(types[kind]).Elem()).Interface().(Message)
+	// The decoder allocates what a length claims. Skipping first proves that the items are there.
+	_, err := msgp.Skip(body)
+	if err == nil {
+		_, err = m.UnmarshalMsg(body)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("garbage on the link: in a %T: %w", m, err)
+	}
+	return m, nil
+}

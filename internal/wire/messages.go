@@ -1,0 +1,123 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+//msgp:vartuple Hello Settings Request Reply Results Credit Chunk ChunkAck
+
+// Role is what one end of a link is there for.
+type Role uint8
+
+// A guest only asks where to gossip.
+const (
+	Guest Role = iota
+	Client
+	Scheduler
+	Worker
+)
+
+// Hello is the first message each way. The end that dialled speaks first.
+type Hello struct {
+	Version int
+	Role    Role
+	ID      core.NodeID
+	To      core.NodeID // the boot that the dialler wants, if it matters
+	Refusal *job.Error
+	Gossip  string
+
+	// From a scheduler.
+	Central   bool
+	Settings  Settings
+	MaxOutput int
+
+	// From a worker.
+	Worker core.WorkerInfo
+	Status core.WorkerStatus
+}
+
+// Settings is the cluster's one record of settings. Of two, the one written first holds.
+type Settings struct {
+	Policy  string
+	Reserve float64
+	Cutoff  time.Duration
+	Written int64 // Unix nanoseconds
+	Writer  core.NodeID
+}
+
+// Op is what a Request asks.
+type Op uint8
+
+// Part, Seal and Release get no reply.
+const (
+	Part    Op = iota + 1 // tasks for the Submit or Add with this Ref that follows
+	Submit                // its results follow under its Ref
+	Add                   // tasks for an open job
+	Seal                  // an open job has no more tasks
+	Follow                // a job's results follow under this Ref
+	Release               // no more results under this Ref
+	Status
+	Cancel
+	Jobs
+	Workers // also from a scheduler to each worker
+)
+
+// Request is a client's call. Ref is the client's number for it.
+type Request struct {
+	Ref      uint64
+	Op       Op
+	Job      string
+	Spec     *job.Spec
+	Tasks    []job.Task
+	Open     bool
+	Attached bool // cancel the job when its results are released or the link closes
+	Streamed bool // send all output as chunks; implies Attached
+	After    int
+	Cursor   string
+	Limit    int
+}
+
+// Reply answers a Request.
+type Reply struct {
+	Ref     uint64
+	Error   *job.Error
+	Job     string
+	Ask     []string // the job's owner or, for a list of jobs, the other schedulers
+	Jobs    []job.Status
+	Workers []job.Worker
+}
+
+// Results is some of a job's results, each encoded as a job.Result.
+type Results struct {
+	Ref   uint64
+	Count int
+	Data  []byte    `msg:",zerocopy"`
+	State job.State // the job's, if these are its last
+}
+
+// ResultWindow is how many bytes of a job's results may be sent and not yet read.
+const ResultWindow = 4 << 20
+
+// Credit says that a client has read so many bytes of results.
+type Credit struct {
+	Ref   uint64
+	Bytes int
+}
+
+// Chunk is a piece of a command's output, from a worker to the owner and on to a client.
+type Chunk struct {
+	Ack     ChunkAck
+	Ref     uint64
+	Attempt core.AttemptID
+	Stream  job.Stream
+	Data    []byte `msg:",zerocopy"`
+}
+
+// ChunkAck comes back from a chunk's last reader, and lets the worker send another.
+type ChunkAck struct {
+	Worker core.NodeID
+	Token  uint64
+}
