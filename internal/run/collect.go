@@ -1,0 +1,230 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// onOutput spools a chunk. Only a task's newest attempt can be the one that its result names.
+func (r *runner) onOutput(index, attempt int, stream job.Stream, data []byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t := r.tasks[index]
+	if t == nil || !t.ended.IsZero() || attempt < t.attempt || stream > job.Stderr {
+		return
+	}
+	if attempt > t.attempt {
+		r.spool.release(&t.outputs)
+		t.attempt = attempt
+	}
+	if err := r.spool.add(&t.outputs[stream], data); err != nil {
+		// Its output has a hole now, so it must be neither printed nor logged.
+		delete(r.tasks, index)
+		r.abort(err)
+	}
+}
+
+// forgetTasks makes onOutput ignore the chunks that come after the run.
+func (r *runner) forgetTasks() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.tasks)
+}
+
+// collect prints results until the job has no more. It calls stopReading once the job will
+// start nothing further, so that an input that never ends cannot keep the run alive.
+func (r *runner) collect(ctx context.Context, j Job, stopReading func()) error {
+	for {
+		results, nextErr := j.Next(ctx)
+		for i := range results {
+			if r.count(&results[i]) {
+				stopReading()
+			}
+		}
+		ready, err := r.accept(results, nextErr != nil)
+		if err := cmp.Or(r.deliver(ready), err); err != nil {
+			return err
+		}
+		if errors.Is(nextErr, io.EOF) {
+			return nil
+		} else if nextErr != nil {
+			return nextErr
+		}
+	}
+}
+
+// count tallies a result, and reports whether it shows that the job has stopped.
+func (r *runner) count(result *job.Result) (stopped bool) {
+	r.tally.ended.Add(1)
+	switch result.State {
+	case job.Succeeded:
+		return false
+	case job.Cancelled:
+		r.tally.cancelled.Add(1)
+		return true
+	}
+	failed := r.tally.failed.Add(1)
+	return pastDeadline(result) || r.spec.HaltAfter > 0 && failed >= int64(r.spec.HaltAfter)
+}
+
+func pastDeadline(result *job.Result) bool {
+	return result.Fault != nil && result.Fault.Code == job.FaultDeadline
+}
+
+// accept files the results with their tasks, and returns the tasks whose turn has come.
+// After the last results, that is every task with a result, even behind one that has none.
+func (r *runner) accept(results []job.Result, last bool) (ready []*task, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	take := func(index int) {
+		ready = append(ready, r.tasks[index])
+		delete(r.tasks, index)
+	}
+	now := time.Now()
+	for _, result := range results {
+		t := r.tasks[result.Index]
+		if t == nil {
+			continue
+		}
+		held := r.flags.KeepOrder && result.Index != r.nextInOrder
+		if err := r.settle(t, result, held); err != nil {
+			return ready, err
+		}
+		t.ended = now
+		if !r.flags.KeepOrder {
+			take(result.Index)
+			continue
+		}
+		for ; r.hasEnded(r.nextInOrder); r.nextInOrder++ {
+			take(r.nextInOrder)
+		}
+	}
+	if last {
+		for _, index := range slices.Sorted(maps.Keys(r.tasks)) {
+			if r.hasEnded(index) {
+				take(index)
+			}
+		}
+	}
+	return ready, nil
+}
+
+func (r *runner) hasEnded(index int) bool {
+	t := r.tasks[index]
+	return t != nil && !t.ended.IsZero()
+}
+
+// settle leaves in t.outputs exactly what the result's attempt printed. Inline output that
+// is held back is copied, since it would pin the whole frame that it came in.
+func (r *runner) settle(t *task, result job.Result, held bool) error {
+	t.result = result
+	p := result.Process
+	if p == nil || !p.Chunked || t.attempt != result.Attempt {
+		r.spool.release(&t.outputs)
+	}
+	if p == nil {
+		return nil
+	}
+	t.result.Process = &job.Process{ExitCode: p.ExitCode, Truncated: p.Truncated && !p.Chunked}
+	if p.Chunked {
+		return nil
+	}
+	for stream, data := range [2][]byte{p.Stdout, p.Stderr} {
+		if !held {
+			t.outputs[stream].head = data
+		} else if err := r.spool.add(&t.outputs[stream], data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deliver prints tasks and only then logs them, so that resuming never skips lost output.
+func (r *runner) deliver(ready []*task) error {
+	r.console.Lock()
+	defer r.console.Unlock()
+	var weight int64
+	for _, t := range ready {
+		if err := r.print(t); err != nil {
+			return cmp.Or(r.console.flush(), err)
+		}
+		r.spool.release(&t.outputs)
+		weight += t.weight()
+		neverStarted := t.result.Attempt == 0 && pastDeadline(&t.result)
+		if r.joblog != nil && t.result.State != job.Cancelled && !neverStarted {
+			r.joblog.add(t)
+		}
+	}
+	if err := r.console.flush(); err != nil {
+		return err
+	}
+	r.window.Release(weight)
+	if r.joblog != nil {
+		return r.joblog.commit()
+	}
+	return nil
+}
+
+func (r *runner) print(t *task) error {
+	printOutput := r.printStreams
+	if r.flags.JSON {
+		printOutput = r.printJSON
+	}
+	if err := printOutput(t); err != nil {
+		return fmt.Errorf("cannot read back a task's output: %w", err)
+	}
+	if state := t.result.State; state != job.Succeeded && state != job.Cancelled {
+		r.console.say("%s: %s", r.describe(t), cause(&t.result))
+	}
+	return nil
+}
+
+func (r *runner) printStreams(t *task) error {
+	for _, stream := range [2]job.Stream{job.Stdout, job.Stderr} {
+		o := &t.outputs[stream]
+		if len(o.head) == 0 && o.spilled == 0 {
+			continue
+		}
+		w := &streamWriter{console: r.console, stream: stream}
+		if r.flags.Tag {
+			w.tag = []byte(t.input + "\t")
+		}
+		if _, err := io.Copy(w, r.spool.reader(o)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *runner) describe(t *task) string {
+	if r.source.absent {
+		return "the command"
+	}
+	return fmt.Sprintf("input %.200q", t.input)
+}
+
+// cause is one line, whatever the message holds.
+func cause(result *job.Result) string {
+	text := result.State.String()
+	if result.Fault != nil {
+		text = result.Fault.Message
+	}
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		text = strconv.Quote(text)
+	}
+	if result.Attempt > 1 {
+		text += fmt.Sprintf(" (attempt %d)", result.Attempt)
+	}
+	return text
+}

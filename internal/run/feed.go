@@ -1,0 +1,132 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+const (
+	readAhead  = 10_000  // tasks read but not printed yet
+	weightUnit = 4 << 10 // a task counts once more against readAhead for each of these in its input
+	maxBatch   = 1024    // by the same weight
+)
+
+var errStoppedReading = errors.New("stopped before the input ended")
+
+// task is one input on its way through the run.
+type task struct {
+	occurrence
+	number  int // its position in the input, from 1
+	command *job.Command
+
+	attempt int // that outputs belongs to
+	outputs [2]output
+	ended   time.Time // zero until there is a result
+	result  job.Result
+}
+
+func (t *task) weight() int64 { return 1 + int64(len(t.input)/weightUnit) }
+
+// feed adds tasks to the job until the input or reading ends, and then seals it.
+func (r *runner) feed(ctx, reading context.Context, j Job) error {
+	defer j.Seal()
+	index := 0
+	return r.eachBatch(reading, func(batch []*task) error {
+		tasks := make([]job.Task, len(batch))
+		r.mu.Lock()
+		for i, t := range batch {
+			tasks[i].Command, t.command = t.command, nil
+			r.tasks[index] = t
+			index++
+		}
+		r.mu.Unlock()
+		return j.Add(ctx, tasks)
+	})
+}
+
+// eachBatch hands over whatever tasks have gathered since the last call. Reading has its own
+// goroutine, since nothing can interrupt it.
+func (r *runner) eachBatch(ctx context.Context, handle func([]*task) error) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	queue := make(chan *task, maxBatch)
+	var readErr error
+	go func() {
+		defer close(queue)
+		readErr = r.read(ctx, queue)
+	}()
+	var batch []*task
+	for {
+		select {
+		case <-ctx.Done():
+			return errStoppedReading
+		case t, more := <-queue:
+			if !more {
+				return readErr
+			}
+			batch = append(batch[:0], t)
+			for weight := t.weight(); weight < maxBatch && len(queue) > 0; weight += t.weight() {
+				t = <-queue
+				batch = append(batch, t)
+			}
+			if err := handle(batch); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (r *runner) read(ctx context.Context, queue chan<- *task) error {
+	defer r.tally.growing.Store(false)
+	number, seen := 0, map[string]int{}
+	return r.source.each(func(input string) (err error) {
+		number++
+		if r.source.count == 0 {
+			r.tally.total.Add(1)
+		}
+		t := &task{occurrence: occurrence{input: input}, number: number}
+		if r.joblog != nil {
+			seen[input]++
+			t.nth = seen[input]
+			if succeeded, ran := r.joblog.succeeded[t.occurrence]; succeeded || ran && !r.flags.ResumeFailed {
+				if !succeeded {
+					r.failedEarlier.Add(1)
+				}
+				r.tally.total.Add(-1)
+				return nil
+			}
+		}
+		if t.command, err = r.template.command(input, number); err != nil {
+			return err
+		}
+		if r.window.Acquire(ctx, t.weight()) != nil {
+			return errStoppedReading
+		}
+		select {
+		case queue <- t:
+			return nil
+		case <-ctx.Done():
+			return errStoppedReading
+		}
+	})
+}
+
+// printCommands is all that a dry run does with tasks.
+func (r *runner) printCommands(batch []*task) error {
+	for _, t := range batch {
+		if line := []byte(shellLine(t.command)); r.flags.JSON {
+			o := r.newObject(t)
+			o.bytes("command", &output{head: line})
+			if err := o.end(); err != nil {
+				return err
+			}
+		} else {
+			r.console.write(job.Stdout, append(line, '\n'))
+		}
+		r.window.Release(t.weight())
+	}
+	return r.console.flush()
+}

@@ -1,0 +1,147 @@
+package run
+
+import (
+	"os"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Word is an argument with its exact bytes. Kong passes a plain string through JSON,
+// which replaces whatever is not UTF-8.
+type Word string
+
+// Decode implements kong.MapperValue.
+func (w *Word) Decode(ctx *kong.DecodeContext) error {
+	token, err := ctx.Scan.PopValue("string")
+	if err != nil {
+		return err
+	}
+	*w = Word(token.String())
+	return nil
+}
+
+// Flags is the command line of "harrier run".
+type Flags struct {
+	ArgFile []Word `group:"Inputs" short:"a" sep:"none" placeholder:"FILE" help:"Read the inputs from FILE, one a line."`
+	Range   []Word `group:"Inputs" sep:"none" placeholder:"FIRST-LAST" help:"Use these whole numbers as the inputs, such as 1-100."`
+	Null    bool   `group:"Inputs" short:"0" help:"Inputs end with a NUL byte, as from find -print0."`
+
+	Shell   bool   `group:"Command" help:"Run the command as a sh script. Inputs reach it as data, never as code."`
+	Workdir Word   `group:"Command" placeholder:"DIR" help:"Run each task in DIR, which may hold placeholders."`
+	Env     []Word `group:"Command" sep:"none" placeholder:"K[=V]" help:"Set a variable for the tasks; K alone copies yours. Repeatable."`
+	DryRun  bool   `group:"Command" help:"Print the commands, and run nothing."`
+
+	Jobs           int           `group:"Scheduling" short:"j" placeholder:"N" help:"Run at most N tasks at once (default: one for each CPU, or every slot of a cluster)."`
+	Halt           string        `group:"Scheduling" placeholder:"WHEN,fail=N" help:"After N failures start no more tasks (soon), or kill the running ones too (now)."`
+	Retries        int           `group:"Scheduling" placeholder:"N" help:"Give a task that fails or times out N extra attempts."`
+	Timeout        time.Duration `group:"Scheduling" placeholder:"DURATION" help:"Kill an attempt that runs this long."`
+	Deadline       time.Duration `group:"Scheduling" placeholder:"DURATION" help:"End the whole job after this long."`
+	Estimate       time.Duration `group:"Scheduling" placeholder:"DURATION" help:"The expected run time of one task."`
+	Priority       int           `group:"Scheduling" placeholder:"N" help:"Jobs with a higher priority go first."`
+	Require        []Word        `group:"Scheduling" sep:"none" placeholder:"KEY=VALUE" help:"Use only workers with this label. Repeatable."`
+	Name           string        `group:"Scheduling" placeholder:"NAME" help:"Name the job."`
+	WaitForWorkers bool          `group:"Scheduling" help:"Wait for a worker that fits, instead of failing when there is none."`
+
+	KeepOrder bool  `group:"Output" short:"k" help:"Print outputs in the order of the inputs."`
+	Tag       bool  `group:"Output" help:"Start each line of output with its input and a tab."`
+	JSON      bool  `group:"Output" name:"json" help:"Print each result as one line of JSON."`
+	Progress  *bool `group:"Output" negatable:"" help:"Show progress on stderr (default: only on a terminal)."`
+
+	Joblog       Word `group:"Resuming" placeholder:"FILE" help:"Record each finished task in FILE."`
+	Resume       bool `group:"Resuming" help:"Skip the inputs that the joblog records."`
+	ResumeFailed bool `group:"Resuming" help:"Skip only the inputs that the joblog records as succeeded."`
+
+	Command []Word `arg:"" optional:"" passthrough:"partial" help:"COMMAND [ARG...] [::: INPUT...]. {} is the input, {.} drops its extension, {/} is its base name, {//} its folder, {/.} its base name without extension, {#} its number. With none of them the input is appended."`
+}
+
+// LocalSlots is the size of the private cluster that serves a run without --addr.
+func (f *Flags) LocalSlots() int {
+	if f.Jobs > 0 {
+		return f.Jobs
+	}
+	return runtime.NumCPU()
+}
+
+func invalid(format string, args ...any) error { return job.Errorf(job.Invalid, format, args...) }
+
+var haltPattern = regexp.MustCompile(`^(now|soon),fail=([1-9][0-9]{0,8})$`)
+
+func (f *Flags) spec() (job.Spec, error) {
+	spec := job.Spec{
+		Name: f.Name, Estimate: f.Estimate, Timeout: f.Timeout, Deadline: f.Deadline, Retries: f.Retries,
+		Priority: f.Priority, WaitForWorkers: f.WaitForWorkers, MaxRunning: f.Jobs,
+	}
+	if f.Jobs < 0 || f.Jobs > job.MaxTasks {
+		return spec, invalid("-j: %d is not a number of tasks; write 1 to %d, or leave it out", f.Jobs, job.MaxTasks)
+	}
+	if match := haltPattern.FindStringSubmatch(f.Halt); match != nil {
+		spec.HaltNow = match[1] == "now"
+		spec.HaltAfter, _ = strconv.Atoi(match[2]) // the pattern admits only numbers that fit
+	} else if f.Halt != "" && f.Halt != "never" {
+		return spec, invalid("--halt: %q is not understood; write now,fail=N or soon,fail=N, with N from 1", f.Halt)
+	}
+	for _, pair := range f.Require {
+		key, value, ok := strings.Cut(string(pair), "=")
+		if !ok || key == "" {
+			return spec, invalid("--require: %q is not a label; write it like zone=a", pair)
+		}
+		if earlier, ok := spec.Require[key]; ok && earlier != value {
+			return spec, invalid("--require: %s cannot be both %q and %q; keep one", key, earlier, value)
+		}
+		if spec.Require == nil {
+			spec.Require = map[string]string{}
+		}
+		spec.Require[key] = value
+	}
+	if err := spec.Validate(); err != nil {
+		return spec, err
+	}
+	return spec, nil
+}
+
+func (f *Flags) environment() ([]string, error) {
+	var env []string
+	for _, pair := range f.Env {
+		key, value, ok := strings.Cut(string(pair), "=")
+		if key == "" {
+			return nil, invalid("--env: %q names no variable; write NAME or NAME=value", pair)
+		}
+		if !ok {
+			if value, ok = os.LookupEnv(key); !ok {
+				return nil, invalid("--env: %s is not set here; export it, or write %[1]s=value", key)
+			}
+		}
+		env = append(env, key+"="+value)
+	}
+	return env, nil
+}
+
+// split divides the positional words into the command and, if there is a ":::", its inputs.
+func (f *Flags) split() (command, inputs []string, listed bool, err error) {
+	for i, word := range f.Command {
+		switch {
+		case i == 0 && word == "--":
+		case word == "::::" || word == "::::+":
+			return nil, nil, false, invalid("%s is not supported; read inputs from a file with -a FILE", word)
+		case word == ":::+" || word == ":::" && listed:
+			return nil, nil, false, invalid("only one ::: group is supported; print the combinations, one a line, and pipe them in")
+		case word == ":::":
+			listed = true
+		case listed:
+			inputs = append(inputs, string(word))
+		default:
+			command = append(command, string(word))
+		}
+	}
+	if len(command) == 0 || command[0] == "" {
+		return nil, nil, false, invalid("there is no command to run; write it like: harrier run -- gzip ::: a.txt b.txt")
+	}
+	return command, inputs, listed, nil
+}

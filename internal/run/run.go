@@ -1,0 +1,197 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Job is an open job on a cluster. Next is called while Add, Seal or Cancel is under way.
+type Job interface {
+	// Add appends tasks, and may keep the slice. Indexes count from 0 in the order added.
+	Add(ctx context.Context, tasks []job.Task) error
+	// Seal says that no more tasks will come.
+	Seal()
+	// Next waits for results, in order of completion. It returns io.EOF once the job is
+	// sealed and all of them are delivered.
+	Next(ctx context.Context) ([]job.Result, error)
+	// Cancel ends the unfinished tasks. Their results still come through Next.
+	Cancel(ctx context.Context) error
+}
+
+// OutputFunc receives a chunk of a large output. The data is valid only during the call.
+// A task's later attempts have higher numbers.
+type OutputFunc = func(index, attempt int, stream job.Stream, data []byte)
+
+// Opener starts a job that has no tasks yet.
+type Opener func(ctx context.Context, spec job.Spec, onOutput OutputFunc) (Job, error)
+
+// ErrTasksFailed says that the run worked but not every input succeeded. The details are on stderr already.
+var ErrTasksFailed = errors.New("some tasks did not succeed")
+
+// cancelWait limits the wait for a cancelled job's last results.
+const cancelWait = 3 * time.Second
+
+// Run does what the flags ask. Wrong usage or input is a *job.Error with the code job.Invalid.
+// If ctx ends, Run cancels the job and returns ctx.Err(). A read of stdin that is under way
+// when a run ends early is left behind.
+func Run(ctx context.Context, f *Flags, open Opener, stdin io.Reader, stdout, stderr io.Writer) error {
+	done := make(chan error, 1)
+	go func() { done <- execute(ctx, f, open, stdin, newConsole(stdout, stderr)) }()
+	select {
+	case err := <-done:
+		return cmp.Or(ctx.Err(), err)
+	case <-ctx.Done():
+	}
+	// A write to a pipe that nobody reads cannot be interrupted, only abandoned.
+	select {
+	case <-done:
+	case <-time.After(cancelWait + time.Second):
+	}
+	return ctx.Err()
+}
+
+// runner is the state of one run.
+type runner struct {
+	flags    *Flags
+	spec     job.Spec
+	source   source
+	template *template
+	joblog   *joblog // nil without --joblog
+	console  *console
+	spool    spool
+	tally    tally
+	window   *semaphore.Weighted // has room for the tasks that are read but not printed
+	abort    context.CancelCauseFunc
+
+	failedEarlier atomic.Int64 // inputs that --resume skipped although they had failed
+
+	mu    sync.Mutex
+	tasks map[int]*task // by index in the job, until printed
+
+	nextInOrder int // for -k
+}
+
+func execute(ctx context.Context, f *Flags, open Opener, stdin io.Reader, c *console) (err error) {
+	r := &runner{flags: f, console: c, tasks: map[int]*task{}}
+	if r.spec, err = f.spec(); err != nil {
+		return err
+	}
+	words, list, listed, err := f.split()
+	if err != nil {
+		return err
+	}
+	if r.source, err = openSource(f, list, listed, stdin); err != nil {
+		return err
+	}
+	defer r.source.close()
+	if r.template, err = newTemplate(f, words, r.source.absent); err != nil {
+		return err
+	}
+	if resume := f.Resume || f.ResumeFailed; f.Joblog != "" {
+		if r.joblog, err = readJoblog(string(f.Joblog), resume); err != nil {
+			return err
+		}
+	} else if resume {
+		return invalid("resuming needs the log of the earlier run; add --joblog FILE")
+	}
+	r.window = semaphore.NewWeighted(int64(max(readAhead, 2*f.Jobs)))
+	r.tally.total.Store(int64(r.source.count))
+	r.tally.growing.Store(r.source.count == 0)
+
+	ctx, r.abort = context.WithCancelCause(ctx)
+	defer r.abort(nil)
+	if f.DryRun {
+		return r.eachBatch(ctx, r.printCommands)
+	}
+	defer r.spool.close()
+	defer r.forgetTasks()
+	j, err := open(ctx, r.spec, r.onOutput)
+	if err != nil {
+		return err
+	}
+	return r.drive(ctx, j)
+}
+
+// drive feeds the job and collects its results. If ctx ends, whether by an interrupt or by
+// abort, the job is cancelled. A bad input only ends the feeding: the tasks before it finish.
+func (r *runner) drive(ctx context.Context, j Job) error {
+	// lingering outlasts ctx by cancelWait.
+	lingering, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	cancelled := make(chan struct{})
+	keepJob := context.AfterFunc(ctx, func() {
+		defer close(cancelled)
+		time.AfterFunc(cancelWait, giveUp)
+		if j.Cancel(lingering) != nil {
+			giveUp()
+		}
+	})
+
+	// Only now, so that a cluster out of reach does not cost the user the old log.
+	if r.joblog != nil {
+		if err := r.joblog.begin(); err != nil {
+			r.abort(err)
+		}
+	}
+	stopProgress := showProgress(r.flags.Progress, r.console, &r.tally)
+	reading, stopReading := context.WithCancel(ctx)
+	defer stopReading()
+	if r.spec.Deadline > 0 {
+		defer time.AfterFunc(r.spec.Deadline, stopReading).Stop()
+	}
+	fed := make(chan error, 1)
+	go func() { fed <- r.feed(ctx, reading, j) }()
+
+	if err := r.collect(lingering, j, stopReading); err != nil {
+		r.abort(err)
+	}
+	stopReading()
+	feedErr := <-fed
+	if ctx.Err() != nil || !keepJob() {
+		<-cancelled
+	}
+	stopProgress()
+	if r.joblog != nil && r.joblog.file != nil {
+		if err := r.joblog.file.Close(); err != nil {
+			r.abort(err)
+		}
+	}
+	return r.conclude(context.Cause(ctx), feedErr)
+}
+
+// conclude says what was left undone, and picks the run's error.
+func (r *runner) conclude(aborted, feedErr error) error {
+	r.console.Lock()
+	defer r.console.Unlock()
+	if n := r.failedEarlier.Load(); n > 0 {
+		r.console.say("skipped %s that failed earlier; use --resume-failed to try again", english.Plural(int(n), "input", ""))
+	}
+	cancelled := r.tally.cancelled.Load()
+	if cancelled > 0 {
+		r.console.say("%s cancelled", english.Plural(int(cancelled), "task was", "tasks were"))
+	}
+	stoppedEarly := errors.Is(feedErr, errStoppedReading)
+	if stoppedEarly {
+		feedErr = nil
+		if aborted == nil {
+			r.console.say("the job halted, was cancelled or passed its deadline before the input ended; the rest was not read")
+		}
+	}
+	if err := cmp.Or(aborted, feedErr, r.console.flush()); err != nil {
+		return err
+	}
+	if stoppedEarly || cancelled > 0 || r.tally.failed.Load() > 0 {
+		return ErrTasksFailed
+	}
+	return nil
+}
