@@ -1,0 +1,226 @@
+package gossip
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+const (
+	// stragglerWait is how long a join that has succeeded waits for slower peers.
+	stragglerWait = 300 * time.Millisecond
+	maxExchanges  = 32
+	// A member that is cut off looks for the cluster at every healTick. Others
+	// do so once in as many ticks as there are members, and calmTicks at least,
+	// so the load on a seed does not grow with the cluster.
+	healTick     = time.Second
+	calmTicks    = 15
+	lostPerRound = 3
+)
+
+// Join exchanges members and values with the given gossip addresses (host:port),
+// and then with every scheduler, so that they need not wait to hear of this
+// member. It makes one attempt, and succeeds if any address answers; Members and
+// Value then hold what that peer knew. This member's own address is skipped.
+func (n *Node) Join(addrs ...string) error {
+	if n.ctx.Err() != nil {
+		return ErrClosed
+	}
+	targets, lookupErr := n.resolve(addrs)
+	if len(targets) == 0 {
+		return lookupErr
+	}
+	if err := n.join(targets); err != nil {
+		return errors.Join(err, lookupErr)
+	}
+	return nil
+}
+
+func (n *Node) join(targets []netip.AddrPort) error {
+	reached, err := n.exchangeAll(targets, nil)
+	if err != nil {
+		return err
+	}
+	var schedulers []netip.AddrPort
+	for _, c := range n.view.others() {
+		if c.role == Scheduler && !slices.Contains(targets, c.addr) {
+			schedulers = append(schedulers, c.addr)
+		}
+	}
+	if len(schedulers) > 0 {
+		_, _ = n.exchangeAll(schedulers, time.After(stragglerWait)) // gossip tells those that were missed
+	}
+	// What is spread before the others have heard of this member passes it by.
+	n.syncSoon(reached)
+	return nil
+}
+
+// resolve looks names up here because memberlist's lookups cannot be cancelled.
+func (n *Node) resolve(addrs []string) ([]netip.AddrPort, error) {
+	ctx, cancel := context.WithTimeout(n.ctx, streamTimeout)
+	defer cancel()
+	var targets []netip.AddrPort
+	var errs []error
+	for _, addr := range addrs {
+		host, portText, _ := net.SplitHostPort(addr)
+		port, err := strconv.ParseUint(portText, 10, 16)
+		if err != nil || host == "" {
+			errs = append(errs, fmt.Errorf("gossip: cannot join %q: write it as host:port", addr))
+			continue
+		}
+		ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("gossip: cannot join %s: %w", addr, err))
+		}
+		for _, ip := range ips {
+			if target := netip.AddrPortFrom(ip.Unmap(), uint16(port)); target != n.addr && !slices.Contains(targets, target) {
+				targets = append(targets, target)
+			}
+		}
+	}
+	return targets, errors.Join(errs...)
+}
+
+// exchangeAll exchanges state with the targets in parallel, and returns one that
+// answered. It waits for all, but only until giveUp, which a first success sets
+// if it is nil. Exchanges that are still going then finish in the background.
+func (n *Node) exchangeAll(targets []netip.AddrPort, giveUp <-chan time.Time) (netip.AddrPort, error) {
+	type outcome struct {
+		addr netip.AddrPort
+		err  error
+	}
+	outcomes := make(chan outcome, len(targets))
+	for _, addr := range targets {
+		n.spawn(func() { outcomes <- outcome{addr, n.exchange(addr)} })
+	}
+	var reached netip.AddrPort
+	var errs []error
+	for range targets {
+		select {
+		case o := <-outcomes:
+			if o.err != nil {
+				errs = append(errs, o.err)
+				continue
+			}
+			reached = o.addr
+			if giveUp == nil {
+				giveUp = time.After(stragglerWait)
+			}
+		case <-giveUp:
+			return reached, nil
+		case <-n.ctx.Done():
+			return reached, ErrClosed
+		}
+	}
+	if reached.IsValid() {
+		return reached, nil
+	}
+	return reached, errors.Join(errs...)
+}
+
+func (n *Node) exchange(addr netip.AddrPort) error {
+	select {
+	case n.exchanges <- struct{}{}:
+		defer func() { <-n.exchanges }()
+	case <-n.ctx.Done():
+		return ErrClosed
+	}
+	_, err := n.list.Join([]string{addr.String()})
+	switch {
+	case err == nil:
+		return nil
+	case strings.Contains(err.Error(), "no installed keys could decrypt"): // memberlist passes on only the text
+		return fmt.Errorf("%w: %s has another; copy the token from that machine", ErrToken, addr)
+	case errors.Unwrap(err) != nil: // a list of one error, printed on several lines
+		err = errors.Unwrap(err)
+	}
+	return fmt.Errorf("gossip: %w", err)
+}
+
+// syncSoon asks for an exchange with addr at the next tick. One request waits at
+// a time, since any member can tell all that the others can.
+func (n *Node) syncSoon(addr netip.AddrPort) { n.syncWith.Store(&addr) }
+
+// heal looks for the rest of the cluster, which memberlist never does once it
+// has declared a member dead.
+func (n *Node) heal() {
+	seeking := make(chan struct{}, 1) // held while Seeds is asked
+	for ok := true; ok; ok = sleep(n.ctx, healTick) {
+		n.view.expire(time.Now())
+		if addr := n.syncWith.Swap(nil); addr != nil {
+			n.spawn(func() { n.logRejoin(n.exchange(*addr)) })
+		}
+		others := n.view.others()
+		hasScheduler := n.cfg.Self.Role == Scheduler || slices.ContainsFunc(others, func(c contact) bool { return c.role == Scheduler })
+		if len(others) > 0 && hasScheduler && rand.N(max(calmTicks, len(others))) != 0 {
+			continue
+		}
+		if lost := n.lostTargets(); len(lost) > 0 {
+			n.spawn(func() { n.rejoin(lost) })
+		}
+		if n.cfg.Seeds == nil {
+			continue
+		}
+		select {
+		case seeking <- struct{}{}:
+			n.spawn(func() {
+				seeds := n.seedTargets()
+				<-seeking
+				n.rejoin(seeds)
+			})
+		default:
+		}
+	}
+}
+
+// lostTargets picks a few vanished members to try: a scheduler, if there is one, and any others.
+func (n *Node) lostTargets() []netip.AddrPort {
+	lost := n.view.vanished()
+	if i := slices.IndexFunc(lost, func(c contact) bool { return c.role == Scheduler }); i > 0 {
+		lost[0], lost[i] = lost[i], lost[0]
+	}
+	var targets []netip.AddrPort
+	for _, c := range lost[:min(lostPerRound, len(lost))] {
+		targets = append(targets, c.addr)
+	}
+	return targets
+}
+
+func (n *Node) seedTargets() []netip.AddrPort {
+	ctx, cancel := context.WithTimeout(n.ctx, streamTimeout)
+	defer cancel()
+	targets, err := n.resolve(n.cfg.Seeds(ctx))
+	n.logRejoin(err)
+	return targets
+}
+
+// rejoin joins those of the targets that are not members already. It leaves
+// half of the exchanges for Join, so silent addresses cannot pile up.
+func (n *Node) rejoin(targets []netip.AddrPort) {
+	others := n.view.others()
+	targets = slices.DeleteFunc(shuffled(targets), func(addr netip.AddrPort) bool {
+		return slices.ContainsFunc(others, func(c contact) bool { return c.addr == addr })
+	})
+	if room := maxExchanges/2 - len(n.exchanges); room > 0 && len(targets) > 0 {
+		n.logRejoin(n.join(targets[:min(room, len(targets))]))
+	}
+}
+
+func (n *Node) logRejoin(err error) {
+	switch {
+	case err == nil || n.ctx.Err() != nil:
+	case errors.Is(err, ErrToken):
+		n.log.Warn("cannot rejoin", zap.Error(err))
+	default:
+		n.log.Debug("cannot rejoin", zap.Error(err))
+	}
+}

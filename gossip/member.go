@@ -1,0 +1,67 @@
+package gossip
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+)
+
+// Role is what a member does in the cluster.
+type Role uint8
+
+// The roles.
+const (
+	Scheduler Role = iota + 1
+	Worker
+)
+
+// String returns "scheduler" or "worker".
+func (r Role) String() string {
+	switch r {
+	case Scheduler:
+		return "scheduler"
+	case Worker:
+		return "worker"
+	}
+	return fmt.Sprintf("role(%d)", uint8(r))
+}
+
+// Member describes one run of one daemon. It does not change while that runs.
+type Member struct {
+	ID      uint64 // random, not zero, and new at each start
+	Name    string // for people; need not be unique
+	Role    Role
+	Addr    string // advertised HTTP address
+	Slots   int    // a worker's room for tasks
+	Central bool   // whether a scheduler may place long tasks
+}
+
+// meta is what memberlist carries for each member.
+type meta struct {
+	Member
+	// Started orders the runs that have used one address. They share a machine,
+	// so it is never compared between clocks.
+	Started int64
+}
+
+func encodeMeta(m Member) ([]byte, error) {
+	if m.ID == 0 {
+		return nil, errors.New("gossip: the member's ID is 0; choose a random one at each start")
+	}
+	if m.Role != Scheduler && m.Role != Worker {
+		return nil, fmt.Errorf("gossip: %v is not a role; use Scheduler or Worker", m.Role)
+	}
+	b, err := json.Marshal(meta{Member: m, Started: time.Now().UnixMicro()})
+	if over := len(b) - memberlist.MetaMaxSize; over > 0 {
+		return nil, fmt.Errorf("gossip: the member's name and address are %d bytes too long; use a shorter name", over)
+	}
+	return b, err
+}
+
+// nodeName is the name by which memberlist knows a member. memberlist refuses a
+// known name at a new address, and a boot id is never used twice.
+func nodeName(id uint64) string { return strconv.FormatUint(id, 36) }

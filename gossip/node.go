@@ -1,0 +1,234 @@
+package gossip
+
+import (
+	"bytes"
+	"context"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+const (
+	streamTimeout = 5 * time.Second
+	pingTimeout   = 300 * time.Millisecond
+	// logBurst lines of a kind are logged each minute, so a stranger's packets cannot fill a disk.
+	logBurst = 30
+)
+
+var (
+	// ErrToken is wrapped by the error of a Join to a cluster that has another token.
+	ErrToken = errors.New("gossip: the token was refused")
+	// ErrClosed is returned by Join and Publish after Close.
+	ErrClosed = errors.New("gossip: the node is closed")
+)
+
+// Config configures a Node. Self, Listen and Token are required.
+type Config struct {
+	Self Member
+	// Listen is the host:port to bind. Port 0 picks one that is free for both TCP and UDP.
+	Listen string
+	// Advertise is the name or IP at which others reach this member. The default
+	// is the bound IP, or one of the machine's if it listens on all of them.
+	Advertise string
+	// Token is the cluster's secret.
+	Token string
+	// Seeds returns gossip addresses to join. It is called in the background: at
+	// the start, every second while this member is alone or knows no scheduler,
+	// and rarely otherwise. It may block until ctx ends, which takes 5 s at most.
+	Seeds func(ctx context.Context) []string
+	// Logger may be nil.
+	Logger *zap.Logger
+
+	// OnMembers gets the whole list, sorted by ID and including this member, at
+	// the start and after it changes.
+	//
+	// Both callbacks run on one goroutine, possibly before Start returns, and may
+	// keep their arguments. While one runs, changes gather and only the latest
+	// state is reported. They may call any method but Close, which waits for them.
+	OnMembers func(members []Member)
+	// OnValue gets a newer version of another member's value, after an OnMembers
+	// that lists the member. One that drops out and returns has its values reported anew.
+	OnValue func(from uint64, key string, value []byte)
+}
+
+// Node is this process's membership of a cluster. It is safe for concurrent use.
+type Node struct {
+	cfg       Config
+	log       *zap.Logger
+	addr      netip.AddrPort
+	list      *memberlist.Memberlist
+	view      *view
+	exchanges chan struct{} // holds a token for each exchange of state that we began
+	syncWith  atomic.Pointer[netip.AddrPort]
+
+	ctx        context.Context // ends when Close begins
+	cancel     context.CancelFunc
+	spawning   sync.Mutex // orders spawn and cancel
+	goroutines sync.WaitGroup
+	closeOnce  sync.Once
+}
+
+// Start listens for gossip as a cluster of one. Join or Config.Seeds makes it
+// part of a larger one.
+func Start(cfg Config) (*Node, error) {
+	if cfg.Token == "" {
+		return nil, errors.New("gossip: the token is empty; give the cluster's token")
+	}
+	key, err := hkdf.Key(sha256.New, []byte(cfg.Token), nil, "harrier gossip v1", 32)
+	if err != nil {
+		return nil, fmt.Errorf("gossip: deriving the key: %w", err)
+	}
+	meta, err := encodeMeta(cfg.Self)
+	if err != nil {
+		return nil, err
+	}
+	sockets, err := listen(cfg.Listen, cfg.Advertise)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{
+		cfg:       cfg,
+		log:       sampled(cfg.Logger),
+		addr:      sockets.advertised,
+		view:      newView(cfg.Self.ID),
+		exchanges: make(chan struct{}, maxExchanges),
+	}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+
+	hooks := delegate{n, meta}
+	mc := memberlist.DefaultLANConfig()
+	mc.Name = nodeName(cfg.Self.ID)
+	mc.Transport = sockets
+	mc.SecretKey = key
+	mc.GossipVerifyIncoming, mc.GossipVerifyOutgoing = true, true
+	mc.Delegate, mc.Events, mc.Logger = hooks, hooks, log.New(hooks, "", 0)
+	mc.TCPTimeout, mc.ProbeTimeout = streamTimeout, pingTimeout
+	mc.EnableCompression = false // it costs more than it saves on messages this small
+	mc.RetransmitMult = 6        // at 4, news too often misses one member of a small cluster
+	mc.PushPullInterval = 15 * time.Second
+	if n.list, err = memberlist.Create(mc); err != nil {
+		n.cancel()
+		_ = sockets.Shutdown()
+		return nil, fmt.Errorf("gossip: %w", err)
+	}
+	n.spawn(n.report)
+	n.spawn(n.spread)
+	n.spawn(n.heal)
+	return n, nil
+}
+
+// Addr returns the address by which others join this member.
+func (n *Node) Addr() string { return n.addr.String() }
+
+// Members returns the current members, sorted by ID and including this one.
+func (n *Node) Members() []Member { return n.view.members() }
+
+// Close leaves the cluster, which takes one round trip, or 300 ms if a peer is
+// silent, and frees the port. No callback runs after it returns, and calling it
+// again does nothing. If memberlist is just then pinging a silent member, that
+// one goroutine cannot be interrupted, and ends by itself within seconds.
+func (n *Node) Close() (err error) {
+	n.closeOnce.Do(func() {
+		n.stopSpawning()
+		n.leave()
+		err = n.list.Shutdown()
+		n.goroutines.Wait()
+	})
+	return err
+}
+
+// leave tells every member directly, since memberlist shows them no difference
+// between a leave and a crash. memberlist's own notice would wait for its next
+// tick, so it is only queued, and carried out by a few pings.
+func (n *Node) leave() {
+	others := n.view.others()
+	for _, to := range others {
+		n.send(to, goodbye(n.cfg.Self.ID))
+	}
+	_ = n.list.Leave(time.Nanosecond)
+	var pings sync.WaitGroup
+	for _, to := range others[:min(fanout, len(others))] {
+		pings.Go(func() { _, _ = n.list.Ping(nodeName(to.id), net.UDPAddrFromAddrPort(to.addr)) })
+	}
+	pings.Wait()
+}
+
+// report runs the callbacks.
+func (n *Node) report() {
+	for n.await(n.view.hasNews) {
+		members, values := n.view.takeNews()
+		if members != nil && n.cfg.OnMembers != nil {
+			n.cfg.OnMembers(members)
+		}
+		for _, r := range values {
+			if n.cfg.OnValue != nil && n.ctx.Err() == nil {
+				n.cfg.OnValue(r.from, r.key, bytes.Clone(r.data))
+			}
+		}
+	}
+}
+
+func (n *Node) send(to contact, msg []byte) {
+	if err := n.list.SendToAddress(memberlist.Address{Addr: to.addr.String(), Name: nodeName(to.id)}, msg); err != nil {
+		n.log.Debug("cannot send gossip", zap.Stringer("to", to.addr), zap.Error(err))
+	}
+}
+
+// spawn runs f on a goroutine that Close waits for, unless Close has begun.
+func (n *Node) spawn(f func()) {
+	n.spawning.Lock()
+	defer n.spawning.Unlock()
+	if n.ctx.Err() == nil {
+		n.goroutines.Go(f)
+	}
+}
+
+func (n *Node) stopSpawning() {
+	n.spawning.Lock()
+	defer n.spawning.Unlock()
+	n.cancel()
+}
+
+// await waits for s, and reports whether the node is still open.
+func (n *Node) await(s signal) bool {
+	select {
+	case <-s:
+	case <-n.ctx.Done():
+	}
+	return n.ctx.Err() == nil
+}
+
+// sleep waits for d, and reports whether ctx is still going.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+func sampled(logger *zap.Logger) *zap.Logger {
+	if logger == nil {
+		return zap.NewNop()
+	}
+	return logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		return zapcore.NewSamplerWithOptions(core, time.Minute, logBurst, 0)
+	}))
+}
+
+func shuffled[T any](s []T) []T {
+	rand.Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
+	return s
+}
