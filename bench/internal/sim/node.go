@@ -1,0 +1,140 @@
+package sim
+
+import (
+	"reflect"
+
+	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/pq"
+)
+
+// node is a scheduler or a worker.
+type node struct {
+	id    core.NodeID
+	wake  core.Time
+	timer pq.Place
+
+	scheduler *core.Scheduler
+	owned     []int // the workload's jobs, in the order of this scheduler's ids
+
+	worker *core.Worker
+	share  hybrid.Share
+	idleAt int // in simulation.idle, from 1
+	busy   int // the shell's own count of slots in use
+	long   int // and of those that long tasks use
+}
+
+func (n *node) Before(other *node) bool { return n.wake < other.wake }
+func (n *node) Place() *pq.Place        { return &n.timer }
+
+// run is an attempt in a slot.
+type run struct {
+	end     core.Time
+	place   pq.Place
+	node    *node
+	attempt *core.Attempt
+}
+
+func (r *run) Before(other *run) bool { return r.end < other.end }
+func (r *run) Place() *pq.Place       { return &r.place }
+
+func (s *simulation) deliver(p packet) {
+	n := s.nodes[p.To]
+	if n.worker != nil {
+		n.worker.Receive(s.now, p.from, p.Message, &s.out)
+	} else {
+		n.scheduler.Receive(s.now, p.from, p.Message, &s.out)
+	}
+	s.carryOut(n)
+}
+
+func (s *simulation) tick(n *node) {
+	if n.worker != nil {
+		n.worker.Tick(s.now, &s.out)
+	} else {
+		n.scheduler.Tick(s.now, &s.out)
+	}
+	s.carryOut(n)
+}
+
+// carryOut does what a node's last event asked for. It is the one way out of a node, and so the
+// place where a fault would drop or delay something.
+func (s *simulation) carryOut(n *node) {
+	for _, e := range s.out.Sends {
+		s.count(e.Message)
+		s.network.push(s.now, packet{n.id, e})
+	}
+	s.publish(n)
+	if n.worker != nil {
+		for _, a := range s.out.Starts {
+			s.start(n, a)
+		}
+		if len(s.out.Kills) > 0 {
+			s.fail("worker %d kills a task, though nothing was cancelled", n.id)
+		}
+		s.setIdle(n, n.worker.Idle())
+		s.setTimer(n, n.worker.NextWake())
+	} else {
+		s.account()
+		s.setTimer(n, n.scheduler.NextWake())
+	}
+	s.out.Reset()
+}
+
+func (s *simulation) count(m core.Message) {
+	kind := reflect.TypeOf(m)
+	count := s.sent[kind]
+	if count == nil {
+		count = new(int)
+		s.sent[kind] = count
+	}
+	*count++
+}
+
+func (s *simulation) setTimer(n *node, wake core.Time) {
+	if wake == n.wake {
+		return
+	}
+	if n.wake = wake; wake == core.Never {
+		s.timers.Remove(n)
+	} else {
+		s.timers.Set(n)
+	}
+}
+
+func (s *simulation) setIdle(n *node, idle bool) {
+	switch {
+	case idle && n.idleAt == 0:
+		s.idle = append(s.idle, n)
+		n.idleAt = len(s.idle)
+	case !idle && n.idleAt != 0:
+		last := s.idle[len(s.idle)-1]
+		s.idle[n.idleAt-1], last.idleAt = last, n.idleAt
+		s.idle, n.idleAt = s.idle[:len(s.idle)-1], 0
+	}
+}
+
+func (s *simulation) start(n *node, a *core.Attempt) {
+	n.occupy(a, 1)
+	if general := s.Slots - n.share.Reserved; n.busy > s.Slots || n.long > general {
+		s.fail("worker %d is overbooked: %d tasks in %d slots, %d long ones in %d", n.id, n.busy, s.Slots, n.long, general)
+	}
+	length := s.noteStart(s.nodes[a.Owner].owned[a.ID.Job-1], a.ID.Index)
+	s.running.Set(&run{end: s.now + length, node: n, attempt: a})
+}
+
+func (s *simulation) finish(r *run) {
+	s.running.Remove(r)
+	s.progress = s.now
+	r.node.occupy(r.attempt, -1)
+	r.node.worker.Finished(s.now, r.attempt, core.Outcome{State: job.Succeeded}, &s.out)
+	s.carryOut(r.node)
+}
+
+func (n *node) occupy(a *core.Attempt, by int) {
+	n.busy += by
+	if a.Lane == core.LongLane {
+		n.long += by
+	}
+}

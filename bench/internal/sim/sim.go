@@ -1,0 +1,186 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"time"
+
+	"github.com/harrier-sched/harrier/bench/internal/workload"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/pq"
+)
+
+// Horizon is the end of simulated time.
+const Horizon = 2 * workload.MaxTime
+
+// ErrHorizon refuses a run that would pass the Horizon.
+var ErrHorizon = job.Errorf(job.Invalid, "workers: the jobs would take over 200 years on this cluster; add workers")
+
+// stallLimit is how long jobs may wait on a cluster that runs nothing, before that is called a bug.
+const stallLimit = time.Hour
+
+// Cluster is what a workload runs on.
+type Cluster struct {
+	Workers    int
+	Slots      int
+	Schedulers int
+	Delay      time.Duration // of a message
+	Gossip     time.Duration
+	Seed       uint64
+}
+
+// Result is what became of a workload.
+type Result struct {
+	Responses []time.Duration // by job
+	Messages  map[string]int  // by type
+}
+
+type packet struct {
+	from core.NodeID
+	core.Envelope
+}
+
+type simulation struct {
+	Cluster
+	now core.Time
+	out core.Outbox
+	err error // the first check that failed
+
+	nodes   []*node // by id, from 1: the schedulers, then the workers
+	idle    []*node // the workers with a free slot
+	board   core.Board
+	network line[packet]
+	gossip  line[rumour]
+	timers  pq.Queue[*node]
+	running pq.Queue[*run]
+	sent    map[reflect.Type]*int
+
+	ledger
+}
+
+// Run drives the jobs, with the given estimates, through a cluster until all have ended.
+func Run(ctx context.Context, cluster Cluster, settings core.Settings, jobs []workload.Job, estimates []time.Duration) (Result, error) {
+	s := &simulation{
+		Cluster: cluster,
+		network: line[packet]{delay: cluster.Delay},
+		gossip:  line[rumour]{delay: cluster.Gossip},
+		sent:    map[reflect.Type]*int{},
+		ledger:  newLedger(jobs, estimates),
+	}
+	s.form(settings)
+	s.origin, s.progress = s.now, s.now
+	clear(s.sent)
+
+	for events := 0; s.ended < len(jobs) && s.err == nil; events++ {
+		if events%4096 == 0 && ctx.Err() != nil {
+			return Result{}, ctx.Err()
+		}
+		s.step()
+	}
+	if s.err != nil {
+		return Result{}, s.err
+	}
+	// The last cancellations count too, and no further result may come of them.
+	s.quiesce()
+	if s.running.Len() > 0 {
+		s.fail("%d tasks still run after every job has ended", s.running.Len())
+	}
+
+	result := Result{Responses: s.responses, Messages: map[string]int{}}
+	for kind, count := range s.sent {
+		result.Messages[kind.Elem().Name()] = *count
+	}
+	return result, s.err
+}
+
+// form links every worker to every scheduler, and makes the first scheduler the central.
+func (s *simulation) form(settings core.Settings) {
+	const central = 1
+	rng := rand.New(rand.NewPCG(s.Seed, 0))
+	s.nodes = make([]*node, 1, 1+s.Schedulers+s.Workers)
+	for range s.Schedulers {
+		n := s.addNode()
+		n.scheduler = core.NewScheduler(core.SchedulerConfig{ID: n.id, Settings: settings, Rand: rng, RoundTrip: 2 * s.Delay})
+		n.scheduler.SetCentral(s.now, central, &s.out)
+		s.carryOut(n)
+	}
+
+	slots := make([]int, s.Workers)
+	for i := range slots {
+		slots[i] = s.Slots
+	}
+	funcs := []string{taskFunc}
+	for i, share := range settings.Shares(slots) {
+		n := s.addNode()
+		n.share = share
+		n.worker = core.NewWorker(core.WorkerConfig{ID: n.id, Slots: s.Slots, Policy: settings.Policy, Board: &s.board, Rand: rng})
+		n.worker.SetShare(s.now, share, &s.out)
+		info := &core.WorkerInfo{ID: n.id, Name: fmt.Sprint("worker-", i+1), Slots: s.Slots, Funcs: funcs}
+		for _, owner := range s.schedulers() {
+			n.worker.SchedulerUp(s.now, owner.id, &s.out)
+			s.carryOut(n)
+			owner.scheduler.WorkerUp(s.now, info, n.worker.Status(), &s.out)
+			s.carryOut(owner)
+		}
+		n.worker.SetCentral(s.now, central, &s.out)
+		s.carryOut(n)
+		if share.Reserved < s.Slots {
+			s.board.General = append(s.board.General, n.id)
+		}
+	}
+	s.quiesce()
+}
+
+func (s *simulation) addNode() *node {
+	n := &node{id: core.NodeID(len(s.nodes)), wake: core.Never}
+	s.nodes = append(s.nodes, n)
+	return n
+}
+
+func (s *simulation) schedulers() []*node { return s.nodes[1 : 1+s.Schedulers] }
+
+func (s *simulation) quiesce() {
+	for limit := s.now + stallLimit; s.network.next() < limit && s.err == nil; {
+		s.now = s.network.next()
+		s.deliver(s.network.pop())
+	}
+}
+
+// step handles the next event. At one instant, messages come before the timers that wait for them.
+func (s *simulation) step() {
+	message, news, arrival, end, timer := s.network.next(), s.gossip.next(), s.nextArrival(), core.Never, core.Never
+	if r := s.running.First(); r != nil {
+		end = r.end
+	}
+	if n := s.timers.First(); n != nil {
+		timer = max(n.wake, s.now)
+	}
+	s.now = min(message, news, arrival, end, timer)
+
+	switch {
+	case s.running.Len() == 0 && s.submitted > s.ended && s.now-s.progress > stallLimit:
+		s.now = s.progress
+		s.fail("%d jobs wait for ever, while no task runs", s.submitted-s.ended)
+	case s.now > Horizon:
+		s.err = ErrHorizon
+	case s.now == message:
+		s.deliver(s.network.pop())
+	case s.now == end:
+		s.finish(s.running.First())
+	case s.now == news:
+		s.spread(s.gossip.pop())
+	case s.now == arrival:
+		s.submit()
+	default:
+		s.tick(s.timers.First())
+	}
+}
+
+func (s *simulation) fail(format string, args ...any) {
+	if s.err == nil {
+		s.err = fmt.Errorf("simulation with seed %d found a bug at %v: %s", s.Seed, s.now-s.origin, fmt.Sprintf(format, args...))
+	}
+}

@@ -1,0 +1,61 @@
+package workload
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Synthetic describes jobs of equal size that arrive as a Poisson process.
+type Synthetic struct {
+	Jobs        int
+	Tasks       int
+	Duration    time.Duration
+	Exponential bool
+	Load        float64
+	Slots       int
+	Seed        uint64
+}
+
+// Generate draws the jobs.
+func (s Synthetic) Generate() ([]Job, error) {
+	gap := float64(s.Tasks) * s.Duration.Seconds() / (s.Load * float64(s.Slots))
+	switch {
+	case s.Jobs < 1:
+		return nil, job.Errorf(job.Invalid, "jobs: it must be at least 1")
+	case s.Tasks < 1 || s.Tasks > job.MaxTasks:
+		return nil, job.Errorf(job.Invalid, "tasks: it must be between 1 and %d", job.MaxTasks)
+	case s.Jobs > MaxTasks/s.Tasks:
+		return nil, job.Errorf(job.Invalid, "jobs: a workload holds at most %d tasks in all; ask for fewer", MaxTasks)
+	case s.Duration <= 0 || s.Duration > job.MaxDuration:
+		return nil, job.Errorf(job.Invalid, "duration: it must be above 0 and at most a year")
+	case s.Slots < 1:
+		return nil, job.Errorf(job.Invalid, "load: it is a fraction of the cluster's slots, so workers and slots must be at least 1")
+	case !(s.Load > 0):
+		return nil, job.Errorf(job.Invalid, "load: it must be above 0; 0.8 keeps 80%% of the slots busy")
+	case gap*float64(s.Jobs) > MaxTime.Seconds()/40:
+		// No exponential draw is 40 times its mean, so this rules out overflow.
+		return nil, job.Errorf(job.Invalid, "load: the arrivals would span years; raise it, or ask for fewer jobs")
+	}
+
+	rng := rand.New(rand.NewPCG(s.Seed, syntheticStream))
+	jobs := make([]Job, s.Jobs)
+	var due time.Duration
+	for i := range jobs {
+		each := s.Duration
+		if s.Exponential {
+			each = min(fromSeconds(rng.ExpFloat64()*each.Seconds()), job.MaxDuration)
+		}
+		jobs[i] = Job{Due: due, Tasks: slices.Repeat([]time.Duration{each}, s.Tasks)}
+		due += fromSeconds(rng.ExpFloat64() * gap)
+	}
+	return jobs, nil
+}
+
+// One seed feeds separate streams, so that changing the estimates leaves the jobs as they were.
+const (
+	syntheticStream = iota + 1
+	estimateStream
+)

@@ -1,0 +1,137 @@
+package bench
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/bench/internal/sim"
+	"github.com/harrier-sched/harrier/bench/internal/workload"
+	"github.com/harrier-sched/harrier/hybrid"
+)
+
+// Report sums up a run.
+type Report struct {
+	Policy string `json:"policy"`
+	// All is the jobs that were due after the warm-up. Short and Long divide them by their true
+	// mean task time, whatever the policy took them for.
+	All   Summary `json:"all"`
+	Short Summary `json:"short"`
+	Long  Summary `json:"long"`
+	// Failed and Rejected count jobs. A simulation has no faults, so it has none of either.
+	Failed   int `json:"failed"`
+	Rejected int `json:"rejected"`
+	// Skipped counts the jobs of a trace whose time or size it does not know.
+	Skipped int `json:"skipped"`
+
+	// Cutoff is the mean task time, in seconds, from which a job counts as long here. With
+	// CutoffAuto it comes from the whole workload, by the rule that schedulers apply to recent work.
+	Cutoff     float64 `json:"cutoff"`
+	CutoffAuto bool    `json:"cutoff_auto"`
+
+	// Tasks and the messages are of the whole run, warm-up included. Gossip is not counted.
+	Tasks           int            `json:"tasks"`
+	MessagesPerTask float64        `json:"messages_per_task"`
+	Messages        map[string]int `json:"messages"` // by type
+}
+
+// Summary describes jobs' response times, in seconds from when each was due. A job's ideal is its
+// longest task. With no jobs, every figure is zero.
+type Summary struct {
+	Jobs      int     `json:"jobs"`
+	Mean      float64 `json:"mean"`
+	P50       float64 `json:"p50"`
+	P90       float64 `json:"p90"`
+	P99       float64 `json:"p99"`
+	P999      float64 `json:"p999"`
+	IdealMean float64 `json:"ideal_mean"`
+	IdealP50  float64 `json:"ideal_p50"`
+	IdealP90  float64 `json:"ideal_p90"`
+	IdealP99  float64 `json:"ideal_p99"`
+
+	responses, ideals []float64 // sorted
+}
+
+// Quantile is the least response time that the given fraction of the jobs stayed within, and the
+// same for their ideals.
+func (s Summary) Quantile(fraction float64) (response, ideal float64) {
+	if len(s.responses) == 0 {
+		return 0, 0
+	}
+	rank := int(math.Ceil(fraction*float64(len(s.responses)) - 1e-9))
+	at := min(max(rank, 1), len(s.responses)) - 1
+	return s.responses[at], s.ideals[at]
+}
+
+func (s *Summary) add(response, ideal time.Duration) {
+	s.responses, s.ideals = append(s.responses, response.Seconds()), append(s.ideals, ideal.Seconds())
+}
+
+func (s *Summary) finish() {
+	slices.Sort(s.responses)
+	slices.Sort(s.ideals)
+	s.Jobs, s.Mean, s.IdealMean = len(s.responses), mean(s.responses), mean(s.ideals)
+	s.P50, s.IdealP50 = s.Quantile(0.5)
+	s.P90, s.IdealP90 = s.Quantile(0.9)
+	s.P99, s.IdealP99 = s.Quantile(0.99)
+	s.P999, _ = s.Quantile(0.999)
+}
+
+func mean(values []float64) (sum float64) {
+	for _, v := range values {
+		sum += v
+	}
+	return sum / float64(max(1, len(values)))
+}
+
+func newReport(w *Workload, cfg SimConfig, result sim.Result) *Report {
+	cutoff := cfg.Cutoff
+	if cutoff == 0 {
+		cutoff = cutoffOf(w.jobs, *cfg.Reserve)
+	}
+	r := &Report{Policy: cfg.Policy, Skipped: w.skipped, Cutoff: cutoff.Seconds(), CutoffAuto: cfg.Cutoff == 0, Messages: result.Messages}
+	for i, j := range w.jobs {
+		r.Tasks += len(j.Tasks)
+		if j.Due < cfg.Warmup {
+			continue
+		}
+		class := &r.Short
+		if j.Mean() >= cutoff {
+			class = &r.Long
+		}
+		class.add(result.Responses[i], j.Ideal())
+		r.All.add(result.Responses[i], j.Ideal())
+	}
+	r.All.finish()
+	r.Short.finish()
+	r.Long.finish()
+
+	messages := 0
+	for _, count := range r.Messages {
+		messages += count
+	}
+	r.MessagesPerTask = float64(messages) / float64(r.Tasks)
+	return r
+}
+
+// cutoffOf is the highest task time such that the jobs strictly under it carry at most a share of
+// the work. It depends on no policy, so that all are judged on the same jobs.
+func cutoffOf(jobs []workload.Job, share float64) time.Duration {
+	type size struct {
+		mean time.Duration
+		work float64
+	}
+	sizes, allowed := make([]size, len(jobs)), 0.0
+	for i, j := range jobs {
+		sizes[i] = size{j.Mean(), j.Work()}
+		allowed += share * sizes[i].work
+	}
+	slices.SortFunc(sizes, func(a, b size) int { return cmp.Compare(a.mean, b.mean) })
+	for _, s := range sizes {
+		if allowed -= s.work; allowed < 0 {
+			return max(s.mean, hybrid.MinCutoff)
+		}
+	}
+	return hybrid.MinCutoff
+}

@@ -1,0 +1,142 @@
+package simcmd
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/harrier-sched/harrier/bench"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Command holds the flags of "harrier sim".
+type Command struct {
+	Trace    string   `group:"Workload" placeholder:"FILE" help:"Replay a trace: .swf, or else the .tr format; either may end in .gz."`
+	Jobs     int      `group:"Workload" placeholder:"N" help:"Generate so many jobs, with Poisson arrivals."`
+	Tasks    *int     `group:"Workload" placeholder:"10" help:"Tasks in each generated job."`
+	Duration *string  `group:"Workload" placeholder:"100ms" help:"Time of a task; exp:100ms draws one time for each job."`
+	Load     *float64 `group:"Workload" placeholder:"0.8" help:"Fraction of the slots that the generated jobs keep busy."`
+
+	Workers     int      `group:"Cluster" required:"" placeholder:"N" help:"Number of workers."`
+	Slots       int      `group:"Cluster" default:"1" help:"Slots of each worker."`
+	Schedulers  int      `group:"Cluster" default:"10" help:"Number of schedulers; they take the jobs in turn."`
+	Policy      []string `group:"Cluster" default:"harrier" help:"Policies to compare: harrier, sparrow, hawk, eagle, and the yardsticks random, per-task, batch, omniscient."`
+	Cutoff      string   `group:"Cluster" default:"auto" help:"Mean task time from which a job is long."`
+	Reserve     float64  `group:"Cluster" default:"0.1" help:"Fraction of the slots kept from long tasks."`
+	Estimates   string   `group:"Cluster" default:"exact" help:"What schedulers are told of task times: exact, none, stated (by the trace) or noisy:4."`
+	Delay       string   `group:"Cluster" default:"0.5ms" help:"Time that a message takes."`
+	GossipDelay string   `group:"Cluster" default:"400ms" help:"Time that gossip takes."`
+	Seed        uint64   `group:"Cluster" default:"1" help:"One seed gives one output."`
+
+	Warmup  string `group:"Output" default:"0s" help:"Leave out the jobs that are due before this time."`
+	JSON    bool   `group:"Output" help:"Print one JSON object a line, for each policy."`
+	Verbose bool   `group:"Output" help:"Also print the messages per task by type."`
+	Plot    string `group:"Output" placeholder:"FILE" help:"Draw the distributions of response times into a .svg or .png file."`
+}
+
+// Run simulates each policy on the same workload, and prints the reports.
+func (c *Command) Run(ctx context.Context, stdout io.Writer) error {
+	cfg, err := c.config()
+	if err != nil {
+		return err
+	}
+	if err := checkPlotPath(c.Plot); err != nil {
+		return err
+	}
+	workload, err := c.workload()
+	if err != nil {
+		return err
+	}
+
+	var reports []*bench.Report
+	for _, policy := range c.Policy {
+		cfg.Policy = strings.TrimSpace(policy)
+		report, err := bench.Simulate(ctx, workload, cfg)
+		if err != nil {
+			return err
+		}
+		reports = append(reports, report)
+		if c.JSON {
+			if err := json.NewEncoder(stdout).Encode(report); err != nil {
+				return err
+			}
+		}
+	}
+	if !c.JSON {
+		if _, err := io.WriteString(stdout, tables(reports, c.Verbose)); err != nil {
+			return err
+		}
+	}
+	if c.Plot != "" {
+		return writePlot(c.Plot, reports)
+	}
+	return nil
+}
+
+func (c *Command) config() (bench.SimConfig, error) {
+	cfg := bench.SimConfig{
+		Workers: c.Workers, Slots: c.Slots, Schedulers: c.Schedulers,
+		Reserve: &c.Reserve, Estimates: c.Estimates, Seed: c.Seed,
+	}
+	// A zero in the config means its default, which is not what a user who writes 0 asks for.
+	if c.Workers < 1 || c.Slots < 1 || c.Schedulers < 1 {
+		return cfg, job.Errorf(job.Invalid, "--workers, --slots and --schedulers must each be at least 1")
+	}
+	if len(c.Policy) == 0 {
+		return cfg, job.Errorf(job.Invalid, "--policy: it names no policy; write one, like harrier")
+	}
+	var err error
+	if cfg.Warmup, err = job.ParseDuration(c.Warmup); err != nil {
+		return cfg, job.Errorf(job.Invalid, "--warmup: %v", err)
+	}
+	if cfg.Delay, err = positive("--delay", c.Delay); err != nil {
+		return cfg, err
+	}
+	if cfg.GossipDelay, err = positive("--gossip-delay", c.GossipDelay); err != nil {
+		return cfg, err
+	}
+	if c.Cutoff != "auto" {
+		cfg.Cutoff, err = positive("--cutoff", c.Cutoff)
+	}
+	return cfg, err
+}
+
+func (c *Command) workload() (*bench.Workload, error) {
+	switch {
+	case c.Trace != "" && (c.Jobs != 0 || c.Tasks != nil || c.Duration != nil || c.Load != nil):
+		return nil, job.Errorf(job.Invalid, "--trace brings its own jobs; leave out --jobs, --tasks, --duration and --load")
+	case c.Trace != "":
+		return bench.ReadTrace(c.Trace)
+	case c.Jobs == 0:
+		return nil, job.Errorf(job.Invalid, "there is no workload; give --trace FILE, or --jobs N to generate one")
+	}
+	text, exponential := strings.CutPrefix(valueOr(c.Duration, "100ms"), "exp:")
+	duration, err := positive("--duration", text)
+	if err != nil {
+		return nil, err
+	}
+	return bench.Synthetic(bench.SyntheticConfig{
+		Jobs: c.Jobs, Tasks: valueOr(c.Tasks, 10), Duration: duration, Exponential: exponential,
+		Load: valueOr(c.Load, 0.8), Slots: c.Workers * c.Slots, Seed: c.Seed,
+	})
+}
+
+func valueOr[T any](given *T, fallback T) T {
+	if given == nil {
+		return fallback
+	}
+	return *given
+}
+
+func positive(flag, text string) (time.Duration, error) {
+	d, err := job.ParseDuration(text)
+	switch {
+	case err != nil:
+		return 0, job.Errorf(job.Invalid, "%s: %v", flag, err)
+	case d <= 0:
+		return 0, job.Errorf(job.Invalid, "%s: it must be above 0; the least is 1ns", flag)
+	}
+	return d, nil
+}

@@ -1,0 +1,97 @@
+package simcmd
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/harrier-sched/harrier/bench"
+)
+
+// class is a part of the jobs that reports sum up.
+type class struct {
+	name string
+	of   func(*bench.Report) bench.Summary
+}
+
+// classes lists those with jobs. All jobs are a class of their own only beside two others.
+func classes(r *bench.Report) []class {
+	short := class{"short", func(r *bench.Report) bench.Summary { return r.Short }}
+	long := class{"long", func(r *bench.Report) bench.Summary { return r.Long }}
+	switch {
+	case r.Long.Jobs == 0:
+		return []class{short}
+	case r.Short.Jobs == 0:
+		return []class{long}
+	}
+	return []class{short, long, {"all", func(r *bench.Report) bench.Summary { return r.All }}}
+}
+
+func tables(reports []*bench.Report, verbose bool) string {
+	var text strings.Builder
+	first := reports[0]
+	fmt.Fprintf(&text, "Job response times in seconds. A job is long from a mean task time of %g s", first.Cutoff)
+	if first.CutoffAuto {
+		text.WriteString(", as worked out from the whole workload")
+	}
+	text.WriteString(".\n")
+	if first.Skipped > 0 {
+		fmt.Fprintf(&text, "Jobs left out, since the trace does not know their time or size: %d.\n", first.Skipped)
+	}
+
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
+	row := func(cells ...string) { fmt.Fprintln(table, strings.Join(cells, "\t")+"\t") }
+	fmt.Fprintln(table)
+	row("class", "jobs", "policy", "mean", "p50", "p90", "p99", "p99.9", "mean/ideal", "messages/task")
+	for _, c := range classes(first) {
+		ideal := c.of(first)
+		jobs := strconv.Itoa(ideal.Jobs)
+		for _, r := range reports {
+			s := c.of(r)
+			row(c.name, jobs, r.Policy, figure(s.Mean), figure(s.P50), figure(s.P90), figure(s.P99), figure(s.P999),
+				figure(s.Mean/s.IdealMean), fmt.Sprintf("%.2f", r.MessagesPerTask))
+		}
+		_, p999 := ideal.Quantile(0.999)
+		row(c.name, jobs, "ideal", figure(ideal.IdealMean), figure(ideal.IdealP50), figure(ideal.IdealP90), figure(ideal.IdealP99), figure(p999), "-", "-")
+	}
+	if verbose {
+		fmt.Fprintln(table)
+		for _, cells := range messageRows(reports) {
+			row(cells...)
+		}
+	}
+	table.Flush()
+	return text.String()
+}
+
+func messageRows(reports []*bench.Report) [][]string {
+	header, kinds := []string{"messages/task"}, map[string]int{}
+	for _, r := range reports {
+		header = append(header, r.Policy)
+		maps.Copy(kinds, r.Messages)
+	}
+	rows := [][]string{header}
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		cells := []string{kind}
+		for _, r := range reports {
+			cells = append(cells, fmt.Sprintf("%.3f", float64(r.Messages[kind])/float64(r.Tasks)))
+		}
+		rows = append(rows, cells)
+	}
+	return rows
+}
+
+// figure writes four significant digits, or all those before the point.
+func figure(value float64) string {
+	switch {
+	case value == 0:
+		return "0"
+	case math.IsInf(value, 0):
+		return "-"
+	}
+	return strconv.FormatFloat(value, 'f', max(0, 3-int(math.Floor(math.Log10(value)))), 64)
+}
