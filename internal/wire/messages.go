@@ -7,7 +7,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-//msgp:vartuple Hello Settings Request Reply Results Credit Chunk ChunkAck
+//msgp:vartuple Hello Settings Profile Request Reply Results Credit Chunk ChunkAck
 
 // Role is what one end of a link is there for.
 type Role uint8
@@ -47,6 +47,9 @@ type Settings struct {
 	Written int64 // Unix nanoseconds
 	Writer  core.NodeID
 }
+
+// Profile is a scheduler's recent work. It is gossiped, like the settings.
+type Profile struct{ Work []float32 }
 
 // Op is what a Request asks.
 type Op uint8

@@ -1,0 +1,34 @@
+package node
+
+import (
+	"errors"
+	"io"
+	"testing"
+
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// BenchmarkJob sends jobs of no-ops over loopback, through a scheduler to four workers.
+func BenchmarkJob(b *testing.B) {
+	for name, size := range map[string]int{"one task": 1, "100 tasks": 100} {
+		b.Run(name, func(b *testing.B) {
+			s := startScheduler(b, SchedulerConfig{})
+			for range 4 {
+				startWorker(b, s, WorkerConfig{Slots: 4})
+			}
+			c := dial(b, s)
+			tasks := repeat(size, job.Task{Func: "noop"})
+			b.ReportAllocs()
+			for b.Loop() {
+				j, err := c.Submit(b.Context(), job.Spec{}, tasks, client.Options{})
+				for err == nil {
+					_, err = j.Next(b.Context())
+				}
+				if !errors.Is(err, io.EOF) || j.State() != job.Succeeded {
+					b.Fatal(j, err)
+				}
+			}
+		})
+	}
+}

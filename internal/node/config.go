@@ -1,0 +1,134 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"github.com/valyala/fasthttp"
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// The limits of a daemon.
+const (
+	MaxBody      = 256 << 20
+	maxSlots     = 1 << 16
+	maxMaxOutput = 16 << 20
+	maxNameBytes = 128
+)
+
+var (
+	errStopped  = errors.New("the node has stopped")
+	errReplaced = errors.New("the same daemon has opened a newer link")
+)
+
+// Config is what both daemons take.
+type Config struct {
+	Name         string // generated if empty
+	Listen       string // 127.0.0.1:0 if empty
+	Advertise    string // HOST or HOST:PORT
+	GossipListen string
+	Join         []string // other members' Listen addresses
+	Token        string
+	Insecure     bool // allows an address other than loopback
+	Logger       *zap.Logger
+}
+
+// Settings are cluster-wide. One that is not given is adopted from the cluster.
+type Settings struct {
+	Policy  string
+	Reserve *float64
+	Cutoff  *time.Duration // zero: it sets itself
+}
+
+// SchedulerConfig sets a scheduler up.
+type SchedulerConfig struct {
+	Config
+	Settings
+	Central   bool
+	Retain    time.Duration // 10 minutes if zero
+	MaxOutput int           // 1 MiB if zero
+	// API serves the HTTP routes that the daemon does not serve itself.
+	API func(*client.Client) fasthttp.RequestHandler
+}
+
+// Func is a task that runs inside the worker.
+type Func func(ctx context.Context, input []byte) ([]byte, error)
+
+// WorkerConfig sets a worker up.
+type WorkerConfig struct {
+	Config
+	Slots      int // one for each CPU if zero
+	Labels     map[string]string
+	Funcs      map[string]Func
+	NoCommands bool
+}
+
+func (c *Config) nameOr(role string) (string, error) {
+	if len(c.Name) > maxNameBytes {
+		return "", job.Errorf(job.Invalid, "name: it is over %d bytes; shorten it", maxNameBytes)
+	}
+	if c.Name != "" {
+		return c.Name, nil
+	}
+	host, _ := os.Hostname() // the role alone will do
+	return fmt.Sprintf("%.64s-%04x", cmp.Or(host, role), rand.N(1<<16)), nil
+}
+
+// record is the settings with which a scheduler would found a cluster.
+func (s Settings) record(writer core.NodeID) (wire.Settings, error) {
+	r := wire.Settings{Policy: cmp.Or(s.Policy, "harrier"), Reserve: core.DefaultReserve, Written: time.Now().UnixNano(), Writer: writer}
+	if s.Reserve != nil {
+		r.Reserve = *s.Reserve
+	}
+	if s.Cutoff != nil {
+		r.Cutoff = *s.Cutoff
+	}
+	_, err := settingsOf(r)
+	return r, err
+}
+
+func settingsOf(r wire.Settings) (core.Settings, error) {
+	policy, err := core.PolicyNamed(r.Policy)
+	switch {
+	case err != nil:
+		return core.Settings{}, job.Errorf(job.Invalid, "%v", err)
+	case !(r.Reserve >= 0 && r.Reserve < 1):
+		return core.Settings{}, job.Errorf(job.Invalid, "reserve: %v is not a fraction of the slots; write at least 0 and under 1, such as 0.1", r.Reserve)
+	case r.Cutoff < 0 || r.Cutoff > job.MaxDuration:
+		return core.Settings{}, job.Errorf(job.Invalid, "cutoff: it must be auto, or a duration of up to a year")
+	}
+	return core.Settings{Policy: policy, Reserve: r.Reserve, Cutoff: r.Cutoff}, nil
+}
+
+// contradiction is an error if a given setting differs from the cluster's.
+func (s Settings) contradiction(cluster wire.Settings) error {
+	differs := func(name string, given, has any) error {
+		return job.Errorf(job.Invalid, "%s: this scheduler was given %v, but the cluster has %v; "+
+			"leave --%[1]s out, or stop all the schedulers and start them with the new value", name, given, has)
+	}
+	cutoff := func(d time.Duration) any {
+		if d == 0 {
+			return "auto"
+		}
+		return d
+	}
+	switch {
+	case s.Policy != "" && s.Policy != cluster.Policy:
+		return differs("policy", s.Policy, cluster.Policy)
+	case s.Reserve != nil && *s.Reserve != cluster.Reserve:
+		return differs("reserve", *s.Reserve, cluster.Reserve)
+	case s.Cutoff != nil && *s.Cutoff != cluster.Cutoff:
+		return differs("cutoff", cutoff(*s.Cutoff), cutoff(cluster.Cutoff))
+	}
+	return nil
+}

@@ -1,0 +1,196 @@
+package node
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// machine is a core with what its shell adds to it.
+type machine interface {
+	// apply carries out the effects in the outbox.
+	apply(now core.Time)
+	tick(now core.Time)
+	nextWake() core.Time
+}
+
+// peer is the other end of a link.
+type peer struct {
+	*link.Link
+	hello *wire.Hello
+	dirty bool
+}
+
+// driver steps a machine under a lock, and keeps its timer and its links.
+type driver struct {
+	id      core.NodeID
+	name    string
+	log     *zap.Logger
+	machine machine
+	epoch   time.Time
+	running sync.WaitGroup // every goroutine that must end with the node
+
+	mu      sync.Mutex
+	out     core.Outbox
+	timer   *time.Timer
+	armed   core.Time
+	peers   map[core.NodeID]*peer // the daemons, without the clients
+	links   map[*link.Link]bool
+	dirty   []*peer
+	waiters []waiter
+	closed  bool
+}
+
+type waiter struct {
+	condition func() bool
+	met       chan struct{}
+}
+
+func (d *driver) init(m machine, name string, log *zap.Logger) {
+	for d.id == 0 {
+		d.id = core.NodeID(rand.Uint64())
+	}
+	if log == nil {
+		log = zap.NewNop()
+	}
+	d.name, d.log, d.machine, d.epoch, d.armed = name, log, m, time.Now(), core.Never
+	d.peers, d.links = map[core.NodeID]*peer{}, map[*link.Link]bool{}
+	d.timer = time.AfterFunc(core.Never, func() {
+		d.step(func(now core.Time) {
+			d.armed = core.Never
+			d.machine.tick(now)
+		})
+	})
+}
+
+func newRand() *rand.Rand { return rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())) }
+
+// step runs one event.
+func (d *driver) step(event func(now core.Time)) {
+	var few [8]*peer
+	for _, p := range d.stepLocked(event, few[:0]) {
+		p.Flush()
+	}
+}
+
+func (d *driver) stepLocked(event func(now core.Time), toFlush []*peer) []*peer {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := time.Since(d.epoch)
+	event(now)
+	d.machine.apply(now)
+
+	// The timer is only ever moved forward; ringing early is harmless, and cheaper than resetting.
+	if wake := d.machine.nextWake(); wake < d.armed && !d.closed {
+		d.armed = wake
+		d.timer.Reset(wake - now)
+	}
+	if len(d.waiters) > 0 {
+		d.waiters = slices.DeleteFunc(d.waiters, waiter.release)
+	}
+	for _, p := range d.dirty {
+		p.dirty = false
+	}
+	toFlush = append(toFlush, d.dirty...)
+	clear(d.dirty)
+	d.dirty = d.dirty[:0]
+	return toFlush
+}
+
+func (w waiter) release() bool {
+	met := w.condition()
+	if met {
+		close(w.met)
+	}
+	return met
+}
+
+// when is closed after the first step that leaves the condition true.
+func (d *driver) when(condition func() bool) <-chan struct{} {
+	met := make(chan struct{})
+	d.step(func(core.Time) { d.waiters = append(d.waiters, waiter{condition, met}) })
+	return met
+}
+
+// send queues a message, to be written at the end of the step.
+func (d *driver) send(p *peer, m wire.Message) {
+	p.Send(m)
+	d.flushLater(p)
+}
+
+func (d *driver) flushLater(p *peer) {
+	if !p.dirty {
+		p.dirty = true
+		d.dirty = append(d.dirty, p)
+	}
+}
+
+// own runs serve with a link that closeLinks will close and wait for.
+func (d *driver) own(l *link.Link, serve func()) {
+	d.mu.Lock()
+	closed := d.closed
+	if !closed {
+		d.links[l] = true
+		d.running.Add(1)
+	}
+	d.mu.Unlock()
+	defer l.Abort(errStopped)
+	if closed {
+		return
+	}
+	defer d.running.Done()
+	defer func() {
+		if cause := recover(); cause != nil {
+			d.log.Error("a link's handler panicked", zap.Any("cause", cause), zap.Stack("stack"))
+		}
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.links, l)
+	}()
+	serve()
+}
+
+// closeLinks sends what is pending, and waits for the goroutines that serve the links.
+func (d *driver) closeLinks() {
+	d.mu.Lock()
+	d.closed = true
+	d.timer.Stop()
+	for l := range d.links {
+		l.Close()
+	}
+	d.mu.Unlock()
+	d.running.Wait()
+}
+
+// register enters a daemon's link, in place of any older one from the same boot.
+func (d *driver) register(p *peer) {
+	if old := d.peers[p.hello.ID]; old != nil {
+		old.Abort(errReplaced)
+	}
+	d.peers[p.hello.ID] = p
+}
+
+func (d *driver) current(p *peer) bool { return d.peers[p.hello.ID] == p }
+
+// central is the lowest id among the linked centrals, and self if that is one.
+func (d *driver) central(self bool) (central core.NodeID) {
+	if self {
+		central = d.id
+	}
+	for id, p := range d.peers {
+		if p.hello.Central && (central == 0 || id < central) {
+			central = id
+		}
+	}
+	return central
+}
+
+// Name is the node's name, as given or generated.
+func (d *driver) Name() string { return d.name }

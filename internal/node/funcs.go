@@ -1,0 +1,92 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Task says which attempt a function is running.
+type Task struct {
+	Job     string
+	Index   int
+	Attempt int
+	Worker  string
+}
+
+type taskKey struct{}
+
+type taskContext struct {
+	context.Context
+	owner  core.NodeID
+	id     core.AttemptID
+	worker string
+}
+
+func (c *taskContext) Value(key any) any {
+	if key == (taskKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
+}
+
+// TaskOf describes the attempt that a function's context belongs to.
+func TaskOf(ctx context.Context) (Task, bool) {
+	c, ok := ctx.Value(taskKey{}).(*taskContext)
+	if !ok {
+		return Task{}, false
+	}
+	id := idPrefix(c.owner) + strconv.FormatUint(uint64(c.id.Job), 10)
+	return Task{Job: id, Index: c.id.Index, Attempt: c.id.Number, Worker: c.worker}, true
+}
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
+
+// Permanent marks a function's error as one that another attempt would meet again.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanentError{err}
+}
+
+// StockFuncs are the functions of the stock worker, for trying and loading a cluster.
+func StockFuncs() map[string]Func {
+	return map[string]Func{
+		"noop": func(context.Context, []byte) ([]byte, error) { return nil, nil },
+		"echo": func(_ context.Context, input []byte) ([]byte, error) { return input, nil },
+		"sleep": timed(func(ctx context.Context, d time.Duration) {
+			select {
+			case <-time.After(d):
+			case <-ctx.Done():
+			}
+		}),
+		"spin": timed(func(ctx context.Context, d time.Duration) {
+			for start := time.Now(); time.Since(start) < d && ctx.Err() == nil; {
+				continue
+			}
+		}),
+	}
+}
+
+func timed(pass func(context.Context, time.Duration)) Func {
+	return func(ctx context.Context, input []byte) ([]byte, error) {
+		var text string
+		if err := json.Unmarshal(input, &text); err != nil {
+			text = string(input) // a bare number is seconds
+		}
+		d, err := job.ParseDuration(text)
+		if err != nil {
+			return nil, Permanent(fmt.Errorf("input: %w", err))
+		}
+		pass(ctx, d)
+		return nil, ctx.Err()
+	}
+}

@@ -1,0 +1,223 @@
+package node
+
+import (
+	"errors"
+	"io"
+	"net"
+
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// The limits on accepted jobs that have not ended. A task counts as its size plus taskOverhead.
+const (
+	maxLiveJobs  = 100_000
+	maxLiveBytes = 2 << 30
+	taskOverhead = 128
+)
+
+// session is a client's link.
+type session struct {
+	*peer
+	followers map[uint64]*follower
+	parts     map[uint64][]job.Task // only the link's goroutine uses these
+	partBytes int
+}
+
+func weigh(tasks []job.Task) (bytes int) {
+	for i := range tasks {
+		bytes += tasks[i].Size() + taskOverhead
+	}
+	return bytes
+}
+
+// serveClient has no patience to run out: a client that is suspended keeps its jobs.
+func (s *Scheduler) serveClient(p *peer) {
+	c := &session{peer: p, followers: map[uint64]*follower{}, parts: map[uint64][]job.Task{}}
+	defer s.step(func(now core.Time) {
+		for _, f := range c.followers {
+			s.release(now, f)
+		}
+	})
+	cause := p.Serve(link.Watch{}, func(messages []wire.Message) {
+		s.step(func(now core.Time) {
+			for _, m := range messages {
+				s.fromClient(now, c, m)
+			}
+		})
+	})
+	if !errors.Is(cause, io.EOF) && !errors.Is(cause, net.ErrClosed) {
+		s.log.Info("closed a client's link", zap.Error(cause))
+	}
+}
+
+func (s *Scheduler) fromClient(now core.Time, c *session, m wire.Message) {
+	switch m := m.(type) {
+	case *wire.Request:
+		if answer := s.onRequest(now, c, m); answer != nil {
+			answer.Ref = m.Ref
+			s.send(c.peer, answer)
+		}
+	case *wire.Credit:
+		if f := c.followers[m.Ref]; f != nil {
+			f.credit = min(wire.ResultWindow, f.credit+m.Bytes)
+			s.store.touch(f.record)
+		}
+	case *wire.ChunkAck:
+		if worker := s.peers[m.Worker]; worker != nil {
+			s.send(worker, m)
+		}
+	}
+}
+
+func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.Reply {
+	switch r.Op {
+	case wire.Part:
+		// Past the limit the parts are only counted, and their request is refused.
+		if c.partBytes += weigh(r.Tasks); c.partBytes <= maxLiveBytes {
+			c.parts[r.Ref] = append(c.parts[r.Ref], r.Tasks...)
+		} else {
+			c.parts[r.Ref] = nil
+		}
+		return nil
+	case wire.Release:
+		if f := c.followers[r.Ref]; f != nil {
+			s.release(now, f)
+		}
+		return nil
+	case wire.Submit:
+		return s.submit(now, c, r)
+	case wire.Jobs:
+		return s.listJobs(now, r)
+	case wire.Workers:
+		s.takeCensus(c, r.Ref)
+		return nil
+	}
+
+	rec, answer := s.find(r.Job)
+	switch {
+	case r.Op == wire.Seal:
+		if rec != nil {
+			s.core.Seal(now, rec.job, &s.out)
+		}
+		return nil
+	case r.Op == wire.Add:
+		tasks, err := c.tasksOf(r)
+		if answer.Error = err; err == nil && rec != nil {
+			answer.Error = s.add(now, rec, tasks)
+		}
+	case rec == nil:
+	case r.Op == wire.Follow:
+		answer.Error = s.store.follow(c, r.Ref, rec, r.After)
+	case r.Op == wire.Cancel:
+		s.core.Cancel(now, rec.job, &s.out)
+		answer.Jobs = []job.Status{s.status(now, rec)}
+	case r.Op == wire.Status:
+		answer.Jobs = []job.Status{s.status(now, rec)}
+	default:
+		answer.Error = job.Errorf(job.Invalid, "this scheduler does not know request %d; upgrade it", r.Op)
+	}
+	return answer
+}
+
+// tasksOf joins a request's tasks to the parts that came before it.
+func (c *session) tasksOf(r *wire.Request) ([]job.Task, *job.Error) {
+	parts, had := c.parts[r.Ref]
+	if !had {
+		return r.Tasks, nil
+	}
+	tooLarge := c.partBytes > maxLiveBytes
+	if delete(c.parts, r.Ref); len(c.parts) == 0 {
+		c.partBytes = 0
+	} else if !tooLarge {
+		c.partBytes -= weigh(parts)
+	}
+	if tooLarge {
+		return nil, job.Errorf(job.TooLarge, "job: its tasks are over the limit of %d GiB; split it", maxLiveBytes>>30)
+	}
+	return append(parts, r.Tasks...), nil
+}
+
+func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Reply {
+	tasks, err := c.tasksOf(r)
+	weight := weigh(tasks)
+	if err == nil {
+		err = s.admit(r.Spec, tasks, weight)
+	}
+	if err != nil {
+		return &wire.Reply{Error: err}
+	}
+	rec := &record{weight: weight}
+	submission := core.Submission{Spec: *r.Spec, Tasks: tasks, Open: r.Open, Streamed: r.Streamed, Tag: rec}
+	if rec.job, err = s.core.Submit(now, submission, &s.out); err != nil {
+		return &wire.Reply{Error: err}
+	}
+	s.store.begin(now, rec)
+	_ = s.store.follow(c, r.Ref, rec, 0) // a new job has all its results
+	if f := c.followers[r.Ref]; r.Attached || r.Streamed || r.Open {
+		f.attached = true
+		if r.Streamed {
+			rec.streamTo = f
+		}
+	}
+	return &wire.Reply{Job: s.store.id(rec)}
+}
+
+func (s *Scheduler) admit(spec *job.Spec, tasks []job.Task, weight int) *job.Error {
+	switch {
+	case s.draining:
+		return job.Errorf(job.Unavailable, "this scheduler is shutting down; submit to another")
+	case !s.joined:
+		return job.Errorf(job.Unavailable, "this scheduler has not joined its cluster yet; wait for /readyz")
+	case spec == nil:
+		return job.Errorf(job.Invalid, "job: the request has none")
+	case s.store.live >= maxLiveJobs, s.store.live > 0 && s.store.liveBytes+weight > maxLiveBytes:
+		return job.Errorf(job.Overloaded, "this scheduler holds %d unfinished jobs in %d MiB, which is its limit; try again later",
+			s.store.live, s.store.liveBytes>>20)
+	}
+	if err := spec.Validate(); err != nil {
+		return err
+	}
+	return job.ValidateTasks(0, tasks)
+}
+
+func (s *Scheduler) add(now core.Time, rec *record, tasks []job.Task) *job.Error {
+	err := job.ValidateTasks(rec.job.Counts.Total, tasks)
+	if err == nil {
+		err = s.core.Add(now, rec.job, tasks, &s.out)
+	}
+	return err
+}
+
+// release ends a following before the job's last result was sent.
+func (s *Scheduler) release(now core.Time, f *follower) {
+	s.store.unfollow(f)
+	if f.attached {
+		s.abandon(now, f.record)
+	}
+}
+
+func (s *Scheduler) abandon(now core.Time, rec *record) {
+	s.core.Cancel(now, rec.job, &s.out)
+	s.core.Seal(now, rec.job, &s.out)
+}
+
+// onChunk keeps the start of an output. The worker may send more once the chunk's last reader has
+// it, so a slow client slows only the tasks whose output it takes.
+func (s *Scheduler) onChunk(worker *peer, chunk *wire.Chunk) {
+	if j := s.core.Awaits(worker.hello.ID, chunk.Attempt); j != nil {
+		rec := j.Tag.(*record)
+		rec.keepOutput(chunk, s.maxOutput)
+		if f := rec.streamTo; f != nil {
+			chunk.Ref = f.ref
+			f.session.SendBulk(chunk)
+			s.flushLater(f.session.peer)
+			return
+		}
+	}
+	s.send(worker, &chunk.Ack)
+}

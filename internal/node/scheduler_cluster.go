@@ -1,0 +1,235 @@
+package node
+
+import (
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/gossip"
+	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// workerPatience is the silence after which a worker's attempts run elsewhere.
+const workerPatience = 2400 * time.Millisecond
+
+var errNewSettings = errors.New("the cluster's settings have changed")
+
+type dialState struct{ failed bool }
+
+// enterCluster adopts the settings of the schedulers that were there first, and links to the workers.
+func (s *Scheduler) enterCluster() (err error) {
+	node := s.gossip.Load()
+	members := node.Members()
+	var found *wire.Settings
+	for _, m := range members {
+		var other wire.Settings
+		value := node.Value(m.ID, settingsKey)
+		if value != nil && s.decoded(settingsKey, value, &other) && (found == nil || older(other, *found)) {
+			found = &other
+		}
+	}
+	s.step(func(now core.Time) {
+		if found != nil {
+			err = s.adopt(now, *found)
+		}
+		if s.joined = err == nil; s.joined {
+			s.publish(settingsKey, &s.settings)
+			s.setMembers(members)
+		}
+	})
+	return err
+}
+
+func older(a, b wire.Settings) bool {
+	return a.Written < b.Written || a.Written == b.Written && a.Writer < b.Writer
+}
+
+// adopt takes the cluster's settings. Workers learn them from the hello, so if they differ the
+// links are opened anew.
+func (s *Scheduler) adopt(now core.Time, record wire.Settings) error {
+	settings, err := settingsOf(record)
+	if err == nil {
+		err = s.given.contradiction(record)
+	}
+	if err != nil {
+		return err
+	}
+	before, _ := settingsOf(s.settings)
+	s.settings = record
+	if settings != before {
+		for _, p := range s.peers {
+			p.Abort(errNewSettings)
+			s.unlink(now, p)
+		}
+		s.core.Configure(now, settings, &s.out)
+	}
+	return nil
+}
+
+func (s *Scheduler) onValue(from uint64, key string, value []byte) {
+	s.step(func(now core.Time) {
+		var occupancy core.Occupancy
+		var shared wire.Profile
+		var record wire.Settings
+		switch {
+		case key == occupancyKey && s.decoded(key, value, &occupancy):
+			s.core.SetOccupancy(core.NodeID(from), occupancy)
+		case key == profileKey && s.decoded(key, value, &shared):
+			var profile hybrid.Profile
+			copy(profile[:], shared.Work)
+			s.core.SetProfile(core.NodeID(from), &profile)
+		case key == settingsKey && s.joined && s.decoded(key, value, &record) && older(record, s.settings):
+			if err := s.adopt(now, record); err != nil {
+				s.fail(err)
+				return
+			}
+			s.publish(settingsKey, &s.settings)
+		}
+	})
+}
+
+func (s *Scheduler) onMembers(members []gossip.Member) {
+	s.step(func(core.Time) { s.setMembers(members) })
+}
+
+func (s *Scheduler) setMembers(members []gossip.Member) {
+	before := s.members
+	s.members = make(map[core.NodeID]gossip.Member, len(members))
+	for _, m := range members {
+		id := core.NodeID(m.ID)
+		s.members[id] = m
+		// Of two centrals, the one with the higher id dials.
+		wanted := m.Role == gossip.Worker || m.Central && id != s.id && (!s.isCentral || id < s.id)
+		if wanted && s.joined && !s.closed && s.dialling[id] == nil {
+			state := &dialState{}
+			s.dialling[id] = state
+			s.background.Go(func() { s.keepLinked(m, state) })
+		}
+	}
+	for id, m := range before {
+		if _, stays := s.members[id]; !stays && m.Role == gossip.Scheduler {
+			s.core.SetProfile(id, nil)
+		}
+	}
+}
+
+// keepLinked dials a member for as long as gossip lists it. An open link outlives that, since its
+// heartbeats are the better evidence.
+func (s *Scheduler) keepLinked(m gossip.Member, state *dialState) {
+	const shortestPause = 20 * time.Millisecond
+	id := core.NodeID(m.ID)
+	for pause, listed := shortestPause, true; listed; pause = min(2*pause, time.Second) {
+		greeting := s.hello(id)
+		l, hello, err := link.Dial(s.life, m.Addr, s.cfg.Token, greeting)
+		if err == nil {
+			pause = shortestPause
+			s.own(l, func() { s.serveDaemon(&peer{Link: l, hello: hello}, greeting.Settings) })
+		} else {
+			s.log.Debug("cannot link to a member", zap.String("member", m.Name), zap.Error(err))
+		}
+		s.step(func(core.Time) { state.failed = true })
+		select {
+		case <-time.After(pause):
+		case <-s.life.Done():
+			return
+		}
+		s.step(func(core.Time) {
+			if _, listed = s.members[id]; !listed {
+				delete(s.dialling, id)
+			}
+		})
+	}
+}
+
+func (s *Scheduler) hello(to core.NodeID) wire.Hello {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return wire.Hello{Role: wire.Scheduler, ID: s.id, To: to, Central: s.isCentral, Settings: s.settings, MaxOutput: s.maxOutput}
+}
+
+func (s *Scheduler) accept(p *peer) {
+	greeting := s.hello(0)
+	switch p.hello.Role {
+	case wire.Client:
+		p.SendHello(greeting)
+		s.serveClient(p)
+	case wire.Scheduler:
+		p.SendHello(greeting)
+		s.serveDaemon(p, greeting.Settings)
+	default:
+		p.Refuse(job.Errorf(job.Invalid, "%s is a scheduler, which dials its workers itself", s.addr))
+	}
+}
+
+// serveDaemon serves a link to a worker or to another scheduler, which was told the given settings.
+func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
+	id, isWorker := p.hello.ID, p.hello.Role == wire.Worker
+	s.step(func(now core.Time) {
+		if told != s.settings {
+			p.Abort(errNewSettings)
+			return
+		}
+		s.register(p)
+		if isWorker {
+			s.core.WorkerUp(now, &p.hello.Worker, p.hello.Status, &s.out)
+		} else {
+			s.chooseCentral(now)
+		}
+	})
+	if isWorker {
+		s.log.Debug("linked to a worker", zap.String("worker", p.hello.Worker.Name))
+	}
+	defer s.step(func(now core.Time) { s.unlink(now, p) })
+
+	watch := link.Watch{Patience: workerPatience, OnQuiet: func(quiet bool) {
+		s.step(func(now core.Time) { s.core.SetOverdue(now, id, quiet, &s.out) })
+	}}
+	cause := p.Serve(watch, func(messages []wire.Message) {
+		s.step(func(now core.Time) {
+			for i := 0; i < len(messages) && s.current(p); i++ {
+				s.fromDaemon(now, p, messages[i])
+			}
+		})
+	})
+	if isWorker && !errors.Is(cause, net.ErrClosed) && !(errors.Is(cause, io.EOF) && p.hello.Status.Draining) {
+		s.log.Warn("lost the link to a worker", zap.String("worker", p.hello.Worker.Name), zap.Error(cause))
+	}
+}
+
+func (s *Scheduler) fromDaemon(now core.Time, p *peer, m wire.Message) {
+	switch m := m.(type) {
+	case *wire.Chunk:
+		s.onChunk(p, m)
+	case *wire.Reply:
+		s.onCensusReply(p, m)
+	case *core.WorkerStatus:
+		p.hello.Status = *m
+		s.core.Receive(now, p.hello.ID, m, &s.out)
+	default:
+		s.core.Receive(now, p.hello.ID, m, &s.out)
+	}
+}
+
+func (s *Scheduler) unlink(now core.Time, p *peer) {
+	if !s.current(p) {
+		return
+	}
+	delete(s.peers, p.hello.ID)
+	if p.hello.Role == wire.Worker {
+		s.core.WorkerDown(now, p.hello.ID, &s.out)
+		return
+	}
+	s.core.SchedulerDown(p.hello.ID)
+	s.chooseCentral(now)
+}
+
+func (s *Scheduler) chooseCentral(now core.Time) {
+	s.core.SetCentral(now, s.central(s.isCentral), &s.out)
+}

@@ -1,0 +1,137 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/harrier-sched/harrier/gossip"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// A job's id is its owner's boot id and its number there, so any scheduler can tell whom to ask.
+func idPrefix(owner core.NodeID) string { return fmt.Sprintf("%016x-", uint64(owner)) }
+
+func parseID(id string) (core.NodeID, core.JobID, bool) {
+	boot, number, _ := strings.Cut(id, "-")
+	owner, badOwner := strconv.ParseUint(boot, 16, 64)
+	n, badNumber := strconv.ParseUint(number, 10, 64)
+	return core.NodeID(owner), core.JobID(n), len(boot) == 16 && badOwner == nil && badNumber == nil
+}
+
+// find returns a job of this scheduler, or else a reply that says where it is or why it is not.
+func (s *Scheduler) find(id string) (*record, *wire.Reply) {
+	answer := &wire.Reply{}
+	owner, number, ok := parseID(id)
+	member, alive := s.members[owner]
+	switch {
+	case !ok:
+		answer.Error = job.Errorf(job.NotFound, "%.100q is not a job's id; use the id that submitting returned", id)
+	case owner == s.id && s.store.records[number] != nil:
+		return s.store.records[number], answer
+	case owner == s.id:
+		answer.Error = job.Errorf(job.NotFound, "there is no job %s; one that has ended is kept for at most %v (--retain)", id, s.store.retain)
+	case alive && member.Role == gossip.Scheduler:
+		answer.Ask = []string{member.Addr}
+	default:
+		answer.Error = job.Errorf(job.JobLost, "job %s was lost with its scheduler; submit it again", id)
+	}
+	return nil, answer
+}
+
+func (s *Scheduler) status(now core.Time, r *record) job.Status {
+	j := r.job
+	if r.ended > 0 {
+		now = r.ended
+	}
+	return job.Status{
+		ID: s.store.id(r), Name: j.Spec.Name, State: j.State, Class: j.Class.String(), Scheduler: s.name,
+		Counts: j.Counts, Paused: j.Paused, Submitted: s.epoch.Add(r.submitted), Elapsed: now - r.submitted,
+	}
+}
+
+// listJobs answers with this scheduler's jobs before the cursor, newest first.
+func (s *Scheduler) listJobs(now core.Time, r *wire.Request) *wire.Reply {
+	const maxPage = 10_000
+	answer := &wire.Reply{}
+	for _, m := range s.members {
+		if m.Role == gossip.Scheduler && m.Addr != s.addr {
+			answer.Ask = append(answer.Ask, m.Addr)
+		}
+	}
+	numbers := slices.Sorted(maps.Keys(s.store.records))
+	end := len(numbers)
+	if r.Cursor != "" {
+		end, _ = slices.BinarySearchFunc(numbers, r.Cursor, func(number core.JobID, cursor string) int {
+			status := s.status(now, s.store.records[number])
+			return cmp.Compare(status.Cursor(), cursor)
+		})
+	}
+	for i := end - 1; i >= 0 && len(answer.Jobs) < min(r.Limit, maxPage); i-- {
+		answer.Jobs = append(answer.Jobs, s.status(now, s.store.records[numbers[i]]))
+	}
+	return answer
+}
+
+// censusPatience is how long a list of workers waits for one that does not answer.
+const censusPatience = 500 * time.Millisecond
+
+// census asks each worker what it runs, since a scheduler knows only of its own tasks.
+type census struct {
+	client  *session
+	ref     uint64
+	workers map[core.NodeID]job.Worker
+	missing int
+	timer   *time.Timer
+}
+
+func describe(info *core.WorkerInfo, status core.WorkerStatus) job.Worker {
+	return job.Worker{
+		Name: info.Name, Addr: info.Addr, Slots: info.Slots, Labels: info.Labels, Funcs: info.Funcs,
+		Commands: info.Commands, Reserved: status.Reserved, Draining: status.Draining,
+	}
+}
+
+func (s *Scheduler) takeCensus(c *session, ref uint64) {
+	s.lastAsk++
+	ask, taking := s.lastAsk, &census{client: c, ref: ref, workers: map[core.NodeID]job.Worker{}}
+	s.census[ask] = taking
+	for id, p := range s.peers {
+		if p.hello.Role == wire.Worker {
+			taking.workers[id] = describe(&p.hello.Worker, p.hello.Status)
+			s.send(p, &wire.Request{Ref: ask, Op: wire.Workers})
+		}
+	}
+	taking.timer = time.AfterFunc(censusPatience, func() { s.step(func(core.Time) { s.endCensus(ask) }) })
+	if taking.missing = len(taking.workers); taking.missing == 0 {
+		s.endCensus(ask)
+	}
+}
+
+func (s *Scheduler) onCensusReply(p *peer, r *wire.Reply) {
+	if taking := s.census[r.Ref]; taking != nil && len(r.Workers) == 1 {
+		taking.workers[p.hello.ID] = r.Workers[0]
+		if taking.missing--; taking.missing == 0 {
+			s.endCensus(r.Ref)
+		}
+	}
+}
+
+func (s *Scheduler) endCensus(ask uint64) {
+	taking := s.census[ask]
+	if taking == nil {
+		return
+	}
+	delete(s.census, ask)
+	taking.timer.Stop()
+	workers := slices.SortedFunc(maps.Values(taking.workers), func(a, b job.Worker) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Addr, b.Addr))
+	})
+	s.send(taking.client.peer, &wire.Reply{Ref: taking.ref, Workers: workers})
+}

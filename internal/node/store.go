@@ -1,0 +1,156 @@
+package node
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// record is what the shell keeps of a job: its results, and who reads them.
+type record struct {
+	job       *core.Job
+	weight    int
+	submitted core.Time
+	ended     core.Time
+	log       resultLog
+	read      int // the most results that anyone has been sent
+	followers []*follower
+	streamTo  *follower
+	outputs   map[int]*outputStart // by task
+	dirty     bool
+	shelved   bool
+}
+
+// outputStart is the retained part of an output that comes in chunks.
+type outputStart struct {
+	attempt int
+	streams [2][]byte
+	cut     bool
+}
+
+func (r *record) keepOutput(chunk *wire.Chunk, limit int) {
+	start := r.outputs[chunk.Attempt.Index]
+	if start == nil || start.attempt != chunk.Attempt.Number {
+		if r.outputs == nil {
+			r.outputs = map[int]*outputStart{}
+		}
+		start = &outputStart{attempt: chunk.Attempt.Number}
+		r.outputs[chunk.Attempt.Index] = start
+	}
+	kept := &start.streams[min(chunk.Stream, job.Stderr)]
+	fits := min(len(chunk.Data), limit-len(*kept))
+	*kept = append(*kept, chunk.Data[:fits]...)
+	start.cut = start.cut || fits < len(chunk.Data)
+}
+
+// Ended jobs are kept for the time to retain, unless a shelf overflows. Those whose results
+// somebody has had make room much sooner than those that nobody has read.
+var shelfLimits = [2]struct{ jobs, bytes int }{
+	readShelf:   {10_000, 64 << 20},
+	unreadShelf: {100_000, 1 << 30},
+}
+
+const (
+	readShelf = iota
+	unreadShelf
+)
+
+type shelf struct {
+	records []*record // oldest first
+	bytes   int
+}
+
+// store holds the jobs of one scheduler.
+type store struct {
+	idPrefix  string
+	retain    time.Duration
+	records   map[core.JobID]*record
+	shelves   [2]shelf
+	dirty     []*record
+	live      int
+	liveBytes int
+	followers int
+}
+
+func (st *store) id(r *record) string { return st.idPrefix + strconv.FormatUint(uint64(r.job.ID), 10) }
+
+func (st *store) begin(now core.Time, r *record) {
+	// Listing pages by this time, so it must rise with the number.
+	r.submitted = now
+	if before := st.records[r.job.ID-1]; before != nil {
+		r.submitted = max(now, before.submitted+1)
+	}
+	st.records[r.job.ID] = r
+	st.live++
+	st.liveBytes += r.weight
+}
+
+func (st *store) add(d *core.Delivery) {
+	r, result := d.Job.Tag.(*record), &d.Result
+	if start := r.outputs[result.Index]; start != nil {
+		delete(r.outputs, result.Index)
+		if p := result.Process; p != nil && p.Chunked && start.attempt == result.Attempt {
+			p.Stdout, p.Stderr = start.streams[job.Stdout], start.streams[job.Stderr]
+			p.Truncated = p.Truncated || start.cut
+		}
+	}
+	r.log.append(result, d.Job.Counts.Total)
+	st.touch(r)
+}
+
+func (st *store) end(now core.Time, j *core.Job) {
+	r := j.Tag.(*record)
+	r.ended, r.outputs = max(now, r.submitted), nil
+	st.live--
+	st.liveBytes -= r.weight
+	st.touch(r)
+}
+
+func (st *store) touch(r *record) {
+	if !r.dirty {
+		r.dirty = true
+		st.dirty = append(st.dirty, r)
+	}
+}
+
+// shelve starts the retention of a job that has ended. A follower keeps what it has yet to read.
+func (st *store) shelve(r *record) {
+	r.shelved = true
+	which := unreadShelf
+	if r.read == r.log.count {
+		which = readShelf
+	}
+	sh, limit := &st.shelves[which], shelfLimits[which]
+	sh.records, sh.bytes = append(sh.records, r), sh.bytes+r.log.bytes
+	for len(sh.records) > 1 && (len(sh.records) > limit.jobs || sh.bytes > limit.bytes) {
+		st.forgetOldest(sh)
+	}
+}
+
+func (st *store) forgetOldest(sh *shelf) {
+	oldest := sh.records[0]
+	sh.records[0] = nil
+	sh.records, sh.bytes = sh.records[1:], sh.bytes-oldest.log.bytes
+	delete(st.records, oldest.job.ID)
+}
+
+func (st *store) nextExpiry() core.Time {
+	next := core.Never
+	for i := range st.shelves {
+		if records := st.shelves[i].records; len(records) > 0 {
+			next = min(next, records[0].ended+st.retain)
+		}
+	}
+	return next
+}
+
+func (st *store) expire(now core.Time) {
+	for i := range st.shelves {
+		for sh := &st.shelves[i]; len(sh.records) > 0 && sh.records[0].ended+st.retain <= now; {
+			st.forgetOldest(sh)
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package node
+
+import (
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// maxJobLog is how many bytes of a running job's results are retained. Beyond it, those that were
+// read make room; if that is not enough, the job's grants pause until its reader catches up.
+const maxJobLog = 128 << 20
+
+// follower is a client's reading of a job's results.
+type follower struct {
+	session  *session
+	ref      uint64
+	record   *record
+	cursor   cursor
+	credit   int
+	attached bool
+}
+
+func (st *store) follow(c *session, ref uint64, r *record, after int) *job.Error {
+	if first := r.log.first(); after < first {
+		return job.Errorf(job.NotFound, "the first %d results of job %s were read, and have made room for later ones; ask for those after %[1]d",
+			first, st.id(r))
+	}
+	if old := c.followers[ref]; old != nil {
+		st.unfollow(old)
+	}
+	f := &follower{session: c, ref: ref, record: r, cursor: cursor{next: after}, credit: wire.ResultWindow}
+	c.followers[ref] = f
+	r.followers = append(r.followers, f)
+	st.followers++
+	st.touch(r)
+	return nil
+}
+
+func (st *store) unfollow(f *follower) {
+	r := f.record
+	delete(f.session.followers, f.ref)
+	if r.followers = slices.DeleteFunc(r.followers, func(other *follower) bool { return other == f }); len(r.followers) == 0 {
+		r.followers = nil
+	}
+	if r.streamTo == f {
+		r.streamTo = nil
+	}
+	st.followers--
+	st.touch(r)
+}
+
+// serveFollowers sends what is new in the jobs that changed. It reports whether it paused or
+// resumed one, which has effects of its own.
+func (s *Scheduler) serveFollowers(now core.Time) (stepped bool) {
+	for _, r := range s.store.dirty {
+		for i := len(r.followers) - 1; i >= 0; i-- {
+			s.sendResults(r.followers[i])
+		}
+		r.dirty = false
+		if r.ended > 0 {
+			if !r.shelved {
+				s.store.shelve(r)
+			}
+			continue
+		}
+		sentToAll := r.read
+		for _, f := range r.followers {
+			sentToAll = min(sentToAll, f.cursor.next)
+		}
+		r.log.trim(maxJobLog, sentToAll)
+		if full := r.log.bytes > maxJobLog; full != r.job.Paused {
+			s.core.SetPaused(now, r.job, full, &s.out)
+			stepped = true
+		}
+	}
+	clear(s.store.dirty)
+	s.store.dirty = s.store.dirty[:0]
+	return stepped
+}
+
+func (s *Scheduler) sendResults(f *follower) {
+	r := f.record
+	for f.credit > 0 || f.cursor.next >= r.log.count {
+		m := wire.Results{Ref: f.ref}
+		if m.Data, m.Count = r.log.read(&f.cursor); m.Count > 0 {
+			f.credit -= len(m.Data)
+			r.read = max(r.read, f.cursor.next)
+		}
+		if r.ended > 0 && f.cursor.next >= r.log.count {
+			m.State = r.job.State
+			s.send(f.session.peer, &m)
+			s.store.unfollow(f)
+			return
+		}
+		if m.Count == 0 {
+			return
+		}
+		s.send(f.session.peer, &m)
+	}
+}

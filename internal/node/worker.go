@@ -1,0 +1,140 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/harrier-sched/harrier/gossip"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/proc"
+	"github.com/harrier-sched/harrier/internal/token"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// stopGrace is how long functions have to notice that their worker has stopped.
+const stopGrace = 200 * time.Millisecond
+
+// Worker runs the tasks that schedulers grant it.
+type Worker struct {
+	daemon
+	funcs  map[string]Func
+	runner *proc.Runner
+	halted sync.Once
+	// neighbours are the workers of a local cluster, which have no address.
+	neighbours map[core.NodeID]*Worker
+
+	// Guarded by the driver's lock.
+	info      core.WorkerInfo
+	core      *core.Worker
+	settings  core.Settings
+	board     core.Board
+	members   []gossip.Member
+	slots     []*slot
+	outputs   map[uint64]*output // by the token of their chunks
+	lastToken uint64
+	victims   map[core.NodeID]*peer // nil while dialling
+}
+
+func newWorker(cfg WorkerConfig) (*Worker, error) {
+	slots := cmp.Or(cfg.Slots, runtime.GOMAXPROCS(0))
+	if slots < 0 || slots > maxSlots {
+		return nil, job.Errorf(job.Invalid, "slots: %d is out of range; a worker has from 1 to %d", slots, maxSlots)
+	}
+	w := &Worker{funcs: cfg.Funcs, outputs: map[uint64]*output{}, victims: map[core.NodeID]*peer{}}
+	if err := w.init(w, w, cfg.Config, "worker"); err != nil {
+		return nil, err
+	}
+	w.runner = proc.NewRunner(proc.Config{Env: taskEnvironment(token.Variable)})
+	w.info = core.WorkerInfo{
+		ID: w.id, Name: w.name, Slots: slots, Labels: maps.Clone(cfg.Labels),
+		Funcs: slices.Sorted(maps.Keys(cfg.Funcs)), Commands: !cfg.NoCommands,
+	}
+	w.core = core.NewWorker(core.WorkerConfig{ID: w.id, Slots: slots, Board: &w.board, Rand: newRand()})
+	return w, nil
+}
+
+// StartWorker returns once the worker has joined its cluster.
+func StartWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
+	w, err := newWorker(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err = w.listen(gossip.Member{Role: gossip.Worker, Slots: w.info.Slots}, nil); err == nil {
+		err = w.join(ctx)
+	}
+	if err != nil {
+		w.close()
+		return nil, err
+	}
+	w.awaitLinks(ctx, gossip.Scheduler, func(core.NodeID) bool { return false })
+	w.ready.Store(true)
+	return w, nil
+}
+
+// Shutdown starts no more tasks and waits for those that run. When the context ends first, it
+// stops them and returns the context's error; their schedulers run them elsewhere.
+func (w *Worker) Shutdown(ctx context.Context) (err error) {
+	w.ready.Store(false)
+	idle := false
+	w.step(func(now core.Time) {
+		w.core.Drain(now, &w.out)
+		idle = w.idle()
+	})
+	if !idle && !w.await(ctx, w.idle) {
+		err = ctx.Err()
+	}
+	w.close()
+	return err
+}
+
+func (w *Worker) idle() bool { return w.core.Running() == 0 }
+
+// close ends the links first, which cancels every attempt and keeps those from being reported
+// as failures.
+func (w *Worker) close() {
+	w.halted.Do(func() {
+		w.stop()
+		w.runner.Close()
+		ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
+		defer cancel()
+		w.await(ctx, w.idle)
+		w.retireSlots()
+	})
+}
+
+func (w *Worker) tick(now core.Time) { w.core.Tick(now, &w.out) }
+
+func (w *Worker) nextWake() core.Time { return w.core.NextWake() }
+
+func (w *Worker) apply(core.Time) {
+	for _, e := range w.out.Sends {
+		if steal, ok := e.Message.(*core.Steal); ok {
+			w.steal(e.To, steal)
+		} else if p := w.peers[e.To]; p != nil {
+			w.send(p, e.Message)
+		}
+	}
+	for _, a := range w.out.Starts {
+		w.start(a)
+	}
+	for _, a := range w.out.Kills {
+		w.slots[a.Slot].cancel()
+	}
+	if w.out.OccupancyChanged {
+		occupancy := w.core.Occupancy()
+		w.publish(occupancyKey, &occupancy)
+	}
+	w.out.Reset()
+}
+
+func (w *Worker) describe() *wire.Reply {
+	self := describe(&w.info, w.core.Status())
+	self.Running, self.Long = w.core.Running(), w.core.Occupancy().Long
+	return &wire.Reply{Workers: []job.Worker{self}}
+}

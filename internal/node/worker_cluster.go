@@ -1,0 +1,204 @@
+package node
+
+import (
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/gossip"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// schedulerPatience is the silence after which a scheduler's attempts are stopped. It is long,
+// since a silent scheduler holds no free slot and its tasks may have run for hours.
+const schedulerPatience = 30 * time.Second
+
+// maxVictims bounds the links that a thief keeps to other workers.
+const maxVictims = 256
+
+func (w *Worker) accept(p *peer) {
+	switch p.hello.Role {
+	case wire.Scheduler:
+		w.serveScheduler(p)
+	case wire.Worker:
+		p.SendHello(wire.Hello{Role: wire.Worker, ID: w.id})
+		w.serveWorker(p)
+	default:
+		p.Refuse(job.Errorf(job.Invalid, "%s is a worker; give a scheduler's address", w.addr))
+	}
+}
+
+func (w *Worker) serveScheduler(p *peer) {
+	id := p.hello.ID
+	settings, err := settingsOf(p.hello.Settings)
+	if err != nil {
+		p.Refuse(job.Errorf(job.Invalid, "%v", err))
+		return
+	}
+	w.step(func(now core.Time) {
+		// Its answer must be the first message, so nothing may be left for an older link.
+		w.unlink(now, w.peers[id])
+		w.settings, w.info.Addr = settings, w.addr
+		w.core.SetPolicy(settings.Policy)
+		w.divide(now)
+		w.apply(now)
+		w.register(p)
+		w.send(p, &wire.Hello{Version: wire.Version, Role: wire.Worker, ID: w.id, Worker: w.info, Status: w.core.Status()})
+		w.core.SchedulerUp(now, id, &w.out)
+		w.core.SetCentral(now, w.central(false), &w.out)
+	})
+	defer w.step(func(now core.Time) { w.unlink(now, p) })
+
+	cause := p.Serve(link.Watch{Patience: schedulerPatience}, func(messages []wire.Message) {
+		w.step(func(now core.Time) {
+			for i := 0; i < len(messages) && w.current(p); i++ {
+				w.fromScheduler(now, p, messages[i])
+			}
+		})
+	})
+	if !errors.Is(cause, net.ErrClosed) && !errors.Is(cause, io.EOF) {
+		w.log.Warn("lost the link to a scheduler", zap.Error(cause))
+	}
+}
+
+func (w *Worker) unlink(now core.Time, p *peer) {
+	if p == nil || !w.current(p) {
+		return
+	}
+	p.Abort(errReplaced)
+	delete(w.peers, p.hello.ID)
+	w.core.SchedulerDown(now, p.hello.ID, &w.out)
+	w.core.SetCentral(now, w.central(false), &w.out)
+	for _, o := range w.outputs {
+		if o.to == p {
+			o.abandon()
+		}
+	}
+}
+
+func (w *Worker) fromScheduler(now core.Time, p *peer, m wire.Message) {
+	switch m := m.(type) {
+	case *wire.ChunkAck:
+		if o := w.outputs[m.Token]; o != nil {
+			o.acknowledge()
+		}
+	case *wire.Request:
+		answer := w.describe()
+		answer.Ref = m.Ref
+		w.send(p, answer)
+	default:
+		w.core.Receive(now, p.hello.ID, m, &w.out)
+	}
+}
+
+func (w *Worker) onMembers(members []gossip.Member) {
+	w.step(func(now core.Time) {
+		w.members = members
+		w.board.Flags = slices.DeleteFunc(w.board.Flags, func(f core.PostedFlag) bool { return w.member(f.Scheduler) == nil })
+		w.divide(now)
+	})
+}
+
+func (w *Worker) member(id core.NodeID) *gossip.Member {
+	if i := slices.IndexFunc(w.members, func(m gossip.Member) bool { return m.ID == uint64(id) }); i >= 0 {
+		return &w.members[i]
+	}
+	return nil
+}
+
+// divide works out this worker's share of the reserve, as every other worker does its own.
+func (w *Worker) divide(now core.Time) {
+	workers := slices.DeleteFunc(slices.Clone(w.members), func(m gossip.Member) bool { return m.Role != gossip.Worker })
+	slots := make([]int, len(workers))
+	for i, m := range workers {
+		slots[i] = m.Slots
+	}
+	w.board.General = w.board.General[:0]
+	for i, share := range w.settings.Shares(slots) {
+		id := core.NodeID(workers[i].ID)
+		if share.Reserved < slots[i] {
+			w.board.General = append(w.board.General, id)
+		}
+		if id == w.id {
+			w.core.SetShare(now, share, &w.out)
+		}
+	}
+}
+
+func (w *Worker) onValue(from uint64, key string, value []byte) {
+	posted := core.PostedFlag{Scheduler: core.NodeID(from)}
+	if key != flagKey || !w.decoded(key, value, &posted.Flag) {
+		return
+	}
+	w.step(func(now core.Time) {
+		w.board.Flags = slices.DeleteFunc(w.board.Flags, func(f core.PostedFlag) bool { return f.Scheduler == posted.Scheduler })
+		if posted.At = now; posted.Backlog.Want != (core.Want{}) {
+			w.board.Flags = append(w.board.Flags, posted)
+			w.core.FlagRaised(now, &posted, &w.out)
+		}
+	})
+}
+
+// steal dials the victim on demand. A request that cannot go is dropped, which costs only time.
+func (w *Worker) steal(id core.NodeID, request *core.Steal) {
+	p, known := w.victims[id]
+	if p != nil {
+		w.send(p, request)
+	}
+	victim := w.member(id)
+	if known || victim == nil || w.closed {
+		return
+	}
+	for _, other := range w.victims {
+		if len(w.victims) >= maxVictims && other != nil {
+			other.Close()
+			break
+		}
+	}
+	w.victims[id] = nil
+	addr := victim.Addr
+	w.background.Go(func() {
+		defer w.step(func(core.Time) { delete(w.victims, id) })
+		l, hello, err := w.dialWorker(id, addr)
+		if err != nil {
+			w.log.Debug("cannot reach a worker to steal from", zap.String("addr", addr), zap.Error(err))
+			return
+		}
+		w.own(l, func() {
+			p := &peer{Link: l, hello: hello}
+			w.step(func(core.Time) {
+				w.victims[id] = p
+				w.send(p, request)
+			})
+			w.serveWorker(p)
+		})
+	})
+}
+
+func (w *Worker) dialWorker(id core.NodeID, addr string) (*link.Link, *wire.Hello, error) {
+	greeting := wire.Hello{Role: wire.Worker, ID: w.id, To: id}
+	if other := w.neighbours[id]; other != nil {
+		l := other.pipe()
+		hello, err := l.Greet(greeting)
+		return l, hello, err
+	}
+	return link.Dial(w.life, addr, w.cfg.Token, greeting)
+}
+
+func (w *Worker) serveWorker(p *peer) {
+	// However it ends, a thief dials again when it needs to.
+	_ = p.Serve(link.Watch{Patience: schedulerPatience}, func(messages []wire.Message) {
+		w.step(func(now core.Time) {
+			for _, m := range messages {
+				w.core.Receive(now, p.hello.ID, m, &w.out)
+			}
+		})
+	})
+}

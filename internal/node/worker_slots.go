@@ -1,0 +1,151 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/proc"
+)
+
+// slot is a goroutine that runs one attempt at a time. When an attempt's end starts the next,
+// that is already in its channel, so a run of tiny tasks never changes goroutine.
+type slot struct {
+	work   chan work
+	cancel context.CancelFunc
+	done   chan struct{}
+	busy   bool
+}
+
+type work struct {
+	ctx   *taskContext
+	owner *peer
+	*core.Attempt
+}
+
+func (w *Worker) start(a *core.Attempt) {
+	for len(w.slots) <= a.Slot {
+		s := &slot{work: make(chan work, 1), done: make(chan struct{})}
+		w.slots = append(w.slots, s)
+		go w.runSlot(s)
+	}
+	s := w.slots[a.Slot]
+	ctx := &taskContext{owner: a.Owner, id: a.ID, worker: w.name}
+	ctx.Context, s.cancel = context.WithCancel(context.Background())
+	s.busy = true
+	s.work <- work{ctx, w.peers[a.Owner], a}
+}
+
+func (w *Worker) runSlot(s *slot) {
+	var current work
+	defer func() {
+		if current.Attempt == nil {
+			close(s.done)
+			return
+		}
+		// The function has panicked or called runtime.Goexit, and takes this goroutine with it.
+		fault := &job.Fault{Code: job.FaultPanic, Message: "the function ended its goroutine"}
+		if cause := recover(); cause != nil {
+			fault.Message = clip(fmt.Sprintf("panic: %v\n\n%s", cause, debug.Stack()))
+		}
+		w.finish(s, current.Attempt, core.Outcome{State: job.Failed, Fault: fault})
+		go w.runSlot(s)
+	}()
+	for next := range s.work {
+		current = next
+		outcome := w.run(next)
+		current = work{}
+		w.finish(s, next.Attempt, outcome)
+	}
+}
+
+func (w *Worker) finish(s *slot, a *core.Attempt, outcome core.Outcome) {
+	w.step(func(now core.Time) {
+		s.cancel()
+		s.busy = false
+		w.core.Finished(now, a, outcome, &w.out)
+	})
+}
+
+// retireSlots ends the slots' goroutines. One whose function ignores its context ends with that.
+func (w *Worker) retireSlots() {
+	var idle []*slot
+	w.step(func(core.Time) {
+		for _, s := range w.slots {
+			if close(s.work); !s.busy {
+				idle = append(idle, s)
+			}
+		}
+	})
+	for _, s := range idle {
+		<-s.done
+	}
+}
+
+func (w *Worker) run(t work) core.Outcome {
+	if t.Task.Command != nil && w.info.Commands {
+		return w.runCommand(t)
+	}
+	f := w.funcs[t.Task.Func]
+	if f == nil {
+		return failure(job.FaultStart, "this worker cannot run such a task")
+	}
+	output, err := f(t.ctx, slices.Clip(t.Task.Input)) // the bytes after it are another task's
+	switch {
+	case err != nil && errors.As(err, new(permanentError)):
+		return failure(job.FaultPermanent, err.Error())
+	case err != nil:
+		return failure(job.FaultError, err.Error())
+	case len(output) > job.MaxTaskSize:
+		return failure(job.FaultTooLarge, fmt.Sprintf("its output of %d bytes is over the limit of 16 MiB; store it, and return where", len(output)))
+	}
+	if len(output) > 0 {
+		output = slices.Clone(output) // it may wait to be sent, while the function reuses its buffer
+	}
+	return core.Outcome{State: job.Succeeded, Output: output}
+}
+
+func (w *Worker) runCommand(t work) core.Outcome {
+	c, captured := t.Task.Command, newOutput(w, t)
+	exit, err := w.runner.Run(t.ctx, proc.Command{
+		Args: c.Args, Env: c.Env, Dir: c.Dir, Stdin: c.Stdin,
+		Stdout: &captured.streams[job.Stdout], Stderr: &captured.streams[job.Stderr],
+	})
+	if err != nil {
+		return failure(job.FaultStart, err.Error())
+	}
+	outcome := core.Outcome{State: job.Succeeded}
+	if exit.Signal != 0 {
+		outcome = failure(job.FaultExit, "signal: "+syscall.Signal(exit.Signal).String())
+	} else if exit.Code != 0 {
+		outcome = failure(job.FaultExit, "exit status "+strconv.Itoa(exit.Code))
+	}
+	outcome.Process = captured.finish()
+	outcome.Process.ExitCode, outcome.Process.Signal = exit.Code, exit.Signal
+	return outcome
+}
+
+func failure(code, message string) core.Outcome {
+	return core.Outcome{State: job.Failed, Fault: &job.Fault{Code: code, Message: clip(message)}}
+}
+
+func clip(message string) string {
+	const maxMessage = 16 << 10
+	if len(message) > maxMessage {
+		return message[:maxMessage] + "..."
+	}
+	return message
+}
+
+// taskEnvironment is this process's, without a variable that tasks must not see.
+func taskEnvironment(secret string) []string {
+	return slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, secret+"=") })
+}
