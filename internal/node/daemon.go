@@ -37,7 +37,7 @@ type daemon struct {
 	cfg    Config
 	role   role
 	addr   string
-	server *fasthttp.Server
+	port   *port
 	gossip atomic.Pointer[gossip.Node]
 	ready  atomic.Bool
 	failed chan error
@@ -222,10 +222,8 @@ func (d *daemon) stop() {
 	d.stopped.Do(func() {
 		d.ready.Store(false)
 		d.end()
-		if d.server != nil {
-			ctx, cancel := context.WithTimeout(context.Background(), httpGrace)
-			defer cancel()
-			_ = d.server.ShutdownWithContext(ctx) // closing the links ends what is left
+		if d.port != nil {
+			d.port.close()
 		}
 		d.closeLinks()
 		if node := d.gossip.Load(); node != nil {

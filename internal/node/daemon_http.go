@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"crypto/subtle"
 	"errors"
-	"fmt"
+	"io"
 	"net"
 	"time"
 
@@ -17,14 +17,13 @@ import (
 )
 
 const (
-	maxHeader = 16 << 10
-	// httpGrace is how long answers that are under way may take once the daemon stops.
-	httpGrace = 500 * time.Millisecond
+	maxHeader     = 16 << 10
+	strangersBody = 1 << 20
 )
 
 func (d *daemon) serveHTTP(listener net.Listener, api fasthttp.RequestHandler) {
 	quiet, _ := zap.NewStdLogAt(d.log, zap.DebugLevel) // fails only on an unknown level
-	d.server = &fasthttp.Server{
+	d.port = servePort(listener, d.log, &fasthttp.Server{
 		Handler:               func(ctx *fasthttp.RequestCtx) { d.handleHTTP(ctx, api) },
 		HeaderReceived:        d.limitBody,
 		ErrorHandler:          d.refuseMalformed,
@@ -32,32 +31,11 @@ func (d *daemon) serveHTTP(listener net.Listener, api fasthttp.RequestHandler) {
 		ReadBufferSize:        maxHeader,
 		ReadTimeout:           5 * time.Minute,
 		IdleTimeout:           5 * time.Minute,
-		CloseOnShutdown:       true,
 		NoDefaultServerHeader: true,
+		NoDefaultDate:         true, // its clock is a goroutine that never ends
 
 		DisablePreParseMultipartForm: true,
-	}
-	accepting := &firstAccept{Listener: listener, reached: make(chan struct{})}
-	d.background.Go(func() {
-		if err := d.server.Serve(accepting); err != nil {
-			d.fail(fmt.Errorf("serving on %s: %w", d.addr, err))
-		}
 	})
-	<-accepting.reached // until then, shutting the server down would miss its listener
-}
-
-type firstAccept struct {
-	net.Listener
-	reached chan struct{}
-	told    bool
-}
-
-func (l *firstAccept) Accept() (net.Conn, error) {
-	if !l.told {
-		l.told = true
-		close(l.reached)
-	}
-	return l.Listener.Accept()
 }
 
 func (d *daemon) authorised(header *fasthttp.RequestHeader) bool {
@@ -72,8 +50,6 @@ func (d *daemon) limitBody(header *fasthttp.RequestHeader) fasthttp.RequestConfi
 	}
 	return fasthttp.RequestConfig{MaxRequestBodySize: strangersBody}
 }
-
-const strangersBody = 1 << 20
 
 var errNoToken = job.Errorf(job.Unauthorized,
 	"the token is missing or wrong; send the header `Authorization: Bearer TOKEN`, with what `harrier token` prints on the scheduler's host")
@@ -117,5 +93,12 @@ func (d *daemon) refuseMalformed(ctx *fasthttp.RequestCtx, cause error) {
 		reply.Error(ctx, job.Errorf(job.TooLarge, "the request's header is over the limit of %d KiB", maxHeader>>10))
 	default:
 		reply.Error(ctx, job.Errorf(job.Invalid, "this is not a well-formed HTTP request: %.200v", cause))
+	}
+	// Closing on a caller that is still sending would reset the connection before it reads why.
+	if conn, ok := ctx.Conn().(*net.TCPConn); ok && conn.SetDeadline(time.Now().Add(2*time.Second)) == nil {
+		ctx.SetConnectionClose()
+		if _, err := ctx.Response.WriteTo(conn); err == nil && conn.CloseWrite() == nil {
+			_, _ = io.Copy(io.Discard, conn)
+		}
 	}
 }

@@ -16,10 +16,7 @@ import (
 
 const testToken = "a token for tests only"
 
-func TestMain(m *testing.M) {
-	// fasthttp's pool of workers and its clock sleep on after a server has shut down.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.updateServerDate.func1"))
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
