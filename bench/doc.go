@@ -4,3 +4,5 @@
 // [Simulate] drives the same state machines as the daemons, so its figures are figures of the
 // product, given its model of the network. It also has four yardsticks, which are models only.
 package bench
+
+//go:generate go run ./internal/gensample testdata/sample.tr

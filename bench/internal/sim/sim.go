@@ -63,6 +63,10 @@ type simulation struct {
 
 // Run drives the jobs, with the given estimates, through a cluster until all have ended.
 func Run(ctx context.Context, cluster Cluster, settings core.Settings, jobs []workload.Job, estimates []time.Duration) (Result, error) {
+	return newSimulation(cluster, settings, jobs, estimates).run(ctx)
+}
+
+func newSimulation(cluster Cluster, settings core.Settings, jobs []workload.Job, estimates []time.Duration) *simulation {
 	s := &simulation{
 		Cluster: cluster,
 		network: line[packet]{delay: cluster.Delay},
@@ -73,8 +77,11 @@ func Run(ctx context.Context, cluster Cluster, settings core.Settings, jobs []wo
 	s.form(settings)
 	s.origin, s.progress = s.now, s.now
 	clear(s.sent)
+	return s
+}
 
-	for events := 0; s.ended < len(jobs) && s.err == nil; events++ {
+func (s *simulation) run(ctx context.Context) (Result, error) {
+	for events := 0; s.ended < len(s.jobs) && s.err == nil; events++ {
 		if events%4096 == 0 && ctx.Err() != nil {
 			return Result{}, ctx.Err()
 		}

@@ -94,7 +94,7 @@ func Read(in io.Reader, format Format) (Trace, error) {
 	case err != nil:
 		return Trace{}, fmt.Errorf("it cannot be read from line %d on: %w", number, err)
 	case len(trace.Jobs) == 0:
-		return Trace{}, errors.New("it has no job with a known time and size; write one job a line")
+		return Trace{}, errors.New("it has no job with a known time and size; write one job a line, ended by LF or CRLF")
 	}
 
 	slices.SortStableFunc(trace.Jobs, func(a, b Job) int { return cmp.Compare(a.Due, b.Due) })

@@ -1,0 +1,46 @@
+package sim
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/harrier-sched/harrier/bench/internal/workload"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// TestChecksCatchMisbehaviour meddles with a run in which one of two tasks has just started.
+func TestChecksCatchMisbehaviour(t *testing.T) {
+	owned := &core.Job{Tag: 0}
+	for want, meddle := range map[string]func(*simulation, *run){
+		"overbooked": func(s *simulation, r *run) { s.start(r.node, r.attempt) },
+		"started twice": func(s *simulation, r *run) {
+			s.noteStart(0, r.attempt.ID.Index)
+		},
+		"second result": func(s *simulation, r *run) {
+			result := core.Delivery{Job: owned, Result: job.Result{Index: r.attempt.ID.Index, State: job.Succeeded, Ran: time.Second}}
+			s.out.Results = append(s.out.Results, result, result)
+			s.account()
+		},
+		"without a result": func(s *simulation, _ *run) {
+			s.out.Ended = append(s.out.Ended, owned)
+			s.account()
+		},
+		"wait for ever": func(s *simulation, r *run) { s.running.Remove(r) },
+	} {
+		policy, err := core.PolicyNamed("harrier")
+		if err != nil {
+			t.Fatal(err)
+		}
+		s := newSimulation(Cluster{Workers: 1, Slots: 1, Schedulers: 1, Delay: time.Millisecond, Gossip: time.Second},
+			core.Settings{Policy: policy}, []workload.Job{{Tasks: []time.Duration{time.Second, time.Second}}}, []time.Duration{0})
+		for s.running.Len() == 0 && s.err == nil {
+			s.step()
+		}
+		meddle(s, s.running.First())
+		if _, err := s.run(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package simcmd
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/harrier-sched/harrier/bench"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+const sample = "--trace ../../../bench/testdata/sample.tr --workers 100 "
+
+func run(t *testing.T, flags string, more ...string) (string, error) {
+	t.Helper()
+	var c Command
+	if _, err := kong.Must(&c).Parse(append(strings.Fields(flags), more...)); err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	err := c.Run(t.Context(), &out)
+	return out.String(), err
+}
+
+func TestTableComparesPolicies(t *testing.T) {
+	out, err := run(t, "--trace ../../../bench/testdata/sample.swf --workers 14 --policy omniscient,batch --delay 0.25 --verbose")
+	if err != nil {
+		t.Fatal(err)
+	}
+	words := strings.Join(strings.Fields(out), " ")
+	for _, want := range []string{
+		"long from a mean task time of 1200 s, as worked out", "their time or size: 1.",
+		"short 2 omniscient 16.75 3.000 30.50 30.50 30.50 1.031 2.00", "long 1 batch", "long 1 ideal 1200", "Probe 0.000 2.000",
+	} {
+		if !strings.Contains(words, want) {
+			t.Errorf("%q is missing from\n%s", want, out)
+		}
+	}
+}
+
+func TestJSONHasALineForEachPolicy(t *testing.T) {
+	out, err := run(t, "--jobs 50 --tasks 4 --duration exp:2 --workers 10 --cutoff 1.5 --policy sparrow,harrier --json")
+	lines := strings.Split(strings.TrimSpace(out), "\n")
+	if err != nil || len(lines) != 2 {
+		t.Fatalf("got %v and\n%s", err, out)
+	}
+	for i, policy := range []string{"sparrow", "harrier"} {
+		var r bench.Report
+		if err := json.Unmarshal([]byte(lines[i]), &r); err != nil || r.Policy != policy || r.Tasks != 200 || r.Cutoff != 1.5 || r.Long.Jobs == 0 {
+			t.Errorf("got %v from %s", err, lines[i])
+		}
+	}
+}
+
+func TestPlot(t *testing.T) {
+	for _, c := range []struct{ flags, name, want string }{
+		{sample + "--policy hawk,eagle", "mixed.svg", ">eagle<"},
+		{"--jobs 1 --workers 20", "one job.PNG", "\x89PNG"},
+	} {
+		path := filepath.Join(t.TempDir(), c.name)
+		if _, err := run(t, c.flags, "--plot", path); err != nil {
+			t.Fatal(err)
+		}
+		if image, err := os.ReadFile(path); err != nil || !strings.Contains(string(image), c.want) {
+			t.Errorf("%s lacks %q (%v)", c.name, c.want, err)
+		}
+	}
+}
+
+func TestBadInputNamesTheCause(t *testing.T) {
+	for flags, want := range map[string]string{
+		"--workers 4":                             "no workload",
+		"--workers 4 --trace missing.tr":          "missing.tr: no such file",
+		"--workers 4 --jobs 5 --duration exp:1x":  `--duration: "1x" is not a duration`,
+		"--workers 4 --jobs 5 --load 0":           "load: it must be above 0",
+		"--workers 4 --jobs 5 --tasks 0":          "tasks: it must be between",
+		"--workers 4 --jobs 99999999":             "at most 20000000 tasks",
+		"--workers 4 --jobs 5 --slots 0":          "at least 1",
+		sample + "--load 0.5":                     "brings its own jobs",
+		sample + "--cutoff 0":                     "--cutoff: it must be above 0",
+		sample + "--policy harrier,falcon --json": `"falcon" is unknown`,
+		sample + "--plot out.gif":                 ".svg or .png",
+		sample + "--plot missing/out.svg":         "create the folder",
+	} {
+		if _, err := run(t, flags); !errors.Is(err, job.Invalid) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", flags, err, want)
+		}
+	}
+}
