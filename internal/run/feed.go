@@ -62,6 +62,13 @@ func (r *runner) eachBatch(ctx context.Context, handle func([]*task) error) erro
 	for {
 		select {
 		case <-ctx.Done():
+			select {
+			case _, more := <-queue:
+				if !more {
+					return readErr
+				}
+			default:
+			}
 			return errStoppedReading
 		case t, more := <-queue:
 			if !more {

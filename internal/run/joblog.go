@@ -77,7 +77,7 @@ func (l *joblog) read(file io.Reader, resume bool) error {
 			return nil
 		case line == joblogHeader || headed && l.remember(line):
 			l.keep, l.unended = offset, last
-		case last && (headed || strings.HasPrefix(joblogHeader, line) && strings.HasPrefix(line, joblogMark)):
+		case last && (headed || strings.HasPrefix(joblogHeader, line)):
 			// The writer was killed within this line, so its task counts as not run.
 		case headed:
 			return invalid("--joblog: line %d of %s is damaged; delete that line, and its input will run again", number, l.path)

@@ -100,7 +100,7 @@ func (s *script) refer(p placeholder, in scopeKind) {
 	if !slices.Contains(s.parameters, p) {
 		s.parameters = append(s.parameters, p)
 	}
-	if slices.ContainsFunc(s.nesting, func(outer scope) bool { return outer.kind == arithmetic }) {
+	if in == arithmetic || in == doubleQuoted && s.nesting[len(s.nesting)-2].kind == arithmetic {
 		s.numeric = append(s.numeric, p)
 	}
 	reference := fmt.Sprintf("${_h%d}", slices.Index(s.parameters, p)+1)
