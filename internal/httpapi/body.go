@@ -1,0 +1,83 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// pieceSize is the size from which a piece of a body takes no further result.
+const pieceSize = 64 << 10
+
+// body is an answer that is encoded a piece at a time, as the connection takes it. fasthttp pulls
+// it on the connection's own goroutine, flushes each piece, and always closes it.
+type body struct {
+	piece   bytes.Buffer
+	encoder *json.Encoder
+	fill    func(*body) // adds the next piece, and sets last with the final one
+	last    bool
+	onClose func()
+}
+
+func newBody(fill func(*body), onClose func()) *body {
+	b := &body{fill: fill, onClose: onClose}
+	b.encoder = json.NewEncoder(&b.piece)
+	b.encoder.SetEscapeHTML(false)
+	return b
+}
+
+// line adds v and a newline. No view can fail to encode, nor a buffer to take it.
+func (b *body) line(v any) { _ = b.encoder.Encode(v) }
+
+// results adds a piece's worth of results, lets go of their bytes, and returns the others.
+func (b *body) results(results []job.Result, separator string) []job.Result {
+	for len(results) > 0 && b.piece.Len() < pieceSize {
+		b.line(viewResult(&results[0]))
+		results[0] = job.Result{}
+		if results = results[1:]; len(results) > 0 && separator != "" {
+			b.replaceNewline(separator)
+		}
+	}
+	return results
+}
+
+func (b *body) replaceNewline(text string) {
+	b.piece.Truncate(b.piece.Len() - 1)
+	b.piece.WriteString(text)
+}
+
+func (b *body) more() bool {
+	for b.piece.Len() == 0 && !b.last {
+		b.fill(b)
+	}
+	return b.piece.Len() > 0
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	if !b.more() {
+		return 0, io.EOF
+	}
+	return b.piece.Read(p)
+}
+
+// SupportsBodyWriteTo has fasthttp send a piece as one chunk, instead of 4 KiB at a time.
+func (b *body) SupportsBodyWriteTo() bool { return true }
+
+func (b *body) WriteTo(w io.Writer) (total int64, err error) {
+	for err == nil && b.more() {
+		var n int64
+		n, err = b.piece.WriteTo(w)
+		total += n
+	}
+	return total, err
+}
+
+func (b *body) Close() error {
+	if b.onClose != nil {
+		b.onClose()
+		b.onClose = nil
+	}
+	return nil
+}

@@ -1,0 +1,51 @@
+package httpapi
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// checkQuery refuses unknown parameters: a misspelt ?wait would otherwise look like a success.
+func checkQuery(query *fasthttp.Args, known []string) error {
+	for name := range query.All() {
+		if slices.Contains(known, string(name)) {
+			continue
+		}
+		takes := "none"
+		if len(known) > 0 {
+			takes = strings.Join(known, " and ")
+		}
+		return job.Errorf(job.Invalid, "query: %q is an unknown parameter; this route takes %s", shown(string(name)), takes)
+	}
+	return nil
+}
+
+// queryFlag counts a bare name as true.
+func queryFlag(query *fasthttp.Args, name string) (bool, error) {
+	text := string(query.Peek(name))
+	if text == "" {
+		return query.Has(name), nil
+	}
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, job.Errorf(job.Invalid, "query: %s: %q is not true or false", name, shown(text))
+	}
+	return value, nil
+}
+
+func queryNumber(query *fasthttp.Args, name string, fallback, least, most int) (int, error) {
+	if !query.Has(name) {
+		return fallback, nil
+	}
+	text := string(query.Peek(name))
+	n, err := strconv.Atoi(text)
+	if err != nil || n < least || n > most {
+		return 0, job.Errorf(job.Invalid, "query: %s: %q is not a whole number from %d to %d", name, shown(text), least, most)
+	}
+	return n, nil
+}

@@ -1,0 +1,226 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// reader walks well-formed JSON. Unlike json.Unmarshal, it knows the path of a wrong value,
+// matches names exactly, and refuses a field that is given twice. A null field counts as left out.
+type reader struct{ tokens *json.Decoder }
+
+func newReader(data []byte) reader {
+	tokens := json.NewDecoder(bytes.NewReader(data))
+	tokens.UseNumber()
+	return reader{tokens}
+}
+
+// pathError gathers its path on the way out, so that good input pays nothing for it.
+type pathError struct {
+	path    string
+	problem error
+}
+
+func (e *pathError) Error() string {
+	return strings.TrimPrefix(e.path, ".") + ": " + e.problem.Error()
+}
+
+func under(step string, err error) error {
+	if inner, ok := errors.AsType[*pathError](err); ok {
+		return &pathError{step + inner.path, inner.problem}
+	}
+	if _, ok := errors.AsType[*job.Error](err); ok {
+		return err // it names its own place
+	}
+	return &pathError{step, err}
+}
+
+// shown keeps a huge value out of a message.
+func shown(text string) string {
+	const most = 60
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "..."
+}
+
+func mismatch(got json.Token, want string) error {
+	found := shown(fmt.Sprint(got))
+	switch got := got.(type) {
+	case nil:
+		found = "null"
+	case string:
+		found = strconv.Quote(found)
+	case json.Delim:
+		found = map[json.Delim]string{'[': "a list", '{': "an object"}[got]
+	}
+	return fmt.Errorf("%s is not %s", found, want)
+}
+
+// group reads an object or a list, calling member until it has no more.
+func (r reader) group(opener json.Delim, want string, member func(i int) error) error {
+	token, err := r.tokens.Token()
+	if err != nil || token == nil {
+		return err
+	}
+	if token != opener {
+		return mismatch(token, want)
+	}
+	for i := 0; r.tokens.More(); i++ {
+		if err := member(i); err != nil {
+			return err
+		}
+	}
+	_, err = r.tokens.Token()
+	return err
+}
+
+func (r reader) list(want string, item func(i int) error) error {
+	return r.group('[', want, func(i int) error {
+		if err := item(i); err != nil {
+			return under(fmt.Sprintf("[%d]", i), err)
+		}
+		return nil
+	})
+}
+
+func (r reader) object(want string, value func(key string) error) error {
+	return r.group('{', want, func(int) error {
+		key, err := r.word()
+		if err != nil {
+			return err
+		}
+		if err := value(key); err != nil {
+			return under("."+shown(key), err)
+		}
+		return nil
+	})
+}
+
+// field is one name that an object may have, and how its value gets into a T.
+type field[T any] struct {
+	name string
+	read func(reader, *T) error
+}
+
+func readFields[T any](r reader, want string, fields []field[T], into *T) error {
+	var seen uint64
+	return r.object(want, func(key string) error {
+		i := slices.IndexFunc(fields, func(f field[T]) bool { return f.name == key })
+		if i < 0 {
+			names := make([]string, len(fields))
+			for i, f := range fields {
+				names[i] = f.name
+			}
+			return fmt.Errorf("unknown field; the fields are %s", strings.Join(names, ", "))
+		}
+		if seen&(1<<i) != 0 {
+			return errors.New("it is given twice; keep one")
+		}
+		seen |= 1 << i
+		return fields[i].read(r, into)
+	})
+}
+
+// scalar hands the next value to use, if it is a T.
+func scalar[T any](r reader, want string, use func(T) error) error {
+	token, err := r.tokens.Token()
+	if err != nil || token == nil {
+		return err
+	}
+	value, ok := token.(T)
+	if !ok {
+		return mismatch(token, want)
+	}
+	return use(value)
+}
+
+const wantString = "a string; put it in double quotes"
+
+// word reads a string in a place where null cannot mean "left out".
+func (r reader) word() (string, error) {
+	token, err := r.tokens.Token()
+	text, ok := token.(string)
+	if err == nil && !ok {
+		err = mismatch(token, wantString)
+	}
+	return text, err
+}
+
+func (r reader) text(into *string) error {
+	return scalar(r, wantString, func(text string) error { *into = text; return nil })
+}
+
+func (r reader) flag(into *bool) error {
+	return scalar(r, "true or false", func(value bool) error { *into = value; return nil })
+}
+
+func (r reader) integer(set func(int)) error {
+	const want = "a whole number; write it like 3"
+	return scalar(r, want, func(number json.Number) error {
+		n, err := strconv.ParseInt(string(number), 10, 32)
+		if errors.Is(err, strconv.ErrRange) {
+			return fmt.Errorf("%s is too far from 0; it must fit in 32 bits", shown(string(number)))
+		} else if err != nil {
+			return mismatch(number, want)
+		}
+		set(int(n))
+		return nil
+	})
+}
+
+func (r reader) duration(set func(time.Duration)) error {
+	token, err := r.tokens.Token()
+	if err != nil || token == nil {
+		return err
+	}
+	d, err := job.ParseDuration(fmt.Sprint(token))
+	if err != nil {
+		return mismatch(token, "a duration; write it like 250ms or 5s")
+	}
+	set(d)
+	return nil
+}
+
+func (r reader) pairs(into *map[string]string) error {
+	return r.object(`an object; write it like {"name": "value"}`, func(key string) (err error) {
+		if *into == nil {
+			*into = map[string]string{}
+		}
+		(*into)[key], err = r.word()
+		return err
+	})
+}
+
+// compact reads any value without its spacing, so that how a file was saved never reaches a task.
+func (r reader) compact() ([]byte, error) {
+	var raw json.RawMessage
+	if err := r.tokens.Decode(&raw); err != nil {
+		return nil, err
+	}
+	out := bytes.NewBuffer(make([]byte, 0, len(raw)))
+	err := json.Compact(out, raw)
+	return out.Bytes(), err
+}
+
+// A spelling turns a string of the request into the bytes that it stands for.
+type spelling func(text string) ([]byte, error)
+
+func plain(text string) ([]byte, error) { return []byte(text), nil }
+
+func inBase64(text string) ([]byte, error) {
+	data, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return nil, mismatch(text, "base64; use the standard alphabet, with padding")
+	}
+	return data, nil
+}

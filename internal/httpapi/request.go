@@ -1,0 +1,222 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+const exampleTask = `{"command": ["echo", "hello"]}`
+
+// request is a job while it is being read.
+type request struct {
+	spec  job.Spec
+	tasks []job.Task
+	ids   map[string]int
+}
+
+// ParseJob reads and validates a job written in JSON. Nothing that it returns points into body.
+func ParseJob(body []byte) (job.Spec, []job.Task, error) {
+	var q request
+	if err := q.read(bytes.TrimPrefix(body, []byte("\uFEFF"))); err != nil {
+		if _, ok := errors.AsType[*job.Error](err); !ok {
+			err = job.Errorf(job.Invalid, "job: %v", err)
+		}
+		return job.Spec{}, nil, err
+	}
+	return q.spec, q.tasks, nil
+}
+
+func (q *request) read(body []byte) error {
+	if err := checkSyntax(body); err != nil {
+		return err
+	}
+	const example = `{"tasks": [` + exampleTask + `]}`
+	if err := readFields(newReader(body), "a job; write it like "+example, jobFields, q); err != nil {
+		return err
+	}
+	if len(q.tasks) == 0 {
+		return errors.New("tasks: the job has no tasks; give it at least one, like " + example)
+	}
+	if err := q.spec.Validate(); err != nil {
+		return err
+	}
+	return nil
+}
+
+func checkSyntax(body []byte) error {
+	switch {
+	case len(bytes.TrimSpace(body)) == 0:
+		return errors.New("the body is empty; send the job as JSON")
+	case !utf8.Valid(body):
+		return errors.New("the body is not UTF-8; save it as UTF-8, and put other bytes in the _base64 fields")
+	case json.Valid(body):
+		return nil
+	}
+	err := json.Unmarshal(body, new(struct{}))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		before := body[:max(syntax.Offset-1, 0)]
+		line := bytes.Count(before, []byte("\n")) + 1
+		column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
+		return fmt.Errorf("malformed JSON at line %d, column %d: %w", line, column, err)
+	}
+	return err
+}
+
+var jobFields = []field[request]{
+	{"tasks", func(r reader, q *request) error {
+		return r.list("a list; write it like ["+exampleTask+"]", func(i int) error { return q.readTask(r, i) })
+	}},
+	{"name", func(r reader, q *request) error { return r.text(&q.spec.Name) }},
+	{"estimate", func(r reader, q *request) error { return r.duration(setter(&q.spec.Estimate)) }},
+	{"timeout", func(r reader, q *request) error { return r.duration(setter(&q.spec.Timeout)) }},
+	{"deadline", func(r reader, q *request) error { return r.duration(setter(&q.spec.Deadline)) }},
+	{"retries", func(r reader, q *request) error { return r.integer(setter(&q.spec.Retries)) }},
+	{"priority", func(r reader, q *request) error { return r.integer(setter(&q.spec.Priority)) }},
+	{"require", func(r reader, q *request) error { return r.pairs(&q.spec.Require) }},
+	{"wait_for_workers", func(r reader, q *request) error { return r.flag(&q.spec.WaitForWorkers) }},
+	{"max_running", func(r reader, q *request) error { return r.integer(setter(&q.spec.MaxRunning)) }},
+}
+
+func setter[T any](into *T) func(T) { return func(value T) { *into = value } }
+
+// readTask validates as it goes, so that a huge job with a bad first task is refused at once.
+func (q *request) readTask(r reader, index int) error {
+	q.tasks = append(q.tasks, job.Task{})
+	task := &q.tasks[index]
+	if err := readFields(r, "a task; write it like "+exampleTask, taskFields, task); err != nil {
+		return err
+	}
+	if task.Func != "" && task.Command != nil && task.Command.Args == nil {
+		return errors.New("env, dir and stdin are for a command; give a func its data as input")
+	}
+	if err := job.ValidateTasks(index, q.tasks[index:]); err != nil {
+		return err
+	}
+	if task.ID == "" {
+		return nil
+	}
+	if first, taken := q.ids[task.ID]; taken {
+		return under(".id", fmt.Errorf("%q is also the id of tasks[%d]; give each task its own", shown(task.ID), first))
+	}
+	if q.ids == nil {
+		q.ids = map[string]int{}
+	}
+	q.ids[task.ID] = index
+	return nil
+}
+
+var taskFields = []field[job.Task]{
+	{"id", func(r reader, t *job.Task) error { return r.text(&t.ID) }},
+	{"command", readArgs(plain)},
+	{"command_base64", readArgs(inBase64)},
+	{"env", readEnv},
+	{"dir", func(r reader, t *job.Task) error {
+		return scalar(r, wantString, func(dir string) error { made(&t.Command).Dir = dir; return nil })
+	}},
+	{"stdin", readStdin(plain)},
+	{"stdin_base64", readStdin(inBase64)},
+	{"func", func(r reader, t *job.Task) error { return r.text(&t.Func) }},
+	{"input", func(r reader, t *job.Task) error {
+		input, err := r.compact()
+		if err != nil || string(input) == "null" {
+			return err
+		}
+		return setTwin(&t.Input, input)
+	}},
+	{"input_base64", func(r reader, t *job.Task) error {
+		return readBytes(r, inBase64, func() *[]byte { return &t.Input })
+	}},
+	{"estimate", func(r reader, t *job.Task) error {
+		return r.duration(func(d time.Duration) { made(&t.Overrides).Estimate = d })
+	}},
+	{"timeout", func(r reader, t *job.Task) error {
+		return r.duration(func(d time.Duration) { made(&t.Overrides).Timeout = &d })
+	}},
+	{"retries", func(r reader, t *job.Task) error {
+		return r.integer(func(n int) { made(&t.Overrides).Retries = &n })
+	}},
+	{"require", func(r reader, t *job.Task) error {
+		var labels map[string]string
+		err := r.pairs(&labels)
+		if labels != nil {
+			made(&t.Overrides).Require = labels
+		}
+		return err
+	}},
+}
+
+// made allocates a part of a task when its first field turns up.
+func made[T any](part **T) *T {
+	if *part == nil {
+		*part = new(T)
+	}
+	return *part
+}
+
+// setTwin stores a value that has both a plain and a _base64 field.
+func setTwin[T any](into *[]T, value []T) error {
+	if *into != nil {
+		return errors.New("both the plain field and its _base64 twin are given; keep one")
+	}
+	*into = value
+	return nil
+}
+
+func readBytes(r reader, spell spelling, into func() *[]byte) error {
+	return scalar(r, wantString, func(text string) error {
+		data, err := spell(text)
+		if err != nil {
+			return err
+		}
+		return setTwin(into(), data)
+	})
+}
+
+func readStdin(spell spelling) func(reader, *job.Task) error {
+	return func(r reader, t *job.Task) error {
+		return readBytes(r, spell, func() *[]byte { return &made(&t.Command).Stdin })
+	}
+}
+
+func readArgs(spell spelling) func(reader, *job.Task) error {
+	return func(r reader, t *job.Task) error {
+		var args []string
+		err := r.list(`a list; write it like ["ls", "-l"], or ["sh", "-c", "..."] for a shell`, func(int) error {
+			text, err := r.word()
+			if err != nil {
+				return err
+			}
+			arg, err := spell(text)
+			args = append(args, string(arg))
+			return err
+		})
+		if err != nil || args == nil {
+			return err
+		}
+		return setTwin(&made(&t.Command).Args, args)
+	}
+}
+
+func readEnv(r reader, t *job.Task) error {
+	var env map[string]string
+	if err := r.pairs(&env); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if strings.Contains(name, "=") {
+			return fmt.Errorf(`the name %q holds "="; write it like {"NAME": "value"}`, shown(name))
+		}
+		command := made(&t.Command)
+		command.Env = append(command.Env, name+"="+env[name])
+	}
+	return nil
+}

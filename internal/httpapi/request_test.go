@@ -1,0 +1,127 @@
+package httpapi
+
+import (
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+const everyField = `{
+	"name": "all", "estimate": "200ms", "timeout": 30, "deadline": "1.5", "retries": 2, "priority": -1,
+	"require": {"zone": "a"}, "wait_for_workers": true, "max_running": 4,
+	"tasks": [
+		{"id": "a", "command": ["cat", ""], "env": {"K": "v", "A": "="}, "dir": "/data", "stdin": "é\u0000"},
+		{"command_base64": ["Y2F0", "/w=="], "stdin_base64": "/w==", "timeout": 0, "retries": 0},
+		{"func": "echo", "input": {
+			"big": 12345678901234567890, "text": "a b"
+		}, "estimate": "1s", "require": {"zone": "b"}},
+		{"func": "echo", "input_base64": "/w==", "input": null, "id": null, "env": null, "timeout": null}
+	]
+}`
+
+func TestEveryFieldHoweverTheFileWasSaved(t *testing.T) {
+	wantSpec := job.Spec{
+		Name: "all", Estimate: 200 * time.Millisecond, Timeout: 30 * time.Second, Deadline: 1500 * time.Millisecond,
+		Retries: 2, Priority: -1, Require: map[string]string{"zone": "a"}, WaitForWorkers: true, MaxRunning: 4,
+	}
+	wantTasks := []job.Task{
+		{ID: "a", Command: &job.Command{Args: []string{"cat", ""}, Env: []string{"A==", "K=v"}, Dir: "/data", Stdin: []byte("é\x00")}},
+		{
+			Command:   &job.Command{Args: []string{"cat", "\xff"}, Stdin: []byte{0xff}},
+			Overrides: &job.Overrides{Timeout: new(time.Duration), Retries: new(int)},
+		},
+		{
+			Func: "echo", Input: []byte(`{"big":12345678901234567890,"text":"a b"}`),
+			Overrides: &job.Overrides{Estimate: time.Second, Require: map[string]string{"zone": "b"}},
+		},
+		{Func: "echo", Input: []byte{0xff}},
+	}
+	for _, body := range []string{everyField, "\uFEFF" + strings.ReplaceAll(everyField+"\n\n", "\n", "\r\n")} {
+		spec, tasks, err := ParseJob([]byte(body))
+		if err != nil || !reflect.DeepEqual(spec, wantSpec) || !reflect.DeepEqual(tasks, wantTasks) {
+			t.Errorf("got %+v, %+v, %v", spec, tasks, err)
+		}
+	}
+}
+
+func secondTask(task string) string { return `{"tasks": [{"id": "a", "func": "noop"}, ` + task + `]}` }
+
+var badJobs = map[string]string{
+	" \n":                        "the body is empty",
+	"{\n \"näme\" 1}":            "malformed JSON at line 2, column 9",
+	`{"tasks": [`:                "unexpected end",
+	`{"tasks": []} {}`:           "line 1, column 15: invalid character '{' after top-level value",
+	"{\"name\": \"\xe9\"}":       "not UTF-8",
+	strings.Repeat("[", 100_000): "exceeded max depth",
+	`[]`:                         "a list is not a job",
+	`null`:                       "no tasks",
+	`{"tasks": []}`:              "no tasks",
+	`{"tasks": {}}`:              "tasks: an object is not a list",
+	`{"Tasks": []}`:              "Tasks: unknown field; the fields are tasks, name",
+	`{"name": "a", "name": "b"}`: "name: it is given twice",
+	`{"retries": 1.5}`:           "retries: 1.5 is not a whole number",
+	`{"retries": "2"}`:           `retries: "2" is not a whole number`,
+	`{"priority": 99999999999}`:  "priority: 99999999999 is too far from 0",
+	`{"require": {"gpu": true}}`: "require.gpu: true is not a string",
+	`{"wait_for_workers": 1}`:    "wait_for_workers: 1 is not true or false",
+	`{"deadline": [1]}`:          "deadline: a list is not a duration",
+
+	`{"timeout": -1, "tasks": [{"func": "noop"}]}`: "timeout: it must be between",
+
+	secondTask(`"ls"`): `tasks[1]: "ls" is not a task`,
+	secondTask(`null`): "tasks[1]: it has nothing to run",
+	secondTask(`{"func": "f", "timeout": "5 sec"}`):                 `tasks[1].timeout: "5 sec" is not a duration; write`,
+	secondTask(`{"func": "f", "retries": -1}`):                      "tasks[1].retries: it must be between",
+	secondTask(`{"func": "f", "colour": 1}`):                        "tasks[1].colour: unknown field",
+	secondTask(`{"func": "f", "id": "a"}`):                          `tasks[1].id: "a" is also the id of tasks[0]`,
+	secondTask(`{"func": "f", "stdin": "x"}`):                       "tasks[1]: env, dir and stdin are for a command",
+	secondTask(`{"func": "f", "command": ["ls"]}`):                  "tasks[1]: it has both",
+	secondTask(`{"func": "f", "input_base64": "?"}`):                `tasks[1].input_base64: "?" is not base64`,
+	secondTask(`{"func": "f", "input": 1, "input_base64": "MQ=="}`): "tasks[1].input_base64: both",
+	secondTask(`{"command": "ls -l"}`):                              `tasks[1].command: "ls -l" is not a list`,
+	secondTask(`{"command": ["sleep", 5]}`):                         "tasks[1].command[1]: 5 is not a string",
+	secondTask(`{"command": ["rm", null]}`):                         "tasks[1].command[1]: null is not a string",
+	secondTask(`{"command": ["a\u0000"]}`):                          "tasks[1].command: an argument cannot hold a NUL",
+	secondTask(`{"command": ["ls"], "env": {"A=B": "c"}}`):          `tasks[1].env: the name "A=B"`,
+}
+
+func TestBadJobsAreRefusedByPath(t *testing.T) {
+	for body, want := range badJobs {
+		_, _, err := ParseJob([]byte(body))
+		if !errors.Is(err, job.Invalid) || !strings.Contains(err.Error(), want) || strings.Count(err.Error(), "job: ") != 1 {
+			t.Errorf("%.80s\n got %v\nwant %s", body, err, want)
+		}
+	}
+}
+
+func FuzzParseJob(f *testing.F) {
+	f.Add([]byte(everyField))
+	for body := range badJobs {
+		f.Add([]byte(body[:min(len(body), 200)]))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		spec, tasks, err := ParseJob(body)
+		if err != nil {
+			if !errors.Is(err, job.Invalid) && !errors.Is(err, job.TooLarge) || len(err.Error()) > 1000 {
+				t.Fatalf("refused with %#v", err)
+			}
+		} else if len(tasks) == 0 || spec.Validate() != nil || job.ValidateTasks(0, tasks) != nil {
+			t.Fatalf("accepted %+v, %+v", spec, tasks)
+		}
+	})
+}
+
+func BenchmarkParseJob(b *testing.B) {
+	const task = `{"func": "sleep", "input": "50ms"}`
+	body := []byte(`{"tasks": [` + strings.Repeat(task+",", 999) + task + `]}`)
+	b.SetBytes(int64(len(body)))
+	for b.Loop() {
+		if _, _, err := ParseJob(body); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

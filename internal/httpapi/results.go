@@ -1,0 +1,111 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/reply"
+)
+
+// reading is one caller's pass over a job's results.
+type reading struct {
+	job       *client.Job
+	ended     bool
+	present   context.Context
+	stopWatch func()
+}
+
+func startReading(ctx *fasthttp.RequestCtx, j *client.Job) *reading {
+	r := &reading{job: j}
+	r.present, r.stopWatch = untilHangUp(ctx.Conn())
+	return r
+}
+
+func (r *reading) next() ([]job.Result, error) {
+	batch, err := r.job.Next(r.present)
+	r.ended = errors.Is(err, io.EOF)
+	if errors.Is(err, context.Canceled) {
+		// Only a caller that closed just its sending half lives to read this.
+		err = job.Errorf(job.Invalid, "the caller hung up; keep both halves of the connection open until the answer ends")
+	}
+	return batch, err
+}
+
+// close cancels an attached job that has not ended.
+func (r *reading) close() {
+	r.stopWatch()
+	if !r.ended {
+		r.job.Release()
+	}
+}
+
+// answerWhenDone answers with every result, in task order. It holds each result once: a large
+// answer is encoded as it is sent.
+func answerWhenDone(ctx *fasthttp.RequestCtx, r *reading, tasks int) error {
+	defer r.close()
+	results := make([]job.Result, tasks)
+	for !r.ended {
+		batch, err := r.next()
+		if err != nil && !r.ended {
+			return err
+		}
+		for i := range batch {
+			results[batch[i].Index] = batch[i]
+		}
+	}
+	b := newBody(func(b *body) {
+		if results = b.results(results, ","); len(results) == 0 {
+			b.replaceNewline("]}\n")
+			b.last = true
+		}
+	}, nil)
+	b.piece.WriteString(`{"id":`)
+	b.line(r.job.ID())
+	b.replaceNewline(`,"state":"` + r.job.State().String() + `","results":[`)
+	b.fill(b)
+	setContentType(ctx, "application/json")
+	if b.last {
+		ctx.Response.SetBodyRaw(b.piece.Bytes())
+	} else {
+		ctx.SetBodyStream(b, -1)
+	}
+	return nil
+}
+
+type endLine struct {
+	End   bool   `json:"end"`
+	State string `json:"state"`
+}
+
+// answerAsTheyCome answers with a line for each result. The status has gone out by the time that
+// anything can fail, so a refusal then takes the place of the last line.
+func answerAsTheyCome(ctx *fasthttp.RequestCtx, r *reading) {
+	var batch []job.Result
+	setContentType(ctx, "application/x-ndjson")
+	ctx.Response.ImmediateHeaderFlush = true
+	ctx.SetBodyStream(newBody(func(b *body) {
+		var err error
+		if len(batch) == 0 {
+			batch, err = r.next()
+		}
+		switch {
+		case r.ended:
+			b.line(endLine{true, r.job.State().String()})
+		case err != nil:
+			b.line(reply.RefusalOf(err))
+		default:
+			batch = b.results(batch, "")
+		}
+		b.last = err != nil
+	}, r.close), -1)
+}
+
+func setContentType(ctx *fasthttp.RequestCtx, contentType string) {
+	ctx.SetContentType(contentType)
+	ctx.Response.Header.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
+}

@@ -1,0 +1,159 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/fasthttp/router"
+	"github.com/valyala/fasthttp"
+
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/reply"
+)
+
+const (
+	// patience bounds a question that another scheduler may have to answer.
+	patience = 10 * time.Second
+
+	defaultPage = 100
+	maxPage     = 1000
+
+	jobHeader = "Harrier-Job-Id"
+)
+
+type api struct{ client *client.Client }
+
+// Handler serves the routes under /v1/jobs and /v1/workers through c.
+func Handler(c *client.Client) fasthttp.RequestHandler {
+	a := api{c}
+	r := router.New()
+	// curl does not follow a redirect, and would print nothing.
+	r.RedirectTrailingSlash, r.RedirectFixedPath = false, false
+	r.POST("/v1/jobs", route(a.submit, "wait", "stream"))
+	r.GET("/v1/jobs", route(question(a.list), "cursor", "limit"))
+	r.GET("/v1/jobs/{id}", route(question(a.status)))
+	r.DELETE("/v1/jobs/{id}", route(question(a.cancel)))
+	r.GET("/v1/jobs/{id}/results", route(a.results, "after"))
+	r.GET("/v1/workers", route(question(a.workers)))
+	r.NotFound = func(ctx *fasthttp.RequestCtx) {
+		reply.Error(ctx, job.Errorf(job.NotFound,
+			"%q is not a route; the routes are /v1/jobs, /v1/jobs/ID, /v1/jobs/ID/results and /v1/workers", shown(string(ctx.Path()))))
+	}
+	r.MethodNotAllowed = func(ctx *fasthttp.RequestCtx) {
+		reply.Error(ctx, job.Errorf(reply.MethodNotAllowed, "this route does not take %s; use %s",
+			shown(string(ctx.Method())), ctx.Response.Header.Peek(fasthttp.HeaderAllow)))
+	}
+	return r.Handler
+}
+
+func route(serve func(*fasthttp.RequestCtx) error, parameters ...string) fasthttp.RequestHandler {
+	return func(ctx *fasthttp.RequestCtx) {
+		err := checkQuery(ctx.QueryArgs(), parameters)
+		if err == nil {
+			err = serve(ctx)
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = job.Errorf(job.Unavailable, "a scheduler gave no answer in %v; try again", patience)
+		}
+		if err != nil {
+			reply.Error(ctx, err)
+		}
+	}
+}
+
+// question is a route that asks the cluster one thing and answers with it.
+func question(ask func(context.Context, *fasthttp.RequestCtx) (any, error)) func(*fasthttp.RequestCtx) error {
+	return func(ctx *fasthttp.RequestCtx) error {
+		limited, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		answer, err := ask(limited, ctx)
+		if err == nil {
+			reply.JSON(ctx, fasthttp.StatusOK, answer)
+		}
+		return err
+	}
+}
+
+func jobID(ctx *fasthttp.RequestCtx) string {
+	id, _ := ctx.UserValue("id").(string)
+	return id
+}
+
+func (a api) submit(ctx *fasthttp.RequestCtx) error {
+	wait, waitErr := queryFlag(ctx.QueryArgs(), "wait")
+	stream, streamErr := queryFlag(ctx.QueryArgs(), "stream")
+	if err := cmp.Or(waitErr, streamErr); err != nil {
+		return err
+	}
+	if wait && stream {
+		return job.Errorf(job.Invalid, "query: wait and stream are both set; keep one")
+	}
+	spec, tasks, err := ParseJob(ctx.PostBody())
+	if err != nil {
+		return err
+	}
+	// The body would stay in memory for as long as the job runs, and then in fasthttp's pool.
+	ctx.Request.ReleaseBody(pieceSize)
+	j, err := a.client.Submit(context.Background(), spec, tasks, client.Options{NoWait: true, Attached: wait || stream})
+	if err != nil {
+		return err
+	}
+	ctx.Response.Header.Set(jobHeader, j.ID())
+	switch {
+	case wait:
+		return answerWhenDone(ctx, startReading(ctx, j), len(tasks))
+	case stream:
+		answerAsTheyCome(ctx, startReading(ctx, j))
+	default:
+		j.Release()
+		ctx.Response.Header.Set(fasthttp.HeaderLocation, "/v1/jobs/"+j.ID())
+		reply.JSON(ctx, fasthttp.StatusAccepted, map[string]string{"id": j.ID()})
+	}
+	return nil
+}
+
+func (a api) results(ctx *fasthttp.RequestCtx) error {
+	after, err := queryNumber(ctx.QueryArgs(), "after", 0, 0, job.MaxTasks)
+	if err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	j, err := a.client.Follow(limited, jobID(ctx), after)
+	if err != nil {
+		return err
+	}
+	ctx.Response.Header.Set(jobHeader, j.ID())
+	answerAsTheyCome(ctx, startReading(ctx, j))
+	return nil
+}
+
+func (a api) list(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	limit, err := queryNumber(ctx.QueryArgs(), "limit", defaultPage, 1, maxPage)
+	if err != nil {
+		return nil, err
+	}
+	jobs, next, err := a.client.Jobs(limited, string(ctx.QueryArgs().Peek("cursor")), limit)
+	return struct {
+		Jobs []statusView `json:"jobs"`
+		Next string       `json:"next,omitempty"`
+	}{viewAll(jobs, viewStatus), next}, err
+}
+
+func (a api) status(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	status, err := a.client.Status(limited, jobID(ctx))
+	return viewStatus(status), err
+}
+
+func (a api) cancel(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	status, err := a.client.Cancel(limited, jobID(ctx))
+	return viewStatus(status), err
+}
+
+func (a api) workers(limited context.Context, _ *fasthttp.RequestCtx) (any, error) {
+	workers, err := a.client.Workers(limited)
+	return map[string][]workerView{"workers": viewAll(workers, viewWorker)}, err
+}

@@ -1,0 +1,131 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"time"
+	"unicode/utf8"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+type resultView struct {
+	Index        int             `json:"index"`
+	ID           string          `json:"id"`
+	State        string          `json:"state"`
+	ExitCode     *int            `json:"exit_code"`
+	Stdout       *string         `json:"stdout"`
+	StdoutBase64 []byte          `json:"stdout_base64,omitempty"`
+	Stderr       *string         `json:"stderr"`
+	StderrBase64 []byte          `json:"stderr_base64,omitempty"`
+	Truncated    bool            `json:"truncated"`
+	Output       json.RawMessage `json:"output"`
+	OutputBase64 []byte          `json:"output_base64,omitempty"`
+	Error        string          `json:"error"`
+	ErrorCode    string          `json:"error_code"`
+	Worker       string          `json:"worker"`
+	Attempt      int             `json:"attempt"`
+	QueuedMS     float64         `json:"queued_ms"`
+	RunMS        float64         `json:"run_ms"`
+}
+
+var noText = new("")
+
+func viewResult(r *job.Result) *resultView {
+	v := &resultView{
+		Index: r.Index, ID: r.ID, State: r.State.String(), Stdout: noText, Stderr: noText,
+		Worker: r.Worker, Attempt: r.Attempt, QueuedMS: milliseconds(r.Queued), RunMS: milliseconds(r.Ran),
+	}
+	if p := r.Process; p != nil {
+		v.ExitCode, v.Truncated = &p.ExitCode, p.Truncated
+		v.Stdout, v.StdoutBase64 = textOrBytes(p.Stdout)
+		v.Stderr, v.StderrBase64 = textOrBytes(p.Stderr)
+	}
+	if embeds(r.Output) {
+		v.Output = r.Output
+	} else {
+		v.OutputBase64 = r.Output
+	}
+	if f := r.Fault; f != nil {
+		v.Error, v.ErrorCode = f.Message, f.Code
+	}
+	return v
+}
+
+func textOrBytes(data []byte) (*string, []byte) {
+	if utf8.Valid(data) {
+		return new(string(data)), nil
+	}
+	return nil, data
+}
+
+// embeds reports whether output is one line of JSON and nothing else. Bytes such as "12\n" only
+// happen to parse, and would come back changed.
+func embeds(output []byte) bool {
+	return len(output) > 0 && len(bytes.TrimSpace(output)) == len(output) &&
+		!bytes.ContainsAny(output, "\r\n") && utf8.Valid(output) && json.Valid(output)
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+type statusView struct {
+	ID        string     `json:"id"`
+	Name      string     `json:"name"`
+	State     string     `json:"state"`
+	Class     string     `json:"class"`
+	Counts    countsView `json:"counts"`
+	Scheduler string     `json:"scheduler"`
+	Paused    bool       `json:"paused"`
+	Submitted time.Time  `json:"submitted"`
+	ElapsedMS float64    `json:"elapsed_ms"`
+}
+
+type countsView struct {
+	Total     int `json:"total"`
+	Pending   int `json:"pending"`
+	Running   int `json:"running"`
+	Succeeded int `json:"succeeded"`
+	Failed    int `json:"failed"`
+	Cancelled int `json:"cancelled"`
+	TimedOut  int `json:"timed_out"`
+	Lost      int `json:"lost"`
+}
+
+func viewStatus(s job.Status) statusView {
+	return statusView{
+		ID: s.ID, Name: s.Name, State: s.State.String(), Class: s.Class, Counts: countsView(s.Counts),
+		Scheduler: s.Scheduler, Paused: s.Paused, Submitted: s.Submitted.UTC(), ElapsedMS: milliseconds(s.Elapsed),
+	}
+}
+
+type workerView struct {
+	Name     string            `json:"name"`
+	Addr     string            `json:"addr"`
+	Slots    int               `json:"slots"`
+	Running  int               `json:"running"`
+	Long     int               `json:"long"`
+	Reserved int               `json:"reserved"`
+	Labels   map[string]string `json:"labels"`
+	Funcs    []string          `json:"funcs"`
+	Commands bool              `json:"commands"`
+	Draining bool              `json:"draining"`
+}
+
+func viewWorker(w job.Worker) workerView {
+	if w.Labels == nil {
+		w.Labels = map[string]string{}
+	}
+	if w.Funcs == nil {
+		w.Funcs = []string{}
+	}
+	return workerView(w)
+}
+
+// viewAll is never nil, so that an empty list is written [].
+func viewAll[T, V any](values []T, view func(T) V) []V {
+	views := make([]V, len(values))
+	for i, value := range values {
+		views[i] = view(value)
+	}
+	return views
+}
