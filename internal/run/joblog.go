@@ -56,11 +56,10 @@ func readJoblog(path string, resume bool) (*joblog, error) {
 		return nil, invalid("--joblog: %v", err)
 	}
 	defer file.Close()
-	return l, l.read(file, resume)
+	return l, l.read(bufio.NewReaderSize(file, int(min(info.Size()+1, maxJoblogRow))), resume)
 }
 
-func (l *joblog) read(file io.Reader, resume bool) error {
-	lines := bufio.NewReaderSize(file, maxJoblogRow)
+func (l *joblog) read(lines *bufio.Reader, resume bool) error {
 	var offset int64
 	for number, last := 1, false; !last; number++ {
 		raw, err := lines.ReadSlice('\n')

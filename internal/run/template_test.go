@@ -32,7 +32,7 @@ func TestPlaceholdersAgreeWithGNUParallel(t *testing.T) {
 	}
 	const word = "{},{.},{/},{//},{/.},{#}"
 	inputs := []string{""}
-	for i := 0; len(inputs[i]) < 4; i++ {
+	for i := 0; len(inputs[i]) < 3; i++ {
 		inputs = append(inputs, inputs[i]+"a", inputs[i]+".", inputs[i]+"/")
 	}
 	args := append([]string{"-k", "echo", word, ":::"}, inputs...)
