@@ -68,10 +68,13 @@ var logLevels = map[string]zapcore.Level{
 
 // Write takes one line of memberlist's log.
 func (d delegate) Write(b []byte) (int, error) {
-	if d.ctx.Err() != nil { // closing its sockets makes it complain
-		return len(b), nil
+	if d.ctx.Err() == nil { // closing its sockets makes it complain
+		d.logLine(strings.TrimSpace(string(b)))
 	}
-	line := strings.TrimSpace(string(b))
+	return len(b), nil
+}
+
+func (d delegate) logLine(line string) {
 	prefix, text, _ := strings.Cut(line, " ")
 	level, ok := logLevels[prefix]
 	if !ok {
@@ -91,5 +94,4 @@ func (d delegate) Write(b []byte) (int, error) {
 		level = zap.DebugLevel
 	}
 	d.log.Log(level, "gossip", zap.String("detail", text))
-	return len(b), nil
 }

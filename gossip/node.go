@@ -82,7 +82,10 @@ type Node struct {
 
 // Start listens for gossip as a cluster of one. Join or Config.Seeds makes it
 // part of a larger one.
-func Start(cfg Config) (*Node, error) {
+func Start(cfg Config) (*Node, error) { return start(cfg, func(*memberlist.Config) {}) }
+
+// start lets tests adjust memberlist's timing and its network.
+func start(cfg Config, adjust func(*memberlist.Config)) (*Node, error) {
 	if cfg.Token == "" {
 		return nil, errors.New("gossip: the token is empty; give the cluster's token")
 	}
@@ -118,6 +121,7 @@ func Start(cfg Config) (*Node, error) {
 	mc.EnableCompression = false // it costs more than it saves on messages this small
 	mc.RetransmitMult = 6        // at 4, news too often misses one member of a small cluster
 	mc.PushPullInterval = 15 * time.Second
+	adjust(mc)
 	if n.list, err = memberlist.Create(mc); err != nil {
 		n.cancel()
 		_ = sockets.Shutdown()

@@ -2,9 +2,7 @@ package gossip
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 )
@@ -135,8 +133,11 @@ func (v *view) snapshot() []byte {
 func (v *view) takeRumours() (packets [][]byte) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	refs := slices.SortedFunc(maps.Keys(v.rumours), func(a, b ref) int { return cmp.Compare(v.rumours[a], v.rumours[b]) })
-	for _, ref := range refs {
+	var byRounds [rumourRounds][]ref
+	for ref, rounds := range v.rumours {
+		byRounds[rounds] = append(byRounds[rounds], ref)
+	}
+	for _, ref := range slices.Concat(byRounds[:]...) {
 		var r record
 		if p := v.peers[ref.from]; p != nil {
 			r = p.values[ref.key]
