@@ -53,14 +53,13 @@ type Summary struct {
 	responses, ideals []float64 // sorted
 }
 
-// Quantile is the least response time that the given fraction of the jobs stayed within, and the
-// same for their ideals.
+// Quantile is the response time at the given fraction of the way from the fastest job to the
+// slowest, rounded down to a job, and the same for their ideals.
 func (s Summary) Quantile(fraction float64) (response, ideal float64) {
 	if len(s.responses) == 0 {
 		return 0, 0
 	}
-	rank := int(math.Ceil(fraction*float64(len(s.responses)) - 1e-9))
-	at := min(max(rank, 1), len(s.responses)) - 1
+	at := int(math.Min(math.Max(fraction, 0), 1)*float64(len(s.responses)-1) + 1e-9)
 	return s.responses[at], s.ideals[at]
 }
 

@@ -17,8 +17,9 @@ type Waiting struct {
 const overtakeBound = 5
 
 // LeastRemaining picks from a queue the reservation whose job has the least work left, or -1.
-// It overtakes neither a long reservation at the head, nor any by more than five times that
-// one's own estimate. The caller adds the pick's Mean to the Overtaken of those ahead of it.
+// None is overtaken by more than five times its own estimate; the caller adds a short pick's Mean
+// to the Overtaken of those ahead of it. As in the simulator of Eagle's authors, the oldest long
+// reservation goes before all: short ones stay while their jobs last, and would starve it.
 func LeastRemaining(queue []Waiting) int {
 	best, slack := -1, time.Duration(math.MaxInt64)
 	work := func(i int) float64 { return float64(queue[i].Tasks) * float64(queue[i].Mean) }
@@ -26,9 +27,9 @@ func LeastRemaining(queue []Waiting) int {
 		switch {
 		case w.Tasks == 0:
 			continue
-		case best < 0 && w.Long:
+		case w.Long:
 			return i
-		case best < 0, !w.Long && w.Mean <= slack && work(i) < work(best):
+		case best < 0, w.Mean <= slack && work(i) < work(best):
 			best = i
 		}
 		slack = min(slack, overtakeBound*w.Mean-w.Overtaken)

@@ -14,9 +14,10 @@ type pooled struct {
 	hungry   []hunger
 	calm     int // carried tasks since one was handed back
 
-	flag    Flag
-	flagAt  Time
-	flagged Time // when the flag last changed
+	flag     Flag
+	flagAt   Time
+	flagged  Time   // when the flag last changed
+	flagLead *group // whose rank it gives
 }
 
 // hunger is a claim that found too few tasks.
@@ -152,8 +153,12 @@ func (s *Scheduler) onBounce(now Time, v *workerView, g *group, lane Lane) {
 }
 
 // backlogFor is the waiting work that a worker could run; with a nil worker, all of it.
-func (s *Scheduler) backlogFor(now Time, v *workerView) (r Reservation) {
-	var best *group
+func (s *Scheduler) backlogFor(now Time, v *workerView) Reservation {
+	r, _ := s.backlogAndLead(now, v)
+	return r
+}
+
+func (s *Scheduler) backlogAndLead(now Time, v *workerView) (r Reservation, best *group) {
 	for _, p := range s.fleet.pools {
 		if p.waiting.total() == 0 || v != nil && !p.admits(v) {
 			continue
@@ -174,7 +179,7 @@ func (s *Scheduler) backlogFor(now Time, v *workerView) (r Reservation) {
 	if best != nil {
 		r.Priority, r.Due = best.rank.Priority, best.rank.Due-now
 	}
-	return r
+	return r, best
 }
 
 func (s *Scheduler) noteTold(now Time, v *workerView, r Reservation) {
@@ -230,17 +235,17 @@ func (s *Scheduler) hasBacklog() bool {
 	return slices.ContainsFunc(s.fleet.pools, func(p *pool) bool { return p.waiting.total() > 0 })
 }
 
-// watchBacklog withdraws reservations and the flag once nothing waits. Reservations linger for a
-// moment, since carried tasks may come back.
+// watchBacklog withdraws reservations once nothing waits. They linger for a moment, since carried
+// tasks may come back. It also keeps a raised flag from giving the rank of a group that has left
+// the lead, which would draw slots away from better work elsewhere.
 func (s *Scheduler) watchBacklog(now Time) {
-	if s.hasBacklog() {
+	_, lead := s.backlogAndLead(now, nil)
+	if lead != nil {
 		s.cancelAt = Never
-		return
-	}
-	if len(s.holders) > 0 && s.cancelAt == Never {
+	} else if len(s.holders) > 0 && s.cancelAt == Never {
 		s.cancelAt = now + 2*s.roundTrip
 	}
-	if s.flag.Backlog.Want.total() > 0 {
+	if s.flagLead != nil && s.flagLead != lead {
 		s.raiseFlag(now)
 	}
 }
@@ -270,10 +275,11 @@ func (s *Scheduler) raiseFlag(now Time) {
 // idle slots by now, so it reckons with a fiftieth of all, and asks more each time.
 func (s *Scheduler) publishFlag(now Time, out *Outbox) {
 	s.flagAt = Never
-	backlog := s.backlogFor(now, nil)
-	if backlog.Want.total() == 0 && s.flag.Backlog.Want.total() == 0 {
+	backlog, lead := s.backlogAndLead(now, nil)
+	if lead == nil && s.flagLead == nil {
 		return
 	}
+	s.flagLead = lead
 	odds := 0.0
 	if tasks := backlog.Want.total(); tasks > 0 {
 		odds = min(1, max(2*s.flag.Odds, float64(probesPerTask*tasks*50)/float64(max(1, s.fleet.slots))))

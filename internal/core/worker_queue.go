@@ -183,7 +183,7 @@ func (w *Worker) leastRemaining(room Room) *reservation {
 	if pick < 0 {
 		return nil
 	}
-	for i := range pick {
+	for i := 0; i < pick && !queue[pick].long(); i++ {
 		queue[i].overtaken += queue[pick].mean
 	}
 	return &queue[pick]
