@@ -1,13 +1,13 @@
 package simcmd
 
 import (
-	"context"
 	"encoding/json"
 	"io"
 	"strings"
 	"time"
 
 	"github.com/harrier-sched/harrier/bench"
+	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -36,8 +36,18 @@ type Command struct {
 	Plot    string `group:"Output" placeholder:"FILE" help:"Draw the distributions of response times into a .svg or .png file."`
 }
 
+// Help is the text under the summary.
+func (*Command) Help() string {
+	return `It drives the same scheduling code as the daemons, and prints job response times.
+
+Examples:
+
+	harrier sim --jobs 1000 --tasks 10 --duration exp:100ms --load 0.9 --workers 100 --slots 4
+	harrier sim --trace bench/testdata/sample.tr --workers 100 --cutoff 5s --policy harrier,eagle,hawk,sparrow`
+}
+
 // Run simulates each policy on the same workload, and prints the reports.
-func (c *Command) Run(ctx context.Context, stdout io.Writer) error {
+func (c *Command) Run(p *command.Process) error {
 	cfg, err := c.config()
 	if err != nil {
 		return err
@@ -53,19 +63,19 @@ func (c *Command) Run(ctx context.Context, stdout io.Writer) error {
 	var reports []*bench.Report
 	for _, policy := range c.Policy {
 		cfg.Policy = strings.TrimSpace(policy)
-		report, err := bench.Simulate(ctx, workload, cfg)
+		report, err := bench.Simulate(p.Stop, workload, cfg)
 		if err != nil {
 			return err
 		}
 		reports = append(reports, report)
 		if c.JSON {
-			if err := json.NewEncoder(stdout).Encode(report); err != nil {
+			if err := json.NewEncoder(p.Stdout).Encode(report); err != nil {
 				return err
 			}
 		}
 	}
 	if !c.JSON {
-		if _, err := io.WriteString(stdout, tables(reports, c.Verbose)); err != nil {
+		if _, err := io.WriteString(p.Stdout, tables(reports, c.Verbose)); err != nil {
 			return err
 		}
 	}

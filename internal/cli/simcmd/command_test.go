@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/harrier-sched/harrier/bench"
+	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -23,7 +24,7 @@ func run(t *testing.T, flags string, more ...string) (string, error) {
 		t.Fatal(err)
 	}
 	var out strings.Builder
-	err := c.Run(t.Context(), &out)
+	err := c.Run(&command.Process{Stop: t.Context(), Stdout: &out})
 	return out.String(), err
 }
 

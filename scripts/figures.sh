@@ -1,0 +1,146 @@
+#!/usr/bin/env bash
+# Reproduces the simulated figures: OUT_DIR/figures.md, and the plots beside it.
+# docs/simulator.md says where the traces come from. It takes several minutes.
+set -euo pipefail
+export LC_ALL=C
+
+if [ $# -lt 1 ] || [ $# -gt 2 ]; then
+	echo "usage: scripts/figures.sh TRACE_DIR [OUT_DIR]    (OUT_DIR: dist/figures)" >&2
+	exit 2
+fi
+root=$(cd "$(dirname "$0")/.." && pwd)
+traces=$1 out=${2:-$root/dist/figures}
+for trace in GOOG_subtrace.tr YH1_sub.tr NYH_trace90; do
+	if [ ! -r "$traces/$trace" ]; then
+		echo "figures.sh: $traces has no $trace; docs/simulator.md says where to get it" >&2
+		exit 2
+	fi
+done
+
+mkdir -p "$out"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+go build -C "$root" -o "$scratch/harrier" ./cmd/harrier
+
+# simulate FLAG... runs one simulation on the current setting, and sets cost to its time and memory.
+simulate() {
+	local command=("$scratch/harrier" sim "${setting[@]}" "$@") started=$SECONDS memory=-
+	echo "harrier ${command[*]:1}" >&2
+	if /usr/bin/time -f %M true 2>/dev/null; then # only GNU time has -f
+		/usr/bin/time -f %M -o "$scratch/memory" "${command[@]}" >"$scratch/table"
+		memory=$(($(cat "$scratch/memory") / 1024))
+	else
+		"${command[@]}" >"$scratch/table"
+	fi
+	cost="$((SECONDS - started)) | $memory"
+}
+
+# cells CLASS POLICY COLUMN... picks figures from the last simulation.
+cells() {
+	awk -v class="$1" -v policy="$2" -v wanted="${*:3}" '
+		$1 == "class" { for (i = 1; i <= NF; i++) column[$i] = i }
+		$1 == class && $3 == policy {
+			count = split(wanted, names, " ")
+			for (i = 1; i <= count; i++) printf "%s%s", (i > 1 ? " / " : ""), $column[names[i]]
+		}' "$scratch/table"
+}
+
+# ratios "A / B" "C / D" prints A/C / B/D, or nothing without C.
+ratios() {
+	awk -v ours="$1" -v theirs="$2" 'BEGIN {
+		split(ours, a, " / "); count = split(theirs, b, " / ")
+		for (i = 1; i <= count; i++) printf "%s%.2f", (i > 1 ? " / " : ""), a[i] / b[i]
+	}'
+}
+
+# row POLICY REFERENCE [FLAG...]
+row() {
+	local policy=$1 reference=$2 flags=${*:3} short
+	simulate --policy "$policy" "${@:3}"
+	short=$(cells short "$policy" p50 p90 p99)
+	echo "| $policy${flags:+ \`$flags\`} | $short | $(ratios "$short" "$(cells short ideal p50 p90 p99)")" \
+		"| $(cells long "$policy" p50 p90 p99) | $reference | $(ratios "$short" "$reference")" \
+		"| $(cells short "$policy" messages/task) | $cost |"
+}
+
+# trace PLOT FILE WORKERS CUTOFF RESERVE, then short jobs' p50 / p90 / p99 in the authors' simulator
+# under sparrow, hawk and eagle.
+trace() {
+	local cluster=(--trace "$traces/$2" --workers "$3" --reserve "$5") cutoff
+	setting=("${cluster[@]}" --cutoff "$4")
+	cat <<-END
+
+		## $2: $3 workers, cutoff $4 s, reserve $5
+
+		| policy | short jobs | over ideal | long jobs | short jobs, authors' simulator | over theirs | messages a task | run, s | peak, MB |
+		|---|---|---|---|---|---|---|---|---|
+	END
+	row sparrow "$6"
+	row hawk "$7"
+	row eagle "$8"
+	row harrier ""
+	row harrier "" --estimates none
+	row harrier "" --estimates noisy:4
+	echo "| ideal | $(cells short ideal p50 p90 p99) | | $(cells long ideal p50 p90 p99) | | | | | |"
+
+	setting=("${cluster[@]}")
+	row harrier "" --cutoff auto
+	cutoff=$(sed -n 's/.*task time of \([^ ]*\) s.*/\1/p' "$scratch/table")
+	printf '\nThe last row divides the jobs at %s s, so its short jobs are other ones than those above.\n' "$cutoff"
+
+	simulate --cutoff "$4" --policy harrier,eagle,hawk,sparrow --plot "$out/$1.svg"
+	printf '\n![Response times on %s](%s.svg)\n' "$2" "$1"
+}
+
+# synthetic WORKERS LOAD POLICY REFERENCE
+synthetic() {
+	local ratio
+	# A mean task time of 100 ms and a cutoff of an hour leave no long job.
+	setting=(--jobs 10000 --tasks 100 --duration exp:100ms --slots 4 --cutoff 1h --warmup "$warmup")
+	simulate --workers "$1" --load "$2" --policy "$3"
+	ratio=$(cells short "$3" mean/ideal)
+	echo "| $1 | $2 | $3 | $ratio | $4 | $(ratios "$ratio" "$4") | $(cells short "$3" messages/task) | $cost |"
+}
+
+synthetic_header() {
+	cat <<-END
+
+		## $1
+
+		| workers | load | policy | mean over ideal | Sparrow's simulator | over theirs | messages a task | run, s | peak, MB |
+		|---|---|---|---|---|---|---|---|---|
+	END
+}
+
+{
+	cat <<-END
+		# Simulated figures
+
+		Job response times are p50 / p90 / p99, in seconds. The reference figures are from the authors' own
+		simulators: epfl-labos/eagle at 371b51f, and radlab/sparrow at afb8efa.
+	END
+	trace google GOOG_subtrace.tr 10000 1129.532 0.17 "4041 / 6839 / 13550" "2874 / 5204 / 8606" "211.9 / 3318 / 9597"
+	trace yahoo-3000 YH1_sub.tr 3000 90.5811 0.02 "6506 / 8591 / 12020" "1821 / 3244 / 4097" "237.4 / 1371 / 2005"
+	trace yahoo-4000 YH1_sub.tr 4000 90.5811 0.02 "1814 / 4712 / 7798" "194.2 / 1001 / 1587" "26.97 / 110.2 / 792.1"
+	trace subsecond NYH_trace90 330 1.51 0.1 "19.5 / 51.2 / 60.0" "12.2 / 43.9 / 52.4" "5.27 / 155 / 201"
+
+	synthetic_header "Sparrow's workload: 10,000 jobs of 100 tasks, exp:100ms, 4 slots a worker, 500 ms of warm-up"
+	warmup=500ms
+	synthetic 10000 0.80 random 5.68
+	synthetic 10000 0.80 per-task 2.07
+	synthetic 10000 0.80 batch 1.50
+	synthetic 10000 0.80 sparrow 1.05
+	synthetic 10000 0.80 omniscient 1.005
+	synthetic 10000 0.80 harrier ""
+	synthetic 10000 0.95 sparrow 1.41
+	synthetic 10000 0.95 omniscient 1.03
+	synthetic 10000 0.95 harrier ""
+
+	synthetic_header "The same jobs on clusters of other sizes, with no warm-up"
+	warmup=0
+	for workers in 1000 10000 100000; do
+		synthetic "$workers" 0.80 harrier ""
+	done
+} >"$scratch/figures.md"
+mv "$scratch/figures.md" "$out/figures.md"
+echo "$out/figures.md"
