@@ -1,0 +1,119 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/harrier-sched/harrier"
+)
+
+var harrierReady = regexp.MustCompile(`ready.*"listen": ?"([^"]+)"`)
+
+type harrierCluster struct {
+	*lab
+	client *harrier.Client
+}
+
+func startHarrier(l *lab, schedulerFlags ...string) (*harrierCluster, error) {
+	addr, err := l.start(harrierReady, l.program("scheduler"), append(schedulerFlags, "--listen", "127.0.0.1:0")...)
+	if err != nil {
+		return nil, err
+	}
+	for range workers {
+		if _, err := l.start(harrierReady, l.program("worker"), "--join", addr, "--slots", strconv.Itoa(slots)); err != nil {
+			return nil, err
+		}
+	}
+	client, err := harrier.Dial(l.ctx, harrier.ClientConfig{Addrs: []string{addr}, Token: l.token})
+	if err != nil {
+		return nil, err
+	}
+	for err == nil {
+		var linked []harrier.WorkerStatus
+		if linked, err = client.Workers(l.ctx); len(linked) == workers {
+			return &harrierCluster{l, client}, nil
+		}
+		if err == nil {
+			err = l.pause(5 * time.Millisecond)
+		}
+	}
+	client.Close()
+	return nil, fmt.Errorf("waiting for the workers: %w", err)
+}
+
+func (c *harrierCluster) close() { c.client.Close() }
+
+func (c *harrierCluster) noops(tasks int) (func() error, error) {
+	spec := harrier.JobSpec{Tasks: slices.Repeat([]harrier.TaskSpec{{Func: "noop"}}, tasks)}
+	return func() error { return c.run(spec) }, nil
+}
+
+func (c *harrierCluster) run(spec harrier.JobSpec) error {
+	job, err := c.client.Submit(c.ctx, spec)
+	if err != nil {
+		return err
+	}
+	results, err := job.Wait(c.ctx)
+	if err != nil {
+		return err
+	}
+	if len(results) != len(spec.Tasks) {
+		return fmt.Errorf("%d tasks gave %d results", len(spec.Tasks), len(results))
+	}
+	for i := range results {
+		if r := &results[i]; r.State != harrier.Succeeded {
+			return fmt.Errorf("task %d ended %v: %s", r.Index, r.State, r.Error)
+		}
+	}
+	return nil
+}
+
+// behindLong uses a new cluster for each case, so that neither learns from the other.
+func behindLong(l *lab) (seconds []float64, err error) {
+	for _, estimated := range []bool{true, false} {
+		took, err := shortJobBehindLong(l, estimated)
+		if err != nil {
+			return nil, err
+		}
+		seconds = append(seconds, took.Seconds())
+		l.stopDaemons()
+	}
+	return seconds, nil
+}
+
+func shortJobBehindLong(l *lab, estimated bool) (time.Duration, error) {
+	sleeps := func(tasks int, each time.Duration) harrier.JobSpec {
+		spec := harrier.JobSpec{Tasks: slices.Repeat([]harrier.TaskSpec{{Func: "sleep", Input: fmt.Appendf(nil, "%q", each)}}, tasks)}
+		if estimated {
+			spec.Estimate = each
+		}
+		return spec
+	}
+	c, err := startHarrier(l, "--central")
+	if err != nil {
+		return 0, err
+	}
+	defer c.close()
+	long, err := c.client.Submit(l.ctx, sleeps(32, 5*time.Second))
+	if err != nil {
+		return 0, err
+	}
+	if err := l.pause(time.Second); err != nil {
+		return 0, err
+	}
+
+	// The figure means something only if long tasks fill the cluster, its reserve aside.
+	status, err := long.Status(l.ctx)
+	if err != nil {
+		return 0, err
+	}
+	if n := status.Counts; n.Running < workers*slots*3/4 || n.Running+n.Pending != n.Total {
+		return 0, fmt.Errorf("the long job does not fill the cluster: %+v", n)
+	}
+	start := time.Now()
+	err = c.run(sleeps(10, 50*time.Millisecond))
+	return time.Since(start), err
+}
