@@ -30,7 +30,8 @@ type spawnRequest struct {
 
 func startSpawner(guard *guard) *spawner {
 	s := &spawner{guard: guard, requests: make(chan *spawnRequest, 64)}
-	for range min(runtime.GOMAXPROCS(0), maxSpawnThreads) {
+	// A thread keeps its share of GOMAXPROCS while it forks, so half is left for other work.
+	for range min((runtime.GOMAXPROCS(0)+1)/2, maxSpawnThreads) {
 		s.threads.Go(func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
