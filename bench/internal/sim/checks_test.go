@@ -13,21 +13,21 @@ import (
 // TestChecksCatchMisbehaviour meddles with a run in which one of two tasks has just started.
 func TestChecksCatchMisbehaviour(t *testing.T) {
 	owned := &core.Job{Tag: 0}
-	for want, meddle := range map[string]func(*simulation, *run){
-		"overbooked": func(s *simulation, r *run) { s.start(r.node, r.attempt) },
-		"started twice": func(s *simulation, r *run) {
+	for want, meddle := range map[string]func(*simulation, run){
+		"overbooked": func(s *simulation, r run) { s.start(r.node, r.attempt) },
+		"started twice": func(s *simulation, r run) {
 			s.noteStart(0, r.attempt.ID.Index)
 		},
-		"second result": func(s *simulation, r *run) {
+		"second result": func(s *simulation, r run) {
 			result := core.Delivery{Job: owned, Result: job.Result{Index: r.attempt.ID.Index, State: job.Succeeded, Ran: time.Second}}
 			s.out.Results = append(s.out.Results, result, result)
 			s.account()
 		},
-		"without a result": func(s *simulation, _ *run) {
+		"without a result": func(s *simulation, _ run) {
 			s.out.Ended = append(s.out.Ended, owned)
 			s.account()
 		},
-		"wait for ever": func(s *simulation, r *run) { s.running.Remove(r) },
+		"wait for ever": func(s *simulation, _ run) { s.running.pop() },
 	} {
 		policy, err := core.PolicyNamed("harrier")
 		if err != nil {
@@ -35,10 +35,10 @@ func TestChecksCatchMisbehaviour(t *testing.T) {
 		}
 		s := newSimulation(Cluster{Workers: 1, Slots: 1, Schedulers: 1, Delay: time.Millisecond, Gossip: time.Second},
 			core.Settings{Policy: policy}, []workload.Job{{Tasks: []time.Duration{time.Second, time.Second}}}, []time.Duration{0})
-		for s.running.Len() == 0 && s.err == nil {
+		for len(s.running.items) == 0 && s.err == nil {
 			s.step()
 		}
-		meddle(s, s.running.First())
+		meddle(s, s.running.items[0].item)
 		if _, err := s.run(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

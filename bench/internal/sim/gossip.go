@@ -33,7 +33,7 @@ func (s *simulation) spread(r rumour) {
 		s.post(core.PostedFlag{Scheduler: r.from, At: s.now, Flag: *r.flag})
 		return
 	}
-	for _, n := range s.schedulers() {
+	for _, n := range s.schedulers {
 		switch {
 		case r.profile == nil:
 			n.scheduler.SetOccupancy(r.from, r.occupancy)

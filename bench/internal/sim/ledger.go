@@ -48,7 +48,7 @@ func (l *ledger) nextArrival() core.Time {
 // the task time of another.
 func (s *simulation) submit() {
 	number := s.submitted
-	n, tasks := s.schedulers()[number%s.Schedulers], len(s.jobs[number].Tasks)
+	n, tasks := s.schedulers[number%s.Schedulers], len(s.jobs[number].Tasks)
 	s.submitted++
 	s.progress, s.stages[number], n.owned = s.now, make([]stage, tasks), append(n.owned, number)
 	_, refusal := n.scheduler.Submit(s.now, core.Submission{

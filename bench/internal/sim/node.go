@@ -6,14 +6,13 @@ import (
 	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/pq"
 )
 
 // node is a scheduler or a worker.
 type node struct {
 	id    core.NodeID
-	wake  core.Time
-	timer pq.Place
+	wake  core.Time // when it wants its next tick
+	alarm core.Time // its earliest entry in simulation.timers
 
 	scheduler *core.Scheduler
 	owned     []int // the workload's jobs, in the order of this scheduler's ids
@@ -25,22 +24,14 @@ type node struct {
 	long   int // and of those that long tasks use
 }
 
-func (n *node) Before(other *node) bool { return n.wake < other.wake }
-func (n *node) Place() *pq.Place        { return &n.timer }
-
 // run is an attempt in a slot.
 type run struct {
-	end     core.Time
-	place   pq.Place
 	node    *node
 	attempt *core.Attempt
 }
 
-func (r *run) Before(other *run) bool { return r.end < other.end }
-func (r *run) Place() *pq.Place       { return &r.place }
-
 func (s *simulation) deliver(p packet) {
-	n := s.nodes[p.To]
+	n := &s.nodes[p.To]
 	if n.worker != nil {
 		n.worker.Receive(s.now, p.from, p.Message, &s.out)
 	} else {
@@ -50,6 +41,13 @@ func (s *simulation) deliver(p packet) {
 }
 
 func (s *simulation) tick(n *node) {
+	if n.alarm > s.now {
+		return // an earlier entry has replaced this one
+	}
+	if n.alarm = core.Never; n.wake > s.now {
+		s.setTimer(n, n.wake)
+		return
+	}
 	if n.worker != nil {
 		n.worker.Tick(s.now, &s.out)
 	} else {
@@ -92,14 +90,11 @@ func (s *simulation) count(m core.Message) {
 	*count++
 }
 
+// setTimer leaves an alarm that is too early in place, since most wake-ups are called off.
 func (s *simulation) setTimer(n *node, wake core.Time) {
-	if wake == n.wake {
-		return
-	}
-	if n.wake = wake; wake == core.Never {
-		s.timers.Remove(n)
-	} else {
-		s.timers.Set(n)
+	if n.wake = max(wake, s.now); n.wake < n.alarm {
+		n.alarm = n.wake
+		s.timers.push(n.alarm, n)
 	}
 }
 
@@ -121,11 +116,10 @@ func (s *simulation) start(n *node, a *core.Attempt) {
 		s.fail("worker %d is overbooked: %d tasks in %d slots, %d long ones in %d", n.id, n.busy, s.Slots, n.long, general)
 	}
 	length := s.noteStart(s.nodes[a.Owner].owned[a.ID.Job-1], a.ID.Index)
-	s.running.Set(&run{end: s.now + length, node: n, attempt: a})
+	s.running.push(s.now+length, run{n, a})
 }
 
-func (s *simulation) finish(r *run) {
-	s.running.Remove(r)
+func (s *simulation) finish(r run) {
 	s.progress = s.now
 	r.node.occupy(r.attempt, -1)
 	r.node.worker.Finished(s.now, r.attempt, core.Outcome{State: job.Succeeded}, &s.out)

@@ -10,7 +10,6 @@ import (
 	"github.com/harrier-sched/harrier/bench/internal/workload"
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/pq"
 )
 
 // Horizon is the end of simulated time.
@@ -49,14 +48,15 @@ type simulation struct {
 	out core.Outbox
 	err error // the first check that failed
 
-	nodes   []*node // by id, from 1: the schedulers, then the workers
-	idle    []*node // the workers with a free slot
-	board   core.Board
-	network line[packet]
-	gossip  line[rumour]
-	timers  pq.Queue[*node]
-	running pq.Queue[*run]
-	sent    map[reflect.Type]*int
+	nodes      []node // by id, from 1: the schedulers, then the workers
+	schedulers []*node
+	idle       []*node // the workers with a free slot
+	board      core.Board
+	network    line[packet]
+	gossip     line[rumour]
+	timers     agenda[*node]
+	running    agenda[run]
+	sent       map[reflect.Type]*int
 
 	ledger
 }
@@ -92,8 +92,8 @@ func (s *simulation) run(ctx context.Context) (Result, error) {
 	}
 	// The last cancellations count too, and no further result may come of them.
 	s.quiesce()
-	if s.running.Len() > 0 {
-		s.fail("%d tasks still run after every job has ended", s.running.Len())
+	if len(s.running.items) > 0 {
+		s.fail("%d tasks still run after every job has ended", len(s.running.items))
 	}
 
 	result := Result{Responses: s.responses, Messages: map[string]int{}}
@@ -107,10 +107,11 @@ func (s *simulation) run(ctx context.Context) (Result, error) {
 func (s *simulation) form(settings core.Settings) {
 	const central = 1
 	rng := rand.New(rand.NewPCG(s.Seed, 0))
-	s.nodes = make([]*node, 1, 1+s.Schedulers+s.Workers)
+	s.nodes = make([]node, 1, 1+s.Schedulers+s.Workers)
 	for range s.Schedulers {
 		n := s.addNode()
 		n.scheduler = core.NewScheduler(core.SchedulerConfig{ID: n.id, Settings: settings, Rand: rng, RoundTrip: 2 * s.Delay})
+		s.schedulers = append(s.schedulers, n)
 		n.scheduler.SetCentral(s.now, central, &s.out)
 		s.carryOut(n)
 	}
@@ -126,7 +127,7 @@ func (s *simulation) form(settings core.Settings) {
 		n.worker = core.NewWorker(core.WorkerConfig{ID: n.id, Slots: s.Slots, Policy: settings.Policy, Board: &s.board, Rand: rng})
 		n.worker.SetShare(s.now, share, &s.out)
 		info := &core.WorkerInfo{ID: n.id, Name: fmt.Sprint("worker-", i+1), Slots: s.Slots, Funcs: funcs}
-		for _, owner := range s.schedulers() {
+		for _, owner := range s.schedulers {
 			n.worker.SchedulerUp(s.now, owner.id, &s.out)
 			s.carryOut(n)
 			owner.scheduler.WorkerUp(s.now, info, n.worker.Status(), &s.out)
@@ -142,12 +143,9 @@ func (s *simulation) form(settings core.Settings) {
 }
 
 func (s *simulation) addNode() *node {
-	n := &node{id: core.NodeID(len(s.nodes)), wake: core.Never}
-	s.nodes = append(s.nodes, n)
-	return n
+	s.nodes = append(s.nodes, node{id: core.NodeID(len(s.nodes)), alarm: core.Never})
+	return &s.nodes[len(s.nodes)-1]
 }
-
-func (s *simulation) schedulers() []*node { return s.nodes[1 : 1+s.Schedulers] }
 
 func (s *simulation) quiesce() {
 	for limit := s.now + stallLimit; s.network.next() < limit && s.err == nil; {
@@ -158,17 +156,11 @@ func (s *simulation) quiesce() {
 
 // step handles the next event. At one instant, messages come before the timers that wait for them.
 func (s *simulation) step() {
-	message, news, arrival, end, timer := s.network.next(), s.gossip.next(), s.nextArrival(), core.Never, core.Never
-	if r := s.running.First(); r != nil {
-		end = r.end
-	}
-	if n := s.timers.First(); n != nil {
-		timer = max(n.wake, s.now)
-	}
-	s.now = min(message, news, arrival, end, timer)
+	message, news, arrival, end := s.network.next(), s.gossip.next(), s.nextArrival(), s.running.next()
+	s.now = min(message, news, arrival, end, s.timers.next())
 
 	switch {
-	case s.running.Len() == 0 && s.submitted > s.ended && s.now-s.progress > stallLimit:
+	case len(s.running.items) == 0 && s.submitted > s.ended && s.now-s.progress > stallLimit:
 		s.now = s.progress
 		s.fail("%d jobs wait for ever, while no task runs", s.submitted-s.ended)
 	case s.now > Horizon:
@@ -176,13 +168,13 @@ func (s *simulation) step() {
 	case s.now == message:
 		s.deliver(s.network.pop())
 	case s.now == end:
-		s.finish(s.running.First())
+		s.finish(s.running.pop())
 	case s.now == news:
 		s.spread(s.gossip.pop())
 	case s.now == arrival:
 		s.submit()
 	default:
-		s.tick(s.timers.First())
+		s.tick(s.timers.pop())
 	}
 }
 
