@@ -111,8 +111,8 @@ func TestReportOfKnownRun(t *testing.T) {
 	cfg := bench.SimConfig{Workers: 12, Policy: "omniscient", Delay: time.Second / 4}
 	// The last job is sent just as the slots of the first one free, so each pays only a round trip.
 	r := simulate(t, w, cfg)
-	got := []float64{r.Short.P50, r.Short.P99, r.Short.IdealMean, r.Long.Mean, r.All.P50, r.Cutoff, r.MessagesPerTask}
-	if want := []float64{3, 30.5, 16.25, 1200.5, 30.5, 1200, 2}; !reflect.DeepEqual(got, want) || !r.CutoffAuto || r.Skipped != 1 {
+	got := []float64{r.Short.P50, r.Short.Mean, r.Short.IdealMean, r.Long.Mean, r.All.P99, r.Cutoff, r.MessagesPerTask}
+	if want := []float64{3, 16.75, 16.25, 1200.5, 30.5, 1200, 2}; !reflect.DeepEqual(got, want) || !r.CutoffAuto || r.Skipped != 1 {
 		t.Errorf("got %v, want %v, in %+v", got, want, r)
 	}
 

@@ -95,10 +95,10 @@ trace() {
 # synthetic WORKERS LOAD POLICY REFERENCE
 synthetic() {
 	local ratio
-	# A mean task time of 100 ms and a cutoff of an hour leave no long job.
-	setting=(--jobs 10000 --tasks 100 --duration exp:100ms --slots 4 --cutoff 1h --warmup "$warmup")
+	setting=(--jobs 10000 --tasks 100 --duration exp:100ms --slots 4 --warmup "$warmup")
 	simulate --workers "$1" --load "$2" --policy "$3"
-	ratio=$(cells short "$3" mean/ideal)
+	ratio=$(cells all "$3" mean/ideal)
+	ratio=${ratio:-$(cells short "$3" mean/ideal)} # with no long job, the short ones are all
 	echo "| $1 | $2 | $3 | $ratio | $4 | $(ratios "$ratio" "$4") | $(cells short "$3" messages/task) | $cost |"
 }
 

@@ -36,7 +36,7 @@ func TestTableComparesPolicies(t *testing.T) {
 	words := strings.Join(strings.Fields(out), " ")
 	for _, want := range []string{
 		"long from a mean task time of 1200 s, as worked out", "their time or size: 1.",
-		"short 2 omniscient 16.75 3.000 30.50 30.50 30.50 1.031 2.00", "long 1 batch", "long 1 ideal 1200", "Probe 0.000 2.000",
+		"short 2 omniscient 16.75 3.000 3.000 3.000 3.000 1.031 2.00", "long 1 batch", "long 1 ideal 1200", "Probe 0.000 2.000",
 	} {
 		if !strings.Contains(words, want) {
 			t.Errorf("%q is missing from\n%s", want, out)

@@ -34,7 +34,7 @@ func classes(r *bench.Report) []class {
 func tables(reports []*bench.Report, verbose bool) string {
 	var text strings.Builder
 	first := reports[0]
-	fmt.Fprintf(&text, "Job response times in seconds. A job is long from a mean task time of %g s", first.Cutoff)
+	fmt.Fprintf(&text, "Job response times in seconds. A job is long from a mean task time of %.9g s", first.Cutoff)
 	if first.CutoffAuto {
 		text.WriteString(", as worked out from the whole workload")
 	}
