@@ -1,0 +1,93 @@
+package harrier
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"runtime"
+	"strings"
+
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/token"
+)
+
+// ClientConfig says how to reach a cluster.
+type ClientConfig struct {
+	// Addrs is the listen address of one scheduler or several.
+	// The default is HARRIER_ADDR, split at commas, and then 127.0.0.1:7420.
+	Addrs []string
+	// Token is the cluster's secret. The default is HARRIER_TOKEN, and then the user's token file.
+	Token string
+}
+
+// Client submits jobs and asks about them. It is safe for concurrent use.
+type Client struct {
+	link *client.Client
+	// borrowed marks the client of an embedded scheduler, which closes it.
+	borrowed bool
+}
+
+// Dial connects to a scheduler. ctx limits only the connecting.
+func Dial(ctx context.Context, config ClientConfig) (*Client, error) {
+	secret, err := tokenOr(config.Token, token.Find)
+	if err != nil {
+		return nil, err
+	}
+	if len(config.Addrs) == 0 {
+		config.Addrs = strings.Split(cmp.Or(os.Getenv("HARRIER_ADDR"), "127.0.0.1:7420"), ",")
+	}
+	link, err := client.Dial(ctx, client.Config{Addrs: config.Addrs, Token: secret.Value})
+	if err != nil {
+		return nil, secret.Explain(err)
+	}
+	return &Client{link: link}, nil
+}
+
+func tokenOr(given string, find func(file string) (token.Token, error)) (token.Token, error) {
+	if given == "" {
+		return find("")
+	}
+	return token.Parse(given, "the config's Token field")
+}
+
+// Close drops the connection. Submitted jobs go on, and those of [Map] are cancelled.
+// It does nothing to the client of a [Local] or a [Scheduler], which ends with its owner.
+func (c *Client) Close() error {
+	if c.borrowed {
+		return nil
+	}
+	return c.link.Close()
+}
+
+// Submit returns once a scheduler has accepted the job, and waits for room if it is overloaded.
+// The job outlives ctx.
+func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
+	tasks, err := spec.tasks()
+	if err != nil {
+		return nil, err
+	}
+	feed, err := c.link.Submit(ctx, spec.settings(), tasks, client.Options{})
+	if err != nil {
+		return nil, err
+	}
+	j := &Job{link: c.link, id: feed.ID(), tasks: len(tasks)}
+	j.unread.Store(feed)
+	j.cleanup = runtime.AddCleanup(j, (*client.Job).Release, feed)
+	return j, nil
+}
+
+// Job is a handle on any scheduler's job. If there is no such job, its methods say so.
+func (c *Client) Job(id string) *Job { return &Job{link: c.link, id: id} }
+
+// Workers lists the cluster's workers.
+func (c *Client) Workers(ctx context.Context) ([]WorkerStatus, error) {
+	workers, err := c.link.Workers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	statuses := make([]WorkerStatus, len(workers))
+	for i, w := range workers {
+		statuses[i] = WorkerStatus(w)
+	}
+	return statuses, nil
+}

@@ -1,0 +1,38 @@
+package harrier
+
+import (
+	"fmt"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node"
+)
+
+// The kinds of error, for [errors.Is]. An error that is none of them comes from a context.
+var (
+	// ErrInvalid is a mistake in a job or a config, or a port in use.
+	ErrInvalid error = job.Invalid
+	// ErrUnauthorized is a missing or refused token.
+	ErrUnauthorized error = job.Unauthorized
+	// ErrNotFound is a job that never existed, or is no longer retained.
+	ErrNotFound error = job.NotFound
+	// ErrJobLost is a job whose scheduler has gone.
+	ErrJobLost error = job.JobLost
+	// ErrTooLarge is a job or a task over a limit.
+	ErrTooLarge error = job.TooLarge
+	// ErrUnschedulable is a job with a task that no present worker could ever run.
+	ErrUnschedulable error = job.Unschedulable
+	// ErrUnavailable is a cluster out of reach, or a client that has been closed.
+	ErrUnavailable error = job.Unavailable
+)
+
+// Permanent marks a function's error as one that no retry would mend.
+func Permanent(err error) error { return node.Permanent(err) }
+
+// TaskError is the error of a call under [Map] that did not succeed.
+type TaskError struct {
+	Result Result
+}
+
+func (e *TaskError) Error() string {
+	return fmt.Sprintf("task %d %s: %s", e.Result.Index, e.Result.State, e.Result.Error)
+}

@@ -1,0 +1,133 @@
+package harrier
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node"
+)
+
+// Handler is a function that a worker can serve. Only [Define] and [DefineBytes] make one.
+type Handler interface {
+	served() (name string, call node.Func)
+}
+
+// Func is a named function: a [Handler] to a worker, and the thing to call to [Map].
+type Func[In, Out any] struct {
+	name   string
+	call   node.Func // nil in a program that only calls the function
+	encode func(In) ([]byte, error)
+	decode func([]byte) (Out, error)
+}
+
+// Name is what [TaskSpec.Func] calls the function.
+func (f *Func[In, Out]) Name() string { return f.name }
+
+func (f *Func[In, Out]) served() (string, node.Func) {
+	if f == nil {
+		return "", nil
+	}
+	return f.name, f.call
+}
+
+// DefineOption changes how [Define] works.
+type DefineOption struct{ apply func(*codec) }
+
+type codec struct {
+	marshal   func(any) ([]byte, error)
+	unmarshal func([]byte, any) error
+}
+
+// WithCodec replaces JSON as the form of a function's input and output.
+func WithCodec(marshal func(value any) ([]byte, error), unmarshal func(data []byte, pointer any) error) DefineOption {
+	return DefineOption{func(c *codec) { *c = codec{marshal, unmarshal} }}
+}
+
+// Define names a function whose input and output travel as JSON. A task with no input gets the
+// zero In. fn may run many times at once, and should return when its context ends; a panic fails
+// only its task. A program that calls the function but does not serve it may pass a nil fn.
+func Define[In, Out any](name string, fn func(context.Context, In) (Out, error), options ...DefineOption) *Func[In, Out] {
+	c := codec{json.Marshal, json.Unmarshal}
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&c)
+		}
+	}
+	f := &Func[In, Out]{
+		name:   name,
+		encode: func(in In) ([]byte, error) { return c.marshal(in) },
+		decode: func(data []byte) (Out, error) { return decode[Out](c, data) },
+	}
+	if fn == nil {
+		return f
+	}
+	f.call = func(ctx context.Context, input []byte) ([]byte, error) {
+		in, err := decode[In](c, input)
+		if err != nil {
+			return nil, Permanent(fmt.Errorf("the input does not fit %s: %w", name, err))
+		}
+		out, err := fn(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		output, err := c.marshal(out)
+		if err != nil {
+			return nil, Permanent(fmt.Errorf("the output of %s cannot be encoded: %w", name, err))
+		}
+		return output, nil
+	}
+	return f
+}
+
+func decode[T any](c codec, data []byte) (value T, err error) {
+	if len(data) > 0 {
+		err = c.unmarshal(data, &value)
+	}
+	return value, err
+}
+
+// DefineBytes is [Define] with no encoding. fn must not change its input, which a retry reads again.
+func DefineBytes(name string, fn func(ctx context.Context, input []byte) ([]byte, error)) *Func[[]byte, []byte] {
+	same := func(data []byte) ([]byte, error) { return data, nil }
+	return &Func[[]byte, []byte]{name: name, call: fn, encode: same, decode: same}
+}
+
+// funcsOf is the stock functions, with handlers on top.
+func funcsOf(handlers []Handler) (map[string]node.Func, error) {
+	funcs := node.StockFuncs()
+	taken := make(map[string]bool, len(handlers))
+	for i, handler := range handlers {
+		var name string
+		var call node.Func
+		if handler != nil {
+			name, call = handler.served()
+		}
+		switch {
+		case name == "" || call == nil:
+			return nil, job.Errorf(job.Invalid, "config: Funcs[%d] needs a name and a function; give both to Define", i)
+		case taken[name]:
+			return nil, job.Errorf(job.Invalid, "config: Funcs[%d]: two functions are named %q; rename one", i, name)
+		}
+		funcs[name], taken[name] = call, true
+	}
+	return funcs, nil
+}
+
+// RunningTask tells a function which attempt it is.
+type RunningTask struct {
+	// Job is the job's id.
+	Job   string
+	Index int
+	// Attempt counts from 1.
+	Attempt int
+	Worker  string
+}
+
+// TaskInfo describes the task that a function's context belongs to. For any other context, it
+// returns the zero value.
+func TaskInfo(ctx context.Context) RunningTask {
+	t, _ := node.TaskOf(ctx)
+	return RunningTask{Job: t.Job, Index: t.Index, Attempt: t.Attempt, Worker: t.Worker}
+}

@@ -1,0 +1,114 @@
+package harrier
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Job is a handle on an accepted job. It is safe for concurrent use, and needs no closing.
+//
+// Each call of Results or Wait starts from the first result. The first call takes the results
+// that are already on their way; a later one asks the scheduler, which must still retain the job.
+type Job struct {
+	link  *client.Client
+	id    string
+	tasks int // 0 if the job was submitted elsewhere
+
+	// unread is the feed that came with the submission. cleanup releases it if nobody takes it.
+	unread  atomic.Pointer[client.Job]
+	cleanup runtime.Cleanup
+}
+
+// ID names the job on every scheduler of the cluster.
+func (j *Job) ID() string { return j.id }
+
+// Results yields each task's result, in order of completion. An error is the last thing yielded.
+// Leaving the loop does not cancel the job.
+func (j *Job) Results(ctx context.Context) iter.Seq2[Result, error] {
+	return func(yield func(Result, error) bool) {
+		err := j.read(ctx, func(from *job.Result) bool {
+			var result Result
+			result.set(from)
+			return yield(result, nil)
+		})
+		if err != nil {
+			yield(Result{}, err)
+		}
+	}
+}
+
+// Wait returns every result, in task order, once the job has ended. If ctx ends first, the job goes on.
+func (j *Job) Wait(ctx context.Context) ([]Result, error) {
+	results := make([]Result, j.tasks)
+	err := j.read(ctx, func(from *job.Result) bool {
+		if missing := from.Index + 1 - len(results); missing > 0 {
+			results = append(results, make([]Result, missing)...)
+		}
+		results[from.Index].set(from)
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+// Status asks the job's scheduler where it stands.
+func (j *Job) Status(ctx context.Context) (JobStatus, error) {
+	s, err := j.link.Status(ctx, j.id)
+	if err != nil {
+		return JobStatus{}, err
+	}
+	return JobStatus{
+		ID: s.ID, Name: s.Name, State: State(s.State.String()), Class: s.Class, Counts: Counts(s.Counts),
+		Scheduler: s.Scheduler, Paused: s.Paused, Submitted: s.Submitted, Elapsed: s.Elapsed,
+	}, nil
+}
+
+// Cancel stops the job: its unfinished tasks end [Cancelled]. A job that has ended stays as it is.
+func (j *Job) Cancel(ctx context.Context) error {
+	_, err := j.link.Cancel(ctx, j.id)
+	return err
+}
+
+func (j *Job) read(ctx context.Context, use func(*job.Result) bool) (err error) {
+	feed := j.unread.Swap(nil)
+	if feed != nil {
+		j.cleanup.Stop()
+		runtime.KeepAlive(j) // or the cleanup could already be queued
+	} else if feed, err = j.link.Follow(ctx, j.id, 0); err != nil {
+		return err
+	}
+	return consume(ctx, feed, use)
+}
+
+// consume passes results to use until it declines. A feed that is left before its end, even by a
+// panic, is released, which cancels an attached job.
+func consume(ctx context.Context, feed *client.Job, use func(*job.Result) bool) error {
+	ended := false
+	defer func() {
+		if !ended {
+			feed.Release()
+		}
+	}()
+	for {
+		batch, err := feed.Next(ctx)
+		if ended = errors.Is(err, io.EOF); ended {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for i := range batch {
+			if !use(&batch[i]) {
+				return nil
+			}
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package harrier
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/node"
+)
+
+// LocalConfig describes a cluster inside this process.
+type LocalConfig struct {
+	// Workers is 1 by default.
+	Workers int
+	// Slots is for each worker. The default is the number of CPUs.
+	Slots int
+	// Funcs is served beside noop, echo, sleep and spin, and replaces those of the same name.
+	Funcs  []Handler
+	Labels map[string]string
+	// NoCommands refuses OS commands.
+	NoCommands bool
+
+	// Policy is "harrier", the default, or "sparrow", "hawk" or "eagle".
+	Policy string
+	// Reserve is the fraction of slots kept from long tasks. The default is none.
+	Reserve float64
+	// Cutoff is the mean task time that makes a job long. By default it sets itself.
+	Cutoff time.Duration
+	// Retain is how long a job is kept after its end. The default is 10 minutes.
+	Retain time.Duration
+	// MaxOutput is the bytes kept of a command's stdout, and of its stderr. The default is 1 MiB.
+	MaxOutput int
+	// Logger is silent by default.
+	Logger *zap.Logger
+}
+
+// Local is a scheduler and its workers inside this process. It opens no port and needs no token.
+type Local struct {
+	node   *node.Local
+	client *Client
+}
+
+// StartLocal starts a cluster that is ready at once. It runs until Close, whatever becomes of ctx.
+func StartLocal(ctx context.Context, config LocalConfig) (*Local, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	funcs, err := funcsOf(config.Funcs)
+	if err != nil {
+		return nil, err
+	}
+	local, err := node.StartLocal(node.LocalConfig{
+		Settings: node.Settings{Policy: config.Policy, Reserve: &config.Reserve, Cutoff: &config.Cutoff},
+		Workers:  config.Workers,
+		Worker: node.WorkerConfig{
+			Slots: config.Slots, Labels: config.Labels, Funcs: funcs, NoCommands: config.NoCommands,
+		},
+		MaxOutput: config.MaxOutput, Retain: config.Retain, Logger: config.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Local{node: local, client: &Client{link: local.Client(), borrowed: true}}, nil
+}
+
+// Client submits to this cluster.
+func (l *Local) Client() *Client { return l.client }
+
+// Close stops the cluster and whatever tasks are still running.
+func (l *Local) Close() error { return l.node.Close() }

@@ -1,0 +1,101 @@
+package harrier
+
+import (
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// State is where a job or a task stands, in the words of the HTTP API.
+type State string
+
+// A task ends in any state from Succeeded on; a job in Succeeded, Failed or Cancelled.
+const (
+	Pending   State = "pending"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+	TimedOut  State = "timed_out"
+	Lost      State = "lost"
+)
+
+// Result is how one task ended.
+type Result struct {
+	// Index is the task's place in [JobSpec.Tasks].
+	Index int
+	ID    string
+	State State
+
+	// Output is what a function returned.
+	Output []byte
+
+	// ExitCode is a command's status, 128 plus the signal that ended it, or -1 if no process ran.
+	ExitCode int
+	Stdout   []byte
+	Stderr   []byte
+	// Truncated says that Stdout or Stderr was cut at the scheduler's limit.
+	Truncated bool
+
+	// Error says why the task did not succeed, and ErrorCode says it in one word.
+	Error     string
+	ErrorCode string
+
+	Worker string
+	// Attempt counts from 1. It is 0 if the task never started.
+	Attempt int
+	// Queued is the time from the job's acceptance to the start of this attempt.
+	Queued time.Duration
+	Ran    time.Duration
+}
+
+func (r *Result) set(from *job.Result) {
+	*r = Result{
+		Index: from.Index, ID: from.ID, State: State(from.State.String()), Output: from.Output, ExitCode: -1,
+		Worker: from.Worker, Attempt: from.Attempt, Queued: from.Queued, Ran: from.Ran,
+	}
+	if p := from.Process; p != nil {
+		r.ExitCode, r.Stdout, r.Stderr, r.Truncated = p.ExitCode, p.Stdout, p.Stderr, p.Truncated
+	}
+	if f := from.Fault; f != nil {
+		r.Error, r.ErrorCode = f.Message, f.Code
+	}
+}
+
+// JobStatus is a job at one moment.
+type JobStatus struct {
+	ID    string
+	Name  string
+	State State
+	// Class is "short", "long" or "unproven".
+	Class  string
+	Counts Counts
+	// Scheduler names the job's owner.
+	Scheduler string
+	// Paused says that no task starts because too many results are unread.
+	Paused    bool
+	Submitted time.Time
+	Elapsed   time.Duration
+}
+
+// Counts is the number of a job's tasks in each state.
+type Counts struct {
+	Total, Pending, Running, Succeeded, Failed, Cancelled, TimedOut, Lost int
+}
+
+// WorkerStatus is a worker at one moment.
+type WorkerStatus struct {
+	Name  string
+	Addr  string
+	Slots int
+	// Running counts the tasks of all schedulers, and Long the long ones among them.
+	Running int
+	Long    int
+	// Reserved is the slots kept from long tasks.
+	Reserved int
+	Labels   map[string]string
+	Funcs    []string
+	// Commands says that the worker runs OS commands.
+	Commands bool
+	Draining bool
+}

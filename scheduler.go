@@ -1,0 +1,91 @@
+package harrier
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/httpapi"
+	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/token"
+)
+
+// SchedulerConfig describes a scheduler inside this process.
+type SchedulerConfig struct {
+	// Join is the listen address of any members. With none, the scheduler starts a new cluster.
+	Join []string
+	// Token is the cluster's secret. The default is HARRIER_TOKEN, and then the user's token file,
+	// which a scheduler with no Join creates.
+	Token string
+	// Name must be unique in the cluster. By default one is made up.
+	Name string
+	// Listen is the address of the HTTP API and the links. The default is a free port on 127.0.0.1.
+	Listen string
+	// Advertise is the address at which others reach Listen, if it differs.
+	Advertise string
+	// GossipListen is by default the port after Listen's, or a free one if that is 0.
+	GossipListen string
+	// Insecure allows listening beyond loopback, where the token and the tasks travel in the clear.
+	Insecure bool
+	// Logger is silent by default.
+	Logger *zap.Logger
+
+	// Policy is "harrier", "sparrow", "hawk" or "eagle". Like Reserve and Cutoff it holds for the
+	// whole cluster: left unset it is adopted, and one that contradicts the cluster's is an error.
+	Policy string
+	// Reserve is the fraction of slots kept from long tasks: 0.1 in a new cluster.
+	Reserve *float64
+	// Cutoff is the mean task time that makes a job long. At 0, as in a new cluster, it sets itself.
+	Cutoff *time.Duration
+
+	// Central offers this scheduler as the one that places long tasks.
+	Central bool
+	// Retain is how long a job is kept after its end. The default is 10 minutes.
+	Retain time.Duration
+	// MaxOutput is the bytes kept of a command's stdout, and of its stderr. The default is 1 MiB.
+	MaxOutput int
+}
+
+// Scheduler is a member of a cluster that accepts jobs, from its own client and over the network.
+type Scheduler struct {
+	node   *node.Scheduler
+	client *Client
+}
+
+// StartScheduler returns once the scheduler has joined, which it tries until ctx ends.
+// It then runs until Shutdown.
+func StartScheduler(ctx context.Context, config SchedulerConfig) (*Scheduler, error) {
+	find := token.Find
+	if len(config.Join) == 0 {
+		find = token.FindOrCreate
+	}
+	secret, err := tokenOr(config.Token, find)
+	if err != nil {
+		return nil, err
+	}
+	scheduler, err := node.StartScheduler(ctx, node.SchedulerConfig{
+		Config: node.Config{
+			Name: config.Name, Listen: config.Listen, Advertise: config.Advertise, GossipListen: config.GossipListen,
+			Join: config.Join, Token: secret.Value, Insecure: config.Insecure, Logger: config.Logger,
+		},
+		Settings: node.Settings{Policy: config.Policy, Reserve: config.Reserve, Cutoff: config.Cutoff},
+		Central:  config.Central, Retain: config.Retain, MaxOutput: config.MaxOutput, API: httpapi.Handler,
+	})
+	if err != nil {
+		return nil, secret.Explain(err)
+	}
+	return &Scheduler{node: scheduler, client: &Client{link: scheduler.Client(), borrowed: true}}, nil
+}
+
+// Client submits to this scheduler with no network hop.
+func (s *Scheduler) Client() *Client { return s.client }
+
+// Addr is the address for others to join or dial.
+func (s *Scheduler) Addr() string { return s.node.Addr() }
+
+// Name is the scheduler's name in the cluster.
+func (s *Scheduler) Name() string { return s.node.Name() }
+
+// Shutdown refuses new jobs, lets the accepted ones finish until ctx ends, and then stops.
+func (s *Scheduler) Shutdown(ctx context.Context) error { return s.node.Shutdown(ctx) }

@@ -1,0 +1,79 @@
+package harrier
+
+import (
+	"context"
+
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/token"
+)
+
+// WorkerConfig describes a worker inside this process. Only Join is required.
+type WorkerConfig struct {
+	// Join is the listen address of any members.
+	Join []string
+	// Token is the cluster's secret. The default is HARRIER_TOKEN, and then the user's token file.
+	Token string
+	// Name must be unique in the cluster. By default one is made up.
+	Name string
+	// Listen is the address of the links. The default is a free port on 127.0.0.1.
+	Listen string
+	// Advertise is the address at which others reach Listen, if it differs.
+	Advertise string
+	// GossipListen is by default the port after Listen's, or a free one if that is 0.
+	GossipListen string
+	// Insecure allows listening beyond loopback, where the token and the tasks travel in the clear.
+	Insecure bool
+	// Logger is silent by default.
+	Logger *zap.Logger
+
+	// Slots is the number of tasks that run at once. The default is the number of CPUs.
+	Slots int
+	// Labels is what a job's Require is matched against.
+	Labels map[string]string
+	// Funcs is served beside noop, echo, sleep and spin, and replaces those of the same name.
+	Funcs []Handler
+	// NoCommands refuses OS commands.
+	NoCommands bool
+}
+
+// Worker is a member of a cluster that runs tasks for all its schedulers.
+type Worker struct{ node *node.Worker }
+
+// StartWorker returns once the worker has joined, which it tries until ctx ends.
+// It then runs until Shutdown.
+func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
+	if len(config.Join) == 0 {
+		return nil, job.Errorf(job.Invalid, "config: Join is empty; give the listen address of any member of the cluster")
+	}
+	funcs, err := funcsOf(config.Funcs)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := tokenOr(config.Token, token.Find)
+	if err != nil {
+		return nil, err
+	}
+	worker, err := node.StartWorker(ctx, node.WorkerConfig{
+		Config: node.Config{
+			Name: config.Name, Listen: config.Listen, Advertise: config.Advertise, GossipListen: config.GossipListen,
+			Join: config.Join, Token: secret.Value, Insecure: config.Insecure, Logger: config.Logger,
+		},
+		Slots: config.Slots, Labels: config.Labels, Funcs: funcs, NoCommands: config.NoCommands,
+	})
+	if err != nil {
+		return nil, secret.Explain(err)
+	}
+	return &Worker{worker}, nil
+}
+
+// Addr is the address for others to join.
+func (w *Worker) Addr() string { return w.node.Addr() }
+
+// Name is the worker's name in the cluster and in results.
+func (w *Worker) Name() string { return w.node.Name() }
+
+// Shutdown takes no new tasks, lets the running ones finish until ctx ends, and then stops them.
+func (w *Worker) Shutdown(ctx context.Context) error { return w.node.Shutdown(ctx) }
