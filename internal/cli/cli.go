@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/cli/daemon"
+	"github.com/harrier-sched/harrier/internal/cli/simcmd"
+)
+
+type grammar struct {
+	Run       runCommand       `cmd:"" help:"Run a command once for each input."`
+	Dev       daemon.Dev       `cmd:"" help:"Run a whole cluster in one process."`
+	Token     tokenCommand     `cmd:"" help:"Print the cluster's token."`
+	Scheduler daemon.Scheduler `cmd:"" help:"Run a scheduler."`
+	Worker    daemon.Worker    `cmd:"" help:"Run a worker."`
+	Sim       simcmd.Command   `cmd:"" help:"Simulate a cluster, and compare policies."`
+}
+
+// Main runs the harrier command and returns its exit status.
+func Main() int {
+	return command.Main("harrier", `Harrier runs many tasks at once, on this machine or on a cluster.
+
+Examples:
+
+	harrier run -k -- sha256sum ::: go.mod README.md
+	harrier dev`, new(grammar))
+}

@@ -1,0 +1,79 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"reflect"
+	"strings"
+
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Size is a flag in bytes, written like 512MiB.
+type Size int
+
+func parse(name, description string, grammar any, args []string) (*kong.Context, error) {
+	parser := kong.Must(grammar,
+		kong.Name(name),
+		kong.Description(description),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
+		kong.WithHyphenPrefixedParameters(true), // --priority -1
+		mapper(job.ParseDuration),
+		mapper(parseSize),
+		kong.PostBuild(func(k *kong.Kong) error { bindVariables(k.Model.Node); return nil }),
+	)
+	chosen, err := parser.Parse(args)
+	if mistake, ok := errors.AsType[*kong.ParseError](err); ok {
+		usage := name
+		if mistake.Context != nil && mistake.Context.Selected() != nil {
+			usage += " " + mistake.Context.Selected().Name
+		}
+		return nil, job.Errorf(job.Invalid, "%v\nRun `%s --help` for usage.", err, usage)
+	}
+	return chosen, err
+}
+
+// mapper reads every flag of type T with parse.
+func mapper[T any](parse func(string) (T, error)) kong.Option {
+	return kong.TypeMapper(reflect.TypeFor[T](), kong.MapperFunc(func(ctx *kong.DecodeContext, target reflect.Value) error {
+		token, err := ctx.Scan.PopValue("value")
+		if err != nil {
+			return err
+		}
+		value, err := parse(token.String())
+		target.Set(reflect.ValueOf(value))
+		return err
+	}))
+}
+
+func parseSize(text string) (Size, error) {
+	n, err := humanize.ParseBytes(text)
+	if err != nil || n > math.MaxInt {
+		return 0, fmt.Errorf("%q is not a size; write it like 64KiB or 512MiB", text)
+	}
+	return Size(n), nil
+}
+
+// bindVariables ties each flag to HARRIER_COMMAND_FLAG, unless its tag names a variable. The root
+// of `worker` and the subcommand of `harrier worker` have one name, so they read the same ones.
+// A variable that is empty counts as unset.
+func bindVariables(command *kong.Node) {
+	for _, flag := range command.Flags {
+		variable := strings.ToUpper(strings.ReplaceAll("harrier_"+command.Name+"_"+flag.Name, "-", "_"))
+		if len(flag.Envs) > 0 {
+			variable = flag.Envs[0]
+		}
+		flag.Tag.Envs = nil
+		if flag.Name != "help" && os.Getenv(variable) != "" {
+			flag.Tag.Envs = []string{variable}
+		}
+	}
+	for _, child := range command.Children {
+		bindVariables(child)
+	}
+}

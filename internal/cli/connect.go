@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/token"
+)
+
+const dialPatience = 30 * time.Second
+
+// clusterFlags belong to every command that talks to a running cluster.
+type clusterFlags struct {
+	Addr []string `env:"HARRIER_ADDR" placeholder:"HOST:PORT" help:"Use the cluster of these schedulers (default: HARRIER_ADDR)."`
+	tokenFlag
+}
+
+func (f *clusterFlags) dial(ctx context.Context) (*client.Client, error) {
+	secret, err := token.Find(f.TokenFile)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialPatience)
+	defer cancel()
+	c, err := client.Dial(ctx, client.Config{Addrs: f.Addr, Token: secret.Value})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = job.Errorf(job.Unavailable, "no answer from %s in %v; check the address", strings.Join(f.Addr, ", "), dialPatience)
+	}
+	return c, secret.Explain(err)
+}

@@ -1,0 +1,87 @@
+package daemon
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/node"
+)
+
+// maxDevWorkers keeps the workers' sockets within a usual limit on open files.
+const maxDevWorkers = 128
+
+// Dev is the command line of `harrier dev`.
+type Dev struct {
+	Listen  string `default:"127.0.0.1:7420" help:"Serve the HTTP API and the links here."`
+	Workers int    `default:"4" help:"The number of workers."`
+	Slots   int    `default:"2" help:"The slots of each worker."`
+	JSON    bool   `name:"json" help:"Announce the cluster as one line of JSON."`
+	SchedulingFlags
+	ProcessFlags
+}
+
+// Help is the text under the summary.
+func (*Dev) Help() string {
+	return `It is a real cluster: other schedulers and workers can join it.
+
+Examples:
+
+	harrier dev
+	harrier dev --listen 127.0.0.1:0 --workers 8 --slots 1
+
+Each flag has a variable, such as HARRIER_DEV_WORKERS.`
+}
+
+// Run serves until a signal comes.
+func (c *Dev) Run(p *command.Process) error {
+	config, err := c.schedulerConfig()
+	switch {
+	case err != nil:
+		return err
+	case c.Workers < 0 || c.Workers > maxDevWorkers:
+		return invalid("--workers: it must be from 0 to %d; for more room, raise --slots", maxDevWorkers)
+	case c.Slots < 1:
+		return invalid("--slots: a worker needs at least 1")
+	}
+	return c.serve(p, false, func(h *host) error {
+		config.Config = node.Config{Listen: c.Listen, Token: h.secret, Insecure: c.Insecure, Logger: h.log}
+		config.Central = true
+		scheduler, err := node.StartScheduler(p.Stop, config)
+		if err != nil {
+			return err
+		}
+		h.add("scheduler", scheduler)
+		for i := range c.Workers {
+			member := node.Config{Name: fmt.Sprintf("dev-%d", i+1), Join: []string{scheduler.Addr()}, Token: h.secret, Logger: h.log}
+			worker, err := node.StartWorker(p.Stop, node.WorkerConfig{Config: member, Slots: c.Slots, Funcs: node.StockFuncs()})
+			if err != nil {
+				return err
+			}
+			h.add("worker", worker)
+		}
+		return c.announce(p, scheduler.Addr())
+	})
+}
+
+func (c *Dev) announce(p *command.Process, addr string) error {
+	if c.JSON {
+		return json.NewEncoder(p.Stdout).Encode(map[string]any{"addr": addr, "workers": c.Workers, "slots": c.Slots})
+	}
+	tokenFlag := ""
+	if c.TokenFile != "" {
+		tokenFlag = fmt.Sprintf(" --token-file %q", c.TokenFile)
+	}
+	_, err := fmt.Fprintf(p.Stdout, `Harrier is ready at %[1]s, with %[2]s of %[3]s. In another terminal, try:
+
+  harrier run --addr %[1]s%[4]s -- echo hello ::: a b c
+
+  curl -H "Authorization: Bearer $(harrier token%[4]s)" 'http://%[1]s/v1/jobs?wait=true' \
+    -d '{"tasks": [{"command": ["echo", "hello"]}]}'
+
+Press Ctrl-C to stop.
+`, addr, english.Plural(c.Workers, "worker", ""), english.Plural(c.Slots, "slot", ""), tokenFlag)
+	return err
+}

@@ -1,0 +1,110 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/httpapi"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/token"
+)
+
+// tokenPatience lets a script start the first scheduler and its workers at the same moment.
+const tokenPatience = 2 * time.Second
+
+// ProcessFlags belong to every command that runs daemons.
+type ProcessFlags struct {
+	TokenFile    string        `placeholder:"FILE" help:"Read the token from FILE (default: HARRIER_TOKEN, then harrier/token in your config folder)."`
+	Insecure     bool          `help:"Allow listening beyond loopback, where the token and the tasks travel in the clear."`
+	DrainTimeout time.Duration `default:"25s" help:"How long work may go on after SIGTERM. A second signal stops it at once."`
+	LogLevel     string        `default:"info" enum:"debug,info,warn,error" help:"One of ${enum}."`
+	LogFormat    string        `default:"text" enum:"text,console,json" help:"text or json."`
+}
+
+// MemberFlags place one daemon in a cluster.
+type MemberFlags struct {
+	Join         []string `placeholder:"HOST:PORT" help:"The listen address of any members. They are tried until one answers."`
+	Name         string   `placeholder:"NAME" help:"A name that is unique in the cluster (default: made up)."`
+	Advertise    string   `placeholder:"HOST[:PORT]" help:"The address at which others reach this daemon (default: the listen address)."`
+	GossipListen string   `placeholder:"HOST:PORT" help:"Gossip here, on TCP and UDP (default: the listen port plus one, or any if that is 0)."`
+	ProcessFlags
+}
+
+func (f *MemberFlags) config(listen, secret string, log *zap.Logger) node.Config {
+	return node.Config{
+		Name: f.Name, Listen: listen, Advertise: f.Advertise, GossipListen: f.GossipListen,
+		Join: f.Join, Token: secret, Insecure: f.Insecure, Logger: log,
+	}
+}
+
+// token creates the token only for a daemon that joins nobody.
+func (f *ProcessFlags) token(ctx context.Context, joins bool) (token.Token, error) {
+	if !joins {
+		return token.FindOrCreate(f.TokenFile)
+	}
+	ctx, cancel := context.WithTimeout(ctx, tokenPatience)
+	defer cancel()
+	for {
+		t, err := token.Find(f.TokenFile)
+		if !errors.Is(err, token.ErrNone) {
+			return t, err
+		}
+		select {
+		case <-ctx.Done():
+			return t, err
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// logger does not sample, as zap's presets do: the line that is dropped is the one that is wanted.
+func (f *ProcessFlags) logger(to io.Writer) *zap.Logger {
+	level, _ := zapcore.ParseLevel(f.LogLevel) // kong has checked it
+	format := zap.NewProductionEncoderConfig()
+	format.EncodeTime, format.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
+	encoder := zapcore.NewConsoleEncoder(format)
+	if f.LogFormat == "json" {
+		encoder = zapcore.NewJSONEncoder(format)
+	}
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(to)), level))
+}
+
+// SchedulingFlags say how a scheduler treats jobs.
+type SchedulingFlags struct {
+	Policy    string        `placeholder:"NAME" help:"harrier, sparrow, hawk or eagle (default: the cluster's; harrier in a new one)."`
+	Reserve   *float64      `placeholder:"FRACTION" help:"The share of slots kept from long tasks (default: the cluster's; 0.1 in a new one)."`
+	Cutoff    string        `placeholder:"auto|DURATION" help:"The mean task time that makes a job long (default: the cluster's; auto in a new one)."`
+	Retain    time.Duration `default:"10m" help:"How long a job and its results are kept after its end."`
+	MaxOutput command.Size  `default:"1MiB" help:"How much is kept of a command's stdout, and of its stderr."`
+}
+
+func (f *SchedulingFlags) schedulerConfig() (node.SchedulerConfig, error) {
+	config := node.SchedulerConfig{
+		Settings: node.Settings{Policy: f.Policy, Reserve: f.Reserve},
+		Retain:   f.Retain, MaxOutput: int(f.MaxOutput), API: httpapi.Handler,
+	}
+	switch {
+	case f.Retain <= 0:
+		return config, invalid("--retain: it must be more than 0; write it like 10m")
+	case f.MaxOutput == 0:
+		return config, invalid("--max-output: it must be more than 0; write it like 1MiB")
+	case f.Cutoff == "auto":
+		config.Cutoff = new(time.Duration)
+	case f.Cutoff != "":
+		cutoff, err := job.ParseDuration(f.Cutoff)
+		if err != nil || cutoff <= 0 {
+			return config, invalid("--cutoff: %q is not auto or a duration above 0; write it like 5s", f.Cutoff)
+		}
+		config.Cutoff = &cutoff
+	}
+	return config, nil
+}
+
+func invalid(format string, args ...any) error { return job.Errorf(job.Invalid, format, args...) }

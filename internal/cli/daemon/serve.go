@@ -1,0 +1,84 @@
+package daemon
+
+import (
+	"context"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/cli/command"
+)
+
+// member is a running scheduler or worker.
+type member interface {
+	Name() string
+	Addr() string
+	Failed() <-chan error
+	Shutdown(context.Context) error
+}
+
+// host is the process around one daemon, or those of `harrier dev`.
+type host struct {
+	secret  string
+	log     *zap.Logger
+	members []member
+}
+
+// add takes charge of a daemon that has joined.
+func (h *host) add(role string, m member) {
+	h.members = append(h.members, m)
+	h.log.Info("ready", zap.String("role", role), zap.String("name", m.Name()), zap.String("listen", m.Addr()))
+}
+
+// serve runs the daemons that start adds until a signal comes or one of them fails, and drains them.
+func (f *ProcessFlags) serve(p *command.Process, joins bool, start func(*host) error) error {
+	if f.DrainTimeout < 0 {
+		return invalid("--drain-timeout: it is negative; write it like 25s, or 0 to stop at once")
+	}
+	secret, err := f.token(p.Stop, joins)
+	if err != nil {
+		return err
+	}
+	h := &host{secret: secret.Value, log: f.logger(p.Stderr)}
+	if err = secret.Explain(start(h)); err == nil {
+		err = h.await(p.Stop)
+	}
+	patience := f.DrainTimeout
+	if p.Stop.Err() != nil {
+		err = nil // being told to stop is no failure, even while joining
+		h.log.Info("draining", zap.Duration("timeout", patience))
+	} else {
+		patience = 0
+	}
+	draining, cancel := context.WithTimeout(p.StopNow, patience)
+	defer cancel()
+	// A scheduler is first, and needs its workers until its jobs have ended.
+	for _, m := range h.members {
+		if err := m.Shutdown(draining); err != nil && patience > 0 {
+			h.log.Warn("stopped before the work was done", zap.String("name", m.Name()), zap.Error(err))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	h.log.Info("stopped")
+	return p.StopNow.Err()
+}
+
+// await returns when ctx ends, or with the first member's failure.
+func (h *host) await(ctx context.Context) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var watchers sync.WaitGroup
+	for _, m := range h.members {
+		watchers.Go(func() {
+			select {
+			case err := <-m.Failed():
+				fail(err)
+			case <-ctx.Done():
+			}
+		})
+	}
+	watchers.Wait()
+	return context.Cause(ctx)
+}

@@ -1,0 +1,52 @@
+package daemon
+
+import (
+	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/node"
+)
+
+// Worker is the command line of `worker` and `harrier worker`.
+type Worker struct {
+	Listen string `default:"127.0.0.1:0" help:"Serve the links and the health checks here."`
+	MemberFlags
+	Slots      *int              `placeholder:"N" help:"Run N tasks at once (default: one for each CPU)."`
+	Label      map[string]string `mapsep:"," placeholder:"KEY=VALUE" help:"A label that jobs can require. Repeatable."`
+	NoCommands bool              `help:"Run only functions, never OS commands."`
+}
+
+// Help is the text under the summary.
+func (*Worker) Help() string {
+	return `It runs OS commands, and the functions noop, echo, sleep and spin.
+
+Examples:
+
+	harrier worker --join 127.0.0.1:7420
+	harrier worker --join 127.0.0.1:7420 --slots 8 --label zone=a
+
+Each flag has a variable, such as HARRIER_WORKER_SLOTS.`
+}
+
+// Run serves until a signal comes.
+func (c *Worker) Run(p *command.Process) error {
+	config := node.WorkerConfig{Labels: c.Label, Funcs: node.StockFuncs(), NoCommands: c.NoCommands}
+	if c.Slots != nil {
+		config.Slots = *c.Slots
+	}
+	_, unnamed := c.Label[""]
+	switch {
+	case len(c.Join) == 0:
+		return invalid("--join: a worker needs a cluster; give the listen address of any member, such as --join 127.0.0.1:7420")
+	case c.Slots != nil && *c.Slots < 1:
+		return invalid("--slots: a worker needs at least 1; leave it out for one for each CPU")
+	case unnamed:
+		return invalid("--label: a label needs a name; write it like zone=a")
+	}
+	return c.serve(p, true, func(h *host) error {
+		config.Config = c.config(c.Listen, h.secret, h.log)
+		worker, err := node.StartWorker(p.Stop, config)
+		if err == nil {
+			h.add("worker", worker)
+		}
+		return err
+	})
+}

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/run"
+)
+
+// localMaxOutput is small because nobody reads a private cluster's retained output again.
+const localMaxOutput = 64 << 10
+
+type runCommand struct {
+	clusterFlags
+	run.Flags
+}
+
+func (*runCommand) Help() string {
+	return `Without --addr the tasks run on this machine, in your folder and with your environment. With no ::: and no -a or --range, the inputs are the lines of stdin.
+
+Examples:
+
+	harrier run -k -- sha256sum ::: go.mod README.md
+	find . -name '*.log' -print0 | harrier run -0 -j 8 -- gzip
+	harrier run --joblog log.tsv --resume-failed -- convert {} {.}.jpg ::: *.png
+	harrier run --addr 127.0.0.1:7420 --range 1-100 --shell -- 'echo {} on $(hostname)'
+
+Each flag has a variable, such as HARRIER_RUN_JOBS.`
+}
+
+func (c *runCommand) Run(p *command.Process) error {
+	// The cluster is reached only once the flags have proved good, and never for --dry-run.
+	opened := make(chan io.Closer, 1)
+	open := func(ctx context.Context, spec job.Spec, onOutput run.OutputFunc) (run.Job, error) {
+		cluster, closer, err := c.cluster(ctx)
+		if err != nil {
+			return nil, err
+		}
+		opened <- closer
+		j, err := cluster.Open(ctx, spec, client.Options{Attached: true, OnOutput: onOutput})
+		if err != nil {
+			return nil, err
+		}
+		return j, nil
+	}
+	done := make(chan error, 1)
+	go func() {
+		err := run.Run(p.Stop, &c.Flags, open, p.Stdin, p.Stdout, p.Stderr)
+		if len(opened) > 0 {
+			_ = (<-opened).Close() // the outcome is settled, and this only stops what is left
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if errors.Is(err, run.ErrTasksFailed) {
+			return command.ErrReported
+		}
+		return err
+	case <-p.StopNow.Done():
+		return p.StopNow.Err() // local tasks die with this process, and an attached job with its link
+	}
+}
+
+func (c *runCommand) cluster(ctx context.Context) (*client.Client, io.Closer, error) {
+	if len(c.Addr) > 0 {
+		remote, err := c.dial(ctx)
+		return remote, remote, err
+	}
+	local, err := node.StartLocal(node.LocalConfig{
+		Settings: node.Settings{Reserve: new(0.0)},
+		Workers:  1, Worker: node.WorkerConfig{Slots: c.LocalSlots()}, MaxOutput: localMaxOutput,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return local.Client(), local, nil
+}

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/token"
+)
+
+type tokenFlag struct {
+	TokenFile string `placeholder:"FILE" help:"Read the token from FILE (default: HARRIER_TOKEN, then harrier/token in your config folder)."`
+}
+
+type tokenCommand struct {
+	tokenFlag
+	JSON bool `name:"json" help:"Print the token and where it came from, as JSON."`
+}
+
+func (*tokenCommand) Help() string {
+	return `Whoever has the token can run commands on every worker.
+
+Example:
+
+	curl -H "Authorization: Bearer $(harrier token)" http://127.0.0.1:7420/v1/workers`
+}
+
+func (c *tokenCommand) Run(p *command.Process) error {
+	t, err := token.Find(c.TokenFile)
+	switch {
+	case err != nil:
+		return err
+	case c.JSON:
+		return json.NewEncoder(p.Stdout).Encode(map[string]string{"token": t.Value, "source": t.Source})
+	}
+	_, err = fmt.Fprintln(p.Stdout, t.Value)
+	return err
+}
