@@ -1,6 +1,9 @@
 package hybrid
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Class says how a job is scheduled.
 type Class uint8
@@ -79,10 +82,16 @@ func (e *Estimate) Class(cutoff time.Duration) Class {
 	return Short
 }
 
-// Due ranks a job, lowest first: when it would end if it had 3% of the cluster's slots from its
-// arrival. Small jobs go first, and since arrival counts, none waits for ever.
-func Due(arrival time.Duration, tasks int, mean time.Duration, clusterSlots int) time.Duration {
+// Due ranks a job, lowest first: when it would end if it had a part of the cluster's slots from
+// its arrival. Small jobs go first, and since arrival counts, none waits for ever.
+//
+// The part is a hundredth. Long jobs get the square root of the slots instead: in a small cluster
+// a hundredth would hold the biggest of them back for several times their own length.
+func Due(arrival time.Duration, class Class, tasks int, mean time.Duration, clusterSlots int) time.Duration {
 	const century = 100 * 365 * 24 * time.Hour
-	slots := max(1, 0.03*float64(clusterSlots))
-	return arrival + time.Duration(min(float64(tasks)*float64(mean)/slots, float64(century)))
+	slots := float64(clusterSlots) / 100
+	if class == Long {
+		slots = math.Sqrt(float64(clusterSlots))
+	}
+	return arrival + time.Duration(min(float64(tasks)*float64(mean)/max(1, slots), float64(century)))
 }

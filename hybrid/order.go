@@ -17,22 +17,24 @@ type Waiting struct {
 const overtakeBound = 5
 
 // LeastRemaining picks from a queue the reservation whose job has the least work left, or -1.
-// None is overtaken by more than five times its own estimate; the caller adds a short pick's Mean
-// to the Overtaken of those ahead of it. As in the simulator of Eagle's authors, the oldest long
-// reservation goes before all: short ones stay while their jobs last, and would starve it.
+// It overtakes no short reservation by more than five times that one's own estimate, and no long
+// one that is at the head or has the least work so far. The caller adds a short pick's Mean to
+// the Overtaken of those ahead of it.
 func LeastRemaining(queue []Waiting) int {
 	best, slack := -1, time.Duration(math.MaxInt64)
 	work := func(i int) float64 { return float64(queue[i].Tasks) * float64(queue[i].Mean) }
 	for i, w := range queue {
-		switch {
-		case w.Tasks == 0:
+		if w.Tasks == 0 {
 			continue
-		case w.Long:
-			return i
-		case best < 0, w.Mean <= slack && work(i) < work(best):
-			best = i
 		}
-		slack = min(slack, overtakeBound*w.Mean-w.Overtaken)
+		if best < 0 || w.Mean <= slack && work(i) < work(best) {
+			if best = i; w.Long {
+				break
+			}
+		}
+		if !w.Long {
+			slack = min(slack, overtakeBound*w.Mean-w.Overtaken)
+		}
 	}
 	return best
 }

@@ -87,7 +87,7 @@ func (c *central) setTasks(d *demand, tasks int) {
 		d.pool.demands.Remove(d)
 		return
 	}
-	d.rank.Due = hybrid.Due(d.arrival, tasks, d.mean, c.owner.fleet.slots)
+	d.rank.Due = hybrid.Due(d.arrival, hybrid.Long, tasks, d.mean, c.owner.fleet.slots)
 	d.pool.demands.Set(d)
 }
 
@@ -177,7 +177,9 @@ func (c *central) placeAtOnce(now Time, from NodeID, m *Demand, out *Outbox) {
 	c.mapVersion++
 	for i, v := range workers {
 		if placed[i] > 0 {
-			out.send(v.ID, &Place{Owner: from, Group: m.Group, Tasks: placed[i], Mean: m.Mean, Map: longMap, MapVersion: c.mapVersion})
+			out.send(v.ID, &Place{
+				Owner: from, Group: m.Group, Tasks: placed[i], Siblings: m.Tasks, Mean: m.Mean, Map: longMap, MapVersion: c.mapVersion,
+			})
 		}
 	}
 	if unplaced > 0 {

@@ -84,6 +84,9 @@ type group struct {
 	// The workers with reservations of its own, in order of the first, and how many each has.
 	holders []*workerView
 	held    map[*workerView]int
+	// The newest map that came with a refusal of its probes.
+	longMap        LongMap
+	longMapVersion uint64
 }
 
 func (g *group) Place() *pq.Place { return &g.place }

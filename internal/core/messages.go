@@ -202,6 +202,7 @@ type Place struct {
 	Mean       time.Duration
 	Map        LongMap
 	MapVersion uint64
+	Siblings   int // the tasks that were placed together, at all workers
 }
 
 // Vacancy tells the central of room for long tasks beyond what it was told before.

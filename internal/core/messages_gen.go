@@ -1145,8 +1145,8 @@ func (z *Outcome) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Place) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 8
+	o = append(o, 0x98)
 	o = msgp.AppendUint64(o, uint64(z.Owner))
 	o = msgp.AppendUint64(o, uint64(z.Group))
 	o = msgp.AppendInt(o, z.Tasks)
@@ -1157,6 +1157,7 @@ func (z *Place) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendUint64(o, uint64(z.Map[za0001]))
 	}
 	o = msgp.AppendUint64(o, z.MapVersion)
+	o = msgp.AppendInt(o, z.Siblings)
 	return
 }
 
@@ -1250,6 +1251,14 @@ func (z *Place) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Siblings, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Siblings")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1264,7 +1273,7 @@ func (z *Place) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Place) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.Uint64Size + msgp.IntSize + msgp.BoolSize + msgp.DurationSize + msgp.ArrayHeaderSize + (len(z.Map) * (msgp.Uint64Size)) + msgp.Uint64Size
+	s = 1 + msgp.Uint64Size + msgp.Uint64Size + msgp.IntSize + msgp.BoolSize + msgp.DurationSize + msgp.ArrayHeaderSize + (len(z.Map) * (msgp.Uint64Size)) + msgp.Uint64Size + msgp.IntSize
 	return
 }
 

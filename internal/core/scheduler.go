@@ -36,9 +36,7 @@ type Scheduler struct {
 	central    central
 
 	pooled
-	longMap        LongMap
-	longMapVersion uint64
-	drawn          []*workerView // scratch
+	drawn []*workerView // scratch
 }
 
 // NewScheduler makes a scheduler with no workers.

@@ -37,7 +37,7 @@ func (s *Scheduler) requeue(j *Job) {
 		}
 		g.rank = probe.Rank{
 			Priority: j.Spec.Priority,
-			Due:      hybrid.Due(j.arrival, j.Counts.Pending, s.classifier.rankedMean(j), s.fleet.slots),
+			Due:      hybrid.Due(j.arrival, j.Class, j.Counts.Pending, s.classifier.rankedMean(j), s.fleet.slots),
 		}
 		p.lanes[lane].Set(g)
 	}

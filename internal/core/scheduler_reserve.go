@@ -96,15 +96,15 @@ func (g *group) unhold(v *workerView, count int) {
 
 // onRefusal tries a worker that had no long work by the newest map, and after that the reserve.
 func (s *Scheduler) onRefusal(v *workerView, r *Refusal, out *Outbox) {
-	if r.MapVersion > s.longMapVersion {
-		s.longMap, s.longMapVersion = r.Map, r.MapVersion
-	}
 	g := s.groups[r.Group]
 	if g == nil || g.ready == 0 {
 		return
 	}
+	if r.MapVersion > g.longMapVersion {
+		g.longMap, g.longMapVersion = r.Map, r.MapVersion
+	}
 	withoutLong := func(v *workerView, _ int) bool {
-		_, listed := slices.BinarySearch(s.longMap, v.ID)
+		_, listed := slices.BinarySearch(g.longMap, v.ID)
 		return !listed
 	}
 	reserved := func(v *workerView, slot int) bool { return slot >= v.general() }

@@ -42,10 +42,12 @@ type Worker struct {
 	draining  bool
 	roundTrip time.Duration
 
-	owners []*owner
-	queue  probe.Queue[reservation]
-	claims []claim // unanswered, oldest first
-	held   int     // slots that they hold
+	owners    []*owner
+	ownerIDs  []NodeID // the same, to search without following pointers
+	reporting []*owner // those with a report to send
+	queue     probe.Queue[reservation]
+	claims    []claim // unanswered, oldest first
+	held      int     // slots that they hold
 
 	slots
 	longWork
@@ -103,7 +105,7 @@ func (w *Worker) announce(out *Outbox) {
 // SchedulerUp notes that a scheduler's link has opened.
 func (w *Worker) SchedulerUp(now Time, id NodeID, out *Outbox) {
 	w.SchedulerDown(now, id, out)
-	w.owners = append(w.owners, &owner{id: id})
+	w.owners, w.ownerIDs = append(w.owners, &owner{id: id}), append(w.ownerIDs, id)
 }
 
 // SchedulerDown stops the attempts of a scheduler whose link has closed.
@@ -113,6 +115,8 @@ func (w *Worker) SchedulerDown(now Time, id NodeID, out *Outbox) {
 		return
 	}
 	w.owners = slices.DeleteFunc(w.owners, func(other *owner) bool { return other == o })
+	w.ownerIDs = slices.DeleteFunc(w.ownerIDs, func(other NodeID) bool { return other == id })
+	w.reporting = slices.DeleteFunc(w.reporting, func(other *owner) bool { return other == o })
 	w.queue.Remove(func(r *reservation) bool { return r.owner == o })
 	w.claims = slices.DeleteFunc(w.claims, func(c claim) bool {
 		if c.owner == o {
@@ -128,10 +132,8 @@ func (w *Worker) SchedulerDown(now Time, id NodeID, out *Outbox) {
 }
 
 func (w *Worker) owner(id NodeID) *owner {
-	for _, o := range w.owners {
-		if o.id == id {
-			return o
-		}
+	if i := slices.Index(w.ownerIDs, id); i >= 0 {
+		return w.owners[i]
 	}
 	return nil
 }
@@ -188,19 +190,20 @@ func (w *Worker) Tick(now Time, out *Outbox) {
 func (w *Worker) settle(now Time, out *Outbox) {
 	w.startAhead(now, out)
 	w.claimFreeSlots(now)
-	for _, o := range w.owners {
-		if r := o.report; r != nil {
-			r.Room, r.Occupancy, o.report = w.room(), w.occupancy, nil
-			out.send(o.id, r)
-		}
+	for _, o := range w.reporting {
+		o.report.Room, o.report.Occupancy = w.room(), w.occupancy
+		out.send(o.id, o.report)
+		o.report = nil
 	}
+	w.reporting = emptied(w.reporting)
 	w.tellCentral(now, out)
 	w.stealIfIdle(out)
 }
 
-func (o *owner) pending() *Report {
+func (w *Worker) reportTo(o *owner) *Report {
 	if o.report == nil {
 		o.report = &Report{}
+		w.reporting = append(w.reporting, o)
 	}
 	return o.report
 }

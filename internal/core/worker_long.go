@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/probe"
 )
 
 // longWork is a worker's dealings with the central, and with short work stuck behind long.
@@ -49,8 +50,10 @@ func (w *Worker) onPlace(now Time, central *owner, p *Place, out *Outbox) {
 	if p.MapVersion > 0 {
 		w.longMap, w.longMapVersion = p.Map, p.MapVersion
 	}
-	if o := w.owner(p.Owner); o != nil && tasks > 0 {
-		w.reserve(now, o, Reservation{Group: p.Group, Want: wantOf(LongLane, tasks), Mean: p.Mean})
+	if o := w.owner(p.Owner); o != nil && tasks > 0 && !w.draining {
+		w.queue.Add(reservation{
+			owner: o, group: p.Group, want: wantOf(LongLane, tasks), rank: probe.Rank{Due: now}, mean: p.Mean, siblings: p.Siblings,
+		})
 	}
 }
 

@@ -18,6 +18,7 @@ type reservation struct {
 	rank      probe.Rank
 	mean      time.Duration
 	overtaken time.Duration
+	siblings  int // of a placement: its job's tasks at all workers
 }
 
 type claim struct {
@@ -128,7 +129,7 @@ func (w *Worker) claimFreeSlots(now Time) {
 			return
 		}
 		slots := r.fit(room, long)
-		report := r.owner.pending()
+		report := w.reportTo(r.owner)
 		report.Claims = append(report.Claims, Claim{Group: r.group, Long: long, Room: room.limit(slots), RoundTrip: w.roundTrip})
 		hold := min(max(claimRoundTrips*w.roundTrip, minClaimHold), maxClaimHold)
 		w.claims = append(w.claims, claim{owner: r.owner, holds: slots, long: long, sent: now, expires: now + hold, mean: r.mean})
@@ -192,7 +193,7 @@ func (w *Worker) leastRemaining(room Room) *reservation {
 func (w *Worker) waiting() []hybrid.Waiting {
 	w.scratch = w.scratch[:0]
 	for _, r := range w.queue.All() {
-		w.scratch = append(w.scratch, hybrid.Waiting{Long: r.long(), Tasks: r.want.total(), Mean: r.mean, Overtaken: r.overtaken})
+		w.scratch = append(w.scratch, hybrid.Waiting{Long: r.long(), Tasks: max(r.want.total(), r.siblings), Mean: r.mean, Overtaken: r.overtaken})
 	}
 	return w.scratch
 }

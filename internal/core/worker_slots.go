@@ -74,7 +74,7 @@ func (w *Worker) accept(now Time, o *owner, tasks []Assignment, mean time.Durati
 				w.batched++
 			}
 		default:
-			o.handBack(t.ID)
+			w.handBack(o, t.ID)
 			returned[min(t.Lane, LongLane)]++
 		}
 	}
@@ -86,8 +86,8 @@ func (w *Worker) accept(now Time, o *owner, tasks []Assignment, mean time.Durati
 	return returned
 }
 
-func (o *owner) handBack(id AttemptID) {
-	r := o.pending()
+func (w *Worker) handBack(o *owner, id AttemptID) {
+	r := w.reportTo(o)
 	r.Returned = append(r.Returned, id)
 }
 
@@ -144,9 +144,9 @@ func (w *Worker) handBackAhead(by Time) {
 			return false
 		}
 		for i := range b.tasks {
-			b.owner.handBack(b.tasks[i].ID)
+			w.handBack(b.owner, b.tasks[i].ID)
 		}
-		b.owner.pending().Late = true
+		w.reportTo(b.owner).Late = true
 		w.batched -= len(b.tasks)
 		return true
 	})
@@ -185,12 +185,12 @@ func (w *Worker) Finished(now Time, a *Attempt, outcome Outcome, out *Outbox) {
 // smallOutcome keeps a report of gathered outcomes well under the size of a frame.
 const smallOutcome = 4 << 10
 
-func (*Worker) report(now Time, a *Attempt, outcome Outcome) {
+func (w *Worker) report(now Time, a *Attempt, outcome Outcome) {
 	if a.owner == nil {
 		return
 	}
 	outcome.ID, outcome.Ran = a.ID, now-a.started
-	r := a.owner.pending()
+	r := w.reportTo(a.owner)
 	if r.Outcomes == nil && a.batched {
 		r.Outcomes = make([]Outcome, 0, 32)
 	}

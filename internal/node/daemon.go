@@ -212,7 +212,7 @@ func (d *daemon) awaitLinks(ctx context.Context, with gossip.Role, settled func(
 	defer cancel()
 	for _, m := range d.gossip.Load().Members() {
 		if id := core.NodeID(m.ID); m.Role == with {
-			d.await(ctx, func() bool { return d.peers[id] != nil || settled(id) })
+			d.await(ctx, func() bool { return settled(id) })
 		}
 	}
 }

@@ -26,6 +26,8 @@ type peer struct {
 	*link.Link
 	hello *wire.Hello
 	dirty bool
+	// acknowledged says that a scheduler has entered this worker in its fleet.
+	acknowledged bool
 }
 
 // driver steps a machine under a lock, and keeps its timer and its links.

@@ -100,7 +100,7 @@ func StartScheduler(ctx context.Context, cfg SchedulerConfig) (*Scheduler, error
 		s.close()
 		return nil, err
 	}
-	s.awaitLinks(ctx, gossip.Worker, func(id core.NodeID) bool { return s.dialling[id] == nil || s.dialling[id].failed })
+	s.awaitLinks(ctx, gossip.Worker, func(id core.NodeID) bool { return s.peers[id] != nil || s.dialling[id] == nil || s.dialling[id].failed })
 	s.ready.Store(true)
 	return s, nil
 }

@@ -179,6 +179,7 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 		s.register(p)
 		if isWorker {
 			s.core.WorkerUp(now, &p.hello.Worker, p.hello.Status, &s.out)
+			s.send(p, &wire.Reply{})
 		} else {
 			s.chooseCentral(now)
 		}

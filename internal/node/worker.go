@@ -72,7 +72,7 @@ func StartWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 		w.close()
 		return nil, err
 	}
-	w.awaitLinks(ctx, gossip.Scheduler, func(core.NodeID) bool { return false })
+	w.awaitLinks(ctx, gossip.Scheduler, func(id core.NodeID) bool { return w.peers[id] != nil && w.peers[id].acknowledged })
 	w.ready.Store(true)
 	return w, nil
 }

@@ -89,6 +89,8 @@ func (w *Worker) fromScheduler(now core.Time, p *peer, m wire.Message) {
 		if o := w.outputs[m.Token]; o != nil {
 			o.acknowledge()
 		}
+	case *wire.Reply:
+		p.acknowledged = true
 	case *wire.Request:
 		answer := w.describe()
 		answer.Ref = m.Ref

@@ -83,7 +83,7 @@ type Request struct {
 	Limit    int
 }
 
-// Reply answers a Request.
+// Reply answers a Request. An empty one tells a worker that its hello has been taken in.
 type Reply struct {
 	Ref     uint64
 	Error   *job.Error
