@@ -102,13 +102,13 @@ func ExampleDial() {
 	if err != nil {
 		panic(err)
 	}
-	defer scheduler.Shutdown(ctx)
+	defer func() { _ = scheduler.Shutdown(ctx) }()
 	seeds := []string{scheduler.Addr()}
 	worker, err := harrier.StartWorker(ctx, harrier.WorkerConfig{Join: seeds, Token: token, Name: "first"})
 	if err != nil {
 		panic(err)
 	}
-	defer worker.Shutdown(ctx)
+	defer func() { _ = worker.Shutdown(ctx) }()
 
 	client, err := harrier.Dial(ctx, harrier.ClientConfig{Addrs: seeds, Token: token})
 	if err != nil {
