@@ -110,7 +110,7 @@ func (c *central) seek(now Time, d *demand, out *Outbox) {
 
 func (c *central) onVacancy(now Time, v *workerView, m *Vacancy, out *Outbox) {
 	for kind, more := range [...]int{freeSlot: m.Free, guaranteedSlot: m.Guaranteed} {
-		v.vacant[kind] = max(0, min(v.Slots, v.vacant[kind]+more))
+		v.vacant[kind] = max(0, min(v.slots, v.vacant[kind]+more))
 		if v.vacant[kind] > 0 && !v.queued[kind] {
 			v.queued[kind] = true
 			c.vacant[kind] = append(c.vacant[kind], v)
@@ -147,7 +147,7 @@ func (c *central) place(now Time, d *demand, v *workerView, kind int, out *Outbo
 	tasks := min(d.tasks, v.vacant[kind])
 	v.vacant[kind] -= tasks
 	c.setTasks(d, d.tasks-tasks)
-	out.send(v.ID, &Place{Owner: d.owner, Group: d.group, Tasks: tasks, Guaranteed: kind == guaranteedSlot})
+	out.send(v.id, &Place{Owner: d.owner, Group: d.group, Tasks: tasks, Guaranteed: kind == guaranteedSlot})
 	if d.tasks == 0 {
 		c.owner.tell(now, d.owner, &Placed{Group: d.group}, out)
 	}
@@ -158,7 +158,7 @@ func (c *central) placeAtOnce(now Time, from NodeID, m *Demand, out *Outbox) {
 	workers := c.owner.fleet.workers
 	loads := make([]hybrid.Load, len(workers))
 	for i, v := range workers {
-		if v.usable() && v.admits(&m.Need) == fits {
+		if v.usable() && v.info.admits(&m.Need) == fits {
 			loads[i] = hybrid.Load{Slots: v.general(), Wait: max(0, v.longUntil-now)}
 		}
 	}
@@ -169,15 +169,15 @@ func (c *central) placeAtOnce(now Time, from NodeID, m *Demand, out *Outbox) {
 			v.longTasks, v.longUntil = v.longTasks+placed[i], now+loads[i].Wait
 			unplaced -= placed[i]
 		}
-		if c.owner.policy.refusals > 0 && v.longTasks >= v.Slots && v.Reserved == 0 {
-			longMap = append(longMap, v.ID)
+		if c.owner.policy.refusals > 0 && v.longTasks >= v.slots && v.Reserved == 0 {
+			longMap = append(longMap, v.id)
 		}
 	}
 	slices.Sort(longMap)
 	c.mapVersion++
 	for i, v := range workers {
 		if placed[i] > 0 {
-			out.send(v.ID, &Place{
+			out.send(v.id, &Place{
 				Owner: from, Group: m.Group, Tasks: placed[i], Siblings: m.Tasks, Mean: m.Mean, Map: longMap, MapVersion: c.mapVersion,
 			})
 		}

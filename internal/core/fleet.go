@@ -12,35 +12,41 @@ import (
 	"github.com/harrier-sched/harrier/probe"
 )
 
-// workerView is a worker as one scheduler knows it.
+// workerView is a worker as one scheduler knows it. What sampling reads comes first, and is
+// copied out of the info, since in a large cluster each pointer followed misses the cache.
 type workerView struct {
-	*WorkerInfo
+	id    NodeID
+	slots int
 	WorkerStatus
-	occupancy Occupancy
 	overdue   bool // its link has gone quiet
 	gone      bool
+	listed    bool // in Scheduler.holders
+	occupancy Occupancy
 	own       int // this scheduler's attempts there, long ones aside
+
+	drawn, carry int // scratch, in one round of probes
 
 	// The pooled reservation that it holds.
 	told     Want
 	toldRank probe.Rank
-	listed   bool // in Scheduler.holders
 
-	drawn, carry int // scratch, in one round of probes
+	info     *WorkerInfo
+	admitted *pool // the last that it was found to be in
 
-	vacant    [2]int  // the central's: room for long tasks, by kind of vacancy
+	// The central's.
+	vacant    [2]int  // room for long tasks, by kind of vacancy
 	queued    [2]bool // in central.vacant
-	longTasks int     // the central's, when it places at once
+	longTasks int     // when it places at once
 	longUntil Time
 }
 
-func (v *workerView) general() int { return v.Slots - v.Reserved }
+func (v *workerView) general() int { return v.slots - v.Reserved }
 
 func (v *workerView) usable() bool { return !v.Draining && !v.overdue && !v.gone }
 
 // slotsFor is how many of its slots a lane may ever take. They are the lowest-numbered.
 func (v *workerView) slotsFor(lane Lane) int {
-	return Room{Slots: v.Slots, General: v.general(), Pilots: v.general() + v.Pilots}.forLane(lane)
+	return Room{Slots: v.slots, General: v.general(), Pilots: v.general() + v.Pilots}.forLane(lane)
 }
 
 // reason is why a worker cannot run a task.
@@ -93,7 +99,12 @@ type pool struct {
 	mean    time.Duration // of recent tasks, to tell the tiny ones
 }
 
-func (p *pool) admits(v *workerView) bool { return v.admits(&p.need) == fits }
+func (p *pool) admits(v *workerView) bool {
+	if v.admitted != p && v.info.admits(&p.need) == fits {
+		v.admitted = p
+	}
+	return v.admitted == p
+}
 
 // fleet is the workers that a scheduler is linked to.
 type fleet struct {
@@ -127,15 +138,15 @@ func (f *fleet) pool(need Need) *pool {
 
 func (p *pool) add(v *workerView) {
 	if p.admits(v) {
-		p.slots.Add(v, v.Slots)
+		p.slots.Add(v, v.slots)
 		p.general += v.general()
 	}
 }
 
 func (f *fleet) add(v *workerView) {
-	f.byID[v.ID] = v
+	f.byID[v.id] = v
 	f.workers = append(f.workers, v)
-	f.slots += v.Slots
+	f.slots += v.slots
 	for _, p := range f.pools {
 		p.add(v)
 	}
@@ -152,9 +163,9 @@ func (f *fleet) setStatus(v *workerView, status WorkerStatus) {
 
 func (f *fleet) remove(v *workerView) {
 	v.gone = true
-	delete(f.byID, v.ID)
+	delete(f.byID, v.id)
 	f.workers = slices.DeleteFunc(f.workers, func(other *workerView) bool { return other == v })
-	f.slots -= v.Slots
+	f.slots -= v.slots
 	for _, p := range f.pools {
 		if p.admits(v) {
 			p.slots.Remove(v)
@@ -167,7 +178,7 @@ func (f *fleet) remove(v *workerView) {
 func (f *fleet) refusal(index int, need Need) *job.Error {
 	var counts [missingLabel + 1]int
 	for _, v := range f.workers {
-		counts[v.admits(&need)]++
+		counts[v.info.admits(&need)]++
 	}
 	why := "the cluster has no workers; start one"
 	switch {

@@ -71,7 +71,7 @@ func (s *Scheduler) onClaim(now Time, v *workerView, c Claim, out *Outbox) {
 		s.noteTold(now, v, grant.Reservation)
 		s.noteHungry(now, v, left)
 	}
-	out.send(v.ID, grant)
+	out.send(v.id, grant)
 }
 
 func (s *Scheduler) grantFromGroup(now Time, v *workerView, c Claim, grant *Grant) {

@@ -161,11 +161,11 @@ func (s *Scheduler) stop(now Time, j *Job, as *job.Result, running bool, out *Ou
 		}
 		if !told[v] {
 			told[v] = true
-			out.send(v.ID, &Stop{Job: j.ID})
+			out.send(v.id, &Stop{Job: j.ID})
 		}
 		j.release(t)
 		result := *as
-		result.Worker = v.Name
+		result.Worker = v.info.Name
 		j.finish(now, index, result, out)
 	}
 	s.changed(j)

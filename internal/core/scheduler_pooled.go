@@ -76,7 +76,7 @@ func (s *Scheduler) round(now Time, g *group, tasks int, carry bool, out *Outbox
 			p.Tasks, _ = s.bind(now, v, Room{Slots: v.carry, General: general, Pilots: general}, false)
 			s.calm += v.carry
 		}
-		out.send(v.ID, p)
+		out.send(v.id, p)
 	}
 	// Only now is it known what is left to reserve for.
 	for i, v := range s.drawn {
@@ -204,7 +204,7 @@ func (s *Scheduler) offer(now Time, v *workerView, room Room, out *Outbox) {
 	if tasks, _ := s.bind(now, v, room, false); len(tasks) > 0 {
 		p := &Probe{Tasks: tasks, Reservation: s.backlogFor(now, v)}
 		s.noteTold(now, v, p.Reservation)
-		out.send(v.ID, p)
+		out.send(v.id, p)
 	}
 }
 
@@ -254,7 +254,7 @@ func (s *Scheduler) cancelSpare(out *Outbox) {
 	cancel := &Cancel{}
 	for _, v := range s.holders {
 		if v.told.total() > 0 && !v.gone {
-			out.send(v.ID, cancel)
+			out.send(v.id, cancel)
 		}
 		v.told, v.listed = Want{}, false
 	}

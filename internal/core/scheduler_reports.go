@@ -41,7 +41,7 @@ func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 }
 
 func (s *Scheduler) onOutcome(now Time, j *Job, t *taskState, o *Outcome, out *Outbox) {
-	worker, g := t.worker.Name, j.groups[t.group]
+	worker, g := t.worker.info.Name, j.groups[t.group]
 	j.release(t)
 	s.touch(j)
 	g.bounced = false

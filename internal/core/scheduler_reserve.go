@@ -10,7 +10,7 @@ func (s *Scheduler) reserveFor(g *group, out *Outbox) {
 		cancel := &Cancel{Group: g.id}
 		for _, v := range g.holders {
 			if g.held[v] > 0 && !v.gone {
-				out.send(v.ID, cancel)
+				out.send(v.id, cancel)
 			}
 		}
 		g.holders, g.held = nil, nil
@@ -64,7 +64,7 @@ func (s *Scheduler) reserveAt(g *group, v *workerView, count, refusals int, out 
 	if s.policy.stays(g.lane) {
 		count = g.ready
 	}
-	out.send(v.ID, &Probe{Reservation: g.reservation(count), Refusals: refusals})
+	out.send(v.id, &Probe{Reservation: g.reservation(count), Refusals: refusals})
 }
 
 func (g *group) reservation(tasks int) Reservation {
@@ -104,7 +104,7 @@ func (s *Scheduler) onRefusal(v *workerView, r *Refusal, out *Outbox) {
 		g.longMap, g.longMapVersion = r.Map, r.MapVersion
 	}
 	withoutLong := func(v *workerView, _ int) bool {
-		_, listed := slices.BinarySearch(g.longMap, v.ID)
+		_, listed := slices.BinarySearch(g.longMap, v.id)
 		return !listed
 	}
 	reserved := func(v *workerView, slot int) bool { return slot >= v.general() }

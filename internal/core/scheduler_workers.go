@@ -10,7 +10,7 @@ import (
 // WorkerUp adds a worker whose link has opened. The scheduler keeps info, and does not change it.
 func (s *Scheduler) WorkerUp(now Time, info *WorkerInfo, status WorkerStatus, out *Outbox) {
 	s.WorkerDown(now, info.ID, out)
-	v := &workerView{WorkerInfo: info, WorkerStatus: status}
+	v := &workerView{id: info.ID, slots: info.Slots, info: info, WorkerStatus: status}
 	s.fleet.add(v)
 	s.welcome(now, v, out)
 	s.settle(now, out)
@@ -24,7 +24,7 @@ func (s *Scheduler) welcome(now Time, v *workerView, out *Outbox) {
 	s.solicitAgain(func(g *group) bool { return !s.policy.pooled && g.pool.admits(v) })
 	if backlog := s.backlogFor(now, v); s.policy.pooled && backlog.Want.total() > 0 && v.usable() {
 		s.noteTold(now, v, backlog)
-		out.send(v.ID, &Probe{Reservation: backlog})
+		out.send(v.id, &Probe{Reservation: backlog})
 	}
 }
 
@@ -55,7 +55,7 @@ func (s *Scheduler) reservationsLost(v *workerView) {
 // workers ends, while one that only waited there is not charged.
 func (s *Scheduler) lose(now Time, j *Job, index int, out *Outbox) {
 	t := &j.progress[index]
-	worker := t.worker.Name
+	worker := t.worker.info.Name
 	j.release(t)
 	if !t.ahead {
 		if j.lostOn == nil {

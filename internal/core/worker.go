@@ -42,8 +42,7 @@ type Worker struct {
 	draining  bool
 	roundTrip time.Duration
 
-	owners    []*owner
-	ownerIDs  []NodeID // the same, to search without following pointers
+	owners    []knownOwner
 	reporting []*owner // those with a report to send
 	queue     probe.Queue[reservation]
 	claims    []claim // unanswered, oldest first
@@ -59,6 +58,12 @@ type owner struct {
 	overdue     bool   // it has let a claim expire
 	flagVersion uint64 // of the last flag that was answered
 	report      *Report
+}
+
+// knownOwner repeats the id, so that a search follows no pointers.
+type knownOwner struct {
+	id    NodeID
+	owner *owner
 }
 
 // NewWorker makes a worker that knows no scheduler.
@@ -105,7 +110,7 @@ func (w *Worker) announce(out *Outbox) {
 // SchedulerUp notes that a scheduler's link has opened.
 func (w *Worker) SchedulerUp(now Time, id NodeID, out *Outbox) {
 	w.SchedulerDown(now, id, out)
-	w.owners, w.ownerIDs = append(w.owners, &owner{id: id}), append(w.ownerIDs, id)
+	w.owners = append(w.owners, knownOwner{id, &owner{id: id}})
 }
 
 // SchedulerDown stops the attempts of a scheduler whose link has closed.
@@ -114,8 +119,7 @@ func (w *Worker) SchedulerDown(now Time, id NodeID, out *Outbox) {
 	if o == nil {
 		return
 	}
-	w.owners = slices.DeleteFunc(w.owners, func(other *owner) bool { return other == o })
-	w.ownerIDs = slices.DeleteFunc(w.ownerIDs, func(other NodeID) bool { return other == id })
+	w.owners = slices.DeleteFunc(w.owners, func(other knownOwner) bool { return other.id == id })
 	w.reporting = slices.DeleteFunc(w.reporting, func(other *owner) bool { return other == o })
 	w.queue.Remove(func(r *reservation) bool { return r.owner == o })
 	w.claims = slices.DeleteFunc(w.claims, func(c claim) bool {
@@ -132,8 +136,10 @@ func (w *Worker) SchedulerDown(now Time, id NodeID, out *Outbox) {
 }
 
 func (w *Worker) owner(id NodeID) *owner {
-	if i := slices.Index(w.ownerIDs, id); i >= 0 {
-		return w.owners[i]
+	for _, known := range w.owners {
+		if known.id == id {
+			return known.owner
+		}
 	}
 	return nil
 }
