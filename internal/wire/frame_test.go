@@ -1,0 +1,95 @@
+package wire
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+var grant = &core.Grant{
+	Reservation: core.Reservation{Want: core.Want{1, 2, 3, 4}, Priority: -1, Due: -time.Second},
+	Tasks: []core.Assignment{{
+		ID: core.AttemptID{Job: 7, Index: 3, Number: 2}, Lane: core.PilotLane, Timeout: time.Minute,
+		Task: job.Task{ID: "a", Input: []byte{0xff}, Command: &job.Command{Args: []string{"cat", "\xff\n"}, Stdin: []byte{0}}},
+	}},
+}
+
+func frameOf(t testing.TB, m Message) []byte {
+	t.Helper()
+	framed, err := Append(nil, m)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if size, err := Size(framed); err != nil || size != len(framed)-HeaderSize {
+		t.Fatalf("the header of %d bytes says %d, %v", len(framed), size, err)
+	}
+	return framed[HeaderSize:]
+}
+
+func TestMessagesSurviveTheWire(t *testing.T) {
+	if got, err := Decode(frameOf(t, grant)); err != nil || !reflect.DeepEqual(got, grant) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	for _, m := range types[1:] {
+		if got, err := Decode(frameOf(t, m)); err != nil || reflect.TypeOf(got) != reflect.TypeOf(m) {
+			t.Errorf("a %T came back as %T, %v", m, got, err)
+		}
+	}
+}
+
+func TestOtherReleasesMayAddFieldsAndKinds(t *testing.T) {
+	kind := []byte{kinds[reflect.TypeOf(&Credit{})]}
+	longer := msgp.AppendString(msgp.AppendInt(msgp.AppendUint(msgp.AppendArrayHeader(kind, 3), 5), 100), "new")
+	if got, err := Decode(longer); err != nil || *got.(*Credit) != (Credit{Ref: 5, Bytes: 100}) {
+		t.Errorf("with a further field: %+v, %v", got, err)
+	}
+	shorter := msgp.AppendUint(msgp.AppendArrayHeader(kind[:1:1], 1), 5)
+	if got, err := Decode(shorter); err != nil || *got.(*Credit) != (Credit{Ref: 5}) {
+		t.Errorf("with a field missing: %+v, %v", got, err)
+	}
+	if got, err := Decode([]byte{250, 1, 2}); got != nil || err != nil {
+		t.Errorf("an unknown kind: %+v, %v", got, err)
+	}
+}
+
+func TestGarbageIsNamed(t *testing.T) {
+	report := []byte{kinds[reflect.TypeOf(&core.Report{})]}
+	for name, frame := range map[string][]byte{
+		"cut short":                 frameOf(t, grant)[:20],
+		"no body":                   report,
+		"a length with no contents": msgp.AppendArrayHeader(msgp.AppendArrayHeader(report[:1:1], 1), 1<<31),
+	} {
+		if _, err := Decode(frame); err == nil || !strings.Contains(err.Error(), "garbage") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	if _, err := Size([]byte("GET ")); err == nil {
+		t.Error("text passed for a header")
+	}
+	if kept, err := Append([]byte("x"), &Chunk{Data: make([]byte, MaxFrame)}); err == nil || string(kept) != "x" {
+		t.Errorf("an oversized message left %d bytes, %v", len(kept), err)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(frameOf(f, grant))
+	for _, m := range types[1:] {
+		f.Add(frameOf(f, m))
+	}
+	f.Fuzz(func(t *testing.T, frame []byte) {
+		if len(frame) == 0 {
+			return
+		}
+		if m, _ := Decode(frame); m != nil {
+			if _, err := Decode(frameOf(t, m)); err != nil {
+				t.Errorf("%+v was read, but cannot be passed on: %v", m, err)
+			}
+		}
+	})
+}
