@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 
@@ -18,6 +19,7 @@ type body struct {
 	encoder *json.Encoder
 	fill    func(*body) // adds the next piece, and sets last with the final one
 	last    bool
+	err     error // set with last, it breaks the connection off
 	onClose func()
 }
 
@@ -31,17 +33,13 @@ func newBody(fill func(*body), onClose func()) *body {
 // line adds v and a newline. No view can fail to encode, nor a buffer to take it.
 func (b *body) line(v any) { _ = b.encoder.Encode(v) }
 
-// results adds a piece's worth of results, lets go of their bytes, and returns the others.
-func (b *body) results(results []job.Result, separator string) []job.Result {
-	for len(results) > 0 && b.piece.Len() < pieceSize {
-		b.line(viewResult(&results[0]))
-		results[0] = job.Result{}
-		if results = results[1:]; len(results) > 0 && separator != "" {
-			b.replaceNewline(separator)
-		}
-	}
-	return results
+// result adds r as a line, and lets go of its bytes.
+func (b *body) result(r *job.Result) {
+	b.line(viewResult(r))
+	*r = job.Result{}
 }
+
+func (b *body) full() bool { return b.piece.Len() >= pieceSize }
 
 func (b *body) replaceNewline(text string) {
 	b.piece.Truncate(b.piece.Len() - 1)
@@ -57,7 +55,7 @@ func (b *body) more() bool {
 
 func (b *body) Read(p []byte) (int, error) {
 	if !b.more() {
-		return 0, io.EOF
+		return 0, cmp.Or(b.err, io.EOF)
 	}
 	return b.piece.Read(p)
 }
@@ -71,7 +69,7 @@ func (b *body) WriteTo(w io.Writer) (total int64, err error) {
 		n, err = b.piece.WriteTo(w)
 		total += n
 	}
-	return total, err
+	return total, cmp.Or(err, b.err)
 }
 
 func (b *body) Close() error {

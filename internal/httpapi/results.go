@@ -44,39 +44,6 @@ func (r *reading) close() {
 	}
 }
 
-// answerWhenDone answers with every result, in task order. It holds each result once: a large
-// answer is encoded as it is sent.
-func answerWhenDone(ctx *fasthttp.RequestCtx, r *reading, tasks int) error {
-	defer r.close()
-	results := make([]job.Result, tasks)
-	for !r.ended {
-		batch, err := r.next()
-		if err != nil && !r.ended {
-			return err
-		}
-		for i := range batch {
-			results[batch[i].Index] = batch[i]
-		}
-	}
-	b := newBody(func(b *body) {
-		if results = b.results(results, ","); len(results) == 0 {
-			b.replaceNewline("]}\n")
-			b.last = true
-		}
-	}, nil)
-	b.piece.WriteString(`{"id":`)
-	b.line(r.job.ID())
-	b.replaceNewline(`,"state":"` + r.job.State().String() + `","results":[`)
-	b.fill(b)
-	setContentType(ctx, "application/json")
-	if b.last {
-		ctx.Response.SetBodyRaw(b.piece.Bytes())
-	} else {
-		ctx.SetBodyStream(b, -1)
-	}
-	return nil
-}
-
 type endLine struct {
 	End   bool   `json:"end"`
 	State string `json:"state"`
@@ -99,7 +66,9 @@ func answerAsTheyCome(ctx *fasthttp.RequestCtx, r *reading) {
 		case err != nil:
 			b.line(reply.RefusalOf(err))
 		default:
-			batch = b.results(batch, "")
+			for ; len(batch) > 0 && !b.full(); batch = batch[1:] {
+				b.result(&batch[0])
+			}
 		}
 		b.last = err != nil
 	}, r.close), -1)

@@ -104,7 +104,7 @@ func (a api) submit(ctx *fasthttp.RequestCtx) error {
 	ctx.Response.Header.Set(jobHeader, j.ID())
 	switch {
 	case wait:
-		return answerWhenDone(ctx, startReading(ctx, j), len(tasks))
+		return answerInOrder(ctx, startReading(ctx, j), len(tasks))
 	case stream:
 		answerAsTheyCome(ctx, startReading(ctx, j))
 	default:

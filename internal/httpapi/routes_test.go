@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -24,6 +25,7 @@ import (
 type server struct {
 	*testing.T
 	addr    string
+	cluster *node.Local
 	entered chan string // the job of each call of gate
 	through chan struct{}
 }
@@ -42,9 +44,9 @@ func newServer(t *testing.T) *server {
 	}
 	local := must(node.StartLocal(node.LocalConfig{Worker: node.WorkerConfig{Slots: 2, Funcs: funcs}}))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	s.addr = listener.Addr().String()
+	s.addr, s.cluster = listener.Addr().String(), local
 	go func() {
-		_ = (&fasthttp.Server{Handler: Handler(local.Client()), ReadTimeout: time.Minute}).Serve(listener)
+		_ = (&fasthttp.Server{Handler: Handler(local.Client()), MaxRequestBodySize: node.MaxBody, ReadTimeout: time.Minute}).Serve(listener)
 	}()
 	t.Cleanup(func() { _, _ = listener.Close(), local.Close() })
 	return s
@@ -148,6 +150,25 @@ func TestLargeAnswersComeInPieces(t *testing.T) {
 	c.send("GET /v1/jobs/"+got.ID+"/results?after=50", "")
 	if lines := bytes.Count(must(io.ReadAll(c.receive(200).Body)), []byte("\n")); lines != 151 {
 		t.Errorf("got %d lines; want 150 results and the end", lines)
+	}
+}
+
+func TestWaitLetsGoOfLargeResultsBeforeTheEnd(t *testing.T) {
+	s := newServer(t)
+	c, input := s.connect(), `"`+strings.Repeat("x", holdBytes)+`"`
+	body := `{"tasks": [{"func": "echo", "input": ` + input + `}, {"func": "gate"}, {"func": "noop"}]}`
+	c.send("POST /v1/jobs?wait", body)
+	answer := c.receive(200) // the gate is still shut
+	s.through <- struct{}{}
+	if got := decode[waited](answer); got.State != "succeeded" || len(got.Results) != 3 || string(got.Results[0].Output) != input || got.Results[2].Index != 2 {
+		t.Errorf("got the state %q and %d results", got.State, len(got.Results))
+	}
+
+	c.send("POST /v1/jobs?wait", body)
+	answer = c.receive(200)
+	_ = s.cluster.Client().Close()
+	if _, err := io.ReadAll(answer.Body); !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("an answer that was cut short ends with %v", err)
 	}
 }
 

@@ -1,0 +1,86 @@
+package httpapi
+
+import (
+	"github.com/valyala/fasthttp"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// holdBytes is how much output is gathered before an answer starts. Until then a failure can
+// still have its own status; from then on, a result is held only until those before it have come.
+const holdBytes = 4 << 20
+
+// waiting puts a job's results in task order.
+type waiting struct {
+	*reading
+	results  []job.Result // by index; zero until it comes, and once it is sent
+	sent     int
+	gathered int  // bytes of output
+	stated   bool // the job's state went ahead of the results
+}
+
+// answerInOrder answers with one object that has every result.
+func answerInOrder(ctx *fasthttp.RequestCtx, r *reading, tasks int) error {
+	w := &waiting{reading: r, results: make([]job.Result, tasks)}
+	for !w.ended && w.gathered < holdBytes {
+		if err := w.gather(); err != nil {
+			w.close()
+			return err
+		}
+	}
+	b := newBody(w.fill, w.close)
+	b.piece.WriteString(`{"id":`)
+	b.line(w.job.ID())
+	if w.stated = w.ended; w.stated {
+		b.replaceNewline(w.stateField() + `,"results":[`)
+	} else {
+		b.replaceNewline(`,"results":[`)
+	}
+	setContentType(ctx, "application/json")
+	if w.encode(b); b.last {
+		ctx.Response.SetBodyRaw(b.piece.Bytes())
+		return b.Close()
+	}
+	ctx.SetBodyStream(b, -1)
+	return nil
+}
+
+func (w *waiting) gather() error {
+	batch, err := w.next()
+	for _, r := range batch {
+		w.results[r.Index] = r
+		if w.gathered += len(r.Output); r.Process != nil {
+			w.gathered += len(r.Process.Stdout) + len(r.Process.Stderr)
+		}
+	}
+	if w.ended {
+		return nil
+	}
+	return err
+}
+
+func (w *waiting) fill(b *body) {
+	if w.encode(b); b.piece.Len() == 0 {
+		b.err = w.gather()
+		b.last = b.err != nil
+	}
+}
+
+// encode adds the results whose turn has come, and the end of the object after the last.
+func (w *waiting) encode(b *body) {
+	for ; w.sent < len(w.results) && (w.ended || w.results[w.sent].State.Ended()) && !b.full(); w.sent++ {
+		if w.sent > 0 {
+			b.piece.WriteByte(',')
+		}
+		b.result(&w.results[w.sent])
+		b.replaceNewline("")
+	}
+	if b.last = w.ended && w.sent == len(w.results); b.last {
+		if b.piece.WriteByte(']'); !w.stated {
+			b.piece.WriteString(w.stateField())
+		}
+		b.piece.WriteString("}\n")
+	}
+}
+
+func (w *waiting) stateField() string { return `,"state":"` + w.job.State().String() + `"` }
