@@ -2,8 +2,6 @@ package harrier
 
 import (
 	"context"
-	"errors"
-	"io"
 	"iter"
 	"runtime"
 	"sync/atomic"
@@ -86,29 +84,5 @@ func (j *Job) read(ctx context.Context, use func(*job.Result) bool) (err error) 
 	} else if feed, err = j.link.Follow(ctx, j.id, 0); err != nil {
 		return err
 	}
-	return consume(ctx, feed, use)
-}
-
-// consume passes results to use until it declines. A feed that is left before its end, even by a
-// panic, is released, which cancels an attached job.
-func consume(ctx context.Context, feed *client.Job, use func(*job.Result) bool) error {
-	ended := false
-	defer func() {
-		if !ended {
-			feed.Release()
-		}
-	}()
-	for {
-		batch, err := feed.Next(ctx)
-		if ended = errors.Is(err, io.EOF); ended {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for i := range batch {
-			if !use(&batch[i]) {
-				return nil
-			}
-		}
-	}
+	return feed.Each(ctx, use)
 }

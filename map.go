@@ -37,7 +37,7 @@ func Map[In, Out any](ctx context.Context, c *Client, f *Func[In, Out], inputs [
 		}
 		feed, err := f.submit(ctx, c, inputs, options)
 		if err == nil {
-			err = consume(ctx, feed, func(r *job.Result) bool { return yield(f.outcome(r), nil) })
+			err = feed.Each(ctx, func(r *job.Result) bool { return yield(f.outcome(r), nil) })
 		}
 		if err != nil {
 			yield(Mapped[Out]{}, err)

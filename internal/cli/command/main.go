@@ -37,6 +37,7 @@ type Process struct {
 func Main(name, description string, grammar any) int {
 	p := &Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	p.Stop, p.StopNow = watchSignals()
+	paceCollector()
 	chosen, err := parse(name, description, grammar, os.Args[1:])
 	if err == nil {
 		err = chosen.Run(p)

@@ -1,0 +1,68 @@
+package command
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+	"time"
+)
+
+const (
+	busyHeadroom = 24 << 20
+	// A process is busy from two collections within busyGap, until there is none for calmAfter.
+	busyGap   = 250 * time.Millisecond
+	calmAfter = 3 * time.Second
+)
+
+// pacer gives a busy process headroom, and an idle one its memory back. A daemon's live heap is a
+// few megabytes, at which Go would collect hundreds of times a second under load; yet a fixed
+// higher GOGC would multiply a heap that is large anyway.
+type pacer struct {
+	mu      sync.Mutex
+	busy    bool
+	percent int
+	last    time.Time
+	calm    *time.Timer
+}
+
+func paceCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		p := &pacer{percent: 100}
+		p.calm = time.AfterFunc(time.Hour, p.relax)
+		p.calm.Stop()
+		p.awaitCollection()
+	}
+}
+
+func (p *pacer) awaitCollection() { runtime.AddCleanup(new(*int), (*pacer).collected, p) }
+
+func (p *pacer) collected() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.busy = p.busy || time.Since(p.last) < busyGap; p.busy {
+		const smallestHeap = 4 << 20 // Go takes the percentage of at least this
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(live)
+		p.set(100 * max(1, int(busyHeadroom/max(live[0].Value.Uint64(), smallestHeap))))
+		p.calm.Reset(calmAfter)
+	}
+	p.last = time.Now()
+	p.awaitCollection()
+}
+
+func (p *pacer) set(percent int) {
+	if percent != p.percent {
+		p.percent = percent
+		debug.SetGCPercent(percent)
+	}
+}
+
+func (p *pacer) relax() {
+	p.mu.Lock()
+	p.busy, p.last = false, time.Time{}
+	p.set(100)
+	p.mu.Unlock()
+	debug.FreeOSMemory()
+}
