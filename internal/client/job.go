@@ -1,9 +1,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -17,6 +19,8 @@ type OutputFunc = func(index, attempt int, stream job.Stream, data []byte)
 type Options struct {
 	// Attached cancels the job if it is released or this client's link closes.
 	Attached bool
+	// Unread leaves the results for a later Follow. The Job is then good only for its id.
+	Unread bool
 	// NoWait returns job.Overloaded instead of waiting for room.
 	NoWait bool
 	// OnOutput gets all of any output that is too large to come with its result. It implies Attached.
@@ -37,7 +41,7 @@ func (c *Client) Submit(ctx context.Context, spec job.Spec, tasks []job.Task, op
 	if len(tasks) == 0 {
 		return nil, job.Errorf(job.Invalid, "job: tasks: there are none; give it at least one")
 	}
-	if err := job.ValidateTasks(0, tasks); err != nil {
+	if err := cmp.Or(job.ValidateTasks(0, tasks), job.ValidateIDs(tasks)); err != nil {
 		return nil, err
 	}
 	return c.submit(ctx, &wire.Request{Spec: &spec, Tasks: tasks}, opts)
@@ -52,7 +56,7 @@ func (c *Client) submit(ctx context.Context, r *wire.Request, opts Options) (*Jo
 	if err := r.Spec.Validate(); err != nil {
 		return nil, err
 	}
-	r.Op, r.Attached, r.Streamed = wire.Submit, opts.Attached, opts.OnOutput != nil
+	r.Op, r.Unread, r.Attached, r.Streamed = wire.Submit, opts.Unread, opts.Attached, opts.OnOutput != nil
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		s, err := c.homeSession(ctx)
 		if err != nil {
@@ -114,35 +118,60 @@ func (j *Job) State() job.State { return j.state }
 
 // Next waits for results, in order of completion, and returns io.EOF after the last.
 // If the context ends, nothing is lost. One goroutine may call it at a time.
-func (j *Job) Next(ctx context.Context) ([]job.Result, error) {
-	for !j.state.Ended() {
-		var arrived []*wire.Results
-		err := j.call.await(ctx, func() bool {
-			arrived, j.call.results = j.call.results, nil
-			return len(arrived) > 0
+func (j *Job) Next(ctx context.Context) (results []job.Result, err error) {
+	for len(results) == 0 && err == nil {
+		err = j.receive(ctx, func(r *job.Result) bool {
+			results = append(results, *r)
+			return true
 		})
-		if err != nil {
-			return nil, err
-		}
-		if results, err := j.decode(arrived); err != nil || len(results) > 0 {
-			return results, err
-		}
 	}
-	return nil, io.EOF
+	return results, err
 }
 
-func (j *Job) decode(arrived []*wire.Results) ([]job.Result, error) {
-	count := 0
-	for _, m := range arrived {
-		count += max(0, min(m.Count, len(m.Data)))
+// Each passes on all the results, without holding them, and releases the job if it stops early.
+// The result is good only during the call; what it points to stays good.
+func (j *Job) Each(ctx context.Context, use func(*job.Result) bool) (err error) {
+	defer func() {
+		if !j.state.Ended() {
+			j.Release()
+		}
+	}()
+	for err == nil {
+		err = j.receive(ctx, use)
 	}
-	results := make([]job.Result, 0, count)
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// receive waits for results and passes on those that have arrived. It returns io.EOF if there
+// will be no more, or if use wants no more.
+func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
+	if j.state.Ended() {
+		return io.EOF
+	}
+	var arrived []*wire.Results
+	err := j.call.await(ctx, func() bool {
+		arrived, j.call.results = j.call.results, nil
+		return len(arrived) > 0
+	})
+	if err != nil {
+		return err
+	}
+	var result job.Result
 	for _, m := range arrived {
 		for data := m.Data; len(data) > 0; {
-			var err error
-			results = append(results, job.Result{})
-			if data, err = results[len(results)-1].UnmarshalMsg(data); err != nil {
-				return nil, job.Errorf(job.Unavailable, "garbage on the link: in a result: %v", err)
+			result = job.Result{}
+			if data, err = result.UnmarshalMsg(data); err != nil {
+				return job.Errorf(job.Unavailable, "garbage on the link: in a result: %v", err)
+			}
+			// The bytes after each of these are another result's.
+			if result.Output = slices.Clip(result.Output); result.Process != nil {
+				result.Process.Stdout, result.Process.Stderr = slices.Clip(result.Process.Stdout), slices.Clip(result.Process.Stderr)
+			}
+			if !use(&result) {
+				return io.EOF
 			}
 		}
 		j.state, j.unpaid = m.State, j.unpaid+len(m.Data)
@@ -151,5 +180,5 @@ func (j *Job) decode(arrived []*wire.Results) ([]job.Result, error) {
 		j.call.session.link.Post(&wire.Credit{Ref: j.call.ref, Bytes: j.unpaid})
 		j.unpaid = 0
 	}
-	return results, nil
+	return nil
 }

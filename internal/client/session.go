@@ -56,7 +56,7 @@ func (s *session) ask(ctx context.Context, r *wire.Request, onOutput OutputFunc)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	c := &call{session: s, follows: r.Op == wire.Submit || r.Op == wire.Follow, onOutput: onOutput, changed: make(chan struct{}, 1)}
+	c := &call{session: s, follows: r.Op == wire.Submit && !r.Unread || r.Op == wire.Follow, onOutput: onOutput, changed: make(chan struct{}, 1)}
 	s.mu.Lock()
 	s.lastRef++
 	c.ref, c.err = s.lastRef, s.err

@@ -20,7 +20,6 @@ const exampleTask = `{"command": ["echo", "hello"]}`
 type request struct {
 	spec  job.Spec
 	tasks []job.Task
-	ids   map[string]int
 }
 
 // ParseJob reads and validates a job written in JSON. Nothing that it returns points into body.
@@ -101,16 +100,6 @@ func (q *request) readTask(r reader, index int) error {
 	if err := job.ValidateTasks(index, q.tasks[index:]); err != nil {
 		return err
 	}
-	if task.ID == "" {
-		return nil
-	}
-	if first, taken := q.ids[task.ID]; taken {
-		return under(".id", fmt.Errorf("%q is also the id of tasks[%d]; give each task its own", shown(task.ID), first))
-	}
-	if q.ids == nil {
-		q.ids = map[string]int{}
-	}
-	q.ids[task.ID] = index
 	return nil
 }
 

@@ -77,7 +77,6 @@ var badJobs = map[string]string{
 	secondTask(`{"func": "f", "timeout": "5 sec"}`):                 `tasks[1].timeout: "5 sec" is not a duration; write`,
 	secondTask(`{"func": "f", "retries": -1}`):                      "tasks[1].retries: it must be between",
 	secondTask(`{"func": "f", "colour": 1}`):                        "tasks[1].colour: unknown field",
-	secondTask(`{"func": "f", "id": "a"}`):                          `tasks[1].id: "a" is also the id of tasks[0]`,
 	secondTask(`{"func": "f", "stdin": "x"}`):                       "tasks[1]: env, dir and stdin are for a command",
 	secondTask(`{"func": "f", "command": ["ls"]}`):                  "tasks[1]: it has both",
 	secondTask(`{"func": "f", "input_base64": "?"}`):                `tasks[1].input_base64: "?" is not base64`,

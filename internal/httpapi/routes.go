@@ -97,7 +97,7 @@ func (a api) submit(ctx *fasthttp.RequestCtx) error {
 	}
 	// The body would stay in memory for as long as the job runs, and then in fasthttp's pool.
 	ctx.Request.ReleaseBody(pieceSize)
-	j, err := a.client.Submit(context.Background(), spec, tasks, client.Options{NoWait: true, Attached: wait || stream})
+	j, err := a.client.Submit(context.Background(), spec, tasks, client.Options{NoWait: true, Attached: wait || stream, Unread: !wait && !stream})
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,6 @@ func (a api) submit(ctx *fasthttp.RequestCtx) error {
 	case stream:
 		answerAsTheyCome(ctx, startReading(ctx, j))
 	default:
-		j.Release()
 		ctx.Response.Header.Set(fasthttp.HeaderLocation, "/v1/jobs/"+j.ID())
 		reply.JSON(ctx, fasthttp.StatusAccepted, map[string]string{"id": j.ID()})
 	}

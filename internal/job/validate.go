@@ -49,6 +49,20 @@ func ValidateTasks(first int, tasks []Task) *Error {
 	return nil
 }
 
+// ValidateIDs checks that no two of a job's tasks have the same id.
+func ValidateIDs(tasks []Task) *Error {
+	seen := map[string]int{}
+	for i := range tasks {
+		if id := tasks[i].ID; id != "" {
+			if first, taken := seen[id]; taken {
+				return Errorf(Invalid, "job: tasks[%d].id: %.100q is also the id of tasks[%d]; give each task its own", i, id, first)
+			}
+			seen[id] = i
+		}
+	}
+	return nil
+}
+
 func (t *Task) check() string {
 	if o := t.Overrides; o != nil {
 		var none Spec

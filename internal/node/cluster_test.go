@@ -150,6 +150,30 @@ func TestJobOfAStoppedSchedulerIsLost(t *testing.T) {
 	<-w.when(w.idle)
 }
 
+func TestRepeatedTaskIDIsRefused(t *testing.T) {
+	tasks := []job.Task{{Func: "noop", ID: "a"}, {Func: "noop"}, {Func: "noop"}, {Func: "noop", ID: "a"}}
+	_, err := startScheduler(t, SchedulerConfig{}).Client().Submit(t.Context(), job.Spec{}, tasks, client.Options{})
+	if !errors.Is(err, job.Invalid) || !strings.Contains(err.Error(), `tasks[3].id: "a" is also the id of tasks[0]`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestUnreadJobOutlastsManyThatWereRead(t *testing.T) {
+	s := startScheduler(t, SchedulerConfig{})
+	startWorker(t, s, WorkerConfig{Slots: 1})
+	c, task := s.Client(), repeat(1, job.Task{Func: "noop"})
+	unread := must(c.Submit(t.Context(), job.Spec{}, task, client.Options{Unread: true}))(t)
+	read := submit(t, c, job.Spec{}, task)
+	succeed(t, read, 1)
+	for range shelfLimits[readShelf].jobs {
+		succeed(t, submit(t, c, job.Spec{}, task), 1)
+	}
+	if _, err := c.Status(t.Context(), read.ID()); !errors.Is(err, job.NotFound) {
+		t.Errorf("the oldest job that was read: %v", err)
+	}
+	succeed(t, must(c.Follow(t.Context(), unread.ID(), 0))(t), 1)
+}
+
 func TestStartingIsRefusedWithTheCause(t *testing.T) {
 	s := startScheduler(t, SchedulerConfig{})
 	for want, cfg := range map[string]Config{

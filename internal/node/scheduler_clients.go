@@ -111,8 +111,11 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 			answer.Error = s.add(now, rec, tasks)
 		}
 	case rec == nil:
+	case r.Op == wire.Follow && r.After < rec.log.first():
+		answer.Error = job.Errorf(job.NotFound,
+			"the first %d results of job %s were read, and have made room for later ones; ask for those after %[1]d", rec.log.first(), r.Job)
 	case r.Op == wire.Follow:
-		answer.Error = s.store.follow(c, r.Ref, rec, r.After)
+		s.store.follow(c, r.Ref, rec, r.After)
 	case r.Op == wire.Cancel:
 		s.core.Cancel(now, rec.job, &s.out)
 		answer.Jobs = []job.Status{s.status(now, rec)}
@@ -157,9 +160,9 @@ func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Rep
 		return &wire.Reply{Error: err}
 	}
 	s.store.begin(now, rec)
-	_ = s.store.follow(c, r.Ref, rec, 0) // a new job has all its results
-	if f := c.followers[r.Ref]; r.Attached || r.Streamed || r.Open {
-		f.attached = true
+	if !r.Unread {
+		f := s.store.follow(c, r.Ref, rec, 0)
+		f.attached = r.Attached || r.Streamed || r.Open
 		if r.Streamed {
 			rec.streamTo = f
 		}

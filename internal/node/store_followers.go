@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/harrier-sched/harrier/internal/core"
-	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -22,11 +21,7 @@ type follower struct {
 	attached bool
 }
 
-func (st *store) follow(c *session, ref uint64, r *record, after int) *job.Error {
-	if first := r.log.first(); after < first {
-		return job.Errorf(job.NotFound, "the first %d results of job %s were read, and have made room for later ones; ask for those after %[1]d",
-			first, st.id(r))
-	}
+func (st *store) follow(c *session, ref uint64, r *record, after int) *follower {
 	if old := c.followers[ref]; old != nil {
 		st.unfollow(old)
 	}
@@ -35,7 +30,7 @@ func (st *store) follow(c *session, ref uint64, r *record, after int) *job.Error
 	r.followers = append(r.followers, f)
 	st.followers++
 	st.touch(r)
-	return nil
+	return f
 }
 
 func (st *store) unfollow(f *follower) {

@@ -81,6 +81,7 @@ type Request struct {
 	After    int
 	Cursor   string
 	Limit    int
+	Unread   bool // of a Submit: no results follow
 }
 
 // Reply answers a Request. An empty one tells a worker that its hello has been taken in.

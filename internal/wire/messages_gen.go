@@ -693,8 +693,8 @@ func (z *Reply) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 11
-	o = append(o, 0x9b)
+	// array header, size 12
+	o = append(o, 0x9c)
 	o = msgp.AppendUint64(o, z.Ref)
 	o = msgp.AppendUint8(o, uint8(z.Op))
 	o = msgp.AppendString(o, z.Job)
@@ -721,6 +721,7 @@ func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.After)
 	o = msgp.AppendString(o, z.Cursor)
 	o = msgp.AppendInt(o, z.Limit)
+	o = msgp.AppendBool(o, z.Unread)
 	return
 }
 
@@ -849,6 +850,14 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Unread, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Unread")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -873,7 +882,7 @@ func (z *Request) Msgsize() (s int) {
 	for za0001 := range z.Tasks {
 		s += z.Tasks[za0001].Msgsize()
 	}
-	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.StringPrefixSize + len(z.Cursor) + msgp.IntSize
+	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.StringPrefixSize + len(z.Cursor) + msgp.IntSize + msgp.BoolSize
 	return
 }
 
