@@ -19,6 +19,8 @@ const (
 	// stragglerWait is how long a join that has succeeded waits for slower peers.
 	stragglerWait = 300 * time.Millisecond
 	maxExchanges  = 32
+	// smallCluster is up to how many workers one more changes each one's share of the whole enough to tell them at once.
+	smallCluster = 16
 	// A member that is cut off looks for the cluster at every healTick. Others
 	// do so once in as many ticks as there are members, and calmTicks at least,
 	// so the load on a seed does not grow with the cluster.
@@ -28,8 +30,8 @@ const (
 )
 
 // Join exchanges members and values with the given gossip addresses (host:port),
-// and then with every scheduler, so that they need not wait to hear of this
-// member. It makes one attempt, and succeeds if any address answers; Members and
+// and then with every scheduler, and in a small cluster with every worker, so that
+// they need not wait to hear of this member. It makes one attempt, and succeeds if any address answers; Members and
 // Value then hold what that peer knew. This member's own address is skipped.
 func (n *Node) Join(addrs ...string) error {
 	if n.ctx.Err() != nil {
@@ -50,14 +52,21 @@ func (n *Node) join(targets []netip.AddrPort) error {
 	if err != nil {
 		return err
 	}
-	var schedulers []netip.AddrPort
+	var schedulers, workers []netip.AddrPort
 	for _, c := range n.view.others() {
-		if c.role == Scheduler && !slices.Contains(targets, c.addr) {
+		switch {
+		case slices.Contains(targets, c.addr):
+		case c.role == Scheduler:
 			schedulers = append(schedulers, c.addr)
+		default:
+			workers = append(workers, c.addr)
 		}
 	}
-	if len(schedulers) > 0 {
-		_, _ = n.exchangeAll(schedulers, time.After(stragglerWait)) // gossip tells those that were missed
+	if len(workers) > smallCluster {
+		workers = nil
+	}
+	if direct := slices.Concat(schedulers, workers); len(direct) > 0 {
+		_, _ = n.exchangeAll(direct, time.After(stragglerWait)) // gossip tells those that were missed
 	}
 	// What is spread before the others have heard of this member passes it by.
 	n.syncSoon(reached)
