@@ -116,7 +116,9 @@ func (c *central) onVacancy(now Time, v *workerView, m *Vacancy, out *Outbox) {
 			c.vacant[kind] = append(c.vacant[kind], v)
 		}
 	}
-	if p := m.Declined; p != nil {
+	if p := m.Declined; p != nil && !c.owner.policy.pooled {
+		c.owner.tell(now, p.Owner, &Placed{Group: p.Group}, out)
+	} else if p != nil {
 		if d := c.demands[demandKey{p.Owner, p.Group}]; d != nil && p.Tasks > 0 {
 			c.setTasks(d, d.tasks+p.Tasks)
 			c.seek(now, d, out)
@@ -168,6 +170,9 @@ func (c *central) placeAtOnce(now Time, from NodeID, m *Demand, out *Outbox) {
 		if placed[i] > 0 {
 			v.longTasks, v.longUntil = v.longTasks+placed[i], now+loads[i].Wait
 			unplaced -= placed[i]
+			if !slices.Contains(v.placedFor, from) {
+				v.placedFor = append(v.placedFor, from)
+			}
 		}
 		if c.owner.policy.refusals > 0 && v.longTasks >= v.slots && v.Reserved == 0 {
 			longMap = append(longMap, v.id)
@@ -184,6 +189,13 @@ func (c *central) placeAtOnce(now Time, from NodeID, m *Demand, out *Outbox) {
 	}
 	if unplaced > 0 {
 		c.owner.tell(now, from, &Placed{Group: m.Group}, out)
+	}
+}
+
+// workerDown warns the owners whose placements may have been lost with a worker's link.
+func (c *central) workerDown(now Time, v *workerView, out *Outbox) {
+	for _, owner := range v.placedFor {
+		c.owner.tell(now, owner, &Placed{}, out)
 	}
 }
 

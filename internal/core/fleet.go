@@ -29,6 +29,7 @@ type workerView struct {
 	// The pooled reservation that it holds.
 	told     Want
 	toldRank probe.Rank
+	tellings uint16 // counts the messages that have replaced it
 
 	info     *WorkerInfo
 	admitted *pool // the last that it was found to be in
@@ -38,6 +39,7 @@ type workerView struct {
 	queued    [2]bool // in central.vacant
 	longTasks int     // when it places at once
 	longUntil Time
+	placedFor []NodeID // the owners whose placements went there
 }
 
 func (v *workerView) general() int { return v.slots - v.Reserved }

@@ -51,6 +51,7 @@ type taskState struct {
 	group    int32
 	attempt  int32
 	failures uint16
+	telling  uint16 // the message that took it there, by the worker's tellings
 	lane     Lane
 	ahead    bool
 	ended    bool

@@ -190,7 +190,8 @@ type Demand struct {
 	Mean     time.Duration
 }
 
-// Placed tells an owner that the central has sent out all of a group's demand.
+// Placed tells an owner that the central has sent out all that it will of a group's demand, or
+// with no group, of every one. The owner asks again for tasks that go on waiting.
 type Placed struct{ Group GroupID }
 
 // Place gives a worker a reservation for an owner's long tasks.

@@ -64,6 +64,7 @@ func (s *Scheduler) onClaim(now Time, v *workerView, c Claim, out *Outbox) {
 	grant := &Grant{}
 	if c.Group != 0 {
 		s.grantFromGroup(now, v, c, grant)
+		v.tellings += 2 // what comes back of this grant leaves no reservation
 	} else {
 		var left Room
 		grant.Tasks, left = s.bind(now, v, c.Room, c.Long)
@@ -139,7 +140,7 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, tasks [
 	for n := 0; n < limit && (n == 0 || *size < grantBytes); n++ {
 		index, _ := g.unbound.Bind()
 		t, task := &j.progress[index], &j.tasks[index]
-		t.worker, t.lane, t.ahead = v, lane, n > 0
+		t.worker, t.lane, t.ahead, t.telling = v, lane, n > 0, v.tellings+1
 		t.attempt++
 		if lane != LongLane {
 			v.own++

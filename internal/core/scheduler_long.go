@@ -56,7 +56,19 @@ func (s *Scheduler) withdraw(now Time, g *group, out *Outbox) {
 
 // onPlaced guards against placements that come to nothing, as when their worker dies.
 func (s *Scheduler) onPlaced(now Time, p *Placed) {
-	if g := s.groups[p.Group]; g != nil && s.leftToCentral(g) {
+	if p.Group != 0 {
+		s.awaitPlacements(now, s.groups[p.Group])
+		return
+	}
+	for _, j := range s.jobsInOrder() {
+		for _, g := range j.groups {
+			s.awaitPlacements(now, g)
+		}
+	}
+}
+
+func (s *Scheduler) awaitPlacements(now Time, g *group) {
+	if g != nil && s.leftToCentral(g) {
 		g.nextRound = now + max(placedPatience, g.demandMean/100)
 		s.touch(g.job)
 	}

@@ -47,7 +47,7 @@ func (s *Scheduler) nextRound(now Time, g *group, out *Outbox) {
 	switch {
 	case g.ready == 0:
 		return
-	case s.leftToCentral(g):
+	case s.leftToCentral(g), !s.policy.pooled: // the timer was for placements
 		g.covered = 0
 		return
 	}
@@ -134,14 +134,17 @@ func (s *Scheduler) sample(g *group, needed int, carry bool) {
 	}
 }
 
-// onBounce notes that a worker had no slot for a carried task, and so keeps a reservation.
-func (s *Scheduler) onBounce(now Time, v *workerView, g *group, lane Lane) {
+// onBounce notes that a worker had no slot for a carried task, and so keeps a reservation, unless
+// a message that crossed the hand-back has replaced that.
+func (s *Scheduler) onBounce(now Time, t *taskState, g *group) {
 	s.calm = 0
-	if v.told.total() == 0 {
-		v.toldRank = g.rank
+	if v := t.worker; t.telling == v.tellings {
+		if v.told.total() == 0 {
+			v.toldRank = g.rank
+		}
+		v.told[t.lane]++
+		s.list(v)
 	}
-	v.told[lane]++
-	s.list(v)
 	if g.spared {
 		// The spare probes may yet serve it, so it waits for the next round.
 		g.bounced = true
@@ -184,6 +187,7 @@ func (s *Scheduler) backlogAndLead(now Time, v *workerView) (r Reservation, best
 
 func (s *Scheduler) noteTold(now Time, v *workerView, r Reservation) {
 	v.told, v.toldRank = r.Want, probe.Rank{Priority: r.Priority, Due: now + r.Due}
+	v.tellings++
 	if r.Want.total() > 0 {
 		s.list(v)
 	}
@@ -255,6 +259,7 @@ func (s *Scheduler) cancelSpare(out *Outbox) {
 	for _, v := range s.holders {
 		if v.told.total() > 0 && !v.gone {
 			out.send(v.id, cancel)
+			v.tellings++
 		}
 		v.told, v.listed = Want{}, false
 	}

@@ -83,7 +83,7 @@ func (s *Scheduler) onHandBack(now Time, j *Job, index int, late bool, out *Outb
 	if late {
 		g.pool.measure(aheadPatience)
 	} else if s.policy.pooled && t.lane != LongLane {
-		s.onBounce(now, t.worker, g, t.lane)
+		s.onBounce(now, t, g)
 	}
 	t.attempt--
 	j.release(t)

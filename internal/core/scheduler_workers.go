@@ -43,6 +43,7 @@ func (s *Scheduler) WorkerDown(now Time, id NodeID, out *Outbox) {
 		}
 	}
 	s.reservationsLost(v)
+	s.central.workerDown(now, v, out)
 	s.settle(now, out)
 }
 

@@ -47,6 +47,7 @@ type Worker struct {
 	queue     probe.Queue[reservation]
 	claims    []claim // unanswered, oldest first
 	held      int     // slots that they hold
+	heldLong  int     // of those, the ones held for long tasks
 
 	slots
 	longWork
@@ -124,7 +125,7 @@ func (w *Worker) SchedulerDown(now Time, id NodeID, out *Outbox) {
 	w.queue.Remove(func(r *reservation) bool { return r.owner == o })
 	w.claims = slices.DeleteFunc(w.claims, func(c claim) bool {
 		if c.owner == o {
-			w.held -= c.holds
+			w.hold(&c, -c.holds)
 		}
 		return c.owner == o
 	})
@@ -160,7 +161,7 @@ func (w *Worker) Receive(now Time, from NodeID, m Message, out *Outbox) {
 	case *Grant:
 		w.onGrant(now, o, m, out)
 	case *Cancel:
-		w.dropReservations(o, m.Group)
+		w.dropReservations(o, m.Group, 0)
 	case *Stop:
 		w.writeOff(o, func(id AttemptID) bool { return id.Job == m.Job }, out)
 	case *Place:

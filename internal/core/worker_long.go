@@ -44,13 +44,17 @@ func (w *Worker) onPlace(now Time, central *owner, p *Place, out *Outbox) {
 		}
 		w.announced[kind] = max(0, w.announced[kind]-p.Tasks)
 	}
+	o := w.owner(p.Owner)
+	if !w.policy.pooled && (o == nil || w.draining) {
+		tasks = 0
+	}
 	if tasks < p.Tasks {
 		out.send(central.id, &Vacancy{Declined: &Place{Owner: p.Owner, Group: p.Group, Tasks: p.Tasks - tasks}})
 	}
 	if p.MapVersion > 0 {
 		w.longMap, w.longMapVersion = p.Map, p.MapVersion
 	}
-	if o := w.owner(p.Owner); o != nil && tasks > 0 && !w.draining {
+	if o != nil && tasks > 0 && !w.draining {
 		w.queue.Add(reservation{
 			owner: o, group: p.Group, want: wantOf(LongLane, tasks), rank: probe.Rank{Due: now}, mean: p.Mean, siblings: p.Siblings,
 		})

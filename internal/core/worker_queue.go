@@ -30,6 +30,15 @@ type claim struct {
 	mean    time.Duration
 }
 
+// hold changes the number of slots that a claim holds.
+func (w *Worker) hold(c *claim, by int) {
+	c.holds += by
+	w.held += by
+	if c.long {
+		w.heldLong += by
+	}
+}
+
 // onProbe keeps a place in the queue. A carried task starts if a slot is free, which also means
 // that nothing in the queue could use it; otherwise it is handed back and waited for.
 func (w *Worker) onProbe(now Time, o *owner, p *Probe, out *Outbox) {
@@ -50,7 +59,7 @@ func (w *Worker) onGrant(now Time, o *owner, g *Grant, out *Outbox) {
 	if i := slices.IndexFunc(w.claims, func(c claim) bool { return c.owner == o }); i >= 0 {
 		c = w.claims[i]
 		w.claims = slices.Delete(w.claims, i, i+1)
-		w.held -= c.holds
+		w.hold(&c, -c.holds)
 		if sample := min(now-c.sent, maxClaimHold); w.roundTrip == 0 {
 			w.roundTrip = sample
 		} else {
@@ -69,7 +78,7 @@ func (w *Worker) onGrant(now Time, o *owner, g *Grant, out *Outbox) {
 	switch {
 	case r.Group != 0 && w.policy.pooled: // a placement is spent by its claim
 	case r.Want.total() == 0:
-		w.dropReservations(o, r.Group)
+		w.dropReservations(o, r.Group, c.sent)
 	case w.stays(r.Group, r.Want):
 		w.reserve(now, o, r)
 	}
@@ -89,7 +98,7 @@ func (w *Worker) reserve(now Time, o *owner, r Reservation) {
 		return
 	}
 	if r.Want.total() <= 0 {
-		w.dropReservations(o, r.Group)
+		w.dropReservations(o, r.Group, Never)
 		return
 	}
 	rank := probe.Rank{Priority: r.Priority, Due: now + r.Due}
@@ -102,9 +111,11 @@ func (w *Worker) reserve(now Time, o *owner, r Reservation) {
 	w.queue.Add(reservation{owner: o, group: r.Group, want: r.Want, rank: rank, mean: r.Mean})
 }
 
-func (w *Worker) dropReservations(o *owner, group GroupID) {
+// dropReservations spares the placements that came at or after a time. They come by way of the
+// central, so they may be for tasks that are newer than the owner's word that it has none.
+func (w *Worker) dropReservations(o *owner, group GroupID, placedBefore Time) {
 	w.queue.Remove(func(r *reservation) bool {
-		match := r.owner == o && r.group == group
+		match := r.owner == o && r.group == group && (r.siblings == 0 || r.rank.Due < placedBefore)
 		w.loadChanged = w.loadChanged || match && r.want[LongLane] > 0
 		return match
 	})
@@ -132,8 +143,8 @@ func (w *Worker) claimFreeSlots(now Time) {
 		report := w.reportTo(r.owner)
 		report.Claims = append(report.Claims, Claim{Group: r.group, Long: long, Room: room.limit(slots), RoundTrip: w.roundTrip})
 		hold := min(max(claimRoundTrips*w.roundTrip, minClaimHold), maxClaimHold)
-		w.claims = append(w.claims, claim{owner: r.owner, holds: slots, long: long, sent: now, expires: now + hold, mean: r.mean})
-		w.held += slots
+		w.claims = append(w.claims, claim{owner: r.owner, long: long, sent: now, expires: now + hold, mean: r.mean})
+		w.hold(&w.claims[len(w.claims)-1], slots)
 
 		stays := w.stays(r.group, r.want)
 		for lane := ShortLane; lane <= LongLane; lane++ {
@@ -202,8 +213,8 @@ func (w *Worker) waiting() []hybrid.Waiting {
 func (w *Worker) expireClaims(now Time) {
 	for i := range w.claims {
 		if c := &w.claims[i]; c.holds > 0 && c.expires <= now {
-			w.held -= c.holds
-			c.holds, c.owner.overdue = 0, true
+			w.hold(c, -c.holds)
+			c.owner.overdue = true
 		}
 	}
 }

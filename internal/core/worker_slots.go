@@ -54,7 +54,7 @@ func (w *Worker) room() Room {
 	if w.draining {
 		return Room{}
 	}
-	general := w.total - w.share.Reserved - w.restricted
+	general := w.total - w.share.Reserved - w.restricted - w.heldLong
 	return Room{General: max(0, general), Pilots: max(0, general+w.share.Pilots)}.limit(max(0, w.total-w.running-w.held))
 }
 
@@ -162,7 +162,11 @@ func (w *Worker) Finished(now Time, a *Attempt, outcome Outcome, out *Outbox) {
 	if p := outcome.Process; p != nil {
 		size += len(p.Stdout) + len(p.Stderr)
 	}
-	w.report(now, a, outcome)
+	if a.owner != nil {
+		w.report(now, a, outcome)
+	} else if o := w.owner(a.Owner); o != nil && w.policy.pooled {
+		w.reportTo(o) // no outcome is due, but the owner may have a use for the slot
+	}
 	w.occupy(a, -1, out)
 	batched := a.batched
 	*a = Attempt{Slot: a.Slot}
@@ -186,9 +190,6 @@ func (w *Worker) Finished(now Time, a *Attempt, outcome Outcome, out *Outbox) {
 const smallOutcome = 4 << 10
 
 func (w *Worker) report(now Time, a *Attempt, outcome Outcome) {
-	if a.owner == nil {
-		return
-	}
 	outcome.ID, outcome.Ran = a.ID, now-a.started
 	r := w.reportTo(a.owner)
 	if r.Outcomes == nil && a.batched {
