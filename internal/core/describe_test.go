@@ -1,0 +1,101 @@
+package core
+
+import (
+	"fmt"
+	"strings"
+)
+
+var laneNames = [...]string{"short", "pilot", "unproven", "long"}
+
+// words is a line of a script in the making.
+type words []string
+
+func (w *words) add(when bool, format string, args ...any) {
+	if when {
+		*w = append(*w, fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *words) reservation(r Reservation) {
+	w.add(r.Group != 0, "g%d", r.Group)
+	for lane, tasks := range r.Want {
+		w.add(tasks != 0, "%s=%d", laneNames[lane], tasks)
+	}
+}
+
+func (w *words) tasks(tasks []Assignment) {
+	for _, t := range tasks {
+		name := attemptName(t.ID)
+		if t.Ahead {
+			name = "+" + name
+		}
+		if t.Lane != ShortLane {
+			name += ":" + laneNames[t.Lane]
+		}
+		*w = append(*w, name)
+	}
+}
+
+func attemptName(id AttemptID) string {
+	if id.Number > 1 {
+		return fmt.Sprintf("j%d/%d#%d", id.Job, id.Index, id.Number)
+	}
+	return fmt.Sprintf("j%d/%d", id.Job, id.Index)
+}
+
+// describe is a message as scripts spell it.
+func describe(m Message) string {
+	w := words{strings.ToLower(strings.TrimPrefix(fmt.Sprintf("%T", m), "*core."))}
+	switch m := m.(type) {
+	case *Probe:
+		w.tasks(m.Tasks)
+		w.reservation(m.Reservation)
+		w.add(m.Refusals > 0, "refusals=%d", m.Refusals)
+	case *Grant:
+		w.tasks(m.Tasks)
+		w.add(len(m.Tasks) == 0, "none")
+		w.reservation(m.Reservation)
+	case *Report:
+		for _, o := range m.Outcomes {
+			w.add(true, "%s=%v", attemptName(o.ID), o.State)
+		}
+		for _, id := range m.Returned {
+			w.add(true, "%s=returned", attemptName(id))
+		}
+		w.add(m.Late, "late")
+		for _, c := range m.Claims {
+			w.add(true, "claim=%d", c.Room.Slots)
+			w.add(c.Group != 0, "g%d", c.Group)
+			w.add(c.Long, "long")
+		}
+	case *Cancel:
+		w.add(m.Group != 0, "g%d", m.Group)
+	case *Stop:
+		w.add(true, "j%d", m.Job)
+	case *WorkerStatus:
+		w.add(true, "reserved=%d", m.Reserved)
+		w.add(m.Draining, "draining")
+	case *Refusal:
+		w.add(true, "g%d", m.Group)
+	case *Steal:
+		w.add(true, "for %s", nodeName(m.Thief))
+	case *Moved:
+		w.add(true, "g%d count=%d to %s", m.Group, m.Count, nodeName(m.Thief))
+	case *Demand:
+		w.add(true, "g%d tasks=%d", m.Group, m.Tasks)
+	case *Placed:
+		w.add(m.Group != 0, "g%d", m.Group)
+	case *Place:
+		w.add(true, "%s g%d tasks=%d", nodeName(m.Owner), m.Group, m.Tasks)
+		w.add(m.Guaranteed, "guaranteed")
+	case *Vacancy:
+		w.add(m.Free > 0, "free=%d", m.Free)
+		w.add(m.Guaranteed > 0, "guaranteed=%d", m.Guaranteed)
+		if p := m.Declined; p != nil {
+			w.add(true, "declined %s g%d tasks=%d", nodeName(p.Owner), p.Group, p.Tasks)
+		}
+	case *LongLoad:
+		w.add(true, "tasks=%d", m.Tasks)
+	}
+	return strings.Join(w, " ")
+}

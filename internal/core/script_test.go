@@ -1,0 +1,275 @@
+package core
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+var update = flag.Bool("update", false, "rewrite the scripts' expect lines from what happens")
+
+// TestScripts runs testdata/*.txt, whose language testdata/README.md describes.
+func TestScripts(t *testing.T) {
+	paths, err := filepath.Glob("testdata/*.txt")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no scripts: %v", err)
+	}
+	for _, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) { runScript(t, path) })
+	}
+}
+
+func runScript(t *testing.T, path string) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var (
+		s         script
+		number    int
+		rewritten strings.Builder
+	)
+	defer func() {
+		if cause := recover(); cause != nil {
+			t.Errorf("%s:%d: %v", path, number, cause)
+		}
+	}()
+	for line := range strings.Lines(string(text)) {
+		number++
+		line = strings.TrimSpace(line)
+		if want, ok := strings.CutPrefix(line, "expect "); ok {
+			if !*update {
+				must(len(s.effects) > 0 && s.effects[0] == want, "expected %q, got %q", want, s.effects)
+				s.effects = s.effects[1:]
+			}
+			continue
+		}
+		must(len(s.effects) == 0, "unexpected %q", s.effects)
+		fmt.Fprintln(&rewritten, line)
+		if fields := strings.Fields(line); len(fields) > 0 && fields[0] != "#" {
+			s.run(fields[0], fields[1:])
+		}
+		for ; *update && len(s.effects) > 0; s.effects = s.effects[1:] {
+			fmt.Fprintln(&rewritten, "expect", s.effects[0])
+		}
+	}
+	must(len(s.effects) == 0, "unexpected %q", s.effects)
+	if *update {
+		if err := os.WriteFile(path, []byte(rewritten.String()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// script is a shell in which nothing moves unless a line says so.
+type script struct {
+	now      Time
+	nodes    []*node
+	jobs     map[jobKey]*Job
+	inFlight []letter
+	effects  []string
+}
+
+type letter struct {
+	from, to *node
+	message  Message
+}
+
+// arguments are a command's words. Those of the form key=value are its options.
+type arguments []string
+
+func (a arguments) text(key string) string {
+	for _, word := range a {
+		if value, ok := strings.CutPrefix(word, key+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func parsed[T any](value T, err error) T {
+	must(err == nil, "%v", err)
+	return value
+}
+
+func (a arguments) number(key string) int { return parsed(strconv.Atoi(cmp.Or(a.text(key), "0"))) }
+
+func (a arguments) duration(key string) time.Duration {
+	return parsed(time.ParseDuration(cmp.Or(a.text(key), "0")))
+}
+
+func (s *script) node(name string) *node {
+	i := slices.IndexFunc(s.nodes, func(n *node) bool { return nodeName(n.id) == name })
+	must(i >= 0, "no node is named %q", name)
+	return s.nodes[i]
+}
+
+func (s *script) run(command string, args arguments) {
+	switch command {
+	case "cluster":
+		s.cluster(args)
+	case "deliver":
+		for _, name := range args {
+			s.deliver(name)
+		}
+	case "settle":
+		s.settle()
+	case "wait":
+		s.wait(parsed(time.ParseDuration(args[0])))
+	default:
+		n := s.node(args[0])
+		s.step(n, func(out *Outbox) { s.runAt(n, command, args[1:], out) })
+	}
+}
+
+func (s *script) runAt(n *node, command string, args arguments, out *Outbox) {
+	switch command {
+	case "submit":
+		spec := job.Spec{Estimate: args.duration("estimate"), Timeout: args.duration("timeout"), Retries: args.number("retries"), MaxRunning: args.number("max")}
+		j, err := n.scheduler.Submit(s.now, Submission{Spec: spec, Tasks: slices.Repeat([]job.Task{{Func: "f"}}, max(1, args.number("tasks")))}, out)
+		must(err == nil, "%v", err)
+		s.jobs[jobKey{n.id, j.ID}] = j
+	case "cancel":
+		n.scheduler.Cancel(s.now, s.jobs[jobKey{n.id, JobID(parsed(strconv.Atoi(args[0][1:])))}], out)
+	case "finish", "fail":
+		i := slices.IndexFunc(n.worker.attempts, func(a *Attempt) bool { return a.running && runningName(a) == args[0] })
+		must(i >= 0, "%s is not running", args[0])
+		state := map[string]job.State{"finish": job.Succeeded, "fail": job.Failed}[command]
+		n.worker.Finished(s.now, n.worker.attempts[i], Outcome{State: state}, out)
+	case "share":
+		n.worker.SetShare(s.now, hybrid.Share{Reserved: args.number("reserved"), Pilots: args.number("pilots"), Guaranteed: args.number("guaranteed")}, out)
+	case "drain":
+		n.worker.Drain(s.now, out)
+	case "gossip":
+		from := s.node(args[0])
+		post(s.now, n.worker, from.id, from.scheduler.Flag(), out)
+	case "lose":
+		lost := s.node(args[0])
+		s.inFlight = slices.DeleteFunc(s.inFlight, func(l letter) bool { return l.from == n && l.to == lost || l.from == lost && l.to == n })
+		if n.worker != nil {
+			n.worker.SchedulerDown(s.now, lost.id, out)
+		} else {
+			n.scheduler.WorkerDown(s.now, lost.id, out)
+		}
+	default:
+		must(false, "%q is not a command", command)
+	}
+}
+
+func runningName(a *Attempt) string { return nodeName(a.Owner) + "/" + attemptName(a.ID) }
+
+func (s *script) cluster(args arguments) {
+	*s = script{jobs: map[jobKey]*Job{}}
+	settings := Settings{Policy: parsed(PolicyNamed(cmp.Or(args.text("policy"), "harrier"))), Cutoff: time.Second}
+	rng, board := rand.New(rand.NewPCG(1, 2)), &Board{}
+	central := NodeID(args.number("central"))
+	for i := range max(1, args.number("schedulers")) {
+		n := &node{id: NodeID(i + 1)}
+		n.scheduler = NewScheduler(SchedulerConfig{ID: n.id, Settings: settings, Rand: rng, RoundTrip: time.Millisecond})
+		s.step(n, func(out *Outbox) { n.scheduler.SetCentral(s.now, central, out) })
+		s.nodes = append(s.nodes, n)
+	}
+	schedulers := s.nodes
+	for i := range max(1, args.number("workers")) {
+		n := &node{id: firstWorker + NodeID(i)}
+		n.info = WorkerInfo{ID: n.id, Name: nodeName(n.id), Slots: max(1, args.number("slots")), Funcs: []string{"f"}}
+		n.worker = NewWorker(WorkerConfig{ID: n.id, Slots: n.info.Slots, Policy: settings.Policy, Board: board, Rand: rng})
+		board.General = append(board.General, n.id)
+		s.nodes = append(s.nodes, n)
+		for _, owner := range schedulers {
+			s.step(n, func(out *Outbox) { n.worker.SchedulerUp(s.now, owner.id, out) })
+			s.step(owner, func(out *Outbox) { owner.scheduler.WorkerUp(s.now, &n.info, n.worker.Status(), out) })
+		}
+		s.step(n, func(out *Outbox) { n.worker.SetCentral(s.now, central, out) })
+	}
+	s.settle()
+}
+
+// deliver hands over what is on its way to a node, as in "w1", or on one link, as in "s1->w1".
+func (s *script) deliver(name string) {
+	var due []letter
+	s.inFlight = slices.DeleteFunc(s.inFlight, func(l letter) bool {
+		to := nodeName(l.to.id)
+		match := name == to || name == nodeName(l.from.id)+"->"+to
+		if match {
+			due = append(due, l)
+		}
+		return match
+	})
+	must(len(due) > 0, "nothing is on its way for %s", name)
+	for _, l := range due {
+		s.receive(l)
+	}
+}
+
+// settle delivers until nothing is on its way, and keeps only the effects that are not messages.
+func (s *script) settle() {
+	for delivered := 0; len(s.inFlight) > 0; delivered++ {
+		must(delivered < 1000, "messages go round for ever")
+		l := s.inFlight[0]
+		s.inFlight = s.inFlight[1:]
+		s.receive(l)
+	}
+	s.effects = slices.DeleteFunc(s.effects, func(effect string) bool { return strings.Contains(effect, "->") })
+}
+
+func (s *script) receive(l letter) {
+	s.step(l.to, func(out *Outbox) {
+		if l.to.worker != nil {
+			l.to.worker.Receive(s.now, l.from.id, l.message, out)
+		} else {
+			l.to.scheduler.Receive(s.now, l.from.id, l.message, out)
+		}
+	})
+}
+
+func (s *script) wait(d time.Duration) {
+	for until := s.now + d; ; {
+		n := slices.MinFunc(s.nodes, func(a, b *node) int { return cmp.Compare(a.nextWake(), b.nextWake()) })
+		if n.nextWake() > until {
+			s.now = until
+			return
+		}
+		s.now = max(s.now, n.nextWake())
+		s.step(n, func(out *Outbox) { n.tick(s.now, out) })
+	}
+}
+
+func (s *script) step(n *node, call func(*Outbox)) {
+	var out Outbox
+	call(&out)
+	name, effects := nodeName(n.id), (*words)(&s.effects)
+	for _, a := range out.Starts {
+		effects.add(true, "%s starts %s", name, runningName(a))
+	}
+	for _, a := range out.Kills {
+		effects.add(true, "%s kills %s", name, runningName(a))
+	}
+	for _, d := range out.Results {
+		effects.add(true, "%s delivers j%d/%d %v", name, d.Job.ID, d.Result.Index, d.Result.State)
+	}
+	for _, j := range out.Ended {
+		effects.add(true, "%s ends j%d %v", name, j.ID, j.State)
+	}
+	if out.FlagChanged {
+		flag := words{name, "flags"}
+		flag.reservation(n.scheduler.Flag().Backlog)
+		flag.add(len(flag) == 2, "nothing")
+		effects.add(true, "%s", strings.Join(flag, " "))
+	}
+	for _, e := range out.Sends {
+		effects.add(true, "%s->%s %s", name, nodeName(e.To), describe(e.Message))
+		s.inFlight = append(s.inFlight, letter{n, s.node(nodeName(e.To)), overTheWire(e.Message)})
+	}
+}

@@ -1,0 +1,103 @@
+package core
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+func (w *world) note(words ...string) {
+	if w.log != nil {
+		w.log("%v %s", w.now, strings.Join(words, " "))
+	}
+}
+
+// connect opens a link from a scheduler. The other end is up first, and its hello leads the way.
+func (w *world) connect(s, peer *node) {
+	if s.dead || peer.dead {
+		return
+	}
+	w.note("link", nodeName(s.id), nodeName(peer.id))
+	l := &link{busy: map[NodeID]Time{}}
+	peer.links[s.id] = l
+	var status WorkerStatus
+	if peer.worker != nil {
+		status = peer.worker.Status()
+	}
+	w.carry(l, peer, func() {
+		s.links[peer.id] = l
+		if peer.worker != nil {
+			w.step(s, func(out *Outbox) { s.scheduler.WorkerUp(w.now, &peer.info, status, out) })
+		}
+		w.chooseCentral(s)
+	})
+	if peer.worker != nil {
+		w.step(peer, func(out *Outbox) { peer.worker.SchedulerUp(w.now, s.id, out) })
+	}
+	w.chooseCentral(peer)
+}
+
+// disconnect breaks a link. Each end learns of it in its own time, and then it opens again.
+func (w *world) disconnect(s, peer *node) {
+	l := peer.links[s.id]
+	if l == nil || l.broken {
+		return
+	}
+	w.note("break", nodeName(s.id), nodeName(peer.id))
+	l.broken = true
+	notice := pick(w, time.Millisecond, time.Second)
+	w.after(w.upTo(notice), func() { w.unlink(s, peer.id) })
+	w.after(w.upTo(notice), func() { w.unlink(peer, s.id) })
+	w.after(notice+w.upTo(notice), func() { w.connect(s, peer) })
+}
+
+func (w *world) unlink(n *node, peer NodeID) {
+	w.note(nodeName(n.id), "loses", nodeName(peer))
+	delete(n.links, peer)
+	w.step(n, func(out *Outbox) {
+		switch {
+		case n.worker != nil:
+			n.worker.SchedulerDown(w.now, peer, out)
+		case peer >= firstWorker:
+			n.scheduler.WorkerDown(w.now, peer, out)
+		default:
+			n.scheduler.SchedulerDown(peer)
+		}
+	})
+	w.chooseCentral(n)
+}
+
+func (w *world) chooseCentral(n *node) {
+	id := n.central
+	if id != n.id && n.links[id] == nil {
+		id = 0
+	}
+	w.step(n, func(out *Outbox) {
+		if n.worker != nil {
+			n.worker.SetCentral(w.now, id, out)
+		} else {
+			n.scheduler.SetCentral(w.now, id, out)
+		}
+	})
+}
+
+// divide tells the workers their shares of the reserve, and whom they may steal from.
+func (w *world) divide() {
+	workers := w.workers()
+	var slots []int
+	for _, n := range workers {
+		slots = append(slots, n.info.Slots)
+	}
+	general := map[NodeID]bool{}
+	for i, share := range w.settings.Shares(slots) {
+		n := workers[i]
+		w.step(n, func(out *Outbox) { n.worker.SetShare(w.now, share, out) })
+		if share.Reserved < slots[i] {
+			general[n.id] = true
+		}
+	}
+	for _, n := range workers {
+		n.board.General = slices.Sorted(maps.Keys(general))
+	}
+}

@@ -1,0 +1,278 @@
+package core
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Schedulers are numbered from 1, and workers from firstWorker.
+const firstWorker NodeID = 101
+
+func nodeName(id NodeID) string {
+	if id >= firstWorker {
+		return fmt.Sprintf("w%d", id-firstWorker+1)
+	}
+	return fmt.Sprintf("s%d", id)
+}
+
+// overTheWire is a copy of a message that has been through the codec.
+func overTheWire(m Message) Message {
+	received := reflect.New(reflect.TypeOf(m).Elem()).Interface().(Message)
+	data, err := m.MarshalMsg(nil)
+	if err == nil {
+		_, err = received.UnmarshalMsg(data)
+	}
+	if err != nil {
+		panic(err)
+	}
+	return received
+}
+
+// node is a scheduler or a worker of a world.
+type node struct {
+	id        NodeID
+	scheduler *Scheduler
+	worker    *Worker
+	info      WorkerInfo
+	board     Board
+	links     map[NodeID]*link
+	central   NodeID // as far as it has heard
+	dead      bool
+	slots     map[int]*execution
+	stopped   map[jobKey]bool // jobs whose Stop has arrived
+}
+
+func (n *node) nextWake() Time {
+	switch {
+	case n.dead:
+		return Never
+	case n.worker != nil:
+		return n.worker.NextWake()
+	}
+	return n.scheduler.NextWake()
+}
+
+func (n *node) tick(now Time, out *Outbox) {
+	if n.worker != nil {
+		n.worker.Tick(now, out)
+	} else {
+		n.scheduler.Tick(now, out)
+	}
+}
+
+// link keeps order in each direction. Once broken it loses everything.
+type link struct {
+	broken bool
+	busy   map[NodeID]Time // by sender, when its last message arrives
+}
+
+type execution struct {
+	attempt *Attempt
+	lane    Lane
+}
+
+type event struct {
+	at Time
+	do func()
+}
+
+// world is a shell around the cores, in which a seed picks the delays and the faults.
+type world struct {
+	rng      *rand.Rand
+	settings Settings
+	latency  time.Duration
+	stalls   bool          // some messages take longer than a claim holds its slots
+	gossip   time.Duration // the longest delay; zero for no gossip
+	log      func(format string, args ...any)
+
+	now    Time
+	events []event // in order of time
+	nodes  []*node
+	jobs   map[jobKey]*trackedJob
+	idle   map[idleSlot]Time
+}
+
+func (w *world) upTo(d time.Duration) time.Duration { return time.Duration(w.rng.Int64N(int64(d) + 1)) }
+
+func (w *world) oneIn(n int) bool { return w.rng.IntN(n) == 0 }
+
+func pick[T any](w *world, from ...T) T { return from[w.rng.IntN(len(from))] }
+
+func (w *world) after(d time.Duration, do func()) {
+	at := w.now + d
+	i := len(w.events)
+	for i > 0 && w.events[i-1].at > at {
+		i--
+	}
+	w.events = slices.Insert(w.events, i, event{at, do})
+}
+
+func (w *world) delay() time.Duration {
+	if w.stalls && w.oneIn(20) {
+		return w.upTo(pick(w, 4*minClaimHold, 2*maxClaimHold))
+	}
+	return w.latency/2 + w.upTo(w.latency)
+}
+
+func (w *world) alive(workers bool) (nodes []*node) {
+	for _, n := range w.nodes {
+		if !n.dead && workers == (n.worker != nil) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+func (w *world) schedulers() []*node { return w.alive(false) }
+
+func (w *world) workers() []*node { return w.alive(true) }
+
+func (w *world) node(id NodeID) *node {
+	return w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.id == id })]
+}
+
+// next is the earliest event or wake-up, or nil if the world is at rest.
+func (w *world) next() (at Time, do func()) {
+	at = Never
+	for _, n := range w.nodes {
+		if wake := n.nextWake(); wake < at {
+			at, do = wake, func() { w.step(n, func(out *Outbox) { n.tick(w.now, out) }) }
+		}
+	}
+	if len(w.events) > 0 && w.events[0].at <= at {
+		e := w.events[0]
+		w.events = w.events[1:]
+		return e.at, e.do
+	}
+	return max(at, w.now), do
+}
+
+// step makes one call of a core, and carries out its effects.
+func (w *world) step(n *node, call func(*Outbox)) {
+	if n.dead {
+		return
+	}
+	var out Outbox
+	call(&out)
+	for _, e := range out.Sends {
+		w.send(n, w.node(e.To), overTheWire(e.Message))
+	}
+	for _, a := range out.Starts {
+		w.start(n, a)
+	}
+	for _, a := range out.Kills {
+		if !w.oneIn(4) { // a function may ignore it
+			w.finishAfter(w.upTo(time.Millisecond), n, n.slots[a.Slot], Outcome{State: job.Failed})
+		}
+	}
+	for _, d := range out.Results {
+		d.Job.Tag.(*trackedJob).onResult(d.Result)
+	}
+	for _, j := range out.Ended {
+		j.Tag.(*trackedJob).onEnd()
+	}
+	if w.gossip > 0 {
+		w.spread(n, &out)
+	}
+	if n.worker != nil {
+		checkWorker(n)
+	} else {
+		checkScheduler(n.scheduler)
+	}
+}
+
+func (w *world) send(from, to *node, m Message) {
+	receive := func() {
+		if w.log != nil {
+			w.log("%v %s->%s %s", w.now, nodeName(from.id), nodeName(to.id), describe(m))
+		}
+		w.step(to, func(out *Outbox) {
+			if to.worker == nil {
+				w.noteOutcomes(to, from, m)
+				to.scheduler.Receive(w.now, from.id, m, out)
+				return
+			}
+			if stop, ok := m.(*Stop); ok {
+				to.stopped[jobKey{from.id, stop.Job}] = true
+			}
+			to.worker.Receive(w.now, from.id, m, out)
+		})
+	}
+	if _, ok := m.(*Steal); ok {
+		w.after(w.delay(), receive)
+	} else if l := from.links[to.id]; l != nil {
+		w.carry(l, from, receive)
+	}
+}
+
+func (w *world) carry(l *link, from *node, arrive func()) {
+	l.busy[from.id] = max(l.busy[from.id], w.now+w.delay())
+	w.after(l.busy[from.id]-w.now, func() {
+		if !l.broken {
+			arrive()
+		}
+	})
+}
+
+func (w *world) start(n *node, a *Attempt) {
+	key := jobKey{a.Owner, a.ID.Job}
+	must(n.slots[a.Slot] == nil && a.Slot < n.info.Slots, "slot %d is overbooked", a.Slot)
+	must(!n.stopped[key], "%v started after its Stop", a.ID)
+	tracked := w.jobs[key]
+	need := needOf(tracked.job, &a.Task)
+	must(n.info.admits(&need) == fits, "%v started on a worker that cannot run it", a.ID)
+	e := &execution{a, a.Lane}
+	n.slots[a.Slot] = e
+	checkReserve(n, a.Lane)
+
+	plan := tracked.tasks[a.ID.Index]
+	// The output says which attempt a result came from.
+	outcome := Outcome{State: job.Succeeded, Output: fmt.Append(nil, a.ID.Number)}
+	if a.ID.Number <= plan.failures {
+		outcome.State = job.Failed
+	}
+	w.finishAfter(plan.takes, n, e, outcome)
+}
+
+func (w *world) finishAfter(d time.Duration, n *node, e *execution, outcome Outcome) {
+	slot := e.attempt.Slot
+	w.after(d, func() {
+		if n.slots[slot] == e {
+			delete(n.slots, slot)
+			w.step(n, func(out *Outbox) { n.worker.Finished(w.now, e.attempt, outcome, out) })
+		}
+	})
+}
+
+// spread gossips what has changed, late and in any order.
+func (w *world) spread(from *node, out *Outbox) {
+	for _, to := range w.nodes {
+		switch {
+		case out.FlagChanged && to.worker != nil:
+			flag := from.scheduler.Flag()
+			w.after(w.upTo(w.gossip), func() {
+				w.step(to, func(out *Outbox) { post(w.now, to.worker, from.id, flag, out) })
+			})
+		case out.OccupancyChanged && to.worker == nil:
+			occupancy := from.worker.Occupancy()
+			w.after(w.upTo(w.gossip), func() { to.scheduler.SetOccupancy(from.id, occupancy) })
+		case out.ProfileChanged && to.worker == nil && to != from:
+			profile := from.scheduler.Profile()
+			w.after(w.upTo(w.gossip), func() { to.scheduler.SetProfile(from.id, &profile) })
+		}
+	}
+}
+
+func post(now Time, w *Worker, from NodeID, flag Flag, out *Outbox) {
+	posted := PostedFlag{Scheduler: from, At: now, Flag: flag}
+	w.board.Flags = slices.DeleteFunc(w.board.Flags, func(f PostedFlag) bool { return f.Scheduler == from })
+	if flag.Backlog.Want.total() > 0 {
+		w.board.Flags = append(w.board.Flags, posted)
+		w.FlagRaised(now, &posted, out)
+	}
+}
