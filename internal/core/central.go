@@ -74,9 +74,9 @@ func (c *central) drop(d *demand) {
 	delete(c.demands, d.demandKey)
 }
 
-func (c *central) forget(owner NodeID) {
+func (c *central) forget(owners func(NodeID) bool) {
 	for _, d := range c.demands {
-		if d.owner == owner {
+		if owners(d.owner) {
 			c.drop(d)
 		}
 	}

@@ -165,7 +165,7 @@ func (w *world) fault() {
 		w.join(false)
 	}
 	n := pick(w, w.workers()...)
-	switch w.rng.IntN(8) {
+	switch w.rng.IntN(9) {
 	case 0:
 		w.join(false)
 	case 1:
@@ -191,7 +191,31 @@ func (w *world) fault() {
 		if s != w.nodes[0] {
 			w.kill(s)
 		}
+	case 8:
+		w.changePolicy(pick(w, policies...))
 	}
+}
+
+// changePolicy drops every link first, as a shell must.
+func (w *world) changePolicy(policy Policy) {
+	w.note("policy", policy.Name)
+	for _, s := range w.schedulers() {
+		for _, peer := range w.nodes {
+			if peer.id > s.id {
+				w.disconnect(s, peer)
+				w.unlink(s, peer.id)
+				w.unlink(peer, s.id)
+			}
+		}
+	}
+	w.settings.Policy = policy
+	for _, s := range w.schedulers() {
+		w.step(s, func(out *Outbox) { s.scheduler.Configure(w.now, w.settings, out) })
+	}
+	for _, n := range w.workers() {
+		n.worker.SetPolicy(policy)
+	}
+	w.divide()
 }
 
 // elect changes the central. Each node hears of it in its own time, and all agree in the end.

@@ -56,6 +56,12 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 // Configure adopts other settings. If the policy differs, the shell must drop the links to the
 // workers first, since reservations mean something else under each.
 func (s *Scheduler) Configure(now Time, settings Settings, out *Outbox) {
+	if s.policy.pooled && !settings.Policy.pooled {
+		// The other policies would never tidy these up.
+		s.cancelSpare(out)
+		s.raiseFlag(now)
+		s.central.forget(func(NodeID) bool { return true })
+	}
 	s.policy = settings.Policy
 	s.classifier.configure(settings)
 	s.solicitAgain(func(*group) bool { return true })

@@ -23,7 +23,9 @@ func (s *Scheduler) SetCentral(now Time, id NodeID, out *Outbox) {
 }
 
 // SchedulerDown makes the central forget the demands of an owner whose link has closed.
-func (s *Scheduler) SchedulerDown(id NodeID) { s.central.forget(id) }
+func (s *Scheduler) SchedulerDown(id NodeID) {
+	s.central.forget(func(owner NodeID) bool { return owner == id })
+}
 
 func (s *Scheduler) leftToCentral(g *group) bool { return g.lane == LongLane && s.centralID != 0 }
 

@@ -281,6 +281,9 @@ func (s *Scheduler) raiseFlag(now Time) {
 func (s *Scheduler) publishFlag(now Time, out *Outbox) {
 	s.flagAt = Never
 	backlog, lead := s.backlogAndLead(now, nil)
+	if !s.policy.pooled {
+		backlog, lead = Reservation{}, nil
+	}
 	if lead == nil && s.flagLead == nil {
 		return
 	}

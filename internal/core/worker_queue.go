@@ -229,7 +229,7 @@ func (w *Worker) answerFlags() {
 
 func (w *Worker) answer(f *PostedFlag) {
 	o := w.owner(f.Scheduler)
-	if o == nil || o.flagVersion >= f.Version || f.Backlog.Want.total() == 0 {
+	if o == nil || !w.policy.pooled || o.flagVersion >= f.Version || f.Backlog.Want.total() == 0 {
 		return
 	}
 	o.flagVersion = f.Version
