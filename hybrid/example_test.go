@@ -26,10 +26,10 @@ func ExampleEstimate() {
 
 // A tenth of forty slots is kept from long tasks.
 func ExampleSpread() {
-	for _, share := range hybrid.Spread([]int{10, 30}, 0.1) {
+	for _, share := range hybrid.Spread([]hybrid.Worker{{ID: 1, Slots: 10}, {ID: 2, Slots: 30}}, 0.1) {
 		fmt.Printf("%+v\n", share)
 	}
 	// Output:
-	// {Reserved:1 Pilots:0 Guaranteed:0}
-	// {Reserved:3 Pilots:2 Guaranteed:2}
+	// {Reserved:1 Pilots:0 Guaranteed:1}
+	// {Reserved:3 Pilots:2 Guaranteed:1}
 }

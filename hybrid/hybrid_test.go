@@ -46,19 +46,39 @@ func TestSpreadKeepsItsRules(t *testing.T) {
 		slots := rapid.SliceOfN(rapid.IntRange(1, 64), 1, 12).Draw(t, "slots")
 		fraction := rapid.Float64Range(0, 1).Draw(t, "fraction")
 		var all Share
-		for i, s := range Spread(slots, fraction) {
+		var workers []Worker
+		total, firstID := 0, rapid.Uint64().Draw(t, "id")
+		for i, n := range slots {
+			workers, total = append(workers, Worker{ID: firstID + uint64(i), Slots: n}), total+n
+		}
+		for i, s := range Spread(workers, fraction) {
 			if min(s.Pilots, s.Guaranteed) < 0 || s.Pilots > s.Reserved || s.Reserved+s.Guaranteed > slots[i] {
 				t.Fatalf("%d slots are divided as %+v", slots[i], s)
 			}
-			if exact := fraction * float64(slots[i]); math.Abs(float64(s.Reserved)-exact) > 2 {
+			if exact := fraction * float64(slots[i]); math.Abs(float64(s.Reserved)-exact) > 1+float64(len(slots)*slots[i])/float64(total) {
 				t.Fatalf("a worker reserves %d, far from its part of %.1f", s.Reserved, exact)
 			}
 			all = Share{all.Reserved + s.Reserved, all.Pilots + s.Pilots, all.Guaranteed + s.Guaranteed}
 		}
-		total := sum(slots)
 		if all.Reserved >= total || all.Reserved == 0 && fraction > 0 && total >= 4 ||
 			math.Abs(float64(all.Reserved)-fraction*float64(total)) > 1 || all.Pilots != (all.Reserved+1)/2 || all.Guaranteed == 0 {
 			t.Fatalf("%d slots are divided as %+v", total, all)
+		}
+	})
+}
+
+func TestReserveStaysPutWhenAWorkerJoins(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var workers []Worker
+		for _, id := range rapid.SliceOfNDistinct(rapid.Uint64(), 20, 200, rapid.ID).Draw(t, "ids") {
+			workers = append(workers, Worker{ID: id, Slots: 4})
+		}
+		before, after, moved := Spread(workers[1:], 0.1), Spread(workers, 0.1)[1:], 0
+		for i := range before {
+			moved += max(before[i].Reserved-after[i].Reserved, after[i].Reserved-before[i].Reserved)
+		}
+		if moved > 1 {
+			t.Fatalf("%d reserved slots moved among %d workers", moved, len(before))
 		}
 	})
 }

@@ -1,6 +1,16 @@
 package hybrid
 
-import "math"
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Worker is a member of the cluster, as dividing the reserve sees it.
+type Worker struct {
+	ID    uint64
+	Slots int
+}
 
 // Share is how one worker's slots are divided between the classes.
 type Share struct {
@@ -12,49 +22,53 @@ type Share struct {
 // guaranteedFraction keeps a flood of short jobs from starving the long ones.
 const guaranteedFraction = 0.05
 
-// Spread divides a reserve, given as a fraction of all slots, over workers with the given slots.
-// Nodes that list the workers in the same order reach the same answer without talking.
+// Spread divides a reserve, given as a fraction of all slots, over workers in proportion to their
+// slots. Nodes that know the same workers reach the same answer without talking.
 //
 // The reserve is rounded, is at least one slot from four slots up, and never takes the last slot.
 // Pilots may use half of it, rounded up.
-func Spread(slots []int, fraction float64) []Share {
-	total := sum(slots)
-	reserve := int(math.Round(fraction * float64(total)))
-	if fraction > 0 && total >= 4 {
+//
+// When a worker joins or leaves, the others' shares hardly move. They must not: a slot that
+// becomes reserved under a long task is of no use to short ones until that has ended.
+func Spread(workers []Worker, fraction float64) []Share {
+	slots := lineUp(workers)
+	reserve := int(math.Round(fraction * float64(len(slots))))
+	if fraction > 0 && len(slots) >= 4 {
 		reserve = max(reserve, 1)
 	}
-	reserve = max(0, min(reserve, total-1))
+	reserve = max(0, min(reserve, len(slots)-1))
+	guaranteed := int(math.Ceil(guaranteedFraction * float64(len(slots)-reserve)))
 
-	reserved := apportion(reserve, slots)
-	general := make([]int, len(slots))
-	for i := range slots {
-		general[i] = slots[i] - reserved[i]
+	shares := make([]Share, len(workers))
+	for i, s := range slots[:reserve] {
+		shares[s.worker].Reserved++
+		if 2*i < reserve {
+			shares[s.worker].Pilots++
+		}
 	}
-	pilots := apportion((reserve+1)/2, reserved)
-	guaranteed := apportion(int(math.Ceil(guaranteedFraction*float64(total-reserve))), general)
-
-	shares := make([]Share, len(slots))
-	for i := range shares {
-		shares[i] = Share{Reserved: reserved[i], Pilots: pilots[i], Guaranteed: guaranteed[i]}
+	for _, s := range slots[len(slots)-guaranteed:] {
+		shares[s.worker].Guaranteed++
 	}
 	return shares
 }
 
-// apportion divides n, at most the sum of the weights, in proportion to them.
-func apportion(n int, weights []int) []int {
-	parts := make([]int, len(weights))
-	total, seen, given := max(1, sum(weights)), 0, 0
-	for i, weight := range weights {
-		seen += weight
-		parts[i] = n*seen/total - given
-		given += parts[i]
-	}
-	return parts
+type slot struct {
+	place  float64
+	worker int
 }
 
-func sum(values []int) (total int) {
-	for _, v := range values {
-		total += v
+// lineUp puts all slots in an order that depends only on their workers' ids: each worker's are
+// evenly spaced between 0 and 1, from an offset that its id gives.
+func lineUp(workers []Worker) (slots []slot) {
+	const golden = 0x9e3779b97f4a7c15 // scatters ids that are consecutive too
+	for i, w := range workers {
+		offset := float64(w.ID*golden) / math.MaxUint64
+		for n := range w.Slots {
+			slots = append(slots, slot{(float64(n) + offset) / float64(w.Slots), i})
+		}
 	}
-	return total
+	slices.SortFunc(slots, func(a, b slot) int {
+		return cmp.Or(cmp.Compare(a.place, b.place), cmp.Compare(workers[a.worker].ID, workers[b.worker].ID))
+	})
+	return slots
 }

@@ -31,8 +31,11 @@ type demandKey struct {
 // demand is a group's long tasks. It is kept at zero, in case a placement is declined.
 type demand struct {
 	demandKey
-	pool    *pool
-	tasks   int
+	pool  *pool
+	tasks int
+	// backups is how many placements in guaranteed shares are left. Those may wait for their
+	// slots, so they do not count against tasks: a slot that frees elsewhere must still be offered.
+	backups int
 	arrival Time
 	mean    time.Duration
 	rank    probe.Rank
@@ -48,6 +51,14 @@ func (d *demand) Before(other *demand) bool {
 	return d.owner < other.owner || d.owner == other.owner && d.group < other.group
 }
 
+// left is how many more placements it takes in a kind of vacancy.
+func (d *demand) left(kind int) int {
+	if kind == guaranteedSlot {
+		return min(d.tasks, d.backups)
+	}
+	return d.tasks
+}
+
 func (c *central) onDemand(now Time, from NodeID, m *Demand, out *Outbox) {
 	if !c.owner.policy.pooled {
 		c.placeAtOnce(now, from, m, out)
@@ -60,7 +71,7 @@ func (c *central) onDemand(now Time, from NodeID, m *Demand, out *Outbox) {
 	if m.Tasks <= 0 {
 		return
 	}
-	d := &demand{demandKey: key, pool: c.owner.fleet.pool(m.Need), arrival: now - m.Age, mean: m.Mean}
+	d := &demand{demandKey: key, pool: c.owner.fleet.pool(m.Need), backups: m.Tasks, arrival: now - m.Age, mean: m.Mean}
 	d.rank.Priority = m.Priority
 	d.pool.users++
 	c.demands[key] = d
@@ -95,7 +106,7 @@ func (c *central) setTasks(d *demand, tasks int) {
 func (c *central) seek(now Time, d *demand, out *Outbox) {
 	for kind, workers := range c.vacant {
 		i := len(workers)
-		for ; i > 0 && d.tasks > 0; i-- {
+		for ; i > 0 && d.left(kind) > 0; i-- {
 			if v := workers[i-1]; v.vacant[kind] > 0 && v.usable() && d.pool.admits(v) {
 				c.place(now, d, v, kind, out)
 			}
@@ -137,7 +148,7 @@ func (c *central) fill(now Time, v *workerView, out *Outbox) {
 					best = d
 				}
 			}
-			if best == nil {
+			if best == nil || best.left(kind) == 0 {
 				return
 			}
 			c.place(now, best, v, kind, out)
@@ -146,11 +157,15 @@ func (c *central) fill(now Time, v *workerView, out *Outbox) {
 }
 
 func (c *central) place(now Time, d *demand, v *workerView, kind int, out *Outbox) {
-	tasks := min(d.tasks, v.vacant[kind])
+	tasks := min(d.left(kind), v.vacant[kind])
 	v.vacant[kind] -= tasks
-	c.setTasks(d, d.tasks-tasks)
+	if kind == guaranteedSlot {
+		d.backups -= tasks
+	} else {
+		c.setTasks(d, d.tasks-tasks)
+	}
 	out.send(v.id, &Place{Owner: d.owner, Group: d.group, Tasks: tasks, Guaranteed: kind == guaranteedSlot})
-	if d.tasks == 0 {
+	if d.left(kind) == 0 {
 		c.owner.tell(now, d.owner, &Placed{Group: d.group}, out)
 	}
 }

@@ -164,12 +164,7 @@ func (w *world) checkNoSlotIdles(until Time) {
 			if !known {
 				since = w.now
 			}
-			patience := idlePatience
-			if g.lane == LongLane && len(w.workers()) > 1 {
-				// Its placement may wait for a guaranteed slot elsewhere, until the owner asks again.
-				patience += placedPatience
-			}
-			must(until-since <= patience, "%s idles from %v to %v while g%d waits in lane %d", nodeName(n.id), since, until, g.id, g.lane)
+			must(until-since <= idlePatience, "%s idles from %v to %v while g%d waits in lane %d", nodeName(n.id), since, until, g.id, g.lane)
 			idle[key] = since
 		}
 	}

@@ -54,12 +54,12 @@ type Settings struct {
 	Cutoff  time.Duration // zero: it sets itself
 }
 
-// Shares divides the reserve over workers with the given slots, listed in order of their ids.
-func (s Settings) Shares(slots []int) []hybrid.Share {
+// Shares divides the reserve over the cluster's workers.
+func (s Settings) Shares(workers []hybrid.Worker) []hybrid.Share {
 	if !s.Policy.classes {
-		return make([]hybrid.Share, len(slots))
+		return make([]hybrid.Share, len(workers))
 	}
-	return hybrid.Spread(slots, s.Reserve)
+	return hybrid.Spread(workers, s.Reserve)
 }
 
 // The tuning constants. One set serves every workload.
@@ -69,7 +69,7 @@ const (
 	drawsPerProbe = 64
 	// calmTasks is how many carried tasks in a row must start before spare probes are left out.
 	calmTasks = 32
-	// backOff multiplies the pause after a round of probes that bound few tasks.
+	// backOff multiplies the pause, and divides the probes, after a round that bound few tasks.
 	backOff = 8
 	// flagInterval is the least time between versions of a flag, and profileInterval of a profile.
 	flagInterval    = 100 * time.Millisecond

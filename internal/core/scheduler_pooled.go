@@ -51,14 +51,16 @@ func (s *Scheduler) nextRound(now Time, g *group, out *Outbox) {
 		g.covered = 0
 		return
 	}
+	tasks := g.ready
 	if g.rounds > 1 && 4*g.ready > 3*g.lastReady {
+		tasks = (tasks + backOff - 1) / backOff
 		mean := s.classifier.rankedMean(g.job)
 		g.pause = min(max(g.pause*backOff, mean/backOff), max(2*time.Second, 4*mean))
 	}
 	if g.rounds > 1 {
 		s.raiseFlag(now)
 	}
-	s.round(now, g, g.ready, false, out)
+	s.round(now, g, tasks, false, out)
 	g.rounds++
 	g.lastReady, g.nextRound = g.ready, now+g.pause
 }
@@ -247,9 +249,12 @@ func (s *Scheduler) watchBacklog(now Time) {
 	if lead != nil {
 		s.cancelAt = Never
 	} else if len(s.holders) > 0 && s.cancelAt == Never {
-		s.cancelAt = now + 2*s.roundTrip
+		s.cancelAt = now + s.roundTrip
 	}
-	if s.flagLead != nil && s.flagLead != lead {
+	switch {
+	case s.flagLead == nil && lead == nil:
+		s.flagAt = Never
+	case s.flagLead != nil && s.flagLead != lead:
 		s.raiseFlag(now)
 	}
 }
@@ -266,14 +271,14 @@ func (s *Scheduler) cancelSpare(out *Outbox) {
 	s.holders, s.cancelAt = emptied(s.holders), Never
 }
 
-// raiseFlag has the flag brought up to date as soon as its rate allows.
+// raiseFlag has the flag brought up to date as soon as its rate allows. A lowered one goes up only
+// if the backlog lasts: gossip is slow, and would send workers after tasks that are long gone.
 func (s *Scheduler) raiseFlag(now Time) {
-	if s.flagAt == Never {
-		s.flagAt = now
-		if s.flag.Version > 0 {
-			s.flagAt = max(now, s.flagged+flagInterval)
-		}
+	if s.flagLead == nil {
+		s.flagAt = min(s.flagAt, now+flagInterval)
+		return
 	}
+	s.flagAt = min(s.flagAt, max(now, s.flagged+flagInterval))
 }
 
 // publishFlag asks about as many idle workers to answer as there are tasks. Probes have found few
@@ -283,9 +288,6 @@ func (s *Scheduler) publishFlag(now Time, out *Outbox) {
 	backlog, lead := s.backlogAndLead(now, nil)
 	if !s.policy.pooled {
 		backlog, lead = Reservation{}, nil
-	}
-	if lead == nil && s.flagLead == nil {
-		return
 	}
 	s.flagLead = lead
 	odds := 0.0

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/harrier-sched/harrier/hybrid"
 )
 
 func (w *world) note(words ...string) {
@@ -85,15 +87,15 @@ func (w *world) chooseCentral(n *node) {
 // divide tells the workers their shares of the reserve, and whom they may steal from.
 func (w *world) divide() {
 	workers := w.workers()
-	var slots []int
+	var members []hybrid.Worker
 	for _, n := range workers {
-		slots = append(slots, n.info.Slots)
+		members = append(members, hybrid.Worker{ID: uint64(n.id), Slots: n.info.Slots})
 	}
 	general := map[NodeID]bool{}
-	for i, share := range w.settings.Shares(slots) {
+	for i, share := range w.settings.Shares(members) {
 		n := workers[i]
 		w.step(n, func(out *Outbox) { n.worker.SetShare(w.now, share, out) })
-		if share.Reserved < slots[i] {
+		if share.Reserved < n.info.Slots {
 			general[n.id] = true
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/gossip"
+	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
@@ -117,15 +118,16 @@ func (w *Worker) member(id core.NodeID) *gossip.Member {
 
 // divide works out this worker's share of the reserve, as every other worker does its own.
 func (w *Worker) divide(now core.Time) {
-	workers := slices.DeleteFunc(slices.Clone(w.members), func(m gossip.Member) bool { return m.Role != gossip.Worker })
-	slots := make([]int, len(workers))
-	for i, m := range workers {
-		slots[i] = m.Slots
+	var workers []hybrid.Worker
+	for _, m := range w.members {
+		if m.Role == gossip.Worker {
+			workers = append(workers, hybrid.Worker{ID: m.ID, Slots: m.Slots})
+		}
 	}
 	w.board.General = w.board.General[:0]
-	for i, share := range w.settings.Shares(slots) {
+	for i, share := range w.settings.Shares(workers) {
 		id := core.NodeID(workers[i].ID)
-		if share.Reserved < slots[i] {
+		if share.Reserved < workers[i].Slots {
 			w.board.General = append(w.board.General, id)
 		}
 		if id == w.id {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
+	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -116,12 +117,12 @@ func (s *simulation) form(settings core.Settings) {
 		s.carryOut(n)
 	}
 
-	slots := make([]int, s.Workers)
-	for i := range slots {
-		slots[i] = s.Slots
+	workers := make([]hybrid.Worker, s.Workers)
+	for i := range workers {
+		workers[i] = hybrid.Worker{ID: uint64(len(s.nodes) + i), Slots: s.Slots}
 	}
 	funcs := []string{taskFunc}
-	for i, share := range settings.Shares(slots) {
+	for i, share := range settings.Shares(workers) {
 		n := s.addNode()
 		n.share = share
 		n.worker = core.NewWorker(core.WorkerConfig{ID: n.id, Slots: s.Slots, Policy: settings.Policy, Board: &s.board, Rand: rng})
