@@ -77,7 +77,7 @@ const (
 
 	// aheadWork is the most tiny work granted to one slot, counting aheadOverhead for each task.
 	aheadWork     = time.Millisecond
-	aheadOverhead = 8 * time.Microsecond
+	aheadOverhead = 4 * time.Microsecond
 	// aheadPatience is how long such tasks may wait for a slot before they are handed back.
 	aheadPatience = 2 * aheadWork
 	// grantBytes is the size from which a message takes no further task.

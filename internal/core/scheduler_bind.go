@@ -2,6 +2,7 @@ package core
 
 import (
 	"slices"
+	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -118,14 +119,20 @@ func (s *Scheduler) best(v *workerView, room Room, long bool) (best *group) {
 	return best
 }
 
-// perSlot is how many tasks a slot gets at once: one, unless they are shorter than a round trip.
-// A job that may halt gets none ahead, since those would start after the failure.
+func (g *group) mean() time.Duration { return max(g.pool.mean, g.job.estimate.Mean()) }
+
+// tiny reports whether a group's tasks have been measured to be shorter than a round trip.
+func (s *Scheduler) tiny(g *group) bool {
+	return g.mean() < min(s.roundTrip, aheadWork) && g.lane != LongLane
+}
+
+// perSlot is how many tasks a slot gets at once. A job that may halt gets none ahead, since those
+// would start after the failure.
 func (s *Scheduler) perSlot(g *group) int {
-	mean := max(g.pool.mean, g.job.estimate.Mean())
-	if mean >= s.roundTrip || g.lane == LongLane || g.job.Spec.HaltAfter > 0 {
+	if !s.tiny(g) || g.job.Spec.HaltAfter > 0 {
 		return 1
 	}
-	return max(1, int(aheadWork/(mean+aheadOverhead)))
+	return max(1, int(aheadWork/(g.mean()+aheadOverhead)))
 }
 
 // assign binds up to limit tasks of a group to one slot, and adds their bytes to size.

@@ -74,6 +74,11 @@ func (s *Scheduler) SetPaused(now Time, j *Job, paused bool, out *Outbox) {
 	}
 }
 
+// EndsSoon reports whether all of a job's tasks are out, and expected back within a round trip or two.
+func (s *Scheduler) EndsSoon(j *Job) bool {
+	return j.sealed && j.Counts.Pending == 0 && !slices.ContainsFunc(j.groups, func(g *group) bool { return !s.tiny(g) })
+}
+
 // Awaits is the job of an attempt on a worker, or nil if that attempt was written off.
 func (s *Scheduler) Awaits(worker NodeID, id AttemptID) *Job {
 	if j, v := s.jobs[id.Job], s.fleet.byID[worker]; v != nil && j.live(v, id) != nil {

@@ -81,7 +81,8 @@ func (s *Scheduler) onHandBack(now Time, j *Job, index int, late bool, out *Outb
 	t := &j.progress[index]
 	g := j.groups[t.group]
 	if late {
-		g.pool.measure(aheadPatience)
+		// The task ahead of it may still run, and has not been measured.
+		g.pool.mean = min(aheadPatience, g.pool.mean+aheadOverhead)
 	} else if s.policy.pooled && t.lane != LongLane {
 		s.onBounce(now, t, g)
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -152,8 +153,8 @@ func (w *Worker) handBackAhead(by Time) {
 	})
 }
 
-// Finished frees the slot of an attempt that has stopped. The worker fills in the outcome's ID
-// and Ran.
+// Finished frees the slot of an attempt that has stopped. The worker fills in the outcome's ID,
+// and Ran unless the shell has measured it.
 func (w *Worker) Finished(now Time, a *Attempt, outcome Outcome, out *Outbox) {
 	if a.timedOut {
 		outcome.State, outcome.Fault, outcome.Output = job.TimedOut, a.timeoutFault(), nil
@@ -190,10 +191,10 @@ func (w *Worker) Finished(now Time, a *Attempt, outcome Outcome, out *Outbox) {
 const smallOutcome = 4 << 10
 
 func (w *Worker) report(now Time, a *Attempt, outcome Outcome) {
-	outcome.ID, outcome.Ran = a.ID, now-a.started
+	outcome.ID, outcome.Ran = a.ID, cmp.Or(outcome.Ran, now-a.started)
 	r := w.reportTo(a.owner)
 	if r.Outcomes == nil && a.batched {
-		r.Outcomes = make([]Outcome, 0, 32)
+		r.Outcomes = make([]Outcome, 0, w.batched)
 	}
 	r.Outcomes = append(r.Outcomes, outcome)
 	a.owner = nil

@@ -77,7 +77,8 @@ func newRand() *rand.Rand { return rand.New(rand.NewPCG(rand.Uint64(), rand.Uint
 // step runs one event.
 func (d *driver) step(event func(now core.Time)) {
 	var few [8]*peer
-	for _, p := range d.stepLocked(event, few[:0]) {
+	// Replies are queued before the core's messages, and are less urgent than those.
+	for _, p := range slices.Backward(d.stepLocked(event, few[:0])) {
 		p.Flush()
 	}
 }

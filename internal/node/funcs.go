@@ -4,46 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strconv"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
 )
-
-// Task says which attempt a function is running.
-type Task struct {
-	Job     string
-	Index   int
-	Attempt int
-	Worker  string
-}
-
-type taskKey struct{}
-
-type taskContext struct {
-	context.Context
-	owner  core.NodeID
-	id     core.AttemptID
-	worker string
-}
-
-func (c *taskContext) Value(key any) any {
-	if key == (taskKey{}) {
-		return c
-	}
-	return c.Context.Value(key)
-}
-
-// TaskOf describes the attempt that a function's context belongs to.
-func TaskOf(ctx context.Context) (Task, bool) {
-	c, ok := ctx.Value(taskKey{}).(*taskContext)
-	if !ok {
-		return Task{}, false
-	}
-	id := idPrefix(c.owner) + strconv.FormatUint(uint64(c.id.Job), 10)
-	return Task{Job: id, Index: c.id.Index, Attempt: c.id.Number, Worker: c.worker}, true
-}
 
 type permanentError struct{ error }
 

@@ -37,6 +37,9 @@ type Scheduler struct {
 	store    store
 	census   map[uint64]*census
 	lastAsk  uint64
+
+	withheld      []*peer // clients that may have an acceptance waiting
+	withheldUntil core.Time
 }
 
 func newScheduler(cfg SchedulerConfig) (*Scheduler, error) {
@@ -48,7 +51,7 @@ func newScheduler(cfg SchedulerConfig) (*Scheduler, error) {
 	}
 	s := &Scheduler{
 		given: cfg.Settings, isCentral: cfg.Central, maxOutput: cmp.Or(cfg.MaxOutput, 1<<20),
-		dialling: map[core.NodeID]*dialState{}, census: map[uint64]*census{},
+		dialling: map[core.NodeID]*dialState{}, census: map[uint64]*census{}, withheldUntil: core.Never,
 		store: store{retain: cmp.Or(cfg.Retain, 10*time.Minute), records: map[core.JobID]*record{}},
 	}
 	err := s.init(s, s, cfg.Config, "scheduler")
@@ -135,9 +138,14 @@ func (s *Scheduler) close() {
 func (s *Scheduler) tick(now core.Time) {
 	s.core.Tick(now, &s.out)
 	s.store.expire(now)
+	if s.withheldUntil <= now {
+		s.sendWithheld()
+	}
 }
 
-func (s *Scheduler) nextWake() core.Time { return min(s.core.NextWake(), s.store.nextExpiry()) }
+func (s *Scheduler) nextWake() core.Time {
+	return min(s.core.NextWake(), s.store.nextExpiry(), s.withheldUntil)
+}
 
 func (s *Scheduler) apply(now core.Time) {
 	for again := true; again; {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -19,6 +21,8 @@ const (
 	maxLiveBytes = 2 << 30
 	taskOverhead = 128
 )
+
+const acceptancePatience = 2 * time.Millisecond
 
 // session is a client's link.
 type session struct {
@@ -167,7 +171,29 @@ func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Rep
 			rec.streamTo = f
 		}
 	}
-	return &wire.Reply{Job: s.store.id(rec)}
+	accepted := &wire.Reply{Ref: r.Ref, Job: s.store.id(rec)}
+	if r.Unread || !s.core.EndsSoon(rec.job) {
+		return accepted
+	}
+	s.sendWithResults(now, c.peer, accepted)
+	return nil
+}
+
+// sendWithResults lets a tiny job's acceptance wait a moment for its results, which spares the
+// scheduler a write and the client a wake-up.
+func (s *Scheduler) sendWithResults(now core.Time, client *peer, accepted *wire.Reply) {
+	client.Send(accepted)
+	if !slices.Contains(s.withheld, client) {
+		s.withheld = append(s.withheld, client)
+	}
+	s.withheldUntil = min(s.withheldUntil, now+acceptancePatience)
+}
+
+func (s *Scheduler) sendWithheld() {
+	for _, client := range s.withheld {
+		s.flushLater(client)
+	}
+	s.withheld, s.withheldUntil = nil, core.Never
 }
 
 func (s *Scheduler) admit(spec *job.Spec, tasks []job.Task, weight int) *job.Error {

@@ -10,7 +10,7 @@ import (
 
 const (
 	segmentBytes = 64 << 10
-	smallResult  = 48
+	smallResult  = 22 // bytes, without its strings
 )
 
 // resultLog is a job's results in order of completion, encoded as they travel. That is compact,
@@ -33,7 +33,7 @@ type cursor struct{ next, offset int }
 func (l *resultLog) append(r *job.Result, tasks int) {
 	if n := len(l.segments); n == 0 || len(l.segments[n-1].data) >= segmentBytes {
 		// The encoder grows a buffer that lacks room for the largest form of each field.
-		room := min(segmentBytes, (tasks-l.count-1)*smallResult) + r.Msgsize()
+		room := min(segmentBytes, (tasks-l.count-1)*(smallResult+len(r.Worker)+len(r.ID))) + r.Msgsize()
 		l.segments = append(l.segments, segment{first: l.count, data: make([]byte, 0, room)})
 	}
 	last := &l.segments[len(l.segments)-1]

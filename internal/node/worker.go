@@ -124,7 +124,7 @@ func (w *Worker) apply(core.Time) {
 		w.start(a)
 	}
 	for _, a := range w.out.Kills {
-		w.slots[a.Slot].cancel()
+		w.slots[a.Slot].ctx.end()
 	}
 	if w.out.OccupancyChanged {
 		occupancy := w.core.Occupancy()

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -19,10 +19,10 @@ import (
 // slot is a goroutine that runs one attempt at a time. When an attempt's end starts the next,
 // that is already in its channel, so a run of tiny tasks never changes goroutine.
 type slot struct {
-	work   chan work
-	cancel context.CancelFunc
-	done   chan struct{}
-	busy   bool
+	work chan work
+	ctx  *taskContext // of its last attempt
+	done chan struct{}
+	busy bool
 }
 
 type work struct {
@@ -38,10 +38,8 @@ func (w *Worker) start(a *core.Attempt) {
 		go w.runSlot(s)
 	}
 	s := w.slots[a.Slot]
-	ctx := &taskContext{owner: a.Owner, id: a.ID, worker: w.name}
-	ctx.Context, s.cancel = context.WithCancel(context.Background())
-	s.busy = true
-	s.work <- work{ctx, w.peers[a.Owner], a}
+	s.ctx, s.busy = &taskContext{worker: w, owner: a.Owner, id: a.ID}, true
+	s.work <- work{s.ctx, w.peers[a.Owner], a}
 }
 
 func (w *Worker) runSlot(s *slot) {
@@ -61,7 +59,10 @@ func (w *Worker) runSlot(s *slot) {
 	}()
 	for next := range s.work {
 		current = next
+		// Timed here, since waiting for this goroutine would make tiny tasks look slow under load.
+		began := time.Since(w.epoch)
 		outcome := w.run(next)
+		outcome.Ran = time.Since(w.epoch) - began
 		current = work{}
 		w.finish(s, next.Attempt, outcome)
 	}
@@ -69,7 +70,7 @@ func (w *Worker) runSlot(s *slot) {
 
 func (w *Worker) finish(s *slot, a *core.Attempt, outcome core.Outcome) {
 	w.step(func(now core.Time) {
-		s.cancel()
+		s.ctx.end()
 		s.busy = false
 		w.core.Finished(now, a, outcome, &w.out)
 	})

@@ -1,0 +1,77 @@
+package node
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core"
+)
+
+// Task says which attempt a function is running.
+type Task struct {
+	Job     string
+	Index   int
+	Attempt int
+	Worker  string
+}
+
+// TaskOf describes the attempt that a function's context belongs to.
+func TaskOf(ctx context.Context) (Task, bool) {
+	c, ok := ctx.Value(taskKey{}).(*taskContext)
+	if !ok {
+		return Task{}, false
+	}
+	id := idPrefix(c.owner) + strconv.FormatUint(uint64(c.id.Job), 10)
+	return Task{Job: id, Index: c.id.Index, Attempt: c.id.Number, Worker: c.worker.name}, true
+}
+
+type taskKey struct{}
+
+// taskContext ends when its attempt is killed or has returned. It makes the real context only
+// when asked, since that would be a good part of the cost of a tiny task.
+type taskContext struct {
+	worker *Worker
+	owner  core.NodeID
+	id     core.AttemptID
+
+	mu     sync.Mutex
+	ended  bool
+	made   context.Context
+	cancel context.CancelFunc
+}
+
+func (c *taskContext) inner() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.made == nil {
+		if c.made, c.cancel = context.WithCancel(context.Background()); c.ended {
+			c.cancel()
+		}
+	}
+	return c.made
+}
+
+func (c *taskContext) end() {
+	c.mu.Lock()
+	c.ended = true
+	cancel := c.cancel
+	c.mu.Unlock()
+	if cancel != nil {
+		cancel() // outside the lock, since it may call into contexts derived from this one
+	}
+}
+
+func (*taskContext) Deadline() (time.Time, bool) { return time.Time{}, false }
+
+func (c *taskContext) Done() <-chan struct{} { return c.inner().Done() }
+
+func (c *taskContext) Err() error { return c.inner().Err() }
+
+func (c *taskContext) Value(key any) any {
+	if key == (taskKey{}) {
+		return c
+	}
+	return c.inner().Value(key)
+}
