@@ -37,9 +37,7 @@ type Scheduler struct {
 	store    store
 	census   map[uint64]*census
 	lastAsk  uint64
-
-	withheld      []*peer // clients that may have an acceptance waiting
-	withheldUntil core.Time
+	clients
 }
 
 func newScheduler(cfg SchedulerConfig) (*Scheduler, error) {
@@ -51,8 +49,9 @@ func newScheduler(cfg SchedulerConfig) (*Scheduler, error) {
 	}
 	s := &Scheduler{
 		given: cfg.Settings, isCentral: cfg.Central, maxOutput: cmp.Or(cfg.MaxOutput, 1<<20),
-		dialling: map[core.NodeID]*dialState{}, census: map[uint64]*census{}, withheldUntil: core.Never,
-		store: store{retain: cmp.Or(cfg.Retain, 10*time.Minute), records: map[core.JobID]*record{}},
+		dialling: map[core.NodeID]*dialState{}, census: map[uint64]*census{},
+		clients: clients{sessions: map[*session]bool{}, withheldUntil: core.Never},
+		store:   store{retain: cmp.Or(cfg.Retain, 10*time.Minute), records: map[core.JobID]*record{}},
 	}
 	err := s.init(s, s, cfg.Config, "scheduler")
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
@@ -23,6 +24,14 @@ const (
 )
 
 const acceptancePatience = 2 * time.Millisecond
+
+// clients is what a scheduler keeps of its clients as a whole.
+type clients struct {
+	sessions      map[*session]bool
+	others        []string // the other schedulers' addresses, as the clients were told
+	withheld      []*peer  // those that may have an acceptance waiting
+	withheldUntil core.Time
+}
 
 // session is a client's link.
 type session struct {
@@ -42,7 +51,12 @@ func weigh(tasks []job.Task) (bytes int) {
 // serveClient has no patience to run out: a client that is suspended keeps its jobs.
 func (s *Scheduler) serveClient(p *peer) {
 	c := &session{peer: p, followers: map[uint64]*follower{}, parts: map[uint64][]job.Task{}}
+	s.step(func(core.Time) {
+		s.sessions[c] = true
+		s.send(p, &wire.Reply{Ask: s.others})
+	})
 	defer s.step(func(now core.Time) {
+		delete(s.sessions, c)
 		for _, f := range c.followers {
 			s.release(now, f)
 		}
@@ -56,6 +70,23 @@ func (s *Scheduler) serveClient(p *peer) {
 	})
 	if !errors.Is(cause, io.EOF) && !errors.Is(cause, net.ErrClosed) {
 		s.log.Info("closed a client's link", zap.Error(cause))
+	}
+}
+
+// introduce tells the clients where else they can go, should this scheduler die.
+func (s *Scheduler) introduce(members []gossip.Member) {
+	var others []string
+	for _, m := range members {
+		if m.Role == gossip.Scheduler && core.NodeID(m.ID) != s.id {
+			others = append(others, m.Addr)
+		}
+	}
+	if slices.Equal(others, s.others) {
+		return
+	}
+	s.others = others
+	for c := range s.sessions {
+		s.send(c.peer, &wire.Reply{Ask: others})
 	}
 }
 

@@ -100,6 +100,7 @@ func (s *Scheduler) onMembers(members []gossip.Member) {
 }
 
 func (s *Scheduler) setMembers(members []gossip.Member) {
+	s.introduce(members)
 	before := s.members
 	s.members = make(map[core.NodeID]gossip.Member, len(members))
 	for _, m := range members {

@@ -59,12 +59,7 @@ func (s *Scheduler) status(now core.Time, r *record) job.Status {
 // listJobs answers with this scheduler's jobs before the cursor, newest first.
 func (s *Scheduler) listJobs(now core.Time, r *wire.Request) *wire.Reply {
 	const maxPage = 10_000
-	answer := &wire.Reply{}
-	for _, m := range s.members {
-		if m.Role == gossip.Scheduler && m.Addr != s.addr {
-			answer.Ask = append(answer.Ask, m.Addr)
-		}
-	}
+	answer := &wire.Reply{Ask: s.others}
 	numbers := slices.Sorted(maps.Keys(s.store.records))
 	end := len(numbers)
 	if r.Cursor != "" {

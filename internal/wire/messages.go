@@ -84,7 +84,8 @@ type Request struct {
 	Unread   bool // of a Submit: no results follow
 }
 
-// Reply answers a Request. An empty one tells a worker that its hello has been taken in.
+// Reply answers a Request. One with Ref 0 answers a hello instead: it tells a worker that it has
+// been taken in and a client, whenever they change, of the other schedulers.
 type Reply struct {
 	Ref     uint64
 	Error   *job.Error
