@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"slices"
@@ -18,6 +19,7 @@ import (
 type Config struct {
 	Addrs []string
 	Token string
+	TLS   *tls.Config // nil for plain connections
 }
 
 // Client talks to one scheduler, and to the owners of jobs that it is asked about.
@@ -52,8 +54,8 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 }
 
 // Over makes a client of a link that has been greeted, to a scheduler in this process.
-func Over(l *link.Link, token string) *Client {
-	c := &Client{cfg: Config{Token: token}, sessions: map[string]*session{}}
+func Over(l *link.Link, with link.Credentials) *Client {
+	c := &Client{cfg: Config{Token: with.Token, TLS: with.TLS}, sessions: map[string]*session{}}
 	c.home, _ = c.adopt("this process", l) // fails only on a closed client
 	return c
 }
@@ -110,7 +112,7 @@ func (c *Client) sessionTo(ctx context.Context, addr string) (*session, error) {
 	case s != nil && s.failure() == nil:
 		return s, nil
 	}
-	l, _, err := link.Dial(ctx, addr, c.cfg.Token, wire.Hello{Role: wire.Client})
+	l, _, err := link.Dial(ctx, addr, link.Credentials{Token: c.cfg.Token, TLS: c.cfg.TLS}, wire.Hello{Role: wire.Client})
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package link
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -22,8 +23,14 @@ const (
 	handshakeTimeout = 5 * time.Second
 )
 
+// Credentials are what a caller needs to be let in.
+type Credentials struct {
+	Token string
+	TLS   *tls.Config // nil for a plain connection
+}
+
 // Dial opens a link to a daemon and exchanges hellos. A refusal is a *job.Error.
-func Dial(ctx context.Context, addr, token string, hello wire.Hello) (*Link, *wire.Hello, error) {
+func Dial(ctx context.Context, addr string, with Credentials, hello wire.Hello) (*Link, *wire.Hello, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
@@ -32,8 +39,12 @@ func Dial(ctx context.Context, addr, token string, hello wire.Hello) (*Link, *wi
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	l := New(conn)
+	if with.TLS != nil {
+		conn = tls.Client(conn, with.TLS)
+		l = New(conn)
+	}
 	var answer *wire.Hello
-	if err = requestUpgrade(conn, l.reader, addr, token); err == nil {
+	if err = requestUpgrade(conn, l.reader, addr, with.Token); err == nil {
 		answer, err = l.Greet(hello)
 	}
 	if !stop() {

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -15,6 +16,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -39,7 +41,8 @@ type Config struct {
 	GossipListen string
 	Join         []string // other members' Listen addresses
 	Token        string
-	Insecure     bool // allows an address other than loopback
+	TLS          *tls.Config // for accepting and dialling; nil for plain connections
+	Insecure     bool        // allows an address other than loopback
 	Logger       *zap.Logger
 }
 
@@ -71,6 +74,10 @@ type WorkerConfig struct {
 	Labels     map[string]string
 	Funcs      map[string]Func
 	NoCommands bool
+}
+
+func (c *Config) credentials() link.Credentials {
+	return link.Credentials{Token: c.Token, TLS: c.TLS}
 }
 
 func (c *Config) nameOr(role string) (string, error) {

@@ -45,7 +45,7 @@ func (d *daemon) askSeeds(ctx context.Context) (answers seedAnswers) {
 		}
 		for _, ip := range ips {
 			asking.Go(func() {
-				l, hello, err := link.Dial(ctx, net.JoinHostPort(ip, port), d.cfg.Token, wire.Hello{Role: wire.Guest})
+				l, hello, err := link.Dial(ctx, net.JoinHostPort(ip, port), d.cfg.credentials(), wire.Hello{Role: wire.Guest})
 				if err == nil {
 					l.Abort(net.ErrClosed)
 				}

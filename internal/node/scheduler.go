@@ -71,7 +71,7 @@ func newScheduler(cfg SchedulerConfig) (*Scheduler, error) {
 		s.stop()
 		return nil, err
 	}
-	s.client = client.Over(own, cfg.Token)
+	s.client = client.Over(own, cfg.credentials())
 	return s, nil
 }
 

@@ -128,7 +128,7 @@ func (s *Scheduler) keepLinked(m gossip.Member, state *dialState) {
 	id := core.NodeID(m.ID)
 	for pause, listed := shortestPause, true; listed; pause = min(2*pause, time.Second) {
 		greeting := s.hello(id)
-		l, hello, err := link.Dial(s.life, m.Addr, s.cfg.Token, greeting)
+		l, hello, err := link.Dial(s.life, m.Addr, s.cfg.credentials(), greeting)
 		if err == nil {
 			pause = shortestPause
 			s.own(l, func() { s.serveDaemon(&peer{Link: l, hello: hello}, greeting.Settings) })

@@ -193,7 +193,7 @@ func (w *Worker) dialWorker(id core.NodeID, addr string) (*link.Link, *wire.Hell
 		hello, err := l.Greet(greeting)
 		return l, hello, err
 	}
-	return link.Dial(w.life, addr, w.cfg.Token, greeting)
+	return link.Dial(w.life, addr, w.cfg.credentials(), greeting)
 }
 
 func (w *Worker) serveWorker(p *peer) {
