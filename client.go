@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/token"
 )
@@ -16,8 +17,11 @@ type ClientConfig struct {
 	// Addrs is the listen address of one scheduler or several.
 	// The default is HARRIER_ADDR, split at commas, and then 127.0.0.1:7420.
 	Addrs []string
-	// Token is the cluster's secret. The default is HARRIER_TOKEN, and then the user's token file.
+	// Token is the cluster's secret. The default is HARRIER_TOKEN, then the token in TLSDir, and
+	// then the user's token file.
 	Token string
+	// TLSDir is the folder with the ca.crt of a cluster that uses TLS.
+	TLSDir string
 }
 
 // Client submits jobs and asks about them. It is safe for concurrent use.
@@ -29,23 +33,27 @@ type Client struct {
 
 // Dial connects to a scheduler. ctx limits only the connecting.
 func Dial(ctx context.Context, config ClientConfig) (*Client, error) {
-	secret, err := tokenOr(config.Token, token.Find)
+	secure, err := certs.LoadClient(config.TLSDir)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := tokenOr(config.Token, config.TLSDir, token.Find)
 	if err != nil {
 		return nil, err
 	}
 	if len(config.Addrs) == 0 {
 		config.Addrs = strings.Split(cmp.Or(os.Getenv("HARRIER_ADDR"), "127.0.0.1:7420"), ",")
 	}
-	link, err := client.Dial(ctx, client.Config{Addrs: config.Addrs, Token: secret.Value})
+	link, err := client.Dial(ctx, client.Config{Addrs: config.Addrs, Token: secret.Value, TLS: secure})
 	if err != nil {
 		return nil, secret.Explain(err)
 	}
 	return &Client{link: link}, nil
 }
 
-func tokenOr(given string, find func(file string) (token.Token, error)) (token.Token, error) {
+func tokenOr(given, tlsDir string, find func(file, tlsDir string) (token.Token, error)) (token.Token, error) {
 	if given == "" {
-		return find("")
+		return find("", tlsDir)
 	}
 	return token.Parse(given, "the config's Token field")
 }
@@ -70,7 +78,7 @@ func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &Job{link: c.link, id: feed.ID(), tasks: len(tasks)}
+	j := &Job{link: c.link, id: feed.ID(), submitted: feed, tasks: len(tasks)}
 	j.unread.Store(feed)
 	j.cleanup = runtime.AddCleanup(j, (*client.Job).Release, feed)
 	return j, nil

@@ -14,10 +14,14 @@ import (
 //
 // Each call of Results or Wait starts from the first result. The first call takes the results
 // that are already on their way; a later one asks the scheduler, which must still retain the job.
+//
+// If the scheduler dies, that first call submits the tasks with no result to another scheduler,
+// and goes on. ID, Status and Cancel then refer to the new job, and later calls get [ErrJobLost].
 type Job struct {
-	link  *client.Client
-	id    string
-	tasks int // 0 if the job was submitted elsewhere
+	link      *client.Client
+	id        string      // as it was first given
+	submitted *client.Job // nil if the job was submitted elsewhere
+	tasks     int         // 0 if the job was submitted elsewhere
 
 	// unread is the feed that came with the submission. cleanup releases it if nobody takes it.
 	unread  atomic.Pointer[client.Job]
@@ -25,7 +29,12 @@ type Job struct {
 }
 
 // ID names the job on every scheduler of the cluster.
-func (j *Job) ID() string { return j.id }
+func (j *Job) ID() string {
+	if j.submitted != nil {
+		return j.submitted.ID()
+	}
+	return j.id
+}
 
 // Results yields each task's result, in order of completion. An error is the last thing yielded.
 // Leaving the loop does not cancel the job.
@@ -60,7 +69,7 @@ func (j *Job) Wait(ctx context.Context) ([]Result, error) {
 
 // Status asks the job's scheduler where it stands.
 func (j *Job) Status(ctx context.Context) (JobStatus, error) {
-	s, err := j.link.Status(ctx, j.id)
+	s, err := j.link.Status(ctx, j.ID())
 	if err != nil {
 		return JobStatus{}, err
 	}
@@ -72,6 +81,9 @@ func (j *Job) Status(ctx context.Context) (JobStatus, error) {
 
 // Cancel stops the job: its unfinished tasks end [Cancelled]. A job that has ended stays as it is.
 func (j *Job) Cancel(ctx context.Context) error {
+	if j.submitted != nil {
+		return j.submitted.Cancel(ctx)
+	}
 	_, err := j.link.Cancel(ctx, j.id)
 	return err
 }

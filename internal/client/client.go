@@ -72,16 +72,21 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// homeSession is the link that new jobs go to. If that has closed, it dials again.
+// homeSession is the link that new jobs go to. If that has closed, or its scheduler is leaving,
+// it tries every address that it was given or has learned, that one's last.
 func (c *Client) homeSession(ctx context.Context) (*session, error) {
 	c.mu.Lock()
 	home := c.home
 	c.mu.Unlock()
-	if home != nil && home.failure() == nil {
-		return home, nil
+	addrs := c.cfg.Addrs
+	if home != nil {
+		if err := home.failure(); err == nil && !home.leaving.Load() || !c.remote() {
+			return home, err
+		}
+		addrs = home.alternatives(addrs)
 	}
 	var failures []error
-	for _, addr := range c.cfg.Addrs {
+	for _, addr := range addrs {
 		s, err := c.sessionTo(ctx, addr)
 		switch {
 		case err == nil:
@@ -96,11 +101,11 @@ func (c *Client) homeSession(ctx context.Context) (*session, error) {
 		}
 		failures = append(failures, err)
 	}
-	if len(failures) == 0 {
-		return nil, home.failure()
-	}
 	return nil, job.Errorf(job.Unavailable, "no scheduler could be reached; check the address, or start one: %v", errors.Join(failures...))
 }
+
+// remote reports whether the scheduler is in another process, and so may die without the client.
+func (c *Client) remote() bool { return len(c.cfg.Addrs) > 0 }
 
 func (c *Client) sessionTo(ctx context.Context, addr string) (*session, error) {
 	c.mu.Lock()
@@ -142,6 +147,10 @@ func (c *Client) askOwner(ctx context.Context, r wire.Request) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
+	return c.askOwnerVia(ctx, s, r)
+}
+
+func (c *Client) askOwnerVia(ctx context.Context, s *session, r wire.Request) (*call, error) {
 	answered, err := s.ask(ctx, &r, nil)
 	if err != nil || len(answered.reply.Ask) == 0 {
 		return answered, err

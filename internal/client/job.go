@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
-	"slices"
+	"maps"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -29,11 +30,32 @@ type Options struct {
 
 // Job is one reading of a job's results.
 type Job struct {
-	call   *call
-	id     string
-	added  int
+	client *Client
+	where  atomic.Pointer[placement]
+
+	// What it takes to submit the job again. Backup is nil for one that cannot move.
+	backup   *backup
+	spec     job.Spec
+	opts     Options
+	accepted time.Time
+
+	mu        sync.Mutex // held while adding, sealing and moving
+	added     int
+	sealed    bool
+	abandoned atomic.Bool // cancelled or released, so not worth moving
+
+	// The reader's.
 	state  job.State
+	read   int // results, at this placement
 	unpaid int // bytes read and not yet credited
+	moves  int // since the last result
+}
+
+// placement is a job at one scheduler.
+type placement struct {
+	*call
+	id string
+	renumbering
 }
 
 // Submit returns once a scheduler has accepted the job.
@@ -44,37 +66,46 @@ func (c *Client) Submit(ctx context.Context, spec job.Spec, tasks []job.Task, op
 	if err := cmp.Or(job.ValidateTasks(0, tasks), job.ValidateIDs(tasks)); err != nil {
 		return nil, err
 	}
-	return c.submit(ctx, &wire.Request{Spec: &spec, Tasks: tasks}, opts)
+	return (&Job{client: c, spec: spec, opts: opts, added: len(tasks), sealed: true}).start(ctx, tasks)
 }
 
-// Open starts a job whose tasks come later, by Add, until Seal.
+// Open starts an attached job whose tasks come later, by Add, until Seal.
 func (c *Client) Open(ctx context.Context, spec job.Spec, opts Options) (*Job, error) {
-	return c.submit(ctx, &wire.Request{Spec: &spec, Open: true}, opts)
+	opts.Attached = true
+	return (&Job{client: c, spec: spec, opts: opts}).start(ctx, nil)
 }
 
-func (c *Client) submit(ctx context.Context, r *wire.Request, opts Options) (*Job, error) {
-	if err := r.Spec.Validate(); err != nil {
+func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
+	if err := j.spec.Validate(); err != nil {
 		return nil, err
 	}
-	r.Op, r.Unread, r.Attached, r.Streamed = wire.Submit, opts.Unread, opts.Attached, opts.OnOutput != nil
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		s, err := c.homeSession(ctx)
-		if err != nil {
-			return nil, err
-		}
-		accepted, err := s.ask(ctx, r, opts.OnOutput)
-		if err == nil {
-			return &Job{call: accepted, id: accepted.reply.Job}, nil
-		}
-		if opts.NoWait || !errors.Is(err, job.Overloaded) {
-			return nil, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+	if j.client.remote() && !j.opts.Unread {
+		j.backup, j.spec.Require = &backup{}, maps.Clone(j.spec.Require)
+		j.backup.keep(0, tasks)
 	}
+	if err := j.place(ctx, j.spec, tasks, renumbering{}); err != nil {
+		return nil, err
+	}
+	if j.spec.Deadline > 0 {
+		j.accepted = time.Now()
+	}
+	return j, nil
+}
+
+// place submits tasks to the home scheduler, or to the next if that is dying.
+func (j *Job) place(ctx context.Context, spec job.Spec, tasks []job.Task, numbers renumbering) error {
+	r := &wire.Request{
+		Op: wire.Submit, Spec: &spec, Tasks: tasks, Open: !j.sealed,
+		Unread: j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil,
+	}
+	return j.client.persist(ctx, !j.opts.NoWait, func(s *session) error {
+		accepted, err := s.ask(ctx, r, j.renumberOutput(numbers))
+		if err == nil {
+			j.where.Store(&placement{accepted, accepted.reply.Job, numbers})
+		}
+		s.leaving.Store(errors.Is(err, job.Unavailable))
+		return err
+	})
 }
 
 // Follow reads the results of any scheduler's job, passing over so many first.
@@ -83,102 +114,66 @@ func (c *Client) Follow(ctx context.Context, id string, after int) (*Job, error)
 	if err != nil {
 		return nil, err
 	}
-	return &Job{call: followed, id: id}, nil
+	j := &Job{client: c, read: after}
+	j.where.Store(&placement{call: followed, id: id})
+	return j, nil
 }
 
-// ID names the job across the cluster.
-func (j *Job) ID() string { return j.id }
+// ID names the job across the cluster. It changes if the job moves to another scheduler.
+func (j *Job) ID() string { return j.where.Load().id }
 
-// Add appends tasks to an open job: all of them, or none. One goroutine may call it at a time.
+// Add appends tasks to an open job: all of them, or none.
 func (j *Job) Add(ctx context.Context, tasks []job.Task) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	if err := job.ValidateTasks(j.added, tasks); err != nil {
 		return err
 	}
-	_, err := j.call.session.ask(ctx, &wire.Request{Op: wire.Add, Job: j.id, Tasks: tasks}, nil)
-	if err == nil {
+	if j.backup != nil {
+		j.backup.keep(j.added, tasks) // first, since their results may beat the reply
+	}
+	at := j.where.Load()
+	_, err := at.session.ask(ctx, &wire.Request{Op: wire.Add, Job: at.id, Tasks: tasks}, nil)
+	switch {
+	case err == nil, j.backup != nil && linkLost(err): // the reader moves them with the rest
 		j.added += len(tasks)
+		return nil
+	case j.backup != nil:
+		j.backup.forget(j.added)
 	}
 	return err
 }
 
 // Seal says that an open job has no more tasks.
-func (j *Job) Seal() { j.call.session.link.Post(&wire.Request{Op: wire.Seal, Job: j.id}) }
+func (j *Job) Seal() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.sealed = true
+	at := j.where.Load()
+	at.session.link.Post(&wire.Request{Op: wire.Seal, Job: at.id})
+}
 
-// Cancel ends the unfinished tasks. Their results still come.
+// Cancel ends the unfinished tasks. Their results still come, unless the scheduler dies.
 func (j *Job) Cancel(ctx context.Context) error {
-	_, err := j.call.session.ask(ctx, &wire.Request{Op: wire.Cancel, Job: j.id}, nil)
+	j.abandoned.Store(true)
+	at := j.where.Load()
+	_, err := at.session.ask(ctx, &wire.Request{Op: wire.Cancel, Job: at.id}, nil)
+	if linkLost(err) {
+		_, err = j.client.Cancel(ctx, at.id)
+	}
 	return err
 }
 
 // Release stops the results coming. It is not needed after io.EOF.
-func (j *Job) Release() { j.call.release() }
+func (j *Job) Release() {
+	j.abandoned.Store(true)
+	j.where.Load().release()
+}
 
 // State is the job's final state, once Next has returned io.EOF.
-func (j *Job) State() job.State { return j.state }
-
-// Next waits for results, in order of completion, and returns io.EOF after the last.
-// If the context ends, nothing is lost. One goroutine may call it at a time.
-func (j *Job) Next(ctx context.Context) (results []job.Result, err error) {
-	for len(results) == 0 && err == nil {
-		err = j.receive(ctx, func(r *job.Result) bool {
-			results = append(results, *r)
-			return true
-		})
+func (j *Job) State() job.State {
+	if j.state == job.Succeeded && j.backup != nil && j.backup.flawed {
+		return job.Failed // before it moved
 	}
-	return results, err
-}
-
-// Each passes on all the results, without holding them, and releases the job if it stops early.
-// The result is good only during the call; what it points to stays good.
-func (j *Job) Each(ctx context.Context, use func(*job.Result) bool) (err error) {
-	defer func() {
-		if !j.state.Ended() {
-			j.Release()
-		}
-	}()
-	for err == nil {
-		err = j.receive(ctx, use)
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
-}
-
-// receive waits for results and passes on those that have arrived. It returns io.EOF if there
-// will be no more, or if use wants no more.
-func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
-	if j.state.Ended() {
-		return io.EOF
-	}
-	var arrived []*wire.Results
-	err := j.call.await(ctx, func() bool {
-		arrived, j.call.results = j.call.results, nil
-		return len(arrived) > 0
-	})
-	if err != nil {
-		return err
-	}
-	var result job.Result
-	for _, m := range arrived {
-		for data := m.Data; len(data) > 0; {
-			result = job.Result{}
-			if data, err = result.UnmarshalMsg(data); err != nil {
-				return job.Errorf(job.Unavailable, "garbage on the link: in a result: %v", err)
-			}
-			// The bytes after each of these are another result's.
-			if result.Output = slices.Clip(result.Output); result.Process != nil {
-				result.Process.Stdout, result.Process.Stderr = slices.Clip(result.Process.Stdout), slices.Clip(result.Process.Stderr)
-			}
-			if !use(&result) {
-				return io.EOF
-			}
-		}
-		j.state, j.unpaid = m.State, j.unpaid+len(m.Data)
-	}
-	if j.unpaid >= wire.ResultWindow/4 && !j.state.Ended() {
-		j.call.session.link.Post(&wire.Credit{Ref: j.call.ref, Bytes: j.unpaid})
-		j.unpaid = 0
-	}
-	return nil
+	return j.state
 }

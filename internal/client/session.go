@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -22,10 +24,13 @@ const (
 type session struct {
 	addr string
 	link *link.Link
+	// leaving says that the scheduler has refused a job as unavailable.
+	leaving atomic.Bool
 
 	mu      sync.Mutex
 	lastRef uint64
 	calls   map[uint64]*call
+	others  []string // the other schedulers that it has named
 	err     *job.Error
 }
 
@@ -49,6 +54,18 @@ func (s *session) failure() error {
 		return nil
 	}
 	return s.err
+}
+
+// alternatives is the given addresses and the learned ones, each once, and its own last.
+func (s *session) alternatives(given []string) (addrs []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, addr := range slices.Concat(given, s.others) {
+		if addr != s.addr && !slices.Contains(addrs, addr) {
+			addrs = append(addrs, addr)
+		}
+	}
+	return append(addrs, s.addr)
 }
 
 // ask sends a request and waits for its reply.
@@ -151,7 +168,9 @@ func (s *session) handle(messages []wire.Message) {
 	for _, m := range messages {
 		switch m := m.(type) {
 		case *wire.Reply:
-			if c := s.calls[m.Ref]; c != nil && c.reply == nil {
+			if m.Ref == 0 {
+				s.others = m.Ask
+			} else if c := s.calls[m.Ref]; c != nil && c.reply == nil {
 				c.reply = m
 				s.advance(c, !c.follows || m.Error != nil || len(m.Ask) > 0)
 			}

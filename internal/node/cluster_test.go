@@ -138,10 +138,11 @@ func TestJobOfAStoppedSchedulerIsLost(t *testing.T) {
 	goes := startScheduler(t, SchedulerConfig{Config: Config{Join: []string{stays.Addr()}}})
 	g := newGate()
 	w := startWorker(t, stays, WorkerConfig{Slots: 1, Funcs: g.funcs()})
-	j := submit(t, dial(t, goes), job.Spec{}, repeat(1, job.Task{Func: "gate"}))
+	j := submit(t, goes.Client(), job.Spec{}, repeat(1, job.Task{Func: "gate"}))
+	follower := must(dial(t, goes).Follow(t.Context(), j.ID(), 0))(t)
 	g.await(1)
 	goes.close()
-	if _, err := j.Next(t.Context()); !errors.Is(err, job.Unavailable) {
+	if _, err := follower.Next(t.Context()); !errors.Is(err, job.JobLost) {
 		t.Errorf("its reader got %v", err)
 	}
 	if _, err := stays.Client().Status(t.Context(), j.ID()); !errors.Is(err, job.JobLost) {

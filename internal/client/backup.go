@@ -1,0 +1,117 @@
+package client
+
+import (
+	"slices"
+	"sort"
+	"sync"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// backup holds the tasks that have no result yet, in case their scheduler dies. They are kept
+// encoded, so that the caller may reuse what it submitted.
+type backup struct {
+	mu       sync.Mutex
+	batches  []*batch // by first index
+	failures int
+	flawed   bool        // some task did not succeed
+	attempts map[int]int // by task, the last attempt that sent output
+}
+
+type batch struct {
+	first int
+	data  []byte
+	ended []bool
+	left  int
+}
+
+func (b *backup) keep(first int, tasks []job.Task) {
+	if len(tasks) == 0 {
+		return
+	}
+	kept, size := &batch{first: first, ended: make([]bool, len(tasks)), left: len(tasks)}, 0
+	for i := range tasks {
+		size += tasks[i].Size()
+	}
+	kept.data = make([]byte, 0, size)
+	for i := range tasks {
+		kept.data, _ = tasks[i].MarshalMsg(kept.data) // plain fields cannot fail
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.batches = append(b.batches, kept)
+}
+
+// forget drops the batch that starts at an index, since it was refused.
+func (b *backup) forget(first int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.batches = slices.DeleteFunc(b.batches, func(kept *batch) bool { return kept.first == first })
+}
+
+func (b *backup) noteResult(r *job.Result) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if r.State != job.Succeeded {
+		b.flawed = true
+		if r.State != job.Cancelled {
+			b.failures++
+		}
+	}
+	delete(b.attempts, r.Index)
+	at := sort.Search(len(b.batches), func(i int) bool { return b.batches[i].first > r.Index }) - 1
+	if at < 0 {
+		return
+	}
+	kept := b.batches[at]
+	if i := r.Index - kept.first; i < len(kept.ended) && !kept.ended[i] {
+		kept.ended[i] = true
+		if kept.left--; kept.left == 0 {
+			b.batches = slices.Delete(b.batches, at, at+1)
+		}
+	}
+}
+
+func (b *backup) noteOutput(index, attempt int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.attempts == nil {
+		b.attempts = map[int]int{}
+	}
+	b.attempts[index] = attempt
+}
+
+// unfinished is the tasks with no result, and how to read a job of those as the original one.
+func (b *backup) unfinished(added int) (tasks []job.Task, r renumbering) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	r.added = added
+	for _, kept := range b.batches {
+		data := kept.data
+		for i, ended := range kept.ended {
+			var task job.Task
+			data, _ = task.UnmarshalMsg(data) // keep wrote it
+			if index := kept.first + i; !ended {
+				tasks, r.moved = append(tasks, task), append(r.moved, movedTask{index, b.attempts[index]})
+			}
+		}
+	}
+	return tasks, r
+}
+
+// renumbering turns the numbers of a resubmitted job into those that the caller knows.
+// The zero value changes nothing.
+type renumbering struct {
+	moved []movedTask // its first tasks
+	added int         // the caller's index for the task after those
+}
+
+// movedTask counts its earlier attempts that sent output, so that a reader can tell that apart.
+type movedTask struct{ index, attempts int }
+
+func (r renumbering) apply(index, attempt int) (int, int) {
+	if index < 0 || index >= len(r.moved) {
+		return index - len(r.moved) + r.added, attempt
+	}
+	return r.moved[index].index, r.moved[index].attempts + attempt
+}

@@ -1,0 +1,119 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+const (
+	// failoverPatience is how long a client goes on looking for a scheduler, as one that restarts.
+	failoverPatience = 3 * time.Second
+	// maxMoves stops a job that brings down each scheduler before it has a result.
+	maxMoves = 10
+)
+
+func linkLost(err error) bool { return errors.Is(err, job.Unavailable) && !errors.Is(err, errClosed) }
+
+// persist calls try on the home scheduler until it neither finds that gone nor, if asked to
+// wait for room, overloaded.
+func (c *Client) persist(ctx context.Context, waitForRoom bool, try func(*session) error) error {
+	var giveUp time.Time
+	for pause := time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+		s, err := c.homeSession(ctx)
+		if err == nil {
+			err = try(s)
+		}
+		switch {
+		case err == nil:
+			return nil
+		case waitForRoom && errors.Is(err, job.Overloaded):
+			giveUp = time.Time{}
+		case !linkLost(err) || !c.remote():
+			return err
+		case giveUp.IsZero():
+			giveUp = time.Now().Add(failoverPatience)
+		case time.Now().After(giveUp):
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// recover goes on after a job's link was lost. If the job has outlived that, the reading resumes
+// where it stopped; if not, the tasks with no result are submitted anew. Should the context end
+// meanwhile, the next read tries again.
+func (j *Job) recover(ctx context.Context, at *placement, cause error) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.moves++; j.moves > maxMoves {
+		return cause
+	}
+	if !j.opts.Attached && j.opts.OnOutput == nil {
+		var lost error
+		err := j.client.persist(ctx, false, func(home *session) error {
+			followed, err := j.client.askOwnerVia(ctx, home, wire.Request{Op: wire.Follow, Job: at.id, After: j.read})
+			switch {
+			case err == nil:
+				j.where.Store(&placement{followed, at.id, at.renumbering})
+				j.unpaid = 0
+			case ctx.Err() == nil && home.failure() == nil:
+				lost, err = err, nil // the scheduler that answered knows no better
+			}
+			return err
+		})
+		if err != nil || lost == nil {
+			return err
+		}
+		cause = lost
+	}
+	if j.backup == nil || j.abandoned.Load() {
+		return cause
+	}
+	return j.resubmit(ctx, cause)
+}
+
+func (j *Job) resubmit(ctx context.Context, cause error) error {
+	tasks, numbers := j.backup.unfinished(j.added)
+	if len(tasks) == 0 && j.sealed {
+		j.state = job.Succeeded
+		return nil
+	}
+	spec := j.spec
+	spec.WaitForWorkers = true // it was accepted once, and the next scheduler may still be linking
+	if spec.Deadline > 0 {
+		spec.Deadline = max(1, spec.Deadline-time.Since(j.accepted))
+	}
+	if spec.HaltAfter > 0 {
+		if spec.HaltAfter -= j.backup.failures; spec.HaltAfter <= 0 {
+			return cause // it has halted, and must start nothing more
+		}
+	}
+	if err := j.place(ctx, spec, tasks, numbers); err != nil {
+		return err
+	}
+	j.read, j.unpaid = 0, 0
+	if j.abandoned.Load() { // meanwhile, and at the old place
+		moved := j.where.Load()
+		moved.session.link.Post(&wire.Request{Op: wire.Cancel, Job: moved.id})
+	}
+	return nil
+}
+
+func (j *Job) renumberOutput(numbers renumbering) OutputFunc {
+	if j.opts.OnOutput == nil || j.backup == nil {
+		return j.opts.OnOutput
+	}
+	return func(index, attempt int, stream job.Stream, data []byte) {
+		index, attempt = numbers.apply(index, attempt)
+		j.backup.noteOutput(index, attempt)
+		j.opts.OnOutput(index, attempt, stream, data)
+	}
+}

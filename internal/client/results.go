@@ -1,0 +1,85 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// Next waits for results, in order of completion, and returns io.EOF after the last.
+// If the context ends, nothing is lost. One goroutine may call it at a time.
+func (j *Job) Next(ctx context.Context) (results []job.Result, err error) {
+	for len(results) == 0 && err == nil {
+		err = j.receive(ctx, func(r *job.Result) bool {
+			results = append(results, *r)
+			return true
+		})
+	}
+	return results, err
+}
+
+// Each passes on all the results, without holding them, and releases the job if it stops early.
+// The result is good only during the call; what it points to stays good.
+func (j *Job) Each(ctx context.Context, use func(*job.Result) bool) (err error) {
+	defer func() {
+		if !j.state.Ended() {
+			j.Release()
+		}
+	}()
+	for err == nil {
+		err = j.receive(ctx, use)
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// receive waits for results and passes on those that have arrived. It returns io.EOF if there
+// will be no more, or if use wants no more.
+func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
+	if j.state.Ended() {
+		return io.EOF
+	}
+	var arrived []*wire.Results
+	at := j.where.Load()
+	err := at.await(ctx, func() bool {
+		arrived, at.results = at.results, nil
+		return len(arrived) > 0
+	})
+	if linkLost(err) && j.client.remote() {
+		return j.recover(ctx, at, err)
+	} else if err != nil {
+		return err
+	}
+	var result job.Result
+	for _, m := range arrived {
+		for data := m.Data; len(data) > 0; {
+			result = job.Result{}
+			if data, err = result.UnmarshalMsg(data); err != nil {
+				return job.Errorf(job.Unavailable, "garbage on the link: in a result: %v", err)
+			}
+			// The bytes after each of these are another result's.
+			if result.Output = slices.Clip(result.Output); result.Process != nil {
+				result.Process.Stdout, result.Process.Stderr = slices.Clip(result.Process.Stdout), slices.Clip(result.Process.Stderr)
+			}
+			j.read, j.moves = j.read+1, 0
+			if result.Index, result.Attempt = at.apply(result.Index, result.Attempt); j.backup != nil {
+				j.backup.noteResult(&result)
+			}
+			if !use(&result) {
+				return io.EOF
+			}
+		}
+		j.state, j.unpaid = m.State, j.unpaid+len(m.Data)
+	}
+	if j.unpaid >= wire.ResultWindow/4 && !j.state.Ended() {
+		at.session.link.Post(&wire.Credit{Ref: at.ref, Bytes: j.unpaid})
+		j.unpaid = 0
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strconv"
+	"testing"
+
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// pair is two schedulers with one worker, and a client that was given only the first.
+type pair struct {
+	first, second *Scheduler
+	gate          *gate
+	client        *client.Client
+}
+
+func startPair(t *testing.T) pair {
+	t.Helper()
+	p := pair{first: startScheduler(t, SchedulerConfig{}), gate: newGate()}
+	p.second = startScheduler(t, SchedulerConfig{Config: Config{Join: []string{p.first.Addr()}}})
+	startWorker(t, p.first, WorkerConfig{Slots: 3, Funcs: p.gate.funcs()})
+	<-p.first.when(func() bool { return len(p.first.others) == 1 })
+	p.client = dial(t, p.first)
+	return p
+}
+
+func (p pair) statusAtSecond(t *testing.T, j *client.Job) job.Status {
+	t.Helper()
+	status := must(p.second.Client().Status(t.Context(), j.ID()))(t)
+	if status.Scheduler != p.second.Name() {
+		t.Errorf("the job is at %s", status.Scheduler)
+	}
+	return status
+}
+
+func TestOnlyUnfinishedTasksMoveToAnotherScheduler(t *testing.T) {
+	p := startPair(t)
+	input := []byte("kept")
+	tasks := []job.Task{{Func: "sleep", Input: []byte("bad")}, {Func: "noop"}, {Func: "gate"}, {Func: "echo", Input: input}}
+	j := submit(t, p.client, job.Spec{MaxRunning: 1}, tasks)
+	copy(input, "gone")
+	var results []job.Result
+	for len(results) < 2 {
+		results = append(results, must(j.Next(t.Context()))(t)...)
+	}
+	p.gate.await(1)
+	p.first.close()
+	close(p.gate.open)
+
+	seen := map[int]job.Result{}
+	results = append(results, collect(t, j)...)
+	for _, r := range results {
+		seen[r.Index] = r
+	}
+	if len(results) != 4 || len(seen) != 4 || seen[2].State != job.Succeeded || string(seen[3].Output) != "kept" {
+		t.Errorf("got %+v", results)
+	}
+	if status := p.statusAtSecond(t, j); status.Counts.Total != 2 || j.State() != job.Failed {
+		t.Errorf("%d tasks moved, and the job with one failure has %v", status.Counts.Total, j.State())
+	}
+}
+
+func TestOpenJobKeepsItsIndexesAcrossAMove(t *testing.T) {
+	p := startPair(t)
+	j := must(p.client.Open(t.Context(), job.Spec{}, client.Options{}))(t)
+	added := 0
+	add := func(function string) {
+		if err := j.Add(t.Context(), []job.Task{{Func: function, ID: strconv.Itoa(added)}}); err != nil {
+			t.Fatal(err)
+		}
+		added++
+	}
+	add("noop")
+	results := must(j.Next(t.Context()))(t)
+	add("gate")
+	p.gate.await(1)
+	p.first.close()
+	add("noop") // to a scheduler that is gone
+	results = append(results, must(j.Next(t.Context()))(t)...)
+	add("noop")
+	j.Seal()
+	close(p.gate.open)
+
+	results = append(results, collect(t, j)...)
+	for _, r := range results {
+		if r.ID != strconv.Itoa(r.Index) || r.State != job.Succeeded {
+			t.Errorf("got %+v", r)
+		}
+	}
+	if len(results) != added || p.statusAtSecond(t, j).Counts.Total != 3 {
+		t.Errorf("got %+v", results)
+	}
+}
+
+func TestReadingResumesIfOnlyTheLinkWasLost(t *testing.T) {
+	p := startPair(t)
+	j := submit(t, p.client, job.Spec{}, []job.Task{{Func: "noop"}, {Func: "gate"}})
+	id := j.ID()
+	must(j.Next(t.Context()))(t)
+	p.gate.await(1)
+	p.first.step(func(core.Time) {
+		for c := range p.first.sessions {
+			if len(c.followers) > 0 {
+				c.Abort(io.ErrUnexpectedEOF)
+			}
+		}
+	})
+	close(p.gate.open)
+	if rest := collect(t, j); len(rest) != 1 || rest[0].Index != 1 || j.ID() != id || len(p.gate.started) > 0 {
+		t.Errorf("job %s went on as %s with %+v, and %d more starts", id, j.ID(), rest, len(p.gate.started))
+	}
+}
+
+func TestNewJobsAvoidADrainingScheduler(t *testing.T) {
+	p := startPair(t)
+	running := submit(t, p.client, job.Spec{}, repeat(1, job.Task{Func: "gate"}))
+	drained := make(chan error)
+	go func() { drained <- p.first.Shutdown(context.Background()) }()
+	<-p.first.when(func() bool { return p.first.draining })
+
+	next := submit(t, p.client, job.Spec{}, repeat(1, job.Task{Func: "noop"}))
+	succeed(t, next, 1)
+	p.statusAtSecond(t, next)
+	close(p.gate.open)
+	succeed(t, running, 1)
+	if err := <-drained; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestCancelledJobDoesNotMove(t *testing.T) {
+	p := startPair(t)
+	j := submit(t, p.client, job.Spec{}, repeat(1, job.Task{Func: "gate"}))
+	p.gate.await(1)
+	p.first.close()
+	if err := j.Cancel(t.Context()); !errors.Is(err, job.JobLost) {
+		t.Errorf("cancelling: %v", err)
+	}
+	if _, err := j.Next(t.Context()); !errors.Is(err, job.JobLost) {
+		t.Errorf("reading: %v", err)
+	}
+}
