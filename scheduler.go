@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/node"
 	"github.com/harrier-sched/harrier/internal/token"
@@ -15,8 +16,8 @@ import (
 type SchedulerConfig struct {
 	// Join is the listen address of any members. With none, the scheduler starts a new cluster.
 	Join []string
-	// Token is the cluster's secret. The default is HARRIER_TOKEN, and then the user's token file,
-	// which a scheduler with no Join creates.
+	// Token is the cluster's secret. The default is HARRIER_TOKEN, then the token in TLSDir, and
+	// then the user's token file, which a scheduler with no Join creates.
 	Token string
 	// Name must be unique in the cluster. By default one is made up.
 	Name string
@@ -26,7 +27,10 @@ type SchedulerConfig struct {
 	Advertise string
 	// GossipListen is by default the port after Listen's, or a free one if that is 0.
 	GossipListen string
-	// Insecure allows listening beyond loopback, where the token and the tasks travel in the clear.
+	// TLSDir turns TLS on. It is a folder with ca.crt, tls.crt and tls.key, as `harrier init` writes.
+	TLSDir string
+	// Insecure allows listening beyond loopback without TLS, where the token and the tasks travel
+	// in the clear.
 	Insecure bool
 	// Logger is silent by default.
 	Logger *zap.Logger
@@ -60,14 +64,18 @@ func StartScheduler(ctx context.Context, config SchedulerConfig) (*Scheduler, er
 	if len(config.Join) == 0 {
 		find = token.FindOrCreate
 	}
-	secret, err := tokenOr(config.Token, find)
+	secure, err := certs.LoadMember(config.TLSDir)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := tokenOr(config.Token, config.TLSDir, find)
 	if err != nil {
 		return nil, err
 	}
 	scheduler, err := node.StartScheduler(ctx, node.SchedulerConfig{
 		Config: node.Config{
 			Name: config.Name, Listen: config.Listen, Advertise: config.Advertise, GossipListen: config.GossipListen,
-			Join: config.Join, Token: secret.Value, Insecure: config.Insecure, Logger: config.Logger,
+			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, Logger: config.Logger,
 		},
 		Settings: node.Settings{Policy: config.Policy, Reserve: config.Reserve, Cutoff: config.Cutoff},
 		Central:  config.Central, Retain: config.Retain, MaxOutput: config.MaxOutput, API: httpapi.Handler,

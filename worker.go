@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node"
 	"github.com/harrier-sched/harrier/internal/token"
@@ -14,17 +15,21 @@ import (
 type WorkerConfig struct {
 	// Join is the listen address of any members.
 	Join []string
-	// Token is the cluster's secret. The default is HARRIER_TOKEN, and then the user's token file.
+	// Token is the cluster's secret. The default is HARRIER_TOKEN, then the token in TLSDir, and
+	// then the user's token file.
 	Token string
 	// Name must be unique in the cluster. By default one is made up.
 	Name string
-	// Listen is the address of the links. The default is a free port on 127.0.0.1.
+	// Listen is the address of the links. The default is a free port on loopback.
 	Listen string
 	// Advertise is the address at which others reach Listen, if it differs.
 	Advertise string
 	// GossipListen is by default the port after Listen's, or a free one if that is 0.
 	GossipListen string
-	// Insecure allows listening beyond loopback, where the token and the tasks travel in the clear.
+	// TLSDir turns TLS on. It is a folder with ca.crt, tls.crt and tls.key, as `harrier init` writes.
+	TLSDir string
+	// Insecure allows listening beyond loopback without TLS, where the token and the tasks travel
+	// in the clear.
 	Insecure bool
 	// Logger is silent by default.
 	Logger *zap.Logger
@@ -52,14 +57,18 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	secret, err := tokenOr(config.Token, token.Find)
+	secure, err := certs.LoadMember(config.TLSDir)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := tokenOr(config.Token, config.TLSDir, token.Find)
 	if err != nil {
 		return nil, err
 	}
 	worker, err := node.StartWorker(ctx, node.WorkerConfig{
 		Config: node.Config{
 			Name: config.Name, Listen: config.Listen, Advertise: config.Advertise, GossipListen: config.GossipListen,
-			Join: config.Join, Token: secret.Value, Insecure: config.Insecure, Logger: config.Logger,
+			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, Logger: config.Logger,
 		},
 		Slots: config.Slots, Labels: config.Labels, Funcs: funcs, NoCommands: config.NoCommands,
 	})

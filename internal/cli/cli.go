@@ -9,6 +9,7 @@ import (
 type grammar struct {
 	Run       runCommand       `cmd:"" help:"Run a command once for each input."`
 	Dev       daemon.Dev       `cmd:"" help:"Run a whole cluster in one process."`
+	Init      initCommand      `cmd:"" help:"Make the token and the TLS files of a new cluster."`
 	Token     tokenCommand     `cmd:"" help:"Print the cluster's token."`
 	Scheduler daemon.Scheduler `cmd:"" help:"Run a scheduler."`
 	Worker    daemon.Worker    `cmd:"" help:"Run a worker."`

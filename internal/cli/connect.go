@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/token"
@@ -16,17 +17,21 @@ const dialPatience = 30 * time.Second
 // clusterFlags belong to every command that talks to a running cluster.
 type clusterFlags struct {
 	Addr []string `env:"HARRIER_ADDR" placeholder:"HOST:PORT" help:"Use the cluster of these schedulers (default: HARRIER_ADDR)."`
-	tokenFlag
+	credentialFlags
 }
 
 func (f *clusterFlags) dial(ctx context.Context) (*client.Client, error) {
-	secret, err := token.Find(f.TokenFile)
+	secure, err := certs.LoadClient(f.TLSDir)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := token.Find(f.TokenFile, f.TLSDir)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialPatience)
 	defer cancel()
-	c, err := client.Dial(ctx, client.Config{Addrs: f.Addr, Token: secret.Value})
+	c, err := client.Dial(ctx, client.Config{Addrs: f.Addr, Token: secret.Value, TLS: secure})
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = job.Errorf(job.Unavailable, "no answer from %s in %v; check the address", strings.Join(f.Addr, ", "), dialPatience)
 	}

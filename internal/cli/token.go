@@ -8,12 +8,13 @@ import (
 	"github.com/harrier-sched/harrier/internal/token"
 )
 
-type tokenFlag struct {
-	TokenFile string `placeholder:"FILE" help:"Read the token from FILE (default: HARRIER_TOKEN, then harrier/token in your config folder)."`
+type credentialFlags struct {
+	TokenFile string `placeholder:"FILE" help:"Read the token from FILE (default: HARRIER_TOKEN, then token in --tls-dir, then harrier/token in your config folder)."`
+	TLSDir    string `name:"tls-dir" placeholder:"DIR" help:"The folder with the ca.crt, and perhaps the token, of a cluster that uses TLS."`
 }
 
 type tokenCommand struct {
-	tokenFlag
+	credentialFlags
 	JSON bool `name:"json" help:"Print the token and where it came from, as JSON."`
 }
 
@@ -26,7 +27,7 @@ Example:
 }
 
 func (c *tokenCommand) Run(p *command.Process) error {
-	t, err := token.Find(c.TokenFile)
+	t, err := token.Find(c.TokenFile, c.TLSDir)
 	switch {
 	case err != nil:
 		return err

@@ -7,6 +7,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/harrier-sched/harrier/internal/certs"
 )
 
 // watchAfter spares a job that ends at once the cost of a watcher.
@@ -39,6 +41,10 @@ func untilHangUp(conn net.Conn) (ctx context.Context, stop func()) {
 // awaitHangUp peeks, so it takes nothing from a next request. If one is there, the end of the
 // stream is hidden behind it, and only a failed write will tell.
 func awaitHangUp(conn net.Conn) (hungUp bool) {
+	if secure, ok := conn.(*certs.Accepted); ok {
+		err := secure.AwaitData()
+		return err != nil && !errors.Is(err, os.ErrDeadlineExceeded)
+	}
 	socket, ok := conn.(syscall.Conn)
 	if !ok {
 		return false

@@ -11,12 +11,16 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // Path is the route on which a link is opened.
 const Path = "/v1/link"
+
+// NeedsTLS is the Upgrade header with which a daemon that uses TLS refuses a plain request.
+const NeedsTLS = "TLS/1.3"
 
 const (
 	protocol         = "harrier"
@@ -33,28 +37,33 @@ type Credentials struct {
 func Dial(ctx context.Context, addr string, with Credentials, hello wire.Hello) (*Link, *wire.Hello, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, nil, err
 	}
-	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	l := New(conn)
-	if with.TLS != nil {
-		conn = tls.Client(conn, with.TLS)
-		l = New(conn)
-	}
-	var answer *wire.Hello
-	if err = requestUpgrade(conn, l.reader, addr, with.Token); err == nil {
-		answer, err = l.Greet(hello)
-	}
+	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	l, answer, err := open(socket, addr, with, hello)
 	if !stop() {
 		err = fmt.Errorf("%s did not answer: %w", addr, ctx.Err())
 	}
 	if err != nil {
-		l.Abort(err)
+		_ = socket.Close()
 		return nil, nil, err
 	}
 	return l, answer, nil
+}
+
+func open(conn net.Conn, addr string, with Credentials, hello wire.Hello) (l *Link, answer *wire.Hello, err error) {
+	if with.TLS != nil {
+		if conn, err = certs.Client(conn, with.TLS, addr); err != nil {
+			return nil, nil, err
+		}
+	}
+	l = New(conn)
+	if err = requestUpgrade(conn, l.reader, addr, with.Token); err == nil {
+		answer, err = l.Greet(hello)
+	}
+	return l, answer, err
 }
 
 func requestUpgrade(conn net.Conn, reader *bufio.Reader, addr, token string) error {
@@ -70,6 +79,9 @@ func requestUpgrade(conn net.Conn, reader *bufio.Reader, addr, token string) err
 	var response fasthttp.ResponseHeader
 	if err := response.Read(reader); err != nil {
 		return fmt.Errorf("%s is not the --listen address of a Harrier daemon: %w", addr, err)
+	}
+	if string(response.Peek(fasthttp.HeaderUpgrade)) == NeedsTLS {
+		return job.Errorf(job.Invalid, "%s uses TLS; copy the cluster's TLS folder here, and name it with --tls-dir (TLSDir in Go)", addr)
 	}
 	switch status := response.StatusCode(); status {
 	case fasthttp.StatusSwitchingProtocols:

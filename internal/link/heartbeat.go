@@ -59,9 +59,7 @@ func (l *Link) sendHeartbeat() {
 	if idle {
 		l.pending = wire.AppendHeartbeat(l.pending)
 	}
-	l.mu.Unlock()
-	l.Flush()
-	l.mu.Lock()
 	l.sent = false
 	l.mu.Unlock()
+	l.Flush()
 }

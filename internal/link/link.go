@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -25,6 +26,7 @@ const (
 // Link is one end of a connection. Its methods may be called from any goroutine.
 type Link struct {
 	conn   net.Conn
+	socket net.Conn        // conn, or what lies under its TLS
 	raw    syscall.RawConn // nil unless conn is a plain socket
 	reader *bufio.Reader
 
@@ -48,7 +50,7 @@ type Link struct {
 
 // New makes a link of a connection. Serve must follow, or Abort.
 func New(conn net.Conn) *Link {
-	l := &Link{conn: conn, reader: bufio.NewReaderSize(conn, readBuffer)}
+	l := &Link{conn: conn, socket: certs.Socket(conn), reader: bufio.NewReaderSize(conn, readBuffer)}
 	if socket, ok := conn.(*net.TCPConn); ok {
 		l.raw, _ = socket.SyscallConn() // without it, the writer does all the writing
 	}
@@ -68,6 +70,7 @@ func (l *Link) Send(m wire.Message) {
 	if l.closing {
 		return
 	}
+	l.sent = true
 	var err error
 	if l.pending, err = wire.Append(l.pending, m); err != nil {
 		l.fail(err)
@@ -90,7 +93,7 @@ func (l *Link) SendBulk(m wire.Message) {
 	if err != nil {
 		l.fail(err)
 	} else if !l.closing {
-		l.bulk = append(l.bulk, frame)
+		l.bulk, l.sent = append(l.bulk, frame), true
 	}
 }
 
@@ -123,7 +126,6 @@ func (l *Link) Flush() {
 }
 
 func (l *Link) take() (buf []byte) {
-	l.sent = true
 	if len(l.pending) == 0 {
 		buf, l.bulk[0], l.bulk = l.bulk[0], nil, l.bulk[1:]
 		return buf
@@ -168,7 +170,8 @@ func (l *Link) stopWriting() {
 		return
 	}
 	// Closing both ways could reset the connection, and lose what the peer has not read yet.
-	if socket, ok := l.conn.(*net.TCPConn); !ok || socket.CloseWrite() != nil {
+	// TLS's own farewell could block, and frames show by themselves whether they are whole.
+	if socket, ok := l.socket.(*net.TCPConn); !ok || socket.CloseWrite() != nil {
 		l.fail(net.ErrClosed)
 	}
 }
@@ -203,13 +206,13 @@ func (l *Link) fail(cause error) {
 		cause = net.ErrClosed
 	}
 	l.err, l.closing, l.pending, l.bulk = cause, true, nil, nil
-	_ = l.conn.Close()
+	_ = l.socket.Close()
 }
 
 // Serve passes messages to handle, as many at a time as have arrived, until the link closes.
 // It returns the cause: io.EOF if the peer closed it, net.ErrClosed if this end did.
 func (l *Link) Serve(watch Watch, handle func([]wire.Message)) error {
-	if l.raw != nil {
+	if _, networked := l.socket.(*net.TCPConn); networked {
 		defer l.startBeating(watch)()
 	}
 	var batch []wire.Message

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"os"
 	"time"
 
@@ -36,13 +37,13 @@ var (
 // Config is what both daemons take.
 type Config struct {
 	Name         string // generated if empty
-	Listen       string // 127.0.0.1:0 if empty
+	Listen       string // a free port on loopback if empty
 	Advertise    string // HOST or HOST:PORT
 	GossipListen string
 	Join         []string // other members' Listen addresses
 	Token        string
-	TLS          *tls.Config // for accepting and dialling; nil for plain connections
-	Insecure     bool        // allows an address other than loopback
+	TLS          *tls.Config // from certs.LoadMember; nil for plain connections
+	Insecure     bool        // allows an address other than loopback without TLS
 	Logger       *zap.Logger
 }
 
@@ -78,6 +79,16 @@ type WorkerConfig struct {
 
 func (c *Config) credentials() link.Credentials {
 	return link.Credentials{Token: c.Token, TLS: c.TLS}
+}
+
+// defaultListen follows a seed onto IPv6, since gossip's datagrams cannot cross between the families.
+func (c *Config) defaultListen() string {
+	for _, seed := range c.Join {
+		if at, err := netip.ParseAddrPort(seed); err == nil && at.Addr() == netip.IPv6Loopback() {
+			return "[::1]:0"
+		}
+	}
+	return "127.0.0.1:0"
 }
 
 func (c *Config) nameOr(role string) (string, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -82,7 +83,7 @@ func (d *daemon) listen(self gossip.Member, api fasthttp.RequestHandler) error {
 			return job.Errorf(job.Invalid, "join: %q is not a member's address; write HOST:PORT, such as 127.0.0.1:7420", seed)
 		}
 	}
-	want, err := d.resolve("listen", cmp.Or(d.cfg.Listen, "127.0.0.1:0"))
+	want, err := d.resolve("listen", cmp.Or(d.cfg.Listen, d.cfg.defaultListen()))
 	if err != nil {
 		return err
 	}
@@ -103,7 +104,12 @@ func (d *daemon) listen(self gossip.Member, api fasthttp.RequestHandler) error {
 		_ = listener.Close()
 		return job.Errorf(job.Invalid, "listen: %s is every address of this host; name the one that others should use with --advertise", d.cfg.Listen)
 	}
-	d.addr = net.JoinHostPort(host, port)
+	certified, err := d.certifiedHost(host)
+	if err != nil {
+		_ = listener.Close()
+		return err
+	}
+	d.addr = net.JoinHostPort(certified, port)
 
 	self.ID, self.Name, self.Addr = uint64(d.id), d.name, d.addr
 	node, err := gossip.Start(gossip.Config{
@@ -125,9 +131,10 @@ func (d *daemon) resolve(flag, addr string) (*net.TCPAddr, error) {
 	switch {
 	case err != nil:
 		return nil, job.Errorf(job.Invalid, "%s: %v; write HOST:PORT, such as 127.0.0.1:7420", flag, err)
-	case !resolved.IP.IsLoopback() && !d.cfg.Insecure:
+	case !resolved.IP.IsLoopback() && d.cfg.TLS == nil && !d.cfg.Insecure:
 		return nil, job.Errorf(job.Invalid, "%s: %s can be reached from other hosts, and the token would cross the network "+
-			"in the clear; stay on loopback, or pass --insecure on a network that you trust", flag, addr)
+			"in the clear; make certificates with `harrier init --dir D` and pass --tls-dir D, "+
+			"or pass --insecure on a network that you trust", flag, addr)
 	}
 	return resolved, nil
 }
@@ -137,7 +144,7 @@ func (d *daemon) advertised(bound *net.TCPAddr) (host, port string) {
 	if host, port, err := net.SplitHostPort(d.cfg.Advertise); err == nil {
 		return host, port
 	}
-	if host = d.cfg.Advertise; host == "" && !bound.IP.IsUnspecified() {
+	if host = strings.Trim(d.cfg.Advertise, "[]"); host == "" && !bound.IP.IsUnspecified() {
 		host = bound.IP.String()
 	}
 	return host, strconv.Itoa(bound.Port)

@@ -23,7 +23,7 @@ const (
 
 func (d *daemon) serveHTTP(listener net.Listener, api fasthttp.RequestHandler) {
 	quiet, _ := zap.NewStdLogAt(d.log, zap.DebugLevel) // fails only on an unknown level
-	d.port = servePort(listener, d.log, &fasthttp.Server{
+	d.port = servePort(listener, d.cfg.TLS, d.log, &fasthttp.Server{
 		Handler:               func(ctx *fasthttp.RequestCtx) { d.handleHTTP(ctx, api) },
 		HeaderReceived:        d.limitBody,
 		ErrorHandler:          d.refuseMalformed,
@@ -94,10 +94,16 @@ func (d *daemon) refuseMalformed(ctx *fasthttp.RequestCtx, cause error) {
 	default:
 		reply.Error(ctx, job.Errorf(job.Invalid, "this is not a well-formed HTTP request: %.200v", cause))
 	}
-	// Closing on a caller that is still sending would reset the connection before it reads why.
-	if conn, ok := ctx.Conn().(*net.TCPConn); ok && conn.SetDeadline(time.Now().Add(2*time.Second)) == nil {
-		ctx.SetConnectionClose()
-		if _, err := ctx.Response.WriteTo(conn); err == nil && conn.CloseWrite() == nil {
+	ctx.SetConnectionClose()
+	answerAndHangUp(ctx.Conn(), &ctx.Response)
+}
+
+// answerAndHangUp reads on for a while. Closing on a caller that is still sending would reset the
+// connection before it reads why.
+func answerAndHangUp(conn net.Conn, answer io.WriterTo) {
+	half, ok := conn.(interface{ CloseWrite() error })
+	if ok && conn.SetDeadline(time.Now().Add(2*time.Second)) == nil {
+		if _, err := answer.WriteTo(conn); err == nil && half.CloseWrite() == nil {
 			_, _ = io.Copy(io.Discard, conn)
 		}
 	}

@@ -43,9 +43,14 @@ func (d *daemon) askSeeds(ctx context.Context) (answers seedAnswers) {
 		if err != nil {
 			note(nil, err)
 		}
+		with := d.cfg.credentials()
+		if with.TLS != nil {
+			with.TLS = with.TLS.Clone()
+			with.TLS.ServerName = host // the certificate may bear the name and not its addresses
+		}
 		for _, ip := range ips {
 			asking.Go(func() {
-				l, hello, err := link.Dial(ctx, net.JoinHostPort(ip, port), d.cfg.credentials(), wire.Hello{Role: wire.Guest})
+				l, hello, err := link.Dial(ctx, net.JoinHostPort(ip, port), with, wire.Hello{Role: wire.Guest})
 				if err == nil {
 					l.Abort(net.ErrClosed)
 				}

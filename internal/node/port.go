@@ -1,6 +1,7 @@
 package node
 
 import (
+	"crypto/tls"
 	"errors"
 	"net"
 	"sync"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/certs"
 )
 
 // httpGrace is how long answers that are under way may take once the daemon stops.
@@ -24,7 +27,7 @@ type port struct {
 	closed bool
 }
 
-func servePort(listener net.Listener, log *zap.Logger, server *fasthttp.Server) *port {
+func servePort(listener net.Listener, secure *tls.Config, log *zap.Logger, server *fasthttp.Server) *port {
 	p := &port{listener: listener, active: map[net.Conn]bool{}}
 	server.ConnState = p.track
 	p.serving.Go(func() {
@@ -38,9 +41,16 @@ func servePort(listener net.Listener, log *zap.Logger, server *fasthttp.Server) 
 				time.Sleep(100 * time.Millisecond) // as when out of descriptors
 				continue
 			}
+			if secure != nil {
+				conn = certs.Server(conn, secure)
+			}
 			p.track(conn, fasthttp.StateNew)
 			p.serving.Go(func() {
-				_ = server.ServeConn(conn) // the caller has been told what was wrong, or has gone
+				if shakeHands(conn, log) {
+					_ = server.ServeConn(conn) // the caller has been told what was wrong, or has gone
+				} else {
+					_ = certs.Socket(conn).Close()
+				}
 				p.track(conn, fasthttp.StateClosed)
 			})
 		}
@@ -55,7 +65,7 @@ func (p *port) track(conn net.Conn, state fasthttp.ConnState) {
 	case state == fasthttp.StateClosed, state == fasthttp.StateHijacked:
 		delete(p.active, conn)
 	case p.closed:
-		_ = conn.Close()
+		_ = certs.Socket(conn).Close()
 	default:
 		p.active[conn] = state == fasthttp.StateActive
 	}
@@ -82,7 +92,7 @@ func (p *port) hangUp(all bool) {
 	p.closed = true
 	for conn, active := range p.active {
 		if all || !active {
-			_ = conn.Close()
+			_ = certs.Socket(conn).Close()
 		}
 	}
 }

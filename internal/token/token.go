@@ -16,6 +16,8 @@ import (
 const (
 	// Variable is the environment variable that holds the token.
 	Variable = "HARRIER_TOKEN"
+	// File is the name of the token in a TLS folder, and in the config folder.
+	File = "token"
 
 	maxLength = 1024
 	maxFile   = 64 << 10
@@ -30,8 +32,12 @@ type Token struct {
 	Source string // a path, or Variable
 }
 
-// Find reads the token from file or, if that is empty, from the usual places.
-func Find(file string) (Token, error) {
+// New makes up a token.
+func New() string { return rand.Text() }
+
+// Find reads the token from the first of file, Variable, the TLS folder and the config folder.
+// Either argument may be empty.
+func Find(file, tlsDir string) (Token, error) {
 	if file != "" {
 		t, err := read(file)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -41,6 +47,11 @@ func Find(file string) (Token, error) {
 	}
 	if text := os.Getenv(Variable); text != "" {
 		return Parse(text, Variable)
+	}
+	if tlsDir != "" {
+		if t, err := read(filepath.Join(tlsDir, File)); !errors.Is(err, fs.ErrNotExist) {
+			return t, err
+		}
 	}
 	path, err := defaultPath()
 	if err != nil {
@@ -57,8 +68,8 @@ func Find(file string) (Token, error) {
 
 // FindOrCreate is Find for the first daemon of a cluster: with no token anywhere, it saves a new
 // one in the user's config folder. Daemons that do so at the same time get the same token.
-func FindOrCreate(file string) (Token, error) {
-	t, err := Find(file)
+func FindOrCreate(file, tlsDir string) (Token, error) {
+	t, err := Find(file, tlsDir)
 	if !errors.Is(err, ErrNone) {
 		return t, err
 	}
@@ -99,7 +110,7 @@ func defaultPath() (string, error) {
 	if err != nil {
 		return "", job.Errorf(job.Invalid, "token: no config folder to keep it in: %v; set %s", err, Variable)
 	}
-	return filepath.Join(folder, "harrier", "token"), nil
+	return filepath.Join(folder, "harrier", File), nil
 }
 
 func read(path string) (Token, error) {
@@ -129,7 +140,7 @@ func create(path string) error {
 		return err
 	}
 	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(rand.Text() + "\n")
+	_, err = draft.WriteString(New() + "\n")
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return err
 	}

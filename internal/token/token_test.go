@@ -35,11 +35,11 @@ func TestSourcesInOrder(t *testing.T) {
 	path := newUser(t)
 	expect := func(file string, want Token) {
 		t.Helper()
-		if got, err := Find(file); got != want || err != nil {
+		if got, err := Find(file, ""); got != want || err != nil {
 			t.Fatalf("got %v, %v; want %v", got, err, want)
 		}
 	}
-	made, err := FindOrCreate("")
+	made, err := FindOrCreate("", "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,13 +50,29 @@ func TestSourcesInOrder(t *testing.T) {
 	expect(file, Token{"from-file", file})
 }
 
+func TestTheTLSFolderComesBetweenTheVariableAndTheConfigFolder(t *testing.T) {
+	newUser(t)
+	expect := func(dir, want string) {
+		t.Helper()
+		if got, err := Find("", dir); got.Value != want || err != nil {
+			t.Errorf("got %v, %v; want %s", got, err, want)
+		}
+	}
+	usual, _ := FindOrCreate("", "")
+	dir := filepath.Dir(save(t, "from-folder"))
+	expect(dir, "from-folder")
+	expect(t.TempDir(), usual.Value)
+	t.Setenv(Variable, "from-env")
+	expect(dir, "from-env")
+}
+
 func TestFindCreatesNothingAndSaysWhatToCopy(t *testing.T) {
 	path := newUser(t)
-	_, err := Find("")
+	_, err := Find("", "")
 	if !errors.Is(err, ErrNone) || !errors.Is(err, job.Unauthorized) || !strings.Contains(err.Error(), path) {
 		t.Errorf("got %v", err)
 	}
-	if _, err := FindOrCreate(filepath.Join(t.TempDir(), "misspelt")); !errors.Is(err, job.Invalid) {
+	if _, err := FindOrCreate(filepath.Join(t.TempDir(), "misspelt"), ""); !errors.Is(err, job.Invalid) {
 		t.Errorf("a missing named file: got %v", err)
 	}
 	if _, err := os.Stat(path); err == nil {
@@ -71,7 +87,7 @@ func TestRacingDaemonsAgree(t *testing.T) {
 	for i := range tokens {
 		daemons.Go(func() {
 			var err error
-			if tokens[i], err = FindOrCreate(""); err != nil {
+			if tokens[i], err = FindOrCreate("", ""); err != nil {
 				t.Error(err)
 			}
 		})
@@ -92,13 +108,13 @@ func TestRacingDaemonsAgree(t *testing.T) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, text := range []string{"abc", "abc\n", "\uFEFFabc\r\n", "\r\n\n\tabc \n\n"} {
-		if got, err := Find(save(t, text)); got.Value != "abc" || err != nil {
+		if got, err := Find(save(t, text), ""); got.Value != "abc" || err != nil {
 			t.Errorf("%q: got %q, %v", text, got.Value, err)
 		}
 	}
 	for _, text := range []string{"", "\n", "abc\ndef", "ab c", "\xff\xfea\x00", strings.Repeat("a", maxLength+1)} {
 		path := save(t, text)
-		if _, err := Find(path); !errors.Is(err, job.Invalid) || !strings.Contains(err.Error(), path) {
+		if _, err := Find(path, ""); !errors.Is(err, job.Invalid) || !strings.Contains(err.Error(), path) {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}

@@ -3,9 +3,12 @@ package daemon
 import (
 	"encoding/json"
 	"fmt"
+	"net"
+	"path/filepath"
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/node"
 )
@@ -15,10 +18,11 @@ const maxDevWorkers = 128
 
 // Dev is the command line of `harrier dev`.
 type Dev struct {
-	Listen  string `default:"127.0.0.1:7420" help:"Serve the HTTP API and the links here."`
-	Workers int    `default:"4" help:"The number of workers."`
-	Slots   int    `default:"2" help:"The slots of each worker."`
-	JSON    bool   `name:"json" help:"Announce the cluster as one line of JSON."`
+	Listen    string `default:"127.0.0.1:7420" help:"Serve the HTTP API and the links here."`
+	Advertise string `placeholder:"HOST" help:"The host at which others reach this cluster (default: that of the listen address)."`
+	Workers   int    `default:"4" help:"The number of workers."`
+	Slots     int    `default:"2" help:"The slots of each worker."`
+	JSON      bool   `name:"json" help:"Announce the cluster as one line of JSON."`
 	SchedulingFlags
 	ProcessFlags
 }
@@ -47,15 +51,22 @@ func (c *Dev) Run(p *command.Process) error {
 		return invalid("--slots: a worker needs at least 1")
 	}
 	return c.serve(p, false, func(h *host) error {
-		config.Config = node.Config{Listen: c.Listen, Token: h.secret, Insecure: c.Insecure, Logger: h.log}
+		config.Config = node.Config{Listen: c.Listen, Advertise: c.Advertise, Token: h.secret, TLS: h.tls, Insecure: c.Insecure, Logger: h.log}
 		config.Central = true
 		scheduler, err := node.StartScheduler(p.Stop, config)
 		if err != nil {
 			return err
 		}
 		h.add("scheduler", scheduler)
+		// Whoever can reach the scheduler, and trusts its certificate, can do so with the workers.
+		member := config.Config
+		listenHost, _, _ := net.SplitHostPort(c.Listen) // the scheduler has checked it
+		member.Listen, member.Join = net.JoinHostPort(listenHost, "0"), []string{scheduler.Addr()}
+		if host, _, err := net.SplitHostPort(c.Advertise); err == nil {
+			member.Advertise = host
+		}
 		for i := range c.Workers {
-			member := node.Config{Name: fmt.Sprintf("dev-%d", i+1), Join: []string{scheduler.Addr()}, Token: h.secret, Logger: h.log}
+			member.Name = fmt.Sprintf("dev-%d", i+1)
 			worker, err := node.StartWorker(p.Stop, node.WorkerConfig{Config: member, Slots: c.Slots, Funcs: node.StockFuncs()})
 			if err != nil {
 				return err
@@ -70,18 +81,22 @@ func (c *Dev) announce(p *command.Process, addr string) error {
 	if c.JSON {
 		return json.NewEncoder(p.Stdout).Encode(map[string]any{"addr": addr, "workers": c.Workers, "slots": c.Slots})
 	}
-	tokenFlag := ""
+	flags, url := "", "'http://"+addr
 	if c.TokenFile != "" {
-		tokenFlag = fmt.Sprintf(" --token-file %q", c.TokenFile)
+		flags = fmt.Sprintf(" --token-file %q", c.TokenFile)
+	}
+	if c.TLSDir != "" {
+		flags += fmt.Sprintf(" --tls-dir %q", c.TLSDir)
+		url = fmt.Sprintf("--cacert %q 'https://%s", filepath.Join(c.TLSDir, certs.CAFile), addr)
 	}
 	_, err := fmt.Fprintf(p.Stdout, `Harrier is ready at %[1]s, with %[2]s of %[3]s. In another terminal, try:
 
   harrier run --addr %[1]s%[4]s -- echo hello ::: a b c
 
-  curl -H "Authorization: Bearer $(harrier token%[4]s)" 'http://%[1]s/v1/jobs?wait=true' \
+  curl -H "Authorization: Bearer $(harrier token%[4]s)" %[5]s/v1/jobs?wait=true' \
     -d '{"tasks": [{"command": ["echo", "hello"]}]}'
 
 Press Ctrl-C to stop.
-`, addr, english.Plural(c.Workers, "worker", ""), english.Plural(c.Slots, "slot", ""), tokenFlag)
+`, addr, english.Plural(c.Workers, "worker", ""), english.Plural(c.Slots, "slot", ""), flags, url)
 	return err
 }

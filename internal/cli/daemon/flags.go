@@ -21,8 +21,9 @@ const tokenPatience = 2 * time.Second
 
 // ProcessFlags belong to every command that runs daemons.
 type ProcessFlags struct {
-	TokenFile    string        `placeholder:"FILE" help:"Read the token from FILE (default: HARRIER_TOKEN, then harrier/token in your config folder)."`
-	Insecure     bool          `help:"Allow listening beyond loopback, where the token and the tasks travel in the clear."`
+	TokenFile    string        `placeholder:"FILE" help:"Read the token from FILE (default: HARRIER_TOKEN, then token in --tls-dir, then harrier/token in your config folder)."`
+	TLSDir       string        `name:"tls-dir" placeholder:"DIR" help:"Use TLS, with the ca.crt, tls.crt and tls.key in DIR. harrier init makes them."`
+	Insecure     bool          `help:"Allow listening beyond loopback without TLS, where the token and the tasks travel in the clear."`
 	DrainTimeout time.Duration `default:"25s" help:"How long work may go on after SIGTERM. A second signal stops it at once."`
 	LogLevel     string        `default:"info" enum:"debug,info,warn,error" help:"One of ${enum}."`
 	LogFormat    string        `default:"text" enum:"text,console,json" help:"text or json."`
@@ -37,22 +38,22 @@ type MemberFlags struct {
 	ProcessFlags
 }
 
-func (f *MemberFlags) config(listen, secret string, log *zap.Logger) node.Config {
+func (f *MemberFlags) config(listen string, h *host) node.Config {
 	return node.Config{
 		Name: f.Name, Listen: listen, Advertise: f.Advertise, GossipListen: f.GossipListen,
-		Join: f.Join, Token: secret, Insecure: f.Insecure, Logger: log,
+		Join: f.Join, Token: h.secret, TLS: h.tls, Insecure: f.Insecure, Logger: h.log,
 	}
 }
 
 // token creates the token only for a daemon that joins nobody.
 func (f *ProcessFlags) token(ctx context.Context, joins bool) (token.Token, error) {
 	if !joins {
-		return token.FindOrCreate(f.TokenFile)
+		return token.FindOrCreate(f.TokenFile, f.TLSDir)
 	}
 	ctx, cancel := context.WithTimeout(ctx, tokenPatience)
 	defer cancel()
 	for {
-		t, err := token.Find(f.TokenFile)
+		t, err := token.Find(f.TokenFile, f.TLSDir)
 		if !errors.Is(err, token.ErrNone) {
 			return t, err
 		}

@@ -32,7 +32,7 @@ func (c *Scheduler) Run(p *command.Process) error {
 		return err
 	}
 	return c.serve(p, len(c.Join) > 0, func(h *host) error {
-		config.Config, config.Central = c.config(c.Listen, h.secret, h.log), c.Central
+		config.Config, config.Central = c.config(c.Listen, h), c.Central
 		scheduler, err := node.StartScheduler(p.Stop, config)
 		if err == nil {
 			h.add("scheduler", scheduler)

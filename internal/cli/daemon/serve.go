@@ -2,10 +2,12 @@ package daemon
 
 import (
 	"context"
+	"crypto/tls"
 	"sync"
 
 	"go.uber.org/zap"
 
+	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/cli/command"
 )
 
@@ -20,6 +22,7 @@ type member interface {
 // host is the process around one daemon, or those of `harrier dev`.
 type host struct {
 	secret  string
+	tls     *tls.Config
 	log     *zap.Logger
 	members []member
 }
@@ -35,11 +38,15 @@ func (f *ProcessFlags) serve(p *command.Process, joins bool, start func(*host) e
 	if f.DrainTimeout < 0 {
 		return invalid("--drain-timeout: it is negative; write it like 25s, or 0 to stop at once")
 	}
+	secure, err := certs.LoadMember(f.TLSDir)
+	if err != nil {
+		return err
+	}
 	secret, err := f.token(p.Stop, joins)
 	if err != nil {
 		return err
 	}
-	h := &host{secret: secret.Value, log: f.logger(p.Stderr)}
+	h := &host{secret: secret.Value, tls: secure, log: f.logger(p.Stderr)}
 	if err = secret.Explain(start(h)); err == nil {
 		err = h.await(p.Stop)
 	}

@@ -7,7 +7,7 @@ import (
 
 // Worker is the command line of `worker` and `harrier worker`.
 type Worker struct {
-	Listen string `default:"127.0.0.1:0" help:"Serve the links and the health checks here."`
+	Listen string `placeholder:"HOST:PORT" help:"Serve the links and the health checks here (default: a free port on loopback)."`
 	MemberFlags
 	Slots      *int              `placeholder:"N" help:"Run N tasks at once (default: one for each CPU)."`
 	Label      map[string]string `mapsep:"," placeholder:"KEY=VALUE" help:"A label that jobs can require. Repeatable."`
@@ -42,7 +42,7 @@ func (c *Worker) Run(p *command.Process) error {
 		return invalid("--label: a label needs a name; write it like zone=a")
 	}
 	return c.serve(p, true, func(h *host) error {
-		config.Config = c.config(c.Listen, h.secret, h.log)
+		config.Config = c.config(c.Listen, h)
 		worker, err := node.StartWorker(p.Stop, config)
 		if err == nil {
 			h.add("worker", worker)
