@@ -37,7 +37,7 @@ type clients struct {
 type session struct {
 	*peer
 	followers map[uint64]*follower
-	parts     map[uint64][]job.Task // only the link's goroutine uses these
+	parts     map[uint64][][]job.Task
 	partBytes int
 }
 
@@ -50,7 +50,7 @@ func weigh(tasks []job.Task) (bytes int) {
 
 // serveClient has no patience to run out: a client that is suspended keeps its jobs.
 func (s *Scheduler) serveClient(p *peer) {
-	c := &session{peer: p, followers: map[uint64]*follower{}, parts: map[uint64][]job.Task{}}
+	c := &session{peer: p, followers: map[uint64]*follower{}, parts: map[uint64][][]job.Task{}}
 	s.step(func(core.Time) {
 		s.sessions[c] = true
 		s.send(p, &wire.Reply{Ask: s.others})
@@ -114,7 +114,7 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 	case wire.Part:
 		// Past the limit the parts are only counted, and their request is refused.
 		if c.partBytes += weigh(r.Tasks); c.partBytes <= maxLiveBytes {
-			c.parts[r.Ref] = append(c.parts[r.Ref], r.Tasks...)
+			c.parts[r.Ref] = append(c.parts[r.Ref], r.Tasks)
 		} else {
 			c.parts[r.Ref] = nil
 		}
@@ -172,12 +172,14 @@ func (c *session) tasksOf(r *wire.Request) ([]job.Task, *job.Error) {
 	if delete(c.parts, r.Ref); len(c.parts) == 0 {
 		c.partBytes = 0
 	} else if !tooLarge {
-		c.partBytes -= weigh(parts)
+		for _, part := range parts {
+			c.partBytes -= weigh(part)
+		}
 	}
 	if tooLarge {
 		return nil, job.Errorf(job.TooLarge, "job: its tasks are over the limit of %d GiB; split it", maxLiveBytes>>30)
 	}
-	return append(parts, r.Tasks...), nil
+	return slices.Concat(append(parts, r.Tasks)...), nil
 }
 
 func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Reply {
