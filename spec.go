@@ -31,7 +31,19 @@ type JobSpec struct {
 	WaitForWorkers bool
 	// MaxRunning caps the tasks that run at once.
 	MaxRunning int
+	// OnLost says what becomes of a task whose worker or scheduler is lost.
+	OnLost OnLost
 }
+
+// OnLost chooses between running a task at least once and at most once.
+type OnLost uint8
+
+const (
+	// RetryLost runs the task again elsewhere. It is the default.
+	RetryLost OnLost = iota
+	// FailLost ends the task [Lost] if it may have started, and keeps the job from moving to another scheduler.
+	FailLost
+)
 
 // TaskSpec is a command or a call of a function: set either Command or Func.
 type TaskSpec struct {
@@ -61,6 +73,7 @@ func (s *JobSpec) settings() job.Spec {
 	return job.Spec{
 		Name: s.Name, Estimate: s.Estimate, Timeout: s.Timeout, Deadline: s.Deadline, Retries: s.Retries,
 		Priority: s.Priority, Require: s.Require, WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning,
+		AtMostOnce: s.OnLost == FailLost,
 	}
 }
 

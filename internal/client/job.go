@@ -79,7 +79,7 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 	if err := j.spec.Validate(); err != nil {
 		return nil, err
 	}
-	if j.client.remote() && !j.opts.Unread {
+	if j.client.remote() && !j.opts.Unread && !j.spec.AtMostOnce {
 		j.backup, j.spec.Require = &backup{}, maps.Clone(j.spec.Require)
 		j.backup.keep(0, tasks)
 	}
@@ -104,6 +104,9 @@ func (j *Job) place(ctx context.Context, spec job.Spec, tasks []job.Task, number
 			j.where.Store(&placement{accepted, accepted.reply.Job, numbers})
 		}
 		s.leaving.Store(errors.Is(err, job.Unavailable))
+		if spec.AtMostOnce && linkLost(err) && s.failure() != nil {
+			return job.Errorf(job.JobLost, "the job may have started, and on_lost is fail, so it is not sent again: %v", err)
+		}
 		return err
 	})
 }

@@ -57,12 +57,15 @@ type reason uint8
 const (
 	fits reason = iota
 	noCommands
+	setAside
 	missingFunc
 	missingLabel
 )
 
 func (w *WorkerInfo) admits(n *Need) reason {
 	switch {
+	case slices.Contains(n.Avoid, w.ID):
+		return setAside
 	case n.Func == "" && !w.Commands:
 		return noCommands
 	case n.Func != "" && !slices.Contains(w.Funcs, n.Func):
@@ -76,17 +79,17 @@ func (w *WorkerInfo) admits(n *Need) reason {
 	return fits
 }
 
-type needKey struct{ function, require string }
+type needKey struct{ function, require, avoid string }
 
 func (n *Need) key() needKey {
-	if len(n.Require) == 0 {
+	if len(n.Require)+len(n.Avoid) == 0 {
 		return needKey{function: n.Func}
 	}
 	var pairs []string
 	for _, key := range slices.Sorted(maps.Keys(n.Require)) {
 		pairs = append(pairs, fmt.Sprintf("%q=%q", key, n.Require[key]))
 	}
-	return needKey{n.Func, strings.Join(pairs, ", ")}
+	return needKey{n.Func, strings.Join(pairs, ", "), fmt.Sprint(n.Avoid)}
 }
 
 // pool is the workers that meet one need, and the work that waits for them.

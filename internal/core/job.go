@@ -28,6 +28,7 @@ type Job struct {
 	progress []taskState
 	lostOn   map[int][]string // by task, the workers that died under it
 	groups   []*group
+	aside    *aside
 
 	estimate  hybrid.Estimate
 	profiled  bool

@@ -83,6 +83,7 @@ type Reservation struct {
 type Need struct {
 	Func    string // empty for a command
 	Require map[string]string
+	Avoid   []NodeID // set aside for the job, in order
 }
 
 // Occupancy is a worker's long tasks. It is gossiped.

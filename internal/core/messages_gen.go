@@ -832,13 +832,17 @@ func (z Moved) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Need) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
 	o = msgp.AppendString(o, z.Func)
 	o = msgp.AppendMapHeader(o, uint32(len(z.Require)))
 	for za0001, za0002 := range z.Require {
 		o = msgp.AppendString(o, za0001)
 		o = msgp.AppendString(o, za0002)
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Avoid)))
+	for za0003 := range z.Avoid {
+		o = msgp.AppendUint64(o, uint64(z.Avoid[za0003]))
 	}
 	return
 }
@@ -892,6 +896,31 @@ func (z *Need) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0003 uint32
+		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Avoid")
+			return
+		}
+		if cap(z.Avoid) >= int(zb0003) {
+			z.Avoid = (z.Avoid)[:zb0003]
+		} else {
+			z.Avoid = make([]NodeID, zb0003)
+		}
+		for za0003 := range z.Avoid {
+			{
+				var zb0004 uint64
+				zb0004, bts, err = msgp.ReadUint64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Avoid", za0003)
+					return
+				}
+				z.Avoid[za0003] = NodeID(zb0004)
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -913,6 +942,7 @@ func (z *Need) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0001) + msgp.StringPrefixSize + len(za0002)
 		}
 	}
+	s += msgp.ArrayHeaderSize + (len(z.Avoid) * (msgp.Uint64Size))
 	return
 }
 

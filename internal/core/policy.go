@@ -67,6 +67,8 @@ const (
 	probesPerTask = 2
 	// drawsPerProbe bounds the search for slots that are not known to be taken.
 	drawsPerProbe = 64
+	// smallPool is up to how many slots are all probed, once a first round has not been enough.
+	smallPool = 64
 	// calmTasks is how many carried tasks in a row must start before spare probes are left out.
 	calmTasks = 32
 	// backOff multiplies the pause, and divides the probes, after a round that bound few tasks.

@@ -240,6 +240,7 @@ func (w *world) submit() {
 		Priority:       pick(w, 0, 0, 1),
 		MaxRunning:     pick(w, 0, 0, 0, 1, 3),
 		HaltAfter:      pick(w, 0, 0, 0, 0, 2),
+		AtMostOnce:     w.oneIn(6),
 		HaltNow:        w.oneIn(2),
 		WaitForWorkers: !w.oneIn(4),
 	}

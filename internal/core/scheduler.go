@@ -142,6 +142,9 @@ func (s *Scheduler) onJobTimer(now Time, j *Job, out *Outbox) {
 	if j.deadline() <= now {
 		s.stop(now, j, pastDeadline, true, out)
 	}
+	if j.aside != nil && j.aside.until <= now {
+		s.reconsider(now, j, out)
+	}
 	if s.policy.pooled && j.Counts.Running > 0 {
 		j.estimate.Lasted(now - j.busySince)
 	}
@@ -202,6 +205,9 @@ func (s *Scheduler) solicit(now Time, g *group, out *Outbox) {
 
 func (s *Scheduler) setTimer(j *Job) {
 	wake := j.deadline()
+	if j.aside != nil && j.Counts.Pending > 0 {
+		wake = min(wake, j.aside.until)
+	}
 	for _, g := range j.groups {
 		if g.ready == 0 {
 			g.nextRound = Never

@@ -127,9 +127,9 @@ func (s *Scheduler) tiny(g *group) bool {
 }
 
 // perSlot is how many tasks a slot gets at once. A job that may halt gets none ahead, since those
-// would start after the failure.
+// would start after the failure; nor does one that runs at most once, since a loss would end them all.
 func (s *Scheduler) perSlot(g *group) int {
-	if !s.tiny(g) || g.job.Spec.HaltAfter > 0 {
+	if !s.tiny(g) || g.job.Spec.HaltAfter > 0 || g.job.Spec.AtMostOnce {
 		return 1
 	}
 	return max(1, int(aheadWork/(g.mean()+aheadOverhead)))

@@ -136,6 +136,7 @@ func (s *Scheduler) append(now Time, j *Job, tasks []job.Task, out *Outbox) {
 }
 
 func (s *Scheduler) groupFor(j *Job, need Need) int {
+	need.Avoid = j.aside.avoid()
 	p := s.fleet.pool(need)
 	if number := slices.IndexFunc(j.groups, func(g *group) bool { return g.pool == p }); number >= 0 {
 		return number
@@ -192,7 +193,7 @@ func (s *Scheduler) retire(j *Job, out *Outbox) {
 	}
 	s.timers.Remove(j)
 	delete(s.jobs, j.ID)
-	j.tasks, j.progress, j.groups, j.lostOn, j.Paused = nil, nil, nil, nil, false
+	j.tasks, j.progress, j.groups, j.lostOn, j.aside, j.Paused = nil, nil, nil, nil, nil, false
 	out.Ended = append(out.Ended, j)
 }
 

@@ -45,7 +45,10 @@ func (s *Scheduler) demand(now Time, g *group, out *Outbox) {
 	if !s.policy.pooled {
 		d.Tasks -= g.covered
 	}
-	g.covered, g.demandMean, g.nextRound = g.ready, mean, Never
+	if d.Tasks == g.ready {
+		g.nextRound = Never // it makes up for any placements that were lost
+	}
+	g.covered, g.demandMean = g.ready, mean
 	s.tell(now, s.centralID, d, out)
 }
 

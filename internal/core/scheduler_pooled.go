@@ -87,7 +87,7 @@ func (s *Scheduler) round(now Time, g *group, tasks int, carry bool, out *Outbox
 			if r.Want.total() == 0 {
 				r.Priority, r.Due = rank.Priority, rank.Due-now
 			}
-			r.Want[lane] = max(r.Want[lane], spare)
+			r.Want[lane] = max(r.Want[lane], min(spare, probesPerTask*tasks))
 		}
 		out.Sends[first+i].Message.(*Probe).Reservation = r
 		s.noteTold(now, v, r)
@@ -107,6 +107,10 @@ func (s *Scheduler) sample(g *group, needed int, carry bool) {
 		toCarry = needed
 	}
 	g.spared = !carry || s.calm < calmTasks
+	if slots := g.pool.slots.Len(); slots <= smallPool && (!carry || g.nextRound != Never) {
+		// Chance has failed once, and asking everyone costs little.
+		probes, g.spared = max(probes, slots), true
+	}
 	for v, slot := range g.pool.slots.Draw(s.rng) {
 		if draws--; draws < 0 || toCarry == 0 && (probes <= 0 || !g.spared) {
 			break

@@ -41,7 +41,7 @@ func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 }
 
 func (s *Scheduler) onOutcome(now Time, j *Job, t *taskState, o *Outcome, out *Outbox) {
-	worker, g := t.worker.info.Name, j.groups[t.group]
+	v, g := t.worker, j.groups[t.group]
 	j.release(t)
 	s.touch(j)
 	g.bounced = false
@@ -53,19 +53,22 @@ func (s *Scheduler) onOutcome(now Time, j *Job, t *taskState, o *Outcome, out *O
 		}
 	}
 
-	state := o.State
+	state, retried := o.State, false
 	if state != job.Succeeded {
 		if state != job.TimedOut {
 			state = job.Failed
 		}
+		t.failures++
 		permanent := o.Fault != nil && o.Fault.Code == job.FaultPermanent
-		if t.failures++; !permanent && j.stopped == nil && int(t.failures) <= j.Spec.RetriesOf(&j.tasks[o.ID.Index]) {
-			j.putBack(now, o.ID.Index, out)
-			return
-		}
+		retried = !permanent && j.stopped == nil && int(t.failures) <= j.Spec.RetriesOf(&j.tasks[o.ID.Index])
+	}
+	s.judge(now, j, v, o, retried, out)
+	if retried {
+		j.putBack(now, o.ID.Index, out)
+		return
 	}
 	j.finish(now, o.ID.Index, job.Result{
-		State: state, Worker: worker, Ran: o.Ran, Output: o.Output, Process: o.Process, Fault: o.Fault,
+		State: state, Worker: v.info.Name, Ran: o.Ran, Output: o.Output, Process: o.Process, Fault: o.Fault,
 	}, out)
 	s.haltIfDue(now, j, out)
 }

@@ -64,11 +64,11 @@ func (s *Scheduler) lose(now Time, j *Job, index int, out *Outbox) {
 		}
 		j.lostOn[index] = append(j.lostOn[index], worker)
 	}
-	if len(j.lostOn[index]) < lossBudget {
+	if len(j.lostOn[index]) < lossBudget && !j.Spec.AtMostOnce {
 		j.putBack(now, index, out)
 		return
 	}
-	message := fmt.Sprintf("the workers %s were lost while they ran this task", strings.Join(j.lostOn[index], ", "))
+	message := fmt.Sprintf("it was lost with the workers that had it: %s", strings.Join(j.lostOn[index], ", "))
 	j.finish(now, index, job.Result{State: job.Lost, Worker: worker, Fault: &job.Fault{Code: job.FaultLost, Message: message}}, out)
 	s.haltIfDue(now, j, out)
 }

@@ -804,8 +804,8 @@ func (z *Result) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 11
-	o = append(o, 0x9b)
+	// array header, size 12
+	o = append(o, 0x9c)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -821,6 +821,7 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.MaxRunning)
 	o = msgp.AppendInt(o, z.HaltAfter)
 	o = msgp.AppendBool(o, z.HaltNow)
+	o = msgp.AppendBool(o, z.AtMostOnce)
 	return
 }
 
@@ -945,6 +946,14 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.AtMostOnce, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "AtMostOnce")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -966,7 +975,7 @@ func (z *Spec) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0001) + msgp.StringPrefixSize + len(za0002)
 		}
 	}
-	s += msgp.BoolSize + msgp.IntSize + msgp.IntSize + msgp.BoolSize
+	s += msgp.BoolSize + msgp.IntSize + msgp.IntSize + msgp.BoolSize + msgp.BoolSize
 	return
 }
 

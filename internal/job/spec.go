@@ -1,6 +1,9 @@
 package job
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 //msgp:vartuple Spec Task Command Overrides
 
@@ -21,6 +24,8 @@ type Spec struct {
 	// HaltAfter cancels the waiting tasks once so many have failed; HaltNow the running ones too.
 	HaltAfter int
 	HaltNow   bool
+	// AtMostOnce ends a task as lost when it may have started, instead of running it again.
+	AtMostOnce bool
 }
 
 // Task is a command or a call of a named function.
@@ -81,4 +86,12 @@ func (s *Spec) EstimateOf(t *Task) time.Duration {
 		return o.Estimate
 	}
 	return s.Estimate
+}
+
+// SetOnLost reads the choice that users write: retry, which is the default, or fail.
+func (s *Spec) SetOnLost(choice string) error {
+	if s.AtMostOnce = choice == "fail"; !s.AtMostOnce && choice != "retry" && choice != "" {
+		return fmt.Errorf("%.60q is not a choice; write retry or fail", choice)
+	}
+	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -28,6 +30,39 @@ func TestTasksOfAStoppedWorkerRunElsewhereUncharged(t *testing.T) {
 	again := slices.DeleteFunc(succeed(t, j, 200), func(r job.Result) bool { return r.Attempt == 1 })
 	if len(again) != 2 {
 		t.Errorf("%d tasks took a second attempt, not the 2 that were running", len(again))
+	}
+}
+
+func TestAtMostOnceTaskEndsLostWithItsWorker(t *testing.T) {
+	s := startScheduler(t, SchedulerConfig{})
+	g := newGate()
+	doomed := startWorker(t, s, WorkerConfig{Config: Config{Name: "doomed"}, Slots: 1, Funcs: g.funcs()})
+	j := submit(t, dial(t, s), job.Spec{AtMostOnce: true, Retries: 2}, repeat(2, job.Task{Func: "gate"}))
+	g.await(1)
+	_ = doomed.Shutdown(ended())
+	close(g.open)
+	startWorker(t, s, WorkerConfig{Slots: 1, Funcs: g.funcs()})
+	r := collect(t, j)
+	if len(r) != 2 || r[0].State != job.Lost || !strings.Contains(r[0].Fault.Message, "doomed") || r[1].State != job.Succeeded || len(g.started) != 1 {
+		t.Errorf("got %+v, and %d more starts", r, len(g.started))
+	}
+}
+
+func TestRetriesAvoidAWorkerThatLacksTheProgram(t *testing.T) {
+	folder := t.TempDir()
+	if err := os.WriteFile(filepath.Join(folder, "program"), []byte("#!/bin/sh\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	s := startScheduler(t, SchedulerConfig{})
+	startWorker(t, s, WorkerConfig{Config: Config{Name: "lacking"}, Slots: 2})
+	t.Setenv("PATH", folder) // a worker keeps the environment that it started in
+	for range 3 {
+		startWorker(t, s, WorkerConfig{Slots: 2})
+	}
+	tasks := repeat(100, job.Task{Command: &job.Command{Args: []string{"program"}}})
+	results := succeed(t, submit(t, s.Client(), job.Spec{Retries: 1, Estimate: time.Millisecond}, tasks), 100)
+	if retried := slices.DeleteFunc(results, func(r job.Result) bool { return r.Attempt == 1 }); len(retried) != 2 {
+		t.Errorf("%d tasks were retried, not the 2 that first went to the lacking worker", len(retried))
 	}
 }
 

@@ -133,6 +133,16 @@ func TestNewJobsAvoidADrainingScheduler(t *testing.T) {
 	}
 }
 
+func TestAtMostOnceJobDoesNotMove(t *testing.T) {
+	p := startPair(t)
+	j := submit(t, p.client, job.Spec{AtMostOnce: true}, repeat(1, job.Task{Func: "gate"}))
+	p.gate.await(1)
+	p.first.close()
+	if _, err := j.Next(t.Context()); !errors.Is(err, job.JobLost) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestCancelledJobDoesNotMove(t *testing.T) {
 	p := startPair(t)
 	j := submit(t, p.client, job.Spec{}, repeat(1, job.Task{Func: "gate"}))

@@ -200,7 +200,7 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 			}
 		})
 	})
-	if isWorker && !errors.Is(cause, net.ErrClosed) && !(errors.Is(cause, io.EOF) && p.hello.Status.Draining) {
+	if drained := errors.Is(cause, io.EOF) && p.hello.Status.Draining; isWorker && !drained && !errors.Is(cause, net.ErrClosed) {
 		s.log.Warn("lost the link to a worker", zap.String("worker", p.hello.Worker.Name), zap.Error(cause))
 	}
 }

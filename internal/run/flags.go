@@ -41,6 +41,7 @@ type Flags struct {
 	Jobs           int           `group:"Scheduling" short:"j" placeholder:"N" help:"Run at most N tasks at once (default: one for each CPU, or every slot of a cluster)."`
 	Halt           string        `group:"Scheduling" placeholder:"WHEN,fail=N" help:"After N failures start no more tasks (soon), or kill the running ones too (now)."`
 	Retries        int           `group:"Scheduling" placeholder:"N" help:"Give a task that fails or times out N extra attempts."`
+	OnLost         string        `group:"Scheduling" placeholder:"retry|fail" help:"Whether a task whose worker is lost runs again (default: retry)."`
 	Timeout        time.Duration `group:"Scheduling" placeholder:"DURATION" help:"Kill an attempt that runs this long."`
 	Deadline       time.Duration `group:"Scheduling" placeholder:"DURATION" help:"End the whole job after this long."`
 	Estimate       time.Duration `group:"Scheduling" placeholder:"DURATION" help:"The expected run time of one task."`
@@ -77,6 +78,9 @@ func (f *Flags) spec() (job.Spec, error) {
 	spec := job.Spec{
 		Name: f.Name, Estimate: f.Estimate, Timeout: f.Timeout, Deadline: f.Deadline, Retries: f.Retries,
 		Priority: f.Priority, WaitForWorkers: f.WaitForWorkers, MaxRunning: f.Jobs,
+	}
+	if err := spec.SetOnLost(f.OnLost); err != nil {
+		return spec, invalid("--on-lost: %v", err)
 	}
 	if f.Jobs < 0 || f.Jobs > job.MaxTasks {
 		return spec, invalid("-j: %d is not a number of tasks; write 1 to %d, or leave it out", f.Jobs, job.MaxTasks)
