@@ -15,6 +15,9 @@ type JobSpec struct {
 
 	// Name labels the job. Recent jobs of the same name supply its estimate.
 	Name string
+	// Key makes submitting safe to repeat: while a job with this key is retained, submitting the
+	// same tasks gives that job. Leaving the loop of [Map] does not cancel a job with a key.
+	Key string
 	// Estimate is the expected run time of one task.
 	Estimate time.Duration
 	// Timeout limits one attempt.
@@ -73,7 +76,7 @@ func (s *JobSpec) settings() job.Spec {
 	return job.Spec{
 		Name: s.Name, Estimate: s.Estimate, Timeout: s.Timeout, Deadline: s.Deadline, Retries: s.Retries,
 		Priority: s.Priority, Require: s.Require, WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning,
-		AtMostOnce: s.OnLost == FailLost,
+		AtMostOnce: s.OnLost == FailLost, Key: s.Key,
 	}
 }
 

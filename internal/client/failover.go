@@ -87,6 +87,9 @@ func (j *Job) resubmit(ctx context.Context, cause error) error {
 		return nil
 	}
 	spec := j.spec
+	if len(tasks) < j.added {
+		spec.Key = "" // it names the whole job
+	}
 	spec.WaitForWorkers = true // it was accepted once, and the next scheduler may still be linking
 	if spec.Deadline > 0 {
 		spec.Deadline = max(1, spec.Deadline-time.Since(j.accepted))

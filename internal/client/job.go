@@ -79,6 +79,7 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 	if err := j.spec.Validate(); err != nil {
 		return nil, err
 	}
+	j.opts.Attached = j.opts.Attached && j.spec.Key == "" // others may be waiting for a job with a key
 	if j.client.remote() && !j.opts.Unread && !j.spec.AtMostOnce {
 		j.backup, j.spec.Require = &backup{}, maps.Clone(j.spec.Require)
 		j.backup.keep(0, tasks)
@@ -99,7 +100,16 @@ func (j *Job) place(ctx context.Context, spec job.Spec, tasks []job.Task, number
 		Unread: j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil,
 	}
 	return j.client.persist(ctx, !j.opts.NoWait, func(s *session) error {
+		r.Here = false
 		accepted, err := s.ask(ctx, r, j.renumberOutput(numbers))
+		if err == nil && len(accepted.reply.Ask) > 0 {
+			// The key is another scheduler's. If that is out of reach, this one has to do.
+			if keeper, err := j.client.sessionTo(ctx, accepted.reply.Ask[0]); err == nil && !keeper.leaving.Load() {
+				s = keeper
+			}
+			r.Here = true
+			accepted, err = s.ask(ctx, r, j.renumberOutput(numbers))
+		}
 		if err == nil {
 			j.where.Store(&placement{accepted, accepted.reply.Job, numbers})
 		}

@@ -804,8 +804,8 @@ func (z *Result) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 12
-	o = append(o, 0x9c)
+	// array header, size 13
+	o = append(o, 0x9d)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -822,6 +822,7 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.HaltAfter)
 	o = msgp.AppendBool(o, z.HaltNow)
 	o = msgp.AppendBool(o, z.AtMostOnce)
+	o = msgp.AppendString(o, z.Key)
 	return
 }
 
@@ -954,6 +955,14 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Key, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Key")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -975,7 +984,7 @@ func (z *Spec) Msgsize() (s int) {
 			s += msgp.StringPrefixSize + len(za0001) + msgp.StringPrefixSize + len(za0002)
 		}
 	}
-	s += msgp.BoolSize + msgp.IntSize + msgp.IntSize + msgp.BoolSize + msgp.BoolSize
+	s += msgp.BoolSize + msgp.IntSize + msgp.IntSize + msgp.BoolSize + msgp.BoolSize + msgp.StringPrefixSize + len(z.Key)
 	return
 }
 

@@ -26,6 +26,8 @@ type Spec struct {
 	HaltNow   bool
 	// AtMostOnce ends a task as lost when it may have started, instead of running it again.
 	AtMostOnce bool
+	// Key makes a repeated submission answer with the first one's job, while that is retained.
+	Key string
 }
 
 // Task is a command or a call of a named function.

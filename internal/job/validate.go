@@ -21,6 +21,8 @@ func (s *Spec) Validate() *Error {
 	case problem != "":
 	case len(s.Name) > MaxName:
 		problem = "name: it is over 1024 bytes; shorten it"
+	case len(s.Key) > MaxName:
+		problem = "key: it is over 1024 bytes; shorten it"
 	case s.Deadline < 0 || s.Deadline > MaxDuration:
 		problem = "deadline: it must be between 0 and a year"
 	case s.MaxRunning < 0:

@@ -133,6 +133,52 @@ func TestNewJobsAvoidADrainingScheduler(t *testing.T) {
 	}
 }
 
+func TestKeyGivesOneJobThroughAnyScheduler(t *testing.T) {
+	p := startPair(t)
+	<-p.second.when(func() bool { return len(p.second.others) == 1 })
+	close(p.gate.open)
+	const keys = 20 // so that some belong to each scheduler
+	tasks := repeat(2, job.Task{Func: "gate"})
+	for n := range keys {
+		spec := job.Spec{Key: strconv.Itoa(n)}
+		first, during := submit(t, p.client, spec, tasks), submit(t, p.second.Client(), spec, tasks)
+		succeed(t, first, 2)
+		after := submit(t, p.second.Client(), spec, tasks)
+		succeed(t, during, 2)
+		succeed(t, after, 2)
+		if during.ID() != first.ID() || after.ID() != first.ID() {
+			t.Errorf("one key gave the jobs %s, %s and %s", first.ID(), during.ID(), after.ID())
+		}
+		if _, err := p.client.Submit(t.Context(), spec, tasks[:1], client.Options{}); !errors.Is(err, job.Invalid) {
+			t.Errorf("the key with other tasks: %v", err)
+		}
+	}
+	if len(p.gate.started) != 2*keys {
+		t.Errorf("%d tasks ran", len(p.gate.started))
+	}
+}
+
+func TestKeyedJobOutlivesItsCallerAndItsKeeper(t *testing.T) {
+	p := startPair(t)
+	<-p.second.when(func() bool { return len(p.second.others) == 1 })
+	spec := job.Spec{Key: "k"}
+	p.first.step(func(core.Time) {
+		for core.NodeID(p.first.keeper(spec.Key).ID) != p.first.id {
+			spec.Key += "k"
+		}
+	})
+	tasks := repeat(1, job.Task{Func: "gate"})
+	hungUp := must(p.client.Submit(t.Context(), spec, tasks, client.Options{Attached: true}))(t)
+	p.gate.await(1)
+	hungUp.Release()
+	if status := must(p.client.Status(t.Context(), hungUp.ID()))(t); status.State != job.Running {
+		t.Errorf("after the hang-up the job is %v", status.State)
+	}
+	p.first.close()
+	close(p.gate.open)
+	succeed(t, submit(t, p.second.Client(), spec, tasks), 1)
+}
+
 func TestAtMostOnceJobDoesNotMove(t *testing.T) {
 	p := startPair(t)
 	j := submit(t, p.client, job.Spec{AtMostOnce: true}, repeat(1, job.Task{Func: "gate"}))

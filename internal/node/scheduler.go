@@ -51,7 +51,7 @@ func newScheduler(cfg SchedulerConfig) (*Scheduler, error) {
 		given: cfg.Settings, isCentral: cfg.Central, maxOutput: cmp.Or(cfg.MaxOutput, 1<<20),
 		dialling: map[core.NodeID]*dialState{}, census: map[uint64]*census{},
 		clients: clients{sessions: map[*session]bool{}, withheldUntil: core.Never},
-		store:   store{retain: cmp.Or(cfg.Retain, 10*time.Minute), records: map[core.JobID]*record{}},
+		store:   store{retain: cmp.Or(cfg.Retain, 10*time.Minute), records: map[core.JobID]*record{}, keys: map[string]*record{}},
 	}
 	err := s.init(s, s, cfg.Config, "scheduler")
 	if err != nil {

@@ -146,11 +146,8 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 			answer.Error = s.add(now, rec, tasks)
 		}
 	case rec == nil:
-	case r.Op == wire.Follow && r.After < rec.log.first():
-		answer.Error = job.Errorf(job.NotFound,
-			"the first %d results of job %s were read, and have made room for later ones; ask for those after %[1]d", rec.log.first(), r.Job)
 	case r.Op == wire.Follow:
-		s.store.follow(c, r.Ref, rec, r.After)
+		answer.Error = s.resume(c, r.Ref, rec, r.After)
 	case r.Op == wire.Cancel:
 		s.core.Cancel(now, rec.job, &s.out)
 		answer.Jobs = []job.Status{s.status(now, rec)}
@@ -184,6 +181,12 @@ func (c *session) tasksOf(r *wire.Request) ([]job.Task, *job.Error) {
 
 func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Reply {
 	tasks, err := c.tasksOf(r)
+	keyed := r.Spec != nil && r.Spec.Key != ""
+	if err == nil && keyed {
+		if answer := s.answerKeyed(c, r, tasks); answer != nil {
+			return answer
+		}
+	}
 	weight := weigh(tasks)
 	if err == nil {
 		err = s.admit(r.Spec, tasks, weight)
@@ -192,6 +195,9 @@ func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Rep
 		return &wire.Reply{Error: err}
 	}
 	rec := &record{weight: weight}
+	if keyed {
+		rec.fingerprint = new(fingerprint(tasks))
+	}
 	submission := core.Submission{Spec: *r.Spec, Tasks: tasks, Open: r.Open, Streamed: r.Streamed, Tag: rec}
 	if rec.job, err = s.core.Submit(now, submission, &s.out); err != nil {
 		return &wire.Reply{Error: err}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"crypto/sha256"
 	"strconv"
 	"time"
 
@@ -11,17 +12,18 @@ import (
 
 // record is what the shell keeps of a job: its results, and who reads them.
 type record struct {
-	job       *core.Job
-	weight    int
-	submitted core.Time
-	ended     core.Time
-	log       resultLog
-	read      int // the most results that anyone has been sent
-	followers []*follower
-	streamTo  *follower
-	outputs   map[int]*outputStart // by task
-	dirty     bool
-	shelved   bool
+	job         *core.Job
+	weight      int
+	fingerprint *[sha256.Size]byte // of its tasks, if it has a key
+	submitted   core.Time
+	ended       core.Time
+	log         resultLog
+	read        int // the most results that anyone has been sent
+	followers   []*follower
+	streamTo    *follower
+	outputs     map[int]*outputStart // by task
+	dirty       bool
+	shelved     bool
 }
 
 // outputStart is the retained part of an output that comes in chunks.
@@ -47,7 +49,7 @@ func (r *record) keepOutput(chunk *wire.Chunk, limit int) {
 }
 
 // Ended jobs are kept for the time to retain, unless a shelf overflows. Those whose results
-// somebody has had make room much sooner than those that nobody has read.
+// somebody has had make room much sooner than those that nobody has read or that have a key.
 var shelfLimits = [2]struct{ jobs, bytes int }{
 	readShelf:   {10_000, 64 << 20},
 	unreadShelf: {100_000, 1 << 30},
@@ -68,6 +70,7 @@ type store struct {
 	idPrefix  string
 	retain    time.Duration
 	records   map[core.JobID]*record
+	keys      map[string]*record
 	shelves   [2]shelf
 	dirty     []*record
 	live      int
@@ -84,6 +87,9 @@ func (st *store) begin(now core.Time, r *record) {
 		r.submitted = max(now, before.submitted+1)
 	}
 	st.records[r.job.ID] = r
+	if key := r.job.Spec.Key; key != "" {
+		st.keys[key] = r
+	}
 	st.live++
 	st.liveBytes += r.weight
 }
@@ -120,7 +126,7 @@ func (st *store) touch(r *record) {
 func (st *store) shelve(r *record) {
 	r.shelved = true
 	which := unreadShelf
-	if r.read == r.log.count {
+	if r.read == r.log.count && r.job.Spec.Key == "" {
 		which = readShelf
 	}
 	sh, limit := &st.shelves[which], shelfLimits[which]
@@ -135,6 +141,7 @@ func (st *store) forgetOldest(sh *shelf) {
 	sh.records[0] = nil
 	sh.records, sh.bytes = sh.records[1:], sh.bytes-oldest.log.bytes
 	delete(st.records, oldest.job.ID)
+	delete(st.keys, oldest.job.Spec.Key)
 }
 
 func (st *store) nextExpiry() core.Time {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -94,4 +95,14 @@ func (s *Scheduler) sendResults(f *follower) {
 		}
 		s.send(f.session.peer, &m)
 	}
+}
+
+// resume follows a job that has begun, unless the results that are asked for are gone.
+func (s *Scheduler) resume(c *session, ref uint64, r *record, after int) *job.Error {
+	if first := r.log.first(); after < first {
+		return job.Errorf(job.NotFound,
+			"the first %d results of job %s were read, and have made room for later ones; ask for those after %[1]d", first, s.store.id(r))
+	}
+	s.store.follow(c, ref, r, after)
+	return nil
 }

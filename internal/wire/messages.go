@@ -82,6 +82,7 @@ type Request struct {
 	Cursor   string
 	Limit    int
 	Unread   bool // of a Submit: no results follow
+	Here     bool // of a Submit with a key: do not name another scheduler for it
 }
 
 // Reply answers a Request. One with Ref 0 answers a hello instead: it tells a worker that it has
@@ -90,7 +91,7 @@ type Reply struct {
 	Ref     uint64
 	Error   *job.Error
 	Job     string
-	Ask     []string // the job's owner or, for a list of jobs, the other schedulers
+	Ask     []string // the job's or its key's owner or, for a list of jobs, the other schedulers
 	Jobs    []job.Status
 	Workers []job.Worker
 }

@@ -693,8 +693,8 @@ func (z *Reply) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 12
-	o = append(o, 0x9c)
+	// array header, size 13
+	o = append(o, 0x9d)
 	o = msgp.AppendUint64(o, z.Ref)
 	o = msgp.AppendUint8(o, uint8(z.Op))
 	o = msgp.AppendString(o, z.Job)
@@ -722,6 +722,7 @@ func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendString(o, z.Cursor)
 	o = msgp.AppendInt(o, z.Limit)
 	o = msgp.AppendBool(o, z.Unread)
+	o = msgp.AppendBool(o, z.Here)
 	return
 }
 
@@ -858,6 +859,14 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Here, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Here")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -882,7 +891,7 @@ func (z *Request) Msgsize() (s int) {
 	for za0001 := range z.Tasks {
 		s += z.Tasks[za0001].Msgsize()
 	}
-	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.StringPrefixSize + len(z.Cursor) + msgp.IntSize + msgp.BoolSize
+	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.StringPrefixSize + len(z.Cursor) + msgp.IntSize + msgp.BoolSize + msgp.BoolSize
 	return
 }
 
