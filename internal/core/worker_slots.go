@@ -153,6 +153,13 @@ func (w *Worker) handBackAhead(by Time) {
 	})
 }
 
+// Exited lifts the timeout of a command that has ended in time, and whose output is still being read.
+func (a *Attempt) Exited() {
+	if !a.timedOut {
+		a.Timeout = 0
+	}
+}
+
 // Finished frees the slot of an attempt that has stopped. The worker fills in the outcome's ID,
 // and Ran unless the shell has measured it.
 func (w *Worker) Finished(now Time, a *Attempt, outcome Outcome, out *Outbox) {

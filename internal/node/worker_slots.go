@@ -129,6 +129,9 @@ func (w *Worker) runCommand(t work) core.Outcome {
 	} else if exit.Code != 0 {
 		outcome = failure(job.FaultExit, "exit status "+strconv.Itoa(exit.Code))
 	}
+	if captured.window != nil {
+		w.step(func(core.Time) { t.Exited() })
+	}
 	outcome.Process = captured.finish()
 	outcome.Process.ExitCode, outcome.Process.Signal = exit.Code, exit.Signal
 	return outcome

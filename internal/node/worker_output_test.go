@@ -1,0 +1,32 @@
+package node
+
+import (
+	"testing"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+func shell(script string) []job.Task {
+	return []job.Task{{Command: &job.Command{Args: []string{"sh", "-c", script}}}}
+}
+
+func TestWaitingForAReaderDoesNotTimeAFinishedCommandOut(t *testing.T) {
+	s := startScheduler(t, SchedulerConfig{})
+	w := startWorker(t, s, WorkerConfig{Slots: 1})
+	const size = chunkBytes + 1
+	got, all, resume := 0, make(chan struct{}), make(chan struct{})
+	stall := func(_, _ int, _ job.Stream, data []byte) {
+		if got += len(data); got == size { // the last byte is sent only after the exit
+			close(all)
+			<-resume
+		}
+	}
+	j := must(dial(t, s).Submit(t.Context(), job.Spec{Timeout: time.Hour}, shell("head -c 65537 /dev/zero"), client.Options{OnOutput: stall}))(t)
+	<-all
+	w.step(func(now core.Time) { w.tick(now + 2*time.Hour) })
+	close(resume)
+	succeed(t, j, 1)
+}
