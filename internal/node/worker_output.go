@@ -16,7 +16,7 @@ const (
 	chunkBytes = 64 << 10
 	// chunkWindow is how many chunks of one attempt may be under way. Then the command blocks.
 	chunkWindow = 8
-	// lastWords is how long the output of a killed command may still take to be read.
+	// lastWords is how long a killed command waits for a reader that takes nothing.
 	lastWords = 2 * time.Second
 )
 
@@ -36,7 +36,6 @@ type output struct {
 	window   chan struct{} // holds one for each chunk under way; nil until the first
 	unread   context.Context
 	abandon  context.CancelFunc
-	unwatch  func() bool
 }
 
 type stream struct {
@@ -91,7 +90,6 @@ func (s *stream) flush() bool {
 func (o *output) beginChunks() {
 	o.window = make(chan struct{}, chunkWindow)
 	o.unread, o.abandon = context.WithCancel(context.Background())
-	o.unwatch = context.AfterFunc(o.killed, func() { time.AfterFunc(lastWords, o.abandon) })
 	o.worker.step(func(core.Time) {
 		o.worker.lastToken++
 		o.token = o.worker.lastToken
@@ -103,11 +101,18 @@ func (o *output) beginChunks() {
 }
 
 func (o *output) takeTurn() bool {
-	select {
-	case o.window <- struct{}{}:
-		return o.unread.Err() == nil
-	case <-o.unread.Done():
-		return false
+	var giveUp <-chan time.Time
+	for killed := o.killed.Done(); ; {
+		select {
+		case o.window <- struct{}{}:
+			return o.unread.Err() == nil
+		case <-o.unread.Done():
+			return false
+		case <-killed:
+			killed, giveUp = nil, time.After(lastWords)
+		case <-giveUp:
+			o.abandon()
+		}
 	}
 }
 
@@ -133,7 +138,6 @@ func (o *output) finish() *job.Process {
 	for i := 0; i < chunkWindow && read; i++ {
 		read = o.takeTurn()
 	}
-	o.unwatch()
 	o.abandon()
 	o.worker.step(func(core.Time) { delete(o.worker.outputs, o.token) })
 	return &job.Process{Chunked: true, Truncated: stdout.cut || stderr.cut || !read}

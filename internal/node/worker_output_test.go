@@ -30,3 +30,15 @@ func TestWaitingForAReaderDoesNotTimeAFinishedCommandOut(t *testing.T) {
 	close(resume)
 	succeed(t, j, 1)
 }
+
+func TestCommandThatHasToBeKilledKeepsItsOutput(t *testing.T) {
+	s := startScheduler(t, SchedulerConfig{})
+	w := startWorker(t, s, WorkerConfig{Slots: 1})
+	// Its last words come after the TERM, and stay in the buffer until the KILL.
+	j := submit(t, s.Client(), job.Spec{Timeout: time.Hour}, shell("trap 'printf last' TERM; head -c 65536 /dev/zero; while :; do sleep 0.1; done"))
+	<-w.when(func() bool { return len(w.outputs) == 1 })
+	w.step(func(now core.Time) { w.tick(now + 2*time.Hour) })
+	if r := collect(t, j)[0]; r.State != job.TimedOut || r.Process.Truncated || len(r.Process.Stdout) != chunkBytes+len("last") {
+		t.Errorf("it ended %v with %d bytes, truncated: %v", r.State, len(r.Process.Stdout), r.Process.Truncated)
+	}
+}
