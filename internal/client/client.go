@@ -86,14 +86,15 @@ func (c *Client) homeSession(ctx context.Context) (*session, error) {
 		addrs = home.alternatives(addrs)
 	}
 	var failures []error
+	var leaving []*session
 	for _, addr := range addrs {
 		s, err := c.sessionTo(ctx, addr)
 		switch {
+		case err == nil && s.leaving.Load():
+			leaving = append(leaving, s)
+			continue
 		case err == nil:
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			c.home = s
-			return s, nil
+			return c.settle(s), nil
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case errors.Is(err, job.Unauthorized), errors.Is(err, job.Invalid), errors.Is(err, errClosed):
@@ -101,7 +102,20 @@ func (c *Client) homeSession(ctx context.Context) (*session, error) {
 		}
 		failures = append(failures, err)
 	}
-	return nil, job.Errorf(job.Unavailable, "no scheduler could be reached; check the address, or start one: %v", errors.Join(failures...))
+	if len(leaving) == 0 {
+		return nil, job.Errorf(job.Unavailable, "no scheduler could be reached; check the address, or start one: %v", errors.Join(failures...))
+	}
+	for _, s := range leaving {
+		s.leaving.Store(false) // all have refused, so each gets another turn
+	}
+	return c.settle(leaving[0]), nil
+}
+
+func (c *Client) settle(home *session) *session {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.home = home
+	return home
 }
 
 // remote reports whether the scheduler is in another process, and so may die without the client.

@@ -201,3 +201,15 @@ func TestCancelledJobDoesNotMove(t *testing.T) {
 		t.Errorf("reading: %v", err)
 	}
 }
+
+func TestNewJobsGetPastSeveralDrainingSchedulers(t *testing.T) {
+	p := startPair(t)
+	third := startScheduler(t, SchedulerConfig{Config: Config{Join: []string{p.first.Addr()}}})
+	for _, s := range []*Scheduler{p.first, p.second} {
+		s.step(func(core.Time) { s.draining = true })
+	}
+	addrs := []string{p.first.Addr(), p.second.Addr(), third.Addr()}
+	c := must(client.Dial(t.Context(), client.Config{Addrs: addrs, Token: testToken}))(t)
+	defer c.Close()
+	succeed(t, submit(t, c, job.Spec{WaitForWorkers: true}, repeat(1, job.Task{Func: "noop"})), 1)
+}
