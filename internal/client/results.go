@@ -71,6 +71,9 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 			if result.Index, result.Attempt = at.apply(result.Index, result.Attempt); j.backup != nil {
 				j.backup.noteResult(&result)
 			}
+			if result.State == job.Cancelled { // perhaps by someone else
+				j.abandoned.Store(true)
+			}
 			if !use(&result) {
 				return io.EOF
 			}

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"testing"
@@ -212,4 +213,21 @@ func TestNewJobsGetPastSeveralDrainingSchedulers(t *testing.T) {
 	c := must(client.Dial(t.Context(), client.Config{Addrs: addrs, Token: testToken}))(t)
 	defer c.Close()
 	succeed(t, submit(t, c, job.Spec{WaitForWorkers: true}, repeat(1, job.Task{Func: "noop"})), 1)
+}
+
+func TestJobCancelledBySomeoneElseDoesNotMove(t *testing.T) {
+	p := startPair(t)
+	// With such ids, the results do not all fit the window.
+	tasks := repeat(6000, job.Task{Func: "noop"})
+	tasks[0].Func = "gate"
+	for i := range tasks {
+		tasks[i].ID = fmt.Sprintf("%01000d", i)
+	}
+	j := submit(t, p.client, job.Spec{MaxRunning: 1}, tasks)
+	must(p.first.Client().Cancel(t.Context(), j.ID()))(t)
+	p.first.close()
+	close(p.gate.open)
+	if err := j.Each(t.Context(), func(*job.Result) bool { return true }); !errors.Is(err, job.JobLost) {
+		t.Errorf("the job went on as %s, and its reader got %v", j.ID(), err)
+	}
 }
