@@ -223,3 +223,16 @@ func TestStartingIsRefusedWithTheCause(t *testing.T) {
 		}
 	}
 }
+
+func TestJobThatEndsAheadOfItsReaderCountsAsRead(t *testing.T) {
+	s := startScheduler(t, SchedulerConfig{})
+	startWorker(t, s, WorkerConfig{Slots: 2})
+	j := submit(t, s.Client(), job.Spec{}, repeat(8, job.Task{Func: "echo", Input: make([]byte, 1<<20)}))
+	<-s.when(func() bool { return s.store.live == 0 })
+	succeed(t, j, 8)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if read, unread := len(s.store.shelves[readShelf].records), len(s.store.shelves[unreadShelf].records); read != 1 || unread != 0 {
+		t.Errorf("%d jobs are kept as read, and %d as unread", read, unread)
+	}
+}

@@ -122,7 +122,7 @@ func (st *store) touch(r *record) {
 	}
 }
 
-// shelve starts the retention of a job that has ended. A follower keeps what it has yet to read.
+// shelve starts the retention of a job that has ended. A later follower keeps what it has yet to read.
 func (st *store) shelve(r *record) {
 	r.shelved = true
 	which := unreadShelf

@@ -56,7 +56,7 @@ func (s *Scheduler) serveFollowers(now core.Time) (stepped bool) {
 		}
 		r.dirty = false
 		if r.ended > 0 {
-			if !r.shelved {
+			if !r.shelved && len(r.followers) == 0 { // until then, it is not known which shelf
 				s.store.shelve(r)
 			}
 			continue
