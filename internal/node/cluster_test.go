@@ -236,3 +236,13 @@ func TestJobThatEndsAheadOfItsReaderCountsAsRead(t *testing.T) {
 		t.Errorf("%d jobs are kept as read, and %d as unread", read, unread)
 	}
 }
+
+func TestJoiningSchedulerCallsNoJobLost(t *testing.T) {
+	owner := startScheduler(t, SchedulerConfig{})
+	j := submit(t, owner.Client(), job.Spec{WaitForWorkers: true}, repeat(1, job.Task{Func: "noop"}))
+	joining := must(newScheduler(SchedulerConfig{}))(t)
+	defer joining.close()
+	if _, err := joining.Client().Status(t.Context(), j.ID()); !errors.Is(err, job.Unavailable) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -25,6 +25,8 @@ const (
 
 const acceptancePatience = 2 * time.Millisecond
 
+var errNotJoined = job.Errorf(job.Unavailable, "this scheduler has not joined its cluster yet; wait for /readyz")
+
 // clients is what a scheduler keeps of its clients as a whole.
 type clients struct {
 	sessions      map[*session]bool
@@ -240,7 +242,7 @@ func (s *Scheduler) admit(spec *job.Spec, tasks []job.Task, weight int) *job.Err
 	case s.draining:
 		return job.Errorf(job.Unavailable, "this scheduler is shutting down; submit to another")
 	case !s.joined:
-		return job.Errorf(job.Unavailable, "this scheduler has not joined its cluster yet; wait for /readyz")
+		return errNotJoined
 	case spec == nil:
 		return job.Errorf(job.Invalid, "job: the request has none")
 	case s.store.live >= maxLiveJobs, s.store.live > 0 && s.store.liveBytes+weight > maxLiveBytes:

@@ -39,6 +39,8 @@ func (s *Scheduler) find(id string) (*record, *wire.Reply) {
 		answer.Error = job.Errorf(job.NotFound, "there is no job %s; one that has ended is kept for at most %v (--retain)", id, s.store.retain)
 	case alive && member.Role == gossip.Scheduler:
 		answer.Ask = []string{member.Addr}
+	case !s.joined:
+		answer.Error = errNotJoined
 	default:
 		answer.Error = job.Errorf(job.JobLost, "job %s was lost with its scheduler; submit it again", id)
 	}
