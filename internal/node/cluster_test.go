@@ -246,3 +246,15 @@ func TestJoiningSchedulerCallsNoJobLost(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestShutdownSaysThatItCutAReaderOff(t *testing.T) {
+	s := startScheduler(t, SchedulerConfig{})
+	startWorker(t, s, WorkerConfig{Slots: 2})
+	j := submit(t, s.Client(), job.Spec{}, repeat(8, job.Task{Func: "echo", Input: make([]byte, 1<<20)}))
+	<-s.when(func() bool { return s.store.live == 0 })
+	stopped := s.Shutdown(ended())
+	read := j.Each(t.Context(), func(*job.Result) bool { return true })
+	if !errors.Is(stopped, context.Canceled) || !errors.Is(read, job.Unavailable) {
+		t.Errorf("stopping gave %v, and reading %v", stopped, read)
+	}
+}

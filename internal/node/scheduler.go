@@ -117,6 +117,9 @@ func (s *Scheduler) Shutdown(ctx context.Context) (err error) {
 	s.step(func(core.Time) { s.draining = true })
 	if !s.await(ctx, func() bool { return s.store.live == 0 && s.store.followers == 0 }) {
 		s.step(func(now core.Time) {
+			if s.store.followers > 0 {
+				err = ctx.Err()
+			}
 			for _, r := range s.store.records {
 				if !r.job.State.Ended() {
 					err = ctx.Err()
