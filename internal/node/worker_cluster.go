@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -55,7 +56,12 @@ func (w *Worker) serveScheduler(p *peer) {
 		w.core.SchedulerUp(now, id, &w.out)
 		w.core.SetCentral(now, w.central(false), &w.out)
 	})
-	defer w.step(func(now core.Time) { w.unlink(now, p) })
+	defer w.step(func(now core.Time) {
+		w.unlink(now, p)
+		if len(w.peers) == 0 && !w.closed {
+			w.background.Go(w.rejoin)
+		}
+	})
 
 	cause := p.Serve(link.Watch{Patience: schedulerPatience}, func(messages []wire.Message) {
 		w.step(func(now core.Time) {
@@ -67,6 +73,14 @@ func (w *Worker) serveScheduler(p *peer) {
 	if !errors.Is(cause, net.ErrClosed) && !errors.Is(cause, io.EOF) {
 		w.log.Warn("lost the link to a scheduler", zap.Error(cause))
 	}
+}
+
+// rejoin asks the seeds at once. A scheduler that restarts knows nobody, and gossip takes seconds
+// to miss the old one.
+func (w *Worker) rejoin() {
+	ctx, cancel := context.WithTimeout(w.life, schedulerPatience)
+	defer cancel()
+	_ = w.join(ctx) // gossip goes on trying by itself
 }
 
 func (w *Worker) unlink(now core.Time, p *peer) {
