@@ -16,8 +16,8 @@ import (
 
 const (
 	// maxPending closes a link whose peer reads nothing. Results and output have windows of their
-	// own, so a peer that is merely slow stays far below it.
-	maxPending = 1 << 30
+	// own, and a job is at most 2 GiB, so a peer that is merely slow stays below it.
+	maxPending = 3 << 30
 	keptBuffer = 1 << 20
 	readBuffer = 32 << 10
 	closeGrace = time.Second
@@ -75,7 +75,7 @@ func (l *Link) Send(m wire.Message) {
 	if l.pending, err = wire.Append(l.pending, m); err != nil {
 		l.fail(err)
 	} else if len(l.pending) > maxPending {
-		l.fail(errors.New("the peer has left over 1 GiB unread"))
+		l.fail(errors.New("the peer has left over 3 GiB unread"))
 	}
 }
 
