@@ -38,6 +38,7 @@ type Worker struct {
 	slots     []*slot
 	outputs   map[uint64]*output // by the token of their chunks
 	lastToken uint64
+	caughtUp  core.Time             // when a tick that was put off is due, or zero
 	victims   map[core.NodeID]*peer // nil while dialling
 }
 
@@ -108,9 +109,19 @@ func (w *Worker) close() {
 	})
 }
 
-func (w *Worker) tick(now core.Time) { w.core.Tick(now, &w.out) }
+// tick waits a moment if it comes very late, as after Ctrl-Z, so that the commands that have ended
+// meanwhile are noticed before their timeouts are.
+func (w *Worker) tick(now core.Time) {
+	const moment = 100 * time.Millisecond
+	if w.caughtUp == 0 && w.core.NextWake() < now-moment {
+		w.caughtUp = now + moment
+		return
+	}
+	w.caughtUp = 0
+	w.core.Tick(now, &w.out)
+}
 
-func (w *Worker) nextWake() core.Time { return w.core.NextWake() }
+func (w *Worker) nextWake() core.Time { return max(w.core.NextWake(), w.caughtUp) }
 
 func (w *Worker) apply(core.Time) {
 	for _, e := range w.out.Sends {
