@@ -513,14 +513,15 @@ func (z *Overrides) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Process) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 6
-	o = append(o, 0x96)
+	// array header, size 7
+	o = append(o, 0x97)
 	o = msgp.AppendInt(o, z.ExitCode)
 	o = msgp.AppendInt(o, z.Signal)
 	o = msgp.AppendBytes(o, z.Stdout)
 	o = msgp.AppendBytes(o, z.Stderr)
 	o = msgp.AppendBool(o, z.Truncated)
 	o = msgp.AppendBool(o, z.Chunked)
+	o = msgp.AppendBool(o, z.ChunksCut)
 	return
 }
 
@@ -581,6 +582,14 @@ func (z *Process) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.ChunksCut, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "ChunksCut")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -595,7 +604,7 @@ func (z *Process) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Process) Msgsize() (s int) {
-	s = 1 + msgp.IntSize + msgp.IntSize + msgp.BytesPrefixSize + len(z.Stdout) + msgp.BytesPrefixSize + len(z.Stderr) + msgp.BoolSize + msgp.BoolSize
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.BytesPrefixSize + len(z.Stdout) + msgp.BytesPrefixSize + len(z.Stderr) + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize
 	return
 }
 

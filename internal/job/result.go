@@ -53,6 +53,8 @@ type Process struct {
 	// Chunked says that all the output travelled as chunks, ahead of this result.
 	// Stdout and Stderr are then only the retained start of it.
 	Chunked bool
+	// ChunksCut says that even the chunks are not all of it.
+	ChunksCut bool
 }
 
 // Fault says why a task did not succeed.

@@ -140,5 +140,6 @@ func (o *output) finish() *job.Process {
 	}
 	o.abandon()
 	o.worker.step(func(core.Time) { delete(o.worker.outputs, o.token) })
-	return &job.Process{Chunked: true, Truncated: stdout.cut || stderr.cut || !read}
+	cut := stdout.cut || stderr.cut || !read
+	return &job.Process{Chunked: true, Truncated: cut, ChunksCut: cut}
 }

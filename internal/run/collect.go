@@ -136,7 +136,7 @@ func (r *runner) settle(t *task, result job.Result, held bool) error {
 	if p == nil {
 		return nil
 	}
-	t.result.Process = &job.Process{ExitCode: p.ExitCode, Truncated: p.Truncated && !p.Chunked}
+	t.result.Process = &job.Process{ExitCode: p.ExitCode, Truncated: p.Truncated && !p.Chunked || p.ChunksCut}
 	if p.Chunked {
 		return nil
 	}

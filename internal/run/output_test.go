@@ -61,6 +61,12 @@ func TestOnlyTheLastAttemptIsPrinted(t *testing.T) {
 	})
 }
 
+func TestOutputThatTheWorkerCutIsMarked(t *testing.T) {
+	cut := chunked(1)
+	cut.Process.ChunksCut = true
+	expect(t, strings.Contains(runWith(t, giving(cut), "a\n", "--json", "x").stdout, `"truncated":true`), true)
+}
+
 func TestLargeOutputIsWholeAndLeavesNoFile(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("TMPDIR", dir)
