@@ -1,0 +1,266 @@
+#!/usr/bin/env bash
+# Runs a cluster on three hosts with TLS, as docs/security.md describes, cuts it in two, heals it,
+# and checks what "When something fails" in docs/scheduling.md promises.
+#
+#   host a: the central scheduler, a worker  |
+#   host c: a worker, harrier run            |  host b: a scheduler, a worker
+#
+# The hosts and their bridge are network namespaces with no route out, so the machine's own network
+# and firewall are left alone.
+set -euo pipefail
+export LC_ALL=C
+
+skip() {
+	echo "partition-test.sh: skipped: $1"
+	exit 0
+}
+[ "$(id -u)" = 0 ] || skip "network namespaces need root"
+for tool in ip nft curl jq; do
+	command -v "$tool" >/dev/null || skip "$tool is not installed"
+done
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+declare -A address=([a]=10.0.0.5 [b]=10.0.0.6 [c]=10.0.0.7)
+namespaces=() passed=0 failed=0 finished=
+unset "${!HARRIER_@}"
+
+# finish runs on any exit. What is in the namespaces was started here: daemons, their guards and their tasks.
+finish() {
+	set +e
+	trap '' INT TERM HUP PIPE
+	exec >&3 2>&3 # a signal may come while a check has the output
+	local namespace
+	{
+		jobs -pr | xargs -r kill -KILL
+		wait
+		for namespace in "${namespaces[@]}"; do
+			ip netns pids "$namespace" | xargs -r kill -KILL
+		done
+	} 2>/dev/null
+	for namespace in "${namespaces[@]}"; do
+		ip netns delete "$namespace"
+	done
+	[ -n "$finished" ] || report FAIL "the test runs to its end"
+	((failed == 0)) || find "$scratch" -name '*.log' -exec tail -v -n 20 {} +
+	rm -rf "$scratch"
+	echo "$passed passed, $failed failed"
+	exit $((failed > 0))
+}
+
+report() {
+	if [ "$1" = ok ]; then passed=$((passed + 1)); else failed=$((failed + 1)); fi
+	printf '%-4s %3d s  %s\n' "$1" "$SECONDS" "$2"
+}
+
+# check CLAIM COMMAND... reports whether the command succeeds, and shows its output if not.
+check() {
+	if "${@:2}" >"$scratch/seen" 2>&1; then
+		report ok "$1"
+	else
+		report FAIL "$1"
+		sed 's/^/            /' "$scratch/seen"
+	fi
+}
+
+# given is a check without which the later ones would mean nothing.
+given() {
+	local before=$failed
+	check "$@"
+	((failed == before)) || exit
+}
+
+# eventually COMMAND... polls until the command succeeds, or the test runs out of time.
+eventually() {
+	until "$@" >"$scratch/poll" 2>&1; do
+		if ((SECONDS >= deadline)); then
+			cat "$scratch/poll"
+			return 1
+		fi
+		sleep 0.2
+	done
+}
+
+# is WANT COMMAND... compares the command's output.
+is() {
+	local got
+	got=$("${@:2}") || true
+	[ "$got" = "$1" ] && return
+	printf 'got:  %s\nwant: %s\n' "$got" "$1"
+	return 1
+}
+
+# The network.
+
+on() { ip netns exec "$prefix-$1" "${@:2}"; }
+
+add_namespace() {
+	ip netns add "$prefix-$1"
+	namespaces+=("$prefix-$1")
+}
+
+make_network() {
+	local host
+	add_namespace net
+	on net ip link add switch up type bridge
+	for host in a b c; do
+		add_namespace "$host"
+		on net ip link add "to-$host" up master switch type veth peer name eth0 netns "$prefix-$host"
+		on "$host" ip address add "${address[$host]}/24" dev eth0
+		on "$host" ip link set eth0 up
+		on "$host" ip link set lo up
+	done
+}
+
+# deafen HOST ADDRESSES drops packets as they arrive, so the sender gets no error, only silence.
+deafen() {
+	on "$1" nft -f - <<-RULES
+		table ip partition {
+			chain input {
+				type filter hook input priority 0
+				ip saddr { $2 } drop
+			}
+		}
+	RULES
+}
+
+# The cluster.
+
+# start HOST LOG ARG... runs harrier in the background. It avoids on, whose subshell would take the pid.
+start() {
+	TEST_HOST=$1 ip netns exec "$prefix-$1" ./harrier "$3" --tls-dir tls "${@:4}" </dev/null >"$2.out" 2>"$2.log" &
+}
+
+start_worker() {
+	start "$1" "worker-$1" worker --name "worker-$1" --label "host=$1" --slots 8 \
+		--listen "${address[$1]}:0" --join "${address[a]}:7420"
+}
+
+# api HOST PATH [CURL_ARG...] asks a host's scheduler, from that host.
+api() {
+	on "$1" curl -q -sS --noproxy '*' --max-time 3 --cacert tls/ca.crt -H @authorization \
+		--connect-to "::${address[$1]}:7420" "https://member.harrier.invalid$2" "${@:3}"
+}
+
+# ask HOST PATH FILTER prints a part of the answer.
+ask() { api "$1" "$2" | jq -r "$3"; }
+
+workers() { ask "$1" /v1/workers '[.workers[].name | ltrimstr("worker-")] | sort | join(" ")'; }
+state() { ask "$1" "/v1/jobs/$2" '.state // .error.code'; }
+submit() { api "$1" /v1/jobs -d "$2" | jq -er '.id // error(tojson)'; }
+
+# runs_on SCHEDULER ESTIMATE HOST... runs a job with a task for each of the hosts.
+runs_on() {
+	local job
+	job=$(jq -n --arg estimate "$2" '{$estimate, tasks: [$ARGS.positional[] |
+		{command: ["printenv", "TEST_HOST"], require: {host: .}}]}' --args "${@:3}")
+	is "${*:3}" printed "$1" "$job"
+}
+
+printed() {
+	api "$1" '/v1/jobs?wait=true' --max-time 10 -d "$2" |
+		jq -r '.error.message // ([.results[].stdout | rtrimstr("\n")] | join(" "))'
+}
+
+# outcomes HOST JOB prints a job's whole stream of results on one line.
+outcomes() {
+	api "$1" "/v1/jobs/$2/results" |
+		jq -rs 'map(if .end then "end" elif .state then "\(.state) in attempt \(.attempt) on \(.stdout)" else tojson end) | join(", ")'
+}
+
+refused() {
+	local status=0 message
+	message=$(on a timeout 5 ./harrier "$@" --token-file tls/token 2>&1) || status=$?
+	echo "status $status: $message"
+	[[ $status = 2 && $message = *"in the clear"*--tls-dir* ]]
+}
+
+alive() { kill -0 "$1"; }
+gone() { ! kill -0 "$1"; }
+run_output() { sort -n run.out | paste -sd ' '; }
+run_succeeds() { eventually gone "$run" && wait "$run"; }
+
+scratch=$(mktemp -d)
+prefix=harrier-$$-${scratch##*.}
+exec 3>&1
+trap finish EXIT
+trap exit INT TERM HUP PIPE
+
+go build -C "$root" -o "$scratch/harrier" ./cmd/harrier
+cd "$scratch"
+deadline=$((SECONDS + 65)) # for all the waiting together
+make_network
+./harrier init --dir tls >/dev/null
+echo "Authorization: Bearer $(./harrier token --tls-dir tls)" >authorization
+
+echo "-- three hosts"
+check "a scheduler refuses to listen openly without TLS" refused scheduler --listen "${address[a]}:7420"
+check "so does a worker" refused worker --listen "${address[a]}:0" --join "${address[a]}:7420"
+
+start a scheduler-a scheduler --name scheduler-a --listen "${address[a]}:7420" --central
+start b scheduler-b scheduler --name scheduler-b --listen "${address[b]}:7420" --join "${address[a]}:7420"
+start_worker b
+given "scheduler a finds the first worker, on b" eventually is b workers a
+
+# While b has the only worker, this task must start there. It ends only on another host.
+stranded=$(submit a "$(jq -n --arg dir "$scratch" '{tasks: [{$dir, command: ["sh", "-c",
+	"if [ $TEST_HOST = b ]; then echo $$ >attempt.pid; exec sleep 120; fi; printf \"another host\""]}]}')")
+one_result="succeeded in attempt 2 on another host, end"
+given "a task of scheduler a starts on b" eventually test -s attempt.pid
+old_attempt=$(<attempt.pid)
+
+start_worker a
+start_worker c
+for host in a b; do
+	given "scheduler $host lists every worker" eventually is "a b c" workers "$host"
+	check "scheduler $host runs a job on every host" runs_on "$host" 10ms a b c
+done
+job_of_b=$(submit b '{"tasks": [{"func": "noop"}]}')
+given "scheduler a answers for a job of b" eventually is succeeded state a "$job_of_b"
+given "scheduler b answers for a job of a" eventually is running state b "$stranded"
+
+# It is told only of scheduler b. Its last three tasks cannot end before the cut.
+# shellcheck disable=SC2016
+start c run run --addr "${address[b]}:7420" --name mover --workdir "$scratch" --estimate 10ms --range 1-6 -- \
+	timeout 120 sh -c 'echo $1; until [ $1 -le 3 ] || [ -e cut ]; do sleep 0.2; done' sh {}
+run=$!
+given "harrier run is half way through a job at scheduler b" eventually is "1 2 3" run_output
+
+echo "-- b is cut off from a and c"
+deafen b "${address[a]}, ${address[c]}"
+deafen a "${address[b]}"
+deafen c "${address[b]}"
+touch cut
+
+check "scheduler a lists only the workers on a and c" eventually is "a c" workers a
+check "scheduler b lists only the worker on b" eventually is b workers b
+check "the task on b runs elsewhere, and has one result" eventually is "$one_result" outcomes a "$stranded"
+check "its old attempt still runs on b" alive "$old_attempt"
+check "scheduler a runs a short job on a and c" runs_on a 10ms a c
+check "scheduler a runs a long job on a and c" runs_on a 1h a c
+check "scheduler b runs a short job on b" runs_on b 10ms b
+check "scheduler b runs a long job on b, without the central" runs_on b 1h b
+check "harrier run succeeds" run_succeeds
+check "it printed each output once" is "1 2 3 4 5 6" run_output
+check "it moved only its unfinished tasks to scheduler a" \
+	is 3 ask a /v1/jobs '.jobs[] | select(.name == "mover" and .scheduler == "scheduler-a") | .counts.total'
+# These also show that gossip has given up on the other side, so that there is something to rejoin.
+check "scheduler a takes the jobs of b for lost" eventually is job_lost state a "$job_of_b"
+check "scheduler b takes the jobs of a for lost" eventually is job_lost state b "$stranded"
+
+echo "-- the network heals"
+for host in a b c; do
+	on "$host" nft delete table ip partition
+done
+
+check "the old attempt on b is stopped" eventually gone "$old_attempt"
+for host in a b; do
+	check "scheduler $host lists every worker again" eventually is "a b c" workers "$host"
+done
+check "scheduler a answers for a job of b again" eventually is succeeded state a "$job_of_b"
+check "scheduler b answers for a job of a again" eventually is succeeded state b "$stranded"
+for host in a b; do
+	check "the task still has one result, at scheduler $host" is "$one_result" outcomes "$host" "$stranded"
+	check "scheduler $host runs a short job on every host" runs_on "$host" 10ms a b c
+	check "scheduler $host runs a long job on every host" runs_on "$host" 1h a b c
+done
+finished=yes
