@@ -31,7 +31,8 @@ type spawnRequest struct {
 func startSpawner(guard *guard) *spawner {
 	s := &spawner{guard: guard, requests: make(chan *spawnRequest, 64)}
 	// A thread keeps its share of GOMAXPROCS while it forks, so half is left for other work.
-	for range min((runtime.GOMAXPROCS(0)+1)/2, maxSpawnThreads) {
+	// A single thread would leave a second core idle while it waits for each exec.
+	for range min(max(2, runtime.GOMAXPROCS(0)/2), maxSpawnThreads) {
 		s.threads.Go(func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
