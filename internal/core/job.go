@@ -54,6 +54,7 @@ type taskState struct {
 	failures uint16
 	telling  uint16 // the message that took it there, by the worker's tellings
 	lane     Lane
+	bounces  uint8 // how often it was handed back, up to maxBounces
 	ahead    bool
 	ended    bool
 }

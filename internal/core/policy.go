@@ -69,6 +69,8 @@ const (
 	drawsPerProbe = 64
 	// smallPool is up to how many slots are all probed, once a first round has not been enough.
 	smallPool = 64
+	// maxBounces is after how many hand-backs a task is no longer offered on at once.
+	maxBounces = 3
 	// calmTasks is how many carried tasks in a row must start before spare probes are left out.
 	calmTasks = 32
 	// backOff multiplies the pause, and divides the probes, after a round that bound few tasks.

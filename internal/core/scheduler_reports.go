@@ -19,9 +19,12 @@ func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 			s.onOutcome(now, j, t, o, out)
 		}
 	}
+	reoffer := true
 	for _, id := range r.Returned {
 		j = s.jobs[id.Job]
 		if t := j.live(v, id); t != nil {
+			t.bounces = min(t.bounces+1, maxBounces)
+			reoffer = reoffer && t.bounces < maxBounces
 			s.onHandBack(now, j, id.Index, r.Late, out)
 		}
 	}
@@ -32,7 +35,9 @@ func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 	for _, c := range r.Claims {
 		s.onClaim(now, v, c, out)
 	}
-	if s.policy.pooled {
+	// An offer fails if it crosses a claim, which then gets none and so invites the next offer.
+	// That could go on for ever, so a task that keeps coming back is left for a claim.
+	if s.policy.pooled && reoffer {
 		s.offer(now, v, r.Room, out)
 		if len(r.Returned) > 0 {
 			s.offerToHungry(now, out)

@@ -1,0 +1,36 @@
+package core
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// The worker here always has room by the time it reports, and never when an offer arrives.
+func TestTaskThatKeepsComingBackWaitsForAClaim(t *testing.T) {
+	const worker = 2
+	s := NewScheduler(SchedulerConfig{ID: 1, Settings: Settings{Policy: policies[0]}, Rand: rand.New(rand.NewPCG(1, 0))})
+	var out Outbox
+	s.WorkerUp(0, &WorkerInfo{ID: worker, Slots: 1, Funcs: []string{"f"}}, WorkerStatus{}, &out)
+	if _, err := s.Submit(0, Submission{Tasks: []job.Task{{Func: "f"}}}, &out); err != nil {
+		t.Fatal(err)
+	}
+	free, offers := Room{Slots: 1, General: 1, Pilots: 1}, 0
+	for ; len(out.Sends) > 0 && offers < 100; offers++ {
+		carried := out.Sends[0].Message.(*Probe).Tasks
+		if len(carried) == 0 {
+			break
+		}
+		out.Reset()
+		s.Receive(0, worker, &Report{Returned: []AttemptID{carried[0].ID}, Room: free}, &out)
+	}
+	if offers != maxBounces {
+		t.Fatalf("the task was offered %d times", offers)
+	}
+	out.Reset()
+	s.Receive(0, worker, &Report{Claims: []Claim{{Room: free}}}, &out)
+	if grant := out.Sends[0].Message.(*Grant); len(grant.Tasks) != 1 {
+		t.Errorf("the claim got %+v", grant)
+	}
+}
