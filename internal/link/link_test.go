@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -53,7 +54,7 @@ func TestSendersNeverWaitAndKeepTheirOrder(t *testing.T) {
 	for sender := range uint64(senders) {
 		sending.Go(func() {
 			for n := range each {
-				near.Post(&wire.Results{Ref: sender, Count: n, Data: make([]byte, n*20)})
+				near.Post(&wire.Chunk{Ref: sender, Attempt: core.AttemptID{Index: n}, Data: make([]byte, n*20)})
 			}
 		})
 	}
@@ -64,9 +65,9 @@ func TestSendersNeverWaitAndKeepTheirOrder(t *testing.T) {
 	left := senders * each
 	err := far.Serve(Watch{}, func(batch []wire.Message) {
 		for _, m := range batch {
-			r := m.(*wire.Results)
-			if r.Count != next[r.Ref] || len(r.Data) != r.Count*20 {
-				t.Errorf("sender %d: message %d of %d bytes came in place of %d", r.Ref, r.Count, len(r.Data), next[r.Ref])
+			r := m.(*wire.Chunk)
+			if r.Attempt.Index != next[r.Ref] || len(r.Data) != r.Attempt.Index*20 {
+				t.Errorf("sender %d: message %d of %d bytes came in place of %d", r.Ref, r.Attempt.Index, len(r.Data), next[r.Ref])
 			}
 			next[r.Ref]++
 		}

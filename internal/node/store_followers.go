@@ -80,7 +80,7 @@ func (s *Scheduler) sendResults(f *follower) {
 	r := f.record
 	for f.credit > 0 || f.cursor.next >= r.log.count {
 		m := wire.Results{Ref: f.ref}
-		if m.Data, m.Count = r.log.read(&f.cursor); m.Count > 0 {
+		if m.Data = r.log.read(&f.cursor); len(m.Data) > 0 {
 			f.credit -= len(m.Data)
 			r.read = max(r.read, f.cursor.next)
 		}
@@ -90,7 +90,7 @@ func (s *Scheduler) sendResults(f *follower) {
 			s.store.unfollow(f)
 			return
 		}
-		if m.Count == 0 {
+		if len(m.Data) == 0 {
 			return
 		}
 		s.send(f.session.peer, &m)

@@ -53,9 +53,9 @@ func (l *resultLog) first() int {
 }
 
 // read returns the results from a cursor to the end of its segment, and moves the cursor.
-func (l *resultLog) read(c *cursor) (data []byte, count int) {
+func (l *resultLog) read(c *cursor) (data []byte) {
 	if c.next >= l.count {
-		return nil, 0
+		return nil
 	}
 	s := &l.segments[sort.Search(len(l.segments), func(i int) bool { return l.segments[i].end > c.next })]
 	switch data = s.data; {
@@ -67,9 +67,8 @@ func (l *resultLog) read(c *cursor) (data []byte, count int) {
 			data, _ = msgp.Skip(data) // append wrote it
 		}
 	}
-	count = s.end - c.next
 	*c = cursor{next: s.end, offset: len(s.data)}
-	return data, count
+	return data
 }
 
 // trim drops the oldest segments that end by the given result, until the log is within a size.

@@ -99,7 +99,6 @@ type Reply struct {
 // Results is some of a job's results, each encoded as a job.Result.
 type Results struct {
 	Ref   uint64
-	Count int
 	Data  []byte    `msg:",zerocopy"`
 	State job.State // the job's, if these are its last
 }

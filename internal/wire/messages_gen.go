@@ -898,10 +898,9 @@ func (z *Request) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Results) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 4
-	o = append(o, 0x94)
+	// array header, size 3
+	o = append(o, 0x93)
 	o = msgp.AppendUint64(o, z.Ref)
-	o = msgp.AppendInt(o, z.Count)
 	o = msgp.AppendBytes(o, z.Data)
 	o, err = z.State.MarshalMsg(o)
 	if err != nil {
@@ -923,14 +922,6 @@ func (z *Results) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		z.Ref, bts, err = msgp.ReadUint64Bytes(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Ref")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.Count, bts, err = msgp.ReadIntBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Count")
 			return
 		}
 		if zb0001--; zb0001 == 0 {
@@ -966,7 +957,7 @@ func (z *Results) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Results) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.IntSize + msgp.BytesPrefixSize + len(z.Data) + z.State.Msgsize()
+	s = 1 + msgp.Uint64Size + msgp.BytesPrefixSize + len(z.Data) + z.State.Msgsize()
 	return
 }
 
