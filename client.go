@@ -79,7 +79,6 @@ func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
 		return nil, err
 	}
 	j := &Job{link: c.link, id: feed.ID(), submitted: feed, tasks: len(tasks)}
-	j.unread.Store(feed)
 	j.cleanup = runtime.AddCleanup(j, (*client.Job).Release, feed)
 	return j, nil
 }

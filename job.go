@@ -23,8 +23,8 @@ type Job struct {
 	submitted *client.Job // nil if the job was submitted elsewhere
 	tasks     int         // 0 if the job was submitted elsewhere
 
-	// unread is the feed that came with the submission. cleanup releases it if nobody takes it.
-	unread  atomic.Pointer[client.Job]
+	// taken says that submitted has had its one reader. cleanup releases it if none comes.
+	taken   atomic.Bool
 	cleanup runtime.Cleanup
 }
 
@@ -89,8 +89,8 @@ func (j *Job) Cancel(ctx context.Context) error {
 }
 
 func (j *Job) read(ctx context.Context, use func(*job.Result) bool) (err error) {
-	feed := j.unread.Swap(nil)
-	if feed != nil {
+	feed := j.submitted
+	if feed != nil && !j.taken.Swap(true) {
 		j.cleanup.Stop()
 		runtime.KeepAlive(j) // or the cleanup could already be queued
 	} else if feed, err = j.link.Follow(ctx, j.id, 0); err != nil {
