@@ -3,9 +3,7 @@ package harrier_test
 import (
 	"cmp"
 	"context"
-	"os/exec"
 	"runtime"
-	"strings"
 	"testing"
 	"time"
 
@@ -137,13 +135,4 @@ func TestBadConfigs(t *testing.T) {
 	expectError(t, err, harrier.ErrInvalid, "Join")
 	_, err = harrier.StartLocal(ctx, harrier.LocalConfig{Slots: -1})
 	expectError(t, err, harrier.ErrInvalid, "slots")
-}
-
-func TestImportingPullsInNoCommandLineOrPlotting(t *testing.T) {
-	imports := string(must(exec.Command("go", "list", "-deps", ".").Output()))
-	for _, unwanted := range []string{"/kong", "/mpb", "gonum.org", "/internal/cli\n", "/internal/run\n"} {
-		if strings.Contains(imports, unwanted) {
-			t.Errorf("it imports %q", unwanted)
-		}
-	}
 }

@@ -76,7 +76,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		}
 	}
 	for _, dep := range all[module] {
-		for _, unwanted := range []string{"github.com/alecthomas/kong", "github.com/vbauerster/", "gonum.org/", module + "/internal/cli/"} {
+		for _, unwanted := range []string{"github.com/alecthomas/kong", "github.com/vbauerster/", "gonum.org/", module + "/internal/cli/", module + "/internal/run/"} {
 			if strings.HasPrefix(dep+"/", unwanted) {
 				t.Errorf("importing harrier pulls in %s", dep)
 			}
