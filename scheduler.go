@@ -49,6 +49,8 @@ type SchedulerConfig struct {
 	Retain time.Duration
 	// MaxOutput is the bytes kept of a command's stdout, and of its stderr. The default is 1 MiB.
 	MaxOutput int
+	// MaxJobs is the number of unfinished jobs at which new ones have to wait. The default is 100,000.
+	MaxJobs int
 }
 
 // Scheduler is a member of a cluster that accepts jobs, from its own client and over the network.
@@ -78,7 +80,7 @@ func StartScheduler(ctx context.Context, config SchedulerConfig) (*Scheduler, er
 			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, Logger: config.Logger,
 		},
 		Settings: node.Settings{Policy: config.Policy, Reserve: config.Reserve, Cutoff: config.Cutoff},
-		Central:  config.Central, Retain: config.Retain, MaxOutput: config.MaxOutput, API: httpapi.Handler,
+		Central:  config.Central, Retain: config.Retain, MaxOutput: config.MaxOutput, MaxJobs: config.MaxJobs, API: httpapi.Handler,
 	})
 	if err != nil {
 		return nil, secret.Explain(err)

@@ -61,6 +61,7 @@ type SchedulerConfig struct {
 	Central   bool
 	Retain    time.Duration // 10 minutes if zero
 	MaxOutput int           // 1 MiB if zero
+	MaxJobs   int           // unfinished ones; 100,000 if zero
 	// API serves the HTTP routes that the daemon does not serve itself.
 	API func(*client.Client) fasthttp.RequestHandler
 }

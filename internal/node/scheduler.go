@@ -25,6 +25,7 @@ type Scheduler struct {
 	given     Settings
 	isCentral bool
 	maxOutput int
+	maxJobs   int
 	client    *client.Client
 
 	// Guarded by the driver's lock.
@@ -44,11 +45,13 @@ func newScheduler(cfg SchedulerConfig) (*Scheduler, error) {
 	switch {
 	case cfg.MaxOutput < 0 || cfg.MaxOutput > maxMaxOutput:
 		return nil, job.Errorf(job.Invalid, "max-output: it must be between 1 byte and %d MiB", maxMaxOutput>>20)
+	case cfg.MaxJobs < 0:
+		return nil, job.Errorf(job.Invalid, "max-jobs: it must be at least 1")
 	case cfg.Retain < 0 || cfg.Retain > job.MaxDuration:
 		return nil, job.Errorf(job.Invalid, "retain: it must be a duration of up to a year")
 	}
 	s := &Scheduler{
-		given: cfg.Settings, isCentral: cfg.Central, maxOutput: cmp.Or(cfg.MaxOutput, 1<<20),
+		given: cfg.Settings, isCentral: cfg.Central, maxOutput: cmp.Or(cfg.MaxOutput, 1<<20), maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
 		dialling: map[core.NodeID]*dialState{}, census: map[uint64]*census{},
 		clients: clients{sessions: map[*session]bool{}, withheldUntil: core.Never},
 		store:   store{retain: cmp.Or(cfg.Retain, 10*time.Minute), records: map[core.JobID]*record{}, keys: map[string]*record{}},

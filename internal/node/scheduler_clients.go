@@ -18,9 +18,9 @@ import (
 
 // The limits on accepted jobs that have not ended. A task counts as its size plus taskOverhead.
 const (
-	maxLiveJobs  = 100_000
-	maxLiveBytes = 2 << 30
-	taskOverhead = 128
+	defaultMaxJobs = 100_000
+	maxLiveBytes   = 2 << 30
+	taskOverhead   = 128
 )
 
 const acceptancePatience = 2 * time.Millisecond
@@ -245,7 +245,7 @@ func (s *Scheduler) admit(spec *job.Spec, tasks []job.Task, weight int) *job.Err
 		return errNotJoined
 	case spec == nil:
 		return job.Errorf(job.Invalid, "job: the request has none")
-	case s.store.live >= maxLiveJobs, s.store.live > 0 && s.store.liveBytes+weight > maxLiveBytes:
+	case s.store.live >= s.maxJobs, s.store.live > 0 && s.store.liveBytes+weight > maxLiveBytes:
 		return job.Errorf(job.Overloaded, "this scheduler holds %d unfinished jobs in %d MiB, which is its limit; try again later",
 			s.store.live, s.store.liveBytes>>20)
 	}

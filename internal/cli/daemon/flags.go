@@ -84,18 +84,21 @@ type SchedulingFlags struct {
 	Cutoff    string        `placeholder:"auto|DURATION" help:"The mean task time that makes a job long (default: the cluster's; auto in a new one)."`
 	Retain    time.Duration `default:"10m" help:"How long a job and its results are kept after its end."`
 	MaxOutput command.Size  `default:"1MiB" help:"How much is kept of a command's stdout, and of its stderr."`
+	MaxJobs   int           `default:"100000" help:"Refuse new jobs with 429 while this many are unfinished."`
 }
 
 func (f *SchedulingFlags) schedulerConfig() (node.SchedulerConfig, error) {
 	config := node.SchedulerConfig{
 		Settings: node.Settings{Policy: f.Policy, Reserve: f.Reserve},
-		Retain:   f.Retain, MaxOutput: int(f.MaxOutput), API: httpapi.Handler,
+		Retain:   f.Retain, MaxOutput: int(f.MaxOutput), MaxJobs: f.MaxJobs, API: httpapi.Handler,
 	}
 	switch {
 	case f.Retain <= 0:
 		return config, invalid("--retain: it must be more than 0; write it like 10m")
 	case f.MaxOutput == 0:
 		return config, invalid("--max-output: it must be more than 0; write it like 1MiB")
+	case f.MaxJobs < 1:
+		return config, invalid("--max-jobs: it must be at least 1; write it like 1000")
 	case f.Cutoff == "auto":
 		config.Cutoff = new(time.Duration)
 	case f.Cutoff != "":
