@@ -12,7 +12,7 @@ func TestTaskThatKeepsComingBackWaitsForAClaim(t *testing.T) {
 	const worker = 2
 	s := NewScheduler(SchedulerConfig{ID: 1, Settings: Settings{Policy: policies[0]}, Rand: rand.New(rand.NewPCG(1, 0))})
 	var out Outbox
-	s.WorkerUp(0, &WorkerInfo{ID: worker, Slots: 1, Funcs: []string{"f"}}, WorkerStatus{}, &out)
+	s.WorkerUp(0, &WorkerInfo{ID: worker, Slots: 1, Funcs: []string{"f"}}, WorkerStatus{}, nil, &out)
 	if _, err := s.Submit(0, Submission{Tasks: []job.Task{{Func: "f"}}}, &out); err != nil {
 		t.Fatal(err)
 	}

@@ -70,6 +70,8 @@ func describe(m Message) string {
 		}
 	case *Cancel:
 		w.add(m.Group != 0, "g%d", m.Group)
+	case *Settled:
+		return fmt.Sprintf("settled %d", len(m.Attempts))
 	case *Stop:
 		w.add(true, "j%d", m.Job)
 	case *WorkerStatus:

@@ -8,9 +8,11 @@
 //   - After each call it carries out and resets the Outbox, and asks NextWake when to call Tick.
 //     An early Tick is harmless.
 //   - It delivers messages with Receive, in order per pair of nodes. Messages may be lost only
-//     with their link, which it reports to both ends.
+//     with their link, which it reports to both ends: as away, so that the attempts can be adopted
+//     over the next link, and as down once the other end is known to be dead.
 //   - It links each worker to each scheduler: [Worker.SchedulerUp], and [Scheduler.WorkerUp] with
-//     [Worker.Status]. Workers send each other only [Steal], which may be lost.
+//     [Worker.Status] and [Worker.Held] from just before. Workers send each other only [Steal],
+//     which may be lost.
 //   - It tells each worker its share of the reserve, by [Settings.Shares], and every node which
 //     scheduler is the central, once linked to it. The central is part of that [Scheduler].
 //   - It gossips what the Outbox marks as changed. A [Flag] goes onto the workers' [Board], and
@@ -18,8 +20,13 @@
 //     to [Scheduler.SetOccupancy], and profiles to [Scheduler.SetProfile].
 //   - It runs each attempt in Outbox.Starts and calls [Worker.Finished] when that has stopped,
 //     also after a kill.
+//   - For durable jobs, the leader of a journal runs a Scheduler with the journal's id, which starts
+//     with [Scheduler.Resume]. The shell commits Outbox.Entries to a [Ledger], and lets nothing out
+//     of that scheduler before the entries up to that moment are committed. It commits a batch, if
+//     only an empty one, after each link has opened, so a deposed leader says nothing at all.
 //
 // The four policies are combinations of the mechanisms in [Policy].
 package core
 
 //go:generate go tool msgp -file messages.go -o messages_gen.go -io=false -tests=false
+//go:generate go tool msgp -file entries.go -o entries_gen.go -io=false -tests=false

@@ -23,6 +23,7 @@ type workerView struct {
 	listed    bool // in Scheduler.holders
 	occupancy Occupancy
 	own       int // this scheduler's attempts there, long ones aside
+	attempts  int // and with them
 
 	drawn, carry int // scratch, in one round of probes
 
@@ -33,6 +34,7 @@ type workerView struct {
 
 	info     *WorkerInfo
 	admitted *pool // the last that it was found to be in
+	awaited  Time  // until when, while it is absent
 
 	// The central's.
 	vacant    [2]int  // room for long tasks, by kind of vacancy
@@ -40,6 +42,15 @@ type workerView struct {
 	longTasks int     // when it places at once
 	longUntil Time
 	placedFor []NodeID // the owners whose placements went there
+}
+
+func (v *workerView) count(lane Lane, by int) {
+	if v == nil {
+		return
+	}
+	if v.attempts += by; lane != LongLane {
+		v.own += by
+	}
 }
 
 func (v *workerView) general() int { return v.slots - v.Reserved }

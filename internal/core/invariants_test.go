@@ -29,7 +29,7 @@ type trackedJob struct {
 type plannedTask struct {
 	takes    time.Duration
 	failures int // of its first attempts
-	reported int // attempts whose outcome has reached the owner
+	reported int // attempts whose outcome has reached the owner in time
 	done     bool
 }
 
@@ -37,7 +37,9 @@ type plannedTask struct {
 func (w *world) noteOutcomes(to, from *node, m Message) {
 	if r, ok := m.(*Report); ok {
 		for _, o := range r.Outcomes {
-			w.jobs[jobKey{to.id, o.ID.Job}].tasks[o.ID.Index].reported++
+			if to.scheduler.Awaits(from.id, o.ID) != nil {
+				w.jobs[jobKey{to.id, o.ID.Job}].tasks[o.ID.Index].reported++
+			}
 			if w.stalls && w.oneIn(4) {
 				w.after(w.moment(), func() {
 					w.step(to, func(out *Outbox) { to.scheduler.Receive(w.now, from.id, &Report{Outcomes: []Outcome{o}}, out) })
@@ -113,7 +115,7 @@ func checkScheduler(s *Scheduler) {
 			if t := &j.progress[i]; t.ended {
 				ended++
 			} else if t.worker != nil {
-				must(!t.worker.gone, "j%d/%d is on a worker that has gone", j.ID, i)
+				must(!t.worker.gone || s.absent[t.worker.id] == t.worker, "j%d/%d is on a worker that has gone", j.ID, i)
 				running++
 				if t.lane != LongLane {
 					own[t.worker]++
@@ -178,13 +180,14 @@ func (w *world) checkAtRest() {
 			must(false, "%s j%d (%v) waits for ever: %+v", nodeName(n.id), j.ID, j.Class, j.Counts)
 		}
 		must(len(s.central.demands) == 0, "%s keeps %d demands", nodeName(n.id), len(s.central.demands))
-		must(s.timers.Len() == 0 && len(s.holders) == 0, "%s keeps timers or holders", nodeName(n.id))
+		must(s.timers.Len() == 0 && len(s.holders)+len(s.absent) == 0, "%s keeps timers or workers", nodeName(n.id))
 		must(s.flag.Backlog.Want.total() == 0, "%s leaves its flag raised", nodeName(n.id))
 	}
 	for _, n := range w.workers() {
 		worker := n.worker
 		must(worker.running+worker.restricted+worker.held+worker.heldLong+worker.batched == 0, "%s keeps slots", nodeName(n.id))
 		must(len(worker.claims)+len(worker.reporting) == 0, "%s keeps claims or reports", nodeName(n.id))
+		must(worker.Drained(), "%s keeps outcomes", nodeName(n.id))
 		for _, r := range worker.queue.All() {
 			// One that no slot here may ever serve costs only its entry.
 			must(r.fit(worker.room(), r.long()) == 0, "%s keeps a reservation: %+v", nodeName(n.id), r)

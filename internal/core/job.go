@@ -29,6 +29,7 @@ type Job struct {
 	lostOn   map[int][]string // by task, the workers that died under it
 	groups   []*group
 	aside    *aside
+	journal  *[]Entry // nil unless it is durable
 
 	estimate  hybrid.Estimate
 	profiled  bool
@@ -98,21 +99,6 @@ func (g *group) Before(other *group) bool {
 	return g.rank.Before(other.rank) || g.rank == other.rank && g.id < other.id
 }
 
-func (j *Job) count(state job.State) {
-	switch state {
-	case job.Succeeded:
-		j.Counts.Succeeded++
-	case job.Cancelled:
-		j.Counts.Cancelled++
-	case job.TimedOut:
-		j.Counts.TimedOut++
-	case job.Lost:
-		j.Counts.Lost++
-	default:
-		j.Counts.Failed++
-	}
-}
-
 func (j *Job) failures() int { return j.Counts.Failed + j.Counts.TimedOut + j.Counts.Lost }
 
 func (j *Job) deadline() Time {
@@ -135,7 +121,7 @@ func (j *Job) headroom() int {
 
 // live is the task of an attempt that is out on v, or nil if the attempt was written off.
 func (j *Job) live(v *workerView, id AttemptID) *taskState {
-	if j == nil || id.Index < 0 || id.Index >= len(j.progress) {
+	if j == nil || v == nil || id.Index < 0 || id.Index >= len(j.progress) {
 		return nil
 	}
 	if t := &j.progress[id.Index]; t.worker == v && int(t.attempt) == id.Number {
@@ -144,12 +130,16 @@ func (j *Job) live(v *workerView, id AttemptID) *taskState {
 	return nil
 }
 
+// bindTo moves an attempt to a worker, or with nil takes it off its own.
+func (t *taskState) bindTo(v *workerView) {
+	t.worker.count(t.lane, -1)
+	t.worker = v
+	v.count(t.lane, 1)
+}
+
 // release takes an attempt off its worker. The task then counts as pending.
 func (j *Job) release(t *taskState) {
-	if t.lane != LongLane {
-		t.worker.own--
-	}
-	t.worker = nil
+	t.bindTo(nil)
 	j.Counts.Running--
 	j.Counts.Pending++
 }
@@ -161,6 +151,7 @@ func (j *Job) putBack(now Time, index int, out *Outbox) {
 		return
 	}
 	j.groups[j.progress[index].group].unbound.Return(index)
+	j.noteTry(index)
 }
 
 // finish delivers the one result of a task that no worker has.
@@ -171,6 +162,9 @@ func (j *Job) finish(now Time, index int, r job.Result, out *Outbox) {
 	r.Queued = max(0, now-r.Ran-t.added)
 	j.tasks[index] = job.Task{} // its input may be large
 	j.Counts.Pending--
-	j.count(r.State)
+	j.Counts.Add(r.State)
+	if j.journal != nil {
+		j.note(Entry{Kind: TaskEnded, Result: new(r)})
+	}
 	out.Results = append(out.Results, Delivery{j, r})
 }

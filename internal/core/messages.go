@@ -9,7 +9,7 @@ import (
 // Structs travel as tuples that tolerate missing and unknown fields, so a new field goes last.
 //
 //msgp:vartuple AttemptID Assignment Outcome Room Reservation Need Occupancy Flag WorkerInfo
-//msgp:vartuple Probe Grant Cancel Stop Report Claim WorkerStatus Refusal Steal Moved
+//msgp:vartuple Probe Grant Cancel Stop Settled Report Claim WorkerStatus Refusal Steal Moved
 //msgp:vartuple Demand Placed Place Vacancy LongLoad
 
 // NodeID is a daemon's boot id. Zero is no node.
@@ -61,6 +61,7 @@ type Outcome struct {
 	Output  []byte `msg:",zerocopy"`
 	Process *job.Process
 	Fault   *job.Fault
+	Kept    bool // until it is settled
 }
 
 // Room counts free slots, and how many of them each restricted lane may take.
@@ -121,6 +122,7 @@ type Probe struct {
 type Grant struct {
 	Reservation Reservation
 	Tasks       []Assignment
+	Settled     []AttemptID
 }
 
 // Cancel withdraws a reservation.
@@ -128,6 +130,10 @@ type Cancel struct{ Group GroupID }
 
 // Stop ends the attempts of a job. The owner has written them off, so no outcome is due.
 type Stop struct{ Job JobID }
+
+// Settled names attempts of which the owner needs no further word: it has their outcomes, or has
+// written them off.
+type Settled struct{ Attempts []AttemptID }
 
 // Claim asks for tasks to fill slots that the worker holds meanwhile.
 type Claim struct {

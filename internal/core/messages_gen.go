@@ -501,8 +501,8 @@ func (z *Flag) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Grant) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
 	o, err = z.Reservation.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Reservation")
@@ -513,6 +513,14 @@ func (z *Grant) MarshalMsg(b []byte) (o []byte, err error) {
 		o, err = z.Tasks[za0001].MarshalMsg(o)
 		if err != nil {
 			err = msgp.WrapError(err, "Tasks", za0001)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Settled)))
+	for za0002 := range z.Settled {
+		o, err = z.Settled[za0002].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Settled", za0002)
 			return
 		}
 	}
@@ -557,6 +565,27 @@ func (z *Grant) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0003 uint32
+		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Settled")
+			return
+		}
+		if cap(z.Settled) >= int(zb0003) {
+			z.Settled = (z.Settled)[:zb0003]
+		} else {
+			z.Settled = make([]AttemptID, zb0003)
+		}
+		for za0002 := range z.Settled {
+			bts, err = z.Settled[za0002].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Settled", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -574,6 +603,10 @@ func (z *Grant) Msgsize() (s int) {
 	s = 1 + z.Reservation.Msgsize() + msgp.ArrayHeaderSize
 	for za0001 := range z.Tasks {
 		s += z.Tasks[za0001].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0002 := range z.Settled {
+		s += z.Settled[za0002].Msgsize()
 	}
 	return
 }
@@ -1030,8 +1063,8 @@ func (z Occupancy) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Outcome) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 6
-	o = append(o, 0x96)
+	// array header, size 7
+	o = append(o, 0x97)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -1062,6 +1095,7 @@ func (z *Outcome) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	o = msgp.AppendBool(o, z.Kept)
 	return
 }
 
@@ -1144,6 +1178,14 @@ func (z *Outcome) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Kept, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Kept")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1169,6 +1211,7 @@ func (z *Outcome) Msgsize() (s int) {
 	} else {
 		s += z.Fault.Msgsize()
 	}
+	s += msgp.BoolSize
 	return
 }
 
@@ -1926,6 +1969,108 @@ func (z *Room) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z Room) Msgsize() (s int) {
 	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Settled) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 1
+	o = append(o, 0x91)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Attempts)))
+	for za0001 := range z.Attempts {
+		// array header, size 3
+		o = append(o, 0x93)
+		o = msgp.AppendUint64(o, uint64(z.Attempts[za0001].Job))
+		o = msgp.AppendInt(o, z.Attempts[za0001].Index)
+		o = msgp.AppendInt(o, z.Attempts[za0001].Number)
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Settled) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Attempts")
+			return
+		}
+		if cap(z.Attempts) >= int(zb0002) {
+			z.Attempts = (z.Attempts)[:zb0002]
+		} else {
+			z.Attempts = make([]AttemptID, zb0002)
+		}
+		for za0001 := range z.Attempts {
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Attempts", za0001)
+				return
+			}
+			for zb0003 > 0 {
+				{
+					var zb0004 uint64
+					zb0004, bts, err = msgp.ReadUint64Bytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Attempts", za0001, "Job")
+						return
+					}
+					z.Attempts[za0001].Job = JobID(zb0004)
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				z.Attempts[za0001].Index, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Attempts", za0001, "Index")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				z.Attempts[za0001].Number, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Attempts", za0001, "Number")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				for ; zb0003 > 0; zb0003-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Settled) Msgsize() (s int) {
+	s = 1 + msgp.ArrayHeaderSize + (len(z.Attempts) * (18 + msgp.Uint64Size + msgp.IntSize + msgp.IntSize))
 	return
 }
 

@@ -37,6 +37,7 @@ type Outbox struct {
 
 	Results        []Delivery
 	Ended          []*Job // their last results are in Results or came before
+	Entries        []Entry
 	FlagChanged    bool
 	ProfileChanged bool
 
@@ -48,7 +49,7 @@ type Outbox struct {
 // Reset empties the outbox, and keeps its memory.
 func (o *Outbox) Reset() {
 	*o = Outbox{
-		Sends: emptied(o.Sends), Results: emptied(o.Results), Ended: emptied(o.Ended),
+		Sends: emptied(o.Sends), Results: emptied(o.Results), Ended: emptied(o.Ended), Entries: emptied(o.Entries),
 		Starts: emptied(o.Starts), Kills: emptied(o.Kills),
 	}
 }

@@ -94,7 +94,9 @@ const (
 
 	// lossBudget is how many workers may die under one task before it ends lost.
 	lossBudget = 3
-	stealTries = 10
+	// awayPatience is how long the attempts of a worker whose link has closed wait to be adopted.
+	awayPatience = 2 * time.Second
+	stealTries   = 10
 )
 
 // smooth moves an average an eighth of the way to a sample.

@@ -14,6 +14,8 @@ type SchedulerConfig struct {
 	Rand     *rand.Rand
 	// RoundTrip is the time to a worker and back, until workers report what they measure.
 	RoundTrip time.Duration
+	// Term is the leader's, for a journal. It keeps the versions of the flag rising.
+	Term uint64
 }
 
 // Scheduler owns jobs: it finds slots for their tasks, and delivers one result for each.
@@ -24,6 +26,9 @@ type Scheduler struct {
 	roundTrip time.Duration
 
 	fleet     fleet
+	absent    map[NodeID]*workerView // without a link, and with attempts
+	returnBy  Time                   // the first of their deadlines
+	journal   []Entry
 	jobs      map[JobID]*Job
 	groups    map[GroupID]*group
 	lastJob   JobID
@@ -44,10 +49,12 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	s := &Scheduler{
 		id: cfg.ID, policy: cfg.Settings.Policy, rng: cfg.Rand, roundTrip: cfg.RoundTrip,
 		fleet:      fleet{byID: map[NodeID]*workerView{}, byNeed: map[needKey]*pool{}},
+		absent:     map[NodeID]*workerView{},
+		returnBy:   Never,
 		jobs:       map[JobID]*Job{},
 		groups:     map[GroupID]*group{},
 		classifier: newClassifier(cfg.Settings),
-		pooled:     pooled{cancelAt: Never, flagAt: Never},
+		pooled:     pooled{cancelAt: Never, flagAt: Never, flag: Flag{Version: cfg.Term << 32}},
 	}
 	s.central = central{owner: s, demands: map[demandKey]*demand{}}
 	return s
@@ -115,7 +122,7 @@ func (s *Scheduler) tell(now Time, to NodeID, m Message, out *Outbox) {
 
 // NextWake is when Tick is due.
 func (s *Scheduler) NextWake() Time {
-	wake := min(s.cancelAt, s.flagAt, s.classifier.publishAt)
+	wake := min(s.cancelAt, s.flagAt, s.returnBy, s.classifier.publishAt)
 	if j := s.timers.First(); j != nil {
 		wake = min(wake, j.wake)
 	}
@@ -124,6 +131,9 @@ func (s *Scheduler) NextWake() Time {
 
 // Tick does what has fallen due.
 func (s *Scheduler) Tick(now Time, out *Outbox) {
+	if s.returnBy <= now {
+		s.giveUpOnAbsent(now, out)
+	}
 	for j := s.timers.First(); j != nil && j.wake <= now; j = s.timers.First() {
 		s.timers.Remove(j)
 		s.onJobTimer(now, j, out)
@@ -186,6 +196,9 @@ func (s *Scheduler) settle(now Time, out *Outbox) {
 		}
 	}
 	s.dirty = emptied(s.dirty)
+	if len(s.journal) > 0 {
+		out.Entries, s.journal = append(out.Entries, s.journal...), emptied(s.journal)
+	}
 	if s.policy.pooled {
 		s.watchBacklog(now)
 	}

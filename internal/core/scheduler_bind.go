@@ -58,11 +58,11 @@ func laneOf(j *Job) Lane {
 
 // onClaim is late binding: tasks are chosen only now that slots are free, so a slow worker never
 // holds back a task that another could run.
-func (s *Scheduler) onClaim(now Time, v *workerView, c Claim, out *Outbox) {
+func (s *Scheduler) onClaim(now Time, v *workerView, c Claim, settled []AttemptID, out *Outbox) {
 	if c.RoundTrip > 0 {
 		s.roundTrip = smooth(s.roundTrip, min(c.RoundTrip, maxClaimHold))
 	}
-	grant := &Grant{}
+	grant := &Grant{Settled: settled}
 	if c.Group != 0 {
 		s.grantFromGroup(now, v, c, grant)
 		v.tellings += 2 // what comes back of this grant leaves no reservation
@@ -147,11 +147,10 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, tasks [
 	for n := 0; n < limit && (n == 0 || *size < grantBytes); n++ {
 		index, _ := g.unbound.Bind()
 		t, task := &j.progress[index], &j.tasks[index]
-		t.worker, t.lane, t.ahead, t.telling = v, lane, n > 0, v.tellings+1
+		t.lane, t.ahead, t.telling = lane, n > 0, v.tellings+1
 		t.attempt++
-		if lane != LongLane {
-			v.own++
-		}
+		t.bindTo(v)
+		j.noteTry(index)
 		j.Counts.Pending--
 		j.Counts.Running++
 		g.covered = max(0, g.covered-1)

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -12,13 +13,15 @@ var (
 	cancelled    = &job.Result{State: job.Cancelled, Fault: &job.Fault{Code: job.FaultCancelled, Message: "the job was cancelled"}}
 	halted       = &job.Result{State: job.Cancelled, Fault: &job.Fault{Code: job.FaultHalted, Message: "the job halted after other tasks failed"}}
 	pastDeadline = &job.Result{State: job.TimedOut, Fault: &job.Fault{Code: job.FaultDeadline, Message: "the job's deadline passed"}}
+	// stopCauses is stored by place.
+	stopCauses = []*job.Result{cancelled, halted, pastDeadline}
 )
 
 // Submission is a valid job. The scheduler keeps and changes Tasks.
 type Submission struct {
 	Spec     job.Spec
 	Tasks    []job.Task
-	Open     bool // more tasks may be added, until Seal
+	Open     bool // more tasks may be added, until Seal; not for a journal
 	Streamed bool // a client takes all of its output
 	Tag      any
 }
@@ -32,6 +35,12 @@ func (s *Scheduler) Submit(now Time, sub Submission, out *Outbox) (*Job, *job.Er
 	s.lastJob++
 	j.ID, j.sealed, j.estimate = s.lastJob, !sub.Open, s.classifier.guess(&j.Spec, sub.Tasks)
 	s.jobs[j.ID] = j
+	if s.id.Durable() {
+		j.journal = &s.journal
+		j.note(Entry{Kind: Begun, Spec: &j.Spec})
+		j.noteTasks(sub.Tasks)
+		j.note(Entry{Kind: Sealed})
+	}
 	s.append(now, j, sub.Tasks, out)
 	return j, nil
 }
@@ -81,7 +90,7 @@ func (s *Scheduler) EndsSoon(j *Job) bool {
 
 // Awaits is the job of an attempt on a worker, or nil if that attempt was written off.
 func (s *Scheduler) Awaits(worker NodeID, id AttemptID) *Job {
-	if j, v := s.jobs[id.Job], s.fleet.byID[worker]; v != nil && j.live(v, id) != nil {
+	if j, v := s.jobs[id.Job], s.fleet.byID[worker]; j.live(v, id) != nil {
 		return j
 	}
 	return nil
@@ -120,11 +129,7 @@ func (s *Scheduler) append(now Time, j *Job, tasks []job.Task, out *Outbox) {
 	j.Counts.Total += len(tasks)
 	j.Counts.Pending += len(tasks)
 
-	number := 0
-	for i := range tasks {
-		if !sameNeed(tasks, i) {
-			number = s.groupFor(j, needOf(j, &tasks[i]))
-		}
+	for i, number := range s.grouped(j, tasks) {
 		j.progress = append(j.progress, taskState{added: now, group: int32(number)})
 		j.groups[number].unbound.Add(first + i)
 	}
@@ -133,6 +138,21 @@ func (s *Scheduler) append(now Time, j *Job, tasks []job.Task, out *Outbox) {
 	}
 	s.changed(j)
 	s.settle(now, out)
+}
+
+// grouped yields each task's place, and the number of its group in the job.
+func (s *Scheduler) grouped(j *Job, tasks []job.Task) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		number := 0
+		for i := range tasks {
+			if !sameNeed(tasks, i) {
+				number = s.groupFor(j, needOf(j, &tasks[i]))
+			}
+			if !yield(i, number) {
+				return
+			}
+		}
+	}
 }
 
 func (s *Scheduler) groupFor(j *Job, need Need) int {
@@ -152,6 +172,7 @@ func (s *Scheduler) groupFor(j *Job, need Need) int {
 // stop ends the waiting tasks as the given result, and the running ones too if asked.
 func (s *Scheduler) stop(now Time, j *Job, as *job.Result, running bool, out *Outbox) {
 	j.stopped = as
+	j.note(Entry{Kind: JobStopped, Number: slices.Index(stopCauses, as)})
 	for _, g := range j.groups {
 		for index, ok := g.unbound.Bind(); ok; index, ok = g.unbound.Bind() {
 			j.finish(now, index, *as, out)
@@ -186,6 +207,7 @@ func (s *Scheduler) retire(j *Job, out *Outbox) {
 	default:
 		j.State = job.Failed
 	}
+	j.note(Entry{Kind: JobEnded, Number: int(j.State)})
 	s.classifier.remember(j)
 	for _, g := range j.groups {
 		g.pool.users--

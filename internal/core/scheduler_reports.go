@@ -10,6 +10,7 @@ import (
 func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 	v.observe(r.Occupancy)
 	var j *Job
+	var settled []AttemptID
 	for i := range r.Outcomes {
 		o := &r.Outcomes[i]
 		if j == nil || j.ID != o.ID.Job {
@@ -17,6 +18,9 @@ func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 		}
 		if t := j.live(v, o.ID); t != nil {
 			s.onOutcome(now, j, t, o, out)
+		}
+		if o.Kept {
+			settled = append(settled, o.ID)
 		}
 	}
 	reoffer := true
@@ -33,7 +37,11 @@ func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 	}
 
 	for _, c := range r.Claims {
-		s.onClaim(now, v, c, out)
+		s.onClaim(now, v, c, settled, out)
+		settled = nil
+	}
+	if settled != nil {
+		out.send(v.id, &Settled{settled})
 	}
 	// An offer fails if it crosses a claim, which then gets none and so invites the next offer.
 	// That could go on for ever, so a task that keeps coming back is left for a claim.

@@ -2,16 +2,33 @@ package core
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-// WorkerUp adds a worker whose link has opened. The scheduler keeps info, and does not change it.
-func (s *Scheduler) WorkerUp(now Time, info *WorkerInfo, status WorkerStatus, out *Outbox) {
-	s.WorkerDown(now, info.ID, out)
+// WorkerUp adds a worker whose link has opened, and adopts the attempts that it still holds.
+// The scheduler keeps info, and does not change it.
+func (s *Scheduler) WorkerUp(now Time, info *WorkerInfo, status WorkerStatus, held []AttemptID, out *Outbox) {
+	s.unlink(now, info.ID, out)
 	v := &workerView{id: info.ID, slots: info.Slots, info: info, WorkerStatus: status}
 	s.fleet.add(v)
+
+	before := s.absent[v.id]
+	var unwanted []AttemptID
+	for _, id := range held {
+		if t := s.jobs[id.Job].live(before, id); t != nil {
+			t.bindTo(v)
+		} else {
+			unwanted = append(unwanted, id)
+		}
+	}
+	if unwanted != nil {
+		out.send(v.id, &Settled{unwanted})
+	}
+	s.writeOff(now, before, false, out)
 	s.welcome(now, v, out)
 	s.settle(now, out)
 }
@@ -28,23 +45,61 @@ func (s *Scheduler) welcome(now Time, v *workerView, out *Outbox) {
 	}
 }
 
-// WorkerDown runs a worker's attempts elsewhere, after its link has closed.
+// WorkerAway notes that a worker's link has closed. Its attempts wait a moment for the next one.
+func (s *Scheduler) WorkerAway(now Time, id NodeID, out *Outbox) {
+	s.unlink(now, id, out)
+	s.settle(now, out)
+}
+
+// WorkerDown runs the attempts of a worker elsewhere, since it is dead or has been silent for too long.
 func (s *Scheduler) WorkerDown(now Time, id NodeID, out *Outbox) {
+	s.unlink(now, id, out)
+	s.writeOff(now, s.absent[id], true, out)
+	s.settle(now, out)
+}
+
+func (s *Scheduler) unlink(now Time, id NodeID, out *Outbox) {
 	v := s.fleet.byID[id]
 	if v == nil {
 		return
 	}
 	s.fleet.remove(v)
-	for _, j := range s.jobsInOrder() {
-		for index := range j.progress {
-			if j.progress[index].worker == v {
-				s.lose(now, j, index, out)
-			}
-		}
+	if v.attempts > 0 {
+		s.awaitReturn(v, now+awayPatience)
 	}
 	s.reservationsLost(v)
 	s.central.workerDown(now, v, out)
-	s.settle(now, out)
+}
+
+func (s *Scheduler) awaitReturn(v *workerView, until Time) {
+	s.absent[v.id], v.awaited, s.returnBy = v, until, min(s.returnBy, until)
+}
+
+func (s *Scheduler) giveUpOnAbsent(now Time, out *Outbox) {
+	s.returnBy = Never
+	for _, id := range slices.Sorted(maps.Keys(s.absent)) {
+		if v := s.absent[id]; v.awaited <= now {
+			s.writeOff(now, v, true, out)
+		} else {
+			s.returnBy = min(s.returnBy, v.awaited)
+		}
+	}
+}
+
+// writeOff loses the attempts that are left on an absent worker.
+func (s *Scheduler) writeOff(now Time, v *workerView, died bool, out *Outbox) {
+	if v == nil {
+		return
+	}
+	delete(s.absent, v.id)
+	for _, j := range s.jobsInOrder() {
+		for index := 0; index < len(j.progress) && v.attempts > 0; index++ {
+			if j.progress[index].worker == v {
+				s.lose(now, j, index, died, out)
+				s.changed(j)
+			}
+		}
+	}
 }
 
 func (s *Scheduler) reservationsLost(v *workerView) {
@@ -54,15 +109,12 @@ func (s *Scheduler) reservationsLost(v *workerView) {
 
 // lose writes an attempt off. Losses have a budget of their own, so that a task that kills its
 // workers ends, while one that only waited there is not charged.
-func (s *Scheduler) lose(now Time, j *Job, index int, out *Outbox) {
+func (s *Scheduler) lose(now Time, j *Job, index int, died bool, out *Outbox) {
 	t := &j.progress[index]
 	worker := t.worker.info.Name
 	j.release(t)
-	if !t.ahead {
-		if j.lostOn == nil {
-			j.lostOn = map[int][]string{}
-		}
-		j.lostOn[index] = append(j.lostOn[index], worker)
+	if died && !t.ahead || j.Spec.AtMostOnce {
+		j.charge(index, worker)
 	}
 	if len(j.lostOn[index]) < lossBudget && !j.Spec.AtMostOnce {
 		j.putBack(now, index, out)
@@ -71,6 +123,13 @@ func (s *Scheduler) lose(now Time, j *Job, index int, out *Outbox) {
 	message := fmt.Sprintf("it was lost with the workers that had it: %s", strings.Join(j.lostOn[index], ", "))
 	j.finish(now, index, job.Result{State: job.Lost, Worker: worker, Fault: &job.Fault{Code: job.FaultLost, Message: message}}, out)
 	s.haltIfDue(now, j, out)
+}
+
+func (j *Job) charge(index int, worker string) {
+	if j.lostOn == nil {
+		j.lostOn = map[int][]string{}
+	}
+	j.lostOn[index] = append(j.lostOn[index], worker)
 }
 
 func (s *Scheduler) onStatus(now Time, v *workerView, status WorkerStatus, out *Outbox) {

@@ -188,8 +188,8 @@ func (s *script) cluster(args arguments) {
 		board.General = append(board.General, n.id)
 		s.nodes = append(s.nodes, n)
 		for _, owner := range schedulers {
-			s.step(n, func(out *Outbox) { n.worker.SchedulerUp(s.now, owner.id, out) })
-			s.step(owner, func(out *Outbox) { owner.scheduler.WorkerUp(s.now, &n.info, n.worker.Status(), out) })
+			s.step(n, func(out *Outbox) { n.worker.SchedulerUp(owner.id, out) })
+			s.step(owner, func(out *Outbox) { owner.scheduler.WorkerUp(s.now, &n.info, n.worker.Status(), nil, out) })
 		}
 		s.step(n, func(out *Outbox) { n.worker.SetCentral(s.now, central, out) })
 	}

@@ -24,18 +24,19 @@ func (w *world) connect(s, peer *node) {
 	l := &link{busy: map[NodeID]Time{}}
 	peer.links[s.id] = l
 	var status WorkerStatus
+	var held []AttemptID
 	if peer.worker != nil {
-		status = peer.worker.Status()
+		status, held = peer.worker.Status(), peer.worker.Held(s.id)
 	}
 	w.carry(l, peer, func() {
 		s.links[peer.id] = l
 		if peer.worker != nil {
-			w.step(s, func(out *Outbox) { s.scheduler.WorkerUp(w.now, &peer.info, status, out) })
+			w.step(s, func(out *Outbox) { s.scheduler.WorkerUp(w.now, &peer.info, status, held, out) })
 		}
 		w.chooseCentral(s)
 	})
 	if peer.worker != nil {
-		w.step(peer, func(out *Outbox) { peer.worker.SchedulerUp(w.now, s.id, out) })
+		w.step(peer, func(out *Outbox) { peer.worker.SchedulerUp(s.id, out) })
 	}
 	w.chooseCentral(peer)
 }
@@ -57,10 +58,15 @@ func (w *world) disconnect(s, peer *node) {
 func (w *world) unlink(n *node, peer NodeID) {
 	w.note(nodeName(n.id), "loses", nodeName(peer))
 	delete(n.links, peer)
+	away := !w.oneIn(3)
 	w.step(n, func(out *Outbox) {
 		switch {
+		case n.worker != nil && away:
+			n.worker.SchedulerAway(w.now, peer, out)
 		case n.worker != nil:
 			n.worker.SchedulerDown(w.now, peer, out)
+		case peer >= firstWorker && away:
+			n.scheduler.WorkerAway(w.now, peer, out)
 		case peer >= firstWorker:
 			n.scheduler.WorkerDown(w.now, peer, out)
 		default:

@@ -2,7 +2,6 @@ package core
 
 import (
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
@@ -43,6 +42,7 @@ type Worker struct {
 	roundTrip time.Duration
 
 	owners    []knownOwner
+	absent    []*owner // without a link, and with attempts
 	reporting []*owner // those with a report to send
 	queue     probe.Queue[reservation]
 	claims    []claim // unanswered, oldest first
@@ -51,20 +51,6 @@ type Worker struct {
 
 	slots
 	longWork
-}
-
-// owner is a scheduler as a worker knows it.
-type owner struct {
-	id          NodeID
-	overdue     bool   // it has let a claim expire
-	flagVersion uint64 // of the last flag that was answered
-	report      *Report
-}
-
-// knownOwner repeats the id, so that a search follows no pointers.
-type knownOwner struct {
-	id    NodeID
-	owner *owner
 }
 
 // NewWorker makes a worker that knows no scheduler.
@@ -108,43 +94,6 @@ func (w *Worker) announce(out *Outbox) {
 	}
 }
 
-// SchedulerUp notes that a scheduler's link has opened.
-func (w *Worker) SchedulerUp(now Time, id NodeID, out *Outbox) {
-	w.SchedulerDown(now, id, out)
-	w.owners = append(w.owners, knownOwner{id, &owner{id: id}})
-}
-
-// SchedulerDown stops the attempts of a scheduler whose link has closed.
-func (w *Worker) SchedulerDown(now Time, id NodeID, out *Outbox) {
-	o := w.owner(id)
-	if o == nil {
-		return
-	}
-	w.owners = slices.DeleteFunc(w.owners, func(other knownOwner) bool { return other.id == id })
-	w.reporting = slices.DeleteFunc(w.reporting, func(other *owner) bool { return other == o })
-	w.queue.Remove(func(r *reservation) bool { return r.owner == o })
-	w.claims = slices.DeleteFunc(w.claims, func(c claim) bool {
-		if c.owner == o {
-			w.hold(&c, -c.holds)
-		}
-		return c.owner == o
-	})
-	w.writeOff(o, func(AttemptID) bool { return true }, out)
-	if id == w.central {
-		w.central, w.announced = 0, [2]int{}
-	}
-	w.settle(now, out)
-}
-
-func (w *Worker) owner(id NodeID) *owner {
-	for _, known := range w.owners {
-		if known.id == id {
-			return known.owner
-		}
-	}
-	return nil
-}
-
 // Receive handles a message from a scheduler, or a Steal from a worker.
 func (w *Worker) Receive(now Time, from NodeID, m Message, out *Outbox) {
 	if steal, ok := m.(*Steal); ok {
@@ -164,6 +113,8 @@ func (w *Worker) Receive(now Time, from NodeID, m Message, out *Outbox) {
 		w.dropReservations(o, m.Group, 0)
 	case *Stop:
 		w.writeOff(o, func(id AttemptID) bool { return id.Job == m.Job }, out)
+	case *Settled:
+		w.onSettled(o, m.Attempts, out)
 	case *Place:
 		w.onPlace(now, o, m, out)
 	}
@@ -178,12 +129,16 @@ func (w *Worker) NextWake() Time {
 			wake = min(wake, c.expires)
 		}
 	}
+	for _, o := range w.absent {
+		wake = min(wake, o.awaited)
+	}
 	return wake
 }
 
 // Tick does what has fallen due.
 func (w *Worker) Tick(now Time, out *Outbox) {
 	w.expireClaims(now)
+	w.giveUp(func(o *owner) bool { return o.awaited <= now }, out)
 	if w.nextTimeout <= now {
 		w.timeOut(now, out)
 	}

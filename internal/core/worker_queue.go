@@ -67,6 +67,7 @@ func (w *Worker) onGrant(now Time, o *owner, g *Grant, out *Outbox) {
 		}
 	}
 	o.overdue = false
+	w.onSettled(o, g.Settled, out)
 	r := g.Reservation
 	returned := w.accept(now, o, g.Tasks, c.mean, out)
 	if r.Group == 0 {

@@ -199,12 +199,19 @@ const smallOutcome = 4 << 10
 
 func (w *Worker) report(now Time, a *Attempt, outcome Outcome) {
 	outcome.ID, outcome.Ran = a.ID, cmp.Or(outcome.Ran, now-a.started)
-	r := w.reportTo(a.owner)
+	o := a.owner
+	a.owner = nil
+	if outcome.Kept = o.awaited != 0 || o.id.Durable() || outcome.Ran >= keepFrom; outcome.Kept {
+		o.kept = append(o.kept, outcome)
+	}
+	if o.awaited != 0 {
+		return
+	}
+	r := w.reportTo(o)
 	if r.Outcomes == nil && a.batched {
 		r.Outcomes = make([]Outcome, 0, w.batched)
 	}
 	r.Outcomes = append(r.Outcomes, outcome)
-	a.owner = nil
 }
 
 func (a *Attempt) timeoutFault() *job.Fault {
@@ -245,6 +252,10 @@ func (w *Worker) writeOff(o *owner, match func(AttemptID) bool, out *Outbox) {
 			a.kill(out)
 		}
 	}
+	w.dropAhead(o, match)
+}
+
+func (w *Worker) dropAhead(o *owner, match func(AttemptID) bool) {
 	for i := range w.batches {
 		if b := &w.batches[i]; b.owner == o {
 			w.batched -= len(b.tasks)

@@ -365,6 +365,126 @@ func (z Fault) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Log) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Segments)))
+	for za0001 := range z.Segments {
+		// array header, size 3
+		o = append(o, 0x93)
+		o = msgp.AppendInt(o, z.Segments[za0001].First)
+		o = msgp.AppendInt(o, z.Segments[za0001].End)
+		o = msgp.AppendBytes(o, z.Segments[za0001].Data)
+	}
+	o = msgp.AppendInt(o, z.Count)
+	o = msgp.AppendInt(o, z.Bytes)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Log) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Segments")
+			return
+		}
+		if cap(z.Segments) >= int(zb0002) {
+			z.Segments = (z.Segments)[:zb0002]
+		} else {
+			z.Segments = make([]Segment, zb0002)
+		}
+		for za0001 := range z.Segments {
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Segments", za0001)
+				return
+			}
+			for zb0003 > 0 {
+				z.Segments[za0001].First, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Segments", za0001, "First")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				z.Segments[za0001].End, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Segments", za0001, "End")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				z.Segments[za0001].Data, bts, err = msgp.ReadBytesBytes(bts, z.Segments[za0001].Data)
+				if err != nil {
+					err = msgp.WrapError(err, "Segments", za0001, "Data")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				for ; zb0003 > 0; zb0003-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Count, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Count")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Bytes, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Bytes")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Log) Msgsize() (s int) {
+	s = 1 + msgp.ArrayHeaderSize
+	for za0001 := range z.Segments {
+		s += 1 + msgp.IntSize + msgp.IntSize + msgp.BytesPrefixSize + len(z.Segments[za0001].Data)
+	}
+	s += msgp.IntSize + msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Overrides) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 4
@@ -811,10 +931,72 @@ func (z *Result) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Segment) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendInt(o, z.First)
+	o = msgp.AppendInt(o, z.End)
+	o = msgp.AppendBytes(o, z.Data)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Segment) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.First, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "First")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.End, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "End")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Data, bts, err = msgp.ReadBytesBytes(bts, z.Data)
+		if err != nil {
+			err = msgp.WrapError(err, "Data")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Segment) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.BytesPrefixSize + len(z.Data)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 13
-	o = append(o, 0x9d)
+	// array header, size 16
+	o = append(o, 0xdc, 0x0, 0x10)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -832,6 +1014,9 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.HaltNow)
 	o = msgp.AppendBool(o, z.AtMostOnce)
 	o = msgp.AppendString(o, z.Key)
+	o = msgp.AppendBool(o, z.Durable)
+	o = msgp.AppendString(o, z.Nonce)
+	o = msgp.AppendString(o, z.Fingerprint)
 	return
 }
 
@@ -972,6 +1157,30 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Durable, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Durable")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Nonce, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Nonce")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Fingerprint, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Fingerprint")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -986,14 +1195,14 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Spec) Msgsize() (s int) {
-	s = 1 + msgp.StringPrefixSize + len(z.Name) + msgp.DurationSize + msgp.DurationSize + msgp.DurationSize + msgp.IntSize + msgp.IntSize + msgp.MapHeaderSize
+	s = 3 + msgp.StringPrefixSize + len(z.Name) + msgp.DurationSize + msgp.DurationSize + msgp.DurationSize + msgp.IntSize + msgp.IntSize + msgp.MapHeaderSize
 	if z.Require != nil {
 		for za0001, za0002 := range z.Require {
 			_ = za0002
 			s += msgp.StringPrefixSize + len(za0001) + msgp.StringPrefixSize + len(za0002)
 		}
 	}
-	s += msgp.BoolSize + msgp.IntSize + msgp.IntSize + msgp.BoolSize + msgp.BoolSize + msgp.StringPrefixSize + len(z.Key)
+	s += msgp.BoolSize + msgp.IntSize + msgp.IntSize + msgp.BoolSize + msgp.BoolSize + msgp.StringPrefixSize + len(z.Key) + msgp.BoolSize + msgp.StringPrefixSize + len(z.Nonce) + msgp.StringPrefixSize + len(z.Fingerprint)
 	return
 }
 
@@ -1028,8 +1237,8 @@ func (z State) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 9
-	o = append(o, 0x99)
+	// array header, size 10
+	o = append(o, 0x9a)
 	o = msgp.AppendString(o, z.ID)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendUint8(o, uint8(z.State))
@@ -1043,6 +1252,7 @@ func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.Paused)
 	o = msgp.AppendTime(o, z.Submitted)
 	o = msgp.AppendDuration(o, z.Elapsed)
+	o = msgp.AppendBool(o, z.Durable)
 	return
 }
 
@@ -1131,6 +1341,14 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Durable, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Durable")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1145,7 +1363,7 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Status) Msgsize() (s int) {
-	s = 1 + msgp.StringPrefixSize + len(z.ID) + msgp.StringPrefixSize + len(z.Name) + msgp.Uint8Size + msgp.StringPrefixSize + len(z.Class) + msgp.StringPrefixSize + len(z.Scheduler) + z.Counts.Msgsize() + msgp.BoolSize + msgp.TimeSize + msgp.DurationSize
+	s = 1 + msgp.StringPrefixSize + len(z.ID) + msgp.StringPrefixSize + len(z.Name) + msgp.Uint8Size + msgp.StringPrefixSize + len(z.Class) + msgp.StringPrefixSize + len(z.Scheduler) + z.Counts.Msgsize() + msgp.BoolSize + msgp.TimeSize + msgp.DurationSize + msgp.BoolSize
 	return
 }
 

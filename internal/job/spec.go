@@ -28,6 +28,12 @@ type Spec struct {
 	AtMostOnce bool
 	// Key makes a repeated submission answer with the first one's job, while that is retained.
 	Key string
+	// Durable keeps the job in the journal, so that it outlives its scheduler.
+	Durable bool
+	// Nonce stands in for the key of a durable job, so that a client may send it again.
+	Nonce string
+	// Fingerprint is the scheduler's hash of the tasks of a job with a key.
+	Fingerprint string
 }
 
 // Task is a command or a call of a named function.

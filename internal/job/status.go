@@ -18,11 +18,28 @@ type Status struct {
 	Paused    bool      // too many results are unread, so no task starts
 	Submitted time.Time // by the owner's clock
 	Elapsed   time.Duration
+	Durable   bool
 }
 
 // Counts is the number of a job's tasks in each state.
 type Counts struct {
 	Total, Pending, Running, Succeeded, Failed, Cancelled, TimedOut, Lost int
+}
+
+// Add counts a task that has ended.
+func (c *Counts) Add(state State) {
+	switch state {
+	case Succeeded:
+		c.Succeeded++
+	case Cancelled:
+		c.Cancelled++
+	case TimedOut:
+		c.TimedOut++
+	case Lost:
+		c.Lost++
+	default:
+		c.Failed++
+	}
 }
 
 // Worker is a worker as a scheduler sees it.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"syscall"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -92,6 +93,11 @@ func requestUpgrade(conn net.Conn, reader *bufio.Reader, addr, token string) err
 	default:
 		return fmt.Errorf("%s answered with HTTP status %d, so it is not a Harrier daemon or not up yet", addr, status)
 	}
+}
+
+// Gone reports whether an error of Dial proves that the wanted daemon is no more.
+func Gone(err error) bool {
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, job.NotFound)
 }
 
 // Upgrade answers an authorised request for Path, and gives serve the connection until it returns.

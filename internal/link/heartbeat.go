@@ -1,6 +1,7 @@
 package link
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,6 +12,9 @@ const (
 	beat       = 400 * time.Millisecond
 	quietBeats = 3
 )
+
+// ErrSilent is why a link was closed whose peer outlasted the patience.
+var ErrSilent = errors.New("no heartbeat")
 
 // Watch says what to do about a peer that has gone silent. The zero value does nothing.
 type Watch struct {
@@ -43,7 +47,7 @@ func (l *Link) startBeating(watch Watch) (stop func()) {
 				watch.OnQuiet(quiet)
 			}
 			if watch.Patience > 0 && time.Duration(silent)*beat >= watch.Patience {
-				l.Abort(fmt.Errorf("no heartbeat for %v", watch.Patience))
+				l.Abort(fmt.Errorf("%w for %v", ErrSilent, watch.Patience))
 			}
 		}
 	}()

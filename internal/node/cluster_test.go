@@ -183,7 +183,7 @@ func TestJobOfAStoppedSchedulerIsLost(t *testing.T) {
 	if _, err := stays.Client().Status(t.Context(), j.ID()); !errors.Is(err, job.JobLost) {
 		t.Errorf("the other scheduler says %v", err)
 	}
-	<-w.when(w.idle)
+	<-w.when(w.core.Drained)
 }
 
 func TestRepeatedTaskIDIsRefused(t *testing.T) {

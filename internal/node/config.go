@@ -32,6 +32,7 @@ const (
 var (
 	errStopped  = errors.New("the node has stopped")
 	errReplaced = errors.New("the same daemon has opened a newer link")
+	errDeposed  = errors.New("the journal has a newer leader")
 )
 
 // Config is what both daemons take.

@@ -49,17 +49,20 @@ func (d *daemon) askSeeds(ctx context.Context) (answers seedAnswers) {
 			with.TLS.ServerName = host // the certificate may bear the name and not its addresses
 		}
 		for _, ip := range ips {
-			asking.Go(func() {
-				l, hello, err := link.Dial(ctx, net.JoinHostPort(ip, port), with, wire.Hello{Role: wire.Guest})
-				if err == nil {
-					l.Abort(net.ErrClosed)
-				}
-				note(hello, err)
-			})
+			asking.Go(func() { note(visit(ctx, net.JoinHostPort(ip, port), with)) })
 		}
 	}
 	asking.Wait()
 	return answers
+}
+
+// visit asks a daemon who it is, and where it gossips.
+func visit(ctx context.Context, addr string, with link.Credentials) (*wire.Hello, error) {
+	l, hello, err := link.Dial(ctx, addr, with, wire.Hello{Role: wire.Guest})
+	if err == nil {
+		l.Abort(net.ErrClosed)
+	}
+	return hello, err
 }
 
 // join tries the seeds until the daemon is in. One that finds only itself among them is the first

@@ -56,7 +56,7 @@ type waiter struct {
 }
 
 func (d *driver) init(m machine, name string, log *zap.Logger) {
-	for d.id == 0 {
+	for d.id == 0 || d.id.Durable() {
 		d.id = core.NodeID(rand.Uint64())
 	}
 	if log == nil {
@@ -178,6 +178,12 @@ func (d *driver) register(p *peer) {
 		old.Abort(errReplaced)
 	}
 	d.peers[p.hello.ID] = p
+}
+
+// deposed reports whether a hello comes from a journal's leader whose successor is linked.
+func (d *driver) deposed(hello *wire.Hello) bool {
+	linked := d.peers[hello.ID]
+	return linked != nil && linked.hello.Term > hello.Term
 }
 
 func (d *driver) current(p *peer) bool { return d.peers[p.hello.ID] == p }

@@ -166,12 +166,11 @@ func (s *Scheduler) apply(now core.Time) {
 			s.store.end(now, j)
 		}
 		if s.out.FlagChanged {
-			flag := s.core.Flag()
-			s.publish(flagKey, &flag)
+			s.publish(flagKey, &wire.Flag{Owner: s.id, Flag: s.core.Flag()})
 		}
 		if s.out.ProfileChanged {
 			profile := s.core.Profile()
-			s.publish(profileKey, &wire.Profile{Work: profile[:]})
+			s.publish(profileKey, &wire.Profile{Owner: s.id, Work: profile[:]})
 		}
 		s.out.Reset()
 		again = s.serveFollowers(now)

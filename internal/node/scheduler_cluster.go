@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -66,7 +67,7 @@ func (s *Scheduler) adopt(now core.Time, record wire.Settings) error {
 	if settings != before {
 		for _, p := range s.peers {
 			p.Abort(errNewSettings)
-			s.unlink(now, p)
+			s.unlink(now, p, false)
 		}
 		s.core.Configure(now, settings, &s.out)
 	}
@@ -81,10 +82,10 @@ func (s *Scheduler) onValue(from uint64, key string, value []byte) {
 		switch {
 		case key == occupancyKey && s.decoded(key, value, &occupancy):
 			s.core.SetOccupancy(core.NodeID(from), occupancy)
-		case key == profileKey && s.decoded(key, value, &shared):
+		case strings.HasPrefix(key, profileKey) && s.decoded(key, value, &shared) && shared.Owner != s.id:
 			var profile hybrid.Profile
 			copy(profile[:], shared.Work)
-			s.core.SetProfile(core.NodeID(from), &profile)
+			s.core.SetProfile(shared.Owner, &profile)
 		case key == settingsKey && s.joined && s.decoded(key, value, &record) && older(record, s.settings):
 			if err := s.adopt(now, record); err != nil {
 				s.fail(err)
@@ -124,7 +125,7 @@ func (s *Scheduler) setMembers(members []gossip.Member) {
 // keepLinked dials a member for as long as gossip lists it. An open link outlives that, since its
 // heartbeats are the better evidence.
 func (s *Scheduler) keepLinked(m gossip.Member, state *dialState) {
-	const shortestPause = 20 * time.Millisecond
+	const shortestPause = 5 * time.Millisecond
 	id := core.NodeID(m.ID)
 	for pause, listed := shortestPause, true; listed; pause = min(2*pause, time.Second) {
 		greeting := s.hello(id)
@@ -135,15 +136,20 @@ func (s *Scheduler) keepLinked(m gossip.Member, state *dialState) {
 		} else {
 			s.log.Debug("cannot link to a member", zap.String("member", m.Name), zap.Error(err))
 		}
-		s.step(func(core.Time) { state.failed = true })
+		s.step(func(now core.Time) {
+			if state.failed = true; link.Gone(err) {
+				s.core.WorkerDown(now, id, &s.out)
+			}
+		})
 		select {
 		case <-time.After(pause):
 		case <-s.life.Done():
 			return
 		}
-		s.step(func(core.Time) {
+		s.step(func(now core.Time) {
 			if _, listed = s.members[id]; !listed {
 				delete(s.dialling, id)
+				s.core.WorkerDown(now, id, &s.out)
 			}
 		})
 	}
@@ -152,7 +158,9 @@ func (s *Scheduler) keepLinked(m gossip.Member, state *dialState) {
 func (s *Scheduler) hello(to core.NodeID) wire.Hello {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return wire.Hello{Role: wire.Scheduler, ID: s.id, To: to, Central: s.isCentral, Settings: s.settings, MaxOutput: s.maxOutput}
+	return wire.Hello{
+		Role: wire.Scheduler, ID: s.id, To: to, Addr: s.addr, Central: s.isCentral, Settings: s.settings, MaxOutput: s.maxOutput,
+	}
 }
 
 func (s *Scheduler) accept(p *peer) {
@@ -177,9 +185,13 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 			p.Abort(errNewSettings)
 			return
 		}
+		if s.deposed(p.hello) {
+			p.Abort(errDeposed)
+			return
+		}
 		s.register(p)
 		if isWorker {
-			s.core.WorkerUp(now, &p.hello.Worker, p.hello.Status, &s.out)
+			s.core.WorkerUp(now, &p.hello.Worker, p.hello.Status, p.hello.Held, &s.out)
 			s.send(p, &wire.Reply{})
 		} else {
 			s.chooseCentral(now)
@@ -188,12 +200,13 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 	if isWorker {
 		s.log.Debug("linked to a worker", zap.String("worker", p.hello.Worker.Name))
 	}
-	defer s.step(func(now core.Time) { s.unlink(now, p) })
+	var cause error
+	defer s.step(func(now core.Time) { s.unlink(now, p, errors.Is(cause, link.ErrSilent)) })
 
 	watch := link.Watch{Patience: workerPatience, OnQuiet: func(quiet bool) {
 		s.step(func(now core.Time) { s.core.SetOverdue(now, id, quiet, &s.out) })
 	}}
-	cause := p.Serve(watch, func(messages []wire.Message) {
+	cause = p.Serve(watch, func(messages []wire.Message) {
 		s.step(func(now core.Time) {
 			for i := 0; i < len(messages) && s.current(p); i++ {
 				s.fromDaemon(now, p, messages[i])
@@ -219,17 +232,21 @@ func (s *Scheduler) fromDaemon(now core.Time, p *peer, m wire.Message) {
 	}
 }
 
-func (s *Scheduler) unlink(now core.Time, p *peer) {
+// unlink lets a worker's attempts wait for the next link, unless its silence has used the time up.
+func (s *Scheduler) unlink(now core.Time, p *peer, silent bool) {
 	if !s.current(p) {
 		return
 	}
 	delete(s.peers, p.hello.ID)
-	if p.hello.Role == wire.Worker {
+	switch {
+	case p.hello.Role != wire.Worker:
+		s.core.SchedulerDown(p.hello.ID)
+		s.chooseCentral(now)
+	case silent:
 		s.core.WorkerDown(now, p.hello.ID, &s.out)
-		return
+	default:
+		s.core.WorkerAway(now, p.hello.ID, &s.out)
 	}
-	s.core.SchedulerDown(p.hello.ID)
-	s.chooseCentral(now)
 }
 
 func (s *Scheduler) chooseCentral(now core.Time) {

@@ -17,7 +17,7 @@ type record struct {
 	fingerprint *[sha256.Size]byte // of its tasks, if it has a key
 	submitted   core.Time
 	ended       core.Time
-	log         resultLog
+	log         job.Log
 	read        int // the most results that anyone has been sent
 	followers   []*follower
 	streamTo    *follower
@@ -29,10 +29,12 @@ type record struct {
 // outputStart is the retained part of an output that comes in chunks.
 type outputStart struct {
 	attempt int
+	chunks  int
 	streams [2][]byte
 	cut     bool
 }
 
+// keepOutput empties a chunk that came before, over an earlier link.
 func (r *record) keepOutput(chunk *wire.Chunk, limit int) {
 	start := r.outputs[chunk.Attempt.Index]
 	if start == nil || start.attempt != chunk.Attempt.Number {
@@ -42,6 +44,11 @@ func (r *record) keepOutput(chunk *wire.Chunk, limit int) {
 		start = &outputStart{attempt: chunk.Attempt.Number}
 		r.outputs[chunk.Attempt.Index] = start
 	}
+	if chunk.Ack.Number < start.chunks {
+		chunk.Data = nil
+		return
+	}
+	start.chunks++
 	kept := &start.streams[min(chunk.Stream, job.Stderr)]
 	fits := min(len(chunk.Data), limit-len(*kept))
 	*kept = append(*kept, chunk.Data[:fits]...)
@@ -103,7 +110,7 @@ func (st *store) add(d *core.Delivery) {
 			p.Truncated = p.Truncated || start.cut
 		}
 	}
-	r.log.append(result, d.Job.Counts.Total)
+	r.log.Append(result, d.Job.Counts.Total)
 	st.touch(r)
 }
 
@@ -126,11 +133,11 @@ func (st *store) touch(r *record) {
 func (st *store) shelve(r *record) {
 	r.shelved = true
 	which := unreadShelf
-	if r.read == r.log.count && r.job.Spec.Key == "" {
+	if r.read == r.log.Count && r.job.Spec.Key == "" {
 		which = readShelf
 	}
 	sh, limit := &st.shelves[which], shelfLimits[which]
-	sh.records, sh.bytes = append(sh.records, r), sh.bytes+r.log.bytes
+	sh.records, sh.bytes = append(sh.records, r), sh.bytes+r.log.Bytes
 	for len(sh.records) > 1 && (len(sh.records) > limit.jobs || sh.bytes > limit.bytes) {
 		st.forgetOldest(sh)
 	}
@@ -139,7 +146,7 @@ func (st *store) shelve(r *record) {
 func (st *store) forgetOldest(sh *shelf) {
 	oldest := sh.records[0]
 	sh.records[0] = nil
-	sh.records, sh.bytes = sh.records[1:], sh.bytes-oldest.log.bytes
+	sh.records, sh.bytes = sh.records[1:], sh.bytes-oldest.log.Bytes
 	delete(st.records, oldest.job.ID)
 	delete(st.keys, oldest.job.Spec.Key)
 }

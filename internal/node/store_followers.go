@@ -17,7 +17,7 @@ type follower struct {
 	session  *session
 	ref      uint64
 	record   *record
-	cursor   cursor
+	cursor   job.Cursor
 	credit   int
 	attached bool
 }
@@ -26,7 +26,7 @@ func (st *store) follow(c *session, ref uint64, r *record, after int) *follower 
 	if old := c.followers[ref]; old != nil {
 		st.unfollow(old)
 	}
-	f := &follower{session: c, ref: ref, record: r, cursor: cursor{next: after}, credit: wire.ResultWindow}
+	f := &follower{session: c, ref: ref, record: r, cursor: job.Cursor{Next: after}, credit: wire.ResultWindow}
 	c.followers[ref] = f
 	r.followers = append(r.followers, f)
 	st.followers++
@@ -63,10 +63,10 @@ func (s *Scheduler) serveFollowers(now core.Time) (stepped bool) {
 		}
 		sentToAll := r.read
 		for _, f := range r.followers {
-			sentToAll = min(sentToAll, f.cursor.next)
+			sentToAll = min(sentToAll, f.cursor.Next)
 		}
-		r.log.trim(maxJobLog, sentToAll)
-		if full := r.log.bytes > maxJobLog; full != r.job.Paused {
+		r.log.Trim(maxJobLog, sentToAll)
+		if full := r.log.Bytes > maxJobLog; full != r.job.Paused {
 			s.core.SetPaused(now, r.job, full, &s.out)
 			stepped = true
 		}
@@ -78,13 +78,13 @@ func (s *Scheduler) serveFollowers(now core.Time) (stepped bool) {
 
 func (s *Scheduler) sendResults(f *follower) {
 	r := f.record
-	for f.credit > 0 || f.cursor.next >= r.log.count {
+	for f.credit > 0 || f.cursor.Next >= r.log.Count {
 		m := wire.Results{Ref: f.ref}
-		if m.Data = r.log.read(&f.cursor); len(m.Data) > 0 {
+		if m.Data = r.log.Read(&f.cursor); len(m.Data) > 0 {
 			f.credit -= len(m.Data)
-			r.read = max(r.read, f.cursor.next)
+			r.read = max(r.read, f.cursor.Next)
 		}
-		if r.ended > 0 && f.cursor.next >= r.log.count {
+		if r.ended > 0 && f.cursor.Next >= r.log.Count {
 			m.State = r.job.State
 			s.send(f.session.peer, &m)
 			s.store.unfollow(f)
@@ -99,7 +99,7 @@ func (s *Scheduler) sendResults(f *follower) {
 
 // resume follows a job that has begun, unless the results that are asked for are gone.
 func (s *Scheduler) resume(c *session, ref uint64, r *record, after int) *job.Error {
-	if first := r.log.first(); after < first {
+	if first := r.log.First(); after < first {
 		return job.Errorf(job.NotFound,
 			"the first %d results of job %s were read, and have made room for later ones; ask for those after %[1]d", first, s.store.id(r))
 	}

@@ -85,26 +85,24 @@ func (w *Worker) Shutdown(ctx context.Context) (err error) {
 	idle := false
 	w.step(func(now core.Time) {
 		w.core.Drain(now, &w.out)
-		idle = w.idle()
+		idle = w.core.Drained()
 	})
-	if !idle && !w.await(ctx, w.idle) {
+	if !idle && !w.await(ctx, w.core.Drained) {
 		err = ctx.Err()
 	}
 	w.close()
 	return err
 }
 
-func (w *Worker) idle() bool { return w.core.Running() == 0 }
-
-// close ends the links first, which cancels every attempt and keeps those from being reported
-// as failures.
+// close ends the links first, which keeps the attempts that it cancels from being reported as failures.
 func (w *Worker) close() {
 	w.halted.Do(func() {
 		w.stop()
+		w.step(func(core.Time) { w.core.Abandon(&w.out) })
 		w.runner.Close()
 		ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
 		defer cancel()
-		w.await(ctx, w.idle)
+		w.await(ctx, func() bool { return w.core.Running() == 0 })
 		w.retireSlots()
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -45,6 +46,10 @@ func (w *Worker) serveScheduler(p *peer) {
 		return
 	}
 	w.step(func(now core.Time) {
+		if w.deposed(p.hello) {
+			p.Abort(errDeposed)
+			return
+		}
 		// Its answer must be the first message, so nothing may be left for an older link.
 		w.unlink(now, w.peers[id])
 		w.settings, w.info.Addr = settings, w.addr
@@ -52,13 +57,21 @@ func (w *Worker) serveScheduler(p *peer) {
 		w.divide(now)
 		w.apply(now)
 		w.register(p)
-		w.send(p, &wire.Hello{Version: wire.Version, Role: wire.Worker, ID: w.id, Worker: w.info, Status: w.core.Status()})
-		w.core.SchedulerUp(now, id, &w.out)
+		w.send(p, &wire.Hello{Version: wire.Version, Role: wire.Worker, ID: w.id, Worker: w.info, Status: w.core.Status(), Held: w.core.Held(id)})
+		w.core.SchedulerUp(id, &w.out)
+		w.resendChunks(p)
 		w.core.SetCentral(now, w.central(false), &w.out)
 	})
 	defer w.step(func(now core.Time) {
-		w.unlink(now, p)
-		if len(w.peers) == 0 && !w.closed {
+		if w.unlink(now, p); w.closed || w.peers[id] != nil {
+			return
+		}
+		if p.hello.Addr == "" { // it is in this process, and has stopped
+			w.core.SchedulerDown(now, id, &w.out)
+			return
+		}
+		w.background.Go(func() { w.enquire(id, p.hello.Addr) })
+		if len(w.peers) == 0 {
 			w.background.Go(w.rejoin)
 		}
 	})
@@ -83,26 +96,46 @@ func (w *Worker) rejoin() {
 	_ = w.join(ctx) // gossip goes on trying by itself
 }
 
+// enquire asks after a scheduler whose link has closed. The attempts of one that has died need not
+// wait out their grace; those of a journal wait for the daemon that is started in its place.
+func (w *Worker) enquire(id core.NodeID, addr string) {
+	lost := time.Now()
+	for pause, missed := 5*time.Millisecond, true; missed; pause = min(2*pause, 250*time.Millisecond) {
+		hello, err := visit(w.life, addr, w.cfg.credentials())
+		known := false
+		w.step(func(now core.Time) {
+			if gone := link.Gone(err) || err == nil && hello.ID != id; gone && !id.Durable() && w.peers[id] == nil {
+				w.core.SchedulerDown(now, id, &w.out)
+			}
+			known = err != nil || w.member(hello.ID) != nil
+			missed = w.core.Awaits(id) || id.Durable() && w.peers[id] == nil && time.Since(lost) < schedulerPatience
+		})
+		if node := w.gossip.Load(); !known && node != nil {
+			_ = node.Join(hello.Gossip) // the next turn tries again
+		}
+		select {
+		case <-time.After(pause):
+		case <-w.life.Done():
+			return
+		}
+	}
+}
+
 func (w *Worker) unlink(now core.Time, p *peer) {
 	if p == nil || !w.current(p) {
 		return
 	}
 	p.Abort(errReplaced)
 	delete(w.peers, p.hello.ID)
-	w.core.SchedulerDown(now, p.hello.ID, &w.out)
+	w.core.SchedulerAway(now, p.hello.ID, &w.out)
 	w.core.SetCentral(now, w.central(false), &w.out)
-	for _, o := range w.outputs {
-		if o.to == p {
-			o.abandon()
-		}
-	}
 }
 
 func (w *Worker) fromScheduler(now core.Time, p *peer, m wire.Message) {
 	switch m := m.(type) {
 	case *wire.ChunkAck:
 		if o := w.outputs[m.Token]; o != nil {
-			o.acknowledge()
+			o.acknowledge(m.Number)
 		}
 	case *wire.Reply:
 		p.acknowledged = true
@@ -118,7 +151,9 @@ func (w *Worker) fromScheduler(now core.Time, p *peer, m wire.Message) {
 func (w *Worker) onMembers(members []gossip.Member) {
 	w.step(func(now core.Time) {
 		w.members = members
-		w.board.Flags = slices.DeleteFunc(w.board.Flags, func(f core.PostedFlag) bool { return w.member(f.Scheduler) == nil })
+		w.board.Flags = slices.DeleteFunc(w.board.Flags, func(f core.PostedFlag) bool {
+			return !f.Scheduler.Durable() && w.member(f.Scheduler) == nil
+		})
 		w.divide(now)
 	})
 }
@@ -150,11 +185,12 @@ func (w *Worker) divide(now core.Time) {
 	}
 }
 
-func (w *Worker) onValue(from uint64, key string, value []byte) {
-	posted := core.PostedFlag{Scheduler: core.NodeID(from)}
-	if key != flagKey || !w.decoded(key, value, &posted.Flag) {
+func (w *Worker) onValue(_ uint64, key string, value []byte) {
+	var flag wire.Flag
+	if !strings.HasPrefix(key, flagKey) || !w.decoded(key, value, &flag) {
 		return
 	}
+	posted := core.PostedFlag{Scheduler: flag.Owner, Flag: flag.Flag}
 	w.step(func(now core.Time) {
 		w.board.Flags = slices.DeleteFunc(w.board.Flags, func(f core.PostedFlag) bool { return f.Scheduler == posted.Scheduler })
 		if posted.At = now; posted.Backlog.Want != (core.Want{}) {

@@ -25,17 +25,23 @@ var errUnread = errors.New("nobody reads this output any more")
 // output captures what one attempt prints.
 type output struct {
 	worker  *Worker
-	to      *peer
+	owner   core.NodeID
 	attempt core.AttemptID
 	killed  context.Context
 	limit   int // of each stream; negative for none
+	// whole keeps it for the result, since chunks would die with a journal's leader.
+	whole   bool
 	streams [2]stream
 
 	chunking sync.Once
 	token    uint64
-	window   chan struct{} // holds one for each chunk under way; nil until the first
+	window   chan []byte // the buffers that are not under way; nil until the first chunk
 	unread   context.Context
 	abandon  context.CancelFunc
+
+	// Guarded by the worker's lock.
+	underWay []*wire.Chunk
+	chunks   int
 }
 
 type stream struct {
@@ -47,11 +53,9 @@ type stream struct {
 }
 
 func newOutput(w *Worker, t work) *output {
-	o := &output{worker: w, to: t.owner, attempt: t.ID, killed: t.ctx}
+	o := &output{worker: w, owner: t.Owner, attempt: t.ID, killed: t.ctx, limit: t.maxOutput, whole: t.Owner.Durable()}
 	if t.Streamed {
 		o.limit = -1
-	} else if t.owner != nil {
-		o.limit = t.owner.hello.MaxOutput
 	}
 	o.streams = [2]stream{{output: o, which: job.Stdout}, {output: o, which: job.Stderr}}
 	return o
@@ -62,7 +66,9 @@ func (s *stream) Write(data []byte) (int, error) {
 	if s.limit >= 0 && s.taken+size > s.limit {
 		data, s.cut = data[:s.limit-s.taken], true
 	}
-	s.taken += len(data)
+	if s.taken += len(data); s.whole {
+		s.buffered, data = append(s.buffered, data...), nil
+	}
 	for len(data) > 0 {
 		fits := min(len(data), chunkBytes-len(s.buffered))
 		s.buffered, data = append(s.buffered, data[:fits]...), data[fits:]
@@ -75,51 +81,73 @@ func (s *stream) Write(data []byte) (int, error) {
 
 func (s *stream) flush() bool {
 	s.chunking.Do(s.beginChunks)
-	if !s.takeTurn() {
+	spare, ok := s.takeTurn()
+	if !ok {
 		s.cut = true
 		return false
 	}
-	s.to.SendBulk(&wire.Chunk{
-		Ack: wire.ChunkAck{Worker: s.worker.id, Token: s.token}, Attempt: s.attempt, Stream: s.which, Data: s.buffered,
+	w := s.worker
+	w.step(func(core.Time) {
+		chunk := &wire.Chunk{
+			Ack: wire.ChunkAck{Worker: w.id, Token: s.token, Number: s.chunks}, Attempt: s.attempt, Stream: s.which, Data: s.buffered,
+		}
+		s.underWay, s.chunks = append(s.underWay, chunk), s.chunks+1
+		if p := w.peers[s.owner]; p != nil {
+			p.SendBulk(chunk)
+			w.flushLater(p)
+		}
 	})
-	s.to.Flush()
-	s.buffered = s.buffered[:0]
+	s.buffered = spare
 	return true
 }
 
+// resendChunks repeats over a new link what may have been lost with the last.
+func (w *Worker) resendChunks(p *peer) {
+	for _, o := range w.outputs {
+		for i := 0; o.owner == p.hello.ID && i < len(o.underWay); i++ {
+			p.SendBulk(o.underWay[i])
+		}
+	}
+}
+
 func (o *output) beginChunks() {
-	o.window = make(chan struct{}, chunkWindow)
+	o.window = make(chan []byte, chunkWindow)
+	for range chunkWindow {
+		o.window <- nil
+	}
 	o.unread, o.abandon = context.WithCancel(context.Background())
 	o.worker.step(func(core.Time) {
 		o.worker.lastToken++
 		o.token = o.worker.lastToken
 		o.worker.outputs[o.token] = o
-		if o.to == nil || !o.worker.current(o.to) {
-			o.abandon()
-		}
 	})
 }
 
-func (o *output) takeTurn() bool {
+func (o *output) takeTurn() (spare []byte, ok bool) {
 	var giveUp <-chan time.Time
 	for killed := o.killed.Done(); ; {
 		select {
-		case o.window <- struct{}{}:
-			return o.unread.Err() == nil
+		case spare = <-o.window:
+			return spare, o.unread.Err() == nil
 		case <-o.unread.Done():
-			return false
+			return nil, false
 		case <-killed:
 			killed, giveUp = nil, time.After(lastWords)
+			o.worker.step(func(core.Time) {
+				if o.worker.peers[o.owner] == nil {
+					o.abandon()
+				}
+			})
 		case <-giveUp:
 			o.abandon()
 		}
 	}
 }
 
-func (o *output) acknowledge() {
-	select {
-	case <-o.window:
-	default:
+func (o *output) acknowledge(number int) {
+	for len(o.underWay) > 0 && o.underWay[0].Ack.Number <= number {
+		o.window <- o.underWay[0].Data[:0]
+		o.underWay = o.underWay[1:]
 	}
 }
 
@@ -136,7 +164,7 @@ func (o *output) finish() *job.Process {
 	}
 	read := true
 	for i := 0; i < chunkWindow && read; i++ {
-		read = o.takeTurn()
+		_, read = o.takeTurn()
 	}
 	o.abandon()
 	o.worker.step(func(core.Time) { delete(o.worker.outputs, o.token) })

@@ -26,8 +26,8 @@ type slot struct {
 }
 
 type work struct {
-	ctx   *taskContext
-	owner *peer
+	ctx       *taskContext
+	maxOutput int
 	*core.Attempt
 }
 
@@ -39,7 +39,11 @@ func (w *Worker) start(a *core.Attempt) {
 	}
 	s := w.slots[a.Slot]
 	s.ctx, s.busy = &taskContext{worker: w, owner: a.Owner, id: a.ID}, true
-	s.work <- work{s.ctx, w.peers[a.Owner], a}
+	next := work{ctx: s.ctx, Attempt: a}
+	if p := w.peers[a.Owner]; p != nil {
+		next.maxOutput = p.hello.MaxOutput
+	}
+	s.work <- next
 }
 
 func (w *Worker) runSlot(s *slot) {

@@ -7,7 +7,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-//msgp:vartuple Hello Settings Profile Request Reply Results Credit Chunk ChunkAck
+//msgp:vartuple Hello Settings Profile Flag Request Reply Results Credit Chunk ChunkAck
 
 // Role is what one end of a link is there for.
 type Role uint8
@@ -37,6 +37,11 @@ type Hello struct {
 	// From a worker.
 	Worker core.WorkerInfo
 	Status core.WorkerStatus
+	Held   []core.AttemptID
+
+	Addr    string // a scheduler's
+	Term    uint64 // of a journal's leader
+	Durable bool   // a client wants that leader, and no other scheduler
 }
 
 // Settings is the cluster's one record of settings. Of two, the one written first holds.
@@ -48,8 +53,17 @@ type Settings struct {
 	Writer  core.NodeID
 }
 
-// Profile is a scheduler's recent work. It is gossiped, like the settings.
-type Profile struct{ Work []float32 }
+// Profile is an owner's recent work. It is gossiped, like the settings.
+type Profile struct {
+	Owner core.NodeID
+	Work  []float32
+}
+
+// Flag is an owner's backlog, as gossiped by the member that it runs in.
+type Flag struct {
+	Owner core.NodeID
+	Flag  core.Flag
+}
 
 // Op is what a Request asks.
 type Op uint8
@@ -66,6 +80,7 @@ const (
 	Cancel
 	Jobs
 	Workers // also from a scheduler to each worker
+	Peers   // the addresses of the journal's peers
 )
 
 // Request is a client's call. Ref is the client's number for it.
@@ -91,7 +106,7 @@ type Reply struct {
 	Ref     uint64
 	Error   *job.Error
 	Job     string
-	Ask     []string // the job's or its key's owner or, for a list of jobs, the other schedulers
+	Ask     []string // the job's or its key's owner or, for a list of jobs, the other schedulers; or the peers
 	Jobs    []job.Status
 	Workers []job.Worker
 }
@@ -125,4 +140,5 @@ type Chunk struct {
 type ChunkAck struct {
 	Worker core.NodeID
 	Token  uint64
+	Number int // of the chunk in its attempt's output, from 0
 }

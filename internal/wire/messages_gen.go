@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/tinylib/msgp/msgp"
 )
@@ -12,14 +13,15 @@ func (z *Chunk) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 5
 	o = append(o, 0x95)
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
 	o, err = z.Ack.Worker.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Ack", "Worker")
 		return
 	}
 	o = msgp.AppendUint64(o, z.Ack.Token)
+	o = msgp.AppendInt(o, z.Ack.Number)
 	o = msgp.AppendUint64(o, z.Ref)
 	o, err = z.Attempt.MarshalMsg(o)
 	if err != nil {
@@ -62,6 +64,14 @@ func (z *Chunk) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.Ack.Token, bts, err = msgp.ReadUint64Bytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Ack", "Token")
+				return
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			z.Ack.Number, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ack", "Number")
 				return
 			}
 			if zb0002--; zb0002 == 0 {
@@ -124,21 +134,22 @@ func (z *Chunk) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Chunk) Msgsize() (s int) {
-	s = 1 + 1 + z.Ack.Worker.Msgsize() + msgp.Uint64Size + msgp.Uint64Size + z.Attempt.Msgsize() + z.Stream.Msgsize() + msgp.BytesPrefixSize + len(z.Data)
+	s = 1 + 1 + z.Ack.Worker.Msgsize() + msgp.Uint64Size + msgp.IntSize + msgp.Uint64Size + z.Attempt.Msgsize() + z.Stream.Msgsize() + msgp.BytesPrefixSize + len(z.Data)
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *ChunkAck) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
 	o, err = z.Worker.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Worker")
 		return
 	}
 	o = msgp.AppendUint64(o, z.Token)
+	o = msgp.AppendInt(o, z.Number)
 	return
 }
 
@@ -167,6 +178,14 @@ func (z *ChunkAck) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Number, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Number")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -181,7 +200,7 @@ func (z *ChunkAck) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *ChunkAck) Msgsize() (s int) {
-	s = 1 + z.Worker.Msgsize() + msgp.Uint64Size
+	s = 1 + z.Worker.Msgsize() + msgp.Uint64Size + msgp.IntSize
 	return
 }
 
@@ -239,10 +258,71 @@ func (z Credit) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Flag) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o, err = z.Owner.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Owner")
+		return
+	}
+	o, err = z.Flag.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Flag")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Flag) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		bts, err = z.Owner.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Owner")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Flag.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Flag")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Flag) Msgsize() (s int) {
+	s = 1 + z.Owner.Msgsize() + z.Flag.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Hello) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 11
-	o = append(o, 0x9b)
+	// array header, size 15
+	o = append(o, 0x9f)
 	o = msgp.AppendInt(o, z.Version)
 	o = msgp.AppendUint8(o, uint8(z.Role))
 	o, err = z.ID.MarshalMsg(o)
@@ -282,6 +362,17 @@ func (z *Hello) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "Status")
 		return
 	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Held)))
+	for za0001 := range z.Held {
+		o, err = z.Held[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Held", za0001)
+			return
+		}
+	}
+	o = msgp.AppendString(o, z.Addr)
+	o = msgp.AppendUint64(o, z.Term)
+	o = msgp.AppendBool(o, z.Durable)
 	return
 }
 
@@ -397,6 +488,51 @@ func (z *Hello) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0003 uint32
+		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Held")
+			return
+		}
+		if cap(z.Held) >= int(zb0003) {
+			z.Held = (z.Held)[:zb0003]
+		} else {
+			z.Held = make([]core.AttemptID, zb0003)
+		}
+		for za0001 := range z.Held {
+			bts, err = z.Held[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Held", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Addr, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Addr")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Term, bts, err = msgp.ReadUint64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Term")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Durable, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Durable")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -417,7 +553,11 @@ func (z *Hello) Msgsize() (s int) {
 	} else {
 		s += z.Refusal.Msgsize()
 	}
-	s += msgp.StringPrefixSize + len(z.Gossip) + msgp.BoolSize + z.Settings.Msgsize() + msgp.IntSize + z.Worker.Msgsize() + z.Status.Msgsize()
+	s += msgp.StringPrefixSize + len(z.Gossip) + msgp.BoolSize + z.Settings.Msgsize() + msgp.IntSize + z.Worker.Msgsize() + z.Status.Msgsize() + msgp.ArrayHeaderSize
+	for za0001 := range z.Held {
+		s += z.Held[za0001].Msgsize()
+	}
+	s += msgp.StringPrefixSize + len(z.Addr) + msgp.Uint64Size + msgp.BoolSize
 	return
 }
 
@@ -452,8 +592,13 @@ func (z Op) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Profile) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 1
-	o = append(o, 0x91)
+	// array header, size 2
+	o = append(o, 0x92)
+	o, err = z.Owner.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Owner")
+		return
+	}
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Work)))
 	for za0001 := range z.Work {
 		o = msgp.AppendFloat32(o, z.Work[za0001])
@@ -470,6 +615,14 @@ func (z *Profile) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		return
 	}
 	for zb0001 > 0 {
+		bts, err = z.Owner.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Owner")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		var zb0002 uint32
 		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
 		if err != nil {
@@ -505,7 +658,7 @@ func (z *Profile) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Profile) Msgsize() (s int) {
-	s = 1 + msgp.ArrayHeaderSize + (len(z.Work) * (msgp.Float32Size))
+	s = 1 + z.Owner.Msgsize() + msgp.ArrayHeaderSize + (len(z.Work) * (msgp.Float32Size))
 	return
 }
 

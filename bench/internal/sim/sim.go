@@ -129,9 +129,9 @@ func (s *simulation) form(settings core.Settings) {
 		n.worker.SetShare(s.now, share, &s.out)
 		info := &core.WorkerInfo{ID: n.id, Name: fmt.Sprint("worker-", i+1), Slots: s.Slots, Funcs: funcs}
 		for _, owner := range s.schedulers {
-			n.worker.SchedulerUp(s.now, owner.id, &s.out)
+			n.worker.SchedulerUp(owner.id, &s.out)
 			s.carryOut(n)
-			owner.scheduler.WorkerUp(s.now, info, n.worker.Status(), &s.out)
+			owner.scheduler.WorkerUp(s.now, info, n.worker.Status(), nil, &s.out)
 			s.carryOut(owner)
 		}
 		n.worker.SetCentral(s.now, central, &s.out)

@@ -1,0 +1,72 @@
+package core
+
+import (
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// These structs are stored, with those of package job inside them: a new field or kind goes last.
+//
+//msgp:vartuple Batch Entry Try SavedJob
+
+// EntryKind says what happened to a durable job.
+type EntryKind uint8
+
+// The kinds of entry. The shell writes the last two.
+const (
+	Begun      EntryKind = iota + 1 // with Spec
+	Added                           // Number tasks, encoded in Data
+	Sealed                          // a job without it was never acknowledged
+	Tried                           // with Try
+	TaskEnded                       // with Result
+	JobStopped                      // Number is its place in stopCauses
+	JobEnded                        // Number is its state
+	Trimmed                         // the results before Number have made room
+	Forgotten
+)
+
+// Entry is one change to a durable job. Any prefix of an owner's entries is a sound state.
+type Entry struct {
+	Kind   EntryKind
+	Job    JobID
+	Number int
+	Data   []byte
+	Spec   *job.Spec
+	Try    *Try
+	Result *job.Result
+}
+
+// Try is where a task stands that has been granted and has not ended.
+type Try struct {
+	Index    int
+	Attempt  int
+	Failures int
+	Worker   NodeID // zero if it waits
+	Name     string // the worker's
+	Lane     Lane
+	Ahead    bool
+	LostOn   []string
+}
+
+// Batch is the entries that are committed together.
+type Batch struct {
+	At      int64 // Unix nanoseconds: deadlines and retention go on while no owner runs
+	Entries []Entry
+}
+
+// SavedJob is what the entries of one job add up to.
+type SavedJob struct {
+	ID        JobID
+	Spec      job.Spec
+	Submitted int64
+	EndedAt   int64
+	State     job.State // Pending until it ends
+	Counts    job.Counts
+	Sealed    bool
+	Stopped   int      // one more than its place in stopCauses, or zero
+	Tasks     [][]byte // as they were added
+	Ended     []byte   // a bit for each task
+	Tries     []Try    // by index; filled in by Ledger.Jobs
+	Results   job.Log
+
+	tries map[int]Try
+}

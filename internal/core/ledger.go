@@ -1,0 +1,106 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Ledger is the durable jobs as the committed entries leave them. Every peer of the journal keeps
+// one, and a new leader resumes from its own. The zero value is empty.
+type Ledger struct {
+	LastJob JobID
+	jobs    map[JobID]*SavedJob
+}
+
+// NextBatch takes entries from the front, up to a size that replicates quickly.
+func NextBatch(at int64, entries []Entry) (batch Batch, rest []Entry) {
+	n := 0
+	for size := 0; n < len(entries) && size < grantBytes; n++ {
+		size += entries[n].Msgsize()
+	}
+	return Batch{At: at, Entries: entries[:n]}, entries[n:]
+}
+
+// Apply takes a committed batch. An error means that it is not what an owner wrote.
+func (l *Ledger) Apply(b *Batch) error {
+	for i := range b.Entries {
+		e := &b.Entries[i]
+		if e.Kind == Begun && e.Spec != nil {
+			l.Put(SavedJob{ID: e.Job, Spec: *e.Spec, Submitted: b.At})
+		} else if j := l.jobs[e.Job]; j == nil || !j.apply(b.At, e) {
+			return fmt.Errorf("an entry of kind %d does not fit job %d", e.Kind, e.Job)
+		}
+		if e.Kind == Forgotten {
+			delete(l.jobs, e.Job)
+		}
+	}
+	return nil
+}
+
+func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
+	switch e.Kind {
+	case Added:
+		j.Tasks = append(j.Tasks, e.Data)
+		j.Counts.Total += e.Number
+		j.Ended = append(j.Ended, make([]byte, (j.Counts.Total+7)/8-len(j.Ended))...)
+	case Sealed:
+		j.Sealed = true
+	case Tried:
+		if e.Try == nil || !j.unfinished(e.Try.Index) {
+			return false
+		}
+		j.tries[e.Try.Index] = *e.Try
+	case TaskEnded:
+		r := e.Result
+		if r == nil || !j.unfinished(r.Index) {
+			return false
+		}
+		j.Ended[r.Index/8] |= 1 << (r.Index % 8)
+		delete(j.tries, r.Index)
+		j.Counts.Add(r.State)
+		j.Results.Append(r, j.Counts.Total)
+	case JobStopped:
+		j.Stopped = e.Number + 1
+		return e.Number >= 0 && e.Number < len(stopCauses)
+	case JobEnded:
+		j.State, j.EndedAt, j.Tasks, j.Ended, j.tries = job.State(e.Number), at, nil, nil, nil
+	case Trimmed:
+		j.Results.Trim(0, e.Number)
+	default:
+		return e.Kind == Forgotten
+	}
+	return true
+}
+
+func (j *SavedJob) unfinished(index int) bool {
+	return !j.State.Ended() && index >= 0 && index < j.Counts.Total && j.Ended[index/8]&(1<<(index%8)) == 0
+}
+
+// Put enters a job, as from a snapshot.
+func (l *Ledger) Put(j SavedJob) {
+	if l.jobs == nil {
+		l.jobs = map[JobID]*SavedJob{}
+	}
+	j.tries = map[int]Try{}
+	for _, try := range j.Tries {
+		j.tries[try.Index] = try
+	}
+	j.Tries = nil
+	l.jobs[j.ID], l.LastJob = &j, max(l.LastJob, j.ID)
+}
+
+// Jobs is a copy of the jobs, in order, that later entries do not change.
+func (l *Ledger) Jobs() []SavedJob {
+	jobs := make([]SavedJob, 0, len(l.jobs))
+	for _, id := range slices.Sorted(maps.Keys(l.jobs)) {
+		j := *l.jobs[id]
+		j.Tries = slices.SortedFunc(maps.Values(j.tries), func(a, b Try) int { return cmp.Compare(a.Index, b.Index) })
+		j.Ended, j.Results, j.tries = slices.Clone(j.Ended), j.Results.Clone(), nil
+		jobs = append(jobs, j)
+	}
+	return jobs
+}

@@ -1,0 +1,134 @@
+package core
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// resumePatience is how long a new leader waits for the workers that had its tasks. They may
+// have to find it by gossip first.
+const resumePatience = 15 * time.Second
+
+// journalMark is the first hex digit of a journal's id, and of no daemon's.
+const journalMark = 0xd
+
+// Durable reports whether an id is a journal's: that of an owner that outlives its daemons.
+func (id NodeID) Durable() bool { return id>>60 == journalMark }
+
+// JournalID makes a journal's id of a random number.
+func JournalID(random uint64) NodeID { return NodeID(journalMark<<60 | random>>4) }
+
+// note records a change, if the job is durable.
+func (j *Job) note(e Entry) {
+	if j.journal != nil {
+		e.Job = j.ID
+		*j.journal = append(*j.journal, e)
+	}
+}
+
+func (j *Job) noteTasks(tasks []job.Task) {
+	for j.journal != nil && len(tasks) > 0 {
+		e := Entry{Kind: Added}
+		for ; len(tasks) > 0 && len(e.Data) < grantBytes; tasks = tasks[1:] {
+			e.Data, _ = tasks[0].MarshalMsg(e.Data) // plain fields cannot fail
+			e.Number++
+		}
+		j.note(e)
+	}
+}
+
+func (j *Job) noteTry(index int) {
+	if j.journal == nil {
+		return
+	}
+	t := &j.progress[index]
+	try := &Try{Index: index, Attempt: int(t.attempt), Failures: int(t.failures), Lane: t.lane, Ahead: t.ahead, LostOn: j.lostOn[index]}
+	if v := t.worker; v != nil {
+		try.Worker, try.Name = v.id, v.info.Name
+	}
+	j.note(Entry{Kind: Tried, Try: try})
+}
+
+// Resume takes over the jobs of a ledger, before any worker is up, and numbers new ones after
+// lastJob. Wall is the time that batches carry. It returns the jobs in the order given, with nil
+// for one that was never acknowledged.
+func (s *Scheduler) Resume(now Time, wall int64, lastJob JobID, saved []SavedJob, out *Outbox) ([]*Job, error) {
+	s.lastJob = lastJob
+	jobs := make([]*Job, len(saved))
+	for i := range saved {
+		from := &saved[i]
+		j := &Job{
+			ID: from.ID, Spec: from.Spec, State: from.State, Counts: from.Counts, sealed: true,
+			arrival: now - max(0, Time(wall-from.Submitted)), journal: &s.journal,
+		}
+		if !from.Sealed {
+			j.note(Entry{Kind: Forgotten})
+			continue
+		}
+		if jobs[i] = j; !j.State.Ended() {
+			if err := s.resume(now, j, from, out); err != nil {
+				return nil, fmt.Errorf("job %d: %w", j.ID, err)
+			}
+		}
+	}
+	s.settle(now, out)
+	return jobs, nil
+}
+
+func (s *Scheduler) resume(now Time, j *Job, from *SavedJob, out *Outbox) (err error) {
+	j.tasks, j.progress = make([]job.Task, 0, j.Counts.Total), make([]taskState, j.Counts.Total)
+	for _, data := range from.Tasks {
+		for len(data) > 0 {
+			var task job.Task
+			if data, err = task.UnmarshalMsg(data); err != nil {
+				return err
+			}
+			j.tasks = append(j.tasks, task)
+		}
+	}
+	if len(j.tasks) != j.Counts.Total {
+		return fmt.Errorf("it has %d of its %d tasks", len(j.tasks), j.Counts.Total)
+	}
+	s.jobs[j.ID], j.estimate, j.busySince = j, s.classifier.guess(&j.Spec, j.tasks), now
+	for _, try := range from.Tries {
+		s.resumeTry(now, j, try)
+	}
+	if len(from.Tries) > 0 || from.Results.Count > 0 {
+		j.State = job.Running
+	}
+	for index, number := range s.grouped(j, j.tasks) {
+		t := &j.progress[index]
+		t.added, t.group, t.ended = j.arrival, int32(number), !from.unfinished(index)
+		if !t.ended && t.worker == nil {
+			j.groups[number].unbound.Add(index)
+			j.Counts.Pending++
+		}
+	}
+	if from.Stopped > 0 {
+		cause := stopCauses[from.Stopped-1]
+		s.stop(now, j, cause, cause != halted || j.Spec.HaltNow, out)
+	}
+	s.haltIfDue(now, j, out)
+	s.changed(j)
+	return nil
+}
+
+func (s *Scheduler) resumeTry(now Time, j *Job, try Try) {
+	t := &j.progress[try.Index]
+	t.attempt, t.failures, t.lane, t.ahead = int32(try.Attempt), uint16(try.Failures), try.Lane, try.Ahead
+	for _, name := range try.LostOn {
+		j.charge(try.Index, name)
+	}
+	if try.Worker == 0 {
+		return
+	}
+	v := s.absent[try.Worker]
+	if v == nil {
+		v = &workerView{id: try.Worker, info: &WorkerInfo{Name: try.Name}, gone: true}
+		s.awaitReturn(v, now+resumePatience)
+	}
+	t.bindTo(v)
+	j.Counts.Running++
+}
