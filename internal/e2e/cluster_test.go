@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -17,7 +18,9 @@ type daemon struct {
 	*process
 	user     *user
 	addr     string
+	readyAt  time.Time // by its own clock
 	draining chan struct{}
+	warning  atomic.Pointer[string] // the first since it was ready
 }
 
 // daemon starts a program on a free port, and learns the port from its log.
@@ -29,7 +32,7 @@ func (u *user) daemon(program string, args ...string) *daemon {
 	d := &daemon{process: u.start(cmd), user: u, draining: make(chan struct{})}
 	logged.Close()
 
-	type entry struct{ Msg, Listen string }
+	type entry struct{ Level, TS, Msg, Listen string }
 	lines := bufio.NewScanner(logs)
 	var before strings.Builder
 	for d.addr == "" {
@@ -38,12 +41,15 @@ func (u *user) daemon(program string, args ...string) *daemon {
 		}
 		fmt.Fprintln(&before, lines.Text())
 		if e := new(entry); json.Unmarshal(lines.Bytes(), e) == nil && e.Msg == "ready" {
-			d.addr = e.Listen
+			d.addr, d.readyAt = e.Listen, must(time.Parse("2006-01-02T15:04:05.000Z0700", e.TS))
 		}
 	}
 	go func() {
 		for lines.Scan() {
-			if e := new(entry); json.Unmarshal(lines.Bytes(), e) == nil && e.Msg == "draining" {
+			switch e := new(entry); {
+			case json.Unmarshal(lines.Bytes(), e) != nil, e.Level != "info":
+				d.warning.CompareAndSwap(nil, new(lines.Text()))
+			case e.Msg == "draining":
 				close(d.draining)
 			}
 		}
@@ -84,6 +90,7 @@ func (d *daemon) callAs(token string, status int, route, body string) string {
 }
 
 type result struct {
+	Index, Attempt               int
 	State, Worker, Stdout, Error string
 	StdoutBase64                 []byte `json:"stdout_base64"`
 }
@@ -120,11 +127,10 @@ func (d *daemon) submit(job string) (path string) {
 
 func (d *daemon) awaitWorkers(n int) {
 	d.user.Helper()
-	for start := time.Now(); len(parsed[struct{ Workers []any }](d.call(200, "GET /v1/workers", "")).Workers) != n; {
-		if time.Sleep(10 * time.Millisecond); time.Since(start) > patience/2 {
-			d.user.Fatalf("%s never had %d workers", d.addr, n)
-		}
-	}
+	token := d.user.token()
+	d.user.until(fmt.Sprintf("%s has %d workers", d.addr, n), func() bool {
+		return len(parsed[struct{ Workers []any }](d.callAs(token, 200, "GET /v1/workers", "")).Workers) == n
+	})
 }
 
 // meeting is a task that ends only once n of its kind have started in folder, so n must run at once.
