@@ -62,7 +62,7 @@ func (c *cluster) start(ctx context.Context) error {
 			}
 		}
 		d := &daemon{role: role, name: fmt.Sprint(role, "-", len(*to)), addr: fmt.Sprint("127.0.0.1:", port)}
-		d.args = append(args, "--name", d.name, "--listen", d.addr)
+		d.args = append([]string{"--name", d.name, "--listen", d.addr}, args...)
 		if len(c.schedulers) > 0 {
 			d.args = append(d.args, "--join", c.schedulers[0].addr)
 		}
