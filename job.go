@@ -17,6 +17,7 @@ import (
 //
 // If the scheduler dies, that first call submits the tasks with no result to another scheduler,
 // and goes on. ID, Status and Cancel then refer to the new job, and later calls get [ErrJobLost].
+// A durable job keeps its id, and its readers wait for its next scheduler until their contexts end.
 type Job struct {
 	link      *client.Client
 	id        string      // as it was first given
@@ -75,7 +76,7 @@ func (j *Job) Status(ctx context.Context) (JobStatus, error) {
 	}
 	return JobStatus{
 		ID: s.ID, Name: s.Name, State: State(s.State.String()), Class: s.Class, Counts: Counts(s.Counts),
-		Scheduler: s.Scheduler, Paused: s.Paused, Submitted: s.Submitted, Elapsed: s.Elapsed,
+		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted, Elapsed: s.Elapsed,
 	}, nil
 }
 

@@ -29,7 +29,7 @@ func WithJob(spec JobSpec) MapOption {
 
 // Map calls f on each input, as one job that is named after f, and yields the outcomes in order
 // of completion. An error is the last thing yielded. The job starts when the loop does, and is
-// cancelled if the loop is left, ctx ends or the program dies, unless it has a Key.
+// cancelled if the loop is left, ctx ends or the program dies, unless it has a Key or is Durable.
 func Map[In, Out any](ctx context.Context, c *Client, f *Func[In, Out], inputs []In, options ...MapOption) iter.Seq2[Mapped[Out], error] {
 	return func(yield func(Mapped[Out], error) bool) {
 		if len(inputs) == 0 {

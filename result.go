@@ -72,6 +72,7 @@ type JobStatus struct {
 	Counts Counts
 	// Scheduler names the job's owner.
 	Scheduler string
+	Durable   bool
 	// Paused says that no task starts because too many results are unread.
 	Paused    bool
 	Submitted time.Time

@@ -45,6 +45,10 @@ type SchedulerConfig struct {
 
 	// Central offers this scheduler as the one that places long tasks.
 	Central bool
+	// DataDir is the folder in which a central keeps the cluster's durable jobs.
+	DataDir string
+	// CentralPeers is how many centrals keep them: 1, the default, or 3 or 5, of which most must be up.
+	CentralPeers int
 	// Retain is how long a job is kept after its end. The default is 10 minutes.
 	Retain time.Duration
 	// MaxOutput is the bytes kept of a command's stdout, and of its stderr. The default is 1 MiB.
@@ -81,6 +85,7 @@ func StartScheduler(ctx context.Context, config SchedulerConfig) (*Scheduler, er
 		},
 		Settings: node.Settings{Policy: config.Policy, Reserve: config.Reserve, Cutoff: config.Cutoff},
 		Central:  config.Central, Retain: config.Retain, MaxOutput: config.MaxOutput, MaxJobs: config.MaxJobs, API: httpapi.Handler,
+		DataDir: config.DataDir, CentralPeers: config.CentralPeers,
 	})
 	if err != nil {
 		return nil, secret.Explain(err)

@@ -18,6 +18,9 @@ type JobSpec struct {
 	// Key makes submitting safe to repeat: while a job with this key is retained, submitting the
 	// same tasks gives that job. Leaving the loop of [Map] does not cancel a job with a key.
 	Key string
+	// Durable keeps the job and its results on disk, so that they outlive any scheduler. The cluster
+	// needs a central with a DataDir. Leaving the loop of [Map] does not cancel a durable job.
+	Durable bool
 	// Estimate is the expected run time of one task.
 	Estimate time.Duration
 	// Timeout limits one attempt.
@@ -76,7 +79,7 @@ func (s *JobSpec) settings() job.Spec {
 	return job.Spec{
 		Name: s.Name, Estimate: s.Estimate, Timeout: s.Timeout, Deadline: s.Deadline, Retries: s.Retries,
 		Priority: s.Priority, Require: s.Require, WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning,
-		AtMostOnce: s.OnLost == FailLost, Key: s.Key,
+		AtMostOnce: s.OnLost == FailLost, Key: s.Key, Durable: s.Durable,
 	}
 }
 

@@ -11,6 +11,7 @@ type grammar struct {
 	Dev       daemon.Dev       `cmd:"" help:"Run a whole cluster in one process."`
 	Init      initCommand      `cmd:"" help:"Make the token and the TLS files of a new cluster."`
 	Token     tokenCommand     `cmd:"" help:"Print the cluster's token."`
+	Recover   recoverCommand   `cmd:"" help:"Make a backup of the durable jobs, or their last copy, ready to start."`
 	Scheduler daemon.Scheduler `cmd:"" help:"Run a scheduler."`
 	Worker    daemon.Worker    `cmd:"" help:"Run a worker."`
 	Sim       simcmd.Command   `cmd:"" help:"Simulate a cluster, and compare policies."`

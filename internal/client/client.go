@@ -30,9 +30,12 @@ type Client struct {
 
 	mu       sync.Mutex
 	home     *session
-	sessions map[string]*session
+	sessions map[string]*session // by address, or leaderKey
+	peers    []string            // of the journal
 	closed   bool
 }
+
+const leaderKey = "the leader"
 
 var errClosed = job.Errorf(job.Unavailable, "the client is closed")
 
@@ -56,7 +59,7 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 // Over makes a client of a link that has been greeted, to a scheduler in this process.
 func Over(l *link.Link, with link.Credentials) *Client {
 	c := &Client{cfg: Config{Token: with.Token, TLS: with.TLS}, sessions: map[string]*session{}}
-	c.home, _ = c.adopt("this process", l) // fails only on a closed client
+	c.home, _ = c.adopt("", &session{addr: "this process", link: l}) // fails only on a closed client
 	return c
 }
 
@@ -131,32 +134,38 @@ func (c *Client) sessionTo(ctx context.Context, addr string) (*session, error) {
 	case s != nil && s.failure() == nil:
 		return s, nil
 	}
-	l, _, err := link.Dial(ctx, addr, link.Credentials{Token: c.cfg.Token, TLS: c.cfg.TLS}, wire.Hello{Role: wire.Client})
+	l, _, err := link.Dial(ctx, addr, c.credentials(), wire.Hello{Role: wire.Client})
 	if err != nil {
 		return nil, err
 	}
-	return c.adopt(addr, l)
+	return c.adopt(addr, &session{addr: addr, link: l, patience: schedulerPatience})
 }
 
-func (c *Client) adopt(addr string, l *link.Link) (*session, error) {
+func (c *Client) credentials() link.Credentials {
+	return link.Credentials{Token: c.cfg.Token, TLS: c.cfg.TLS}
+}
+
+func (c *Client) adopt(key string, s *session) (*session, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
-		l.Abort(net.ErrClosed)
+		s.link.Abort(net.ErrClosed)
 		return nil, errClosed
 	}
-	if other := c.sessions[addr]; other != nil && other.failure() == nil {
-		l.Abort(net.ErrClosed)
+	if other := c.sessions[key]; other != nil && other.failure() == nil {
+		s.link.Abort(net.ErrClosed)
 		return other, nil
 	}
-	s := &session{addr: addr, link: l, calls: map[uint64]*call{}}
-	c.sessions[addr] = s
+	c.sessions[key], s.calls = s, map[uint64]*call{}
 	c.serving.Go(s.serve)
 	return s, nil
 }
 
 // askOwner puts a request about a job to the home scheduler, and then to the owner that it names.
 func (c *Client) askOwner(ctx context.Context, r wire.Request) (*call, error) {
+	if durable(r.Job) {
+		return c.askLeader(ctx, r, persistence{patience: electionPatience})
+	}
 	s, err := c.homeSession(ctx)
 	if err != nil {
 		return nil, err
@@ -226,18 +235,23 @@ func (c *Client) Jobs(ctx context.Context, cursor string, limit int) (jobs []job
 	if err != nil {
 		return nil, "", err
 	}
-	pages := make([][]job.Status, len(answered.reply.Ask))
-	var asking sync.WaitGroup
-	for i, addr := range answered.reply.Ask {
-		asking.Go(func() {
-			request := request
-			if s, err := c.sessionTo(ctx, addr); err == nil {
-				if other, err := s.ask(ctx, &request, nil); err == nil {
-					pages[i] = other.reply.Jobs
-				}
-			}
-		})
+	others := answered.reply.Ask
+	pages := make([][]job.Status, len(others)+1)
+	page := func(s *session, err error) []job.Status {
+		if err != nil {
+			return nil
+		}
+		other, err := s.ask(ctx, new(request), nil)
+		if err != nil {
+			return nil
+		}
+		return other.reply.Jobs
 	}
+	var asking sync.WaitGroup
+	for i, addr := range others {
+		asking.Go(func() { pages[i] = page(c.sessionTo(ctx, addr)) })
+	}
+	pages[len(others)] = page(c.leaderSession(ctx))
 	asking.Wait()
 	jobs = slices.Concat(append(pages, answered.reply.Jobs)...)
 	slices.SortFunc(jobs, func(a, b job.Status) int { return cmp.Compare(b.Cursor(), a.Cursor()) })

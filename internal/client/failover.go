@@ -13,30 +13,35 @@ const (
 	// failoverPatience is how long a client goes on looking for a scheduler, as one that restarts.
 	failoverPatience = 3 * time.Second
 	// maxMoves stops a job that brings down each scheduler before it has a result.
-	maxMoves = 10
+	maxMoves     = 10
+	longestPause = 250 * time.Millisecond
 )
 
 func linkLost(err error) bool { return errors.Is(err, job.Unavailable) && !errors.Is(err, errClosed) }
 
-// persist calls try on the home scheduler until it neither finds that gone nor, if asked to
-// wait for room, overloaded.
-func (c *Client) persist(ctx context.Context, waitForRoom bool, try func(*session) error) error {
-	var giveUp time.Time
-	for pause := time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		s, err := c.homeSession(ctx)
-		if err == nil {
-			err = try(s)
-		}
+// persistence says when to try a call again.
+type persistence struct {
+	patience    time.Duration // for a scheduler that is gone
+	waitForRoom bool
+}
+
+// persist calls try until it finds its scheduler neither gone nor, if that matters, overloaded.
+func persist(ctx context.Context, how persistence, try func() error) error {
+	var since time.Time
+	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
+		err := try()
 		switch {
 		case err == nil:
 			return nil
-		case waitForRoom && errors.Is(err, job.Overloaded):
-			giveUp = time.Time{}
-		case !linkLost(err) || !c.remote():
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case how.waitForRoom && errors.Is(err, job.Overloaded):
+			since = time.Time{}
+		case !linkLost(err) || how.patience == 0:
 			return err
-		case giveUp.IsZero():
-			giveUp = time.Now().Add(failoverPatience)
-		case time.Now().After(giveUp):
+		case since.IsZero():
+			since = time.Now()
+		case time.Since(since) > how.patience:
 			return err
 		}
 		select {
@@ -47,18 +52,41 @@ func (c *Client) persist(ctx context.Context, waitForRoom bool, try func(*sessio
 	}
 }
 
+// atHome persists with the home scheduler, whichever that is by then.
+func (c *Client) atHome(ctx context.Context, waitForRoom bool, try func(*session) error) error {
+	how := persistence{waitForRoom: waitForRoom}
+	if c.remote() {
+		how.patience = failoverPatience
+	}
+	return persist(ctx, how, func() error {
+		s, err := c.homeSession(ctx)
+		if err == nil {
+			err = try(s)
+		}
+		return err
+	})
+}
+
 // recover goes on after a job's link was lost. If the job has outlived that, the reading resumes
 // where it stopped; if not, the tasks with no result are submitted anew. Should the context end
 // meanwhile, the next read tries again.
 func (j *Job) recover(ctx context.Context, at *placement, cause error) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if durable(at.id) { // it is safe, so its reader waits for as long as it takes
+		followed, err := j.client.askLeader(ctx, wire.Request{Op: wire.Follow, Job: at.id, After: j.read}, persistence{patience: job.MaxDuration})
+		if err == nil {
+			j.where.Store(&placement{call: followed, id: at.id})
+			j.unpaid = 0
+		}
+		return err
+	}
 	if j.moves++; j.moves > maxMoves {
 		return cause
 	}
 	if !j.opts.Attached && j.opts.OnOutput == nil {
 		var lost error
-		err := j.client.persist(ctx, false, func(home *session) error {
+		err := j.client.atHome(ctx, false, func(home *session) error {
 			followed, err := j.client.askOwnerVia(ctx, home, wire.Request{Op: wire.Follow, Job: at.id, After: j.read})
 			switch {
 			case err == nil:

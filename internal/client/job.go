@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"maps"
 	"sync"
@@ -79,6 +80,9 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 	if err := j.spec.Validate(); err != nil {
 		return nil, err
 	}
+	if j.spec.Durable {
+		return j.startDurable(ctx, tasks)
+	}
 	j.opts.Attached = j.opts.Attached && j.spec.Key == "" // others may be waiting for a job with a key
 	if j.client.remote() && !j.opts.Unread && !j.spec.AtMostOnce {
 		j.backup, j.spec.Require = &backup{}, maps.Clone(j.spec.Require)
@@ -93,13 +97,26 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 	return j, nil
 }
 
+func (j *Job) startDurable(ctx context.Context, tasks []job.Task) (*Job, error) {
+	if j.spec.Key == "" {
+		j.spec.Nonce = rand.Text()
+	}
+	r := wire.Request{Op: wire.Submit, Spec: &j.spec, Tasks: tasks, Open: !j.sealed, Unread: j.opts.Unread}
+	accepted, err := j.client.askLeader(ctx, r, persistence{patience: electionPatience, waitForRoom: !j.opts.NoWait})
+	if err != nil {
+		return nil, err
+	}
+	j.where.Store(&placement{call: accepted, id: accepted.reply.Job})
+	return j, nil
+}
+
 // place submits tasks to the home scheduler, or to the next if that is dying.
 func (j *Job) place(ctx context.Context, spec job.Spec, tasks []job.Task, numbers renumbering) error {
 	r := &wire.Request{
 		Op: wire.Submit, Spec: &spec, Tasks: tasks, Open: !j.sealed,
 		Unread: j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil,
 	}
-	return j.client.persist(ctx, !j.opts.NoWait, func(s *session) error {
+	return j.client.atHome(ctx, !j.opts.NoWait, func(s *session) error {
 		r.Here = false
 		accepted, err := s.ask(ctx, r, j.renumberOutput(numbers))
 		if err == nil && len(accepted.reply.Ask) > 0 {

@@ -51,7 +51,7 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 		arrived, at.results = at.results, nil
 		return len(arrived) > 0
 	})
-	if linkLost(err) && j.client.remote() {
+	if linkLost(err) && (j.client.remote() || durable(at.id)) {
 		return j.recover(ctx, at, err)
 	} else if err != nil {
 		return err

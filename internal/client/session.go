@@ -22,8 +22,9 @@ const (
 
 // session is one link, and the calls that are open on it.
 type session struct {
-	addr string
-	link *link.Link
+	addr     string
+	link     *link.Link
+	patience time.Duration
 	// leaving says that the scheduler has refused a job as unavailable.
 	leaving atomic.Bool
 
@@ -149,7 +150,7 @@ func (c *call) release() {
 }
 
 func (s *session) serve() {
-	cause := s.link.Serve(link.Watch{Patience: schedulerPatience}, s.handle)
+	cause := s.link.Serve(link.Watch{Patience: s.patience}, s.handle)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.err = job.Errorf(job.Unavailable, "the link to the scheduler at %s was lost: %v", s.addr, cause)

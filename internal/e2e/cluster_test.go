@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -26,7 +27,10 @@ type daemon struct {
 // daemon starts a program on a free port, and learns the port from its log.
 func (u *user) daemon(program string, args ...string) *daemon {
 	u.Helper()
-	cmd := u.command(program, append(args, "--listen", "127.0.0.1:0", "--log-format", "json")...)
+	if !slices.Contains(args, "--listen") {
+		args = append(args, "--listen", "127.0.0.1:0")
+	}
+	cmd := u.command(program, append(args, "--log-format", "json")...)
 	logs, logged := u.pipe()
 	cmd.Stderr = logged
 	d := &daemon{process: u.start(cmd), user: u, draining: make(chan struct{})}

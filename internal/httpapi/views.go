@@ -75,6 +75,7 @@ type statusView struct {
 	Class     string     `json:"class"`
 	Counts    countsView `json:"counts"`
 	Scheduler string     `json:"scheduler"`
+	Durable   bool       `json:"durable"`
 	Paused    bool       `json:"paused"`
 	Submitted time.Time  `json:"submitted"`
 	ElapsedMS float64    `json:"elapsed_ms"`
@@ -94,7 +95,7 @@ type countsView struct {
 func viewStatus(s job.Status) statusView {
 	return statusView{
 		ID: s.ID, Name: s.Name, State: s.State.String(), Class: s.Class, Counts: countsView(s.Counts),
-		Scheduler: s.Scheduler, Paused: s.Paused, Submitted: s.Submitted.UTC(), ElapsedMS: milliseconds(s.Elapsed),
+		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted.UTC(), ElapsedMS: milliseconds(s.Elapsed),
 	}
 }
 

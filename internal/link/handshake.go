@@ -17,8 +17,11 @@ import (
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// Path is the route on which a link is opened.
-const Path = "/v1/link"
+// The routes on which a link is opened, and a connection between the journal's peers.
+const (
+	Path        = "/v1/link"
+	JournalPath = "/v1/link/journal"
+)
 
 // NeedsTLS is the Upgrade header with which a daemon that uses TLS refuses a plain request.
 const NeedsTLS = "TLS/1.3"
@@ -35,41 +38,55 @@ type Credentials struct {
 }
 
 // Dial opens a link to a daemon and exchanges hellos. A refusal is a *job.Error.
-func Dial(ctx context.Context, addr string, with Credentials, hello wire.Hello) (*Link, *wire.Hello, error) {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+func Dial(ctx context.Context, addr string, with Credentials, hello wire.Hello) (l *Link, answer *wire.Hello, err error) {
+	_, err = connect(ctx, addr, Path, with, func(conn net.Conn) (err error) {
+		l = New(conn)
+		answer, err = l.Greet(hello)
+		return err
+	})
 	if err != nil {
-		return nil, nil, err
-	}
-	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	l, answer, err := open(socket, addr, with, hello)
-	if !stop() {
-		err = fmt.Errorf("%s did not answer: %w", addr, ctx.Err())
-	}
-	if err != nil {
-		_ = socket.Close()
 		return nil, nil, err
 	}
 	return l, answer, nil
 }
 
-func open(conn net.Conn, addr string, with Credentials, hello wire.Hello) (l *Link, answer *wire.Hello, err error) {
-	if with.TLS != nil {
-		if conn, err = certs.Client(conn, with.TLS, addr); err != nil {
-			return nil, nil, err
-		}
-	}
-	l = New(conn)
-	if err = requestUpgrade(conn, l.reader, addr, with.Token); err == nil {
-		answer, err = l.Greet(hello)
-	}
-	return l, answer, err
+// DialJournal opens a bare connection to a peer of the journal.
+func DialJournal(ctx context.Context, addr string, with Credentials) (net.Conn, error) {
+	return connect(ctx, addr, JournalPath, with, func(net.Conn) error { return nil })
 }
 
-func requestUpgrade(conn net.Conn, reader *bufio.Reader, addr, token string) error {
+// connect upgrades a connection, and gives greet the rest of the handshake's time.
+func connect(ctx context.Context, addr, path string, with Credentials, greet func(net.Conn) error) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	conn := socket
+	if with.TLS != nil {
+		conn, err = certs.Client(socket, with.TLS, addr)
+	}
+	if err == nil {
+		err = requestUpgrade(conn, addr, path, with.Token)
+	}
+	if err == nil {
+		err = greet(conn)
+	}
+	if !stop() {
+		err = fmt.Errorf("%s did not answer: %w", addr, ctx.Err())
+	}
+	if err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func requestUpgrade(conn net.Conn, addr, path, token string) error {
 	var request fasthttp.RequestHeader
-	request.SetRequestURI(Path)
+	request.SetRequestURI(path)
 	request.SetHost(addr)
 	request.Set("Connection", "Upgrade")
 	request.Set("Upgrade", protocol)
@@ -78,7 +95,8 @@ func requestUpgrade(conn net.Conn, reader *bufio.Reader, addr, token string) err
 		return err
 	}
 	var response fasthttp.ResponseHeader
-	if err := response.Read(reader); err != nil {
+	// The dialling end speaks first after the answer, so this reader takes nothing else.
+	if err := response.Read(bufio.NewReader(conn)); err != nil {
 		return fmt.Errorf("%s is not the --listen address of a Harrier daemon: %w", addr, err)
 	}
 	if string(response.Peek(fasthttp.HeaderUpgrade)) == NeedsTLS {
@@ -100,7 +118,7 @@ func Gone(err error) bool {
 	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, job.NotFound)
 }
 
-// Upgrade answers an authorised request for Path, and gives serve the connection until it returns.
+// Upgrade answers an authorised request for one of the routes, and gives serve the connection until it returns.
 func Upgrade(ctx *fasthttp.RequestCtx, serve func(net.Conn)) error {
 	if string(ctx.Request.Header.Peek("Upgrade")) != protocol {
 		return job.Errorf(job.Invalid, "%s is for daemons and the Go client; submit jobs at /v1/jobs", Path)

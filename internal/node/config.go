@@ -63,6 +63,9 @@ type SchedulerConfig struct {
 	Retain    time.Duration // 10 minutes if zero
 	MaxOutput int           // 1 MiB if zero
 	MaxJobs   int           // unfinished ones; 100,000 if zero
+	// DataDir makes a central a peer of the journal of durable jobs, which has CentralPeers: 1 if zero.
+	DataDir      string
+	CentralPeers int
 	// API serves the HTTP routes that the daemon does not serve itself.
 	API func(*client.Client) fasthttp.RequestHandler
 }
@@ -102,6 +105,22 @@ func (c *Config) nameOr(role string) (string, error) {
 	}
 	host, _ := os.Hostname() // the role alone will do
 	return fmt.Sprintf("%.64s-%04x", cmp.Or(host, role), rand.N(1<<16)), nil
+}
+
+func (c *SchedulerConfig) check() error {
+	switch {
+	case c.MaxOutput < 0 || c.MaxOutput > maxMaxOutput:
+		return job.Errorf(job.Invalid, "max-output: it must be between 1 byte and %d MiB", maxMaxOutput>>20)
+	case c.MaxJobs < 0:
+		return job.Errorf(job.Invalid, "max-jobs: it must be at least 1")
+	case c.Retain < 0 || c.Retain > job.MaxDuration:
+		return job.Errorf(job.Invalid, "retain: it must be a duration of up to a year")
+	case c.DataDir != "" && !c.Central:
+		return job.Errorf(job.Invalid, "data-dir: only a central keeps durable jobs; add --central")
+	case c.DataDir == "" && c.CentralPeers != 0:
+		return job.Errorf(job.Invalid, "central-peers: each peer needs a folder for the durable jobs; add --data-dir DIR")
+	}
+	return nil
 }
 
 // record is the settings with which a scheduler would found a cluster.

@@ -28,6 +28,7 @@ const linkPatience = 2 * time.Second
 type role interface {
 	// accept serves a link whose hello has been read, and must answer that.
 	accept(p *peer)
+	acceptJournal(conn net.Conn)
 	onMembers(members []gossip.Member)
 	onValue(from uint64, key string, value []byte)
 }
@@ -170,17 +171,23 @@ func (d *daemon) acceptLink(conn net.Conn) {
 	})
 }
 
-// publish gossips a value, if the node gossips at all.
-func (d *daemon) publish(key string, m interface{ MarshalMsg([]byte) ([]byte, error) }) {
+// publish gossips a value. The owner of the durable jobs has keys of its own in its daemon's gossip.
+func (d *daemon) publish(key string, m wire.Message) {
+	if d.id.Durable() {
+		key += "-durable"
+	}
+	if d.gossip.Load() != nil {
+		value, _ := m.MarshalMsg(nil) // plain fields cannot fail
+		d.publishBytes(key, value)
+	}
+}
+
+func (d *daemon) publishBytes(key string, value []byte) {
 	node := d.gossip.Load()
 	if node == nil {
 		return
 	}
-	value, err := m.MarshalMsg(nil)
-	if err == nil {
-		err = node.Publish(key, value)
-	}
-	if err != nil && d.life.Err() == nil {
+	if err := node.Publish(key, value); err != nil && d.life.Err() == nil {
 		d.log.Warn("cannot gossip a value", zap.String("key", key), zap.Error(err))
 	}
 }
@@ -191,6 +198,7 @@ const (
 	flagKey      = "flag"
 	profileKey   = "profile"
 	occupancyKey = "occupancy"
+	journalKey   = "journal"
 )
 
 // decoded reads a gossiped value, and reports whether it could.
@@ -214,10 +222,10 @@ func (d *daemon) await(ctx context.Context, condition func() bool) bool {
 
 // awaitLinks gives the links to the members with a role a moment to open, so that a job submitted
 // right after the start finds its workers.
-func (d *daemon) awaitLinks(ctx context.Context, with gossip.Role, settled func(core.NodeID) bool) {
+func (d *daemon) awaitLinks(ctx context.Context, members []gossip.Member, with gossip.Role, settled func(core.NodeID) bool) {
 	ctx, cancel := context.WithTimeout(ctx, linkPatience)
 	defer cancel()
-	for _, m := range d.gossip.Load().Members() {
+	for _, m := range members {
 		if id := core.NodeID(m.ID); m.Role == with {
 			d.await(ctx, func() bool { return settled(id) })
 		}

@@ -71,6 +71,8 @@ func (d *daemon) handleHTTP(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandle
 		err = errNoToken
 	case path == link.Path:
 		err = link.Upgrade(ctx, d.acceptLink)
+	case path == link.JournalPath:
+		err = link.Upgrade(ctx, d.role.acceptJournal)
 	case api == nil:
 		err = job.Errorf(job.NotFound, "this daemon serves only /healthz and /readyz; ask a scheduler")
 	default:

@@ -48,6 +48,8 @@ type driver struct {
 	dirty   []*peer
 	waiters []waiter
 	closed  bool
+	// uncommitted is nil except in the owner of the durable jobs.
+	uncommitted *uncommitted
 }
 
 type waiter struct {
@@ -122,8 +124,12 @@ func (d *driver) when(condition func() bool) <-chan struct{} {
 	return met
 }
 
-// send queues a message, to be written at the end of the step.
+// send queues a message, to be written at the end of the step or once that is committed.
 func (d *driver) send(p *peer, m wire.Message) {
+	if u := d.uncommitted; u != nil {
+		u.messages = append(u.messages, heldMessage{p, m})
+		return
+	}
 	p.Send(m)
 	d.flushLater(p)
 }
@@ -177,7 +183,9 @@ func (d *driver) register(p *peer) {
 	if old := d.peers[p.hello.ID]; old != nil {
 		old.Abort(errReplaced)
 	}
-	d.peers[p.hello.ID] = p
+	if d.peers[p.hello.ID] = p; d.uncommitted != nil {
+		d.uncommitted.confirm = true
+	}
 }
 
 // deposed reports whether a hello comes from a journal's leader whose successor is linked.

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
+	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/core"
-	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/journal"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -39,17 +40,12 @@ type Scheduler struct {
 	census   map[uint64]*census
 	lastAsk  uint64
 	clients
+	journalPeer
+	term uint64 // of the journal, if this is the owner of the durable jobs
 }
 
-func newScheduler(cfg SchedulerConfig) (*Scheduler, error) {
-	switch {
-	case cfg.MaxOutput < 0 || cfg.MaxOutput > maxMaxOutput:
-		return nil, job.Errorf(job.Invalid, "max-output: it must be between 1 byte and %d MiB", maxMaxOutput>>20)
-	case cfg.MaxJobs < 0:
-		return nil, job.Errorf(job.Invalid, "max-jobs: it must be at least 1")
-	case cfg.Retain < 0 || cfg.Retain > job.MaxDuration:
-		return nil, job.Errorf(job.Invalid, "retain: it must be a duration of up to a year")
-	}
+// newOwner makes a scheduler with no links: a daemon's own or, for a term, that of the durable jobs.
+func newOwner(cfg SchedulerConfig, term *journal.Term) (*Scheduler, error) {
 	s := &Scheduler{
 		given: cfg.Settings, isCentral: cfg.Central, maxOutput: cmp.Or(cfg.MaxOutput, 1<<20), maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
 		dialling: map[core.NodeID]*dialState{}, census: map[uint64]*census{},
@@ -60,15 +56,29 @@ func newScheduler(cfg SchedulerConfig) (*Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
+	if term != nil {
+		s.id, s.term, s.uncommitted = core.JournalID(term.Journal), term.Number, &uncommitted{}
+		s.store.uncommitted = s.uncommitted
+	}
 	if s.settings, err = cfg.record(s.id); err != nil {
 		s.stop()
 		return nil, err
 	}
 	settings, _ := settingsOf(s.settings) // record has checked them
-	s.store.idPrefix = idPrefix(s.id)
-	s.core = core.NewScheduler(core.SchedulerConfig{ID: s.id, Settings: settings, Rand: newRand(), RoundTrip: assumedRoundTrip})
+	s.store.prefix = wire.PrefixOf(s.id)
+	s.core = core.NewScheduler(core.SchedulerConfig{ID: s.id, Settings: settings, Rand: newRand(), RoundTrip: assumedRoundTrip, Term: s.term})
 	s.step(s.chooseCentral)
+	return s, nil
+}
 
+func newScheduler(cfg SchedulerConfig) (*Scheduler, error) {
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	s, err := newOwner(cfg, nil)
+	if err != nil {
+		return nil, err
+	}
 	own := s.pipe()
 	if _, err := own.Greet(wire.Hello{Role: wire.Client}); err != nil {
 		s.stop()
@@ -96,6 +106,9 @@ func StartScheduler(ctx context.Context, cfg SchedulerConfig) (*Scheduler, error
 		api = cfg.API(s.client)
 	}
 	if err = s.listen(gossip.Member{Role: gossip.Scheduler, Central: cfg.Central}, api); err == nil {
+		err = s.openJournal(cfg)
+	}
+	if err == nil {
 		err = s.join(ctx)
 	}
 	if err == nil {
@@ -105,16 +118,22 @@ func StartScheduler(ctx context.Context, cfg SchedulerConfig) (*Scheduler, error
 		s.close()
 		return nil, err
 	}
-	s.awaitLinks(ctx, gossip.Worker, func(id core.NodeID) bool { return s.peers[id] != nil || s.dialling[id] == nil || s.dialling[id].failed })
+	s.awaitWorkers(ctx, s.gossip.Load().Members())
 	s.ready.Store(true)
 	return s, nil
+}
+
+func (s *Scheduler) awaitWorkers(ctx context.Context, members []gossip.Member) {
+	s.awaitLinks(ctx, members, gossip.Worker, func(id core.NodeID) bool {
+		return s.peers[id] != nil || s.dialling[id] == nil || s.dialling[id].failed
+	})
 }
 
 // Client reaches the scheduler without the network. Shutdown closes it.
 func (s *Scheduler) Client() *client.Client { return s.client }
 
 // Shutdown refuses new jobs and waits for the others to end and be read. When the context ends
-// first, it cancels them and returns the context's error.
+// first, it cancels them and returns the context's error. Durable jobs wait for the next leader.
 func (s *Scheduler) Shutdown(ctx context.Context) (err error) {
 	s.ready.Store(false)
 	s.step(func(core.Time) { s.draining = true })
@@ -136,6 +155,11 @@ func (s *Scheduler) Shutdown(ctx context.Context) (err error) {
 }
 
 func (s *Scheduler) close() {
+	if j := s.journal.Swap(nil); j != nil {
+		if err := j.Close(); err != nil {
+			s.log.Warn("cannot close the journal", zap.Error(err))
+		}
+	}
 	s.stop()
 	_ = s.client.Close() // it never fails
 }
@@ -154,6 +178,9 @@ func (s *Scheduler) nextWake() core.Time {
 
 func (s *Scheduler) apply(now core.Time) {
 	for again := true; again; {
+		if len(s.out.Entries) > 0 {
+			s.uncommitted.entries = append(s.uncommitted.entries, s.out.Entries...)
+		}
 		for _, e := range s.out.Sends {
 			if p := s.peers[e.To]; p != nil {
 				s.send(p, e.Message)

@@ -130,6 +130,8 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 		return s.submit(now, c, r)
 	case wire.Jobs:
 		return s.listJobs(now, r)
+	case wire.Peers:
+		return s.listPeers()
 	case wire.Workers:
 		s.takeCensus(c, r.Ref)
 		return nil
@@ -149,7 +151,7 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 		}
 	case rec == nil:
 	case r.Op == wire.Follow:
-		answer.Error = s.resume(c, r.Ref, rec, r.After)
+		answer.Error = s.followFrom(c, r.Ref, rec, r.After)
 	case r.Op == wire.Cancel:
 		s.core.Cancel(now, rec.job, &s.out)
 		answer.Jobs = []job.Status{s.status(now, rec)}
@@ -183,23 +185,19 @@ func (c *session) tasksOf(r *wire.Request) ([]job.Task, *job.Error) {
 
 func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Reply {
 	tasks, err := c.tasksOf(r)
-	keyed := r.Spec != nil && r.Spec.Key != ""
-	if err == nil && keyed {
+	if err == nil && r.Spec != nil && keyOf(r.Spec) != "" {
 		if answer := s.answerKeyed(c, r, tasks); answer != nil {
 			return answer
 		}
 	}
 	weight := weigh(tasks)
 	if err == nil {
-		err = s.admit(r.Spec, tasks, weight)
+		err = s.admit(r, tasks, weight)
 	}
 	if err != nil {
 		return &wire.Reply{Error: err}
 	}
 	rec := &record{weight: weight}
-	if keyed {
-		rec.fingerprint = new(fingerprint(tasks))
-	}
 	submission := core.Submission{Spec: *r.Spec, Tasks: tasks, Open: r.Open, Streamed: r.Streamed, Tag: rec}
 	if rec.job, err = s.core.Submit(now, submission, &s.out); err != nil {
 		return &wire.Reply{Error: err}
@@ -213,7 +211,7 @@ func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Rep
 		}
 	}
 	accepted := &wire.Reply{Ref: r.Ref, Job: s.store.id(rec)}
-	if r.Unread || !s.core.EndsSoon(rec.job) {
+	if r.Unread || r.Spec.Durable || !s.core.EndsSoon(rec.job) {
 		return accepted
 	}
 	s.sendWithResults(now, c.peer, accepted)
@@ -237,19 +235,21 @@ func (s *Scheduler) sendWithheld() {
 	s.withheld, s.withheldUntil = nil, core.Never
 }
 
-func (s *Scheduler) admit(spec *job.Spec, tasks []job.Task, weight int) *job.Error {
+func (s *Scheduler) admit(r *wire.Request, tasks []job.Task, weight int) *job.Error {
 	switch {
 	case s.draining:
 		return job.Errorf(job.Unavailable, "this scheduler is shutting down; submit to another")
 	case !s.joined:
 		return errNotJoined
-	case spec == nil:
+	case r.Spec == nil:
 		return job.Errorf(job.Invalid, "job: the request has none")
+	case r.Spec.Durable != s.id.Durable(), r.Spec.Durable && (r.Open || r.Streamed || r.Attached):
+		return job.Errorf(job.Invalid, "job: durable: such a job goes whole to the journal's leader, and is tied to no caller")
 	case s.store.live >= s.maxJobs, s.store.live > 0 && s.store.liveBytes+weight > maxLiveBytes:
 		return job.Errorf(job.Overloaded, "this scheduler holds %d unfinished jobs in %d MiB, which is its limit; try again later",
 			s.store.live, s.store.liveBytes>>20)
 	}
-	if err := spec.Validate(); err != nil {
+	if err := r.Spec.Validate(); err != nil {
 		return err
 	}
 	return job.ValidateTasks(0, tasks)

@@ -71,6 +71,9 @@ func (s *Scheduler) adopt(now core.Time, record wire.Settings) error {
 		}
 		s.core.Configure(now, settings, &s.out)
 	}
+	if leader := s.leader; leader != nil {
+		leader.step(func(now core.Time) { _ = leader.adopt(now, record) }) // it was given the same
+	}
 	return nil
 }
 
@@ -79,7 +82,12 @@ func (s *Scheduler) onValue(from uint64, key string, value []byte) {
 		var occupancy core.Occupancy
 		var shared wire.Profile
 		var record wire.Settings
+		if s.leader != nil && key != settingsKey && key != journalKey {
+			s.leader.onValue(from, key, value)
+		}
 		switch {
+		case key == journalKey:
+			s.introducePeers()
 		case key == occupancyKey && s.decoded(key, value, &occupancy):
 			s.core.SetOccupancy(core.NodeID(from), occupancy)
 		case strings.HasPrefix(key, profileKey) && s.decoded(key, value, &shared) && shared.Owner != s.id:
@@ -120,6 +128,9 @@ func (s *Scheduler) setMembers(members []gossip.Member) {
 			s.core.SetProfile(id, nil)
 		}
 	}
+	if s.introducePeers(); s.leader != nil {
+		s.leader.onMembers(members)
+	}
 }
 
 // keepLinked dials a member for as long as gossip lists it. An open link outlives that, since its
@@ -159,17 +170,20 @@ func (s *Scheduler) hello(to core.NodeID) wire.Hello {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return wire.Hello{
-		Role: wire.Scheduler, ID: s.id, To: to, Addr: s.addr, Central: s.isCentral, Settings: s.settings, MaxOutput: s.maxOutput,
+		Role: wire.Scheduler, ID: s.id, To: to, Addr: s.addr, Term: s.term,
+		Central: s.isCentral, Settings: s.settings, MaxOutput: s.maxOutput,
 	}
 }
 
 func (s *Scheduler) accept(p *peer) {
 	greeting := s.hello(0)
-	switch p.hello.Role {
-	case wire.Client:
+	switch role := p.hello.Role; {
+	case role == wire.Client && p.hello.Durable:
+		s.passToLeader(p)
+	case role == wire.Client:
 		p.SendHello(greeting)
 		s.serveClient(p)
-	case wire.Scheduler:
+	case role == wire.Scheduler:
 		p.SendHello(greeting)
 		s.serveDaemon(p, greeting.Settings)
 	default:

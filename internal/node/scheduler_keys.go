@@ -27,7 +27,7 @@ func (s *Scheduler) keeper(key string) (keeper gossip.Member) {
 }
 
 // fingerprint tells a repeated job from another that reuses its key.
-func fingerprint(tasks []job.Task) (sum [sha256.Size]byte) {
+func fingerprint(tasks []job.Task) string {
 	hash := sha256.New()
 	var encoded []byte
 	for _, t := range tasks {
@@ -35,26 +35,31 @@ func fingerprint(tasks []job.Task) (sum [sha256.Size]byte) {
 		encoded, _ = t.MarshalMsg(encoded[:0]) // plain fields cannot fail
 		hash.Write(encoded)
 	}
-	hash.Sum(sum[:0])
-	return sum
+	return string(hash.Sum(nil))
 }
 
 // answerKeyed answers a job that has been seen before, or that another scheduler should see.
 // It returns nil for one that is to start here.
 func (s *Scheduler) answerKeyed(c *session, r *wire.Request, tasks []job.Task) *wire.Reply {
-	first := s.store.keys[r.Spec.Key]
+	if r.Spec.Key != "" {
+		r.Spec.Fingerprint = fingerprint(tasks)
+	}
+	first := s.store.keys[keyOf(r.Spec)]
 	if first == nil {
-		if keeper := s.keeper(r.Spec.Key); !r.Here && keeper.ID != 0 && core.NodeID(keeper.ID) != s.id {
+		if r.Here || s.id.Durable() {
+			return nil
+		}
+		if keeper := s.keeper(r.Spec.Key); keeper.ID != 0 && core.NodeID(keeper.ID) != s.id {
 			return &wire.Reply{Ask: []string{keeper.Addr}}
 		}
 		return nil
 	}
 	answer := &wire.Reply{Job: s.store.id(first)}
 	switch {
-	case *first.fingerprint != fingerprint(tasks):
+	case first.job.Spec.Fingerprint != r.Spec.Fingerprint:
 		answer.Error = job.Errorf(job.Invalid, "job: key: %.100q belongs to job %s, which has other tasks; choose another", r.Spec.Key, answer.Job)
 	case !r.Unread:
-		answer.Error = s.resume(c, r.Ref, first, 0)
+		answer.Error = s.followFrom(c, r.Ref, first, 0)
 	}
 	return answer
 }

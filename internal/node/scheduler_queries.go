@@ -2,11 +2,8 @@ package node
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/harrier-sched/harrier/gossip"
@@ -15,20 +12,10 @@ import (
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// A job's id is its owner's boot id and its number there, so any scheduler can tell whom to ask.
-func idPrefix(owner core.NodeID) string { return fmt.Sprintf("%016x-", uint64(owner)) }
-
-func parseID(id string) (core.NodeID, core.JobID, bool) {
-	boot, number, _ := strings.Cut(id, "-")
-	owner, badOwner := strconv.ParseUint(boot, 16, 64)
-	n, badNumber := strconv.ParseUint(number, 10, 64)
-	return core.NodeID(owner), core.JobID(n), len(boot) == 16 && badOwner == nil && badNumber == nil
-}
-
 // find returns a job of this scheduler, or else a reply that says where it is or why it is not.
 func (s *Scheduler) find(id string) (*record, *wire.Reply) {
 	answer := &wire.Reply{}
-	owner, number, ok := parseID(id)
+	owner, number, ok := wire.ParseJobID(id)
 	member, alive := s.members[owner]
 	switch {
 	case !ok:
@@ -49,12 +36,13 @@ func (s *Scheduler) find(id string) (*record, *wire.Reply) {
 
 func (s *Scheduler) status(now core.Time, r *record) job.Status {
 	j := r.job
-	if r.ended > 0 {
+	if r.over {
 		now = r.ended
 	}
 	return job.Status{
 		ID: s.store.id(r), Name: j.Spec.Name, State: j.State, Class: j.Class.String(), Scheduler: s.name,
 		Counts: j.Counts, Paused: j.Paused, Submitted: s.epoch.Add(r.submitted), Elapsed: now - r.submitted,
+		Durable: j.Spec.Durable,
 	}
 }
 

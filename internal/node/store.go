@@ -1,8 +1,7 @@
 package node
 
 import (
-	"crypto/sha256"
-	"strconv"
+	"cmp"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core"
@@ -12,18 +11,18 @@ import (
 
 // record is what the shell keeps of a job: its results, and who reads them.
 type record struct {
-	job         *core.Job
-	weight      int
-	fingerprint *[sha256.Size]byte // of its tasks, if it has a key
-	submitted   core.Time
-	ended       core.Time
-	log         job.Log
-	read        int // the most results that anyone has been sent
-	followers   []*follower
-	streamTo    *follower
-	outputs     map[int]*outputStart // by task
-	dirty       bool
-	shelved     bool
+	job       *core.Job
+	weight    int
+	submitted core.Time
+	ended     core.Time
+	log       job.Log
+	read      int // the most results that anyone has been sent
+	followers []*follower
+	streamTo  *follower
+	outputs   map[int]*outputStart // by task
+	dirty     bool
+	over      bool
+	shelved   bool
 }
 
 // outputStart is the retained part of an output that comes in chunks.
@@ -74,7 +73,7 @@ type shelf struct {
 
 // store holds the jobs of one scheduler.
 type store struct {
-	idPrefix  string
+	prefix    wire.JobPrefix
 	retain    time.Duration
 	records   map[core.JobID]*record
 	keys      map[string]*record
@@ -83,18 +82,21 @@ type store struct {
 	live      int
 	liveBytes int
 	followers int
+	latest    core.Time // when the last job was submitted
+	// uncommitted is told what is dropped, if the jobs are durable.
+	uncommitted *uncommitted
 }
 
-func (st *store) id(r *record) string { return st.idPrefix + strconv.FormatUint(uint64(r.job.ID), 10) }
+func (st *store) id(r *record) string { return st.prefix.ID(r.job.ID) }
 
 func (st *store) begin(now core.Time, r *record) {
 	// Listing pages by this time, so it must rise with the number.
-	r.submitted = now
-	if before := st.records[r.job.ID-1]; before != nil {
-		r.submitted = max(now, before.submitted+1)
+	if r.submitted = now; len(st.records) > 0 {
+		r.submitted = max(now, st.latest+1)
 	}
+	st.latest = r.submitted
 	st.records[r.job.ID] = r
-	if key := r.job.Spec.Key; key != "" {
+	if key := keyOf(&r.job.Spec); key != "" {
 		st.keys[key] = r
 	}
 	st.live++
@@ -116,7 +118,7 @@ func (st *store) add(d *core.Delivery) {
 
 func (st *store) end(now core.Time, j *core.Job) {
 	r := j.Tag.(*record)
-	r.ended, r.outputs = max(now, r.submitted), nil
+	r.over, r.ended, r.outputs = true, max(now, r.submitted), nil
 	st.live--
 	st.liveBytes -= r.weight
 	st.touch(r)
@@ -148,8 +150,17 @@ func (st *store) forgetOldest(sh *shelf) {
 	sh.records[0] = nil
 	sh.records, sh.bytes = sh.records[1:], sh.bytes-oldest.log.Bytes
 	delete(st.records, oldest.job.ID)
-	delete(st.keys, oldest.job.Spec.Key)
+	delete(st.keys, keyOf(&oldest.job.Spec))
+	st.note(core.Entry{Kind: core.Forgotten, Job: oldest.job.ID})
 }
+
+func (st *store) note(e core.Entry) {
+	if u := st.uncommitted; u != nil {
+		u.entries = append(u.entries, e)
+	}
+}
+
+func keyOf(spec *job.Spec) string { return cmp.Or(spec.Key, spec.Nonce) }
 
 func (st *store) nextExpiry() core.Time {
 	next := core.Never

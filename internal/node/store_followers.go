@@ -55,7 +55,7 @@ func (s *Scheduler) serveFollowers(now core.Time) (stepped bool) {
 			s.sendResults(r.followers[i])
 		}
 		r.dirty = false
-		if r.ended > 0 {
+		if r.over {
 			if !r.shelved && len(r.followers) == 0 { // until then, it is not known which shelf
 				s.store.shelve(r)
 			}
@@ -65,7 +65,9 @@ func (s *Scheduler) serveFollowers(now core.Time) (stepped bool) {
 		for _, f := range r.followers {
 			sentToAll = min(sentToAll, f.cursor.Next)
 		}
-		r.log.Trim(maxJobLog, sentToAll)
+		if r.log.Trim(maxJobLog, sentToAll) {
+			s.store.note(core.Entry{Kind: core.Trimmed, Job: r.job.ID, Number: r.log.First()})
+		}
 		if full := r.log.Bytes > maxJobLog; full != r.job.Paused {
 			s.core.SetPaused(now, r.job, full, &s.out)
 			stepped = true
@@ -84,7 +86,7 @@ func (s *Scheduler) sendResults(f *follower) {
 			f.credit -= len(m.Data)
 			r.read = max(r.read, f.cursor.Next)
 		}
-		if r.ended > 0 && f.cursor.Next >= r.log.Count {
+		if r.over && f.cursor.Next >= r.log.Count {
 			m.State = r.job.State
 			s.send(f.session.peer, &m)
 			s.store.unfollow(f)
@@ -97,8 +99,8 @@ func (s *Scheduler) sendResults(f *follower) {
 	}
 }
 
-// resume follows a job that has begun, unless the results that are asked for are gone.
-func (s *Scheduler) resume(c *session, ref uint64, r *record, after int) *job.Error {
+// followFrom follows a job that has begun, unless the results that are asked for are gone.
+func (s *Scheduler) followFrom(c *session, ref uint64, r *record, after int) *job.Error {
 	if first := r.log.First(); after < first {
 		return job.Errorf(job.NotFound,
 			"the first %d results of job %s were read, and have made room for later ones; ask for those after %[1]d", first, s.store.id(r))

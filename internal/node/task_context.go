@@ -2,11 +2,11 @@ package node
 
 import (
 	"context"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // Task says which attempt a function is running.
@@ -23,8 +23,7 @@ func TaskOf(ctx context.Context) (Task, bool) {
 	if !ok {
 		return Task{}, false
 	}
-	id := idPrefix(c.owner) + strconv.FormatUint(uint64(c.id.Job), 10)
-	return Task{Job: id, Index: c.id.Index, Attempt: c.id.Number, Worker: c.worker.name}, true
+	return Task{Job: wire.PrefixOf(c.owner).ID(c.id.Job), Index: c.id.Index, Attempt: c.id.Number, Worker: c.worker.name}, true
 }
 
 type taskKey struct{}

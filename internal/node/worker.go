@@ -73,7 +73,7 @@ func StartWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 		w.close()
 		return nil, err
 	}
-	w.awaitLinks(ctx, gossip.Scheduler, func(id core.NodeID) bool { return w.peers[id] != nil && w.peers[id].acknowledged })
+	w.awaitLinks(ctx, w.gossip.Load().Members(), gossip.Scheduler, func(id core.NodeID) bool { return w.peers[id] != nil && w.peers[id].acknowledged })
 	w.ready.Store(true)
 	return w, nil
 }

@@ -38,6 +38,9 @@ func (w *Worker) accept(p *peer) {
 	}
 }
 
+// acceptJournal hangs up: a worker may have taken over a peer's address.
+func (*Worker) acceptJournal(net.Conn) {}
+
 func (w *Worker) serveScheduler(p *peer) {
 	id := p.hello.ID
 	settings, err := settingsOf(p.hello.Settings)

@@ -82,6 +82,7 @@ type SchedulingFlags struct {
 	Policy    string        `placeholder:"NAME" help:"harrier, sparrow, hawk or eagle (default: the cluster's; harrier in a new one)."`
 	Reserve   *float64      `placeholder:"FRACTION" help:"The share of slots kept from long tasks (default: the cluster's; 0.1 in a new one)."`
 	Cutoff    string        `placeholder:"auto|DURATION" help:"The mean task time that makes a job long (default: the cluster's; auto in a new one)."`
+	DataDir   string        `placeholder:"DIR" help:"Keep the cluster's durable jobs in DIR. It needs a central."`
 	Retain    time.Duration `default:"10m" help:"How long a job and its results are kept after its end."`
 	MaxOutput command.Size  `default:"1MiB" help:"How much is kept of a command's stdout, and of its stderr."`
 	MaxJobs   int           `default:"100000" help:"Refuse new jobs with 429 while this many are unfinished."`
@@ -90,7 +91,7 @@ type SchedulingFlags struct {
 func (f *SchedulingFlags) schedulerConfig() (node.SchedulerConfig, error) {
 	config := node.SchedulerConfig{
 		Settings: node.Settings{Policy: f.Policy, Reserve: f.Reserve},
-		Retain:   f.Retain, MaxOutput: int(f.MaxOutput), MaxJobs: f.MaxJobs, API: httpapi.Handler,
+		Retain:   f.Retain, MaxOutput: int(f.MaxOutput), MaxJobs: f.MaxJobs, API: httpapi.Handler, DataDir: f.DataDir,
 	}
 	switch {
 	case f.Retain <= 0:

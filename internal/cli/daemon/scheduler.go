@@ -9,7 +9,8 @@ import (
 type Scheduler struct {
 	Listen string `default:"127.0.0.1:7420" help:"Serve the HTTP API and the links here."`
 	MemberFlags
-	Central bool `help:"Offer to place the cluster's long tasks."`
+	Central      bool `help:"Offer to place the cluster's long tasks."`
+	CentralPeers int  `placeholder:"N" help:"How many centrals keep the durable jobs: 1, 3 or 5 (default: 1)."`
 	SchedulingFlags
 }
 
@@ -20,6 +21,7 @@ func (*Scheduler) Help() string {
 Examples:
 
 	harrier scheduler --central
+	harrier scheduler --central --data-dir /var/lib/harrier
 	harrier scheduler --listen 127.0.0.1:7430 --join 127.0.0.1:7420
 
 Each flag has a variable, such as HARRIER_SCHEDULER_LISTEN.`
@@ -32,7 +34,7 @@ func (c *Scheduler) Run(p *command.Process) error {
 		return err
 	}
 	return c.serve(p, len(c.Join) > 0, func(h *host) error {
-		config.Config, config.Central = c.config(c.Listen, h), c.Central
+		config.Config, config.Central, config.CentralPeers = c.config(c.Listen, h), c.Central, c.CentralPeers
 		scheduler, err := node.StartScheduler(p.Stop, config)
 		if err == nil {
 			h.add("scheduler", scheduler)

@@ -1,0 +1,97 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+const (
+	// electionPatience is how long a call about a durable job waits for there to be a leader.
+	electionPatience = 8 * time.Second
+	// searchPatience keeps a silent peer from holding up the search for the leader.
+	searchPatience = time.Second
+	// leaderPatience is the silence after which another leader is sought. That loses nothing.
+	leaderPatience = 2 * time.Second
+)
+
+// durable reports whether an id is that of a durable job.
+func durable(id string) bool {
+	owner, _, ok := wire.ParseJobID(id)
+	return ok && owner.Durable()
+}
+
+// leaderSession is the link to the owner of the durable jobs.
+func (c *Client) leaderSession(ctx context.Context) (*session, error) {
+	c.mu.Lock()
+	leader, peers := c.sessions[leaderKey], c.peers
+	c.mu.Unlock()
+	if leader != nil && leader.failure() == nil {
+		return leader, nil
+	}
+	// The known peers come first, since the home scheduler may have died with the leader.
+	leader, err := c.findLeader(ctx, peers)
+	if leader != nil || errors.Is(err, errClosed) {
+		return leader, err
+	}
+	home, askErr := c.homeSession(ctx)
+	if askErr != nil {
+		return nil, askErr
+	}
+	answered, askErr := home.ask(ctx, &wire.Request{Op: wire.Peers}, nil)
+	switch {
+	case askErr != nil && len(peers) == 0:
+		return nil, askErr
+	case askErr != nil, slices.Equal(answered.reply.Ask, peers):
+		return nil, err
+	}
+	c.mu.Lock()
+	c.peers = answered.reply.Ask
+	c.mu.Unlock()
+	return c.findLeader(ctx, answered.reply.Ask)
+}
+
+func (c *Client) findLeader(ctx context.Context, peers []string) (leader *session, err error) {
+	ctx, found := context.WithTimeout(ctx, searchPatience)
+	defer found()
+	sessions, failures := make([]*session, len(peers)), make([]error, len(peers))
+	var asking sync.WaitGroup
+	for i, addr := range peers {
+		asking.Go(func() {
+			l, _, err := link.Dial(ctx, addr, c.credentials(), wire.Hello{Role: wire.Client, Durable: true})
+			if failures[i] = err; err == nil {
+				found()
+				sessions[i], failures[i] = c.adopt(leaderKey, &session{addr: addr, link: l, patience: leaderPatience})
+			}
+		})
+	}
+	asking.Wait()
+	if i := slices.IndexFunc(sessions, func(s *session) bool { return s != nil }); i >= 0 {
+		return sessions[i], nil
+	}
+	if err = errors.Join(failures...); errors.Is(err, errClosed) {
+		return nil, errClosed
+	}
+	return nil, job.Errorf(job.Unavailable, "durable jobs have no leader; most of their centrals must be up and in reach: %v", err)
+}
+
+// askLeader puts a request that is safe to repeat to whichever peer leads.
+func (c *Client) askLeader(ctx context.Context, r wire.Request, how persistence) (answered *call, err error) {
+	err = persist(ctx, how, func() error {
+		s, err := c.leaderSession(ctx)
+		if err == nil {
+			answered, err = s.ask(ctx, &r, nil)
+		}
+		return err
+	})
+	if errors.Is(err, job.Unschedulable) && r.Op != wire.Submit {
+		err = job.Errorf(job.Unavailable, "job %s is durable, and no central with a --data-dir is up; start it again", r.Job)
+	}
+	return answered, err
+}

@@ -1,0 +1,145 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/journal"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// leaderPatience is how long a new leader waits for its first links before it takes clients.
+const leaderPatience = 500 * time.Millisecond
+
+// uncommitted is what the owner of the durable jobs has done and not yet committed, and what it
+// has to say. It works ahead of the journal, and nobody hears of a change before that has it.
+// So when leadership ends, the whole owner is simply dropped.
+type uncommitted struct {
+	entries  []core.Entry
+	messages []heldMessage
+	confirm  bool // commit even with no entries, to prove that this peer still leads
+}
+
+type heldMessage struct {
+	to      *peer
+	message wire.Message
+}
+
+func (u *uncommitted) empty() bool { return len(u.entries)+len(u.messages) == 0 }
+
+// lead runs a second scheduler in this daemon for one term. It has the journal's id and links of its
+// own, so to a worker it is the same owner as the last leader, and other jobs never wait for a disk.
+func (s *Scheduler) lead(cfg SchedulerConfig, term *journal.Term) {
+	cfg.Name, cfg.Central, cfg.Logger = s.name, false, s.log.Named("durable")
+	owner, err := newOwner(cfg, term)
+	if err != nil {
+		s.fail(err)
+		return
+	}
+	defer func() {
+		s.step(func(core.Time) { s.leader = nil })
+		owner.gossip.Store(nil) // it is only borrowed
+		owner.stop()
+	}()
+	if owner.step(func(now core.Time) { err = owner.resume(now, s.ledger.copy(), term.Recovered) }); err != nil {
+		s.fail(fmt.Errorf("the journal in %s is damaged: %w; restore a backup", cfg.DataDir, err))
+		return
+	}
+	owner.addr = s.addr
+	owner.gossip.Store(s.gossip.Load())
+	s.step(func(core.Time) {
+		s.leader = owner
+		owner.step(func(now core.Time) {
+			_ = owner.adopt(now, s.settings) // this daemon has accepted them
+			owner.joined = true
+			owner.setMembers(slices.Collect(maps.Values(s.members)))
+			s.log.Info("leads the durable jobs", zap.Uint64("term", term.Number), zap.Int("unfinished", owner.store.live))
+		})
+	})
+	owner.background.Go(func() {
+		ctx, cancel := context.WithTimeout(owner.life, leaderPatience)
+		defer cancel()
+		owner.awaitWorkers(ctx, s.gossip.Load().Members())
+		owner.ready.Store(true)
+	})
+	for owner.commit(term) {
+	}
+}
+
+// resume takes over what the last leader committed.
+func (s *Scheduler) resume(now core.Time, from snapshot, recovered time.Time) error {
+	if !recovered.IsZero() {
+		// A backup does not know which numbers were given out after it was made.
+		from.lastJob = max(from.lastJob, core.JobID(recovered.UnixMicro()))
+	}
+	wall := time.Now().UnixNano()
+	jobs, err := s.core.Resume(now, wall, from.lastJob, from.jobs, &s.out)
+	ago := func(at int64) core.Time { return now - max(0, core.Time(wall-at)) }
+	var ended []*record
+	for i, j := range jobs {
+		if j == nil {
+			continue
+		}
+		saved := &from.jobs[i]
+		r := &record{job: j, log: saved.Results, weight: j.Counts.Total * taskOverhead}
+		for _, tasks := range saved.Tasks {
+			r.weight += len(tasks)
+		}
+		j.Tag = r
+		if s.store.begin(ago(saved.Submitted), r); saved.State.Ended() {
+			r.ended = ago(saved.EndedAt)
+			ended = append(ended, r)
+		}
+	}
+	slices.SortStableFunc(ended, func(a, b *record) int { return cmp.Compare(a.ended, b.ended) })
+	for _, r := range ended {
+		s.store.end(r.ended, r.job)
+	}
+	return err
+}
+
+// commit appends all that has gathered during the last commit, and then lets its messages go.
+// It reports false once the term is over.
+func (s *Scheduler) commit(term *journal.Term) bool {
+	var taken uncommitted
+	select {
+	case <-s.when(func() bool {
+		if !s.uncommitted.empty() {
+			taken, *s.uncommitted = *s.uncommitted, uncommitted{}
+		}
+		return !taken.empty()
+	}):
+	case <-term.Done():
+		return false
+	}
+	var waits []func() error
+	for entries, at := taken.entries, time.Now().UnixNano(); len(entries) > 0 || taken.confirm; taken.confirm = false {
+		var batch core.Batch
+		batch, entries = core.NextBatch(at, entries)
+		data, _ := batch.MarshalMsg(nil) // plain fields cannot fail
+		waits = append(waits, term.Append(data))
+	}
+	var err error
+	for _, wait := range waits {
+		err = errors.Join(err, wait())
+	}
+	if err != nil {
+		s.log.Debug("cannot commit", zap.Error(err))
+		return false
+	}
+	s.step(func(core.Time) {
+		for _, held := range taken.messages {
+			held.to.Send(held.message)
+			s.flushLater(held.to)
+		}
+	})
+	return true
+}

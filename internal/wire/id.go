@@ -1,0 +1,28 @@
+package wire
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/harrier-sched/harrier/internal/core"
+)
+
+// JobPrefix starts the ids of an owner's jobs, so that any scheduler can tell whom to ask.
+type JobPrefix string
+
+// PrefixOf is the prefix of an owner.
+func PrefixOf(owner core.NodeID) JobPrefix { return JobPrefix(fmt.Sprintf("%016x-", uint64(owner))) }
+
+// ID names one of the owner's jobs across the cluster.
+func (p JobPrefix) ID(number core.JobID) string {
+	return string(p) + strconv.FormatUint(uint64(number), 10)
+}
+
+// ParseJobID takes an id apart.
+func ParseJobID(id string) (core.NodeID, core.JobID, bool) {
+	boot, number, _ := strings.Cut(id, "-")
+	owner, badOwner := strconv.ParseUint(boot, 16, 64)
+	n, badNumber := strconv.ParseUint(number, 10, 64)
+	return core.NodeID(owner), core.JobID(n), len(boot) == 16 && badOwner == nil && badNumber == nil
+}
