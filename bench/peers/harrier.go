@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,7 +16,9 @@ var harrierReady = regexp.MustCompile(`ready.*"listen": ?"([^"]+)"`)
 
 type harrierCluster struct {
 	*lab
-	client *harrier.Client
+	client  *harrier.Client
+	addr    string
+	durable bool
 }
 
 func startHarrier(l *lab, schedulerFlags ...string) (*harrierCluster, error) {
@@ -34,7 +38,7 @@ func startHarrier(l *lab, schedulerFlags ...string) (*harrierCluster, error) {
 	for err == nil {
 		var linked []harrier.WorkerStatus
 		if linked, err = client.Workers(l.ctx); len(linked) == workers {
-			return &harrierCluster{l, client}, nil
+			return &harrierCluster{lab: l, client: client, addr: addr}, nil
 		}
 		if err == nil {
 			err = l.pause(5 * time.Millisecond)
@@ -44,10 +48,33 @@ func startHarrier(l *lab, schedulerFlags ...string) (*harrierCluster, error) {
 	return nil, fmt.Errorf("waiting for the workers: %w", err)
 }
 
+// startDurable names its centrals central-N, where N is their place among the lab's daemons.
+func startDurable(centrals int) func(*lab) (cluster, error) {
+	return func(l *lab) (cluster, error) {
+		dir, err := os.MkdirTemp(l.bin, "data-")
+		if err != nil {
+			return nil, err
+		}
+		flags := func() []string {
+			name := fmt.Sprint("central-", len(l.daemons))
+			return []string{"--central", "--central-peers", strconv.Itoa(centrals), "--name", name, "--data-dir", filepath.Join(dir, name)}
+		}
+		c, err := startHarrier(l, flags()...)
+		if err != nil {
+			return nil, err
+		}
+		for i := 1; i < centrals && err == nil; i++ {
+			_, err = l.start(harrierReady, l.program("scheduler"), append(flags(), "--listen", "127.0.0.1:0", "--join", c.addr)...)
+		}
+		c.durable = true
+		return c, err
+	}
+}
+
 func (c *harrierCluster) close() { c.client.Close() }
 
 func (c *harrierCluster) noops(tasks int) (func() error, error) {
-	spec := harrier.JobSpec{Tasks: slices.Repeat([]harrier.TaskSpec{{Func: "noop"}}, tasks)}
+	spec := harrier.JobSpec{Tasks: slices.Repeat([]harrier.TaskSpec{{Func: "noop"}}, tasks), Durable: c.durable}
 	return func() error { return c.run(spec) }, nil
 }
 
@@ -71,6 +98,10 @@ func (c *harrierCluster) run(spec harrier.JobSpec) error {
 	return nil
 }
 
+func sleeps(tasks int, each time.Duration) harrier.JobSpec {
+	return harrier.JobSpec{Tasks: slices.Repeat([]harrier.TaskSpec{{Func: "sleep", Input: fmt.Appendf(nil, "%q", each)}}, tasks)}
+}
+
 // behindLong uses a new cluster for each case, so that neither learns from the other.
 func behindLong(l *lab) (seconds []float64, err error) {
 	for _, estimated := range []bool{true, false} {
@@ -86,7 +117,7 @@ func behindLong(l *lab) (seconds []float64, err error) {
 
 func shortJobBehindLong(l *lab, estimated bool) (time.Duration, error) {
 	sleeps := func(tasks int, each time.Duration) harrier.JobSpec {
-		spec := harrier.JobSpec{Tasks: slices.Repeat([]harrier.TaskSpec{{Func: "sleep", Input: fmt.Appendf(nil, "%q", each)}}, tasks)}
+		spec := sleeps(tasks, each)
 		if estimated {
 			spec.Estimate = each
 		}

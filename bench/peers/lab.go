@@ -98,6 +98,15 @@ func (l *lab) start(ready *regexp.Regexp, path string, args ...string) (string, 
 	}
 }
 
+// startWorkers runs this program as a peer's workers.
+func (l *lab) startWorkers(ready *regexp.Regexp, role, addr string) error {
+	self, err := os.Executable()
+	for i := 0; i < workers && err == nil; i++ {
+		_, err = l.start(ready, self, role, addr)
+	}
+	return err
+}
+
 func (d *daemon) output() string {
 	text, _ := os.ReadFile(d.log)
 	return string(text)

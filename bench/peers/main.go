@@ -34,15 +34,31 @@ var workloads = []workload{
 	{"round-trip", []string{"round trip p50, ms", "round trip p99, ms"}, onClusters(roundTrip)},
 	{"no-ops", []string{"no-ops/s"}, onClusters(noopRate)},
 	{"commands", []string{"commands/s"}, []side{{"harrier", harrierCommands}, {"xargs", xargsCommands}}},
+	{"durable", []string{"durable no-ops/s"}, []side{
+		{"harrier", on(startDurable(1), noopRate)}, {"asynq", on(startAsynq, noopRate)},
+	}},
+	{"durable-3", []string{"durable no-ops/s, three centrals"}, []side{
+		{"harrier", on(startDurable(3), noopRate)}, {"asynq", on(startAsynq, noopRate)},
+	}},
+	{"worker-killed", []string{"worker killed, s"}, []side{{"harrier", workerKilled}}},
+	{"worker-frozen", []string{"a frozen worker's tasks start elsewhere, s"}, []side{{"harrier", workerFrozen}}},
+	{"leader-killed", []string{"durable jobs are accepted again, s"}, []side{{"harrier", leaderKilled}}},
 	{"behind-long", []string{"behind long, with estimates, s", "behind long, without, s"}, []side{{"harrier", behindLong}}},
 }
 
+// roles are the peers' workers, which this program plays too.
+var roles = map[string]func(addr string) error{natsWorkerRole: serveNATS, asynqWorkerRole: serveAsynq}
+
 func main() {
-	if len(os.Args) == 3 && os.Args[1] == natsWorkerRole {
-		exitOn(serveNATS(os.Args[2]), 1)
+	if len(os.Args) == 3 && roles[os.Args[1]] != nil {
+		exitOn(roles[os.Args[1]](os.Args[2]), 1)
 		return
 	}
-	names := flag.String("workloads", "round-trip,no-ops,commands,behind-long", "what to measure")
+	var all []string
+	for _, w := range workloads {
+		all = append(all, w.name)
+	}
+	names := flag.String("workloads", strings.Join(all, ","), "what to measure")
 	rounds := flag.Int("rounds", 3, "how often to measure each workload")
 	length := flag.Duration("length", time.Second, "how long a round of round-trip or no-ops lasts")
 	flag.Parse()

@@ -31,14 +31,8 @@ func startNATS(l *lab) (cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	self, err := os.Executable()
-	if err != nil {
+	if err := l.startWorkers(natsWorkerReady, natsWorkerRole, addr); err != nil {
 		return nil, err
-	}
-	for range workers {
-		if _, err := l.start(natsWorkerReady, self, natsWorkerRole, addr); err != nil {
-			return nil, err
-		}
 	}
 	conn, err := nats.Connect(addr, nats.Token(l.token), nats.NoReconnect())
 	return &natsCluster{l.ctx, conn}, err

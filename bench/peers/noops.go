@@ -20,24 +20,27 @@ type cluster interface {
 	close()
 }
 
-func onClusters(measure func(cluster, time.Duration) ([]float64, error)) []side {
-	on := func(start func(*lab) (cluster, error)) func(*lab) ([]float64, error) {
-		return func(l *lab) ([]float64, error) {
-			c, err := start(l)
-			if err != nil {
-				return nil, err
-			}
-			defer c.close()
-			// A first pass fills buffers and pools, and lets the scheduler measure the task.
-			if _, err := measure(c, l.length/4); err != nil {
-				return nil, err
-			}
-			return measure(c, l.length)
-		}
-	}
+type measurement = func(cluster, time.Duration) ([]float64, error)
+
+func onClusters(measure measurement) []side {
 	return []side{
-		{"harrier", on(func(l *lab) (cluster, error) { return startHarrier(l) })},
-		{"nats", on(startNATS)},
+		{"harrier", on(func(l *lab) (cluster, error) { return startHarrier(l) }, measure)},
+		{"nats", on(startNATS, measure)},
+	}
+}
+
+func on(start func(*lab) (cluster, error), measure measurement) func(*lab) ([]float64, error) {
+	return func(l *lab) ([]float64, error) {
+		c, err := start(l)
+		if err != nil {
+			return nil, err
+		}
+		defer c.close()
+		// A first pass fills buffers and pools, and lets the scheduler measure the task.
+		if _, err := measure(c, l.length/4); err != nil {
+			return nil, err
+		}
+		return measure(c, l.length)
 	}
 }
 
