@@ -7,8 +7,6 @@ import (
 	"hash/fnv"
 	"io/fs"
 	"os"
-
-	"go.etcd.io/bbolt"
 )
 
 // The layout of bolt's file, which is in the machine's byte order.
@@ -16,6 +14,8 @@ const (
 	pageHeaderSize = 16 // id (8), flags (2), count (2), further pages (4)
 	elementSize    = 16 // branch: offset, key size (4 each), child (8); leaf: flags, offset, key size, value size (4 each)
 	metaSize       = 56 // followed by its FNV-1a hash
+	bucketSize     = 16 // root page (8), sequence (8); with no root, the bucket's only page follows
+	bucketFlag     = 1
 	branchPage     = 1
 	leafPage       = 2
 )
@@ -38,6 +38,7 @@ func checkPages(path string) error {
 		return err
 	}
 	w := pageWalk{file: file, seen: map[uint64]bool{}}
+	var root, commit uint64
 	for i := range uint64(2) {
 		meta, err := w.read(i*w.pageSize+pageHeaderSize, metaSize+8)
 		if err != nil {
@@ -49,28 +50,14 @@ func checkPages(path string) error {
 			return errors.New("its header is garbled")
 		}
 		w.pageSize = uint64(native.Uint32(meta[8:]))
-		w.pages = max(w.pages, native.Uint64(meta[40:]))
+		if n := native.Uint64(meta[48:]); n >= commit {
+			root, w.pages, commit = native.Uint64(meta[16:]), native.Uint64(meta[40:]), n
+		}
 	}
 	if uint64(info.Size()) < w.pages*w.pageSize {
 		return errTruncated
 	}
-
-	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: 1})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return db.View(func(tx *bbolt.Tx) error {
-		if err := w.visit(uint64(tx.Cursor().Bucket().Root())); err != nil {
-			return err
-		}
-		return tx.ForEach(func(_ []byte, b *bbolt.Bucket) error {
-			if b.Root() == 0 { // small enough to live in its parent's page
-				return nil
-			}
-			return w.visit(uint64(b.Root()))
-		})
-	})
+	return w.visit(root)
 }
 
 var errTruncated = errors.New("it is cut short")
@@ -89,41 +76,72 @@ func (w *pageWalk) read(offset, size uint64) ([]byte, error) {
 	return b, nil
 }
 
-// visit checks that a page and those below it are used once, and packed as bolt packs them.
+func garbled(page uint64) error { return fmt.Errorf("page %d is garbled", page) }
+
+// visit checks a page and those below it, each of which may be used only once.
 func (w *pageWalk) visit(id uint64) error {
-	garbled := fmt.Errorf("page %d is garbled", id)
 	header, err := w.read(id*w.pageSize, pageHeaderSize)
 	if err != nil {
-		return garbled
+		return garbled(id)
 	}
-	kind, count, span := native.Uint16(header[8:]), uint64(native.Uint16(header[10:])), uint64(native.Uint32(header[12:]))+1
-	if native.Uint64(header) != id || kind != branchPage && kind != leafPage || count == 0 || id+span > w.pages {
-		return garbled
+	span := uint64(native.Uint32(header[12:])) + 1
+	if native.Uint64(header) != id || native.Uint16(header[10:]) == 0 || id >= w.pages || id+span > w.pages {
+		return garbled(id)
 	}
 	for page := id; page < id+span; page++ {
 		if w.seen[page] {
-			return garbled
+			return garbled(id)
 		}
 		w.seen[page] = true
 	}
-	elements, err := w.read(id*w.pageSize+pageHeaderSize, count*elementSize)
+	page, err := w.read(id*w.pageSize, span*w.pageSize)
 	if err != nil {
-		return garbled
+		return err
 	}
-	end := count * elementSize
-	for at := uint64(0); at < count*elementSize; at += elementSize {
-		field := func(i uint64) uint64 { return uint64(native.Uint32(elements[at+4*i:])) }
-		offset, size := field(1), field(2)+field(3)
+	_, err = w.visitElements(id, page)
+	return err
+}
+
+// visitElements checks that a page is packed as bolt packs it, and returns how much of it is used.
+func (w *pageWalk) visitElements(id uint64, page []byte) (end uint64, err error) {
+	kind, count := native.Uint16(page[8:]), uint64(native.Uint16(page[10:]))
+	end = pageHeaderSize + count*elementSize
+	if kind != branchPage && kind != leafPage || end > uint64(len(page)) {
+		return 0, garbled(id)
+	}
+	for i := range count {
+		at := pageHeaderSize + i*elementSize
+		field := func(n uint64) uint64 { return uint64(native.Uint32(page[at+4*n:])) }
+		offset, keySize, valueSize := field(1), field(2), field(3)
 		if kind == branchPage {
-			offset, size = field(0), field(1)
-			if err := w.visit(native.Uint64(elements[at+8:])); err != nil {
-				return err
-			}
+			offset, keySize, valueSize = field(0), field(1), 0
 		}
-		if at+offset != end || pageHeaderSize+end+size > span*w.pageSize {
-			return garbled
+		if at+offset != end || end+keySize+valueSize > uint64(len(page)) {
+			return 0, garbled(id)
 		}
-		end += size
+		end += keySize + valueSize
+		if kind == branchPage {
+			err = w.visit(native.Uint64(page[at+8:]))
+		} else if field(0)&bucketFlag != 0 {
+			err = w.visitBucket(id, page[end-valueSize:end])
+		}
+		if err != nil {
+			return 0, err
+		}
 	}
-	return nil
+	return end, nil
+}
+
+func (w *pageWalk) visitBucket(id uint64, value []byte) error {
+	if len(value) == bucketSize {
+		return w.visit(native.Uint64(value))
+	}
+	if len(value) < bucketSize+pageHeaderSize || native.Uint64(value) != 0 {
+		return garbled(id)
+	}
+	end, err := w.visitElements(id, value[bucketSize:])
+	if err == nil && bucketSize+end != uint64(len(value)) {
+		return garbled(id)
+	}
+	return err
 }

@@ -44,6 +44,9 @@ func (s *steward) keepRoster(others []member) {
 		id, p, addr := server.ID, j.transport.progressOf(server.ID), j.transport.addrOf(server.ID)
 		answers := time.Since(p.heard) < silence
 		listed := slices.ContainsFunc(others, func(m member) bool { return m.ID == id })
+		if answers && p.stuckAt > 0 {
+			j.snapshotBeyond(p.stuckAt)
+		}
 		switch {
 		case id == self.ID:
 		case answers || time.Since(s.termSince) < silence:
@@ -78,5 +81,17 @@ func (s *steward) await(what string, id raft.ServerID, change raft.Future) {
 	if change.Error() == nil {
 		s.j.cfg.Logger.Info(what, zap.String("peer", string(id)), zap.String("addr", s.j.transport.addrOf(id)))
 		s.j.nudge()
+	}
+}
+
+// snapshotBeyond frees a follower whose uncommitted entries, from when it led, run
+// past the latest snapshot. Raft keeps them when it installs that snapshot, finds
+// that they conflict, and sends it again, until there is one that covers them all.
+func (j *Journal) snapshotBeyond(index uint64) {
+	for next := j.raft.LastIndex(); next <= index; next++ {
+		j.raft.Apply(make([]byte, stampSize), 0)
+	}
+	if j.raft.Barrier(changeTimeout).Error() == nil {
+		_ = j.raft.Snapshot().Error() // the next step tries again
 	}
 }

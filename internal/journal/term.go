@@ -11,8 +11,8 @@ import (
 	"go.uber.org/zap"
 )
 
-// Each entry starts with the number of the Term that appended it. The entry
-// that opens a Term has zero there, and so is never applied.
+// Each entry starts with the number of the Term that appended it. Entries
+// that only open a Term or fill the log have zero there, and so are never applied.
 const stampSize = 8
 
 var errDeposed = errors.New("this peer no longer leads the journal")
