@@ -161,6 +161,13 @@ func (c *cluster) killAtRandom(ctx context.Context) {
 				return
 			}
 			d := victims[i]
+			if c.durable && d.role == "scheduler" {
+				if leader, err := c.killableLeader(context.WithoutCancel(ctx)); err != nil {
+					c.violate("looking for the leader: %v", err)
+				} else if leader == d.name {
+					c.count("schedulers killed while leading", 1)
+				}
+			}
 			d.kill()
 			c.count(d.role+"s killed", 1)
 			time.Sleep(upTo(c.interval / 3))

@@ -23,10 +23,10 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.programs, "programs", "", "the folder of the built scheduler and worker")
-	flag.DurationVar(&o.length, "length", 10*time.Minute, "how long to submit jobs; memory is judged from "+(3*retain).String())
+	flag.DurationVar(&o.length, "length", 10*time.Minute, "how long to submit jobs; memory is judged from "+(3*warmUp).String())
 	flag.DurationVar(&o.interval, "interval", 3*time.Second, "the mean time between kills")
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e9), "picks the victims and their times")
-	flag.BoolVar(&o.durable, "durable", false, "run three centrals, and make a third of the jobs durable")
+	flag.BoolVar(&o.durable, "durable", true, "run three centrals, and make a third of the jobs durable")
 	if flag.Parse(); o.programs == "" || o.length <= 0 || o.interval <= 0 || flag.NArg() > 0 {
 		fmt.Fprintln(os.Stderr, "soak: give -programs, durations above 0, and nothing but flags; or use scripts/soak.sh")
 		os.Exit(2)
@@ -68,7 +68,7 @@ func run(o options) error {
 	if err := errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
-	if violations := t.report(os.Stdout, watched, o.length >= 3*retain); violations > 0 {
+	if violations := t.report(os.Stdout, watched, o.length >= 3*warmUp); violations > 0 {
 		return fmt.Errorf("%d violations with seed %d", violations, o.seed)
 	}
 	return os.RemoveAll(folder)

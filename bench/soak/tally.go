@@ -15,7 +15,11 @@ import (
 	"time"
 )
 
-const violationsShown = 20
+const (
+	violationsShown = 20
+	// warmUp lets the retained jobs level off, and the journal's mapped file reach its first snapshot.
+	warmUp = 100 * time.Second
+)
 
 // tally counts what happened, and what should not have.
 type tally struct {
@@ -93,7 +97,7 @@ func (t *tally) report(to io.Writer, gauges []*gauge, judgeMemory bool) (violati
 		}
 	}
 	if !judgeMemory {
-		fmt.Fprintf(table, "memory\tnot judged in under %v\n", 3*retain)
+		fmt.Fprintf(table, "memory\tnot judged in under %v\n", 3*warmUp)
 	}
 	fmt.Fprintf(table, "violations\t%d\n", t.violations)
 	return t.violations
