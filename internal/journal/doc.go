@@ -2,7 +2,7 @@
 // a bolt database and file snapshots. Its batches are opaque bytes.
 //
 // Raft leaves four things to its user, and this package does them: checking the
-// folder before trusting it (folder.go, check.go), forming one journal from
+// folder before trusting it (folder.go, check.go, pages.go), forming one journal from
 // gossip (form.go), finding peers that have moved (transport.go), and replacing
 // those that are gone (roster.go).
 //

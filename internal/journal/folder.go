@@ -156,7 +156,7 @@ func (f *folder) snapshots() (*raft.FileSnapshotStore, error) {
 
 func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
 
-func (f *folder) unlock() error { return f.lock.Close() }
+func (f *folder) unlock() { f.lock.Close() }
 
 func (f *folder) refuse(format string, args ...any) error {
 	return job.Errorf(job.Invalid, "the data folder %s %s", f.dir, fmt.Sprintf(format, args...))

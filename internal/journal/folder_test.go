@@ -151,7 +151,7 @@ func TestFolderInUseOrUnwritable(t *testing.T) {
 		t.Skip("no folder is unwritable to root")
 	}
 	must(t, os.Chmod(p.kill().dir, 0o500))
-	defer os.Chmod(p.dir, 0o700)
+	defer func() { must(t, os.Chmod(p.dir, 0o700)) }()
 	_, err = c.open(p.dir, "", 1)
 	wantError(t, err, p.dir, "cannot be written", "permissions")
 }

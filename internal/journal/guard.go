@@ -88,7 +88,7 @@ func (s *guardedSink) Write(p []byte) (n int, err error) {
 }
 
 func (s *guardedSink) Close() error {
-	defer s.Cancel() // does nothing once the snapshot is closed
+	defer func() { _ = s.Cancel() }() // does nothing once the snapshot is closed
 	return s.j.write(func() error {
 		if err := s.SnapshotSink.Close(); err != nil {
 			return err

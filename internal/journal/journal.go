@@ -243,7 +243,8 @@ func (j *Journal) shutDown() error {
 	j.stop(errClosed)
 	// Raft goes last, since a future that is pending when it stops may never resolve.
 	j.running.Wait()
-	return errors.Join(j.raft.Shutdown().Error(), j.store.Close(), j.folder.unlock())
+	defer j.folder.unlock()
+	return errors.Join(j.raft.Shutdown().Error(), j.store.Close())
 }
 
 func (j *Journal) handOver() {

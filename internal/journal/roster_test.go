@@ -93,7 +93,7 @@ func TestSpareReplacesAPeerThatIsGone(t *testing.T) {
 		t.Fatal("the spare got a vote while gossip listed every voter")
 	}
 	gone.forget()
-	all = append(rest, spare)
+	all = append(without(all, gone), spare)
 	c.vote(all...)
 
 	// The removed peer returns as a spare, and is taken back in when it is needed.
