@@ -43,6 +43,7 @@ func TestAtMostOnceTaskEndsLostWithItsWorker(t *testing.T) {
 	close(g.open)
 	startWorker(t, s, WorkerConfig{Slots: 1, Funcs: g.funcs()})
 	r := collect(t, j)
+	slices.SortFunc(r, func(a, b job.Result) int { return a.Index - b.Index })
 	if len(r) != 2 || r[0].State != job.Lost || !strings.Contains(r[0].Fault.Message, "doomed") || r[1].State != job.Succeeded || len(g.started) != 1 {
 		t.Errorf("got %+v, and %d more starts", r, len(g.started))
 	}
