@@ -8,7 +8,7 @@ import (
 )
 
 // rumour is a copy of what a node published: a flag, a profile, or else its occupancy.
-// It reaches every other node at the same moment.
+// Without faults, it reaches every other node at the same moment.
 type rumour struct {
 	from      core.NodeID
 	flag      *core.Flag
@@ -16,15 +16,15 @@ type rumour struct {
 	occupancy core.Occupancy
 }
 
-func (s *simulation) publish(n *node) {
+func (s *simulation) publish(n *node, spread func(rumour)) {
 	if s.out.FlagChanged {
-		s.gossip.push(s.now, rumour{from: n.id, flag: new(n.scheduler.Flag())})
+		spread(rumour{from: n.id, flag: new(n.scheduler.Flag())})
 	}
 	if s.out.ProfileChanged {
-		s.gossip.push(s.now, rumour{from: n.id, profile: new(n.scheduler.Profile())})
+		spread(rumour{from: n.id, profile: new(n.scheduler.Profile())})
 	}
 	if s.out.OccupancyChanged {
-		s.gossip.push(s.now, rumour{from: n.id, occupancy: n.worker.Occupancy()})
+		spread(rumour{from: n.id, occupancy: n.worker.Occupancy()})
 	}
 }
 
@@ -34,26 +34,62 @@ func (s *simulation) spread(r rumour) {
 		return
 	}
 	for _, n := range s.schedulers {
-		switch {
-		case r.profile == nil:
-			n.scheduler.SetOccupancy(r.from, r.occupancy)
-		case n.id != r.from:
-			n.scheduler.SetProfile(r.from, r.profile)
-		}
+		r.tell(n)
 	}
+}
+
+func (r *rumour) tell(n *node) {
+	switch {
+	case r.profile == nil:
+		n.scheduler.SetOccupancy(r.from, r.occupancy)
+	case n.id != r.from:
+		n.scheduler.SetProfile(r.from, r.profile)
+	}
+}
+
+// pin replaces a scheduler's flag on a board, and reports whether it is raised.
+func pin(board *core.Board, f core.PostedFlag) (raised bool) {
+	board.Flags = slices.DeleteFunc(board.Flags, func(old core.PostedFlag) bool { return old.Scheduler == f.Scheduler })
+	if raised = f.Backlog.Want != (core.Want{}); raised {
+		board.Flags = append(board.Flags, f)
+	}
+	return raised
 }
 
 // post puts a flag on the board that all workers share. The busy ones see it when a slot frees.
 func (s *simulation) post(f core.PostedFlag) {
-	s.board.Flags = slices.DeleteFunc(s.board.Flags, func(old core.PostedFlag) bool { return old.Scheduler == f.Scheduler })
-	if f.Backlog.Want == (core.Want{}) {
+	if !pin(&s.board, f) {
 		return
 	}
-	s.board.Flags = append(s.board.Flags, f)
 	// Backwards, since a worker that answers leaves the list and the last takes its place.
 	for i := len(s.idle) - 1; i >= 0; i-- {
 		n := s.idle[i]
 		n.worker.FlagRaised(s.now, &f, &s.out)
 		s.carryOut(n)
+	}
+}
+
+// whisper takes a rumour to each daemon apart. Bad gossip loses some, and lets others overtake.
+func (f *faults) whisper(from *daemon, r rumour) {
+	hearers := f.owners
+	if r.flag != nil {
+		hearers = f.workers
+	}
+	for _, d := range hearers {
+		delay := f.Gossip
+		if f.badGossip > 0 {
+			delay = f.upTo(10 * f.Gossip)
+		}
+		if !reaches(from, d) || f.badGossip > 0 && f.oneIn(2) {
+			continue
+		}
+		f.later(d, delay, func() {
+			if r.flag == nil {
+				r.tell(&d.node)
+			} else if posted := (core.PostedFlag{Scheduler: r.from, At: f.now, Flag: *r.flag}); pin(&d.board, posted) {
+				d.worker.FlagRaised(f.now, &posted, &f.out)
+				f.carryOut(d)
+			}
+		})
 	}
 }

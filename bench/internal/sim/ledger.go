@@ -11,7 +11,9 @@ import (
 
 const taskFunc = "sleep"
 
-// stage is how far a task has come. Nothing fails here, so it takes each step exactly once.
+var taskFuncs = []string{taskFunc}
+
+// stage is how far a task has come. Without faults, it takes each step exactly once.
 type stage uint8
 
 const (
@@ -44,19 +46,35 @@ func (l *ledger) nextArrival() core.Time {
 	return l.origin + l.jobs[l.submitted].Due
 }
 
-// submit gives the next job to the next scheduler. Jobs have no name, so none teaches a scheduler
-// the task time of another.
+// idealEnd is a time before which no policy could finish the workload.
+func (s *simulation) idealEnd() (end time.Duration) {
+	work := 0.0
+	for i := range s.jobs {
+		end, work = max(end, s.jobs[i].Due+s.jobs[i].Ideal()), work+s.jobs[i].Work()
+	}
+	return max(end, time.Duration(min(work/float64(s.Workers*s.Slots), Horizon.Seconds())*float64(time.Second)))
+}
+
+// submission is a job of the workload. It has no name, so it teaches a scheduler nothing of another.
+func (l *ledger) submission(number int) core.Submission {
+	return core.Submission{
+		Spec:  job.Spec{Estimate: l.estimates[number]},
+		Tasks: slices.Repeat([]job.Task{{Func: taskFunc}}, len(l.jobs[number].Tasks)),
+		Tag:   number,
+	}
+}
+
+// submit gives the next job to the next scheduler.
 func (s *simulation) submit() {
 	number := s.submitted
-	n, tasks := s.schedulers[number%s.Schedulers], len(s.jobs[number].Tasks)
 	s.submitted++
-	s.progress, s.stages[number], n.owned = s.now, make([]stage, tasks), append(n.owned, number)
-	_, refusal := n.scheduler.Submit(s.now, core.Submission{
-		Spec:  job.Spec{Estimate: s.estimates[number]},
-		Tasks: slices.Repeat([]job.Task{{Func: taskFunc}}, tasks),
-		Tag:   number,
-	}, &s.out)
-	if refusal != nil {
+	if s.progress = s.now; s.faults != nil {
+		s.faults.order(number)
+		return
+	}
+	n := s.schedulers[number%s.Schedulers]
+	s.stages[number], n.owned = make([]stage, len(s.jobs[number].Tasks)), append(n.owned, number)
+	if _, refusal := n.scheduler.Submit(s.now, s.submission(number), &s.out); refusal != nil {
 		s.fail("job %d was refused: %v", number, refusal)
 	}
 	s.carryOut(n)
@@ -92,7 +110,11 @@ func (s *simulation) account() {
 		if index := slices.IndexFunc(s.stages[number], func(at stage) bool { return at != delivered }); index >= 0 {
 			s.fail("job %d ended without a result for task %d", number, index)
 		}
-		s.responses[number] = s.now - s.origin - s.jobs[number].Due
-		s.ended++
+		s.noteEnd(number)
 	}
+}
+
+func (s *simulation) noteEnd(number int) {
+	s.responses[number] = s.now - s.origin - s.jobs[number].Due
+	s.ended++
 }

@@ -10,9 +10,10 @@ import (
 
 // node is a scheduler or a worker.
 type node struct {
-	id    core.NodeID
-	wake  core.Time // when it wants its next tick
-	alarm core.Time // its earliest entry in simulation.timers
+	id     core.NodeID
+	wake   core.Time // when it wants its next tick
+	alarm  core.Time // its earliest entry in simulation.timers
+	daemon *daemon   // nil without faults
 
 	scheduler *core.Scheduler
 	owned     []int // the workload's jobs, in the order of this scheduler's ids
@@ -30,12 +31,13 @@ type run struct {
 	attempt *core.Attempt
 }
 
-func (s *simulation) deliver(p packet) {
-	n := &s.nodes[p.To]
+func (s *simulation) deliver(p packet) { s.receive(&s.nodes[p.To], p.from, p.Message) }
+
+func (s *simulation) receive(n *node, from core.NodeID, m core.Message) {
 	if n.worker != nil {
-		n.worker.Receive(s.now, p.from, p.Message, &s.out)
+		n.worker.Receive(s.now, from, m, &s.out)
 	} else {
-		n.scheduler.Receive(s.now, p.from, p.Message, &s.out)
+		n.scheduler.Receive(s.now, from, m, &s.out)
 	}
 	s.carryOut(n)
 }
@@ -44,7 +46,10 @@ func (s *simulation) tick(n *node) {
 	if n.alarm > s.now {
 		return // an earlier entry has replaced this one
 	}
-	if n.alarm = core.Never; n.wake > s.now {
+	if n.alarm = core.Never; n.daemon != nil && !n.daemon.awake() {
+		return
+	}
+	if n.wake > s.now {
 		s.setTimer(n, n.wake)
 		return
 	}
@@ -56,14 +61,17 @@ func (s *simulation) tick(n *node) {
 	s.carryOut(n)
 }
 
-// carryOut does what a node's last event asked for. It is the one way out of a node, and so the
-// place where a fault would drop or delay something.
+// carryOut does what a node's last event asked for. It is the one way out of a node.
 func (s *simulation) carryOut(n *node) {
+	if n.daemon != nil {
+		s.faults.carryOut(n.daemon)
+		return
+	}
 	for _, e := range s.out.Sends {
 		s.count(e.Message)
 		s.network.push(s.now, packet{n.id, e})
 	}
-	s.publish(n)
+	s.publish(n, func(r rumour) { s.gossip.push(s.now, r) })
 	if n.worker != nil {
 		for _, a := range s.out.Starts {
 			s.start(n, a)
@@ -110,11 +118,16 @@ func (s *simulation) setIdle(n *node, idle bool) {
 	}
 }
 
-func (s *simulation) start(n *node, a *core.Attempt) {
+// book gives an attempt its slot. Long tasks that run may outlast the share that let them start.
+func (s *simulation) book(n *node, a *core.Attempt) {
 	n.occupy(a, 1)
-	if general := s.Slots - n.share.Reserved; n.busy > s.Slots || n.long > general {
+	if general := s.Slots - n.share.Reserved; n.busy > s.Slots || a.Lane == core.LongLane && n.long > general {
 		s.fail("worker %d is overbooked: %d tasks in %d slots, %d long ones in %d", n.id, n.busy, s.Slots, n.long, general)
 	}
+}
+
+func (s *simulation) start(n *node, a *core.Attempt) {
+	s.book(n, a)
 	length := s.noteStart(s.nodes[a.Owner].owned[a.ID.Job-1], a.ID.Index)
 	s.running.push(s.now+length, run{n, a})
 }

@@ -30,12 +30,16 @@ type Cluster struct {
 	Delay      time.Duration // of a message
 	Gossip     time.Duration
 	Seed       uint64
+	Faults     time.Duration // the mean time between them, or zero for none
 }
 
 // Result is what became of a workload.
 type Result struct {
 	Responses []time.Duration // by job
 	Messages  map[string]int  // by type
+	Faults    map[string]int  // by kind
+	Repeated  int             // starts of tasks beyond their first
+	Failed    int             // jobs
 }
 
 type packet struct {
@@ -45,9 +49,11 @@ type packet struct {
 
 type simulation struct {
 	Cluster
-	now core.Time
-	out core.Outbox
-	err error // the first check that failed
+	settings core.Settings
+	rng      *rand.Rand
+	now      core.Time
+	out      core.Outbox
+	err      error // the first check that failed
 
 	nodes      []node // by id, from 1: the schedulers, then the workers
 	schedulers []*node
@@ -59,30 +65,48 @@ type simulation struct {
 	running    agenda[run]
 	sent       map[reflect.Type]*int
 
+	// With faults, messages, gossip and tasks are events too, since each may meet its own fate.
+	faults *faults
+	events agenda[func()]
+
 	ledger
 }
 
 // Run drives the jobs, with the given estimates, through a cluster until all have ended.
 func Run(ctx context.Context, cluster Cluster, settings core.Settings, jobs []workload.Job, estimates []time.Duration) (Result, error) {
-	return newSimulation(cluster, settings, jobs, estimates).run(ctx)
+	s := newSimulation(cluster, settings, jobs, estimates)
+	if cluster.Faults > 0 {
+		if err := s.addFaults(scenario{kinds: ordinaryFaults, until: s.idealEnd()}); err != nil {
+			return Result{}, err
+		}
+	}
+	return s.run(ctx)
 }
 
 func newSimulation(cluster Cluster, settings core.Settings, jobs []workload.Job, estimates []time.Duration) *simulation {
 	s := &simulation{
-		Cluster: cluster,
-		network: line[packet]{delay: cluster.Delay},
-		gossip:  line[rumour]{delay: cluster.Gossip},
-		sent:    map[reflect.Type]*int{},
-		ledger:  newLedger(jobs, estimates),
+		Cluster:  cluster,
+		settings: settings,
+		rng:      rand.New(rand.NewPCG(cluster.Seed, 0)),
+		network:  line[packet]{delay: cluster.Delay},
+		gossip:   line[rumour]{delay: cluster.Gossip},
+		sent:     map[reflect.Type]*int{},
+		ledger:   newLedger(jobs, estimates),
 	}
-	s.form(settings)
-	s.origin, s.progress = s.now, s.now
-	clear(s.sent)
+	if cluster.Faults == 0 {
+		s.form()
+	}
 	return s
 }
 
+// begin ends the forming of the cluster, which does not count.
+func (s *simulation) begin() {
+	s.origin, s.progress = s.now, s.now
+	clear(s.sent)
+}
+
 func (s *simulation) run(ctx context.Context) (Result, error) {
-	for events := 0; s.ended < len(s.jobs) && s.err == nil; events++ {
+	for events := 0; (s.ended < len(s.jobs) || s.faults.draining()) && s.err == nil; events++ {
 		if events%4096 == 0 && ctx.Err() != nil {
 			return Result{}, ctx.Err()
 		}
@@ -101,17 +125,19 @@ func (s *simulation) run(ctx context.Context) (Result, error) {
 	for kind, count := range s.sent {
 		result.Messages[kind.Elem().Name()] = *count
 	}
+	if f := s.faults; f != nil {
+		result.Faults, result.Repeated, result.Failed = f.injected, f.repeated, f.failed
+	}
 	return result, s.err
 }
 
 // form links every worker to every scheduler, and makes the first scheduler the central.
-func (s *simulation) form(settings core.Settings) {
+func (s *simulation) form() {
 	const central = 1
-	rng := rand.New(rand.NewPCG(s.Seed, 0))
 	s.nodes = make([]node, 1, 1+s.Schedulers+s.Workers)
 	for range s.Schedulers {
 		n := s.addNode()
-		n.scheduler = core.NewScheduler(core.SchedulerConfig{ID: n.id, Settings: settings, Rand: rng, RoundTrip: 2 * s.Delay})
+		s.makeScheduler(n, 0)
 		s.schedulers = append(s.schedulers, n)
 		n.scheduler.SetCentral(s.now, central, &s.out)
 		s.carryOut(n)
@@ -121,13 +147,11 @@ func (s *simulation) form(settings core.Settings) {
 	for i := range workers {
 		workers[i] = hybrid.Worker{ID: uint64(len(s.nodes) + i), Slots: s.Slots}
 	}
-	funcs := []string{taskFunc}
-	for i, share := range settings.Shares(workers) {
+	for i, share := range s.settings.Shares(workers) {
 		n := s.addNode()
 		n.share = share
-		n.worker = core.NewWorker(core.WorkerConfig{ID: n.id, Slots: s.Slots, Policy: settings.Policy, Board: &s.board, Rand: rng})
+		info := s.makeWorker(n, fmt.Sprint("worker-", i+1), &s.board)
 		n.worker.SetShare(s.now, share, &s.out)
-		info := &core.WorkerInfo{ID: n.id, Name: fmt.Sprint("worker-", i+1), Slots: s.Slots, Funcs: funcs}
 		for _, owner := range s.schedulers {
 			n.worker.SchedulerUp(owner.id, &s.out)
 			s.carryOut(n)
@@ -141,6 +165,16 @@ func (s *simulation) form(settings core.Settings) {
 		}
 	}
 	s.quiesce()
+	s.begin()
+}
+
+func (s *simulation) makeScheduler(n *node, term uint64) {
+	n.scheduler = core.NewScheduler(core.SchedulerConfig{ID: n.id, Settings: s.settings, Rand: s.rng, RoundTrip: 2 * s.Delay, Term: term})
+}
+
+func (s *simulation) makeWorker(n *node, name string, board *core.Board) *core.WorkerInfo {
+	n.worker = core.NewWorker(core.WorkerConfig{ID: n.id, Slots: s.Slots, Policy: s.settings.Policy, Board: board, Rand: s.rng})
+	return &core.WorkerInfo{ID: n.id, Name: name, Slots: s.Slots, Funcs: taskFuncs}
 }
 
 func (s *simulation) addNode() *node {
@@ -158,10 +192,13 @@ func (s *simulation) quiesce() {
 // step handles the next event. At one instant, messages come before the timers that wait for them.
 func (s *simulation) step() {
 	message, news, arrival, end := s.network.next(), s.gossip.next(), s.nextArrival(), s.running.next()
-	s.now = min(message, news, arrival, end, s.timers.next())
+	s.now = min(message, news, arrival, end, s.events.next(), s.timers.next())
 
 	switch {
-	case len(s.running.items) == 0 && s.submitted > s.ended && s.now-s.progress > stallLimit:
+	case s.now-s.progress > stallLimit && s.ended == len(s.jobs):
+		s.now = s.progress
+		s.fail("every job has ended, but a worker never drains")
+	case s.now-s.progress > stallLimit && s.submitted > s.ended && len(s.running.items) == 0 && !s.faults.executing():
 		s.now = s.progress
 		s.fail("%d jobs wait for ever, while no task runs", s.submitted-s.ended)
 	case s.now > Horizon:
@@ -172,6 +209,8 @@ func (s *simulation) step() {
 		s.finish(s.running.pop())
 	case s.now == news:
 		s.spread(s.gossip.pop())
+	case s.now == s.events.next():
+		s.events.pop()()
 	case s.now == arrival:
 		s.submit()
 	default:

@@ -1,0 +1,135 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"reflect"
+	"runtime/debug"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/harrier-sched/harrier/bench/internal/workload"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+var (
+	seeds   = flag.Uint64("seeds", 250, "how many fault seeds to run under each policy")
+	oneSeed = flag.Uint64("seed", 0, "run this fault seed alone, and print what happens")
+
+	policies  = []string{"harrier", "sparrow", "hawk", "eagle"}
+	allFaults = append(slices.Clone(ordinaryFaults), leaderChange)
+)
+
+func TestFaultSeeds(t *testing.T) {
+	for _, policy := range policies {
+		t.Run(policy, func(t *testing.T) {
+			t.Parallel()
+			first, last, log := uint64(1), *seeds, (func(string, ...any))(nil)
+			if *oneSeed != 0 {
+				first, last, log = *oneSeed, *oneSeed, t.Logf
+			}
+			for seed := first; seed <= last; seed++ {
+				if _, err := runSeed(t.Context(), policy, seed, log); err != nil {
+					t.Fatalf("%v\nreplay: go test ./bench/internal/sim -run TestFaultSeeds/%s -seed %d", err, policy, seed)
+				}
+			}
+		})
+	}
+}
+
+func TestSeedsReplayAndCoverEveryFault(t *testing.T) {
+	seen, repeated := map[string]bool{}, 0
+	for seed := range uint64(40) {
+		policy := policies[seed%4]
+		first, err := runSeed(t.Context(), policy, seed, nil)
+		again, _ := runSeed(t.Context(), policy, seed, nil)
+		if err != nil || !reflect.DeepEqual(first, again) {
+			t.Fatalf("seed %d gave %v and %+v, then %+v", seed, err, first, again)
+		}
+		for name := range first.Faults {
+			seen[name] = true
+		}
+		repeated += first.Repeated
+	}
+	if len(seen) != len(allFaults) || repeated == 0 {
+		t.Errorf("the faults were only %v, and repeated %d attempts", seen, repeated)
+	}
+}
+
+// runSeed draws a cluster, its jobs and its faults. Half the seeds are crowded into a moment, so
+// that faults meet messages on their way.
+func runSeed(ctx context.Context, policyName string, seed uint64, log func(string, ...any)) (result Result, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("seed %d found a bug: %v\n%s", seed, cause, debug.Stack())
+		}
+	}()
+	policy, err := core.PolicyNamed(policyName)
+	if err != nil {
+		return result, err
+	}
+	d := newDice(seed, 2)
+	span := pick(d, 30*time.Millisecond, 500*time.Millisecond, 5*time.Second, 20*time.Second)
+	cluster := Cluster{
+		Workers: 1 + d.IntN(6), Slots: 1 + d.IntN(4), Schedulers: 1 + d.IntN(3), Seed: seed,
+		Delay:  pick(d, 50*time.Microsecond, 500*time.Microsecond, 3*time.Millisecond),
+		Gossip: pick(d, 10*time.Millisecond, 400*time.Millisecond),
+		Faults: span / pick[time.Duration](d, 3, 10, 30),
+	}
+	settings := core.Settings{Policy: policy, Reserve: pick(d, 0, core.DefaultReserve, 0.4), Cutoff: pick(d, 0, time.Second)}
+	sc := scenario{kinds: allFaults, until: span, jitter: pick(d, 0, 2*cluster.Delay), commit: pick(d, time.Millisecond, 30*time.Millisecond), log: log}
+	durableIn := pick(d, 1, 2, 10)
+	switch d.IntN(6) {
+	case 0:
+		sc.kinds, sc.gentle, durableIn = []kind{leaderChange}, true, 1
+	case 1:
+		sc.kinds, sc.gentle = []kind{linkReset}, true
+	case 2, 3: // a few kinds, which then come often enough to meet themselves
+		sc.kinds = []kind{pick(d, allFaults...), pick(d, allFaults...), pick(d, allFaults...)}
+	}
+
+	jobs := make([]workload.Job, 1+d.IntN(10))
+	estimates := make([]time.Duration, len(jobs))
+	for i := range jobs[1:] {
+		jobs[i].Due = d.upTo(span)
+	}
+	slices.SortFunc(jobs, func(a, b workload.Job) int { return cmp.Compare(a.Due, b.Due) })
+	for i := range jobs {
+		mean := pick(d, 10*time.Microsecond, 2*time.Millisecond, 100*time.Millisecond, 3*time.Second)
+		for range 1 + d.IntN(pick(d, 2, 10, 40)) {
+			jobs[i].Tasks = append(jobs[i].Tasks, 1+d.upTo(2*mean))
+		}
+		estimates[i] = pick(d, 0, mean, mean, time.Millisecond, time.Minute)
+		sc.plans = append(sc.plans, drawPlan(d, len(jobs[i].Tasks), span, d.oneIn(durableIn)))
+	}
+
+	s := newSimulation(cluster, settings, jobs, estimates)
+	if err := s.addFaults(sc); err != nil {
+		return result, err
+	}
+	return s.run(ctx)
+}
+
+func drawPlan(d dice, tasks int, span time.Duration, durable bool) (p plan) {
+	p.vary = func(spec *job.Spec) {
+		spec.Durable, spec.AtMostOnce = durable, d.oneIn(5)
+		spec.Retries, spec.Priority, spec.MaxRunning = pick(d, 0, 2), pick(d, 0, 0, 1), pick(d, 0, 0, 0, 0, 2)
+		spec.HaltAfter, spec.HaltNow = pick(d, 0, 0, 0, 0, 2), d.oneIn(2)
+		if d.oneIn(8) {
+			spec.Deadline = 1 + d.upTo(2*span)
+		}
+	}
+	if d.oneIn(3) {
+		for range tasks {
+			p.failures = append(p.failures, pick(d, 0, 0, 1, 5))
+		}
+	}
+	if d.oneIn(8) {
+		p.cancel = 1 + d.upTo(span)
+	}
+	return p
+}
