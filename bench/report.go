@@ -19,7 +19,7 @@ type Report struct {
 	All   Summary `json:"all"`
 	Short Summary `json:"short"`
 	Long  Summary `json:"long"`
-	// Failed and Rejected count jobs. A simulation has no faults, so it has none of either.
+	// Failed and Rejected count jobs. In a simulation none is rejected, and only faults make one fail.
 	Failed   int `json:"failed"`
 	Rejected int `json:"rejected"`
 	// Skipped counts the jobs of a trace whose time or size it does not know.
@@ -34,6 +34,10 @@ type Report struct {
 	Tasks           int            `json:"tasks"`
 	MessagesPerTask float64        `json:"messages_per_task"`
 	Messages        map[string]int `json:"messages"` // by type
+
+	// Faults counts those of the whole run by kind, and Repeated the starts of tasks beyond their first.
+	Faults   map[string]int `json:"faults,omitzero"`
+	Repeated int            `json:"repeated,omitzero"`
 }
 
 // Summary describes jobs' response times, in seconds from when each was due. A job's ideal is its
@@ -90,6 +94,7 @@ func newReport(w *Workload, cfg SimConfig, result sim.Result) *Report {
 		cutoff = cutoffOf(w.jobs, *cfg.Reserve)
 	}
 	r := &Report{Policy: cfg.Policy, Skipped: w.skipped, Cutoff: cutoff.Seconds(), CutoffAuto: cfg.Cutoff == 0, Messages: result.Messages}
+	r.Faults, r.Repeated, r.Failed = result.Faults, result.Repeated, result.Failed
 	for i, j := range w.jobs {
 		r.Tasks += len(j.Tasks)
 		if j.Due < cfg.Warmup {

@@ -33,7 +33,9 @@ type SimConfig struct {
 	Warmup      time.Duration
 	Delay       time.Duration // of a message; 0.5 ms by default
 	GossipDelay time.Duration // 400 ms by default
-	Seed        uint64
+	// Faults is the mean time between faults, such as crashes and partitions. By default there are none.
+	Faults time.Duration
+	Seed   uint64
 }
 
 // The limits on a simulated cluster.
@@ -55,13 +57,15 @@ func Simulate(ctx context.Context, w *Workload, cfg SimConfig) (*Report, error) 
 	}
 	cluster := sim.Cluster{
 		Workers: cfg.Workers, Slots: cfg.Slots, Schedulers: cfg.Schedulers,
-		Delay: cfg.Delay, Gossip: cfg.GossipDelay, Seed: cfg.Seed,
+		Delay: cfg.Delay, Gossip: cfg.GossipDelay, Seed: cfg.Seed, Faults: cfg.Faults,
 	}
 
 	var result sim.Result
 	switch policy, unknown := core.PolicyNamed(cfg.Policy); {
 	case unknown == nil:
 		result, err = sim.Run(ctx, cluster, core.Settings{Policy: policy, Reserve: *cfg.Reserve, Cutoff: cfg.Cutoff}, w.jobs, estimates)
+	case slices.Contains(yardstick.Names, cfg.Policy) && cfg.Faults > 0:
+		err = job.Errorf(job.Invalid, "faults: the yardstick %s has no model of them; choose harrier, sparrow, hawk or eagle", cfg.Policy)
 	case slices.Contains(yardstick.Names, cfg.Policy):
 		result, err = yardstick.Run(ctx, cfg.Policy, cluster, w.jobs)
 	default:
@@ -102,6 +106,8 @@ func (c SimConfig) check(w *Workload) (problem string) {
 		return "delay: it must be between 0 and a minute"
 	case c.GossipDelay < 0 || c.GossipDelay > maxDelay:
 		return "gossip delay: it must be between 0 and a minute"
+	case c.Faults < 0:
+		return "faults: it must be 0, for none, or above"
 	}
 	if last := w.jobs[len(w.jobs)-1].Due; c.Warmup < 0 || c.Warmup > last {
 		return "warmup: it must be between 0 and " + last.String() + ", when the last job is due"

@@ -28,6 +28,7 @@ type Command struct {
 	Estimates   string   `group:"Cluster" default:"exact" help:"What schedulers are told of task times: exact, none, stated (by the trace) or noisy:4."`
 	Delay       string   `group:"Cluster" default:"0.5ms" help:"Time that a message takes."`
 	GossipDelay string   `group:"Cluster" default:"400ms" help:"Time that gossip takes."`
+	Faults      *string  `group:"Cluster" placeholder:"DURATION" help:"Mean time between faults: crashes, freezes, partitions, broken links, bad gossip and draining."`
 	Seed        uint64   `group:"Cluster" default:"1" help:"One seed gives one output."`
 
 	Warmup  string `group:"Output" default:"0s" help:"Leave out the jobs that are due before this time."`
@@ -106,6 +107,11 @@ func (c *Command) config() (bench.SimConfig, error) {
 	}
 	if cfg.GossipDelay, err = positive("--gossip-delay", c.GossipDelay); err != nil {
 		return cfg, err
+	}
+	if c.Faults != nil {
+		if cfg.Faults, err = positive("--faults", *c.Faults); err != nil {
+			return cfg, err
+		}
 	}
 	if c.Cutoff != "auto" {
 		cfg.Cutoff, err = positive("--cutoff", c.Cutoff)

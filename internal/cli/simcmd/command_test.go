@@ -3,6 +3,7 @@ package simcmd
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,6 +59,26 @@ func TestJSONHasALineForEachPolicy(t *testing.T) {
 	}
 }
 
+func TestFaultsAreReported(t *testing.T) {
+	const flags = "--jobs 200 --duration 1s --workers 20 --schedulers 3 "
+	var calm, stormy bench.Report
+	for more, report := range map[string]*bench.Report{"--json": &calm, "--json --faults 2s": &stormy} {
+		if out, err := run(t, flags+more); err != nil || json.Unmarshal([]byte(out), report) != nil {
+			t.Fatalf("got %v and %s", err, out)
+		}
+	}
+	if calm.Faults != nil || stormy.Faults["worker_crash"] == 0 || stormy.Repeated == 0 || stormy.All.Jobs != 200 || stormy.All.Mean <= calm.All.Mean {
+		t.Errorf("got %+v without faults, and %+v with them", calm, stormy)
+	}
+	out, err := run(t, flags+"--faults 2s")
+	words := strings.Join(strings.Fields(out), " ")
+	for _, want := range []string{fmt.Sprint("worker_crash ", stormy.Faults["worker_crash"]), fmt.Sprint("repeated attempts ", stormy.Repeated)} {
+		if err != nil || !strings.Contains(words, want) {
+			t.Errorf("%q is missing from\n%s(%v)", want, out, err)
+		}
+	}
+}
+
 func TestPlot(t *testing.T) {
 	for _, c := range []struct{ flags, name, want string }{
 		{sample + "--policy hawk,eagle", "mixed.svg", ">eagle<"},
@@ -83,6 +104,9 @@ func TestBadInputNamesTheCause(t *testing.T) {
 		"--workers 4 --jobs 99999999":             "at most 20000000 tasks",
 		"--workers 4 --jobs 5 --slots 0":          "at least 1",
 		sample + "--load 0.5":                     "brings its own jobs",
+		sample + "--faults 0":                     "--faults: it must be above 0",
+		sample + "--faults 1ns":                   "over a million",
+		sample + "--faults 1s --policy batch":     "no model of them",
 		sample + "--cutoff 0":                     "--cutoff: it must be above 0",
 		sample + "--policy harrier,falcon --json": `"falcon" is unknown`,
 		sample + "--plot out.gif":                 ".svg or .png",

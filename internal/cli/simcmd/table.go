@@ -58,27 +58,49 @@ func tables(reports []*bench.Report, verbose bool) string {
 		_, p999 := ideal.Quantile(0.999)
 		row(c.name, jobs, "ideal", figure(ideal.IdealMean), figure(ideal.IdealP50), figure(ideal.IdealP90), figure(ideal.IdealP99), figure(p999), "-", "-")
 	}
-	if verbose {
+	section := func(rows [][]string) {
 		fmt.Fprintln(table)
-		for _, cells := range messageRows(reports) {
+		for _, cells := range rows {
 			row(cells...)
 		}
+	}
+	if first.Faults != nil {
+		section(faultRows(reports))
+	}
+	if verbose {
+		section(messageRows(reports))
 	}
 	table.Flush()
 	return text.String()
 }
 
 func messageRows(reports []*bench.Report) [][]string {
-	header, kinds := []string{"messages/task"}, map[string]int{}
+	return rowsByKind("messages/task", reports, func(r *bench.Report) map[string]int { return r.Messages },
+		func(r *bench.Report, count int) string { return fmt.Sprintf("%.3f", float64(count)/float64(r.Tasks)) })
+}
+
+func faultRows(reports []*bench.Report) [][]string {
+	rows := rowsByKind("faults", reports, func(r *bench.Report) map[string]int { return r.Faults },
+		func(_ *bench.Report, count int) string { return strconv.Itoa(count) })
+	repeated, failed := []string{"repeated attempts"}, []string{"failed jobs"}
+	for _, r := range reports {
+		repeated, failed = append(repeated, strconv.Itoa(r.Repeated)), append(failed, strconv.Itoa(r.Failed))
+	}
+	return append(rows, repeated, failed)
+}
+
+// rowsByKind is a table with a row for each kind of thing counted, and a column for each policy.
+func rowsByKind(title string, reports []*bench.Report, counts func(*bench.Report) map[string]int, cell func(*bench.Report, int) string) [][]string {
+	header, kinds := []string{title}, map[string]int{}
 	for _, r := range reports {
 		header = append(header, r.Policy)
-		maps.Copy(kinds, r.Messages)
+		maps.Copy(kinds, counts(r))
 	}
 	rows := [][]string{header}
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
 		cells := []string{kind}
 		for _, r := range reports {
-			cells = append(cells, fmt.Sprintf("%.3f", float64(r.Messages[kind])/float64(r.Tasks)))
+			cells = append(cells, cell(r, counts(r)[kind]))
 		}
 		rows = append(rows, cells)
 	}
