@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Plants known bugs one at a time, and demands that the fault seeds find each.
+# The compiler is given a patched copy, so the tree is never touched.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+missed=0
+
+# plant NAME FILE OLD NEW SYMPTOM: OLD must occur once in FILE, and SYMPTOM is a pattern for the failure.
+plant() {
+	local name=$1 file=$2 old=$3 new=$4 symptom=$5 text output found
+	text=$(<"$file")
+	if [[ $text != *"$old"* || ${text#*"$old"} == *"$old"* ]]; then
+		echo "STALE   $name: $file must have this exactly once, so update the patch: $old" >&2
+		missed=1
+		return
+	fi
+	printf '%s\n' "${text%%"$old"*}$new${text#*"$old"}" >"$scratch/patched.go"
+	printf '{"Replace": {"%s": "%s"}}' "$PWD/$file" "$scratch/patched.go" >"$scratch/overlay.json"
+	output=$(go test -overlay "$scratch/overlay.json" -vet off -ldflags '-s -w' ./bench/internal/sim \
+		-count 1 -run '^TestFaultSeeds$' -seeds 1000 2>&1) || true
+	if found=$(grep -m 1 -oE "seed [0-9]+ found a bug.*($symptom).*" <<<"$output"); then
+		echo "found   $name: $found"
+	else
+		printf 'MISSED  %s: no seed failed with "%s"\n%s\n' "$name" "$symptom" "$output" >&2
+		missed=1
+	fi
+}
+
+plant "a stale attempt is accepted" internal/core/job.go \
+	't.worker == v && int(t.attempt) == id.Number' 't.worker != nil' 'was granted last|written off'
+plant "a slot is overbooked" internal/core/worker_slots.go \
+	'!t.Ahead && w.room().forLane(t.Lane) > 0' '!t.Ahead' 'overbooked'
+plant "a dead worker's tasks do not run again" internal/core/scheduler_workers.go \
+	's.writeOff(now, s.absent[id], true, out)' 'delete(s.absent, id)' 'wait for ever'
+plant "attempts are not adopted" internal/core/scheduler_workers.go \
+	'before := s.absent[v.id]' 'before := s.absent[v.id]; s.writeOff(now, before, false, out)' 'could have been adopted'
+plant "an at-most-once task runs again" internal/core/scheduler_workers.go \
+	'< lossBudget && !j.Spec.AtMostOnce' '< lossBudget' 'at most once'
+plant "durable outcomes are not kept" internal/core/worker_slots.go \
+	' || o.id.Durable()' '' 'could have been adopted'
+plant "a job is acknowledged before its commit" bench/internal/sim/fault_clients.go \
+	'f.letOut(d, func() { o.acknowledged = true })' 'o.acknowledged = true' 'acknowledged, and is lost'
+plant "an outcome is acknowledged before its commit" bench/internal/sim/fault_links.go \
+	'if e := from.peers[m.To]; e != nil {' \
+	'if _, early := m.Message.(*core.Settled); early && from.peers[m.To] != nil {
+		e := from.peers[m.To]
+		f.send(e, func() { receive(e.far.at) })
+	} else if e := from.peers[m.To]; e != nil {' 'could have been adopted'
+plant "a result is delivered before its commit" bench/internal/sim/fault_clients.go \
+	'tell(t.order, func() { f.hand(t.order, t.tasks[r.Index].index, &r) })' \
+	'if t.order.owner == d { f.hand(t.order, t.tasks[r.Index].index, &r) }' 'delivered, and is lost|has changed'
+
+echo "done in $SECONDS s"
+exit $missed
