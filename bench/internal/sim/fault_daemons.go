@@ -178,10 +178,10 @@ func (f *faults) freeze(d *daemon) bool {
 	f.review(d)
 	f.after(f.outage(), func() {
 		f.note("%s thaws", d.name)
-		backlog := append(d.backlog, func() { f.setTimer(&d.node, d.wake) })
+		backlog := d.backlog
 		d.frozen, d.backlog = false, nil
 		f.review(d)
-		for _, do := range backlog {
+		for _, do := range append(backlog, func() { f.setTimer(&d.node, d.wake) }) {
 			f.later(d, f.upTo(f.Delay), do)
 		}
 	})
