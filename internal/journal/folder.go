@@ -163,7 +163,7 @@ func (f *folder) refuse(format string, args ...any) error {
 }
 
 func (f *folder) damaged(cause error) error {
-	return f.refuse("is damaged (%v); move it aside, then start with an empty folder if most other peers are running, or else recover a backup", cause)
+	return f.refuse("is damaged (%v); move it aside, then start with an empty folder if most other peers are running, or else run harrier recover on a backup", cause)
 }
 
 func (f *folder) cannotWrite(cause error) error {
@@ -189,7 +189,7 @@ func Recover(dir string) error {
 		return err
 	}
 	if found.self.Journal == 0 || found.lastIndex == 0 {
-		return f.refuse("belongs to a peer that never joined a journal; recover another peer's folder")
+		return f.refuse("belongs to a peer that never joined a journal; run harrier recover on another peer's folder")
 	}
 	s, err := f.openStore()
 	if err != nil {

@@ -125,7 +125,7 @@ func (j *Journal) start() error {
 	}
 	voters := votersOf(found.config)
 	if len(voters) > j.cfg.Peers || j.cfg.Peers == 1 && found.self.Journal != 0 && !slices.Contains(voters, found.self.ID) {
-		return j.folder.refuse("belongs to a journal of %d peers, not %d; set --central-peers to match, or recover the folder to go on with this peer alone",
+		return j.folder.refuse("belongs to a journal of %d peers, not %d; set --central-peers to match, or run harrier recover on the folder to go on with this peer alone",
 			max(3, len(voters)|1), j.cfg.Peers)
 	}
 	if j.store, err = j.folder.openStore(); err != nil {

@@ -131,7 +131,7 @@ func (s *steward) reportWaiting(others []member) {
 	switch {
 	case leader != "":
 	case self.Journal != 0 || slices.ContainsFunc(others, func(m member) bool { return m.Journal != 0 }):
-		s.report(zapcore.WarnLevel, patience, "the journal has no leader; start most of its peers, or if their folders are lost, recover one that is left")
+		s.report(zapcore.WarnLevel, patience, "the journal has no leader; start most of its peers, or if their folders are lost, run harrier recover on one that is left")
 	case self.pledged() && !self.proposing() && !slices.ContainsFunc(others, func(m member) bool { return m.ID == self.Pledge.Founder }):
 		s.report(zapcore.WarnLevel, patience, "the central that began to form the journal has gone; start it again, or if it is lost, restart this one with an empty folder")
 	default:
