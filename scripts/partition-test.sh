@@ -1,9 +1,12 @@
 #!/usr/bin/env bash
 # Runs a cluster on three hosts with TLS, as docs/security.md describes, cuts it in two, heals it,
-# and checks what "When something fails" in docs/scheduling.md promises.
+# and checks what docs/guarantees.md promises.
 #
 #   host a: the central scheduler, a worker  |
 #   host c: a worker, harrier run            |  host b: a scheduler, a worker
+#
+# Then each host gets a central that keeps durable jobs. One worker's links are reset, and the
+# leader's host is cut off.
 #
 # The hosts and their bridge are network namespaces with no route out, so the machine's own network
 # and firewall are left alone.
@@ -15,12 +18,13 @@ skip() {
 	exit 0
 }
 [ "$(id -u)" = 0 ] || skip "network namespaces need root"
-for tool in ip nft curl jq; do
+for tool in ip ss nft curl jq; do
 	command -v "$tool" >/dev/null || skip "$tool is not installed"
 done
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 declare -A address=([a]=10.0.0.5 [b]=10.0.0.6 [c]=10.0.0.7)
+port=7420 # of the schedulers that are asked
 namespaces=() passed=0 failed=0 finished=
 unset "${!HARRIER_@}"
 
@@ -123,6 +127,39 @@ deafen() {
 	RULES
 }
 
+# cut_off HOST OTHER OTHER
+cut_off() {
+	deafen "$1" "${address[$2]}, ${address[$3]}"
+	deafen "$2" "${address[$1]}"
+	deafen "$3" "${address[$1]}"
+}
+
+heal() {
+	local host
+	for host in a b c; do
+		on "$host" nft delete table ip partition
+	done
+}
+
+# callers HOST PORT lists the far ends of the connections to a port, as nft writes them.
+callers() { on "$1" ss -Htn state established "sport = :$2" | awk '{ sub(":", " . ", $4); print $4 }'; }
+hung_up() { ! callers "$1" "$2" | grep -Fx "$3"; }
+
+# reset_links HOST PORT spares new connections, since a refused one would prove the daemon dead.
+reset_links() {
+	local old
+	old=$(callers "$1" "$2") && [ -n "$old" ] || return
+	on "$1" nft -f - <<-RULES || return
+		table ip resets {
+			chain input {
+				type filter hook input priority 0
+				tcp dport $2 tcp flags & (syn | rst) == 0 ip saddr . tcp sport { $(paste -sd , <<<"$old") } reject with tcp reset
+			}
+		}
+	RULES
+	eventually hung_up "$1" "$2" "$old" && on "$1" nft delete table ip resets
+}
+
 # The cluster.
 
 # start HOST LOG ARG... runs harrier in the background. It avoids on, whose subshell would take the pid.
@@ -138,7 +175,7 @@ start_worker() {
 # api HOST PATH [CURL_ARG...] asks a host's scheduler, from that host.
 api() {
 	on "$1" curl -q -sS --noproxy '*' --max-time 3 --cacert tls/ca.crt -H @authorization \
-		--connect-to "::${address[$1]}:7420" "https://member.harrier.invalid$2" "${@:3}"
+		--connect-to "::${address[$1]}:$port" "https://member.harrier.invalid$2" "${@:3}"
 }
 
 # ask HOST PATH FILTER prints a part of the answer.
@@ -146,7 +183,7 @@ ask() { api "$1" "$2" | jq -r "$3"; }
 
 workers() { ask "$1" /v1/workers '[.workers[].name | ltrimstr("worker-")] | sort | join(" ")'; }
 state() { ask "$1" "/v1/jobs/$2" '.state // .error.code'; }
-submit() { api "$1" /v1/jobs -d "$2" | jq -er '.id // error(tojson)'; }
+submit() { api "$1" /v1/jobs -d "$2" "${@:3}" | jq -er '.id // error(tojson)'; }
 
 # runs_on SCHEDULER ESTIMATE HOST... runs a job with a task for each of the hosts.
 runs_on() {
@@ -174,6 +211,30 @@ refused() {
 	[[ $status = 2 && $message = *"in the clear"*--tls-dir* ]]
 }
 
+# held NAME FIELDS is a job of one task that notes each start in NAME.starts, and ends once NAME.go exists.
+held() {
+	jq -n --arg name "$1" --arg dir "$scratch" "$2"' + {$name, wait_for_workers: true, tasks: [{$dir, command: ["sh", "-c",
+		"echo $TEST_HOST >>$0.starts; echo $$ >$0.$TEST_HOST.pid; until [ -e $0.go ]; do sleep 0.2; done; printf $TEST_HOST", $name]}]}'
+}
+
+starts() { paste -sd ' ' "$1.starts"; }
+noops() { jq -n --arg name "$1" '{$name, durable: true, wait_for_workers: true, tasks: [range(20) | {func: "noop"}]}'; }
+
+# acknowledge HOST NAME submits a durable job, which may have to wait for an election.
+acknowledged=()
+acknowledge() {
+	local id
+	id=$(submit "$1" "$(noops "$2")" --max-time 12) && acknowledged+=("$id")
+}
+
+each_has_one_result() {
+	local id
+	for id in "${acknowledged[@]}"; do
+		api "$1" "/v1/jobs/$id/results" |
+			jq -es '.[-1].end and (.[:-1] | all(.state == "succeeded") and (map(.index) | sort) == [range(20)])' || return
+	done
+}
+
 alive() { kill -0 "$1"; }
 gone() { ! kill -0 "$1"; }
 run_output() { sort -n run.out | paste -sd ' '; }
@@ -187,7 +248,7 @@ trap exit INT TERM HUP PIPE
 
 go build -C "$root" -o "$scratch/harrier" ./cmd/harrier
 cd "$scratch"
-deadline=$((SECONDS + 65)) # for all the waiting together
+deadline=$((SECONDS + 110)) # for all the waiting together
 make_network
 ./harrier init --dir tls >/dev/null
 echo "Authorization: Bearer $(./harrier token --tls-dir tls)" >authorization
@@ -226,9 +287,7 @@ run=$!
 given "harrier run is half way through a job at scheduler b" eventually is "1 2 3" run_output
 
 echo "-- b is cut off from a and c"
-deafen b "${address[a]}, ${address[c]}"
-deafen a "${address[b]}"
-deafen c "${address[b]}"
+cut_off b a c
 touch cut
 
 check "scheduler a lists only the workers on a and c" eventually is "a c" workers a
@@ -248,9 +307,7 @@ check "scheduler a takes the jobs of b for lost" eventually is job_lost state a 
 check "scheduler b takes the jobs of a for lost" eventually is job_lost state b "$stranded"
 
 echo "-- the network heals"
-for host in a b c; do
-	on "$host" nft delete table ip partition
-done
+heal
 
 check "the old attempt on b is stopped" eventually gone "$old_attempt"
 for host in a b; do
@@ -263,4 +320,62 @@ for host in a b; do
 	check "scheduler $host runs a short job on every host" runs_on "$host" 10ms a b c
 	check "scheduler $host runs a long job on every host" runs_on "$host" 1h a b c
 done
+
+echo "-- three centrals keep durable jobs"
+port=7430
+for host in a b c; do
+	start "$host" "central-$host" scheduler --name "central-$host" --listen "${address[$host]}:$port" \
+		--join "${address[a]}:7420" --central --central-peers 3 --data-dir "data-$host"
+done
+for host in a b c; do
+	given "central $host accepts a durable job" eventually acknowledge "$host" before
+done
+leader=$(ask a "/v1/jobs/${acknowledged[0]}" '.scheduler | ltrimstr("central-")')
+read -r left right <<<"$(tr -d "$leader" <<<"a b c")"
+
+steady=$(submit "$leader" "$(held steady "{durable: true, require: {host: \"$left\"}}")")
+ordinary=$(submit "$right" "$(held ordinary "{require: {host: \"$left\"}}")")
+# Two further workers fit this one, and the second starts only once the first has it.
+roaming=$(submit "$leader" "$(held roaming '{durable: true, require: {pool: "roaming"}}')")
+start_roaming() { start "$1" "roaming-$1" worker --label pool=roaming --slots 1 --listen "${address[$1]}:0" --join "${address[$1]}:$port"; }
+start_roaming "$leader"
+given "a durable task starts on $leader, the leader's host" eventually is "$leader" starts roaming
+start_roaming "$right"
+given "a durable task starts on $left" eventually is "$left" starts steady
+given "so does an ordinary one" eventually is "$left" starts ordinary
+
+echo "-- the links of the worker on $left are reset"
+worker_port=$(ask "$left" /v1/workers ".workers[] | select(.name == \"worker-$left\").addr | split(\":\")[1]")
+given "each of them has closed" reset_links "$left" "$worker_port"
+touch ordinary.go
+check "the ordinary task ends in its first attempt" eventually is "succeeded in attempt 1 on $left, end" outcomes "$right" "$ordinary"
+check "it started once" is "$left" starts ordinary
+
+echo "-- $leader, the leader's host, is cut off"
+cut_off "$leader" "$left" "$right"
+api "$leader" /v1/jobs -d "$(noops minority)" --max-time 20 -o refusal -w '%{http_code}' >refusal.status &
+minority=$!
+for host in "$left" "$right"; do
+	check "central $host accepts a durable job" acknowledge "$host" during
+done
+wait "$minority" || true
+check "central $leader refuses one with 503" is "503 unavailable" echo "$(<refusal.status)" "$(jq -r .error.code refusal)"
+check "it still runs an ordinary job" runs_on "$leader" 10ms "$leader"
+check "the durable task on $leader starts again on $right" eventually is "$leader $right" starts roaming
+old_attempt=$(<"roaming.$leader.pid")
+check "its old attempt still runs" alive "$old_attempt"
+
+echo "-- the network heals"
+heal
+check "the old attempt on $leader is stopped" eventually gone "$old_attempt"
+check "central $leader accepts a durable job again" eventually acknowledge "$leader" after
+touch steady.go roaming.go
+for host in a b c; do
+	check "at central $host, each acknowledged job has one result a task" each_has_one_result "$host"
+	check "the task that moved has one result" is "succeeded in attempt 2 on $right, end" outcomes "$host" "$roaming"
+	check "the durable task on $left has the result of its first attempt" is "succeeded in attempt 1 on $left, end" outcomes "$host" "$steady"
+done
+check "it started once, through the reset and the cut" is "$left" starts steady
+check "the durable jobs are those that were acknowledged" is "after before before before during during roaming steady" \
+	ask "$leader" /v1/jobs '[.jobs[] | select(.durable).name] | sort | join(" ")'
 finished=yes
