@@ -153,3 +153,12 @@ func TestOverloadRefusesNewJobsAndFinishesTheAccepted(t *testing.T) {
 		u.expectOneSuccessEach(scheduler.results(job), 1)
 	}
 }
+
+func TestHTTPReaderThatStallsResumesOnANewConnection(t *testing.T) {
+	const had = 2
+	s := newStalledReader(t)
+	results := s.read(s.answer.Body, had)
+	s.answer.Body.Close() // with more results on their way
+	rest := s.scheduler.open(s.token(), "GET", fmt.Sprint(s.job, "/results?after=", had), "")
+	s.expectOneSuccessEach(append(results, s.read(rest.Body, stalledTasks)...), stalledTasks)
+}

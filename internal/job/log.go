@@ -101,3 +101,13 @@ func (l *Log) Trim(size, upTo int) (trimmed bool) {
 	}
 	return trimmed
 }
+
+// Before is the number of a result that lies at least so many bytes before the given one, or of the oldest.
+func (l *Log) Before(result, bytes int) int {
+	i := sort.Search(len(l.Segments), func(i int) bool { return l.Segments[i].End > result })
+	for result = l.First(); i > 0 && bytes > 0; bytes -= len(l.Segments[i].Data) {
+		i--
+		result = l.Segments[i].First
+	}
+	return result
+}

@@ -12,6 +12,10 @@ import (
 // read make room; if that is not enough, the job's grants pause until its reader catches up.
 const maxJobLog = 128 << 20
 
+// underWay is more than a window and two sockets hold. So much of what was sent may not have
+// arrived, and is kept for a reader whose connection breaks.
+const underWay = 32 << 20
+
 // follower is a client's reading of a job's results.
 type follower struct {
 	session  *session
@@ -65,7 +69,7 @@ func (s *Scheduler) serveFollowers(now core.Time) (stepped bool) {
 		for _, f := range r.followers {
 			sentToAll = min(sentToAll, f.cursor.Next)
 		}
-		if r.log.Trim(maxJobLog, sentToAll) {
+		if r.log.Bytes > maxJobLog && r.log.Trim(maxJobLog, r.log.Before(sentToAll, underWay)) {
 			s.store.note(core.Entry{Kind: core.Trimmed, Job: r.job.ID, Number: r.log.First()})
 		}
 		if full := r.log.Bytes > maxJobLog; full != r.job.Paused {
