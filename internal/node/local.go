@@ -47,6 +47,7 @@ func StartLocal(cfg LocalConfig) (*Local, error) {
 		return nil, err
 	}
 	s.step(func(core.Time) { s.joined = true })
+	s.ready.Store(true)
 	local := &Local{scheduler: s}
 	if err = local.addWorkers(cfg); err == nil {
 		err = local.link()

@@ -239,7 +239,7 @@ func (s *Scheduler) admit(r *wire.Request, tasks []job.Task, weight int) *job.Er
 	switch {
 	case s.draining:
 		return job.Errorf(job.Unavailable, "this scheduler is shutting down; submit to another")
-	case !s.joined:
+	case !s.ready.Load(): // until it has linked to the workers, it would call any job unschedulable
 		return errNotJoined
 	case r.Spec == nil:
 		return job.Errorf(job.Invalid, "job: the request has none")
