@@ -94,7 +94,10 @@ func (c *Client) Workers(ctx context.Context) ([]WorkerStatus, error) {
 	}
 	statuses := make([]WorkerStatus, len(workers))
 	for i, w := range workers {
-		statuses[i] = WorkerStatus(w)
+		statuses[i] = WorkerStatus{
+			Name: w.Name, Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
+			Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining,
+		}
 	}
 	return statuses, nil
 }

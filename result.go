@@ -81,7 +81,7 @@ type JobStatus struct {
 
 // Counts is the number of a job's tasks in each state.
 type Counts struct {
-	Total, Pending, Running, Succeeded, Failed, Cancelled, TimedOut, Lost int
+	Total, Pending, Running, Succeeded, Failed, Cancelled, TimedOut, Lost, Skipped int
 }
 
 // WorkerStatus is a worker at one moment.

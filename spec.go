@@ -78,7 +78,7 @@ type TaskSpec struct {
 func (s *JobSpec) settings() job.Spec {
 	return job.Spec{
 		Name: s.Name, Estimate: s.Estimate, Timeout: s.Timeout, Deadline: s.Deadline, Retries: s.Retries,
-		Priority: s.Priority, Require: s.Require, WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning,
+		Priority: s.Priority, Require: job.Equal(s.Require), WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning,
 		AtMostOnce: s.OnLost == FailLost, Key: s.Key, Durable: s.Durable,
 	}
 }
@@ -91,7 +91,7 @@ func (s *JobSpec) tasks() ([]job.Task, error) {
 		if from.Estimate != 0 || from.Timeout != nil || from.Retries != nil || len(from.Require) > 0 {
 			to.Overrides = &job.Overrides{Estimate: from.Estimate, Timeout: from.Timeout, Retries: from.Retries}
 			if len(from.Require) > 0 {
-				to.Overrides.Require = from.Require
+				to.Overrides.Require = job.Equal(from.Require)
 			}
 		}
 		if len(from.Command) == 0 && len(from.Env) == 0 && from.Dir == "" && len(from.Stdin) == 0 {

@@ -32,7 +32,7 @@ plant() {
 plant "a stale attempt is accepted" internal/core/job.go \
 	't.worker == v && int(t.attempt) == id.Number' 't.worker != nil' 'was granted last|written off'
 plant "a slot is overbooked" internal/core/worker_slots.go \
-	'!t.Ahead && w.room().forLane(t.Lane) > 0' '!t.Ahead' 'overbooked'
+	'!t.Ahead && fits(t.Lane)' '!t.Ahead && (fits(t.Lane) || true)' 'overbooked'
 plant "a dead worker's tasks do not run again" internal/core/scheduler_workers.go \
 	's.writeOff(now, s.absent[id], true, out)' 'delete(s.absent, id)' 'wait for ever'
 plant "attempts are not adopted" internal/core/scheduler_workers.go \

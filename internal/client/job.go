@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -85,7 +84,7 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 	}
 	j.opts.Attached = j.opts.Attached && j.spec.Key == "" // others may be waiting for a job with a key
 	if j.client.remote() && !j.opts.Unread && !j.spec.AtMostOnce {
-		j.backup, j.spec.Require = &backup{}, maps.Clone(j.spec.Require)
+		j.backup = &backup{}
 		j.backup.keep(0, tasks)
 	}
 	if err := j.place(ctx, j.spec, tasks, renumbering{}); err != nil {

@@ -21,6 +21,9 @@ type central struct {
 	demands    map[demandKey]*demand
 	vacant     [2][]*workerView // by kind; an entry may have been used up since
 	mapVersion uint64
+	pressed    int  // demands so far
+	steers     bool // some worker has pressure
+	scratch    []*demand
 }
 
 type demandKey struct {
@@ -31,15 +34,13 @@ type demandKey struct {
 // demand is a group's long tasks. It is kept at zero, in case a placement is declined.
 type demand struct {
 	demandKey
-	pool  *pool
-	tasks int
 	// backups is how many placements in guaranteed shares are left. Those may wait for their
 	// slots, so they do not count against tasks: a slot that frees elsewhere must still be offered.
 	backups int
-	arrival Time
-	mean    time.Duration
-	rank    probe.Rank
-	place   pq.Place
+	kind    *Kind
+	ranked
+	rank  probe.Rank
+	place pq.Place
 }
 
 func (d *demand) Place() *pq.Place { return &d.place }
@@ -59,20 +60,43 @@ func (d *demand) left(kind int) int {
 	return d.tasks
 }
 
+// fits is how many of its tasks a worker has a kind of vacancy for. A guaranteed slot is no use
+// to a sized task, which has workers withhold for it instead.
+func (d *demand) fits(v *workerView, kind int) int {
+	if v.vacant[kind] == 0 || !v.usable() || !d.pool.admits(v) || kind == guaranteedSlot && d.kind.sized() {
+		return 0
+	}
+	return d.kind.fits(v.vacant[kind], v.vacantResources)
+}
+
+func (m *Demand) kind() *Kind {
+	if len(m.Need.Size) == 0 && m.Tenant == "" && m.Weight == 1 {
+		return nil
+	}
+	kind := kindOf(m.Need.Size)
+	kind.Tenant, kind.Weight = m.Tenant, m.Weight
+	return &kind
+}
+
 func (c *central) onDemand(now Time, from NodeID, m *Demand, out *Outbox) {
 	if !c.owner.policy.pooled {
 		c.placeAtOnce(now, from, m, out)
 		return
 	}
 	key := demandKey{from, m.Group}
-	if old := c.demands[key]; old != nil {
+	old := c.demands[key]
+	if old != nil {
 		c.drop(old)
 	}
 	if m.Tasks <= 0 {
 		return
 	}
-	d := &demand{demandKey: key, pool: c.owner.fleet.pool(m.Need), backups: m.Tasks, arrival: now - m.Age, mean: m.Mean}
-	d.rank.Priority = m.Priority
+	d := &demand{demandKey: key, backups: m.Tasks, kind: m.kind(), ranked: ranked{
+		priority: m.Priority, arrival: now - m.Age, class: hybrid.Long, mean: m.Mean, deadline: m.Deadline, pool: c.owner.fleet.pool(m.Need),
+	}}
+	if old == nil {
+		c.press(d.pool, m.Tasks)
+	}
 	d.pool.users++
 	c.demands[key] = d
 	c.setTasks(d, m.Tasks)
@@ -98,16 +122,19 @@ func (c *central) setTasks(d *demand, tasks int) {
 		d.pool.demands.Remove(d)
 		return
 	}
-	d.rank.Due = hybrid.Due(d.arrival, hybrid.Long, tasks, d.mean, c.owner.fleet.slots)
+	d.rank = c.owner.rank(d.ranked)
 	d.pool.demands.Set(d)
 }
 
 // seek places a demand at the workers that are known to have room, those that spoke last first.
 func (c *central) seek(now Time, d *demand, out *Outbox) {
+	if d.kind.sized() || c.steers {
+		c.pack(now, d, out)
+	}
 	for kind, workers := range c.vacant {
 		i := len(workers)
 		for ; i > 0 && d.left(kind) > 0; i-- {
-			if v := workers[i-1]; v.vacant[kind] > 0 && v.usable() && d.pool.admits(v) {
+			if v := workers[i-1]; d.fits(v, kind) > 0 {
 				c.place(now, d, v, kind, out)
 			}
 		}
@@ -127,6 +154,10 @@ func (c *central) onVacancy(now Time, v *workerView, m *Vacancy, out *Outbox) {
 			c.vacant[kind] = append(c.vacant[kind], v)
 		}
 	}
+	if len(m.Resources) > 0 {
+		sum := v.vacantResources.Plus(m.Resources, 1)
+		v.vacantResources = sum.Plus(sum.Plus(v.info.Resources, -1), -1) // at most what it has
+	}
 	if p := m.Declined; p != nil && !c.owner.policy.pooled {
 		c.owner.tell(now, p.Owner, &Placed{Group: p.Group}, out)
 	} else if p != nil {
@@ -142,12 +173,7 @@ func (c *central) onVacancy(now Time, v *workerView, m *Vacancy, out *Outbox) {
 func (c *central) fill(now Time, v *workerView, out *Outbox) {
 	for kind := range v.vacant {
 		for v.vacant[kind] > 0 && v.usable() {
-			var best *demand
-			for _, p := range c.owner.fleet.pools {
-				if d := p.demands.First(); d != nil && p.admits(v) && (best == nil || d.Before(best)) {
-					best = d
-				}
-			}
+			best := c.bestFor(v, kind)
 			if best == nil || best.left(kind) == 0 {
 				return
 			}
@@ -157,14 +183,15 @@ func (c *central) fill(now Time, v *workerView, out *Outbox) {
 }
 
 func (c *central) place(now Time, d *demand, v *workerView, kind int, out *Outbox) {
-	tasks := min(d.left(kind), v.vacant[kind])
-	v.vacant[kind] -= tasks
+	tasks := min(d.left(kind), d.fits(v, kind))
+	v.vacant[kind] -= tasks * d.kind.width()
+	v.vacantResources = v.vacantResources.Plus(d.kind.resources(), -tasks)
 	if kind == guaranteedSlot {
 		d.backups -= tasks
 	} else {
 		c.setTasks(d, d.tasks-tasks)
 	}
-	out.send(v.id, &Place{Owner: d.owner, Group: d.group, Tasks: tasks, Guaranteed: kind == guaranteedSlot})
+	out.send(v.id, &Place{Owner: d.owner, Group: d.group, Tasks: tasks, Guaranteed: kind == guaranteedSlot, Kind: d.kind})
 	if d.left(kind) == 0 {
 		c.owner.tell(now, d.owner, &Placed{Group: d.group}, out)
 	}
@@ -172,11 +199,11 @@ func (c *central) place(now Time, d *demand, v *workerView, kind int, out *Outbo
 
 // placeAtOnce queues a reservation for each task at the worker with the least long work left.
 func (c *central) placeAtOnce(now Time, from NodeID, m *Demand, out *Outbox) {
-	workers := c.owner.fleet.workers
+	workers, p := c.owner.fleet.workers, c.owner.fleet.pool(m.Need)
 	loads := make([]hybrid.Load, len(workers))
 	for i, v := range workers {
-		if v.usable() && v.info.admits(&m.Need) == fits {
-			loads[i] = hybrid.Load{Slots: v.general(), Wait: max(0, v.longUntil-now)}
+		if v.usable() && p.admits(v) {
+			loads[i] = hybrid.Load{Slots: p.placesIn(v, v.general()), Wait: max(0, v.longUntil-now)}
 		}
 	}
 	placed, unplaced := hybrid.LeastLoaded(loads, m.Tasks, m.Mean), m.Tasks
@@ -199,6 +226,7 @@ func (c *central) placeAtOnce(now Time, from NodeID, m *Demand, out *Outbox) {
 		if placed[i] > 0 {
 			out.send(v.id, &Place{
 				Owner: from, Group: m.Group, Tasks: placed[i], Siblings: m.Tasks, Mean: m.Mean, Map: longMap, MapVersion: c.mapVersion,
+				Kind: m.kind(),
 			})
 		}
 	}

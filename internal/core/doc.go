@@ -17,7 +17,8 @@
 //     scheduler is the central, once linked to it. The central is part of that [Scheduler].
 //   - It gossips what the Outbox marks as changed. A [Flag] goes onto the workers' [Board], and
 //     [Worker.FlagRaised] is called on at least those that are [Worker.Idle]. [Occupancy] goes
-//     to [Scheduler.SetOccupancy], and profiles to [Scheduler.SetProfile].
+//     to [Scheduler.SetOccupancy], profiles to [Scheduler.SetProfile], and [Usage] to
+//     [Scheduler.SetUsage].
 //   - It runs each attempt in Outbox.Starts and calls [Worker.Finished] when that has stopped,
 //     also after a kill.
 //   - For durable jobs, the leader of a journal runs a Scheduler with the journal's id, which starts

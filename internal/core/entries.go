@@ -11,7 +11,7 @@ import (
 // EntryKind says what happened to a durable job.
 type EntryKind uint8
 
-// The kinds of entry. The shell writes the last two.
+// The kinds of entry. The shell writes Trimmed and Forgotten.
 const (
 	Begun      EntryKind = iota + 1 // with Spec
 	Added                           // Number tasks, encoded in Data
@@ -22,6 +22,7 @@ const (
 	JobEnded                        // Number is its state
 	Trimmed                         // the results before Number have made room
 	Forgotten
+	Sited // Data is the value of the label to keep together on
 )
 
 // Entry is one change to a durable job. Any prefix of an owner's entries is a sound state.
@@ -45,6 +46,7 @@ type Try struct {
 	Lane     Lane
 	Ahead    bool
 	LostOn   []string
+	Site     string // the worker's value of the label to spread over
 }
 
 // Batch is the entries that are committed together.
@@ -67,6 +69,8 @@ type SavedJob struct {
 	Ended     []byte   // a bit for each task
 	Tries     []Try    // by index; filled in by Ledger.Jobs
 	Results   job.Log
+	Succeeded []byte // a bit for each task
+	Site      *string
 
 	tries map[int]Try
 }

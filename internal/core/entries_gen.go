@@ -292,8 +292,8 @@ func (z EntryKind) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *SavedJob) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 12
-	o = append(o, 0x9c)
+	// array header, size 14
+	o = append(o, 0x9e)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -335,6 +335,12 @@ func (z *SavedJob) MarshalMsg(b []byte) (o []byte, err error) {
 	if err != nil {
 		err = msgp.WrapError(err, "Results")
 		return
+	}
+	o = msgp.AppendBytes(o, z.Succeeded)
+	if z.Site == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendString(o, *z.Site)
 	}
 	return
 }
@@ -470,6 +476,33 @@ func (z *SavedJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Succeeded, bts, err = msgp.ReadBytesBytes(bts, z.Succeeded)
+		if err != nil {
+			err = msgp.WrapError(err, "Succeeded")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Site = nil
+		} else {
+			if z.Site == nil {
+				z.Site = new(string)
+			}
+			*z.Site, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Site")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -492,15 +525,20 @@ func (z *SavedJob) Msgsize() (s int) {
 	for za0002 := range z.Tries {
 		s += z.Tries[za0002].Msgsize()
 	}
-	s += z.Results.Msgsize()
+	s += z.Results.Msgsize() + msgp.BytesPrefixSize + len(z.Succeeded)
+	if z.Site == nil {
+		s += msgp.NilSize
+	} else {
+		s += msgp.StringPrefixSize + len(*z.Site)
+	}
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 8
-	o = append(o, 0x98)
+	// array header, size 9
+	o = append(o, 0x99)
 	o = msgp.AppendInt(o, z.Index)
 	o = msgp.AppendInt(o, z.Attempt)
 	o = msgp.AppendInt(o, z.Failures)
@@ -520,6 +558,7 @@ func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
 	for za0001 := range z.LostOn {
 		o = msgp.AppendString(o, z.LostOn[za0001])
 	}
+	o = msgp.AppendString(o, z.Site)
 	return
 }
 
@@ -609,6 +648,14 @@ func (z *Try) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Site, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Site")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -627,5 +674,6 @@ func (z *Try) Msgsize() (s int) {
 	for za0001 := range z.LostOn {
 		s += msgp.StringPrefixSize + len(z.LostOn[za0001])
 	}
+	s += msgp.StringPrefixSize + len(z.Site)
 	return
 }

@@ -1,10 +1,7 @@
 package core
 
 import (
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -15,42 +12,30 @@ import (
 // workerView is a worker as one scheduler knows it. What sampling reads comes first, and is
 // copied out of the info, since in a large cluster each pointer followed misses the cache.
 type workerView struct {
-	id    NodeID
-	slots int
+	id     NodeID
+	number int // in the index
+	slots  int
 	WorkerStatus
 	overdue   bool // its link has gone quiet
 	gone      bool
-	listed    bool // in Scheduler.holders
 	occupancy Occupancy
 	own       int // this scheduler's attempts there, long ones aside
 	attempts  int // and with them
 
 	drawn, carry int // scratch, in one round of probes
 
-	// The pooled reservation that it holds.
-	told     Want
-	toldRank probe.Rank
-	tellings uint16 // counts the messages that have replaced it
-
-	info     *WorkerInfo
-	admitted *pool // the last that it was found to be in
-	awaited  Time  // until when, while it is absent
+	told    telling // of the plain backlog
+	info    *WorkerInfo
+	awaited Time // until when, while it is absent
 
 	// The central's.
-	vacant    [2]int  // room for long tasks, by kind of vacancy
-	queued    [2]bool // in central.vacant
-	longTasks int     // when it places at once
-	longUntil Time
-	placedFor []NodeID // the owners whose placements went there
-}
-
-func (v *workerView) count(lane Lane, by int) {
-	if v == nil {
-		return
-	}
-	if v.attempts += by; lane != LongLane {
-		v.own += by
-	}
+	vacant          [2]int  // slots for long tasks, by kind of vacancy
+	queued          [2]bool // in central.vacant
+	vacantResources job.Resources
+	pressure        float64 // how much recent long work could use only such workers
+	longTasks       int     // when it places at once
+	longUntil       Time
+	placedFor       []NodeID // the owners whose placements went there
 }
 
 func (v *workerView) general() int { return v.slots - v.Reserved }
@@ -62,150 +47,110 @@ func (v *workerView) slotsFor(lane Lane) int {
 	return Room{Slots: v.slots, General: v.general(), Pilots: v.general() + v.Pilots}.forLane(lane)
 }
 
-// reason is why a worker cannot run a task.
-type reason uint8
-
-const (
-	fits reason = iota
-	noCommands
-	setAside
-	missingFunc
-	missingLabel
-)
-
-func (w *WorkerInfo) admits(n *Need) reason {
-	switch {
-	case slices.Contains(n.Avoid, w.ID):
-		return setAside
-	case n.Func == "" && !w.Commands:
-		return noCommands
-	case n.Func != "" && !slices.Contains(w.Funcs, n.Func):
-		return missingFunc
-	}
-	for key, value := range n.Require {
-		if has, ok := w.Labels[key]; !ok || has != value {
-			return missingLabel
-		}
-	}
-	return fits
-}
-
-type needKey struct{ function, require, avoid string }
-
-func (n *Need) key() needKey {
-	if len(n.Require)+len(n.Avoid) == 0 {
-		return needKey{function: n.Func}
-	}
-	var pairs []string
-	for _, key := range slices.Sorted(maps.Keys(n.Require)) {
-		pairs = append(pairs, fmt.Sprintf("%q=%q", key, n.Require[key]))
-	}
-	return needKey{n.Func, strings.Join(pairs, ", "), fmt.Sprint(n.Avoid)}
-}
-
-// pool is the workers that meet one need, and the work that waits for them.
+// pool is the workers that meet one need. It samples places: room for one task of its size.
 type pool struct {
 	need    Need
-	slots   probe.Sampler[*workerView]
-	general int
-	users   int // groups and demands
-	lanes   [len(Want{})]pq.Queue[*group]
-	waiting Want // in lanes, without the long tasks that are left to the central
+	size    *Kind // nil for a slot and nothing else
+	members set
+	workers int
+	places  probe.Sampler[*workerView]
+	general int // the places outside the reserve
+	users   int // queues, groups and demands
 	demands pq.Queue[*demand]
 	mean    time.Duration // of recent tasks, to tell the tiny ones
 }
 
-func (p *pool) admits(v *workerView) bool {
-	if v.admitted != p && v.info.admits(&p.need) == fits {
-		v.admitted = p
+func (p *pool) admits(v *workerView) bool { return !v.gone && p.members.has(v.number) }
+
+// placesIn is how many tasks fit so many of a worker's slots.
+func (p *pool) placesIn(v *workerView, slots int) int {
+	if p.size == nil {
+		return slots
 	}
-	return v.admitted == p
+	return p.size.fits(slots, v.info.Resources)
+}
+
+// underLong is how many of a worker's places gossip shows to be taken by long tasks.
+func (p *pool) underLong(v *workerView) int {
+	if p.size == nil || v.occupancy.Long == 0 {
+		return v.occupancy.Long
+	}
+	return p.placesIn(v, v.slots) - p.size.fits(v.slots-v.occupancy.Long, v.info.Resources.Plus(v.occupancy.Held, -1))
+}
+
+func (p *pool) add(v *workerView) {
+	p.members.add(v.number)
+	p.workers++
+	p.places.Add(v, p.placesIn(v, v.slots))
+	p.general += p.placesIn(v, v.general())
 }
 
 // fleet is the workers that a scheduler is linked to.
 type fleet struct {
-	byID    map[NodeID]*workerView
-	workers []*workerView
-	slots   int
-	byNeed  map[needKey]*pool
-	pools   []*pool
+	byID      map[NodeID]*workerView
+	workers   []*workerView
+	index     index
+	slots     int
+	resources job.Resources
+	byNeed    map[needKey]*pool
+	pools     []*pool
 }
 
-// maxIdlePools bounds the pools that are kept in case their need comes again.
-const maxIdlePools = 64
+// narrow reports whether a pool is so small a part of the fleet that other work should give way.
+func (f *fleet) narrow(p *pool) bool { return 2*p.workers <= len(f.workers) }
 
 func (f *fleet) pool(need Need) *pool {
 	key := need.key()
 	if p := f.byNeed[key]; p != nil {
 		return p
 	}
-	if len(f.pools) >= maxIdlePools {
-		f.pools = slices.DeleteFunc(f.pools, func(p *pool) bool { return p.users == 0 })
-		maps.DeleteFunc(f.byNeed, func(_ needKey, p *pool) bool { return p.users == 0 })
-	}
 	p := &pool{need: need, mean: Never}
-	for _, v := range f.workers {
-		p.add(v)
+	if len(need.Size) > 0 {
+		p.size = new(kindOf(need.Size))
+	}
+	for n := range f.index.filter(&need).all() {
+		if v := f.index.workers[n]; !slices.Contains(need.Avoid, v.id) {
+			p.add(v)
+		}
 	}
 	f.byNeed[key] = p
 	f.pools = append(f.pools, p)
 	return p
 }
 
-func (p *pool) add(v *workerView) {
-	if p.admits(v) {
-		p.slots.Add(v, v.slots)
-		p.general += v.general()
-	}
-}
-
 func (f *fleet) add(v *workerView) {
 	f.byID[v.id] = v
 	f.workers = append(f.workers, v)
-	f.slots += v.slots
+	f.index.add(v)
+	f.slots, f.resources = f.slots+v.slots, f.resources.Plus(v.info.Resources, 1)
 	for _, p := range f.pools {
-		p.add(v)
+		if v.info.admits(&p.need) {
+			p.add(v)
+		}
 	}
 }
 
 func (f *fleet) setStatus(v *workerView, status WorkerStatus) {
 	for _, p := range f.pools {
 		if p.admits(v) {
-			p.general += v.Reserved - status.Reserved
+			p.general += p.placesIn(v, v.slots-status.Reserved) - p.placesIn(v, v.general())
 		}
 	}
 	v.WorkerStatus = status
 }
 
 func (f *fleet) remove(v *workerView) {
+	for _, p := range f.pools {
+		if p.admits(v) {
+			p.members.remove(v.number)
+			p.workers--
+			p.places.Remove(v)
+			p.general -= p.placesIn(v, v.general())
+		}
+	}
 	v.gone = true
 	delete(f.byID, v.id)
 	f.workers = slices.DeleteFunc(f.workers, func(other *workerView) bool { return other == v })
-	f.slots -= v.slots
-	for _, p := range f.pools {
-		if p.admits(v) {
-			p.slots.Remove(v)
-			p.general -= v.general()
-		}
-	}
-}
-
-// refusal explains why no worker meets the need of a task.
-func (f *fleet) refusal(index int, need Need) *job.Error {
-	var counts [missingLabel + 1]int
-	for _, v := range f.workers {
-		counts[v.info.admits(&need)]++
-	}
-	why := "the cluster has no workers; start one"
-	switch {
-	case counts[missingLabel] > 0:
-		why = fmt.Sprintf("none of the %d workers that could run it has the labels %s; start one with --label",
-			counts[missingLabel], need.key().require)
-	case counts[missingFunc] > 0:
-		why = fmt.Sprintf("none of the %d workers has the function %q; check its name, start a worker that has it",
-			counts[missingFunc], need.Func)
-	case counts[noCommands] > 0:
-		why = fmt.Sprintf("all %d workers have --no-commands; start one without", counts[noCommands])
-	}
-	return job.Errorf(job.Unschedulable, "job: tasks[%d]: %s, or set wait_for_workers", index, why)
+	f.index.remove(v)
+	f.slots, f.resources = f.slots-v.slots, f.resources.Plus(v.info.Resources, -1)
 }

@@ -107,7 +107,7 @@ func checkWorker(n *node) {
 
 // checkScheduler counts afresh what the scheduler keeps count of.
 func checkScheduler(s *Scheduler) {
-	own, waiting, users := map[*workerView]int{}, map[*pool]Want{}, map[*pool]int{}
+	own, waiting, users := map[*workerView]int{}, map[*queue]Want{}, map[*queue]int{}
 	groups := 0
 	for _, j := range s.jobs {
 		running, ended, unbound := 0, 0, 0
@@ -123,10 +123,10 @@ func checkScheduler(s *Scheduler) {
 			}
 		}
 		for _, g := range j.groups {
-			want := waiting[g.pool]
+			want := waiting[g.queue]
 			want[g.lane] += g.counted
-			waiting[g.pool] = want
-			users[g.pool]++
+			waiting[g.queue] = want
+			users[g.queue]++
 			groups++
 			unbound += g.unbound.Len()
 			must(g.ready <= g.unbound.Len() && g.place.Queued() == (g.counted > 0), "g%d is queued wrongly", g.id)
@@ -137,11 +137,8 @@ func checkScheduler(s *Scheduler) {
 		must(j.Spec.MaxRunning == 0 || running <= j.Spec.MaxRunning, "j%d runs %d tasks, over its limit", j.ID, running)
 	}
 	must(groups == len(s.groups), "%d groups are kept for jobs that have %d", len(s.groups), groups)
-	for _, d := range s.central.demands {
-		users[d.pool]++
-	}
-	for _, p := range s.fleet.pools {
-		must(p.waiting == waiting[p] && p.users == users[p], "the pool of %v miscounts its work", p.need)
+	for _, q := range s.queues {
+		must(q.waiting == waiting[q] && q.users == users[q], "the queue of %v miscounts its work", q.pool.need)
 	}
 	for _, v := range s.fleet.workers {
 		must(v.own == own[v], "%s is thought to have %d attempts, and has %d", nodeName(v.id), v.own, own[v])
@@ -158,7 +155,7 @@ func (w *world) checkNoSlotIdles(until Time) {
 	idle := map[idleSlot]Time{}
 	for _, n := range w.workers() {
 		for _, g := range w.nodes[0].scheduler.groups {
-			if g.ready == 0 || n.worker.room().forLane(g.lane) == 0 || n.info.admits(&g.pool.need) != fits {
+			if g.ready == 0 || n.worker.room().forLane(g.lane) == 0 || !n.info.admits(&g.pool.need) {
 				continue
 			}
 			key := idleSlot{n.id, g.id}
@@ -180,8 +177,8 @@ func (w *world) checkAtRest() {
 			must(false, "%s j%d (%v) waits for ever: %+v", nodeName(n.id), j.ID, j.Class, j.Counts)
 		}
 		must(len(s.central.demands) == 0, "%s keeps %d demands", nodeName(n.id), len(s.central.demands))
-		must(s.timers.Len() == 0 && len(s.holders)+len(s.absent) == 0, "%s keeps timers or workers", nodeName(n.id))
-		must(s.flag.Backlog.Want.total() == 0, "%s leaves its flag raised", nodeName(n.id))
+		must(s.timers.Len() == 0 && len(s.open)+len(s.absent) == 0, "%s keeps timers or workers", nodeName(n.id))
+		must(!s.flag.Raised(), "%s leaves its flag raised", nodeName(n.id))
 	}
 	for _, n := range w.workers() {
 		worker := n.worker
@@ -190,7 +187,7 @@ func (w *world) checkAtRest() {
 		must(worker.Drained(), "%s keeps outcomes", nodeName(n.id))
 		for _, r := range worker.queue.All() {
 			// One that no slot here may ever serve costs only its entry.
-			must(r.fit(worker.room(), r.long()) == 0, "%s keeps a reservation: %+v", nodeName(n.id), r)
+			must(worker.fit(&r, worker.room(), r.long()) == 0, "%s keeps a reservation: %+v", nodeName(n.id), r)
 		}
 	}
 	for key, tracked := range w.jobs {

@@ -28,8 +28,13 @@ type Job struct {
 	progress []taskState
 	lostOn   map[int][]string // by task, the workers that died under it
 	groups   []*group
-	aside    *aside
-	journal  *[]Entry // nil unless it is durable
+	byNeed   map[needKey]int // the groups' numbers, once there are several
+	graph    *job.Graph
+	tenant   *tenant
+	affinity
+	urgent  bool // its deadline is near
+	aside   *aside
+	journal *[]Entry // nil unless it is durable
 
 	estimate  hybrid.Estimate
 	profiled  bool
@@ -53,7 +58,7 @@ type taskState struct {
 	group    int32
 	attempt  int32
 	failures uint16
-	telling  uint16 // the message that took it there, by the worker's tellings
+	telling  uint16 // the message that took it there, by the count of its telling
 	lane     Lane
 	bounces  uint8 // how often it was handed back, up to maxBounces
 	ahead    bool
@@ -62,16 +67,19 @@ type taskState struct {
 
 // group is the tasks of a job that have the same need.
 type group struct {
-	id      GroupID
-	job     *Job
-	pool    *pool
-	unbound probe.Unbound
+	id   GroupID
+	job  *Job
+	need Need // as its tasks give it
+	*queue
+	unbound unbound
+	starvation
 
-	// Its standing in its pool, kept by Scheduler.requeue.
+	// Its standing in its queue, kept by Scheduler.requeue.
 	lane    Lane
 	ready   int // the tasks that may be granted now
-	counted int // its part of pool.waiting
+	counted int // its part of queue.waiting
 	rank    probe.Rank
+	path    time.Duration // of its next task, in a graph
 	place   pq.Place
 
 	// covered is how many of the ready tasks have probes or a demand out for them.
@@ -96,7 +104,17 @@ type group struct {
 func (g *group) Place() *pq.Place { return &g.place }
 
 func (g *group) Before(other *group) bool {
-	return g.rank.Before(other.rank) || g.rank == other.rank && g.id < other.id
+	if g.rank != other.rank {
+		return g.rank.Before(other.rank)
+	}
+	return g.path > other.path || g.path == other.path && g.id < other.id
+}
+
+func (g *group) compare(other *group) int {
+	if g.Before(other) {
+		return -1
+	}
+	return 1
 }
 
 func (j *Job) failures() int { return j.Counts.Failed + j.Counts.TimedOut + j.Counts.Lost }
@@ -130,16 +148,34 @@ func (j *Job) live(v *workerView, id AttemptID) *taskState {
 	return nil
 }
 
-// bindTo moves an attempt to a worker, or with nil takes it off its own.
-func (t *taskState) bindTo(v *workerView) {
-	t.worker.count(t.lane, -1)
-	t.worker = v
-	v.count(t.lane, 1)
+// bind moves an attempt to a worker, or with nil takes it off its own.
+func (j *Job) bind(t *taskState, v *workerView) {
+	if t.worker != nil {
+		j.count(t, -1)
+	}
+	if t.worker = v; v != nil {
+		j.count(t, 1)
+	}
+}
+
+func (j *Job) count(t *taskState, by int) {
+	v, tenant := t.worker, j.tenant
+	if v.attempts += by; t.lane != LongLane {
+		v.own += by
+	}
+	if !t.ahead {
+		kind := j.groups[t.group].backlog.kind
+		tenant.slots, tenant.resources = tenant.slots+by*kind.width(), tenant.resources.Plus(kind.resources(), by)
+		tenant.freed = tenant.freed || by < 0 && tenant.Cap > 0
+	}
+	if j.running != nil {
+		j.countSite(v, by)
+	}
 }
 
 // release takes an attempt off its worker. The task then counts as pending.
 func (j *Job) release(t *taskState) {
-	t.bindTo(nil)
+	j.bind(t, nil)
 	j.Counts.Running--
 	j.Counts.Pending++
 }
@@ -150,12 +186,20 @@ func (j *Job) putBack(now Time, index int, out *Outbox) {
 		j.finish(now, index, *j.stopped, out)
 		return
 	}
-	j.groups[j.progress[index].group].unbound.Return(index)
+	j.groups[j.progress[index].group].unbound.put(index, true)
 	j.noteTry(index)
 }
 
-// finish delivers the one result of a task that no worker has.
+// finish ends a task that no worker has.
 func (j *Job) finish(now Time, index int, r job.Result, out *Outbox) {
+	id := j.tasks[index].ID
+	if j.deliver(now, index, r, out); j.graph != nil && j.stopped == nil {
+		j.passOn(now, index, r.State == job.Succeeded, id, out)
+	}
+}
+
+// deliver gives a task its one result.
+func (j *Job) deliver(now Time, index int, r job.Result, out *Outbox) {
 	t := &j.progress[index]
 	t.ended = true
 	r.Index, r.ID, r.Attempt = index, j.tasks[index].ID, int(t.attempt)

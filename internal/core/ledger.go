@@ -47,6 +47,9 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 		j.Tasks = append(j.Tasks, e.Data)
 		j.Counts.Total += e.Number
 		j.Ended = append(j.Ended, make([]byte, (j.Counts.Total+7)/8-len(j.Ended))...)
+		j.Succeeded = append(j.Succeeded, make([]byte, len(j.Ended)-len(j.Succeeded))...)
+	case Sited:
+		j.Site = new(string(e.Data))
 	case Sealed:
 		j.Sealed = true
 	case Tried:
@@ -59,7 +62,9 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 		if r == nil || !j.unfinished(r.Index) {
 			return false
 		}
-		j.Ended[r.Index/8] |= 1 << (r.Index % 8)
+		if j.Ended[r.Index/8] |= 1 << (r.Index % 8); r.State == job.Succeeded {
+			j.Succeeded[r.Index/8] |= 1 << (r.Index % 8)
+		}
 		delete(j.tries, r.Index)
 		j.Counts.Add(r.State)
 		j.Results.Append(r, j.Counts.Total)
@@ -67,7 +72,7 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 		j.Stopped = e.Number + 1
 		return e.Number >= 0 && e.Number < len(stopCauses)
 	case JobEnded:
-		j.State, j.EndedAt, j.Tasks, j.Ended, j.tries = job.State(e.Number), at, nil, nil, nil
+		j.State, j.EndedAt, j.Tasks, j.Ended, j.Succeeded, j.tries = job.State(e.Number), at, nil, nil, nil, nil
 	case Trimmed:
 		j.Results.Trim(0, e.Number)
 	default:
@@ -77,8 +82,10 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 }
 
 func (j *SavedJob) unfinished(index int) bool {
-	return !j.State.Ended() && index >= 0 && index < j.Counts.Total && j.Ended[index/8]&(1<<(index%8)) == 0
+	return !j.State.Ended() && index >= 0 && index < j.Counts.Total && !bit(j.Ended, index)
 }
+
+func bit(bits []byte, index int) bool { return bits[index/8]&(1<<(index%8)) != 0 }
 
 // Put enters a job, as from a snapshot.
 func (l *Ledger) Put(j SavedJob) {
@@ -99,7 +106,7 @@ func (l *Ledger) Jobs() []SavedJob {
 	for _, id := range slices.Sorted(maps.Keys(l.jobs)) {
 		j := *l.jobs[id]
 		j.Tries = slices.SortedFunc(maps.Values(j.tries), func(a, b Try) int { return cmp.Compare(a.Index, b.Index) })
-		j.Ended, j.Results, j.tries = slices.Clone(j.Ended), j.Results.Clone(), nil
+		j.Ended, j.Succeeded, j.Results, j.tries = slices.Clone(j.Ended), slices.Clone(j.Succeeded), j.Results.Clone(), nil
 		jobs = append(jobs, j)
 	}
 	return jobs

@@ -8,8 +8,8 @@ import (
 
 // Structs travel as tuples that tolerate missing and unknown fields, so a new field goes last.
 //
-//msgp:vartuple AttemptID Assignment Outcome Room Reservation Need Occupancy Flag WorkerInfo
-//msgp:vartuple Probe Grant Cancel Stop Settled Report Claim WorkerStatus Refusal Steal Moved
+//msgp:vartuple AttemptID Assignment Outcome Room Kind Reservation Need Occupancy Flag Usage TenantUsage WorkerInfo
+//msgp:vartuple Probe Grant Cancel Stop Settled Withhold Report Claim WorkerStatus Refusal Steal Moved
 //msgp:vartuple Demand Placed Place Vacancy LongLoad
 
 // NodeID is a daemon's boot id. Zero is no node.
@@ -19,7 +19,7 @@ type NodeID uint64
 type JobID uint64
 
 // GroupID numbers the groups of one scheduler, from 1. A group is the tasks of a job that have
-// the same Need.
+// the same Need. An id may also name a backlog: all the groups of one Kind.
 type GroupID uint64
 
 // Lane says which slots a task may take.
@@ -71,44 +71,71 @@ type Room struct {
 	Pilots  int // general slots included
 }
 
+// Kind is the tenant and the size of the tasks in a message. Nil is one slot of the default tenant.
+// It is never changed in place.
+type Kind struct {
+	Tenant    string // empty for the default
+	Weight    float64
+	Slots     int // one if zero
+	Resources job.Resources
+}
+
 // Reservation is what a scheduler asks a worker to keep in its queue.
 type Reservation struct {
-	Group    GroupID // zero: any group of the scheduler
+	Group    GroupID // or a backlog; zero for the plain one
 	Want     Want
 	Priority int
 	Due      time.Duration // from now
 	Mean     time.Duration // the estimate, for policies that reorder or place by it
+	Kind     *Kind
+	Narrow   bool // the tasks that it was sent for fit few workers
 }
 
 // Need is what a task asks of a worker.
 type Need struct {
 	Func    string // empty for a command
-	Require map[string]string
+	Require []job.Constraint
 	Avoid   []NodeID // set aside for the job, in order
+	Size    job.Resources
+	Prefer  []job.Constraint // if there are any, the worker must meet one
 }
 
 // Occupancy is a worker's long tasks. It is gossiped.
 type Occupancy struct {
 	Version uint64
-	Long    int
+	Long    int // slots
+	Held    job.Resources
+	Sought  bool // work that fits few workers has lately found it full
 }
 
 // Flag is a scheduler's backlog. It is gossiped, and lowered when it wants nothing.
 type Flag struct {
-	Version uint64
-	Backlog Reservation
-	Odds    float64 // that an idle worker should answer
+	Version  uint64
+	Backlogs []Reservation
+	Odds     float64 // that an idle worker should answer
+}
+
+// Usage is what a scheduler's tenants hold. It is gossiped.
+type Usage struct{ Tenants []TenantUsage }
+
+// TenantUsage is what one tenant holds.
+type TenantUsage struct {
+	Tenant    string
+	Slots     int
+	Resources job.Resources
+	Waiting   bool
 }
 
 // WorkerInfo is what does not change in a worker's life.
 type WorkerInfo struct {
-	ID       NodeID
-	Name     string
-	Addr     string
-	Slots    int
-	Labels   map[string]string
-	Funcs    []string
-	Commands bool
+	ID        NodeID
+	Name      string
+	Addr      string
+	Slots     int
+	Labels    map[string]string
+	Funcs     []string
+	Commands  bool
+	Resources job.Resources
 }
 
 // Probe leaves a reservation, and may carry tasks for slots that are free at once.
@@ -135,7 +162,10 @@ type Stop struct{ Job JobID }
 // written them off.
 type Settled struct{ Attempts []AttemptID }
 
-// Claim asks for tasks to fill slots that the worker holds meanwhile.
+// Withhold has a worker keep what comes free for one task of a group. One that wants none ends that.
+type Withhold struct{ Reservation Reservation }
+
+// Claim asks for tasks to fill room that the worker holds meanwhile, counted in such tasks.
 type Claim struct {
 	Group     GroupID
 	Long      bool
@@ -195,6 +225,9 @@ type Demand struct {
 	Priority int
 	Age      time.Duration
 	Mean     time.Duration
+	Tenant   string
+	Weight   float64
+	Deadline time.Duration // from the job's arrival, if it is near
 }
 
 // Placed tells an owner that the central has sent out all that it will of a group's demand, or
@@ -211,13 +244,15 @@ type Place struct {
 	Map        LongMap
 	MapVersion uint64
 	Siblings   int // the tasks that were placed together, at all workers
+	Kind       *Kind
 }
 
 // Vacancy tells the central of room for long tasks beyond what it was told before.
 type Vacancy struct {
 	Free       int
 	Guaranteed int
-	Declined   *Place // it found no free slot
+	Declined   *Place // it found no room
+	Resources  job.Resources
 }
 
 // LongLoad tells a central that places at once what long work a worker has left.

@@ -338,8 +338,8 @@ func (z *Claim) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Demand) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 6
-	o = append(o, 0x96)
+	// array header, size 9
+	o = append(o, 0x99)
 	o = msgp.AppendUint64(o, uint64(z.Group))
 	o, err = z.Need.MarshalMsg(o)
 	if err != nil {
@@ -350,6 +350,9 @@ func (z *Demand) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.Priority)
 	o = msgp.AppendDuration(o, z.Age)
 	o = msgp.AppendDuration(o, z.Mean)
+	o = msgp.AppendString(o, z.Tenant)
+	o = msgp.AppendFloat64(o, z.Weight)
+	o = msgp.AppendDuration(o, z.Deadline)
 	return
 }
 
@@ -414,6 +417,30 @@ func (z *Demand) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Tenant, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tenant")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Weight, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Weight")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Deadline, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Deadline")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -428,7 +455,7 @@ func (z *Demand) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Demand) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + z.Need.Msgsize() + msgp.IntSize + msgp.IntSize + msgp.DurationSize + msgp.DurationSize
+	s = 1 + msgp.Uint64Size + z.Need.Msgsize() + msgp.IntSize + msgp.IntSize + msgp.DurationSize + msgp.DurationSize + msgp.StringPrefixSize + len(z.Tenant) + msgp.Float64Size + msgp.DurationSize
 	return
 }
 
@@ -438,10 +465,13 @@ func (z *Flag) MarshalMsg(b []byte) (o []byte, err error) {
 	// array header, size 3
 	o = append(o, 0x93)
 	o = msgp.AppendUint64(o, z.Version)
-	o, err = z.Backlog.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Backlog")
-		return
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Backlogs)))
+	for za0001 := range z.Backlogs {
+		o, err = z.Backlogs[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Backlogs", za0001)
+			return
+		}
 	}
 	o = msgp.AppendFloat64(o, z.Odds)
 	return
@@ -464,10 +494,23 @@ func (z *Flag) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		bts, err = z.Backlog.UnmarshalMsg(bts)
+		var zb0002 uint32
+		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
 		if err != nil {
-			err = msgp.WrapError(err, "Backlog")
+			err = msgp.WrapError(err, "Backlogs")
 			return
+		}
+		if cap(z.Backlogs) >= int(zb0002) {
+			z.Backlogs = (z.Backlogs)[:zb0002]
+		} else {
+			z.Backlogs = make([]Reservation, zb0002)
+		}
+		for za0001 := range z.Backlogs {
+			bts, err = z.Backlogs[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Backlogs", za0001)
+				return
+			}
 		}
 		if zb0001--; zb0001 == 0 {
 			break
@@ -494,7 +537,11 @@ func (z *Flag) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Flag) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + z.Backlog.Msgsize() + msgp.Float64Size
+	s = 1 + msgp.Uint64Size + msgp.ArrayHeaderSize
+	for za0001 := range z.Backlogs {
+		s += z.Backlogs[za0001].Msgsize()
+	}
+	s += msgp.Float64Size
 	return
 }
 
@@ -664,6 +711,81 @@ func (z *JobID) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z JobID) Msgsize() (s int) {
 	s = msgp.Uint64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Kind) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendString(o, z.Tenant)
+	o = msgp.AppendFloat64(o, z.Weight)
+	o = msgp.AppendInt(o, z.Slots)
+	o, err = z.Resources.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Resources")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Kind) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Tenant, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tenant")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Weight, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Weight")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Slots, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Slots")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Resources.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Resources")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Kind) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.Tenant) + msgp.Float64Size + msgp.IntSize + z.Resources.Msgsize()
 	return
 }
 
@@ -865,17 +987,33 @@ func (z Moved) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Need) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 3
-	o = append(o, 0x93)
+	// array header, size 5
+	o = append(o, 0x95)
 	o = msgp.AppendString(o, z.Func)
-	o = msgp.AppendMapHeader(o, uint32(len(z.Require)))
-	for za0001, za0002 := range z.Require {
-		o = msgp.AppendString(o, za0001)
-		o = msgp.AppendString(o, za0002)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Require)))
+	for za0001 := range z.Require {
+		o, err = z.Require[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Require", za0001)
+			return
+		}
 	}
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Avoid)))
-	for za0003 := range z.Avoid {
-		o = msgp.AppendUint64(o, uint64(z.Avoid[za0003]))
+	for za0002 := range z.Avoid {
+		o = msgp.AppendUint64(o, uint64(z.Avoid[za0002]))
+	}
+	o, err = z.Size.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Size")
+		return
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Prefer)))
+	for za0003 := range z.Prefer {
+		o, err = z.Prefer[za0003].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Prefer", za0003)
+			return
+		}
 	}
 	return
 }
@@ -898,33 +1036,22 @@ func (z *Need) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadMapHeaderBytes(bts)
+		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Require")
 			return
 		}
-		if z.Require == nil {
-			z.Require = make(map[string]string, zb0002)
-		} else if len(z.Require) > 0 {
-			clear(z.Require)
+		if cap(z.Require) >= int(zb0002) {
+			z.Require = (z.Require)[:zb0002]
+		} else {
+			z.Require = make([]job.Constraint, zb0002)
 		}
-		var field []byte
-		_ = field
-		for zb0002 > 0 {
-			var za0002 string
-			zb0002--
-			var za0001 string
-			za0001, bts, err = msgp.ReadStringBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Require")
-				return
-			}
-			za0002, bts, err = msgp.ReadStringBytes(bts)
+		for za0001 := range z.Require {
+			bts, err = z.Require[za0001].UnmarshalMsg(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Require", za0001)
 				return
 			}
-			z.Require[za0001] = za0002
 		}
 		if zb0001--; zb0001 == 0 {
 			break
@@ -940,15 +1067,44 @@ func (z *Need) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		} else {
 			z.Avoid = make([]NodeID, zb0003)
 		}
-		for za0003 := range z.Avoid {
+		for za0002 := range z.Avoid {
 			{
 				var zb0004 uint64
 				zb0004, bts, err = msgp.ReadUint64Bytes(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Avoid", za0003)
+					err = msgp.WrapError(err, "Avoid", za0002)
 					return
 				}
-				z.Avoid[za0003] = NodeID(zb0004)
+				z.Avoid[za0002] = NodeID(zb0004)
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Size.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Size")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0005 uint32
+		zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Prefer")
+			return
+		}
+		if cap(z.Prefer) >= int(zb0005) {
+			z.Prefer = (z.Prefer)[:zb0005]
+		} else {
+			z.Prefer = make([]job.Constraint, zb0005)
+		}
+		for za0003 := range z.Prefer {
+			bts, err = z.Prefer[za0003].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Prefer", za0003)
+				return
 			}
 		}
 		if zb0001--; zb0001 == 0 {
@@ -968,14 +1124,14 @@ func (z *Need) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Need) Msgsize() (s int) {
-	s = 1 + msgp.StringPrefixSize + len(z.Func) + msgp.MapHeaderSize
-	if z.Require != nil {
-		for za0001, za0002 := range z.Require {
-			_ = za0002
-			s += msgp.StringPrefixSize + len(za0001) + msgp.StringPrefixSize + len(za0002)
-		}
+	s = 1 + msgp.StringPrefixSize + len(z.Func) + msgp.ArrayHeaderSize
+	for za0001 := range z.Require {
+		s += z.Require[za0001].Msgsize()
 	}
-	s += msgp.ArrayHeaderSize + (len(z.Avoid) * (msgp.Uint64Size))
+	s += msgp.ArrayHeaderSize + (len(z.Avoid) * (msgp.Uint64Size)) + z.Size.Msgsize() + msgp.ArrayHeaderSize
+	for za0003 := range z.Prefer {
+		s += z.Prefer[za0003].Msgsize()
+	}
 	return
 }
 
@@ -1008,12 +1164,18 @@ func (z NodeID) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z Occupancy) MarshalMsg(b []byte) (o []byte, err error) {
+func (z *Occupancy) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 4
+	o = append(o, 0x94)
 	o = msgp.AppendUint64(o, z.Version)
 	o = msgp.AppendInt(o, z.Long)
+	o, err = z.Held.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Held")
+		return
+	}
+	o = msgp.AppendBool(o, z.Sought)
 	return
 }
 
@@ -1042,6 +1204,22 @@ func (z *Occupancy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		bts, err = z.Held.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Held")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Sought, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Sought")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1055,8 +1233,8 @@ func (z *Occupancy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 }
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z Occupancy) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.IntSize
+func (z *Occupancy) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.IntSize + z.Held.Msgsize() + msgp.BoolSize
 	return
 }
 
@@ -1218,8 +1396,8 @@ func (z *Outcome) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Place) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 8
-	o = append(o, 0x98)
+	// array header, size 9
+	o = append(o, 0x99)
 	o = msgp.AppendUint64(o, uint64(z.Owner))
 	o = msgp.AppendUint64(o, uint64(z.Group))
 	o = msgp.AppendInt(o, z.Tasks)
@@ -1231,6 +1409,15 @@ func (z *Place) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendUint64(o, z.MapVersion)
 	o = msgp.AppendInt(o, z.Siblings)
+	if z.Kind == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Kind.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Kind")
+			return
+		}
+	}
 	return
 }
 
@@ -1332,6 +1519,25 @@ func (z *Place) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Kind = nil
+		} else {
+			if z.Kind == nil {
+				z.Kind = new(Kind)
+			}
+			bts, err = z.Kind.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Kind")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1347,6 +1553,11 @@ func (z *Place) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Place) Msgsize() (s int) {
 	s = 1 + msgp.Uint64Size + msgp.Uint64Size + msgp.IntSize + msgp.BoolSize + msgp.DurationSize + msgp.ArrayHeaderSize + (len(z.Map) * (msgp.Uint64Size)) + msgp.Uint64Size + msgp.IntSize
+	if z.Kind == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Kind.Msgsize()
+	}
 	return
 }
 
@@ -1618,10 +1829,11 @@ func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.Room.Slots)
 	o = msgp.AppendInt(o, z.Room.General)
 	o = msgp.AppendInt(o, z.Room.Pilots)
-	// array header, size 2
-	o = append(o, 0x92)
-	o = msgp.AppendUint64(o, z.Occupancy.Version)
-	o = msgp.AppendInt(o, z.Occupancy.Long)
+	o, err = z.Occupancy.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Occupancy")
+		return
+	}
 	return
 }
 
@@ -1747,36 +1959,10 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0006 uint32
-		zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		bts, err = z.Occupancy.UnmarshalMsg(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Occupancy")
 			return
-		}
-		for zb0006 > 0 {
-			z.Occupancy.Version, bts, err = msgp.ReadUint64Bytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Occupancy", "Version")
-				return
-			}
-			if zb0006--; zb0006 == 0 {
-				break
-			}
-			z.Occupancy.Long, bts, err = msgp.ReadIntBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Occupancy", "Long")
-				return
-			}
-			if zb0006--; zb0006 == 0 {
-				break
-			}
-			for ; zb0006 > 0; zb0006-- {
-				bts, err = msgp.Skip(bts)
-				if err != nil {
-					err = msgp.WrapError(err)
-					return
-				}
-			}
 		}
 		if zb0001--; zb0001 == 0 {
 			break
@@ -1807,15 +1993,15 @@ func (z *Report) Msgsize() (s int) {
 	for za0003 := range z.Claims {
 		s += z.Claims[za0003].Msgsize()
 	}
-	s += 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + 1 + msgp.Uint64Size + msgp.IntSize
+	s += 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + z.Occupancy.Msgsize()
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Reservation) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
+	// array header, size 7
+	o = append(o, 0x97)
 	o = msgp.AppendUint64(o, uint64(z.Group))
 	o = msgp.AppendArrayHeader(o, uint32(4))
 	for za0001 := range z.Want {
@@ -1824,6 +2010,16 @@ func (z *Reservation) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.Priority)
 	o = msgp.AppendDuration(o, z.Due)
 	o = msgp.AppendDuration(o, z.Mean)
+	if z.Kind == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Kind.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Kind")
+			return
+		}
+	}
+	o = msgp.AppendBool(o, z.Narrow)
 	return
 }
 
@@ -1892,6 +2088,33 @@ func (z *Reservation) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Kind = nil
+		} else {
+			if z.Kind == nil {
+				z.Kind = new(Kind)
+			}
+			bts, err = z.Kind.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Kind")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Narrow, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Narrow")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1907,6 +2130,12 @@ func (z *Reservation) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Reservation) Msgsize() (s int) {
 	s = 1 + msgp.Uint64Size + msgp.ArrayHeaderSize + (4 * (msgp.IntSize)) + msgp.IntSize + msgp.DurationSize + msgp.DurationSize
+	if z.Kind == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Kind.Msgsize()
+	}
+	s += msgp.BoolSize
 	return
 }
 
@@ -2180,10 +2409,152 @@ func (z Stop) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *TenantUsage) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendString(o, z.Tenant)
+	o = msgp.AppendInt(o, z.Slots)
+	o, err = z.Resources.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Resources")
+		return
+	}
+	o = msgp.AppendBool(o, z.Waiting)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *TenantUsage) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Tenant, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tenant")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Slots, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Slots")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Resources.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Resources")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Waiting, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Waiting")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *TenantUsage) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.Tenant) + msgp.IntSize + z.Resources.Msgsize() + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Usage) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 1
+	o = append(o, 0x91)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Tenants)))
+	for za0001 := range z.Tenants {
+		o, err = z.Tenants[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Tenants", za0001)
+			return
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Usage) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tenants")
+			return
+		}
+		if cap(z.Tenants) >= int(zb0002) {
+			z.Tenants = (z.Tenants)[:zb0002]
+		} else {
+			z.Tenants = make([]TenantUsage, zb0002)
+		}
+		for za0001 := range z.Tenants {
+			bts, err = z.Tenants[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Tenants", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Usage) Msgsize() (s int) {
+	s = 1 + msgp.ArrayHeaderSize
+	for za0001 := range z.Tenants {
+		s += z.Tenants[za0001].Msgsize()
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Vacancy) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 3
-	o = append(o, 0x93)
+	// array header, size 4
+	o = append(o, 0x94)
 	o = msgp.AppendInt(o, z.Free)
 	o = msgp.AppendInt(o, z.Guaranteed)
 	if z.Declined == nil {
@@ -2194,6 +2565,11 @@ func (z *Vacancy) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "Declined")
 			return
 		}
+	}
+	o, err = z.Resources.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Resources")
+		return
 	}
 	return
 }
@@ -2242,6 +2618,14 @@ func (z *Vacancy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		bts, err = z.Resources.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Resources")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2262,6 +2646,7 @@ func (z *Vacancy) Msgsize() (s int) {
 	} else {
 		s += z.Declined.Msgsize()
 	}
+	s += z.Resources.Msgsize()
 	return
 }
 
@@ -2305,10 +2690,58 @@ func (z *Want) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Withhold) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 1
+	o = append(o, 0x91)
+	o, err = z.Reservation.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Reservation")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Withhold) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		bts, err = z.Reservation.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Reservation")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Withhold) Msgsize() (s int) {
+	s = 1 + z.Reservation.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *WorkerInfo) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 8
+	o = append(o, 0x98)
 	o = msgp.AppendUint64(o, uint64(z.ID))
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendString(o, z.Addr)
@@ -2323,6 +2756,11 @@ func (z *WorkerInfo) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendString(o, z.Funcs[za0003])
 	}
 	o = msgp.AppendBool(o, z.Commands)
+	o, err = z.Resources.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Resources")
+		return
+	}
 	return
 }
 
@@ -2432,6 +2870,14 @@ func (z *WorkerInfo) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		bts, err = z.Resources.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Resources")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2457,7 +2903,7 @@ func (z *WorkerInfo) Msgsize() (s int) {
 	for za0003 := range z.Funcs {
 		s += msgp.StringPrefixSize + len(z.Funcs[za0003])
 	}
-	s += msgp.BoolSize
+	s += msgp.BoolSize + z.Resources.Msgsize()
 	return
 }
 

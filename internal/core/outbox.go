@@ -40,6 +40,7 @@ type Outbox struct {
 	Entries        []Entry
 	FlagChanged    bool
 	ProfileChanged bool
+	UsageChanged   bool
 
 	Starts           []*Attempt
 	Kills            []*Attempt

@@ -13,8 +13,8 @@ type Policy struct {
 
 	// classes divides jobs into short and long, with a reserve and a central.
 	classes bool
-	// pooled makes a reservation name a scheduler instead of a group. With it come ranks, carried
-	// tasks, further rounds, flags, unproven jobs and a central that waits for free slots.
+	// pooled makes a reservation name a backlog instead of a group. With it come ranks, carried
+	// tasks, further rounds, flags, unproven jobs, shares, and a central that waits for free slots.
 	pooled bool
 	// sticky keeps a short reservation while it has tasks, instead of spending it on one.
 	sticky bool
@@ -52,6 +52,7 @@ type Settings struct {
 	Policy  Policy
 	Reserve float64
 	Cutoff  time.Duration // zero: it sets itself
+	Tenants map[string]TenantSettings
 }
 
 // Shares divides the reserve over the cluster's workers.
@@ -78,6 +79,11 @@ const (
 	// flagInterval is the least time between versions of a flag, and profileInterval of a profile.
 	flagInterval    = 100 * time.Millisecond
 	profileInterval = 5 * time.Second
+
+	// reviewInterval is the least time between two passes over all jobs, as workers come and go.
+	reviewInterval = 50 * time.Millisecond
+	// gossipBytes is how much of a gossiped value a list may fill.
+	gossipBytes = 900
 
 	// aheadWork is the most tiny work granted to one slot, counting aheadOverhead for each task.
 	aheadWork     = time.Millisecond

@@ -280,7 +280,7 @@ func (w *world) submit() {
 }
 
 func (w *world) randomTasks(mean time.Duration) (tasks []job.Task, plans []*plannedTask) {
-	kinds := []job.Task{{Func: "f"}, {Func: "g"}, {Command: &job.Command{}}, {Func: "f", Overrides: &job.Overrides{Require: gpu}}}
+	kinds := []job.Task{{Func: "f"}, {Func: "g"}, {Command: &job.Command{}}, {Func: "f", Overrides: &job.Overrides{Require: job.Equal(gpu)}}}
 	kinds = pick(w, kinds[:1], kinds, []job.Task{pick(w, kinds...)})
 	flaky, stragglers := w.oneIn(3), w.oneIn(4)
 	for range 1 + w.rng.IntN(pick(w, 2, 10, 40)) {

@@ -41,7 +41,10 @@ type Scheduler struct {
 	central    central
 
 	pooled
-	drawn []*workerView // scratch
+	backlogs
+	review
+	tenants tenants
+	drawn   []*workerView // scratch
 }
 
 // NewScheduler makes a scheduler with no workers.
@@ -51,11 +54,17 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 		fleet:      fleet{byID: map[NodeID]*workerView{}, byNeed: map[needKey]*pool{}},
 		absent:     map[NodeID]*workerView{},
 		returnBy:   Never,
+		review:     review{reviewAt: Never},
 		jobs:       map[JobID]*Job{},
 		groups:     map[GroupID]*group{},
 		classifier: newClassifier(cfg.Settings),
 		pooled:     pooled{cancelAt: Never, flagAt: Never, flag: Flag{Version: cfg.Term << 32}},
 	}
+	s.tenants = tenants{byName: map[string]*tenant{}, others: map[NodeID]*Usage{}, usageAt: Never}
+	s.tenants.configure(cfg.Settings)
+	s.plain = &backlog{tenant: s.tenants.named(""), cancelAt: Never}
+	s.plain.tenant.users++
+	s.byKey, s.backlogByID, s.queues = map[backlogKey]*backlog{}, map[GroupID]*backlog{0: s.plain}, map[queueKey]*queue{}
 	s.central = central{owner: s, demands: map[demandKey]*demand{}}
 	return s
 }
@@ -65,12 +74,13 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 func (s *Scheduler) Configure(now Time, settings Settings, out *Outbox) {
 	if s.policy.pooled && !settings.Policy.pooled {
 		// The other policies would never tidy these up.
-		s.cancelSpare(out)
+		s.cancelSpare(Never, out)
 		s.raiseFlag(now)
 		s.central.forget(func(NodeID) bool { return true })
 	}
 	s.policy = settings.Policy
 	s.classifier.configure(settings)
+	s.tenants.configure(settings)
 	s.solicitAgain(func(*group) bool { return true })
 	s.settle(now, out)
 }
@@ -80,6 +90,7 @@ func (s *Scheduler) Receive(now Time, from NodeID, m Message, out *Outbox) {
 	if v := s.fleet.byID[from]; v != nil {
 		s.fromWorker(now, v, m, out)
 	} else {
+		s.sweep()
 		s.fromScheduler(now, from, m, out)
 	}
 	s.settle(now, out)
@@ -122,7 +133,7 @@ func (s *Scheduler) tell(now Time, to NodeID, m Message, out *Outbox) {
 
 // NextWake is when Tick is due.
 func (s *Scheduler) NextWake() Time {
-	wake := min(s.cancelAt, s.flagAt, s.returnBy, s.classifier.publishAt)
+	wake := min(s.cancelAt, s.flagAt, s.returnBy, s.reviewAt, s.tenants.usageAt, s.classifier.publishAt)
 	if j := s.timers.First(); j != nil {
 		wake = min(wake, j.wake)
 	}
@@ -134,17 +145,21 @@ func (s *Scheduler) Tick(now Time, out *Outbox) {
 	if s.returnBy <= now {
 		s.giveUpOnAbsent(now, out)
 	}
+	if s.tenants.usageAt <= now {
+		s.reviewShares(now, out)
+	}
 	for j := s.timers.First(); j != nil && j.wake <= now; j = s.timers.First() {
 		s.timers.Remove(j)
 		s.onJobTimer(now, j, out)
 	}
 	s.settle(now, out)
 	if s.cancelAt <= now {
-		s.cancelSpare(out)
+		s.cancelSpare(now, out)
 	}
 	if s.flagAt <= now {
 		s.publishFlag(now, out)
 	}
+	s.watchBacklogs(now)
 	s.classifier.tick(now, out)
 }
 
@@ -158,8 +173,18 @@ func (s *Scheduler) onJobTimer(now Time, j *Job, out *Outbox) {
 	if s.policy.pooled && j.Counts.Running > 0 {
 		j.estimate.Lasted(now - j.busySince)
 	}
+	s.onAffinityTimer(now, j, out)
+	if s.urgentAt(j) <= now {
+		j.urgent = true
+		for _, g := range j.groups {
+			g.covered = 0 // its reservations have the old rank
+		}
+	}
 	s.changed(j)
 	for _, g := range j.groups {
+		if g.starvesAt <= now {
+			s.onStarving(now, g, out)
+		}
 		if g.nextRound <= now {
 			s.nextRound(now, g, out)
 		}
@@ -182,10 +207,22 @@ func (s *Scheduler) touch(j *Job) {
 // settle ends each event. For every job that the event touched, it seeks slots for tasks that
 // have none in prospect, and then retires the job or sets its timer.
 func (s *Scheduler) settle(now Time, out *Outbox) {
+	if s.reviewAt <= now {
+		s.reviewJobs(now, out)
+	}
+	if s.tenants.shared {
+		s.wakeCapped()
+	}
 	for i := 0; i < len(s.dirty); i++ {
 		j := s.dirty[i]
+		s.refresh(now, j, out)
 		for _, g := range j.groups {
 			s.solicit(now, g, out)
+		}
+		for _, g := range j.groups {
+			if g.pool.size != nil {
+				s.watchStarvation(now, g, out)
+			}
 		}
 		j.dirty = false
 		s.classifier.record(now, j)
@@ -199,9 +236,8 @@ func (s *Scheduler) settle(now Time, out *Outbox) {
 	if len(s.journal) > 0 {
 		out.Entries, s.journal = append(out.Entries, s.journal...), emptied(s.journal)
 	}
-	if s.policy.pooled {
-		s.watchBacklog(now)
-	}
+	s.watchBacklogs(now)
+	s.watchUsage(now)
 }
 
 func (s *Scheduler) solicit(now Time, g *group, out *Outbox) {
@@ -217,7 +253,10 @@ func (s *Scheduler) solicit(now Time, g *group, out *Outbox) {
 }
 
 func (s *Scheduler) setTimer(j *Job) {
-	wake := j.deadline()
+	wake := min(j.deadline(), j.relaxAt, s.urgentAt(j))
+	if j.mayResite() {
+		wake = min(wake, j.resiteAt)
+	}
 	if j.aside != nil && j.Counts.Pending > 0 {
 		wake = min(wake, j.aside.until)
 	}
@@ -225,7 +264,7 @@ func (s *Scheduler) setTimer(j *Job) {
 		if g.ready == 0 {
 			g.nextRound = Never
 		}
-		wake = min(wake, g.nextRound)
+		wake = min(wake, g.nextRound, g.starvesAt)
 	}
 	if s.policy.pooled {
 		wake = min(wake, s.classifier.provesLongAt(j))

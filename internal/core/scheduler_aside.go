@@ -97,26 +97,11 @@ func (s *Scheduler) reconsider(now Time, j *Job, out *Outbox) {
 // nothing, and reports false, if that would leave a group with no worker.
 func (s *Scheduler) avoid(now Time, j *Job, out *Outbox) bool {
 	avoid := j.aside.avoid()
-	without := func(g *group) *pool {
-		need := g.pool.need
-		need.Avoid = avoid
-		return s.fleet.pool(need)
-	}
-	if len(avoid) > 0 && slices.ContainsFunc(j.groups, func(g *group) bool { return without(g).slots.Len() == 0 }) {
+	if len(avoid) > 0 && slices.ContainsFunc(j.groups, func(g *group) bool { return s.poolFor(j, g.need).workers == 0 }) {
 		return false
 	}
 	before := j.groups[0].pool.need.Avoid
-	for _, g := range j.groups {
-		if to := without(g); to != g.pool {
-			s.withdraw(now, g, out)
-			g.pool.lanes[g.lane].Remove(g)
-			g.pool.waiting[g.lane] -= g.counted
-			g.pool.users--
-			to.users, to.mean = to.users+1, min(to.mean, g.pool.mean)
-			g.pool, g.counted, g.covered = to, 0, 0
-		}
-	}
-	s.changed(j)
+	s.regroup(now, j, out)
 	for _, id := range before {
 		if v := s.fleet.byID[id]; v != nil && !slices.Contains(avoid, id) {
 			s.welcome(now, v, out)

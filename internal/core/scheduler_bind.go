@@ -6,7 +6,6 @@ import (
 
 	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/probe"
 )
 
 // requeue puts each group of a job where its class, its rank and its ready tasks say.
@@ -15,32 +14,26 @@ func (s *Scheduler) requeue(j *Job) {
 		j.Class = s.classifier.classOf(j)
 	}
 	for _, g := range j.groups {
-		p, lane, ready := g.pool, laneOf(j), min(g.unbound.Len(), j.headroom())
-		if lane != ShortLane && p.general == 0 {
+		lane, ready := laneOf(j), min(g.unbound.Len(), j.headroom())
+		if lane != ShortLane && g.pool.general == 0 {
 			// It fits only reserved slots, and may borrow one.
 			lane, ready = ShortLane, min(ready, max(0, 1-j.Counts.Running))
-		}
-		if lane != g.lane || ready == 0 {
-			p.lanes[g.lane].Remove(g)
 		}
 		if lane < g.lane || lane == LongLane && g.lane != LongLane {
 			g.covered = 0 // what is out for it does not reach the slots that it may take now
 		}
-		p.waiting[g.lane] -= g.counted
-		g.lane, g.ready, g.counted, g.covered = lane, ready, ready, min(g.covered, ready)
-		if s.leftToCentral(g) {
-			g.counted = 0
+		j.tenant.ready += ready - g.ready
+		if g.ready, g.covered = ready, min(g.covered, ready); ready > 0 {
+			g.path = g.unbound.longestPath()
+			g.rank = s.rank(ranked{
+				priority: j.Spec.Priority, arrival: j.arrival, class: j.Class, tasks: j.Counts.Pending,
+				mean: s.classifier.rankedMean(j), deadline: j.nearDeadline(), pool: g.pool,
+			})
 		}
-		p.waiting[lane] += g.counted
-		if g.counted == 0 {
-			p.lanes[lane].Remove(g)
-			continue
+		if lane == LongLane && s.hasCentral(j) {
+			ready = 0
 		}
-		g.rank = probe.Rank{
-			Priority: j.Spec.Priority,
-			Due:      hybrid.Due(j.arrival, j.Class, j.Counts.Pending, s.classifier.rankedMean(j), s.fleet.slots),
-		}
-		p.lanes[lane].Set(g)
+		s.count(g, lane, ready)
 	}
 }
 
@@ -63,27 +56,27 @@ func (s *Scheduler) onClaim(now Time, v *workerView, c Claim, settled []AttemptI
 		s.roundTrip = smooth(s.roundTrip, min(c.RoundTrip, maxClaimHold))
 	}
 	grant := &Grant{Settled: settled}
-	if c.Group != 0 {
-		s.grantFromGroup(now, v, c, grant)
-		v.tellings += 2 // what comes back of this grant leaves no reservation
-	} else {
+	grant.Reservation.Group = c.Group
+	if g := s.groups[c.Group]; g != nil {
+		s.grantFromGroup(now, g, v, c, grant)
+		g.backlog.at(v).count += 2 // what comes back of this grant leaves no reservation
+	} else if b := s.backlogByID[c.Group]; b != nil {
 		var left Room
-		grant.Tasks, left = s.bind(now, v, c.Room, c.Long)
-		grant.Reservation = s.backlogFor(now, v)
-		s.noteTold(now, v, grant.Reservation)
+		grant.Tasks, left = s.bind(now, b, v, c.Room, c.Long)
+		grant.Reservation, _ = s.reservationFor(now, b, v)
+		s.noteTold(now, b, v, grant.Reservation)
 		s.noteHungry(now, v, left)
 	}
 	out.send(v.id, grant)
 }
 
-func (s *Scheduler) grantFromGroup(now Time, v *workerView, c Claim, grant *Grant) {
-	grant.Reservation.Group = c.Group
-	g := s.groups[c.Group]
-	if g == nil || !g.pool.admits(v) {
+func (s *Scheduler) grantFromGroup(now Time, g *group, v *workerView, c Claim, grant *Grant) {
+	if !g.pool.admits(v) {
 		return
 	}
+	grant.Reservation.Kind = g.backlog.describe()
 	size := 0
-	for room := c.Room; g.ready > 0 && room.forLane(g.lane) > 0 && size < grantBytes; room = room.take(g.lane) {
+	for room := c.Room; g.ready > 0 && room.forLane(g.lane) > 0 && size < grantBytes && s.mayBind(g.backlog, v); room = room.take(g.lane) {
 		grant.Tasks = s.assign(now, g, v, 1, grant.Tasks, &size)
 	}
 	if !s.policy.pooled {
@@ -91,26 +84,28 @@ func (s *Scheduler) grantFromGroup(now Time, v *workerView, c Claim, grant *Gran
 	}
 }
 
-// bind fills the room with the best-ranked tasks that the worker can run.
-func (s *Scheduler) bind(now Time, v *workerView, room Room, long bool) (tasks []Assignment, left Room) {
-	for size := 0; room.Slots > 0 && size < grantBytes; {
-		g := s.best(v, room, long)
+func (s *Scheduler) mayBind(b *backlog, v *workerView) bool { return b.allows(v) && s.allowance(b) > 0 }
+
+// bind fills the room with the best-ranked tasks of a backlog that the worker can run.
+func (s *Scheduler) bind(now Time, b *backlog, v *workerView, room Room, long bool) (tasks []Assignment, left Room) {
+	for size := 0; room.Slots > 0 && size < grantBytes && s.mayBind(b, v); {
+		g := b.best(v, room, long)
 		if g == nil {
 			break
 		}
 		room = room.take(g.lane)
-		tasks = s.assign(now, g, v, s.perSlot(g), tasks, &size)
+		tasks = s.assign(now, nearest(g, v), v, s.perSlot(g), tasks, &size)
 	}
 	return tasks, room
 }
 
-func (s *Scheduler) best(v *workerView, room Room, long bool) (best *group) {
-	for _, p := range s.fleet.pools {
-		if p.waiting.total() == 0 || !p.admits(v) {
+func (b *backlog) best(v *workerView, room Room, long bool) (best *group) {
+	for _, q := range b.queues {
+		if !q.pool.admits(v) {
 			continue
 		}
 		for lane := ShortLane; lane <= LongLane; lane++ {
-			g := p.lanes[lane].First()
+			g := q.lanes[lane].First()
 			if g != nil && long == (lane == LongLane) && room.forLane(lane) > 0 && (best == nil || g.Before(best)) {
 				best = g
 			}
@@ -128,8 +123,10 @@ func (s *Scheduler) tiny(g *group) bool {
 
 // perSlot is how many tasks a slot gets at once. A job that may halt gets none ahead, since those
 // would start after the failure; nor does one that runs at most once, since a loss would end them all.
+// Nor do tasks whose number matters to resources, to spreading or to a cap.
 func (s *Scheduler) perSlot(g *group) int {
-	if !s.tiny(g) || g.job.Spec.HaltAfter > 0 || g.job.Spec.AtMostOnce {
+	j := g.job
+	if !s.tiny(g) || j.Spec.HaltAfter > 0 || j.Spec.AtMostOnce || g.pool.size != nil || j.running != nil || j.tenant.Cap > 0 {
 		return 1
 	}
 	return max(1, int(aheadWork/(g.mean()+aheadOverhead)))
@@ -141,15 +138,16 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, tasks [
 	if j.Counts.Running == 0 {
 		j.busySince = now
 	}
-	j.State = job.Running
+	j.State, g.served, g.servedAt = job.Running, true, now
+	telling := g.backlog.at(v).count + 1
 	limit = min(limit, g.ready)
 	tasks = slices.Grow(tasks, limit)
 	for n := 0; n < limit && (n == 0 || *size < grantBytes); n++ {
-		index, _ := g.unbound.Bind()
+		index, _ := g.unbound.take()
 		t, task := &j.progress[index], &j.tasks[index]
-		t.lane, t.ahead, t.telling = lane, n > 0, v.tellings+1
+		t.lane, t.ahead, t.telling = lane, n > 0, telling
 		t.attempt++
-		t.bindTo(v)
+		j.bind(t, v)
 		j.noteTry(index)
 		j.Counts.Pending--
 		j.Counts.Running++

@@ -47,6 +47,7 @@ func (j *Job) noteTry(index int) {
 	try := &Try{Index: index, Attempt: int(t.attempt), Failures: int(t.failures), Lane: t.lane, Ahead: t.ahead, LostOn: j.lostOn[index]}
 	if v := t.worker; v != nil {
 		try.Worker, try.Name = v.id, v.info.Name
+		try.Site, _ = v.info.Label(j.Spec.Spread.Label)
 	}
 	j.note(Entry{Kind: Tried, Try: try})
 }
@@ -91,21 +92,24 @@ func (s *Scheduler) resume(now Time, j *Job, from *SavedJob, out *Outbox) (err e
 	if len(j.tasks) != j.Counts.Total {
 		return fmt.Errorf("it has %d of its %d tasks", len(j.tasks), j.Counts.Total)
 	}
-	s.jobs[j.ID], j.estimate, j.busySince = j, s.classifier.guess(&j.Spec, j.tasks), now
+	var refusal *job.Error
+	if j.graph, refusal = job.NewGraph(&j.Spec, j.tasks); refusal != nil {
+		return refusal
+	}
+	if j.sited = from.Site != nil; j.sited {
+		j.site = *from.Site
+	}
+	s.enter(now, j, j.tasks)
+	for index, number := range s.grouped(j, j.tasks) {
+		j.progress[index] = taskState{added: j.arrival, group: int32(number), ended: !from.unfinished(index)}
+	}
 	for _, try := range from.Tries {
 		s.resumeTry(now, j, try)
 	}
 	if len(from.Tries) > 0 || from.Results.Count > 0 {
 		j.State = job.Running
 	}
-	for index, number := range s.grouped(j, j.tasks) {
-		t := &j.progress[index]
-		t.added, t.group, t.ended = j.arrival, int32(number), !from.unfinished(index)
-		if !t.ended && t.worker == nil {
-			j.groups[number].unbound.Add(index)
-			j.Counts.Pending++
-		}
-	}
+	j.resumeWaiting(now, from, out)
 	if from.Stopped > 0 {
 		cause := stopCauses[from.Stopped-1]
 		s.stop(now, j, cause, cause != halted || j.Spec.HaltNow, out)
@@ -113,6 +117,31 @@ func (s *Scheduler) resume(now Time, j *Job, from *SavedJob, out *Outbox) (err e
 	s.haltIfDue(now, j, out)
 	s.changed(j)
 	return nil
+}
+
+// resumeWaiting also skips the dependants of a failure whose entries were cut off from the failure's.
+func (j *Job) resumeWaiting(now Time, from *SavedJob, out *Outbox) {
+	var failed []int
+	for index := 0; j.graph != nil && index < len(j.progress); index++ {
+		if bit(from.Succeeded, index) {
+			for _, child := range j.graph.Children[index] {
+				j.graph.Parents[child]--
+			}
+		} else if j.progress[index].ended {
+			failed = append(failed, index)
+		}
+	}
+	j.noteReady()
+	for index := range j.progress {
+		if t := &j.progress[index]; !t.ended && t.worker == nil {
+			if j.Counts.Pending++; !j.blocked(index) {
+				j.groups[t.group].unbound.put(index, false)
+			}
+		}
+	}
+	for i := 0; i < len(failed) && from.Stopped == 0; i++ {
+		j.passOn(now, failed[i], false, j.tasks[failed[i]].ID, out)
+	}
 }
 
 func (s *Scheduler) resumeTry(now Time, j *Job, try Try) {
@@ -126,9 +155,10 @@ func (s *Scheduler) resumeTry(now Time, j *Job, try Try) {
 	}
 	v := s.absent[try.Worker]
 	if v == nil {
-		v = &workerView{id: try.Worker, info: &WorkerInfo{Name: try.Name}, gone: true}
+		v = &workerView{id: try.Worker, info: &WorkerInfo{Name: try.Name, Labels: map[string]string{}}, gone: true}
 		s.awaitReturn(v, now+resumePatience)
 	}
-	t.bindTo(v)
+	v.info.Labels[j.Spec.Spread.Label] = try.Site
+	j.bind(t, v)
 	j.Counts.Running++
 }

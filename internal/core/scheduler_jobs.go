@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/probe"
 )
 
 var (
@@ -28,13 +27,18 @@ type Submission struct {
 
 // Submit accepts a job, unless it has a task that no worker could run.
 func (s *Scheduler) Submit(now Time, sub Submission, out *Outbox) (*Job, *job.Error) {
-	j := &Job{Spec: sub.Spec, Tag: sub.Tag, arrival: now, streamed: sub.Streamed}
-	if err := s.checkNeeds(j, sub.Tasks); err != nil {
+	s.sweep()
+	j := &Job{Spec: sub.Spec, Tag: sub.Tag, arrival: now, streamed: sub.Streamed, sealed: !sub.Open}
+	var err *job.Error
+	if j.graph, err = job.NewGraph(&j.Spec, sub.Tasks); err == nil {
+		err = s.checkNeeds(j, sub.Tasks)
+	}
+	if err != nil {
 		return nil, err
 	}
 	s.lastJob++
-	j.ID, j.sealed, j.estimate = s.lastJob, !sub.Open, s.classifier.guess(&j.Spec, sub.Tasks)
-	s.jobs[j.ID] = j
+	j.ID = s.lastJob
+	s.enter(now, j, sub.Tasks)
 	if s.id.Durable() {
 		j.journal = &s.journal
 		j.note(Entry{Kind: Begun, Spec: &j.Spec})
@@ -45,10 +49,22 @@ func (s *Scheduler) Submit(now Time, sub Submission, out *Outbox) (*Job, *job.Er
 	return j, nil
 }
 
+func (s *Scheduler) enter(now Time, j *Job, tasks []job.Task) {
+	s.jobs[j.ID], j.estimate, j.busySince = j, s.classifier.guess(&j.Spec, tasks), now
+	j.tenant = s.tenants.named(j.Spec.Tenant)
+	j.tenant.users++
+	if j.relaxAt, j.soft = Never, j.Spec.Spread.Soft || j.Spec.Together.Soft; j.Spec.Spread.Label != "" {
+		j.running = map[string]int{}
+	}
+}
+
 // Add appends valid tasks to an open job: all of them, or none.
 func (s *Scheduler) Add(now Time, j *Job, tasks []job.Task, out *Outbox) *job.Error {
 	if j.sealed {
 		return job.Errorf(job.Invalid, "job: it is sealed, and takes no more tasks")
+	}
+	if j.graph != nil || slices.ContainsFunc(tasks, func(t job.Task) bool { return len(t.After()) > 0 }) {
+		return job.Errorf(job.Invalid, "job: after: it orders only tasks that are submitted together")
 	}
 	if err := s.checkNeeds(j, tasks); err != nil {
 		return err
@@ -96,24 +112,34 @@ func (s *Scheduler) Awaits(worker NodeID, id AttemptID) *Job {
 	return nil
 }
 
-func needOf(j *Job, t *job.Task) Need { return Need{Func: t.Func, Require: j.Spec.RequireOf(t)} }
-
-// sameNeed spares most tasks the look-up of their pool.
-func sameNeed(tasks []job.Task, i int) bool {
-	return i > 0 && tasks[i].Func == tasks[i-1].Func && tasks[i].Overrides == nil && tasks[i-1].Overrides == nil
-}
-
+// checkNeeds refuses tasks that no worker could run, or that are of too many kinds.
 func (s *Scheduler) checkNeeds(j *Job, tasks []job.Task) *job.Error {
-	if j.Spec.WaitForWorkers {
-		return nil
-	}
+	var few [1]Need
+	var seen map[needKey]bool
+	needs := few[:0]
 	for i := range tasks {
 		if sameNeed(tasks, i) {
 			continue
 		}
-		if need := needOf(j, &tasks[i]); s.fleet.pool(need).slots.Len() == 0 {
-			return s.fleet.refusal(len(j.tasks)+i, need)
+		need := needOf(&j.Spec, &tasks[i])
+		if i > 0 && seen == nil {
+			seen = map[needKey]bool{needOf(&j.Spec, &tasks[0]).key(): true}
 		}
+		if key := need.key(); seen[key] || j.groupOf(key) >= 0 {
+			continue
+		} else if seen != nil {
+			seen[key] = true
+		}
+		if needs = append(needs, need); len(needs)+len(j.groups) > job.MaxNeeds {
+			return job.Errorf(job.TooLarge, "job: tasks: they have over %d combinations of func, require, resources and prefer; split the job", job.MaxNeeds)
+		}
+		if hard := j.hard(need); !j.Spec.WaitForWorkers && s.fleet.pool(hard).workers == 0 {
+			return s.refusal(len(j.tasks)+i, hard)
+		}
+	}
+	if together := j.Spec.Together; together.Label != "" && !together.Soft && !j.Spec.WaitForWorkers && len(needs) > 0 && len(s.sites(j, needs)) == 0 {
+		return job.Errorf(job.Unschedulable, "job: together: no one value of the label %.100q has workers for all of the tasks; "+
+			"start such workers, or set wait_for_workers", together.Label)
 	}
 	return nil
 }
@@ -129,9 +155,14 @@ func (s *Scheduler) append(now Time, j *Job, tasks []job.Task, out *Outbox) {
 	j.Counts.Total += len(tasks)
 	j.Counts.Pending += len(tasks)
 
+	idle := !slices.ContainsFunc(j.groups, func(g *group) bool { return g.unbound.Len() > 0 })
 	for i, number := range s.grouped(j, tasks) {
-		j.progress = append(j.progress, taskState{added: now, group: int32(number)})
-		j.groups[number].unbound.Add(first + i)
+		if j.progress = append(j.progress, taskState{added: now, group: int32(number)}); !j.blocked(first + i) {
+			j.groups[number].unbound.put(first+i, false)
+		}
+	}
+	if j.fresh = j.fresh || j.soft && (idle || j.relaxAt == Never && !j.relaxed); !j.sited && j.mayResite() {
+		s.chooseSite(now, j, out)
 	}
 	if j.stopped != nil {
 		s.stop(now, j, j.stopped, false, out)
@@ -146,7 +177,7 @@ func (s *Scheduler) grouped(j *Job, tasks []job.Task) iter.Seq2[int, int] {
 		number := 0
 		for i := range tasks {
 			if !sameNeed(tasks, i) {
-				number = s.groupFor(j, needOf(j, &tasks[i]))
+				number = s.groupFor(j, needOf(&j.Spec, &tasks[i]))
 			}
 			if !yield(i, number) {
 				return
@@ -155,15 +186,31 @@ func (s *Scheduler) grouped(j *Job, tasks []job.Task) iter.Seq2[int, int] {
 	}
 }
 
-func (s *Scheduler) groupFor(j *Job, need Need) int {
-	need.Avoid = j.aside.avoid()
-	p := s.fleet.pool(need)
-	if number := slices.IndexFunc(j.groups, func(g *group) bool { return g.pool == p }); number >= 0 {
+// groupOf is the number of the group with a need, or -1.
+func (j *Job) groupOf(key needKey) int {
+	if number, known := j.byNeed[key]; known || len(j.groups) == 1 && j.groups[0].need.key() == key {
 		return number
 	}
-	p.users++
+	return -1
+}
+
+func (s *Scheduler) groupFor(j *Job, need Need) int {
+	key := need.key()
+	if number := j.groupOf(key); number >= 0 {
+		return number
+	}
+	if len(j.groups) == 1 {
+		j.byNeed = map[needKey]int{j.groups[0].need.key(): 0}
+	}
+	if j.byNeed != nil {
+		j.byNeed[key] = len(j.groups)
+	}
 	s.lastGroup++
-	g := &group{id: s.lastGroup, job: j, pool: p, nextRound: Never}
+	g := &group{id: s.lastGroup, job: j, need: need, nextRound: Never, starvation: starvation{starvesAt: Never}}
+	if j.soft = j.soft || len(need.Prefer) > 0; j.graph != nil {
+		g.unbound.byPath = &byPath{paths: j.graph.Path}
+	}
+	s.enqueue(g, s.backlogOf(j, &need), s.poolFor(j, need))
 	s.groups[g.id] = g
 	j.groups = append(j.groups, g)
 	return len(j.groups) - 1
@@ -174,10 +221,14 @@ func (s *Scheduler) stop(now Time, j *Job, as *job.Result, running bool, out *Ou
 	j.stopped = as
 	j.note(Entry{Kind: JobStopped, Number: slices.Index(stopCauses, as)})
 	for _, g := range j.groups {
-		for index, ok := g.unbound.Bind(); ok; index, ok = g.unbound.Bind() {
+		for index, ok := g.unbound.take(); ok; index, ok = g.unbound.take() {
 			j.finish(now, index, *as, out)
 		}
-		g.unbound = probe.Unbound{}
+	}
+	for index := 0; j.graph != nil && j.Counts.Pending > 0 && index < len(j.progress); index++ {
+		if j.blocked(index) {
+			j.finish(now, index, *as, out)
+		}
 	}
 	told := map[*workerView]bool{}
 	for index := 0; running && j.Counts.Running > 0; index++ {
@@ -210,12 +261,13 @@ func (s *Scheduler) retire(j *Job, out *Outbox) {
 	j.note(Entry{Kind: JobEnded, Number: int(j.State)})
 	s.classifier.remember(j)
 	for _, g := range j.groups {
-		g.pool.users--
+		s.enqueue(g, nil, nil)
 		delete(s.groups, g.id)
 	}
 	s.timers.Remove(j)
+	j.tenant.users--
 	delete(s.jobs, j.ID)
-	j.tasks, j.progress, j.groups, j.lostOn, j.aside, j.Paused = nil, nil, nil, nil, nil, false
+	j.tasks, j.progress, j.groups, j.byNeed, j.graph, j.lostOn, j.aside, j.Paused = nil, nil, nil, nil, nil, nil, nil, false
 	out.Ended = append(out.Ended, j)
 }
 

@@ -27,7 +27,13 @@ func (s *Scheduler) SchedulerDown(id NodeID) {
 	s.central.forget(func(owner NodeID) bool { return owner == id })
 }
 
-func (s *Scheduler) leftToCentral(g *group) bool { return g.lane == LongLane && s.centralID != 0 }
+// hasCentral reports whether the central may place a job's long tasks. It could not keep up with
+// where those of a job that spreads may go.
+func (s *Scheduler) hasCentral(j *Job) bool {
+	return s.centralID != 0 && j.running == nil && !j.tenant.probesItself()
+}
+
+func (s *Scheduler) leftToCentral(g *group) bool { return g.lane == LongLane && s.hasCentral(g.job) }
 
 // demand keeps the central's picture of a group good enough. Too high a count costs only claims
 // that find nothing, so a falling one is not reported until it reaches zero.
@@ -42,6 +48,7 @@ func (s *Scheduler) demand(now Time, g *group, out *Outbox) {
 		return
 	}
 	d := &Demand{Group: g.id, Need: g.pool.need, Tasks: g.ready, Priority: j.Spec.Priority, Age: now - j.arrival, Mean: mean}
+	d.Tenant, d.Weight, d.Deadline = j.tenant.name, j.tenant.effective, j.nearDeadline()
 	if !s.policy.pooled {
 		d.Tasks -= g.covered
 	}

@@ -3,28 +3,17 @@ package core
 import (
 	"slices"
 	"time"
-
-	"github.com/harrier-sched/harrier/probe"
 )
 
-// pooled is the state behind reservations that name the scheduler instead of one of its groups.
+// pooled is the state behind reservations that name a backlog instead of one of its groups.
 type pooled struct {
-	holders  []*workerView // may hold a reservation
-	cancelAt Time
+	cancelAt Time // the earliest of the backlogs'
 	hungry   []hunger
 	calm     int // carried tasks since one was handed back
 
-	flag     Flag
-	flagAt   Time
-	flagged  Time   // when the flag last changed
-	flagLead *group // whose rank it gives
-}
-
-// hunger is a claim that found too few tasks.
-type hunger struct {
-	worker *workerView
-	room   Room
-	at     Time
+	flag    Flag
+	flagAt  Time
+	flagged Time // when the flag last changed
 }
 
 // firstRound probes for the tasks that have become ready.
@@ -65,66 +54,73 @@ func (s *Scheduler) nextRound(now Time, g *group, out *Outbox) {
 	g.lastReady, g.nextRound = g.ready, now+g.pause
 }
 
-// round samples slots for some tasks of a group and probes their workers, one message each.
+// round samples places for some tasks of a group and probes their workers, one message each.
 func (s *Scheduler) round(now Time, g *group, tasks int, carry bool, out *Outbox) {
-	lane, rank, perSlot := g.lane, g.rank, s.perSlot(g)
-	s.sample(g, (tasks+perSlot-1)/perSlot, carry)
+	b, lane, rank, perSlot := g.backlog, g.lane, g.rank, s.perSlot(g)
+	if tasks = min(tasks, s.allowance(b)); tasks > 0 {
+		s.sample(g, (tasks+perSlot-1)/perSlot, carry)
+	}
 
 	first := len(out.Sends)
 	for _, v := range s.drawn {
 		p := &Probe{}
 		if v.carry > 0 {
-			general := min(v.carry, v.general())
-			p.Tasks, _ = s.bind(now, v, Room{Slots: v.carry, General: general, Pilots: general}, false)
+			general := min(v.carry, g.pool.placesIn(v, v.general()))
+			p.Tasks, _ = s.bind(now, b, v, Room{Slots: v.carry, General: general, Pilots: general}, false)
 			s.calm += v.carry
 		}
 		out.send(v.id, p)
 	}
 	// Only now is it known what is left to reserve for.
 	for i, v := range s.drawn {
-		r := s.backlogFor(now, v)
+		r, _ := s.reservationFor(now, b, v)
 		if spare := v.drawn - v.carry; spare > 0 {
 			if r.Want.total() == 0 {
 				r.Priority, r.Due = rank.Priority, rank.Due-now
 			}
 			r.Want[lane] = max(r.Want[lane], min(spare, probesPerTask*tasks))
 		}
+		r.Narrow = s.fleet.narrow(g.pool)
 		out.Sends[first+i].Message.(*Probe).Reservation = r
-		s.noteTold(now, v, r)
+		s.noteTold(now, b, v, r)
 		v.drawn, v.carry = 0, 0
 	}
 	s.drawn = emptied(s.drawn)
 	g.covered = g.ready
 }
 
-// sample draws two slots for each that is needed into s.drawn, passing over those known to be of
-// no use. If tasks may be carried, it marks up to the needed number of slots that may be free.
+// sample draws two places for each that is needed into s.drawn, passing over those known to be of
+// no use. If tasks may be carried, it marks up to the needed number of places that may be free.
 // While carried tasks always start, it stops at those: the spare probes would buy nothing.
 func (s *Scheduler) sample(g *group, needed int, carry bool) {
+	p, b := g.pool, g.backlog
 	probes, draws := probesPerTask*needed, drawsPerProbe*probesPerTask*needed
 	toCarry := 0
 	if carry {
 		toCarry = needed
 	}
 	g.spared = !carry || s.calm < calmTasks
-	if slots := g.pool.slots.Len(); slots <= smallPool && (!carry || g.nextRound != Never) {
+	if places := p.places.Len(); places <= smallPool && (!carry || g.nextRound != Never) {
 		// Chance has failed once, and asking everyone costs little.
-		probes, g.spared = max(probes, slots), true
+		probes, g.spared = max(probes, places), true
 	}
-	for v, slot := range g.pool.slots.Draw(s.rng) {
+	// Work that has a choice first leaves alone the workers that other work is short of.
+	steer := carry && !s.fleet.narrow(p)
+	// Occupancy is gossip, so the later rounds do without it.
+	early := g.nextRound != Never || g.rounds < 4
+	for v, place := range p.places.Draw(s.rng) {
 		if draws--; draws < 0 || toCarry == 0 && (probes <= 0 || !g.spared) {
 			break
 		}
-		// Occupancy is gossip, so the later rounds do without it.
-		underLong := slot < v.occupancy.Long && (g.nextRound != Never || g.rounds < 4)
-		switch {
-		case underLong, slot >= v.slotsFor(g.lane), !v.usable():
+		long := p.underLong(v)
+		if early && place < long || place >= p.placesIn(v, v.slotsFor(g.lane)) || !v.usable() || steer && v.occupancy.Sought || !b.allows(v) {
 			continue
-		case toCarry > 0 && v.told.total() == 0 && slot >= v.occupancy.Long+v.own &&
-			(g.lane == ShortLane || slot < v.general()):
+		}
+		switch told := b.at(v); {
+		case toCarry > 0 && told.want.total() == 0 && place >= long+v.own && (g.lane == ShortLane || place < p.placesIn(v, v.general())):
 			v.carry++
 			toCarry--
-		case probes <= toCarry, v.told[g.lane] > 0 && !g.rank.Before(v.toldRank):
+		case probes <= toCarry, told.want[g.lane] > 0 && !g.rank.Before(told.rank):
 			continue
 		}
 		if v.drawn++; v.drawn == 1 {
@@ -140,16 +136,16 @@ func (s *Scheduler) sample(g *group, needed int, carry bool) {
 	}
 }
 
-// onBounce notes that a worker had no slot for a carried task, and so keeps a reservation, unless
+// onBounce notes that a worker had no room for a carried task, and so keeps a reservation, unless
 // a message that crossed the hand-back has replaced that.
 func (s *Scheduler) onBounce(now Time, t *taskState, g *group) {
 	s.calm = 0
-	if v := t.worker; t.telling == v.tellings {
-		if v.told.total() == 0 {
-			v.toldRank = g.rank
+	if told := g.backlog.at(t.worker); t.telling == told.count {
+		if told.want.total() == 0 {
+			told.rank = g.rank
 		}
-		v.told[t.lane]++
-		s.list(v)
+		told.want[t.lane]++
+		s.list(g.backlog, t.worker)
 	}
 	if g.spared {
 		// The spare probes may yet serve it, so it waits for the next round.
@@ -160,147 +156,3 @@ func (s *Scheduler) onBounce(now Time, t *taskState, g *group) {
 		}
 	}
 }
-
-// backlogFor is the waiting work that a worker could run; with a nil worker, all of it.
-func (s *Scheduler) backlogFor(now Time, v *workerView) Reservation {
-	r, _ := s.backlogAndLead(now, v)
-	return r
-}
-
-func (s *Scheduler) backlogAndLead(now Time, v *workerView) (r Reservation, best *group) {
-	for _, p := range s.fleet.pools {
-		if p.waiting.total() == 0 || v != nil && !p.admits(v) {
-			continue
-		}
-		for lane := ShortLane; lane <= LongLane; lane++ {
-			g := p.lanes[lane].First()
-			if g == nil || v != nil && v.slotsFor(lane) == 0 {
-				continue
-			}
-			r.Want[lane] += p.waiting[lane]
-			// Long work is served last, so its rank counts only when there is no other.
-			if long := lane == LongLane; best == nil || best.lane == LongLane && !long ||
-				(best.lane == LongLane) == long && g.Before(best) {
-				best = g
-			}
-		}
-	}
-	if best != nil {
-		r.Priority, r.Due = best.rank.Priority, best.rank.Due-now
-	}
-	return r, best
-}
-
-func (s *Scheduler) noteTold(now Time, v *workerView, r Reservation) {
-	v.told, v.toldRank = r.Want, probe.Rank{Priority: r.Priority, Due: now + r.Due}
-	v.tellings++
-	if r.Want.total() > 0 {
-		s.list(v)
-	}
-}
-
-func (s *Scheduler) list(v *workerView) {
-	if !v.listed {
-		v.listed = true
-		s.holders = append(s.holders, v)
-	}
-}
-
-// offer carries waiting tasks to slots that a worker has just said are free.
-func (s *Scheduler) offer(now Time, v *workerView, room Room, out *Outbox) {
-	if room.Slots == 0 || !v.usable() {
-		return
-	}
-	if tasks, _ := s.bind(now, v, room, false); len(tasks) > 0 {
-		p := &Probe{Tasks: tasks, Reservation: s.backlogFor(now, v)}
-		s.noteTold(now, v, p.Reservation)
-		out.send(v.id, p)
-	}
-}
-
-func (s *Scheduler) noteHungry(now Time, v *workerView, room Room) {
-	s.forgetOldHunger(now)
-	if room.Slots > 0 {
-		s.hungry = append(s.hungry, hunger{v, room, now})
-	}
-}
-
-func (s *Scheduler) forgetOldHunger(now Time) {
-	for len(s.hungry) > 0 && now-s.hungry[0].at > s.roundTrip {
-		s.hungry = s.hungry[1:]
-	}
-}
-
-// offerToHungry sends tasks that came back to workers that were just told "none".
-func (s *Scheduler) offerToHungry(now Time, out *Outbox) {
-	s.forgetOldHunger(now)
-	for len(s.hungry) > 0 && s.hasBacklog() {
-		h := s.hungry[len(s.hungry)-1]
-		s.hungry = s.hungry[:len(s.hungry)-1]
-		s.offer(now, h.worker, h.room, out)
-	}
-}
-
-func (s *Scheduler) hasBacklog() bool {
-	return slices.ContainsFunc(s.fleet.pools, func(p *pool) bool { return p.waiting.total() > 0 })
-}
-
-// watchBacklog withdraws reservations once nothing waits. They linger for a moment, since carried
-// tasks may come back. It also keeps a raised flag from giving the rank of a group that has left
-// the lead, which would draw slots away from better work elsewhere.
-func (s *Scheduler) watchBacklog(now Time) {
-	_, lead := s.backlogAndLead(now, nil)
-	if lead != nil {
-		s.cancelAt = Never
-	} else if len(s.holders) > 0 && s.cancelAt == Never {
-		s.cancelAt = now + s.roundTrip
-	}
-	switch {
-	case s.flagLead == nil && lead == nil:
-		s.flagAt = Never
-	case s.flagLead != nil && s.flagLead != lead:
-		s.raiseFlag(now)
-	}
-}
-
-func (s *Scheduler) cancelSpare(out *Outbox) {
-	cancel := &Cancel{}
-	for _, v := range s.holders {
-		if v.told.total() > 0 && !v.gone {
-			out.send(v.id, cancel)
-			v.tellings++
-		}
-		v.told, v.listed = Want{}, false
-	}
-	s.holders, s.cancelAt = emptied(s.holders), Never
-}
-
-// raiseFlag has the flag brought up to date as soon as its rate allows. A lowered one goes up only
-// if the backlog lasts: gossip is slow, and would send workers after tasks that are long gone.
-func (s *Scheduler) raiseFlag(now Time) {
-	if s.flagLead == nil {
-		s.flagAt = min(s.flagAt, now+flagInterval)
-		return
-	}
-	s.flagAt = min(s.flagAt, max(now, s.flagged+flagInterval))
-}
-
-// publishFlag asks about as many idle workers to answer as there are tasks. Probes have found few
-// idle slots by now, so it reckons with a fiftieth of all, and asks more each time.
-func (s *Scheduler) publishFlag(now Time, out *Outbox) {
-	s.flagAt = Never
-	backlog, lead := s.backlogAndLead(now, nil)
-	if !s.policy.pooled {
-		backlog, lead = Reservation{}, nil
-	}
-	s.flagLead = lead
-	odds := 0.0
-	if tasks := backlog.Want.total(); tasks > 0 {
-		odds = min(1, max(2*s.flag.Odds, float64(probesPerTask*tasks*50)/float64(max(1, s.fleet.slots))))
-	}
-	s.flag, s.flagged = Flag{Version: s.flag.Version + 1, Backlog: backlog, Odds: odds}, now
-	out.FlagChanged = true
-}
-
-// Flag is the backlog flag to gossip.
-func (s *Scheduler) Flag() Flag { return s.flag }

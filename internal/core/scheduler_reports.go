@@ -33,6 +33,7 @@ func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 		}
 	}
 	for _, j := range s.dirty {
+		s.refresh(now, j, out)
 		s.requeue(j)
 	}
 

@@ -1,6 +1,10 @@
 package core
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
 
 // This file is the probing of the policies whose reservations are for one group.
 
@@ -23,7 +27,7 @@ func (s *Scheduler) reserveFor(g *group, out *Outbox) {
 		probes, refusals = max(probes, s.policy.minProbes), s.policy.refusals
 	}
 	g.covered = g.ready
-	s.scatter(g, probes, refusals, func(v *workerView, slot int) bool { return slot < v.slotsFor(g.lane) }, out)
+	s.scatter(g, probes, refusals, func(v *workerView, place int) bool { return place < g.pool.placesIn(v, v.slotsFor(g.lane)) }, out)
 }
 
 // scatter sends probes to random slots that pass a filter, going round again if there are too
@@ -31,8 +35,8 @@ func (s *Scheduler) reserveFor(g *group, out *Outbox) {
 func (s *Scheduler) scatter(g *group, probes, refusals int, filter func(*workerView, int) bool, out *Outbox) bool {
 	for before := -1; probes > 0 && probes != before; {
 		before = probes
-		for v, slot := range g.pool.slots.Draw(s.rng) {
-			if !v.usable() || !filter(v, slot) {
+		for v, slot := range g.pool.places.Draw(s.rng) {
+			if !v.usable() || !g.backlog.allows(v) || !filter(v, slot) {
 				continue
 			}
 			if v.drawn++; v.drawn == 1 {
@@ -68,7 +72,7 @@ func (s *Scheduler) reserveAt(g *group, v *workerView, count, refusals int, out 
 }
 
 func (g *group) reservation(tasks int) Reservation {
-	return Reservation{Group: g.id, Want: wantOf(g.lane, tasks), Mean: g.job.estimate.Mean()}
+	return Reservation{Group: g.id, Want: wantOf(g.lane, tasks), Mean: g.job.estimate.Mean(), Kind: g.backlog.describe()}
 }
 
 // stays reports whether a reservation for one group outlives the claims that it causes.
@@ -80,6 +84,11 @@ func (s *Scheduler) spend(g *group, v *workerView, c Claim, grant *Grant) {
 	switch {
 	case g.ready == 0 && g.held[v] > 0:
 		g.held[v] = 0 // the grant itself says so
+	case s.policy.stays(g.lane) && !g.backlog.allows(v):
+		grant.Reservation.Want = Want{}
+		g.unhold(v, job.MaxTasks)
+		g.covered = max(0, g.covered-1)
+		s.touch(g.job)
 	case s.policy.stays(g.lane):
 	default:
 		g.unhold(v, c.Room.Slots)

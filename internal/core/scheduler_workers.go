@@ -19,8 +19,8 @@ func (s *Scheduler) WorkerUp(now Time, info *WorkerInfo, status WorkerStatus, he
 	before := s.absent[v.id]
 	var unwanted []AttemptID
 	for _, id := range held {
-		if t := s.jobs[id.Job].live(before, id); t != nil {
-			t.bindTo(v)
+		if j := s.jobs[id.Job]; j.live(before, id) != nil {
+			j.bind(&j.progress[id.Index], v)
 		} else {
 			unwanted = append(unwanted, id)
 		}
@@ -38,10 +38,42 @@ func (s *Scheduler) welcome(now Time, v *workerView, out *Outbox) {
 	if len(s.jobs) == 0 {
 		return
 	}
-	s.solicitAgain(func(g *group) bool { return !s.policy.pooled && g.pool.admits(v) })
-	if backlog := s.backlogFor(now, v); s.policy.pooled && backlog.Want.total() > 0 && v.usable() {
-		s.noteTold(now, v, backlog)
-		out.send(v.id, &Probe{Reservation: backlog})
+	s.reviewSoon(now, v, !s.policy.pooled)
+	for i := 0; i < len(s.open) && s.policy.pooled && v.usable(); i++ {
+		if r, lead := s.reservationFor(now, s.open[i], v); lead != nil {
+			s.noteTold(now, s.open[i], v, r)
+			out.send(v.id, &Probe{Reservation: r})
+		}
+	}
+}
+
+// review is the going over of all jobs that follows a change of workers. Changes come in floods, as
+// when a network fails, so they share one.
+type review struct {
+	reviewAt Time
+	next     Time          // the earliest for another
+	reprobe  []*WorkerInfo // whose pools need probes anew
+}
+
+func (s *Scheduler) reviewSoon(now Time, v *workerView, reprobe bool) {
+	if len(s.jobs) == 0 {
+		return
+	}
+	if s.reviewAt = max(now, s.review.next); reprobe {
+		s.reprobe = append(s.reprobe, v.info)
+	}
+}
+
+func (s *Scheduler) reviewJobs(now Time, out *Outbox) {
+	changed := s.reprobe
+	s.review = review{reviewAt: Never, next: now + reviewInterval}
+	s.solicitAgain(func(g *group) bool {
+		return slices.ContainsFunc(changed, func(w *WorkerInfo) bool { return w.admits(&g.pool.need) })
+	})
+	for _, j := range s.dirty {
+		if j.mayResite() && j.groups[0].pool.workers == 0 {
+			s.chooseSite(now, j, out)
+		}
 	}
 }
 
@@ -67,7 +99,7 @@ func (s *Scheduler) unlink(now Time, id NodeID, out *Outbox) {
 	if v.attempts > 0 {
 		s.awaitReturn(v, now+awayPatience)
 	}
-	s.reservationsLost(v)
+	s.reservationsLost(now, v)
 	s.central.workerDown(now, v, out)
 }
 
@@ -102,9 +134,16 @@ func (s *Scheduler) writeOff(now Time, v *workerView, died bool, out *Outbox) {
 	}
 }
 
-func (s *Scheduler) reservationsLost(v *workerView) {
-	v.told, v.vacant = Want{}, [2]int{}
-	s.solicitAgain(func(g *group) bool { return g.pool.admits(v) })
+func (s *Scheduler) reservationsLost(now Time, v *workerView) {
+	v.told.want, v.vacant = Want{}, [2]int{}
+	for _, b := range s.byKey {
+		if told := b.told[v]; told != nil && told.listed {
+			told.want = Want{}
+		} else if v.gone {
+			delete(b.told, v)
+		}
+	}
+	s.reviewSoon(now, v, true)
 }
 
 // lose writes an attempt off. Losses have a budget of their own, so that a task that kills its
@@ -135,7 +174,7 @@ func (j *Job) charge(index int, worker string) {
 func (s *Scheduler) onStatus(now Time, v *workerView, status WorkerStatus, out *Outbox) {
 	s.fleet.setStatus(v, status)
 	if status.Draining {
-		s.reservationsLost(v)
+		s.reservationsLost(now, v)
 		return
 	}
 	s.welcome(now, v, out)

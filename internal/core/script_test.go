@@ -264,7 +264,9 @@ func (s *script) step(n *node, call func(*Outbox)) {
 	}
 	if out.FlagChanged {
 		flag := words{name, "flags"}
-		flag.reservation(n.scheduler.Flag().Backlog)
+		for _, r := range n.scheduler.Flag().Backlogs {
+			flag.reservation(r)
+		}
 		flag.add(len(flag) == 2, "nothing")
 		effects.add(true, "%s", strings.Join(flag, " "))
 	}

@@ -224,8 +224,8 @@ func (w *world) start(n *node, a *Attempt) {
 	must(n.slots[a.Slot] == nil && a.Slot < n.info.Slots, "slot %d is overbooked", a.Slot)
 	must(!n.stopped[key], "%v started after its Stop", a.ID)
 	tracked := w.jobs[key]
-	need := needOf(tracked.job, &a.Task)
-	must(n.info.admits(&need) == fits, "%v started on a worker that cannot run it", a.ID)
+	need := needOf(&tracked.job.Spec, &a.Task)
+	must(n.info.admits(&need), "%v started on a worker that cannot run it", a.ID)
 	e := &execution{a, a.Lane}
 	n.slots[a.Slot] = e
 	checkReserve(n, a.Lane)
@@ -271,7 +271,7 @@ func (w *world) spread(from *node, out *Outbox) {
 func post(now Time, w *Worker, from NodeID, flag Flag, out *Outbox) {
 	posted := PostedFlag{Scheduler: from, At: now, Flag: flag}
 	w.board.Flags = slices.DeleteFunc(w.board.Flags, func(f PostedFlag) bool { return f.Scheduler == from })
-	if flag.Backlog.Want.total() > 0 {
+	if flag.Raised() {
 		w.board.Flags = append(w.board.Flags, posted)
 		w.FlagRaised(now, &posted, out)
 	}

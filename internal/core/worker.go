@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/probe"
 )
 
@@ -24,11 +25,12 @@ type PostedFlag struct {
 
 // WorkerConfig sets a worker up.
 type WorkerConfig struct {
-	ID     NodeID
-	Slots  int
-	Policy Policy
-	Board  *Board
-	Rand   *rand.Rand
+	ID        NodeID
+	Slots     int
+	Resources job.Resources
+	Policy    Policy
+	Board     *Board
+	Rand      *rand.Rand
 }
 
 // Worker fills its slots from the reservations that schedulers leave with it.
@@ -49,7 +51,11 @@ type Worker struct {
 	held      int     // slots that they hold
 	heldLong  int     // of those, the ones held for long tasks
 
+	withholding bool // the queue may have a reservation that withholds
+	soughtUntil Time
+
 	slots
+	shares
 	longWork
 }
 
@@ -57,7 +63,8 @@ type Worker struct {
 func NewWorker(cfg WorkerConfig) *Worker {
 	return &Worker{
 		id: cfg.ID, policy: cfg.Policy, board: cfg.Board, rng: cfg.Rand,
-		slots: slots{total: cfg.Slots, nextTimeout: Never, holdUntil: Never},
+		soughtUntil: Never,
+		slots:       slots{total: cfg.Slots, capacity: cfg.Resources, free: cfg.Resources, nextTimeout: Never, holdUntil: Never},
 	}
 }
 
@@ -115,6 +122,8 @@ func (w *Worker) Receive(now Time, from NodeID, m Message, out *Outbox) {
 		w.writeOff(o, func(id AttemptID) bool { return id.Job == m.Job }, out)
 	case *Settled:
 		w.onSettled(o, m.Attempts, out)
+	case *Withhold:
+		w.onWithhold(now, o, m.Reservation)
 	case *Place:
 		w.onPlace(now, o, m, out)
 	}
@@ -123,7 +132,7 @@ func (w *Worker) Receive(now Time, from NodeID, m Message, out *Outbox) {
 
 // NextWake is when Tick is due.
 func (w *Worker) NextWake() Time {
-	wake := min(w.nextTimeout, w.holdUntil)
+	wake := min(w.nextTimeout, w.holdUntil, w.soughtUntil)
 	for _, c := range w.claims {
 		if c.holds > 0 {
 			wake = min(wake, c.expires)
@@ -142,6 +151,9 @@ func (w *Worker) Tick(now Time, out *Outbox) {
 	if w.nextTimeout <= now {
 		w.timeOut(now, out)
 	}
+	if w.soughtUntil <= now {
+		w.setSought(Never, out)
+	}
 	if w.holdUntil <= now {
 		w.handBackAhead(now)
 	}
@@ -151,9 +163,12 @@ func (w *Worker) Tick(now Time, out *Outbox) {
 // settle ends each event: it finds work for the free slots, and sends each owner one report.
 func (w *Worker) settle(now Time, out *Outbox) {
 	w.startAhead(now, out)
+	w.accrue(now)
 	w.claimFreeSlots(now)
+	w.accrue(now)
 	for _, o := range w.reporting {
-		o.report.Room, o.report.Occupancy = w.room(), w.occupancy
+		o.report.Room, _ = w.spare(w.room(), nil)
+		o.report.Occupancy = w.occupancy
 		out.send(o.id, o.report)
 		o.report = nil
 	}

@@ -1,17 +1,25 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/probe"
 )
+
+// vacancies is the room that the central counts on.
+type vacancies struct {
+	slots     [2]int // by kind
+	resources job.Resources
+}
 
 // longWork is a worker's dealings with the central, and with short work stuck behind long.
 type longWork struct {
 	occupancy   Occupancy
 	central     NodeID
-	announced   [2]int // the vacancies that the central counts on, by kind
+	announced   vacancies
 	loadChanged bool
 
 	longMap        LongMap
@@ -26,7 +34,7 @@ func (w *Worker) Occupancy() Occupancy { return w.occupancy }
 // SetCentral names the linked scheduler that places long tasks, or zero for none.
 func (w *Worker) SetCentral(now Time, id NodeID, out *Outbox) {
 	if id != w.central {
-		w.central, w.announced, w.loadChanged = id, [2]int{}, w.occupancy.Long > 0
+		w.central, w.announced, w.loadChanged = id, vacancies{}, w.occupancy.Long > 0
 		w.settle(now, out)
 	}
 }
@@ -40,9 +48,11 @@ func (w *Worker) onPlace(now Time, central *owner, p *Place, out *Outbox) {
 		if p.Guaranteed {
 			kind = guaranteedSlot
 		} else {
-			tasks = min(tasks, w.room().General)
+			room, free := w.spare(w.room(), nil)
+			tasks = min(tasks, room.per(p.Kind, free).General)
 		}
-		w.announced[kind] = max(0, w.announced[kind]-p.Tasks)
+		w.announced.slots[kind] = max(0, w.announced.slots[kind]-p.Tasks*p.Kind.width())
+		w.announced.resources = w.announced.resources.Plus(p.Kind.resources(), -p.Tasks)
 	}
 	o := w.owner(p.Owner)
 	if !w.policy.pooled && (o == nil || w.draining) {
@@ -55,8 +65,9 @@ func (w *Worker) onPlace(now Time, central *owner, p *Place, out *Outbox) {
 		w.longMap, w.longMapVersion = p.Map, p.MapVersion
 	}
 	if o != nil && tasks > 0 && !w.draining {
+		w.meet(p.Kind)
 		w.queue.Add(reservation{
-			owner: o, group: p.Group, want: wantOf(LongLane, tasks), rank: probe.Rank{Due: now}, mean: p.Mean, siblings: p.Siblings,
+			owner: o, group: p.Group, kind: p.Kind, want: wantOf(LongLane, tasks), rank: probe.Rank{Due: now}, mean: p.Mean, siblings: p.Siblings,
 		})
 	}
 }
@@ -75,15 +86,21 @@ func (w *Worker) tellCentral(now Time, out *Outbox) {
 		}
 		return
 	}
-	free := max(0, w.room().General-w.announced[freeSlot])
-	guaranteed := w.share.Guaranteed - w.announced[guaranteedSlot]
+	room, resources := w.spare(w.room(), nil)
+	free := max(0, room.General-w.announced.slots[freeSlot])
+	var more job.Resources
+	if room.General > 0 && !slices.Equal(resources, w.announced.resources) {
+		more = resources.Plus(w.announced.resources, -1)
+	}
+	guaranteed := w.share.Guaranteed - w.announced.slots[guaranteedSlot]
 	if guaranteed > 0 {
 		guaranteed = max(0, guaranteed-w.longLoad(now).Tasks)
 	}
-	if free > 0 || guaranteed > 0 {
-		w.announced[freeSlot] += free
-		w.announced[guaranteedSlot] += guaranteed
-		out.send(w.central, &Vacancy{Free: free, Guaranteed: guaranteed})
+	if free > 0 || guaranteed > 0 || len(more) > 0 {
+		w.announced.resources = w.announced.resources.Plus(more, 1)
+		w.announced.slots[freeSlot] += free
+		w.announced.slots[guaranteedSlot] += guaranteed
+		out.send(w.central, &Vacancy{Free: free, Guaranteed: guaranteed, Resources: more})
 	}
 }
 

@@ -127,7 +127,7 @@ func (w *Worker) unlink(now Time, id NodeID) {
 	})
 	w.dropAhead(o, func(AttemptID) bool { return true })
 	if id == w.central {
-		w.central, w.announced = 0, [2]int{}
+		w.central, w.announced = 0, vacancies{}
 	}
 	if o.report, o.awaited = nil, now+ownerGrace; id.Durable() {
 		o.awaited = now + journalGrace

@@ -9,12 +9,14 @@ import (
 )
 
 // reservation is a place in the worker's queue. The queue needs no bound of its own: it has one
-// entry for a scheduler or, under the policies that reserve by group, for a probe, and
+// entry for a backlog or, under the policies that reserve by group, for a probe, and
 // schedulers bound the jobs that they accept.
 type reservation struct {
 	owner     *owner
 	group     GroupID
+	kind      *Kind
 	want      Want
+	withholds bool
 	rank      probe.Rank
 	mean      time.Duration
 	overtaken time.Duration
@@ -23,19 +25,24 @@ type reservation struct {
 
 type claim struct {
 	owner   *owner
-	holds   int // slots; none once it has expired
+	kind    *Kind
+	holds   int // room for so many tasks; none once it has expired
 	long    bool
 	sent    Time
 	expires Time
 	mean    time.Duration
 }
 
-// hold changes the number of slots that a claim holds.
+func (r *Reservation) at(now Time, o *owner) reservation {
+	return reservation{owner: o, group: r.Group, kind: r.Kind, want: r.Want, rank: probe.Rank{Priority: r.Priority, Due: now + r.Due}, mean: r.Mean}
+}
+
+// hold changes the number of tasks that a claim holds room for.
 func (w *Worker) hold(c *claim, by int) {
 	c.holds += by
-	w.held += by
-	if c.long {
-		w.heldLong += by
+	w.take(c.kind, by)
+	if w.held += by * c.kind.width(); c.long {
+		w.heldLong += by * c.kind.width()
 	}
 }
 
@@ -47,8 +54,12 @@ func (w *Worker) onProbe(now Time, o *owner, p *Probe, out *Outbox) {
 		return
 	}
 	r := p.Reservation
-	for lane, tasks := range w.accept(now, o, p.Tasks, 0, out) {
+	w.meet(r.Kind)
+	for lane, tasks := range w.accept(now, o, r.Kind, p.Tasks, nil, out) {
 		r.Want[lane] += tasks
+	}
+	if r.Narrow && r.Want.total() > 0 && w.room().per(r.Kind, w.free).Slots == 0 {
+		w.setSought(now+soughtFor, out)
 	}
 	w.reserve(now, o, r)
 }
@@ -56,9 +67,12 @@ func (w *Worker) onProbe(now Time, o *owner, p *Probe, out *Outbox) {
 // onGrant treats a late grant like carried tasks, since its slots may have gone to others.
 func (w *Worker) onGrant(now Time, o *owner, g *Grant, out *Outbox) {
 	var c claim
+	var claimed *claim
 	if i := slices.IndexFunc(w.claims, func(c claim) bool { return c.owner == o }); i >= 0 {
 		c = w.claims[i]
-		w.claims = slices.Delete(w.claims, i, i+1)
+		if w.claims = slices.Delete(w.claims, i, i+1); c.holds > 0 {
+			claimed = &c
+		}
 		w.hold(&c, -c.holds)
 		if sample := min(now-c.sent, maxClaimHold); w.roundTrip == 0 {
 			w.roundTrip = sample
@@ -69,15 +83,18 @@ func (w *Worker) onGrant(now Time, o *owner, g *Grant, out *Outbox) {
 	o.overdue = false
 	w.onSettled(o, g.Settled, out)
 	r := g.Reservation
-	returned := w.accept(now, o, g.Tasks, c.mean, out)
-	if r.Group == 0 {
+	if r.Group.pooled() || len(g.Tasks) > 0 {
+		w.meet(r.Kind)
+	}
+	returned := w.accept(now, o, r.Kind, g.Tasks, claimed, out)
+	if r.Group.pooled() {
 		for lane, tasks := range returned {
 			r.Want[lane] += tasks
 		}
 	}
 
 	switch {
-	case r.Group != 0 && w.policy.pooled: // a placement is spent by its claim
+	case !r.Group.pooled() && w.policy.pooled: // a placement is spent by its claim
 	case r.Want.total() == 0:
 		w.dropReservations(o, r.Group, c.sent)
 	case w.stays(r.Group, r.Want):
@@ -90,7 +107,7 @@ func (w *Worker) onGrant(now Time, o *owner, g *Grant, out *Outbox) {
 }
 
 func (w *Worker) stays(group GroupID, want Want) bool {
-	return group == 0 || w.policy.stays(ShortLane) && !w.policy.pooled && want[LongLane] == 0
+	return group.pooled() || w.policy.stays(ShortLane) && !w.policy.pooled && want[LongLane] == 0
 }
 
 // reserve adds a reservation, or updates in its place one that stays.
@@ -102,14 +119,14 @@ func (w *Worker) reserve(now Time, o *owner, r Reservation) {
 		w.dropReservations(o, r.Group, Never)
 		return
 	}
-	rank := probe.Rank{Priority: r.Priority, Due: now + r.Due}
+	added := r.at(now, o)
 	if w.stays(r.Group, r.Want) {
 		if old := w.queue.First(func(old *reservation) bool { return old.owner == o && old.group == r.Group }); old != nil {
-			old.want, old.rank = r.Want, rank
+			old.kind, old.want, old.rank = r.Kind, r.Want, added.rank
 			return
 		}
 	}
-	w.queue.Add(reservation{owner: o, group: r.Group, want: r.Want, rank: rank, mean: r.Mean})
+	w.queue.Add(added)
 }
 
 // dropReservations spares the placements that came at or after a time. They come by way of the
@@ -122,37 +139,45 @@ func (w *Worker) dropReservations(o *owner, group GroupID, placedBefore Time) {
 	})
 }
 
-// fit is how many slots of the room a reservation could use, for long tasks or for the others.
-func (r *reservation) fit(room Room, long bool) int {
-	switch {
-	case r.owner.overdue:
+// fit is how many of a reservation's tasks, the long ones or the others, the room could take.
+func (w *Worker) fit(r *reservation, room Room, long bool) int {
+	if r.owner.overdue {
 		return 0
-	case long:
+	}
+	if room = w.roomFor(r, room); long {
 		return min(room.General, r.want[LongLane])
 	}
 	restricted := min(room.Pilots, r.want[PilotLane]+min(room.General, r.want[UnprovenLane]))
 	return min(room.Slots, r.want[ShortLane]+restricted)
 }
 
+func (w *Worker) roomFor(r *reservation, room Room) Room {
+	room, free := w.spare(room, r)
+	return room.per(r.kind, free)
+}
+
 func (w *Worker) claimFreeSlots(now Time) {
 	for room := w.room(); room.Slots > 0 && len(w.queue.All()) > 0; room = w.room() {
-		r, long := w.next(room)
+		r, long, contested := w.next(room)
 		if r == nil {
 			return
 		}
-		slots := r.fit(room, long)
+		tasks := w.fit(r, room, long)
+		if contested {
+			tasks = (tasks + 3) / 4 // the next may be another tenant's turn
+		}
 		report := w.reportTo(r.owner)
-		report.Claims = append(report.Claims, Claim{Group: r.group, Long: long, Room: room.limit(slots), RoundTrip: w.roundTrip})
+		report.Claims = append(report.Claims, Claim{Group: r.group, Long: long, Room: w.roomFor(r, room).limit(tasks), RoundTrip: w.roundTrip})
 		hold := min(max(claimRoundTrips*w.roundTrip, minClaimHold), maxClaimHold)
-		w.claims = append(w.claims, claim{owner: r.owner, long: long, sent: now, expires: now + hold, mean: r.mean})
-		w.hold(&w.claims[len(w.claims)-1], slots)
+		w.claims = append(w.claims, claim{owner: r.owner, kind: r.kind, long: long, sent: now, expires: now + hold, mean: r.mean})
+		w.hold(&w.claims[len(w.claims)-1], tasks)
 
 		stays := w.stays(r.group, r.want)
 		for lane := ShortLane; lane <= LongLane; lane++ {
 			if long == (lane == LongLane) {
-				spent := min(slots, r.want[lane])
+				spent := min(tasks, r.want[lane])
 				r.want[lane] -= spent
-				slots -= spent
+				tasks -= spent
 			}
 		}
 		if !stays && r.want.total() == 0 {
@@ -161,34 +186,45 @@ func (w *Worker) claimFreeSlots(now Time) {
 	}
 }
 
-// next picks the reservation to serve, and says whether for long tasks.
-func (w *Worker) next(room Room) (r *reservation, long bool) {
+// next picks the reservation to serve, and says whether for long tasks, and whether other tenants wait.
+func (w *Worker) next(room Room) (r *reservation, long, contested bool) {
 	switch {
 	case w.policy.pooled:
+		var deserving *account
+		if w.accounts != nil {
+			deserving, contested = w.mostDeserving(room)
+		}
 		// Short work goes first, except in the share that is guaranteed to long work.
 		long = w.occupancy.Long < w.share.Guaranteed
-		if r = w.bestRanked(room, long); r != nil {
-			return r, long
+		if r = w.bestRanked(room, long, deserving); r != nil {
+			return r, long, contested
 		}
-		return w.bestRanked(room, !long), !long
+		return w.bestRanked(room, !long, deserving), !long, contested
 	case w.policy.leastRemaining:
 		r = w.leastRemaining(room)
 	default:
-		r = w.queue.First(func(r *reservation) bool { return r.fit(room, r.long()) > 0 })
+		r = w.queue.First(func(r *reservation) bool { return w.fit(r, room, r.long()) > 0 })
 	}
-	return r, r != nil && r.long()
+	return r, r != nil && r.long(), false
 }
 
 func (r *reservation) long() bool { return r.want[LongLane] > 0 }
 
-func (w *Worker) bestRanked(room Room, long bool) *reservation {
-	return w.queue.Best(func(r *reservation) (probe.Rank, bool) { return r.rank, r.fit(room, long) > 0 })
+// lane is that of a reservation for one group.
+func (r *reservation) lane() Lane {
+	return Lane(max(0, slices.IndexFunc(r.want[:], func(tasks int) bool { return tasks > 0 })))
+}
+
+func (w *Worker) bestRanked(room Room, long bool, of *account) *reservation {
+	return w.queue.Best(func(r *reservation) (probe.Rank, bool) {
+		return r.rank, (of == nil || of.tenant == r.kind.tenant()) && w.fit(r, room, long) > 0
+	})
 }
 
 func (w *Worker) leastRemaining(room Room) *reservation {
 	queue, waiting := w.queue.All(), w.waiting()
 	for i := range queue {
-		if queue[i].fit(room, queue[i].long()) == 0 {
+		if w.fit(&queue[i], room, queue[i].long()) == 0 {
 			waiting[i].Tasks = 0
 		}
 	}
@@ -230,13 +266,16 @@ func (w *Worker) answerFlags() {
 
 func (w *Worker) answer(f *PostedFlag) {
 	o := w.owner(f.Scheduler)
-	if o == nil || !w.policy.pooled || o.flagVersion >= f.Version || f.Backlog.Want.total() == 0 {
+	if o == nil || !w.policy.pooled || o.flagVersion >= f.Version {
 		return
 	}
 	o.flagVersion = f.Version
-	backlog := f.Backlog
-	backlog.Group = 0
-	w.reserve(f.At, o, backlog)
+	for _, r := range f.Backlogs {
+		if r.Group.pooled() && r.Kind.fits(w.total, w.capacity) > 0 {
+			w.meet(r.Kind)
+			w.reserve(f.At, o, r)
+		}
+	}
 }
 
 // FlagRaised lets an idle worker answer a new flag, at the odds that the flag gives.

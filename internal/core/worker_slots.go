@@ -15,6 +15,7 @@ type Attempt struct {
 	Owner NodeID
 	Slot  int // from 0
 
+	kind     *Kind
 	owner    *owner // nil once no outcome is due
 	running  bool
 	killed   bool
@@ -27,8 +28,10 @@ type Attempt struct {
 // slots is what a worker runs, and the tiny tasks that wait for a moment.
 type slots struct {
 	total       int
-	attempts    []*Attempt // by slot, made as needed
-	spare       []*Attempt
+	capacity    job.Resources
+	free        job.Resources // neither running nor claimed
+	attempts    []*Attempt    // by slot, made as needed
+	unused      []*Attempt
 	running     int
 	restricted  int // of the running, those that the reserve is kept from
 	nextTimeout Time
@@ -40,6 +43,7 @@ type slots struct {
 
 type batch struct {
 	owner   *owner
+	kind    *Kind
 	tasks   []Assignment
 	expires Time
 }
@@ -47,29 +51,44 @@ type batch struct {
 // Running is the number of slots in use.
 func (w *Worker) Running() int { return w.running }
 
-// Idle reports whether a slot is free and unclaimed.
-func (w *Worker) Idle() bool { return w.room().Slots > 0 }
-
-// room enforces the reserve: however tasks came, the restricted ones never exceed their slots.
-func (w *Worker) room() Room {
-	if w.draining {
-		return Room{}
+// Holding is the resources that running tasks hold.
+func (w *Worker) Holding() (held job.Resources) {
+	for _, a := range w.attempts {
+		held = held.Plus(a.Resources(), 1)
 	}
-	general := w.total - w.share.Reserved - w.restricted - w.heldLong
-	return Room{General: max(0, general), Pilots: max(0, general+w.share.Pilots)}.limit(max(0, w.total-w.running-w.held))
+	return held
 }
+
+// Resources is what the attempt holds besides its slots.
+func (a *Attempt) Resources() job.Resources { return a.kind.resources() }
+
+// Slots is how many slots the attempt takes.
+func (a *Attempt) Slots() int { return a.kind.width() }
+
+// Tenant is the tenant of the attempt's job.
+func (a *Attempt) Tenant() string { return cmp.Or(a.kind.tenant(), job.DefaultTenant) }
 
 // accept starts the tasks that fit, and hands the others back. Tasks granted ahead wait, provided
 // that one of their message has a slot to pass on. It returns what was handed back.
-func (w *Worker) accept(now Time, o *owner, tasks []Assignment, mean time.Duration, out *Outbox) (returned Want) {
+// Claimed is the claim that they answer, if that still held their room.
+func (w *Worker) accept(now Time, o *owner, kind *Kind, tasks []Assignment, claimed *claim, out *Outbox) (returned Want) {
+	fits := func(lane Lane) bool {
+		room, free := w.room(), w.free
+		if claimed == nil {
+			room, free = w.spare(room, nil)
+		}
+		return room.per(kind, free).forLane(lane) > 0
+	}
 	batched := slices.ContainsFunc(tasks, func(t Assignment) bool { return t.Ahead })
 	started, ahead := false, tasks[:0]
 	for i := range tasks {
 		switch t := &tasks[i]; {
 		case t.Ahead && started:
 			ahead = append(ahead, *t)
-		case !t.Ahead && w.room().forLane(t.Lane) > 0:
-			w.start(now, o, t, batched, out).mean = mean
+		case !t.Ahead && fits(t.Lane):
+			if a := w.start(now, o, kind, t, batched, out); claimed != nil {
+				a.mean = claimed.mean
+			}
 			started = true
 			if batched {
 				w.batched++
@@ -80,7 +99,7 @@ func (w *Worker) accept(now Time, o *owner, tasks []Assignment, mean time.Durati
 		}
 	}
 	if len(ahead) > 0 {
-		w.batches = append(w.batches, batch{o, ahead, now + aheadPatience})
+		w.batches = append(w.batches, batch{o, kind, ahead, now + aheadPatience})
 		w.batched += len(ahead)
 		w.holdUntil = min(w.holdUntil, now+aheadPatience)
 	}
@@ -92,14 +111,14 @@ func (w *Worker) handBack(o *owner, id AttemptID) {
 	r.Returned = append(r.Returned, id)
 }
 
-func (w *Worker) start(now Time, o *owner, t *Assignment, batched bool, out *Outbox) *Attempt {
-	if len(w.spare) == 0 {
-		w.spare = append(w.spare, &Attempt{Slot: len(w.attempts)})
-		w.attempts = append(w.attempts, w.spare[0])
+func (w *Worker) start(now Time, o *owner, kind *Kind, t *Assignment, batched bool, out *Outbox) *Attempt {
+	if len(w.unused) == 0 {
+		w.unused = append(w.unused, &Attempt{Slot: len(w.attempts)})
+		w.attempts = append(w.attempts, w.unused[0])
 	}
-	a := w.spare[len(w.spare)-1]
-	w.spare = w.spare[:len(w.spare)-1]
-	*a = Attempt{Assignment: *t, Owner: o.id, Slot: a.Slot, owner: o, running: true, batched: batched, started: now}
+	a := w.unused[len(w.unused)-1]
+	w.unused = w.unused[:len(w.unused)-1]
+	*a = Attempt{Assignment: *t, Owner: o.id, Slot: a.Slot, kind: kind, owner: o, running: true, batched: batched, started: now}
 	w.occupy(a, 1, out)
 	if t.Timeout > 0 {
 		w.nextTimeout = min(w.nextTimeout, now+t.Timeout)
@@ -109,12 +128,14 @@ func (w *Worker) start(now Time, o *owner, t *Assignment, batched bool, out *Out
 }
 
 func (w *Worker) occupy(a *Attempt, by int, out *Outbox) {
-	w.running += by
-	if a.Lane != ShortLane {
-		w.restricted += by
+	slots := by * a.kind.width()
+	w.take(a.kind, by)
+	if w.running += slots; a.Lane != ShortLane {
+		w.restricted += slots
 	}
 	if a.Lane == LongLane {
-		w.occupancy = Occupancy{Version: w.occupancy.Version + 1, Long: w.occupancy.Long + by}
+		w.occupancy.Version++
+		w.occupancy.Long, w.occupancy.Held = w.occupancy.Long+slots, w.occupancy.Held.Plus(a.Resources(), by)
 		w.loadChanged = w.loadChanged || by < 0
 		out.OccupancyChanged = true
 	}
@@ -130,7 +151,7 @@ func (w *Worker) startAhead(now Time, out *Outbox) {
 	if w.room().forLane(b.tasks[0].Lane) == 0 {
 		return
 	}
-	w.start(now, b.owner, &b.tasks[0], true, out)
+	w.start(now, b.owner, b.kind, &b.tasks[0], true, out)
 	if b.tasks = b.tasks[1:]; len(b.tasks) == 0 {
 		w.batches = slices.Delete(w.batches, 0, 1)
 	}
@@ -176,9 +197,12 @@ func (w *Worker) Finished(now Time, a *Attempt, outcome Outcome, out *Outbox) {
 		w.reportTo(o) // no outcome is due, but the owner may have a use for the slot
 	}
 	w.occupy(a, -1, out)
+	if w.accounts != nil {
+		w.typical = smooth(cmp.Or(w.typical, now-a.started), now-a.started)
+	}
 	batched := a.batched
 	*a = Attempt{Slot: a.Slot}
-	w.spare = append(w.spare, a)
+	w.unused = append(w.unused, a)
 
 	if batched {
 		// Small outcomes of a batch go back together, when it is done or its time is up.

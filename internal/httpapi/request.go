@@ -80,7 +80,12 @@ var jobFields = []field[request]{
 	{"deadline", func(r reader, q *request) error { return r.duration(setter(&q.spec.Deadline)) }},
 	{"retries", func(r reader, q *request) error { return r.integer(setter(&q.spec.Retries)) }},
 	{"priority", func(r reader, q *request) error { return r.integer(setter(&q.spec.Priority)) }},
-	{"require", func(r reader, q *request) error { return r.pairs(&q.spec.Require) }},
+	{"require", func(r reader, q *request) error {
+		var labels map[string]string
+		err := r.pairs(&labels)
+		q.spec.Require = job.Equal(labels)
+		return err
+	}},
 	{"wait_for_workers", func(r reader, q *request) error { return r.flag(&q.spec.WaitForWorkers) }},
 	{"key", func(r reader, q *request) error { return r.text(&q.spec.Key) }},
 	{"durable", func(r reader, q *request) error { return r.flag(&q.spec.Durable) }},
@@ -140,7 +145,7 @@ var taskFields = []field[job.Task]{
 		var labels map[string]string
 		err := r.pairs(&labels)
 		if labels != nil {
-			made(&t.Overrides).Require = labels
+			made(&t.Overrides).Require = append([]job.Constraint{}, job.Equal(labels)...)
 		}
 		return err
 	}},

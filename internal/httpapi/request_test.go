@@ -26,7 +26,7 @@ const everyField = `{
 func TestEveryFieldHoweverTheFileWasSaved(t *testing.T) {
 	wantSpec := job.Spec{
 		Name: "all", Estimate: 200 * time.Millisecond, Timeout: 30 * time.Second, Deadline: 1500 * time.Millisecond,
-		Retries: 2, Priority: -1, Require: map[string]string{"zone": "a"}, WaitForWorkers: true, MaxRunning: 4,
+		Retries: 2, Priority: -1, Require: job.Equal(map[string]string{"zone": "a"}), WaitForWorkers: true, MaxRunning: 4,
 	}
 	wantTasks := []job.Task{
 		{ID: "a", Command: &job.Command{Args: []string{"cat", ""}, Env: []string{"A==", "K=v"}, Dir: "/data", Stdin: []byte("é\x00")}},
@@ -36,7 +36,7 @@ func TestEveryFieldHoweverTheFileWasSaved(t *testing.T) {
 		},
 		{
 			Func: "echo", Input: []byte(`{"big":12345678901234567890,"text":"a b"}`),
-			Overrides: &job.Overrides{Estimate: time.Second, Require: map[string]string{"zone": "b"}},
+			Overrides: &job.Overrides{Estimate: time.Second, Require: job.Equal(map[string]string{"zone": "b"})},
 		},
 		{Func: "echo", Input: []byte{0xff}},
 	}

@@ -90,6 +90,7 @@ type countsView struct {
 	Cancelled int `json:"cancelled"`
 	TimedOut  int `json:"timed_out"`
 	Lost      int `json:"lost"`
+	Skipped   int `json:"skipped"`
 }
 
 func viewStatus(s job.Status) statusView {
@@ -119,7 +120,10 @@ func viewWorker(w job.Worker) workerView {
 	if w.Funcs == nil {
 		w.Funcs = []string{}
 	}
-	return workerView(w)
+	return workerView{
+		Name: w.Name, Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
+		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining,
+	}
 }
 
 // viewAll is never nil, so that an empty list is written [].

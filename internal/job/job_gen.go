@@ -9,6 +9,112 @@ import (
 )
 
 // MarshalMsg implements msgp.Marshaler
+func (z Affinity) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendString(o, z.Label)
+	o = msgp.AppendBool(o, z.Soft)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Affinity) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Label, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Label")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Soft, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Soft")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Affinity) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.Label) + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Amount) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendString(o, z.Name)
+	o = msgp.AppendInt64(o, z.Count)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Amount) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Name, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Name")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Count, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Count")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Amount) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.Name) + msgp.Int64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Code) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	o = msgp.AppendString(o, string(z))
@@ -148,10 +254,105 @@ func (z *Command) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Constraint) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendString(o, z.Label)
+	o = msgp.AppendUint8(o, uint8(z.Op))
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Values)))
+	for za0001 := range z.Values {
+		o = msgp.AppendString(o, z.Values[za0001])
+	}
+	o = msgp.AppendFloat64(o, z.Number)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Constraint) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Label, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Label")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		{
+			var zb0002 uint8
+			zb0002, bts, err = msgp.ReadUint8Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Op")
+				return
+			}
+			z.Op = Op(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Values")
+			return
+		}
+		if cap(z.Values) >= int(zb0003) {
+			z.Values = (z.Values)[:zb0003]
+		} else {
+			z.Values = make([]string, zb0003)
+		}
+		for za0001 := range z.Values {
+			z.Values[za0001], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Values", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Number, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Number")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Constraint) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.Label) + msgp.Uint8Size + msgp.ArrayHeaderSize
+	for za0001 := range z.Values {
+		s += msgp.StringPrefixSize + len(z.Values[za0001])
+	}
+	s += msgp.Float64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Counts) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 8
-	o = append(o, 0x98)
+	// array header, size 9
+	o = append(o, 0x99)
 	o = msgp.AppendInt(o, z.Total)
 	o = msgp.AppendInt(o, z.Pending)
 	o = msgp.AppendInt(o, z.Running)
@@ -160,6 +361,7 @@ func (z *Counts) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.Cancelled)
 	o = msgp.AppendInt(o, z.TimedOut)
 	o = msgp.AppendInt(o, z.Lost)
+	o = msgp.AppendInt(o, z.Skipped)
 	return
 }
 
@@ -236,6 +438,14 @@ func (z *Counts) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Skipped, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Skipped")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -250,7 +460,7 @@ func (z *Counts) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Counts) Msgsize() (s int) {
-	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize
 	return
 }
 
@@ -308,6 +518,86 @@ func (z *Error) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z Error) Msgsize() (s int) {
 	s = 1 + msgp.StringPrefixSize + len(string(z.Code)) + msgp.StringPrefixSize + len(z.Message)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Explanation) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o, err = z.Status.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Status")
+		return
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Waiting)))
+	for za0001 := range z.Waiting {
+		o, err = z.Waiting[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Waiting", za0001)
+			return
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Explanation) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		bts, err = z.Status.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Status")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Waiting")
+			return
+		}
+		if cap(z.Waiting) >= int(zb0002) {
+			z.Waiting = (z.Waiting)[:zb0002]
+		} else {
+			z.Waiting = make([]Waiting, zb0002)
+		}
+		for za0001 := range z.Waiting {
+			bts, err = z.Waiting[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Waiting", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Explanation) Msgsize() (s int) {
+	s = 1 + z.Status.Msgsize() + msgp.ArrayHeaderSize
+	for za0001 := range z.Waiting {
+		s += z.Waiting[za0001].Msgsize()
+	}
 	return
 }
 
@@ -485,10 +775,38 @@ func (z *Log) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z Op) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendUint8(o, uint8(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Op) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 uint8
+		zb0001, bts, err = msgp.ReadUint8Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = Op(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Op) Msgsize() (s int) {
+	s = msgp.Uint8Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Overrides) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 4
-	o = append(o, 0x94)
+	// array header, size 7
+	o = append(o, 0x97)
 	o = msgp.AppendDuration(o, z.Estimate)
 	if z.Timeout == nil {
 		o = msgp.AppendNil(o)
@@ -500,10 +818,44 @@ func (z *Overrides) MarshalMsg(b []byte) (o []byte, err error) {
 	} else {
 		o = msgp.AppendInt(o, *z.Retries)
 	}
-	o = msgp.AppendMapHeader(o, uint32(len(z.Require)))
-	for za0001, za0002 := range z.Require {
-		o = msgp.AppendString(o, za0001)
-		o = msgp.AppendString(o, za0002)
+	if z.Require == nil { // allownil: if nil
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Require)))
+		for za0001 := range z.Require {
+			o, err = z.Require[za0001].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Require", za0001)
+				return
+			}
+		}
+	}
+	if z.Resources == nil { // allownil: if nil
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Resources)))
+		for za0002 := range z.Resources {
+			// array header, size 2
+			o = append(o, 0x92)
+			o = msgp.AppendString(o, z.Resources[za0002].Name)
+			o = msgp.AppendInt64(o, z.Resources[za0002].Count)
+		}
+	}
+	if z.Prefer == nil { // allownil: if nil
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Prefer)))
+		for za0003 := range z.Prefer {
+			o, err = z.Prefer[za0003].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Prefer", za0003)
+				return
+			}
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.After)))
+	for za0004 := range z.After {
+		o = msgp.AppendString(o, z.After[za0004])
 	}
 	return
 }
@@ -563,34 +915,127 @@ func (z *Overrides) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadMapHeaderBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Require")
-			return
-		}
-		if z.Require == nil {
-			z.Require = make(map[string]string, zb0002)
-		} else if len(z.Require) > 0 {
-			clear(z.Require)
-		}
-		var field []byte
-		_ = field
-		for zb0002 > 0 {
-			var za0002 string
-			zb0002--
-			var za0001 string
-			za0001, bts, err = msgp.ReadStringBytes(bts)
+		if msgp.IsNil(bts) {
+			bts = bts[1:]
+			z.Require = nil
+		} else {
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Require")
 				return
 			}
-			za0002, bts, err = msgp.ReadStringBytes(bts)
+			if z.Require != nil && cap(z.Require) >= int(zb0002) {
+				z.Require = (z.Require)[:zb0002]
+			} else {
+				z.Require = make([]Constraint, zb0002)
+			}
+			for za0001 := range z.Require {
+				bts, err = z.Require[za0001].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Require", za0001)
+					return
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts = bts[1:]
+			z.Resources = nil
+		} else {
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
 			if err != nil {
-				err = msgp.WrapError(err, "Require", za0001)
+				err = msgp.WrapError(err, "Resources")
 				return
 			}
-			z.Require[za0001] = za0002
+			if z.Resources != nil && cap(z.Resources) >= int(zb0003) {
+				z.Resources = (z.Resources)[:zb0003]
+			} else {
+				z.Resources = make([]Amount, zb0003)
+			}
+			for za0002 := range z.Resources {
+				var zb0004 uint32
+				zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Resources", za0002)
+					return
+				}
+				for zb0004 > 0 {
+					z.Resources[za0002].Name, bts, err = msgp.ReadStringBytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Resources", za0002, "Name")
+						return
+					}
+					if zb0004--; zb0004 == 0 {
+						break
+					}
+					z.Resources[za0002].Count, bts, err = msgp.ReadInt64Bytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Resources", za0002, "Count")
+						return
+					}
+					if zb0004--; zb0004 == 0 {
+						break
+					}
+					for ; zb0004 > 0; zb0004-- {
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err)
+							return
+						}
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts = bts[1:]
+			z.Prefer = nil
+		} else {
+			var zb0005 uint32
+			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Prefer")
+				return
+			}
+			if z.Prefer != nil && cap(z.Prefer) >= int(zb0005) {
+				z.Prefer = (z.Prefer)[:zb0005]
+			} else {
+				z.Prefer = make([]Constraint, zb0005)
+			}
+			for za0003 := range z.Prefer {
+				bts, err = z.Prefer[za0003].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Prefer", za0003)
+					return
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0006 uint32
+		zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "After")
+			return
+		}
+		if cap(z.After) >= int(zb0006) {
+			z.After = (z.After)[:zb0006]
+		} else {
+			z.After = make([]string, zb0006)
+		}
+		for za0004 := range z.After {
+			z.After[za0004], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "After", za0004)
+				return
+			}
 		}
 		if zb0001--; zb0001 == 0 {
 			break
@@ -620,12 +1065,21 @@ func (z *Overrides) Msgsize() (s int) {
 	} else {
 		s += msgp.IntSize
 	}
-	s += msgp.MapHeaderSize
-	if z.Require != nil {
-		for za0001, za0002 := range z.Require {
-			_ = za0002
-			s += msgp.StringPrefixSize + len(za0001) + msgp.StringPrefixSize + len(za0002)
-		}
+	s += msgp.ArrayHeaderSize
+	for za0001 := range z.Require {
+		s += z.Require[za0001].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0002 := range z.Resources {
+		s += 1 + msgp.StringPrefixSize + len(z.Resources[za0002].Name) + msgp.Int64Size
+	}
+	s += msgp.ArrayHeaderSize
+	for za0003 := range z.Prefer {
+		s += z.Prefer[za0003].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0004 := range z.After {
+		s += msgp.StringPrefixSize + len(z.After[za0004])
 	}
 	return
 }
@@ -725,6 +1179,78 @@ func (z *Process) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Process) Msgsize() (s int) {
 	s = 1 + msgp.IntSize + msgp.IntSize + msgp.BytesPrefixSize + len(z.Stdout) + msgp.BytesPrefixSize + len(z.Stderr) + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Resources) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendArrayHeader(o, uint32(len(z)))
+	for za0001 := range z {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendString(o, z[za0001].Name)
+		o = msgp.AppendInt64(o, z[za0001].Count)
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Resources) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0002 uint32
+	zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	if cap((*z)) >= int(zb0002) {
+		(*z) = (*z)[:zb0002]
+	} else {
+		(*z) = make(Resources, zb0002)
+	}
+	for zb0001 := range *z {
+		var zb0003 uint32
+		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, zb0001)
+			return
+		}
+		for zb0003 > 0 {
+			(*z)[zb0001].Name, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, zb0001, "Name")
+				return
+			}
+			if zb0003--; zb0003 == 0 {
+				break
+			}
+			(*z)[zb0001].Count, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, zb0001, "Count")
+				return
+			}
+			if zb0003--; zb0003 == 0 {
+				break
+			}
+			for ; zb0003 > 0; zb0003-- {
+				bts, err = msgp.Skip(bts)
+				if err != nil {
+					err = msgp.WrapError(err)
+					return
+				}
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Resources) Msgsize() (s int) {
+	s = msgp.ArrayHeaderSize
+	for zb0004 := range z {
+		s += 1 + msgp.StringPrefixSize + len(z[zb0004].Name) + msgp.Int64Size
+	}
 	return
 }
 
@@ -995,18 +1521,21 @@ func (z *Segment) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 16
-	o = append(o, 0xdc, 0x0, 0x10)
+	// array header, size 22
+	o = append(o, 0xdc, 0x0, 0x16)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
 	o = msgp.AppendDuration(o, z.Deadline)
 	o = msgp.AppendInt(o, z.Retries)
 	o = msgp.AppendInt(o, z.Priority)
-	o = msgp.AppendMapHeader(o, uint32(len(z.Require)))
-	for za0001, za0002 := range z.Require {
-		o = msgp.AppendString(o, za0001)
-		o = msgp.AppendString(o, za0002)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Require)))
+	for za0001 := range z.Require {
+		o, err = z.Require[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Require", za0001)
+			return
+		}
 	}
 	o = msgp.AppendBool(o, z.WaitForWorkers)
 	o = msgp.AppendInt(o, z.MaxRunning)
@@ -1017,6 +1546,31 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.Durable)
 	o = msgp.AppendString(o, z.Nonce)
 	o = msgp.AppendString(o, z.Fingerprint)
+	o = msgp.AppendString(o, z.Tenant)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Resources)))
+	for za0002 := range z.Resources {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendString(o, z.Resources[za0002].Name)
+		o = msgp.AppendInt64(o, z.Resources[za0002].Count)
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Prefer)))
+	for za0003 := range z.Prefer {
+		o, err = z.Prefer[za0003].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Prefer", za0003)
+			return
+		}
+	}
+	o = msgp.AppendDuration(o, z.PreferWait)
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendString(o, z.Spread.Label)
+	o = msgp.AppendBool(o, z.Spread.Soft)
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendString(o, z.Together.Label)
+	o = msgp.AppendBool(o, z.Together.Soft)
 	return
 }
 
@@ -1078,33 +1632,22 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadMapHeaderBytes(bts)
+		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Require")
 			return
 		}
-		if z.Require == nil {
-			z.Require = make(map[string]string, zb0002)
-		} else if len(z.Require) > 0 {
-			clear(z.Require)
+		if cap(z.Require) >= int(zb0002) {
+			z.Require = (z.Require)[:zb0002]
+		} else {
+			z.Require = make([]Constraint, zb0002)
 		}
-		var field []byte
-		_ = field
-		for zb0002 > 0 {
-			var za0002 string
-			zb0002--
-			var za0001 string
-			za0001, bts, err = msgp.ReadStringBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Require")
-				return
-			}
-			za0002, bts, err = msgp.ReadStringBytes(bts)
+		for za0001 := range z.Require {
+			bts, err = z.Require[za0001].UnmarshalMsg(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Require", za0001)
 				return
 			}
-			z.Require[za0001] = za0002
 		}
 		if zb0001--; zb0001 == 0 {
 			break
@@ -1181,6 +1724,158 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Tenant, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tenant")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Resources")
+			return
+		}
+		if cap(z.Resources) >= int(zb0003) {
+			z.Resources = (z.Resources)[:zb0003]
+		} else {
+			z.Resources = make(Resources, zb0003)
+		}
+		for za0002 := range z.Resources {
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Resources", za0002)
+				return
+			}
+			for zb0004 > 0 {
+				z.Resources[za0002].Name, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Resources", za0002, "Name")
+					return
+				}
+				if zb0004--; zb0004 == 0 {
+					break
+				}
+				z.Resources[za0002].Count, bts, err = msgp.ReadInt64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Resources", za0002, "Count")
+					return
+				}
+				if zb0004--; zb0004 == 0 {
+					break
+				}
+				for ; zb0004 > 0; zb0004-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0005 uint32
+		zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Prefer")
+			return
+		}
+		if cap(z.Prefer) >= int(zb0005) {
+			z.Prefer = (z.Prefer)[:zb0005]
+		} else {
+			z.Prefer = make([]Constraint, zb0005)
+		}
+		for za0003 := range z.Prefer {
+			bts, err = z.Prefer[za0003].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Prefer", za0003)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.PreferWait, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "PreferWait")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0006 uint32
+		zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Spread")
+			return
+		}
+		for zb0006 > 0 {
+			z.Spread.Label, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Spread", "Label")
+				return
+			}
+			if zb0006--; zb0006 == 0 {
+				break
+			}
+			z.Spread.Soft, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Spread", "Soft")
+				return
+			}
+			if zb0006--; zb0006 == 0 {
+				break
+			}
+			for ; zb0006 > 0; zb0006-- {
+				bts, err = msgp.Skip(bts)
+				if err != nil {
+					err = msgp.WrapError(err)
+					return
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0007 uint32
+		zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Together")
+			return
+		}
+		for zb0007 > 0 {
+			z.Together.Label, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Together", "Label")
+				return
+			}
+			if zb0007--; zb0007 == 0 {
+				break
+			}
+			z.Together.Soft, bts, err = msgp.ReadBoolBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Together", "Soft")
+				return
+			}
+			if zb0007--; zb0007 == 0 {
+				break
+			}
+			for ; zb0007 > 0; zb0007-- {
+				bts, err = msgp.Skip(bts)
+				if err != nil {
+					err = msgp.WrapError(err)
+					return
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1195,14 +1890,19 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Spec) Msgsize() (s int) {
-	s = 3 + msgp.StringPrefixSize + len(z.Name) + msgp.DurationSize + msgp.DurationSize + msgp.DurationSize + msgp.IntSize + msgp.IntSize + msgp.MapHeaderSize
-	if z.Require != nil {
-		for za0001, za0002 := range z.Require {
-			_ = za0002
-			s += msgp.StringPrefixSize + len(za0001) + msgp.StringPrefixSize + len(za0002)
-		}
+	s = 3 + msgp.StringPrefixSize + len(z.Name) + msgp.DurationSize + msgp.DurationSize + msgp.DurationSize + msgp.IntSize + msgp.IntSize + msgp.ArrayHeaderSize
+	for za0001 := range z.Require {
+		s += z.Require[za0001].Msgsize()
 	}
-	s += msgp.BoolSize + msgp.IntSize + msgp.IntSize + msgp.BoolSize + msgp.BoolSize + msgp.StringPrefixSize + len(z.Key) + msgp.BoolSize + msgp.StringPrefixSize + len(z.Nonce) + msgp.StringPrefixSize + len(z.Fingerprint)
+	s += msgp.BoolSize + msgp.IntSize + msgp.IntSize + msgp.BoolSize + msgp.BoolSize + msgp.StringPrefixSize + len(z.Key) + msgp.BoolSize + msgp.StringPrefixSize + len(z.Nonce) + msgp.StringPrefixSize + len(z.Fingerprint) + msgp.StringPrefixSize + len(z.Tenant) + msgp.ArrayHeaderSize
+	for za0002 := range z.Resources {
+		s += 1 + msgp.StringPrefixSize + len(z.Resources[za0002].Name) + msgp.Int64Size
+	}
+	s += msgp.ArrayHeaderSize
+	for za0003 := range z.Prefer {
+		s += z.Prefer[za0003].Msgsize()
+	}
+	s += msgp.DurationSize + 1 + msgp.StringPrefixSize + len(z.Spread.Label) + msgp.BoolSize + 1 + msgp.StringPrefixSize + len(z.Together.Label) + msgp.BoolSize
 	return
 }
 
@@ -1237,8 +1937,8 @@ func (z State) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 10
-	o = append(o, 0x9a)
+	// array header, size 11
+	o = append(o, 0x9b)
 	o = msgp.AppendString(o, z.ID)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendUint8(o, uint8(z.State))
@@ -1253,6 +1953,7 @@ func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendTime(o, z.Submitted)
 	o = msgp.AppendDuration(o, z.Elapsed)
 	o = msgp.AppendBool(o, z.Durable)
+	o = msgp.AppendString(o, z.Tenant)
 	return
 }
 
@@ -1349,6 +2050,14 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Tenant, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tenant")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1363,7 +2072,7 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Status) Msgsize() (s int) {
-	s = 1 + msgp.StringPrefixSize + len(z.ID) + msgp.StringPrefixSize + len(z.Name) + msgp.Uint8Size + msgp.StringPrefixSize + len(z.Class) + msgp.StringPrefixSize + len(z.Scheduler) + z.Counts.Msgsize() + msgp.BoolSize + msgp.TimeSize + msgp.DurationSize + msgp.BoolSize
+	s = 1 + msgp.StringPrefixSize + len(z.ID) + msgp.StringPrefixSize + len(z.Name) + msgp.Uint8Size + msgp.StringPrefixSize + len(z.Class) + msgp.StringPrefixSize + len(z.Scheduler) + z.Counts.Msgsize() + msgp.BoolSize + msgp.TimeSize + msgp.DurationSize + msgp.BoolSize + msgp.StringPrefixSize + len(z.Tenant)
 	return
 }
 
@@ -1392,6 +2101,68 @@ func (z *Stream) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z Stream) Msgsize() (s int) {
 	s = msgp.Uint8Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Tally) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendString(o, z.Reason)
+	o = msgp.AppendString(o, z.Detail)
+	o = msgp.AppendInt(o, z.Workers)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Tally) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Reason, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Reason")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Detail, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Detail")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Workers, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Workers")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Tally) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.Reason) + msgp.StringPrefixSize + len(z.Detail) + msgp.IntSize
 	return
 }
 
@@ -1524,10 +2295,163 @@ func (z *Task) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Waiting) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 5
+	o = append(o, 0x95)
+	o = msgp.AppendInt(o, z.Tasks)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Indexes)))
+	for za0001 := range z.Indexes {
+		o = msgp.AppendInt(o, z.Indexes[za0001])
+	}
+	o = msgp.AppendString(o, z.Reason)
+	o = msgp.AppendString(o, z.Message)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Workers)))
+	for za0002 := range z.Workers {
+		// array header, size 3
+		o = append(o, 0x93)
+		o = msgp.AppendString(o, z.Workers[za0002].Reason)
+		o = msgp.AppendString(o, z.Workers[za0002].Detail)
+		o = msgp.AppendInt(o, z.Workers[za0002].Workers)
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Waiting) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Tasks, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tasks")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Indexes")
+			return
+		}
+		if cap(z.Indexes) >= int(zb0002) {
+			z.Indexes = (z.Indexes)[:zb0002]
+		} else {
+			z.Indexes = make([]int, zb0002)
+		}
+		for za0001 := range z.Indexes {
+			z.Indexes[za0001], bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Indexes", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Reason, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Reason")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Message, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Message")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Workers")
+			return
+		}
+		if cap(z.Workers) >= int(zb0003) {
+			z.Workers = (z.Workers)[:zb0003]
+		} else {
+			z.Workers = make([]Tally, zb0003)
+		}
+		for za0002 := range z.Workers {
+			var zb0004 uint32
+			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Workers", za0002)
+				return
+			}
+			for zb0004 > 0 {
+				z.Workers[za0002].Reason, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Workers", za0002, "Reason")
+					return
+				}
+				if zb0004--; zb0004 == 0 {
+					break
+				}
+				z.Workers[za0002].Detail, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Workers", za0002, "Detail")
+					return
+				}
+				if zb0004--; zb0004 == 0 {
+					break
+				}
+				z.Workers[za0002].Workers, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Workers", za0002, "Workers")
+					return
+				}
+				if zb0004--; zb0004 == 0 {
+					break
+				}
+				for ; zb0004 > 0; zb0004-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Waiting) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.ArrayHeaderSize + (len(z.Indexes) * (msgp.IntSize)) + msgp.StringPrefixSize + len(z.Reason) + msgp.StringPrefixSize + len(z.Message) + msgp.ArrayHeaderSize
+	for za0002 := range z.Workers {
+		s += 1 + msgp.StringPrefixSize + len(z.Workers[za0002].Reason) + msgp.StringPrefixSize + len(z.Workers[za0002].Detail) + msgp.IntSize
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 10
-	o = append(o, 0x9a)
+	// array header, size 12
+	o = append(o, 0x9c)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendString(o, z.Addr)
 	o = msgp.AppendInt(o, z.Slots)
@@ -1545,6 +2469,20 @@ func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendBool(o, z.Commands)
 	o = msgp.AppendBool(o, z.Draining)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Resources)))
+	for za0004 := range z.Resources {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendString(o, z.Resources[za0004].Name)
+		o = msgp.AppendInt64(o, z.Resources[za0004].Count)
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Held)))
+	for za0005 := range z.Held {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendString(o, z.Held[za0005].Name)
+		o = msgp.AppendInt64(o, z.Held[za0005].Count)
+	}
 	return
 }
 
@@ -1674,6 +2612,100 @@ func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0004 uint32
+		zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Resources")
+			return
+		}
+		if cap(z.Resources) >= int(zb0004) {
+			z.Resources = (z.Resources)[:zb0004]
+		} else {
+			z.Resources = make(Resources, zb0004)
+		}
+		for za0004 := range z.Resources {
+			var zb0005 uint32
+			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Resources", za0004)
+				return
+			}
+			for zb0005 > 0 {
+				z.Resources[za0004].Name, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Resources", za0004, "Name")
+					return
+				}
+				if zb0005--; zb0005 == 0 {
+					break
+				}
+				z.Resources[za0004].Count, bts, err = msgp.ReadInt64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Resources", za0004, "Count")
+					return
+				}
+				if zb0005--; zb0005 == 0 {
+					break
+				}
+				for ; zb0005 > 0; zb0005-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0006 uint32
+		zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Held")
+			return
+		}
+		if cap(z.Held) >= int(zb0006) {
+			z.Held = (z.Held)[:zb0006]
+		} else {
+			z.Held = make(Resources, zb0006)
+		}
+		for za0005 := range z.Held {
+			var zb0007 uint32
+			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Held", za0005)
+				return
+			}
+			for zb0007 > 0 {
+				z.Held[za0005].Name, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Held", za0005, "Name")
+					return
+				}
+				if zb0007--; zb0007 == 0 {
+					break
+				}
+				z.Held[za0005].Count, bts, err = msgp.ReadInt64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Held", za0005, "Count")
+					return
+				}
+				if zb0007--; zb0007 == 0 {
+					break
+				}
+				for ; zb0007 > 0; zb0007-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1699,6 +2731,13 @@ func (z *Worker) Msgsize() (s int) {
 	for za0003 := range z.Funcs {
 		s += msgp.StringPrefixSize + len(z.Funcs[za0003])
 	}
-	s += msgp.BoolSize + msgp.BoolSize
+	s += msgp.BoolSize + msgp.BoolSize + msgp.ArrayHeaderSize
+	for za0004 := range z.Resources {
+		s += 1 + msgp.StringPrefixSize + len(z.Resources[za0004].Name) + msgp.Int64Size
+	}
+	s += msgp.ArrayHeaderSize
+	for za0005 := range z.Held {
+		s += 1 + msgp.StringPrefixSize + len(z.Held[za0005].Name) + msgp.Int64Size
+	}
 	return
 }

@@ -16,10 +16,11 @@ const (
 	Cancelled
 	TimedOut
 	Lost
+	Skipped
 )
 
 func (s State) String() string {
-	names := [...]string{"pending", "running", "succeeded", "failed", "cancelled", "timed_out", "lost"}
+	names := [...]string{"pending", "running", "succeeded", "failed", "cancelled", "timed_out", "lost", "skipped"}
 	if int(s) < len(names) {
 		return names[s]
 	}
@@ -76,6 +77,7 @@ const (
 	FaultCancelled = "cancelled"
 	FaultHalted    = "halted" // cancelled because too many other tasks failed
 	FaultLost      = "lost"
+	FaultSkipped   = "skipped" // a task that it comes after did not succeed
 )
 
 // Stream tells a command's two outputs apart.

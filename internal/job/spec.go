@@ -7,6 +7,9 @@ import (
 
 //msgp:vartuple Spec Task Command Overrides
 
+// DefaultTenant has the jobs that name none.
+const DefaultTenant = "default"
+
 // Spec is what a job asks for, apart from its tasks. A zero field means "none".
 type Spec struct {
 	Name     string
@@ -15,7 +18,7 @@ type Spec struct {
 	Deadline time.Duration // runs from acceptance
 	Retries  int           // extra attempts after a failure or a timeout
 	Priority int           // higher goes first
-	Require  map[string]string
+	Require  []Constraint
 
 	// WaitForWorkers accepts a job that no present worker could run.
 	WaitForWorkers bool
@@ -34,6 +37,16 @@ type Spec struct {
 	Nonce string
 	// Fingerprint is the scheduler's hash of the tasks of a job with a key.
 	Fingerprint string
+
+	Tenant    string // empty for DefaultTenant
+	Resources Resources
+	// Prefer is met by a worker that meets any one of its constraints. Tasks wait for such a worker,
+	// and for their soft affinities, for PreferWait.
+	Prefer     []Constraint
+	PreferWait time.Duration
+	// Spread keeps running tasks at different values of a label; Together keeps all at one.
+	Spread   Affinity
+	Together Affinity
 }
 
 // Task is a command or a call of a named function.
@@ -58,7 +71,11 @@ type Overrides struct {
 	Estimate time.Duration
 	Timeout  *time.Duration
 	Retries  *int
-	Require  map[string]string
+	// An empty list lifts the job's.
+	Require   []Constraint `msg:",allownil"`
+	Resources []Amount     `msg:",allownil"`
+	Prefer    []Constraint `msg:",allownil"`
+	After     []string     // ids
 }
 
 // Size is about the number of bytes that the task takes in a frame.
@@ -80,12 +97,28 @@ func (s *Spec) RetriesOf(t *Task) int {
 	return s.Retries
 }
 
-// RequireOf is the labels that a worker needs to run t.
-func (s *Spec) RequireOf(t *Task) map[string]string {
+// RequireOf is what a worker must meet to run t.
+func (s *Spec) RequireOf(t *Task) []Constraint {
 	if o := t.Overrides; o != nil && o.Require != nil {
 		return o.Require
 	}
 	return s.Require
+}
+
+// ResourcesOf is what t holds while it runs.
+func (s *Spec) ResourcesOf(t *Task) Resources {
+	if o := t.Overrides; o != nil && o.Resources != nil {
+		return o.Resources
+	}
+	return s.Resources
+}
+
+// PreferOf is where t would rather run.
+func (s *Spec) PreferOf(t *Task) []Constraint {
+	if o := t.Overrides; o != nil && o.Prefer != nil {
+		return o.Prefer
+	}
+	return s.Prefer
 }
 
 // EstimateOf is the expected run time of t, or zero.

@@ -19,11 +19,12 @@ type Status struct {
 	Submitted time.Time // by the owner's clock
 	Elapsed   time.Duration
 	Durable   bool
+	Tenant    string
 }
 
 // Counts is the number of a job's tasks in each state.
 type Counts struct {
-	Total, Pending, Running, Succeeded, Failed, Cancelled, TimedOut, Lost int
+	Total, Pending, Running, Succeeded, Failed, Cancelled, TimedOut, Lost, Skipped int
 }
 
 // Add counts a task that has ended.
@@ -37,6 +38,8 @@ func (c *Counts) Add(state State) {
 		c.TimedOut++
 	case Lost:
 		c.Lost++
+	case Skipped:
+		c.Skipped++
 	default:
 		c.Failed++
 	}
@@ -47,13 +50,16 @@ type Worker struct {
 	Name     string
 	Addr     string
 	Slots    int
-	Running  int // for all schedulers
+	Running  int // slots in use, for all schedulers
 	Long     int // of those, the long tasks
 	Reserved int // slots kept from long tasks
 	Labels   map[string]string
 	Funcs    []string
 	Commands bool
 	Draining bool
+	// Resources is what it has, and Held what its tasks hold of that.
+	Resources Resources
+	Held      Resources
 }
 
 // Cursor orders jobs by submission, as text, across schedulers.

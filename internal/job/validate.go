@@ -1,8 +1,11 @@
 package job
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // The limits on a job.
@@ -12,11 +15,19 @@ const (
 	MaxName     = 1024     // a job's name and a task's id
 	MaxRetries  = 1000
 	MaxDuration = 365 * 24 * time.Hour
+
+	MaxShortName   = 48     // a tenant's, or a resource's
+	MaxConstraints = 256    // in one require or prefer
+	MaxValues      = 10_000 // in one constraint
+	MaxResources   = 16     // kinds, of one task or worker
+	MaxUnits       = 1 << 16
+	// MaxNeeds is how many combinations of function, constraints, resources and preferences a job's tasks may have.
+	MaxNeeds = 4096
 )
 
 // Validate checks the job's own fields.
 func (s *Spec) Validate() *Error {
-	problem := checkSettings(s.Estimate, s.Timeout, s.Retries)
+	problem := cmp.Or(checkSettings(s.Estimate, s.Timeout, s.Retries), checkPlacement(s.Require, s.Prefer, s.Resources))
 	switch {
 	case problem != "":
 	case len(s.Name) > MaxName:
@@ -25,6 +36,14 @@ func (s *Spec) Validate() *Error {
 		problem = "key: it is over 1024 bytes; shorten it"
 	case s.Deadline < 0 || s.Deadline > MaxDuration:
 		problem = "deadline: it must be between 0 and a year"
+	case s.PreferWait < 0 || s.PreferWait > MaxDuration:
+		problem = "prefer_wait: it must be between 0 and a year"
+	case s.Tenant != "" && CheckTenant(s.Tenant) != "":
+		problem = "tenant: " + CheckTenant(s.Tenant)
+	case len(s.Spread.Label) > MaxName, len(s.Together.Label) > MaxName:
+		problem = "spread, together: a label's name is over 1024 bytes"
+	case s.Spread.Label != "" && s.Spread.Label == s.Together.Label:
+		problem = "spread, together: they name the same label, so no two tasks could run; keep one"
 	case s.MaxRunning < 0:
 		problem = "max_running: it is negative; leave it out for no cap"
 	case s.HaltAfter < 0:
@@ -68,7 +87,8 @@ func ValidateIDs(tasks []Task) *Error {
 func (t *Task) check() string {
 	if o := t.Overrides; o != nil {
 		var none Spec
-		if problem := checkSettings(o.Estimate, none.TimeoutOf(t), none.RetriesOf(t)); problem != "" {
+		problem := cmp.Or(checkSettings(o.Estimate, none.TimeoutOf(t), none.RetriesOf(t)), checkPlacement(o.Require, o.Prefer, o.Resources))
+		if problem != "" {
 			return "." + problem
 		}
 	}
@@ -103,6 +123,42 @@ func (c *Command) check() string {
 	}
 	if strings.ContainsRune(c.Dir, 0) {
 		return ".dir: a path cannot hold a NUL byte"
+	}
+	return ""
+}
+
+// CheckTenant says what is wrong with a tenant's name, or nothing.
+func CheckTenant(name string) string {
+	odd := func(c rune) bool {
+		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("_-.@/", c)
+	}
+	if name == "" || len(name) > MaxShortName || strings.ContainsFunc(name, odd) {
+		return fmt.Sprintf("%.100q is not a tenant's name; use up to %d bytes of letters, digits and _-.@/", name, MaxShortName)
+	}
+	return ""
+}
+
+func checkPlacement(require, prefer []Constraint, resources Resources) string {
+	if problem := checkConstraints(require); problem != "" {
+		return "require: " + problem
+	}
+	if problem := checkConstraints(prefer); problem != "" {
+		return "prefer: " + problem
+	}
+	if problem := resources.Check(); problem != "" {
+		return "resources: " + problem
+	}
+	return ""
+}
+
+func checkConstraints(all []Constraint) string {
+	if len(all) > MaxConstraints {
+		return fmt.Sprintf("there are over %d entries", MaxConstraints)
+	}
+	for i := range all {
+		if problem := all[i].check(); problem != "" {
+			return problem
+		}
 	}
 	return ""
 }

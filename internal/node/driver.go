@@ -26,6 +26,7 @@ type peer struct {
 	*link.Link
 	hello *wire.Hello
 	dirty bool
+	quiet bool // a worker waits long for a silent scheduler, but not for it to be the central
 	// acknowledged says that a scheduler has entered this worker in its fleet.
 	acknowledged bool
 }
@@ -202,7 +203,7 @@ func (d *driver) central(self bool) (central core.NodeID) {
 		central = d.id
 	}
 	for id, p := range d.peers {
-		if p.hello.Central && (central == 0 || id < central) {
+		if p.hello.Central && !p.quiet && (central == 0 || id < central) {
 			central = id
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"reflect"
 	"strings"
 	"time"
 
@@ -64,7 +65,7 @@ func (s *Scheduler) adopt(now core.Time, record wire.Settings) error {
 	}
 	before, _ := settingsOf(s.settings)
 	s.settings = record
-	if settings != before {
+	if !reflect.DeepEqual(settings, before) {
 		for _, p := range s.peers {
 			p.Abort(errNewSettings)
 			s.unlink(now, p, false)

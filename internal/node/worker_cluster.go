@@ -79,7 +79,13 @@ func (w *Worker) serveScheduler(p *peer) {
 		}
 	})
 
-	cause := p.Serve(link.Watch{Patience: schedulerPatience}, func(messages []wire.Message) {
+	watch := link.Watch{Patience: schedulerPatience, OnQuiet: func(quiet bool) {
+		w.step(func(now core.Time) {
+			p.quiet = quiet
+			w.core.SetCentral(now, w.central(false), &w.out)
+		})
+	}}
+	cause := p.Serve(watch, func(messages []wire.Message) {
 		w.step(func(now core.Time) {
 			for i := 0; i < len(messages) && w.current(p); i++ {
 				w.fromScheduler(now, p, messages[i])
@@ -196,7 +202,7 @@ func (w *Worker) onValue(_ uint64, key string, value []byte) {
 	posted := core.PostedFlag{Scheduler: flag.Owner, Flag: flag.Flag}
 	w.step(func(now core.Time) {
 		w.board.Flags = slices.DeleteFunc(w.board.Flags, func(f core.PostedFlag) bool { return f.Scheduler == posted.Scheduler })
-		if posted.At = now; posted.Backlog.Want != (core.Want{}) {
+		if posted.At = now; posted.Raised() {
 			w.board.Flags = append(w.board.Flags, posted)
 			w.core.FlagRaised(now, &posted, &w.out)
 		}

@@ -91,18 +91,12 @@ func (f *Flags) spec() (job.Spec, error) {
 	} else if f.Halt != "" && f.Halt != "never" {
 		return spec, invalid("--halt: %q is not understood; write now,fail=N or soon,fail=N, with N from 1", f.Halt)
 	}
-	for _, pair := range f.Require {
-		key, value, ok := strings.Cut(string(pair), "=")
-		if !ok || key == "" {
-			return spec, invalid("--require: %q is not a label; write it like zone=a", pair)
+	for _, text := range f.Require {
+		constraint, err := job.ParseConstraint(string(text))
+		if err != nil {
+			return spec, invalid("--require: %v", err)
 		}
-		if earlier, ok := spec.Require[key]; ok && earlier != value {
-			return spec, invalid("--require: %s cannot be both %q and %q; keep one", key, earlier, value)
-		}
-		if spec.Require == nil {
-			spec.Require = map[string]string{}
-		}
-		spec.Require[key] = value
+		spec.Require = append(spec.Require, constraint)
 	}
 	if err := spec.Validate(); err != nil {
 		return spec, err

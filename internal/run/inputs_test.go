@@ -80,8 +80,7 @@ func TestWrongUsageIsRefusedBeforeAJobOpens(t *testing.T) {
 		"--halt soon,fail=10% x":          "now,fail=N",
 		"--jobs=-1 x":                     "-j",
 		"--retries=-1 x":                  "retries",
-		"--require gpu x":                 "like zone=a",
-		"--require a=1 --require a=2 x":   "keep one",
+		"--require =a x":                  "like zone=a",
 		"--env =v x":                      "names no variable",
 		"--env HARRIER_TEST_NOT_SET x":    "not set",
 		"--resume x":                      "--joblog",
@@ -123,7 +122,7 @@ func TestFlagsReachTheJob(t *testing.T) {
 	expect(t, got.err, nil)
 	spec := job.Spec{
 		Name: "n", Estimate: 6 * time.Second, Timeout: 5 * time.Second, Deadline: time.Hour, Retries: 4, Priority: 8,
-		Require: map[string]string{"zone": "a,b", "gpu": "1"}, WaitForWorkers: true, MaxRunning: 3, HaltAfter: 2, HaltNow: true,
+		Require: []job.Constraint{{Label: "zone", Values: []string{"a,b"}}, {Label: "gpu", Values: []string{"1"}}}, WaitForWorkers: true, MaxRunning: 3, HaltAfter: 2, HaltNow: true,
 	}
 	command := job.Command{Args: []string{"x", "d/f"}, Env: []string{"MINE=a,b", "K=\xff,="}, Dir: "/\xfe/f"}
 	if !reflect.DeepEqual(j.spec, spec) || !reflect.DeepEqual(*j.commands[0], command) {

@@ -7,12 +7,13 @@ import (
 	"github.com/harrier-sched/harrier/internal/core"
 )
 
-// rumour is a copy of what a node published: a flag, a profile, or else its occupancy.
+// rumour is a copy of what a node published: a flag, a profile, usage, or else its occupancy.
 // Without faults, it reaches every other node at the same moment.
 type rumour struct {
 	from      core.NodeID
 	flag      *core.Flag
 	profile   *hybrid.Profile
+	usage     *core.Usage
 	occupancy core.Occupancy
 }
 
@@ -22,6 +23,9 @@ func (s *simulation) publish(n *node, spread func(rumour)) {
 	}
 	if s.out.ProfileChanged {
 		spread(rumour{from: n.id, profile: new(n.scheduler.Profile())})
+	}
+	if s.out.UsageChanged {
+		spread(rumour{from: n.id, usage: new(n.scheduler.Usage())})
 	}
 	if s.out.OccupancyChanged {
 		spread(rumour{from: n.id, occupancy: n.worker.Occupancy()})
@@ -40,6 +44,9 @@ func (s *simulation) spread(r rumour) {
 
 func (r *rumour) tell(n *node) {
 	switch {
+	case r.usage != nil && n.id != r.from:
+		n.scheduler.SetUsage(r.from, r.usage)
+	case r.usage != nil:
 	case r.profile == nil:
 		n.scheduler.SetOccupancy(r.from, r.occupancy)
 	case n.id != r.from:
@@ -50,7 +57,7 @@ func (r *rumour) tell(n *node) {
 // pin replaces a scheduler's flag on a board, and reports whether it is raised.
 func pin(board *core.Board, f core.PostedFlag) (raised bool) {
 	board.Flags = slices.DeleteFunc(board.Flags, func(old core.PostedFlag) bool { return old.Scheduler == f.Scheduler })
-	if raised = f.Backlog.Want != (core.Want{}); raised {
+	if raised = f.Raised(); raised {
 		board.Flags = append(board.Flags, f)
 	}
 	return raised

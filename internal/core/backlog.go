@@ -1,0 +1,196 @@
+package core
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/pq"
+	"github.com/harrier-sched/harrier/probe"
+)
+
+// backlog is the waiting tasks that one pooled reservation stands for: those that are alike to a
+// worker. They have one tenant and one size; a job that spreads has backlogs of its own.
+type backlog struct {
+	id     GroupID // zero for the plain one: the default tenant's tasks of one slot
+	tenant *tenant
+	kind   *Kind
+	spread *Job
+	queues []*queue // those with waiting tasks
+	users  int      // queues, with or without
+	open   bool     // in Scheduler.open
+
+	told     map[*workerView]*telling
+	holders  []*workerView // may hold a reservation
+	cancelAt Time
+	flagLead *group // whose rank the flag gives
+}
+
+type backlogKey struct {
+	tenant *tenant
+	size   string
+	spread *Job
+}
+
+// backlogBit tells the id of a backlog from that of a group.
+const backlogBit = 1 << 62
+
+func (id GroupID) pooled() bool { return id == 0 || id&backlogBit != 0 }
+
+// telling is the reservation that a worker holds for a backlog.
+type telling struct {
+	want   Want
+	rank   probe.Rank
+	count  uint16 // of the messages that have replaced it
+	listed bool   // in backlog.holders
+}
+
+// queue is the part of a backlog that waits for one pool.
+type queue struct {
+	backlog *backlog
+	pool    *pool
+	users   int // groups
+	lanes   [len(Want{})]pq.Queue[*group]
+	waiting Want // in lanes, without the long tasks that are left to the central
+
+	servedAt Time
+	starving *group // for which workers withhold
+}
+
+type queueKey struct {
+	backlog *backlog
+	pool    *pool
+}
+
+// backlogs is a scheduler's backlogs and their queues.
+type backlogs struct {
+	plain       *backlog
+	byKey       map[backlogKey]*backlog
+	backlogByID map[GroupID]*backlog
+	queues      map[queueKey]*queue
+	open        []*backlog // with waiting tasks, or reservations or a flag to withdraw
+	sweepAt     int
+}
+
+func (b *backlog) at(v *workerView) *telling {
+	if b.id == 0 {
+		return &v.told
+	}
+	t := b.told[v]
+	if t == nil {
+		t = &telling{}
+		b.told[v] = t
+	}
+	return t
+}
+
+// describe is the backlog's tasks as a worker must know them, with the tenant's present weight.
+func (b *backlog) describe() *Kind {
+	if weight := b.tenant.effective; b.kind == nil && weight != 1 || b.kind != nil && b.kind.Weight != weight {
+		kind := Kind{}
+		if b.kind != nil {
+			kind = *b.kind
+		}
+		kind.Weight, b.kind = weight, &kind
+	}
+	return b.kind
+}
+
+// allows reports whether the worker's label has a value at which the job runs nothing.
+func (b *backlog) allows(v *workerView) bool { return b.spread == nil || b.spread.allows(v) }
+
+func (s *Scheduler) backlogOf(j *Job, need *Need) *backlog {
+	key := backlogKey{tenant: j.tenant, size: need.Size.String()}
+	if j.Spec.Spread.Label != "" {
+		key.spread = j
+	}
+	if key == (backlogKey{tenant: s.plain.tenant}) {
+		return s.plain
+	}
+	b := s.byKey[key]
+	if b == nil {
+		kind := kindOf(need.Size)
+		kind.Tenant = j.tenant.name
+		s.lastGroup++
+		b = &backlog{id: s.lastGroup | backlogBit, tenant: j.tenant, kind: &kind, spread: key.spread, told: map[*workerView]*telling{}, cancelAt: Never}
+		s.byKey[key], s.backlogByID[b.id] = b, b
+		j.tenant.users++
+	}
+	return b
+}
+
+// enqueue moves a group to the queue of a backlog and a pool or, with no pool, out of its queue.
+func (s *Scheduler) enqueue(g *group, b *backlog, p *pool) {
+	if old := g.queue; old != nil {
+		s.count(g, g.lane, 0)
+		old.users--
+	}
+	if g.queue, g.covered = nil, 0; p == nil {
+		return
+	}
+	if g.queue = s.queues[queueKey{b, p}]; g.queue == nil {
+		g.queue = &queue{backlog: b, pool: p}
+		s.queues[queueKey{b, p}] = g.queue
+		b.users++
+		p.users++
+	}
+	g.users++
+}
+
+// count sets a group's lane, and its part of what waits in its queue.
+func (s *Scheduler) count(g *group, lane Lane, tasks int) {
+	q, b := g.queue, g.backlog
+	if lane != g.lane || tasks == 0 {
+		q.lanes[g.lane].Remove(g)
+	}
+	before := q.waiting.total()
+	q.waiting[g.lane] -= g.counted
+	q.waiting[lane] += tasks
+	if g.lane, g.counted = lane, tasks; tasks > 0 {
+		q.lanes[lane].Set(g)
+	}
+	switch after := q.waiting.total(); {
+	case before == 0 && after > 0:
+		b.queues = append(b.queues, q)
+		s.watch(b)
+	case before > 0 && after == 0:
+		b.queues = slices.DeleteFunc(b.queues, func(other *queue) bool { return other == q })
+	}
+}
+
+func (s *Scheduler) watch(b *backlog) {
+	if !b.open {
+		b.open = true
+		s.open = append(s.open, b)
+	}
+}
+
+// keptIdle is about how many pools, queues and backlogs are kept in case their need comes again.
+const keptIdle = 128
+
+// sweep drops what no job or demand uses, once there is much of it. It runs before an event
+// looks anything up.
+func (s *Scheduler) sweep() {
+	size := func() int { return len(s.fleet.pools) + len(s.queues) + len(s.tenants.byName) }
+	if size() < s.sweepAt+keptIdle {
+		return
+	}
+	maps.DeleteFunc(s.queues, func(_ queueKey, q *queue) bool {
+		if q.users == 0 {
+			q.pool.users--
+			q.backlog.users--
+		}
+		return q.users == 0
+	})
+	maps.DeleteFunc(s.byKey, func(_ backlogKey, b *backlog) bool {
+		idle := b.users == 0 && !b.open
+		if idle {
+			delete(s.backlogByID, b.id)
+			b.tenant.users--
+		}
+		return idle
+	})
+	maps.DeleteFunc(s.tenants.byName, func(_ string, t *tenant) bool { return t.users == 0 })
+	s.fleet.pools = slices.DeleteFunc(s.fleet.pools, func(p *pool) bool { return p.users == 0 })
+	maps.DeleteFunc(s.fleet.byNeed, func(_ needKey, p *pool) bool { return p.users == 0 })
+	s.sweepAt = size() * 3 / 2
+}

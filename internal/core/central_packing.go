@@ -1,0 +1,100 @@
+package core
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+const (
+	// pressureHalving is after how many demands the pressure of earlier ones counts half.
+	pressureHalving = 2048
+	// steering weighs a worker's pressure, as a part of the highest, against how well a task fits it.
+	steering = 4
+)
+
+// press notes that work wants a pool that lacks some workers. Each of the pool's is the scarcer by
+// the part of the pool that the work would fill.
+func (c *central) press(p *pool, tasks int) {
+	f := &c.owner.fleet
+	if c.pressed++; c.pressed%pressureHalving == 0 && c.steers {
+		c.steers = false
+		for _, v := range f.workers {
+			if v.pressure /= 2; v.pressure < 1e-6 {
+				v.pressure = 0
+			}
+			c.steers = c.steers || v.pressure > 0
+		}
+	}
+	if p.workers == len(f.workers) || len(p.need.Avoid) > 0 {
+		return
+	}
+	c.steers = true
+	for n := range p.members.all() {
+		f.index.workers[n].pressure += min(1, float64(tasks)/float64(p.places.Len()))
+	}
+}
+
+// alignment is how well a task fits what a worker has free, as in Tetris: the cosine between the two
+// as parts of the worker. Of two that fit alike, the fuller worker wins, which leaves others whole
+// for large tasks.
+func alignment(size *Kind, v *workerView) float64 {
+	if size == nil {
+		return 0
+	}
+	var dot, wanted, free, left float64
+	for _, all := range v.info.Resources {
+		w, f := float64(size.Resources.Of(all.Name))/float64(all.Count), float64(v.vacantResources.Of(all.Name))/float64(all.Count)
+		dot, wanted, free, left = dot+w*f, wanted+w*w, free+f*f, max(left, f-w)
+	}
+	if dot == 0 {
+		return -float64(v.vacant[freeSlot]) / float64(v.slots)
+	}
+	return dot/math.Sqrt(wanted*free) - left
+}
+
+// pack places a demand at the workers that other work wants least, and that it fits best.
+func (c *central) pack(now Time, d *demand, out *Outbox) {
+	type candidate struct {
+		*workerView
+		score float64
+	}
+	var candidates []candidate
+	highest := math.SmallestNonzeroFloat64
+	for _, v := range c.vacant[freeSlot] {
+		if d.fits(v, freeSlot) > 0 {
+			candidates, highest = append(candidates, candidate{workerView: v}), max(highest, v.pressure)
+		}
+	}
+	for i := range candidates {
+		v := &candidates[i]
+		v.score = alignment(d.pool.size, v.workerView) - steering*(v.pressure/highest)
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
+	for i := 0; i < len(candidates) && d.tasks > 0; i++ {
+		c.place(now, d, candidates[i].workerView, freeSlot, out)
+	}
+}
+
+// bestFor is the demand to give a worker's room to: the best-ranked that fits, or one that fits
+// better and is due within a task's time of it.
+func (c *central) bestFor(v *workerView, kind int) (best *demand) {
+	fitting := c.scratch[:0]
+	for _, p := range c.owner.fleet.pools {
+		if d := p.demands.First(); d != nil && d.fits(v, kind) > 0 {
+			if fitting = append(fitting, d); best == nil || d.Before(best) {
+				best = d
+			}
+		}
+	}
+	first := best
+	for _, d := range fitting {
+		near := d.rank.Priority == first.rank.Priority && d.rank.Due-first.rank.Due < min(d.mean, first.mean)
+		if near && d.pool.size != nil && best.pool.size != nil && d.pool.workers <= first.pool.workers &&
+			alignment(d.pool.size, v) > alignment(best.pool.size, v) {
+			best = d
+		}
+	}
+	c.scratch = emptied(fitting)
+	return best
+}

@@ -1,0 +1,196 @@
+package core
+
+import (
+	"slices"
+
+	"github.com/harrier-sched/harrier/probe"
+)
+
+// This file keeps the workers' reservations, and the flag, in step with what waits.
+
+// hunger is a claim that found too few tasks.
+type hunger struct {
+	worker *workerView
+	room   Room
+	at     Time
+}
+
+// reservationFor is the part of a backlog that a worker could run, or with a nil worker all of it,
+// and the group whose rank it has.
+func (s *Scheduler) reservationFor(now Time, b *backlog, v *workerView) (r Reservation, lead *group) {
+	r.Group, r.Kind = b.id, b.describe()
+	if len(b.queues) == 0 || v != nil && !b.allows(v) || s.allowance(b) == 0 {
+		return r, nil
+	}
+	for _, q := range b.queues {
+		if v != nil && !q.pool.admits(v) {
+			continue
+		}
+		for lane := ShortLane; lane <= LongLane; lane++ {
+			g := q.lanes[lane].First()
+			if g == nil || v != nil && v.slotsFor(lane) < b.kind.width() {
+				continue
+			}
+			r.Want[lane] += q.waiting[lane]
+			// Long work is served last, so its rank counts only when there is no other.
+			if long := lane == LongLane; lead == nil || lead.lane == LongLane && !long ||
+				(lead.lane == LongLane) == long && g.Before(lead) {
+				lead = g
+			}
+		}
+	}
+	if lead != nil {
+		r.Priority, r.Due = lead.rank.Priority, lead.rank.Due-now
+	}
+	return r, lead
+}
+
+func (s *Scheduler) noteTold(now Time, b *backlog, v *workerView, r Reservation) {
+	told := b.at(v)
+	told.want, told.rank = r.Want, probe.Rank{Priority: r.Priority, Due: now + r.Due}
+	told.count++
+	if r.Want.total() > 0 {
+		s.list(b, v)
+	}
+}
+
+func (s *Scheduler) list(b *backlog, v *workerView) {
+	if told := b.at(v); !told.listed {
+		told.listed = true
+		b.holders = append(b.holders, v)
+		s.watch(b)
+	}
+}
+
+// offer carries waiting tasks to slots that a worker has just said are free. Sized tasks wait for
+// claims, since only the worker knows what resources are left.
+func (s *Scheduler) offer(now Time, v *workerView, room Room, out *Outbox) {
+	for i := 0; i < len(s.open) && room.Slots > 0 && v.usable(); i++ {
+		b := s.open[i]
+		if b.kind.sized() {
+			continue
+		}
+		var tasks []Assignment
+		if tasks, room = s.bind(now, b, v, room, false); len(tasks) > 0 {
+			r, _ := s.reservationFor(now, b, v)
+			s.noteTold(now, b, v, r)
+			out.send(v.id, &Probe{Tasks: tasks, Reservation: r})
+		}
+	}
+}
+
+func (s *Scheduler) noteHungry(now Time, v *workerView, room Room) {
+	s.forgetOldHunger(now)
+	if room.Slots > 0 {
+		s.hungry = append(s.hungry, hunger{v, room, now})
+	}
+}
+
+func (s *Scheduler) forgetOldHunger(now Time) {
+	for len(s.hungry) > 0 && now-s.hungry[0].at > s.roundTrip {
+		s.hungry = s.hungry[1:]
+	}
+}
+
+// offerToHungry sends tasks that came back to workers that were just told "none".
+func (s *Scheduler) offerToHungry(now Time, out *Outbox) {
+	s.forgetOldHunger(now)
+	for len(s.hungry) > 0 && slices.ContainsFunc(s.open, func(b *backlog) bool { return len(b.queues) > 0 }) {
+		h := s.hungry[len(s.hungry)-1]
+		s.hungry = s.hungry[:len(s.hungry)-1]
+		s.offer(now, h.worker, h.room, out)
+	}
+}
+
+// watchBacklogs withdraws reservations once nothing waits. They linger for a moment, since carried
+// tasks may come back. It also keeps a raised flag from giving the rank of a group that has left
+// the lead, which would draw slots away from better work elsewhere.
+func (s *Scheduler) watchBacklogs(now Time) {
+	s.cancelAt = Never
+	quiet := true
+	s.open = slices.DeleteFunc(s.open, func(b *backlog) bool {
+		_, lead := s.reservationFor(now, b, nil)
+		if lead != nil {
+			b.cancelAt = Never
+		} else if len(b.holders) > 0 && b.cancelAt == Never {
+			b.cancelAt = now + s.roundTrip
+		}
+		s.cancelAt = min(s.cancelAt, b.cancelAt)
+		if b.flagLead != nil && b.flagLead != lead {
+			s.raiseFlag(now)
+		}
+		quiet = quiet && lead == nil && b.flagLead == nil
+		b.open = len(b.queues)+len(b.holders) > 0 || b.flagLead != nil
+		return !b.open
+	})
+	if quiet {
+		s.flagAt = Never
+	}
+}
+
+// cancelSpare withdraws the reservations that are due by a time.
+func (s *Scheduler) cancelSpare(by Time, out *Outbox) {
+	s.cancelAt = Never
+	for _, b := range s.open {
+		if b.cancelAt > by {
+			s.cancelAt = min(s.cancelAt, b.cancelAt)
+			continue
+		}
+		cancel := &Cancel{Group: b.id}
+		for _, v := range b.holders {
+			told := b.at(v)
+			if told.want.total() > 0 && !v.gone {
+				out.send(v.id, cancel)
+				told.count++
+			}
+			if told.want, told.listed = (Want{}), false; v.gone {
+				delete(b.told, v)
+			}
+		}
+		b.holders, b.cancelAt = emptied(b.holders), Never
+	}
+}
+
+// raiseFlag has the flag brought up to date as soon as its rate allows. A lowered one goes up only
+// if the backlog lasts: gossip is slow, and would send workers after tasks that are long gone.
+func (s *Scheduler) raiseFlag(now Time) {
+	if len(s.flag.Backlogs) == 0 {
+		s.flagAt = min(s.flagAt, now+flagInterval)
+		return
+	}
+	s.flagAt = min(s.flagAt, max(now, s.flagged+flagInterval))
+}
+
+// publishFlag asks about as many idle workers to answer as there are tasks. Probes have found few
+// idle slots by now, so it reckons with a fiftieth of all, and asks more each time. It lists the
+// best-ranked backlogs that fit a gossiped value; rounds of probes serve the others.
+func (s *Scheduler) publishFlag(now Time, out *Outbox) {
+	s.flagAt = Never
+	var waiting []*backlog
+	for _, b := range s.open {
+		if _, b.flagLead = s.reservationFor(now, b, nil); b.flagLead != nil {
+			waiting = append(waiting, b)
+		}
+	}
+	slices.SortFunc(waiting, func(a, b *backlog) int { return a.flagLead.compare(b.flagLead) })
+	flag, tasks := Flag{Version: s.flag.Version + 1}, 0
+	var encoded []byte
+	for _, b := range waiting {
+		r, _ := s.reservationFor(now, b, nil)
+		if encoded, _ = r.MarshalMsg(encoded); len(encoded) > gossipBytes || !s.policy.pooled {
+			b.flagLead = nil
+			continue
+		}
+		flag.Backlogs, tasks = append(flag.Backlogs, r), tasks+r.Want.total()
+	}
+	if tasks > 0 {
+		flag.Odds = min(1, max(2*s.flag.Odds, float64(probesPerTask*tasks*50)/float64(max(1, s.fleet.slots))))
+	}
+	s.flag, s.flagged, out.FlagChanged = flag, now, true
+}
+
+// Flag is the backlog flag to gossip.
+func (s *Scheduler) Flag() Flag { return s.flag }
+
+// Raised reports whether the flag asks for anything.
+func (f *Flag) Raised() bool { return len(f.Backlogs) > 0 }

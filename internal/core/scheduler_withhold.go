@@ -1,0 +1,93 @@
+package core
+
+import (
+	"slices"
+	"time"
+)
+
+// Small tasks take resources as they come free, so a large one might never find enough at once.
+// When none of its like has started for a while, a worker is asked to withhold them. That worker may
+// be busy for days, so one more is asked each time that the wait doubles.
+const (
+	leastPatience   = 250 * time.Millisecond
+	mostPatience    = time.Minute
+	maxWithholders  = 16
+	longestDoubling = 24 * time.Hour
+)
+
+// starvation is a group's wait for resources.
+type starvation struct {
+	starvesAt   Time
+	patience    time.Duration
+	served      bool // since the last event
+	withholders []*workerView
+}
+
+func (g *group) firstPatience() time.Duration {
+	return min(max(g.job.estimate.Mean(), leastPatience), mostPatience)
+}
+
+func (s *Scheduler) watchStarvation(now Time, g *group, out *Outbox) {
+	if g.ready == 0 || g.served || !s.policy.pooled {
+		s.stopWithholding(g, out)
+	}
+	if g.served = false; g.ready > 0 && g.starvesAt == Never && s.policy.pooled {
+		g.patience = g.firstPatience()
+		g.starvesAt = now + g.patience
+	}
+}
+
+func (s *Scheduler) onStarving(now Time, g *group, out *Outbox) {
+	g.withholders = slices.DeleteFunc(g.withholders, func(v *workerView) bool { return v.gone })
+	itsTurn := g.starving == g || g.starving == nil && now-g.servedAt >= g.firstPatience()
+	if itsTurn && g.ready > 0 && s.allowance(g.backlog) > 0 && len(g.withholders) < maxWithholders {
+		s.withhold(now, g, out)
+	}
+	if g.patience = min(2*g.patience, longestDoubling); len(g.withholders) == 0 {
+		g.patience = min(g.patience, mostPatience)
+	}
+	g.starvesAt = now + g.patience
+}
+
+// withhold asks, of a few workers, the one that has the least held by long tasks.
+func (s *Scheduler) withhold(now Time, g *group, out *Outbox) {
+	const candidates = 32
+	var best *workerView
+	taken := func(v *workerView) float64 {
+		return dominantShare(v.occupancy.Long, v.slots, v.occupancy.Held, v.info.Resources)
+	}
+	left := candidates
+	for v := range g.pool.places.Draw(s.rng) {
+		if !v.usable() || v.slotsFor(g.lane) < g.backlog.kind.width() || !g.backlog.allows(v) {
+			continue
+		}
+		// One that was asked may have spent its reservation on a claim that came too late.
+		asked := slices.Contains(g.withholders, v)
+		if best == nil || !asked && (taken(v) < taken(best) || slices.Contains(g.withholders, best)) {
+			best = v
+		}
+		if left--; left == 0 {
+			break
+		}
+	}
+	if best == nil {
+		return
+	}
+	if g.starving = g; !slices.Contains(g.withholders, best) {
+		g.withholders = append(g.withholders, best)
+	}
+	r := g.reservation(1)
+	r.Priority, r.Due = g.rank.Priority, g.rank.Due-now
+	out.send(best.id, &Withhold{r})
+}
+
+func (*Scheduler) stopWithholding(g *group, out *Outbox) {
+	for _, v := range g.withholders {
+		if !v.gone {
+			out.send(v.id, &Withhold{Reservation{Group: g.id}})
+		}
+	}
+	if g.withholders, g.starvesAt = nil, Never; g.starving == g {
+		g.starving = nil
+	}
+}

@@ -1,0 +1,270 @@
+package core
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Each worker divides itself between the tenants that want it, by their weights. That alone is fair
+// where all want every worker. Where they do not, the gossiped usage shows who is behind across
+// the cluster, and its owners raise its weight until it has caught up.
+const (
+	usageInterval = 250 * time.Millisecond
+	// Tenants contend once two have waited for so many intervals. Gossip has caught up after settled.
+	contendAfter = 2
+	settled      = 6
+	// contentionLingers keeps long jobs from going back and forth between owner and central.
+	contentionLingers = 5 * time.Second
+	// The logarithm of a weight's boost moves by boostGain for each second of a share wholly missed,
+	// and leaks, so that the owners of one tenant do not drift apart.
+	boostGain = 0.7
+	boostLeak = 0.03
+	maxBoost  = 2.8
+)
+
+// TenantSettings is one tenant's part of the cluster.
+type TenantSettings struct {
+	Weight float64 // 1 if zero
+	Cap    float64 // the greatest fraction of any resource; none if zero
+}
+
+type tenant struct {
+	name string // empty for the default
+	TenantSettings
+	users     int // jobs and backlogs
+	ready     int // tasks
+	slots     int
+	resources job.Resources
+
+	boost     float64
+	effective float64 // the weight that workers are told
+	limit     float64 // this scheduler's part of the cap
+	freed     bool    // it is capped, and has given something back
+	contends  Time    // until when
+}
+
+// tenants is what a scheduler knows of the shares.
+type tenants struct {
+	settings  map[string]TenantSettings
+	byName    map[string]*tenant
+	others    map[NodeID]*Usage
+	shared    bool // there is more than the default tenant
+	usage     Usage
+	usageAt   Time
+	contested int // intervals in a row
+}
+
+func (ts *tenants) settingsOf(name string) TenantSettings {
+	settings := ts.settings[cmp.Or(name, job.DefaultTenant)]
+	settings.Weight = cmp.Or(settings.Weight, 1)
+	return settings
+}
+
+func (ts *tenants) configure(settings Settings) {
+	if ts.settings = settings.Tenants; !settings.Policy.pooled {
+		ts.settings = nil
+	}
+	ts.shared = ts.shared || len(ts.settings) > 0
+	for _, t := range ts.byName {
+		t.configure(ts.settingsOf(t.name))
+	}
+}
+
+func (t *tenant) configure(settings TenantSettings) {
+	t.TenantSettings, t.effective, t.limit = settings, settings.Weight, settings.Cap
+}
+
+func (ts *tenants) named(name string) *tenant {
+	if name == job.DefaultTenant {
+		name = ""
+	}
+	t := ts.byName[name]
+	if t == nil {
+		t = &tenant{name: name}
+		t.configure(ts.settingsOf(name))
+		ts.byName[name], ts.shared = t, ts.shared || name != ""
+	}
+	return t
+}
+
+// probesItself reports whether the tenant's long jobs do without the central, which knows nothing of shares.
+func (t *tenant) probesItself() bool { return t.Cap > 0 || t.contends > 0 }
+
+// allowance is how many more tasks of a backlog its tenant's cap lets start. A task that is larger
+// than the cap may run alone.
+func (s *Scheduler) allowance(b *backlog) int {
+	t := b.tenant
+	if t.Cap == 0 {
+		return job.MaxTasks
+	}
+	part := func(all, used, each int64) int { return int((int64(t.limit*float64(all)+1e-6) - used) / each) }
+	tasks := part(int64(s.fleet.slots), int64(t.slots), int64(b.kind.width()))
+	for _, a := range b.kind.resources() {
+		tasks = min(tasks, part(s.fleet.resources.Of(a.Name), t.resources.Of(a.Name), a.Count))
+	}
+	if t.slots == 0 && t.limit > 0 {
+		return max(1, tasks)
+	}
+	return max(0, tasks)
+}
+
+// wakeCapped probes again for the first tasks of the tenants whose caps may have room.
+func (s *Scheduler) wakeCapped() {
+	for _, b := range s.open {
+		if !b.tenant.freed || s.allowance(b) == 0 {
+			continue
+		}
+		for _, q := range b.queues {
+			for lane := range q.lanes {
+				if g := q.lanes[lane].First(); g != nil {
+					g.covered = 0
+					s.touch(g.job)
+				}
+			}
+		}
+	}
+	for _, b := range s.open {
+		b.tenant.freed = false
+	}
+}
+
+// Usage is what this scheduler's tenants hold, to gossip.
+func (s *Scheduler) Usage() Usage { return s.tenants.usage }
+
+// SetUsage takes another scheduler's usage, or nil when that one has left. It counts from the
+// next event.
+func (s *Scheduler) SetUsage(from NodeID, usage *Usage) {
+	ts := &s.tenants
+	if ts.others[from] = usage; usage == nil || len(usage.Tenants) == 0 {
+		delete(ts.others, from)
+	}
+	ts.shared = ts.shared || len(ts.others) > 0
+}
+
+func (s *Scheduler) watchUsage(now Time) {
+	if ts := &s.tenants; ts.shared && ts.usageAt == Never && len(s.jobs) > 0 && s.policy.pooled {
+		ts.usageAt = now + usageInterval
+	}
+}
+
+func (s *Scheduler) shareOf(u *TenantUsage) float64 {
+	return dominantShare(u.Slots, s.fleet.slots, u.Resources, s.fleet.resources)
+}
+
+// measureUsage lists as many tenants as fit a gossiped value: those that wait first, then the largest.
+func (s *Scheduler) measureUsage(out *Outbox) (all []TenantUsage) {
+	for _, t := range s.tenants.byName {
+		if t.slots+t.ready > 0 {
+			all = append(all, TenantUsage{Tenant: t.name, Slots: t.slots, Resources: t.resources, Waiting: t.ready > 0})
+		}
+	}
+	weight := func(u *TenantUsage) float64 {
+		if u.Waiting {
+			return 1 + s.shareOf(u)
+		}
+		return s.shareOf(u)
+	}
+	slices.SortFunc(all, func(a, b TenantUsage) int {
+		return cmp.Or(cmp.Compare(weight(&b), weight(&a)), cmp.Compare(a.Tenant, b.Tenant))
+	})
+	var encoded []byte
+	fitting := slices.DeleteFunc(slices.Clone(all), func(u TenantUsage) bool {
+		encoded, _ = u.MarshalMsg(encoded) // plain fields cannot fail
+		return len(encoded) > gossipBytes
+	})
+	if !slices.EqualFunc(fitting, s.tenants.usage.Tenants, func(a, b TenantUsage) bool {
+		return a.Tenant == b.Tenant && a.Slots == b.Slots && a.Waiting == b.Waiting && slices.Equal(a.Resources, b.Resources)
+	}) {
+		s.tenants.usage, out.UsageChanged = Usage{fitting}, true
+	}
+	return all
+}
+
+// standings adds up the usage of all schedulers.
+type standings map[string]*TenantUsage
+
+func (st standings) add(usage []TenantUsage) {
+	for _, u := range usage {
+		sum := cmp.Or(st[u.Tenant], &TenantUsage{Tenant: u.Tenant})
+		sum.Slots, sum.Resources, sum.Waiting = sum.Slots+u.Slots, sum.Resources.Plus(u.Resources, 1), sum.Waiting || u.Waiting
+		st[u.Tenant] = sum
+	}
+}
+
+// reviewShares publishes this scheduler's usage, and sets its tenants' weights and limits by everyone's.
+func (s *Scheduler) reviewShares(now Time, out *Outbox) {
+	ts, all := &s.tenants, standings{}
+	all.add(s.measureUsage(out))
+	for _, usage := range ts.others {
+		all.add(usage.Tenants)
+	}
+	contenders, shares, weights := map[string]float64{}, 0.0, 0.0
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		share, settings := s.shareOf(all[name]), ts.settingsOf(name)
+		if all[name].Waiting && (settings.Cap == 0 || share < 0.9*settings.Cap) {
+			contenders[name], shares, weights = share/settings.Weight, shares+share, weights+settings.Weight
+		}
+	}
+	if ts.contested++; len(contenders) < 2 || shares == 0 {
+		ts.contested = 0
+	}
+	moved := map[*tenant]bool{}
+	for _, t := range ts.byName {
+		before := t.probesItself()
+		standing, contends := contenders[t.name]
+		t.review(now, contends, ts.contested, 1-standing*weights/shares)
+		if moved[t] = t.probesItself() != before; t.Cap > 0 {
+			t.limit, t.freed = s.limitOf(t), true
+		}
+	}
+	if slices.Contains(slices.Collect(maps.Values(moved)), true) {
+		s.solicitAgain(func(g *group) bool { return moved[g.backlog.tenant] && g.lane == LongLane })
+	}
+	if ts.usageAt = Never; len(ts.usage.Tenants) > 0 {
+		ts.usageAt = now + usageInterval
+	}
+}
+
+// review takes the part of its fair share that the tenant lacks.
+func (t *tenant) review(now Time, contends bool, contested int, lack float64) {
+	if contends && contested >= contendAfter {
+		t.contends = now + contentionLingers
+	} else if t.contends <= now {
+		t.contends = 0
+	}
+	if contends && contested >= settled {
+		t.boost += usageInterval.Seconds() * (boostGain*max(-1, lack) - boostLeak*t.boost)
+		t.boost = max(-maxBoost, min(t.boost, maxBoost))
+	} else if t.boost /= 2; math.Abs(t.boost) < 0.01 {
+		t.boost = 0
+	}
+	t.effective = t.Weight * math.Exp(t.boost)
+}
+
+// limitOf is what other schedulers leave of a tenant's cap. Each that has tasks waiting is left an equal part.
+func (s *Scheduler) limitOf(t *tenant) float64 {
+	var theirs []*TenantUsage
+	waiting := 1
+	for _, id := range slices.Sorted(maps.Keys(s.tenants.others)) {
+		usage := s.tenants.others[id].Tenants
+		if i := slices.IndexFunc(usage, func(u TenantUsage) bool { return u.Tenant == t.name }); i >= 0 {
+			if theirs = append(theirs, &usage[i]); usage[i].Waiting {
+				waiting++
+			}
+		}
+	}
+	limit := t.Cap
+	for _, u := range theirs {
+		if u.Waiting {
+			limit -= max(s.shareOf(u), t.Cap/float64(waiting))
+		} else {
+			limit -= s.shareOf(u)
+		}
+	}
+	return limit
+}

@@ -1,0 +1,147 @@
+package job
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+//msgp:vartuple Amount
+
+// The resources that are not plain counts of numbered units.
+const (
+	Slots  = "slots"  // a task takes one unless it says otherwise
+	CPU    = "cpu"    // in thousandths
+	Memory = "memory" // in bytes
+)
+
+// Amount is so much of one resource.
+type Amount struct {
+	Name  string
+	Count int64
+}
+
+// Resources is amounts in order of name, none of them zero. It is never changed in place.
+type Resources []Amount
+
+// Of is the amount of one resource.
+func (r Resources) Of(name string) int64 {
+	for i := range r {
+		if r[i].Name == name {
+			return r[i].Count
+		}
+	}
+	return 0
+}
+
+// With has another amount of one resource.
+func (r Resources) With(name string, count int64) Resources {
+	at, found := slices.BinarySearchFunc(r, name, func(a Amount, name string) int { return strings.Compare(a.Name, name) })
+	with := append(make(Resources, 0, len(r)+1), r[:at]...)
+	if count != 0 {
+		with = append(with, Amount{name, count})
+	}
+	if found {
+		at++
+	}
+	return append(with, r[at:]...)
+}
+
+// Plus adds a multiple of other resources, which may be negative. No amount falls below zero.
+func (r Resources) Plus(other Resources, times int) Resources {
+	if len(other) == 0 || times == 0 {
+		return r
+	}
+	sum := make(Resources, 0, len(r)+len(other))
+	for len(r)+len(other) > 0 {
+		var a Amount
+		switch {
+		case len(other) == 0 || len(r) > 0 && r[0].Name < other[0].Name:
+			a, r = r[0], r[1:]
+		case len(r) == 0 || other[0].Name < r[0].Name:
+			a, other = Amount{other[0].Name, other[0].Count * int64(times)}, other[1:]
+		default:
+			a, r, other = Amount{r[0].Name, r[0].Count + other[0].Count*int64(times)}, r[1:], other[1:]
+		}
+		if a.Count > 0 {
+			sum = append(sum, a)
+		}
+	}
+	return sum
+}
+
+// Holds is how many times a demand fits, up to a limit.
+func (r Resources) Holds(demand Resources, limit int) int {
+	for _, a := range demand {
+		limit = int(min(int64(limit), r.Of(a.Name)/max(1, a.Count)))
+	}
+	return limit
+}
+
+// Value is the amount as users write it: CPUs may have a fraction.
+func (a Amount) Value() float64 {
+	if a.Name == CPU {
+		return float64(a.Count) / 1000
+	}
+	return float64(a.Count)
+}
+
+// Set takes an amount as users write it, with memory in bytes.
+func (r *Resources) Set(name string, value float64) error {
+	if name == CPU {
+		value = math.Ceil(value*1000 - 1e-6)
+	}
+	if value != math.Trunc(value) {
+		return fmt.Errorf("%.64s must be a whole number; only cpu may have a fraction", name)
+	}
+	a := Amount{name, int64(max(-1, min(value, 2*maxAmount)))}
+	if problem := a.check(); problem != "" {
+		return fmt.Errorf("%s", problem)
+	}
+	*r = r.With(name, a.Count)
+	return nil
+}
+
+func (r Resources) String() string {
+	var pairs []string
+	for _, a := range r {
+		pairs = append(pairs, a.Name+"="+strconv.FormatFloat(a.Value(), 'f', -1, 64))
+	}
+	return strings.Join(pairs, ", ")
+}
+
+// maxAmount lets a cluster's amounts be added up.
+const maxAmount = 1 << 46
+
+func (a Amount) check() string {
+	odd := func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '_' }
+	switch {
+	case a.Name == "" || len(a.Name) > MaxShortName || strings.ContainsFunc(a.Name, odd):
+		return fmt.Sprintf("%.100q is not a resource's name; use up to %d small letters, digits and _", a.Name, MaxShortName)
+	case a.Count < 0:
+		return a.Name + " is negative"
+	case a.Name == Memory && a.Count > maxAmount:
+		return "memory is over the limit of 64 TiB"
+	case a.Name != Memory && a.Value() > MaxUnits:
+		return fmt.Sprintf("%s is over the limit of %d", a.Name, MaxUnits)
+	}
+	return ""
+}
+
+// Check says what is wrong with resources that came from elsewhere, or nothing.
+func (r Resources) Check() string {
+	if len(r) > MaxResources {
+		return fmt.Sprintf("there are over %d kinds", MaxResources)
+	}
+	for i, a := range r {
+		if problem := a.check(); problem != "" {
+			return problem
+		}
+		if a.Count == 0 || i > 0 && r[i-1].Name >= a.Name {
+			return "they are not in order of name, or one is zero"
+		}
+	}
+	return ""
+}
