@@ -2,6 +2,7 @@ package node
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"reflect"
 	"slices"
@@ -156,4 +157,25 @@ func TestDurableNeedsACentralWithAFolder(t *testing.T) {
 			t.Errorf("%+v: got %v", cfg, err)
 		}
 	}
+}
+
+func TestLaggingReaderMissesNothingThatWasUnderWayWhenItsLeaderEnded(t *testing.T) {
+	const tasks, size = maxJobLog>>20 + 12, 1 << 20
+	k, cfg := startKeeping(t), SchedulerConfig{DataDir: t.TempDir()}
+	big := make([]byte, size)
+	startWorker(t, k.front, WorkerConfig{Slots: 2, Funcs: map[string]Func{
+		"big": func(context.Context, []byte) ([]byte, error) { return big, nil },
+	}})
+	central := k.central(cfg)
+	// This reader is sent a window of results, which stand for those that die in a socket's buffer.
+	j := submit(t, k.client, durably, repeat(tasks, job.Task{Func: "big"}))
+	var leader *Scheduler
+	central.step(func(core.Time) { leader = central.leader })
+	<-leader.when(func() bool { return leader.store.records[1].job.Paused })
+	must(k.client.Status(t.Context(), j.ID()))(t) // so all of that is committed
+	central.close()
+	j.Release()
+
+	k.central(cfg)
+	succeed(t, must(k.client.Follow(t.Context(), j.ID(), 0))(t), tasks)
 }
