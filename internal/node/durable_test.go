@@ -124,7 +124,15 @@ func TestDeadlineAndRetentionGoOnAcrossARestart(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	<-s.when(func() bool { return s.store.records[1] == nil && s.store.records[2].job.Counts.TimedOut == 1 })
+	<-s.when(func() bool { return s.store.records[2].job.Counts.TimedOut == 1 })
+	s.step(func(now core.Time) {
+		if s.store.expire(now); s.store.records[1] == nil {
+			t.Error("the old job went before its reader could come back")
+		}
+		if s.store.expire(now + readerPatience); s.store.records[1] != nil || s.store.records[2] == nil {
+			t.Errorf("after that, the jobs are %v", s.store.records)
+		}
+	})
 	late.Release()
 }
 

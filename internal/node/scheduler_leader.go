@@ -19,6 +19,10 @@ import (
 // leaderPatience is how long a new leader waits for its first links before it takes clients.
 const leaderPatience = 500 * time.Millisecond
 
+// readerPatience is how long a new leader keeps the jobs whose retention has run out, so that
+// the readers who were waiting for it can come back.
+const readerPatience = 30 * time.Second
+
 // uncommitted is what the owner of the durable jobs has done and not yet committed, and what it
 // has to say. It works ahead of the journal, and nobody hears of a change before that has it.
 // So when leadership ends, the whole owner is simply dropped.
@@ -83,6 +87,7 @@ func (s *Scheduler) resume(now core.Time, from snapshot, recovered time.Time) er
 	wall := time.Now().UnixNano()
 	jobs, err := s.core.Resume(now, wall, from.lastJob, from.jobs, &s.out)
 	ago := func(at int64) core.Time { return now - max(0, core.Time(wall-at)) }
+	s.store.keepUntil = now + min(readerPatience, s.store.retain)
 	var ended []*record
 	for i, j := range jobs {
 		if j == nil {

@@ -83,6 +83,7 @@ type store struct {
 	liveBytes int
 	followers int
 	latest    core.Time // when the last job was submitted
+	keepUntil core.Time // nothing expires sooner
 	// uncommitted is told what is dropped, if the jobs are durable.
 	uncommitted *uncommitted
 }
@@ -162,11 +163,13 @@ func (st *store) note(e core.Entry) {
 
 func keyOf(spec *job.Spec) string { return cmp.Or(spec.Key, spec.Nonce) }
 
+func (st *store) expiry(r *record) core.Time { return max(r.ended+st.retain, st.keepUntil) }
+
 func (st *store) nextExpiry() core.Time {
 	next := core.Never
 	for i := range st.shelves {
 		if records := st.shelves[i].records; len(records) > 0 {
-			next = min(next, records[0].ended+st.retain)
+			next = min(next, st.expiry(records[0]))
 		}
 	}
 	return next
@@ -174,7 +177,7 @@ func (st *store) nextExpiry() core.Time {
 
 func (st *store) expire(now core.Time) {
 	for i := range st.shelves {
-		for sh := &st.shelves[i]; len(sh.records) > 0 && sh.records[0].ended+st.retain <= now; {
+		for sh := &st.shelves[i]; len(sh.records) > 0 && st.expiry(sh.records[0]) <= now; {
 			st.forgetOldest(sh)
 		}
 	}
