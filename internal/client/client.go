@@ -251,7 +251,9 @@ func (c *Client) Jobs(ctx context.Context, cursor string, limit int) (jobs []job
 	for i, addr := range others {
 		asking.Go(func() { pages[i] = page(c.sessionTo(ctx, addr)) })
 	}
-	pages[len(others)] = page(c.leaderSession(ctx))
+	if durables, err := c.askLeader(ctx, request, persistence{patience: listingPatience}); err == nil {
+		pages[len(others)] = durables.reply.Jobs
+	}
 	asking.Wait()
 	jobs = slices.Concat(append(pages, answered.reply.Jobs)...)
 	slices.SortFunc(jobs, func(a, b job.Status) int { return cmp.Compare(b.Cursor(), a.Cursor()) })

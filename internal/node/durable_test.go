@@ -93,6 +93,9 @@ func TestDurableJobsOutliveTheLeaderOfThree(t *testing.T) {
 	k.gate.await(3)
 	leader := must(k.client.Status(t.Context(), j.ID()))(t).Scheduler
 	centrals[leader].close()
+	if jobs, _, err := k.client.Jobs(t.Context(), "", 10); err != nil || len(jobs) != 1 {
+		t.Errorf("during the change of leader the jobs are %+v: %v", jobs, err)
+	}
 	if status := must(k.client.Status(t.Context(), j.ID()))(t); status.Scheduler == leader || status.Counts.Running != 3 {
 		t.Errorf("after the leader's end the job is %+v", status)
 	}
