@@ -52,7 +52,10 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 		return len(arrived) > 0
 	})
 	if linkLost(err) && (j.client.remote() || durable(at.id)) {
-		return j.recover(ctx, at, err)
+		err = j.recover(ctx, at, err)
+	}
+	if errors.Is(err, errClosed) && durable(at.id) {
+		return job.Errorf(job.Unavailable, "this client or its scheduler has stopped, and job %s is durable; ask any scheduler for its results", at.id)
 	} else if err != nil {
 		return err
 	}

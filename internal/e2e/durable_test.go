@@ -103,3 +103,11 @@ func TestBackupRestoresAndDamageIsRefused(t *testing.T) {
 	dev.submit(durable(shells(1, "echo new")))
 	dev.call(404, "GET "+later, "") // its id is not given out again
 }
+
+func TestStoppingSchedulerNamesTheDurableJobThatItsCallerWaitsFor(t *testing.T) {
+	u := newUser(t)
+	central := u.daemon("scheduler", "--central", "--data-dir", "data")
+	u.daemon("worker", "--join", central.addr)
+	stop := fmt.Sprintf("kill %d; %s", central.Process.Pid, untilFile("never"))
+	u.expectIn(central.call(503, "POST /v1/jobs?wait=true", durable(shells(1, stop))), "-1 is durable", "ask any scheduler")
+}

@@ -160,8 +160,11 @@ func (s *Scheduler) close() {
 			s.log.Warn("cannot close the journal", zap.Error(err))
 		}
 	}
+	// HTTP callers who wait for another scheduler's job are told so, before the port hangs up on them.
+	closeClient := func() { _ = s.client.Close() } // it never fails
+	defer time.AfterFunc(httpGrace/2, closeClient).Stop()
 	s.stop()
-	_ = s.client.Close() // it never fails
+	closeClient()
 }
 
 func (s *Scheduler) tick(now core.Time) {
