@@ -111,3 +111,18 @@ func TestStoppingSchedulerNamesTheDurableJobThatItsCallerWaitsFor(t *testing.T) 
 	stop := fmt.Sprintf("kill %d; %s", central.Process.Pid, untilFile("never"))
 	u.expectIn(central.call(503, "POST /v1/jobs?wait=true", durable(shells(1, stop))), "-1 is durable", "ask any scheduler")
 }
+
+func TestDevKeepsTheResultOfADurableTaskThatEndsWhileItDrains(t *testing.T) {
+	u := newUser(t)
+	dev := u.daemon("harrier", "dev", "--workers", "2", "--data-dir", "data")
+	path := dev.submit(durable(shells(1, counted(untilFile("go")))))
+	u.until("the task has started", func() bool { return u.starts() == 1 })
+	dev.signal(syscall.SIGTERM)
+	u.until("a worker drains", func() bool { return strings.Contains(dev.call(200, "GET /v1/workers", ""), `"draining":true`) })
+	u.save("go", "")
+	dev.status()
+	dev = u.daemon("harrier", "dev", "--workers", "1", "--data-dir", "data")
+	if repeated := u.expectOneSuccessEach(dev.results(path), 1); repeated > 0 || u.starts() != 1 {
+		t.Errorf("%d starts, %d repeated", u.starts(), repeated)
+	}
+}

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/node"
 )
 
 // member is a running scheduler or worker.
@@ -59,17 +61,35 @@ func (f *ProcessFlags) serve(p *command.Process, joins bool, start func(*host) e
 	}
 	draining, cancel := context.WithTimeout(p.StopNow, patience)
 	defer cancel()
-	// A scheduler is first, and needs its workers until its jobs have ended.
-	for _, m := range h.members {
-		if err := m.Shutdown(draining); err != nil && patience > 0 {
+	h.shutDown(draining, func(m member, err error) {
+		if err != nil && patience > 0 {
 			h.log.Warn("stopped before the work was done", zap.String("name", m.Name()), zap.Error(err))
 		}
-	}
+	})
 	if err != nil {
 		return err
 	}
 	h.log.Info("stopped")
 	return p.StopNow.Err()
+}
+
+// shutDown stops the first member last. If there are others it is their scheduler: it needs them
+// until its jobs have ended, and they need it to take the results of durable tasks.
+func (h *host) shutDown(ctx context.Context, report func(member, error)) {
+	if len(h.members) == 0 {
+		return
+	}
+	first := h.members[0]
+	var cut error
+	if scheduler, ok := first.(*node.Scheduler); ok {
+		cut = scheduler.Drain(ctx)
+	}
+	var workers sync.WaitGroup
+	for _, m := range h.members[1:] {
+		workers.Go(func() { report(m, m.Shutdown(ctx)) })
+	}
+	workers.Wait()
+	report(first, cmp.Or(cut, first.Shutdown(ctx)))
 }
 
 // await returns when ctx ends, or with the first member's failure.
