@@ -115,7 +115,7 @@ func funcsOf(handlers []Handler) (map[string]node.Func, error) {
 	return funcs, nil
 }
 
-// RunningTask tells a function which attempt it is.
+// RunningTask tells a function which attempt it is, and what it holds.
 type RunningTask struct {
 	// Job is the job's id.
 	Job   string
@@ -123,11 +123,20 @@ type RunningTask struct {
 	// Attempt counts from 1.
 	Attempt int
 	Worker  string
+	// Tenant is the job's, or "default".
+	Tenant string
+	// Resources is how much the task holds of each, with its slots, and with memory in bytes.
+	// It is nil for a task that holds one slot and nothing else.
+	Resources map[string]float64
+	// Units is which units it holds of each named count, such as "gpu". A worker numbers them from 0.
+	Units map[string][]int
+	// GPUs names the GPUs among them as CUDA_VISIBLE_DEVICES would for a new process.
+	GPUs []string
 }
 
 // TaskInfo describes the task that a function's context belongs to. For any other context, it
 // returns the zero value.
 func TaskInfo(ctx context.Context) RunningTask {
 	t, _ := node.TaskOf(ctx)
-	return RunningTask{Job: t.Job, Index: t.Index, Attempt: t.Attempt, Worker: t.Worker}
+	return RunningTask(t)
 }

@@ -18,6 +18,8 @@ type LocalConfig struct {
 	// Funcs is served beside noop, echo, sleep and spin, and replaces those of the same name.
 	Funcs  []Handler
 	Labels map[string]string
+	// Resources is for each worker, as in [WorkerConfig]. GPUs that are detected are dealt out between them.
+	Resources map[string]float64
 	// NoCommands refuses OS commands.
 	NoCommands bool
 
@@ -27,6 +29,10 @@ type LocalConfig struct {
 	Reserve float64
 	// Cutoff is the mean task time that makes a job long. By default it sets itself.
 	Cutoff time.Duration
+	// TenantWeights divides a busy cluster between tenants. One that is not named has weight 1.
+	TenantWeights map[string]float64
+	// TenantCaps is the greatest fraction of any resource that a tenant may hold, however idle the rest.
+	TenantCaps map[string]float64
 	// Retain is how long a job is kept after its end. The default is 10 minutes.
 	Retain time.Duration
 	// MaxOutput is the bytes kept of a command's stdout, and of its stderr. The default is 1 MiB.
@@ -51,10 +57,12 @@ func StartLocal(ctx context.Context, config LocalConfig) (*Local, error) {
 		return nil, err
 	}
 	local, err := node.StartLocal(node.LocalConfig{
-		Settings: node.Settings{Policy: config.Policy, Reserve: &config.Reserve, Cutoff: &config.Cutoff},
-		Workers:  config.Workers,
+		Settings: node.Settings{
+			Policy: config.Policy, Reserve: &config.Reserve, Cutoff: &config.Cutoff, TenantWeights: config.TenantWeights, TenantCaps: config.TenantCaps,
+		},
+		Workers: config.Workers,
 		Worker: node.WorkerConfig{
-			Slots: config.Slots, Labels: config.Labels, Funcs: funcs, NoCommands: config.NoCommands,
+			Slots: config.Slots, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands,
 		},
 		MaxOutput: config.MaxOutput, Retain: config.Retain, Logger: config.Logger,
 	})

@@ -35,13 +35,17 @@ type SchedulerConfig struct {
 	// Logger is silent by default.
 	Logger *zap.Logger
 
-	// Policy is "harrier", "sparrow", "hawk" or "eagle". Like Reserve and Cutoff it holds for the
+	// Policy is "harrier", "sparrow", "hawk" or "eagle". Like the next four fields it holds for the
 	// whole cluster: left unset it is adopted, and one that contradicts the cluster's is an error.
 	Policy string
 	// Reserve is the fraction of slots kept from long tasks: 0.1 in a new cluster.
 	Reserve *float64
 	// Cutoff is the mean task time that makes a job long. At 0, as in a new cluster, it sets itself.
 	Cutoff *time.Duration
+	// TenantWeights divides a busy cluster between tenants. One that is not named has weight 1.
+	TenantWeights map[string]float64
+	// TenantCaps is the greatest fraction of any resource that a tenant may hold, however idle the rest.
+	TenantCaps map[string]float64
 
 	// Central offers this scheduler as the one that places long tasks.
 	Central bool
@@ -83,8 +87,10 @@ func StartScheduler(ctx context.Context, config SchedulerConfig) (*Scheduler, er
 			Name: config.Name, Listen: config.Listen, Advertise: config.Advertise, GossipListen: config.GossipListen,
 			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, Logger: config.Logger,
 		},
-		Settings: node.Settings{Policy: config.Policy, Reserve: config.Reserve, Cutoff: config.Cutoff},
-		Central:  config.Central, Retain: config.Retain, MaxOutput: config.MaxOutput, MaxJobs: config.MaxJobs, API: httpapi.Handler,
+		Settings: node.Settings{
+			Policy: config.Policy, Reserve: config.Reserve, Cutoff: config.Cutoff, TenantWeights: config.TenantWeights, TenantCaps: config.TenantCaps,
+		},
+		Central: config.Central, Retain: config.Retain, MaxOutput: config.MaxOutput, MaxJobs: config.MaxJobs, API: httpapi.Handler,
 		DataDir: config.DataDir, CentralPeers: config.CentralPeers,
 	})
 	if err != nil {

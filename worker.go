@@ -36,8 +36,11 @@ type WorkerConfig struct {
 
 	// Slots is the number of tasks that run at once. The default is the number of CPUs.
 	Slots int
-	// Labels is what a job's Require is matched against.
+	// Labels is what a job's Require is matched against. The label "worker" is taken: it has the Name.
 	Labels map[string]string
+	// Resources is what tasks can hold: "cpu", "memory" in bytes, and named counts such as "gpu".
+	// Those three are detected unless given, and 0 removes one. They are accounted, not enforced.
+	Resources map[string]float64
 	// Funcs is served beside noop, echo, sleep and spin, and replaces those of the same name.
 	Funcs []Handler
 	// NoCommands refuses OS commands.
@@ -70,7 +73,7 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 			Name: config.Name, Listen: config.Listen, Advertise: config.Advertise, GossipListen: config.GossipListen,
 			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, Logger: config.Logger,
 		},
-		Slots: config.Slots, Labels: config.Labels, Funcs: funcs, NoCommands: config.NoCommands,
+		Slots: config.Slots, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands,
 	})
 	if err != nil {
 		return nil, secret.Explain(err)

@@ -74,7 +74,7 @@ func (c *runCommand) cluster(ctx context.Context) (*client.Client, io.Closer, er
 	}
 	local, err := node.StartLocal(node.LocalConfig{
 		Settings: node.Settings{Reserve: new(0.0)},
-		Workers:  1, Worker: node.WorkerConfig{Slots: c.LocalSlots()}, MaxOutput: localMaxOutput,
+		Workers:  1, Worker: node.WorkerConfig{Slots: c.LocalSlots(), InheritGPUs: true}, MaxOutput: localMaxOutput,
 	})
 	if err != nil {
 		return nil, nil, err

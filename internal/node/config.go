@@ -15,10 +15,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
-	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // The limits of a daemon.
@@ -48,13 +46,6 @@ type Config struct {
 	Logger       *zap.Logger
 }
 
-// Settings are cluster-wide. One that is not given is adopted from the cluster.
-type Settings struct {
-	Policy  string
-	Reserve *float64
-	Cutoff  *time.Duration // zero: it sets itself
-}
-
 // SchedulerConfig sets a scheduler up.
 type SchedulerConfig struct {
 	Config
@@ -80,6 +71,13 @@ type WorkerConfig struct {
 	Labels     map[string]string
 	Funcs      map[string]Func
 	NoCommands bool
+	// Resources replace and add to those that are detected. Memory is in bytes, and 0 removes one.
+	Resources map[string]float64
+	// Siblings is how many workers this process has, if several, and Sibling which of them this is,
+	// from 0. The GPUs that are detected are dealt out between them.
+	Sibling, Siblings int
+	// InheritGPUs leaves the environment of a command that holds no GPU as it is.
+	InheritGPUs bool
 }
 
 func (c *Config) credentials() link.Credentials {
@@ -119,55 +117,6 @@ func (c *SchedulerConfig) check() error {
 		return job.Errorf(job.Invalid, "data-dir: only a central keeps durable jobs; add --central")
 	case c.DataDir == "" && c.CentralPeers != 0:
 		return job.Errorf(job.Invalid, "central-peers: each peer needs a folder for the durable jobs; add --data-dir DIR")
-	}
-	return nil
-}
-
-// record is the settings with which a scheduler would found a cluster.
-func (s Settings) record(writer core.NodeID) (wire.Settings, error) {
-	r := wire.Settings{Policy: cmp.Or(s.Policy, "harrier"), Reserve: core.DefaultReserve, Written: time.Now().UnixNano(), Writer: writer}
-	if s.Reserve != nil {
-		r.Reserve = *s.Reserve
-	}
-	if s.Cutoff != nil {
-		r.Cutoff = *s.Cutoff
-	}
-	_, err := settingsOf(r)
-	return r, err
-}
-
-func settingsOf(r wire.Settings) (core.Settings, error) {
-	policy, err := core.PolicyNamed(r.Policy)
-	switch {
-	case err != nil:
-		return core.Settings{}, job.Errorf(job.Invalid, "%v", err)
-	case !(r.Reserve >= 0 && r.Reserve < 1):
-		return core.Settings{}, job.Errorf(job.Invalid, "reserve: %v is not a fraction of the slots; write at least 0 and under 1, such as 0.1", r.Reserve)
-	case r.Cutoff < 0 || r.Cutoff > job.MaxDuration:
-		return core.Settings{}, job.Errorf(job.Invalid, "cutoff: it must be auto, or a duration of up to a year")
-	}
-	return core.Settings{Policy: policy, Reserve: r.Reserve, Cutoff: r.Cutoff}, nil
-}
-
-// contradiction is an error if a given setting differs from the cluster's.
-func (s Settings) contradiction(cluster wire.Settings) error {
-	differs := func(name string, given, has any) error {
-		return job.Errorf(job.Invalid, "%s: this scheduler was given %v, but the cluster has %v; "+
-			"leave --%[1]s out, or stop all the schedulers and start them with the new value", name, given, has)
-	}
-	cutoff := func(d time.Duration) any {
-		if d == 0 {
-			return "auto"
-		}
-		return d
-	}
-	switch {
-	case s.Policy != "" && s.Policy != cluster.Policy:
-		return differs("policy", s.Policy, cluster.Policy)
-	case s.Reserve != nil && *s.Reserve != cluster.Reserve:
-		return differs("reserve", *s.Reserve, cluster.Reserve)
-	case s.Cutoff != nil && *s.Cutoff != cluster.Cutoff:
-		return differs("cutoff", cutoff(*s.Cutoff), cutoff(cluster.Cutoff))
 	}
 	return nil
 }

@@ -174,7 +174,7 @@ func (d *daemon) acceptLink(conn net.Conn) {
 // publish gossips a value. The owner of the durable jobs has keys of its own in its daemon's gossip.
 func (d *daemon) publish(key string, m wire.Message) {
 	if d.id.Durable() {
-		key += "-durable"
+		key += durableSuffix
 	}
 	if d.gossip.Load() != nil {
 		value, _ := m.MarshalMsg(nil) // plain fields cannot fail
@@ -197,8 +197,11 @@ const (
 	settingsKey  = "settings"
 	flagKey      = "flag"
 	profileKey   = "profile"
+	usageKey     = "usage"
 	occupancyKey = "occupancy"
 	journalKey   = "journal"
+
+	durableSuffix = "-durable"
 )
 
 // decoded reads a gossiped value, and reports whether it could.

@@ -65,6 +65,7 @@ func (l *Local) addWorkers(cfg LocalConfig) error {
 	for i := range cmp.Or(cfg.Workers, 1) {
 		each := cfg.Worker
 		each.Config = Config{Name: fmt.Sprintf("worker-%d", i+1), Logger: cmp.Or(each.Logger, cfg.Logger)}
+		each.Sibling, each.Siblings = i, cfg.Workers
 		w, err := newWorker(each)
 		if err != nil {
 			return err

@@ -36,19 +36,23 @@ type Scheduler struct {
 	draining bool
 	members  map[core.NodeID]gossip.Member
 	dialling map[core.NodeID]*dialState
+	speakers map[core.NodeID]speaker // of the other owners
 	store    store
 	census   map[uint64]*census
 	lastAsk  uint64
 	clients
 	journalPeer
-	term uint64 // of the journal, if this is the owner of the durable jobs
+
+	// Set in the owner of the durable jobs.
+	term uint64     // of the journal
+	host *Scheduler // the daemon that it runs in
 }
 
 // newOwner makes a scheduler with no links: a daemon's own or, for a term, that of the durable jobs.
 func newOwner(cfg SchedulerConfig, term *journal.Term) (*Scheduler, error) {
 	s := &Scheduler{
 		given: cfg.Settings, isCentral: cfg.Central, maxOutput: cmp.Or(cfg.MaxOutput, 1<<20), maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
-		dialling: map[core.NodeID]*dialState{}, census: map[uint64]*census{},
+		dialling: map[core.NodeID]*dialState{}, census: map[uint64]*census{}, speakers: map[core.NodeID]speaker{},
 		clients: clients{sessions: map[*session]bool{}, withheldUntil: core.Never},
 		store:   store{retain: cmp.Or(cfg.Retain, 10*time.Minute), records: map[core.JobID]*record{}, keys: map[string]*record{}},
 	}
@@ -205,7 +209,10 @@ func (s *Scheduler) apply(now core.Time) {
 		}
 		if s.out.ProfileChanged {
 			profile := s.core.Profile()
-			s.publish(profileKey, &wire.Profile{Owner: s.id, Work: profile[:]})
+			s.tellOwners(profileKey, &wire.Profile{Owner: s.id, Term: s.term, Work: profile[:]})
+		}
+		if s.out.UsageChanged {
+			s.tellUsage()
 		}
 		s.out.Reset()
 		again = s.serveFollowers(now)

@@ -5,13 +5,12 @@ import (
 	"io"
 	"net"
 	"reflect"
-	"strings"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/gossip"
-	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
@@ -81,7 +80,6 @@ func (s *Scheduler) adopt(now core.Time, record wire.Settings) error {
 func (s *Scheduler) onValue(from uint64, key string, value []byte) {
 	s.step(func(now core.Time) {
 		var occupancy core.Occupancy
-		var shared wire.Profile
 		var record wire.Settings
 		if s.leader != nil && key != settingsKey && key != journalKey {
 			s.leader.onValue(from, key, value)
@@ -91,10 +89,8 @@ func (s *Scheduler) onValue(from uint64, key string, value []byte) {
 			s.introducePeers()
 		case key == occupancyKey && s.decoded(key, value, &occupancy):
 			s.core.SetOccupancy(core.NodeID(from), occupancy)
-		case strings.HasPrefix(key, profileKey) && s.decoded(key, value, &shared) && shared.Owner != s.id:
-			var profile hybrid.Profile
-			copy(profile[:], shared.Work)
-			s.core.SetProfile(shared.Owner, &profile)
+		case slices.Contains(ownerKeys, key):
+			s.hearOwner(core.NodeID(from), key, value)
 		case key == settingsKey && s.joined && s.decoded(key, value, &record) && older(record, s.settings):
 			if err := s.adopt(now, record); err != nil {
 				s.fail(err)
@@ -116,6 +112,9 @@ func (s *Scheduler) setMembers(members []gossip.Member) {
 	for _, m := range members {
 		id := core.NodeID(m.ID)
 		s.members[id] = m
+		if _, known := before[id]; !known && m.Role == gossip.Scheduler {
+			s.catchUp(id)
+		}
 		// Of two centrals, the one with the higher id dials.
 		wanted := m.Role == gossip.Worker || m.Central && id != s.id && (!s.isCentral || id < s.id)
 		if wanted && s.joined && !s.closed && s.dialling[id] == nil {
@@ -124,11 +123,7 @@ func (s *Scheduler) setMembers(members []gossip.Member) {
 			s.background.Go(func() { s.keepLinked(m, state) })
 		}
 	}
-	for id, m := range before {
-		if _, stays := s.members[id]; !stays && m.Role == gossip.Scheduler {
-			s.core.SetProfile(id, nil)
-		}
-	}
+	s.forgetSilenced()
 	if s.introducePeers(); s.leader != nil {
 		s.leader.onMembers(members)
 	}

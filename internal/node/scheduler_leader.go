@@ -52,6 +52,7 @@ func (s *Scheduler) lead(cfg SchedulerConfig, term *journal.Term) {
 		s.step(func(core.Time) { s.leader = nil })
 		owner.gossip.Store(nil) // it is only borrowed
 		owner.stop()
+		s.withdrawUsage(owner)
 	}()
 	if owner.step(func(now core.Time) { err = owner.resume(now, s.ledger.copy(), term.Recovered) }); err != nil {
 		s.fail(fmt.Errorf("the journal in %s is damaged: %w; restore a backup", cfg.DataDir, err))
@@ -63,8 +64,9 @@ func (s *Scheduler) lead(cfg SchedulerConfig, term *journal.Term) {
 		s.leader = owner
 		owner.step(func(now core.Time) {
 			_ = owner.adopt(now, s.settings) // this daemon has accepted them
-			owner.joined = true
+			owner.joined, owner.host = true, s
 			owner.setMembers(slices.Collect(maps.Values(s.members)))
+			owner.tellUsage() // in place of the last leader's
 			s.log.Info("leads the durable jobs", zap.Uint64("term", term.Number), zap.Int("unfinished", owner.store.live))
 		})
 	})

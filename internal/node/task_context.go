@@ -15,6 +15,11 @@ type Task struct {
 	Index   int
 	Attempt int
 	Worker  string
+	Tenant  string
+	// These are nil for a task that holds one slot and nothing else.
+	Resources map[string]float64
+	Units     map[string][]int
+	GPUs      []string
 }
 
 // TaskOf describes the attempt that a function's context belongs to.
@@ -23,7 +28,9 @@ func TaskOf(ctx context.Context) (Task, bool) {
 	if !ok {
 		return Task{}, false
 	}
-	return Task{Job: wire.PrefixOf(c.owner).ID(c.id.Job), Index: c.id.Index, Attempt: c.id.Number, Worker: c.worker.name}, true
+	t := Task{Job: wire.PrefixOf(c.owner).ID(c.id.Job), Index: c.id.Index, Attempt: c.id.Number, Worker: c.worker.name, Tenant: c.tenant}
+	c.holds.tell(&t)
+	return t, true
 }
 
 type taskKey struct{}
@@ -34,6 +41,8 @@ type taskContext struct {
 	worker *Worker
 	owner  core.NodeID
 	id     core.AttemptID
+	tenant string
+	holds  *holding
 
 	mu     sync.Mutex
 	ended  bool

@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/proc"
-	"github.com/harrier-sched/harrier/internal/token"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -23,9 +22,10 @@ const stopGrace = 200 * time.Millisecond
 // Worker runs the tasks that schedulers grant it.
 type Worker struct {
 	daemon
-	funcs  map[string]Func
-	runner *proc.Runner
-	halted sync.Once
+	funcs     map[string]Func
+	runner    *proc.Runner
+	halted    sync.Once
+	inventory inventory
 	// neighbours are the workers of a local cluster, which have no address.
 	neighbours map[core.NodeID]*Worker
 
@@ -43,20 +43,24 @@ type Worker struct {
 }
 
 func newWorker(cfg WorkerConfig) (*Worker, error) {
-	slots := cmp.Or(cfg.Slots, runtime.GOMAXPROCS(0))
+	slots := cmp.Or(cfg.Slots, hardware.CPUs())
 	if slots < 0 || slots > maxSlots {
 		return nil, job.Errorf(job.Invalid, "slots: %d is out of range; a worker has from 1 to %d", slots, maxSlots)
 	}
-	w := &Worker{funcs: cfg.Funcs, outputs: map[uint64]*output{}, victims: map[core.NodeID]*peer{}}
+	inv, err := takeInventory(cfg)
+	if err = cmp.Or(checkLabels(cfg.Labels), err); err != nil {
+		return nil, err
+	}
+	w := &Worker{funcs: cfg.Funcs, inventory: inv, outputs: map[uint64]*output{}, victims: map[core.NodeID]*peer{}}
 	if err := w.init(w, w, cfg.Config, "worker"); err != nil {
 		return nil, err
 	}
-	w.runner = proc.NewRunner(proc.Config{Env: taskEnvironment(token.Variable)})
+	w.runner = proc.NewRunner(proc.Config{Env: inv.environment(cfg.InheritGPUs)})
 	w.info = core.WorkerInfo{
 		ID: w.id, Name: w.name, Slots: slots, Labels: maps.Clone(cfg.Labels),
-		Funcs: slices.Sorted(maps.Keys(cfg.Funcs)), Commands: !cfg.NoCommands,
+		Funcs: slices.Sorted(maps.Keys(cfg.Funcs)), Commands: !cfg.NoCommands, Resources: inv.resources,
 	}
-	w.core = core.NewWorker(core.WorkerConfig{ID: w.id, Slots: slots, Board: &w.board, Rand: newRand()})
+	w.core = core.NewWorker(core.WorkerConfig{ID: w.id, Slots: slots, Resources: inv.resources, Board: &w.board, Rand: newRand()})
 	return w, nil
 }
 
@@ -144,6 +148,6 @@ func (w *Worker) apply(core.Time) {
 
 func (w *Worker) describe() *wire.Reply {
 	self := describe(&w.info, w.core.Status())
-	self.Running, self.Long = w.core.Running(), w.core.Occupancy().Long
+	self.Running, self.Long, self.Held = w.core.Running(), w.core.Occupancy().Long, w.core.Holding()
 	return &wire.Reply{Workers: []job.Worker{self}}
 }

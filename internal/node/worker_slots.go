@@ -3,11 +3,9 @@ package node
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime/debug"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -38,7 +36,7 @@ func (w *Worker) start(a *core.Attempt) {
 		go w.runSlot(s)
 	}
 	s := w.slots[a.Slot]
-	s.ctx, s.busy = &taskContext{worker: w, owner: a.Owner, id: a.ID}, true
+	s.ctx, s.busy = &taskContext{worker: w, owner: a.Owner, id: a.ID, tenant: a.Tenant(), holds: w.inventory.hold(a)}, true
 	next := work{ctx: s.ctx, Attempt: a}
 	if p := w.peers[a.Owner]; p != nil {
 		next.maxOutput = p.hello.MaxOutput
@@ -76,6 +74,7 @@ func (w *Worker) finish(s *slot, a *core.Attempt, outcome core.Outcome) {
 	w.step(func(now core.Time) {
 		s.ctx.end()
 		s.busy = false
+		w.inventory.release(s.ctx.holds)
 		w.core.Finished(now, a, outcome, &w.out)
 	})
 }
@@ -121,7 +120,7 @@ func (w *Worker) run(t work) core.Outcome {
 func (w *Worker) runCommand(t work) core.Outcome {
 	c, captured := t.Task.Command, newOutput(w, t)
 	exit, err := w.runner.Run(t.ctx, proc.Command{
-		Args: c.Args, Env: c.Env, Dir: c.Dir, Stdin: c.Stdin,
+		Args: c.Args, Env: t.ctx.holds.environment(c.Env), Dir: c.Dir, Stdin: c.Stdin,
 		Stdout: &captured.streams[job.Stdout], Stderr: &captured.streams[job.Stderr],
 	})
 	if err != nil {
@@ -151,9 +150,4 @@ func clip(message string) string {
 		return message[:maxMessage] + "..."
 	}
 	return message
-}
-
-// taskEnvironment is this process's, without a variable that tasks must not see.
-func taskEnvironment(secret string) []string {
-	return slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, secret+"=") })
 }

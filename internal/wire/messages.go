@@ -7,7 +7,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-//msgp:vartuple Hello Settings Profile Flag Request Reply Results Credit Chunk ChunkAck
+//msgp:vartuple Hello Settings Profile Usage Flag Request Reply Results Credit Chunk ChunkAck
 
 // Role is what one end of a link is there for.
 type Role uint8
@@ -51,12 +51,23 @@ type Settings struct {
 	Cutoff  time.Duration
 	Written int64 // Unix nanoseconds
 	Writer  core.NodeID
+	// Weights and Caps are the tenants', like "batch=0.5,web=3", in order of name.
+	Weights string
+	Caps    string
 }
 
 // Profile is an owner's recent work. It is gossiped, like the settings.
 type Profile struct {
 	Owner core.NodeID
 	Work  []float32
+	Term  uint64 // of a journal's leader
+}
+
+// Usage is what an owner's tenants hold. It is gossiped too.
+type Usage struct {
+	Owner core.NodeID
+	Term  uint64
+	Usage core.Usage
 }
 
 // Flag is an owner's backlog, as gossiped by the member that it runs in.

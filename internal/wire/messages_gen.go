@@ -592,8 +592,8 @@ func (z Op) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Profile) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
 	o, err = z.Owner.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Owner")
@@ -603,6 +603,7 @@ func (z *Profile) MarshalMsg(b []byte) (o []byte, err error) {
 	for za0001 := range z.Work {
 		o = msgp.AppendFloat32(o, z.Work[za0001])
 	}
+	o = msgp.AppendUint64(o, z.Term)
 	return
 }
 
@@ -644,6 +645,14 @@ func (z *Profile) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Term, bts, err = msgp.ReadUint64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Term")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -658,7 +667,7 @@ func (z *Profile) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Profile) Msgsize() (s int) {
-	s = 1 + z.Owner.Msgsize() + msgp.ArrayHeaderSize + (len(z.Work) * (msgp.Float32Size))
+	s = 1 + z.Owner.Msgsize() + msgp.ArrayHeaderSize + (len(z.Work) * (msgp.Float32Size)) + msgp.Uint64Size
 	return
 }
 
@@ -1145,8 +1154,8 @@ func (z Role) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Settings) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
+	// array header, size 7
+	o = append(o, 0x97)
 	o = msgp.AppendString(o, z.Policy)
 	o = msgp.AppendFloat64(o, z.Reserve)
 	o = msgp.AppendDuration(o, z.Cutoff)
@@ -1156,6 +1165,8 @@ func (z *Settings) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "Writer")
 		return
 	}
+	o = msgp.AppendString(o, z.Weights)
+	o = msgp.AppendString(o, z.Caps)
 	return
 }
 
@@ -1208,6 +1219,22 @@ func (z *Settings) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Weights, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Weights")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Caps, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Caps")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1222,6 +1249,76 @@ func (z *Settings) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Settings) Msgsize() (s int) {
-	s = 1 + msgp.StringPrefixSize + len(z.Policy) + msgp.Float64Size + msgp.DurationSize + msgp.Int64Size + z.Writer.Msgsize()
+	s = 1 + msgp.StringPrefixSize + len(z.Policy) + msgp.Float64Size + msgp.DurationSize + msgp.Int64Size + z.Writer.Msgsize() + msgp.StringPrefixSize + len(z.Weights) + msgp.StringPrefixSize + len(z.Caps)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Usage) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o, err = z.Owner.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Owner")
+		return
+	}
+	o = msgp.AppendUint64(o, z.Term)
+	o, err = z.Usage.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Usage")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Usage) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		bts, err = z.Owner.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Owner")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Term, bts, err = msgp.ReadUint64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Term")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Usage.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Usage")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Usage) Msgsize() (s int) {
+	s = 1 + z.Owner.Msgsize() + msgp.Uint64Size + z.Usage.Msgsize()
 	return
 }

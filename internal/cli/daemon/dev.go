@@ -23,6 +23,7 @@ type Dev struct {
 	Workers   int    `default:"4" help:"The number of workers."`
 	Slots     int    `default:"2" help:"The slots of each worker."`
 	JSON      bool   `name:"json" help:"Announce the cluster as one line of JSON."`
+	ResourceFlags
 	SchedulingFlags
 	ProcessFlags
 }
@@ -41,6 +42,10 @@ Each flag has a variable, such as HARRIER_DEV_WORKERS.`
 
 // Run serves until a signal comes.
 func (c *Dev) Run(p *command.Process) error {
+	resources, err := c.resources()
+	if err != nil {
+		return err
+	}
 	config, err := c.schedulerConfig()
 	switch {
 	case err != nil:
@@ -67,7 +72,9 @@ func (c *Dev) Run(p *command.Process) error {
 		}
 		for i := range c.Workers {
 			member.Name = fmt.Sprintf("dev-%d", i+1)
-			worker, err := node.StartWorker(p.Stop, node.WorkerConfig{Config: member, Slots: c.Slots, Funcs: node.StockFuncs()})
+			worker, err := node.StartWorker(p.Stop, node.WorkerConfig{
+				Config: member, Slots: c.Slots, Funcs: node.StockFuncs(), Resources: resources, Sibling: i, Siblings: c.Workers,
+			})
 			if err != nil {
 				return err
 			}

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
@@ -77,20 +80,45 @@ func (f *ProcessFlags) logger(to io.Writer) *zap.Logger {
 	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(to)), level))
 }
 
+// ResourceFlags say what a worker has besides its slots.
+type ResourceFlags struct {
+	Resource []string `placeholder:"NAME=AMOUNT" help:"What a worker has for tasks to hold, such as gpu=2, cpu=7.5 or memory=16GiB. Repeatable. These three are detected; 0 removes one."`
+}
+
+func (f *ResourceFlags) resources() (map[string]float64, error) {
+	amounts := map[string]float64{}
+	for _, pair := range f.Resource {
+		name, text, _ := strings.Cut(pair, "=")
+		amount, err := strconv.ParseFloat(text, 64)
+		if err != nil && name == job.Memory {
+			var bytes uint64
+			bytes, err = humanize.ParseBytes(text)
+			amount = float64(bytes)
+		}
+		if err != nil {
+			return nil, invalid("--resource: %.100q is not a name and an amount; write it like gpu=2, cpu=7.5 or memory=16GiB", pair)
+		}
+		amounts[name] = amount
+	}
+	return amounts, nil
+}
+
 // SchedulingFlags say how a scheduler treats jobs.
 type SchedulingFlags struct {
-	Policy    string        `placeholder:"NAME" help:"harrier, sparrow, hawk or eagle (default: the cluster's; harrier in a new one)."`
-	Reserve   *float64      `placeholder:"FRACTION" help:"The share of slots kept from long tasks (default: the cluster's; 0.1 in a new one)."`
-	Cutoff    string        `placeholder:"auto|DURATION" help:"The mean task time that makes a job long (default: the cluster's; auto in a new one)."`
-	DataDir   string        `placeholder:"DIR" help:"Keep the cluster's durable jobs in DIR. It needs a central."`
-	Retain    time.Duration `default:"10m" help:"How long a job and its results are kept after its end."`
-	MaxOutput command.Size  `default:"1MiB" help:"How much is kept of a command's stdout, and of its stderr."`
-	MaxJobs   int           `default:"100000" help:"Refuse new jobs with 429 while this many are unfinished."`
+	Policy       string             `placeholder:"NAME" help:"harrier, sparrow, hawk or eagle (default: the cluster's; harrier in a new one)."`
+	Reserve      *float64           `placeholder:"FRACTION" help:"The share of slots kept from long tasks (default: the cluster's; 0.1 in a new one)."`
+	Cutoff       string             `placeholder:"auto|DURATION" help:"The mean task time that makes a job long (default: the cluster's; auto in a new one)."`
+	TenantWeight map[string]float64 `mapsep:"," placeholder:"TENANT=WEIGHT" help:"A tenant's weight in a busy cluster. Repeatable (default: the cluster's; 1 in a new one)."`
+	TenantCap    map[string]float64 `mapsep:"," placeholder:"TENANT=FRACTION" help:"The most that a tenant may hold of any resource. Repeatable (default: the cluster's; none in a new one)."`
+	DataDir      string             `placeholder:"DIR" help:"Keep the cluster's durable jobs in DIR. It needs a central."`
+	Retain       time.Duration      `default:"10m" help:"How long a job and its results are kept after its end."`
+	MaxOutput    command.Size       `default:"1MiB" help:"How much is kept of a command's stdout, and of its stderr."`
+	MaxJobs      int                `default:"100000" help:"Refuse new jobs with 429 while this many are unfinished."`
 }
 
 func (f *SchedulingFlags) schedulerConfig() (node.SchedulerConfig, error) {
 	config := node.SchedulerConfig{
-		Settings: node.Settings{Policy: f.Policy, Reserve: f.Reserve},
+		Settings: node.Settings{Policy: f.Policy, Reserve: f.Reserve, TenantWeights: f.TenantWeight, TenantCaps: f.TenantCap},
 		Retain:   f.Retain, MaxOutput: int(f.MaxOutput), MaxJobs: f.MaxJobs, API: httpapi.Handler, DataDir: f.DataDir,
 	}
 	switch {

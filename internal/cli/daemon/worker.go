@@ -12,6 +12,7 @@ type Worker struct {
 	Slots      *int              `placeholder:"N" help:"Run N tasks at once (default: one for each CPU)."`
 	Label      map[string]string `mapsep:"," placeholder:"KEY=VALUE" help:"A label that jobs can require. Repeatable."`
 	NoCommands bool              `help:"Run only functions, never OS commands."`
+	ResourceFlags
 }
 
 // Help is the text under the summary.
@@ -21,19 +22,22 @@ func (*Worker) Help() string {
 Examples:
 
 	harrier worker --join 127.0.0.1:7420
-	harrier worker --join 127.0.0.1:7420 --slots 8 --label zone=a
+	harrier worker --join 127.0.0.1:7420 --slots 8 --label zone=a --resource gpu=2
 
 Each flag has a variable, such as HARRIER_WORKER_SLOTS.`
 }
 
 // Run serves until a signal comes.
 func (c *Worker) Run(p *command.Process) error {
-	config := node.WorkerConfig{Labels: c.Label, Funcs: node.StockFuncs(), NoCommands: c.NoCommands}
+	resources, err := c.resources()
+	config := node.WorkerConfig{Labels: c.Label, Resources: resources, Funcs: node.StockFuncs(), NoCommands: c.NoCommands}
 	if c.Slots != nil {
 		config.Slots = *c.Slots
 	}
 	_, unnamed := c.Label[""]
 	switch {
+	case err != nil:
+		return err
 	case len(c.Join) == 0:
 		return invalid("--join: a worker needs a cluster; give the listen address of any member, such as --join 127.0.0.1:7420")
 	case c.Slots != nil && *c.Slots < 1:
