@@ -8,6 +8,7 @@ import (
 // pooled is the state behind reservations that name a backlog instead of one of its groups.
 type pooled struct {
 	cancelAt Time // the earliest of the backlogs'
+	watchAt  Time // the earliest for another pass over them
 	hungry   []hunger
 	calm     int // carried tasks since one was handed back
 
@@ -100,14 +101,16 @@ func (s *Scheduler) sample(g *group, needed int, carry bool) {
 		toCarry = needed
 	}
 	g.spared = !carry || s.calm < calmTasks
-	if places := p.places.Len(); places <= smallPool && (!carry || g.nextRound != Never) {
-		// Chance has failed once, and asking everyone costs little.
-		probes, g.spared = max(probes, places), true
+	// Once chance has failed, asking all of a small pool costs little.
+	everyone := p.places.Len() <= smallPool && (!carry || g.nextRound != Never)
+	if everyone {
+		probes, g.spared = max(probes, p.places.Len()), true
 	}
 	// Work that has a choice first leaves alone the workers that other work is short of.
-	steer := carry && !s.fleet.narrow(p)
-	// Occupancy is gossip, so the later rounds do without it.
-	early := g.nextRound != Never || g.rounds < 4
+	steer := carry && !everyone && !s.fleet.narrow(p)
+	// Occupancy is gossip, so the later rounds do without it. So does a small pool for the tasks
+	// that are never offered to room that a worker reports.
+	early := (g.nextRound != Never || g.rounds < 4) && (!everyone || g.lane != LongLane && p.size == nil)
 	for v, place := range p.places.Draw(s.rng) {
 		if draws--; draws < 0 || toCarry == 0 && (probes <= 0 || !g.spared) {
 			break
