@@ -2,6 +2,7 @@ package core
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/pq"
@@ -210,7 +211,7 @@ func (s *Scheduler) settle(now Time, out *Outbox) {
 	if s.reviewAt <= now {
 		s.reviewJobs(now, out)
 	}
-	if s.tenants.shared {
+	if s.tenants.shared && slices.ContainsFunc(s.dirty, func(j *Job) bool { return j.tenant.freed }) {
 		s.wakeCapped()
 	}
 	for i := 0; i < len(s.dirty); i++ {

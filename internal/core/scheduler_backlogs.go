@@ -2,11 +2,17 @@ package core
 
 import (
 	"slices"
+	"time"
 
 	"github.com/harrier-sched/harrier/probe"
 )
 
 // This file keeps the workers' reservations, and the flag, in step with what waits.
+
+const (
+	manyBacklogs = 32
+	watchPause   = 100 * time.Microsecond // for each manyBacklogs
+)
 
 // hunger is a claim that found too few tasks.
 type hunger struct {
@@ -106,6 +112,10 @@ func (s *Scheduler) offerToHungry(now Time, out *Outbox) {
 // tasks may come back. It also keeps a raised flag from giving the rank of a group that has left
 // the lead, which would draw slots away from better work elsewhere.
 func (s *Scheduler) watchBacklogs(now Time) {
+	if now < s.watchAt {
+		s.cancelAt = s.watchAt
+		return
+	}
 	s.cancelAt = Never
 	quiet := true
 	s.open = slices.DeleteFunc(s.open, func(b *backlog) bool {
@@ -123,7 +133,8 @@ func (s *Scheduler) watchBacklogs(now Time) {
 		b.open = len(b.queues)+len(b.holders) > 0 || b.flagLead != nil
 		return !b.open
 	})
-	if quiet {
+	// With many backlogs, events share a pass.
+	if s.watchAt = now + Time(len(s.open)/manyBacklogs)*watchPause; quiet {
 		s.flagAt = Never
 	}
 }

@@ -114,10 +114,15 @@ func (s *Scheduler) allowance(b *backlog) int {
 }
 
 // wakeCapped probes again for the first tasks of the tenants whose caps may have room.
+// Backlogs beyond the oldest are left to their rounds.
 func (s *Scheduler) wakeCapped() {
+	woken := 0
 	for _, b := range s.open {
-		if !b.tenant.freed || s.allowance(b) == 0 {
+		if !b.tenant.freed || len(b.queues) == 0 || s.allowance(b) == 0 {
 			continue
+		}
+		if woken++; woken > manyBacklogs {
+			break
 		}
 		for _, q := range b.queues {
 			for lane := range q.lanes {
@@ -225,6 +230,7 @@ func (s *Scheduler) reviewShares(now Time, out *Outbox) {
 	if slices.Contains(slices.Collect(maps.Values(moved)), true) {
 		s.solicitAgain(func(g *group) bool { return moved[g.backlog.tenant] && g.lane == LongLane })
 	}
+	s.wakeCapped()
 	if ts.usageAt = Never; len(ts.usage.Tenants) > 0 {
 		ts.usageAt = now + usageInterval
 	}
