@@ -74,6 +74,9 @@ type link struct {
 type execution struct {
 	attempt *Attempt
 	lane    Lane
+	job     *trackedJob
+	plan    *plannedTask
+	killed  bool
 }
 
 type event struct {
@@ -85,16 +88,23 @@ type event struct {
 type world struct {
 	rng      *rand.Rand
 	settings Settings
-	latency  time.Duration
-	stalls   bool          // some messages take longer than a claim holds its slots
-	gossip   time.Duration // the longest delay; zero for no gossip
-	log      func(format string, args ...any)
+	// A local cluster is the one of `harrier run`: one scheduler, no gossip and no faults.
+	local   bool
+	plain   bool // no job has a size, a tenant, an affinity or a graph
+	sweeps  bool // schedulers drop what is unused at every chance
+	durable bool
+	resumed bool
+	latency time.Duration
+	stalls  bool          // some messages take longer than a claim holds its slots
+	gossip  time.Duration // the longest delay; zero for no gossip
+	log     func(format string, args ...any)
 
-	now    Time
-	events []event // in order of time
-	nodes  []*node
-	jobs   map[jobKey]*trackedJob
-	idle   map[idleSlot]Time
+	now     Time
+	events  []event // in order of time
+	nodes   []*node
+	jobs    map[jobKey]*trackedJob
+	entries []Entry
+	idle    map[idleSlot]Time
 }
 
 func (w *world) upTo(d time.Duration) time.Duration { return time.Duration(w.rng.Int64N(int64(d) + 1)) }
@@ -158,7 +168,11 @@ func (w *world) step(n *node, call func(*Outbox)) {
 		return
 	}
 	var out Outbox
+	if w.sweeps && n.scheduler != nil {
+		n.scheduler.sweepAt = -keptIdle
+	}
 	call(&out)
+	w.entries = append(w.entries, out.Entries...)
 	for _, e := range out.Sends {
 		w.send(n, w.node(e.To), overTheWire(e.Message))
 	}
@@ -166,12 +180,13 @@ func (w *world) step(n *node, call func(*Outbox)) {
 		w.start(n, a)
 	}
 	for _, a := range out.Kills {
-		if !w.oneIn(4) { // a function may ignore it
+		if n.slots[a.Slot].killed = true; a.Task.Command != nil || !w.oneIn(4) { // a function may ignore it
 			w.finishAfter(w.upTo(time.Millisecond), n, n.slots[a.Slot], Outcome{State: job.Failed})
 		}
 	}
 	for _, d := range out.Results {
 		d.Job.Tag.(*trackedJob).onResult(d.Result)
+		w.checkSite(d.Job.Tag.(*trackedJob), d.Result)
 	}
 	for _, j := range out.Ended {
 		j.Tag.(*trackedJob).onEnd()
@@ -224,13 +239,12 @@ func (w *world) start(n *node, a *Attempt) {
 	must(n.slots[a.Slot] == nil && a.Slot < n.info.Slots, "slot %d is overbooked", a.Slot)
 	must(!n.stopped[key], "%v started after its Stop", a.ID)
 	tracked := w.jobs[key]
-	need := needOf(&tracked.job.Spec, &a.Task)
-	must(n.info.admits(&need), "%v started on a worker that cannot run it", a.ID)
-	e := &execution{a, a.Lane}
+	plan := tracked.tasks[a.ID.Index]
+	e := &execution{attempt: a, lane: a.Lane, job: tracked, plan: plan}
 	n.slots[a.Slot] = e
 	checkReserve(n, a.Lane)
+	w.checkStart(n, e)
 
-	plan := tracked.tasks[a.ID.Index]
 	// The output says which attempt a result came from.
 	outcome := Outcome{State: job.Succeeded, Output: fmt.Append(nil, a.ID.Number)}
 	if a.ID.Number <= plan.failures {
@@ -252,6 +266,13 @@ func (w *world) finishAfter(d time.Duration, n *node, e *execution, outcome Outc
 // spread gossips what has changed, late and in any order.
 func (w *world) spread(from *node, out *Outbox) {
 	for _, to := range w.nodes {
+		if out.UsageChanged && to.worker == nil && to != from {
+			w.after(w.upTo(w.gossip), func() {
+				if !from.dead {
+					to.scheduler.SetUsage(from.id, new(from.scheduler.Usage()))
+				}
+			})
+		}
 		switch {
 		case out.FlagChanged && to.worker != nil:
 			flag := from.scheduler.Flag()

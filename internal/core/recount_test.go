@@ -1,0 +1,140 @@
+package core
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// This file counts afresh, after every event, what the cores keep count of.
+
+func checkWorker(n *node) {
+	w := n.worker
+	held, long, batched, free := 0, 0, 0, w.capacity
+	slots := map[string]int{}
+	for _, c := range w.claims {
+		held += c.holds * c.kind.width()
+		slots[c.kind.tenant()] += c.holds * c.kind.width()
+		free = free.Plus(c.kind.resources(), -c.holds)
+	}
+	for _, e := range n.slots {
+		if e.lane == LongLane {
+			long += e.plan.slots()
+		}
+		if e.attempt.batched {
+			batched++
+		}
+		slots[e.attempt.kind.tenant()] += e.plan.slots()
+		free = free.Plus(e.attempt.Resources(), -1)
+	}
+	for _, b := range w.batches {
+		batched += len(b.tasks)
+	}
+	must(w.running == int(n.uses(job.Slots)) && w.held == held && w.occupancy.Long == long && w.batched == batched, "%s miscounts its slots", n.info.Name)
+	must(w.running+w.held <= w.total, "%s runs %d and holds %d of %d slots", n.info.Name, w.running, w.held, w.total)
+	must(slices.Equal(free, w.free), "%s has %v free, and counts %v", n.info.Name, free, w.free)
+	for _, a := range w.accounts {
+		must(a.slots == slots[a.tenant] && (a.slots > 0 || len(a.resources) == 0), "%s miscounts the tenant %q", n.info.Name, a.tenant)
+	}
+}
+
+type recount struct {
+	own     map[*workerView]int
+	waiting map[*queue]Want
+	users   map[any]int // of queues, backlogs, pools and tenants
+	slots   map[*tenant]int
+	gpus    map[*tenant]int64
+	ready   map[*tenant]int
+}
+
+func checkScheduler(s *Scheduler) {
+	c := recount{map[*workerView]int{}, map[*queue]Want{}, map[any]int{s.plain.tenant: 1}, map[*tenant]int{}, map[*tenant]int64{}, map[*tenant]int{}}
+	groups := 0
+	for _, j := range s.jobs {
+		c.job(s, j)
+		groups += len(j.groups)
+	}
+	must(groups == len(s.groups), "%d groups are kept for jobs that have %d", len(s.groups), groups)
+	for _, q := range s.queues {
+		must(q.waiting == c.waiting[q] && q.users == c.users[q], "a queue miscounts its work")
+		must(slices.Contains(q.backlog.queues, q) == (q.waiting.total() > 0), "a queue is listed wrongly")
+		must(q.starving == nil || q.starving.queue == q, "a queue withholds for a group that has left it")
+		c.users[q.pool]++
+		c.users[q.backlog]++
+	}
+	for _, d := range s.central.demands {
+		c.users[d.pool]++
+	}
+	for _, b := range s.backlogByID {
+		must(b.users == c.users[b] && b.open == slices.Contains(s.open, b) && (b.open || len(b.queues) == 0), "a backlog is counted wrongly")
+		if b != s.plain {
+			c.users[b.tenant]++
+		}
+	}
+	for _, p := range s.fleet.pools {
+		general := 0
+		for n := range p.members.all() {
+			general += p.placesIn(s.fleet.index.workers[n], s.fleet.index.workers[n].general())
+		}
+		must(p.users == c.users[p] && p.general == general, "a pool miscounts its users or places")
+	}
+	for _, t := range s.tenants.byName {
+		must(t.users == c.users[t] && t.slots == c.slots[t] && t.resources.Of("gpu") == c.gpus[t] && t.ready == c.ready[t], "the tenant %q is miscounted", t.name)
+	}
+	for _, v := range s.fleet.workers {
+		must(v.own == c.own[v], "%s is thought to have %d attempts, and has %d", v.info.Name, v.own, c.own[v])
+	}
+}
+
+func (c *recount) job(s *Scheduler, j *Job) {
+	plans, sites := j.Tag.(*trackedJob).tasks, map[string]int{}
+	running, ended, waiting := 0, 0, 0
+	for i := range j.progress {
+		switch t := &j.progress[i]; {
+		case t.ended:
+			ended++
+		case t.worker != nil:
+			must(!t.worker.gone || s.absent[t.worker.id] == t.worker, "j%d/%d is on a worker that has gone", j.ID, i)
+			if running++; t.lane != LongLane {
+				c.own[t.worker]++
+			}
+			if !t.ahead {
+				c.slots[j.tenant] += plans[i].slots()
+				c.gpus[j.tenant] += plans[i].size["gpu"]
+			}
+			if label := j.Spec.Spread.Label; label != "" {
+				value, _ := labelOf(t.worker.info, label)
+				sites[value]++
+			}
+		case slices.ContainsFunc(plans[i].parents, func(parent int) bool { return plans[parent].state != job.Succeeded }):
+			waiting++
+		}
+	}
+	c.users[j.tenant]++
+	for _, g := range j.groups {
+		want := c.waiting[g.queue]
+		want[g.lane] += g.counted
+		c.waiting[g.queue] = want
+		c.users[g.queue]++
+		c.ready[j.tenant] += g.ready
+		waiting += g.unbound.Len()
+		must(g.ready <= g.unbound.Len() && g.place.Queued() == (g.counted > 0), "g%d is queued wrongly", g.id)
+		must(s.queues[queueKey{g.backlog, g.pool}] == g.queue && s.backlogByID[g.backlog.id] == g.backlog &&
+			slices.Contains(s.fleet.pools, g.pool) && s.tenants.byName[j.tenant.name] == j.tenant, "what g%d uses was swept", g.id)
+	}
+	n := j.Counts
+	must(n.Running == running && n.Pending == waiting && n.Total == running+waiting+ended &&
+		n.Succeeded+n.Cancelled+n.Skipped+j.failures() == ended, "j%d miscounts its tasks: %+v", j.ID, n)
+	must(j.Spec.MaxRunning == 0 || running <= j.Spec.MaxRunning, "j%d runs %d tasks, over its limit", j.ID, running)
+	must(maps.Equal(sites, j.running), "j%d miscounts where it runs", j.ID)
+}
+
+// checkNothingKept is for a scheduler whose jobs have all ended.
+func checkNothingKept(s *Scheduler) {
+	s.sweepAt = -keptIdle
+	s.sweep()
+	must(len(s.queues)+len(s.byKey)+len(s.fleet.pools)+len(s.fleet.byNeed) == 0 && len(s.backlogByID) == 1 && len(s.tenants.byName) == 1,
+		"queues, backlogs, pools or tenants are kept")
+	must(len(s.Usage().Tenants) == 0, "usage is still gossiped")
+}
