@@ -9,10 +9,17 @@ import (
 
 // This file keeps the workers' reservations, and the flag, in step with what waits.
 
+// Thousands of backlogs may wait, so for each manyBacklogs of them the passes over all, and the
+// rounds of each, come further apart. An offer tries only so many.
 const (
 	manyBacklogs = 32
-	watchPause   = 100 * time.Microsecond // for each manyBacklogs
+	watchPause   = 100 * time.Microsecond
+	roundPause   = 2 * time.Millisecond
 )
+
+func (s *Scheduler) crowding(pause time.Duration) time.Duration {
+	return time.Duration(len(s.open)/manyBacklogs) * pause
+}
 
 // hunger is a claim that found too few tasks.
 type hunger struct {
@@ -71,11 +78,12 @@ func (s *Scheduler) list(b *backlog, v *workerView) {
 // offer carries waiting tasks to slots that a worker has just said are free. Sized tasks wait for
 // claims, since only the worker knows what resources are left.
 func (s *Scheduler) offer(now Time, v *workerView, room Room, out *Outbox) {
-	for i := 0; i < len(s.open) && room.Slots > 0 && v.usable(); i++ {
+	for i, tried := 0, 0; i < len(s.open) && tried < manyBacklogs && room.Slots > 0 && v.usable(); i++ {
 		b := s.open[i]
-		if b.kind.sized() {
+		if len(b.queues) == 0 || b.kind.sized() {
 			continue
 		}
+		tried++
 		var tasks []Assignment
 		if tasks, room = s.bind(now, b, v, room, false); len(tasks) > 0 {
 			r, _ := s.reservationFor(now, b, v)
@@ -133,8 +141,7 @@ func (s *Scheduler) watchBacklogs(now Time) {
 		b.open = len(b.queues)+len(b.holders) > 0 || b.flagLead != nil
 		return !b.open
 	})
-	// With many backlogs, events share a pass.
-	if s.watchAt = now + Time(len(s.open)/manyBacklogs)*watchPause; quiet {
+	if s.watchAt = now + s.crowding(watchPause); quiet {
 		s.flagAt = Never
 	}
 }

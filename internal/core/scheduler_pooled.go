@@ -8,7 +8,7 @@ import (
 // pooled is the state behind reservations that name a backlog instead of one of its groups.
 type pooled struct {
 	cancelAt Time // the earliest of the backlogs'
-	watchAt  Time // the earliest for another pass over them
+	watchAt  Time // the earliest for another pass over the backlogs
 	hungry   []hunger
 	calm     int // carried tasks since one was handed back
 
@@ -27,7 +27,7 @@ func (s *Scheduler) firstRound(now Time, g *group, out *Outbox) {
 	if g.nextRound == Never {
 		g.rounds, g.lastReady, g.pause = 1, max(g.ready, tasks), s.roundTrip*3/2
 	}
-	g.nextRound = min(g.nextRound, now+g.pause)
+	g.nextRound = min(g.nextRound, now+g.pause+s.crowding(roundPause))
 }
 
 // nextRound probes again for tasks that are still unbound, so that progress never needs gossip.
@@ -52,7 +52,7 @@ func (s *Scheduler) nextRound(now Time, g *group, out *Outbox) {
 	}
 	s.round(now, g, tasks, false, out)
 	g.rounds++
-	g.lastReady, g.nextRound = g.ready, now+g.pause
+	g.lastReady, g.nextRound = g.ready, now+g.pause+s.crowding(roundPause)
 }
 
 // round samples places for some tasks of a group and probes their workers, one message each.

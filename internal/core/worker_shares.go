@@ -2,7 +2,7 @@ package core
 
 import (
 	"cmp"
-	"slices"
+	"maps"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -11,14 +11,15 @@ import (
 const (
 	// maxDebt is for how many typical tasks a tenant is held to what it took beyond its share.
 	maxDebt = 8
-	// keptAccounts is how many accounts a worker has before it drops those that hold nothing.
+	// keptAccounts is about how many accounts a worker has before it drops those that hold nothing.
 	keptAccounts = 64
 )
 
 // shares divides a worker between tenants by start-time fair queueing on their dominant shares of
 // it. It costs nothing until a second tenant turns up.
 type shares struct {
-	accounts  []*account
+	accounts  map[string]*account
+	kept      int     // accounts, when they were last thinned out
 	floor     float64 // where a tenant that was idle starts, so that it has saved nothing up
 	accounted Time
 	typical   time.Duration // of recent tasks
@@ -34,11 +35,11 @@ type account struct {
 }
 
 func (w *Worker) account(tenant string) *account {
-	if i := slices.IndexFunc(w.accounts, func(a *account) bool { return a.tenant == tenant }); i >= 0 {
-		return w.accounts[i]
+	a := w.accounts[tenant]
+	if a == nil {
+		a = &account{tenant: tenant, weight: 1}
+		w.accounts[tenant] = a
 	}
-	a := &account{tenant: tenant, weight: 1}
-	w.accounts = append(w.accounts, a)
 	return a
 }
 
@@ -48,13 +49,17 @@ func (w *Worker) meet(kind *Kind) {
 		return
 	}
 	if w.accounts == nil {
+		w.accounts = map[string]*account{}
 		first := w.account("")
 		first.slots, first.resources = w.running+w.held, w.capacity.Plus(w.free, -1)
 	}
-	if len(w.accounts) > keptAccounts {
-		w.accounts = slices.DeleteFunc(w.accounts, func(a *account) bool {
-			return a.slots == 0 && w.queue.First(func(r *reservation) bool { return r.kind.tenant() == a.tenant }) == nil
-		})
+	if len(w.accounts) > 2*w.kept+keptAccounts {
+		waiting := map[string]bool{}
+		for _, r := range w.queue.All() {
+			waiting[r.kind.tenant()] = true
+		}
+		maps.DeleteFunc(w.accounts, func(tenant string, a *account) bool { return a.slots == 0 && !waiting[tenant] })
+		w.kept = len(w.accounts)
 	}
 	if a := w.account(kind.tenant()); kind == nil || kind.Weight <= 0 {
 		a.weight = 1
