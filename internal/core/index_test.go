@@ -1,0 +1,50 @@
+package core
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// TestIndexAgreesWithEachWorker asks for new pools and for old ones, while workers come and go.
+func TestIndexAgreesWithEachWorker(t *testing.T) {
+	forSeeds(t, 30, func(w *world) {
+		f := fleet{byID: map[NodeID]*workerView{}, byNeed: map[needKey]*pool{}}
+		for id := firstWorker; id < firstWorker+200; id++ {
+			info := w.randomWorker(id, false)
+			f.add(&workerView{id: id, slots: info.Slots, info: &info})
+			for len(f.workers) > 0 && w.oneIn(5) {
+				f.remove(pick(w, f.workers...))
+			}
+			need := Need{
+				Func: pick(w, "", "f", "g", "h"), Require: w.randomConstraints(w.rng.IntN(3)), Prefer: w.randomConstraints(w.rng.IntN(3)),
+				Size: w.randomSize(), Avoid: pick(w, nil, []NodeID{id - 3, id + 3}),
+			}
+			checkPool(&f, f.pool(need))
+			checkPool(&f, pick(w, f.pools...))
+		}
+	})
+}
+
+func checkPool(f *fleet, p *pool) {
+	need, workers, places := &p.need, 0, int64(0)
+	plan := &plannedTask{task: job.Task{Func: need.Func}, require: need.Require, size: map[string]int64{job.Slots: 1}}
+	for _, a := range need.Size {
+		plan.size[a.Name] = a.Count
+	}
+	for _, v := range f.workers {
+		n := &node{info: *v.info}
+		preferred := len(need.Prefer) == 0 || slices.ContainsFunc(need.Prefer, func(c job.Constraint) bool { return satisfies(v.info, c) })
+		fits := n.couldRun(&job.Spec{}, plan) && preferred && !slices.Contains(need.Avoid, v.id)
+		must(p.admits(v) == fits && v.info.admits(need) == fits, "%+v is misjudged for %+v", v.info, need)
+		if fits {
+			room := int64(v.slots)
+			for resource, count := range plan.size {
+				room = min(room, n.has(resource)/count)
+			}
+			workers, places = workers+1, places+room
+		}
+	}
+	must(p.workers == workers && p.places.Len() == int(places), "the pool of %+v miscounts its workers or places", need)
+}
