@@ -109,9 +109,27 @@ func (s *Scheduler) regroup(now Time, j *Job, out *Outbox) {
 	s.changed(j)
 }
 
-// sites is the values of the label at which every one of the needs has a worker, and how many
-// places seem free at each.
-func (s *Scheduler) sites(j *Job, needs []Need) map[string]int {
+// checkSites refuses further needs if the job could not keep together with them.
+func (s *Scheduler) checkSites(j *Job, more []Need) *job.Error {
+	together := j.Spec.Together
+	if together.Label == "" || together.Soft || j.Spec.WaitForWorkers || len(more) == 0 {
+		return nil
+	}
+	sites := s.sites(j, more)
+	if _, has := sites[j.site]; has || len(sites) > 0 && (!j.sited || j.mayResite()) {
+		return nil
+	}
+	return job.Errorf(job.Unschedulable, "job: together: no one value of the label %.100q has workers for all of the tasks; "+
+		"start such workers, or set wait_for_workers", together.Label)
+}
+
+// sites is the values of the label at which each of the job's needs, and of some more, has a
+// worker, and how many places seem free at each.
+func (s *Scheduler) sites(j *Job, more []Need) map[string]int {
+	needs := slices.Clone(more)
+	for _, g := range j.groups {
+		needs = append(needs, g.need)
+	}
 	var common map[string]int
 	for _, need := range needs {
 		p, free := s.fleet.pool(j.hard(need)), map[string]int{}
@@ -130,11 +148,7 @@ func (s *Scheduler) sites(j *Job, needs []Need) map[string]int {
 // chooseSite draws a site by its free places. Those are only what gossip and this scheduler's own
 // attempts show, so a job that gets nowhere draws again.
 func (s *Scheduler) chooseSite(now Time, j *Job, out *Outbox) {
-	needs := make([]Need, len(j.groups))
-	for i, g := range j.groups {
-		needs[i] = g.need
-	}
-	sites, total := s.sites(j, needs), 0.0
+	sites, total := s.sites(j, nil), 0.0
 	if j.sited && len(sites) > 1 {
 		delete(sites, j.site)
 	}

@@ -137,11 +137,7 @@ func (s *Scheduler) checkNeeds(j *Job, tasks []job.Task) *job.Error {
 			return s.refusal(len(j.tasks)+i, hard)
 		}
 	}
-	if together := j.Spec.Together; together.Label != "" && !together.Soft && !j.Spec.WaitForWorkers && len(needs) > 0 && len(s.sites(j, needs)) == 0 {
-		return job.Errorf(job.Unschedulable, "job: together: no one value of the label %.100q has workers for all of the tasks; "+
-			"start such workers, or set wait_for_workers", together.Label)
-	}
-	return nil
+	return s.checkSites(j, needs)
 }
 
 func (s *Scheduler) append(now Time, j *Job, tasks []job.Task, out *Outbox) {

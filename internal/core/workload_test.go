@@ -111,6 +111,7 @@ func (w *world) submit() {
 				if tasks, plans := w.randomTasks(&spec, mean, false); s.Add(w.now, j, tasks, out) == nil {
 					tracked.tasks = append(tracked.tasks, plans...)
 					w.notePlans(plans)
+					must(!w.local || spec.WaitForWorkers || w.feasible(tracked), "j%d took tasks that no worker could run", j.ID)
 				}
 			})
 		}
