@@ -98,6 +98,17 @@ func (b *backlog) describe() *Kind {
 // allows reports whether the worker's label has a value at which the job runs nothing.
 func (b *backlog) allows(v *workerView) bool { return b.spread == nil || b.spread.allows(v) }
 
+func (b *backlog) outranks(other *group) bool {
+	for _, q := range b.queues {
+		for lane := range q.lanes {
+			if g := q.lanes[lane].First(); g != nil && g.rank.Before(other.rank) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (s *Scheduler) backlogOf(j *Job, need *Need) *backlog {
 	key := backlogKey{tenant: j.tenant, size: need.Size.String()}
 	if j.Spec.Spread.Label != "" {

@@ -16,8 +16,13 @@ func (w *words) add(when bool, format string, args ...any) {
 	}
 }
 
+func (w *words) group(id GroupID) {
+	w.add(!id.pooled(), "g%d", id)
+	w.add(id&backlogBit != 0, "b%d", id&^backlogBit)
+}
+
 func (w *words) reservation(r Reservation) {
-	w.add(r.Group != 0, "g%d", r.Group)
+	w.group(r.Group)
 	for lane, tasks := range r.Want {
 		w.add(tasks != 0, "%s=%d", laneNames[lane], tasks)
 	}
@@ -65,11 +70,13 @@ func describe(m Message) string {
 		w.add(m.Late, "late")
 		for _, c := range m.Claims {
 			w.add(true, "claim=%d", c.Room.Slots)
-			w.add(c.Group != 0, "g%d", c.Group)
+			w.group(c.Group)
 			w.add(c.Long, "long")
 		}
+	case *Withhold:
+		w.reservation(m.Reservation)
 	case *Cancel:
-		w.add(m.Group != 0, "g%d", m.Group)
+		w.group(m.Group)
 	case *Settled:
 		return fmt.Sprintf("settled %d", len(m.Attempts))
 	case *Stop:

@@ -223,7 +223,8 @@ func (w *world) checkNoSlotIdles(until Time) {
 func (w *world) couldStart(n *node, g *group, plan *plannedTask) bool {
 	j, spec := g.job, &g.job.Spec
 	if n.worker.room().forLane(g.lane) < plan.slots() || !n.couldRun(spec, plan) || slices.Contains(g.pool.need.Avoid, n.id) ||
-		binding(spec.Together) && (!j.sited || j.site != n.site(spec.Together)) || n.worker.withholder() != nil {
+		binding(spec.Together) && (!j.sited || j.site != n.site(spec.Together)) ||
+		n.worker.withholder() != nil || j.tenant.starving != nil && j.tenant.starving != g {
 		return false
 	}
 	for resource, count := range plan.size {

@@ -80,6 +80,7 @@ func checkScheduler(s *Scheduler) {
 		must(p.users == c.users[p] && p.general == general, "a pool miscounts its users or places")
 	}
 	for _, t := range s.tenants.byName {
+		must(t.starving == nil || s.groups[t.starving.id] != nil, "a cap is kept for a group that has ended")
 		must(t.users == c.users[t] && t.slots == c.slots[t] && t.resources.Of("gpu") == c.gpus[t] && t.ready == c.ready[t], "the tenant %q is miscounted", t.name)
 	}
 	for _, v := range s.fleet.workers {

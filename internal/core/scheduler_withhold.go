@@ -39,6 +39,11 @@ func (s *Scheduler) watchStarvation(now Time, g *group, out *Outbox) {
 
 func (s *Scheduler) onStarving(now Time, g *group, out *Outbox) {
 	g.withholders = slices.DeleteFunc(g.withholders, func(v *workerView) bool { return v.gone })
+	if t := g.backlog.tenant; t.starving == g || t.starving == nil && s.allowance(g.backlog) == 0 {
+		if t.starving = nil; g.ready > 0 && g.pool.workers > 0 {
+			t.starving = g
+		}
+	}
 	itsTurn := g.starving == g || g.starving == nil && now-g.servedAt >= g.firstPatience()
 	if itsTurn && g.ready > 0 && s.allowance(g.backlog) > 0 && len(g.withholders) < maxWithholders {
 		s.withhold(now, g, out)
@@ -86,6 +91,9 @@ func (*Scheduler) stopWithholding(g *group, out *Outbox) {
 		if !v.gone {
 			out.send(v.id, &Withhold{Reservation{Group: g.id}})
 		}
+	}
+	if t := g.backlog.tenant; t.starving == g {
+		t.starving, t.freed = nil, true
 	}
 	if g.withholders, g.starvesAt = nil, Never; g.starving == g {
 		g.starving = nil

@@ -109,6 +109,21 @@ func (a arguments) duration(key string) time.Duration {
 	return parsed(time.ParseDuration(cmp.Or(a.text(key), "0")))
 }
 
+func (a arguments) resources() job.Resources {
+	return job.Resources{}.With("gpu", int64(a.number("gpu")))
+}
+
+func (a arguments) tasks() (tasks []job.Task) {
+	for i := range max(1, a.number("tasks")) {
+		task := job.Task{ID: strconv.Itoa(i), Func: "f"}
+		if after := a.text("after" + task.ID); after != "" {
+			task.Overrides = &job.Overrides{After: strings.Split(after, ",")}
+		}
+		tasks = append(tasks, task)
+	}
+	return tasks
+}
+
 func (s *script) node(name string) *node {
 	i := slices.IndexFunc(s.nodes, func(n *node) bool { return nodeName(n.id) == name })
 	must(i >= 0, "no node is named %q", name)
@@ -137,7 +152,8 @@ func (s *script) runAt(n *node, command string, args arguments, out *Outbox) {
 	switch command {
 	case "submit":
 		spec := job.Spec{Estimate: args.duration("estimate"), Timeout: args.duration("timeout"), Retries: args.number("retries"), MaxRunning: args.number("max")}
-		j, err := n.scheduler.Submit(s.now, Submission{Spec: spec, Tasks: slices.Repeat([]job.Task{{Func: "f"}}, max(1, args.number("tasks")))}, out)
+		spec.Tenant, spec.Resources = args.text("tenant"), args.resources().With(job.Slots, int64(args.number("slots")))
+		j, err := n.scheduler.Submit(s.now, Submission{Spec: spec, Tasks: args.tasks()}, out)
 		must(err == nil, "%v", err)
 		s.jobs[jobKey{n.id, j.ID}] = j
 	case "cancel":
@@ -172,6 +188,9 @@ func runningName(a *Attempt) string { return nodeName(a.Owner) + "/" + attemptNa
 func (s *script) cluster(args arguments) {
 	*s = script{jobs: map[jobKey]*Job{}}
 	settings := Settings{Policy: parsed(PolicyNamed(cmp.Or(args.text("policy"), "harrier"))), Cutoff: time.Second}
+	if percent := args.number("cap"); percent > 0 {
+		settings.Tenants = map[string]TenantSettings{job.DefaultTenant: {Cap: float64(percent) / 100}}
+	}
 	rng, board := rand.New(rand.NewPCG(1, 2)), &Board{}
 	central := NodeID(args.number("central"))
 	for i := range max(1, args.number("schedulers")) {
@@ -183,8 +202,8 @@ func (s *script) cluster(args arguments) {
 	schedulers := s.nodes
 	for i := range max(1, args.number("workers")) {
 		n := &node{id: firstWorker + NodeID(i)}
-		n.info = WorkerInfo{ID: n.id, Name: nodeName(n.id), Slots: max(1, args.number("slots")), Funcs: []string{"f"}}
-		n.worker = NewWorker(WorkerConfig{ID: n.id, Slots: n.info.Slots, Policy: settings.Policy, Board: board, Rand: rng})
+		n.info = WorkerInfo{ID: n.id, Name: nodeName(n.id), Slots: max(1, args.number("slots")), Funcs: []string{"f"}, Resources: args.resources()}
+		n.worker = NewWorker(WorkerConfig{ID: n.id, Slots: n.info.Slots, Resources: n.info.Resources, Policy: settings.Policy, Board: board, Rand: rng})
 		board.General = append(board.General, n.id)
 		s.nodes = append(s.nodes, n)
 		for _, owner := range schedulers {

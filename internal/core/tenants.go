@@ -45,6 +45,7 @@ type tenant struct {
 	effective float64 // the weight that workers are told
 	limit     float64 // this scheduler's part of the cap
 	freed     bool    // it is capped, and has given something back
+	starving  *group  // for which a part of the cap is kept
 	contends  Time    // until when
 }
 
@@ -102,12 +103,16 @@ func (s *Scheduler) allowance(b *backlog) int {
 	if t.Cap == 0 {
 		return job.MaxTasks
 	}
-	part := func(all, used, each int64) int { return int((int64(t.limit*float64(all)+1e-6) - used) / each) }
-	tasks := part(int64(s.fleet.slots), int64(t.slots), int64(b.kind.width()))
-	for _, a := range b.kind.resources() {
-		tasks = min(tasks, part(s.fleet.resources.Of(a.Name), t.resources.Of(a.Name), a.Count))
+	slots, resources := t.slots, t.resources
+	if g := t.starving; g != nil && g.backlog != b && !b.outranks(g) {
+		slots, resources = slots+g.backlog.kind.width(), resources.Plus(g.backlog.kind.resources(), 1)
 	}
-	if t.slots == 0 && t.limit > 0 {
+	part := func(all, used, each int64) int { return int((int64(t.limit*float64(all)+1e-6) - used) / each) }
+	tasks := part(int64(s.fleet.slots), int64(slots), int64(b.kind.width()))
+	for _, a := range b.kind.resources() {
+		tasks = min(tasks, part(s.fleet.resources.Of(a.Name), resources.Of(a.Name), a.Count))
+	}
+	if slots == 0 && t.limit > 0 {
 		return max(1, tasks)
 	}
 	return max(0, tasks)
