@@ -19,9 +19,8 @@ plant() {
 	fi
 	printf '%s\n' "${text%%"$old"*}$new${text#*"$old"}" >"$scratch/patched.go"
 	printf '{"Replace": {"%s": "%s"}}' "$PWD/$file" "$scratch/patched.go" >"$scratch/overlay.json"
-	output=$(go test -overlay "$scratch/overlay.json" -vet off -ldflags '-s -w' ./bench/internal/sim \
-		-count 1 -run '^TestFaultSeeds$' -seeds 1000 2>&1) || true
-	if found=$(grep -m 1 -oE "seed [0-9]+ found a bug.*($symptom).*" <<<"$output"); then
+	output=$(go test -overlay "$scratch/overlay.json" -vet off -ldflags '-s -w' "${finder[@]}" -count 1 2>&1) || true
+	if found=$(grep -m 1 -oE "seed [0-9]+ .*($symptom).*" <<<"$output"); then
 		echo "found   $name: $found"
 	else
 		printf 'MISSED  %s: no seed failed with "%s"\n%s\n' "$name" "$symptom" "$output" >&2
@@ -29,6 +28,7 @@ plant() {
 	fi
 }
 
+finder=(./bench/internal/sim -run '^TestFaultSeeds$' -seeds 1000)
 plant "a stale attempt is accepted" internal/core/job.go \
 	't.worker == v && int(t.attempt) == id.Number' 't.worker != nil' 'was granted last|written off'
 plant "a slot is overbooked" internal/core/worker_slots.go \
@@ -52,6 +52,18 @@ plant "an outcome is acknowledged before its commit" bench/internal/sim/fault_li
 plant "a result is delivered before its commit" bench/internal/sim/fault_clients.go \
 	'tell(t.order, func() { f.hand(t.order, t.tasks[r.Index].index, &r) })' \
 	'if t.order.owner == d { f.hand(t.order, t.tasks[r.Index].index, &r) }' 'delivered, and is lost|has changed'
+
+finder=(./internal/core -run '^TestRandomClusters$')
+plant "a worker does not check its resources" internal/core/worker_room.go \
+	'kind.fits(r.Slots, free)' 'r.Slots / kind.width()' 'overbooked'
+plant "a parent is ignored" internal/job/graph.go \
+	'parent, known := byID[id]' 'parent, known := byID[id]; if g.Parents[i] == 2 { continue }' 'before its parent|miscounts its tasks'
+plant "spread is ignored" internal/core/scheduler_affinity.go \
+	'j.running[value] == 0 ||' 'j.running[value] >= 0 ||' 'not spread'
+plant "a job changes its site" internal/core/scheduler_affinity.go \
+	'j.Counts.Pending == j.Counts.Total &&' 'j.Counts.Pending > 0 &&' 'together'
+plant "a cap is ignored" internal/core/scheduler_bind.go \
+	'b.allows(v) && s.allowance(b) > 0' 'b.allows(v)' 'over its cap'
 
 echo "done in $SECONDS s"
 exit $missed
