@@ -104,7 +104,7 @@ func (s *Scheduler) sample(g *group, needed int, carry bool) {
 	// Once chance has failed, asking all of a small pool costs little.
 	everyone := p.places.Len() <= smallPool && (!carry || g.nextRound != Never)
 	if everyone {
-		probes, g.spared = max(probes, p.places.Len()), true
+		probes, g.spared = max(probes, p.places.Len()+toCarry), true
 	}
 	// Work that has a choice first leaves alone the workers that other work is short of.
 	steer := carry && !everyone && !s.fleet.narrow(p)
