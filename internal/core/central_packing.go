@@ -31,7 +31,7 @@ func (c *central) press(p *pool, tasks int) {
 	}
 	c.steers = true
 	for n := range p.members.all() {
-		f.index.workers[n].pressure += min(1, float64(tasks)/float64(p.places.Len()))
+		f.index.workers[n].pressure += min(1, float64(tasks)/float64(p.places))
 	}
 }
 

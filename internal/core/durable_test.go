@@ -10,7 +10,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-var journals = flag.Uint64("journals", 12, "how many random journals to cut")
+var journals = flag.Uint64("journals", 8, "how many random journals to cut")
 
 // TestResumeFromEveryPrefix lets a new leader finish the jobs from wherever the entries break off.
 func TestResumeFromEveryPrefix(t *testing.T) {

@@ -53,9 +53,10 @@ type pool struct {
 	size    *Kind // nil for a slot and nothing else
 	members set
 	workers int
-	places  probe.Sampler[*workerView]
-	general int // the places outside the reserve
-	users   int // queues, groups and demands
+	places  int
+	sampler *probe.Sampler[*workerView] // nil if it draws from the fleet's
+	general int                         // the places outside the reserve
+	users   int                         // queues, groups and demands
 	demands pq.Queue[*demand]
 	mean    time.Duration // of recent tasks, to tell the tiny ones
 }
@@ -81,8 +82,11 @@ func (p *pool) underLong(v *workerView) int {
 func (p *pool) add(v *workerView) {
 	p.members.add(v.number)
 	p.workers++
-	p.places.Add(v, p.placesIn(v, v.slots))
+	p.places += p.placesIn(v, v.slots)
 	p.general += p.placesIn(v, v.general())
+	if p.sampler != nil {
+		p.sampler.Add(v, p.placesIn(v, v.slots))
+	}
 }
 
 // fleet is the workers that a scheduler is linked to.
@@ -91,6 +95,7 @@ type fleet struct {
 	workers   []*workerView
 	index     index
 	slots     int
+	sampler   probe.Sampler[*workerView] // of all slots
 	resources job.Resources
 	byNeed    map[needKey]*pool
 	pools     []*pool
@@ -118,10 +123,38 @@ func (f *fleet) pool(need Need) *pool {
 	return p
 }
 
+// A sampler has an entry for each place, so thousands of wide pools cannot each have one. Beyond
+// ownSamplers pools, one that has a place for every sparsest slots draws from the fleet's.
+const (
+	ownSamplers = 64
+	sparsest    = 32
+)
+
+// has reports whether a place that was drawn for the pool is its own.
+func (p *pool) has(v *workerView, place int) bool {
+	return p.sampler != nil || p.admits(v) && place < p.placesIn(v, v.slots)
+}
+
+// samplerOf has the pool's places, and maybe others.
+func (f *fleet) samplerOf(p *pool) *probe.Sampler[*workerView] {
+	if p.sampler == nil {
+		if len(f.pools) > ownSamplers && p.places*sparsest >= f.slots {
+			return &f.sampler
+		}
+		p.sampler = &probe.Sampler[*workerView]{}
+		for n := range p.members.all() {
+			v := f.index.workers[n]
+			p.sampler.Add(v, p.placesIn(v, v.slots))
+		}
+	}
+	return p.sampler
+}
+
 func (f *fleet) add(v *workerView) {
 	f.byID[v.id] = v
 	f.workers = append(f.workers, v)
 	f.index.add(v)
+	f.sampler.Add(v, v.slots)
 	f.slots, f.resources = f.slots+v.slots, f.resources.Plus(v.info.Resources, 1)
 	for _, p := range f.pools {
 		if v.info.admits(&p.need) {
@@ -144,13 +177,17 @@ func (f *fleet) remove(v *workerView) {
 		if p.admits(v) {
 			p.members.remove(v.number)
 			p.workers--
-			p.places.Remove(v)
+			p.places -= p.placesIn(v, v.slots)
 			p.general -= p.placesIn(v, v.general())
+			if p.sampler != nil {
+				p.sampler.Remove(v)
+			}
 		}
 	}
 	v.gone = true
 	delete(f.byID, v.id)
 	f.workers = slices.DeleteFunc(f.workers, func(other *workerView) bool { return other == v })
 	f.index.remove(v)
+	f.sampler.Remove(v)
 	f.slots, f.resources = f.slots-v.slots, f.resources.Plus(v.info.Resources, -1)
 }

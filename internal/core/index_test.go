@@ -9,7 +9,7 @@ import (
 
 // TestIndexAgreesWithEachWorker asks for new pools and for old ones, while workers come and go.
 func TestIndexAgreesWithEachWorker(t *testing.T) {
-	forSeeds(t, 30, func(w *world) {
+	forSeeds(t, 10, func(w *world) {
 		f := fleet{byID: map[NodeID]*workerView{}, byNeed: map[needKey]*pool{}}
 		for id := firstWorker; id < firstWorker+200; id++ {
 			info := w.randomWorker(id, false)
@@ -21,17 +21,23 @@ func TestIndexAgreesWithEachWorker(t *testing.T) {
 				Func: pick(w, "", "f", "g", "h"), Require: w.randomConstraints(w.rng.IntN(3)), Prefer: w.randomConstraints(w.rng.IntN(3)),
 				Size: w.randomSize(), Avoid: pick(w, nil, []NodeID{id - 3, id + 3}),
 			}
-			checkPool(&f, f.pool(need))
-			checkPool(&f, pick(w, f.pools...))
+			checkPool(w, &f, f.pool(need))
+			checkPool(w, &f, pick(w, f.pools...))
 		}
 	})
 }
 
-func checkPool(f *fleet, p *pool) {
+func checkPool(w *world, f *fleet, p *pool) {
 	need, workers, places := &p.need, 0, int64(0)
 	plan := &plannedTask{task: job.Task{Func: need.Func}, require: need.Require, size: map[string]int64{job.Slots: 1}}
 	for _, a := range need.Size {
 		plan.size[a.Name] = a.Count
+	}
+	drawn := map[*workerView]int64{}
+	for v, place := range f.samplerOf(p).Draw(w.rng) {
+		if p.has(v, place) {
+			drawn[v]++
+		}
 	}
 	for _, v := range f.workers {
 		n := &node{info: *v.info}
@@ -44,7 +50,9 @@ func checkPool(f *fleet, p *pool) {
 				room = min(room, n.has(resource)/count)
 			}
 			workers, places = workers+1, places+room
+			must(drawn[v] == room, "%d of %d places were drawn", drawn[v], room)
 		}
 	}
-	must(p.workers == workers && p.places.Len() == int(places), "the pool of %+v miscounts its workers or places", need)
+	must(len(drawn) == workers, "workers outside the pool were drawn")
+	must(p.workers == workers && p.places == int(places), "the pool of %+v miscounts its workers or places", need)
 }

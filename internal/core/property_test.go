@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime/debug"
+	"strconv"
 	"testing"
 	"time"
 )
@@ -101,6 +102,11 @@ func (w *world) populate(local bool) {
 			central = 0
 		}
 		w.addScheduler(NodeID(i+1), central)
+	}
+	if w.oneIn(8) && !w.sweeps {
+		for i := range ownSamplers { // so that the pools in use draw from the fleet's sampler
+			w.nodes[0].scheduler.fleet.pool(Need{Func: strconv.Itoa(i)})
+		}
 	}
 	w.join(true)
 	for range pick(w, 0, w.rng.IntN(6), w.rng.IntN(6)) {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"strconv"
 	"testing"
@@ -9,12 +10,13 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-// BenchmarkAwkwardLoads runs loads that could make a cost explode, on 100 workers of four slots.
+// BenchmarkAwkwardLoads runs loads that could make a cost explode, on workers of four slots: 100 by default.
 // It reports the longest that one call kept the scheduler or a worker.
 func BenchmarkAwkwardLoads(b *testing.B) {
 	name := func(i int) string { return nodeName(firstWorker + NodeID(i%100)) }
 	for _, load := range []struct {
 		name        string
+		workers     int
 		jobs, tasks int
 		spec        func(i int, spec *job.Spec)
 		task        func(i int, o *job.Overrides)
@@ -23,7 +25,7 @@ func BenchmarkAwkwardLoads(b *testing.B) {
 		{name: "needs", jobs: 1, tasks: job.MaxNeeds, task: func(i int, o *job.Overrides) {
 			o.Require = []job.Constraint{{Label: "zone", Op: job.NotIn, Values: []string{strconv.Itoa(i)}}}
 		}},
-		{name: "task-sizes", jobs: 1, tasks: job.MaxNeeds, task: func(i int, o *job.Overrides) { o.Resources = job.Resources{{Name: job.Memory, Count: int64(i + 1)}} }},
+		{name: "task-sizes", workers: 5000, jobs: 1, tasks: job.MaxNeeds, task: func(i int, o *job.Overrides) { o.Resources = job.Resources{{Name: job.Memory, Count: int64(i + 1)}} }},
 		{name: "preferences", jobs: 1, tasks: 1000, task: func(i int, o *job.Overrides) { o.Prefer = job.Equal(map[string]string{job.WorkerLabel: name(i)}) }},
 		{name: "chain", jobs: 1, tasks: 1_000_000, task: func(i int, o *job.Overrides) { o.After = []string{strconv.Itoa(i - 1)}[:min(i, 1)] }},
 		{name: "fan", jobs: 1, tasks: 1_000_000, task: func(i int, o *job.Overrides) { o.After = []string{"0"}[:min(i, 1)] }},
@@ -35,7 +37,7 @@ func BenchmarkAwkwardLoads(b *testing.B) {
 	} {
 		b.Run(load.name, func(b *testing.B) {
 			for b.Loop() {
-				c := newLockstep(100)
+				c := newLockstep(cmp.Or(load.workers, 100))
 				for i := range load.jobs {
 					sub := Submission{Spec: job.Spec{Estimate: lockstepTask}, Tasks: make([]job.Task, load.tasks)}
 					if load.spec != nil {

@@ -102,16 +102,19 @@ func (s *Scheduler) sample(g *group, needed int, carry bool) {
 	}
 	g.spared = !carry || s.calm < calmTasks
 	// Once chance has failed, asking all of a small pool costs little.
-	everyone := p.places.Len() <= smallPool && (!carry || g.nextRound != Never)
+	everyone := p.places <= smallPool && (!carry || g.nextRound != Never)
 	if everyone {
-		probes, g.spared = max(probes, p.places.Len()+toCarry), true
+		probes, g.spared = max(probes, p.places+toCarry), true
 	}
 	// Work that has a choice first leaves alone the workers that other work is short of.
 	steer := carry && !everyone && !s.fleet.narrow(p)
 	// Occupancy is gossip, so the later rounds do without it. So does a small pool for the tasks
 	// that are never offered to room that a worker reports.
 	early := (g.nextRound != Never || g.rounds < 4) && (!everyone || g.lane != LongLane && p.size == nil)
-	for v, place := range p.places.Draw(s.rng) {
+	for v, place := range s.fleet.samplerOf(p).Draw(s.rng) {
+		if !p.has(v, place) {
+			continue
+		}
 		if draws--; draws < 0 || toCarry == 0 && (probes <= 0 || !g.spared) {
 			break
 		}

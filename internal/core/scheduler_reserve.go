@@ -35,8 +35,8 @@ func (s *Scheduler) reserveFor(g *group, out *Outbox) {
 func (s *Scheduler) scatter(g *group, probes, refusals int, filter func(*workerView, int) bool, out *Outbox) bool {
 	for before := -1; probes > 0 && probes != before; {
 		before = probes
-		for v, slot := range g.pool.places.Draw(s.rng) {
-			if !v.usable() || !g.backlog.allows(v) || !filter(v, slot) {
+		for v, slot := range s.fleet.samplerOf(g.pool).Draw(s.rng) {
+			if !g.pool.has(v, slot) || !v.usable() || !g.backlog.allows(v) || !filter(v, slot) {
 				continue
 			}
 			if v.drawn++; v.drawn == 1 {

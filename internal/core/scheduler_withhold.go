@@ -62,8 +62,8 @@ func (s *Scheduler) withhold(now Time, g *group, out *Outbox) {
 		return dominantShare(v.occupancy.Long, v.slots, v.occupancy.Held, v.info.Resources)
 	}
 	left := candidates
-	for v := range g.pool.places.Draw(s.rng) {
-		if !v.usable() || v.slotsFor(g.lane) < g.backlog.kind.width() || !g.backlog.allows(v) {
+	for v, place := range s.fleet.samplerOf(g.pool).Draw(s.rng) {
+		if !g.pool.has(v, place) || !v.usable() || v.slotsFor(g.lane) < g.backlog.kind.width() || !g.backlog.allows(v) {
 			continue
 		}
 		// One that was asked may have spent its reservation on a claim that came too late.

@@ -50,23 +50,23 @@ func (s *Scheduler) welcome(now Time, v *workerView, out *Outbox) {
 // review is the going over of all jobs that follows a change of workers. Changes come in floods, as
 // when a network fails, so they share one.
 type review struct {
-	reviewAt Time
-	next     Time          // the earliest for another
-	reprobe  []*WorkerInfo // whose pools need probes anew
+	reviewAt   Time
+	nextReview Time          // the earliest for another
+	reprobe    []*WorkerInfo // whose pools need probes anew
 }
 
 func (s *Scheduler) reviewSoon(now Time, v *workerView, reprobe bool) {
 	if len(s.jobs) == 0 {
 		return
 	}
-	if s.reviewAt = max(now, s.review.next); reprobe {
+	if s.reviewAt = max(now, s.nextReview); reprobe {
 		s.reprobe = append(s.reprobe, v.info)
 	}
 }
 
 func (s *Scheduler) reviewJobs(now Time, out *Outbox) {
 	changed := s.reprobe
-	s.review = review{reviewAt: Never, next: now + reviewInterval}
+	s.review = review{reviewAt: Never, nextReview: now + reviewInterval}
 	s.solicitAgain(func(g *group) bool {
 		return slices.ContainsFunc(changed, func(w *WorkerInfo) bool { return w.admits(&g.pool.need) })
 	})
