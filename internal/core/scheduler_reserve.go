@@ -92,7 +92,12 @@ func (s *Scheduler) spend(g *group, v *workerView, c Claim, grant *Grant) {
 	case s.policy.stays(g.lane):
 	default:
 		g.unhold(v, c.Room.Slots)
-		g.covered = max(0, g.covered-(c.Room.Slots-len(grant.Tasks)))
+		wasted := c.Room.Slots - len(grant.Tasks)
+		if !g.backlog.allows(v) {
+			// A job that spreads wastes most of its probes, so they are replaced one for one, or they would multiply.
+			wasted = (wasted + s.rng.IntN(probesPerTask)) / probesPerTask
+		}
+		g.covered = max(0, g.covered-wasted)
 		s.touch(g.job)
 	}
 }
