@@ -2,7 +2,6 @@ package core
 
 import (
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/pq"
@@ -211,9 +210,6 @@ func (s *Scheduler) settle(now Time, out *Outbox) {
 	if s.reviewAt <= now {
 		s.reviewJobs(now, out)
 	}
-	if s.tenants.shared && slices.ContainsFunc(s.dirty, func(j *Job) bool { return j.tenant.freed }) {
-		s.wakeCapped()
-	}
 	for i := 0; i < len(s.dirty); i++ {
 		j := s.dirty[i]
 		s.refresh(now, j, out)
@@ -225,7 +221,10 @@ func (s *Scheduler) settle(now Time, out *Outbox) {
 				s.watchStarvation(now, g, out)
 			}
 		}
-		j.dirty = false
+		if j.dirty = false; j.tenant.freed {
+			s.wakeCapped()
+			j.tenant.freed = false
+		}
 		s.classifier.record(now, j)
 		if j.sealed && j.Counts.Pending+j.Counts.Running == 0 {
 			s.retire(j, out)
