@@ -17,7 +17,9 @@ func (s *Scheduler) requeue(j *Job) {
 		lane, ready := laneOf(j), min(g.unbound.Len(), j.headroom())
 		if lane != ShortLane && g.pool.general == 0 {
 			// It fits only reserved slots, and may borrow one.
-			lane, ready = ShortLane, min(ready, max(0, 1-j.Counts.Running))
+			if lane, ready = ShortLane, min(ready, max(0, 1-j.Counts.Running)); g.ready > 1 {
+				g.covered = 0 // or the one that is left would seem covered, though its site has just come free
+			}
 		}
 		if lane < g.lane || lane == LongLane && g.lane != LongLane {
 			g.covered = 0 // what is out for it does not reach the slots that it may take now
