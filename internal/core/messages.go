@@ -124,6 +124,7 @@ type TenantUsage struct {
 	Slots     int
 	Resources job.Resources
 	Waiting   bool
+	Turnover  float32 // about how many of its slots come free in a second
 }
 
 // WorkerInfo is what does not change in a worker's life.

@@ -2411,8 +2411,8 @@ func (z Stop) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *TenantUsage) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 4
-	o = append(o, 0x94)
+	// array header, size 5
+	o = append(o, 0x95)
 	o = msgp.AppendString(o, z.Tenant)
 	o = msgp.AppendInt(o, z.Slots)
 	o, err = z.Resources.MarshalMsg(o)
@@ -2421,6 +2421,7 @@ func (z *TenantUsage) MarshalMsg(b []byte) (o []byte, err error) {
 		return
 	}
 	o = msgp.AppendBool(o, z.Waiting)
+	o = msgp.AppendFloat32(o, z.Turnover)
 	return
 }
 
@@ -2465,6 +2466,14 @@ func (z *TenantUsage) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Turnover, bts, err = msgp.ReadFloat32Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Turnover")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2479,7 +2488,7 @@ func (z *TenantUsage) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *TenantUsage) Msgsize() (s int) {
-	s = 1 + msgp.StringPrefixSize + len(z.Tenant) + msgp.IntSize + z.Resources.Msgsize() + msgp.BoolSize
+	s = 1 + msgp.StringPrefixSize + len(z.Tenant) + msgp.IntSize + z.Resources.Msgsize() + msgp.BoolSize + msgp.Float32Size
 	return
 }
 

@@ -25,6 +25,10 @@ const (
 	boostGain = 0.7
 	boostLeak = 0.03
 	maxBoost  = 2.8
+	// A boost under leastBoost is not passed on, which leaves exact a division that comes out even.
+	leastBoost = 0.05
+	// A weight acts only as tasks end. Where they last over briskPace, it moves that much more slowly.
+	briskPace = 0.5 // seconds
 )
 
 // TenantSettings is one tenant's part of the cluster.
@@ -168,9 +172,17 @@ func (s *Scheduler) shareOf(u *TenantUsage) float64 {
 
 // measureUsage lists as many tenants as fit a gossiped value: those that wait first, then the largest.
 func (s *Scheduler) measureUsage(out *Outbox) (all []TenantUsage) {
+	// Whole nanohertz, so that the sum does not depend on the order of the map.
+	turnover := map[*tenant]int64{}
+	for _, j := range s.jobs {
+		turnover[j.tenant] += int64(j.Counts.Running) * max(1, j.Spec.Resources.Of(job.Slots)) * int64(1e18/max(j.estimate.Mean(), usageInterval))
+	}
 	for _, t := range s.tenants.byName {
 		if t.slots+t.ready > 0 {
-			all = append(all, TenantUsage{Tenant: t.name, Slots: t.slots, Resources: t.resources, Waiting: t.ready > 0})
+			all = append(all, TenantUsage{
+				Tenant: t.name, Slots: t.slots, Resources: t.resources, Waiting: t.ready > 0,
+				Turnover: float32(turnover[t]) / 1e9,
+			})
 		}
 	}
 	weight := func(u *TenantUsage) float64 {
@@ -188,7 +200,8 @@ func (s *Scheduler) measureUsage(out *Outbox) (all []TenantUsage) {
 		return len(encoded) > gossipBytes
 	})
 	if !slices.EqualFunc(fitting, s.tenants.usage.Tenants, func(a, b TenantUsage) bool {
-		return a.Tenant == b.Tenant && a.Slots == b.Slots && a.Waiting == b.Waiting && slices.Equal(a.Resources, b.Resources)
+		return a.Tenant == b.Tenant && a.Slots == b.Slots && a.Waiting == b.Waiting && a.Turnover <= 2*b.Turnover && b.Turnover <= 2*a.Turnover &&
+			slices.Equal(a.Resources, b.Resources)
 	}) {
 		s.tenants.usage, out.UsageChanged = Usage{fitting}, true
 	}
@@ -202,6 +215,7 @@ func (st standings) add(usage []TenantUsage) {
 	for _, u := range usage {
 		sum := cmp.Or(st[u.Tenant], &TenantUsage{Tenant: u.Tenant})
 		sum.Slots, sum.Resources, sum.Waiting = sum.Slots+u.Slots, sum.Resources.Plus(u.Resources, 1), sum.Waiting || u.Waiting
+		sum.Turnover += u.Turnover
 		st[u.Tenant] = sum
 	}
 }
@@ -210,24 +224,30 @@ func (st standings) add(usage []TenantUsage) {
 func (s *Scheduler) reviewShares(now Time, out *Outbox) {
 	ts, all := &s.tenants, standings{}
 	all.add(s.measureUsage(out))
-	for _, usage := range ts.others {
-		all.add(usage.Tenants)
+	for _, id := range slices.Sorted(maps.Keys(ts.others)) {
+		all.add(ts.others[id].Tenants)
 	}
 	contenders, shares, weights := map[string]float64{}, 0.0, 0.0
+	var slots, turnover float64
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		share, settings := s.shareOf(all[name]), ts.settingsOf(name)
 		if all[name].Waiting && (settings.Cap == 0 || share < 0.9*settings.Cap) {
 			contenders[name], shares, weights = share/settings.Weight, shares+share, weights+settings.Weight
+			slots, turnover = slots+float64(all[name].Slots), turnover+float64(all[name].Turnover)
 		}
 	}
 	if ts.contested++; len(contenders) < 2 || shares == 0 {
 		ts.contested = 0
 	}
+	pace := briskPace
+	if turnover > 0 {
+		pace = max(pace, slots/turnover)
+	}
 	moved := map[*tenant]bool{}
 	for _, t := range ts.byName {
 		before := t.probesItself()
 		standing, contends := contenders[t.name]
-		t.review(now, contends, ts.contested, 1-standing*weights/shares)
+		t.review(now, contends, ts.contested, 1-standing*weights/shares, pace)
 		if moved[t] = t.probesItself() != before; t.Cap > 0 {
 			t.limit, t.freed = s.limitOf(t), true
 		}
@@ -241,20 +261,23 @@ func (s *Scheduler) reviewShares(now Time, out *Outbox) {
 	}
 }
 
-// review takes the part of its fair share that the tenant lacks.
-func (t *tenant) review(now Time, contends bool, contested int, lack float64) {
+// review takes the part of its fair share that the tenant lacks, and how long the contenders' tasks last.
+func (t *tenant) review(now Time, contends bool, contested int, lack, pace float64) {
 	if contends && contested >= contendAfter {
 		t.contends = now + contentionLingers
 	} else if t.contends <= now {
 		t.contends = 0
 	}
-	if contends && contested >= settled {
-		t.boost += usageInterval.Seconds() * (boostGain*max(-1, lack) - boostLeak*t.boost)
+	// The tasks that started before there was a contest say nothing about it.
+	if interval := usageInterval.Seconds(); contends && float64(contested) >= settled+(pace-briskPace)/interval {
+		t.boost += interval * briskPace / pace * (boostGain*max(-1, lack) - boostLeak*t.boost)
 		t.boost = max(-maxBoost, min(t.boost, maxBoost))
 	} else if t.boost /= 2; math.Abs(t.boost) < 0.01 {
 		t.boost = 0
 	}
-	t.effective = t.Weight * math.Exp(t.boost)
+	if t.effective = t.Weight; math.Abs(t.boost) >= leastBoost {
+		t.effective *= math.Exp(t.boost)
+	}
 }
 
 // limitOf is what other schedulers leave of a tenant's cap. Each that has tasks waiting is left an equal part.

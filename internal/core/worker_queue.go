@@ -40,7 +40,9 @@ func (r *Reservation) at(now Time, o *owner) reservation {
 // hold changes the number of tasks that a claim holds room for.
 func (w *Worker) hold(c *claim, by int) {
 	c.holds += by
-	w.take(c.kind, by)
+	if w.take(c.kind, by); w.accounts != nil {
+		w.account(c.kind.tenant()).claimed += by * c.kind.width()
+	}
 	if w.held += by * c.kind.width(); c.long {
 		w.heldLong += by * c.kind.width()
 	}
@@ -168,7 +170,11 @@ func (w *Worker) claimFreeSlots(now Time) {
 		}
 		report := w.reportTo(r.owner)
 		report.Claims = append(report.Claims, Claim{Group: r.group, Long: long, Room: w.roomFor(r, room).limit(tasks), RoundTrip: w.roundTrip})
-		hold := min(max(claimRoundTrips*w.roundTrip, minClaimHold), maxClaimHold)
+		hold := max(claimRoundTrips*w.roundTrip, minClaimHold)
+		if contested {
+			hold = max(hold, w.longest/4) // a moment's delay would cost the tenant the slot for a rival's whole task
+		}
+		hold = min(hold, maxClaimHold)
 		w.claims = append(w.claims, claim{owner: r.owner, kind: r.kind, long: long, sent: now, expires: now + hold, mean: r.mean})
 		w.hold(&w.claims[len(w.claims)-1], tasks)
 

@@ -198,7 +198,7 @@ func (w *Worker) Finished(now Time, a *Attempt, outcome Outcome, out *Outbox) {
 	}
 	w.occupy(a, -1, out)
 	if w.accounts != nil {
-		w.typical = smooth(cmp.Or(w.typical, now-a.started), now-a.started)
+		w.noteEnded(a.kind, now-a.started)
 	}
 	batched := a.batched
 	*a = Attempt{Slot: a.Slot}
