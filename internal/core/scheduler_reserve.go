@@ -84,7 +84,7 @@ func (s *Scheduler) spend(g *group, v *workerView, c Claim, grant *Grant) {
 	switch {
 	case g.ready == 0 && g.held[v] > 0:
 		g.held[v] = 0 // the grant itself says so
-	case s.policy.stays(g.lane) && !g.backlog.allows(v):
+	case !g.backlog.allows(v): // all of its reservations there go, or wasted ones would multiply
 		grant.Reservation.Want = Want{}
 		g.unhold(v, job.MaxTasks)
 		g.covered = max(0, g.covered-1)
@@ -92,12 +92,7 @@ func (s *Scheduler) spend(g *group, v *workerView, c Claim, grant *Grant) {
 	case s.policy.stays(g.lane):
 	default:
 		g.unhold(v, c.Room.Slots)
-		wasted := c.Room.Slots - len(grant.Tasks)
-		if !g.backlog.allows(v) {
-			// A job that spreads wastes most of its probes, so they are replaced one for one, or they would multiply.
-			wasted = (wasted + s.rng.IntN(probesPerTask)) / probesPerTask
-		}
-		g.covered = max(0, g.covered-wasted)
+		g.covered = max(0, g.covered-(c.Room.Slots-len(grant.Tasks)))
 		s.touch(g.job)
 	}
 }
