@@ -68,13 +68,17 @@ func (c *Client) Close() error {
 }
 
 // Submit returns once a scheduler has accepted the job, and waits for room if it is overloaded.
-// The job outlives ctx.
+// The job outlives ctx. Nothing in spec is kept, so the caller may change it afterwards.
 func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
+	settings, err := spec.settings()
+	if err != nil {
+		return nil, err
+	}
 	tasks, err := spec.tasks()
 	if err != nil {
 		return nil, err
 	}
-	feed, err := c.link.Submit(ctx, spec.settings(), tasks, client.Options{})
+	feed, err := c.link.Submit(ctx, settings, tasks, client.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +101,7 @@ func (c *Client) Workers(ctx context.Context) ([]WorkerStatus, error) {
 		statuses[i] = WorkerStatus{
 			Name: w.Name, Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
 			Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining,
+			Resources: w.Resources.Values(), Held: w.Held.Values(),
 		}
 	}
 	return statuses, nil

@@ -16,7 +16,7 @@ import (
 // that are already on their way; a later one asks the scheduler, which must still retain the job.
 //
 // If the scheduler dies, that first call submits the tasks with no result to another scheduler,
-// and goes on. ID, Status and Cancel then refer to the new job, and later calls get [ErrJobLost].
+// and goes on. ID, Status, Explain and Cancel then refer to the new job, and later calls get [ErrJobLost].
 // A durable job keeps its id, and its readers wait for its next scheduler until their contexts end.
 type Job struct {
 	link      *client.Client
@@ -75,9 +75,23 @@ func (j *Job) Status(ctx context.Context) (JobStatus, error) {
 		return JobStatus{}, err
 	}
 	return JobStatus{
-		ID: s.ID, Name: s.Name, State: State(s.State.String()), Class: s.Class, Counts: Counts(s.Counts),
+		ID: s.ID, Name: s.Name, Tenant: s.Tenant, State: State(s.State.String()), Class: s.Class, Counts: Counts(s.Counts),
 		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted, Elapsed: s.Elapsed,
 	}, nil
+}
+
+// Explain says why the job's waiting tasks wait. It returns nothing if none does.
+func (j *Job) Explain(ctx context.Context) ([]Waiting, error) {
+	explanation, err := j.link.Explain(ctx, j.ID())
+	var all []Waiting
+	for _, from := range explanation.Waiting {
+		w := Waiting{Tasks: from.Tasks, Indexes: from.Indexes, IDs: from.IDs, Reason: from.Reason, Message: from.Message}
+		for _, t := range from.Workers {
+			w.Workers = append(w.Workers, WorkerCount{Reason: t.Reason, Detail: t.Detail, Count: t.Workers})
+		}
+		all = append(all, w)
+	}
+	return all, err
 }
 
 // Cancel stops the job: its unfinished tasks end [Cancelled]. A job that has ended stays as it is.

@@ -56,6 +56,10 @@ func (f *Func[In, Out]) submit(ctx context.Context, c *Client, inputs []In, opti
 		return nil, job.Errorf(job.Invalid, "job: tasks: Map makes them from its inputs; leave them out of WithJob")
 	}
 	spec.Name = cmp.Or(spec.Name, f.name)
+	settings, err := spec.settings()
+	if err != nil {
+		return nil, err
+	}
 	tasks := make([]job.Task, len(inputs))
 	for i, in := range inputs {
 		input, err := f.encode(in)
@@ -64,7 +68,7 @@ func (f *Func[In, Out]) submit(ctx context.Context, c *Client, inputs []In, opti
 		}
 		tasks[i] = job.Task{Func: f.name, Input: input}
 	}
-	return c.link.Submit(ctx, spec.settings(), tasks, client.Options{Attached: true})
+	return c.link.Submit(ctx, settings, tasks, client.Options{Attached: true})
 }
 
 func (f *Func[In, Out]) outcome(r *job.Result) Mapped[Out] {

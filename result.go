@@ -18,6 +18,7 @@ const (
 	Cancelled State = "cancelled"
 	TimedOut  State = "timed_out"
 	Lost      State = "lost"
+	Skipped   State = "skipped"
 )
 
 // Result is how one task ended.
@@ -64,9 +65,10 @@ func (r *Result) set(from *job.Result) {
 
 // JobStatus is a job at one moment.
 type JobStatus struct {
-	ID    string
-	Name  string
-	State State
+	ID     string
+	Name   string
+	Tenant string
+	State  State
 	// Class is "short", "long" or "unproven".
 	Class  string
 	Counts Counts
@@ -84,6 +86,28 @@ type Counts struct {
 	Total, Pending, Running, Succeeded, Failed, Cancelled, TimedOut, Lost, Skipped int
 }
 
+// Waiting is the tasks of a job that wait for one reason.
+type Waiting struct {
+	Tasks int
+	// Indexes and IDs name the first 20 of them.
+	Indexes []int
+	IDs     []string
+	// Message says why they wait, and Reason says it in one word, such as "busy", "after" or "no_worker".
+	Reason  string
+	Message string
+	// Workers counts every worker once. It is empty if the reason has nothing to do with workers.
+	Workers []WorkerCount
+}
+
+// WorkerCount is the workers that do not run some waiting tasks, for one reason.
+type WorkerCount struct {
+	// Reason is a word such as "busy", "missing_label" or "too_small".
+	Reason string
+	// Detail is the constraint, the resource or the function, if the reason has one.
+	Detail string
+	Count  int
+}
+
 // WorkerStatus is a worker at one moment.
 type WorkerStatus struct {
 	Name  string
@@ -99,4 +123,6 @@ type WorkerStatus struct {
 	// Commands says that the worker runs OS commands.
 	Commands bool
 	Draining bool
+	// Resources is what the worker has, and Held what its tasks hold of that, as in [JobSpec.Resources].
+	Resources, Held map[string]float64
 }

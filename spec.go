@@ -1,6 +1,8 @@
 package harrier
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -31,8 +33,28 @@ type JobSpec struct {
 	Retries int
 	// Priority puts higher jobs first.
 	Priority int
-	// Require is the labels that a worker must have.
+	// Tenant is whose share of the cluster the job counts against. The default is "default".
+	Tenant string
+
+	// Require is the labels that a worker must have. Each has "worker", with its name.
 	Require map[string]string
+	// Where is further constraints that a worker must meet, each written like "zone=a",
+	// "model=t4|a10", "zone!=a", "gpu" (has the label), "!spot" (lacks it) or "cores>=8".
+	Where []string
+	// Resources is what each task holds while it runs: "slots" (1 by default), "cpu", "memory" in
+	// bytes, and named counts such as "gpu". They are accounted, not enforced by the kernel.
+	Resources map[string]float64
+	// Prefer is names of workers, or constraints with a sign in them. Any one will do.
+	Prefer []string
+	// PreferWait is how long tasks wait for Prefer, PreferSpread and PreferTogether.
+	PreferWait time.Duration
+	// Spread names a label whose value no two running tasks share.
+	// PreferSpread is the same until PreferWait has passed.
+	Spread, PreferSpread string
+	// Together names a label whose value all the tasks share.
+	// PreferTogether is the same until PreferWait has passed.
+	Together, PreferTogether string
+
 	// WaitForWorkers accepts a job that no present worker could run.
 	WaitForWorkers bool
 	// MaxRunning caps the tasks that run at once.
@@ -68,19 +90,67 @@ type TaskSpec struct {
 	Func  string
 	Input []byte
 
+	// After is the ids of the tasks that must succeed first. If one does not, this task ends [Skipped].
+	After []string
+
 	// These replace the job's settings for this task.
 	Estimate time.Duration
 	Timeout  *time.Duration
 	Retries  *int
-	Require  map[string]string
+	// So do these, unless they are nil: an empty one lifts the job's. Require and Where count as one.
+	Require   map[string]string
+	Where     []string
+	Resources map[string]float64
+	Prefer    []string
 }
 
-func (s *JobSpec) settings() job.Spec {
-	return job.Spec{
+func (s *JobSpec) settings() (job.Spec, error) {
+	placed, err := placement(s.Require, s.Where, s.Resources, s.Prefer)
+	spec := job.Spec{
 		Name: s.Name, Estimate: s.Estimate, Timeout: s.Timeout, Deadline: s.Deadline, Retries: s.Retries,
-		Priority: s.Priority, Require: job.Equal(s.Require), WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning,
-		AtMostOnce: s.OnLost == FailLost, Key: s.Key, Durable: s.Durable,
+		Priority: s.Priority, WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning,
+		AtMostOnce: s.OnLost == FailLost, Key: s.Key, Durable: s.Durable, Tenant: s.Tenant,
+		Require: placed.Require, Resources: placed.Resources, Prefer: placed.Prefer, PreferWait: s.PreferWait,
 	}
+	if err != nil {
+		return spec, job.Errorf(job.Invalid, "job: %v", err)
+	}
+	if err := cmp.Or(spec.Spread.Set(s.Spread, false), spec.Spread.Set(s.PreferSpread, true)); err != nil {
+		return spec, job.Errorf(job.Invalid, "job: Spread, PreferSpread: %v", err)
+	}
+	if err := cmp.Or(spec.Together.Set(s.Together, false), spec.Together.Set(s.PreferTogether, true)); err != nil {
+		return spec, job.Errorf(job.Invalid, "job: Together, PreferTogether: %v", err)
+	}
+	return spec, nil
+}
+
+// placement reads the fields that a job and a task share. What is nil stays nil, and what is empty, empty.
+func placement(require map[string]string, where []string, resources map[string]float64, prefer []string) (o job.Overrides, err error) {
+	if require != nil || where != nil {
+		if o.Require, err = job.ParseEach(append([]job.Constraint{}, job.Equal(require)...), where, job.ParseConstraint); err != nil {
+			return o, fmt.Errorf("where: %w", err)
+		}
+	}
+	if prefer != nil {
+		if o.Prefer, err = job.ParseEach([]job.Constraint{}, prefer, job.ParsePreference); err != nil {
+			return o, fmt.Errorf("prefer: %w", err)
+		}
+	}
+	if resources != nil {
+		amounts := job.Resources{}
+		for _, name := range slices.Sorted(maps.Keys(resources)) {
+			if err := amounts.Set(name, resources[name]); err != nil {
+				return o, fmt.Errorf("resources: %w", err)
+			}
+		}
+		o.Resources = amounts
+	}
+	return o, nil
+}
+
+func (t *TaskSpec) overrides() bool {
+	return t.Estimate != 0 || t.Timeout != nil || t.Retries != nil || len(t.After) > 0 ||
+		t.Require != nil || t.Where != nil || t.Resources != nil || t.Prefer != nil
 }
 
 func (s *JobSpec) tasks() ([]job.Task, error) {
@@ -88,11 +158,13 @@ func (s *JobSpec) tasks() ([]job.Task, error) {
 	for i := range s.Tasks {
 		from, to := &s.Tasks[i], &tasks[i]
 		to.ID, to.Func, to.Input = from.ID, from.Func, from.Input
-		if from.Estimate != 0 || from.Timeout != nil || from.Retries != nil || len(from.Require) > 0 {
-			to.Overrides = &job.Overrides{Estimate: from.Estimate, Timeout: from.Timeout, Retries: from.Retries}
-			if len(from.Require) > 0 {
-				to.Overrides.Require = job.Equal(from.Require)
+		if from.overrides() {
+			o, err := placement(from.Require, from.Where, from.Resources, from.Prefer)
+			if err != nil {
+				return nil, job.Errorf(job.Invalid, "job: tasks[%d].%v", i, err)
 			}
+			o.Estimate, o.Timeout, o.Retries, o.After = from.Estimate, from.Timeout, from.Retries, from.After
+			to.Overrides = &o
 		}
 		if len(from.Command) == 0 && len(from.Env) == 0 && from.Dir == "" && len(from.Stdin) == 0 {
 			continue

@@ -8,6 +8,7 @@ import (
 
 type grammar struct {
 	Run       runCommand       `cmd:"" help:"Run a command once for each input."`
+	Explain   explainCommand   `cmd:"" help:"Say why a job's tasks are waiting."`
 	Dev       daemon.Dev       `cmd:"" help:"Run a whole cluster in one process."`
 	Init      initCommand      `cmd:"" help:"Make the token and the TLS files of a new cluster."`
 	Token     tokenCommand     `cmd:"" help:"Print the cluster's token."`

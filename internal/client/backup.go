@@ -16,6 +16,23 @@ type backup struct {
 	failures int
 	flawed   bool        // some task did not succeed
 	attempts map[int]int // by task, the last attempt that sent output
+
+	// unmet is, by the id of a task that did not succeed, what its dependants end as. Only a graph has it.
+	unmet map[string]job.Result
+	// ranOn is the workers that results came from. Only a job that must keep together has it.
+	ranOn map[string]bool
+}
+
+func newBackup(spec *job.Spec, tasks []job.Task) *backup {
+	b := &backup{}
+	if slices.ContainsFunc(tasks, func(t job.Task) bool { return len(t.After()) > 0 }) {
+		b.unmet = map[string]job.Result{}
+	}
+	if spec.Together.Label != "" && !spec.Together.Soft {
+		b.ranOn = map[string]bool{}
+	}
+	b.keep(0, tasks)
+	return b
 }
 
 type batch struct {
@@ -54,9 +71,15 @@ func (b *backup) noteResult(r *job.Result) {
 	defer b.mu.Unlock()
 	if r.State != job.Succeeded {
 		b.flawed = true
-		if r.State != job.Cancelled {
+		if r.State != job.Cancelled && r.State != job.Skipped {
 			b.failures++
 		}
+		if b.unmet != nil && r.ID != "" {
+			b.unmet[r.ID] = inherited(r)
+		}
+	}
+	if b.ranOn != nil && r.Worker != "" {
+		b.ranOn[r.Worker] = true
 	}
 	delete(b.attempts, r.Index)
 	at := sort.Search(len(b.batches), func(i int) bool { return b.batches[i].first > r.Index }) - 1

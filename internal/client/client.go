@@ -204,6 +204,16 @@ func (c *Client) Cancel(ctx context.Context, id string) (job.Status, error) {
 	return statusOf(c.askOwner(ctx, wire.Request{Op: wire.Cancel, Job: id}))
 }
 
+// Explain says why the waiting tasks of any scheduler's job wait.
+func (c *Client) Explain(ctx context.Context, id string) (job.Explanation, error) {
+	answered, err := c.askOwner(ctx, wire.Request{Op: wire.Explain, Job: id})
+	status, err := statusOf(answered, err)
+	if err != nil {
+		return job.Explanation{}, err
+	}
+	return job.Explanation{Status: status, Waiting: answered.reply.Waiting}, nil
+}
+
 func statusOf(answered *call, err error) (job.Status, error) {
 	switch {
 	case err != nil:

@@ -110,6 +110,13 @@ func (j *Job) recover(ctx context.Context, at *placement, cause error) error {
 
 func (j *Job) resubmit(ctx context.Context, cause error) error {
 	tasks, numbers := j.backup.unfinished(j.added)
+	if j.backup.unmet != nil {
+		if doomed := j.backup.doomed(tasks, numbers); len(doomed) > 0 {
+			j.owed = append(j.owed, doomed...)
+			tasks, numbers = j.backup.unfinished(j.added)
+		}
+		dropMetLinks(tasks)
+	}
 	if len(tasks) == 0 && j.sealed {
 		j.state = job.Succeeded
 		return nil
@@ -125,6 +132,11 @@ func (j *Job) resubmit(ctx context.Context, cause error) error {
 	if spec.HaltAfter > 0 {
 		if spec.HaltAfter -= j.backup.failures; spec.HaltAfter <= 0 {
 			return cause // it has halted, and must start nothing more
+		}
+	}
+	if len(j.backup.ranOn) > 0 {
+		if err := j.keepSite(ctx, &spec, tasks); err != nil {
+			return err
 		}
 	}
 	if err := j.place(ctx, spec, tasks, numbers); err != nil {

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -46,9 +45,10 @@ type Job struct {
 
 	// The reader's.
 	state  job.State
-	read   int // results, at this placement
-	unpaid int // bytes read and not yet credited
-	moves  int // since the last result
+	read   int          // results, at this placement
+	unpaid int          // bytes read and not yet credited
+	moves  int          // since the last result
+	owed   []job.Result // of tasks that a move left out, since they can no longer run
 }
 
 // placement is a job at one scheduler.
@@ -63,7 +63,7 @@ func (c *Client) Submit(ctx context.Context, spec job.Spec, tasks []job.Task, op
 	if len(tasks) == 0 {
 		return nil, job.Errorf(job.Invalid, "job: tasks: there are none; give it at least one")
 	}
-	if err := cmp.Or(job.ValidateTasks(0, tasks), job.ValidateIDs(tasks)); err != nil {
+	if err := job.ValidateWhole(tasks); err != nil {
 		return nil, err
 	}
 	return (&Job{client: c, spec: spec, opts: opts, added: len(tasks), sealed: true}).start(ctx, tasks)
@@ -84,8 +84,8 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 	}
 	j.opts.Attached = j.opts.Attached && j.spec.Key == "" // others may be waiting for a job with a key
 	if j.client.remote() && !j.opts.Unread && !j.spec.AtMostOnce {
-		j.backup = &backup{}
-		j.backup.keep(0, tasks)
+		j.spec = j.spec.Clone()
+		j.backup = newBackup(&j.spec, tasks)
 	}
 	if err := j.place(ctx, j.spec, tasks, renumbering{}); err != nil {
 		return nil, err

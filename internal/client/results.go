@@ -42,6 +42,15 @@ func (j *Job) Each(ctx context.Context, use func(*job.Result) bool) (err error) 
 // receive waits for results and passes on those that have arrived. It returns io.EOF if there
 // will be no more, or if use wants no more.
 func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
+	if owed := j.owed; len(owed) > 0 {
+		j.owed = nil
+		for i := range owed {
+			if !use(&owed[i]) {
+				return io.EOF
+			}
+		}
+		return nil
+	}
 	if j.state.Ended() {
 		return io.EOF
 	}

@@ -2,7 +2,6 @@ package core
 
 import (
 	"container/heap"
-	"fmt"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -89,7 +88,7 @@ func (j *Job) passOn(now Time, index int, succeeded bool, id string, out *Outbox
 		}
 		return
 	}
-	fault := &job.Fault{Code: job.FaultSkipped, Message: fmt.Sprintf("it depends on %.100q, which did not succeed", id)}
+	fault := job.SkippedAfter(id)
 	for next := []int32{int32(index)}; len(next) > 0; next = next[1:] {
 		for _, child := range j.graph.Children[next[0]] {
 			if !j.progress[child].ended {

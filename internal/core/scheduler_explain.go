@@ -44,6 +44,11 @@ func (s *Scheduler) Explain(j *Job) (all []job.Waiting) {
 		indexes := slices.Sorted(slices.Values(append(all[at].Indexes, w.Indexes...)))
 		all[at].Tasks, all[at].Indexes = all[at].Tasks+w.Tasks, indexes[:min(len(indexes), job.MaxShown)]
 	}
+	for i := range all {
+		for _, index := range all[i].Indexes {
+			all[i].IDs = append(all[i].IDs, j.tasks[index].ID)
+		}
+	}
 	return all
 }
 

@@ -16,13 +16,21 @@ import (
 
 // reader walks well-formed JSON. Unlike json.Unmarshal, it knows the path of a wrong value,
 // matches names exactly, and refuses a field that is given twice. A null field counts as left out.
-type reader struct{ tokens *json.Decoder }
+type reader struct {
+	tokens *json.Decoder
+	data   []byte
+}
 
 func newReader(data []byte) reader {
 	tokens := json.NewDecoder(bytes.NewReader(data))
 	tokens.UseNumber()
-	return reader{tokens}
+	return reader{tokens, data}
 }
+
+// peek is the first byte of the value that comes next.
+func (r reader) peek() byte { return bytes.TrimLeft(r.data[r.tokens.InputOffset():], " \t\r\n:,")[0] }
+
+func (r reader) atNull() bool { return r.peek() == 'n' }
 
 // pathError gathers its path on the way out, so that good input pays nothing for it.
 type pathError struct {
@@ -124,7 +132,7 @@ func readFields[T any](r reader, want string, fields []field[T], into *T) error 
 			return fmt.Errorf("unknown field; the fields are %s", strings.Join(names, ", "))
 		}
 		if seen&(1<<i) != 0 {
-			return errors.New("it is given twice; keep one")
+			return errTwice
 		}
 		seen |= 1 << i
 		return fields[i].read(r, into)
@@ -154,6 +162,17 @@ func (r reader) word() (string, error) {
 		err = mismatch(token, wantString)
 	}
 	return text, err
+}
+
+// words reads a list of strings.
+func (r reader) words(want string, use func(string) error) error {
+	return r.list(want, func(int) error {
+		text, err := r.word()
+		if err != nil {
+			return err
+		}
+		return use(text)
+	})
 }
 
 func (r reader) text(into *string) error {

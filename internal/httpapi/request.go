@@ -80,12 +80,15 @@ var jobFields = []field[request]{
 	{"deadline", func(r reader, q *request) error { return r.duration(setter(&q.spec.Deadline)) }},
 	{"retries", func(r reader, q *request) error { return r.integer(setter(&q.spec.Retries)) }},
 	{"priority", func(r reader, q *request) error { return r.integer(setter(&q.spec.Priority)) }},
-	{"require", func(r reader, q *request) error {
-		var labels map[string]string
-		err := r.pairs(&labels)
-		q.spec.Require = job.Equal(labels)
-		return err
-	}},
+	{"tenant", func(r reader, q *request) error { return r.text(&q.spec.Tenant) }},
+	{"require", func(r reader, q *request) error { return readRequire(r, &q.spec.Require) }},
+	{"resources", func(r reader, q *request) error { return readResources(r, &q.spec.Resources) }},
+	{"prefer", func(r reader, q *request) error { return readPrefer(r, &q.spec.Prefer) }},
+	{"prefer_wait", func(r reader, q *request) error { return r.duration(setter(&q.spec.PreferWait)) }},
+	{"spread", func(r reader, q *request) error { return readAffinity(r, &q.spec.Spread, false) }},
+	{"prefer_spread", func(r reader, q *request) error { return readAffinity(r, &q.spec.Spread, true) }},
+	{"together", func(r reader, q *request) error { return readAffinity(r, &q.spec.Together, false) }},
+	{"prefer_together", func(r reader, q *request) error { return readAffinity(r, &q.spec.Together, true) }},
 	{"wait_for_workers", func(r reader, q *request) error { return r.flag(&q.spec.WaitForWorkers) }},
 	{"key", func(r reader, q *request) error { return r.text(&q.spec.Key) }},
 	{"durable", func(r reader, q *request) error { return r.flag(&q.spec.Durable) }},
@@ -141,14 +144,32 @@ var taskFields = []field[job.Task]{
 	{"retries", func(r reader, t *job.Task) error {
 		return r.integer(func(n int) { made(&t.Overrides).Retries = &n })
 	}},
-	{"require", func(r reader, t *job.Task) error {
-		var labels map[string]string
-		err := r.pairs(&labels)
-		if labels != nil {
-			made(&t.Overrides).Require = append([]job.Constraint{}, job.Equal(labels)...)
+	{"require", override(func(r reader, o *job.Overrides) error {
+		o.Require = []job.Constraint{}
+		return readRequire(r, &o.Require)
+	})},
+	{"resources", override(func(r reader, o *job.Overrides) error {
+		o.Resources = job.Resources{}
+		return readResources(r, (*job.Resources)(&o.Resources))
+	})},
+	{"prefer", override(func(r reader, o *job.Overrides) error {
+		o.Prefer = []job.Constraint{}
+		return readPrefer(r, &o.Prefer)
+	})},
+	{"after", override(func(r reader, o *job.Overrides) error {
+		return r.words(`a list of ids; write it like ["a", "b"]`, func(id string) error { o.After = append(o.After, id); return nil })
+	})},
+}
+
+// override tells null, which keeps the job's setting, from an empty value, which lifts it.
+func override(read func(reader, *job.Overrides) error) func(reader, *job.Task) error {
+	return func(r reader, t *job.Task) error {
+		if r.atNull() {
+			_, err := r.tokens.Token()
+			return err
 		}
-		return err
-	}},
+		return read(r, made(&t.Overrides))
+	}
 }
 
 // made allocates a part of a task when its first field turns up.
@@ -187,11 +208,7 @@ func readStdin(spell spelling) func(reader, *job.Task) error {
 func readArgs(spell spelling) func(reader, *job.Task) error {
 	return func(r reader, t *job.Task) error {
 		var args []string
-		err := r.list(`a list; write it like ["ls", "-l"], or ["sh", "-c", "..."] for a shell`, func(int) error {
-			text, err := r.word()
-			if err != nil {
-				return err
-			}
+		err := r.words(`a list; write it like ["ls", "-l"], or ["sh", "-c", "..."] for a shell`, func(text string) error {
 			arg, err := spell(text)
 			args = append(args, string(arg))
 			return err

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -48,6 +49,37 @@ func TestEveryFieldHoweverTheFileWasSaved(t *testing.T) {
 	}
 }
 
+const everyPlacement = `{
+	"tenant": "web", "prefer": ["worker-3", "zone=a"], "prefer_wait": "2s", "spread": "worker", "prefer_together": "zone", "together": null,
+	"require": {"zone": "a", "model": ["t4", "a10"], "spot": {"exists": false}, "rack": {"not": "r1", "exists": true},
+		"row": {"not": ["1", "2"]}, "cores": {"lt": 64, "gte": 8}, "load": {"gt": -1, "lte": 0.5}},
+	"resources": {"gpu": 1, "cpu": 0.5, "memory": "512MiB", "slots": 2, "tpu": 0},
+	"tasks": [
+		{"func": "f", "id": "a", "require": null, "resources" : null, "prefer": null, "after": null},
+		{"func": "f", "require": {}, "resources": {}, "prefer": [], "after": ["a"]},
+		{"func": "f", "resources": {"memory": 1e3}, "prefer": ["w"]}
+	]
+}`
+
+func TestEveryPlacementField(t *testing.T) {
+	spec, tasks, err := ParseJob([]byte(strings.ReplaceAll(everyPlacement, "\n", "\r\n")))
+	got := fmt.Sprintln(spec.Tenant, spec.Prefer, spec.PreferWait, spec.Spread, spec.Together, spec.Require, spec.Resources)
+	const want = "web [worker=worker-3 zone=a] 2s {worker false} {zone true} " +
+		"[cores<64 cores>=8 load<=0.5 load>-1 model=t4|a10 rack!=r1 rack row!=1|2 !spot zone=a] cpu=0.5, gpu=1, memory=536870912, slots=2\n"
+	if err != nil || got != want {
+		t.Fatalf("got %s%v", got, err)
+	}
+	for i, want := range []*job.Overrides{
+		nil,
+		{Require: []job.Constraint{}, Resources: []job.Amount{}, Prefer: []job.Constraint{}, After: []string{"a"}},
+		{Resources: []job.Amount{{Name: "memory", Count: 1000}}, Prefer: job.Equal(map[string]string{"worker": "w"})},
+	} {
+		if !reflect.DeepEqual(tasks[i].Overrides, want) {
+			t.Errorf("tasks[%d] has %#v", i, tasks[i].Overrides)
+		}
+	}
+}
+
 func secondTask(task string) string { return `{"tasks": [{"id": "a", "func": "noop"}, ` + task + `]}` }
 
 var badJobs = map[string]string{
@@ -66,9 +98,31 @@ var badJobs = map[string]string{
 	`{"retries": 1.5}`:           "retries: 1.5 is not a whole number",
 	`{"retries": "2"}`:           `retries: "2" is not a whole number`,
 	`{"priority": 99999999999}`:  "priority: 99999999999 is too far from 0",
-	`{"require": {"gpu": true}}`: "require.gpu: true is not a string",
+	`{"require": {"gpu": true}}`: "require.gpu: true is not a condition",
 	`{"wait_for_workers": 1}`:    "wait_for_workers: 1 is not true or false",
 	`{"deadline": [1]}`:          "deadline: a list is not a duration",
+
+	`{"require": ["zone=a"]}`:               "require: a list is not an object",
+	`{"require": {"a": null}}`:              "require.a: null is not a condition",
+	`{"require": {"a": []}}`:                "require.a: the list is empty",
+	`{"require": {"a": {}}}`:                "require.a: an empty object is not a condition",
+	`{"require": {"a": ["x", 1]}}`:          "require.a[1]: 1 is not a string",
+	`{"require": {"a": "x", "a": "y"}}`:     "require.a: it is given twice",
+	`{"require": {"a": {"ge": 1}}}`:         "require.a.ge: unknown field; the fields are not, exists, gt",
+	`{"require": {"a": {"gt": "1"}}}`:       `require.a.gt: "1" is not a number`,
+	`{"require": {"a": {"gt": 1e999}}}`:     "require.a.gt: 1e999 is not a number",
+	`{"resources": {"gpu": 0.5}}`:           "resources.gpu: gpu must be a whole number",
+	`{"resources": {"gpu": "1"}}`:           `resources.gpu: "1" is not a number`,
+	`{"resources": {"gpu": 1, "gpu": 2}}`:   "resources.gpu: it is given twice",
+	`{"resources": {"memory": "lots"}}`:     `resources.memory: "lots" is not a size`,
+	`{"prefer": "w1"}`:                      `prefer: "w1" is not a list`,
+	`{"prefer": ["w1", "cores>x"]}`:         `prefer[1]: "cores>x" is not a constraint`,
+	`{"spread": "a", "prefer_spread": "b"}`: "prefer_spread: both the hard and the preferred form",
+	`{"together": true}`:                    "together: true is not a label's name",
+
+	`{"tenant": "a b", "tasks": [{"func": "noop"}]}`:  `tenant: "a b" is not a tenant's name`,
+	secondTask(`{"func": "f", "after": "a"}`):         `tasks[1].after: "a" is not a list of ids`,
+	secondTask(`{"func": "f", "require": {"": "a"}}`): "tasks[1].require: a label's name",
 
 	`{"timeout": -1, "tasks": [{"func": "noop"}]}`: "timeout: it must be between",
 
@@ -99,6 +153,7 @@ func TestBadJobsAreRefusedByPath(t *testing.T) {
 
 func FuzzParseJob(f *testing.F) {
 	f.Add([]byte(everyField))
+	f.Add([]byte(everyPlacement))
 	for body := range badJobs {
 		f.Add([]byte(body[:min(len(body), 200)]))
 	}

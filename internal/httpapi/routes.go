@@ -37,10 +37,11 @@ func Handler(c *client.Client) fasthttp.RequestHandler {
 	r.GET("/v1/jobs/{id}", route(question(a.status)))
 	r.DELETE("/v1/jobs/{id}", route(question(a.cancel)))
 	r.GET("/v1/jobs/{id}/results", route(a.results, "after"))
+	r.GET("/v1/jobs/{id}/explain", route(question(a.explain)))
 	r.GET("/v1/workers", route(question(a.workers)))
 	r.NotFound = func(ctx *fasthttp.RequestCtx) {
 		reply.Error(ctx, job.Errorf(job.NotFound,
-			"%q is not a route; the routes are /v1/jobs, /v1/jobs/ID, /v1/jobs/ID/results and /v1/workers", shown(string(ctx.Path()))))
+			"%q is not a route; the routes are /v1/jobs, /v1/jobs/ID, /v1/jobs/ID/results, /v1/jobs/ID/explain and /v1/workers", shown(string(ctx.Path()))))
 	}
 	r.MethodNotAllowed = func(ctx *fasthttp.RequestCtx) {
 		reply.Error(ctx, job.Errorf(reply.MethodNotAllowed, "this route does not take %s; use %s",
@@ -145,6 +146,11 @@ func (a api) list(limited context.Context, ctx *fasthttp.RequestCtx) (any, error
 func (a api) status(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
 	status, err := a.client.Status(limited, jobID(ctx))
 	return viewStatus(status), err
+}
+
+func (a api) explain(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	explanation, err := a.client.Explain(limited, jobID(ctx))
+	return ViewExplanation(explanation), err
 }
 
 func (a api) cancel(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {

@@ -293,3 +293,32 @@ func TestRefusalsAreJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestExplainAndSkippedTasks(t *testing.T) {
+	s := newServer(t)
+	c := s.connect()
+	path := "/v1/jobs/" + ask[waited](c, "POST /v1/jobs", `{"tenant": "web", "resources": {"slots": 2}, "tasks": [
+		{"id": "a", "func": "gate"}, {"id": "b", "func": "nobody"}, {"func": "noop", "after": ["c"]},
+		{"id": "c", "command": ["false"], "after": ["a"]}], "wait_for_workers": true}`, 202).ID
+	<-s.entered
+	got := ask[struct {
+		Tenant  string
+		Waiting []waitingView
+	}](c, "GET "+path+"/explain", "", 200)
+	for i := range got.Waiting {
+		got.Waiting[i].Message = ""
+	}
+	if text := fmt.Sprint(got); text != "{web [{1 [1] [b] no_worker  [{missing_func nobody 1}]} {2 [2 3] [ c] after  []}]}" {
+		t.Errorf("got %s", text)
+	}
+	ask[statusView](c, "DELETE "+path, "", 200)
+	if got := ask[map[string]json.RawMessage](c, "GET "+path+"/explain", "", 200); string(got["waiting"]) != "[]" {
+		t.Errorf("the cancelled job: %s", got)
+	}
+	ask[any](c, "GET /v1/jobs/nonsense/explain", "", 404)
+
+	failed := ask[waited](c, "POST /v1/jobs?wait=true", `{"tasks": [{"id": "a", "command": ["false"]}, {"func": "noop", "after": ["a"]}]}`, 200)
+	if status := ask[statusView](c, "GET /v1/jobs/"+failed.ID, "", 200); status.Counts.Skipped != 1 || status.Tenant != "default" || failed.Results[1].State != "skipped" {
+		t.Errorf("got %+v and %+v", status, failed)
+	}
+}

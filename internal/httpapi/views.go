@@ -71,6 +71,7 @@ func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 
 type statusView struct {
 	ID        string     `json:"id"`
 	Name      string     `json:"name"`
+	Tenant    string     `json:"tenant"`
 	State     string     `json:"state"`
 	Class     string     `json:"class"`
 	Counts    countsView `json:"counts"`
@@ -95,9 +96,39 @@ type countsView struct {
 
 func viewStatus(s job.Status) statusView {
 	return statusView{
-		ID: s.ID, Name: s.Name, State: s.State.String(), Class: s.Class, Counts: countsView(s.Counts),
+		ID: s.ID, Name: s.Name, Tenant: s.Tenant, State: s.State.String(), Class: s.Class, Counts: countsView(s.Counts),
 		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted.UTC(), ElapsedMS: milliseconds(s.Elapsed),
 	}
+}
+
+type explanationView struct {
+	statusView
+	Waiting []waitingView `json:"waiting"`
+}
+
+type waitingView struct {
+	Tasks   int         `json:"tasks"`
+	Indexes []int       `json:"indexes"`
+	IDs     []string    `json:"ids"`
+	Reason  string      `json:"reason"`
+	Message string      `json:"message"`
+	Workers []tallyView `json:"workers"`
+}
+
+type tallyView struct {
+	Reason  string `json:"reason"`
+	Detail  string `json:"detail"`
+	Workers int    `json:"count"`
+}
+
+// ViewExplanation is the answer of the explain route, ready to be encoded as JSON.
+func ViewExplanation(e job.Explanation) any {
+	return explanationView{viewStatus(e.Status), viewAll(e.Waiting, func(w job.Waiting) waitingView {
+		return waitingView{
+			Tasks: w.Tasks, Indexes: w.Indexes, IDs: w.IDs, Reason: w.Reason, Message: w.Message,
+			Workers: viewAll(w.Workers, func(t job.Tally) tallyView { return tallyView(t) }),
+		}
+	})}
 }
 
 type workerView struct {
@@ -111,6 +142,9 @@ type workerView struct {
 	Funcs    []string          `json:"funcs"`
 	Commands bool              `json:"commands"`
 	Draining bool              `json:"draining"`
+
+	Resources map[string]float64 `json:"resources"`
+	Held      map[string]float64 `json:"held"`
 }
 
 func viewWorker(w job.Worker) workerView {
@@ -123,6 +157,7 @@ func viewWorker(w job.Worker) workerView {
 	return workerView{
 		Name: w.Name, Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
 		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining,
+		Resources: w.Resources.Values(), Held: w.Held.Values(),
 	}
 }
 

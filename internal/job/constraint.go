@@ -1,6 +1,7 @@
 package job
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -49,8 +50,9 @@ func Equal(labels map[string]string) (all []Constraint) {
 
 // ParseConstraint reads the form that String writes: zone=a, model=t4|a10, zone!=a, gpu, !spot or cores>=8.
 func ParseConstraint(text string) (Constraint, error) {
-	at := strings.IndexAny(text, "=!<>")
-	c := Constraint{Label: strings.TrimSpace(text), Op: Has}
+	text = strings.TrimSpace(text)
+	at, doubled := strings.IndexAny(text, "=!<>"), false
+	c := Constraint{Label: text, Op: Has}
 	switch {
 	case at == 0 && text[0] == '!' && !strings.ContainsAny(text[1:], "=!<>"):
 		c.Label, c.Op = strings.TrimSpace(text[1:]), Lacks
@@ -65,12 +67,15 @@ func ParseConstraint(text string) (Constraint, error) {
 			break
 		}
 		if value := strings.TrimSpace(text[at+len(signs[c.Op]):]); c.Op <= NotIn {
-			c.Values = strings.Split(value, "|")
+			doubled = strings.IndexAny(value, "=<>") == 0 // as in zone==a or cores=>8
+			for one := range strings.SplitSeq(value, "|") {
+				c.Values = append(c.Values, strings.TrimSpace(one))
+			}
 		} else {
 			c.Number = LabelNumber(value)
 		}
 	}
-	if c.check() != "" {
+	if doubled || c.check() != "" {
 		return c, fmt.Errorf("%.100q is not a constraint; write it like zone=a, model=t4|a10, zone!=a, gpu, !spot or cores>=8", text)
 	}
 	return c, nil
@@ -78,10 +83,22 @@ func ParseConstraint(text string) (Constraint, error) {
 
 // ParsePreference reads a worker's name, or a constraint with a sign in it.
 func ParsePreference(text string) (Constraint, error) {
-	if text != "" && !strings.ContainsAny(text, "=!<>") {
+	if text = strings.TrimSpace(text); text != "" && !strings.ContainsAny(text, "=!<>") {
 		return Constraint{Label: WorkerLabel, Values: []string{text}}, nil
 	}
 	return ParseConstraint(text)
+}
+
+// ParseEach appends what parse makes of each text.
+func ParseEach[T ~string](all []Constraint, texts []T, parse func(string) (Constraint, error)) ([]Constraint, error) {
+	for _, text := range texts {
+		c, err := parse(string(text))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, c)
+	}
+	return all, nil
 }
 
 func (c Constraint) String() string {
@@ -139,6 +156,8 @@ func (c *Constraint) check() string {
 		return fmt.Sprintf("%.100q has a comparison that this release does not know", c.Label)
 	case c.Op <= NotIn && (len(c.Values) == 0 || len(c.Values) > MaxValues):
 		return fmt.Sprintf("%.100q needs from 1 to %d values", c.Label, MaxValues)
+	case slices.ContainsFunc(c.Values, func(value string) bool { return len(value) > MaxName }):
+		return fmt.Sprintf("%.100q has a value of over 1024 bytes; shorten it", c.Label)
 	case math.IsNaN(c.Number) || math.IsInf(c.Number, 0):
 		return fmt.Sprintf("%.100q must be compared with a number", c.Label)
 	}
@@ -149,4 +168,18 @@ func (c *Constraint) check() string {
 type Affinity struct {
 	Label string
 	Soft  bool // it is given up after PreferWait
+}
+
+// Set takes the label of the hard form or of the soft one. An empty label changes nothing.
+func (a *Affinity) Set(label string, soft bool) error {
+	switch {
+	case label == "":
+	case a.Label != "":
+		return errors.New("both the hard and the preferred form are given; keep one")
+	case strings.Contains(label, "="):
+		return fmt.Errorf("%.100q is not a label's name; write the name alone, like zone", label)
+	default:
+		*a = Affinity{label, soft}
+	}
+	return nil
 }

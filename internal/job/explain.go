@@ -1,6 +1,7 @@
 package job
 
-//msgp:vartuple Explanation Waiting Tally
+//msgp:vartuple Waiting Tally
+//msgp:ignore Explanation
 
 // Explanation says why a job's waiting tasks wait.
 type Explanation struct {
@@ -14,7 +15,8 @@ type Waiting struct {
 	Indexes []int // of the first MaxShown
 	Reason  string
 	Message string
-	Workers []Tally // every worker once, unless the reason has nothing to do with workers
+	Workers []Tally  // every worker once, unless the reason has nothing to do with workers
+	IDs     []string // of the tasks in Indexes
 }
 
 // MaxShown is how many of the tasks that wait for one reason are named.

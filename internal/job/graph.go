@@ -122,3 +122,8 @@ func (g *Graph) measure(spec *Spec, tasks []Task, order []int32) {
 		g.Path[i] = min(g.Path[i]+own, 100*MaxDuration)
 	}
 }
+
+// SkippedAfter is the fault of the tasks that depend on one that did not succeed.
+func SkippedAfter(id string) *Fault {
+	return &Fault{Code: FaultSkipped, Message: fmt.Sprintf("it depends on %.100q, which did not succeed", id)}
+}

@@ -522,86 +522,6 @@ func (z Error) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z *Explanation) MarshalMsg(b []byte) (o []byte, err error) {
-	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
-	o, err = z.Status.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Status")
-		return
-	}
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Waiting)))
-	for za0001 := range z.Waiting {
-		o, err = z.Waiting[za0001].MarshalMsg(o)
-		if err != nil {
-			err = msgp.WrapError(err, "Waiting", za0001)
-			return
-		}
-	}
-	return
-}
-
-// UnmarshalMsg implements msgp.Unmarshaler
-func (z *Explanation) UnmarshalMsg(bts []byte) (o []byte, err error) {
-	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
-	if err != nil {
-		err = msgp.WrapError(err)
-		return
-	}
-	for zb0001 > 0 {
-		bts, err = z.Status.UnmarshalMsg(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Status")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Waiting")
-			return
-		}
-		if cap(z.Waiting) >= int(zb0002) {
-			z.Waiting = (z.Waiting)[:zb0002]
-		} else {
-			z.Waiting = make([]Waiting, zb0002)
-		}
-		for za0001 := range z.Waiting {
-			bts, err = z.Waiting[za0001].UnmarshalMsg(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Waiting", za0001)
-				return
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		for ; zb0001 > 0; zb0001-- {
-			bts, err = msgp.Skip(bts)
-			if err != nil {
-				err = msgp.WrapError(err)
-				return
-			}
-		}
-	}
-	o = bts
-	return
-}
-
-// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z *Explanation) Msgsize() (s int) {
-	s = 1 + z.Status.Msgsize() + msgp.ArrayHeaderSize
-	for za0001 := range z.Waiting {
-		s += z.Waiting[za0001].Msgsize()
-	}
-	return
-}
-
-// MarshalMsg implements msgp.Marshaler
 func (z Fault) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 2
@@ -2297,8 +2217,8 @@ func (z *Task) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Waiting) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
+	// array header, size 6
+	o = append(o, 0x96)
 	o = msgp.AppendInt(o, z.Tasks)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Indexes)))
 	for za0001 := range z.Indexes {
@@ -2313,6 +2233,10 @@ func (z *Waiting) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendString(o, z.Workers[za0002].Reason)
 		o = msgp.AppendString(o, z.Workers[za0002].Detail)
 		o = msgp.AppendInt(o, z.Workers[za0002].Workers)
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.IDs)))
+	for za0003 := range z.IDs {
+		o = msgp.AppendString(o, z.IDs[za0003])
 	}
 	return
 }
@@ -2426,6 +2350,27 @@ func (z *Waiting) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0005 uint32
+		zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "IDs")
+			return
+		}
+		if cap(z.IDs) >= int(zb0005) {
+			z.IDs = (z.IDs)[:zb0005]
+		} else {
+			z.IDs = make([]string, zb0005)
+		}
+		for za0003 := range z.IDs {
+			z.IDs[za0003], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "IDs", za0003)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2443,6 +2388,10 @@ func (z *Waiting) Msgsize() (s int) {
 	s = 1 + msgp.IntSize + msgp.ArrayHeaderSize + (len(z.Indexes) * (msgp.IntSize)) + msgp.StringPrefixSize + len(z.Reason) + msgp.StringPrefixSize + len(z.Message) + msgp.ArrayHeaderSize
 	for za0002 := range z.Workers {
 		s += 1 + msgp.StringPrefixSize + len(z.Workers[za0002].Reason) + msgp.StringPrefixSize + len(z.Workers[za0002].Detail) + msgp.IntSize
+	}
+	s += msgp.ArrayHeaderSize
+	for za0003 := range z.IDs {
+		s += msgp.StringPrefixSize + len(z.IDs[za0003])
 	}
 	return
 }

@@ -1,11 +1,14 @@
 package job
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize"
 )
 
 //msgp:vartuple Amount
@@ -88,20 +91,52 @@ func (a Amount) Value() float64 {
 	return float64(a.Count)
 }
 
+// Values is the amounts as users write them. It is never nil.
+func (r Resources) Values() map[string]float64 {
+	values := make(map[string]float64, len(r))
+	for _, a := range r {
+		values[a.Name] = a.Value()
+	}
+	return values
+}
+
 // Set takes an amount as users write it, with memory in bytes.
 func (r *Resources) Set(name string, value float64) error {
-	if name == CPU {
-		value = math.Ceil(value*1000 - 1e-6)
+	count := value
+	if name == CPU && value > 0 {
+		count = max(1, math.Ceil(value*1000-1e-6))
 	}
-	if value != math.Trunc(value) {
-		return fmt.Errorf("%.64s must be a whole number; only cpu may have a fraction", name)
+	switch problem := (Amount{Name: name}).check(); {
+	case problem != "":
+		return errors.New(problem)
+	case value < 0 || math.IsNaN(value):
+		return fmt.Errorf("%s cannot be %g; write 0 or more", name, value)
+	case count != math.Trunc(count):
+		return fmt.Errorf("%s must be a whole number; only cpu may have a fraction", name)
+	case name == Slots && value == 0:
+		return errors.New("slots cannot be 0; write 1 or more")
 	}
-	a := Amount{name, int64(max(-1, min(value, 2*maxAmount)))}
-	if problem := a.check(); problem != "" {
-		return fmt.Errorf("%s", problem)
+	with := r.With(name, int64(min(count, 2*maxAmount)))
+	if problem := with.Check(); problem != "" {
+		return errors.New(problem)
 	}
-	*r = r.With(name, a.Count)
+	*r = with
 	return nil
+}
+
+// SetText takes an amount in text: a number, or for memory a size.
+func (r *Resources) SetText(name, text string) error {
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil && name != Memory {
+		return fmt.Errorf("%.60q is not an amount; write a number, like 2", text)
+	} else if err != nil {
+		size, err := humanize.ParseBytes(text)
+		if err != nil {
+			return fmt.Errorf("%.60q is not a size; write it like 512MiB or 4GiB", text)
+		}
+		value = float64(size)
+	}
+	return r.Set(name, value)
 }
 
 func (r Resources) String() string {
@@ -133,7 +168,7 @@ func (a Amount) check() string {
 // Check says what is wrong with resources that came from elsewhere, or nothing.
 func (r Resources) Check() string {
 	if len(r) > MaxResources {
-		return fmt.Sprintf("there are over %d kinds", MaxResources)
+		return fmt.Sprintf("there are over %d kinds; name fewer", MaxResources)
 	}
 	for i, a := range r {
 		if problem := a.check(); problem != "" {

@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -47,6 +48,18 @@ type Spec struct {
 	// Spread keeps running tasks at different values of a label; Together keeps all at one.
 	Spread   Affinity
 	Together Affinity
+}
+
+// Clone shares no memory with s.
+func (s *Spec) Clone() Spec {
+	clone := *s
+	clone.Require, clone.Prefer, clone.Resources = slices.Clone(s.Require), slices.Clone(s.Prefer), slices.Clone(s.Resources)
+	for _, all := range [][]Constraint{clone.Require, clone.Prefer} {
+		for i := range all {
+			all[i].Values = slices.Clone(all[i].Values)
+		}
+	}
+	return clone
 }
 
 // Task is a command or a call of a named function.

@@ -44,6 +44,8 @@ func (s *Spec) Validate() *Error {
 		problem = "spread, together: a label's name is over 1024 bytes"
 	case s.Spread.Label != "" && s.Spread.Label == s.Together.Label:
 		problem = "spread, together: they name the same label, so no two tasks could run; keep one"
+	case s.Msgsize() > MaxTaskSize:
+		return Errorf(TooLarge, "job: require, prefer: together they are over the limit of 16 MiB; name fewer values")
 	case s.MaxRunning < 0:
 		problem = "max_running: it is negative; leave it out for no cap"
 	case s.HaltAfter < 0:
@@ -70,8 +72,17 @@ func ValidateTasks(first int, tasks []Task) *Error {
 	return nil
 }
 
-// ValidateIDs checks that no two of a job's tasks have the same id.
-func ValidateIDs(tasks []Task) *Error {
+// ValidateWhole checks the tasks of a job that is submitted whole: each alone, their ids and their order.
+func ValidateWhole(tasks []Task) *Error {
+	err := cmp.Or(ValidateTasks(0, tasks), validateIDs(tasks))
+	if err == nil {
+		_, err = NewGraph(&Spec{}, tasks)
+	}
+	return err
+}
+
+// validateIDs checks that no two of a job's tasks have the same id.
+func validateIDs(tasks []Task) *Error {
 	seen := map[string]int{}
 	for i := range tasks {
 		if id := tasks[i].ID; id != "" {
@@ -153,7 +164,7 @@ func checkPlacement(require, prefer []Constraint, resources Resources) string {
 
 func checkConstraints(all []Constraint) string {
 	if len(all) > MaxConstraints {
-		return fmt.Sprintf("there are over %d entries", MaxConstraints)
+		return fmt.Sprintf("there are over %d entries; name fewer", MaxConstraints)
 	}
 	for i := range all {
 		if problem := all[i].check(); problem != "" {

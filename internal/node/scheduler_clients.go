@@ -157,6 +157,8 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 		answer.Jobs = []job.Status{s.status(now, rec)}
 	case r.Op == wire.Status:
 		answer.Jobs = []job.Status{s.status(now, rec)}
+	case r.Op == wire.Explain:
+		answer.Jobs, answer.Waiting = []job.Status{s.status(now, rec)}, s.core.Explain(rec.job)
 	default:
 		answer.Error = job.Errorf(job.Invalid, "this scheduler does not know request %d; upgrade it", r.Op)
 	}

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"os"
 	"regexp"
 	"runtime"
@@ -46,9 +47,18 @@ type Flags struct {
 	Deadline       time.Duration `group:"Scheduling" placeholder:"DURATION" help:"End the whole job after this long."`
 	Estimate       time.Duration `group:"Scheduling" placeholder:"DURATION" help:"The expected run time of one task."`
 	Priority       int           `group:"Scheduling" placeholder:"N" help:"Jobs with a higher priority go first."`
-	Require        []Word        `group:"Scheduling" sep:"none" placeholder:"KEY=VALUE" help:"Use only workers with this label. Repeatable."`
+	Tenant         string        `group:"Scheduling" placeholder:"NAME" help:"Count the job against this tenant's share (default: default)."`
 	Name           string        `group:"Scheduling" placeholder:"NAME" help:"Name the job."`
 	WaitForWorkers bool          `group:"Scheduling" help:"Wait for a worker that fits, instead of failing when there is none."`
+
+	Require        []Word        `group:"Placement" sep:"none" placeholder:"CONSTRAINT" help:"Use only workers whose labels meet this: zone=a, model=t4|a10, zone!=a, gpu, !spot or cores>=8. Repeatable."`
+	Resource       []Word        `group:"Placement" sep:"none" placeholder:"NAME=AMOUNT" help:"Each task holds this much: gpu=1, cpu=0.5, memory=512MiB or slots=2. Repeatable."`
+	Prefer         []Word        `group:"Placement" sep:"none" placeholder:"WORKER|CONSTRAINT" help:"Favour this worker, or those that meet this constraint. Repeatable; any one will do."`
+	PreferWait     time.Duration `group:"Placement" placeholder:"DURATION" help:"How long tasks wait for what the --prefer flags ask, before they go anywhere."`
+	Spread         string        `group:"Placement" placeholder:"LABEL" help:"Run no two tasks at once at one value of this label, such as zone or worker."`
+	PreferSpread   string        `group:"Placement" placeholder:"LABEL" help:"As --spread, until --prefer-wait has passed."`
+	Together       string        `group:"Placement" placeholder:"LABEL" help:"Run all tasks at one value of this label."`
+	PreferTogether string        `group:"Placement" placeholder:"LABEL" help:"As --together, until --prefer-wait has passed."`
 
 	KeepOrder bool  `group:"Output" short:"k" help:"Print outputs in the order of the inputs."`
 	Tag       bool  `group:"Output" help:"Start each line of output with its input and a tab."`
@@ -77,7 +87,7 @@ var haltPattern = regexp.MustCompile(`^(now|soon),fail=([1-9][0-9]{0,8})$`)
 func (f *Flags) spec() (job.Spec, error) {
 	spec := job.Spec{
 		Name: f.Name, Estimate: f.Estimate, Timeout: f.Timeout, Deadline: f.Deadline, Retries: f.Retries,
-		Priority: f.Priority, WaitForWorkers: f.WaitForWorkers, MaxRunning: f.Jobs,
+		Priority: f.Priority, WaitForWorkers: f.WaitForWorkers, MaxRunning: f.Jobs, Tenant: f.Tenant, PreferWait: f.PreferWait,
 	}
 	if err := spec.SetOnLost(f.OnLost); err != nil {
 		return spec, invalid("--on-lost: %v", err)
@@ -91,17 +101,38 @@ func (f *Flags) spec() (job.Spec, error) {
 	} else if f.Halt != "" && f.Halt != "never" {
 		return spec, invalid("--halt: %q is not understood; write now,fail=N or soon,fail=N, with N from 1", f.Halt)
 	}
-	for _, text := range f.Require {
-		constraint, err := job.ParseConstraint(string(text))
-		if err != nil {
-			return spec, invalid("--require: %v", err)
-		}
-		spec.Require = append(spec.Require, constraint)
+	if err := f.place(&spec); err != nil {
+		return spec, err
 	}
 	if err := spec.Validate(); err != nil {
 		return spec, err
 	}
 	return spec, nil
+}
+
+func (f *Flags) place(spec *job.Spec) (err error) {
+	if spec.Require, err = job.ParseEach(nil, f.Require, job.ParseConstraint); err != nil {
+		return invalid("--require: %v", err)
+	}
+	if spec.Prefer, err = job.ParseEach(nil, f.Prefer, job.ParsePreference); err != nil {
+		return invalid("--prefer: %v", err)
+	}
+	for _, pair := range f.Resource {
+		name, amount, ok := strings.Cut(string(pair), "=")
+		if !ok {
+			return invalid("--resource: %.100q has no amount; write it like gpu=1, cpu=0.5 or memory=512MiB", pair)
+		}
+		if err := spec.Resources.SetText(name, amount); err != nil {
+			return invalid("--resource: %v", err)
+		}
+	}
+	if err := cmp.Or(spec.Spread.Set(f.Spread, false), spec.Spread.Set(f.PreferSpread, true)); err != nil {
+		return invalid("--spread, --prefer-spread: %v", err)
+	}
+	if err := cmp.Or(spec.Together.Set(f.Together, false), spec.Together.Set(f.PreferTogether, true)); err != nil {
+		return invalid("--together, --prefer-together: %v", err)
+	}
+	return nil
 }
 
 func (f *Flags) environment() ([]string, error) {

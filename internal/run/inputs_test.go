@@ -81,6 +81,14 @@ func TestWrongUsageIsRefusedBeforeAJobOpens(t *testing.T) {
 		"--jobs=-1 x":                     "-j",
 		"--retries=-1 x":                  "retries",
 		"--require =a x":                  "like zone=a",
+		"--require zone==a x":             "--require: \"zone==a\" is not a constraint",
+		"--prefer cores>many x":           "--prefer: ",
+		"--resource gpu x":                "--resource: \"gpu\" has no amount",
+		"--resource gpu=0.5 x":            "--resource: gpu must be a whole number",
+		"--resource memory=lots x":        "like 512MiB",
+		"--spread a --prefer-spread b x":  "--spread, --prefer-spread: both",
+		"--together zone=a x":             "write the name alone",
+		"--tenant a,b x":                  "not a tenant's name",
 		"--env =v x":                      "names no variable",
 		"--env HARRIER_TEST_NOT_SET x":    "not set",
 		"--resume x":                      "--joblog",
@@ -118,11 +126,15 @@ func TestFlagsReachTheJob(t *testing.T) {
 	j := echoing()
 	got := runWith(t, j, "", strings.Fields("-j3 --halt now,fail=2 --retries 4 --timeout 5s --estimate 6s --deadline 1h "+
 		"--priority 8 --require zone=a,b --require gpu=1 --name n --wait-for-workers "+
+		"--tenant web --resource memory=1KiB --resource cpu=0.5 --prefer w1 --prefer !spot --prefer-wait 2s --spread worker --prefer-together zone "+
 		"--env MINE --env K=\xff,= --workdir /\xfe/{/} x ::: d/f")...)
 	expect(t, got.err, nil)
 	spec := job.Spec{
 		Name: "n", Estimate: 6 * time.Second, Timeout: 5 * time.Second, Deadline: time.Hour, Retries: 4, Priority: 8,
 		Require: []job.Constraint{{Label: "zone", Values: []string{"a,b"}}, {Label: "gpu", Values: []string{"1"}}}, WaitForWorkers: true, MaxRunning: 3, HaltAfter: 2, HaltNow: true,
+		Tenant: "web", Resources: job.Resources{{Name: "cpu", Count: 500}, {Name: "memory", Count: 1024}}, PreferWait: 2 * time.Second,
+		Prefer: []job.Constraint{{Label: "worker", Values: []string{"w1"}}, {Label: "spot", Op: job.Lacks}},
+		Spread: job.Affinity{Label: "worker"}, Together: job.Affinity{Label: "zone", Soft: true},
 	}
 	command := job.Command{Args: []string{"x", "d/f"}, Env: []string{"MINE=a,b", "K=\xff,="}, Dir: "/\xfe/f"}
 	if !reflect.DeepEqual(j.spec, spec) || !reflect.DeepEqual(*j.commands[0], command) {

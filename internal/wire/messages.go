@@ -92,6 +92,7 @@ const (
 	Jobs
 	Workers // also from a scheduler to each worker
 	Peers   // the addresses of the journal's peers
+	Explain
 )
 
 // Request is a client's call. Ref is the client's number for it.
@@ -120,6 +121,7 @@ type Reply struct {
 	Ask     []string // the job's or its key's owner or, for a list of jobs, the other schedulers; or the peers
 	Jobs    []job.Status
 	Workers []job.Worker
+	Waiting []job.Waiting // of the one job in Jobs
 }
 
 // Results is some of a job's results, each encoded as a job.Result.

@@ -674,8 +674,8 @@ func (z *Profile) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 6
-	o = append(o, 0x96)
+	// array header, size 7
+	o = append(o, 0x97)
 	o = msgp.AppendUint64(o, z.Ref)
 	if z.Error == nil {
 		o = msgp.AppendNil(o)
@@ -704,6 +704,14 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 		o, err = z.Workers[za0003].MarshalMsg(o)
 		if err != nil {
 			err = msgp.WrapError(err, "Workers", za0003)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Waiting)))
+	for za0004 := range z.Waiting {
+		o, err = z.Waiting[za0004].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Waiting", za0004)
 			return
 		}
 	}
@@ -817,6 +825,27 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0005 uint32
+		zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Waiting")
+			return
+		}
+		if cap(z.Waiting) >= int(zb0005) {
+			z.Waiting = (z.Waiting)[:zb0005]
+		} else {
+			z.Waiting = make([]job.Waiting, zb0005)
+		}
+		for za0004 := range z.Waiting {
+			bts, err = z.Waiting[za0004].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Waiting", za0004)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -848,6 +877,10 @@ func (z *Reply) Msgsize() (s int) {
 	s += msgp.ArrayHeaderSize
 	for za0003 := range z.Workers {
 		s += z.Workers[za0003].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0004 := range z.Waiting {
+		s += z.Waiting[za0004].Msgsize()
 	}
 	return
 }

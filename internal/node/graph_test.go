@@ -1,0 +1,119 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+func dependant(id, function string, after ...string) job.Task {
+	return job.Task{ID: id, Func: function, Overrides: &job.Overrides{After: after}}
+}
+
+func firstResults(t *testing.T, j *client.Job, n int) (results []job.Result) {
+	t.Helper()
+	for len(results) < n {
+		results = append(results, must(j.Next(t.Context()))(t)...)
+	}
+	return results
+}
+
+func outcomes(results []job.Result) (text string) {
+	for _, r := range results {
+		text += fmt.Sprintf("%d %s %v; ", r.Index, r.ID, r.State)
+	}
+	return text
+}
+
+// diamond stops at its gate. The function sleep fails, having no input.
+func diamond() []job.Task {
+	return []job.Task{
+		dependant("last", "noop", "gate", "first"), dependant("gate", "gate", "first"), dependant("first", "noop"),
+		dependant("bad", "sleep", "last"), dependant("never", "noop", "bad", "first"),
+	}
+}
+
+const diamondOutcomes = "2 first succeeded; 1 gate succeeded; 0 last succeeded; 3 bad failed; 4 never skipped; "
+
+func TestGraphKeepsItsOrderAcrossAMove(t *testing.T) {
+	p := startPair(t)
+	j := submit(t, p.client, job.Spec{}, diamond())
+	results := firstResults(t, j, 1)
+	p.gate.await(1)
+	p.first.close()
+	close(p.gate.open)
+	if got := outcomes(append(results, collect(t, j)...)); got != diamondOutcomes || p.statusAtSecond(t, j).Counts.Total != 4 {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestSkippedResultsThatDiedWithTheSchedulerStillCome(t *testing.T) {
+	p := startPair(t)
+	// With such ids, the results do not all fit the window.
+	tasks := []job.Task{dependant("bad", "sleep")}
+	for i := range 6000 {
+		tasks = append(tasks, dependant(fmt.Sprintf("%01000d", i), "gate", "bad"))
+	}
+	j := submit(t, p.client, job.Spec{}, tasks)
+	<-p.first.when(func() bool { return p.first.store.live == 0 })
+	must(p.client.Status(t.Context(), j.ID()))(t) // the reply follows the first results
+	p.first.close()
+	close(p.gate.open)
+	results := collect(t, j)
+	slices.SortFunc(results, func(a, b job.Result) int { return a.Index - b.Index })
+	for i, r := range results {
+		if r.Index != i || r.ID != tasks[i].ID || (r.State == job.Skipped) != (i > 0) {
+			t.Fatalf("result %d is of task %d, and %v", i, r.Index, r.State)
+		}
+	}
+	if len(results) != len(tasks) || j.State() != job.Failed || len(p.gate.started) > 0 {
+		t.Errorf("the job is %v, with %d results and %d starts", j.State(), len(results), len(p.gate.started))
+	}
+}
+
+func TestDurableGraphOutlivesItsCentral(t *testing.T) {
+	k, cfg := startKeeping(t), SchedulerConfig{DataDir: t.TempDir()}
+	central := k.central(cfg)
+	j := submit(t, k.client, durably, diamond())
+	k.gate.await(1)
+	central.close()
+	k.central(cfg)
+	if w := must(k.client.Explain(t.Context(), j.ID()))(t).Waiting; len(w) != 1 || w[0].Reason != job.WaitAfter || !slices.Equal(w[0].IDs, []string{"last", "bad", "never"}) {
+		t.Errorf("after the restart these wait: %+v", w)
+	}
+	close(k.gate.open)
+	if got := outcomes(collect(t, j)); got != diamondOutcomes {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestJobThatKeepsTogetherMovesOnlyToItsSite(t *testing.T) {
+	for _, siteRemains := range []bool{true, false} {
+		p, workers := startPair(t), map[string]*Worker{}
+		for _, zone := range []string{"a", "b", "c", "d"} {
+			workers[zone] = startWorker(t, p.first, WorkerConfig{Config: Config{Name: zone}, Slots: 2, Labels: map[string]string{"zone": zone}, Funcs: p.gate.funcs()})
+		}
+		tasks := diamond()[:3]
+		tasks[0].Overrides.Require = []job.Constraint{}
+		j := submit(t, p.client, job.Spec{Together: job.Affinity{Label: "zone"}}, tasks)
+		site := firstResults(t, j, 1)[0].Worker
+		p.gate.await(1)
+		p.first.close()
+		if !siteRemains {
+			_ = workers[site].Shutdown(ended())
+			<-p.second.when(func() bool { return p.second.peers[workers[site].id] == nil })
+			if _, err := j.Next(t.Context()); !errors.Is(err, job.JobLost) {
+				t.Errorf("with its site gone: %v", err)
+			}
+			continue
+		}
+		close(p.gate.open)
+		if r := collect(t, j); len(r) != 2 || r[0].Worker != site || r[1].Worker != site {
+			t.Errorf("it began at %s, and went on with %+v", site, r)
+		}
+	}
+}
