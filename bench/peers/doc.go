@@ -12,6 +12,9 @@
 //	no-ops       8 jobs of 100 no-ops outstanding
 //	commands     2,000 runs of true, 16 at a time, the start of harrier or xargs included
 //	behind-long  a job of 10 tasks of 50 ms, a second after one of 32 tasks of 5 s; Harrier alone
+//	chain        1,000 no-ops that each come after the last, against 1,000 round trips; Harrier alone
+//	shares       the worst error in a tenant's share over any two seconds, as a part of that share;
+//	             Harrier alone. shares/long or shares/10ms/3:1 picks some of its cases.
 //
 // The sides take turns, and the table has the medians over the rounds. Absolute figures move
 // from run to run, so compare only within one. A task that does not succeed ends the run.

@@ -30,7 +30,7 @@ type side struct {
 	measure func(*lab) ([]float64, error)
 }
 
-var workloads = []workload{
+var workloads = append([]workload{
 	{"round-trip", []string{"round trip p50, ms", "round trip p99, ms"}, onClusters(roundTrip)},
 	{"no-ops", []string{"no-ops/s"}, onClusters(noopRate)},
 	{"commands", []string{"commands/s"}, []side{{"harrier", harrierCommands}, {"xargs", xargsCommands}}},
@@ -44,7 +44,8 @@ var workloads = []workload{
 	{"worker-frozen", []string{"a frozen worker's tasks start elsewhere, s"}, []side{{"harrier", workerFrozen}}},
 	{"leader-killed", []string{"durable jobs are accepted again, s"}, []side{{"harrier", leaderKilled}}},
 	{"behind-long", []string{"behind long, with estimates, s", "behind long, without, s"}, []side{{"harrier", behindLong}}},
-}
+	{"chain", []string{"a chain of 1,000, ms", "1,000 round trips, ms", "chain/round trips"}, []side{{"harrier", chain}}},
+}, shareWorkloads()...)
 
 // roles are the peers' workers, which this program plays too.
 var roles = map[string]func(addr string) error{natsWorkerRole: serveNATS, asynqWorkerRole: serveAsynq}
@@ -56,11 +57,12 @@ func main() {
 	}
 	var all []string
 	for _, w := range workloads {
-		all = append(all, w.name)
+		family, _, _ := strings.Cut(w.name, "/")
+		all = append(all, family)
 	}
-	names := flag.String("workloads", strings.Join(all, ","), "what to measure")
+	names := flag.String("workloads", strings.Join(slices.Compact(all), ","), "what to measure")
 	rounds := flag.Int("rounds", 3, "how often to measure each workload")
-	length := flag.Duration("length", time.Second, "how long a round of round-trip or no-ops lasts")
+	length := flag.Duration("length", time.Second, "how long a round of round-trip or no-ops lasts, and at least one of shares")
 	flag.Parse()
 	chosen, err := choose(*names)
 	exitOn(err, 2)
@@ -83,11 +85,11 @@ func exitOn(err error, status int) {
 
 func choose(names string) (chosen []workload, err error) {
 	for name := range strings.SplitSeq(names, ",") {
-		at := slices.IndexFunc(workloads, func(w workload) bool { return w.name == strings.TrimSpace(name) })
-		if at < 0 {
+		matching := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !strings.HasPrefix(w.name+"/", strings.TrimSpace(name)+"/") })
+		if len(matching) == 0 {
 			return nil, fmt.Errorf("-workloads: %q is unknown; choose from %s", name, flag.Lookup("workloads").DefValue)
 		}
-		chosen = append(chosen, workloads[at])
+		chosen = append(chosen, matching...)
 	}
 	return chosen, nil
 }
