@@ -163,6 +163,7 @@ func (s *Scheduler) append(now Time, j *Job, tasks []job.Task, out *Outbox) {
 	if j.stopped != nil {
 		s.stop(now, j, j.stopped, false, out)
 	}
+	j.urgent = j.urgent || s.urgentAt(j) <= now
 	s.changed(j)
 	s.settle(now, out)
 }
