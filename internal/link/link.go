@@ -26,8 +26,7 @@ const (
 // Link is one end of a connection. Its methods may be called from any goroutine.
 type Link struct {
 	conn   net.Conn
-	socket net.Conn        // conn, or what lies under its TLS
-	raw    syscall.RawConn // nil unless conn is a plain socket
+	socket net.Conn // conn, or what lies under its TLS
 	reader *bufio.Reader
 
 	mu      sync.Mutex
@@ -41,8 +40,9 @@ type Link struct {
 	writer  sync.WaitGroup
 
 	// For the one who is writing, so that a direct write allocates nothing.
-	unsent    []byte
-	writeOnce func(fd uintptr) bool
+	unsent   []byte
+	borrowed bool   // what is being written is a bulk frame
+	tryWrite func() // writes as much of unsent as it can without waiting; nil under TLS
 
 	heard    atomic.Bool
 	handling atomic.Bool
@@ -51,14 +51,28 @@ type Link struct {
 // New makes a link of a connection. Serve must follow, or Abort.
 func New(conn net.Conn) *Link {
 	l := &Link{conn: conn, socket: certs.Socket(conn), reader: bufio.NewReaderSize(conn, readBuffer)}
-	if socket, ok := conn.(*net.TCPConn); ok {
-		l.raw, _ = socket.SyscallConn() // without it, the writer does all the writing
-	}
-	l.writeOnce = func(fd uintptr) bool {
-		if n, err := syscall.Write(int(fd), l.unsent); err == nil {
-			l.unsent = l.unsent[n:]
+	switch conn := conn.(type) {
+	case *net.TCPConn:
+		raw, err := conn.SyscallConn()
+		if err != nil {
+			break // the writer does all the writing
 		}
-		return true
+		once := func(fd uintptr) bool {
+			if n, err := syscall.Write(int(fd), l.unsent); err == nil {
+				l.unsent = l.unsent[n:]
+			}
+			return true
+		}
+		l.tryWrite = func() { _ = raw.Write(once) } // the writer meets any error again
+	case *memory:
+		l.tryWrite = func() {
+			if l.borrowed {
+				return // output goes to a caller's function, which may be slow
+			}
+			if _, err := conn.Write(l.unsent); err == nil {
+				l.unsent = nil
+			}
+		}
 	}
 	return l
 }
@@ -87,29 +101,37 @@ func (l *Link) Post(m wire.Message) {
 
 // SendBulk is like Send, but every other message goes first. The caller bounds how much it queues.
 func (l *Link) SendBulk(m wire.Message) {
-	frame, err := wire.Append(nil, m)
+	if frame, err := wire.Append(nil, m); err != nil {
+		l.Abort(err)
+	} else {
+		l.SendFrame(frame)
+	}
+}
+
+// SendFrame is SendBulk for a message that is encoded. It only reads the frame, so links may share one.
+func (l *Link) SendFrame(frame []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err != nil {
-		l.fail(err)
-	} else if !l.closing {
+	if !l.closing {
 		l.bulk, l.sent = append(l.bulk, frame), true
 	}
 }
 
 // Flush starts sending what has gathered, and does not wait for the peer.
-func (l *Link) Flush() {
+func (l *Link) Flush() { l.flush(l.tryWrite != nil) }
+
+func (l *Link) flush(here bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.writing || l.err != nil || len(l.pending)+len(l.bulk) == 0 {
 		return
 	}
 	l.writing = true
-	if l.raw != nil {
+	if here {
 		buf := l.take()
 		l.mu.Unlock()
 		l.unsent = buf
-		_ = l.raw.Write(l.writeOnce) // the writer meets any error again
+		l.tryWrite()
 		l.mu.Lock()
 		if len(l.unsent) == 0 {
 			l.unsent = nil
@@ -126,7 +148,7 @@ func (l *Link) Flush() {
 }
 
 func (l *Link) take() (buf []byte) {
-	if len(l.pending) == 0 {
+	if l.borrowed = len(l.pending) == 0; l.borrowed {
 		buf, l.bulk[0], l.bulk = l.bulk[0], nil, l.bulk[1:]
 		return buf
 	}
@@ -135,7 +157,7 @@ func (l *Link) take() (buf []byte) {
 }
 
 func (l *Link) recycle(buf []byte) {
-	if cap(buf) <= keptBuffer {
+	if cap(buf) <= keptBuffer && !l.borrowed {
 		l.spare = buf[:0]
 	}
 }
@@ -176,9 +198,10 @@ func (l *Link) stopWriting() {
 	}
 }
 
-// Close sends what has gathered and then ends Serve, within a second.
+// Close sends what has gathered and then ends Serve, within a second. It runs no handler, so the
+// caller may hold locks.
 func (l *Link) Close() {
-	l.Flush()
+	l.flush(false)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closing {
@@ -212,6 +235,10 @@ func (l *Link) fail(cause error) {
 // Serve passes messages to handle, as many at a time as have arrived, until the link closes.
 // It returns the cause: io.EOF if the peer closed it, net.ErrClosed if this end did.
 func (l *Link) Serve(watch Watch, handle func([]wire.Message)) error {
+	if m, ok := l.conn.(*memory); ok {
+		readAhead, _ := l.reader.Peek(l.reader.Buffered())
+		return l.end(m.serve(readAhead, handle))
+	}
 	if _, networked := l.socket.(*net.TCPConn); networked {
 		defer l.startBeating(watch)()
 	}
@@ -229,11 +256,15 @@ func (l *Link) Serve(watch Watch, handle func([]wire.Message)) error {
 			batch = batch[:0]
 		}
 		if err != nil {
-			l.Abort(err)
-			l.writer.Wait()
-			return l.err
+			return l.end(err)
 		}
 	}
+}
+
+func (l *Link) end(cause error) error {
+	l.Abort(cause)
+	l.writer.Wait()
+	return l.err
 }
 
 func (l *Link) frameAtHand() bool {
