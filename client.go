@@ -89,20 +89,3 @@ func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
 
 // Job is a handle on any scheduler's job. If there is no such job, its methods say so.
 func (c *Client) Job(id string) *Job { return &Job{link: c.link, id: id} }
-
-// Workers lists the cluster's workers.
-func (c *Client) Workers(ctx context.Context) ([]WorkerStatus, error) {
-	workers, err := c.link.Workers(ctx)
-	if err != nil {
-		return nil, err
-	}
-	statuses := make([]WorkerStatus, len(workers))
-	for i, w := range workers {
-		statuses[i] = WorkerStatus{
-			Name: w.Name, Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
-			Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining,
-			Resources: w.Resources.Values(), Held: w.Held.Values(),
-		}
-	}
-	return statuses, nil
-}

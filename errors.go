@@ -1,6 +1,7 @@
 package harrier
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -25,14 +26,36 @@ var (
 	ErrUnavailable error = job.Unavailable
 )
 
+// Why a task did not succeed, for [errors.Is] on a [TaskError]. A failure that is neither of
+// these is the task's own, and has used up its retries.
+var (
+	// ErrPermanent is a failure that was marked by [Permanent].
+	ErrPermanent = errors.New("the task failed for good")
+	// ErrTaskLost is a task whose workers were lost under it. It may have run, and may be worth submitting again.
+	ErrTaskLost = errors.New("the task was lost")
+)
+
 // Permanent marks a function's error as one that no retry would mend.
 func Permanent(err error) error { return node.Permanent(err) }
 
-// TaskError is the error of a call under [Map] that did not succeed.
+// TaskError is the error of a task that did not succeed.
 type TaskError struct {
 	Result Result
 }
 
 func (e *TaskError) Error() string {
 	return fmt.Sprintf("task %d %s: %s", e.Result.Index, e.Result.State, e.Result.Error)
+}
+
+// Is matches [ErrPermanent] and [ErrTaskLost].
+func (e *TaskError) Is(target error) bool {
+	return target == ErrPermanent && e.Result.ErrorCode == job.FaultPermanent || target == ErrTaskLost && e.Result.State == Lost
+}
+
+// Err is nil if the task succeeded, and else a [*TaskError].
+func (r *Result) Err() error {
+	if r.State == Succeeded {
+		return nil
+	}
+	return &TaskError{*r}
 }

@@ -132,11 +132,20 @@ type RunningTask struct {
 	Units map[string][]int
 	// GPUs names the GPUs among them as CUDA_VISIBLE_DEVICES would for a new process.
 	GPUs []string
+	// BootID is that of this run of the worker.
+	BootID uint64
+	// State is what the worker's Setup returned.
+	State any
+	// Shared is the job's shared data. All its tasks on this worker see the same bytes, and must not change them.
+	Shared []byte
 }
 
 // TaskInfo describes the task that a function's context belongs to. For any other context, it
 // returns the zero value.
 func TaskInfo(ctx context.Context) RunningTask {
 	t, _ := node.TaskOf(ctx)
-	return RunningTask(t)
+	return RunningTask{
+		Job: t.Job, Index: t.Index, Attempt: t.Attempt, Worker: t.Worker, Tenant: t.Tenant,
+		Resources: t.Resources, Units: t.Units, GPUs: t.GPUs, BootID: t.Boot, State: t.State, Shared: t.Shared,
+	}
 }

@@ -103,6 +103,16 @@ func (j *Job) Cancel(ctx context.Context) error {
 	return err
 }
 
+// CancelTask ends one task [Cancelled], and stops it if it runs. The others go on, except those
+// that come after it. A task that has ended stays as it is.
+func (j *Job) CancelTask(ctx context.Context, index int) error {
+	if j.submitted != nil {
+		return j.submitted.CancelTask(ctx, index)
+	}
+	_, err := j.link.CancelTask(ctx, j.id, index)
+	return err
+}
+
 func (j *Job) read(ctx context.Context, use func(*job.Result) bool) (err error) {
 	feed := j.submitted
 	if feed != nil && !j.taken.Swap(true) {

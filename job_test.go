@@ -45,8 +45,9 @@ func TestEveryReadingGivesEverything(t *testing.T) {
 
 func TestJobOutlivesAWaitThatGivesUp(t *testing.T) {
 	g := newGate(t, true)
-	job := submit(t, startLocal(t, 1, 1, g), calls("gate", 2))
-	if info := <-g.entered; !reflect.DeepEqual(info, harrier.RunningTask{Job: job.ID(), Index: 0, Attempt: 1, Worker: "worker-1", Tenant: "default"}) {
+	c := startLocal(t, 1, 1, g)
+	job := submit(t, c, calls("gate", 2))
+	if info := <-g.entered; !reflect.DeepEqual(info, harrier.RunningTask{Job: job.ID(), Index: 0, Attempt: 1, Worker: "worker-1", Tenant: "default", BootID: must(c.Workers(bounded(t)))[0].BootID}) {
 		t.Errorf("TaskInfo is %+v", info)
 	}
 	_, err := job.Wait(ended())

@@ -22,6 +22,8 @@ type LocalConfig struct {
 	Resources map[string]float64
 	// NoCommands refuses OS commands.
 	NoCommands bool
+	// Setup runs for each worker, as [WorkerConfig.Setup] does.
+	Setup func(ctx context.Context, worker string) (state any, teardown func(), err error)
 
 	// Policy is "harrier", the default, or "sparrow", "hawk" or "eagle".
 	Policy string
@@ -56,13 +58,13 @@ func StartLocal(ctx context.Context, config LocalConfig) (*Local, error) {
 	if err != nil {
 		return nil, err
 	}
-	local, err := node.StartLocal(node.LocalConfig{
+	local, err := node.StartLocal(ctx, node.LocalConfig{
 		Settings: node.Settings{
 			Policy: config.Policy, Reserve: &config.Reserve, Cutoff: &config.Cutoff, TenantWeights: config.TenantWeights, TenantCaps: config.TenantCaps,
 		},
 		Workers: config.Workers,
 		Worker: node.WorkerConfig{
-			Slots: config.Slots, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands,
+			Slots: config.Slots, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,
 		},
 		MaxOutput: config.MaxOutput, Retain: config.Retain, Logger: config.Logger,
 	})

@@ -19,12 +19,17 @@ type Mapped[Out any] struct {
 	Err error
 }
 
-// MapOption changes how [Map] works.
-type MapOption struct{ apply func(*JobSpec) }
+// MapOption changes how [Map] and [MapSeq] work.
+type MapOption struct{ apply func(*mapOptions) }
+
+type mapOptions struct {
+	spec   JobSpec
+	window int
+}
 
 // WithJob gives Map's job the settings of spec, whose Tasks must be empty.
 func WithJob(spec JobSpec) MapOption {
-	return MapOption{func(s *JobSpec) { *s = spec }}
+	return MapOption{func(o *mapOptions) { o.spec = spec }}
 }
 
 // Map calls f on each input, as one job that is named after f, and yields the outcomes in order
@@ -46,29 +51,38 @@ func Map[In, Out any](ctx context.Context, c *Client, f *Func[In, Out], inputs [
 }
 
 func (f *Func[In, Out]) submit(ctx context.Context, c *Client, inputs []In, options []MapOption) (*client.Job, error) {
-	var spec JobSpec
-	for _, option := range options {
-		if option.apply != nil {
-			option.apply(&spec)
-		}
+	spec, _, err := f.mapSettings(options)
+	tasks := make([]job.Task, len(inputs))
+	for i := 0; i < len(inputs) && err == nil; i++ {
+		tasks[i], err = f.task(i, inputs[i])
 	}
-	if len(spec.Tasks) > 0 {
-		return nil, job.Errorf(job.Invalid, "job: tasks: Map makes them from its inputs; leave them out of WithJob")
-	}
-	spec.Name = cmp.Or(spec.Name, f.name)
-	settings, err := spec.settings()
 	if err != nil {
 		return nil, err
 	}
-	tasks := make([]job.Task, len(inputs))
-	for i, in := range inputs {
-		input, err := f.encode(in)
-		if err != nil {
-			return nil, job.Errorf(job.Invalid, "job: inputs[%d] cannot be encoded: %v", i, err)
+	return c.link.Submit(ctx, spec, tasks, client.Options{Attached: true})
+}
+
+func (f *Func[In, Out]) mapSettings(options []MapOption) (spec job.Spec, window int, err error) {
+	var chosen mapOptions
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&chosen)
 		}
-		tasks[i] = job.Task{Func: f.name, Input: input}
 	}
-	return c.link.Submit(ctx, settings, tasks, client.Options{Attached: true})
+	if len(chosen.spec.Tasks) > 0 {
+		return spec, 0, job.Errorf(job.Invalid, "job: tasks: Map makes them from its inputs; leave them out of WithJob")
+	}
+	chosen.spec.Name = cmp.Or(chosen.spec.Name, f.name)
+	spec, err = chosen.spec.settings()
+	return spec, chosen.window, err
+}
+
+func (f *Func[In, Out]) task(index int, in In) (job.Task, error) {
+	input, err := f.encode(in)
+	if err != nil {
+		return job.Task{}, job.Errorf(job.Invalid, "job: inputs[%d] cannot be encoded: %v", index, err)
+	}
+	return job.Task{Func: f.name, Input: input}, nil
 }
 
 func (f *Func[In, Out]) outcome(r *job.Result) Mapped[Out] {

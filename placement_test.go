@@ -181,10 +181,10 @@ func TestGraphGoesByLongestPathAndSkipsAfterAFailure(t *testing.T) {
 func TestJobMovesUpAsItsDeadlineNears(t *testing.T) {
 	g := newGate(t, true)
 	c := startLocal(t, 1, 1, g)
-	submit(t, c, calls("gate", 1))
-	<-g.entered
 	spec := calls("gate", 1)
 	spec.Estimate = time.Hour
+	submit(t, c, spec)
+	<-g.entered
 	earlier := submit(t, c, spec)
 	spec.Deadline = time.Hour // which leaves it no slack
 	urgent := submit(t, c, spec)

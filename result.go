@@ -43,6 +43,8 @@ type Result struct {
 	ErrorCode string
 
 	Worker string
+	// BootID is that of the worker's run, as in [WorkerStatus].
+	BootID uint64
 	// Attempt counts from 1. It is 0 if the task never started.
 	Attempt int
 	// Queued is the time from the job's acceptance to the start of this attempt.
@@ -53,7 +55,7 @@ type Result struct {
 func (r *Result) set(from *job.Result) {
 	*r = Result{
 		Index: from.Index, ID: from.ID, State: State(from.State.String()), Output: from.Output, ExitCode: -1,
-		Worker: from.Worker, Attempt: from.Attempt, Queued: from.Queued, Ran: from.Ran,
+		Worker: from.Worker, BootID: from.Boot, Attempt: from.Attempt, Queued: from.Queued, Ran: from.Ran,
 	}
 	if p := from.Process; p != nil {
 		r.ExitCode, r.Stdout, r.Stderr, r.Truncated = p.ExitCode, p.Stdout, p.Stderr, p.Truncated
@@ -110,9 +112,11 @@ type WorkerCount struct {
 
 // WorkerStatus is a worker at one moment.
 type WorkerStatus struct {
-	Name  string
-	Addr  string
-	Slots int
+	Name string
+	// BootID is new each time that a worker starts.
+	BootID uint64
+	Addr   string
+	Slots  int
 	// Running counts the tasks of all schedulers, and Long the long ones among them.
 	Running int
 	Long    int

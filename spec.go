@@ -55,6 +55,13 @@ type JobSpec struct {
 	// PreferTogether is the same until PreferWait has passed.
 	Together, PreferTogether string
 
+	// Shared is data for all the tasks, of up to 32 MiB, which each worker is sent once. A function
+	// finds it in [RunningTask.Shared], and a command in the file named by HARRIER_SHARED_FILE.
+	Shared []byte
+	// Speculate gives a task that runs far longer than the job's others a second attempt, in a free
+	// slot of another worker. The first to succeed counts, and the other is stopped.
+	Speculate bool
+
 	// WaitForWorkers accepts a job that no present worker could run.
 	WaitForWorkers bool
 	// MaxRunning caps the tasks that run at once.
@@ -109,7 +116,7 @@ func (s *JobSpec) settings() (job.Spec, error) {
 	spec := job.Spec{
 		Name: s.Name, Estimate: s.Estimate, Timeout: s.Timeout, Deadline: s.Deadline, Retries: s.Retries,
 		Priority: s.Priority, WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning,
-		AtMostOnce: s.OnLost == FailLost, Key: s.Key, Durable: s.Durable, Tenant: s.Tenant,
+		AtMostOnce: s.OnLost == FailLost, Key: s.Key, Durable: s.Durable, Tenant: s.Tenant, Shared: s.Shared, Speculate: s.Speculate,
 		Require: placed.Require, Resources: placed.Resources, Prefer: placed.Prefer, PreferWait: s.PreferWait,
 	}
 	if err != nil {

@@ -45,6 +45,9 @@ type WorkerConfig struct {
 	Funcs []Handler
 	// NoCommands refuses OS commands.
 	NoCommands bool
+	// Setup runs before the worker takes a task. Its state is each task's [RunningTask.State], and
+	// its teardown, if not nil, runs once the worker has stopped. An error ends the start.
+	Setup func(ctx context.Context, worker string) (state any, teardown func(), err error)
 }
 
 // Worker is a member of a cluster that runs tasks for all its schedulers.
@@ -73,7 +76,7 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 			Name: config.Name, Listen: config.Listen, Advertise: config.Advertise, GossipListen: config.GossipListen,
 			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, Logger: config.Logger,
 		},
-		Slots: config.Slots, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands,
+		Slots: config.Slots, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,
 	})
 	if err != nil {
 		return nil, secret.Explain(err)

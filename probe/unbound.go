@@ -1,5 +1,7 @@
 package probe
 
+import "slices"
+
 // Unbound holds the indexes of a job's tasks that no worker has yet. The zero value is empty.
 // Consecutive indexes take constant space, so a job of a million tasks costs no more than one.
 type Unbound struct {
@@ -27,6 +29,19 @@ func (u *Unbound) Add(index int) {
 func (u *Unbound) Return(index int) {
 	u.count++
 	u.returned = append(u.returned, index)
+}
+
+// Remove takes a task out, if it is there.
+func (u *Unbound) Remove(index int) {
+	if at := slices.Index(u.returned, index); at >= 0 {
+		u.returned, u.count = slices.Delete(u.returned, at, at+1), u.count-1
+		return
+	}
+	if at := slices.IndexFunc(u.fresh, func(s span) bool { return s.from <= index && index < s.to }); at >= 0 {
+		parts := []span{{u.fresh[at].from, index}, {index + 1, u.fresh[at].to}}
+		u.fresh = slices.Replace(u.fresh, at, at+1, slices.DeleteFunc(parts, func(s span) bool { return s.from == s.to })...)
+		u.count--
+	}
 }
 
 // Bind takes the next task, or reports false if there is none.

@@ -72,7 +72,7 @@ func (c *runCommand) cluster(ctx context.Context) (*client.Client, io.Closer, er
 		remote, err := c.dial(ctx)
 		return remote, remote, err
 	}
-	local, err := node.StartLocal(node.LocalConfig{
+	local, err := node.StartLocal(context.Background(), node.LocalConfig{
 		Settings: node.Settings{Reserve: new(0.0)},
 		Workers:  1, Worker: node.WorkerConfig{Slots: c.LocalSlots(), InheritGPUs: true}, MaxOutput: localMaxOutput,
 	})

@@ -138,3 +138,11 @@ func (r renumbering) apply(index, attempt int) (int, int) {
 	}
 	return r.moved[index].index, r.moved[index].attempts + attempt
 }
+
+// find is the reverse of apply. It reports false for a task that had ended before the move.
+func (r renumbering) find(index int) (int, bool) {
+	if index < 0 || index >= r.added {
+		return index - r.added + len(r.moved), index >= 0 || r.added == 0
+	}
+	return slices.BinarySearchFunc(r.moved, index, func(m movedTask, index int) int { return m.index - index })
+}

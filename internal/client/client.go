@@ -214,6 +214,11 @@ func (c *Client) Explain(ctx context.Context, id string) (job.Explanation, error
 	return job.Explanation{Status: status, Waiting: answered.reply.Waiting}, nil
 }
 
+// CancelTask ends one task of any scheduler's job.
+func (c *Client) CancelTask(ctx context.Context, id string, index int) (job.Status, error) {
+	return statusOf(c.askOwner(ctx, wire.Request{Op: wire.CancelTask, Job: id, Index: index}))
+}
+
 func statusOf(answered *call, err error) (job.Status, error) {
 	switch {
 	case err != nil:

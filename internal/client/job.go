@@ -193,6 +193,17 @@ func (j *Job) Cancel(ctx context.Context) error {
 	return err
 }
 
+// CancelTask takes the index that the caller knows, wherever the job has moved.
+func (j *Job) CancelTask(ctx context.Context, index int) error {
+	at := j.where.Load()
+	there, unfinished := at.find(index)
+	if !unfinished {
+		return nil
+	}
+	_, err := j.client.CancelTask(ctx, at.id, there)
+	return err
+}
+
 // Release stops the results coming. It is not needed after io.EOF.
 func (j *Job) Release() {
 	j.abandoned.Store(true)

@@ -83,7 +83,7 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 			if result.Index, result.Attempt = at.apply(result.Index, result.Attempt); j.backup != nil {
 				j.backup.noteResult(&result)
 			}
-			if result.State == job.Cancelled { // perhaps by someone else
+			if result.State == job.Cancelled && result.Fault != nil && result.Fault.Code != job.FaultTaskCancelled { // perhaps by someone else
 				j.abandoned.Store(true)
 			}
 			if !use(&result) {

@@ -40,6 +40,7 @@ type call struct {
 	session  *session
 	ref      uint64
 	follows  bool
+	watches  bool
 	onOutput OutputFunc
 	changed  chan struct{}
 
@@ -74,7 +75,7 @@ func (s *session) ask(ctx context.Context, r *wire.Request, onOutput OutputFunc)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	c := &call{session: s, follows: r.Op == wire.Submit && !r.Unread || r.Op == wire.Follow, onOutput: onOutput, changed: make(chan struct{}, 1)}
+	c := &call{session: s, follows: r.Op == wire.Submit && !r.Unread || r.Op == wire.Follow, watches: r.Op == wire.Watch, onOutput: onOutput, changed: make(chan struct{}, 1)}
 	s.mu.Lock()
 	s.lastRef++
 	c.ref, c.err = s.lastRef, s.err
@@ -144,7 +145,7 @@ func (c *call) release() {
 	c.results, c.err = nil, errReleased
 	s.mu.Unlock()
 	c.signal()
-	if open && c.follows {
+	if open && (c.follows || c.watches) {
 		s.link.Post(&wire.Request{Ref: c.ref, Op: wire.Release})
 	}
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"container/heap"
+	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -62,6 +63,15 @@ func (u *unbound) take() (index int, ok bool) {
 		return 0, false
 	}
 	return heap.Pop(u.byPath).(int), true
+}
+
+// remove takes a task out, if it is there.
+func (u *unbound) remove(index int) {
+	if u.byPath == nil {
+		u.plain.Remove(index)
+	} else if at := slices.Index(u.byPath.indexes, index); at >= 0 {
+		heap.Remove(u.byPath, at)
+	}
 }
 
 // longestPath is that of the next task.

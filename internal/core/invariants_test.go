@@ -58,12 +58,18 @@ func (t *trackedJob) onResult(r job.Result) {
 	task, spec := t.tasks[r.Index], &t.job.Spec
 	must(!t.ended && !task.state.Ended(), "j%d/%d has a second result", t.job.ID, r.Index)
 	task.state = r.State
-	t.checkParents(r)
+	if r.Fault == nil || r.Fault.Code != job.FaultTaskCancelled {
+		t.checkParents(r)
+	}
 	must(r.State.Ended(), "j%d/%d has a result in state %v", t.job.ID, r.Index, r.State)
 	must(len(r.Output) == 0 || string(r.Output) == fmt.Sprint(r.Attempt), "attempt %d has the output of attempt %s", r.Attempt, r.Output)
-	must(task.reported <= spec.Retries+1, "j%d/%d ran %d times with %d retries", t.job.ID, r.Index, task.reported, spec.Retries)
+	allowed := spec.Retries + 1
+	if spec.Speculate {
+		allowed++
+	}
+	must(task.reported <= allowed, "j%d/%d ran %d times with %d retries", t.job.ID, r.Index, task.reported, spec.Retries)
 	if r.State == job.Failed && t.job.stopped == nil {
-		must(task.reported == spec.Retries+1, "j%d/%d failed with retries left", t.job.ID, r.Index)
+		must(task.reported > spec.Retries, "j%d/%d failed with retries left", t.job.ID, r.Index)
 	}
 }
 

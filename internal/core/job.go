@@ -32,9 +32,10 @@ type Job struct {
 	graph    *job.Graph
 	tenant   *tenant
 	affinity
-	urgent  bool // its deadline is near
-	aside   *aside
-	journal *[]Entry // nil unless it is durable
+	speculation *speculation // nil unless it asks for that
+	urgent      bool         // its deadline is near
+	aside       *aside
+	journal     *[]Entry // nil unless it is durable
 
 	estimate  hybrid.Estimate
 	profiled  bool
@@ -67,9 +68,10 @@ type taskState struct {
 
 // group is the tasks of a job that have the same need.
 type group struct {
-	id   GroupID
-	job  *Job
-	need Need // as its tasks give it
+	id    GroupID
+	job   *Job
+	need  Need // as its tasks give it
+	spare bool // it has second attempts
 	*queue
 	unbound unbound
 	starvation
@@ -132,7 +134,7 @@ func (j *Job) headroom() int {
 	case j.Paused:
 		return 0
 	case j.Spec.MaxRunning > 0:
-		return max(0, j.Spec.MaxRunning-j.Counts.Running)
+		return max(0, j.Spec.MaxRunning-j.Counts.Running-j.twinsOut())
 	}
 	return job.MaxTasks
 }
@@ -143,6 +145,9 @@ func (j *Job) live(v *workerView, id AttemptID) *taskState {
 		return nil
 	}
 	if t := &j.progress[id.Index]; t.worker == v && int(t.attempt) == id.Number {
+		return t
+	}
+	if t := j.twin(id.Index); t != nil && t.worker == v && int(t.attempt) == id.Number {
 		return t
 	}
 	return nil
@@ -201,7 +206,9 @@ func (j *Job) finish(now Time, index int, r job.Result, out *Outbox) {
 // deliver gives a task its one result.
 func (j *Job) deliver(now Time, index int, r job.Result, out *Outbox) {
 	t := &j.progress[index]
-	t.ended = true
+	if t.ended = true; j.speculation != nil {
+		delete(j.speculation.twins, index)
+	}
 	r.Index, r.ID, r.Attempt = index, j.tasks[index].ID, int(t.attempt)
 	r.Queued = max(0, now-r.Ran-t.added)
 	j.tasks[index] = job.Task{} // its input may be large

@@ -72,6 +72,7 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 		j.Stopped = e.Number + 1
 		return e.Number >= 0 && e.Number < len(stopCauses)
 	case JobEnded:
+		j.Spec.Shared = nil
 		j.State, j.EndedAt, j.Tasks, j.Ended, j.Succeeded, j.tries = job.State(e.Number), at, nil, nil, nil, nil
 	case Trimmed:
 		j.Results.Trim(0, e.Number)

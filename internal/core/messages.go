@@ -51,6 +51,7 @@ type Assignment struct {
 	Streamed bool // a client takes all of its output, not only what is retained
 	Timeout  time.Duration
 	Task     job.Task
+	Shares   bool // its job has shared data, which the shell fetches
 }
 
 // Outcome is how an attempt ended.

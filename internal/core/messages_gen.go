@@ -10,8 +10,8 @@ import (
 // MarshalMsg implements msgp.Marshaler
 func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 6
-	o = append(o, 0x96)
+	// array header, size 7
+	o = append(o, 0x97)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -26,6 +26,7 @@ func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "Task")
 		return
 	}
+	o = msgp.AppendBool(o, z.Shares)
 	return
 }
 
@@ -90,6 +91,14 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Shares, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Shares")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -104,7 +113,7 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Assignment) Msgsize() (s int) {
-	s = 1 + z.ID.Msgsize() + msgp.Uint8Size + msgp.BoolSize + msgp.BoolSize + msgp.DurationSize + z.Task.Msgsize()
+	s = 1 + z.ID.Msgsize() + msgp.Uint8Size + msgp.BoolSize + msgp.BoolSize + msgp.DurationSize + z.Task.Msgsize() + msgp.BoolSize
 	return
 }
 

@@ -137,7 +137,7 @@ func (w *world) underCap(spec *job.Spec, resource string) (left float64, holders
 }
 
 func (w *world) checkSite(t *trackedJob, r job.Result) {
-	if together := t.job.Spec.Together; binding(together) && r.Worker != "" {
+	if together := t.job.Spec.Together; binding(together) && r.Worker != "" && r.State != job.Cancelled {
 		site := w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.info.Name == r.Worker })].site(together)
 		must(t.site == nil || *t.site == site, "j%d/%d did not end together with the others", t.job.ID, r.Index)
 		t.site = &site
@@ -195,7 +195,7 @@ type idleSlot struct {
 func (w *world) checkNoSlotIdles(until Time) {
 	idle := map[idleSlot]Time{}
 	for _, g := range w.nodes[0].scheduler.groups {
-		if g.ready == 0 {
+		if g.spare || g.ready == 0 {
 			continue
 		}
 		j := g.job

@@ -96,17 +96,11 @@ func (c *recount) job(s *Scheduler, j *Job) {
 		case t.ended:
 			ended++
 		case t.worker != nil:
-			must(!t.worker.gone || s.absent[t.worker.id] == t.worker, "j%d/%d is on a worker that has gone", j.ID, i)
-			if running++; t.lane != LongLane {
-				c.own[t.worker]++
-			}
-			if !t.ahead {
-				c.slots[j.tenant] += plans[i].slots()
-				c.gpus[j.tenant] += plans[i].size["gpu"]
-			}
-			if label := j.Spec.Spread.Label; label != "" {
-				value, _ := labelOf(t.worker.info, label)
-				sites[value]++
+			running++
+			c.attempt(s, j, t, plans[i], sites)
+			if twin := j.twin(i); twin != nil && twin.worker != nil {
+				must(twin.worker.id != t.worker.id && twin.attempt != t.attempt, "j%d/%d runs twice on one worker, or under one number", j.ID, i)
+				c.attempt(s, j, twin, plans[i], sites)
 			}
 		case slices.ContainsFunc(plans[i].parents, func(parent int) bool { return plans[parent].state != job.Succeeded }):
 			waiting++
@@ -119,7 +113,9 @@ func (c *recount) job(s *Scheduler, j *Job) {
 		c.waiting[g.queue] = want
 		c.users[g.queue]++
 		c.ready[j.tenant] += g.ready
-		waiting += g.unbound.Len()
+		if !g.spare {
+			waiting += g.unbound.Len()
+		}
 		must(g.ready <= g.unbound.Len() && g.place.Queued() == (g.counted > 0), "g%d is queued wrongly", g.id)
 		must(s.queues[queueKey{g.backlog, g.pool}] == g.queue && s.backlogByID[g.backlog.id] == g.backlog &&
 			slices.Contains(s.fleet.pools, g.pool) && s.tenants.byName[j.tenant.name] == j.tenant, "what g%d uses was swept", g.id)
@@ -129,6 +125,21 @@ func (c *recount) job(s *Scheduler, j *Job) {
 		n.Succeeded+n.Cancelled+n.Skipped+j.failures() == ended, "j%d miscounts its tasks: %+v", j.ID, n)
 	must(j.Spec.MaxRunning == 0 || running <= j.Spec.MaxRunning, "j%d runs %d tasks, over its limit", j.ID, running)
 	must(maps.Equal(sites, j.running), "j%d miscounts where it runs", j.ID)
+}
+
+func (c *recount) attempt(s *Scheduler, j *Job, t *taskState, plan *plannedTask, sites map[string]int) {
+	must(!t.worker.gone || s.absent[t.worker.id] == t.worker, "j%d has an attempt on a worker that has gone", j.ID)
+	if t.lane != LongLane {
+		c.own[t.worker]++
+	}
+	if !t.ahead {
+		c.slots[j.tenant] += plan.slots()
+		c.gpus[j.tenant] += plan.size["gpu"]
+	}
+	if label := j.Spec.Spread.Label; label != "" {
+		value, _ := labelOf(t.worker.info, label)
+		sites[value]++
+	}
 }
 
 // checkNothingKept is for a scheduler whose jobs have all ended.

@@ -174,6 +174,9 @@ func (s *Scheduler) onJobTimer(now Time, j *Job, out *Outbox) {
 		j.estimate.Lasted(now - j.busySince)
 	}
 	s.onAffinityTimer(now, j, out)
+	if s.stragglesAt(j) <= now {
+		s.speculate(now, j, out)
+	}
 	if s.urgentAt(j) <= now {
 		j.urgent = true
 		for _, g := range j.groups {
@@ -253,7 +256,7 @@ func (s *Scheduler) solicit(now Time, g *group, out *Outbox) {
 }
 
 func (s *Scheduler) setTimer(j *Job) {
-	wake := min(j.deadline(), j.relaxAt, s.urgentAt(j))
+	wake := min(j.deadline(), j.relaxAt, s.urgentAt(j), s.stragglesAt(j))
 	if j.mayResite() {
 		wake = min(wake, j.resiteAt)
 	}

@@ -63,7 +63,7 @@ func (j *Job) hard(need Need) Need {
 // poolFor is where tasks may go at present. A wish that no worker meets is passed over.
 func (s *Scheduler) poolFor(j *Job, wanted Need) *pool {
 	need, together := j.hard(wanted), j.Spec.Together
-	need.Avoid = j.aside.avoid()
+	need.Avoid = append(j.aside.avoid(), wanted.Avoid...)
 	if together.Label != "" && !together.Soft {
 		need = need.with(j.atSite())
 	}
@@ -128,7 +128,9 @@ func (s *Scheduler) checkSites(j *Job, more []Need) *job.Error {
 func (s *Scheduler) sites(j *Job, more []Need) map[string]int {
 	needs := slices.Clone(more)
 	for _, g := range j.groups {
-		needs = append(needs, g.need)
+		if g.unbound.Len() > 0 || j.graph != nil && !g.spare { // not one whose tasks were all cancelled
+			needs = append(needs, g.need)
+		}
 	}
 	var common map[string]int
 	for _, need := range needs {
@@ -169,7 +171,7 @@ func (s *Scheduler) chooseSite(now Time, j *Job, out *Outbox) {
 
 // mayResite reports whether a job that keeps together is still free to go elsewhere.
 func (j *Job) mayResite() bool {
-	return j.Spec.Together.Label != "" && j.Counts.Pending == j.Counts.Total && j.Counts.Total > 0
+	return j.Spec.Together.Label != "" && j.Counts.Pending > 0 && j.Counts.Running+j.Counts.Succeeded+j.failures() == 0
 }
 
 // refresh starts the wait for preferred workers anew, for tasks that have become ready.

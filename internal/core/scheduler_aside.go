@@ -97,7 +97,7 @@ func (s *Scheduler) reconsider(now Time, j *Job, out *Outbox) {
 // nothing, and reports false, if that would leave a group with no worker.
 func (s *Scheduler) avoid(now Time, j *Job, out *Outbox) bool {
 	avoid := j.aside.avoid()
-	if len(avoid) > 0 && slices.ContainsFunc(j.groups, func(g *group) bool { return s.poolFor(j, g.need).workers == 0 }) {
+	if len(avoid) > 0 && slices.ContainsFunc(j.groups, func(g *group) bool { return !g.spare && s.poolFor(j, g.need).workers == 0 }) {
 		return false
 	}
 	before := j.groups[0].pool.need.Avoid

@@ -31,6 +31,9 @@ func (s *Scheduler) requeue(j *Job) {
 				priority: j.Spec.Priority, arrival: j.arrival, class: j.Class, tasks: j.Counts.Pending,
 				mean: s.classifier.rankedMean(j), deadline: j.nearDeadline(), pool: g.pool,
 			})
+			if g.spare {
+				g.rank.Priority = sparePriority
+			}
 		}
 		if lane == LongLane && s.hasCentral(j) {
 			ready = 0
@@ -125,10 +128,10 @@ func (s *Scheduler) tiny(g *group) bool {
 
 // perSlot is how many tasks a slot gets at once. A job that may halt gets none ahead, since those
 // would start after the failure; nor does one that runs at most once, since a loss would end them all.
-// Nor do tasks whose number matters to resources, to spreading or to a cap.
+// Nor do tasks whose number matters to resources, to spreading or to a cap, or that may be run twice at once.
 func (s *Scheduler) perSlot(g *group) int {
 	j := g.job
-	if !s.tiny(g) || j.Spec.HaltAfter > 0 || j.Spec.AtMostOnce || g.pool.size != nil || j.running != nil || j.tenant.Cap > 0 {
+	if !s.tiny(g) || j.Spec.HaltAfter > 0 || j.Spec.AtMostOnce || g.pool.size != nil || j.running != nil || j.tenant.Cap > 0 || j.speculation != nil {
 		return 1
 	}
 	return max(1, int(aheadWork/(g.mean()+aheadOverhead)))
@@ -146,18 +149,18 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, tasks [
 	tasks = slices.Grow(tasks, limit)
 	for n := 0; n < limit && (n == 0 || *size < grantBytes); n++ {
 		index, _ := g.unbound.take()
-		t, task := &j.progress[index], &j.tasks[index]
+		t, task := j.nextAttempt(now, g, index), &j.tasks[index]
 		t.lane, t.ahead, t.telling = lane, n > 0, telling
-		t.attempt++
-		j.bind(t, v)
-		j.noteTry(index)
-		j.Counts.Pending--
-		j.Counts.Running++
+		if j.bind(t, v); !g.spare {
+			j.noteTry(index)
+			j.Counts.Pending--
+			j.Counts.Running++
+		}
 		g.covered = max(0, g.covered-1)
 		*size += task.Size()
 		tasks = append(tasks, Assignment{
 			ID:   AttemptID{Job: j.ID, Index: index, Number: int(t.attempt)},
-			Lane: lane, Ahead: t.ahead, Streamed: j.streamed, Timeout: j.Spec.TimeoutOf(task), Task: *task,
+			Lane: lane, Ahead: t.ahead, Streamed: j.streamed, Shares: len(j.Spec.Shared) > 0, Timeout: j.Spec.TimeoutOf(task), Task: *task,
 		})
 	}
 	s.changed(j)

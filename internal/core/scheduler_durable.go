@@ -160,5 +160,7 @@ func (s *Scheduler) resumeTry(now Time, j *Job, try Try) {
 	}
 	v.info.Labels[j.Spec.Spread.Label] = try.Site
 	j.bind(t, v)
-	j.Counts.Running++
+	if j.Counts.Running++; j.speculation != nil {
+		j.speculation.started = append(j.speculation.started, start{try.Index, t.attempt, now})
+	}
 }

@@ -41,7 +41,7 @@ func (s *Scheduler) Submit(now Time, sub Submission, out *Outbox) (*Job, *job.Er
 	s.enter(now, j, sub.Tasks)
 	if s.id.Durable() {
 		j.journal = &s.journal
-		j.note(Entry{Kind: Begun, Spec: &j.Spec})
+		j.note(Entry{Kind: Begun, Spec: new(j.Spec)})
 		j.noteTasks(sub.Tasks)
 		j.note(Entry{Kind: Sealed})
 	}
@@ -55,6 +55,9 @@ func (s *Scheduler) enter(now Time, j *Job, tasks []job.Task) {
 	j.tenant.users++
 	if j.relaxAt, j.soft = Never, j.Spec.Spread.Soft || j.Spec.Together.Soft; j.Spec.Spread.Label != "" {
 		j.running = map[string]int{}
+	}
+	if j.Spec.Speculate {
+		j.speculation = &speculation{twins: map[int]*taskState{}, spares: map[*group]*group{}, usual: j.estimate.Mean()}
 	}
 }
 
@@ -90,6 +93,28 @@ func (s *Scheduler) Cancel(now Time, j *Job, out *Outbox) {
 	}
 }
 
+// CancelTask ends one task, unless it has ended.
+func (s *Scheduler) CancelTask(now Time, j *Job, index int, out *Outbox) *job.Error {
+	if index < 0 || index >= j.Counts.Total {
+		return job.Errorf(job.NotFound, "the job has no task %d; its indexes run from 0 to %d", index, j.Counts.Total-1)
+	}
+	if j.State.Ended() || j.progress[index].ended {
+		return nil
+	}
+	result := job.Result{State: job.Cancelled, Fault: &job.Fault{Code: job.FaultTaskCancelled, Message: "the task was cancelled"}}
+	if t := j.keepOnly(index, &j.progress[index], out); t.worker != nil {
+		result.Worker, result.Boot = t.worker.info.Name, uint64(t.worker.id)
+		out.send(t.worker.id, &Settled{[]AttemptID{{j.ID, index, int(t.attempt)}}})
+		j.release(t)
+	} else {
+		j.groups[t.group].unbound.remove(index)
+	}
+	j.finish(now, index, result, out)
+	s.changed(j)
+	s.settle(now, out)
+	return nil
+}
+
 // SetPaused stops or resumes a job's grants, for a reader that lags.
 func (s *Scheduler) SetPaused(now Time, j *Job, paused bool, out *Outbox) {
 	if !j.State.Ended() {
@@ -110,6 +135,12 @@ func (s *Scheduler) Awaits(worker NodeID, id AttemptID) *Job {
 		return j
 	}
 	return nil
+}
+
+// Runs reports whether an attempt of a task is out on some worker.
+func (j *Job) Runs(index, attempt int) bool {
+	out := func(t *taskState) bool { return t != nil && t.worker != nil && int(t.attempt) == attempt }
+	return out(&j.progress[index]) || out(j.twin(index))
 }
 
 // checkNeeds refuses tasks that no worker could run, or that are of too many kinds.
@@ -185,7 +216,7 @@ func (s *Scheduler) grouped(j *Job, tasks []job.Task) iter.Seq2[int, int] {
 
 // groupOf is the number of the group with a need, or -1.
 func (j *Job) groupOf(key needKey) int {
-	if number, known := j.byNeed[key]; known || len(j.groups) == 1 && j.groups[0].need.key() == key {
+	if number, known := j.byNeed[key]; known || j.byNeed == nil && len(j.groups) > 0 && j.groups[0].need.key() == key {
 		return number
 	}
 	return -1
@@ -196,12 +227,17 @@ func (s *Scheduler) groupFor(j *Job, need Need) int {
 	if number := j.groupOf(key); number >= 0 {
 		return number
 	}
-	if len(j.groups) == 1 {
+	if j.byNeed == nil && len(j.groups) > 0 {
 		j.byNeed = map[needKey]int{j.groups[0].need.key(): 0}
 	}
 	if j.byNeed != nil {
 		j.byNeed[key] = len(j.groups)
 	}
+	s.newGroup(j, need)
+	return len(j.groups) - 1
+}
+
+func (s *Scheduler) newGroup(j *Job, need Need) *group {
 	s.lastGroup++
 	g := &group{id: s.lastGroup, job: j, need: need, nextRound: Never, starvation: starvation{starvesAt: Never}}
 	if j.soft = j.soft || len(need.Prefer) > 0; j.graph != nil {
@@ -210,7 +246,7 @@ func (s *Scheduler) groupFor(j *Job, need Need) int {
 	s.enqueue(g, s.backlogOf(j, &need), s.poolFor(j, need))
 	s.groups[g.id] = g
 	j.groups = append(j.groups, g)
-	return len(j.groups) - 1
+	return g
 }
 
 // stop ends the waiting tasks as the given result, and the running ones too if asked.
@@ -219,7 +255,9 @@ func (s *Scheduler) stop(now Time, j *Job, as *job.Result, running bool, out *Ou
 	j.note(Entry{Kind: JobStopped, Number: slices.Index(stopCauses, as)})
 	for _, g := range j.groups {
 		for index, ok := g.unbound.take(); ok; index, ok = g.unbound.take() {
-			j.finish(now, index, *as, out)
+			if !g.spare {
+				j.finish(now, index, *as, out)
+			}
 		}
 	}
 	for index := 0; j.graph != nil && j.Counts.Pending > 0 && index < len(j.progress); index++ {
@@ -238,9 +276,9 @@ func (s *Scheduler) stop(now Time, j *Job, as *job.Result, running bool, out *Ou
 			told[v] = true
 			out.send(v.id, &Stop{Job: j.ID})
 		}
-		j.release(t)
+		j.release(j.keepOnly(index, t, out))
 		result := *as
-		result.Worker = v.info.Name
+		result.Worker, result.Boot = v.info.Name, uint64(v.id)
 		j.finish(now, index, result, out)
 	}
 	s.changed(j)
@@ -250,7 +288,7 @@ func (s *Scheduler) retire(j *Job, out *Outbox) {
 	switch {
 	case j.Counts.Succeeded == j.Counts.Total:
 		j.State = job.Succeeded
-	case j.stopped == cancelled:
+	case j.stopped == cancelled, j.failures() == 0:
 		j.State = job.Cancelled
 	default:
 		j.State = job.Failed
@@ -265,6 +303,7 @@ func (s *Scheduler) retire(j *Job, out *Outbox) {
 	j.tenant.users--
 	delete(s.jobs, j.ID)
 	j.tasks, j.progress, j.groups, j.byNeed, j.graph, j.lostOn, j.aside, j.Paused = nil, nil, nil, nil, nil, nil, nil, false
+	j.speculation = nil
 	out.Ended = append(out.Ended, j)
 }
 

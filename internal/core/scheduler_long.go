@@ -47,7 +47,7 @@ func (s *Scheduler) demand(now Time, g *group, out *Outbox) {
 	if g.ready <= g.covered && !rerank {
 		return
 	}
-	d := &Demand{Group: g.id, Need: g.pool.need, Tasks: g.ready, Priority: j.Spec.Priority, Age: now - j.arrival, Mean: mean}
+	d := &Demand{Group: g.id, Need: g.pool.need, Tasks: g.ready, Priority: g.rank.Priority, Age: now - j.arrival, Mean: mean}
 	d.Tenant, d.Weight, d.Deadline = j.tenant.name, j.tenant.effective, j.nearDeadline()
 	if !s.policy.pooled {
 		d.Tasks -= g.covered

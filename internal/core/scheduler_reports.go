@@ -29,7 +29,7 @@ func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 		if t := j.live(v, id); t != nil {
 			t.bounces = min(t.bounces+1, maxBounces)
 			reoffer = reoffer && t.bounces < maxBounces
-			s.onHandBack(now, j, id.Index, r.Late, out)
+			s.onHandBack(now, j, t, id.Index, r.Late, out)
 		}
 	}
 	for _, j := range s.dirty {
@@ -55,9 +55,18 @@ func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 }
 
 func (s *Scheduler) onOutcome(now Time, j *Job, t *taskState, o *Outcome, out *Outbox) {
+	s.touch(j)
+	permanent := o.Fault != nil && o.Fault.Code == job.FaultPermanent
+	if j.speculation != nil {
+		if o.State == job.Succeeded {
+			j.speculation.finished(o.Ran)
+		} else if !permanent && j.dropOneOfTwo(o.ID.Index, t, false) {
+			return
+		}
+		t = j.keepOnly(o.ID.Index, t, out)
+	}
 	v, g := t.worker, j.groups[t.group]
 	j.release(t)
-	s.touch(j)
 	g.bounced = false
 	// A task that fails at once says nothing of how long the others take.
 	if o.State != job.Failed {
@@ -73,7 +82,6 @@ func (s *Scheduler) onOutcome(now Time, j *Job, t *taskState, o *Outcome, out *O
 			state = job.Failed
 		}
 		t.failures++
-		permanent := o.Fault != nil && o.Fault.Code == job.FaultPermanent
 		retried = !permanent && j.stopped == nil && int(t.failures) <= j.Spec.RetriesOf(&j.tasks[o.ID.Index])
 	}
 	s.judge(now, j, v, o, retried, out)
@@ -82,7 +90,7 @@ func (s *Scheduler) onOutcome(now Time, j *Job, t *taskState, o *Outcome, out *O
 		return
 	}
 	j.finish(now, o.ID.Index, job.Result{
-		State: state, Worker: v.info.Name, Ran: o.Ran, Output: o.Output, Process: o.Process, Fault: o.Fault,
+		State: state, Worker: v.info.Name, Boot: uint64(v.id), Ran: o.Ran, Output: o.Output, Process: o.Process, Fault: o.Fault,
 	}, out)
 	s.haltIfDue(now, j, out)
 }
@@ -94,8 +102,7 @@ func (s *Scheduler) haltIfDue(now Time, j *Job, out *Outbox) {
 }
 
 // onHandBack undoes an attempt that never started, so its number is used again.
-func (s *Scheduler) onHandBack(now Time, j *Job, index int, late bool, out *Outbox) {
-	t := &j.progress[index]
+func (s *Scheduler) onHandBack(now Time, j *Job, t *taskState, index int, late bool, out *Outbox) {
 	g := j.groups[t.group]
 	if late {
 		// The task ahead of it may still run, and has not been measured.
@@ -103,9 +110,10 @@ func (s *Scheduler) onHandBack(now Time, j *Job, index int, late bool, out *Outb
 	} else if s.policy.pooled && t.lane != LongLane {
 		s.onBounce(now, t, g)
 	}
-	t.attempt--
-	j.release(t)
-	j.putBack(now, index, out)
+	if t.attempt--; !j.dropOneOfTwo(index, t, true) {
+		j.release(j.keepOnly(index, t, out))
+		j.putBack(now, index, out)
+	}
 	s.touch(j)
 }
 

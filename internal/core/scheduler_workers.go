@@ -20,7 +20,7 @@ func (s *Scheduler) WorkerUp(now Time, info *WorkerInfo, status WorkerStatus, he
 	var unwanted []AttemptID
 	for _, id := range held {
 		if j := s.jobs[id.Job]; j.live(before, id) != nil {
-			j.bind(&j.progress[id.Index], v)
+			j.bind(j.live(before, id), v)
 		} else {
 			unwanted = append(unwanted, id)
 		}
@@ -126,10 +126,17 @@ func (s *Scheduler) writeOff(now Time, v *workerView, died bool, out *Outbox) {
 	delete(s.absent, v.id)
 	for _, j := range s.jobsInOrder() {
 		for index := 0; index < len(j.progress) && v.attempts > 0; index++ {
-			if j.progress[index].worker == v {
-				s.lose(now, j, index, died, out)
-				s.changed(j)
+			t := &j.progress[index]
+			if twin := j.twin(index); twin != nil && twin.worker == v {
+				t = twin
 			}
+			if t.worker != v {
+				continue
+			}
+			if !j.dropOneOfTwo(index, t, false) {
+				s.lose(now, j, index, died, out)
+			}
+			s.changed(j)
 		}
 	}
 }
@@ -149,7 +156,7 @@ func (s *Scheduler) reservationsLost(now Time, v *workerView) {
 // lose writes an attempt off. Losses have a budget of their own, so that a task that kills its
 // workers ends, while one that only waited there is not charged.
 func (s *Scheduler) lose(now Time, j *Job, index int, died bool, out *Outbox) {
-	t := &j.progress[index]
+	t := j.keepOnly(index, &j.progress[index], out)
 	worker := t.worker.info.Name
 	j.release(t)
 	if died && !t.ahead || j.Spec.AtMostOnce {

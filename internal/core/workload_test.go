@@ -88,6 +88,7 @@ func (w *world) submit() {
 		HaltNow:        w.oneIn(2),
 		WaitForWorkers: !w.oneIn(4),
 	}
+	spec.Speculate = !spec.AtMostOnce && w.oneIn(3)
 	w.randomPlacement(&spec)
 	tracked := &trackedJob{}
 	open := w.oneIn(4) && !w.durable
@@ -121,6 +122,10 @@ func (w *world) submit() {
 		at := w.moment()
 		later(at, func(out *Outbox) { s.SetPaused(w.now, j, true, out) })
 		later(at+w.moment(), func(out *Outbox) { s.SetPaused(w.now, j, false, out) })
+	}
+	for range pick(w, 0, 0, 0, 3) {
+		index := w.rng.IntN(len(tasks))
+		later(w.moment(), func(out *Outbox) { must(s.CancelTask(w.now, j, index, out) == nil, "j%d has no task %d", j.ID, index) })
 	}
 	if w.oneIn(6) {
 		later(w.moment(), func(out *Outbox) { s.Cancel(w.now, j, out) })

@@ -89,6 +89,11 @@ var jobFields = []field[request]{
 	{"prefer_spread", func(r reader, q *request) error { return readAffinity(r, &q.spec.Spread, true) }},
 	{"together", func(r reader, q *request) error { return readAffinity(r, &q.spec.Together, false) }},
 	{"prefer_together", func(r reader, q *request) error { return readAffinity(r, &q.spec.Together, true) }},
+	{"shared", func(r reader, q *request) error { return readJSON(r, &q.spec.Shared) }},
+	{"shared_base64", func(r reader, q *request) error {
+		return readBytes(r, inBase64, func() *[]byte { return &q.spec.Shared })
+	}},
+	{"speculate", func(r reader, q *request) error { return r.flag(&q.spec.Speculate) }},
 	{"wait_for_workers", func(r reader, q *request) error { return r.flag(&q.spec.WaitForWorkers) }},
 	{"key", func(r reader, q *request) error { return r.text(&q.spec.Key) }},
 	{"durable", func(r reader, q *request) error { return r.flag(&q.spec.Durable) }},
@@ -125,13 +130,7 @@ var taskFields = []field[job.Task]{
 	{"stdin", readStdin(plain)},
 	{"stdin_base64", readStdin(inBase64)},
 	{"func", func(r reader, t *job.Task) error { return r.text(&t.Func) }},
-	{"input", func(r reader, t *job.Task) error {
-		input, err := r.compact()
-		if err != nil || string(input) == "null" {
-			return err
-		}
-		return setTwin(&t.Input, input)
-	}},
+	{"input", func(r reader, t *job.Task) error { return readJSON(r, &t.Input) }},
 	{"input_base64", func(r reader, t *job.Task) error {
 		return readBytes(r, inBase64, func() *[]byte { return &t.Input })
 	}},
@@ -187,6 +186,14 @@ func setTwin[T any](into *[]T, value []T) error {
 	}
 	*into = value
 	return nil
+}
+
+func readJSON(r reader, into *[]byte) error {
+	value, err := r.compact()
+	if err != nil || string(value) == "null" {
+		return err
+	}
+	return setTwin(into, value)
 }
 
 func readBytes(r reader, spell spelling, into func() *[]byte) error {

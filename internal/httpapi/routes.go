@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/fasthttp/router"
@@ -26,7 +27,7 @@ const (
 
 type api struct{ client *client.Client }
 
-// Handler serves the routes under /v1/jobs and /v1/workers through c.
+// Handler serves the routes under /v1 through c.
 func Handler(c *client.Client) fasthttp.RequestHandler {
 	a := api{c}
 	r := router.New()
@@ -39,9 +40,12 @@ func Handler(c *client.Client) fasthttp.RequestHandler {
 	r.GET("/v1/jobs/{id}/results", route(a.results, "after"))
 	r.GET("/v1/jobs/{id}/explain", route(question(a.explain)))
 	r.GET("/v1/workers", route(question(a.workers)))
+	r.DELETE("/v1/jobs/{id}/tasks/{index}", route(question(a.cancelTask)))
+	r.GET("/v1/capacity", route(question(a.capacity)))
 	r.NotFound = func(ctx *fasthttp.RequestCtx) {
 		reply.Error(ctx, job.Errorf(job.NotFound,
-			"%q is not a route; the routes are /v1/jobs, /v1/jobs/ID, /v1/jobs/ID/results, /v1/jobs/ID/explain and /v1/workers", shown(string(ctx.Path()))))
+			"%q is not a route; the routes are /v1/jobs, /v1/jobs/ID, /v1/jobs/ID/results, /v1/jobs/ID/explain, "+
+				"/v1/jobs/ID/tasks/INDEX, /v1/workers and /v1/capacity", shown(string(ctx.Path()))))
 	}
 	r.MethodNotAllowed = func(ctx *fasthttp.RequestCtx) {
 		reply.Error(ctx, job.Errorf(reply.MethodNotAllowed, "this route does not take %s; use %s",
@@ -156,6 +160,24 @@ func (a api) explain(limited context.Context, ctx *fasthttp.RequestCtx) (any, er
 func (a api) cancel(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
 	status, err := a.client.Cancel(limited, jobID(ctx))
 	return viewStatus(status), err
+}
+
+func (a api) cancelTask(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	text, _ := ctx.UserValue("index").(string)
+	index, err := strconv.Atoi(text)
+	if err != nil {
+		return nil, job.Errorf(job.Invalid, "%q is not a task's index; write its place in the job, from 0", shown(text))
+	}
+	status, err := a.client.CancelTask(limited, jobID(ctx), index)
+	return viewStatus(status), err
+}
+
+func (a api) capacity(limited context.Context, _ *fasthttp.RequestCtx) (any, error) {
+	workers, err := a.client.Workers(limited)
+	sum, count := job.Total(workers)
+	return map[string]any{
+		"workers": count, "slots": sum.Slots, "running": sum.Running, "reserved": sum.Reserved, "resources": sum.Resources.Values(),
+	}, err
 }
 
 func (a api) workers(limited context.Context, _ *fasthttp.RequestCtx) (any, error) {

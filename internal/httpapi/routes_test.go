@@ -42,7 +42,7 @@ func newServer(t *testing.T) *server {
 		}
 		return nil, ctx.Err()
 	}
-	local := must(node.StartLocal(node.LocalConfig{Worker: node.WorkerConfig{Slots: 2, Funcs: funcs}}))
+	local := must(node.StartLocal(t.Context(), node.LocalConfig{Worker: node.WorkerConfig{Slots: 2, Funcs: funcs}}))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	s.addr, s.cluster = listener.Addr().String(), local
 	go func() {

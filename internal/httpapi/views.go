@@ -3,6 +3,7 @@ package httpapi
 import (
 	"bytes"
 	"encoding/json"
+	"strconv"
 	"time"
 	"unicode/utf8"
 
@@ -24,6 +25,7 @@ type resultView struct {
 	Error        string          `json:"error"`
 	ErrorCode    string          `json:"error_code"`
 	Worker       string          `json:"worker"`
+	BootID       string          `json:"boot_id"`
 	Attempt      int             `json:"attempt"`
 	QueuedMS     float64         `json:"queued_ms"`
 	RunMS        float64         `json:"run_ms"`
@@ -34,7 +36,7 @@ var noText = new("")
 func viewResult(r *job.Result) *resultView {
 	v := &resultView{
 		Index: r.Index, ID: r.ID, State: r.State.String(), Stdout: noText, Stderr: noText,
-		Worker: r.Worker, Attempt: r.Attempt, QueuedMS: milliseconds(r.Queued), RunMS: milliseconds(r.Ran),
+		Worker: r.Worker, BootID: bootID(r.Boot), Attempt: r.Attempt, QueuedMS: milliseconds(r.Queued), RunMS: milliseconds(r.Ran),
 	}
 	if p := r.Process; p != nil {
 		v.ExitCode, v.Truncated = &p.ExitCode, p.Truncated
@@ -50,6 +52,14 @@ func viewResult(r *job.Result) *resultView {
 		v.Error, v.ErrorCode = f.Message, f.Code
 	}
 	return v
+}
+
+// bootID is text, since many readers of JSON would round such a number.
+func bootID(boot uint64) string {
+	if boot == 0 {
+		return ""
+	}
+	return strconv.FormatUint(boot, 16)
 }
 
 func textOrBytes(data []byte) (*string, []byte) {
@@ -133,6 +143,7 @@ func ViewExplanation(e job.Explanation) any {
 
 type workerView struct {
 	Name     string            `json:"name"`
+	BootID   string            `json:"boot_id"`
 	Addr     string            `json:"addr"`
 	Slots    int               `json:"slots"`
 	Running  int               `json:"running"`
@@ -155,7 +166,7 @@ func viewWorker(w job.Worker) workerView {
 		w.Funcs = []string{}
 	}
 	return workerView{
-		Name: w.Name, Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
+		Name: w.Name, BootID: bootID(w.Boot), Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
 		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining,
 		Resources: w.Resources.Values(), Held: w.Held.Values(),
 	}

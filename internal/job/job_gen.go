@@ -1177,8 +1177,8 @@ func (z Resources) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Result) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 10
-	o = append(o, 0x9a)
+	// array header, size 11
+	o = append(o, 0x9b)
 	o = msgp.AppendInt(o, z.Index)
 	o = msgp.AppendString(o, z.ID)
 	o = msgp.AppendUint8(o, uint8(z.State))
@@ -1204,6 +1204,7 @@ func (z *Result) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendString(o, z.Fault.Code)
 		o = msgp.AppendString(o, z.Fault.Message)
 	}
+	o = msgp.AppendUint64(o, z.Boot)
 	return
 }
 
@@ -1348,6 +1349,14 @@ func (z *Result) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Boot, bts, err = msgp.ReadUint64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Boot")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1373,6 +1382,7 @@ func (z *Result) Msgsize() (s int) {
 	} else {
 		s += 1 + msgp.StringPrefixSize + len(z.Fault.Code) + msgp.StringPrefixSize + len(z.Fault.Message)
 	}
+	s += msgp.Uint64Size
 	return
 }
 
@@ -1441,8 +1451,8 @@ func (z *Segment) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 22
-	o = append(o, 0xdc, 0x0, 0x16)
+	// array header, size 24
+	o = append(o, 0xdc, 0x0, 0x18)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -1491,6 +1501,8 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = append(o, 0x92)
 	o = msgp.AppendString(o, z.Together.Label)
 	o = msgp.AppendBool(o, z.Together.Soft)
+	o = msgp.AppendBytes(o, z.Shared)
+	o = msgp.AppendBool(o, z.Speculate)
 	return
 }
 
@@ -1796,6 +1808,22 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Shared, bts, err = msgp.ReadBytesZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Shared")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Speculate, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Speculate")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1822,7 +1850,7 @@ func (z *Spec) Msgsize() (s int) {
 	for za0003 := range z.Prefer {
 		s += z.Prefer[za0003].Msgsize()
 	}
-	s += msgp.DurationSize + 1 + msgp.StringPrefixSize + len(z.Spread.Label) + msgp.BoolSize + 1 + msgp.StringPrefixSize + len(z.Together.Label) + msgp.BoolSize
+	s += msgp.DurationSize + 1 + msgp.StringPrefixSize + len(z.Spread.Label) + msgp.BoolSize + 1 + msgp.StringPrefixSize + len(z.Together.Label) + msgp.BoolSize + msgp.BytesPrefixSize + len(z.Shared) + msgp.BoolSize
 	return
 }
 
@@ -2399,8 +2427,8 @@ func (z *Waiting) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 12
-	o = append(o, 0x9c)
+	// array header, size 13
+	o = append(o, 0x9d)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendString(o, z.Addr)
 	o = msgp.AppendInt(o, z.Slots)
@@ -2432,6 +2460,7 @@ func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendString(o, z.Held[za0005].Name)
 		o = msgp.AppendInt64(o, z.Held[za0005].Count)
 	}
+	o = msgp.AppendUint64(o, z.Boot)
 	return
 }
 
@@ -2655,6 +2684,14 @@ func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Boot, bts, err = msgp.ReadUint64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Boot")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2688,5 +2725,63 @@ func (z *Worker) Msgsize() (s int) {
 	for za0005 := range z.Held {
 		s += 1 + msgp.StringPrefixSize + len(z.Held[za0005].Name) + msgp.Int64Size
 	}
+	s += msgp.Uint64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *WorkerChange) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o, err = z.Worker.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Worker")
+		return
+	}
+	o = msgp.AppendBool(o, z.Left)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *WorkerChange) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		bts, err = z.Worker.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Worker")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Left, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Left")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *WorkerChange) Msgsize() (s int) {
+	s = 1 + z.Worker.Msgsize() + msgp.BoolSize
 	return
 }

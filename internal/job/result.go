@@ -42,6 +42,7 @@ type Result struct {
 	Output  []byte   `msg:",zerocopy"` // a function's return value
 	Process *Process // set if a command started
 	Fault   *Fault   // set unless the task succeeded
+	Boot    uint64   // the worker's id
 }
 
 // Process is what a command left behind.
@@ -66,18 +67,19 @@ type Fault struct {
 
 // The codes of a Fault.
 const (
-	FaultExit      = "exit_status"  // the command exited with a status other than 0
-	FaultStart     = "start_failed" // the command could not be started
-	FaultError     = "error"        // the function returned an error
-	FaultPermanent = "permanent"    // the same, and it asked not to be retried
-	FaultPanic     = "panic"
-	FaultTooLarge  = "output_too_large"
-	FaultTimeout   = "timeout"
-	FaultDeadline  = "deadline"
-	FaultCancelled = "cancelled"
-	FaultHalted    = "halted" // cancelled because too many other tasks failed
-	FaultLost      = "lost"
-	FaultSkipped   = "skipped" // a task that it comes after did not succeed
+	FaultExit          = "exit_status"  // the command exited with a status other than 0
+	FaultStart         = "start_failed" // the command could not be started
+	FaultError         = "error"        // the function returned an error
+	FaultPermanent     = "permanent"    // the same, and it asked not to be retried
+	FaultPanic         = "panic"
+	FaultTooLarge      = "output_too_large"
+	FaultTimeout       = "timeout"
+	FaultDeadline      = "deadline"
+	FaultCancelled     = "cancelled"
+	FaultTaskCancelled = "task_cancelled" // by itself, while its job went on
+	FaultHalted        = "halted"         // cancelled because too many other tasks failed
+	FaultLost          = "lost"
+	FaultSkipped       = "skipped" // a task that it comes after did not succeed
 )
 
 // Stream tells a command's two outputs apart.

@@ -48,11 +48,16 @@ type Spec struct {
 	// Spread keeps running tasks at different values of a label; Together keeps all at one.
 	Spread   Affinity
 	Together Affinity
+	// Shared is data for all the tasks, which each worker is sent once.
+	Shared []byte `msg:",zerocopy"`
+	// Speculate gives a straggler a second attempt, in a slot that nothing else wants.
+	Speculate bool
 }
 
 // Clone shares no memory with s.
 func (s *Spec) Clone() Spec {
 	clone := *s
+	clone.Shared = slices.Clone(s.Shared)
 	clone.Require, clone.Prefer, clone.Resources = slices.Clone(s.Require), slices.Clone(s.Prefer), slices.Clone(s.Resources)
 	for _, all := range [][]Constraint{clone.Require, clone.Prefer} {
 		for i := range all {

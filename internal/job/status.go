@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-//msgp:vartuple Status Counts Worker
+//msgp:vartuple Status Counts Worker WorkerChange
 
 // Status is a job as its owner sees it.
 type Status struct {
@@ -60,6 +60,24 @@ type Worker struct {
 	// Resources is what it has, and Held what its tasks hold of that.
 	Resources Resources
 	Held      Resources
+	Boot      uint64
+}
+
+// WorkerChange is a worker's joining or leaving.
+type WorkerChange struct {
+	Worker Worker
+	Left   bool
+}
+
+// Total adds up the workers that take tasks, and counts them.
+func Total(workers []Worker) (sum Worker, count int) {
+	for _, w := range workers {
+		if !w.Draining {
+			sum.Slots, sum.Running, sum.Reserved = sum.Slots+w.Slots, sum.Running+w.Running, sum.Reserved+w.Reserved
+			sum.Resources, count = sum.Resources.Plus(w.Resources, 1), count+1
+		}
+	}
+	return sum, count
 }
 
 // Cursor orders jobs by submission, as text, across schedulers.

@@ -13,6 +13,8 @@ const (
 	MaxTasks    = 10_000_000
 	MaxTaskSize = 16 << 20 // one task's input, arguments and stdin; also a function's output
 	MaxName     = 1024     // a job's name and a task's id
+	MaxShared   = 32 << 20
+	maxSpec     = 4 << 20 // besides its shared data, so that a frame has room for both and for tasks
 	MaxRetries  = 1000
 	MaxDuration = 365 * 24 * time.Hour
 
@@ -44,8 +46,12 @@ func (s *Spec) Validate() *Error {
 		problem = "spread, together: a label's name is over 1024 bytes"
 	case s.Spread.Label != "" && s.Spread.Label == s.Together.Label:
 		problem = "spread, together: they name the same label, so no two tasks could run; keep one"
-	case s.Msgsize() > MaxTaskSize:
-		return Errorf(TooLarge, "job: require, prefer: together they are over the limit of 16 MiB; name fewer values")
+	case s.Msgsize()-len(s.Shared) > maxSpec:
+		return Errorf(TooLarge, "job: require, prefer: together they are over the limit of %d MiB; name fewer values", maxSpec>>20)
+	case len(s.Shared) > MaxShared:
+		return Errorf(TooLarge, "job: shared: it is over the limit of %d MiB; pass large data by path or address", MaxShared>>20)
+	case s.Speculate && s.AtMostOnce:
+		problem = "speculate: it runs a task twice, which on_lost: fail forbids; keep one"
 	case s.MaxRunning < 0:
 		problem = "max_running: it is negative; leave it out for no cap"
 	case s.HaltAfter < 0:

@@ -71,6 +71,8 @@ type WorkerConfig struct {
 	Labels     map[string]string
 	Funcs      map[string]Func
 	NoCommands bool
+	// Setup runs before the worker takes a task, and its teardown, if any, after the last.
+	Setup func(ctx context.Context, worker string) (state any, teardown func(), err error)
 	// Resources replace and add to those that are detected. Memory is in bytes, and 0 removes one.
 	Resources map[string]float64
 	// Siblings is how many workers this process has, if several, and Sibling which of them this is,

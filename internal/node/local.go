@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -35,7 +36,7 @@ type Local struct {
 }
 
 // StartLocal returns once every worker is linked.
-func StartLocal(cfg LocalConfig) (*Local, error) {
+func StartLocal(ctx context.Context, cfg LocalConfig) (*Local, error) {
 	if cfg.Workers < 0 || cfg.Workers > maxLocalWorkers {
 		return nil, job.Errorf(job.Invalid, "workers: %d is out of range; a local cluster has from 1 to %d", cfg.Workers, maxLocalWorkers)
 	}
@@ -49,7 +50,7 @@ func StartLocal(cfg LocalConfig) (*Local, error) {
 	s.step(func(core.Time) { s.joined = true })
 	s.ready.Store(true)
 	local := &Local{scheduler: s}
-	if err = local.addWorkers(cfg); err == nil {
+	if err = local.addWorkers(ctx, cfg); err == nil {
 		err = local.link()
 	}
 	if err != nil {
@@ -59,14 +60,14 @@ func StartLocal(cfg LocalConfig) (*Local, error) {
 	return local, nil
 }
 
-func (l *Local) addWorkers(cfg LocalConfig) error {
+func (l *Local) addWorkers(ctx context.Context, cfg LocalConfig) error {
 	var members []gossip.Member
 	neighbours := map[core.NodeID]*Worker{}
 	for i := range cmp.Or(cfg.Workers, 1) {
 		each := cfg.Worker
 		each.Config = Config{Name: fmt.Sprintf("worker-%d", i+1), Logger: cmp.Or(each.Logger, cfg.Logger)}
 		each.Sibling, each.Siblings = i, cfg.Workers
-		w, err := newWorker(each)
+		w, err := newWorker(ctx, each)
 		if err != nil {
 			return err
 		}

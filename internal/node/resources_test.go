@@ -29,7 +29,7 @@ func gpuWorker(t *testing.T, seed *Scheduler, devices string, slots int, funcs m
 
 func startLocal(t *testing.T, cfg LocalConfig) *client.Client {
 	t.Helper()
-	local := must(StartLocal(cfg))(t)
+	local := must(StartLocal(t.Context(), cfg))(t)
 	t.Cleanup(func() { _ = local.Close() })
 	return local.Client()
 }
@@ -225,7 +225,7 @@ func TestBadWorkersAreRefused(t *testing.T) {
 		"over 16 kinds":                  {Resources: many},
 		"lists 2":                        {Resources: map[string]float64{gpu: 3}},
 	} {
-		if _, err := StartLocal(LocalConfig{Worker: cfg}); !errors.Is(err, job.Invalid) || !strings.Contains(err.Error(), want) {
+		if _, err := StartLocal(t.Context(), LocalConfig{Worker: cfg}); !errors.Is(err, job.Invalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"net"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -12,6 +11,7 @@ import (
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/journal"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -39,6 +39,7 @@ type Scheduler struct {
 	speakers map[core.NodeID]speaker // of the other owners
 	store    store
 	census   map[uint64]*census
+	roster   roster
 	lastAsk  uint64
 	clients
 	journalPeer
@@ -53,6 +54,7 @@ func newOwner(cfg SchedulerConfig, term *journal.Term) (*Scheduler, error) {
 	s := &Scheduler{
 		given: cfg.Settings, isCentral: cfg.Central, maxOutput: cmp.Or(cfg.MaxOutput, 1<<20), maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
 		dialling: map[core.NodeID]*dialState{}, census: map[uint64]*census{}, speakers: map[core.NodeID]speaker{},
+		roster:  roster{present: map[core.NodeID]job.Worker{}},
 		clients: clients{sessions: map[*session]bool{}, withheldUntil: core.Never},
 		store:   store{retain: cmp.Or(cfg.Retain, 10*time.Minute), records: map[core.JobID]*record{}, keys: map[string]*record{}},
 	}
@@ -94,7 +96,7 @@ func newScheduler(cfg SchedulerConfig) (*Scheduler, error) {
 
 // pipe opens a link to a node in this process.
 func (d *daemon) pipe() *link.Link {
-	near, far := net.Pipe()
+	near, far := link.Pipe()
 	d.background.Go(func() { d.acceptLink(far) })
 	return link.New(near)
 }
@@ -203,6 +205,7 @@ func (s *Scheduler) apply(now core.Time) {
 		}
 		for _, j := range s.out.Ended {
 			s.store.end(now, j)
+			s.unshare(j.Tag.(*record))
 		}
 		if s.out.FlagChanged {
 			s.publish(flagKey, &wire.Flag{Owner: s.id, Flag: s.core.Flag()})

@@ -39,6 +39,7 @@ type clients struct {
 type session struct {
 	*peer
 	followers map[uint64]*follower
+	watches   map[uint64]bool // for the next change of workers
 	parts     map[uint64][][]job.Task
 	partBytes int
 }
@@ -52,7 +53,7 @@ func weigh(tasks []job.Task) (bytes int) {
 
 // serveClient has no patience to run out: a client that is suspended keeps its jobs.
 func (s *Scheduler) serveClient(p *peer) {
-	c := &session{peer: p, followers: map[uint64]*follower{}, parts: map[uint64][][]job.Task{}}
+	c := &session{peer: p, followers: map[uint64]*follower{}, parts: map[uint64][][]job.Task{}, watches: map[uint64]bool{}}
 	s.step(func(core.Time) {
 		s.sessions[c] = true
 		s.send(p, &wire.Reply{Ask: s.others})
@@ -125,7 +126,10 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 		if f := c.followers[r.Ref]; f != nil {
 			s.release(now, f)
 		}
+		delete(c.watches, r.Ref)
 		return nil
+	case wire.Watch:
+		return s.watch(c, r)
 	case wire.Submit:
 		return s.submit(now, c, r)
 	case wire.Jobs:
@@ -154,6 +158,9 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 		answer.Error = s.followFrom(c, r.Ref, rec, r.After)
 	case r.Op == wire.Cancel:
 		s.core.Cancel(now, rec.job, &s.out)
+		answer.Jobs = []job.Status{s.status(now, rec)}
+	case r.Op == wire.CancelTask:
+		answer.Error = s.core.CancelTask(now, rec.job, r.Index, &s.out)
 		answer.Jobs = []job.Status{s.status(now, rec)}
 	case r.Op == wire.Status:
 		answer.Jobs = []job.Status{s.status(now, rec)}
@@ -193,6 +200,9 @@ func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Rep
 		}
 	}
 	weight := weigh(tasks)
+	if r.Spec != nil {
+		weight += len(r.Spec.Shared)
+	}
 	if err == nil {
 		err = s.admit(r, tasks, weight)
 	}
@@ -247,6 +257,8 @@ func (s *Scheduler) admit(r *wire.Request, tasks []job.Task, weight int) *job.Er
 		return job.Errorf(job.Invalid, "job: the request has none")
 	case r.Spec.Durable != s.id.Durable(), r.Spec.Durable && (r.Open || r.Streamed || r.Attached):
 		return job.Errorf(job.Invalid, "job: durable: such a job goes whole to the journal's leader, and is tied to no caller")
+	case r.Spec.Speculate && r.Streamed:
+		return job.Errorf(job.Invalid, "job: speculate: the output of two attempts at once cannot be streamed")
 	case s.store.live >= s.maxJobs, s.store.live > 0 && s.store.liveBytes+weight > maxLiveBytes:
 		return job.Errorf(job.Overloaded, "this scheduler holds %d unfinished jobs in %d MiB, which is its limit; try again later",
 			s.store.live, s.store.liveBytes>>20)
@@ -284,6 +296,7 @@ func (s *Scheduler) onChunk(worker *peer, chunk *wire.Chunk) {
 	if j := s.core.Awaits(worker.hello.ID, chunk.Attempt); j != nil {
 		rec := j.Tag.(*record)
 		rec.keepOutput(chunk, s.maxOutput)
+		rec.forgetOutputs(chunk.Attempt.Index, func(attempt int) bool { return j.Runs(chunk.Attempt.Index, attempt) })
 		if f := rec.streamTo; f != nil {
 			chunk.Ref = f.ref
 			f.session.SendBulk(chunk)

@@ -145,7 +145,7 @@ func (s *Scheduler) keepLinked(m gossip.Member, state *dialState) {
 		}
 		s.step(func(now core.Time) {
 			if state.failed = true; link.Gone(err) {
-				s.core.WorkerDown(now, id, &s.out)
+				s.workerDown(now, id)
 			}
 		})
 		select {
@@ -156,7 +156,7 @@ func (s *Scheduler) keepLinked(m gossip.Member, state *dialState) {
 		s.step(func(now core.Time) {
 			if _, listed = s.members[id]; !listed {
 				delete(s.dialling, id)
-				s.core.WorkerDown(now, id, &s.out)
+				s.workerDown(now, id)
 			}
 		})
 	}
@@ -203,6 +203,7 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 		if isWorker {
 			s.core.WorkerUp(now, &p.hello.Worker, p.hello.Status, p.hello.Held, &s.out)
 			s.send(p, &wire.Reply{})
+			s.noteJoined(p.hello)
 		} else {
 			s.chooseCentral(now)
 		}
@@ -232,6 +233,8 @@ func (s *Scheduler) fromDaemon(now core.Time, p *peer, m wire.Message) {
 	switch m := m.(type) {
 	case *wire.Chunk:
 		s.onChunk(p, m)
+	case *wire.Shared:
+		s.onFetch(p, m)
 	case *wire.Reply:
 		s.onCensusReply(p, m)
 	case *core.WorkerStatus:
@@ -253,7 +256,7 @@ func (s *Scheduler) unlink(now core.Time, p *peer, silent bool) {
 		s.core.SchedulerDown(p.hello.ID)
 		s.chooseCentral(now)
 	case silent:
-		s.core.WorkerDown(now, p.hello.ID, &s.out)
+		s.workerDown(now, p.hello.ID)
 	default:
 		s.core.WorkerAway(now, p.hello.ID, &s.out)
 	}

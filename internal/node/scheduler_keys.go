@@ -27,8 +27,9 @@ func (s *Scheduler) keeper(key string) (keeper gossip.Member) {
 }
 
 // fingerprint tells a repeated job from another that reuses its key.
-func fingerprint(tasks []job.Task) string {
+func fingerprint(shared []byte, tasks []job.Task) string {
 	hash := sha256.New()
+	hash.Write(shared)
 	var encoded []byte
 	for _, t := range tasks {
 		t.Overrides = nil                      // their maps have no fixed order
@@ -42,7 +43,7 @@ func fingerprint(tasks []job.Task) string {
 // It returns nil for one that is to start here.
 func (s *Scheduler) answerKeyed(c *session, r *wire.Request, tasks []job.Task) *wire.Reply {
 	if r.Spec.Key != "" {
-		r.Spec.Fingerprint = fingerprint(tasks)
+		r.Spec.Fingerprint = fingerprint(r.Spec.Shared, tasks)
 	}
 	first := s.store.keys[keyOf(r.Spec)]
 	if first == nil {

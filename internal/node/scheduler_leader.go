@@ -96,7 +96,7 @@ func (s *Scheduler) resume(now core.Time, from snapshot, recovered time.Time) er
 			continue
 		}
 		saved := &from.jobs[i]
-		r := &record{job: j, log: saved.Results, weight: j.Counts.Total * taskOverhead}
+		r := &record{job: j, log: saved.Results, weight: j.Counts.Total*taskOverhead + len(j.Spec.Shared)}
 		for _, tasks := range saved.Tasks {
 			r.weight += len(tasks)
 		}

@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core"
@@ -19,7 +20,8 @@ type record struct {
 	read      int // the most results that anyone has been sent
 	followers []*follower
 	streamTo  *follower
-	outputs   map[int]*outputStart // by task
+	outputs   map[int][]*outputStart // by task
+	sharing   *sharing
 	dirty     bool
 	over      bool
 	shelved   bool
@@ -33,15 +35,31 @@ type outputStart struct {
 	cut     bool
 }
 
+func (r *record) outputOf(index, attempt int) *outputStart {
+	for _, start := range r.outputs[index] {
+		if start.attempt == attempt {
+			return start
+		}
+	}
+	return nil
+}
+
+// forgetOutputs drops what a task's attempts have sent, except for those that are still awaited.
+func (r *record) forgetOutputs(index int, awaited func(attempt int) bool) {
+	if starts := r.outputs[index]; len(starts) > 1 {
+		r.outputs[index] = slices.DeleteFunc(starts, func(start *outputStart) bool { return !awaited(start.attempt) })
+	}
+}
+
 // keepOutput empties a chunk that came before, over an earlier link.
 func (r *record) keepOutput(chunk *wire.Chunk, limit int) {
-	start := r.outputs[chunk.Attempt.Index]
-	if start == nil || start.attempt != chunk.Attempt.Number {
+	start := r.outputOf(chunk.Attempt.Index, chunk.Attempt.Number)
+	if start == nil {
 		if r.outputs == nil {
-			r.outputs = map[int]*outputStart{}
+			r.outputs = map[int][]*outputStart{}
 		}
 		start = &outputStart{attempt: chunk.Attempt.Number}
-		r.outputs[chunk.Attempt.Index] = start
+		r.outputs[chunk.Attempt.Index] = append(r.outputs[chunk.Attempt.Index], start)
 	}
 	if chunk.Ack.Number < start.chunks {
 		chunk.Data = nil
@@ -106,12 +124,12 @@ func (st *store) begin(now core.Time, r *record) {
 
 func (st *store) add(d *core.Delivery) {
 	r, result := d.Job.Tag.(*record), &d.Result
-	if start := r.outputs[result.Index]; start != nil {
-		delete(r.outputs, result.Index)
-		if p := result.Process; p != nil && p.Chunked && start.attempt == result.Attempt {
+	if len(r.outputs) > 0 {
+		if p, start := result.Process, r.outputOf(result.Index, result.Attempt); p != nil && p.Chunked && start != nil {
 			p.Stdout, p.Stderr = start.streams[job.Stdout], start.streams[job.Stderr]
 			p.Truncated = p.Truncated || start.cut
 		}
+		delete(r.outputs, result.Index)
 	}
 	r.log.Append(result, d.Job.Counts.Total)
 	st.touch(r)

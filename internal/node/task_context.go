@@ -20,6 +20,19 @@ type Task struct {
 	Resources map[string]float64
 	Units     map[string][]int
 	GPUs      []string
+
+	Boot   uint64
+	State  any // what the worker's set-up returned
+	Shared []byte
+	shared *shared
+}
+
+// SharedFile is the path of a file with the job's shared data, or empty if it has none.
+func (t *Task) SharedFile() (string, error) {
+	if t.shared == nil {
+		return "", nil
+	}
+	return t.shared.file()
 }
 
 // TaskOf describes the attempt that a function's context belongs to.
@@ -30,6 +43,9 @@ func TaskOf(ctx context.Context) (Task, bool) {
 	}
 	t := Task{Job: wire.PrefixOf(c.owner).ID(c.id.Job), Index: c.id.Index, Attempt: c.id.Number, Worker: c.worker.name, Tenant: c.tenant}
 	c.holds.tell(&t)
+	if t.Boot, t.State, t.shared = uint64(c.worker.id), c.worker.state, c.shared; c.shared != nil {
+		t.Shared = c.shared.data
+	}
 	return t, true
 }
 
@@ -43,6 +59,7 @@ type taskContext struct {
 	id     core.AttemptID
 	tenant string
 	holds  *holding
+	shared *shared
 
 	mu     sync.Mutex
 	ended  bool

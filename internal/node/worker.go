@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -24,6 +25,8 @@ type Worker struct {
 	daemon
 	funcs     map[string]Func
 	runner    *proc.Runner
+	state     any
+	teardown  func()
 	halted    sync.Once
 	inventory inventory
 	// neighbours are the workers of a local cluster, which have no address.
@@ -37,12 +40,13 @@ type Worker struct {
 	members   []gossip.Member
 	slots     []*slot
 	outputs   map[uint64]*output // by the token of their chunks
+	shared    map[sharedKey]*shared
 	lastToken uint64
 	caughtUp  core.Time             // when a tick that was put off is due, or zero
 	victims   map[core.NodeID]*peer // nil while dialling
 }
 
-func newWorker(cfg WorkerConfig) (*Worker, error) {
+func newWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 	slots := cmp.Or(cfg.Slots, hardware.CPUs())
 	if slots < 0 || slots > maxSlots {
 		return nil, job.Errorf(job.Invalid, "slots: %d is out of range; a worker has from 1 to %d", slots, maxSlots)
@@ -51,9 +55,15 @@ func newWorker(cfg WorkerConfig) (*Worker, error) {
 	if err = cmp.Or(checkLabels(cfg.Labels), err); err != nil {
 		return nil, err
 	}
-	w := &Worker{funcs: cfg.Funcs, inventory: inv, outputs: map[uint64]*output{}, victims: map[core.NodeID]*peer{}}
+	w := &Worker{funcs: cfg.Funcs, inventory: inv, outputs: map[uint64]*output{}, shared: map[sharedKey]*shared{}, victims: map[core.NodeID]*peer{}}
 	if err := w.init(w, w, cfg.Config, "worker"); err != nil {
 		return nil, err
+	}
+	if cfg.Setup != nil {
+		if w.state, w.teardown, err = cfg.Setup(ctx, w.name); err != nil {
+			w.stop()
+			return nil, fmt.Errorf("setting up %s: %w", w.name, err)
+		}
 	}
 	w.runner = proc.NewRunner(proc.Config{Env: inv.environment(cfg.InheritGPUs)})
 	w.info = core.WorkerInfo{
@@ -66,7 +76,7 @@ func newWorker(cfg WorkerConfig) (*Worker, error) {
 
 // StartWorker returns once the worker has joined its cluster.
 func StartWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
-	w, err := newWorker(cfg)
+	w, err := newWorker(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -108,6 +118,9 @@ func (w *Worker) close() {
 		defer cancel()
 		w.await(ctx, func() bool { return w.core.Running() == 0 })
 		w.retireSlots()
+		if w.teardown != nil {
+			w.teardown()
+		}
 	})
 }
 

@@ -63,6 +63,7 @@ func (w *Worker) serveScheduler(p *peer) {
 		w.send(p, &wire.Hello{Version: wire.Version, Role: wire.Worker, ID: w.id, Worker: w.info, Status: w.core.Status(), Held: w.core.Held(id)})
 		w.core.SchedulerUp(id, &w.out)
 		w.resendChunks(p)
+		w.fetchAgain(p)
 		w.core.SetCentral(now, w.central(false), &w.out)
 	})
 	defer w.step(func(now core.Time) {
@@ -136,6 +137,7 @@ func (w *Worker) unlink(now core.Time, p *peer) {
 	}
 	p.Abort(errReplaced)
 	delete(w.peers, p.hello.ID)
+	w.unlinkShared(p.hello.ID)
 	w.core.SchedulerAway(now, p.hello.ID, &w.out)
 	w.core.SetCentral(now, w.central(false), &w.out)
 }
@@ -146,6 +148,8 @@ func (w *Worker) fromScheduler(now core.Time, p *peer, m wire.Message) {
 		if o := w.outputs[m.Token]; o != nil {
 			o.acknowledge(m.Number)
 		}
+	case *wire.Shared:
+		w.onShared(p.hello.ID, m)
 	case *wire.Reply:
 		p.acknowledged = true
 	case *wire.Request:

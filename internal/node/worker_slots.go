@@ -37,6 +37,9 @@ func (w *Worker) start(a *core.Attempt) {
 	}
 	s := w.slots[a.Slot]
 	s.ctx, s.busy = &taskContext{worker: w, owner: a.Owner, id: a.ID, tenant: a.Tenant(), holds: w.inventory.hold(a)}, true
+	if a.Shares {
+		s.ctx.shared = w.useShared(a)
+	}
 	next := work{ctx: s.ctx, Attempt: a}
 	if p := w.peers[a.Owner]; p != nil {
 		next.maxOutput = p.hello.MaxOutput
@@ -61,6 +64,11 @@ func (w *Worker) runSlot(s *slot) {
 	}()
 	for next := range s.work {
 		current = next
+		if sh := next.ctx.shared; sh != nil && !sh.await(next.ctx) {
+			current = work{}
+			w.finish(s, next.Attempt, failure(job.FaultStart, "it was stopped before its job's shared data came"))
+			continue
+		}
 		// Timed here, since waiting for this goroutine would make tiny tasks look slow under load.
 		began := time.Since(w.epoch)
 		outcome := w.run(next)
@@ -75,6 +83,9 @@ func (w *Worker) finish(s *slot, a *core.Attempt, outcome core.Outcome) {
 		s.ctx.end()
 		s.busy = false
 		w.inventory.release(s.ctx.holds)
+		if sh := s.ctx.shared; sh != nil {
+			w.leaveShared(sh)
+		}
 		w.core.Finished(now, a, outcome, &w.out)
 	})
 }
@@ -119,8 +130,16 @@ func (w *Worker) run(t work) core.Outcome {
 
 func (w *Worker) runCommand(t work) core.Outcome {
 	c, captured := t.Task.Command, newOutput(w, t)
+	env := t.ctx.holds.environment(c.Env)
+	if sh := t.ctx.shared; sh != nil {
+		path, err := sh.file()
+		if err != nil {
+			return failure(job.FaultStart, "cannot write the job's shared data: "+err.Error())
+		}
+		env = append(slices.Clip(env), "HARRIER_SHARED_FILE="+path)
+	}
 	exit, err := w.runner.Run(t.ctx, proc.Command{
-		Args: c.Args, Env: t.ctx.holds.environment(c.Env), Dir: c.Dir, Stdin: c.Stdin,
+		Args: c.Args, Env: env, Dir: c.Dir, Stdin: c.Stdin,
 		Stdout: &captured.streams[job.Stdout], Stderr: &captured.streams[job.Stderr],
 	})
 	if err != nil {

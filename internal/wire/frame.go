@@ -27,7 +27,7 @@ var types = []Message{
 	nil, &Hello{}, &Request{}, &Reply{}, &Results{}, &Credit{}, &Chunk{}, &ChunkAck{},
 	&core.Probe{}, &core.Grant{}, &core.Cancel{}, &core.Stop{}, &core.Report{}, &core.WorkerStatus{},
 	&core.Refusal{}, &core.Steal{}, &core.Moved{},
-	&core.Demand{}, &core.Placed{}, &core.Place{}, &core.Vacancy{}, &core.LongLoad{}, &core.Settled{}, &core.Withhold{},
+	&core.Demand{}, &core.Placed{}, &core.Place{}, &core.Vacancy{}, &core.LongLoad{}, &core.Settled{}, &core.Withhold{}, &Shared{},
 }
 
 var kinds = func() map[reflect.Type]byte {

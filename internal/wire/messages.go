@@ -7,7 +7,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-//msgp:vartuple Hello Settings Profile Usage Flag Request Reply Results Credit Chunk ChunkAck
+//msgp:vartuple Hello Settings Profile Usage Flag Request Reply Results Credit Chunk ChunkAck Shared
 
 // Role is what one end of a link is there for.
 type Role uint8
@@ -93,6 +93,8 @@ const (
 	Workers // also from a scheduler to each worker
 	Peers   // the addresses of the journal's peers
 	Explain
+	CancelTask
+	Watch // for workers that join or leave after the Cursor
 )
 
 // Request is a client's call. Ref is the client's number for it.
@@ -110,6 +112,7 @@ type Request struct {
 	Limit    int
 	Unread   bool // of a Submit: no results follow
 	Here     bool // of a Submit with a key: do not name another scheduler for it
+	Index    int  // of the task to cancel
 }
 
 // Reply answers a Request. One with Ref 0 answers a hello instead: it tells a worker that it has
@@ -121,7 +124,9 @@ type Reply struct {
 	Ask     []string // the job's or its key's owner or, for a list of jobs, the other schedulers; or the peers
 	Jobs    []job.Status
 	Workers []job.Worker
-	Waiting []job.Waiting // of the one job in Jobs
+	Waiting []job.Waiting      // of the one job in Jobs
+	Changes []job.WorkerChange // or, with none, Workers is all of them
+	Cursor  string
 }
 
 // Results is some of a job's results, each encoded as a job.Result.
@@ -147,6 +152,13 @@ type Chunk struct {
 	Attempt core.AttemptID
 	Stream  job.Stream
 	Data    []byte `msg:",zerocopy"`
+}
+
+// Shared carries a job's shared data to a worker. With none, it is the worker asking for that, or
+// the owner saying that the job has ended.
+type Shared struct {
+	Job  core.JobID
+	Data []byte `msg:",zerocopy"`
 }
 
 // ChunkAck comes back from a chunk's last reader, and lets the worker send another.

@@ -674,8 +674,8 @@ func (z *Profile) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 9
+	o = append(o, 0x99)
 	o = msgp.AppendUint64(o, z.Ref)
 	if z.Error == nil {
 		o = msgp.AppendNil(o)
@@ -715,6 +715,15 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Changes)))
+	for za0005 := range z.Changes {
+		o, err = z.Changes[za0005].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Changes", za0005)
+			return
+		}
+	}
+	o = msgp.AppendString(o, z.Cursor)
 	return
 }
 
@@ -846,6 +855,35 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0006 uint32
+		zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Changes")
+			return
+		}
+		if cap(z.Changes) >= int(zb0006) {
+			z.Changes = (z.Changes)[:zb0006]
+		} else {
+			z.Changes = make([]job.WorkerChange, zb0006)
+		}
+		for za0005 := range z.Changes {
+			bts, err = z.Changes[za0005].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Changes", za0005)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Cursor, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Cursor")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -882,14 +920,19 @@ func (z *Reply) Msgsize() (s int) {
 	for za0004 := range z.Waiting {
 		s += z.Waiting[za0004].Msgsize()
 	}
+	s += msgp.ArrayHeaderSize
+	for za0005 := range z.Changes {
+		s += z.Changes[za0005].Msgsize()
+	}
+	s += msgp.StringPrefixSize + len(z.Cursor)
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 13
-	o = append(o, 0x9d)
+	// array header, size 14
+	o = append(o, 0x9e)
 	o = msgp.AppendUint64(o, z.Ref)
 	o = msgp.AppendUint8(o, uint8(z.Op))
 	o = msgp.AppendString(o, z.Job)
@@ -918,6 +961,7 @@ func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.Limit)
 	o = msgp.AppendBool(o, z.Unread)
 	o = msgp.AppendBool(o, z.Here)
+	o = msgp.AppendInt(o, z.Index)
 	return
 }
 
@@ -1062,6 +1106,14 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Index, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Index")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1086,7 +1138,7 @@ func (z *Request) Msgsize() (s int) {
 	for za0001 := range z.Tasks {
 		s += z.Tasks[za0001].Msgsize()
 	}
-	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.StringPrefixSize + len(z.Cursor) + msgp.IntSize + msgp.BoolSize + msgp.BoolSize
+	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.StringPrefixSize + len(z.Cursor) + msgp.IntSize + msgp.BoolSize + msgp.BoolSize + msgp.IntSize
 	return
 }
 
@@ -1283,6 +1335,63 @@ func (z *Settings) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Settings) Msgsize() (s int) {
 	s = 1 + msgp.StringPrefixSize + len(z.Policy) + msgp.Float64Size + msgp.DurationSize + msgp.Int64Size + z.Writer.Msgsize() + msgp.StringPrefixSize + len(z.Weights) + msgp.StringPrefixSize + len(z.Caps)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Shared) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o, err = z.Job.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Job")
+		return
+	}
+	o = msgp.AppendBytes(o, z.Data)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Shared) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		bts, err = z.Job.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Job")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Data, bts, err = msgp.ReadBytesZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Data")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Shared) Msgsize() (s int) {
+	s = 1 + z.Job.Msgsize() + msgp.BytesPrefixSize + len(z.Data)
 	return
 }
 

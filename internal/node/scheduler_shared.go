@@ -1,0 +1,39 @@
+package node
+
+import (
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// sharing is a job's shared data on its way to workers. They ask for it when their first task of
+// the job starts, so one that only hands a task back is sent nothing.
+type sharing struct {
+	frame   []byte // encoded once, for all links
+	holders []*peer
+}
+
+// onFetch ignores a job that has ended, whose attempts are being stopped.
+func (s *Scheduler) onFetch(worker *peer, m *wire.Shared) {
+	r := s.store.records[m.Job]
+	if r == nil || r.job.State.Ended() {
+		return
+	}
+	if r.sharing == nil {
+		frame, _ := wire.Append(nil, &wire.Shared{Job: m.Job, Data: r.job.Spec.Shared}) // its size was checked
+		r.sharing = &sharing{frame: frame}
+	}
+	r.sharing.holders = append(r.sharing.holders, worker)
+	worker.SendFrame(r.sharing.frame)
+	s.flushLater(worker)
+}
+
+// unshare lets the workers drop the data of a job that has ended.
+func (s *Scheduler) unshare(r *record) {
+	if r.job.Spec.Shared = nil; r.sharing == nil {
+		return
+	}
+	for _, worker := range r.sharing.holders {
+		worker.SendBulk(&wire.Shared{Job: r.job.ID})
+		s.flushLater(worker)
+	}
+	r.sharing = nil
+}

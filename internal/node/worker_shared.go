@@ -1,0 +1,113 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+type sharedKey struct {
+	owner core.NodeID
+	job   core.JobID
+}
+
+// shared is a job's shared data at a worker. It is kept until the job ends or the link closes, and
+// then until its last attempt has stopped.
+type shared struct {
+	key     sharedKey
+	arrived chan struct{}
+	data    []byte
+	users   int // guarded by the worker's lock
+
+	writing sync.Once
+	path    string
+	err     error
+}
+
+func (w *Worker) useShared(a *core.Attempt) *shared {
+	key := sharedKey{a.Owner, a.ID.Job}
+	sh := w.shared[key]
+	if sh == nil {
+		sh = &shared{key: key, arrived: make(chan struct{})}
+		if w.shared[key] = sh; w.peers[a.Owner] != nil {
+			w.send(w.peers[a.Owner], &wire.Shared{Job: a.ID.Job})
+		}
+	}
+	sh.users++
+	return sh
+}
+
+func (w *Worker) leaveShared(sh *shared) {
+	if sh.users--; w.shared[sh.key] != sh || sh.users == 0 && sh.data == nil {
+		w.dropShared(sh)
+	}
+}
+
+func (w *Worker) dropShared(sh *shared) {
+	if w.shared[sh.key] == sh {
+		delete(w.shared, sh.key)
+	}
+	if sh.users == 0 && sh.path != "" {
+		_ = os.Remove(sh.path) // a task may have done so
+	}
+}
+
+func (w *Worker) onShared(owner core.NodeID, m *wire.Shared) {
+	switch sh := w.shared[sharedKey{owner, m.Job}]; {
+	case sh == nil:
+	case len(m.Data) == 0:
+		w.dropShared(sh)
+	case sh.data == nil:
+		sh.data = m.Data[:len(m.Data):len(m.Data)]
+		close(sh.arrived)
+	}
+}
+
+// unlinkShared drops what came over a link, since no word of the job's end would follow it.
+func (w *Worker) unlinkShared(owner core.NodeID) {
+	for key, sh := range w.shared {
+		if key.owner == owner && sh.data != nil {
+			w.dropShared(sh)
+		}
+	}
+}
+
+// fetchAgain asks over a new link for what had not arrived.
+func (w *Worker) fetchAgain(p *peer) {
+	for key := range w.shared {
+		if key.owner == p.hello.ID {
+			w.send(p, &wire.Shared{Job: key.job})
+		}
+	}
+}
+
+// await reports whether the data came before the attempt was stopped.
+func (sh *shared) await(ctx context.Context) bool {
+	select {
+	case <-sh.arrived:
+		return true
+	default:
+	}
+	select {
+	case <-sh.arrived:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// file writes the data once, for tasks in other processes.
+func (sh *shared) file() (string, error) {
+	sh.writing.Do(func() {
+		var f *os.File
+		if f, sh.err = os.CreateTemp("", "harrier-shared-"); sh.err == nil {
+			_, err := f.Write(sh.data)
+			sh.path, sh.err = f.Name(), errors.Join(err, f.Chmod(0o400), f.Close())
+		}
+	})
+	return sh.path, sh.err
+}
