@@ -31,6 +31,10 @@ type Command struct {
 	// after Run returns. One that blocks holds the program back, and must return
 	// once the context has ended. After an error, or if it is nil, the output is discarded.
 	Stdout, Stderr io.Writer
+	// Files become the program's descriptors from 3 on. They stay the caller's to close.
+	Files []*os.File
+	// Started, if set, is called once the program runs and has its own copies of Files.
+	Started func(pid int)
 }
 
 // Exit is how a program ended.
@@ -97,12 +101,19 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 	if err != nil {
 		return Exit{}, fmt.Errorf("cannot run %q: %w", c.Args[0], err)
 	}
-	g, err := r.spawner.spawn(prog, files)
+	descriptors := files[:]
+	for _, f := range c.Files {
+		descriptors = append(descriptors, f.Fd())
+	}
+	g, err := r.spawner.spawn(prog, descriptors)
 	streams.closeChildEnds()
 	if err != nil {
 		return Exit{}, prog.explain(err)
 	}
 	streams.start(c)
+	if c.Started != nil {
+		c.Started(g.id)
+	}
 
 	defer context.AfterFunc(ctx, func() { g.terminate(r.grace) })()
 	defer context.AfterFunc(r.ctx, g.kill)()

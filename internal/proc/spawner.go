@@ -22,7 +22,7 @@ type spawner struct {
 
 type spawnRequest struct {
 	prog  program
-	files [3]uintptr
+	files []uintptr
 	done  sync.WaitGroup
 	group *group
 	err   error
@@ -46,8 +46,8 @@ func startSpawner(guard *guard) *spawner {
 	return s
 }
 
-// spawn starts prog as the leader of a new group, with files as its standard streams.
-func (s *spawner) spawn(prog program, files [3]uintptr) (*group, error) {
+// spawn starts prog as the leader of a new group, with files as its descriptors.
+func (s *spawner) spawn(prog program, files []uintptr) (*group, error) {
 	req := &spawnRequest{prog: prog, files: files}
 	req.done.Add(1)
 	s.requests <- req
@@ -61,7 +61,7 @@ func (s *spawner) start(req *spawnRequest, attr *syscall.SysProcAttr) (*group, e
 		return nil, err
 	}
 	p := &req.prog
-	pid, err := syscall.ForkExec(p.path, p.args, &syscall.ProcAttr{Dir: p.dir, Env: p.env, Files: req.files[:], Sys: attr})
+	pid, err := syscall.ForkExec(p.path, p.args, &syscall.ProcAttr{Dir: p.dir, Env: p.env, Files: req.files, Sys: attr})
 	if err != nil {
 		line.release()
 		return nil, err

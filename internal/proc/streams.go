@@ -137,6 +137,15 @@ func (p *pipe) unread() int {
 	return n
 }
 
+// Unread is the number of bytes that wait in a pipe. On Linux either end tells; on macOS the
+// writing end always gives 0.
+func Unread(pipe *os.File) (n int) {
+	if conn, err := pipe.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), ioctlUnread) })
+	}
+	return n
+}
+
 // linger waits a bounded while for the output to end, or for either channel to close.
 func (s *streams) linger(cancelled, closed <-chan struct{}) {
 	if s.reading.Load() == 0 {

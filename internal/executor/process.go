@@ -1,0 +1,164 @@
+package executor
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/proc"
+)
+
+const (
+	// exitPatience is how long a process whose descriptor has closed may take to exit by itself,
+	// and how long the descriptors of one that has exited are still read.
+	exitPatience = time.Second
+	// smallRequest fits in any pipe, so writing it does not wait for the process.
+	smallRequest = 4 << 10
+)
+
+var errHungUp = errors.New("closed descriptor 3 or 4 without answering")
+
+// process is one warm process. A single task uses it at a time.
+type process struct {
+	requests, answers *os.File
+	lines             *bufio.Reader
+	stderr            *stream
+	terminate         context.CancelFunc
+	gone              chan struct{} // closed when its group is gone and its output is in
+	exit              proc.Exit     // set by then
+	answered          bool
+}
+
+func startProcess(runner *proc.Runner, args []string, log *throttledLog) (*process, error) {
+	theirRequests, requests, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirRequests.Close()
+	answers, theirAnswers, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, requests.Close())
+	}
+	defer theirAnswers.Close()
+
+	ctx, terminate := context.WithCancel(context.Background())
+	stdout, stderr := &stream{log: log, name: "stdout"}, &stream{log: log, name: "stderr"}
+	p := &process{
+		requests: requests, answers: answers, lines: bufio.NewReaderSize(answers, 64<<10),
+		stderr: stderr, terminate: terminate, gone: make(chan struct{}),
+	}
+	started := make(chan error, 1)
+	go func() {
+		defer close(p.gone)
+		var err error
+		p.exit, err = runner.Run(ctx, proc.Command{
+			Args: args, Stdout: stdout, Stderr: stderr, Files: []*os.File{theirRequests, theirAnswers},
+			Started: func(int) { started <- nil },
+		})
+		if err != nil {
+			started <- err
+		}
+		stdout.endLine()
+		stderr.endLine()
+		// A descendant that left the group may hold the other ends for ever.
+		_ = requests.SetDeadline(time.Now())
+		_ = answers.SetDeadline(time.Now().Add(exitPatience))
+	}()
+	if err := <-started; err != nil {
+		p.end()
+		return nil, err
+	}
+	return p, nil
+}
+
+// exchange sends a request and reads its answer. After an error the process is of no more use.
+// untouched then says that it never read any of the request.
+func (p *process) exchange(request []byte, id uint64) (_ answer, untouched bool, _ error) {
+	written := make(chan int, 1)
+	write := func() {
+		n, err := p.requests.Write(request)
+		if errors.Is(err, syscall.EPIPE) {
+			_ = p.answers.SetDeadline(time.Now()) // it may live on, with only descriptor 3 closed
+		}
+		written <- n
+	}
+	if len(request) <= smallRequest {
+		write()
+	} else {
+		go write() // a process may write nonsense instead of reading
+	}
+	line, err := readLine(p.lines)
+	var a answer
+	switch {
+	case err == nil:
+		a, err = decodeAnswer(line, id)
+	case !errors.Is(err, errLongLine):
+		err = errHungUp
+		if p.exitsWithin(exitPatience) {
+			err = p.exitError()
+		}
+	}
+	if err == nil {
+		p.answered = true
+		return a, false, nil
+	}
+	p.terminate()
+	<-p.gone
+	return a, <-written == proc.Unread(p.requests), err
+}
+
+// fit is false for an idle process that has exited, or has written what nobody asked for.
+func (p *process) fit() bool {
+	select {
+	case <-p.gone:
+		return false
+	default:
+		return p.lines.Buffered() == 0 && proc.Unread(p.answers) == 0 || p.onlyBlankLines()
+	}
+}
+
+// onlyBlankLines reads what is waiting, up to the first byte that is not white space.
+func (p *process) onlyBlankLines() bool {
+	for range p.lines.Buffered() + proc.Unread(p.answers) {
+		if b, err := p.lines.ReadByte(); err != nil || b > ' ' {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *process) exitsWithin(limit time.Duration) bool {
+	select {
+	case <-p.gone:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+func (p *process) exitError() error {
+	if p.exit.Signal != 0 {
+		return fmt.Errorf("was ended by signal %d (%v)", p.exit.Signal, syscall.Signal(p.exit.Signal))
+	}
+	return fmt.Errorf("exited with status %d", p.exit.Code)
+}
+
+// end returns when the process group is gone.
+func (p *process) end() {
+	p.terminate()
+	<-p.gone
+	_ = p.requests.Close()
+	_ = p.answers.Close()
+}
+
+// blame makes the error of a process that is gone.
+func (p *process) blame(what error) error {
+	if tail := p.stderr.end(); tail != "" {
+		return fmt.Errorf("its process %w; the end of its stderr:\n%s", what, tail)
+	}
+	return fmt.Errorf("its process %w", what)
+}
