@@ -6,6 +6,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/certs"
+	"github.com/harrier-sched/harrier/internal/executor"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node"
 	"github.com/harrier-sched/harrier/internal/token"
@@ -43,6 +44,9 @@ type WorkerConfig struct {
 	Resources map[string]float64
 	// Funcs is served beside noop, echo, sleep and spin, and replaces those of the same name.
 	Funcs []Handler
+	// Executors serves each named function from warm processes of a program, given with its
+	// arguments, as `worker --executor` does. One replaces any other function of its name.
+	Executors map[string][]string
 	// NoCommands refuses OS commands.
 	NoCommands bool
 	// Setup runs before the worker takes a task. Its state is each task's [RunningTask.State], and
@@ -51,7 +55,10 @@ type WorkerConfig struct {
 }
 
 // Worker is a member of a cluster that runs tasks for all its schedulers.
-type Worker struct{ node *node.Worker }
+type Worker struct {
+	node      *node.Worker
+	executors *executor.Set
+}
 
 // StartWorker returns once the worker has joined, which it tries until ctx ends.
 // It then runs until Shutdown.
@@ -71,6 +78,10 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
+	executors, err := executor.Start(ctx, config.Executors, funcs, config.Logger)
+	if err != nil {
+		return nil, err
+	}
 	worker, err := node.StartWorker(ctx, node.WorkerConfig{
 		Config: node.Config{
 			Name: config.Name, Listen: config.Listen, Advertise: config.Advertise, GossipListen: config.GossipListen,
@@ -79,9 +90,10 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 		Slots: config.Slots, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,
 	})
 	if err != nil {
+		executors.Close()
 		return nil, secret.Explain(err)
 	}
-	return &Worker{worker}, nil
+	return &Worker{worker, executors}, nil
 }
 
 // Addr is the address for others to join.
@@ -91,4 +103,7 @@ func (w *Worker) Addr() string { return w.node.Addr() }
 func (w *Worker) Name() string { return w.node.Name() }
 
 // Shutdown takes no new tasks, lets the running ones finish until ctx ends, and then stops them.
-func (w *Worker) Shutdown(ctx context.Context) error { return w.node.Shutdown(ctx) }
+func (w *Worker) Shutdown(ctx context.Context) error {
+	defer w.executors.Close()
+	return w.node.Shutdown(ctx)
+}

@@ -24,6 +24,7 @@ type Dev struct {
 	Slots     int    `default:"2" help:"The slots of each worker."`
 	JSON      bool   `name:"json" help:"Announce the cluster as one line of JSON."`
 	ResourceFlags
+	ExecutorFlags
 	SchedulingFlags
 	ProcessFlags
 }
@@ -56,6 +57,10 @@ func (c *Dev) Run(p *command.Process) error {
 		return invalid("--slots: a worker needs at least 1")
 	}
 	return c.serve(p, false, func(h *host) error {
+		funcs, err := c.funcs(p.Stop, h)
+		if err != nil {
+			return err
+		}
 		config.Config = node.Config{Listen: c.Listen, Advertise: c.Advertise, Token: h.secret, TLS: h.tls, Insecure: c.Insecure, Logger: h.log}
 		config.Central = true
 		scheduler, err := node.StartScheduler(p.Stop, config)
@@ -73,7 +78,7 @@ func (c *Dev) Run(p *command.Process) error {
 		for i := range c.Workers {
 			member.Name = fmt.Sprintf("dev-%d", i+1)
 			worker, err := node.StartWorker(p.Stop, node.WorkerConfig{
-				Config: member, Slots: c.Slots, Funcs: node.StockFuncs(), Resources: resources, Sibling: i, Siblings: c.Workers,
+				Config: member, Slots: c.Slots, Funcs: funcs, Resources: resources, Sibling: i, Siblings: c.Workers,
 			})
 			if err != nil {
 				return err

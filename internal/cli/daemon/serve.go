@@ -10,6 +10,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/executor"
 	"github.com/harrier-sched/harrier/internal/node"
 )
 
@@ -27,6 +28,8 @@ type host struct {
 	tls     *tls.Config
 	log     *zap.Logger
 	members []member
+
+	executors *executor.Set
 }
 
 // add takes charge of a daemon that has joined.
@@ -66,6 +69,9 @@ func (f *ProcessFlags) serve(p *command.Process, joins bool, start func(*host) e
 			h.log.Warn("stopped before the work was done", zap.String("name", m.Name()), zap.Error(err))
 		}
 	})
+	if h.executors != nil {
+		h.executors.Close()
+	}
 	if err != nil {
 		return err
 	}

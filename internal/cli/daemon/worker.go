@@ -13,6 +13,7 @@ type Worker struct {
 	Label      map[string]string `mapsep:"," placeholder:"KEY=VALUE" help:"A label that jobs can require. Repeatable."`
 	NoCommands bool              `help:"Run only functions, never OS commands."`
 	ResourceFlags
+	ExecutorFlags
 }
 
 // Help is the text under the summary.
@@ -30,7 +31,7 @@ Each flag has a variable, such as HARRIER_WORKER_SLOTS.`
 // Run serves until a signal comes.
 func (c *Worker) Run(p *command.Process) error {
 	resources, err := c.resources()
-	config := node.WorkerConfig{Labels: c.Label, Resources: resources, Funcs: node.StockFuncs(), NoCommands: c.NoCommands}
+	config := node.WorkerConfig{Labels: c.Label, Resources: resources, NoCommands: c.NoCommands}
 	if c.Slots != nil {
 		config.Slots = *c.Slots
 	}
@@ -46,6 +47,9 @@ func (c *Worker) Run(p *command.Process) error {
 		return invalid("--label: a label needs a name; write it like zone=a")
 	}
 	return c.serve(p, true, func(h *host) error {
+		if config.Funcs, err = c.funcs(p.Stop, h); err != nil {
+			return err
+		}
 		config.Config = c.config(c.Listen, h)
 		worker, err := node.StartWorker(p.Stop, config)
 		if err == nil {
