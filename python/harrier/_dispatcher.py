@@ -1,0 +1,286 @@
+"""Turns calls into jobs, and the jobs' results into the outcomes of futures.
+
+One thread at a time takes every call that waits and submits them as a job, so the calls that arrive meanwhile
+make the next batch, with no timer. That thread then reads the job's stream, and another takes its place.
+
+Streams are bounded. With all of them open and the cluster's slots full of this client's calls, later calls lose
+nothing by waiting here. If there are slots to spare, they go as jobs with no stream, which the Watcher polls.
+"""
+
+import contextlib
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from harrier._calls import Call, Job, JobEncoder
+from harrier._errors import Error
+from harrier._http import Answer, Cluster, Overloaded, Unavailable
+from harrier._watcher import Watcher
+
+MAX_STREAMS = 32
+MAX_BATCH_CALLS = 10_000
+MAX_BATCH_BYTES = 32 << 20
+MAX_LOSSES = 3  # schedulers that a call may outlive
+
+
+class Dispatcher:
+    def __init__(self, cluster: Cluster, encoder: JobEncoder, max_calls: int | None) -> None:
+        self.cluster, self.encoder = cluster, encoder
+        self._max_calls = max_calls
+        self._watcher = Watcher(self)
+        # Reentrant, since the garbage collector may close a dispatcher on any thread at any time.
+        self._lock = threading.RLock()
+        self._work = threading.Condition(self._lock)
+        self._queue: deque[Call] = deque()
+        self._batch: list[Call] = []  # being submitted
+        self._jobs: set[Job] = set()
+        self._in_jobs = 0  # calls
+        self._streams = 0
+        self._slots = 0  # the cluster's, looked up once every stream is open
+        self._threads: list[threading.Thread] = []
+        self._idle = 0  # threads that wait and have not been woken
+        self._summoned = False  # a thread is on its way to the queue
+        self._closed = False
+
+    def submit(self, payload: bytes | Error) -> Call:
+        with self._lock:
+            if self._closed:
+                raise RuntimeError("cannot schedule new futures after shutdown")
+            if isinstance(payload, Error):
+                call = Call(b"", self._withdraw)
+                call.fail(payload)
+                return call
+            if not self._threads:
+                self._start(self._watcher.run)
+                self._start(self._serve)
+                self._summoned = True
+            call = Call(payload, self._withdraw)
+            self._queue.append(call)
+            self._summon()
+        return call
+
+    def close(self) -> None:
+        """Take no more calls. The threads end when those that were taken have."""
+        with self._lock:
+            self._closed = True
+            self._summon()
+
+    def cancel_all(self) -> None:
+        with self._lock:
+            calls = [*(call for job in self._jobs for call in job.calls.values()), *self._batch, *self._queue]
+        for call in reversed(calls):  # or each would start in the slot that the one before it gave up
+            call.cancel()
+
+    def join(self, timeout: float | None = None) -> None:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        for thread in self._threads:  # the list may grow meanwhile
+            thread.join(None if deadline is None else max(0, deadline - time.monotonic()))
+
+    def finished(self) -> bool:
+        with self._lock:
+            return self._closed and not (self._queue or self._batch or self._jobs)
+
+    def _start(self, target: Callable[[], None]) -> None:
+        thread = threading.Thread(target=target, name=f"harrier-{len(self._threads)}", daemon=True)
+        thread.start()
+        self._threads.append(thread)
+
+    def _room(self) -> int:
+        """How many calls may be submitted now."""
+        if self._batch or (self._streams >= MAX_STREAMS and self._in_jobs >= self._slots):
+            return 0
+        return min(MAX_BATCH_CALLS, self._max_calls - self._in_jobs) if self._max_calls else MAX_BATCH_CALLS
+
+    def _summon(self) -> None:
+        """Wake or start the threads that have something to do. It follows every change of state."""
+        if self._queue and not self._summoned and self._room() > 0:
+            if self._idle:
+                self._idle -= 1
+                self._summoned = True
+                self._work.notify()
+            elif len(self._threads) < MAX_STREAMS + 2:
+                with contextlib.suppress(RuntimeError):  # as at the interpreter's exit; the present ones will do
+                    self._start(self._serve)
+                    self._summoned = True
+        elif self._closed and self.finished():
+            self._work.notify_all()
+            self._watcher.wake()
+            self.cluster.close()
+
+    def _serve(self) -> None:
+        summoned = True
+        while self._take_batch(summoned):
+            self._run_batch()
+            summoned = False
+
+    def _take_batch(self, summoned: bool) -> bool:
+        with self._lock:
+            while True:
+                if summoned:
+                    self._summoned = False
+                if self._fill_batch():
+                    return True
+                if self.finished():
+                    self._summon()
+                    return False
+                self._idle += 1
+                self._work.wait()
+                summoned = True
+
+    def _fill_batch(self) -> bool:
+        room, size = self._room(), 0
+        while self._queue and room > 0 and size < MAX_BATCH_BYTES:
+            call = self._queue.popleft()
+            if not call.withdrawn:
+                self._batch.append(call)
+                room, size = room - 1, size + len(call.payload)
+        return size > 0
+
+    def _run_batch(self) -> None:
+        streamed = self._streams < MAX_STREAMS  # only the thread with the batch raises the count
+        try:
+            job = self._post(streamed)
+        except Exception as refusal:
+            with self._lock:
+                calls, self._batch = self._batch, []
+                self._summon()
+            for call in calls:
+                call.fail(self._explain(refusal))
+            return
+        if job and job.stream:
+            self.read(job, job.stream)
+
+    def _explain(self, refusal: Exception) -> Error:
+        """Make an exception for one future: each that is raised gathers a traceback of its own."""
+        if not isinstance(refusal, Error):
+            return Error(f"cannot submit the call: {refusal!r}")
+        if refusal.code != "unschedulable":
+            return Error(str(refusal), refusal.code)
+        flag = f"--executor '{self.encoder.function}=python -m harrier.worker'"
+        return Error(f"{refusal} (Python calls need a worker that was started with {flag})", refusal.code)
+
+    def _post(self, streamed: bool) -> Job | None:
+        """Submit the batch, or put it back after waiting out an overload."""
+        job, calls = None, self._batch
+        try:
+            path = "/v1/jobs?stream=true" if streamed else "/v1/jobs"
+            answer = self.cluster.anywhere("POST", path, self.encoder.encode(calls))
+            job = Job(answer, calls, streamed)
+            if not streamed:
+                with contextlib.suppress(Unavailable):  # the header has told all
+                    answer.json()
+        except Overloaded as overload:
+            time.sleep(overload.seconds)
+        with self._lock:
+            self._batch = []
+            if job:
+                self._admit(job)
+            else:
+                self._queue.extendleft(reversed(calls))
+            self._summon()
+        return job
+
+    def _admit(self, job: Job) -> None:
+        self._jobs.add(job)
+        self._in_jobs += job.size
+        self._streams += job.stream is not None
+        for index, call in job.calls.items():
+            call.job, call.index = job, index
+            if call.withdrawn:
+                self._unwant(job, index)
+        if self._streams >= MAX_STREAMS:
+            self._watcher.wake()
+
+    def _withdraw(self, call: Call) -> bool:
+        with self._lock:
+            if call.withdrawn:
+                return False
+            call.withdrawn = True
+            if call.job:
+                self._unwant(call.job, call.index)
+            return True
+
+    def _unwant(self, job: Job, index: int) -> None:
+        job.wanted -= 1
+        job.unwanted.append(index)
+        self._watcher.wake()
+
+    def read(self, job: Job, answer: Answer, until: int | None = None) -> None:
+        """Deliver a job's results, to its end or until so many have been received."""
+        reason = f"{job.address} ended the job early"
+        try:
+            for lines in answer.lines(patient=until is None):
+                self._deliver(job, [line for line in lines if "index" in line])
+                if "index" not in lines[-1] and "error" in lines[-1]:
+                    reason = lines[-1]["error"]["message"]
+                elif until is not None and until <= job.received < job.size:
+                    return
+        except Unavailable as broken:
+            reason = str(broken)
+        finally:
+            with self._lock:
+                self._streams -= job.stream is not None
+                job.stream = None
+            answer.close()
+        self.retire(job, reason)
+
+    def _deliver(self, job: Job, results: list[dict[str, Any]]) -> None:
+        with self._lock:
+            calls = [job.calls.pop(result["index"]) for result in results]
+            for call in calls:
+                call.job = None
+                job.wanted -= not call.withdrawn
+            self._in_jobs -= len(calls)
+            self._summon()
+        for call, result in zip(calls, results, strict=True):
+            call.finish(result)
+
+    def retire(self, job: Job, reason: str) -> None:
+        """Forget a job. Its calls with no result go back to the head of the queue, for another scheduler."""
+        with self._lock:
+            calls = list(job.calls.values())
+            self._jobs.remove(job)
+            self._in_jobs -= len(calls)
+            for call in calls:
+                call.job = None
+                call.losses += 1
+            if job.wanted:
+                self.cluster.avoid(job.address)
+            lost = [call for call in calls if call.losses > MAX_LOSSES]
+            self._queue.extendleft(call for call in reversed(calls) if call.losses <= MAX_LOSSES)
+            self._summon()
+        for call in lost:
+            call.fail(Error(f"the call lost its scheduler {call.losses} times; the last time, {reason}", "lost"))
+
+    # What the Watcher needs.
+
+    def jobs(self) -> list[Job]:
+        with self._lock:
+            return list(self._jobs)
+
+    def next_cancellation(self, job: Job) -> str | None:
+        """Return a path to DELETE: the whole job's, once none of it is wanted."""
+        with self._lock:
+            while job.unwanted and job in self._jobs:
+                if not job.wanted:
+                    job.unwanted.clear()
+                    return job.path
+                if (index := job.unwanted.pop()) in job.calls:
+                    return f"{job.path}/tasks/{index}"
+            return None
+
+    def interrupt(self, job: Job) -> None:
+        """Hang up on a job's stream, which cancels the job and has its reader retire it."""
+        with self._lock:
+            if job.stream:
+                job.stream.interrupt()
+
+    def saturated(self) -> bool:
+        return self._streams >= MAX_STREAMS
+
+    def set_slots(self, slots: int) -> None:
+        with self._lock:
+            self._slots = slots
+            self._summon()

@@ -1,0 +1,52 @@
+"""Serves the calls of harrier.Executor: ``worker --executor 'python=python -m harrier.worker'``."""
+
+import base64
+import io
+import json
+import os
+import sys
+import traceback
+from typing import Any
+
+from harrier import _pickles
+from harrier._errors import Error
+
+__all__: list[str] = []
+
+_REQUESTS, _ANSWERS = 3, 4
+
+
+def _answer(request: dict[str, Any]) -> bytes:
+    call = base64.b64decode(request.get("input_base64") or "")
+    try:
+        retries = _pickles.retries_of(call)
+    except Error as refusal:
+        return json.dumps({"id": request["id"], "error": str(refusal), "permanent": True}).encode()
+    try:
+        function, args, kwargs = _pickles.unpack_call(call)
+        outcome = _pickles.pack_value(function(*args, **kwargs))
+    except BaseException as error:  # sys.exit() in a call is its outcome, as in a process pool
+        # Only an error makes the cluster try again, and only an output can carry the exception.
+        if request["attempt"] <= retries:
+            text = "".join(traceback.format_exception_only(error))[:4096]
+            return json.dumps({"id": request["id"], "error": text}).encode()
+        outcome = _pickles.pack_exception(error)
+    return b'{"id":%d,"output_base64":"%b"}' % (request["id"], base64.b64encode(outcome))
+
+
+def _serve() -> None:
+    try:
+        for descriptor in (_REQUESTS, _ANSWERS):
+            os.set_inheritable(descriptor, False)  # the programs that calls start must not hold them
+    except OSError:
+        sys.exit("harrier.worker is started by a worker: worker --executor 'python=python -m harrier.worker'")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)  # prints reach the worker's log as they are made
+    with open(_REQUESTS, "rb", buffering=1 << 16) as requests, open(_ANSWERS, "wb") as answers:
+        for line in requests:
+            answers.write(_answer(json.loads(line.decode())) + b"\n")
+            answers.flush()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,58 @@
+import shutil
+
+import pytest
+from daemons import PATIENCE, Cluster, build
+from gate import Gate
+
+import harrier
+
+
+@pytest.fixture(scope="session")
+def program(tmp_path_factory):
+    if not shutil.which("go"):
+        pytest.skip("Go is not installed, and the daemons are built with it")
+    return build(tmp_path_factory.mktemp("bin"))
+
+
+@pytest.fixture(scope="session")
+def cluster(program):
+    """Four Python slots, and three without Python. Tests share it, so none may kill a daemon."""
+    with Cluster(program) as cluster:
+        cluster.scheduler("--reserve=0")
+        cluster.worker(2, "--name=a", "--label=zone=a")
+        cluster.worker(2, "--name=b", "--label=zone=b", "--resource=gpu=1")
+        cluster.worker(3, python=False)
+        yield cluster
+
+
+@pytest.fixture
+def own_cluster(program):
+    with Cluster(program) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def connect():
+    made = []
+
+    def connect(cluster, **settings):
+        made.append(harrier.Executor(**{"addr": cluster.addrs, "token": cluster.token, **settings}))
+        return made[-1]
+
+    yield connect
+    for executor in made:
+        executor.shutdown(wait=False, cancel_futures=True)
+        executor._dispatcher.join(PATIENCE)
+        assert not any(thread.is_alive() for thread in executor._dispatcher._threads)
+
+
+@pytest.fixture
+def executor(cluster, connect):
+    return connect(cluster)
+
+
+@pytest.fixture
+def gate():
+    gate = Gate()
+    yield gate
+    gate.close()

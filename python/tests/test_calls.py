@@ -1,0 +1,154 @@
+"""Values and errors, there and back."""
+
+import dataclasses
+import json
+import os
+import sys
+import threading
+import time
+import urllib.request
+
+import pytest
+from daemons import PATIENCE
+from gate import hold
+
+import harrier
+from harrier import _pickles
+
+
+def jobs_named(cluster, name):
+    url = f"http://{cluster.addrs[0]}/v1/jobs?limit=1000"
+    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {cluster.token}"})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+        return [job for job in json.load(answer)["jobs"] if job["name"] == name]
+
+
+def test_closures_keywords_and_large_values(executor):
+    offset, large = 5, os.urandom(15 << 20)
+    assert executor.submit(lambda a, *, fn: a + fn + offset, 1, fn=2).result(PATIENCE) == 8
+    assert executor.submit(lambda data: data[::-1], large).result(PATIENCE) == large[::-1]
+
+
+def test_map_keeps_order_and_batches(cluster, connect):
+    executor = connect(cluster, name="batched")
+    assert list(executor.map(pow, range(3000), [2] * 3000, timeout=PATIENCE)) == [n * n for n in range(3000)]
+    sizes = [job["counts"]["total"] for job in jobs_named(cluster, "batched")]
+    assert sum(sizes) == 3000
+    assert len(sizes) < 1000
+
+
+def test_max_workers_is_the_python_slots(cluster, connect):
+    assert connect(cluster)._max_workers == 4
+    assert connect(cluster, max_workers=9)._max_workers == 9
+
+
+def test_max_workers_limits_the_calls_in_the_cluster(cluster, connect, gate):
+    executor = connect(cluster, max_workers=1, name="limited")
+    futures = [executor.submit(hold, gate.address, n) for n in range(3)]
+    for n, future in enumerate(futures):
+        held = gate.arrival()
+        assert sum(job["counts"]["total"] for job in jobs_named(cluster, "limited")) == n + 1
+        held.release()
+        assert future.result(PATIENCE) == n
+
+
+def test_settings_reach_the_cluster(cluster, connect):
+    for settings, worker in [({"require": {"zone": "a"}}, 0), ({"resources": {"gpu": 1}}, 1)]:
+        executor = connect(cluster, tenant="t", priority=3, estimate="1ms", **settings)
+        parents = executor.map(lambda _: os.getppid(), range(20), timeout=PATIENCE)
+        assert set(parents) == {cluster.workers[worker].process.pid}
+    with pytest.raises(harrier.Error, match=r"timeout.*not a duration"):
+        connect(cluster, timeout="soon").submit(int).result(PATIENCE)
+
+
+def test_exception_has_the_remote_traceback(executor):
+    @dataclasses.dataclass(frozen=True)
+    class Frozen(Exception):
+        pass
+
+    def deep_inside(error):
+        raise error
+
+    for error in [KeyError("k"), SystemExit(3), Frozen()]:
+        raised = executor.submit(deep_inside, error).exception(PATIENCE)
+        assert (type(raised), raised.args) == (type(error), error.args)
+        assert "in deep_inside" in str(raised.__cause__)
+
+
+def test_retries_cover_exceptions_and_the_last_comes_back(cluster, connect, tmp_path):
+    def count_and_fail(path):
+        with open(path, "a") as file:
+            file.write("x")
+        raise ValueError(os.path.getsize(path))
+
+    with pytest.raises(ValueError, match=r"^3$"):
+        connect(cluster, retries=2).submit(count_and_fail, tmp_path / "count").result(PATIENCE)
+
+
+def troubles():
+    class TwoArguments(Exception):
+        def __init__(self, a, b):
+            super().__init__(a + b)
+
+    class WillNotLoad:
+        def __reduce__(self):
+            return __import__, ("no_such_module",)
+
+    def throw(make):
+        raise make()
+
+    def crash():
+        print("last words", file=sys.stderr)
+        os._exit(9)
+
+    lock = threading.Lock()
+    return [
+        ("unpicklable", "cannot pickle the function", lambda: lock),
+        ("unpicklable", "cannot pickle the call's arguments", id, lock),
+        ("unpicklable", "arguments on the worker.*no_such_module", id, WillNotLoad()),
+        ("unpicklable", "cannot pickle the result", lambda: threading.Lock()),
+        ("unpicklable", "cannot unpickle the result", WillNotLoad),
+        ("unpicklable", "cannot pickle.*ValueError", throw, lambda: ValueError(threading.Lock())),
+        ("unpicklable", "cannot unpickle.*TwoArguments: ab", throw, lambda: TwoArguments("a", "b")),
+        ("too_large", "the call is", len, bytes(16 << 20)),
+        ("too_large", "the result is", bytes, 16 << 20),
+        ("too_large", "ValueError", throw, lambda: ValueError("x" * (16 << 20))),
+        ("error", "(?s)status 9.*last words", crash),
+        ("error", "its process", os.write, 4, b"nonsense\n"),
+    ]
+
+
+def test_each_trouble_fails_only_its_future(executor):
+    cases = troubles()
+    futures = [(executor.submit(*case[2:]), executor.submit(abs, -n)) for n, case in enumerate(cases)]
+    for n, ((bad, good), (code, message, *_)) in enumerate(zip(futures, cases, strict=True)):
+        with pytest.raises(harrier.Error, match=message) as raised:
+            bad.result(PATIENCE)
+        assert raised.value.code == code
+        assert good.result(PATIENCE) == n
+
+
+def test_largest_call_is_accepted(executor):
+    assert executor.submit(len, bytes(_pickles.MAX_BYTES - 100)).result(PATIENCE) == _pickles.MAX_BYTES - 100
+
+
+def test_timeout_ends_a_hung_call(cluster, connect):
+    assert connect(cluster, timeout=0.1).submit(time.sleep, 600).exception(PATIENCE).code == "timeout"
+
+
+def test_another_python_is_refused(executor, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "version_info", (3, 1, 0))
+        future = executor.submit(int)
+    with pytest.raises(harrier.Error, match=r"client has Python 3\.1 "):
+        future.result(PATIENCE)
+
+
+def test_prints_go_to_the_log(cluster, connect):
+    def talk():
+        print('{"id": 1, "output": "said"}')
+        os.system("echo from a child >&4")
+        return sys.stdin.read(), os.environ.get("HARRIER_TOKEN")
+
+    assert connect(cluster, require={"zone": "a"}).submit(talk).result(PATIENCE) == ("", None)
+    assert json.loads(cluster.workers[0].await_log("said"))["executor"] == "python"
