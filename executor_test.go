@@ -7,10 +7,12 @@ import (
 	"github.com/harrier-sched/harrier"
 )
 
-// mirror refuses the input "refuse" for good, and answers any other with the whole request.
+// mirror refuses the input "refuse" for good, and answers any other with the whole request,
+// or with the shared data if there is any.
 const mirror = `while read -r request <&3; do
 	case $request in
 	*'"refuse"'*) fields='"error":"refused","permanent":true' ;;
+	*shared_file*) path=${request#*shared_file\":\"}; fields='"output":'$(cat "${path%%\"*}") ;;
 	*) fields='"output":'$request ;;
 	esac
 	printf '%s,%s}\n' "${request%%,*}" "$fields" >&4
@@ -38,6 +40,12 @@ func TestExecutorServesAFunction(t *testing.T) {
 	check(t, json.Unmarshal(results[1].Output, &request))
 	if request.Job != job.ID() || request.Index != 1 || request.Attempt != 1 || request.Input != 7 || request.Resources["licence"] != 1 {
 		t.Errorf("the request was %s", results[1].Output)
+	}
+
+	spec := calls("mirror", 1)
+	spec.Shared = []byte(`{"quality":80}`)
+	if r := runJob(t, s.Client(), spec)[0]; string(r.Output) != string(spec.Shared) {
+		t.Errorf("with shared data: %+v", r)
 	}
 }
 

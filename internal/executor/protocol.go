@@ -27,16 +27,21 @@ type header struct {
 	Index   int    `json:"index"`
 	Attempt int    `json:"attempt"`
 
-	Resources map[string]float64 `json:"resources,omitempty"`
-	Units     map[string][]int   `json:"units,omitempty"`
-	GPUs      []string           `json:"gpus,omitempty"`
+	SharedFile string             `json:"shared_file,omitempty"`
+	Resources  map[string]float64 `json:"resources,omitempty"`
+	Units      map[string][]int   `json:"units,omitempty"`
+	GPUs       []string           `json:"gpus,omitempty"`
 }
 
 // encodeRequest splices the input in, since the encoder would change its spacing and escapes.
 func encodeRequest(ctx context.Context, id uint64, input []byte) ([]byte, error) {
 	task, _ := node.TaskOf(ctx)
+	shared, err := task.SharedFile()
+	if err != nil {
+		return nil, err
+	}
 	line, err := json.Marshal(header{
-		ID: id, Job: task.Job, Index: task.Index, Attempt: task.Attempt,
+		ID: id, Job: task.Job, Index: task.Index, Attempt: task.Attempt, SharedFile: shared,
 		Resources: task.Resources, Units: task.Units, GPUs: task.GPUs,
 	})
 	if err != nil {
