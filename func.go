@@ -25,6 +25,31 @@ type Func[In, Out any] struct {
 // Name is what [TaskSpec.Func] calls the function.
 func (f *Func[In, Out]) Name() string { return f.name }
 
+// Task is a call of f for [Client.Submit], where each task may have settings of its own.
+func (f *Func[In, Out]) Task(in In) (TaskSpec, error) {
+	input, err := f.encode(in)
+	if err != nil {
+		return TaskSpec{}, job.Errorf(job.Invalid, "job: the input of %s cannot be encoded: %v", f.name, err)
+	}
+	return TaskSpec{Func: f.name, Input: input}, nil
+}
+
+// Value is what a call of f returned. Its error is as [Mapped.Err].
+func (f *Func[In, Out]) Value(r Result) (value Out, err error) {
+	if err := r.Err(); err != nil {
+		return value, err
+	}
+	return f.value(r.Index, r.Worker, r.Output)
+}
+
+func (f *Func[In, Out]) value(index int, worker string, output []byte) (Out, error) {
+	value, err := f.decode(output)
+	if err != nil {
+		err = fmt.Errorf("task %d: the output of %s on %s cannot be decoded: %w", index, f.name, worker, err)
+	}
+	return value, err
+}
+
 func (f *Func[In, Out]) served() (string, node.Func) {
 	if f == nil {
 		return "", nil

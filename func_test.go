@@ -109,3 +109,20 @@ func TestMapTellsItsOwnErrorsFromThoseOfTasks(t *testing.T) {
 		t.Errorf("a number was read as a string: %+v", misread)
 	}
 }
+
+func TestTypedCallsThroughSubmit(t *testing.T) {
+	asText := harrier.Define[int, string]("double", nil)
+	results := runJob(t, startLocal(t, 1, 1, double), harrier.JobSpec{Tasks: []harrier.TaskSpec{
+		must(double.Task(21)), must(harrier.Define[string, int]("double", nil).Task("two")),
+	}})
+	if got := must(double.Value(results[0])); got != 42 {
+		t.Errorf("got %d", got)
+	}
+	_, err := double.Value(results[1])
+	expectError(t, err, harrier.ErrPermanent, "does not fit double")
+	if _, err := asText.Value(results[0]); err == nil || !strings.Contains(err.Error(), "cannot be decoded") {
+		t.Errorf("got %v", err)
+	}
+	_, err = harrier.Define[chan int, int]("double", nil).Task(nil)
+	expectError(t, err, harrier.ErrInvalid, "cannot be encoded")
+}

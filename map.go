@@ -3,7 +3,6 @@ package harrier
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"iter"
 
 	"github.com/harrier-sched/harrier/internal/client"
@@ -91,9 +90,6 @@ func (f *Func[In, Out]) outcome(r *job.Result) Mapped[Out] {
 		failure.Result.set(r)
 		return Mapped[Out]{Index: r.Index, Err: failure}
 	}
-	value, err := f.decode(r.Output)
-	if err != nil {
-		err = fmt.Errorf("task %d: the output of %s on %s cannot be decoded: %w", r.Index, f.name, r.Worker, err)
-	}
+	value, err := f.value(r.Index, r.Worker, r.Output)
 	return Mapped[Out]{Index: r.Index, Value: value, Err: err}
 }
