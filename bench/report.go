@@ -9,6 +9,7 @@ import (
 	"github.com/harrier-sched/harrier/bench/internal/sim"
 	"github.com/harrier-sched/harrier/bench/internal/workload"
 	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // Report sums up a run.
@@ -24,6 +25,19 @@ type Report struct {
 	Rejected int `json:"rejected"`
 	// Skipped counts the jobs of a trace whose time or size it does not know.
 	Skipped int `json:"skipped"`
+	// Unfit counts those that are left out since no worker could ever run them.
+	Unfit int `json:"unfit,omitzero"`
+	// Speedup is what the times between arrivals were divided by, if anything.
+	Speedup float64 `json:"speedup,omitzero"`
+
+	// With nodes, tenants or a graph, Waits describes how long tasks waited until they first started,
+	// as "constrained" and "unconstrained", and Peaks is the most that was held of each resource.
+	Waits map[string]Summary `json:"waits,omitzero"`
+	Peaks map[string]float64 `json:"peaks,omitzero"`
+	// Tenants has the shares, where there are several tenants.
+	Tenants map[string]Share `json:"tenants,omitzero"`
+	// ListSchedule is the seconds that a workflow takes with no overhead, longest remaining path first.
+	ListSchedule float64 `json:"list_schedule,omitzero"`
 
 	// Cutoff is the mean task time, in seconds, from which a job counts as long here. With
 	// CutoffAuto it comes from the whole workload, by the rule that schedulers apply to recent work.
@@ -40,8 +54,18 @@ type Report struct {
 	Repeated int            `json:"repeated,omitzero"`
 }
 
+// Share is what a tenant got after the warm-up, in the stretches of two seconds or more in which every
+// tenant had tasks waiting. Fair and Got are parts of the sum of all tenants' dominant shares.
+type Share struct {
+	Fair float64 `json:"fair"`
+	Got  float64 `json:"got"`
+	// WorstError is the most that it was off in any two seconds, as a fraction of Fair.
+	WorstError float64 `json:"worst_error"`
+	Seconds    float64 `json:"seconds"` // of those stretches
+}
+
 // Summary describes jobs' response times, in seconds from when each was due. A job's ideal is its
-// longest task. With no jobs, every figure is zero.
+// longest task, or path of tasks. With no jobs, every figure is zero.
 type Summary struct {
 	Jobs      int     `json:"jobs"`
 	Mean      float64 `json:"mean"`
@@ -88,14 +112,17 @@ func mean(values []float64) (sum float64) {
 	return sum / float64(max(1, len(values)))
 }
 
-func newReport(w *Workload, cfg SimConfig, result sim.Result) *Report {
+func newReport(w *Workload, t *trial, cfg SimConfig, result sim.Result) *Report {
 	cutoff := cfg.Cutoff
 	if cutoff == 0 {
-		cutoff = cutoffOf(w.jobs, *cfg.Reserve)
+		cutoff = cutoffOf(t.jobs, *cfg.Reserve)
 	}
 	r := &Report{Policy: cfg.Policy, Skipped: w.skipped, Cutoff: cutoff.Seconds(), CutoffAuto: cfg.Cutoff == 0, Messages: result.Messages}
 	r.Faults, r.Repeated, r.Failed = result.Faults, result.Repeated, result.Failed
-	for i, j := range w.jobs {
+	if r.Unfit, r.Speedup = t.unfit, t.speedup; result.Waits != nil {
+		r.addMeasures(t, result)
+	}
+	for i, j := range t.jobs {
 		r.Tasks += len(j.Tasks)
 		if j.Due < cfg.Warmup {
 			continue
@@ -117,6 +144,32 @@ func newReport(w *Workload, cfg SimConfig, result sim.Result) *Report {
 	}
 	r.MessagesPerTask = float64(messages) / float64(r.Tasks)
 	return r
+}
+
+func (r *Report) addMeasures(t *trial, result sim.Result) {
+	r.Waits, r.Peaks = map[string]Summary{}, result.Peaks
+	for class, constrained := range map[string]bool{"constrained": true, "unconstrained": false} {
+		var s Summary
+		for i, j := range t.jobs {
+			for _, wait := range result.Waits[i] {
+				if j.Due >= t.Warmup && wait >= 0 && constrained == (len(j.Require) > 0) {
+					s.add(wait, 0)
+				}
+			}
+		}
+		if s.finish(); s.Jobs > 0 {
+			r.Waits[class] = s
+		}
+	}
+	if len(result.Shares) > 0 {
+		r.Tenants = map[string]Share{}
+	}
+	for name, s := range result.Shares {
+		r.Tenants[name] = Share{Fair: s.Fair, Got: s.Got, WorstError: s.WorstError, Seconds: s.Contended.Seconds()}
+	}
+	if len(t.jobs) == 1 && t.jobs[0].After != nil {
+		r.ListSchedule = t.jobs[0].ListSchedule(int(t.Capacity().Of(job.Slots))).Seconds()
+	}
 }
 
 // cutoffOf is the highest task time such that the jobs strictly under it carry at most a share of

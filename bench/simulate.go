@@ -14,10 +14,12 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-// SimConfig describes a simulated cluster. Only Workers is required.
+// SimConfig describes a simulated cluster. Only Workers, or Nodes, is required.
 type SimConfig struct {
-	Workers    int
-	Slots      int // of each worker; 1 by default
+	Workers int
+	Slots   int // of each worker; 1 by default
+	// Nodes is the path of a list of nodes as in Alibaba's GPU trace, in place of Workers and Slots.
+	Nodes      string
 	Schedulers int // 10 by default; they take the jobs in turn, and the first is the central
 	// Policy is harrier (the default), sparrow, hawk or eagle, or one of the yardsticks random,
 	// per-task, batch and omniscient.
@@ -29,6 +31,11 @@ type SimConfig struct {
 	// Estimates is what schedulers are told of a job's mean task time: exact (the default), none,
 	// stated (as the trace has it), or noisy:F (off by up to F times either way).
 	Estimates string
+	// TenantWeights is the tenants' parts of a cluster that they contend for; 1 by default.
+	TenantWeights map[string]float64
+	// Speedup divides the times between arrivals. PeakLoad chooses it instead: so that the tasks, if
+	// none waited, would at their peak hold this fraction of the resource that they want most.
+	Speedup, PeakLoad float64
 	// Warmup leaves the jobs that are due before it out of the summaries.
 	Warmup      time.Duration
 	Delay       time.Duration // of a message; 0.5 ms by default
@@ -40,41 +47,55 @@ type SimConfig struct {
 
 // The limits on a simulated cluster.
 const (
-	maxLinks = 10_000_000 // workers times schedulers
-	maxSlots = 10_000_000
-	maxDelay = time.Minute
+	maxLinks  = 10_000_000 // workers times schedulers
+	maxSlots  = 10_000_000
+	maxDelay  = time.Minute
+	maxWeight = 1e6
 )
 
 // Simulate runs a workload to its end. The same arguments give the same report.
 func Simulate(ctx context.Context, w *Workload, cfg SimConfig) (*Report, error) {
+	var nodes []workload.Node
+	if cfg.Nodes != "" {
+		if cfg.Workers != 0 || cfg.Slots != 0 {
+			return nil, job.Errorf(job.Invalid, "nodes: the list gives the workers and their slots; leave those out")
+		}
+		var err error
+		if nodes, err = workload.ReadNodeFile(cfg.Nodes); err != nil {
+			return nil, err
+		}
+		cfg.Workers = len(nodes)
+	}
 	cfg = cfg.withDefaults()
 	if problem := cfg.check(w); problem != "" {
 		return nil, job.Errorf(job.Invalid, "%s", problem)
 	}
-	estimates, err := workload.Estimates(w.jobs, cfg.Estimates, cfg.Seed)
+	t, err := newTrial(w, cfg, nodes)
 	if err != nil {
 		return nil, err
 	}
-	cluster := sim.Cluster{
-		Workers: cfg.Workers, Slots: cfg.Slots, Schedulers: cfg.Schedulers,
-		Delay: cfg.Delay, Gossip: cfg.GossipDelay, Seed: cfg.Seed, Faults: cfg.Faults,
+	estimates, err := workload.Estimates(t.jobs, cfg.Estimates, cfg.Seed)
+	if err != nil {
+		return nil, err
 	}
 
 	var result sim.Result
 	switch policy, unknown := core.PolicyNamed(cfg.Policy); {
 	case unknown == nil:
-		result, err = sim.Run(ctx, cluster, core.Settings{Policy: policy, Reserve: *cfg.Reserve, Cutoff: cfg.Cutoff}, w.jobs, estimates)
+		result, err = sim.Run(ctx, t.Cluster, cfg.settings(policy), t.jobs, estimates)
 	case slices.Contains(yardstick.Names, cfg.Policy) && cfg.Faults > 0:
 		err = job.Errorf(job.Invalid, "faults: the yardstick %s has no model of them; choose harrier, sparrow, hawk or eagle", cfg.Policy)
+	case slices.Contains(yardstick.Names, cfg.Policy) && !t.Plain(t.jobs):
+		err = job.Errorf(job.Invalid, "policy: the yardstick %s has no model of nodes, tenants or graphs; choose harrier, sparrow, hawk or eagle", cfg.Policy)
 	case slices.Contains(yardstick.Names, cfg.Policy):
-		result, err = yardstick.Run(ctx, cfg.Policy, cluster, w.jobs)
+		result, err = yardstick.Run(ctx, cfg.Policy, t.Cluster, t.jobs)
 	default:
 		err = job.Errorf(job.Invalid, "%v, or a yardstick: %s", unknown, strings.Join(yardstick.Names, ", "))
 	}
 	if err != nil {
 		return nil, err
 	}
-	return newReport(w, cfg, result), nil
+	return newReport(w, &t, cfg, result), nil
 }
 
 func (c SimConfig) withDefaults() SimConfig {
@@ -108,9 +129,16 @@ func (c SimConfig) check(w *Workload) (problem string) {
 		return "gossip delay: it must be between 0 and a minute"
 	case c.Faults < 0:
 		return "faults: it must be 0, for none, or above"
+	case c.Speedup != 0 && c.PeakLoad != 0:
+		return "speedup: a load chooses it; give one or the other"
 	}
-	if last := w.jobs[len(w.jobs)-1].Due; c.Warmup < 0 || c.Warmup > last {
-		return "warmup: it must be between 0 and " + last.String() + ", when the last job is due"
+	for name, weight := range c.TenantWeights {
+		if !(weight >= 1/maxWeight && weight <= maxWeight) {
+			return "tenant weight: each must be between a millionth and a million"
+		}
+		if !slices.ContainsFunc(w.jobs, func(j workload.Job) bool { return j.Tenant == name }) {
+			return "tenant weight: no job is of the tenant " + name + "; only generated jobs have tenants"
+		}
 	}
 	return ""
 }

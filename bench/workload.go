@@ -25,6 +25,9 @@ type SyntheticConfig struct {
 	Load  float64
 	Slots int // of the whole cluster
 	Seed  uint64
+	// Tenants divides Jobs and Load equally between these names. A tenant with the number n sends
+	// n times as many jobs, each with an nth of the Tasks.
+	Tenants map[string]int
 }
 
 // Synthetic generates a workload of at most 20 million tasks.
@@ -38,9 +41,10 @@ func Synthetic(cfg SyntheticConfig) (*Workload, error) {
 
 // ReadTrace reads a workload of at most 20 million tasks from a file.
 //
-// A name that ends in .swf means the Standard Workload Format. In any other file a line is a job,
-// in seconds: its arrival, its number of tasks, its mean task time, then each task's time. Either
-// may be gzipped, with .gz at the end of its name.
+// A name that ends in .swf means the Standard Workload Format, .json a workflow in WfFormat 1.5, and
+// .csv a list of pods as in Alibaba's GPU trace, which needs [SimConfig.Nodes]. In any other file a
+// line is a job, in seconds: its arrival, its number of tasks, its mean task time, then each task's
+// time. Each may be gzipped, with .gz at the end of its name.
 func ReadTrace(path string) (*Workload, error) {
 	trace, err := workload.ReadFile(path)
 	if err != nil {

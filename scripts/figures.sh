@@ -10,7 +10,9 @@ if [ $# -lt 1 ] || [ $# -gt 2 ]; then
 fi
 root=$(cd "$(dirname "$0")/.." && pwd)
 traces=$1 out=${2:-$root/dist/figures}
-for trace in GOOG_subtrace.tr YH1_sub.tr NYH_trace90; do
+pods=../gpu-cluster/openb_pod_list_gpuspec33.csv nodes=../gpu-cluster/openb_node_list_all_node.csv
+workflows=(../workflows/{1000genome-chameleon-8ch-100k,epigenomics-chameleon-ilmn-1seq-100k,montage-chameleon-2mass-01d}-001.json)
+for trace in GOOG_subtrace.tr YH1_sub.tr NYH_trace90 "$pods" "$nodes" "${workflows[@]}"; do
 	if [ ! -r "$traces/$trace" ]; then
 		echo "figures.sh: $traces has no $trace; docs/simulator.md says where to get it" >&2
 		exit 2
@@ -112,6 +114,64 @@ synthetic_header() {
 	END
 }
 
+# last KEY COLUMN picks a figure from the last row that starts with KEY.
+last() { awk -v key="$1" -v column="$2" '$1 == key { found = $column } END { print found }' "$scratch/table"; }
+
+# waits CLASS prints the mean and the p99.
+waits() { echo "$(last "$1" 4) / $(last "$1" 7)"; }
+
+gpu_cluster() {
+	cat <<-END
+
+		## The GPU trace, sped up until its demand peaks at 85% of the GPUs
+
+		| seed | policy | constrained waits, mean / p99 | unconstrained | most GPUs busy | messages a task | run, s | peak, MB |
+		|---|---|---|---|---|---|---|---|
+	END
+	setting=(--trace "$traces/$pods" --nodes "$traces/$nodes" --load 0.85)
+	for seed in 1 2 3; do
+		for policy in harrier sparrow; do
+			simulate --policy "$policy" --seed "$seed"
+			echo "| $seed | $policy | $(waits constrained) | $(waits unconstrained) | $(last gpu 2) | $(cells all "$policy" messages/task) | $cost |"
+		done
+	done
+}
+
+shares() {
+	cat <<-END
+
+		## Two tenants that each ask for 120% of 1,000 workers of 4 slots; b sends 40 times as many jobs
+
+		| weights | a got | b got | worst error in 2 s, a / b | contended, s | run, s | peak, MB |
+		|---|---|---|---|---|---|---|
+	END
+	setting=(--workers 1000 --slots 4 --jobs 1000 --tasks 400 --duration exp:100ms --load 2.4 --tenant-split b=40 --warmup 500ms)
+	for weight in 1 3; do
+		simulate --tenant-weight "a=$weight"
+		echo "| $weight:1 | $(last a 5) | $(last b 5) | $(last a 6) / $(last b 6) | $(last a 3) | $cost |"
+	done
+}
+
+graphs() {
+	local file cluster
+	cat <<-END
+
+		## Workflows on 16 slots: time over that of a list schedule with no overhead
+
+		| workflow | list schedule, s | 16 x 1, no reserve | 4 x 4, no reserve | 16 x 1, reserve 0.1 | 4 x 4, reserve 0.1 |
+		|---|---|---|---|---|---|
+	END
+	for file in "${workflows[@]}"; do
+		local found=()
+		setting=(--trace "$traces/$file")
+		for cluster in 1:0 4:0 1:0.1 4:0.1; do
+			simulate --workers $((16 / ${cluster%:*})) --slots "${cluster%:*}" --reserve "${cluster#*:}"
+			found+=("$(last harrier 4) |")
+		done
+		echo "| $(basename "$file" .json) | $(last harrier 3) | ${found[*]}"
+	done
+}
+
 {
 	cat <<-END
 		# Simulated figures
@@ -141,6 +201,9 @@ synthetic_header() {
 	for workers in 1000 10000 100000; do
 		synthetic "$workers" 0.80 harrier ""
 	done
+	gpu_cluster
+	shares
+	graphs
 } >"$scratch/figures.md"
 mv "$scratch/figures.md" "$out/figures.md"
 echo "$out/figures.md"

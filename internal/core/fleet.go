@@ -12,21 +12,21 @@ import (
 // workerView is a worker as one scheduler knows it. What sampling reads comes first, and is
 // copied out of the info, since in a large cluster each pointer followed misses the cache.
 type workerView struct {
-	id     NodeID
-	number int // in the index
-	slots  int
+	slots int
+	own   int // this scheduler's attempts there, long ones aside
 	WorkerStatus
-	overdue   bool // its link has gone quiet
-	gone      bool
-	occupancy Occupancy
-	own       int // this scheduler's attempts there, long ones aside
-	attempts  int // and with them
+	overdue      bool // its link has gone quiet
+	gone         bool
+	scarcity     float32 // the odds that work with a choice passes it over
+	drawn, carry int     // scratch, in one round of probes
+	told         telling // of the plain backlog
+	occupancy    Occupancy
 
-	drawn, carry int // scratch, in one round of probes
-
-	told    telling // of the plain backlog
-	info    *WorkerInfo
-	awaited Time // until when, while it is absent
+	id       NodeID
+	number   int // in the index
+	attempts int // own, with the long ones
+	info     *WorkerInfo
+	awaited  Time // until when, while it is absent
 
 	// The central's.
 	vacant          [2]int  // slots for long tasks, by kind of vacancy
@@ -57,6 +57,7 @@ type pool struct {
 	sampler *probe.Sampler[*workerView] // nil if it draws from the fleet's
 	general int                         // the places outside the reserve
 	users   int                         // queues, groups and demands
+	load    int                         // scratch: the tasks that run or wait
 	demands pq.Queue[*demand]
 	mean    time.Duration // of recent tasks, to tell the tiny ones
 }
@@ -76,6 +77,10 @@ func (p *pool) underLong(v *workerView) int {
 	if p.size == nil || v.occupancy.Long == 0 {
 		return v.occupancy.Long
 	}
+	return p.sizedUnderLong(v)
+}
+
+func (p *pool) sizedUnderLong(v *workerView) int {
 	return p.placesIn(v, v.slots) - p.size.fits(v.slots-v.occupancy.Long, v.info.Resources.Plus(v.occupancy.Held, -1))
 }
 
@@ -99,6 +104,7 @@ type fleet struct {
 	resources job.Resources
 	byNeed    map[needKey]*pool
 	pools     []*pool
+	scarcities
 }
 
 // narrow reports whether a pool is so small a part of the fleet that other work should give way.

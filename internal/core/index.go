@@ -44,9 +44,8 @@ func (s set) all() iter.Seq[int] {
 
 // postings is the workers that have one value: a list, or a set once that is smaller.
 type postings struct {
-	list   []int32
-	dense  set
-	number float64
+	list  []int32
+	dense set
 }
 
 func (p *postings) addTo(s set) {
@@ -65,8 +64,18 @@ func (p *postings) addTo(s set) {
 type column struct {
 	any      postings
 	byValue  map[string]*postings
-	byNumber []*postings // those that are numbers, rising
+	byNumber []numbered // the workers whose values are numbers, rising
+	// prefixes[i] is the first i strides of those, so a range costs the same however many values it has.
+	prefixes []set
+	stride   int
 }
+
+type numbered struct {
+	value  float64
+	worker int
+}
+
+const strides = 64
 
 type columnKey struct{ kind, name string }
 
@@ -112,10 +121,11 @@ func (x *index) column(key columnKey, valueOf func(*WorkerInfo) (string, bool)) 
 		}
 		p := c.byValue[value]
 		if p == nil {
-			p = &postings{number: job.LabelNumber(value)}
-			if c.byValue[value] = p; !math.IsNaN(p.number) {
-				c.byNumber = append(c.byNumber, p)
-			}
+			p = &postings{}
+			c.byValue[value] = p
+		}
+		if number := job.LabelNumber(value); !math.IsNaN(number) {
+			c.byNumber = append(c.byNumber, numbered{number, n})
 		}
 		c.any.dense.add(n)
 		if p.list = append(p.list, int32(n)); len(p.list) > len(x.present) {
@@ -125,18 +135,33 @@ func (x *index) column(key columnKey, valueOf func(*WorkerInfo) (string, bool)) 
 			p.list = nil
 		}
 	}
-	slices.SortFunc(c.byNumber, func(a, b *postings) int { return cmp.Compare(a.number, b.number) })
+	c.sortNumbers(len(x.present))
 	x.columns[key] = c
 	return c
 }
 
-func (c *column) addBetween(low, high float64, s set) {
-	from := sort.Search(len(c.byNumber), func(i int) bool { return c.byNumber[i].number >= low })
-	for _, p := range c.byNumber[from:] {
-		if p.number > high {
-			return
+func (c *column) sortNumbers(words int) {
+	slices.SortFunc(c.byNumber, func(a, b numbered) int { return cmp.Compare(a.value, b.value) })
+	c.stride, c.prefixes = 1+len(c.byNumber)/strides, []set{nil}
+	prefix := make(set, words)
+	for i, n := range c.byNumber {
+		if prefix.add(n.worker); (i+1)%c.stride == 0 {
+			c.prefixes = append(c.prefixes, slices.Clone(prefix))
 		}
-		p.addTo(s)
+	}
+}
+
+// addBetween needs an empty set. A range is what one prefix has and a shorter one lacks.
+func (c *column) addBetween(low, high float64, s set) {
+	from := sort.Search(len(c.byNumber), func(i int) bool { return c.byNumber[i].value >= low })
+	to := sort.Search(len(c.byNumber), func(i int) bool { return c.byNumber[i].value > high })
+	for _, end := range [...]int{from, max(from, to)} {
+		for i, word := range c.prefixes[end/c.stride] {
+			s[i] ^= word
+		}
+		for _, n := range c.byNumber[end-end%c.stride : end] {
+			s[n.worker>>6] ^= 1 << (n.worker & 63)
+		}
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 // Structs travel as tuples that tolerate missing and unknown fields, so a new field goes last.
 //
-//msgp:vartuple AttemptID Assignment Outcome Room Kind Reservation Need Occupancy Flag Usage TenantUsage WorkerInfo
+//msgp:vartuple AttemptID Assignment Outcome Room Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
 //msgp:vartuple Probe Grant Cancel Stop Settled Withhold Report Claim WorkerStatus Refusal Steal Moved
 //msgp:vartuple Demand Placed Place Vacancy LongLoad
 
@@ -114,6 +114,14 @@ type Flag struct {
 	Version  uint64
 	Backlogs []Reservation
 	Odds     float64 // that an idle worker should answer
+	// Only keeps the workers that could run none of a backlog from asking for it.
+	Only []Audience
+}
+
+// Audience is some of the workers that a backlog is for. A backlog with none is for all.
+type Audience struct {
+	Group   GroupID
+	Require []job.Constraint
 }
 
 // Usage is what a scheduler's tenants hold. It is gossiped.
@@ -181,8 +189,8 @@ type Report struct {
 	Returned  []AttemptID // handed back unstarted
 	Late      bool        // some were granted ahead, and their moment passed
 	Claims    []Claim
-	Room      Room // free and unclaimed
-	Occupancy Occupancy
+	Room      Room       // free and unclaimed
+	Occupancy *Occupancy // nil while it has never changed
 }
 
 // WorkerStatus is what changes rarely about a worker.

@@ -184,6 +184,86 @@ func (z AttemptID) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Audience) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendUint64(o, uint64(z.Group))
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Require)))
+	for za0001 := range z.Require {
+		o, err = z.Require[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Require", za0001)
+			return
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Audience) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Group")
+				return
+			}
+			z.Group = GroupID(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Require")
+			return
+		}
+		if cap(z.Require) >= int(zb0003) {
+			z.Require = (z.Require)[:zb0003]
+		} else {
+			z.Require = make([]job.Constraint, zb0003)
+		}
+		for za0001 := range z.Require {
+			bts, err = z.Require[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Require", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Audience) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.ArrayHeaderSize
+	for za0001 := range z.Require {
+		s += z.Require[za0001].Msgsize()
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Cancel) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 1
@@ -471,8 +551,8 @@ func (z *Demand) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Flag) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 3
-	o = append(o, 0x93)
+	// array header, size 4
+	o = append(o, 0x94)
 	o = msgp.AppendUint64(o, z.Version)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Backlogs)))
 	for za0001 := range z.Backlogs {
@@ -483,6 +563,14 @@ func (z *Flag) MarshalMsg(b []byte) (o []byte, err error) {
 		}
 	}
 	o = msgp.AppendFloat64(o, z.Odds)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Only)))
+	for za0002 := range z.Only {
+		o, err = z.Only[za0002].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Only", za0002)
+			return
+		}
+	}
 	return
 }
 
@@ -532,6 +620,27 @@ func (z *Flag) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0003 uint32
+		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Only")
+			return
+		}
+		if cap(z.Only) >= int(zb0003) {
+			z.Only = (z.Only)[:zb0003]
+		} else {
+			z.Only = make([]Audience, zb0003)
+		}
+		for za0002 := range z.Only {
+			bts, err = z.Only[za0002].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Only", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -550,7 +659,10 @@ func (z *Flag) Msgsize() (s int) {
 	for za0001 := range z.Backlogs {
 		s += z.Backlogs[za0001].Msgsize()
 	}
-	s += msgp.Float64Size
+	s += msgp.Float64Size + msgp.ArrayHeaderSize
+	for za0002 := range z.Only {
+		s += z.Only[za0002].Msgsize()
+	}
 	return
 }
 
@@ -1838,10 +1950,14 @@ func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.Room.Slots)
 	o = msgp.AppendInt(o, z.Room.General)
 	o = msgp.AppendInt(o, z.Room.Pilots)
-	o, err = z.Occupancy.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Occupancy")
-		return
+	if z.Occupancy == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Occupancy.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Occupancy")
+			return
+		}
 	}
 	return
 }
@@ -1968,10 +2084,21 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		bts, err = z.Occupancy.UnmarshalMsg(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Occupancy")
-			return
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Occupancy = nil
+		} else {
+			if z.Occupancy == nil {
+				z.Occupancy = new(Occupancy)
+			}
+			bts, err = z.Occupancy.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Occupancy")
+				return
+			}
 		}
 		if zb0001--; zb0001 == 0 {
 			break
@@ -2002,7 +2129,12 @@ func (z *Report) Msgsize() (s int) {
 	for za0003 := range z.Claims {
 		s += z.Claims[za0003].Msgsize()
 	}
-	s += 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + z.Occupancy.Msgsize()
+	s += 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize
+	if z.Occupancy == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Occupancy.Msgsize()
+	}
 	return
 }
 

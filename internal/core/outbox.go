@@ -49,9 +49,19 @@ type Outbox struct {
 
 // Reset empties the outbox, and keeps its memory.
 func (o *Outbox) Reset() {
-	*o = Outbox{
-		Sends: emptied(o.Sends), Results: emptied(o.Results), Ended: emptied(o.Ended), Entries: emptied(o.Entries),
-		Starts: emptied(o.Starts), Kills: emptied(o.Kills),
+	empty(&o.Sends)
+	empty(&o.Results)
+	empty(&o.Ended)
+	empty(&o.Entries)
+	empty(&o.Starts)
+	empty(&o.Kills)
+	o.FlagChanged, o.ProfileChanged, o.UsageChanged, o.OccupancyChanged = false, false, false, false
+}
+
+// empty writes nothing where an event has left a slice alone, as it does most.
+func empty[T any](s *[]T) {
+	if len(*s) > 0 {
+		*s = emptied(*s)
 	}
 }
 

@@ -148,7 +148,10 @@ func (w *world) join(runsAll bool) {
 
 func (w *world) addWorker(info WorkerInfo) *node {
 	n := &node{id: info.ID, info: info, links: map[NodeID]*link{}, central: w.nodes[0].central, slots: map[int]*execution{}, stopped: map[jobKey]bool{}}
-	n.worker = NewWorker(WorkerConfig{ID: n.id, Slots: info.Slots, Resources: info.Resources, Policy: w.settings.Policy, Board: &n.board, Rand: w.rng})
+	n.worker = NewWorker(WorkerConfig{
+		ID: n.id, Name: info.Name, Labels: info.Labels, Slots: info.Slots, Resources: info.Resources,
+		Policy: w.settings.Policy, Board: &n.board, Rand: w.rng,
+	})
 	w.note(fmt.Sprintf("%+v joins", info))
 	w.nodes = append(w.nodes, n)
 	w.divide()

@@ -88,7 +88,7 @@ func newLockstep(workers int) *lockstep {
 			ID: id, Name: nodeName(id), Slots: 4, Funcs: []string{"f"},
 			Labels: map[string]string{"zone": strconv.Itoa(i % 10)}, Resources: job.Resources{{Name: job.Memory, Count: 1 << 20}},
 		}
-		w := NewWorker(WorkerConfig{ID: id, Slots: info.Slots, Resources: info.Resources, Policy: settings.Policy, Board: &Board{}, Rand: rng})
+		w := NewWorker(WorkerConfig{ID: id, Labels: info.Labels, Slots: info.Slots, Resources: info.Resources, Policy: settings.Policy, Board: &Board{}, Rand: rng})
 		c.workers = append(c.workers, w)
 		w.SchedulerUp(1, &Outbox{})
 		c.scheduler.WorkerUp(0, info, w.Status(), nil, &Outbox{})

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/probe"
 )
 
@@ -127,17 +128,19 @@ func (s *Scheduler) watchBacklogs(now Time) {
 	s.cancelAt = Never
 	quiet := true
 	s.open = slices.DeleteFunc(s.open, func(b *backlog) bool {
-		_, lead := s.reservationFor(now, b, nil)
-		if lead != nil {
+		wants := len(b.queues) > 0 && (b.tenant.Cap == 0 || s.allowance(b) > 0)
+		if wants {
 			b.cancelAt = Never
 		} else if len(b.holders) > 0 && b.cancelAt == Never {
 			b.cancelAt = now + s.roundTrip
 		}
 		s.cancelAt = min(s.cancelAt, b.cancelAt)
-		if b.flagLead != nil && b.flagLead != lead {
-			s.raiseFlag(now)
+		if b.flagLead != nil {
+			if _, lead := s.reservationFor(now, b, nil); lead != b.flagLead {
+				s.raiseFlag(now)
+			}
 		}
-		quiet = quiet && lead == nil && b.flagLead == nil
+		quiet = quiet && !wants && b.flagLead == nil
 		b.open = len(b.queues)+len(b.holders) > 0 || b.flagLead != nil
 		return !b.open
 	})
@@ -200,11 +203,42 @@ func (s *Scheduler) publishFlag(now Time, out *Outbox) {
 			continue
 		}
 		flag.Backlogs, tasks = append(flag.Backlogs, r), tasks+r.Want.total()
+		only, longer := b.audiences(), encoded
+		for i := range only {
+			longer, _ = only[i].MarshalMsg(longer)
+		}
+		if len(longer) <= gossipBytes {
+			flag.Only, encoded = append(flag.Only, only...), longer
+		}
 	}
 	if tasks > 0 {
 		flag.Odds = min(1, max(2*s.flag.Odds, float64(probesPerTask*tasks*50)/float64(max(1, s.fleet.slots))))
 	}
 	s.flag, s.flagged, out.FlagChanged = flag, now, true
+}
+
+// audiences is nil if some of the tasks require nothing.
+func (b *backlog) audiences() (all []Audience) {
+	for _, q := range b.queues {
+		if len(q.pool.need.Require) == 0 {
+			return nil
+		}
+		all = append(all, Audience{Group: b.id, Require: q.pool.need.Require})
+	}
+	return all
+}
+
+func (f *Flag) addresses(backlog GroupID, w *WorkerInfo) bool {
+	forAll := true
+	for _, a := range f.Only {
+		if a.Group != backlog {
+			continue
+		}
+		if forAll = false; !slices.ContainsFunc(a.Require, func(c job.Constraint) bool { return !w.meets(c) }) {
+			return true
+		}
+	}
+	return forAll
 }
 
 // Flag is the backlog flag to gossip.

@@ -59,6 +59,7 @@ func (s *Scheduler) nextRound(now Time, g *group, out *Outbox) {
 func (s *Scheduler) round(now Time, g *group, tasks int, carry bool, out *Outbox) {
 	b, lane, rank, perSlot := g.backlog, g.lane, g.rank, s.perSlot(g)
 	if tasks = min(tasks, s.allowance(b)); tasks > 0 {
+		s.measureScarcity(now, g.pool)
 		s.sample(g, (tasks+perSlot-1)/perSlot, carry)
 	}
 
@@ -119,7 +120,7 @@ func (s *Scheduler) sample(g *group, needed int, carry bool) {
 			break
 		}
 		long := p.underLong(v)
-		if early && place < long || place >= p.placesIn(v, v.slotsFor(g.lane)) || !v.usable() || steer && v.occupancy.Sought || !b.allows(v) {
+		if early && place < long || place >= p.placesIn(v, v.slotsFor(g.lane)) || !v.usable() || steer && v.spared(s.rng) || !b.allows(v) {
 			continue
 		}
 		switch told := b.at(v); {

@@ -8,7 +8,9 @@ import (
 
 // onReport takes outcomes and hand-backs before claims, since they may free tasks for those.
 func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
-	v.observe(r.Occupancy)
+	if r.Occupancy != nil {
+		v.observe(*r.Occupancy)
+	}
 	var j *Job
 	var settled []AttemptID
 	for i := range r.Outcomes {

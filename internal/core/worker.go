@@ -26,6 +26,8 @@ type PostedFlag struct {
 // WorkerConfig sets a worker up.
 type WorkerConfig struct {
 	ID        NodeID
+	Name      string
+	Labels    map[string]string
 	Slots     int
 	Resources job.Resources
 	Policy    Policy
@@ -35,13 +37,14 @@ type WorkerConfig struct {
 
 // Worker fills its slots from the reservations that schedulers leave with it.
 type Worker struct {
-	id        NodeID
-	policy    Policy
-	board     *Board
-	rng       *rand.Rand
-	share     hybrid.Share
-	draining  bool
-	roundTrip time.Duration
+	id          NodeID
+	policy      Policy
+	board       *Board
+	rng         *rand.Rand
+	share       hybrid.Share
+	draining    bool
+	withholding bool // the queue may have a reservation that withholds
+	roundTrip   time.Duration
 
 	owners    []knownOwner
 	absent    []*owner // without a link, and with attempts
@@ -51,20 +54,20 @@ type Worker struct {
 	held      int     // slots that they hold
 	heldLong  int     // of those, the ones held for long tasks
 
-	withholding bool // the queue may have a reservation that withholds
 	soughtUntil Time
 
 	slots
-	shares
 	longWork
+	shares
+	info *WorkerInfo // its name and labels
 }
 
 // NewWorker makes a worker that knows no scheduler.
 func NewWorker(cfg WorkerConfig) *Worker {
 	return &Worker{
 		id: cfg.ID, policy: cfg.Policy, board: cfg.Board, rng: cfg.Rand,
-		soughtUntil: Never,
-		slots:       slots{total: cfg.Slots, capacity: cfg.Resources, free: cfg.Resources, nextTimeout: Never, holdUntil: Never},
+		soughtUntil: Never, info: &WorkerInfo{Name: cfg.Name, Labels: cfg.Labels},
+		slots: slots{total: cfg.Slots, capacity: cfg.Resources, free: cfg.Resources, nextTimeout: Never, holdUntil: Never},
 	}
 }
 
@@ -163,12 +166,18 @@ func (w *Worker) Tick(now Time, out *Outbox) {
 // settle ends each event: it finds work for the free slots, and sends each owner one report.
 func (w *Worker) settle(now Time, out *Outbox) {
 	w.startAhead(now, out)
-	w.accrue(now)
-	w.claimFreeSlots(now)
-	w.accrue(now)
+	if w.accounts == nil {
+		w.claimFreeSlots(now)
+	} else {
+		w.accrue(now)
+		w.claimFreeSlots(now)
+		w.accrue(now)
+	}
 	for _, o := range w.reporting {
 		o.report.Room, _ = w.spare(w.room(), nil)
-		o.report.Occupancy = w.occupancy
+		if w.occupancy.Version > 0 {
+			o.report.Occupancy = w.sharedOccupancy()
+		}
 		out.send(o.id, o.report)
 		o.report = nil
 	}

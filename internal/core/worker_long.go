@@ -18,6 +18,7 @@ type vacancies struct {
 // longWork is a worker's dealings with the central, and with short work stuck behind long.
 type longWork struct {
 	occupancy   Occupancy
+	reported    *Occupancy // a copy, which reports share
 	central     NodeID
 	announced   vacancies
 	loadChanged bool
@@ -30,6 +31,13 @@ type longWork struct {
 
 // Occupancy is the long tasks to gossip.
 func (w *Worker) Occupancy() Occupancy { return w.occupancy }
+
+func (w *Worker) sharedOccupancy() *Occupancy {
+	if w.reported == nil || w.reported.Version != w.occupancy.Version {
+		w.reported = new(w.occupancy)
+	}
+	return w.reported
+}
 
 // SetCentral names the linked scheduler that places long tasks, or zero for none.
 func (w *Worker) SetCentral(now Time, id NodeID, out *Outbox) {

@@ -89,7 +89,7 @@ func (w *Worker) SchedulerUp(id NodeID, out *Outbox) {
 		for size := 0; n < len(rest) && size < grantBytes; n++ {
 			size += rest[n].Msgsize()
 		}
-		out.send(id, &Report{Outcomes: slices.Clone(rest[:n]), Occupancy: w.occupancy})
+		out.send(id, &Report{Outcomes: slices.Clone(rest[:n]), Occupancy: w.sharedOccupancy()})
 		rest = rest[n:]
 	}
 }

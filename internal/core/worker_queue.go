@@ -146,7 +146,10 @@ func (w *Worker) fit(r *reservation, room Room, long bool) int {
 	if r.owner.overdue {
 		return 0
 	}
-	if room = w.roomFor(r, room); long {
+	if r.kind != nil || w.withholding {
+		room = w.roomFor(r, room)
+	}
+	if long {
 		return min(room.General, r.want[LongLane])
 	}
 	restricted := min(room.Pilots, r.want[PilotLane]+min(room.General, r.want[UnprovenLane]))
@@ -277,7 +280,7 @@ func (w *Worker) answer(f *PostedFlag) {
 	}
 	o.flagVersion = f.Version
 	for _, r := range f.Backlogs {
-		if r.Group.pooled() && r.Kind.fits(w.total, w.capacity) > 0 {
+		if r.Group.pooled() && r.Kind.fits(w.total, w.capacity) > 0 && f.addresses(r.Group, w.info) {
 			w.meet(r.Kind)
 			w.reserve(f.At, o, r)
 		}

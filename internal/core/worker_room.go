@@ -33,6 +33,9 @@ func (r Room) per(kind *Kind, free job.Resources) Room {
 // spare is what is left of the room for a reservation, or with nil for tasks that came unasked,
 // beside what is withheld for a large task.
 func (w *Worker) spare(room Room, r *reservation) (Room, job.Resources) {
+	if !w.withholding {
+		return room, w.free
+	}
 	large := w.withholder()
 	if large == nil || r == large || r != nil && r.rank.Before(large.rank) {
 		return room, w.free
@@ -55,9 +58,6 @@ func (w *Worker) slotsFor(lane Lane) int {
 
 // withholder is the best-ranked of the large tasks that have waited too long.
 func (w *Worker) withholder() (large *reservation) {
-	if !w.withholding {
-		return nil
-	}
 	w.withholding = false
 	for i := range w.queue.All() {
 		r := &w.queue.All()[i]

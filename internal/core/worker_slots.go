@@ -74,7 +74,7 @@ func (a *Attempt) Tenant() string { return cmp.Or(a.kind.tenant(), job.DefaultTe
 func (w *Worker) accept(now Time, o *owner, kind *Kind, tasks []Assignment, claimed *claim, out *Outbox) (returned Want) {
 	fits := func(lane Lane) bool {
 		room, free := w.room(), w.free
-		if claimed == nil {
+		if claimed == nil && w.withholding {
 			room, free = w.spare(room, nil)
 		}
 		return room.per(kind, free).forLane(lane) > 0
@@ -230,6 +230,14 @@ func (w *Worker) report(now Time, a *Attempt, outcome Outcome) {
 	}
 	if o.awaited != 0 {
 		return
+	}
+	if o.report == nil && !a.batched {
+		// Most reports have one outcome, which can share their allocation.
+		both := &struct {
+			Report
+			first [1]Outcome
+		}{}
+		both.Outcomes, o.report, w.reporting = both.first[:0], &both.Report, append(w.reporting, o)
 	}
 	r := w.reportTo(o)
 	if r.Outcomes == nil && a.batched {

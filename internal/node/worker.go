@@ -70,7 +70,9 @@ func newWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 		ID: w.id, Name: w.name, Slots: slots, Labels: maps.Clone(cfg.Labels),
 		Funcs: slices.Sorted(maps.Keys(cfg.Funcs)), Commands: !cfg.NoCommands, Resources: inv.resources,
 	}
-	w.core = core.NewWorker(core.WorkerConfig{ID: w.id, Slots: slots, Resources: inv.resources, Board: &w.board, Rand: newRand()})
+	w.core = core.NewWorker(core.WorkerConfig{
+		ID: w.id, Name: w.name, Labels: w.info.Labels, Slots: slots, Resources: inv.resources, Board: &w.board, Rand: newRand(),
+	})
 	return w, nil
 }
 

@@ -27,14 +27,19 @@ func TestChecksCatchMisbehaviour(t *testing.T) {
 			s.out.Ended = append(s.out.Ended, owned)
 			s.account()
 		},
-		"wait for ever": func(s *simulation, _ run) { s.running.pop() },
+		"tasks hold":        func(s *simulation, r run) { s.meterStart(r.node, 0, 0) },
+		"requires":          func(s *simulation, _ run) { s.meterStart(&node{host: &workload.Node{}}, 0, 0) },
+		"before its parent": func(s *simulation, r run) { s.meterStart(&node{host: r.node.host}, 0, 1) },
+		"wait for ever":     func(s *simulation, _ run) { s.running.pop() },
 	} {
 		policy, err := core.PolicyNamed("harrier")
 		if err != nil {
 			t.Fatal(err)
 		}
-		s := newSimulation(Cluster{Workers: 1, Slots: 1, Schedulers: 1, Delay: time.Millisecond, Gossip: time.Second},
-			core.Settings{Policy: policy}, []workload.Job{{Tasks: []time.Duration{time.Second, time.Second}}}, []time.Duration{0})
+		host := workload.Node{Slots: 1, Labels: map[string]string{"zone": "a"}, Resources: sized(1, 1)}
+		j := workload.Job{Tasks: []time.Duration{time.Second, time.Second}, Require: job.Equal(host.Labels), Resources: host.Resources, After: [][]int{nil, {0}}}
+		s := newSimulation(Cluster{Workers: 1, Nodes: []workload.Node{host}, Schedulers: 1, Delay: time.Millisecond, Gossip: time.Second},
+			core.Settings{Policy: policy}, []workload.Job{j}, []time.Duration{0})
 		for len(s.running.items) == 0 && s.err == nil {
 			s.step()
 		}

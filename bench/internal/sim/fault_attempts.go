@@ -60,7 +60,9 @@ func (f *faults) execute(d *daemon, a *core.Attempt) {
 	f.book(&d.node, a)
 	o, index := f.taskOf(&a.Task)
 	f.note("%s starts task %d of job %d", d.name, index, o.number)
-	f.admit(o, index)
+	if f.admit(o, index); f.meter != nil {
+		f.meterStart(&d.node, o.number, index)
+	}
 	p, length, stopped := &o.tasks[index], f.jobs[o.number].Tasks[index], false
 	outcome := core.Outcome{State: job.Succeeded, Ran: length, Output: tag(o, index, d.id, a.ID.Number)}
 	if p.starts <= p.toFail {
@@ -77,7 +79,9 @@ func (f *faults) execute(d *daemon, a *core.Attempt) {
 			p.protected = false
 		}
 		stopped, f.progress = true, f.now
-		f.executions--
+		if f.executions--; f.meter != nil {
+			f.meterStop(&d.node, o.number, index, outcome.State == job.Succeeded)
+		}
 		d.occupy(a, -1)
 		delete(d.kills, a)
 		d.worker.Finished(f.now, a, outcome, &f.out)
@@ -123,6 +127,7 @@ func (f *faults) audit(d *daemon, t *tenure, r *job.Result) {
 		problem = "is lost, though the task could have been adopted"
 	case r.State == job.Lost && !o.spec.AtMostOnce && r.Attempt < lossBudget,
 		r.State == job.Cancelled && !o.cancelled && o.spec.HaltAfter == 0,
+		r.State == job.Skipped && len(f.jobs[o.number].Parents(c.index)) == 0,
 		r.State == job.TimedOut && o.spec.Deadline == 0:
 		problem = fmt.Sprintf("is %v for no reason", r.State)
 	}

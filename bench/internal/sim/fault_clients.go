@@ -66,7 +66,7 @@ func (f *faults) place(o *order) {
 	if !o.spec.Durable {
 		d = nil
 		for i := 0; i < f.Schedulers && d == nil; i++ {
-			if next := f.owners[(o.number+i)%f.Schedulers]; !next.dead {
+			if next := f.owners[(f.homes[o.number]+i)%f.Schedulers]; !next.dead {
 				d = next
 			}
 		}
@@ -89,6 +89,9 @@ func (f *faults) submitTo(d *daemon, o *order) {
 	sub := core.Submission{Spec: o.spec}
 	for index, task := range all {
 		if o.tasks[index].result == nil {
+			if task.Overrides != nil {
+				task.Overrides.After = slices.DeleteFunc(task.Overrides.After, o.succeeded)
+			}
 			task.Input = binary.BigEndian.AppendUint64(nil, uint64(o.number)<<32|uint64(index))
 			sub.Tasks, t.tasks = append(sub.Tasks, task), append(t.tasks, custody{index: index})
 		}
@@ -103,6 +106,12 @@ func (f *faults) submitTo(d *daemon, o *order) {
 	f.carryOut(d)
 	f.letOut(d, func() { o.acknowledged = true })
 	f.passOnCancel(o)
+}
+
+// succeeded reports whether a task has, by its id. Another owner must not be told to wait for it.
+func (o *order) succeeded(id string) bool {
+	index, _ := strconv.Atoi(id) // the ids are the indexes
+	return o.tasks[index].result != nil && o.tasks[index].result.State == job.Succeeded
 }
 
 // taskOf reads a task's input.

@@ -64,6 +64,7 @@ func (f *faults) boot(hosts []*daemon, place int, role string) *daemon {
 
 func (f *faults) bootWorker(place int) {
 	d := f.boot(f.workers, place, "worker")
+	d.host = f.host(place)
 	d.info, d.kills, f.byID[d.id] = f.makeWorker(&d.node, d.name, &d.board), map[*core.Attempt]func(){}, d
 	f.announce(d)
 }
@@ -102,12 +103,12 @@ func (f *faults) divide() {
 	alive := slices.DeleteFunc(slices.Clone(f.workers), func(d *daemon) bool { return d.dead })
 	members := make([]hybrid.Worker, len(alive))
 	for i, d := range alive {
-		members[i] = hybrid.Worker{ID: uint64(d.id), Slots: f.Slots}
+		members[i] = hybrid.Worker{ID: uint64(d.id), Slots: d.host.Slots}
 	}
 	var general []core.NodeID
 	for i, share := range f.settings.Shares(members) {
 		d := alive[i]
-		if share.Reserved < f.Slots {
+		if share.Reserved < d.host.Slots {
 			general = append(general, d.id)
 		}
 		if share != d.due {
@@ -144,6 +145,11 @@ func (f *faults) stop(d *daemon, dark time.Duration) {
 	f.note("%s stops, and is dark for %v", d.name, dark)
 	d.dead, d.dark, d.frozen, d.backlog = true, dark > 0, false, nil
 	f.executions -= d.busy
+	for a := range d.kills {
+		if o, index := f.taskOf(&a.Task); f.meter != nil {
+			f.meterStop(&d.node, o.number, index, false)
+		}
+	}
 	delete(f.byID, d.id)
 	f.review(d)
 	f.after(dark, func() {

@@ -33,7 +33,11 @@ func TestFaultSeeds(t *testing.T) {
 				first, last, log = *oneSeed, *oneSeed, t.Logf
 			}
 			for seed := first; seed <= last; seed++ {
-				if _, err := runSeed(t.Context(), policy, seed, log); err != nil {
+				_, err := runSeed(t.Context(), policy, seed, false, log)
+				if err == nil && seed%2 == 0 {
+					_, err = runSeed(t.Context(), policy, seed, true, log)
+				}
+				if err != nil {
 					t.Fatalf("%v\nreplay: go test ./bench/internal/sim -run TestFaultSeeds/%s -seed %d", err, policy, seed)
 				}
 			}
@@ -45,8 +49,8 @@ func TestSeedsReplayAndCoverEveryFault(t *testing.T) {
 	seen, repeated := map[string]bool{}, 0
 	for seed := range uint64(40) {
 		policy := policies[seed%4]
-		first, err := runSeed(t.Context(), policy, seed, nil)
-		again, _ := runSeed(t.Context(), policy, seed, nil)
+		first, err := runSeed(t.Context(), policy, seed, seed%3 == 0, nil)
+		again, _ := runSeed(t.Context(), policy, seed, seed%3 == 0, nil)
 		if err != nil || !reflect.DeepEqual(first, again) {
 			t.Fatalf("seed %d gave %v and %+v, then %+v", seed, err, first, again)
 		}
@@ -62,7 +66,7 @@ func TestSeedsReplayAndCoverEveryFault(t *testing.T) {
 
 // runSeed draws a cluster, its jobs and its faults. Half the seeds are crowded into a moment, so
 // that faults meet messages on their way.
-func runSeed(ctx context.Context, policyName string, seed uint64, log func(string, ...any)) (result Result, err error) {
+func runSeed(ctx context.Context, policyName string, seed uint64, needs bool, log func(string, ...any)) (result Result, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("seed %d found a bug: %v\n%s", seed, cause, debug.Stack())
@@ -107,11 +111,38 @@ func runSeed(ctx context.Context, policyName string, seed uint64, log func(strin
 		sc.plans = append(sc.plans, drawPlan(d, len(jobs[i].Tasks), span, d.oneIn(durableIn)))
 	}
 
+	if needs {
+		drawNeeds(d, &cluster, jobs)
+	}
 	s := newSimulation(cluster, settings, jobs, estimates)
 	if err := s.addFaults(sc); err != nil {
 		return result, err
 	}
 	return s.run(ctx)
+}
+
+// drawNeeds makes the workers differ, and gives the jobs tenants, graphs and needs that some worker meets.
+func drawNeeds(d dice, cluster *Cluster, jobs []workload.Job) {
+	for range cluster.Workers {
+		cluster.Nodes = append(cluster.Nodes, workload.Node{
+			Slots: 1 + d.IntN(4), Labels: map[string]string{"zone": pick(d, "a", "b", "c")},
+			Resources: sized(1+d.Int64N(4), 4).With("gpu", d.Int64N(3)),
+		})
+	}
+	for i := range jobs {
+		j, host := &jobs[i], pick(d, cluster.Nodes...)
+		j.Tenant, j.Require = pick(d, "", "a", "b"), pick(d, nil, job.Equal(host.Labels))
+		for _, all := range pick(d, nil, host.Resources) {
+			j.Resources = j.Resources.With(all.Name, d.Int64N(all.Count+1))
+		}
+		if d.oneIn(2) {
+			continue
+		}
+		j.After = make([][]int, len(j.Tasks))
+		for task := range j.After {
+			j.After[task] = d.Perm(task)[:min(task, d.IntN(3))]
+		}
+	}
 }
 
 func drawPlan(d dice, tasks int, span time.Duration, durable bool) (p plan) {

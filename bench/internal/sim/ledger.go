@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
@@ -26,6 +28,7 @@ const (
 type ledger struct {
 	jobs      []workload.Job
 	estimates []time.Duration
+	homes     []int     // by job, its scheduler
 	origin    core.Time // when the first job is due
 	progress  core.Time // when a task last ended or a job came
 
@@ -52,27 +55,63 @@ func (s *simulation) idealEnd() (end time.Duration) {
 	for i := range s.jobs {
 		end, work = max(end, s.jobs[i].Due+s.jobs[i].Ideal()), work+s.jobs[i].Work()
 	}
-	return max(end, time.Duration(min(work/float64(s.Workers*s.Slots), Horizon.Seconds())*float64(time.Second)))
+	return max(end, time.Duration(min(work/float64(s.Capacity().Of(job.Slots)), Horizon.Seconds())*float64(time.Second)))
 }
 
-// submission is a job of the workload. It has no name, so it teaches a scheduler nothing of another.
-func (l *ledger) submission(number int) core.Submission {
-	return core.Submission{
-		Spec:  job.Spec{Estimate: l.estimates[number]},
-		Tasks: slices.Repeat([]job.Task{{Func: taskFunc}}, len(l.jobs[number].Tasks)),
-		Tag:   number,
+// chooseHomes gives each tenant schedulers of its own, as far as there are enough. They take its jobs in turn.
+func (l *ledger) chooseHomes(schedulers int) {
+	sent := map[string]int{}
+	for i := range l.jobs {
+		sent[l.jobs[i].Tenant] = 0
+	}
+	tenants := slices.Sorted(maps.Keys(sent))
+	l.homes = make([]int, len(l.jobs))
+	for i := range l.jobs {
+		name := l.jobs[i].Tenant
+		first, _ := slices.BinarySearch(tenants, name)
+		own := max(1, (schedulers-first+len(tenants)-1)/len(tenants))
+		l.homes[i] = (first + sent[name]%own*len(tenants)) % schedulers
+		sent[name]++
 	}
 }
 
-// submit gives the next job to the next scheduler.
+// submission is a job of the workload. It has no name, so it teaches a scheduler nothing of another.
+// The estimates of a graph's tasks are all off by the same factor as the job's.
+func (l *ledger) submission(number int) core.Submission {
+	j, estimate := &l.jobs[number], l.estimates[number]
+	sub := core.Submission{
+		Spec:  job.Spec{Estimate: estimate, Tenant: j.Tenant, Require: j.Require, Resources: j.Resources},
+		Tasks: slices.Repeat([]job.Task{{Func: taskFunc}}, len(j.Tasks)),
+		Tag:   number,
+	}
+	if j.After == nil {
+		return sub
+	}
+	factor := float64(estimate) / float64(max(1, j.Mean()))
+	for index, parents := range j.After {
+		o := &job.Overrides{}
+		if estimate > 0 {
+			o.Estimate = time.Duration(max(1, min(factor*float64(j.Tasks[index]), float64(job.MaxDuration))))
+		}
+		for _, parent := range parents {
+			o.After = append(o.After, strconv.Itoa(parent))
+		}
+		sub.Tasks[index].ID, sub.Tasks[index].Overrides = strconv.Itoa(index), o
+	}
+	return sub
+}
+
+// submit gives the next job to its scheduler.
 func (s *simulation) submit() {
 	number := s.submitted
-	s.submitted++
+	if s.submitted++; s.meter != nil {
+		s.metered().byName[s.jobs[number].Tenant].waiting += len(s.jobs[number].Tasks)
+	}
 	if s.progress = s.now; s.faults != nil {
 		s.faults.order(number)
 		return
 	}
-	n := s.schedulers[number%s.Schedulers]
+	n := s.schedulers[s.homes[number]]
 	s.stages[number], n.owned = make([]stage, len(s.jobs[number].Tasks)), append(n.owned, number)
 	if _, refusal := n.scheduler.Submit(s.now, s.submission(number), &s.out); refusal != nil {
 		s.fail("job %d was refused: %v", number, refusal)

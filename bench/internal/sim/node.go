@@ -3,6 +3,7 @@ package sim
 import (
 	"reflect"
 
+	"github.com/harrier-sched/harrier/bench/internal/workload"
 	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -19,6 +20,8 @@ type node struct {
 	owned     []int // the workload's jobs, in the order of this scheduler's ids
 
 	worker *core.Worker
+	host   *workload.Node
+	holds  job.Resources // by the shell's own count
 	share  hybrid.Share
 	idleAt int // in simulation.idle, from 1
 	busy   int // the shell's own count of slots in use
@@ -121,19 +124,26 @@ func (s *simulation) setIdle(n *node, idle bool) {
 // book gives an attempt its slot. Long tasks that run may outlast the share that let them start.
 func (s *simulation) book(n *node, a *core.Attempt) {
 	n.occupy(a, 1)
-	if general := s.Slots - n.share.Reserved; n.busy > s.Slots || a.Lane == core.LongLane && n.long > general {
-		s.fail("worker %d is overbooked: %d tasks in %d slots, %d long ones in %d", n.id, n.busy, s.Slots, n.long, general)
+	if general := n.host.Slots - n.share.Reserved; n.busy > n.host.Slots || a.Lane == core.LongLane && n.long > general {
+		s.fail("worker %d is overbooked: %d tasks in %d slots, %d long ones in %d", n.id, n.busy, n.host.Slots, n.long, general)
 	}
 }
 
 func (s *simulation) start(n *node, a *core.Attempt) {
 	s.book(n, a)
-	length := s.noteStart(s.nodes[a.Owner].owned[a.ID.Job-1], a.ID.Index)
-	s.running.push(s.now+length, run{n, a})
+	number := s.jobOf(a)
+	s.running.push(s.now+s.noteStart(number, a.ID.Index), run{n, a})
+	if s.meter != nil {
+		s.meterStart(n, number, a.ID.Index)
+	}
 }
 
+func (s *simulation) jobOf(a *core.Attempt) int { return s.nodes[a.Owner].owned[a.ID.Job-1] }
+
 func (s *simulation) finish(r run) {
-	s.progress = s.now
+	if s.progress = s.now; s.meter != nil {
+		s.meterStop(r.node, s.jobOf(r.attempt), r.attempt.ID.Index, true)
+	}
 	r.node.occupy(r.attempt, -1)
 	r.node.worker.Finished(s.now, r.attempt, core.Outcome{State: job.Succeeded}, &s.out)
 	s.carryOut(r.node)

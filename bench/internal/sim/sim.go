@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
@@ -26,11 +27,36 @@ const stallLimit = time.Hour
 type Cluster struct {
 	Workers    int
 	Slots      int
+	Nodes      []workload.Node // the workers, where they are not all alike
 	Schedulers int
 	Delay      time.Duration // of a message
 	Gossip     time.Duration
 	Seed       uint64
 	Faults     time.Duration // the mean time between them, or zero for none
+	Warmup     time.Duration // before which shares do not count
+}
+
+// Capacity is the resources of all workers, with their slots.
+func (c *Cluster) Capacity() (all job.Resources) {
+	if c.Nodes == nil {
+		return all.With(job.Slots, int64(c.Workers*c.Slots))
+	}
+	for _, n := range c.Nodes {
+		all = all.Plus(n.Resources.With(job.Slots, int64(n.Slots)), 1)
+	}
+	return all
+}
+
+// Plain reports whether the jobs and the workers are no more than times and slots.
+func (c *Cluster) Plain(jobs []workload.Job) bool {
+	return c.Nodes == nil && !slices.ContainsFunc(jobs, func(j workload.Job) bool { return !j.Plain() })
+}
+
+func (s *simulation) host(place int) *workload.Node {
+	if s.Nodes == nil {
+		return &s.alike
+	}
+	return &s.Nodes[place]
 }
 
 // Result is what became of a workload.
@@ -40,6 +66,11 @@ type Result struct {
 	Faults    map[string]int  // by kind
 	Repeated  int             // starts of tasks beyond their first
 	Failed    int             // jobs
+
+	// These are nil for a plain workload.
+	Waits  [][]time.Duration  // by job and task, from when it could have started; negative if it never did
+	Peaks  map[string]float64 // the most that was held of each resource, as a fraction
+	Shares map[string]Share   // by tenant, if there are several
 }
 
 type packet struct {
@@ -69,6 +100,8 @@ type simulation struct {
 	faults *faults
 	events agenda[func()]
 
+	alike workload.Node
+	meter *meter // nil for a plain workload
 	ledger
 }
 
@@ -92,7 +125,12 @@ func newSimulation(cluster Cluster, settings core.Settings, jobs []workload.Job,
 		gossip:   line[rumour]{delay: cluster.Gossip},
 		sent:     map[reflect.Type]*int{},
 		ledger:   newLedger(jobs, estimates),
+		alike:    workload.Node{Slots: cluster.Slots},
 	}
+	if !cluster.Plain(jobs) {
+		s.meter = newMeter(&cluster, settings, jobs)
+	}
+	s.chooseHomes(cluster.Schedulers)
 	if cluster.Faults == 0 {
 		s.form()
 	}
@@ -128,6 +166,9 @@ func (s *simulation) run(ctx context.Context) (Result, error) {
 	if f := s.faults; f != nil {
 		result.Faults, result.Repeated, result.Failed = f.injected, f.repeated, f.failed
 	}
+	if s.meter != nil {
+		s.meter.report(&result)
+	}
 	return result, s.err
 }
 
@@ -145,11 +186,11 @@ func (s *simulation) form() {
 
 	workers := make([]hybrid.Worker, s.Workers)
 	for i := range workers {
-		workers[i] = hybrid.Worker{ID: uint64(len(s.nodes) + i), Slots: s.Slots}
+		workers[i] = hybrid.Worker{ID: uint64(len(s.nodes) + i), Slots: s.host(i).Slots}
 	}
 	for i, share := range s.settings.Shares(workers) {
 		n := s.addNode()
-		n.share = share
+		n.share, n.host = share, s.host(i)
 		info := s.makeWorker(n, fmt.Sprint("worker-", i+1), &s.board)
 		n.worker.SetShare(s.now, share, &s.out)
 		for _, owner := range s.schedulers {
@@ -160,7 +201,7 @@ func (s *simulation) form() {
 		}
 		n.worker.SetCentral(s.now, central, &s.out)
 		s.carryOut(n)
-		if share.Reserved < s.Slots {
+		if share.Reserved < n.host.Slots {
 			s.board.General = append(s.board.General, n.id)
 		}
 	}
@@ -173,8 +214,11 @@ func (s *simulation) makeScheduler(n *node, term uint64) {
 }
 
 func (s *simulation) makeWorker(n *node, name string, board *core.Board) *core.WorkerInfo {
-	n.worker = core.NewWorker(core.WorkerConfig{ID: n.id, Slots: s.Slots, Policy: s.settings.Policy, Board: board, Rand: s.rng})
-	return &core.WorkerInfo{ID: n.id, Name: name, Slots: s.Slots, Funcs: taskFuncs}
+	n.worker = core.NewWorker(core.WorkerConfig{
+		ID: n.id, Name: name, Labels: n.host.Labels, Slots: n.host.Slots, Resources: n.host.Resources,
+		Policy: s.settings.Policy, Board: board, Rand: s.rng,
+	})
+	return &core.WorkerInfo{ID: n.id, Name: name, Slots: n.host.Slots, Labels: n.host.Labels, Resources: n.host.Resources, Funcs: taskFuncs}
 }
 
 func (s *simulation) addNode() *node {

@@ -3,6 +3,8 @@ package workload
 import (
 	"slices"
 	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // The limits on a workload.
@@ -17,6 +19,32 @@ type Job struct {
 	Due    time.Duration // from the first job
 	Tasks  []time.Duration
 	Stated time.Duration // the task time that the workload's source expected, or zero
+
+	Tenant    string
+	Require   []job.Constraint
+	Resources job.Resources // of each task, beside its one slot
+	After     [][]int       // by task, the earlier ones that must succeed first; or nil
+}
+
+// Plain reports whether the job is no more than its times.
+func (j *Job) Plain() bool {
+	return j.Tenant == "" && len(j.Require)+len(j.Resources)+len(j.After) == 0
+}
+
+// Parents is the tasks that must succeed before one.
+func (j *Job) Parents(task int) []int {
+	if j.After == nil {
+		return nil
+	}
+	return j.After[task]
+}
+
+// Holds is how much of a resource one task holds.
+func (j *Job) Holds(resource string) int64 {
+	if resource == job.Slots {
+		return 1
+	}
+	return j.Resources.Of(resource)
 }
 
 // Work is the sum of the task times, in seconds.
@@ -31,6 +59,11 @@ func (j *Job) Work() (seconds float64) {
 func (j *Job) Mean() time.Duration { return fromSeconds(j.Work() / float64(len(j.Tasks))) }
 
 // Ideal is the response time on an idle cluster with no delays.
-func (j *Job) Ideal() time.Duration { return slices.Max(j.Tasks) }
+func (j *Job) Ideal() time.Duration {
+	if j.After != nil {
+		return slices.Max(j.paths())
+	}
+	return slices.Max(j.Tasks)
+}
 
 func fromSeconds(seconds float64) time.Duration { return time.Duration(seconds*1e9 + 0.5) }

@@ -1,6 +1,8 @@
 package workload
 
 import (
+	"cmp"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -17,6 +19,7 @@ type Synthetic struct {
 	Load        float64
 	Slots       int
 	Seed        uint64
+	Tenants     map[string]int
 }
 
 // Generate draws the jobs.
@@ -41,6 +44,28 @@ func (s Synthetic) Generate() ([]Job, error) {
 	}
 
 	rng := rand.New(rand.NewPCG(s.Seed, syntheticStream))
+	if len(s.Tenants) == 0 {
+		return s.draw(rng, gap, ""), nil
+	}
+	var jobs []Job
+	for _, name := range slices.Sorted(maps.Keys(s.Tenants)) {
+		own, split := s, s.Tenants[name]
+		switch {
+		case name == "" || len(name) > job.MaxShortName:
+			return nil, job.Errorf(job.Invalid, "tenants: a name must have from 1 to %d bytes", job.MaxShortName)
+		case s.Jobs < len(s.Tenants):
+			return nil, job.Errorf(job.Invalid, "jobs: it must be at least 1 for each tenant")
+		case split < 1 || s.Tasks%split != 0:
+			return nil, job.Errorf(job.Invalid, "tenants: %s cannot split a job of %d tasks into %d equal ones; choose a divisor", name, s.Tasks, split)
+		}
+		own.Jobs, own.Tasks = s.Jobs/len(s.Tenants)*split, s.Tasks/split
+		jobs = append(jobs, own.draw(rng, gap*float64(len(s.Tenants))/float64(split), name)...)
+	}
+	slices.SortStableFunc(jobs, func(a, b Job) int { return cmp.Compare(a.Due, b.Due) })
+	return jobs, nil
+}
+
+func (s Synthetic) draw(rng *rand.Rand, gap float64, tenant string) []Job {
 	jobs := make([]Job, s.Jobs)
 	var due time.Duration
 	for i := range jobs {
@@ -48,10 +73,10 @@ func (s Synthetic) Generate() ([]Job, error) {
 		if s.Exponential {
 			each = min(fromSeconds(rng.ExpFloat64()*each.Seconds()), job.MaxDuration)
 		}
-		jobs[i] = Job{Due: due, Tasks: slices.Repeat([]time.Duration{each}, s.Tasks)}
+		jobs[i] = Job{Due: due, Tenant: tenant, Tasks: slices.Repeat([]time.Duration{each}, s.Tasks)}
 		due += fromSeconds(rng.ExpFloat64() * gap)
 	}
-	return jobs, nil
+	return jobs
 }
 
 // One seed feeds separate streams, so that changing the estimates leaves the jobs as they were.

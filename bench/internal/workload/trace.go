@@ -31,23 +31,39 @@ type Trace struct {
 	Skipped int // jobs whose time or size the file does not know
 }
 
-// ReadFile reads a trace. Its name tells the format: .swf or else the tr format, with .gz after
-// either.
+// ReadFile reads a trace. Its name tells the format: .swf, .json for a workflow, .csv for pods, or
+// else the tr format, with .gz after any.
 func ReadFile(path string) (Trace, error) {
-	trace, err := readFile(path)
-	if err != nil {
+	return readFile("trace", path, func(in io.Reader, extension string) (Trace, error) {
+		switch extension {
+		case ".swf":
+			return Read(in, SWF)
+		case ".json":
+			return ReadWorkflow(in)
+		case ".csv":
+			return ReadPods(in)
+		}
+		return Read(in, TR)
+	})
+}
+
+// ReadNodeFile reads a list of nodes.
+func ReadNodeFile(path string) ([]Node, error) {
+	return readFile("nodes", path, func(in io.Reader, _ string) ([]Node, error) { return ReadNodes(in) })
+}
+
+func readFile[T any](what, path string, read func(in io.Reader, extension string) (T, error)) (content T, err error) {
+	defer func() {
 		if opening := (*os.PathError)(nil); errors.As(err, &opening) {
 			err = opening.Err
 		}
-		return Trace{}, job.Errorf(job.Invalid, "trace %s: %v", path, err)
-	}
-	return trace, nil
-}
-
-func readFile(path string) (Trace, error) {
+		if err != nil {
+			err = job.Errorf(job.Invalid, "%s %s: %v", what, path, err)
+		}
+	}()
 	file, err := os.Open(path)
 	if err != nil {
-		return Trace{}, err
+		return content, err
 	}
 	defer file.Close()
 
@@ -55,18 +71,19 @@ func readFile(path string) (Trace, error) {
 	name, zipped := strings.CutSuffix(strings.ToLower(path), ".gz")
 	if zipped {
 		if in, err = gzip.NewReader(file); err != nil {
-			return Trace{}, fmt.Errorf("its name ends in .gz, but it does not unpack (%w); fetch it again, or rename it", err)
+			return content, fmt.Errorf("its name ends in .gz, but it does not unpack (%w); fetch it again, or rename it", err)
 		}
 	}
-	if filepath.Ext(name) == ".swf" {
-		return Read(in, SWF)
-	}
-	return Read(in, TR)
+	return read(in, filepath.Ext(name))
+}
+
+func asText(in io.Reader) io.Reader {
+	return transform.NewReader(in, unicode.BOMOverride(transform.Nop))
 }
 
 // Read reads a job a line. A comment runs from # or ; at the start of a line to its end.
 func Read(in io.Reader, format Format) (Trace, error) {
-	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	lines := bufio.NewScanner(asText(in))
 	lines.Buffer(nil, maxLine)
 	var trace Trace
 	number, tasks := 1, 0
@@ -96,13 +113,17 @@ func Read(in io.Reader, format Format) (Trace, error) {
 	case len(trace.Jobs) == 0:
 		return Trace{}, errors.New("it has no job with a known time and size; write one job a line, ended by LF or CRLF")
 	}
+	return trace.ordered(), nil
+}
 
-	slices.SortStableFunc(trace.Jobs, func(a, b Job) int { return cmp.Compare(a.Due, b.Due) })
-	first := trace.Jobs[0].Due
-	for i := range trace.Jobs {
-		trace.Jobs[i].Due -= first
+// ordered puts the jobs in order of arrival, from time 0.
+func (t Trace) ordered() Trace {
+	slices.SortStableFunc(t.Jobs, func(a, b Job) int { return cmp.Compare(a.Due, b.Due) })
+	first := t.Jobs[0].Due
+	for i := range t.Jobs {
+		t.Jobs[i].Due -= first
 	}
-	return trace, nil
+	return t
 }
 
 // TR is the format of Hawk's and Eagle's simulator: arrival, number of tasks, mean task time and
@@ -182,11 +203,13 @@ func (r *record) seconds(field int, name string, limit time.Duration) time.Durat
 	return 0
 }
 
-func (r *record) count(field int, name string) int {
-	if value, ok := r.number(field); ok && r.err == nil && value >= 1 && value <= job.MaxTasks && value == float64(int(value)) {
+func (r *record) count(field int, name string) int { return r.whole(field, name, 1, job.MaxTasks) }
+
+func (r *record) whole(field int, name string, least, most int) int {
+	if value, ok := r.number(field); ok && r.err == nil && value >= float64(least) && value <= float64(most) && value == float64(int(value)) {
 		return int(value)
 	}
-	r.refuse(field, name, fmt.Sprintf("a whole number from 1 to %d", job.MaxTasks))
+	r.refuse(field, name, fmt.Sprintf("a whole number from %d to %d", least, most))
 	return 0
 }
 

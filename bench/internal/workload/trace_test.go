@@ -110,7 +110,23 @@ func TestBadTraceNamesLineAndCause(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add(cleanTR)
 	f.Add("; log\n1 100 0 30 4 -1 -1 4 60" + swfTail)
+	f.Add(cleanPods)
+	f.Add(nodeList)
+	f.Add(cleanWorkflow)
 	f.Fuzz(func(t *testing.T, text string) {
+		nodes, _ := ReadNodes(strings.NewReader(text))
+		for _, n := range nodes {
+			if n.Slots < 1 || n.Resources.Check() != "" {
+				t.Fatalf("%+v is not valid", n)
+			}
+		}
+		pods, _ := ReadPods(strings.NewReader(text))
+		workflow, _ := ReadWorkflow(strings.NewReader(text))
+		for _, j := range append(pods.Jobs, workflow.Jobs...) {
+			if j.Due < 0 || j.Mean() < 0 || j.Resources.Check() != "" || j.ListSchedule(2) < j.Ideal() {
+				t.Fatalf("%+v is not valid", j)
+			}
+		}
 		for _, format := range []Format{TR, SWF} {
 			trace, err := Read(strings.NewReader(text), format)
 			if err != nil {

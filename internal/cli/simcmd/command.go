@@ -3,6 +3,7 @@ package simcmd
 import (
 	"encoding/json"
 	"io"
+	"maps"
 	"strings"
 	"time"
 
@@ -13,13 +14,18 @@ import (
 
 // Command holds the flags of "harrier sim".
 type Command struct {
-	Trace    string   `group:"Workload" placeholder:"FILE" help:"Replay a trace: .swf, or else the .tr format; either may end in .gz."`
+	Trace    string   `group:"Workload" placeholder:"FILE" help:"Replay a trace: .swf, a WfFormat workflow (.json), a list of pods (.csv), or else the .tr format; each may end in .gz."`
 	Jobs     int      `group:"Workload" placeholder:"N" help:"Generate so many jobs, with Poisson arrivals."`
 	Tasks    *int     `group:"Workload" placeholder:"10" help:"Tasks in each generated job."`
 	Duration *string  `group:"Workload" placeholder:"100ms" help:"Time of a task; exp:100ms draws one time for each job."`
-	Load     *float64 `group:"Workload" placeholder:"0.8" help:"Fraction of the slots that the generated jobs keep busy."`
+	Load     *float64 `group:"Workload" placeholder:"0.8" help:"Fraction of the slots that the generated jobs keep busy. For a trace: the peak demand for its busiest resource, which sets --speedup."`
+	Speedup  *float64 `group:"Workload" placeholder:"X" help:"Divide the times between arrivals by X."`
 
-	Workers     int      `group:"Cluster" required:"" placeholder:"N" help:"Number of workers."`
+	TenantWeight map[string]float64 `group:"Workload" placeholder:"NAME=W" help:"A tenant and its weight. Tenants send equal parts of the generated work, through schedulers of their own."`
+	TenantSplit  map[string]int     `group:"Workload" placeholder:"NAME=N" help:"This tenant sends its work as N times as many jobs."`
+
+	Workers     int      `group:"Cluster" placeholder:"N" help:"Number of workers."`
+	Nodes       string   `group:"Cluster" placeholder:"FILE" help:"A list of nodes (.csv) with CPUs, memory and GPUs, in place of --workers."`
 	Slots       int      `group:"Cluster" default:"1" help:"Slots of each worker."`
 	Schedulers  int      `group:"Cluster" default:"10" help:"Number of schedulers; they take the jobs in turn."`
 	Policy      []string `group:"Cluster" default:"harrier" help:"Policies to compare: harrier, sparrow, hawk, eagle, and the yardsticks random, per-task, batch, omniscient."`
@@ -90,10 +96,20 @@ func (c *Command) config() (bench.SimConfig, error) {
 	cfg := bench.SimConfig{
 		Workers: c.Workers, Slots: c.Slots, Schedulers: c.Schedulers,
 		Reserve: &c.Reserve, Estimates: c.Estimates, Seed: c.Seed,
+		Nodes: c.Nodes, TenantWeights: c.TenantWeight, Speedup: valueOr(c.Speedup, 0),
 	}
 	// A zero in the config means its default, which is not what a user who writes 0 asks for.
-	if c.Workers < 1 || c.Slots < 1 || c.Schedulers < 1 {
-		return cfg, job.Errorf(job.Invalid, "--workers, --slots and --schedulers must each be at least 1")
+	if c.Workers < 1 && c.Nodes == "" || c.Slots < 1 || c.Schedulers < 1 {
+		return cfg, job.Errorf(job.Invalid, "--workers (or --nodes FILE) is needed, and it, --slots and --schedulers must each be at least 1")
+	}
+	if c.Nodes != "" && c.Slots == 1 {
+		cfg.Slots = 0
+	}
+	if c.Trace != "" {
+		cfg.PeakLoad = valueOr(c.Load, 0)
+	}
+	if valueOr(c.Speedup, 1) == 0 || valueOr(c.Load, 1) == 0 && c.Trace != "" {
+		return cfg, job.Errorf(job.Invalid, "--speedup and --load must be above 0")
 	}
 	if len(c.Policy) == 0 {
 		return cfg, job.Errorf(job.Invalid, "--policy: it names no policy; write one, like harrier")
@@ -121,13 +137,20 @@ func (c *Command) config() (bench.SimConfig, error) {
 
 func (c *Command) workload() (*bench.Workload, error) {
 	switch {
-	case c.Trace != "" && (c.Jobs != 0 || c.Tasks != nil || c.Duration != nil || c.Load != nil):
-		return nil, job.Errorf(job.Invalid, "--trace brings its own jobs; leave out --jobs, --tasks, --duration and --load")
+	case c.Trace != "" && (c.Jobs != 0 || c.Tasks != nil || c.Duration != nil || len(c.TenantWeight)+len(c.TenantSplit) > 0):
+		return nil, job.Errorf(job.Invalid, "--trace brings its own jobs; leave out --jobs, --tasks, --duration and the tenants")
 	case c.Trace != "":
 		return bench.ReadTrace(c.Trace)
 	case c.Jobs == 0:
 		return nil, job.Errorf(job.Invalid, "there is no workload; give --trace FILE, or --jobs N to generate one")
+	case c.Nodes != "":
+		return nil, job.Errorf(job.Invalid, "--nodes is for a trace; give --workers for generated jobs")
 	}
+	tenants := map[string]int{}
+	for name := range c.TenantWeight {
+		tenants[name] = 1
+	}
+	maps.Copy(tenants, c.TenantSplit)
 	text, exponential := strings.CutPrefix(valueOr(c.Duration, "100ms"), "exp:")
 	duration, err := positive("--duration", text)
 	if err != nil {
@@ -135,7 +158,7 @@ func (c *Command) workload() (*bench.Workload, error) {
 	}
 	return bench.Synthetic(bench.SyntheticConfig{
 		Jobs: c.Jobs, Tasks: valueOr(c.Tasks, 10), Duration: duration, Exponential: exponential,
-		Load: valueOr(c.Load, 0.8), Slots: c.Workers * c.Slots, Seed: c.Seed,
+		Load: valueOr(c.Load, 0.8), Slots: c.Workers * c.Slots, Seed: c.Seed, Tenants: tenants,
 	})
 }
 

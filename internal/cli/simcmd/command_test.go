@@ -79,6 +79,39 @@ func TestFaultsAreReported(t *testing.T) {
 	}
 }
 
+func TestTablesOfWaitsSharesAndWorkflows(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for name, text := range map[string]string{
+		"nodes.csv": "cpu_milli,memory_mib,gpu,model\n4000,8,1,T4\n",
+		"pods.csv": "cpu_milli,memory_mib,num_gpu,gpu_spec,creation_time,scheduled_time,deletion_time\n" +
+			"1000,1,1,,0,0,10\n1000,1,1,T4,8,8,9\n1000,1,1,A10,9,9,10\n",
+		"flow.json": `{"schemaVersion": "1.5", "workflow": {"specification": {"tasks": [{"id": "a"}, {"id": "b", "parents": ["a"]}]},
+			"execution": {"tasks": [{"id": "a", "runtimeInSeconds": 10}, {"id": "b", "runtimeInSeconds": 20}]}}}`,
+	} {
+		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for flags, wants := range map[string][]string{
+		"--trace pods.csv --nodes nodes.csv --speedup 2": {"could run them: 1.", "a whole one", " constrained 1 harrier 6.00", "gpu 100.0%"},
+		"--trace flow.json --workers 2":                  {"harrier 30.00 30.00 1.000"},
+		"--trace pods.csv --workers 2":                   {"give a list of nodes"},
+		"--trace flow.json --workers 2 --policy batch":   {"no model of nodes"},
+		"--trace flow.json --workers 2 --load 0.5":       {"no arrivals"},
+
+		"--jobs 100 --workers 5 --load 3 --tenant-weight a=3 --tenant-split b=5": {"fair share", " 75.0% ", " 25.0% "},
+		"--jobs 100 --workers 5 --tenant-split b=3":                              {"choose a divisor"},
+		"--jobs 100 --workers 5 --tenant-weight b=0":                             {"a millionth"},
+	} {
+		out, err := run(t, flags)
+		for _, want := range wants {
+			if !strings.Contains(fmt.Sprint(strings.Join(strings.Fields(out), " "), err), want) {
+				t.Errorf("%s: %q is missing from\n%s(%v)", flags, want, out, err)
+			}
+		}
+	}
+}
+
 func TestPlot(t *testing.T) {
 	for _, c := range []struct{ flags, name, want string }{
 		{sample + "--policy hawk,eagle", "mixed.svg", ">eagle<"},
@@ -103,7 +136,7 @@ func TestBadInputNamesTheCause(t *testing.T) {
 		"--workers 4 --jobs 5 --tasks 0":          "tasks: it must be between",
 		"--workers 4 --jobs 99999999":             "at most 20000000 tasks",
 		"--workers 4 --jobs 5 --slots 0":          "at least 1",
-		sample + "--load 0.5":                     "brings its own jobs",
+		sample + "--tasks 5":                      "brings its own jobs",
 		sample + "--faults 0":                     "--faults: it must be above 0",
 		sample + "--faults 1ns":                   "over a million",
 		sample + "--faults 1s --policy batch":     "no model of them",

@@ -42,6 +42,15 @@ func tables(reports []*bench.Report, verbose bool) string {
 	if first.Skipped > 0 {
 		fmt.Fprintf(&text, "Jobs left out, since the trace does not know their time or size: %d.\n", first.Skipped)
 	}
+	if first.Unfit > 0 {
+		fmt.Fprintf(&text, "Jobs left out, since no worker could run them: %d.\n", first.Unfit)
+	}
+	if first.Speedup != 0 {
+		fmt.Fprintf(&text, "Arrivals are sped up %s times.\n", figure(first.Speedup))
+	}
+	if _, gpus := first.Peaks["gpu"]; gpus {
+		text.WriteString("A pod's fraction of a GPU counts as a whole one.\n")
+	}
 
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
 	row := func(cells ...string) { fmt.Fprintln(table, strings.Join(cells, "\t")+"\t") }
@@ -64,6 +73,15 @@ func tables(reports []*bench.Report, verbose bool) string {
 			row(cells...)
 		}
 	}
+	switch {
+	case first.ListSchedule > 0:
+		section(workflowRows(reports))
+	case first.Tenants != nil:
+		section(tenantRows(reports))
+	case first.Waits != nil:
+		section(waitRows(reports))
+		section(peakRows(reports))
+	}
 	if first.Faults != nil {
 		section(faultRows(reports))
 	}
@@ -73,6 +91,46 @@ func tables(reports []*bench.Report, verbose bool) string {
 	table.Flush()
 	return text.String()
 }
+
+func workflowRows(reports []*bench.Report) [][]string {
+	rows := [][]string{{"workflow", "seconds", "list schedule", "ratio"}}
+	for _, r := range reports {
+		rows = append(rows, []string{r.Policy, figure(r.All.Mean), figure(r.ListSchedule), figure(r.All.Mean / r.ListSchedule)})
+	}
+	return rows
+}
+
+func tenantRows(reports []*bench.Report) [][]string {
+	rows := [][]string{{"tenant", "policy", "contended, s", "fair share", "got", "worst error in 2 s"}}
+	for _, name := range slices.Sorted(maps.Keys(reports[0].Tenants)) {
+		for _, r := range reports {
+			s, got, worst := r.Tenants[name], "-", "-"
+			if s.Seconds > 0 {
+				got, worst = percent(s.Got), percent(s.WorstError)
+			}
+			rows = append(rows, []string{name, r.Policy, figure(s.Seconds), percent(s.Fair), got, worst})
+		}
+	}
+	return rows
+}
+
+func waitRows(reports []*bench.Report) [][]string {
+	rows := [][]string{{"waits", "tasks", "policy", "mean", "p50", "p90", "p99", "p99.9"}}
+	for _, class := range slices.Sorted(maps.Keys(reports[0].Waits)) {
+		for _, r := range reports {
+			s := r.Waits[class]
+			rows = append(rows, []string{class, strconv.Itoa(s.Jobs), r.Policy, figure(s.Mean), figure(s.P50), figure(s.P90), figure(s.P99), figure(s.P999)})
+		}
+	}
+	return rows
+}
+
+func peakRows(reports []*bench.Report) [][]string {
+	return rowsByKind("peak use", reports, func(r *bench.Report) map[string]float64 { return r.Peaks },
+		func(_ *bench.Report, part float64) string { return percent(part) })
+}
+
+func percent(part float64) string { return fmt.Sprintf("%.1f%%", 100*part) }
 
 func messageRows(reports []*bench.Report) [][]string {
 	return rowsByKind("messages/task", reports, func(r *bench.Report) map[string]int { return r.Messages },
@@ -90,8 +148,8 @@ func faultRows(reports []*bench.Report) [][]string {
 }
 
 // rowsByKind is a table with a row for each kind of thing counted, and a column for each policy.
-func rowsByKind(title string, reports []*bench.Report, counts func(*bench.Report) map[string]int, cell func(*bench.Report, int) string) [][]string {
-	header, kinds := []string{title}, map[string]int{}
+func rowsByKind[T any](title string, reports []*bench.Report, counts func(*bench.Report) map[string]T, cell func(*bench.Report, T) string) [][]string {
+	header, kinds := []string{title}, map[string]T{}
 	for _, r := range reports {
 		header = append(header, r.Policy)
 		maps.Copy(kinds, counts(r))

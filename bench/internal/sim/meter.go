@@ -1,0 +1,187 @@
+package sim
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/bench/internal/workload"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Shares are judged over every window that starts at a multiple of the step.
+const (
+	shareWindow = 2 * time.Second
+	shareStep   = 20 * time.Millisecond
+	windowSteps = int(shareWindow / shareStep)
+)
+
+// Share is what a tenant got while every tenant had tasks waiting. Fair and Got are parts of the sum
+// of all tenants' dominant shares.
+type Share struct {
+	Fair, Got  float64
+	WorstError float64       // in any window, as a part of Fair
+	Contended  time.Duration // the time that the windows cover
+}
+
+// meter measures from outside what tasks wait for and hold. Plain workloads do without it.
+type meter struct {
+	capacity job.Resources // with the slots
+	held     []int64
+	peaks    []int64
+	tenants  []*tenantMeter
+	byName   map[string]*tenantMeter
+	at       core.Time
+	steps    int // in a row, in which every tenant had tasks waiting
+	covered  time.Duration
+
+	waits  [][]time.Duration // by job and task, until the first start; negative before it
+	doneAt [][]core.Time     // of the tasks of graphs: when they first succeeded, or Never
+}
+
+type tenantMeter struct {
+	Share
+	name    string
+	waiting int
+	held    []int64
+	share   float64              // the dominant one
+	steps   [windowSteps]float64 // its dominant share, summed over each of the last steps
+	step    float64              // and over this one so far
+	total   float64
+}
+
+func newMeter(c *Cluster, settings core.Settings, jobs []workload.Job) *meter {
+	m := &meter{capacity: c.Capacity(), byName: map[string]*tenantMeter{}, waits: make([][]time.Duration, len(jobs)), doneAt: make([][]core.Time, len(jobs))}
+	m.held, m.peaks = make([]int64, len(m.capacity)), make([]int64, len(m.capacity))
+	weights := 0.0
+	for i := range jobs {
+		j := &jobs[i]
+		if m.waits[i] = slices.Repeat([]time.Duration{-1}, len(j.Tasks)); j.After != nil {
+			m.doneAt[i] = slices.Repeat([]core.Time{core.Never}, len(j.Tasks))
+		}
+		if m.byName[j.Tenant] == nil {
+			t := &tenantMeter{name: j.Tenant, held: make([]int64, len(m.capacity))}
+			if t.Fair = settings.Tenants[j.Tenant].Weight; t.Fair == 0 {
+				t.Fair = 1
+			}
+			m.tenants, m.byName[j.Tenant], weights = append(m.tenants, t), t, weights+t.Fair
+		}
+	}
+	for _, t := range m.tenants {
+		t.Fair /= weights
+	}
+	return m
+}
+
+// advance brings the shares up to a time, counted from the end of the warm-up.
+func (m *meter) advance(now core.Time) {
+	if len(m.tenants) < 2 || now <= m.at {
+		return
+	}
+	if slices.ContainsFunc(m.tenants, func(t *tenantMeter) bool { return t.waiting == 0 }) {
+		m.at, m.steps = now, -1 // the step that is under way is spoilt
+		return
+	}
+	for same := 0; m.at < now; same++ {
+		if skipped := (now - m.at) / shareStep * shareStep; same == windowSteps+2 { // further windows are all alike
+			for _, t := range m.tenants {
+				t.total += t.share * skipped.Seconds()
+			}
+			m.at, m.covered = m.at+skipped, m.covered+skipped
+		}
+		end := (m.at/shareStep + 1) * shareStep
+		for _, t := range m.tenants {
+			t.step += t.share * (min(now, end) - m.at).Seconds()
+		}
+		if m.at = min(now, end); m.at == end {
+			m.endStep()
+		}
+	}
+}
+
+func (m *meter) endStep() {
+	m.steps++
+	sums, all := make([]float64, len(m.tenants)), 0.0
+	for i, t := range m.tenants {
+		t.steps[m.steps%windowSteps] = t.step
+		for _, step := range t.steps {
+			sums[i], all = sums[i]+step, all+step
+		}
+		if m.steps == windowSteps {
+			t.total += sums[i]
+		} else if m.steps > windowSteps {
+			t.total += t.step
+		}
+		t.step = 0
+	}
+	if m.steps < windowSteps {
+		return
+	}
+	if m.covered += shareStep; m.steps == windowSteps {
+		m.covered += shareWindow - shareStep
+	}
+	for i, t := range m.tenants {
+		t.WorstError = max(t.WorstError, math.Abs(sums[i]/max(all, math.SmallestNonzeroFloat64)/t.Fair-1))
+	}
+}
+
+func (m *meter) hold(j *workload.Job, tasks int) {
+	t := m.byName[j.Tenant]
+	t.share = 0
+	for i, all := range m.capacity {
+		more := int64(tasks) * j.Holds(all.Name)
+		t.held[i], m.held[i] = t.held[i]+more, m.held[i]+more
+		t.share = max(t.share, float64(t.held[i])/float64(all.Count))
+		m.peaks[i] = max(m.peaks[i], m.held[i])
+	}
+}
+
+func (m *meter) report(r *Result) {
+	r.Waits, r.Peaks, r.Shares = m.waits, map[string]float64{}, map[string]Share{}
+	for i, all := range m.capacity {
+		r.Peaks[all.Name] = float64(m.peaks[i]) / float64(all.Count)
+	}
+	all := math.SmallestNonzeroFloat64
+	for _, t := range m.tenants {
+		all += t.total
+	}
+	for _, t := range m.tenants {
+		if t.Got, t.Contended = t.total/all, m.covered; len(m.tenants) > 1 {
+			r.Shares[t.name] = t.Share
+		}
+	}
+}
+
+func (s *simulation) metered() *meter {
+	s.meter.advance(s.now - s.origin - s.Warmup)
+	return s.meter
+}
+
+// meterStart checks that a task may run on a worker now.
+func (s *simulation) meterStart(n *node, number, index int) {
+	m, j, ready := s.metered(), &s.jobs[number], s.origin+s.jobs[number].Due
+	if !n.host.Meets(j) {
+		s.fail("task %d of job %d requires %v, and started on a worker with %v", index, number, j.Require, n.host.Labels)
+	}
+	if n.holds = n.holds.Plus(j.Resources, 1); n.host.Resources.Holds(n.holds, 1) == 0 {
+		s.fail("worker %d is overbooked: tasks hold %v of its %v", n.id, n.holds, n.host.Resources)
+	}
+	for _, parent := range j.Parents(index) {
+		if ready = max(ready, m.doneAt[number][parent]); ready == core.Never {
+			s.fail("task %d of job %d started before its parent %d had succeeded", index, number, parent)
+		}
+	}
+	if m.hold(j, 1); m.waits[number][index] < 0 {
+		m.waits[number][index] = s.now - ready
+		m.byName[j.Tenant].waiting--
+	}
+}
+
+func (s *simulation) meterStop(n *node, number, index int, succeeded bool) {
+	m, j := s.metered(), &s.jobs[number]
+	n.holds = n.holds.Plus(j.Resources, -1)
+	if m.hold(j, -1); succeeded && j.After != nil {
+		m.doneAt[number][index] = min(m.doneAt[number][index], s.now)
+	}
+}

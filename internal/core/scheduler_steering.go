@@ -1,0 +1,58 @@
+package core
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+// A worker says that it is sought only once narrow work has found it full, and what filled it may run
+// for hours. So each scheduler also looks ahead, taking its own tasks as a sample of the cluster's.
+// If narrow work alone would load a worker as much as all work loads the average one, other work
+// passes it over; if half as much, half of the time.
+const scarcityInterval = 250 * time.Millisecond
+
+type scarcities struct {
+	narrowSeen bool // since they were last all zero
+	measureAt  Time
+}
+
+// spared reports whether work with a choice should go elsewhere this time.
+func (v *workerView) spared(rng *rand.Rand) bool {
+	return v.occupancy.Sought || v.scarcity > 0 && rng.Float32() < v.scarcity
+}
+
+// measureScarcity is called before a pool is sampled. It costs nothing while no work is narrow.
+func (s *Scheduler) measureScarcity(now Time, sampled *pool) {
+	f := &s.fleet
+	if f.narrowSeen = f.narrowSeen || f.narrow(sampled); !f.narrowSeen || now < f.measureAt {
+		return
+	}
+	f.narrowSeen, f.measureAt = false, now+scarcityInterval
+	for _, g := range s.groups {
+		if g.queue != nil {
+			g.pool.load += g.ready + (g.job.Counts.Running+len(g.job.groups)-1)/len(g.job.groups)
+		}
+	}
+	for _, v := range f.workers {
+		v.scarcity = 0
+	}
+	var mean float32 // of the slots' loads
+	for _, p := range f.pools {
+		load, narrow := float32(p.load)/float32(max(1, p.places)), f.narrow(p)
+		if p.load = 0; load == 0 {
+			continue
+		}
+		f.narrowSeen = f.narrowSeen || narrow
+		for n := range p.members.all() {
+			v := f.index.workers[n]
+			if mean += load * float32(v.slots) / float32(f.slots); narrow {
+				v.scarcity += load
+			}
+		}
+	}
+	for _, v := range f.workers {
+		if v.scarcity > 0 {
+			v.scarcity /= mean
+		}
+	}
+}
