@@ -229,9 +229,10 @@ func (s *Scheduler) reviewShares(now Time, out *Outbox) {
 	}
 	contenders, shares, weights := map[string]float64{}, 0.0, 0.0
 	var slots, turnover float64
+	// A tenant may lack nothing only because it has another's part, so those that are ahead contend too.
+	least := s.leastStanding(all)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		share, settings := s.shareOf(all[name]), ts.settingsOf(name)
-		if all[name].Waiting && (settings.Cap == 0 || share < 0.9*settings.Cap) {
+		if share, settings := s.shareOf(all[name]), ts.settingsOf(name); share/settings.Weight >= least {
 			contenders[name], shares, weights = share/settings.Weight, shares+share, weights+settings.Weight
 			slots, turnover = slots+float64(all[name].Slots), turnover+float64(all[name].Turnover)
 		}
@@ -259,6 +260,17 @@ func (s *Scheduler) reviewShares(now Time, out *Outbox) {
 	if ts.usageAt = Never; len(ts.usage.Tenants) > 0 {
 		ts.usageAt = now + usageInterval
 	}
+}
+
+// leastStanding is the lowest share over weight of the tenants that want more.
+func (s *Scheduler) leastStanding(all standings) float64 {
+	least := math.Inf(1)
+	for name, u := range all {
+		if share, settings := s.shareOf(u), s.tenants.settingsOf(name); u.Waiting && (settings.Cap == 0 || share < 0.9*settings.Cap) {
+			least = min(least, share/settings.Weight)
+		}
+	}
+	return least
 }
 
 // review takes the part of its fair share that the tenant lacks, and how long the contenders' tasks last.
