@@ -12,6 +12,8 @@ import (
 const (
 	// maxDebt is for how many typical tasks a tenant is held to what it took beyond its share.
 	maxDebt = 8
+	// damping counts what a tenant holds now for so many more tasks' time, so that it repays a debt gradually.
+	damping = 4
 	// maxCredit is for how many a tenant that has just run here is owed the turns that it could not take.
 	maxCredit = 3
 	// briefTask is up to what length tasks are soon evened out by taking turns.
@@ -162,7 +164,7 @@ func (w *Worker) mostDeserving(room Room) (best *account, contested bool) {
 		default: // it is next, but what was lent before it came is no debt
 			a.served = max(a.served, w.floor, present-then*horizon/a.weight)
 		}
-		due := min(a.served, w.floor+maxDebt*memory/a.weight) + then*horizon/a.weight
+		due := min(a.served, w.floor+maxDebt*memory/a.weight) + (then+damping*w.shareOf(a))*horizon/a.weight
 		if steady && then <= (shares-w.shareOf(a)+then)*a.weight/weights+1e-9 {
 			due = -1 / due // below all others, and in the same order
 		}
