@@ -69,6 +69,10 @@ func (w *Worker) onPlace(now Time, central *owner, p *Place, out *Outbox) {
 	if tasks < p.Tasks {
 		out.send(central.id, &Vacancy{Declined: &Place{Owner: p.Owner, Group: p.Group, Tasks: p.Tasks - tasks}})
 	}
+	if p.Guaranteed {
+		// If long tasks have filled the share meanwhile, it would wait for them, and then pass better-ranked work.
+		tasks = min(tasks, w.share.Guaranteed-w.longLoad(now).Tasks)
+	}
 	if p.MapVersion > 0 {
 		w.longMap, w.longMapVersion = p.Map, p.MapVersion
 	}
