@@ -32,7 +32,6 @@ func fingerprint(shared []byte, tasks []job.Task) string {
 	hash.Write(shared)
 	var encoded []byte
 	for _, t := range tasks {
-		t.Overrides = nil                      // their maps have no fixed order
 		encoded, _ = t.MarshalMsg(encoded[:0]) // plain fields cannot fail
 		hash.Write(encoded)
 	}
