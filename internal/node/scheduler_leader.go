@@ -20,8 +20,9 @@ import (
 const leaderPatience = 500 * time.Millisecond
 
 // readerPatience is how long a new leader keeps the jobs whose retention has run out, so that
-// the readers who were waiting for it can come back.
-const readerPatience = 30 * time.Second
+// the readers who were waiting for it can come back. It is short, or else nothing would expire
+// while leaders change often.
+const readerPatience = 5 * time.Second
 
 // uncommitted is what the owner of the durable jobs has done and not yet committed, and what it
 // has to say. It works ahead of the journal, and nobody hears of a change before that has it.
