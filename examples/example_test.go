@@ -49,7 +49,7 @@ func Example_embed() {
 	token := rand.Text()
 	scheduler, err := harrier.StartScheduler(ctx, harrier.SchedulerConfig{Token: token, Central: true, Reserve: new(0.0)})
 	check(err)
-	defer scheduler.Shutdown(ctx)
+	defer func() { check(scheduler.Shutdown(ctx)) }()
 	client := scheduler.Client()
 
 	// In each worker process:
@@ -57,7 +57,7 @@ func Example_embed() {
 		Join: []string{scheduler.Addr()}, Token: token, Funcs: []harrier.Handler{length, upper}, NoCommands: true,
 	})
 	check(err)
-	defer worker.Shutdown(ctx)
+	defer func() { check(worker.Shutdown(ctx)) }()
 
 	for r, err := range harrier.Map(ctx, client, upper, [][]byte{[]byte("hawk")}) {
 		fmt.Println(string(r.Value), r.Err, err)
