@@ -3,7 +3,7 @@
 //
 //	go run ./examples/fanout &
 //	curl 'http://127.0.0.1:8080/primes?below=1000000'
-//	curl 'http://127.0.0.1:8080/primes?below=1000000000&deadline=100ms'
+//	curl 'http://127.0.0.1:8080/primes?below=10000000&deadline=500ms'
 //
 // Each shard counts the primes in its fiftieth of the range. The cluster is inside the process; the
 // handler would work the same with the client of [harrier.StartScheduler] or [harrier.Dial].
