@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,33 +20,48 @@ type harrierCluster struct {
 	client  *harrier.Client
 	addr    string
 	durable bool
+	workers int
 }
 
 func startHarrier(l *lab, schedulerFlags ...string) (*harrierCluster, error) {
-	addr, err := l.start(harrierReady, l.program("scheduler"), append(schedulerFlags, "--listen", "127.0.0.1:0")...)
+	c, err := startScheduler(l, schedulerFlags...)
 	if err != nil {
 		return nil, err
 	}
-	for range workers {
-		if _, err := l.start(harrierReady, l.program("worker"), "--join", addr, "--slots", strconv.Itoa(slots)); err != nil {
-			return nil, err
-		}
+	if err := c.addWorkers(workers, slots); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func startScheduler(l *lab, flags ...string) (*harrierCluster, error) {
+	addr, err := l.start(harrierReady, l.program("scheduler"), append(flags, "--listen", "127.0.0.1:0")...)
+	if err != nil {
+		return nil, err
 	}
 	client, err := harrier.Dial(l.ctx, harrier.ClientConfig{Addrs: []string{addr}, Token: l.token})
-	if err != nil {
-		return nil, err
-	}
-	for err == nil {
-		var linked []harrier.WorkerStatus
-		if linked, err = client.Workers(l.ctx); len(linked) == workers {
-			return &harrierCluster{lab: l, client: client, addr: addr}, nil
+	return &harrierCluster{lab: l, client: client, addr: addr}, err
+}
+
+// addWorkers returns once the scheduler has linked to them. Env is pairs like KEY=value.
+func (c *harrierCluster) addWorkers(count, slots int, env ...string) error {
+	for range count {
+		args := append(slices.Clip(env), c.program("worker"), "--join", c.addr, "--slots", strconv.Itoa(slots))
+		if _, err := c.start(harrierReady, "env", args...); err != nil {
+			return err
 		}
-		if err == nil {
-			err = l.pause(5 * time.Millisecond)
+		c.workers++
+	}
+	for {
+		linked, err := c.client.Workers(c.ctx)
+		if len(linked) == c.workers {
+			return nil
+		}
+		if err = cmp.Or(err, c.pause(5*time.Millisecond)); err != nil {
+			return fmt.Errorf("waiting for the workers: %w", err)
 		}
 	}
-	client.Close()
-	return nil, fmt.Errorf("waiting for the workers: %w", err)
 }
 
 // startDurable names its centrals central-N, where N is their place among the lab's daemons.

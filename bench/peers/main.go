@@ -33,6 +33,10 @@ type side struct {
 var workloads = append([]workload{
 	{"round-trip", []string{"round trip p50, ms", "round trip p99, ms"}, onClusters(roundTrip)},
 	{"no-ops", []string{"no-ops/s"}, onClusters(noopRate)},
+	{"embedded", []string{"round trip, embedded, p50, ms", "round trip, embedded, p99, ms"}, []side{
+		{"harrier", on(startEmbedded, roundTrip)}, {"separate", onClusters(roundTrip)[0].measure},
+	}},
+	{"speculate", []string{"a job with a straggler, s"}, []side{{"harrier", withStraggler(true)}, {"without", withStraggler(false)}}},
 	{"commands", []string{"commands/s"}, []side{{"harrier", harrierCommands}, {"xargs", xargsCommands}}},
 	{"durable", []string{"durable no-ops/s"}, []side{
 		{"harrier", on(startDurable(1), noopRate)}, {"asynq", on(startAsynq, noopRate)},
