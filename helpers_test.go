@@ -110,7 +110,10 @@ func newGate(t *testing.T, heedsContext bool) *gate {
 	opened, open := context.WithCancel(t.Context())
 	g := &gate{entered: make(chan harrier.RunningTask, 100), open: open}
 	g.Handler = harrier.DefineBytes("gate", func(ctx context.Context, _ []byte) ([]byte, error) {
-		g.entered <- harrier.TaskInfo(ctx)
+		select {
+		case g.entered <- harrier.TaskInfo(ctx):
+		case <-t.Context().Done(): // The gate opens as the test ends, on more tasks than entered holds.
+		}
 		if !heedsContext {
 			ctx = context.Background()
 		}
