@@ -24,6 +24,7 @@ type MapOption struct{ apply func(*mapOptions) }
 type mapOptions struct {
 	spec   JobSpec
 	window int
+	perJob int // set only by tests
 }
 
 // WithJob gives Map's job the settings of spec, whose Tasks must be empty.
@@ -61,19 +62,18 @@ func (f *Func[In, Out]) submit(ctx context.Context, c *Client, inputs []In, opti
 	return c.link.Submit(ctx, spec, tasks, client.Options{Attached: true})
 }
 
-func (f *Func[In, Out]) mapSettings(options []MapOption) (spec job.Spec, window int, err error) {
-	var chosen mapOptions
+func (f *Func[In, Out]) mapSettings(options []MapOption) (spec job.Spec, chosen mapOptions, err error) {
 	for _, option := range options {
 		if option.apply != nil {
 			option.apply(&chosen)
 		}
 	}
 	if len(chosen.spec.Tasks) > 0 {
-		return spec, 0, job.Errorf(job.Invalid, "job: tasks: Map makes them from its inputs; leave them out of WithJob")
+		return spec, chosen, job.Errorf(job.Invalid, "job: tasks: Map makes them from its inputs; leave them out of WithJob")
 	}
 	chosen.spec.Name = cmp.Or(chosen.spec.Name, f.name)
 	spec, err = chosen.spec.settings()
-	return spec, chosen.window, err
+	return spec, chosen, err
 }
 
 func (f *Func[In, Out]) task(index int, in In) (job.Task, error) {

@@ -3,6 +3,7 @@ package harrier
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"time"
 
@@ -12,12 +13,13 @@ import (
 
 const (
 	defaultWindow = 4096
+	maxWindow     = 1_000_000
 	// inputsPerJob bounds what a scheduler keeps of a sequence that never ends.
 	inputsPerJob = 250_000
 )
 
 // WithWindow sets how many inputs [MapSeq] may have taken whose outcomes it has not yielded.
-// The default is 4,096.
+// The default is 4,096, and the limit 1,000,000.
 func WithWindow(inputs int) MapOption {
 	return MapOption{func(o *mapOptions) { o.window = inputs }}
 }
@@ -27,16 +29,17 @@ func WithWindow(inputs int) MapOption {
 //
 // inputs runs on another goroutine, which ends at its next yield once the loop has. Every 250,000
 // inputs make a job of their own, which ends before the next starts. It cannot have a Key or be Durable.
+// If its Deadline passes or its job is cancelled before the inputs end, it yields an error that says so.
 func MapSeq[In, Out any](ctx context.Context, c *Client, f *Func[In, Out], inputs iter.Seq[In], options ...MapOption) iter.Seq2[Mapped[Out], error] {
 	return func(yield func(Mapped[Out], error) bool) {
-		spec, window, err := f.mapSettings(options)
-		if err == nil && (spec.Key != "" || spec.Durable || window < 0) {
-			err = job.Errorf(job.Invalid, "job: MapSeq takes no Key, Durable or negative window; use Map for a job that outlives its caller")
+		spec, chosen, err := f.mapSettings(options)
+		if err == nil && (spec.Key != "" || spec.Durable || chosen.window < 0 || chosen.window > maxWindow) {
+			err = job.Errorf(job.Invalid, "job: MapSeq takes a window of 1 to %d, and no Key or Durable; use Map for a job that outlives its caller", maxWindow)
 		}
 		if err == nil {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
-			p := &pipeline{window: make(chan struct{}, cmp.Or(window, defaultWindow))}
+			p := &pipeline{window: make(chan struct{}, cmp.Or(chosen.window, defaultWindow)), perJob: cmp.Or(chosen.perJob, inputsPerJob)}
 			p.tasks = make(chan job.Task, cap(p.window))
 			go feed(ctx, p, f, inputs)
 			err = p.run(ctx, c.link, spec, func(r *job.Result) bool { return yield(f.outcome(r), nil) })
@@ -51,7 +54,10 @@ func MapSeq[In, Out any](ctx context.Context, c *Client, f *Func[In, Out], input
 type pipeline struct {
 	window   chan struct{} // holds one for each input whose outcome has not been yielded
 	tasks    chan job.Task
+	perJob   int
 	inputErr error // set before tasks is closed
+	// exhausted says that next has found tasks closed.
+	exhausted bool
 }
 
 func feed[In, Out any](ctx context.Context, p *pipeline, f *Func[In, Out], inputs iter.Seq[In]) {
@@ -83,6 +89,9 @@ func feed[In, Out any](ctx context.Context, p *pipeline, f *Func[In, Out], input
 
 // next waits for a task, and takes those that have gathered with it. It has none after the last.
 func (p *pipeline) next(ctx context.Context, limit int) (tasks []job.Task) {
+	if p.exhausted {
+		return nil
+	}
 	select {
 	case task, more := <-p.tasks:
 		for ; more; task, more = <-p.tasks {
@@ -90,20 +99,29 @@ func (p *pipeline) next(ctx context.Context, limit int) (tasks []job.Task) {
 				break
 			}
 		}
+		p.exhausted = !more
 	case <-ctx.Done():
 	}
 	return tasks
 }
 
+var (
+	errPastDeadline = fmt.Errorf("the job's deadline passed before its inputs ended: %w", context.DeadlineExceeded)
+	errJobCancelled = fmt.Errorf("the job was cancelled before its inputs ended: %w", context.Canceled)
+)
+
 func (p *pipeline) run(ctx context.Context, c *client.Client, spec job.Spec, use func(*job.Result) bool) error {
+	// A job that has been stopped stays open, and ends at once whatever is added. So the adding must stop.
+	adding, stopAdding := context.WithCancelCause(ctx)
+	defer stopAdding(nil)
 	began, deadline, wanted := time.Now(), spec.Deadline, true
-	for first := 0; wanted; first += inputsPerJob {
-		tasks := p.next(ctx, inputsPerJob)
+	if deadline > 0 {
+		defer time.AfterFunc(deadline, func() { stopAdding(errPastDeadline) }).Stop()
+	}
+	for first := 0; wanted; first += p.perJob {
+		tasks := p.next(adding, p.perJob)
 		if len(tasks) == 0 {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return p.inputErr
+			return cmp.Or(ctx.Err(), p.ending(adding))
 		}
 		if deadline > 0 {
 			spec.Deadline = max(1, deadline-time.Since(began))
@@ -113,8 +131,11 @@ func (p *pipeline) run(ctx context.Context, c *client.Client, spec job.Spec, use
 			return err
 		}
 		added := make(chan error, 1)
-		go func() { added <- p.add(ctx, open, tasks) }()
+		go func() { added <- p.add(adding, open, tasks) }()
 		err = open.Each(ctx, func(r *job.Result) bool {
+			if r.Fault != nil && r.Fault.Code == job.FaultCancelled {
+				stopAdding(errJobCancelled)
+			}
 			r.Index += first
 			wanted = use(r)
 			<-p.window
@@ -130,11 +151,19 @@ func (p *pipeline) run(ctx context.Context, c *client.Client, spec job.Spec, use
 	return nil
 }
 
+// ending is why next had no task.
+func (p *pipeline) ending(ctx context.Context) error {
+	if p.exhausted {
+		return p.inputErr
+	}
+	return context.Cause(ctx)
+}
+
 func (p *pipeline) add(ctx context.Context, open *client.Job, tasks []job.Task) error {
 	defer open.Seal()
-	for left := inputsPerJob; len(tasks) > 0; tasks = p.next(ctx, left) {
+	for left := p.perJob; len(tasks) > 0; tasks = p.next(ctx, left) {
 		if err := open.Add(ctx, tasks); err != nil {
-			return err
+			return cmp.Or(context.Cause(ctx), err)
 		}
 		if left -= len(tasks); left == 0 {
 			break
