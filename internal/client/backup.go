@@ -16,6 +16,8 @@ type backup struct {
 	failures int
 	flawed   bool        // some task did not succeed
 	attempts map[int]int // by task, the last attempt that sent output
+	// cancelled is the tasks that the caller has cancelled, until their results come.
+	cancelled map[int]bool
 
 	// unmet is, by the id of a task that did not succeed, what its dependants end as. Only a graph has it.
 	unmet map[string]job.Result
@@ -82,17 +84,43 @@ func (b *backup) noteResult(r *job.Result) {
 		b.ranOn[r.Worker] = true
 	}
 	delete(b.attempts, r.Index)
-	at := sort.Search(len(b.batches), func(i int) bool { return b.batches[i].first > r.Index }) - 1
-	if at < 0 {
-		return
-	}
-	kept := b.batches[at]
-	if i := r.Index - kept.first; i < len(kept.ended) && !kept.ended[i] {
-		kept.ended[i] = true
+	delete(b.cancelled, r.Index)
+	if at, held := b.holding(r.Index); held {
+		kept := b.batches[at]
+		kept.ended[r.Index-kept.first] = true
 		if kept.left--; kept.left == 0 {
 			b.batches = slices.Delete(b.batches, at, at+1)
 		}
 	}
+}
+
+// holding finds the batch of a task that has no result.
+func (b *backup) holding(index int) (at int, held bool) {
+	if at = sort.Search(len(b.batches), func(i int) bool { return b.batches[i].first > index }) - 1; at < 0 {
+		return 0, false
+	}
+	kept := b.batches[at]
+	return at, index-kept.first < len(kept.ended) && !kept.ended[index-kept.first]
+}
+
+// noteCancel keeps a task from moving, and reports whether it was still to have its result.
+func (b *backup) noteCancel(index int) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, held := b.holding(index)
+	if held {
+		if b.cancelled == nil {
+			b.cancelled = map[int]bool{}
+		}
+		b.cancelled[index] = true
+	}
+	return held
+}
+
+func (b *backup) isCancelled(index int) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.cancelled[index]
 }
 
 func (b *backup) noteOutput(index, attempt int) {

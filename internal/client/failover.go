@@ -110,11 +110,15 @@ func (j *Job) recover(ctx context.Context, at *placement, cause error) error {
 
 func (j *Job) resubmit(ctx context.Context, cause error) error {
 	tasks, numbers := j.backup.unfinished(j.added)
-	if j.backup.unmet != nil {
-		if doomed := j.backup.doomed(tasks, numbers); len(doomed) > 0 {
-			j.owed = append(j.owed, doomed...)
+	leaveOut := func(ended []job.Result) {
+		if len(ended) > 0 {
+			j.owed = append(j.owed, ended...)
 			tasks, numbers = j.backup.unfinished(j.added)
 		}
+	}
+	leaveOut(j.backup.withdrawn(tasks, numbers))
+	if j.backup.unmet != nil {
+		leaveOut(j.backup.doomed(tasks, numbers))
 		dropMetLinks(tasks)
 	}
 	if len(tasks) == 0 && j.sealed {
@@ -143,9 +147,15 @@ func (j *Job) resubmit(ctx context.Context, cause error) error {
 		return err
 	}
 	j.read, j.unpaid = 0, 0
-	if j.abandoned.Load() { // meanwhile, and at the old place
-		moved := j.where.Load()
+	// What was cancelled meanwhile was cancelled at the old place.
+	moved := j.where.Load()
+	if j.abandoned.Load() {
 		moved.session.link.Post(&wire.Request{Op: wire.Cancel, Job: moved.id})
+	}
+	for there, task := range numbers.moved {
+		if j.backup.isCancelled(task.index) {
+			moved.session.link.Post(&wire.Request{Op: wire.CancelTask, Job: moved.id, Index: there})
+		}
 	}
 	return nil
 }

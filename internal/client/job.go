@@ -195,12 +195,16 @@ func (j *Job) Cancel(ctx context.Context) error {
 
 // CancelTask takes the index that the caller knows, wherever the job has moved.
 func (j *Job) CancelTask(ctx context.Context, index int) error {
+	noted := j.backup != nil && j.backup.noteCancel(index)
 	at := j.where.Load()
 	there, unfinished := at.find(index)
 	if !unfinished {
 		return nil
 	}
 	_, err := j.client.CancelTask(ctx, at.id, there)
+	if noted && errors.Is(err, job.JobLost) {
+		return nil // the task is left out when the job moves
+	}
 	return err
 }
 

@@ -19,6 +19,17 @@ func inherited(r *job.Result) job.Result {
 	return job.Result{State: job.Skipped, Fault: job.SkippedAfter(r.ID)}
 }
 
+// withdrawn ends the unfinished tasks that the caller has cancelled, and returns their results.
+func (b *backup) withdrawn(tasks []job.Task, numbers renumbering) (results []job.Result) {
+	for i, moved := range numbers.moved {
+		if b.isCancelled(moved.index) {
+			results = append(results, job.Result{Index: moved.index, ID: tasks[i].ID, State: job.Cancelled, Fault: job.TaskCancelled()})
+			b.noteResult(&results[len(results)-1])
+		}
+	}
+	return results
+}
+
 // doomed ends the unfinished tasks that depend on one that did not succeed, and returns their results.
 func (b *backup) doomed(tasks []job.Task, numbers renumbering) (results []job.Result) {
 	children, ended := map[string][]int{}, make([]bool, len(tasks))

@@ -20,11 +20,15 @@ func (c *Client) WatchWorkers(ctx context.Context, use func(job.WorkerChange) bo
 			answered, err := home.ask(ctx, &wire.Request{Op: wire.Watch, Cursor: cursor}, nil)
 			if err == nil {
 				answer = answered.reply
+			} else if linkLost(err) && home.failure() != nil {
+				return nil // it may have waited for hours, so the patience starts anew
 			}
 			return err
 		})
 		if err != nil {
 			return err
+		} else if answer == nil {
+			continue
 		}
 		changes := answer.Changes
 		if cursor = answer.Cursor; len(changes) == 0 {

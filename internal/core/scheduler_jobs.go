@@ -101,7 +101,7 @@ func (s *Scheduler) CancelTask(now Time, j *Job, index int, out *Outbox) *job.Er
 	if j.State.Ended() || j.progress[index].ended {
 		return nil
 	}
-	result := job.Result{State: job.Cancelled, Fault: &job.Fault{Code: job.FaultTaskCancelled, Message: "the task was cancelled"}}
+	result := job.Result{State: job.Cancelled, Fault: job.TaskCancelled()}
 	if t := j.keepOnly(index, &j.progress[index], out); t.worker != nil {
 		result.Worker, result.Boot = t.worker.info.Name, uint64(t.worker.id)
 		out.send(t.worker.id, &Settled{[]AttemptID{{j.ID, index, int(t.attempt)}}})

@@ -82,6 +82,11 @@ const (
 	FaultSkipped       = "skipped" // a task that it comes after did not succeed
 )
 
+// TaskCancelled is the fault of a task that was cancelled by itself.
+func TaskCancelled() *Fault {
+	return &Fault{Code: FaultTaskCancelled, Message: "the task was cancelled"}
+}
+
 // Stream tells a command's two outputs apart.
 type Stream uint8
 

@@ -1,0 +1,90 @@
+package node
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+func (g *gate) awaitShared(t *testing.T, tasks int, want []byte) {
+	t.Helper()
+	for range tasks {
+		if task := <-g.started; !bytes.Equal(task.Shared, want) {
+			t.Errorf("task %d has %d other bytes", task.Index, len(task.Shared))
+		}
+	}
+}
+
+func expectStates(t *testing.T, results []job.Result, want ...job.State) {
+	t.Helper()
+	slices.SortFunc(results, func(a, b job.Result) int { return a.Index - b.Index })
+	if !slices.EqualFunc(results, want, func(r job.Result, s job.State) bool { return r.State == s }) {
+		t.Errorf("got %+v; want the states %v", results, want)
+	}
+}
+
+func TestSharedDataMovesWithItsJob(t *testing.T) {
+	p, shared := startPair(t), []byte("a table")
+	j := submit(t, p.client, job.Spec{Shared: shared}, repeat(2, job.Task{Func: "gate"}))
+	copy(shared, "reused")
+	p.gate.awaitShared(t, 2, []byte("a table"))
+	p.first.close()
+	go func() {
+		p.gate.awaitShared(t, 2, []byte("a table"))
+		close(p.gate.open)
+	}()
+	succeed(t, j, 2)
+}
+
+func TestSharedDataAndCancelledTasksOutliveTheLeader(t *testing.T) {
+	k, cfg := startKeeping(t), SchedulerConfig{DataDir: t.TempDir()}
+	central, spec := k.central(cfg), durably
+	spec.Shared = bytes.Repeat([]byte("shared"), 1<<18)
+	j := submit(t, k.client, spec, repeat(6, job.Task{Func: "gate"}))
+	k.gate.awaitShared(t, 3, spec.Shared)
+	for _, waitingAndRunning := range []int{5, 0} {
+		must(0, j.CancelTask(t.Context(), waitingAndRunning))(t)
+	}
+	k.gate.awaitShared(t, 1, spec.Shared)
+
+	central.close()
+	k.central(cfg)
+	must(0, j.CancelTask(t.Context(), 1))(t)
+	k.gate.awaitShared(t, 1, spec.Shared)
+	close(k.gate.open)
+	expectStates(t, collect(t, j), job.Cancelled, job.Cancelled, job.Succeeded, job.Succeeded, job.Succeeded, job.Cancelled)
+	if len(k.gate.started) > 0 {
+		t.Errorf("task %d started too", (<-k.gate.started).Index)
+	}
+	<-k.worker.when(func() bool { return len(k.worker.shared) == 0 })
+}
+
+func TestCancelTaskFollowsAJobThatMoves(t *testing.T) {
+	p := startPair(t)
+	after := func(id string) *job.Overrides { return &job.Overrides{After: []string{id}} }
+	j := submit(t, p.client, job.Spec{}, []job.Task{
+		{ID: "done", Func: "noop"},
+		{ID: "before", Func: "gate", Overrides: after("done")},
+		{ID: "child", Func: "gate", Overrides: after("before")},
+		{ID: "after", Func: "gate", Overrides: after("done")},
+		{ID: "kept", Func: "gate", Overrides: after("done")},
+	})
+	results := must(j.Next(t.Context()))(t)
+	p.gate.await(3)
+	p.first.close()
+	// Its scheduler is dead, and the job moves only once it is read. The answer may be that nobody
+	// knows yet, but the task must not move.
+	_ = j.CancelTask(t.Context(), 1)
+	results = append(results, must(j.Next(t.Context()))(t)...)
+	p.gate.await(2)
+	for _, index := range []int{0, 3} {
+		must(0, j.CancelTask(t.Context(), index))(t)
+	}
+	close(p.gate.open)
+	expectStates(t, append(results, collect(t, j)...), job.Succeeded, job.Cancelled, job.Skipped, job.Cancelled, job.Succeeded)
+	if moved := p.statusAtSecond(t, j).Counts.Total; moved != 2 {
+		t.Errorf("%d tasks moved", moved)
+	}
+}
