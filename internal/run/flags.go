@@ -52,7 +52,7 @@ type Flags struct {
 	WaitForWorkers bool          `group:"Scheduling" help:"Wait for a worker that fits, instead of failing when there is none."`
 
 	Require        []Word        `group:"Placement" sep:"none" placeholder:"CONSTRAINT" help:"Use only workers whose labels meet this: zone=a, model=t4|a10, zone!=a, gpu, !spot or cores>=8. Repeatable."`
-	Resource       []Word        `group:"Placement" sep:"none" placeholder:"NAME=AMOUNT" help:"Each task holds this much: gpu=1, cpu=0.5, memory=512MiB or slots=2. Repeatable."`
+	Resource       []Word        `group:"Placement" placeholder:"NAME=AMOUNT" help:"Each task holds this much: gpu=1, cpu=0.5, memory=512MiB or slots=2. Repeatable."`
 	Prefer         []Word        `group:"Placement" sep:"none" placeholder:"WORKER|CONSTRAINT" help:"Favour this worker, or those that meet this constraint. Repeatable; any one will do."`
 	PreferWait     time.Duration `group:"Placement" placeholder:"DURATION" help:"How long tasks wait for what the --prefer flags ask, before they go anywhere."`
 	Spread         string        `group:"Placement" placeholder:"LABEL" help:"Run no two tasks at once at one value of this label, such as zone or worker."`

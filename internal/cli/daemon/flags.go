@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
@@ -89,16 +87,11 @@ func (f *ResourceFlags) resources() (map[string]float64, error) {
 	amounts := map[string]float64{}
 	for _, pair := range f.Resource {
 		name, text, _ := strings.Cut(pair, "=")
-		amount, err := strconv.ParseFloat(text, 64)
-		if err != nil && name == job.Memory {
-			var bytes uint64
-			bytes, err = humanize.ParseBytes(text)
-			amount = float64(bytes)
+		var one job.Resources
+		if err := one.SetText(name, text); err != nil {
+			return nil, invalid("--resource %.100q: %v", pair, err)
 		}
-		if err != nil {
-			return nil, invalid("--resource: %.100q is not a name and an amount; write it like gpu=2, cpu=7.5 or memory=16GiB", pair)
-		}
-		amounts[name] = amount
+		amounts[name] = one.Values()[name] // 0 stays, since it removes what was detected
 	}
 	return amounts, nil
 }
