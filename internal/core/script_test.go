@@ -153,11 +153,17 @@ func (s *script) runAt(n *node, command string, args arguments, out *Outbox) {
 	case "submit":
 		spec := job.Spec{Estimate: args.duration("estimate"), Timeout: args.duration("timeout"), Retries: args.number("retries"), MaxRunning: args.number("max")}
 		spec.Tenant, spec.Resources = args.text("tenant"), args.resources().With(job.Slots, int64(args.number("slots")))
+		spec.Speculate = slices.Contains(args, "speculate")
 		j, err := n.scheduler.Submit(s.now, Submission{Spec: spec, Tasks: args.tasks()}, out)
 		must(err == nil, "%v", err)
 		s.jobs[jobKey{n.id, j.ID}] = j
 	case "cancel":
-		n.scheduler.Cancel(s.now, s.jobs[jobKey{n.id, JobID(parsed(strconv.Atoi(args[0][1:])))}], out)
+		id, index, one := strings.Cut(args[0][1:], "/")
+		if j := s.jobs[jobKey{n.id, JobID(parsed(strconv.Atoi(id)))}]; one {
+			must(n.scheduler.CancelTask(s.now, j, parsed(strconv.Atoi(index)), out) == nil, "there is no task %s", args[0])
+		} else {
+			n.scheduler.Cancel(s.now, j, out)
+		}
 	case "finish", "fail":
 		i := slices.IndexFunc(n.worker.attempts, func(a *Attempt) bool { return a.running && runningName(a) == args[0] })
 		must(i >= 0, "%s is not running", args[0])

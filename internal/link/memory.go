@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -65,7 +66,7 @@ func (m *memory) Write(frames []byte) (int, error) {
 func (m *memory) deliver(frames []byte, handle func([]wire.Message)) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			m.err = fmt.Errorf("a link's handler panicked: %v", cause)
+			m.err = fmt.Errorf("a link's handler panicked: %v\n%s", cause, debug.Stack())
 		}
 		clear(m.batch)
 		if m.batch = m.batch[:0]; m.err != nil {
