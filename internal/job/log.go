@@ -12,7 +12,7 @@ import (
 
 const (
 	segmentBytes = 64 << 10
-	smallResult  = 22 // bytes, without its strings
+	smallResult  = 32 // bytes, without its strings
 )
 
 // Log is a job's results in order of completion, encoded as they travel. That is compact,

@@ -2,10 +2,11 @@ package node
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -57,34 +58,41 @@ type taskContext struct {
 	worker *Worker
 	owner  core.NodeID
 	id     core.AttemptID
+	*extras
+	made atomic.Pointer[cancellable] // endedContext if it ended before it was asked for
+}
+
+// extras is what most tasks do without.
+type extras struct {
 	tenant string
 	holds  *holding
 	shared *shared
+}
 
-	mu     sync.Mutex
-	ended  bool
-	made   context.Context
+var noExtras = &extras{tenant: job.DefaultTenant}
+
+type cancellable struct {
+	context.Context
 	cancel context.CancelFunc
 }
 
+var endedContext = func() *cancellable {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return &cancellable{ctx, cancel}
+}()
+
 func (c *taskContext) inner() context.Context {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.made == nil {
-		if c.made, c.cancel = context.WithCancel(context.Background()); c.ended {
-			c.cancel()
-		}
+	if c.made.Load() == nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		c.made.CompareAndSwap(nil, &cancellable{ctx, cancel})
 	}
-	return c.made
+	return c.made.Load().Context
 }
 
 func (c *taskContext) end() {
-	c.mu.Lock()
-	c.ended = true
-	cancel := c.cancel
-	c.mu.Unlock()
-	if cancel != nil {
-		cancel() // outside the lock, since it may call into contexts derived from this one
+	if !c.made.CompareAndSwap(nil, endedContext) {
+		c.made.Load().cancel()
 	}
 }
 

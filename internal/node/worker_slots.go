@@ -36,9 +36,11 @@ func (w *Worker) start(a *core.Attempt) {
 		go w.runSlot(s)
 	}
 	s := w.slots[a.Slot]
-	s.ctx, s.busy = &taskContext{worker: w, owner: a.Owner, id: a.ID, tenant: a.Tenant(), holds: w.inventory.hold(a)}, true
-	if a.Shares {
-		s.ctx.shared = w.useShared(a)
+	s.ctx, s.busy = &taskContext{worker: w, owner: a.Owner, id: a.ID, extras: noExtras}, true
+	if holds := w.inventory.hold(a); holds != nil || a.Shares || a.Tenant() != job.DefaultTenant {
+		if s.ctx.extras = (&extras{tenant: a.Tenant(), holds: holds}); a.Shares {
+			s.ctx.shared = w.useShared(a)
+		}
 	}
 	next := work{ctx: s.ctx, Attempt: a}
 	if p := w.peers[a.Owner]; p != nil {
