@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -11,24 +12,43 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // reader walks well-formed JSON. Unlike json.Unmarshal, it knows the path of a wrong value,
 // matches names exactly, and refuses a field that is given twice. A null field counts as left out.
 type reader struct {
-	tokens *json.Decoder
-	data   []byte
+	tokens *jsontext.Decoder
 }
+
+// lenient leaves repeated names to the reader, and turns half a surrogate pair into U+FFFD.
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 func newReader(data []byte) reader {
-	tokens := json.NewDecoder(bytes.NewReader(data))
-	tokens.UseNumber()
-	return reader{tokens, data}
+	return reader{jsontext.NewDecoder(bytes.NewBuffer(data), lenient...)}
 }
 
-// peek is the first byte of the value that comes next.
-func (r reader) peek() byte { return bytes.TrimLeft(r.data[r.tokens.InputOffset():], " \t\r\n:,")[0] }
+// peek is the kind of the value that comes next: its first byte, or '0' for any number.
+func (r reader) peek() jsontext.Kind { return r.tokens.PeekKind() }
+
+// next is nil, a string, a bool, a json.Number or a json.Delim.
+func (r reader) next() (json.Token, error) {
+	token, err := r.tokens.ReadToken()
+	switch kind := token.Kind(); {
+	case err != nil, kind == 'n':
+		return nil, err
+	case kind == '"':
+		return token.String(), nil
+	case kind == '0':
+		return json.Number(token.String()), nil
+	case kind == 't', kind == 'f':
+		return token.Bool(), nil
+	default:
+		return json.Delim(kind), nil
+	}
+}
 
 func (r reader) atNull() bool { return r.peek() == 'n' }
 
@@ -76,19 +96,19 @@ func mismatch(got json.Token, want string) error {
 
 // group reads an object or a list, calling member until it has no more.
 func (r reader) group(opener json.Delim, want string, member func(i int) error) error {
-	token, err := r.tokens.Token()
+	token, err := r.next()
 	if err != nil || token == nil {
 		return err
 	}
 	if token != opener {
 		return mismatch(token, want)
 	}
-	for i := 0; r.tokens.More(); i++ {
+	for i := 0; r.peek() != ']' && r.peek() != '}'; i++ {
 		if err := member(i); err != nil {
 			return err
 		}
 	}
-	_, err = r.tokens.Token()
+	_, err = r.next()
 	return err
 }
 
@@ -141,7 +161,7 @@ func readFields[T any](r reader, want string, fields []field[T], into *T) error 
 
 // scalar hands the next value to use, if it is a T.
 func scalar[T any](r reader, want string, use func(T) error) error {
-	token, err := r.tokens.Token()
+	token, err := r.next()
 	if err != nil || token == nil {
 		return err
 	}
@@ -156,12 +176,12 @@ const wantString = "a string; put it in double quotes"
 
 // word reads a string in a place where null cannot mean "left out".
 func (r reader) word() (string, error) {
-	token, err := r.tokens.Token()
-	text, ok := token.(string)
-	if err == nil && !ok {
-		err = mismatch(token, wantString)
+	if r.peek() == '"' {
+		token, err := r.tokens.ReadToken()
+		return token.String(), err
 	}
-	return text, err
+	token, err := r.next()
+	return "", cmp.Or(err, mismatch(token, wantString))
 }
 
 // words reads a list of strings.
@@ -198,7 +218,7 @@ func (r reader) integer(set func(int)) error {
 }
 
 func (r reader) duration(set func(time.Duration)) error {
-	token, err := r.tokens.Token()
+	token, err := r.next()
 	if err != nil || token == nil {
 		return err
 	}
@@ -222,13 +242,13 @@ func (r reader) pairs(into *map[string]string) error {
 
 // compact reads any value without its spacing, so that how a file was saved never reaches a task.
 func (r reader) compact() ([]byte, error) {
-	var raw json.RawMessage
-	if err := r.tokens.Decode(&raw); err != nil {
+	raw, err := r.tokens.ReadValue()
+	if err != nil {
 		return nil, err
 	}
-	out := bytes.NewBuffer(make([]byte, 0, len(raw)))
-	err := json.Compact(out, raw)
-	return out.Bytes(), err
+	raw = raw.Clone()
+	err = raw.Compact(lenient...)
+	return raw, err
 }
 
 // A spelling turns a string of the request into the bytes that it stands for.

@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -57,7 +59,7 @@ func checkSyntax(body []byte) error {
 		return errors.New("the body is empty; send the job as JSON")
 	case !utf8.Valid(body):
 		return errors.New("the body is not UTF-8; save it as UTF-8, and put other bytes in the _base64 fields")
-	case json.Valid(body):
+	case jsontext.Value(body).IsValid(lenient...):
 		return nil
 	}
 	err := json.Unmarshal(body, new(struct{}))
@@ -164,7 +166,7 @@ var taskFields = []field[job.Task]{
 func override(read func(reader, *job.Overrides) error) func(reader, *job.Task) error {
 	return func(r reader, t *job.Task) error {
 		if r.atNull() {
-			_, err := r.tokens.Token()
+			_, err := r.next()
 			return err
 		}
 		return read(r, made(&t.Overrides))

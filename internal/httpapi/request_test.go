@@ -169,6 +169,16 @@ func FuzzParseJob(f *testing.F) {
 	})
 }
 
+func BenchmarkParseLargeInput(b *testing.B) {
+	body := []byte(`{"tasks": [{"func": "echo", "input_base64": "` + strings.Repeat("abcd", 1<<20) + `"}]}`)
+	b.SetBytes(int64(len(body)))
+	for b.Loop() {
+		if _, _, err := ParseJob(body); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
 func BenchmarkParseJob(b *testing.B) {
 	const task = `{"func": "sleep", "input": "50ms"}`
 	body := []byte(`{"tasks": [` + strings.Repeat(task+",", 999) + task + `]}`)
