@@ -14,9 +14,19 @@ import (
 
 func upTo(limit int) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for n := 0; n < limit && yield(n); n++ {
+		for n := range limit {
+			if !yield(n) {
+				return
+			}
 		}
 	}
+}
+
+func lastError[T any](outcomes iter.Seq2[T, error]) (last error) {
+	for _, err := range outcomes {
+		last = err
+	}
+	return last
 }
 
 // oneAndThenBlock yields 1, and ends only with the test.
@@ -93,8 +103,7 @@ func TestEndlessMapSeqEndsWithItsJob(t *testing.T) {
 		}
 	}
 	expectError(t, last, context.Canceled, "the job was cancelled")
-	for _, last = range harrier.MapSeq(ctx, c, jobID, upTo(math.MaxInt), harrier.WithJob(harrier.JobSpec{Deadline: 10 * time.Millisecond})) {
-	}
+	last = lastError(harrier.MapSeq(ctx, c, jobID, upTo(math.MaxInt), harrier.WithJob(harrier.JobSpec{Deadline: 10 * time.Millisecond})))
 	expectError(t, last, context.DeadlineExceeded, "the job's deadline")
 }
 
@@ -111,9 +120,7 @@ func TestMapSeqFinishesTheInputsBeforeABadOne(t *testing.T) {
 	for words, option := range map[string]harrier.MapOption{
 		"Key": harrier.WithJob(harrier.JobSpec{Key: "k"}), "window": harrier.WithWindow(math.MaxInt),
 	} {
-		last = nil
-		for _, last = range harrier.MapSeq(bounded(t), c, same, slices.Values([]float64{1}), option) {
-		}
+		last = lastError(harrier.MapSeq(bounded(t), c, same, slices.Values([]float64{1}), option))
 		expectError(t, last, harrier.ErrInvalid, words)
 	}
 }

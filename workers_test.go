@@ -31,8 +31,11 @@ func TestSetupAndTeardownRunOnceForEachWorker(t *testing.T) {
 		}
 	}
 	check(t, errors.Join(local.Close(), local.Close()))
-	if !slices.Equal(events, []string{"worker-1", "worker-2"}) || len(tornDown) != 2 || <-tornDown == <-tornDown {
-		t.Fatalf("the set-ups were %v, and not each had its teardown", events)
+	if !slices.Equal(events, []string{"worker-1", "worker-2"}) || len(tornDown) != 2 {
+		t.Fatalf("the set-ups were %v, with %d teardowns", events, len(tornDown))
+	}
+	if first, second := <-tornDown, <-tornDown; first == second {
+		t.Errorf("%s was torn down twice", first)
 	}
 
 	failing = "worker-2"

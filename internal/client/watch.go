@@ -21,7 +21,7 @@ func (c *Client) WatchWorkers(ctx context.Context, use func(job.WorkerChange) bo
 			if err == nil {
 				answer = answered.reply
 			} else if linkLost(err) && home.failure() != nil {
-				return nil // it may have waited for hours, so the patience starts anew
+				return nil //nolint:nilerr // it may have waited for hours, so the patience starts anew
 			}
 			return err
 		})
