@@ -220,7 +220,7 @@ func TestBadWorkersAreRefused(t *testing.T) {
 		`could name " zone"`:             {Labels: map[string]string{" zone": "a"}},
 		"use --slots":                    {Resources: map[string]float64{job.Slots: 2}},
 		"whole number":                   {Resources: map[string]float64{gpu: 0.5}},
-		"negative":                       {Resources: map[string]float64{job.CPU: -1}},
+		"cannot be -1":                   {Resources: map[string]float64{job.CPU: -1}},
 		"not a resource's name":          {Resources: map[string]float64{"GPU": 1}},
 		"over 16 kinds":                  {Resources: many},
 		"lists 2":                        {Resources: map[string]float64{gpu: 3}},
