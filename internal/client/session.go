@@ -99,7 +99,7 @@ func (s *session) ask(ctx context.Context, r *wire.Request, onOutput OutputFunc)
 func (s *session) send(ref uint64, r wire.Request) {
 	for i, size := 0, 0; i < len(r.Tasks); i++ {
 		if size >= partBytes {
-			s.link.Post(&wire.Request{Ref: ref, Op: wire.Part, Tasks: r.Tasks[:i]})
+			s.link.Post(&wire.Request{Ref: ref, Op: wire.Part, Tasks: r.Tasks[:i], Limit: len(r.Tasks)})
 			r.Tasks, i, size = r.Tasks[i:], 0, 0
 		}
 		size += r.Tasks[i].Size()

@@ -40,7 +40,7 @@ type session struct {
 	*peer
 	followers map[uint64]*follower
 	watches   map[uint64]bool // for the next change of workers
-	parts     map[uint64][][]job.Task
+	parts     map[uint64][]job.Task
 	partBytes int
 }
 
@@ -53,7 +53,7 @@ func weigh(tasks []job.Task) (bytes int) {
 
 // serveClient has no patience to run out: a client that is suspended keeps its jobs.
 func (s *Scheduler) serveClient(p *peer) {
-	c := &session{peer: p, followers: map[uint64]*follower{}, parts: map[uint64][][]job.Task{}, watches: map[uint64]bool{}}
+	c := &session{peer: p, followers: map[uint64]*follower{}, parts: map[uint64][]job.Task{}, watches: map[uint64]bool{}}
 	s.step(func(core.Time) {
 		s.sessions[c] = true
 		s.send(p, &wire.Reply{Ask: s.others})
@@ -117,7 +117,7 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 	case wire.Part:
 		// Past the limit the parts are only counted, and their request is refused.
 		if c.partBytes += weigh(r.Tasks); c.partBytes <= maxLiveBytes {
-			c.parts[r.Ref] = append(c.parts[r.Ref], r.Tasks)
+			c.parts[r.Ref] = append(slices.Grow(c.parts[r.Ref], max(0, min(r.Limit, job.MaxTasks))), r.Tasks...)
 		} else {
 			c.parts[r.Ref] = nil
 		}
@@ -182,14 +182,12 @@ func (c *session) tasksOf(r *wire.Request) ([]job.Task, *job.Error) {
 	if delete(c.parts, r.Ref); len(c.parts) == 0 {
 		c.partBytes = 0
 	} else if !tooLarge {
-		for _, part := range parts {
-			c.partBytes -= weigh(part)
-		}
+		c.partBytes -= weigh(parts)
 	}
 	if tooLarge {
 		return nil, job.Errorf(job.TooLarge, "job: its tasks are over the limit of %d GiB; split it", maxLiveBytes>>30)
 	}
-	return slices.Concat(append(parts, r.Tasks)...), nil
+	return append(parts, r.Tasks...), nil
 }
 
 func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Reply {

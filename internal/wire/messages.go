@@ -109,7 +109,7 @@ type Request struct {
 	Streamed bool // send all output as chunks; implies Attached
 	After    int
 	Cursor   string
-	Limit    int
+	Limit    int  // of a Part: the tasks in it and after it, so that room is made once
 	Unread   bool // of a Submit: no results follow
 	Here     bool // of a Submit with a key: do not name another scheduler for it
 	Index    int  // of the task to cancel

@@ -11,6 +11,8 @@ import (
 
 const (
 	busyHeadroom = 24 << 20
+	// From largeHeap on, as with a job of a million tasks, garbage may add only half.
+	largeHeap = 64 << 20
 	// A process is busy from two collections within busyGap, until there is none for calmAfter.
 	busyGap   = 250 * time.Millisecond
 	calmAfter = 3 * time.Second
@@ -45,7 +47,11 @@ func (p *pacer) collected() {
 		const smallestHeap = 4 << 20 // Go takes the percentage of at least this
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(live)
-		p.set(100 * max(1, int(busyHeadroom/max(live[0].Value.Uint64(), smallestHeap))))
+		if bytes := max(live[0].Value.Uint64(), smallestHeap); bytes < largeHeap {
+			p.set(100 * max(1, int(busyHeadroom/bytes)))
+		} else {
+			p.set(50)
+		}
 		p.calm.Reset(calmAfter)
 	}
 	p.last = time.Now()
