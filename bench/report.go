@@ -52,6 +52,9 @@ type Report struct {
 	// Faults counts those of the whole run by kind, and Repeated the starts of tasks beyond their first.
 	Faults   map[string]int `json:"faults,omitzero"`
 	Repeated int            `json:"repeated,omitzero"`
+
+	// Live is set by [Run], whose summaries hold only the jobs that succeeded.
+	Live *Live `json:"live,omitzero"`
 }
 
 // Share is what a tenant got after the warm-up, in the stretches of two seconds or more in which every
@@ -79,11 +82,15 @@ type Summary struct {
 	IdealP99  float64 `json:"ideal_p99"`
 
 	responses, ideals []float64 // sorted
+	tally             tally     // in their place, for a real cluster
 }
 
 // Quantile is the response time at the given fraction of the way from the fastest job to the
 // slowest, rounded down to a job, and the same for their ideals.
 func (s Summary) Quantile(fraction float64) (response, ideal float64) {
+	if s.tally.responses != nil {
+		return s.tally.responses.quantile(fraction), s.tally.ideals.quantile(fraction)
+	}
 	if len(s.responses) == 0 {
 		return 0, 0
 	}
@@ -99,6 +106,10 @@ func (s *Summary) finish() {
 	slices.Sort(s.responses)
 	slices.Sort(s.ideals)
 	s.Jobs, s.Mean, s.IdealMean = len(s.responses), mean(s.responses), mean(s.ideals)
+	s.setQuantiles()
+}
+
+func (s *Summary) setQuantiles() {
 	s.P50, s.IdealP50 = s.Quantile(0.5)
 	s.P90, s.IdealP90 = s.Quantile(0.9)
 	s.P99, s.IdealP99 = s.Quantile(0.99)

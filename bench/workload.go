@@ -21,6 +21,9 @@ type SyntheticConfig struct {
 	Duration time.Duration
 	// Exponential draws one time for all the tasks of a job, with Duration as the mean.
 	Exponential bool
+	// LongFraction of the jobs, drawn at random, have LongDuration in place of Duration.
+	LongFraction float64
+	LongDuration time.Duration
 	// Load is the fraction of Slots that the jobs keep busy on average.
 	Load  float64
 	Slots int // of the whole cluster
@@ -38,6 +41,9 @@ func Synthetic(cfg SyntheticConfig) (*Workload, error) {
 	}
 	return &Workload{jobs: jobs}, nil
 }
+
+// Rate is the jobs a second at which they would bring that Load.
+func (c SyntheticConfig) Rate() float64 { return 1 / workload.Synthetic(c).Gap() }
 
 // ReadTrace reads a workload of at most 20 million tasks from a file.
 //

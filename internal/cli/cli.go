@@ -15,6 +15,7 @@ type grammar struct {
 	Recover   recoverCommand   `cmd:"" help:"Make a backup of the durable jobs, or their last copy, ready to start."`
 	Scheduler daemon.Scheduler `cmd:"" help:"Run a scheduler."`
 	Worker    daemon.Worker    `cmd:"" help:"Run a worker."`
+	Bench     benchCommand     `cmd:"" help:"Put a cluster under load, and measure it."`
 	Sim       simcmd.Command   `cmd:"" help:"Simulate a cluster, and compare policies."`
 }
 

@@ -23,6 +23,22 @@ func SpedUp(jobs []Job, factor float64) ([]Job, error) {
 	return jobs, nil
 }
 
+// Scaled is the jobs with all their times divided by a factor, which leaves their load as it was.
+func Scaled(jobs []Job, factor float64) ([]Job, error) {
+	jobs, err := SpedUp(jobs, factor)
+	scale := func(d time.Duration) time.Duration {
+		return time.Duration(min(float64(d)/factor, float64(job.MaxDuration)))
+	}
+	for i := range jobs {
+		j := &jobs[i]
+		j.Stated, j.Tasks = scale(j.Stated), slices.Clone(j.Tasks)
+		for t, length := range j.Tasks {
+			j.Tasks[t] = scale(length)
+		}
+	}
+	return jobs, err
+}
+
 // SpeedupFor finds a factor at which the tasks, if none waited, would at their peak hold a fraction
 // of the resource that they want most. Capacity includes the slots.
 func SpeedupFor(jobs []Job, capacity job.Resources, load float64) (float64, error) {

@@ -12,19 +12,27 @@ import (
 
 // Synthetic describes jobs of equal size that arrive as a Poisson process.
 type Synthetic struct {
-	Jobs        int
-	Tasks       int
-	Duration    time.Duration
-	Exponential bool
-	Load        float64
-	Slots       int
-	Seed        uint64
-	Tenants     map[string]int
+	Jobs         int
+	Tasks        int
+	Duration     time.Duration
+	Exponential  bool
+	LongFraction float64
+	LongDuration time.Duration
+	Load         float64
+	Slots        int
+	Seed         uint64
+	Tenants      map[string]int
+}
+
+// Gap is the mean time between arrivals, in seconds.
+func (s Synthetic) Gap() float64 {
+	mean := (1-s.LongFraction)*s.Duration.Seconds() + s.LongFraction*s.LongDuration.Seconds()
+	return float64(s.Tasks) * mean / (s.Load * float64(s.Slots))
 }
 
 // Generate draws the jobs.
 func (s Synthetic) Generate() ([]Job, error) {
-	gap := float64(s.Tasks) * s.Duration.Seconds() / (s.Load * float64(s.Slots))
+	gap := s.Gap()
 	switch {
 	case s.Jobs < 1:
 		return nil, job.Errorf(job.Invalid, "jobs: it must be at least 1")
@@ -34,6 +42,10 @@ func (s Synthetic) Generate() ([]Job, error) {
 		return nil, job.Errorf(job.Invalid, "jobs: a workload holds at most %d tasks in all; ask for fewer", MaxTasks)
 	case s.Duration <= 0 || s.Duration > job.MaxDuration:
 		return nil, job.Errorf(job.Invalid, "duration: it must be above 0 and at most a year")
+	case !(s.LongFraction >= 0 && s.LongFraction < 1):
+		return nil, job.Errorf(job.Invalid, "long fraction: it must be at least 0 and under 1; 0.05 makes one job in twenty long")
+	case (s.LongFraction > 0) != (s.LongDuration != 0) || s.LongDuration < 0 || s.LongDuration > job.MaxDuration:
+		return nil, job.Errorf(job.Invalid, "long duration: it goes with a fraction of long jobs, and must be above 0 and at most a year")
 	case s.Slots < 1:
 		return nil, job.Errorf(job.Invalid, "load: it is a fraction of the cluster's slots, so workers and slots must be at least 1")
 	case !(s.Load > 0):
@@ -70,6 +82,9 @@ func (s Synthetic) draw(rng *rand.Rand, gap float64, tenant string) []Job {
 	var due time.Duration
 	for i := range jobs {
 		each := s.Duration
+		if s.LongFraction > 0 && rng.Float64() < s.LongFraction {
+			each = s.LongDuration
+		}
 		if s.Exponential {
 			each = min(fromSeconds(rng.ExpFloat64()*each.Seconds()), job.MaxDuration)
 		}

@@ -1,10 +1,7 @@
 package simcmd
 
 import (
-	"encoding/json"
-	"io"
 	"maps"
-	"strings"
 	"time"
 
 	"github.com/harrier-sched/harrier/bench"
@@ -14,12 +11,8 @@ import (
 
 // Command holds the flags of "harrier sim".
 type Command struct {
-	Trace    string   `group:"Workload" placeholder:"FILE" help:"Replay a trace: .swf, a WfFormat workflow (.json), a list of pods (.csv), or else the .tr format; each may end in .gz."`
-	Jobs     int      `group:"Workload" placeholder:"N" help:"Generate so many jobs, with Poisson arrivals."`
-	Tasks    *int     `group:"Workload" placeholder:"10" help:"Tasks in each generated job."`
-	Duration *string  `group:"Workload" placeholder:"100ms" help:"Time of a task; exp:100ms draws one time for each job."`
-	Load     *float64 `group:"Workload" placeholder:"0.8" help:"Fraction of the slots that the generated jobs keep busy. For a trace: the peak demand for its busiest resource, which sets --speedup."`
-	Speedup  *float64 `group:"Workload" placeholder:"X" help:"Divide the times between arrivals by X."`
+	workloadFlags
+	Speedup *float64 `group:"Workload" placeholder:"X" help:"Divide the times between arrivals by X."`
 
 	TenantWeight map[string]float64 `group:"Workload" placeholder:"NAME=W" help:"A tenant and its weight. Tenants send equal parts of the generated work, through schedulers of their own."`
 	TenantSplit  map[string]int     `group:"Workload" placeholder:"NAME=N" help:"This tenant sends its work as N times as many jobs."`
@@ -35,12 +28,9 @@ type Command struct {
 	Delay       string   `group:"Cluster" default:"0.5ms" help:"Time that a message takes."`
 	GossipDelay string   `group:"Cluster" default:"400ms" help:"Time that gossip takes."`
 	Faults      *string  `group:"Cluster" placeholder:"DURATION" help:"Mean time between faults: crashes, freezes, partitions, broken links, bad gossip and draining."`
-	Seed        uint64   `group:"Cluster" default:"1" help:"One seed gives one output."`
 
-	Warmup  string `group:"Output" default:"0s" help:"Leave out the jobs that are due before this time."`
-	JSON    bool   `group:"Output" help:"Print one JSON object a line, for each policy."`
-	Verbose bool   `group:"Output" help:"Also print the messages per task by type."`
-	Plot    string `group:"Output" placeholder:"FILE" help:"Draw the distributions of response times into a .svg or .png file."`
+	outputFlags
+	Verbose bool `group:"Output" help:"Also print the messages per task by type."`
 }
 
 // Help is the text under the summary.
@@ -59,37 +49,17 @@ func (c *Command) Run(p *command.Process) error {
 	if err != nil {
 		return err
 	}
-	if err := checkPlotPath(c.Plot); err != nil {
+	if err := c.check(); err != nil {
 		return err
 	}
 	workload, err := c.workload()
 	if err != nil {
 		return err
 	}
-
-	var reports []*bench.Report
-	for _, policy := range c.Policy {
-		cfg.Policy = strings.TrimSpace(policy)
-		report, err := bench.Simulate(p.Stop, workload, cfg)
-		if err != nil {
-			return err
-		}
-		reports = append(reports, report)
-		if c.JSON {
-			if err := json.NewEncoder(p.Stdout).Encode(report); err != nil {
-				return err
-			}
-		}
-	}
-	if !c.JSON {
-		if _, err := io.WriteString(p.Stdout, tables(reports, c.Verbose)); err != nil {
-			return err
-		}
-	}
-	if c.Plot != "" {
-		return writePlot(c.Plot, reports)
-	}
-	return nil
+	return c.compare(p, c.Policy, c.Verbose, func(policy string) (*bench.Report, error) {
+		cfg.Policy = policy
+		return bench.Simulate(p.Stop, workload, cfg)
+	})
 }
 
 func (c *Command) config() (bench.SimConfig, error) {
@@ -115,8 +85,8 @@ func (c *Command) config() (bench.SimConfig, error) {
 		return cfg, job.Errorf(job.Invalid, "--policy: it names no policy; write one, like harrier")
 	}
 	var err error
-	if cfg.Warmup, err = job.ParseDuration(c.Warmup); err != nil {
-		return cfg, job.Errorf(job.Invalid, "--warmup: %v", err)
+	if cfg.Warmup, cfg.Cutoff, err = warmupAndCutoff(c.Warmup, c.Cutoff); err != nil {
+		return cfg, err
 	}
 	if cfg.Delay, err = positive("--delay", c.Delay); err != nil {
 		return cfg, err
@@ -125,19 +95,24 @@ func (c *Command) config() (bench.SimConfig, error) {
 		return cfg, err
 	}
 	if c.Faults != nil {
-		if cfg.Faults, err = positive("--faults", *c.Faults); err != nil {
-			return cfg, err
-		}
-	}
-	if c.Cutoff != "auto" {
-		cfg.Cutoff, err = positive("--cutoff", c.Cutoff)
+		cfg.Faults, err = positive("--faults", *c.Faults)
 	}
 	return cfg, err
 }
 
+func warmupAndCutoff(warmupText, cutoffText string) (warmup, cutoff time.Duration, err error) {
+	if warmup, err = job.ParseDuration(warmupText); err != nil {
+		return 0, 0, invalid("--warmup: %v", err)
+	}
+	if cutoffText != "auto" {
+		cutoff, err = positive("--cutoff", cutoffText)
+	}
+	return warmup, cutoff, err
+}
+
 func (c *Command) workload() (*bench.Workload, error) {
 	switch {
-	case c.Trace != "" && (c.Jobs != 0 || c.Tasks != nil || c.Duration != nil || len(c.TenantWeight)+len(c.TenantSplit) > 0):
+	case c.Trace != "" && (c.Jobs != 0 || c.shapesJobs() || len(c.TenantWeight)+len(c.TenantSplit) > 0):
 		return nil, job.Errorf(job.Invalid, "--trace brings its own jobs; leave out --jobs, --tasks, --duration and the tenants")
 	case c.Trace != "":
 		return bench.ReadTrace(c.Trace)
@@ -151,15 +126,12 @@ func (c *Command) workload() (*bench.Workload, error) {
 		tenants[name] = 1
 	}
 	maps.Copy(tenants, c.TenantSplit)
-	text, exponential := strings.CutPrefix(valueOr(c.Duration, "100ms"), "exp:")
-	duration, err := positive("--duration", text)
+	cfg, err := c.synthetic(c.Workers * c.Slots)
 	if err != nil {
 		return nil, err
 	}
-	return bench.Synthetic(bench.SyntheticConfig{
-		Jobs: c.Jobs, Tasks: valueOr(c.Tasks, 10), Duration: duration, Exponential: exponential,
-		Load: valueOr(c.Load, 0.8), Slots: c.Workers * c.Slots, Seed: c.Seed, Tenants: tenants,
-	})
+	cfg.Tenants = tenants
+	return bench.Synthetic(cfg)
 }
 
 func valueOr[T any](given *T, fallback T) T {

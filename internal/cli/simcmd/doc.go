@@ -1,2 +1,3 @@
-// Package simcmd is the command "harrier sim". It keeps the plotting library out of package bench.
+// Package simcmd is the commands "harrier sim" and "harrier bench", which share their workloads and
+// their output. It keeps the plotting library out of package bench.
 package simcmd

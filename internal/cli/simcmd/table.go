@@ -18,23 +18,43 @@ type class struct {
 	of   func(*bench.Report) bench.Summary
 }
 
-// classes lists those with jobs. All jobs are a class of their own only beside two others.
+// classes lists those with jobs. All jobs are a class of their own beside two others, or none.
 func classes(r *bench.Report) []class {
 	short := class{"short", func(r *bench.Report) bench.Summary { return r.Short }}
 	long := class{"long", func(r *bench.Report) bench.Summary { return r.Long }}
+	all := class{"all", func(r *bench.Report) bench.Summary { return r.All }}
 	switch {
+	case r.Short.Jobs+r.Long.Jobs == 0:
+		return []class{all}
 	case r.Long.Jobs == 0:
 		return []class{short}
 	case r.Short.Jobs == 0:
 		return []class{long}
 	}
-	return []class{short, long, {"all", func(r *bench.Report) bench.Summary { return r.All }}}
+	return []class{short, long, all}
 }
 
 func tables(reports []*bench.Report, verbose bool) string {
 	var text strings.Builder
-	first := reports[0]
-	fmt.Fprintf(&text, "Job response times in seconds. A job is long from a mean task time of %.9g s", first.Cutoff)
+	text.WriteString(preface(reports[0]))
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
+	for _, rows := range sections(reports, verbose) {
+		fmt.Fprintln(table)
+		for _, cells := range rows {
+			fmt.Fprintln(table, strings.Join(cells, "\t")+"\t")
+		}
+	}
+	table.Flush()
+	return text.String()
+}
+
+// preface says how to read the tables.
+func preface(first *bench.Report) string {
+	var text strings.Builder
+	text.WriteString("Job response times in seconds")
+	if first.Cutoff > 0 {
+		fmt.Fprintf(&text, ". A job is long from a mean task time of %.9g s", first.Cutoff)
+	}
 	if first.CutoffAuto {
 		text.WriteString(", as worked out from the whole workload")
 	}
@@ -45,51 +65,64 @@ func tables(reports []*bench.Report, verbose bool) string {
 	if first.Unfit > 0 {
 		fmt.Fprintf(&text, "Jobs left out, since no worker could run them: %d.\n", first.Unfit)
 	}
-	if first.Speedup != 0 {
+	if first.Speedup != 0 && first.Live != nil {
+		fmt.Fprintf(&text, "Arrivals and task times are both sped up %s times; all times here are by the clock.\n", figure(first.Speedup))
+	} else if first.Speedup != 0 {
 		fmt.Fprintf(&text, "Arrivals are sped up %s times.\n", figure(first.Speedup))
 	}
 	if _, gpus := first.Peaks["gpu"]; gpus {
 		text.WriteString("A pod's fraction of a GPU counts as a whole one.\n")
 	}
+	return text.String()
+}
 
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
-	row := func(cells ...string) { fmt.Fprintln(table, strings.Join(cells, "\t")+"\t") }
-	fmt.Fprintln(table)
-	row("class", "jobs", "policy", "mean", "p50", "p90", "p99", "p99.9", "mean/ideal", "messages/task")
-	for _, c := range classes(first) {
-		ideal := c.of(first)
-		jobs := strconv.Itoa(ideal.Jobs)
-		for _, r := range reports {
-			s := c.of(r)
-			row(c.name, jobs, r.Policy, figure(s.Mean), figure(s.P50), figure(s.P90), figure(s.P99), figure(s.P999),
-				figure(s.Mean/s.IdealMean), fmt.Sprintf("%.2f", r.MessagesPerTask))
-		}
-		_, p999 := ideal.Quantile(0.999)
-		row(c.name, jobs, "ideal", figure(ideal.IdealMean), figure(ideal.IdealP50), figure(ideal.IdealP90), figure(ideal.IdealP99), figure(p999), "-", "-")
-	}
-	section := func(rows [][]string) {
-		fmt.Fprintln(table)
-		for _, cells := range rows {
-			row(cells...)
-		}
-	}
+// sections is the tables, as rows of cells under a header.
+func sections(reports []*bench.Report, verbose bool) [][][]string {
+	first, all := reports[0], [][][]string{responseRows(reports)}
 	switch {
+	case first.Live != nil:
+		return append(all, liveSections(reports)...)
 	case first.ListSchedule > 0:
-		section(workflowRows(reports))
+		all = append(all, workflowRows(reports))
 	case first.Tenants != nil:
-		section(tenantRows(reports))
+		all = append(all, tenantRows(reports))
 	case first.Waits != nil:
-		section(waitRows(reports))
-		section(peakRows(reports))
+		all = append(all, waitRows(reports), peakRows(reports))
 	}
 	if first.Faults != nil {
-		section(faultRows(reports))
+		all = append(all, faultRows(reports))
 	}
 	if verbose {
-		section(messageRows(reports))
+		all = append(all, messageRows(reports))
 	}
-	table.Flush()
-	return text.String()
+	return all
+}
+
+func responseRows(reports []*bench.Report) [][]string {
+	rows := [][]string{{"class", "jobs", "policy", "mean", "p50", "p90", "p99", "p99.9", "mean/ideal", "messages/task"}}
+	for _, c := range classes(reports[0]) {
+		for _, r := range reports {
+			s := c.of(r)
+			rows = append(rows, slices.Concat([]string{c.name, strconv.Itoa(s.Jobs), r.Policy}, spread(s),
+				[]string{figure(s.Mean / s.IdealMean), fmt.Sprintf("%.2f", r.MessagesPerTask)}))
+		}
+		s := c.of(reports[0])
+		_, p999 := s.Quantile(0.999)
+		rows = append(rows, []string{c.name, strconv.Itoa(s.Jobs), "ideal", figure(s.IdealMean), figure(s.IdealP50), figure(s.IdealP90), figure(s.IdealP99), figure(p999), "-", "-"})
+	}
+	if reports[0].Live != nil { // a client cannot count the messages
+		for i, cells := range rows {
+			rows[i] = cells[:len(cells)-1]
+		}
+	}
+	return rows
+}
+
+func spread(s bench.Summary) []string {
+	if s.Jobs == 0 {
+		return slices.Repeat([]string{"-"}, 5)
+	}
+	return []string{figure(s.Mean), figure(s.P50), figure(s.P90), figure(s.P99), figure(s.P999)}
 }
 
 func workflowRows(reports []*bench.Report) [][]string {
@@ -170,7 +203,7 @@ func figure(value float64) string {
 	switch {
 	case value == 0:
 		return "0"
-	case math.IsInf(value, 0):
+	case math.IsInf(value, 0), math.IsNaN(value):
 		return "-"
 	}
 	return strconv.FormatFloat(value, 'f', max(0, 3-int(math.Floor(math.Log10(value)))), 64)

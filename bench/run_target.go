@@ -1,0 +1,145 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/certs"
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/httpapi"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/token"
+)
+
+const dialPatience = 30 * time.Second
+
+// target is a cluster under load.
+type target interface {
+	// run submits the nth job and passes on its results. If ctx ends it cancels the job, for which
+	// it has until grace ends.
+	run(ctx, grace context.Context, n int, r *request, each func(*job.Result) bool) error
+	use(ctx context.Context) (busy, slots int, err error)
+	close()
+}
+
+func connect(ctx context.Context, cfg RunConfig) (target, error) {
+	secure, err := certs.LoadClient(cfg.TLSDir)
+	if err != nil {
+		return nil, err
+	}
+	var secret token.Token
+	if cfg.Token == "" {
+		secret, err = token.Find("", cfg.TLSDir)
+	} else {
+		secret, err = token.Parse(cfg.Token, "the config's Token field")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if cfg.HTTP {
+		return newAPI(cfg.Addrs, secret.Value, secure)
+	}
+	limited, cancel := context.WithTimeout(ctx, dialPatience)
+	defer cancel()
+	var all links
+	for i := range cfg.Addrs {
+		// Each link has a scheduler of its own, and the others to fall back on.
+		c, err := client.Dial(limited, client.Config{Addrs: slices.Concat(cfg.Addrs[i:], cfg.Addrs[:i]), Token: secret.Value, TLS: secure})
+		if err != nil {
+			all.close()
+			return nil, unanswered(ctx, secret.Explain(err))
+		}
+		all = append(all, c)
+	}
+	return all, nil
+}
+
+// unanswered explains the end of dialPatience.
+func unanswered(ctx context.Context, err error) error {
+	if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+		return job.Errorf(job.Unavailable, "no answer from the cluster in %v; check the address", dialPatience)
+	}
+	return cmp.Or(ctx.Err(), err)
+}
+
+// links reaches a cluster as a Go program does.
+type links []*client.Client
+
+func (l links) run(ctx, grace context.Context, n int, r *request, each func(*job.Result) bool) error {
+	// Submitting outlasts ctx, since a durable job can be cancelled only by its id.
+	j, err := l[n%len(l)].Submit(grace, r.spec, r.tasks, client.Options{Attached: true, NoWait: true})
+	if err != nil {
+		return err
+	}
+	if err = j.Each(ctx, each); err != nil && ctx.Err() != nil {
+		_ = j.Cancel(grace) // nothing more can be done for a cluster that does not answer
+	}
+	return err
+}
+
+func (l links) use(ctx context.Context) (busy, slots int, err error) {
+	workers, err := l[0].Workers(ctx)
+	sum, _ := job.Total(workers)
+	return sum.Running, sum.Slots, err
+}
+
+func (l links) close() {
+	for _, c := range l {
+		c.Close()
+	}
+}
+
+// startCluster starts daemons on loopback and points cfg at them. Stop is needed after an error too.
+func startCluster(ctx context.Context, cfg *RunConfig) (stop func(), err error) {
+	var daemons []interface{ Shutdown(context.Context) error }
+	stop = func() {
+		now, cancel := context.WithCancel(ctx)
+		cancel()
+		for _, d := range slices.Backward(daemons) {
+			_ = d.Shutdown(now) // it says only that there was no time to drain
+		}
+	}
+	limited, cancel := context.WithTimeout(ctx, dialPatience)
+	defer cancel()
+	cfg.Token = token.New()
+	member := func(role string, i int) node.Config {
+		return node.Config{Name: fmt.Sprintf("%s-%d", role, i+1), Listen: "127.0.0.1:0", Token: cfg.Token, Join: slices.Clone(cfg.Addrs)}
+	}
+	var schedulers []*node.Scheduler
+	for i := range cmp.Or(cfg.Schedulers, 1) {
+		s, err := node.StartScheduler(limited, node.SchedulerConfig{
+			Config: member("scheduler", i), Central: i == 0, API: httpapi.Handler,
+			Settings: node.Settings{Policy: cfg.Policy, Reserve: cfg.Reserve, Cutoff: &cfg.Cutoff},
+		})
+		if err != nil {
+			return stop, unanswered(ctx, err)
+		}
+		daemons, schedulers, cfg.Addrs = append(daemons, s), append(schedulers, s), append(cfg.Addrs, s.Addr())
+	}
+	workers := cmp.Or(cfg.Workers, 4)
+	for i := range workers {
+		w, err := node.StartWorker(limited, node.WorkerConfig{
+			Config: member("worker", i), Slots: cmp.Or(cfg.Slots, 1), Funcs: node.StockFuncs(), Sibling: i, Siblings: workers,
+		})
+		if err != nil {
+			return stop, unanswered(ctx, err)
+		}
+		daemons = append(daemons, w)
+	}
+	for _, s := range schedulers {
+		joined := map[string]bool{}
+		err := s.Client().WatchWorkers(limited, func(change job.WorkerChange) bool {
+			joined[change.Worker.Name] = true
+			return len(joined) < workers
+		})
+		if err != nil {
+			return stop, unanswered(ctx, err)
+		}
+	}
+	return stop, nil
+}

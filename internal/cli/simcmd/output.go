@@ -1,0 +1,51 @@
+package simcmd
+
+import (
+	"encoding/json"
+	"io"
+	"strings"
+
+	"github.com/harrier-sched/harrier/bench"
+	"github.com/harrier-sched/harrier/internal/cli/command"
+)
+
+// outputFlags say what becomes of the reports.
+type outputFlags struct {
+	Warmup string `group:"Output" default:"0s" help:"Leave out the jobs that are due before this time."`
+	JSON   bool   `group:"Output" help:"Print one JSON object a line, for each policy."`
+	Plot   string `group:"Output" placeholder:"FILE" help:"Draw the distributions of response times into a .svg or .png file."`
+}
+
+func (f *outputFlags) check() error { return checkPlotPath(f.Plot) }
+
+// compare measures each policy and writes the reports. An error ends it, but what was measured is kept.
+func (f *outputFlags) compare(p *command.Process, policies []string, verbose bool, measure func(policy string) (*bench.Report, error)) error {
+	var reports []*bench.Report
+	var failure error
+	for i := 0; i < len(policies) && failure == nil; i++ {
+		var report *bench.Report
+		if report, failure = measure(strings.TrimSpace(policies[i])); report == nil {
+			break
+		}
+		reports = append(reports, report)
+		if f.JSON {
+			if err := json.NewEncoder(p.Stdout).Encode(report); err != nil {
+				return err
+			}
+		}
+	}
+	if len(reports) == 0 || failure != nil && reports[0].Live == nil {
+		return failure
+	}
+	if !f.JSON {
+		if _, err := io.WriteString(p.Stdout, tables(reports, verbose)); err != nil {
+			return err
+		}
+	}
+	if f.Plot != "" {
+		if err := writePlot(f.Plot, reports); err != nil {
+			return err
+		}
+	}
+	return failure
+}
