@@ -55,6 +55,8 @@ type Report struct {
 
 	// Live is set by [Run], whose summaries hold only the jobs that succeeded.
 	Live *Live `json:"live,omitzero"`
+
+	timeline []Stretch // of a simulation
 }
 
 // Share is what a tenant got after the warm-up, in the stretches of two seconds or more in which every
@@ -130,6 +132,7 @@ func newReport(w *Workload, t *trial, cfg SimConfig, result sim.Result) *Report 
 	}
 	r := &Report{Policy: cfg.Policy, Skipped: w.skipped, Cutoff: cutoff.Seconds(), CutoffAuto: cfg.Cutoff == 0, Messages: result.Messages}
 	r.Faults, r.Repeated, r.Failed = result.Faults, result.Repeated, result.Failed
+	r.timeline = simulatedTimeline(t, result)
 	if r.Unfit, r.Speedup = t.unfit, t.speedup; result.Waits != nil {
 		r.addMeasures(t, result)
 	}

@@ -132,7 +132,9 @@ func (s *simulation) book(n *node, a *core.Attempt) {
 func (s *simulation) start(n *node, a *core.Attempt) {
 	s.book(n, a)
 	number := s.jobOf(a)
-	s.running.push(s.now+s.noteStart(number, a.ID.Index), run{n, a})
+	end := s.now + s.noteStart(number, a.ID.Index)
+	s.running.push(end, run{n, a})
+	s.occupancy.Add(s.now-s.origin, end-s.origin)
 	if s.meter != nil {
 		s.meterStart(n, number, a.ID.Index)
 	}

@@ -66,6 +66,7 @@ type Result struct {
 	Faults    map[string]int  // by kind
 	Repeated  int             // starts of tasks beyond their first
 	Failed    int             // jobs
+	Occupancy Occupancy       // empty with faults
 
 	// These are nil for a plain workload.
 	Waits  [][]time.Duration  // by job and task, from when it could have started; negative if it never did
@@ -99,6 +100,8 @@ type simulation struct {
 	// With faults, messages, gossip and tasks are events too, since each may meet its own fate.
 	faults *faults
 	events agenda[func()]
+
+	occupancy Occupancy
 
 	alike workload.Node
 	meter *meter // nil for a plain workload
@@ -159,7 +162,7 @@ func (s *simulation) run(ctx context.Context) (Result, error) {
 		s.fail("%d tasks still run after every job has ended", len(s.running.items))
 	}
 
-	result := Result{Responses: s.responses, Messages: map[string]int{}}
+	result := Result{Responses: s.responses, Occupancy: s.occupancy, Messages: map[string]int{}}
 	for kind, count := range s.sent {
 		result.Messages[kind.Elem().Name()] = *count
 	}

@@ -138,6 +138,7 @@ func Run(ctx context.Context, name string, cluster sim.Cluster, jobs []workload.
 			if end > sim.Horizon {
 				return sim.Result{}, sim.ErrHorizon
 			}
+			result.Occupancy.Add(end-length, end)
 			if m.probes > 0 {
 				w.stays = append(w.stays, stay{arrival, end})
 			}

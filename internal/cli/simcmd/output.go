@@ -1,8 +1,11 @@
 package simcmd
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/harrier-sched/harrier/bench"
@@ -14,9 +17,23 @@ type outputFlags struct {
 	Warmup string `group:"Output" default:"0s" help:"Leave out the jobs that are due before this time."`
 	JSON   bool   `group:"Output" help:"Print one JSON object a line, for each policy."`
 	Plot   string `group:"Output" placeholder:"FILE" help:"Draw the distributions of response times into a .svg or .png file."`
+	Report string `group:"Output" placeholder:"FILE.html" help:"Write the tables and charts into one self-contained page."`
 }
 
-func (f *outputFlags) check() error { return checkPlotPath(f.Plot) }
+// check finds the usual mistakes before the runs have been waited for.
+func (f *outputFlags) check() error {
+	if format := plotFormat(f.Plot); f.Plot != "" && format != "svg" && format != "png" {
+		return invalid("--plot: %q names no format; end it in .svg or .png", f.Plot)
+	}
+	return cmp.Or(checkFolder("--plot", f.Plot), checkFolder("--report", f.Report))
+}
+
+func checkFolder(flag, path string) error {
+	if _, err := os.Stat(filepath.Dir(path)); path != "" && err != nil {
+		return invalid("%s: %v; create the folder first", flag, err)
+	}
+	return nil
+}
 
 // compare measures each policy and writes the reports. An error ends it, but what was measured is kept.
 func (f *outputFlags) compare(p *command.Process, policies []string, verbose bool, measure func(policy string) (*bench.Report, error)) error {
@@ -46,6 +63,9 @@ func (f *outputFlags) compare(p *command.Process, policies []string, verbose boo
 		if err := writePlot(f.Plot, reports); err != nil {
 			return err
 		}
+	}
+	if f.Report != "" {
+		return cmp.Or(writePage(f.Report, reports), failure)
 	}
 	return failure
 }

@@ -30,20 +30,6 @@ func plotFormat(path string) string {
 	return strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
 }
 
-// checkPlotPath finds the usual mistakes before the simulations have been waited for.
-func checkPlotPath(path string) error {
-	if path == "" {
-		return nil
-	}
-	if format := plotFormat(path); format != "svg" && format != "png" {
-		return job.Errorf(job.Invalid, "--plot: %q names no format; end it in .svg or .png", path)
-	}
-	if _, err := os.Stat(filepath.Dir(path)); err != nil {
-		return job.Errorf(job.Invalid, "--plot: %v; create the folder first", err)
-	}
-	return nil
-}
-
 // writePlot draws a panel for short jobs and one for long jobs, as far as there are any.
 func writePlot(path string, reports []*bench.Report) error {
 	shown := classes(reports[0])

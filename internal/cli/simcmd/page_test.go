@@ -1,0 +1,37 @@
+package simcmd
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+func TestReportOfASimulationHoldsItsCharts(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "report.html")
+	if _, err := run(t, sample+"--cutoff 5s --policy harrier,batch --report", path); err != nil {
+		t.Fatal(err)
+	}
+	text, _ := os.ReadFile(path)
+	for want, count := range map[string]int{`src="data:image/svg`: 4, "src=": 4, "href=": 0, "<td>batch</td>": 3, `alt="Use of slots"`: 1} {
+		if got := strings.Count(string(text), want); got != count {
+			t.Errorf("%s is there %d times, not %d", want, got, count)
+		}
+	}
+	if out, err := run(t, sample+"--report", filepath.Join(path+".absent", "report.html")); !errors.Is(err, job.Invalid) || out != "" {
+		t.Errorf("a missing folder gave %v, after printing %q", err, out)
+	}
+}
+
+func TestReportKeepsUsersTextAsText(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "report.html")
+	_, _, err := runBench(t, "--workers 1 --jobs 1 --report", path, "--job", jobFile(t, `{"tasks": [{"func": "sleep", "input": "<b>bold</b>"}]}`))
+	text, _ := os.ReadFile(path)
+	if !errors.Is(err, command.ErrReported) || strings.Contains(string(text), "<b>") || !strings.Contains(string(text), "&lt;b&gt;bold") {
+		t.Errorf("%v: %s", err, text)
+	}
+}
