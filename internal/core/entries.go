@@ -19,7 +19,7 @@ const (
 	Tried                           // with Try
 	TaskEnded                       // with Result
 	JobStopped                      // Number is its place in stopCauses
-	JobEnded                        // Number is its state
+	JobEnded                        // Number is its state, and Data its class
 	Trimmed                         // the results before Number have made room
 	Forgotten
 	Sited // Data is the value of the label to keep together on
@@ -71,6 +71,7 @@ type SavedJob struct {
 	Results   job.Log
 	Succeeded []byte // a bit for each task
 	Site      *string
+	Class     uint8
 
 	tries map[int]Try
 }

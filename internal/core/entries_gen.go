@@ -292,8 +292,8 @@ func (z EntryKind) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *SavedJob) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 14
-	o = append(o, 0x9e)
+	// array header, size 15
+	o = append(o, 0x9f)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -342,6 +342,7 @@ func (z *SavedJob) MarshalMsg(b []byte) (o []byte, err error) {
 	} else {
 		o = msgp.AppendString(o, *z.Site)
 	}
+	o = msgp.AppendUint8(o, z.Class)
 	return
 }
 
@@ -503,6 +504,14 @@ func (z *SavedJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Class, bts, err = msgp.ReadUint8Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Class")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -531,6 +540,7 @@ func (z *SavedJob) Msgsize() (s int) {
 	} else {
 		s += msgp.StringPrefixSize + len(*z.Site)
 	}
+	s += msgp.Uint8Size
 	return
 }
 

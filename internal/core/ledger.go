@@ -72,7 +72,9 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 		j.Stopped = e.Number + 1
 		return e.Number >= 0 && e.Number < len(stopCauses)
 	case JobEnded:
-		j.Spec.Shared = nil
+		if j.Spec.Shared = nil; len(e.Data) > 0 {
+			j.Class = e.Data[0]
+		}
 		j.State, j.EndedAt, j.Tasks, j.Ended, j.Succeeded, j.tries = job.State(e.Number), at, nil, nil, nil, nil
 	case Trimmed:
 		j.Results.Trim(0, e.Number)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -61,7 +62,7 @@ func (s *Scheduler) Resume(now Time, wall int64, lastJob JobID, saved []SavedJob
 	for i := range saved {
 		from := &saved[i]
 		j := &Job{
-			ID: from.ID, Spec: from.Spec, State: from.State, Counts: from.Counts, sealed: true,
+			ID: from.ID, Spec: from.Spec, State: from.State, Class: hybrid.Class(from.Class), Counts: from.Counts, sealed: true,
 			arrival: now - max(0, Time(wall-from.Submitted)), journal: &s.journal,
 		}
 		if !from.Sealed {
