@@ -51,7 +51,7 @@ type daemon struct {
 }
 
 func inLab(ctx context.Context, bin string, length time.Duration, measure func(*lab) ([]float64, error)) ([]float64, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*length+patience)
+	ctx, cancel := context.WithTimeout(ctx, 6*length+patience)
 	defer cancel()
 	l := &lab{ctx: ctx, bin: bin, length: length, token: rand.Text()}
 	defer l.stopDaemons()

@@ -44,6 +44,7 @@ var workloads = append([]workload{
 	{"durable-3", []string{"durable no-ops/s, three centrals"}, []side{
 		{"harrier", on(startDurable(3), noopRate)}, {"asynq", on(startAsynq, noopRate)},
 	}},
+	{"load", []string{"80% load p50, ms", "80% load p95, ms"}, []side{{"harrier", underLoad}, {"one queue", idealQueue}}},
 	{"worker-killed", []string{"worker killed, s"}, []side{{"harrier", workerKilled}}},
 	{"worker-frozen", []string{"a frozen worker's tasks start elsewhere, s"}, []side{{"harrier", workerFrozen}}},
 	{"leader-killed", []string{"durable jobs are accepted again, s"}, []side{{"harrier", leaderKilled}}},
