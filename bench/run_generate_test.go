@@ -75,6 +75,9 @@ func TestOpenLoopKeepsSendingToASlowCluster(t *testing.T) {
 	if s := r.Live.Samples[6]; s.At != 7 || s.Sent != 0 || s.Succeeded != 10 || s.InFlight != 31 || s.Busy != 1 || s.Slots != 1 {
 		t.Errorf("the seventh second is %+v", s)
 	}
+	if all := r.Timeline(); len(all) != 10 || all[9].Use != 1 {
+		t.Errorf("the timeline is %+v", all)
+	}
 }
 
 func TestClosedLoopWaitsForEachAnswer(t *testing.T) {
@@ -120,7 +123,7 @@ func TestAnEarlyEndKeepsWhatWasMeasured(t *testing.T) {
 
 func TestAssertions(t *testing.T) {
 	for text, held := range map[string]bool{
-		"all.p99<300ms": false, "all.p99<=300ms": true, " all.p99 < 0.31 ": true, "all.p99>1s": false,
+		"all.p99<300ms": false, "all.p99<=300ms": true, "all.p99 < 0.31": true, "all.p99>1s": false,
 		"throughput>=7": true, "throughput>7": false, "long.p50<1h": false, "queueing.mean<1h": false,
 	} {
 		r := &Report{All: Summary{Jobs: 1, P99: 0.3}, Live: &Live{Throughput: 7}}

@@ -22,8 +22,8 @@ func (r *Report) Timeline() []Stretch {
 		return slices.Clone(r.timeline)
 	}
 	var all []Stretch
-	for _, s := range r.Live.Samples {
-		if s.Slots > 0 {
+	for i, s := range r.Live.Samples {
+		if s.Slots > 0 && i < len(r.Live.Samples)-1 { // the last is read after the last job has ended
 			all = append(all, Stretch{At: s.At, Use: float64(s.Busy) / float64(s.Slots), P99: s.P99})
 		}
 	}

@@ -78,7 +78,7 @@ func (p *page) addCharts(reports []*bench.Report) error {
 		latency.x, latency.caption, latency.points, latency.joined = "jobs sent a second", "A point is a step of the sweep.", sweepPoints, true
 	}
 	use := series{
-		title: "Use of slots", x: "time, s", y: "slots in use, %", joined: true,
+		title: "Use of slots", x: "time, s", y: "slots in use, %", joined: true, top: 100,
 		caption: either(first.Live == nil, "The mean of each stretch of the run, warm-up included.", "Read once a second, warm-up included."),
 		points:  overTime(func(s bench.Stretch) (plotter.XY, bool) { return plotter.XY{X: s.At, Y: 100 * s.Use}, true }),
 	}
@@ -93,6 +93,7 @@ type series struct {
 	title, x, y, caption string
 	points               func(*bench.Report) plotter.XYs
 	joined               bool
+	top                  float64 // the least height of the chart
 }
 
 func overTime(point func(bench.Stretch) (plotter.XY, bool)) func(*bench.Report) plotter.XYs {
@@ -141,7 +142,7 @@ func (p *page) addSeries(s series, reports []*bench.Report) error {
 		return nil
 	}
 	// The margin on the right is the legend's.
-	drawn.X.Min, drawn.Y.Min, drawn.X.Max, drawn.Y.Max = 0, 0, max(1, drawn.X.Max)*1.18, max(leastTime, drawn.Y.Max)*1.05
+	drawn.X.Min, drawn.Y.Min, drawn.X.Max, drawn.Y.Max = 0, 0, max(1, drawn.X.Max)*1.3, max(s.top, drawn.Y.Max)*1.05
 	return p.add(drawn, s.caption)
 }
 

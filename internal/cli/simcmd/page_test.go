@@ -35,3 +35,15 @@ func TestReportKeepsUsersTextAsText(t *testing.T) {
 		t.Errorf("%v: %s", err, text)
 	}
 }
+
+func TestANarrowTimeAxisHasLabels(t *testing.T) {
+	var labels []string
+	for _, tick := range timeTicks(0.15, 2.1) {
+		if tick.Label != "" && tick.Value <= 2.1 {
+			labels = append(labels, tick.Label)
+		}
+	}
+	if got := strings.Join(labels, " "); got != "0.2 0.5 1 2" {
+		t.Errorf("the labels are %s", got)
+	}
+}

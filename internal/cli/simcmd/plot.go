@@ -6,6 +6,8 @@ import (
 	"image/color"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
 	"gonum.org/v1/plot"
@@ -66,7 +68,7 @@ func panel(c class, reports []*bench.Report) (*plot.Plot, error) {
 	p := plot.New()
 	p.Title.Text = fmt.Sprintf("%d %s jobs", c.of(reports[0]).Jobs, c.name)
 	p.X.Label.Text, p.Y.Label.Text = "response time, s", "fraction of jobs"
-	p.X.Scale, p.X.Tick.Marker = plot.LogScale{}, plot.LogTicks{Prec: -1}
+	p.X.Scale, p.X.Tick.Marker = plot.LogScale{}, plot.TickerFunc(timeTicks)
 	p.Add(plotter.NewGrid())
 
 	add := func(name string, points plotter.XYs, ink color.Color, dashes ...vg.Length) error {
@@ -92,6 +94,18 @@ func panel(c class, reports []*bench.Report) (*plot.Plot, error) {
 	// The margins leave room for the legend, and give the axis a width when all jobs are alike.
 	p.X.Min, p.X.Max = p.X.Min/1.2, p.X.Max*2
 	return p, nil
+}
+
+// timeTicks also labels the twos and fives of an axis that has too few powers of ten to be read.
+func timeTicks(from, to float64) []plot.Tick {
+	// Asked from a fraction, LogTicks would leave out the rest of its decade.
+	ticks := slices.DeleteFunc(plot.LogTicks{Prec: -1}.Ticks(from/10, to), func(t plot.Tick) bool { return t.Value < from })
+	for i, t := range ticks {
+		if lead := strconv.FormatFloat(t.Value, 'e', 0, 64)[0]; to < 100*from && (lead == '2' || lead == '5') {
+			ticks[i].Label = strconv.FormatFloat(t.Value, 'g', 6, 64)
+		}
+	}
+	return ticks
 }
 
 func curves(s bench.Summary) (responses, ideals plotter.XYs) {
