@@ -24,6 +24,7 @@ type contest struct {
 	seconds float64
 	warmup  time.Duration
 	within  float64
+	cutoff  time.Duration
 }
 
 type sender struct {
@@ -40,23 +41,25 @@ func sized(cpu, memory int64) job.Resources {
 func TestShares(t *testing.T) {
 	const s, ms = time.Second, time.Millisecond
 	for _, c := range []contest{
-		{"equal", 4, 1, sender{task: 200 * ms, load: 0.7}, sender{task: 200 * ms, load: 0.7}, 5, s, 0.05},
-		{"weighted", 4, 3, sender{task: 200 * ms, load: 1}, sender{task: 200 * ms, load: 1}, 5, s, 0.05},
-		{"one slot", 1, 3, sender{task: 100 * ms, load: 1}, sender{task: 100 * ms, load: 1}, 5, s, 0.2},
-		{"unequal tasks", 4, 1, sender{task: 50 * ms, load: 0.7}, sender{task: 800 * ms, load: 1.5}, 6, 2 * s, 0.1},
-		// These are near the cutoff, so now one tenant may use the reserve, and now the other.
-		{"long tasks", 4, 3, sender{task: 10 * s, load: 1}, sender{task: 10 * s, load: 1}, 120, 40 * s, 0.35},
+		{"equal", 4, 1, sender{task: 200 * ms, load: 0.7}, sender{task: 200 * ms, load: 0.7}, 5, s, 0.05, 0},
+		{"weighted", 4, 3, sender{task: 200 * ms, load: 1}, sender{task: 200 * ms, load: 1}, 5, s, 0.05, 0},
+		{"one slot", 1, 3, sender{task: 100 * ms, load: 1}, sender{task: 100 * ms, load: 1}, 5, s, 0.2, 0},
+		{"unequal tasks", 4, 1, sender{task: 50 * ms, load: 0.7}, sender{task: 800 * ms, load: 1.5}, 6, 2 * s, 0.1, 0},
+		// A slot changes hands only every ten seconds, so two seconds are too short to even the shares out.
+		{"long tasks", 4, 3, sender{task: 10 * s, load: 1}, sender{task: 10 * s, load: 1}, 120, 40 * s, 0.2, s},
+		// Here the cutoff sets itself near their length, so now one tenant may use the reserve, and now the other.
+		{"near the cutoff", 4, 3, sender{task: 10 * s, load: 1}, sender{task: 10 * s, load: 1}, 120, 40 * s, 0.45, 0},
 		// The example of the paper on dominant resource fairness: three tasks of a to two of b.
-		{"dominant resources", 9, 1, sender{200 * ms, 0.5, sized(1, 4), false}, sender{200 * ms, 0.4, sized(3, 1), false}, 5, s, 0.05},
+		{"dominant resources", 9, 1, sender{200 * ms, 0.5, sized(1, 4), false}, sender{200 * ms, 0.4, sized(3, 1), false}, 5, s, 0.05, 0},
 		// Workers alone would give it a quarter. Its share is all of its half, which no weight quite reaches.
-		{"confined", 4, 1, sender{task: 400 * ms, load: 0.7, confined: true}, sender{task: 400 * ms, load: 0.7}, 20, 12 * s, 0.12},
+		{"confined", 4, 1, sender{task: 400 * ms, load: 0.7, confined: true}, sender{task: 400 * ms, load: 0.7}, 20, 12 * s, 0.12, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			shares := c.run(t, "harrier").Shares
 			a, worst := shares["a"], max(shares["a"].WorstError, shares["b"].WorstError)
 			t.Logf("a got %.1f%% for %.1f%% over %v; the worst error in two seconds is %.1f%%", 100*a.Got, 100*a.Fair, a.Contended, 100*worst)
-			if a.Contended < 2*shareWindow || worst > c.within {
+			if a.Contended < 2*shareWindow || worst > c.within || math.Abs(a.Got-a.Fair) > 0.04 {
 				t.Errorf("with seed 1 the shares are %+v, want them within %v", shares, c.within)
 			}
 		})
@@ -98,7 +101,7 @@ func (c contest) run(t *testing.T, policyName string) Result {
 	slices.SortStableFunc(jobs, func(a, b workload.Job) int { return cmp.Compare(a.Due, b.Due) })
 	policy, _ := core.PolicyNamed(policyName)
 	estimates, _ := workload.Estimates(jobs, "exact", 1)
-	settings := core.Settings{Policy: policy, Reserve: core.DefaultReserve, Tenants: map[string]core.TenantSettings{"a": {Weight: c.weight}}}
+	settings := core.Settings{Policy: policy, Reserve: core.DefaultReserve, Cutoff: c.cutoff, Tenants: map[string]core.TenantSettings{"a": {Weight: c.weight}}}
 	result, err := Run(t.Context(), cluster, settings, jobs, estimates)
 	if err != nil {
 		t.Fatal(err)
