@@ -12,7 +12,7 @@ import (
 const (
 	busyHeadroom = 24 << 20
 	// From largeHeap on, as with a job of a million tasks, garbage may add only half.
-	largeHeap = 64 << 20
+	largeHeap = 96 << 20
 	// A process is busy from two collections within busyGap, until there is none for calmAfter.
 	busyGap   = 250 * time.Millisecond
 	calmAfter = 3 * time.Second
