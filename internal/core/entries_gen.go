@@ -27,7 +27,7 @@ func (z *Batch) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Batch) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -42,7 +42,7 @@ func (z *Batch) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Entries")
 			return
@@ -129,7 +129,7 @@ func (z *Entry) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Entry) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -349,7 +349,7 @@ func (z *SavedJob) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *SavedJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -420,7 +420,7 @@ func (z *SavedJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Tasks")
 			return
@@ -449,7 +449,7 @@ func (z *SavedJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Tries")
 			return
@@ -575,7 +575,7 @@ func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Try) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -638,7 +638,7 @@ func (z *Try) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "LostOn")
 			return

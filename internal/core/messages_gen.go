@@ -33,7 +33,7 @@ func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -131,7 +131,7 @@ func (z AttemptID) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *AttemptID) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -203,7 +203,7 @@ func (z *Audience) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Audience) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -222,7 +222,7 @@ func (z *Audience) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Require")
 			return
@@ -275,7 +275,7 @@ func (z Cancel) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Cancel) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -330,7 +330,7 @@ func (z *Claim) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Claim) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -357,7 +357,7 @@ func (z *Claim) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Room")
 			return
@@ -448,7 +448,7 @@ func (z *Demand) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Demand) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -577,7 +577,7 @@ func (z *Flag) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Flag) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -592,7 +592,7 @@ func (z *Flag) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Backlogs")
 			return
@@ -621,7 +621,7 @@ func (z *Flag) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Only")
 			return
@@ -698,7 +698,7 @@ func (z *Grant) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Grant) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -713,7 +713,7 @@ func (z *Grant) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Tasks")
 			return
@@ -734,7 +734,7 @@ func (z *Grant) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Settled")
 			return
@@ -854,7 +854,7 @@ func (z *Kind) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Kind) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -951,7 +951,7 @@ func (z LongLoad) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *LongLoad) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1004,7 +1004,7 @@ func (z LongMap) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *LongMap) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0002 uint32
-	zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0002, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1049,7 +1049,7 @@ func (z Moved) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Moved) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1142,7 +1142,7 @@ func (z *Need) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Need) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1157,7 +1157,7 @@ func (z *Need) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Require")
 			return
@@ -1178,7 +1178,7 @@ func (z *Need) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Avoid")
 			return
@@ -1211,7 +1211,7 @@ func (z *Need) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0005 uint32
-		zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0005, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Prefer")
 			return
@@ -1303,7 +1303,7 @@ func (z *Occupancy) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Occupancy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1401,7 +1401,7 @@ func (z *Outcome) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Outcome) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1545,7 +1545,7 @@ func (z *Place) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Place) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1600,7 +1600,7 @@ func (z *Place) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0004 uint32
-		zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0004, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Map")
 			return
@@ -1694,7 +1694,7 @@ func (z Placed) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Placed) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1755,7 +1755,7 @@ func (z *Probe) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Probe) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1770,7 +1770,7 @@ func (z *Probe) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Tasks")
 			return
@@ -1838,7 +1838,7 @@ func (z *Refusal) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Refusal) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1865,7 +1865,7 @@ func (z *Refusal) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Map")
 			return
@@ -1965,14 +1965,14 @@ func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
 	}
 	for zb0001 > 0 {
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Outcomes")
 			return
@@ -1993,7 +1993,7 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Returned")
 			return
@@ -2022,7 +2022,7 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0004 uint32
-		zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0004, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Claims")
 			return
@@ -2043,7 +2043,7 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0005 uint32
-		zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0005, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Room")
 			return
@@ -2167,7 +2167,7 @@ func (z *Reservation) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Reservation) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2186,7 +2186,7 @@ func (z *Reservation) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Want")
 			return
@@ -2294,7 +2294,7 @@ func (z Room) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Room) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2361,14 +2361,14 @@ func (z *Settled) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Settled) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
 	}
 	for zb0001 > 0 {
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Attempts")
 			return
@@ -2380,7 +2380,7 @@ func (z *Settled) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		}
 		for za0001 := range z.Attempts {
 			var zb0003 uint32
-			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			zb0003, bts, err = job.ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Attempts", za0001)
 				return
@@ -2457,7 +2457,7 @@ func (z Steal) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Steal) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2513,7 +2513,7 @@ func (z Stop) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Stop) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2569,7 +2569,7 @@ func (z *TenantUsage) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *TenantUsage) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2652,14 +2652,14 @@ func (z *Usage) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Usage) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
 	}
 	for zb0001 > 0 {
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Tenants")
 			return
@@ -2727,7 +2727,7 @@ func (z *Vacancy) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Vacancy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2813,7 +2813,7 @@ func (z *Want) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Want) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2855,7 +2855,7 @@ func (z *Withhold) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Withhold) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2917,7 +2917,7 @@ func (z *WorkerInfo) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *WorkerInfo) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2960,7 +2960,7 @@ func (z *WorkerInfo) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadMapHeaderBytes(bts)
+		zb0003, bts, err = job.ReadMapHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Labels")
 			return
@@ -2992,7 +2992,7 @@ func (z *WorkerInfo) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0004 uint32
-		zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0004, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Funcs")
 			return
@@ -3071,7 +3071,7 @@ func (z WorkerStatus) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *WorkerStatus) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return

@@ -5,3 +5,5 @@
 package job
 
 //go:generate go tool msgp -file . -o job_gen.go -io=false -tests=false
+//go:generate gofmt -w -r "msgp.ReadArrayHeaderBytes -> ReadArrayHeader" job_gen.go
+//go:generate gofmt -w -r "msgp.ReadMapHeaderBytes -> ReadMapHeader" job_gen.go

@@ -21,7 +21,7 @@ func (z Affinity) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Affinity) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -74,7 +74,7 @@ func (z Amount) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Amount) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -163,14 +163,14 @@ func (z *Command) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Command) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
 	}
 	for zb0001 > 0 {
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Args")
 			return
@@ -191,7 +191,7 @@ func (z *Command) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Env")
 			return
@@ -271,7 +271,7 @@ func (z *Constraint) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Constraint) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -298,7 +298,7 @@ func (z *Constraint) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Values")
 			return
@@ -368,7 +368,7 @@ func (z *Counts) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Counts) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -477,7 +477,7 @@ func (z Error) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Error) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -534,7 +534,7 @@ func (z Fault) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Fault) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -595,14 +595,14 @@ func (z *Log) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Log) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
 	}
 	for zb0001 > 0 {
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Segments")
 			return
@@ -614,7 +614,7 @@ func (z *Log) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		}
 		for za0001 := range z.Segments {
 			var zb0003 uint32
-			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			zb0003, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Segments", za0001)
 				return
@@ -783,7 +783,7 @@ func (z *Overrides) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Overrides) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -840,7 +840,7 @@ func (z *Overrides) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.Require = nil
 		} else {
 			var zb0002 uint32
-			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			zb0002, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Require")
 				return
@@ -866,7 +866,7 @@ func (z *Overrides) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.Resources = nil
 		} else {
 			var zb0003 uint32
-			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			zb0003, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Resources")
 				return
@@ -878,7 +878,7 @@ func (z *Overrides) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			}
 			for za0002 := range z.Resources {
 				var zb0004 uint32
-				zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+				zb0004, bts, err = ReadArrayHeader(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Resources", za0002)
 					return
@@ -918,7 +918,7 @@ func (z *Overrides) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.Prefer = nil
 		} else {
 			var zb0005 uint32
-			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			zb0005, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Prefer")
 				return
@@ -940,7 +940,7 @@ func (z *Overrides) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0006 uint32
-		zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0006, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "After")
 			return
@@ -1022,7 +1022,7 @@ func (z *Process) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Process) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1118,7 +1118,7 @@ func (z Resources) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Resources) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0002 uint32
-	zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0002, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1130,7 +1130,7 @@ func (z *Resources) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	}
 	for zb0001 := range *z {
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, zb0001)
 			return
@@ -1211,7 +1211,7 @@ func (z *Result) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Result) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1315,7 +1315,7 @@ func (z *Result) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				z.Fault = new(Fault)
 			}
 			var zb0003 uint32
-			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			zb0003, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Fault")
 				return
@@ -1400,7 +1400,7 @@ func (z *Segment) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Segment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1509,7 +1509,7 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1564,7 +1564,7 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Require")
 			return
@@ -1665,7 +1665,7 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Resources")
 			return
@@ -1677,7 +1677,7 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		}
 		for za0002 := range z.Resources {
 			var zb0004 uint32
-			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			zb0004, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Resources", za0002)
 				return
@@ -1712,7 +1712,7 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0005 uint32
-		zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0005, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Prefer")
 			return
@@ -1741,7 +1741,7 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0006 uint32
-		zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0006, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Spread")
 			return
@@ -1775,7 +1775,7 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0007 uint32
-		zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0007, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Together")
 			return
@@ -1908,7 +1908,7 @@ func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2066,7 +2066,7 @@ func (z Tally) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Tally) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2146,7 +2146,7 @@ func (z *Task) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Task) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2272,7 +2272,7 @@ func (z *Waiting) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Waiting) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2287,7 +2287,7 @@ func (z *Waiting) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Indexes")
 			return
@@ -2324,7 +2324,7 @@ func (z *Waiting) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Workers")
 			return
@@ -2336,7 +2336,7 @@ func (z *Waiting) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		}
 		for za0002 := range z.Workers {
 			var zb0004 uint32
-			zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			zb0004, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Workers", za0002)
 				return
@@ -2379,7 +2379,7 @@ func (z *Waiting) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0005 uint32
-		zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0005, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "IDs")
 			return
@@ -2467,7 +2467,7 @@ func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -2522,7 +2522,7 @@ func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadMapHeaderBytes(bts)
+		zb0002, bts, err = ReadMapHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Labels")
 			return
@@ -2554,7 +2554,7 @@ func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Funcs")
 			return
@@ -2591,7 +2591,7 @@ func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0004 uint32
-		zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0004, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Resources")
 			return
@@ -2603,7 +2603,7 @@ func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		}
 		for za0004 := range z.Resources {
 			var zb0005 uint32
-			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			zb0005, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Resources", za0004)
 				return
@@ -2638,7 +2638,7 @@ func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0006 uint32
-		zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0006, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Held")
 			return
@@ -2650,7 +2650,7 @@ func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		}
 		for za0005 := range z.Held {
 			var zb0007 uint32
-			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			zb0007, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Held", za0005)
 				return
@@ -2746,7 +2746,7 @@ func (z *WorkerChange) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *WorkerChange) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return

@@ -7,3 +7,5 @@
 package wire
 
 //go:generate go tool msgp -file messages.go -o messages_gen.go -io=false -tests=false
+//go:generate gofmt -w -r "msgp.ReadArrayHeaderBytes -> job.ReadArrayHeader" messages_gen.go
+//go:generate gofmt -w -r "msgp.ReadMapHeaderBytes -> job.ReadMapHeader" messages_gen.go

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/tinylib/msgp/msgp"
-
 	"github.com/harrier-sched/harrier/internal/core"
 )
 
@@ -73,12 +71,7 @@ func Decode(frame []byte) (Message, error) {
 		return nil, nil
 	}
 	m := reflect.New(reflect.TypeOf(types[kind]).Elem()).Interface().(Message)
-	// The decoder allocates what a length claims. Skipping first proves that the items are there.
-	_, err := msgp.Skip(body)
-	if err == nil {
-		_, err = m.UnmarshalMsg(body)
-	}
-	if err != nil {
+	if _, err := m.UnmarshalMsg(body); err != nil {
 		return nil, fmt.Errorf("garbage on the link: in a %T: %w", m, err)
 	}
 	return m, nil

@@ -40,14 +40,14 @@ func (z *Chunk) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Chunk) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
 	}
 	for zb0001 > 0 {
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Ack")
 			return
@@ -156,7 +156,7 @@ func (z *ChunkAck) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *ChunkAck) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -217,7 +217,7 @@ func (z Credit) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Credit) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -278,7 +278,7 @@ func (z *Flag) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Flag) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -379,7 +379,7 @@ func (z *Hello) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Hello) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -489,7 +489,7 @@ func (z *Hello) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Held")
 			return
@@ -610,7 +610,7 @@ func (z *Profile) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Profile) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -625,7 +625,7 @@ func (z *Profile) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Work")
 			return
@@ -730,7 +730,7 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -772,7 +772,7 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0002 uint32
-		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Ask")
 			return
@@ -793,7 +793,7 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Jobs")
 			return
@@ -814,7 +814,7 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0004 uint32
-		zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0004, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Workers")
 			return
@@ -835,7 +835,7 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0005 uint32
-		zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0005, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Waiting")
 			return
@@ -856,7 +856,7 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0006 uint32
-		zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0006, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Changes")
 			return
@@ -968,7 +968,7 @@ func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1022,7 +1022,7 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			break
 		}
 		var zb0003 uint32
-		zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Tasks")
 			return
@@ -1160,7 +1160,7 @@ func (z *Results) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Results) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1258,7 +1258,7 @@ func (z *Settings) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Settings) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1355,7 +1355,7 @@ func (z *Shared) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Shared) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
@@ -1417,7 +1417,7 @@ func (z *Usage) MarshalMsg(b []byte) (o []byte, err error) {
 // UnmarshalMsg implements msgp.Unmarshaler
 func (z *Usage) UnmarshalMsg(bts []byte) (o []byte, err error) {
 	var zb0001 uint32
-	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	zb0001, bts, err = job.ReadArrayHeader(bts)
 	if err != nil {
 		err = msgp.WrapError(err)
 		return
