@@ -10,8 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -144,14 +144,14 @@ func (p *process) signal(signal syscall.Signal) *process {
 	return p
 }
 
-// peakMiB waits for the process to exit.
-func (p *process) peakMiB() int64 {
-	<-p.exited
-	peak := p.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-	if runtime.GOOS == "darwin" {
-		return peak >> 20
+// peakMiB needs the process to be running. What wait reports would include the peak of this test's
+// own memory, which a child inherits. Without /proc, it is only the present size.
+func (p *process) peakMiB() int {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
+	if _, peak, found := strings.Cut(string(status), "VmHWM:"); found {
+		return must(strconv.Atoi(strings.Fields(peak)[0])) >> 10
 	}
-	return peak >> 10
+	return p.residentMiB()
 }
 
 // lifeline is a named pipe that a task and all its descendants hold open. Its end of file shows

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 )
 
@@ -96,7 +95,11 @@ func TestHugeOutputNeedsLittleMemoryAndHoldsNobodyUp(t *testing.T) {
 	block := bytes.Repeat(everyByte()[:251], 1<<20/251+1) // a prime, so that no two chunks in a row are alike
 	u.save("block", string(block))
 	scheduler, worker := u.smallCluster("2")
-	processes := []*process{scheduler.process, worker.process}
+	expectSmall := func(p *process) {
+		if peak := p.peakMiB(); peak > mostMiB {
+			t.Errorf("%.40q took %d MiB", p.Args, peak)
+		}
+	}
 	for where, mebibytes := range map[*user]int{u: locally, u.with("HARRIER_ADDR=" + scheduler.addr): onCluster} {
 		line := u.newLifeline()
 		printer := line.holding(`echo >&3; exec cat $(yes block | head -n "$1")`)
@@ -111,6 +114,9 @@ func TestHugeOutputNeedsLittleMemoryAndHoldsNobodyUp(t *testing.T) {
 		}
 		got := make([]byte, len(block))
 		for i := range mebibytes {
+			if i == mebibytes-1 { // the last block keeps it running
+				expectSmall(run)
+			}
 			if _, err := io.ReadFull(stdout, got); err != nil || !bytes.Equal(got, block) {
 				t.Fatalf("block %d of %d differs: %v", i, mebibytes, err)
 			}
@@ -118,13 +124,9 @@ func TestHugeOutputNeedsLittleMemoryAndHoldsNobodyUp(t *testing.T) {
 		if extra := must(io.Copy(io.Discard, stdout)); extra > 0 || run.status() != 0 {
 			t.Errorf("got status %d, and %d bytes too many", run.status(), extra)
 		}
-		processes = append(processes, run)
 	}
-	for _, p := range processes {
-		if peak := p.signal(syscall.SIGTERM).peakMiB(); peak > mostMiB {
-			t.Errorf("%.40q took %d MiB", p.Args, peak)
-		}
-	}
+	expectSmall(scheduler.process)
+	expectSmall(worker.process)
 }
 
 func TestResumeRunsOnlyTheFailedAndTheNew(t *testing.T) {
