@@ -30,7 +30,7 @@ plant() {
 
 finder=(./bench/internal/sim -run '^TestFaultSeeds$' -seeds 1000)
 plant "a stale attempt is accepted" internal/core/job.go \
-	't.worker == v && int(t.attempt) == id.Number' 't.worker != nil' 'was granted last|written off'
+	'&j.progress[id.Index]; t.worker == v && int(t.attempt) == id.Number' '&j.progress[id.Index]; t.worker != nil' 'was granted last|written off'
 plant "a slot is overbooked" internal/core/worker_slots.go \
 	'!t.Ahead && fits(t.Lane)' '!t.Ahead && (fits(t.Lane) || true)' 'overbooked'
 plant "a dead worker's tasks do not run again" internal/core/scheduler_workers.go \
@@ -61,7 +61,7 @@ plant "a parent is ignored" internal/job/graph.go \
 plant "spread is ignored" internal/core/scheduler_affinity.go \
 	'j.running[value] == 0 ||' 'j.running[value] >= 0 ||' 'not spread'
 plant "a job changes its site" internal/core/scheduler_affinity.go \
-	'j.Counts.Pending == j.Counts.Total &&' 'j.Counts.Pending > 0 &&' 'together'
+	' && j.Counts.Running+j.Counts.Succeeded+j.failures() == 0' '' 'together'
 plant "a cap is ignored" internal/core/scheduler_bind.go \
 	'b.allows(v) && s.allowance(b) > 0' 'b.allows(v)' 'over its cap'
 
