@@ -55,7 +55,9 @@ func (c *workerCommand) Run(ctx context.Context) error {
 		Funcs: []harrier.Handler{wordCount.mapper, wordCount.reducer, groupBy.mapper, groupBy.reducer},
 		Setup: func(context.Context, string) (any, func(), error) { return openStore(host, token) },
 	})
-	if err != nil {
+	if errors.Is(err, context.Canceled) {
+		return nil // Told to stop while joining: a small job can be over before StartWorker returns.
+	} else if err != nil {
 		return err
 	}
 	<-ctx.Done()
