@@ -8,12 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"unicode/utf8"
 
 	json "github.com/go-json-experiment/json/v1" // several times as fast as encoding/json on large values
 
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/reply"
 )
 
 // maxLine holds the largest output in base64, with room to spare.
@@ -52,18 +52,13 @@ func encodeRequest(ctx context.Context, id uint64, input []byte) ([]byte, error)
 	switch {
 	case len(input) == 0:
 		line = append(line, "null"...)
-	case isJSONLine(input):
+	case reply.IsJSONLine(input):
 		line = append(line, input...)
 	default:
 		line = append(line, `null,"input_base64":"`...)
 		line = append(base64.StdEncoding.AppendEncode(line, input), '"')
 	}
 	return append(line, "}\n"...), nil
-}
-
-// isJSONLine is false for bytes such as "12\n", which only happen to parse and would arrive changed.
-func isJSONLine(data []byte) bool {
-	return utf8.Valid(data) && len(bytes.TrimSpace(data)) == len(data) && !bytes.ContainsAny(data, "\r\n") && json.Valid(data)
 }
 
 type answer struct {

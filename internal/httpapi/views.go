@@ -1,13 +1,13 @@
 package httpapi
 
 import (
-	"bytes"
 	"encoding/json"
 	"strconv"
 	"time"
 	"unicode/utf8"
 
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/reply"
 )
 
 type resultView struct {
@@ -43,7 +43,7 @@ func viewResult(r *job.Result) *resultView {
 		v.Stdout, v.StdoutBase64 = textOrBytes(p.Stdout)
 		v.Stderr, v.StderrBase64 = textOrBytes(p.Stderr)
 	}
-	if embeds(r.Output) {
+	if reply.IsJSONLine(r.Output) {
 		v.Output = r.Output
 	} else {
 		v.OutputBase64 = r.Output
@@ -67,13 +67,6 @@ func textOrBytes(data []byte) (*string, []byte) {
 		return new(string(data)), nil
 	}
 	return nil, data
-}
-
-// embeds reports whether output is one line of JSON and nothing else. Bytes such as "12\n" only
-// happen to parse, and would come back changed.
-func embeds(output []byte) bool {
-	return len(output) > 0 && len(bytes.TrimSpace(output)) == len(output) &&
-		!bytes.ContainsAny(output, "\r\n") && utf8.Valid(output) && json.Valid(output)
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
