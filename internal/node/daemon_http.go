@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -73,8 +74,10 @@ func (d *daemon) handleHTTP(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandle
 		err = link.Upgrade(ctx, d.acceptLink)
 	case path == link.JournalPath:
 		err = link.Upgrade(ctx, d.role.acceptJournal)
+	case strings.HasPrefix(path, profilePath):
+		err = d.serveProfile(ctx, path[len(profilePath):])
 	case api == nil:
-		err = job.Errorf(job.NotFound, "this daemon serves only /healthz and /readyz; ask a scheduler")
+		err = job.Errorf(job.NotFound, "this daemon serves only /healthz, /readyz, /metrics and /debug/pprof/; ask a scheduler")
 	default:
 		api(ctx)
 	}
