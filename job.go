@@ -76,7 +76,7 @@ func (j *Job) Status(ctx context.Context) (JobStatus, error) {
 	}
 	return JobStatus{
 		ID: s.ID, Name: s.Name, Tenant: s.Tenant, State: State(s.State.String()), Class: s.Class, Counts: Counts(s.Counts),
-		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted, Elapsed: s.Elapsed,
+		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted, Elapsed: s.Elapsed, Forecast: forecastOf(&s),
 	}, nil
 }
 

@@ -81,6 +81,8 @@ type JobStatus struct {
 	Paused    bool
 	Submitted time.Time
 	Elapsed   time.Duration
+	// Forecast is nil once the job has ended, and while nothing is known of its tasks' times.
+	Forecast *Forecast
 }
 
 // Counts is the number of a job's tasks in each state.
@@ -127,6 +129,8 @@ type WorkerStatus struct {
 	// Commands says that the worker runs OS commands.
 	Commands bool
 	Draining bool
+	// Speed and Cost are as in [WorkerConfig].
+	Speed, Cost float64
 	// Resources is what the worker has, and Held what its tasks hold of that, as in [JobSpec.Resources].
 	Resources, Held map[string]float64
 }

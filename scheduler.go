@@ -49,6 +49,9 @@ type SchedulerConfig struct {
 
 	// Central offers this scheduler as the one that places long tasks.
 	Central bool
+	// Planner is what a central plans long jobs with, on unequal workers: "race", the default, or
+	// another that `harrier plan` lists. With "none" they take the next free slot.
+	Planner string
 	// DataDir is the folder in which a central keeps the cluster's durable jobs.
 	DataDir string
 	// CentralPeers is how many centrals keep them: 1, the default, or 3 or 5, of which most must be up.
@@ -91,7 +94,7 @@ func StartScheduler(ctx context.Context, config SchedulerConfig) (*Scheduler, er
 			Policy: config.Policy, Reserve: config.Reserve, Cutoff: config.Cutoff, TenantWeights: config.TenantWeights, TenantCaps: config.TenantCaps,
 		},
 		Central: config.Central, Retain: config.Retain, MaxOutput: config.MaxOutput, MaxJobs: config.MaxJobs, API: httpapi.Handler,
-		DataDir: config.DataDir, CentralPeers: config.CentralPeers,
+		DataDir: config.DataDir, CentralPeers: config.CentralPeers, Planner: config.Planner,
 	})
 	if err != nil {
 		return nil, secret.Explain(err)

@@ -61,6 +61,8 @@ type JobSpec struct {
 	// Speculate gives a task that runs far longer than the job's others a second attempt, in a free
 	// slot of another worker. The first to succeed counts, and the other is stopped.
 	Speculate bool
+	// QoS weighs time, cost and reliability in placing a long job, within its Deadline.
+	QoS QoS
 
 	// WaitForWorkers accepts a job that no present worker could run.
 	WaitForWorkers bool
@@ -117,7 +119,7 @@ func (s *JobSpec) settings() (job.Spec, error) {
 		Name: s.Name, Estimate: s.Estimate, Timeout: s.Timeout, Deadline: s.Deadline, Retries: s.Retries,
 		Priority: s.Priority, WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning,
 		AtMostOnce: s.OnLost == FailLost, Key: s.Key, Durable: s.Durable, Tenant: s.Tenant, Shared: s.Shared, Speculate: s.Speculate,
-		Require: placed.Require, Resources: placed.Resources, Prefer: placed.Prefer, PreferWait: s.PreferWait,
+		Require: placed.Require, Resources: placed.Resources, Prefer: placed.Prefer, PreferWait: s.PreferWait, QoS: job.QoS(s.QoS).OrNil(),
 	}
 	if err != nil {
 		return spec, job.Errorf(job.Invalid, "job: %v", err)

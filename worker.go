@@ -37,6 +37,11 @@ type WorkerConfig struct {
 
 	// Slots is the number of tasks that run at once. The default is the number of CPUs.
 	Slots int
+	// Speed says how fast the worker is: a task is expected to take its estimate divided by this.
+	// The default is 1.
+	Speed float64
+	// Cost is the price of one slot for one second, in any unit that all workers share.
+	Cost float64
 	// Labels is what a job's Require is matched against. The label "worker" is taken: it has the Name.
 	Labels map[string]string
 	// Resources is what tasks can hold: "cpu", "memory" in bytes, and named counts such as "gpu".
@@ -88,6 +93,7 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, Logger: config.Logger,
 		},
 		Slots: config.Slots, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,
+		Speed: config.Speed, Cost: config.Cost,
 	})
 	if err != nil {
 		executors.Close()

@@ -23,7 +23,7 @@ func (c *Client) Workers(ctx context.Context) ([]WorkerStatus, error) {
 func workerStatus(w *job.Worker) WorkerStatus {
 	return WorkerStatus{
 		Name: w.Name, BootID: w.Boot, Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
-		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining,
+		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining, Speed: w.Speed, Cost: w.Cost,
 		Resources: w.Resources.Values(), Held: w.Held.Values(),
 	}
 }

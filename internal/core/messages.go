@@ -146,6 +146,8 @@ type WorkerInfo struct {
 	Funcs     []string
 	Commands  bool
 	Resources job.Resources
+	Speed     float64 // a task takes its estimate over this; zero means 1
+	Cost      float64 // of a slot-second
 }
 
 // Probe leaves a reservation, and may carry tasks for slots that are free at once.

@@ -2890,8 +2890,8 @@ func (z *Withhold) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *WorkerInfo) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 8
-	o = append(o, 0x98)
+	// array header, size 10
+	o = append(o, 0x9a)
 	o = msgp.AppendUint64(o, uint64(z.ID))
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendString(o, z.Addr)
@@ -2911,6 +2911,8 @@ func (z *WorkerInfo) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "Resources")
 		return
 	}
+	o = msgp.AppendFloat64(o, z.Speed)
+	o = msgp.AppendFloat64(o, z.Cost)
 	return
 }
 
@@ -3028,6 +3030,22 @@ func (z *WorkerInfo) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Speed, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Speed")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Cost, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Cost")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3053,7 +3071,7 @@ func (z *WorkerInfo) Msgsize() (s int) {
 	for za0003 := range z.Funcs {
 		s += msgp.StringPrefixSize + len(z.Funcs[za0003])
 	}
-	s += msgp.BoolSize + z.Resources.Msgsize()
+	s += msgp.BoolSize + z.Resources.Msgsize() + msgp.Float64Size + msgp.Float64Size
 	return
 }
 

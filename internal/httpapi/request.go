@@ -95,6 +95,7 @@ var jobFields = []field[request]{
 	{"shared_base64", func(r reader, q *request) error {
 		return readBytes(r, inBase64, func() *[]byte { return &q.spec.Shared })
 	}},
+	{"qos", readQoS},
 	{"speculate", func(r reader, q *request) error { return r.flag(&q.spec.Speculate) }},
 	{"wait_for_workers", func(r reader, q *request) error { return r.flag(&q.spec.WaitForWorkers) }},
 	{"key", func(r reader, q *request) error { return r.text(&q.spec.Key) }},

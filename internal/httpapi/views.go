@@ -83,6 +83,8 @@ type statusView struct {
 	Paused    bool       `json:"paused"`
 	Submitted time.Time  `json:"submitted"`
 	ElapsedMS float64    `json:"elapsed_ms"`
+
+	Forecast *forecastView `json:"forecast"`
 }
 
 type countsView struct {
@@ -101,6 +103,7 @@ func viewStatus(s job.Status) statusView {
 	return statusView{
 		ID: s.ID, Name: s.Name, Tenant: s.Tenant, State: s.State.String(), Class: s.Class, Counts: countsView(s.Counts),
 		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted.UTC(), ElapsedMS: milliseconds(s.Elapsed),
+		Forecast: viewForecast(&s),
 	}
 }
 
@@ -146,6 +149,8 @@ type workerView struct {
 	Funcs    []string          `json:"funcs"`
 	Commands bool              `json:"commands"`
 	Draining bool              `json:"draining"`
+	Speed    float64           `json:"speed"`
+	Cost     float64           `json:"cost"`
 
 	Resources map[string]float64 `json:"resources"`
 	Held      map[string]float64 `json:"held"`
@@ -160,7 +165,7 @@ func viewWorker(w job.Worker) workerView {
 	}
 	return workerView{
 		Name: w.Name, BootID: bootID(w.Boot), Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
-		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining,
+		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining, Speed: w.Speed, Cost: w.Cost,
 		Resources: w.Resources.Values(), Held: w.Held.Values(),
 	}
 }

@@ -575,6 +575,68 @@ func (z Fault) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z Forecast) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendDuration(o, z.Remaining)
+	o = msgp.AppendDuration(o, z.Error)
+	o = msgp.AppendFloat64(o, z.Chance)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Forecast) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Remaining, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Remaining")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Error, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Error")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Chance, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Chance")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Forecast) Msgsize() (s int) {
+	s = 1 + msgp.DurationSize + msgp.DurationSize + msgp.Float64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Log) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 3
@@ -1103,6 +1165,77 @@ func (z *Process) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *QoS) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendFloat64(o, z.Time)
+	o = msgp.AppendFloat64(o, z.Cost)
+	o = msgp.AppendFloat64(o, z.Reliability)
+	o = msgp.AppendFloat64(o, z.Budget)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *QoS) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Time, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Time")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Cost, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Cost")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Reliability, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Reliability")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Budget, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Budget")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *QoS) Msgsize() (s int) {
+	s = 1 + msgp.Float64Size + msgp.Float64Size + msgp.Float64Size + msgp.Float64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Resources) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	o = msgp.AppendArrayHeader(o, uint32(len(z)))
@@ -1451,8 +1584,8 @@ func (z *Segment) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 24
-	o = append(o, 0xdc, 0x0, 0x18)
+	// array header, size 25
+	o = append(o, 0xdc, 0x0, 0x19)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -1503,6 +1636,15 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.Together.Soft)
 	o = msgp.AppendBytes(o, z.Shared)
 	o = msgp.AppendBool(o, z.Speculate)
+	if z.QoS == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.QoS.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "QoS")
+			return
+		}
+	}
 	return
 }
 
@@ -1824,6 +1966,25 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.QoS = nil
+		} else {
+			if z.QoS == nil {
+				z.QoS = new(QoS)
+			}
+			bts, err = z.QoS.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "QoS")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1851,6 +2012,11 @@ func (z *Spec) Msgsize() (s int) {
 		s += z.Prefer[za0003].Msgsize()
 	}
 	s += msgp.DurationSize + 1 + msgp.StringPrefixSize + len(z.Spread.Label) + msgp.BoolSize + 1 + msgp.StringPrefixSize + len(z.Together.Label) + msgp.BoolSize + msgp.BytesPrefixSize + len(z.Shared) + msgp.BoolSize
+	if z.QoS == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.QoS.Msgsize()
+	}
 	return
 }
 
@@ -1885,8 +2051,8 @@ func (z State) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 11
-	o = append(o, 0x9b)
+	// array header, size 12
+	o = append(o, 0x9c)
 	o = msgp.AppendString(o, z.ID)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendUint8(o, uint8(z.State))
@@ -1902,6 +2068,15 @@ func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendDuration(o, z.Elapsed)
 	o = msgp.AppendBool(o, z.Durable)
 	o = msgp.AppendString(o, z.Tenant)
+	if z.Forecast == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		// array header, size 3
+		o = append(o, 0x93)
+		o = msgp.AppendDuration(o, z.Forecast.Remaining)
+		o = msgp.AppendDuration(o, z.Forecast.Error)
+		o = msgp.AppendFloat64(o, z.Forecast.Chance)
+	}
 	return
 }
 
@@ -2006,6 +2181,59 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Forecast = nil
+		} else {
+			if z.Forecast == nil {
+				z.Forecast = new(Forecast)
+			}
+			var zb0003 uint32
+			zb0003, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Forecast")
+				return
+			}
+			for zb0003 > 0 {
+				z.Forecast.Remaining, bts, err = msgp.ReadDurationBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Forecast", "Remaining")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				z.Forecast.Error, bts, err = msgp.ReadDurationBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Forecast", "Error")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				z.Forecast.Chance, bts, err = msgp.ReadFloat64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Forecast", "Chance")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				for ; zb0003 > 0; zb0003-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2021,6 +2249,11 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Status) Msgsize() (s int) {
 	s = 1 + msgp.StringPrefixSize + len(z.ID) + msgp.StringPrefixSize + len(z.Name) + msgp.Uint8Size + msgp.StringPrefixSize + len(z.Class) + msgp.StringPrefixSize + len(z.Scheduler) + z.Counts.Msgsize() + msgp.BoolSize + msgp.TimeSize + msgp.DurationSize + msgp.BoolSize + msgp.StringPrefixSize + len(z.Tenant)
+	if z.Forecast == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + msgp.DurationSize + msgp.DurationSize + msgp.Float64Size
+	}
 	return
 }
 
@@ -2427,8 +2660,8 @@ func (z *Waiting) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 13
-	o = append(o, 0x9d)
+	// array header, size 15
+	o = append(o, 0x9f)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendString(o, z.Addr)
 	o = msgp.AppendInt(o, z.Slots)
@@ -2461,6 +2694,8 @@ func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendInt64(o, z.Held[za0005].Count)
 	}
 	o = msgp.AppendUint64(o, z.Boot)
+	o = msgp.AppendFloat64(o, z.Speed)
+	o = msgp.AppendFloat64(o, z.Cost)
 	return
 }
 
@@ -2692,6 +2927,22 @@ func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Speed, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Speed")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Cost, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Cost")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2725,7 +2976,7 @@ func (z *Worker) Msgsize() (s int) {
 	for za0005 := range z.Held {
 		s += 1 + msgp.StringPrefixSize + len(z.Held[za0005].Name) + msgp.Int64Size
 	}
-	s += msgp.Uint64Size
+	s += msgp.Uint64Size + msgp.Float64Size + msgp.Float64Size
 	return
 }
 

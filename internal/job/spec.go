@@ -52,6 +52,8 @@ type Spec struct {
 	Shared []byte `msg:",zerocopy"`
 	// Speculate gives a straggler a second attempt, in a slot that nothing else wants.
 	Speculate bool
+	// QoS steers the plan of a long job. It is never changed in place.
+	QoS *QoS
 }
 
 // Clone shares no memory with s.

@@ -20,7 +20,11 @@ type Status struct {
 	Elapsed   time.Duration
 	Durable   bool
 	Tenant    string
+	Forecast  *Forecast // nil once it has ended, and while nothing is known of its tasks' times
 }
+
+// Finish is when a job that has a forecast is expected to end.
+func (s *Status) Finish() time.Time { return s.Submitted.Add(s.Elapsed + s.Forecast.Remaining) }
 
 // Counts is the number of a job's tasks in each state.
 type Counts struct {
@@ -61,6 +65,8 @@ type Worker struct {
 	Resources Resources
 	Held      Resources
 	Boot      uint64
+	Speed     float64
+	Cost      float64 // of a slot-second
 }
 
 // WorkerChange is a worker's joining or leaving.

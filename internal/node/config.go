@@ -51,6 +51,7 @@ type SchedulerConfig struct {
 	Config
 	Settings
 	Central   bool
+	Planner   string        // what it plans with while it is the central; the default if empty
 	Retain    time.Duration // 10 minutes if zero
 	MaxOutput int           // 1 MiB if zero
 	MaxJobs   int           // unfinished ones; 100,000 if zero
@@ -80,6 +81,8 @@ type WorkerConfig struct {
 	Sibling, Siblings int
 	// InheritGPUs leaves the environment of a command that holds no GPU as it is.
 	InheritGPUs bool
+	Speed       float64 // 1 if zero
+	Cost        float64 // of a slot-second
 }
 
 func (c *Config) credentials() link.Credentials {

@@ -80,6 +80,7 @@ func describe(info *core.WorkerInfo, status core.WorkerStatus) job.Worker {
 	return job.Worker{
 		Boot: uint64(info.ID), Name: info.Name, Addr: info.Addr, Slots: info.Slots, Labels: info.Labels, Funcs: info.Funcs,
 		Commands: info.Commands, Reserved: status.Reserved, Draining: status.Draining, Resources: info.Resources,
+		Speed: info.Speed, Cost: info.Cost,
 	}
 }
 

@@ -51,6 +51,10 @@ func newWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 	if slots < 0 || slots > maxSlots {
 		return nil, job.Errorf(job.Invalid, "slots: %d is out of range; a worker has from 1 to %d", slots, maxSlots)
 	}
+	speed := cmp.Or(cfg.Speed, 1)
+	if problem := job.CheckWorker(speed, cfg.Cost); problem != "" {
+		return nil, job.Errorf(job.Invalid, "%s", problem)
+	}
 	inv, err := takeInventory(cfg)
 	if err = cmp.Or(checkLabels(cfg.Labels), err); err != nil {
 		return nil, err
@@ -68,7 +72,7 @@ func newWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 	w.runner = proc.NewRunner(proc.Config{Env: inv.environment(cfg.InheritGPUs)})
 	w.info = core.WorkerInfo{
 		ID: w.id, Name: w.name, Slots: slots, Labels: maps.Clone(cfg.Labels),
-		Funcs: slices.Sorted(maps.Keys(cfg.Funcs)), Commands: !cfg.NoCommands, Resources: inv.resources,
+		Funcs: slices.Sorted(maps.Keys(cfg.Funcs)), Commands: !cfg.NoCommands, Resources: inv.resources, Speed: speed, Cost: cfg.Cost,
 	}
 	w.core = core.NewWorker(core.WorkerConfig{
 		ID: w.id, Name: w.name, Labels: w.info.Labels, Slots: slots, Resources: inv.resources, Board: &w.board, Rand: newRand(),

@@ -103,6 +103,7 @@ type SchedulingFlags struct {
 	Cutoff       string             `placeholder:"auto|DURATION" help:"The mean task time that makes a job long (default: the cluster's; auto in a new one)."`
 	TenantWeight map[string]float64 `mapsep:"," placeholder:"TENANT=WEIGHT" help:"A tenant's weight in a busy cluster. Repeatable (default: the cluster's; 1 in a new one)."`
 	TenantCap    map[string]float64 `mapsep:"," placeholder:"TENANT=FRACTION" help:"The most that a tenant may hold of any resource. Repeatable (default: the cluster's; none in a new one)."`
+	Planner      string             `default:"race" placeholder:"NAME" help:"What a central plans long jobs with, on unequal workers (default: race). With none they take the next free slot."`
 	DataDir      string             `placeholder:"DIR" help:"Keep the cluster's durable jobs in DIR. It needs a central."`
 	Retain       time.Duration      `default:"10m" help:"How long a job and its results are kept after its end."`
 	MaxOutput    command.Size       `default:"1MiB" help:"How much is kept of a command's stdout, and of its stderr."`
@@ -112,7 +113,7 @@ type SchedulingFlags struct {
 func (f *SchedulingFlags) schedulerConfig() (node.SchedulerConfig, error) {
 	config := node.SchedulerConfig{
 		Settings: node.Settings{Policy: f.Policy, Reserve: f.Reserve, TenantWeights: f.TenantWeight, TenantCaps: f.TenantCap},
-		Retain:   f.Retain, MaxOutput: int(f.MaxOutput), MaxJobs: f.MaxJobs, API: httpapi.Handler, DataDir: f.DataDir,
+		Retain:   f.Retain, MaxOutput: int(f.MaxOutput), MaxJobs: f.MaxJobs, API: httpapi.Handler, DataDir: f.DataDir, Planner: f.Planner,
 	}
 	switch {
 	case f.Retain <= 0:

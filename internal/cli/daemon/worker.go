@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node"
 )
 
@@ -12,6 +13,8 @@ type Worker struct {
 	Slots      *int              `placeholder:"N" help:"Run N tasks at once (default: one for each CPU)."`
 	Label      map[string]string `mapsep:"," placeholder:"KEY=VALUE" help:"A label that jobs can require. Repeatable."`
 	NoCommands bool              `help:"Run only functions, never OS commands."`
+	Speed      float64           `default:"1" help:"How fast it is: a task is expected to take its estimate divided by this."`
+	Cost       float64           `default:"0" help:"The price of one slot for one second, in any unit that all workers share."`
 	ResourceFlags
 	ExecutorFlags
 }
@@ -31,7 +34,7 @@ Each flag has a variable, such as HARRIER_WORKER_SLOTS.`
 // Run serves until a signal comes.
 func (c *Worker) Run(p *command.Process) error {
 	resources, err := c.resources()
-	config := node.WorkerConfig{Labels: c.Label, Resources: resources, NoCommands: c.NoCommands}
+	config := node.WorkerConfig{Labels: c.Label, Resources: resources, NoCommands: c.NoCommands, Speed: c.Speed, Cost: c.Cost}
 	if c.Slots != nil {
 		config.Slots = *c.Slots
 	}
@@ -43,6 +46,8 @@ func (c *Worker) Run(p *command.Process) error {
 		return invalid("--join: a worker needs a cluster; give the listen address of any member, such as --join 127.0.0.1:7420")
 	case c.Slots != nil && *c.Slots < 1:
 		return invalid("--slots: a worker needs at least 1; leave it out for one for each CPU")
+	case c.Speed == 0:
+		return invalid("--%s", job.CheckWorker(c.Speed, c.Cost))
 	case unnamed:
 		return invalid("--label: a label needs a name; write it like zone=a")
 	}
