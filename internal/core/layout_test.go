@@ -19,7 +19,7 @@ const module = "github.com/harrier-sched/harrier"
 var layers = [][]string{{"probe", "hybrid"}, {"internal/core"}, {"internal/node"}, {"."}, {"bench"}, {"cmd"}}
 
 var (
-	purePackages = []string{"probe", "hybrid", "internal/core", "internal/pq", "internal/job"}
+	purePackages = []string{"probe", "hybrid", "internal/core", "internal/pq", "internal/job", "internal/plan"}
 	// pureImports is what they may import besides each other: no lock, socket, file or logger.
 	pureImports = []string{
 		"bytes", "cmp", "container/heap", "errors", "fmt", "iter", "maps", "math", "math/bits", "math/rand/v2", "slices", "sort",
