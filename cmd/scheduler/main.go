@@ -8,4 +8,9 @@ import (
 	"github.com/harrier-sched/harrier/internal/cli/daemon"
 )
 
-func main() { os.Exit(command.Main("scheduler", "Run a Harrier scheduler.", new(daemon.Scheduler))) }
+type grammar struct {
+	command.VersionFlag
+	daemon.Scheduler
+}
+
+func main() { os.Exit(command.Main("scheduler", "Run a Harrier scheduler.", new(grammar))) }

@@ -8,4 +8,9 @@ import (
 	"github.com/harrier-sched/harrier/internal/cli/daemon"
 )
 
-func main() { os.Exit(command.Main("worker", "Run a Harrier worker.", new(daemon.Worker))) }
+type grammar struct {
+	command.VersionFlag
+	daemon.Worker
+}
+
+func main() { os.Exit(command.Main("worker", "Run a Harrier worker.", new(grammar))) }

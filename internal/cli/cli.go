@@ -7,6 +7,7 @@ import (
 )
 
 type grammar struct {
+	command.VersionFlag
 	Run       runCommand       `cmd:"" help:"Run a command once for each input."`
 	Explain   explainCommand   `cmd:"" help:"Say why a job's tasks are waiting."`
 	Dev       daemon.Dev       `cmd:"" help:"Run a whole cluster in one process."`
@@ -17,6 +18,7 @@ type grammar struct {
 	Worker    daemon.Worker    `cmd:"" help:"Run a worker."`
 	Bench     benchCommand     `cmd:"" help:"Put a cluster under load, and measure it."`
 	Sim       simcmd.Command   `cmd:"" help:"Simulate a cluster, and compare policies."`
+	Version   versionCommand   `cmd:"" help:"Print the version."`
 }
 
 // Main runs the harrier command and returns its exit status.

@@ -21,6 +21,7 @@ func parse(name, description string, grammar any, args []string) (*kong.Context,
 	parser := kong.Must(grammar,
 		kong.Name(name),
 		kong.Description(description),
+		kong.Vars{"version": VersionLine(name)},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
 		kong.WithHyphenPrefixedParameters(true), // --priority -1
 		mapper(job.ParseDuration),
@@ -69,7 +70,7 @@ func bindVariables(command *kong.Node) {
 			variable = flag.Envs[0]
 		}
 		flag.Tag.Envs = nil
-		if flag.Name != "help" && os.Getenv(variable) != "" {
+		if flag.Name != "help" && flag.Name != "version" && os.Getenv(variable) != "" {
 			flag.Tag.Envs = []string{variable}
 		}
 	}
