@@ -79,11 +79,11 @@ func TestAnInterruptedRunCancelsItsJobs(t *testing.T) {
 		if !errors.Is(err, context.Canceled) || r.Live.Cancelled != 3 || r.Failed != 0 {
 			t.Fatalf("%v: %+v", err, r)
 		}
-		jobs, _, err := observer.Jobs(t.Context(), "", 10)
-		if err != nil || len(jobs) == 0 {
-			t.Fatalf("%v: %v", err, jobs)
+		page, err := observer.Jobs(t.Context(), client.JobsQuery{Limit: 10})
+		if err != nil || len(page.Jobs) == 0 {
+			t.Fatalf("%v: %v", err, page)
 		}
-		for _, j := range jobs {
+		for _, j := range page.Jobs {
 			if j.Counts.Pending > 0 || j.State == job.Succeeded {
 				t.Errorf("a job was left as %+v", j)
 			}

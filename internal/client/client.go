@@ -1,12 +1,10 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"net"
-	"slices"
 	"sync"
 	"syscall"
 
@@ -206,12 +204,8 @@ func (c *Client) Cancel(ctx context.Context, id string) (job.Status, error) {
 
 // Explain says why the waiting tasks of any scheduler's job wait.
 func (c *Client) Explain(ctx context.Context, id string) (job.Explanation, error) {
-	answered, err := c.askOwner(ctx, wire.Request{Op: wire.Explain, Job: id})
-	status, err := statusOf(answered, err)
-	if err != nil {
-		return job.Explanation{}, err
-	}
-	return job.Explanation{Status: status, Waiting: answered.reply.Waiting}, nil
+	status, reply, err := c.askAbout(ctx, wire.Request{Op: wire.Explain, Job: id})
+	return job.Explanation{Status: status, Waiting: reply.Waiting}, err
 }
 
 // CancelTask ends one task of any scheduler's job.
@@ -236,46 +230,4 @@ func (c *Client) Workers(ctx context.Context) ([]job.Worker, error) {
 		return nil, err
 	}
 	return answered.reply.Workers, nil
-}
-
-// Jobs lists a page of the jobs of all the schedulers that answer, newest first. Next is the
-// cursor of the following page, and empty after the last.
-func (c *Client) Jobs(ctx context.Context, cursor string, limit int) (jobs []job.Status, next string, err error) {
-	home, err := c.homeSession(ctx)
-	if err != nil {
-		return nil, "", err
-	}
-	request := wire.Request{Op: wire.Jobs, Cursor: cursor, Limit: limit + 1}
-	answered, err := home.ask(ctx, &request, nil)
-	if err != nil {
-		return nil, "", err
-	}
-	others := answered.reply.Ask
-	pages := make([][]job.Status, len(others)+1)
-	page := func(s *session, err error) []job.Status {
-		if err != nil {
-			return nil
-		}
-		other, err := s.ask(ctx, new(request), nil)
-		if err != nil {
-			return nil
-		}
-		return other.reply.Jobs
-	}
-	var asking sync.WaitGroup
-	for i, addr := range others {
-		asking.Go(func() { pages[i] = page(c.sessionTo(ctx, addr)) })
-	}
-	if durables, err := c.askLeader(ctx, request, persistence{patience: listingPatience}); err == nil {
-		pages[len(others)] = durables.reply.Jobs
-	}
-	asking.Wait()
-	jobs = slices.Concat(append(pages, answered.reply.Jobs)...)
-	slices.SortFunc(jobs, func(a, b job.Status) int { return cmp.Compare(b.Cursor(), a.Cursor()) })
-	// A scheduler that has restarted may still be listed at the same address.
-	jobs = slices.CompactFunc(jobs, func(a, b job.Status) bool { return a.ID == b.ID })
-	if limit > 0 && len(jobs) > limit {
-		jobs, next = jobs[:limit], jobs[limit-1].Cursor()
-	}
-	return jobs, next, ctx.Err()
 }

@@ -15,7 +15,7 @@ import (
 const (
 	// electionPatience is how long a call about a durable job waits for there to be a leader.
 	electionPatience = 8 * time.Second
-	// listingPatience is how long a list of jobs waits for an election before it leaves the durable ones out.
+	// listingPatience is how long a list of jobs waits for a scheduler, or an election, before it goes without.
 	listingPatience = 2 * time.Second
 	// searchPatience keeps a silent peer from holding up the search for the leader.
 	searchPatience = time.Second

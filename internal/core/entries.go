@@ -1,6 +1,8 @@
 package core
 
 import (
+	"time"
+
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -27,13 +29,15 @@ const (
 
 // Entry is one change to a durable job. Any prefix of an owner's entries is a sound state.
 type Entry struct {
-	Kind   EntryKind
-	Job    JobID
-	Number int
-	Data   []byte
-	Spec   *job.Spec
-	Try    *Try
-	Result *job.Result
+	Kind    EntryKind
+	Job     JobID
+	Number  int
+	Data    []byte
+	Spec    *job.Spec
+	Try     *Try
+	Result  *job.Result
+	Task    *job.Task    // of a TaskEnded, if a retry would need it
+	Outline *job.Outline // of a JobEnded
 }
 
 // Try is where a task stands that has been granted and has not ended.
@@ -46,7 +50,8 @@ type Try struct {
 	Lane     Lane
 	Ahead    bool
 	LostOn   []string
-	Site     string // the worker's value of the label to spread over
+	Site     string        // the worker's value of the label to spread over
+	Granted  time.Duration // after the job's arrival
 }
 
 // Batch is the entries that are committed together.
@@ -72,6 +77,8 @@ type SavedJob struct {
 	Succeeded []byte // a bit for each task
 	Site      *string
 	Class     uint8
+	Outline   job.Outline // once it has ended
+	Setbacks  job.Setbacks
 
 	tries map[int]Try
 }

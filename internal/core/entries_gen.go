@@ -86,8 +86,8 @@ func (z *Batch) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Entry) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 9
+	o = append(o, 0x99)
 	o = msgp.AppendUint8(o, uint8(z.Kind))
 	o, err = z.Job.MarshalMsg(o)
 	if err != nil {
@@ -120,6 +120,24 @@ func (z *Entry) MarshalMsg(b []byte) (o []byte, err error) {
 		o, err = z.Result.MarshalMsg(o)
 		if err != nil {
 			err = msgp.WrapError(err, "Result")
+			return
+		}
+	}
+	if z.Task == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Task.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Task")
+			return
+		}
+	}
+	if z.Outline == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Outline.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Outline")
 			return
 		}
 	}
@@ -228,6 +246,44 @@ func (z *Entry) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Task = nil
+		} else {
+			if z.Task == nil {
+				z.Task = new(job.Task)
+			}
+			bts, err = z.Task.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Task")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Outline = nil
+		} else {
+			if z.Outline == nil {
+				z.Outline = new(job.Outline)
+			}
+			bts, err = z.Outline.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Outline")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -257,6 +313,16 @@ func (z *Entry) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += z.Result.Msgsize()
+	}
+	if z.Task == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Task.Msgsize()
+	}
+	if z.Outline == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Outline.Msgsize()
 	}
 	return
 }
@@ -292,8 +358,8 @@ func (z EntryKind) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *SavedJob) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 15
-	o = append(o, 0x9f)
+	// array header, size 17
+	o = append(o, 0xdc, 0x0, 0x11)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -343,6 +409,16 @@ func (z *SavedJob) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendString(o, *z.Site)
 	}
 	o = msgp.AppendUint8(o, z.Class)
+	o, err = z.Outline.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Outline")
+		return
+	}
+	o, err = z.Setbacks.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Setbacks")
+		return
+	}
 	return
 }
 
@@ -512,6 +588,22 @@ func (z *SavedJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		bts, err = z.Outline.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Outline")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Setbacks.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Setbacks")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -526,7 +618,7 @@ func (z *SavedJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *SavedJob) Msgsize() (s int) {
-	s = 1 + z.ID.Msgsize() + z.Spec.Msgsize() + msgp.Int64Size + msgp.Int64Size + z.State.Msgsize() + z.Counts.Msgsize() + msgp.BoolSize + msgp.IntSize + msgp.ArrayHeaderSize
+	s = 3 + z.ID.Msgsize() + z.Spec.Msgsize() + msgp.Int64Size + msgp.Int64Size + z.State.Msgsize() + z.Counts.Msgsize() + msgp.BoolSize + msgp.IntSize + msgp.ArrayHeaderSize
 	for za0001 := range z.Tasks {
 		s += msgp.BytesPrefixSize + len(z.Tasks[za0001])
 	}
@@ -540,15 +632,15 @@ func (z *SavedJob) Msgsize() (s int) {
 	} else {
 		s += msgp.StringPrefixSize + len(*z.Site)
 	}
-	s += msgp.Uint8Size
+	s += msgp.Uint8Size + z.Outline.Msgsize() + z.Setbacks.Msgsize()
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 9
-	o = append(o, 0x99)
+	// array header, size 10
+	o = append(o, 0x9a)
 	o = msgp.AppendInt(o, z.Index)
 	o = msgp.AppendInt(o, z.Attempt)
 	o = msgp.AppendInt(o, z.Failures)
@@ -569,6 +661,7 @@ func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendString(o, z.LostOn[za0001])
 	}
 	o = msgp.AppendString(o, z.Site)
+	o = msgp.AppendDuration(o, z.Granted)
 	return
 }
 
@@ -666,6 +759,14 @@ func (z *Try) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Granted, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Granted")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -684,6 +785,6 @@ func (z *Try) Msgsize() (s int) {
 	for za0001 := range z.LostOn {
 		s += msgp.StringPrefixSize + len(z.LostOn[za0001])
 	}
-	s += msgp.StringPrefixSize + len(z.Site)
+	s += msgp.StringPrefixSize + len(z.Site) + msgp.DurationSize
 	return
 }

@@ -18,19 +18,23 @@ type Job struct {
 	Class  hybrid.Class
 	Paused bool
 	Tag    any
+	// These two outlast its tasks.
+	Outline  job.Outline
+	Setbacks job.Setbacks
 
-	arrival  Time
-	streamed bool
-	sealed   bool
-	dirty    bool
-	stopped  *job.Result // what every further task ends as, once it is halted, cancelled or late
-	tasks    []job.Task
-	progress []taskState
-	lostOn   map[int][]string // by task, the workers that died under it
-	groups   []*group
-	byNeed   map[needKey]int // the groups' numbers, once there are several
-	graph    *job.Graph
-	tenant   *tenant
+	arrival   Time
+	streamed  bool
+	sealed    bool
+	dirty     bool
+	stopped   *job.Result // what every further task ends as, once it is halted, cancelled or late
+	tasks     []job.Task
+	progress  []taskState
+	additions []addition
+	lostOn    map[int][]string // by task, the workers that died under it
+	groups    []*group
+	byNeed    map[needKey]int // the groups' numbers, once there are several
+	graph     *job.Graph
+	tenant    *tenant
 	affinity
 	speculation *speculation // nil unless it asks for that
 	urgent      bool         // its deadline is near
@@ -55,7 +59,7 @@ func (j *Job) Before(other *Job) bool {
 
 type taskState struct {
 	worker   *workerView // while an attempt is out
-	added    Time
+	granted  Time        // its latest attempt
 	group    int32
 	attempt  int32
 	failures uint16
@@ -118,8 +122,6 @@ func (g *group) compare(other *group) int {
 	}
 	return 1
 }
-
-func (j *Job) failures() int { return j.Counts.Failed + j.Counts.TimedOut + j.Counts.Lost }
 
 func (j *Job) deadline() Time {
 	if j.Spec.Deadline == 0 || j.stopped != nil && j.Counts.Running == 0 {
@@ -210,12 +212,10 @@ func (j *Job) deliver(now Time, index int, r job.Result, out *Outbox) {
 		delete(j.speculation.twins, index)
 	}
 	r.Index, r.ID, r.Attempt = index, j.tasks[index].ID, int(t.attempt)
-	r.Queued = max(0, now-r.Ran-t.added)
+	r.Queued = max(0, now-r.Ran-j.addedAt(index))
+	j.noteEnded(&r)
 	j.tasks[index] = job.Task{} // its input may be large
 	j.Counts.Pending--
 	j.Counts.Add(r.State)
-	if j.journal != nil {
-		j.note(Entry{Kind: TaskEnded, Result: new(r)})
-	}
 	out.Results = append(out.Results, Delivery{j, r})
 }

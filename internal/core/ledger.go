@@ -66,13 +66,21 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 			j.Succeeded[r.Index/8] |= 1 << (r.Index % 8)
 		}
 		delete(j.tries, r.Index)
-		j.Counts.Add(r.State)
+		if j.Counts.Add(r.State); e.Task != nil {
+			j.Setbacks.Add(r.Index, r.State, e.Task)
+		}
 		j.Results.Append(r, j.Counts.Total)
 	case JobStopped:
 		j.Stopped = e.Number + 1
 		return e.Number >= 0 && e.Number < len(stopCauses)
 	case JobEnded:
-		if j.Spec.Shared = nil; len(e.Data) > 0 {
+		if j.Counts.Failures() == 0 { // or else a retry needs them
+			j.Spec.Shared, j.Setbacks = nil, job.Setbacks{}
+		}
+		if e.Outline != nil {
+			j.Outline = *e.Outline
+		}
+		if len(e.Data) > 0 {
 			j.Class = e.Data[0]
 		}
 		j.State, j.EndedAt, j.Tasks, j.Ended, j.Succeeded, j.tries = job.State(e.Number), at, nil, nil, nil, nil
@@ -110,6 +118,7 @@ func (l *Ledger) Jobs() []SavedJob {
 		j := *l.jobs[id]
 		j.Tries = slices.SortedFunc(maps.Values(j.tries), func(a, b Try) int { return cmp.Compare(a.Index, b.Index) })
 		j.Ended, j.Succeeded, j.Results, j.tries = slices.Clone(j.Ended), slices.Clone(j.Succeeded), j.Results.Clone(), nil
+		j.Setbacks.Data = slices.Clip(j.Setbacks.Data)
 		jobs = append(jobs, j)
 	}
 	return jobs

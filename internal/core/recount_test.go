@@ -122,7 +122,7 @@ func (c *recount) job(s *Scheduler, j *Job) {
 	}
 	n := j.Counts
 	must(n.Running == running && n.Pending == waiting && n.Total == running+waiting+ended &&
-		n.Succeeded+n.Cancelled+n.Skipped+j.failures() == ended, "j%d miscounts its tasks: %+v", j.ID, n)
+		n.Succeeded+n.Cancelled+n.Skipped+j.Counts.Failures() == ended, "j%d miscounts its tasks: %+v", j.ID, n)
 	must(j.Spec.MaxRunning == 0 || running <= j.Spec.MaxRunning, "j%d runs %d tasks, over its limit", j.ID, running)
 	must(maps.Equal(sites, j.running), "j%d miscounts where it runs", j.ID)
 }

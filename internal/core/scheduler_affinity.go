@@ -171,7 +171,7 @@ func (s *Scheduler) chooseSite(now Time, j *Job, out *Outbox) {
 
 // mayResite reports whether a job that keeps together is still free to go elsewhere.
 func (j *Job) mayResite() bool {
-	return j.Spec.Together.Label != "" && j.Counts.Pending > 0 && j.Counts.Running+j.Counts.Succeeded+j.failures() == 0
+	return j.Spec.Together.Label != "" && j.Counts.Pending > 0 && j.Counts.Running+j.Counts.Succeeded+j.Counts.Failures() == 0
 }
 
 // refresh starts the wait for preferred workers anew, for tasks that have become ready.

@@ -150,7 +150,7 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, tasks [
 	for n := 0; n < limit && (n == 0 || *size < grantBytes); n++ {
 		index, _ := g.unbound.take()
 		t, task := j.nextAttempt(now, g, index), &j.tasks[index]
-		t.lane, t.ahead, t.telling = lane, n > 0, telling
+		t.lane, t.ahead, t.telling, t.granted = lane, n > 0, telling, now
 		if j.bind(t, v); !g.spare {
 			j.noteTry(index)
 			j.Counts.Pending--

@@ -47,7 +47,7 @@ func (j *Job) noteTry(index int) {
 	t := &j.progress[index]
 	try := &Try{Index: index, Attempt: int(t.attempt), Failures: int(t.failures), Lane: t.lane, Ahead: t.ahead, LostOn: j.lostOn[index]}
 	if v := t.worker; v != nil {
-		try.Worker, try.Name = v.id, v.info.Name
+		try.Worker, try.Name, try.Granted = v.id, v.info.Name, t.granted-j.arrival
 		try.Site, _ = v.info.Label(j.Spec.Spread.Label)
 	}
 	j.note(Entry{Kind: Tried, Try: try})
@@ -63,7 +63,7 @@ func (s *Scheduler) Resume(now Time, wall int64, lastJob JobID, saved []SavedJob
 		from := &saved[i]
 		j := &Job{
 			ID: from.ID, Spec: from.Spec, State: from.State, Class: hybrid.Class(from.Class), Counts: from.Counts, sealed: true,
-			arrival: now - max(0, Time(wall-from.Submitted)), journal: &s.journal,
+			arrival: now - max(0, Time(wall-from.Submitted)), journal: &s.journal, Outline: from.Outline, Setbacks: from.Setbacks,
 		}
 		if !from.Sealed {
 			j.note(Entry{Kind: Forgotten})
@@ -101,8 +101,9 @@ func (s *Scheduler) resume(now Time, j *Job, from *SavedJob, out *Outbox) (err e
 		j.site = *from.Site
 	}
 	s.enter(now, j, j.tasks)
+	j.Outline.Add(0, j.tasks)
 	for index, number := range s.grouped(j, j.tasks) {
-		j.progress[index] = taskState{added: j.arrival, group: int32(number), ended: !from.unfinished(index)}
+		j.progress[index] = taskState{group: int32(number), ended: !from.unfinished(index)}
 	}
 	for _, try := range from.Tries {
 		s.resumeTry(now, j, try)
@@ -160,6 +161,7 @@ func (s *Scheduler) resumeTry(now Time, j *Job, try Try) {
 		s.awaitReturn(v, now+resumePatience)
 	}
 	v.info.Labels[j.Spec.Spread.Label] = try.Site
+	t.granted = min(now, j.arrival+try.Granted)
 	j.bind(t, v)
 	if j.Counts.Running++; j.speculation != nil {
 		j.speculation.started = append(j.speculation.started, start{try.Index, t.attempt, now})

@@ -95,14 +95,14 @@ func (s *Scheduler) Cancel(now Time, j *Job, out *Outbox) {
 // CancelTask ends one task, unless it has ended.
 func (s *Scheduler) CancelTask(now Time, j *Job, index int, out *Outbox) *job.Error {
 	if index < 0 || index >= j.Counts.Total {
-		return job.Errorf(job.NotFound, "the job has no task %d; its indexes run from 0 to %d", index, j.Counts.Total-1)
+		return job.NoSuchTask(index, j.Counts.Total)
 	}
 	if j.State.Ended() || j.progress[index].ended {
 		return nil
 	}
 	result := job.Result{State: job.Cancelled, Fault: job.TaskCancelled()}
 	if t := j.keepOnly(index, &j.progress[index], out); t.worker != nil {
-		result.Worker, result.Boot = t.worker.info.Name, uint64(t.worker.id)
+		result.Worker, result.Boot, result.Ran = t.worker.info.Name, uint64(t.worker.id), now-t.granted
 		out.send(t.worker.id, &Settled{[]AttemptID{{j.ID, index, int(t.attempt)}}})
 		j.release(t)
 	} else {
@@ -149,13 +149,16 @@ func (s *Scheduler) append(now Time, j *Job, tasks []job.Task, out *Outbox) {
 	} else {
 		j.tasks = append(j.tasks, tasks...)
 	}
+	if j.Outline.Add(first, tasks); now != j.arrival {
+		j.additions = append(j.additions, addition{first, now})
+	}
 	j.progress = slices.Grow(j.progress, len(tasks))
 	j.Counts.Total += len(tasks)
 	j.Counts.Pending += len(tasks)
 
 	idle := !slices.ContainsFunc(j.groups, func(g *group) bool { return g.unbound.Len() > 0 })
 	for i, number := range s.grouped(j, tasks) {
-		if j.progress = append(j.progress, taskState{added: now, group: int32(number)}); !j.blocked(first + i) {
+		if j.progress = append(j.progress, taskState{group: int32(number)}); !j.blocked(first + i) {
 			j.groups[number].unbound.put(first+i, false)
 		}
 	}
@@ -199,7 +202,7 @@ func (s *Scheduler) stop(now Time, j *Job, as *job.Result, running bool, out *Ou
 		}
 		j.release(j.keepOnly(index, t, out))
 		result := *as
-		result.Worker, result.Boot = v.info.Name, uint64(v.id)
+		result.Worker, result.Boot, result.Ran = v.info.Name, uint64(v.id), now-t.granted
 		j.finish(now, index, result, out)
 	}
 	s.changed(j)
@@ -209,13 +212,16 @@ func (s *Scheduler) retire(j *Job, out *Outbox) {
 	switch {
 	case j.Counts.Succeeded == j.Counts.Total:
 		j.State = job.Succeeded
-	case j.stopped == cancelled, j.failures() == 0:
+	case j.stopped == cancelled, j.Counts.Failures() == 0:
 		j.State = job.Cancelled
 	default:
 		j.State = job.Failed
 	}
 	if j.journal != nil {
-		j.note(Entry{Kind: JobEnded, Number: int(j.State), Data: []byte{byte(j.Class)}})
+		j.note(Entry{Kind: JobEnded, Number: int(j.State), Data: []byte{byte(j.Class)}, Outline: new(j.Outline)})
+	}
+	if j.Counts.Failures() == 0 {
+		j.Setbacks = job.Setbacks{}
 	}
 	s.classifier.remember(j)
 	for _, g := range j.groups {

@@ -98,7 +98,7 @@ func (s *Scheduler) onOutcome(now Time, j *Job, t *taskState, o *Outcome, out *O
 }
 
 func (s *Scheduler) haltIfDue(now Time, j *Job, out *Outbox) {
-	if j.Spec.HaltAfter > 0 && j.stopped == nil && j.failures() >= j.Spec.HaltAfter {
+	if j.Spec.HaltAfter > 0 && j.stopped == nil && j.Counts.Failures() >= j.Spec.HaltAfter {
 		s.stop(now, j, halted, j.Spec.HaltNow, out)
 	}
 }

@@ -82,7 +82,7 @@ func (s *Scheduler) speculate(now Time, j *Job, out *Outbox) {
 			spare = s.newGroup(j, need)
 			spare.spare, sp.spares[of] = true, spare
 		}
-		sp.twins[index] = &taskState{added: t.added, group: int32(slices.Index(j.groups, spare))}
+		sp.twins[index] = &taskState{group: int32(slices.Index(j.groups, spare))}
 		spare.unbound.put(index, false)
 		queued = true
 	}
@@ -143,6 +143,7 @@ func (t *taskState) swap(twin *taskState) {
 	t.attempt, twin.attempt = twin.attempt, t.attempt
 	t.lane, twin.lane = twin.lane, t.lane
 	t.telling, twin.telling = twin.telling, t.telling
+	t.granted, twin.granted = twin.granted, t.granted
 }
 
 // keepOnly stops or withdraws a task's other attempt, and returns the one that is kept.

@@ -1,10 +1,12 @@
 package httpapi
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"strconv"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/fasthttp/router"
@@ -34,11 +36,15 @@ func Handler(c *client.Client) fasthttp.RequestHandler {
 	// curl does not follow a redirect, and would print nothing.
 	r.RedirectTrailingSlash, r.RedirectFixedPath = false, false
 	r.POST("/v1/jobs", route(a.submit, "wait", "stream"))
-	r.GET("/v1/jobs", route(question(a.list), "cursor", "limit"))
+	r.GET("/v1/jobs", route(question(a.list), "cursor", "limit", "state"))
 	r.GET("/v1/jobs/{id}", route(question(a.status)))
 	r.DELETE("/v1/jobs/{id}", route(question(a.cancel)))
 	r.GET("/v1/jobs/{id}/results", route(a.results, "after"))
 	r.GET("/v1/jobs/{id}/explain", route(question(a.explain)))
+	r.POST("/v1/jobs/{id}/retry", route(question(a.retry)))
+	r.GET("/v1/jobs/{id}/tasks", route(question(a.tasks), "cursor", "limit"))
+	r.GET("/v1/jobs/{id}/tasks/{index}", route(question(a.task)))
+	r.POST("/v1/workers/{name}/drain", route(question(a.drain)))
 	r.GET("/v1/workers", route(question(a.workers)))
 	r.DELETE("/v1/jobs/{id}/tasks/{index}", route(question(a.cancelTask)))
 	r.GET("/v1/capacity", route(question(a.capacity)))
@@ -76,7 +82,7 @@ func question(ask func(context.Context, *fasthttp.RequestCtx) (any, error)) func
 		defer cancel()
 		answer, err := ask(limited, ctx)
 		if err == nil {
-			reply.JSON(ctx, fasthttp.StatusOK, answer)
+			reply.JSON(ctx, ctx.Response.StatusCode(), answer)
 		}
 		return err
 	}
@@ -113,10 +119,16 @@ func (a api) submit(ctx *fasthttp.RequestCtx) error {
 	case stream:
 		answerAsTheyCome(ctx, startReading(ctx, j))
 	default:
-		ctx.Response.Header.Set(fasthttp.HeaderLocation, "/v1/jobs/"+j.ID())
+		markAccepted(ctx, j.ID())
 		reply.JSON(ctx, fasthttp.StatusAccepted, map[string]string{"id": j.ID()})
 	}
 	return nil
+}
+
+func markAccepted(ctx *fasthttp.RequestCtx, id string) {
+	ctx.SetStatusCode(fasthttp.StatusAccepted)
+	ctx.Response.Header.Set(jobHeader, id)
+	ctx.Response.Header.Set(fasthttp.HeaderLocation, "/v1/jobs/"+id)
 }
 
 func (a api) results(ctx *fasthttp.RequestCtx) error {
@@ -140,11 +152,14 @@ func (a api) list(limited context.Context, ctx *fasthttp.RequestCtx) (any, error
 	if err != nil {
 		return nil, err
 	}
-	jobs, next, err := a.client.Jobs(limited, string(ctx.QueryArgs().Peek("cursor")), limit)
-	return struct {
-		Jobs []statusView `json:"jobs"`
-		Next string       `json:"next,omitempty"`
-	}{viewAll(jobs, viewStatus), next}, err
+	query := client.JobsQuery{Cursor: string(ctx.QueryArgs().Peek("cursor")), Limit: limit}
+	if names := string(bytes.Join(ctx.QueryArgs().PeekMulti("state"), []byte(","))); names != "" {
+		if query.States, err = job.ParseJobStates(strings.Split(names, ",")); err != nil {
+			return nil, job.Errorf(job.Invalid, "query: state: %v", err)
+		}
+	}
+	page, err := a.client.Jobs(limited, query)
+	return ViewJobs(page), err
 }
 
 func (a api) status(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
@@ -162,14 +177,23 @@ func (a api) cancel(limited context.Context, ctx *fasthttp.RequestCtx) (any, err
 	return viewStatus(status), err
 }
 
-func (a api) cancelTask(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
-	text, _ := ctx.UserValue("index").(string)
-	index, err := strconv.Atoi(text)
-	if err != nil {
-		return nil, job.Errorf(job.Invalid, "%q is not a task's index; write its place in the job, from 0", shown(text))
+func (a api) retry(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	status, err := a.client.Retry(limited, jobID(ctx))
+	if err == nil {
+		markAccepted(ctx, status.ID)
 	}
-	status, err := a.client.CancelTask(limited, jobID(ctx), index)
 	return viewStatus(status), err
+}
+
+func (a api) drain(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	escaped, _ := ctx.UserValue("name").(string)
+	name, err := url.PathUnescape(escaped)
+	if err != nil {
+		return nil, job.Errorf(job.Invalid, "%q is not a worker's name; write a %% in it as %%25", shown(escaped))
+	}
+	worker, err := a.client.Drain(limited, name)
+	ctx.SetStatusCode(fasthttp.StatusAccepted)
+	return viewWorker(worker), err
 }
 
 func (a api) capacity(limited context.Context, _ *fasthttp.RequestCtx) (any, error) {
@@ -182,5 +206,5 @@ func (a api) capacity(limited context.Context, _ *fasthttp.RequestCtx) (any, err
 
 func (a api) workers(limited context.Context, _ *fasthttp.RequestCtx) (any, error) {
 	workers, err := a.client.Workers(limited)
-	return map[string][]workerView{"workers": viewAll(workers, viewWorker)}, err
+	return ViewWorkers(workers), err
 }

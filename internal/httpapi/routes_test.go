@@ -86,6 +86,8 @@ func (c *caller) receive(status int) *http.Response {
 	return answer
 }
 
+func readAll(answer *http.Response) string { return string(must(io.ReadAll(answer.Body))) }
+
 func decode[T any](answer *http.Response) (value T) {
 	return must(value, json.Unmarshal(must(io.ReadAll(answer.Body)), &value))
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/reply"
 )
@@ -107,6 +108,15 @@ func viewStatus(s job.Status) statusView {
 	}
 }
 
+// ViewJobs is a page of jobs, ready to be encoded as JSON.
+func ViewJobs(page client.JobsPage) any {
+	return struct {
+		Jobs        []statusView `json:"jobs"`
+		Next        string       `json:"next,omitempty"`
+		Unreachable []string     `json:"unreachable"`
+	}{viewAll(page.Jobs, viewStatus), page.Next, append([]string{}, page.Unreachable...)}
+}
+
 type explanationView struct {
 	statusView
 	Waiting []waitingView `json:"waiting"`
@@ -143,12 +153,14 @@ type workerView struct {
 	Addr     string            `json:"addr"`
 	Slots    int               `json:"slots"`
 	Running  int               `json:"running"`
+	Short    int               `json:"short"`
 	Long     int               `json:"long"`
 	Reserved int               `json:"reserved"`
 	Labels   map[string]string `json:"labels"`
 	Funcs    []string          `json:"funcs"`
 	Commands bool              `json:"commands"`
 	Draining bool              `json:"draining"`
+	Silent   bool              `json:"silent"`
 	Speed    float64           `json:"speed"`
 	Cost     float64           `json:"cost"`
 
@@ -166,8 +178,13 @@ func viewWorker(w job.Worker) workerView {
 	return workerView{
 		Name: w.Name, BootID: bootID(w.Boot), Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
 		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining, Speed: w.Speed, Cost: w.Cost,
-		Resources: w.Resources.Values(), Held: w.Held.Values(),
+		Resources: w.Resources.Values(), Held: w.Held.Values(), Short: w.Running - w.Long, Silent: w.Silent,
 	}
+}
+
+// ViewWorkers is a list of workers, ready to be encoded as JSON.
+func ViewWorkers(workers []job.Worker) any {
+	return map[string][]workerView{"workers": viewAll(workers, viewWorker)}
 }
 
 // viewAll is never nil, so that an empty list is written [].

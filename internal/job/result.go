@@ -1,6 +1,10 @@
 package job
 
-import "time"
+import (
+	"fmt"
+	"slices"
+	"time"
+)
 
 //msgp:vartuple Result Process Fault
 
@@ -95,3 +99,16 @@ const (
 	Stdout Stream = iota
 	Stderr
 )
+
+// ParseJobStates reads the names of states that a job can have.
+func ParseJobStates(names []string) (states []State, err error) {
+	all := []State{Pending, Running, Succeeded, Failed, Cancelled}
+	for _, name := range names {
+		i := slices.IndexFunc(all, func(s State) bool { return s.String() == name })
+		if i < 0 {
+			return nil, fmt.Errorf("%.60q is not a job's state; write pending, running, succeeded, failed or cancelled", name)
+		}
+		states = append(states, all[i])
+	}
+	return states, nil
+}

@@ -49,6 +49,9 @@ func (c *Counts) Add(state State) {
 	}
 }
 
+// Failures counts the tasks that failed, timed out or were lost.
+func (c *Counts) Failures() int { return c.Failed + c.TimedOut + c.Lost }
+
 // Worker is a worker as a scheduler sees it.
 type Worker struct {
 	Name     string
@@ -67,6 +70,7 @@ type Worker struct {
 	Boot      uint64
 	Speed     float64
 	Cost      float64 // of a slot-second
+	Silent    bool    // it did not say in time what it runs
 }
 
 // WorkerChange is a worker's joining or leaving.

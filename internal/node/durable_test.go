@@ -70,13 +70,13 @@ func TestDurableJobsOutliveALoneCentral(t *testing.T) {
 		t.Errorf("the key with other tasks: %v", err)
 	}
 	next := submit(t, k.client, durably, repeat(1, job.Task{Func: "noop"}))
-	jobs, _, err := k.client.Jobs(t.Context(), "", 10)
+	page, err := k.client.Jobs(t.Context(), client.JobsQuery{Limit: 10})
 	var ids []string
-	for _, status := range jobs {
+	for _, status := range page.Jobs {
 		ids = append(ids, status.ID)
 	}
-	if err != nil || !slices.Equal(ids, []string{next.ID(), running.ID(), ended.ID()}) || !jobs[0].Durable {
-		t.Errorf("the jobs are %+v: %v", jobs, err)
+	if err != nil || !slices.Equal(ids, []string{next.ID(), running.ID(), ended.ID()}) || !page.Jobs[0].Durable {
+		t.Errorf("the jobs are %+v: %v", page, err)
 	}
 }
 
@@ -93,8 +93,8 @@ func TestDurableJobsOutliveTheLeaderOfThree(t *testing.T) {
 	k.gate.await(3)
 	leader := must(k.client.Status(t.Context(), j.ID()))(t).Scheduler
 	centrals[leader].close()
-	if jobs, _, err := k.client.Jobs(t.Context(), "", 10); err != nil || len(jobs) != 1 {
-		t.Errorf("during the change of leader the jobs are %+v: %v", jobs, err)
+	if page, err := k.client.Jobs(t.Context(), client.JobsQuery{Limit: 10}); err != nil || len(page.Jobs) != 1 {
+		t.Errorf("during the change of leader the jobs are %+v: %v", page, err)
 	}
 	if status := must(k.client.Status(t.Context(), j.ID()))(t); status.Scheduler == leader || status.Counts.Running != 3 {
 		t.Errorf("after the leader's end the job is %+v", status)

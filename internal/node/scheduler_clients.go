@@ -120,8 +120,10 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 	case wire.Peers:
 		return s.listPeers()
 	case wire.Workers:
-		s.takeCensus(c, r.Ref)
+		s.takeCensus(c, r, func(p *peer) bool { return p.hello.Role == wire.Worker })
 		return nil
+	case wire.Drain:
+		return s.drainWorker(c, r)
 	}
 
 	rec, answer := s.find(r.Job)
@@ -147,6 +149,12 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 		answer.Jobs = []job.Status{s.status(now, rec)}
 	case r.Op == wire.Status:
 		answer.Jobs = []job.Status{s.status(now, rec)}
+	case r.Op == wire.Tasks, r.Op == wire.Task:
+		return s.listTasks(now, c, r, rec)
+	case r.Op == wire.Peek:
+		return s.peek(now, r, rec)
+	case r.Op == wire.Retry:
+		return s.retry(now, c, r, rec)
 	case r.Op == wire.Explain:
 		answer.Jobs, answer.Waiting = []job.Status{s.status(now, rec)}, s.core.Explain(rec.job)
 	default:

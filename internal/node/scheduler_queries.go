@@ -50,7 +50,13 @@ func (s *Scheduler) status(now core.Time, r *record) job.Status {
 func (s *Scheduler) listJobs(now core.Time, r *wire.Request) *wire.Reply {
 	const maxPage = 10_000
 	answer := &wire.Reply{Ask: s.others}
-	numbers := slices.Sorted(maps.Keys(s.store.records))
+	var numbers []core.JobID
+	for number, rec := range s.store.records {
+		if len(r.States) == 0 || slices.Contains(r.States, rec.job.State) {
+			numbers = append(numbers, number)
+		}
+	}
+	slices.Sort(numbers)
 	end := len(numbers)
 	if r.Cursor != "" {
 		end, _ = slices.BinarySearchFunc(numbers, r.Cursor, func(number core.JobID, cursor string) int {
@@ -84,14 +90,17 @@ func describe(info *core.WorkerInfo, status core.WorkerStatus) job.Worker {
 	}
 }
 
-func (s *Scheduler) takeCensus(c *session, ref uint64) {
+// takeCensus puts a request to some workers, each of which answers by describing itself.
+func (s *Scheduler) takeCensus(c *session, r *wire.Request, asked func(*peer) bool) {
 	s.lastAsk++
-	ask, taking := s.lastAsk, &census{client: c, ref: ref, workers: map[core.NodeID]job.Worker{}}
+	ask, taking := s.lastAsk, &census{client: c, ref: r.Ref, workers: map[core.NodeID]job.Worker{}}
 	s.census[ask] = taking
 	for id, p := range s.peers {
-		if p.hello.Role == wire.Worker {
-			taking.workers[id] = describe(&p.hello.Worker, p.hello.Status)
-			s.send(p, &wire.Request{Ref: ask, Op: wire.Workers})
+		if asked(p) {
+			known := describe(&p.hello.Worker, p.hello.Status)
+			known.Silent = true
+			taking.workers[id] = known
+			s.send(p, &wire.Request{Ref: ask, Op: r.Op})
 		}
 	}
 	taking.timer = time.AfterFunc(censusPatience, func() { s.step(func(core.Time) { s.endCensus(ask) }) })

@@ -158,7 +158,7 @@ func (st *store) shelve(r *record) {
 		which = readShelf
 	}
 	sh, limit := &st.shelves[which], shelfLimits[which]
-	sh.records, sh.bytes = append(sh.records, r), sh.bytes+r.log.Bytes
+	sh.records, sh.bytes = append(sh.records, r), sh.bytes+r.retained()
 	for len(sh.records) > 1 && (len(sh.records) > limit.jobs || sh.bytes > limit.bytes) {
 		st.forgetOldest(sh)
 	}
@@ -167,7 +167,7 @@ func (st *store) shelve(r *record) {
 func (st *store) forgetOldest(sh *shelf) {
 	oldest := sh.records[0]
 	sh.records[0] = nil
-	sh.records, sh.bytes = sh.records[1:], sh.bytes-oldest.log.Bytes
+	sh.records, sh.bytes = sh.records[1:], sh.bytes-oldest.retained()
 	delete(st.records, oldest.job.ID)
 	delete(st.keys, keyOf(&oldest.job.Spec))
 	st.note(core.Entry{Kind: core.Forgotten, Job: oldest.job.ID})

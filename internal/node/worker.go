@@ -28,6 +28,7 @@ type Worker struct {
 	state     any
 	teardown  func()
 	halted    sync.Once
+	left      chan struct{}
 	inventory inventory
 	// neighbours are the workers of a local cluster, which have no address.
 	neighbours map[core.NodeID]*Worker
@@ -60,6 +61,7 @@ func newWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 		return nil, err
 	}
 	w := &Worker{funcs: cfg.Funcs, inventory: inv, outputs: map[uint64]*output{}, shared: map[sharedKey]*shared{}, victims: map[core.NodeID]*peer{}}
+	w.left = make(chan struct{})
 	if err := w.init(w, w, cfg.Config, "worker"); err != nil {
 		return nil, err
 	}

@@ -153,6 +153,9 @@ func (w *Worker) fromScheduler(now core.Time, p *peer, m wire.Message) {
 	case *wire.Reply:
 		p.acknowledged = true
 	case *wire.Request:
+		if m.Op == wire.Drain {
+			w.leave(now)
+		}
 		answer := w.describe()
 		answer.Ref = m.Ref
 		w.send(p, answer)

@@ -95,6 +95,11 @@ const (
 	Explain
 	CancelTask
 	Watch // for workers that join or leave after the Cursor
+	Tasks // up to Limit of them, from Index on
+	Task  // the one at Index, with its output
+	Peek  // some results, which stay unread
+	Retry
+	Drain // also from a scheduler to the worker
 )
 
 // Request is a client's call. Ref is the client's number for it.
@@ -109,10 +114,12 @@ type Request struct {
 	Streamed bool // send all output as chunks; implies Attached
 	After    int
 	Cursor   string
-	Limit    int  // of a Part: the tasks in it and after it, so that room is made once
-	Unread   bool // of a Submit: no results follow
-	Here     bool // of a Submit with a key: do not name another scheduler for it
-	Index    int  // of the task to cancel
+	Limit    int         // of a Part: the tasks in it and after it, so that room is made once
+	Unread   bool        // of a Submit: no results follow
+	Here     bool        // of a Submit with a key: do not name another scheduler for it
+	Index    int         // of a task
+	States   []job.State // of the jobs to list, if not all
+	Worker   string      // the name of the one to drain
 }
 
 // Reply answers a Request. One with Ref 0 answers a hello instead: it tells a worker that it has
@@ -127,6 +134,9 @@ type Reply struct {
 	Waiting []job.Waiting      // of the one job in Jobs
 	Changes []job.WorkerChange // or, with none, Workers is all of them
 	Cursor  string
+	Tasks   []job.TaskStatus
+	Results []byte `msg:",zerocopy"` // of a Peek, each encoded as a job.Result
+	Skipped int    // results before those, which are no longer retained
 }
 
 // Results is some of a job's results, each encoded as a job.Result.

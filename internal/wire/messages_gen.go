@@ -674,8 +674,8 @@ func (z *Profile) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 9
-	o = append(o, 0x99)
+	// array header, size 12
+	o = append(o, 0x9c)
 	o = msgp.AppendUint64(o, z.Ref)
 	if z.Error == nil {
 		o = msgp.AppendNil(o)
@@ -724,6 +724,16 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 		}
 	}
 	o = msgp.AppendString(o, z.Cursor)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Tasks)))
+	for za0006 := range z.Tasks {
+		o, err = z.Tasks[za0006].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Tasks", za0006)
+			return
+		}
+	}
+	o = msgp.AppendBytes(o, z.Results)
+	o = msgp.AppendInt(o, z.Skipped)
 	return
 }
 
@@ -884,6 +894,43 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0007 uint32
+		zb0007, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tasks")
+			return
+		}
+		if cap(z.Tasks) >= int(zb0007) {
+			z.Tasks = (z.Tasks)[:zb0007]
+		} else {
+			z.Tasks = make([]job.TaskStatus, zb0007)
+		}
+		for za0006 := range z.Tasks {
+			bts, err = z.Tasks[za0006].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Tasks", za0006)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Results, bts, err = msgp.ReadBytesZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Results")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Skipped, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Skipped")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -924,15 +971,19 @@ func (z *Reply) Msgsize() (s int) {
 	for za0005 := range z.Changes {
 		s += z.Changes[za0005].Msgsize()
 	}
-	s += msgp.StringPrefixSize + len(z.Cursor)
+	s += msgp.StringPrefixSize + len(z.Cursor) + msgp.ArrayHeaderSize
+	for za0006 := range z.Tasks {
+		s += z.Tasks[za0006].Msgsize()
+	}
+	s += msgp.BytesPrefixSize + len(z.Results) + msgp.IntSize
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 14
-	o = append(o, 0x9e)
+	// array header, size 16
+	o = append(o, 0xdc, 0x0, 0x10)
 	o = msgp.AppendUint64(o, z.Ref)
 	o = msgp.AppendUint8(o, uint8(z.Op))
 	o = msgp.AppendString(o, z.Job)
@@ -962,6 +1013,15 @@ func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.Unread)
 	o = msgp.AppendBool(o, z.Here)
 	o = msgp.AppendInt(o, z.Index)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.States)))
+	for za0002 := range z.States {
+		o, err = z.States[za0002].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "States", za0002)
+			return
+		}
+	}
+	o = msgp.AppendString(o, z.Worker)
 	return
 }
 
@@ -1114,6 +1174,35 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0004 uint32
+		zb0004, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "States")
+			return
+		}
+		if cap(z.States) >= int(zb0004) {
+			z.States = (z.States)[:zb0004]
+		} else {
+			z.States = make([]job.State, zb0004)
+		}
+		for za0002 := range z.States {
+			bts, err = z.States[za0002].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "States", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Worker, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Worker")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1128,7 +1217,7 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Request) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.Uint8Size + msgp.StringPrefixSize + len(z.Job)
+	s = 3 + msgp.Uint64Size + msgp.Uint8Size + msgp.StringPrefixSize + len(z.Job)
 	if z.Spec == nil {
 		s += msgp.NilSize
 	} else {
@@ -1138,7 +1227,11 @@ func (z *Request) Msgsize() (s int) {
 	for za0001 := range z.Tasks {
 		s += z.Tasks[za0001].Msgsize()
 	}
-	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.StringPrefixSize + len(z.Cursor) + msgp.IntSize + msgp.BoolSize + msgp.BoolSize + msgp.IntSize
+	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.StringPrefixSize + len(z.Cursor) + msgp.IntSize + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.ArrayHeaderSize
+	for za0002 := range z.States {
+		s += z.States[za0002].Msgsize()
+	}
+	s += msgp.StringPrefixSize + len(z.Worker)
 	return
 }
 

@@ -1,0 +1,151 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// JobsQuery asks for a page of jobs.
+type JobsQuery struct {
+	Cursor string
+	Limit  int
+	States []job.State // any, if empty
+}
+
+// JobsPage is jobs of all the schedulers that answered, newest first.
+type JobsPage struct {
+	Jobs []job.Status
+	Next string // the cursor of the following page, and empty after the last
+	// Unreachable has the addresses of those that did not answer, and DurableJobs if those have no leader.
+	Unreachable []string
+}
+
+// DurableJobs stands for their leader in a list of addresses.
+const DurableJobs = "durable"
+
+// Jobs lists a page of the cluster's jobs.
+func (c *Client) Jobs(ctx context.Context, q JobsQuery) (page JobsPage, err error) {
+	home, err := c.homeSession(ctx)
+	if err != nil {
+		return page, err
+	}
+	request := wire.Request{Op: wire.Jobs, Cursor: q.Cursor, Limit: q.Limit + 1, States: q.States}
+	answered, err := home.ask(ctx, &request, nil)
+	if err != nil {
+		return page, err
+	}
+	owners := append(slices.Clone(answered.reply.Ask), DurableJobs)
+	lists, failures := make([][]job.Status, len(owners)), make([]error, len(owners))
+	var asking sync.WaitGroup
+	for i, owner := range owners {
+		asking.Go(func() { lists[i], failures[i] = c.jobsOf(ctx, owner, request) })
+	}
+	asking.Wait()
+	for i, err := range failures {
+		if err != nil && !errors.Is(err, job.Unschedulable) { // a cluster that keeps no durable jobs
+			page.Unreachable = append(page.Unreachable, owners[i])
+		}
+	}
+	jobs := slices.Concat(append(lists, answered.reply.Jobs)...)
+	slices.SortFunc(jobs, func(a, b job.Status) int {
+		return cmp.Or(b.Submitted.Compare(a.Submitted), cmp.Compare(b.ID, a.ID))
+	})
+	// A scheduler that has restarted may still be listed at the same address.
+	page.Jobs = slices.CompactFunc(jobs, func(a, b job.Status) bool { return a.ID == b.ID })
+	if q.Limit > 0 && len(page.Jobs) > q.Limit {
+		page.Jobs, page.Next = page.Jobs[:q.Limit], page.Jobs[q.Limit-1].Cursor()
+	}
+	return page, ctx.Err()
+}
+
+func (c *Client) jobsOf(ctx context.Context, owner string, request wire.Request) (jobs []job.Status, err error) {
+	ctx, cancel := context.WithTimeout(ctx, listingPatience)
+	defer cancel()
+	var how persistence
+	reach := func(ctx context.Context) (*session, error) { return c.sessionTo(ctx, owner) }
+	if owner == DurableJobs {
+		reach, how.patience = c.leaderSession, listingPatience
+	}
+	err = persist(ctx, how, func() error {
+		s, err := reach(ctx)
+		if err != nil {
+			return err
+		}
+		answered, err := s.ask(ctx, &request, nil)
+		if err == nil {
+			jobs = answered.reply.Jobs
+		}
+		return err
+	})
+	return jobs, err
+}
+
+// askAbout is for a reply that has its job's status and more.
+func (c *Client) askAbout(ctx context.Context, r wire.Request) (job.Status, *wire.Reply, error) {
+	answered, err := c.askOwner(ctx, r)
+	status, err := statusOf(answered, err)
+	if err != nil {
+		return status, &wire.Reply{}, err
+	}
+	return status, answered.reply, nil
+}
+
+// Tasks describes a job, and up to limit of its tasks from an index on, without their output.
+func (c *Client) Tasks(ctx context.Context, id string, first, limit int) (job.Status, []job.TaskStatus, error) {
+	status, reply, err := c.askAbout(ctx, wire.Request{Op: wire.Tasks, Job: id, Index: first, Limit: limit})
+	return status, reply.Tasks, err
+}
+
+// Task describes one task, with its whole result if it has ended.
+func (c *Client) Task(ctx context.Context, id string, index int) (job.TaskStatus, error) {
+	_, reply, err := c.askAbout(ctx, wire.Request{Op: wire.Task, Job: id, Index: index})
+	if err == nil && len(reply.Tasks) == 1 {
+		return reply.Tasks[0], nil
+	}
+	return job.TaskStatus{}, cmp.Or[error](err, job.Errorf(job.Unavailable, "the scheduler's reply has no task in it"))
+}
+
+// Glimpse is a job's status and some of its results.
+type Glimpse struct {
+	Status  job.Status
+	Skipped int // results before these that are no longer retained
+	Results []job.Result
+}
+
+// Peek gives the next few results after so many, if there are any. Unlike Follow, it leaves them unread.
+func (c *Client) Peek(ctx context.Context, id string, after int) (Glimpse, error) {
+	status, reply, err := c.askAbout(ctx, wire.Request{Op: wire.Peek, Job: id, After: after})
+	g := Glimpse{Status: status, Skipped: reply.Skipped}
+	for data := reply.Results; len(data) > 0; {
+		var result job.Result
+		if data, err = result.UnmarshalMsg(data); err != nil {
+			return g, job.Errorf(job.Unavailable, "garbage on the link: in a result: %v", err)
+		}
+		g.Results = append(g.Results, result)
+	}
+	return g, err
+}
+
+// Retry submits the failed tasks of a job that has ended as a new job, and describes that.
+func (c *Client) Retry(ctx context.Context, id string) (job.Status, error) {
+	return statusOf(c.askOwner(ctx, wire.Request{Op: wire.Retry, Job: id, Cursor: rand.Text()}))
+}
+
+// Drain has a worker finish its tasks, take no more and stop.
+func (c *Client) Drain(ctx context.Context, name string) (job.Worker, error) {
+	answered, err := c.askOwner(ctx, wire.Request{Op: wire.Drain, Worker: name})
+	if err != nil {
+		return job.Worker{}, err
+	}
+	if workers := answered.reply.Workers; len(workers) > 0 && workers[0].Draining {
+		return workers[0], nil
+	}
+	return job.Worker{}, job.Errorf(job.Unavailable, "the worker %q does not answer; it will drain if the request reaches it", name)
+}

@@ -1,0 +1,53 @@
+package core
+
+import (
+	"sort"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// addition is tasks that were added to an open job, from the index first on.
+type addition struct {
+	first int
+	at    Time
+}
+
+// addedAt is when a task became part of the job.
+func (j *Job) addedAt(index int) Time {
+	if after := sort.Search(len(j.additions), func(i int) bool { return j.additions[i].first > index }); after > 0 {
+		return j.additions[after-1].at
+	}
+	return j.arrival
+}
+
+// noteEnded keeps a task that a retry will need, and tells the journal. A cancelled task is never
+// retried, and matters only to those that come after it.
+func (j *Job) noteEnded(r *job.Result) {
+	var kept *job.Task
+	if r.State != job.Succeeded && (r.State != job.Cancelled || j.graph != nil) && !j.Setbacks.Overflow {
+		kept = new(j.tasks[r.Index])
+		j.Setbacks.Add(r.Index, r.State, kept)
+	}
+	if j.journal != nil {
+		j.note(Entry{Kind: TaskEnded, Result: new(*r), Task: kept})
+	}
+}
+
+// Tasks describes up to limit tasks from an index on. The job does not have its results, so a task
+// that has ended is left for job.Log.Complete.
+func (j *Job) Tasks(first, limit int) (tasks []job.TaskStatus) {
+	for index := first; index < j.Counts.Total && len(tasks) < limit; index++ {
+		status := job.TaskStatus{Result: job.Result{Index: index, State: job.Unknown}}
+		if j.State.Ended() || j.progress[index].ended {
+			status.What, status.Start = j.Outline.At(index), j.addedAt(index)-j.arrival
+		} else {
+			t, r := &j.progress[index], &status.Result
+			status.What, r.ID, r.State, r.Attempt = j.tasks[index].WhatRuns(), j.tasks[index].ID, job.Pending, int(t.attempt)
+			if v := t.worker; v != nil {
+				status.Start, r.State, r.Worker, r.Boot = t.granted-j.arrival, job.Running, v.info.Name, uint64(v.id)
+			}
+		}
+		tasks = append(tasks, status)
+	}
+	return tasks
+}

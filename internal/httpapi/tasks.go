@@ -1,0 +1,109 @@
+package httpapi
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+const (
+	defaultTaskPage = 1000
+	maxTaskPage     = 10_000
+)
+
+type taskView struct {
+	Index     int      `json:"index"`
+	ID        string   `json:"id"`
+	Func      string   `json:"func,omitempty"`
+	Command   []string `json:"command,omitempty"`
+	State     string   `json:"state"`
+	Worker    string   `json:"worker"`
+	Attempt   int      `json:"attempt"`
+	StartMS   *float64 `json:"start_ms"`
+	EndMS     *float64 `json:"end_ms"`
+	ExitCode  *int     `json:"exit_code"`
+	ErrorCode string   `json:"error_code"`
+}
+
+func viewTask(t job.TaskStatus) taskView {
+	r := &t.Result
+	v := taskView{Index: r.Index, ID: r.ID, State: r.State.String(), Worker: r.Worker, Attempt: r.Attempt}
+	if v.Func, v.Command = t.Runs(); r.State == job.Running || r.Ran > 0 {
+		v.StartMS = new(milliseconds(t.Start))
+	}
+	if hasResult(t) {
+		v.EndMS = new(milliseconds(t.Start + r.Ran))
+	}
+	if r.Process != nil {
+		v.ExitCode = &r.Process.ExitCode
+	}
+	if r.Fault != nil {
+		v.ErrorCode = r.Fault.Code
+	}
+	return v
+}
+
+func hasResult(t job.TaskStatus) bool { return t.Result.State.Ended() && t.Result.State != job.Unknown }
+
+// ViewTasks is a page of tasks, ready to be encoded as JSON.
+func ViewTasks(status job.Status, tasks []job.TaskStatus) any {
+	page := struct {
+		Job   statusView `json:"job"`
+		Tasks []taskView `json:"tasks"`
+		Next  string     `json:"next,omitempty"`
+	}{Job: viewStatus(status), Tasks: viewAll(tasks, viewTask)}
+	if n := len(tasks); n > 0 && tasks[n-1].Result.Index+1 < status.Counts.Total {
+		page.Next = strconv.Itoa(tasks[n-1].Result.Index + 1)
+	}
+	return page
+}
+
+func (a api) tasks(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	first, err := queryNumber(ctx.QueryArgs(), "cursor", 0, 0, job.MaxTasks)
+	if err != nil {
+		return nil, err
+	}
+	limit, err := queryNumber(ctx.QueryArgs(), "limit", defaultTaskPage, 1, maxTaskPage)
+	if err != nil {
+		return nil, err
+	}
+	status, tasks, err := a.client.Tasks(limited, jobID(ctx), first, limit)
+	return ViewTasks(status, tasks), err
+}
+
+func (a api) task(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	index, err := taskIndex(ctx)
+	if err != nil {
+		return nil, err
+	}
+	task, err := a.client.Task(limited, jobID(ctx), index)
+	answer := struct {
+		taskView
+		Result *resultView `json:"result"`
+	}{taskView: viewTask(task)}
+	if hasResult(task) {
+		answer.Result = viewResult(&task.Result)
+	}
+	return answer, err
+}
+
+func (a api) cancelTask(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	index, err := taskIndex(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status, err := a.client.CancelTask(limited, jobID(ctx), index)
+	return viewStatus(status), err
+}
+
+func taskIndex(ctx *fasthttp.RequestCtx) (int, error) {
+	text, _ := ctx.UserValue("index").(string)
+	index, err := strconv.Atoi(text)
+	if err != nil {
+		return 0, job.Errorf(job.Invalid, "%q is not a task's index; write its place in the job, from 0", shown(text))
+	}
+	return index, nil
+}

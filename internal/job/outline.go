@@ -1,0 +1,130 @@
+package job
+
+import (
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/tinylib/msgp/msgp"
+)
+
+//msgp:vartuple Outline Run TaskStatus
+
+const (
+	// maxOutlineBytes bounds a job's outline. Of later tasks it says nothing.
+	maxOutlineBytes = 1 << 20
+	runOverhead     = 32
+	// maxShownCommand is how many bytes of a command an outline has.
+	maxShownCommand = 256
+)
+
+// Outline says what each of a job's tasks runs, and outlasts the tasks. Neighbours that run the
+// same share an entry, so a million calls of one function take one.
+type Outline struct {
+	Runs  []Run
+	Bytes int
+}
+
+// Run is what the tasks from First on run.
+type Run struct {
+	First int
+	// What is a function's name, or a command's arguments with a NUL before each.
+	What string
+}
+
+// WhatRuns is the What of a Run that has the task.
+func (t *Task) WhatRuns() string {
+	if t.Command == nil {
+		return t.Func
+	}
+	var what strings.Builder
+	for _, arg := range t.Command.Args {
+		what.WriteByte(0)
+		if room := max(0, maxShownCommand-what.Len()); len(arg) > room || room == 0 {
+			return what.String() + strings.ToValidUTF8(arg[:room], "") + "…"
+		}
+		what.WriteString(arg)
+	}
+	return what.String()
+}
+
+// Add notes the tasks from an index on.
+func (o *Outline) Add(first int, tasks []Task) {
+	for i := 0; i < len(tasks) && o.Bytes <= maxOutlineBytes; i++ {
+		what := tasks[i].WhatRuns()
+		if n := len(o.Runs); n > 0 && o.Runs[n-1].What == what {
+			continue
+		}
+		if o.Bytes += runOverhead + len(what); o.Bytes > maxOutlineBytes {
+			what = ""
+		}
+		o.Runs = append(o.Runs, Run{first + i, what})
+	}
+}
+
+// At is what a task runs, or empty if the outline had no room for that.
+func (o *Outline) At(index int) string {
+	if after := sort.Search(len(o.Runs), func(i int) bool { return o.Runs[i].First > index }); after > 0 {
+		return o.Runs[after-1].What
+	}
+	return ""
+}
+
+// TaskStatus is where one task stands.
+type TaskStatus struct {
+	// Result has, until the task ends, its index, id, state, attempt and worker.
+	Result Result
+	What   string        // as in a Run
+	Start  time.Duration // of its latest attempt, from the job's acceptance
+}
+
+// Unknown is the state of a task whose result was read, and has made room for later ones.
+const Unknown State = 255
+
+// NoSuchTask refuses an index that a job with so many tasks lacks.
+func NoSuchTask(index, total int) *Error {
+	return Errorf(NotFound, "the job has no task %d; its indexes run from 0 to %d", index, total-1)
+}
+
+// Runs is the task's function, or else the start of its command.
+func (t *TaskStatus) Runs() (function string, command []string) {
+	if args, isCommand := strings.CutPrefix(t.What, "\x00"); isCommand {
+		return "", strings.Split(args, "\x00")
+	}
+	return t.What, nil
+}
+
+// Complete puts the log's results into a run of tasks, where their state is Unknown. Their Start
+// is then when they were added to the job.
+func (l *Log) Complete(tasks []TaskStatus, withOutput bool) {
+	missing := 0
+	for i := range tasks {
+		if tasks[i].Result.State == Unknown {
+			missing++
+		}
+	}
+	for cursor := (Cursor{Next: l.First()}); missing > 0 && cursor.Next < l.Count; {
+		for data := l.Read(&cursor); len(data) > 0; data, _ = msgp.Skip(data) { // Append wrote it
+			_, fields, _ := msgp.ReadArrayHeaderBytes(data)
+			index, _, _ := msgp.ReadIntBytes(fields)
+			if at := index - tasks[0].Result.Index; at >= 0 && at < len(tasks) {
+				tasks[at].complete(data, withOutput)
+				missing--
+			}
+		}
+	}
+}
+
+func (t *TaskStatus) complete(encoded []byte, withOutput bool) {
+	r := &t.Result
+	_, _ = r.UnmarshalMsg(encoded)
+	if t.Start += r.Queued; withOutput {
+		return
+	}
+	if r.Output = nil; r.Process != nil {
+		r.Process.Stdout, r.Process.Stderr = nil, nil
+	}
+	if r.Fault != nil {
+		r.Fault.Message = ""
+	}
+}
