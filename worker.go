@@ -27,6 +27,8 @@ type WorkerConfig struct {
 	Advertise string
 	// GossipListen is by default the port after Listen's, or a free one if that is 0.
 	GossipListen string
+	// MetricsListen, if set, is a second address that serves only /metrics, with no token and no TLS.
+	MetricsListen string
 	// TLSDir turns TLS on. It is a folder with ca.crt, tls.crt and tls.key, as `harrier init` writes.
 	TLSDir string
 	// Insecure allows listening beyond loopback without TLS, where the token and the tasks travel
@@ -91,6 +93,7 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 		Config: node.Config{
 			Name: config.Name, Listen: config.Listen, Advertise: config.Advertise, GossipListen: config.GossipListen,
 			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, Logger: config.Logger,
+			MetricsListen: config.MetricsListen,
 		},
 		Slots: config.Slots, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,
 		Speed: config.Speed, Cost: config.Cost,

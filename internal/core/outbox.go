@@ -37,6 +37,7 @@ type Outbox struct {
 
 	Results        []Delivery
 	Ended          []*Job // their last results are in Results or came before
+	Mishaps        []Mishap
 	Entries        []Entry
 	FlagChanged    bool
 	ProfileChanged bool
@@ -52,6 +53,7 @@ func (o *Outbox) Reset() {
 	empty(&o.Sends)
 	empty(&o.Results)
 	empty(&o.Ended)
+	empty(&o.Mishaps)
 	empty(&o.Entries)
 	empty(&o.Starts)
 	empty(&o.Kills)

@@ -88,6 +88,7 @@ func (s *Scheduler) onOutcome(now Time, j *Job, t *taskState, o *Outcome, out *O
 	}
 	s.judge(now, j, v, o, retried, out)
 	if retried {
+		out.Mishaps = append(out.Mishaps, Mishap{Attempt: o.ID, Worker: v.info.Name, Fault: o.Fault})
 		j.putBack(now, o.ID.Index, out)
 		return
 	}

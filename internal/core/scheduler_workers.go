@@ -133,6 +133,7 @@ func (s *Scheduler) writeOff(now Time, v *workerView, died bool, out *Outbox) {
 			if t.worker != v {
 				continue
 			}
+			out.Mishaps = append(out.Mishaps, Mishap{Attempt: AttemptID{j.ID, index, int(t.attempt)}, Worker: v.info.Name, Lost: true})
 			if !j.dropOneOfTwo(index, t, false) {
 				s.lose(now, j, index, died, out)
 			}

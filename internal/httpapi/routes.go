@@ -47,11 +47,12 @@ func Handler(c *client.Client) fasthttp.RequestHandler {
 	r.POST("/v1/workers/{name}/drain", route(question(a.drain)))
 	r.GET("/v1/workers", route(question(a.workers)))
 	r.DELETE("/v1/jobs/{id}/tasks/{index}", route(question(a.cancelTask)))
+	r.GET("/v1/stats", route(question(a.stats), "seconds"))
 	r.GET("/v1/capacity", route(question(a.capacity)))
 	r.NotFound = func(ctx *fasthttp.RequestCtx) {
 		reply.Error(ctx, job.Errorf(job.NotFound,
 			"%q is not a route; the routes are /v1/jobs, /v1/jobs/ID, /v1/jobs/ID/results, /v1/jobs/ID/explain, "+
-				"/v1/jobs/ID/tasks/INDEX, /v1/workers and /v1/capacity", shown(string(ctx.Path()))))
+				"/v1/jobs/ID/tasks/INDEX, /v1/workers, /v1/capacity and /v1/stats", shown(string(ctx.Path()))))
 	}
 	r.MethodNotAllowed = func(ctx *fasthttp.RequestCtx) {
 		reply.Error(ctx, job.Errorf(reply.MethodNotAllowed, "this route does not take %s; use %s",

@@ -116,3 +116,6 @@ func (j *Journal) beginTerm(ctx context.Context, number uint64) (end func()) {
 		lead.Wait()
 	}
 }
+
+// CurrentTerm is the latest term that this peer knows of.
+func (j *Journal) CurrentTerm() uint64 { return j.raft.CurrentTerm() }

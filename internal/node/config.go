@@ -35,15 +35,16 @@ var (
 
 // Config is what both daemons take.
 type Config struct {
-	Name         string // generated if empty
-	Listen       string // a free port on loopback if empty
-	Advertise    string // HOST or HOST:PORT
-	GossipListen string
-	Join         []string // other members' Listen addresses
-	Token        string
-	TLS          *tls.Config // from certs.LoadMember; nil for plain connections
-	Insecure     bool        // allows an address other than loopback without TLS
-	Logger       *zap.Logger
+	Name          string // generated if empty
+	Listen        string // a free port on loopback if empty
+	Advertise     string // HOST or HOST:PORT
+	GossipListen  string
+	MetricsListen string   // serves only /metrics, with no token
+	Join          []string // other members' Listen addresses
+	Token         string
+	TLS           *tls.Config // from certs.LoadMember; nil for plain connections
+	Insecure      bool        // allows an address other than loopback without TLS
+	Logger        *zap.Logger
 }
 
 // SchedulerConfig sets a scheduler up.

@@ -31,18 +31,20 @@ type role interface {
 	acceptJournal(conn net.Conn)
 	onMembers(members []gossip.Member)
 	onValue(from uint64, key string, value []byte)
+	collect(m scrape)
 }
 
 // daemon is a node's place in a cluster: its port and its gossip. A local node has neither.
 type daemon struct {
 	driver
-	cfg    Config
-	role   role
-	addr   string
-	port   *port
-	gossip atomic.Pointer[gossip.Node]
-	ready  atomic.Bool
-	failed chan error
+	cfg     Config
+	role    role
+	addr    string
+	port    *port
+	gossip  atomic.Pointer[gossip.Node]
+	ready   atomic.Bool
+	failed  chan error
+	monitor monitor
 
 	life       context.Context // ends when the node stops
 	end        context.CancelFunc
@@ -124,7 +126,7 @@ func (d *daemon) listen(self gossip.Member, api fasthttp.RequestHandler) error {
 	}
 	d.gossip.Store(node)
 	d.serveHTTP(listener, api)
-	return nil
+	return d.listenForScrapes()
 }
 
 func (d *daemon) resolve(flag, addr string) (*net.TCPAddr, error) {
@@ -240,8 +242,10 @@ func (d *daemon) stop() {
 	d.stopped.Do(func() {
 		d.ready.Store(false)
 		d.end()
-		if d.port != nil {
-			d.port.close()
+		for _, p := range []*port{d.port, d.monitor.port} {
+			if p != nil {
+				p.close()
+			}
 		}
 		d.closeLinks()
 		if node := d.gossip.Load(); node != nil {

@@ -23,10 +23,15 @@ const (
 )
 
 func (d *daemon) serveHTTP(listener net.Listener, api fasthttp.RequestHandler) {
+	server := d.httpServer(func(ctx *fasthttp.RequestCtx) error { return d.route(ctx, api) })
+	server.HeaderReceived = d.limitBody
+	d.port = servePort(listener, d.cfg.TLS, d.log, server)
+}
+
+func (d *daemon) httpServer(route func(*fasthttp.RequestCtx) error) *fasthttp.Server {
 	quiet, _ := zap.NewStdLogAt(d.log, zap.DebugLevel) // fails only on an unknown level
-	d.port = servePort(listener, d.cfg.TLS, d.log, &fasthttp.Server{
-		Handler:               func(ctx *fasthttp.RequestCtx) { d.handleHTTP(ctx, api) },
-		HeaderReceived:        d.limitBody,
+	return &fasthttp.Server{
+		Handler:               func(ctx *fasthttp.RequestCtx) { d.handleHTTP(ctx, route) },
 		ErrorHandler:          d.refuseMalformed,
 		Logger:                quiet,
 		ReadBufferSize:        maxHeader,
@@ -36,7 +41,7 @@ func (d *daemon) serveHTTP(listener net.Listener, api fasthttp.RequestHandler) {
 		NoDefaultDate:         true, // its clock is a goroutine that never ends
 
 		DisablePreParseMultipartForm: true,
-	})
+	}
 }
 
 func (d *daemon) authorised(header *fasthttp.RequestHeader) bool {
@@ -55,14 +60,20 @@ func (d *daemon) limitBody(header *fasthttp.RequestHeader) fasthttp.RequestConfi
 var errNoToken = job.Errorf(job.Unauthorized,
 	"the token is missing or wrong; send the header `Authorization: Bearer TOKEN`, with what `harrier token` prints on the scheduler's host")
 
-func (d *daemon) handleHTTP(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandler) {
+func (d *daemon) handleHTTP(ctx *fasthttp.RequestCtx, route func(*fasthttp.RequestCtx) error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			d.log.Error("an HTTP handler panicked", zap.Any("cause", cause), zap.Stack("stack"))
 			reply.Error(ctx, errors.New("the daemon met a bug, and has logged it"))
 		}
+		d.monitor.countAnswer(ctx.Response.StatusCode())
 	}()
-	var err error
+	if err := route(ctx); err != nil {
+		reply.Error(ctx, err)
+	}
+}
+
+func (d *daemon) route(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandler) (err error) {
 	switch path := string(ctx.Path()); {
 	case path == "/healthz", path == "/readyz" && d.ready.Load():
 		reply.JSON(ctx, fasthttp.StatusOK, map[string]string{"status": "ok"})
@@ -74,6 +85,8 @@ func (d *daemon) handleHTTP(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandle
 		err = link.Upgrade(ctx, d.acceptLink)
 	case path == link.JournalPath:
 		err = link.Upgrade(ctx, d.role.acceptJournal)
+	case path == metricsPath:
+		err = d.serveMetrics(ctx)
 	case strings.HasPrefix(path, profilePath):
 		err = d.serveProfile(ctx, path[len(profilePath):])
 	case api == nil:
@@ -81,9 +94,7 @@ func (d *daemon) handleHTTP(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandle
 	default:
 		api(ctx)
 	}
-	if err != nil {
-		reply.Error(ctx, err)
-	}
+	return err
 }
 
 // refuseMalformed answers a request that fasthttp would not read.
@@ -99,6 +110,7 @@ func (d *daemon) refuseMalformed(ctx *fasthttp.RequestCtx, cause error) {
 	default:
 		reply.Error(ctx, job.Errorf(job.Invalid, "this is not a well-formed HTTP request: %.200v", cause))
 	}
+	d.monitor.countAnswer(ctx.Response.StatusCode())
 	ctx.SetConnectionClose()
 	answerAndHangUp(ctx.Conn(), &ctx.Response)
 }

@@ -41,6 +41,7 @@ type Scheduler struct {
 	census   map[uint64]*census
 	roster   roster
 	lastAsk  uint64
+	tally    schedulerTally
 	clients
 	journalPeer
 
@@ -71,7 +72,7 @@ func newOwner(cfg SchedulerConfig, term *journal.Term) (*Scheduler, error) {
 		return nil, err
 	}
 	settings, _ := settingsOf(s.settings) // record has checked them
-	s.store.prefix = wire.PrefixOf(s.id)
+	s.store.prefix, s.tally.ended.Epoch = wire.PrefixOf(s.id), s.epoch
 	s.core = core.NewScheduler(core.SchedulerConfig{ID: s.id, Settings: settings, Rand: newRand(), RoundTrip: assumedRoundTrip, Term: s.term})
 	s.step(s.chooseCentral)
 	return s, nil
@@ -217,6 +218,7 @@ func (s *Scheduler) apply(now core.Time) {
 		if s.out.UsageChanged {
 			s.tellUsage()
 		}
+		s.countEffects(now)
 		s.out.Reset()
 		again = s.serveFollowers(now)
 	}

@@ -80,7 +80,9 @@ func (s *Scheduler) fromClient(now core.Time, c *session, m wire.Message) {
 	switch m := m.(type) {
 	case *wire.Request:
 		if answer := s.onRequest(now, c, m); answer != nil {
-			answer.Ref = m.Ref
+			if answer.Ref = m.Ref; answer.Error != nil && m.Op == wire.Submit {
+				s.tally.countRefusal(answer.Error)
+			}
 			s.send(c.peer, answer)
 		}
 	case *wire.Credit:
@@ -117,6 +119,8 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 		return s.submit(now, c, r)
 	case wire.Jobs:
 		return s.listJobs(now, r)
+	case wire.Stats:
+		return s.reportStats(now, r.Limit)
 	case wire.Peers:
 		return s.listPeers()
 	case wire.Workers:

@@ -225,6 +225,7 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 		})
 	})
 	if drained := errors.Is(cause, io.EOF) && p.hello.Status.Draining; isWorker && !drained && !errors.Is(cause, net.ErrClosed) {
+		s.step(func(core.Time) { s.tally.events[workersLost]++ })
 		s.log.Warn("lost the link to a worker", zap.String("worker", p.hello.Worker.Name), zap.Error(cause))
 	}
 }
@@ -241,6 +242,7 @@ func (s *Scheduler) fromDaemon(now core.Time, p *peer, m wire.Message) {
 		p.hello.Status = *m
 		s.core.Receive(now, p.hello.ID, m, &s.out)
 	default:
+		s.tally.countMessage(m)
 		s.core.Receive(now, p.hello.ID, m, &s.out)
 	}
 }

@@ -50,7 +50,7 @@ func (s *Scheduler) lead(cfg SchedulerConfig, term *journal.Term) {
 		return
 	}
 	defer func() {
-		s.step(func(core.Time) { s.leader = nil })
+		s.step(s.dropLeader)
 		owner.gossip.Store(nil) // it is only borrowed
 		owner.stop()
 		s.withdrawUsage(owner)

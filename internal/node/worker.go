@@ -45,6 +45,7 @@ type Worker struct {
 	lastToken uint64
 	caughtUp  core.Time             // when a tick that was put off is due, or zero
 	victims   map[core.NodeID]*peer // nil while dialling
+	tally     workerTally
 }
 
 func newWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {

@@ -94,7 +94,7 @@ func (w *Worker) serveScheduler(p *peer) {
 		})
 	})
 	if !errors.Is(cause, net.ErrClosed) && !errors.Is(cause, io.EOF) {
-		w.log.Warn("lost the link to a scheduler", zap.Error(cause))
+		w.log.Warn("lost the link to a scheduler", zap.String("scheduler", p.hello.Addr), zap.Error(cause))
 	}
 }
 
@@ -159,6 +159,9 @@ func (w *Worker) fromScheduler(now core.Time, p *peer, m wire.Message) {
 		answer := w.describe()
 		answer.Ref = m.Ref
 		w.send(p, answer)
+	case *core.Probe:
+		w.tally.probes++
+		w.core.Receive(now, p.hello.ID, m, &w.out)
 	default:
 		w.core.Receive(now, p.hello.ID, m, &w.out)
 	}

@@ -88,6 +88,7 @@ func (w *Worker) finish(s *slot, a *core.Attempt, outcome core.Outcome) {
 		if sh := s.ctx.shared; sh != nil {
 			w.leaveShared(sh)
 		}
+		w.countAttempt(now, a, &outcome)
 		w.core.Finished(now, a, outcome, &w.out)
 	})
 }

@@ -71,3 +71,12 @@ func JSON(ctx *fasthttp.RequestCtx, status int, v any) {
 		Error(ctx, err)
 	}
 }
+
+// OnlyGet refuses a request that does not merely read.
+func OnlyGet(ctx *fasthttp.RequestCtx) error {
+	if ctx.IsGet() || ctx.IsHead() {
+		return nil
+	}
+	ctx.Response.Header.Set(fasthttp.HeaderAllow, "GET, HEAD")
+	return job.Errorf(MethodNotAllowed, "this route does not take %.20q; use GET", ctx.Method())
+}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/stats"
 )
 
 //msgp:vartuple Hello Settings Profile Usage Flag Request Reply Results Credit Chunk ChunkAck Shared
@@ -100,6 +101,7 @@ const (
 	Peek  // some results, which stay unread
 	Retry
 	Drain // also from a scheduler to the worker
+	Stats // the load, and the last Limit seconds
 )
 
 // Request is a client's call. Ref is the client's number for it.
@@ -137,6 +139,7 @@ type Reply struct {
 	Tasks   []job.TaskStatus
 	Results []byte `msg:",zerocopy"` // of a Peek, each encoded as a job.Result
 	Skipped int    // results before those, which are no longer retained
+	Stats   *stats.Report
 }
 
 // Results is some of a job's results, each encoded as a job.Result.

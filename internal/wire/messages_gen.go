@@ -5,6 +5,7 @@ package wire
 import (
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/stats"
 	"github.com/tinylib/msgp/msgp"
 )
 
@@ -674,8 +675,8 @@ func (z *Profile) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 12
-	o = append(o, 0x9c)
+	// array header, size 13
+	o = append(o, 0x9d)
 	o = msgp.AppendUint64(o, z.Ref)
 	if z.Error == nil {
 		o = msgp.AppendNil(o)
@@ -734,6 +735,15 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendBytes(o, z.Results)
 	o = msgp.AppendInt(o, z.Skipped)
+	if z.Stats == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Stats.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Stats")
+			return
+		}
+	}
 	return
 }
 
@@ -931,6 +941,25 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Stats = nil
+		} else {
+			if z.Stats == nil {
+				z.Stats = new(stats.Report)
+			}
+			bts, err = z.Stats.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Stats")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -976,6 +1005,11 @@ func (z *Reply) Msgsize() (s int) {
 		s += z.Tasks[za0006].Msgsize()
 	}
 	s += msgp.BytesPrefixSize + len(z.Results) + msgp.IntSize
+	if z.Stats == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Stats.Msgsize()
+	}
 	return
 }
 

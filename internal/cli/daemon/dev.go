@@ -62,7 +62,7 @@ func (c *Dev) Run(p *command.Process) error {
 			return err
 		}
 		config.Config = node.Config{Listen: c.Listen, Advertise: c.Advertise, Token: h.secret, TLS: h.tls, Insecure: c.Insecure, Logger: h.log}
-		config.Central = true
+		config.Central, config.MetricsListen = true, c.MetricsListen
 		scheduler, err := node.StartScheduler(p.Stop, config)
 		if err != nil {
 			return err
@@ -70,6 +70,7 @@ func (c *Dev) Run(p *command.Process) error {
 		h.add("scheduler", scheduler)
 		// Whoever can reach the scheduler, and trusts its certificate, can do so with the workers.
 		member := config.Config
+		member.MetricsListen = ""
 		listenHost, _, _ := net.SplitHostPort(c.Listen) // the scheduler has checked it
 		member.Listen, member.Join = net.JoinHostPort(listenHost, "0"), []string{scheduler.Addr()}
 		if host, _, err := net.SplitHostPort(c.Advertise); err == nil {

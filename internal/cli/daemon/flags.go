@@ -22,12 +22,13 @@ const tokenPatience = 2 * time.Second
 
 // ProcessFlags belong to every command that runs daemons.
 type ProcessFlags struct {
-	TokenFile    string        `placeholder:"FILE" help:"Read the token from FILE (default: HARRIER_TOKEN, then token in --tls-dir, then harrier/token in your config folder)."`
-	TLSDir       string        `name:"tls-dir" placeholder:"DIR" help:"Use TLS, with the ca.crt, tls.crt and tls.key in DIR. harrier init makes them."`
-	Insecure     bool          `help:"Allow listening beyond loopback without TLS, where the token and the tasks travel in the clear."`
-	DrainTimeout time.Duration `default:"25s" help:"How long work may go on after SIGTERM. A second signal stops it at once."`
-	LogLevel     string        `default:"info" enum:"debug,info,warn,error" help:"One of ${enum}."`
-	LogFormat    string        `default:"text" enum:"text,console,json" help:"text or json."`
+	TokenFile     string        `placeholder:"FILE" help:"Read the token from FILE (default: HARRIER_TOKEN, then token in --tls-dir, then harrier/token in your config folder)."`
+	TLSDir        string        `name:"tls-dir" placeholder:"DIR" help:"Use TLS, with the ca.crt, tls.crt and tls.key in DIR. harrier init makes them."`
+	Insecure      bool          `help:"Allow listening beyond loopback without TLS, where the token and the tasks travel in the clear."`
+	MetricsListen string        `placeholder:"HOST:PORT" help:"Also serve /metrics here, and nothing else, with no token and no TLS."`
+	DrainTimeout  time.Duration `default:"25s" help:"How long work may go on after SIGTERM. A second signal stops it at once."`
+	LogLevel      string        `default:"info" enum:"debug,info,warn,error" help:"One of ${enum}."`
+	LogFormat     string        `default:"text" enum:"text,console,json" help:"text or json."`
 }
 
 // MemberFlags place one daemon in a cluster.
@@ -41,7 +42,7 @@ type MemberFlags struct {
 
 func (f *MemberFlags) config(listen string, h *host) node.Config {
 	return node.Config{
-		Name: f.Name, Listen: listen, Advertise: f.Advertise, GossipListen: f.GossipListen,
+		Name: f.Name, Listen: listen, Advertise: f.Advertise, GossipListen: f.GossipListen, MetricsListen: f.MetricsListen,
 		Join: f.Join, Token: h.secret, TLS: h.tls, Insecure: f.Insecure, Logger: h.log,
 	}
 }
