@@ -2,6 +2,5 @@
 //
 // Sending never blocks. Whoever flushes writes at once if the socket takes it, which spares the
 // usual case a hand-off between goroutines; otherwise the link's writer sends whatever has
-// gathered. Under TLS, whose writes cannot be tried without blocking, it is always the writer.
-// There is no batching timer.
+// gathered. There is no batching timer.
 package link

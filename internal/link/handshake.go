@@ -14,6 +14,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/socket"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -59,14 +60,14 @@ func DialJournal(ctx context.Context, addr string, with Credentials) (net.Conn, 
 func connect(ctx context.Context, addr, path string, with Credentials, greet func(net.Conn) error) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	dialled, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
 	}
-	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	conn := socket
+	stop := context.AfterFunc(ctx, func() { _ = dialled.Close() })
+	conn := socket.Wrap(dialled)
 	if with.TLS != nil {
-		conn, err = certs.Client(socket, with.TLS, addr)
+		conn, err = certs.Client(conn, with.TLS, addr)
 	}
 	if err == nil {
 		err = requestUpgrade(conn, addr, path, with.Token)
@@ -78,7 +79,7 @@ func connect(ctx context.Context, addr, path string, with Credentials, greet fun
 		err = fmt.Errorf("%s did not answer: %w", addr, ctx.Err())
 	}
 	if err != nil {
-		_ = socket.Close()
+		_ = dialled.Close()
 		return nil, err
 	}
 	return conn, nil

@@ -7,10 +7,10 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/certs"
+	"github.com/harrier-sched/harrier/internal/socket"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -19,6 +19,8 @@ const (
 	// own, and a job is at most 2 GiB, so a peer that is merely slow stays below it.
 	maxPending = 3 << 30
 	keptBuffer = 1 << 20
+	// maxOffer is the most that is written without the writer. What the socket does not take is copied.
+	maxOffer   = 256 << 10
 	readBuffer = 32 << 10
 	closeGrace = time.Second
 )
@@ -29,20 +31,16 @@ type Link struct {
 	socket net.Conn // conn, or what lies under its TLS
 	reader *bufio.Reader
 
-	mu      sync.Mutex
-	pending []byte
-	spare   []byte
-	bulk    [][]byte // frames that wait behind pending
-	writing bool     // someone has the socket, and will look at pending again
-	closing bool
-	sent    bool // since the last beat
-	err     error
-	writer  sync.WaitGroup
-
-	// For the one who is writing, so that a direct write allocates nothing.
-	unsent   []byte
-	borrowed bool   // what is being written is a bulk frame
-	tryWrite func() // writes as much of unsent as it can without waiting; nil under TLS
+	mu       sync.Mutex
+	pending  []byte
+	spare    []byte
+	bulk     [][]byte // frames that wait behind pending
+	writing  bool     // someone has the socket, and will look at pending again
+	borrowed bool     // what is being written is a bulk frame
+	closing  bool
+	sent     bool // since the last beat
+	err      error
+	writer   sync.WaitGroup
 
 	heard    atomic.Bool
 	handling atomic.Bool
@@ -50,31 +48,7 @@ type Link struct {
 
 // New makes a link of a connection. Serve must follow, or Abort.
 func New(conn net.Conn) *Link {
-	l := &Link{conn: conn, socket: certs.Socket(conn), reader: bufio.NewReaderSize(conn, readBuffer)}
-	switch conn := conn.(type) {
-	case *net.TCPConn:
-		raw, err := conn.SyscallConn()
-		if err != nil {
-			break // the writer does all the writing
-		}
-		once := func(fd uintptr) bool {
-			if n, err := syscall.Write(int(fd), l.unsent); err == nil {
-				l.unsent = l.unsent[n:]
-			}
-			return true
-		}
-		l.tryWrite = func() { _ = raw.Write(once) } // the writer meets any error again
-	case *memory:
-		l.tryWrite = func() {
-			if l.borrowed {
-				return // output goes to a caller's function, which may be slow
-			}
-			if _, err := conn.Write(l.unsent); err == nil {
-				l.unsent = nil
-			}
-		}
-	}
-	return l
+	return &Link{conn: conn, socket: certs.Socket(conn), reader: bufio.NewReaderSize(conn, readBuffer)}
 }
 
 // Send encodes a message for the next Flush. On a closed link it does nothing.
@@ -118,7 +92,7 @@ func (l *Link) SendFrame(frame []byte) {
 }
 
 // Flush starts sending what has gathered, and does not wait for the peer.
-func (l *Link) Flush() { l.flush(l.tryWrite != nil) }
+func (l *Link) Flush() { l.flush(true) }
 
 func (l *Link) flush(here bool) {
 	l.mu.Lock()
@@ -127,24 +101,42 @@ func (l *Link) flush(here bool) {
 		return
 	}
 	l.writing = true
+	buf, gone := l.take(), false
 	if here {
-		buf := l.take()
 		l.mu.Unlock()
-		l.unsent = buf
-		l.tryWrite()
+		buf, gone = l.offer(buf)
 		l.mu.Lock()
-		if len(l.unsent) == 0 {
-			l.unsent = nil
-			l.recycle(buf)
-			if len(l.pending)+len(l.bulk) == 0 {
-				l.stopWriting()
-				return
-			}
+	}
+	if gone && len(l.pending)+len(l.bulk) == 0 {
+		l.recycle(buf)
+		l.stopWriting()
+	} else if l.err == nil {
+		l.startWriter(buf)
+	}
+}
+
+// offer writes what it can without waiting, and returns what the writer must still send.
+func (l *Link) offer(buf []byte) (rest []byte, gone bool) {
+	var err error
+	switch s := l.socket.(type) {
+	case *socket.Conn:
+		if len(buf) > maxOffer {
+			return buf, false
 		}
+		gone, err = s.Offer(l.conn, buf)
+	case *memory:
+		if l.borrowed { // output goes to a caller's function, which may be slow
+			return buf, false
+		}
+		_, err = s.Write(buf)
+		gone = true
+	default:
+		return buf, false
 	}
-	if l.err == nil {
-		l.writer.Go(l.write)
+	if err != nil {
+		return buf, false // the writer meets the error again
 	}
+	return buf[:0], gone
 }
 
 func (l *Link) take() (buf []byte) {
@@ -162,28 +154,36 @@ func (l *Link) recycle(buf []byte) {
 	}
 }
 
-// write may block on the peer, so it has a goroutine for as long as there is something to send.
-func (l *Link) write() {
-	buf := l.unsent
-	l.unsent = nil
-	for {
-		var err error
-		if len(buf) > 0 {
-			_, err = l.conn.Write(buf)
+// startWriter gives writes that may block a goroutine, for as long as there is something to send.
+func (l *Link) startWriter(buf []byte) {
+	l.writer.Go(func() {
+		for more := true; more; {
+			buf, more = l.written(buf, l.write(buf))
 		}
-		l.mu.Lock()
-		l.recycle(buf)
-		if err != nil {
-			l.fail(err)
-		}
-		if l.err != nil || len(l.pending)+len(l.bulk) == 0 {
-			l.stopWriting()
-			l.mu.Unlock()
-			return
-		}
-		buf = l.take()
-		l.mu.Unlock()
+	})
+}
+
+func (l *Link) write(buf []byte) (err error) {
+	if len(buf) > 0 {
+		_, err = l.conn.Write(buf)
+	} else if s, ok := l.socket.(*socket.Conn); ok {
+		_, err = s.Write(nil) // what an offer left over
 	}
+	return err
+}
+
+func (l *Link) written(buf []byte, err error) (next []byte, more bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.recycle(buf)
+	if err != nil {
+		l.fail(err)
+	}
+	if l.err != nil || len(l.pending)+len(l.bulk) == 0 {
+		l.stopWriting()
+		return nil, false
+	}
+	return l.take(), true
 }
 
 func (l *Link) stopWriting() {
@@ -193,7 +193,7 @@ func (l *Link) stopWriting() {
 	}
 	// Closing both ways could reset the connection, and lose what the peer has not read yet.
 	// TLS's own farewell could block, and frames show by themselves whether they are whole.
-	if socket, ok := l.socket.(*net.TCPConn); !ok || socket.CloseWrite() != nil {
+	if s, ok := l.socket.(*socket.Conn); !ok || s.CloseWrite() != nil {
 		l.fail(net.ErrClosed)
 	}
 }
@@ -239,7 +239,7 @@ func (l *Link) Serve(watch Watch, handle func([]wire.Message)) error {
 		readAhead, _ := l.reader.Peek(l.reader.Buffered())
 		return l.end(m.serve(readAhead, handle))
 	}
-	if _, networked := l.socket.(*net.TCPConn); networked {
+	if _, networked := l.socket.(*socket.Conn); networked {
 		defer l.startBeating(watch)()
 	}
 	var batch []wire.Message

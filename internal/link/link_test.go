@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/socket"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -30,7 +31,7 @@ func socketPair(t *testing.T) (net.Conn, net.Conn) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return near, far
+	return socket.Wrap(near), socket.Wrap(far)
 }
 
 // listen serves a link, and returns a function that waits for all that it received.

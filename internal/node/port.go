@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/certs"
+	"github.com/harrier-sched/harrier/internal/socket"
 )
 
 // httpGrace is how long answers that are under way may take once the daemon stops.
@@ -41,7 +42,7 @@ func servePort(listener net.Listener, secure *tls.Config, log *zap.Logger, serve
 				time.Sleep(100 * time.Millisecond) // as when out of descriptors
 				continue
 			}
-			if secure != nil {
+			if conn = socket.Wrap(conn); secure != nil {
 				conn = certs.Server(conn, secure)
 			}
 			p.track(conn, fasthttp.StateNew)
