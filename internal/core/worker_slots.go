@@ -62,6 +62,9 @@ func (w *Worker) Holding() (held job.Resources) {
 // Resources is what the attempt holds besides its slots.
 func (a *Attempt) Resources() job.Resources { return a.kind.resources() }
 
+// Tiny reports whether the attempt is one of a batch that was measured to take microseconds.
+func (a *Attempt) Tiny() bool { return a.batched }
+
 // Slots is how many slots the attempt takes.
 func (a *Attempt) Slots() int { return a.kind.width() }
 

@@ -44,6 +44,8 @@ type driver struct {
 	out     core.Outbox
 	timer   *time.Timer
 	armed   core.Time
+	now     core.Time // of the latest step
+	steps   uint64
 	peers   map[core.NodeID]*peer // the daemons, without the clients
 	links   map[*link.Link]bool
 	dirty   []*peer
@@ -78,18 +80,25 @@ func (d *driver) init(m machine, name string, log *zap.Logger) {
 func newRand() *rand.Rand { return rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())) }
 
 // step runs one event.
-func (d *driver) step(event func(now core.Time)) {
+func (d *driver) step(event func(now core.Time)) { d.stepAt(0, event) }
+
+// stepAt spares a reading of the clock to a caller that has just made one.
+func (d *driver) stepAt(at core.Time, event func(now core.Time)) {
 	var few [8]*peer
 	// Replies are queued before the core's messages, and are less urgent than those.
-	for _, p := range slices.Backward(d.stepLocked(event, few[:0])) {
+	for _, p := range slices.Backward(d.stepLocked(at, event, few[:0])) {
 		p.Flush()
 	}
 }
 
-func (d *driver) stepLocked(event func(now core.Time), toFlush []*peer) []*peer {
+func (d *driver) stepLocked(at core.Time, event func(now core.Time), toFlush []*peer) []*peer {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	now := time.Since(d.epoch)
+	if at == 0 {
+		at = time.Since(d.epoch)
+	}
+	now := max(at, d.now)
+	d.now, d.steps = now, d.steps+1
 	event(now)
 	d.machine.apply(now)
 

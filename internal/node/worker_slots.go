@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -12,22 +13,31 @@ import (
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/proc"
+	"github.com/harrier-sched/harrier/internal/socket"
 )
 
-// slot is a goroutine that runs one attempt at a time. When an attempt's end starts the next,
-// that is already in its channel, so a run of tiny tasks never changes goroutine.
+// slot is a goroutine that runs one attempt at a time. When an attempt's end starts the next, that
+// is left in the slot, so a run of tiny tasks uses neither another goroutine nor the channel.
 type slot struct {
 	work chan work
-	ctx  *taskContext // of its last attempt
-	done chan struct{}
-	busy bool
+	next work
+	// freed is the step in which its last attempt ended.
+	freed uint64
+	ctx   *taskContext // of its last attempt
+	done  chan struct{}
+	busy  bool
+	// contexts are made several at a time.
+	contexts []taskContext
 }
 
 type work struct {
 	ctx       *taskContext
 	maxOutput int
+	crowded   bool // it may take the last free processor
 	*core.Attempt
 }
+
+var processors = runtime.GOMAXPROCS(0)
 
 func (w *Worker) start(a *core.Attempt) {
 	for len(w.slots) <= a.Slot {
@@ -36,17 +46,35 @@ func (w *Worker) start(a *core.Attempt) {
 		go w.runSlot(s)
 	}
 	s := w.slots[a.Slot]
-	s.ctx, s.busy = &taskContext{worker: w, owner: a.Owner, id: a.ID, extras: noExtras}, true
+	s.ctx, s.busy = s.newContext(a), true
+	s.ctx.worker = w
 	if holds := w.inventory.hold(a); holds != nil || a.Shares || a.Tenant() != job.DefaultTenant {
 		if s.ctx.extras = (&extras{tenant: a.Tenant(), holds: holds}); a.Shares {
 			s.ctx.shared = w.useShared(a)
 		}
 	}
-	next := work{ctx: s.ctx, Attempt: a}
-	if p := w.peers[a.Owner]; p != nil {
-		next.maxOutput = p.hello.MaxOutput
+	next := work{ctx: s.ctx, Attempt: a, crowded: !a.Tiny() && w.core.Running() >= processors}
+	if a.Task.Command != nil && w.peers[a.Owner] != nil {
+		next.maxOutput = w.peers[a.Owner].hello.MaxOutput
 	}
-	s.work <- next
+	if s.freed == w.steps {
+		s.next = next
+	} else {
+		s.work <- next
+	}
+}
+
+func (s *slot) newContext(a *core.Attempt) (c *taskContext) {
+	if len(s.contexts) == 0 && a.Tiny() && !a.Shares {
+		s.contexts = make([]taskContext, 32)
+	}
+	if len(s.contexts) == 0 || a.Shares { // its neighbours would keep the shared data alive
+		c = new(taskContext)
+	} else {
+		c, s.contexts = &s.contexts[0], s.contexts[1:]
+	}
+	c.owner, c.id, c.extras = a.Owner, a.ID, noExtras
+	return c
 }
 
 func (w *Worker) runSlot(s *slot) {
@@ -61,29 +89,41 @@ func (w *Worker) runSlot(s *slot) {
 		if cause := recover(); cause != nil {
 			fault.Message = clip(fmt.Sprintf("panic: %v\n\n%s", cause, debug.Stack()))
 		}
-		w.finish(s, current.Attempt, core.Outcome{State: job.Failed, Fault: fault})
+		w.finish(0, s, current.Attempt, core.Outcome{State: job.Failed, Fault: fault})
 		go w.runSlot(s)
 	}()
-	for next := range s.work {
-		current = next
+	for clock := time.Since(w.epoch); ; {
+		next, follows := s.next, s.next.Attempt != nil
+		if s.next = (work{}); !follows {
+			if next = <-s.work; next.Attempt == nil {
+				return
+			}
+		}
 		if sh := next.ctx.shared; sh != nil && !sh.await(next.ctx) {
-			current = work{}
-			w.finish(s, next.Attempt, failure(job.FaultStart, "it was stopped before its job's shared data came"))
+			w.finish(0, s, next.Attempt, failure(job.FaultStart, "it was stopped before its job's shared data came"))
+			clock = time.Since(w.epoch)
 			continue
 		}
+		if next.crowded {
+			socket.WakeMonitor()
+		}
 		// Timed here, since waiting for this goroutine would make tiny tasks look slow under load.
-		began := time.Since(w.epoch)
+		if !follows || !next.Ahead || next.Shares {
+			clock = time.Since(w.epoch)
+		}
+		began := clock
+		current = next
 		outcome := w.run(next)
-		outcome.Ran = time.Since(w.epoch) - began
-		current = work{}
-		w.finish(s, next.Attempt, outcome)
+		current, clock = work{}, time.Since(w.epoch)
+		outcome.Ran = clock - began
+		w.finish(clock, s, next.Attempt, outcome)
 	}
 }
 
-func (w *Worker) finish(s *slot, a *core.Attempt, outcome core.Outcome) {
-	w.step(func(now core.Time) {
+func (w *Worker) finish(at core.Time, s *slot, a *core.Attempt, outcome core.Outcome) {
+	w.stepAt(at, func(now core.Time) {
 		s.ctx.end()
-		s.busy = false
+		s.busy, s.freed = false, w.steps
 		w.inventory.release(s.ctx.holds)
 		if sh := s.ctx.shared; sh != nil {
 			w.leaveShared(sh)
