@@ -45,6 +45,8 @@ type Scheduler struct {
 	review
 	tenants tenants
 	drawn   []*workerView // scratch
+
+	spareTasks spares[Assignment]
 }
 
 // NewScheduler makes a scheduler with no workers.

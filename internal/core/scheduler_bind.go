@@ -146,6 +146,9 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, tasks [
 	j.State, g.served, g.servedAt = job.Running, true, now
 	telling := g.backlog.at(v).count + 1
 	limit = min(limit, g.ready)
+	if tasks == nil {
+		tasks = s.spareTasks.get(limit)
+	}
 	tasks = slices.Grow(tasks, limit)
 	for n := 0; n < limit && (n == 0 || *size < grantBytes); n++ {
 		index, _ := g.unbound.take()

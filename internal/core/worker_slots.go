@@ -39,12 +39,16 @@ type slots struct {
 	batches   []batch
 	batched   int  // tasks of batches that wait or run
 	holdUntil Time // until then, their outcomes may gather
+
+	spareTasks    spares[Assignment]
+	spareOutcomes spares[Outcome]
 }
 
 type batch struct {
 	owner   *owner
 	kind    *Kind
 	tasks   []Assignment
+	whole   []Assignment // what tasks is the rest of
 	expires Time
 }
 
@@ -83,7 +87,11 @@ func (w *Worker) accept(now Time, o *owner, kind *Kind, tasks []Assignment, clai
 		return room.per(kind, free).forLane(lane) > 0
 	}
 	batched := slices.ContainsFunc(tasks, func(t Assignment) bool { return t.Ahead })
-	started, ahead := false, tasks[:0]
+	var ahead []Assignment
+	if batched {
+		ahead = w.spareTasks.get(len(tasks))
+	}
+	started := false
 	for i := range tasks {
 		switch t := &tasks[i]; {
 		case t.Ahead && started:
@@ -102,7 +110,7 @@ func (w *Worker) accept(now Time, o *owner, kind *Kind, tasks []Assignment, clai
 		}
 	}
 	if len(ahead) > 0 {
-		w.batches = append(w.batches, batch{o, kind, ahead, now + aheadPatience})
+		w.batches = append(w.batches, batch{o, kind, ahead, ahead, now + aheadPatience})
 		w.batched += len(ahead)
 		w.holdUntil = min(w.holdUntil, now+aheadPatience)
 	}
@@ -156,6 +164,7 @@ func (w *Worker) startAhead(now Time, out *Outbox) {
 	}
 	w.start(now, b.owner, b.kind, &b.tasks[0], true, out)
 	if b.tasks = b.tasks[1:]; len(b.tasks) == 0 {
+		w.spareTasks.put(b.whole)
 		w.batches = slices.Delete(w.batches, 0, 1)
 	}
 }
@@ -244,7 +253,7 @@ func (w *Worker) report(now Time, a *Attempt, outcome Outcome) {
 	}
 	r := w.reportTo(o)
 	if r.Outcomes == nil && a.batched {
-		r.Outcomes = make([]Outcome, 0, w.batched)
+		r.Outcomes = w.spareOutcomes.get(w.batched)
 	}
 	r.Outcomes = append(r.Outcomes, outcome)
 }

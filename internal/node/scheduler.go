@@ -200,6 +200,9 @@ func (s *Scheduler) apply(now core.Time) {
 			if p := s.peers[e.To]; p != nil {
 				s.send(p, e.Message)
 			}
+			if s.uncommitted == nil {
+				s.core.Reuse(e.Message)
+			}
 		}
 		for i := range s.out.Results {
 			s.store.add(&s.out.Results[i])

@@ -244,6 +244,7 @@ func (s *Scheduler) fromDaemon(now core.Time, p *peer, m wire.Message) {
 	default:
 		s.tally.countMessage(m)
 		s.core.Receive(now, p.hello.ID, m, &s.out)
+		wire.Reuse(m)
 	}
 }
 

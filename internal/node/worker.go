@@ -153,6 +153,7 @@ func (w *Worker) apply(core.Time) {
 			w.steal(e.To, steal)
 		} else if p := w.peers[e.To]; p != nil {
 			w.send(p, e.Message)
+			w.core.Reuse(e.Message)
 		}
 	}
 	for _, a := range w.out.Starts {

@@ -164,6 +164,7 @@ func (w *Worker) fromScheduler(now core.Time, p *peer, m wire.Message) {
 		w.core.Receive(now, p.hello.ID, m, &w.out)
 	default:
 		w.core.Receive(now, p.hello.ID, m, &w.out)
+		wire.Reuse(m)
 	}
 }
 

@@ -70,7 +70,7 @@ func Decode(frame []byte) (Message, error) {
 	if kind == 0 || kind >= len(types) {
 		return nil, nil
 	}
-	m := reflect.New(reflect.TypeOf(types[kind]).Elem()).Interface().(Message)
+	m := blank(kind)
 	if _, err := m.UnmarshalMsg(body); err != nil {
 		return nil, fmt.Errorf("garbage on the link: in a %T: %w", m, err)
 	}

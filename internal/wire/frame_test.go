@@ -93,3 +93,16 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestAReusedMessageKeepsNothingAndSpoilsNothing(t *testing.T) {
+	plain := &core.Grant{Tasks: []core.Assignment{{Task: job.Task{Command: &job.Command{Args: []string{"true"}}}}}}
+	for range 100 { // a pool may drop what it is given
+		first, _ := Decode(frameOf(t, grant))
+		running := first.(*core.Grant).Tasks[0]
+		Reuse(first)
+		second, _ := Decode(frameOf(t, plain))
+		if !reflect.DeepEqual(running, grant.Tasks[0]) || string(frameOf(t, second)) != string(frameOf(t, plain)) {
+			t.Fatalf("the first task became %+v, and the second message is %+v", running, second)
+		}
+	}
+}
