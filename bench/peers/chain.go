@@ -9,35 +9,39 @@ import (
 
 const chainLength = 1000
 
-// chain compares tasks that come after each other with a client that submits them one by one.
-func chain(l *lab) ([]float64, error) {
-	c, err := startHarrier(l)
-	if err != nil {
-		return nil, err
-	}
-	defer c.close()
-	var graph harrier.JobSpec
-	for i := range chainLength {
-		task := harrier.TaskSpec{ID: strconv.Itoa(i), Func: "noop"}
-		if i > 0 {
-			task.After = []string{strconv.Itoa(i - 1)}
-		}
-		graph.Tasks = append(graph.Tasks, task)
-	}
-	single := harrier.JobSpec{Tasks: graph.Tasks[:1]}
-	var chained, oneByOne time.Duration
-	for range 2 { // the first pass fills buffers and pools
-		start := time.Now()
-		if err = c.run(graph); err != nil {
+var chains = workload{
+	name: "chain", rounds: 5, figures: []string{"time, ms"},
+	sides: []side{
+		{name: "Harrier, one job with `after`", beside: "Harrier, job by job", measure: chain(chainLength)},
+		{name: "Harrier, job by job", measure: chain(1)},
+	},
+}
+
+// chain runs no-ops one after another, in jobs of so many tasks.
+func chain(tasks int) func(*lab) ([]float64, error) {
+	return func(l *lab) ([]float64, error) {
+		c, err := startHarrier(l)
+		if err != nil {
 			return nil, err
 		}
-		chained, start = time.Since(start), time.Now()
-		for range chainLength {
-			if err = c.run(single); err != nil {
-				return nil, err
+		defer c.close()
+		var graph harrier.JobSpec
+		for i := range tasks {
+			task := harrier.TaskSpec{ID: strconv.Itoa(i), Func: "noop"}
+			if i > 0 {
+				task.After = []string{strconv.Itoa(i - 1)}
+			}
+			graph.Tasks = append(graph.Tasks, task)
+		}
+		var start time.Time
+		for range 2 { // the first pass fills buffers and pools
+			start = time.Now()
+			for range chainLength / tasks {
+				if err := c.run(graph); err != nil {
+					return nil, err
+				}
 			}
 		}
-		oneByOne = time.Since(start)
+		return []float64{time.Since(start).Seconds() * 1e3}, nil
 	}
-	return []float64{chained.Seconds() * 1e3, oneByOne.Seconds() * 1e3, chained.Seconds() / oneByOne.Seconds()}, nil
 }

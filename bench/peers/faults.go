@@ -1,57 +1,78 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"math"
 	"syscall"
 	"time"
-
-	"github.com/harrier-sched/harrier"
 )
 
-// signalledRun sends a signal to a worker, some time into a job, and returns the job's results.
-func signalledRun(l *lab, spec harrier.JobSpec, at time.Duration, signal syscall.Signal) (results []harrier.Result, took time.Duration, err error) {
+// bound is how long a job is awaited after a worker's death: three times what it needs.
+const bound = 15 * time.Second
+
+var workerKilled = workload{
+	name: "worker-killed", rounds: 2, details: []string{"the job ends after, s", "tasks with no result by then"},
+	sides: []side{
+		{name: "Harrier", measure: on(harrierWith(), killWorker)},
+		{name: "Harrier, with `--reserve 0`", measure: on(harrierWith("--reserve", "0"), killWorker)},
+		{name: "NATS", measure: on(startNATS, killWorker), rounds: 1},
+		{name: "asynq", measure: on(startAsynq, killWorker), rounds: 1},
+	},
+}
+
+var workerFrozen = workload{
+	name: "worker-frozen", rounds: 2, details: []string{"its tasks start elsewhere after, s"},
+	sides: []side{{name: "Harrier", measure: freezeWorker}},
+}
+
+var leaderKilled = workload{
+	name: "leader-killed", rounds: 3, details: []string{"a durable job is accepted again after, s"},
+	sides: []side{{name: "Harrier", measure: killLeader}},
+}
+
+func killWorker(l *lab, c cluster) ([]float64, error) {
+	ctx, cancel := context.WithTimeout(l.ctx, bound)
+	defer cancel()
+	victim, killed := l.daemons[1], make(chan error, 1)
+	go func() { killed <- errors.Join(l.pause(1500*time.Millisecond), victim.Process.Kill()) }()
+	took, err := timed(ctx, c, job{tasks: 64, sleep: time.Second})
+	if left, ok := errors.AsType[unfinished](err); ok {
+		return []float64{math.Inf(1), float64(left)}, <-killed
+	}
+	return []float64{took, 0}, errors.Join(err, <-killed)
+}
+
+func freezeWorker(l *lab) ([]float64, error) {
+	const at = 300 * time.Millisecond
 	c, err := startHarrier(l, "--reserve", "0")
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	defer c.close()
-	start := time.Now()
-	job, err := c.client.Submit(l.ctx, spec)
-	if err == nil {
-		err = errors.Join(l.pause(at), l.daemons[1].Process.Signal(signal))
+	job, err := c.client.Submit(l.ctx, sleeps(workers*slots, time.Second))
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		results, err = job.Wait(l.ctx)
+	if err := errors.Join(l.pause(at), l.daemons[1].Process.Signal(syscall.SIGSTOP)); err != nil {
+		return nil, err
 	}
-	took, repeated := time.Since(start), false
-	for _, r := range results {
-		if repeated = repeated || r.Attempt > 1; r.State != harrier.Succeeded {
-			err = fmt.Errorf("task %d ended %v: %s", r.Index, r.State, r.Error)
-		}
-	}
-	if err == nil && !repeated {
-		err = errors.New("the worker had no task")
-	}
-	return results, took, err
-}
-
-func workerKilled(l *lab) ([]float64, error) {
-	_, took, err := signalledRun(l, sleeps(64, time.Second), 1500*time.Millisecond, syscall.SIGKILL)
-	return []float64{took.Seconds()}, err
-}
-
-func workerFrozen(l *lab) ([]float64, error) {
-	const at = 300 * time.Millisecond
-	results, _, err := signalledRun(l, sleeps(workers*slots, time.Second), at, syscall.SIGSTOP)
+	results, err := job.Wait(l.ctx)
 	var last time.Duration
 	for _, r := range results {
-		last = max(last, r.Queued)
+		if err = cmp.Or(err, r.Err()); r.Attempt > 1 {
+			last = max(last, r.Queued)
+		}
+	}
+	if err == nil && last == 0 {
+		err = errors.New("the worker had no task")
 	}
 	return []float64{(last - at).Seconds()}, err
 }
 
-func leaderKilled(l *lab) ([]float64, error) {
+func killLeader(l *lab) ([]float64, error) {
 	started, err := startDurable(3)(l)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,8 +20,14 @@ type harrierCluster struct {
 	*lab
 	client  *harrier.Client
 	addr    string
-	durable bool
 	workers int
+	// These are for the jobs that it prepares.
+	durable, estimated bool
+}
+
+// harrierWith is Harrier through the Go client, with these flags for its scheduler.
+func harrierWith(flags ...string) system {
+	return func(l *lab) (cluster, error) { return startHarrier(l, flags...) }
 }
 
 func startHarrier(l *lab, schedulerFlags ...string) (*harrierCluster, error) {
@@ -28,7 +35,7 @@ func startHarrier(l *lab, schedulerFlags ...string) (*harrierCluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.addWorkers(workers, slots); err != nil {
+	if err := c.addWorkers(workers, l.slots); err != nil {
 		c.close()
 		return nil, err
 	}
@@ -36,19 +43,26 @@ func startHarrier(l *lab, schedulerFlags ...string) (*harrierCluster, error) {
 }
 
 func startScheduler(l *lab, flags ...string) (*harrierCluster, error) {
-	addr, err := l.start(harrierReady, l.program("scheduler"), append(flags, "--listen", "127.0.0.1:0")...)
+	addr, err := l.start(harrierReady, l.program("scheduler"), slices.Concat(flags, l.tlsFlags(), []string{"--listen", "127.0.0.1:0"})...)
 	if err != nil {
 		return nil, err
 	}
-	client, err := harrier.Dial(l.ctx, harrier.ClientConfig{Addrs: []string{addr}, Token: l.token})
+	client, err := harrier.Dial(l.ctx, harrier.ClientConfig{Addrs: []string{addr}, Token: l.token, TLSDir: l.tlsDir})
 	return &harrierCluster{lab: l, client: client, addr: addr}, err
+}
+
+func (l *lab) tlsFlags() []string {
+	if l.tlsDir == "" {
+		return nil
+	}
+	return []string{"--tls-dir", l.tlsDir}
 }
 
 // addWorkers returns once the scheduler has linked to them. Env is pairs like KEY=value.
 func (c *harrierCluster) addWorkers(count, slots int, env ...string) error {
 	for range count {
 		args := append(slices.Clip(env), c.program("worker"), "--join", c.addr, "--slots", strconv.Itoa(slots))
-		if _, err := c.start(harrierReady, "env", args...); err != nil {
+		if _, err := c.start(harrierReady, "env", append(args, c.tlsFlags()...)...); err != nil {
 			return err
 		}
 		c.workers++
@@ -65,7 +79,7 @@ func (c *harrierCluster) addWorkers(count, slots int, env ...string) error {
 }
 
 // startDurable names its centrals central-N, where N is their place among the lab's daemons.
-func startDurable(centrals int) func(*lab) (cluster, error) {
+func startDurable(centrals int) system {
 	return func(l *lab) (cluster, error) {
 		dir, err := os.MkdirTemp(l.bin, "data-")
 		if err != nil {
@@ -89,17 +103,31 @@ func startDurable(centrals int) func(*lab) (cluster, error) {
 
 func (c *harrierCluster) close() { c.client.Close() }
 
-func (c *harrierCluster) noops(tasks int) (func() error, error) {
-	spec := harrier.JobSpec{Tasks: slices.Repeat([]harrier.TaskSpec{{Func: "noop"}}, tasks), Durable: c.durable}
-	return func() error { return c.run(spec) }, nil
+func (c *harrierCluster) prepare(j job) (runner, error) {
+	spec := harrier.JobSpec{Tasks: slices.Repeat([]harrier.TaskSpec{{Func: "noop"}}, j.tasks)}
+	switch {
+	case j.sleep > 0:
+		spec = sleeps(j.tasks, j.sleep)
+	case j.program != "":
+		spec.Tasks = slices.Repeat([]harrier.TaskSpec{{Command: []string{j.program}}}, j.tasks)
+	}
+	if spec.Durable = c.durable; c.estimated {
+		spec.Estimate = j.sleep
+	}
+	if j.urgent {
+		spec.Priority = 1
+	}
+	return func(ctx context.Context) error { return c.runUntil(ctx, spec) }, nil
 }
 
-func (c *harrierCluster) run(spec harrier.JobSpec) error {
-	job, err := c.client.Submit(c.ctx, spec)
+func (c *harrierCluster) run(spec harrier.JobSpec) error { return c.runUntil(c.ctx, spec) }
+
+func (c *harrierCluster) runUntil(ctx context.Context, spec harrier.JobSpec) error {
+	job, err := c.client.Submit(ctx, spec)
 	if err != nil {
 		return err
 	}
-	results, err := job.Wait(c.ctx)
+	results, err := job.Wait(ctx)
 	if err != nil {
 		return err
 	}
@@ -118,49 +146,27 @@ func sleeps(tasks int, each time.Duration) harrier.JobSpec {
 	return harrier.JobSpec{Tasks: slices.Repeat([]harrier.TaskSpec{{Func: "sleep", Input: fmt.Appendf(nil, "%q", each)}}, tasks)}
 }
 
-// behindLong uses a new cluster for each case, so that neither learns from the other.
-func behindLong(l *lab) (seconds []float64, err error) {
-	for _, estimated := range []bool{true, false} {
-		took, err := shortJobBehindLong(l, estimated)
-		if err != nil {
-			return nil, err
-		}
-		seconds = append(seconds, took.Seconds())
-		l.stopDaemons()
-	}
-	return seconds, nil
+// embedded is a cluster whose scheduler is in this process.
+type embedded struct {
+	*harrierCluster
+	scheduler *harrier.Scheduler
 }
 
-func shortJobBehindLong(l *lab, estimated bool) (time.Duration, error) {
-	sleeps := func(tasks int, each time.Duration) harrier.JobSpec {
-		spec := sleeps(tasks, each)
-		if estimated {
-			spec.Estimate = each
-		}
-		return spec
-	}
-	c, err := startHarrier(l, "--central")
+func startEmbedded(l *lab) (cluster, error) {
+	scheduler, err := harrier.StartScheduler(l.ctx, harrier.SchedulerConfig{Token: l.token})
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	defer c.close()
-	long, err := c.client.Submit(l.ctx, sleeps(32, 5*time.Second))
-	if err != nil {
-		return 0, err
+	c := &embedded{&harrierCluster{lab: l, client: scheduler.Client(), addr: scheduler.Addr()}, scheduler}
+	if err := c.addWorkers(workers, l.slots); err != nil {
+		c.close()
+		return nil, err
 	}
-	if err := l.pause(time.Second); err != nil {
-		return 0, err
-	}
+	return c, nil
+}
 
-	// The figure means something only if long tasks fill the cluster, its reserve aside.
-	status, err := long.Status(l.ctx)
-	if err != nil {
-		return 0, err
-	}
-	if n := status.Counts; n.Running < workers*slots*3/4 || n.Running+n.Pending != n.Total {
-		return 0, fmt.Errorf("the long job does not fill the cluster: %+v", n)
-	}
-	start := time.Now()
-	err = c.run(sleeps(10, 50*time.Millisecond))
-	return time.Since(start), err
+func (c *embedded) close() {
+	ended, cancel := context.WithCancel(c.ctx)
+	cancel()
+	_ = c.scheduler.Shutdown(ended) // it only says that it did not wait
 }

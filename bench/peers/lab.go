@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,8 @@ import (
 const (
 	workers = 4
 	slots   = 4
+	// patience is how much longer than it should a measurement may take before it counts as hung.
+	patience = time.Minute
 )
 
 // build compiles Harrier's programs in their own module, and the stock NATS server in this one.
@@ -35,26 +38,41 @@ func build(ctx context.Context, bin string) error {
 	return nil
 }
 
-// lab is the setting of one measurement. Its processes end with it.
-type lab struct {
-	ctx     context.Context
-	bin     string
+// setting is what the sides of a round have in common.
+type setting struct {
+	bin     string // the programs, and room for files
 	length  time.Duration
+	round   int
+	trace   string
+	speedup float64
+}
+
+// lab is the place of one measurement. Its processes end with it.
+type lab struct {
+	setting
+	ctx     context.Context
 	token   string
-	daemons []*daemon
+	daemons []*daemon // the scheduler or broker, and then the workers
+
+	// These shape the system that starts next.
+	slots      int // of each worker
+	tlsDir     string
+	priorities bool // some jobs will be urgent
 }
 
 type daemon struct {
 	*exec.Cmd
+	addr   string
 	log    string
 	exited chan struct{}
 }
 
-func inLab(ctx context.Context, bin string, length time.Duration, measure func(*lab) ([]float64, error)) ([]float64, error) {
-	ctx, cancel := context.WithTimeout(ctx, 6*length+patience)
+func inLab(ctx context.Context, common setting, lasts time.Duration, measure func(*lab) ([]float64, error)) ([]float64, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*common.length+lasts+patience)
 	defer cancel()
-	l := &lab{ctx: ctx, bin: bin, length: length, token: rand.Text()}
+	l := &lab{setting: common, ctx: ctx, token: rand.Text(), slots: slots}
 	defer l.stopDaemons()
+	runtime.GC() // no client inherits the heap of the last
 	return measure(l)
 }
 
@@ -92,19 +110,22 @@ func (l *lab) start(ready *regexp.Regexp, path string, args ...string) (string, 
 			return "", fmt.Errorf("%s ended before it was ready (%v):\n%s", filepath.Base(path), d.ProcessState, d.output())
 		case <-time.After(5 * time.Millisecond):
 			if match := ready.FindStringSubmatch(d.output()); match != nil {
-				return match[len(match)-1], nil
+				d.addr = match[len(match)-1]
+				return d.addr, nil
 			}
 		}
 	}
 }
 
-// startWorkers runs this program as a peer's workers.
-func (l *lab) startWorkers(ready *regexp.Regexp, role, addr string) error {
-	self, err := os.Executable()
-	for i := 0; i < workers && err == nil; i++ {
-		_, err = l.start(ready, self, role, addr)
+// output runs a program to its end.
+func (l *lab) output(stdin, path string, args ...string) (string, error) {
+	var stdout, stderr strings.Builder
+	cmd := l.command(path, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("%v: %w\n%s", cmd, err, &stderr)
 	}
-	return err
+	return stdout.String(), nil
 }
 
 func (d *daemon) output() string {

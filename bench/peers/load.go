@@ -1,6 +1,9 @@
 package main
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -14,13 +17,36 @@ const (
 	loadTasks = 10
 	loadTask  = 100 * time.Millisecond
 	loadShare = 0.8
+	loadJobs  = 500 // for each second of -length
+	oneQueue  = "one ideal queue"
 )
 
-// arrivals is the same on both sides. Five lengths of a round hold 500 jobs at a length of 2 s.
-func arrivals(length time.Duration) (due []time.Duration) {
-	rng, gap := rand.New(rand.NewPCG(1, 1)), float64(loadTasks*loadTask)/(loadShare*workers*loadSlots)
-	for at := time.Duration(0); at < 5*length; at += time.Duration(gap * rng.ExpFloat64()) {
-		due = append(due, at)
+var underLoad = workload{
+	name: "load", rounds: 3, figures: []string{"p50, ms", "p95, ms"},
+	sides: []side{
+		{name: "Harrier", beside: oneQueue, measure: loaded(harrierWith())},
+		{name: "NATS", beside: oneQueue, measure: loaded(startNATS)},
+		{name: "asynq", beside: oneQueue, measure: loaded(startAsynq)},
+		{name: oneQueue, measure: idealQueue},
+	},
+}
+
+var behindLong = workload{
+	name: "behind-long", rounds: 3, details: []string{"the short job takes, s"},
+	sides: []side{
+		{name: "Harrier, with estimates", measure: shortBehindLong(withEstimates)},
+		{name: "Harrier, without", measure: shortBehindLong(harrierWith("--central"))},
+		{name: "NATS", measure: shortBehindLong(startNATS), rounds: 1},
+		{name: "asynq", measure: shortBehindLong(startAsynq), rounds: 1},
+	},
+}
+
+// arrivals differ between rounds, and are the same for every side of one.
+func (s setting) arrivals() []time.Duration {
+	rng, gap := rand.New(rand.NewPCG(1, uint64(1+s.round))), float64(loadTasks*loadTask)/(loadShare*workers*loadSlots)
+	due := make([]time.Duration, max(1, int(loadJobs*s.length.Seconds())))
+	for i := 1; i < len(due); i++ {
+		due[i] = due[i-1] + time.Duration(gap*rng.ExpFloat64())
 	}
 	return due
 }
@@ -29,23 +55,27 @@ func medianAndTail(millis []float64) []float64 {
 	return []float64{quantile(millis, 0.5), quantile(millis, 0.95)}
 }
 
-// underLoad times each job from when it was due, so a late submission counts against the cluster.
-func underLoad(l *lab) ([]float64, error) {
-	c, err := startScheduler(l)
-	if err != nil {
-		return nil, err
+func loaded(start system) func(*lab) ([]float64, error) {
+	return func(l *lab) ([]float64, error) {
+		l.slots = loadSlots
+		return on(start, openLoop)(l)
 	}
-	defer c.close()
-	if err := c.addWorkers(workers, loadSlots); err != nil {
-		return nil, err
+}
+
+// openLoop times each job from when it was due, so a late submission counts against the cluster.
+func openLoop(l *lab, c cluster) (_ []float64, err error) {
+	due := l.arrivals()
+	runners := make([]runner, len(due))
+	for i := range runners {
+		if runners[i], err = c.prepare(job{tasks: loadTasks, sleep: loadTask}); err != nil {
+			return nil, err
+		}
 	}
-	due, spec := arrivals(l.length), sleeps(loadTasks, loadTask)
-	spec.Name = "load"
 	millis, start := make([]float64, len(due)), time.Now()
 	var jobs errgroup.Group
 	for i := 0; i < len(due) && l.pause(due[i]-time.Since(start)) == nil; i++ {
 		jobs.Go(func() error {
-			err := c.run(spec)
+			err := runners[i](l.ctx)
 			millis[i] = (time.Since(start) - due[i]).Seconds() * 1e3
 			return err
 		})
@@ -60,7 +90,7 @@ func underLoad(l *lab) ([]float64, error) {
 func idealQueue(l *lab) ([]float64, error) {
 	var millis []float64
 	free := make([]time.Duration, workers*loadSlots)
-	for _, due := range arrivals(l.length) {
+	for _, due := range l.arrivals() {
 		var end time.Duration
 		for range loadTasks {
 			first := slices.Index(free, slices.Min(free))
@@ -70,4 +100,42 @@ func idealQueue(l *lab) ([]float64, error) {
 		millis = append(millis, (end-due).Seconds()*1e3)
 	}
 	return medianAndTail(millis), nil
+}
+
+func withEstimates(l *lab) (cluster, error) {
+	c, err := startHarrier(l, "--central")
+	if err == nil {
+		c.estimated = true
+	}
+	return c, err
+}
+
+func shortBehindLong(start system) func(*lab) ([]float64, error) {
+	return func(l *lab) ([]float64, error) {
+		l.priorities = true
+		return on(start, overtake)(l)
+	}
+}
+
+func overtake(l *lab, c cluster) ([]float64, error) {
+	ctx, cancel := context.WithCancel(l.ctx)
+	defer cancel()
+	long := make(chan error, 1)
+	go func() {
+		_, err := timed(ctx, c, job{tasks: 32, sleep: 5 * time.Second})
+		long <- err
+	}()
+	select {
+	case err := <-long:
+		return nil, fmt.Errorf("the long job ended early: %w", err)
+	case <-time.After(time.Second):
+	}
+	// Harrier could do well here by holding long tasks back, so it must show that they fill all but its reserve.
+	if ours, ok := c.(*harrierCluster); ok {
+		if now, err := ours.client.Capacity(ctx); err != nil || now.Running < now.Slots*3/4 {
+			return nil, cmp.Or(err, fmt.Errorf("the long job does not fill the cluster: %+v", now))
+		}
+	}
+	took, err := timed(ctx, c, job{tasks: 10, sleep: 50 * time.Millisecond, urgent: true})
+	return []float64{took}, err
 }

@@ -5,78 +5,81 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
-	"text/tabwriter"
 	"time"
 )
 
-// patience is how much longer than its length a measurement may take before it counts as hung.
-const patience = time.Minute
-
-// workload is measured on each side, and gives one value for each of its figures.
+// workload is measured on each of its sides in turn, and makes one table.
 type workload struct {
-	name    string
-	figures []string
-	sides   []side // Harrier, then its peer if it has one
+	name   string
+	rounds int
+	// A measurement gives a value for each of the figures, and then for each of the details.
+	// Only figures have ratios. NaN leaves a cell empty, and infinity means over the bound.
+	figures, details []string
+	// Sides run in this order or its reverse, so those that are compared should be neighbours.
+	sides []side
+	lasts time.Duration // what a measurement needs beyond patience
 }
 
+// side is a row of a table.
 type side struct {
 	name    string
+	beside  string // the side by which its figures are divided, if any
 	measure func(*lab) ([]float64, error)
+	rounds  int // if above 0, it is slow and takes part in only so many
 }
 
-var workloads = append([]workload{
-	{"round-trip", []string{"round trip p50, ms", "round trip p99, ms"}, onClusters(roundTrip)},
-	{"no-ops", []string{"no-ops/s"}, onClusters(noopRate)},
-	{"embedded", []string{"round trip, embedded, p50, ms", "round trip, embedded, p99, ms"}, []side{
-		{"harrier", on(startEmbedded, roundTrip)}, {"separate", onClusters(roundTrip)[0].measure},
-	}},
-	{"speculate", []string{"a job with a straggler, s"}, []side{{"harrier", withStraggler(true)}, {"without", withStraggler(false)}}},
-	{"commands", []string{"commands/s"}, []side{{"harrier", harrierCommands}, {"xargs", xargsCommands}}},
-	{"durable", []string{"durable no-ops/s"}, []side{
-		{"harrier", on(startDurable(1), noopRate)}, {"asynq", on(startAsynq, noopRate)},
-	}},
-	{"durable-3", []string{"durable no-ops/s, three centrals"}, []side{
-		{"harrier", on(startDurable(3), noopRate)}, {"asynq", on(startAsynq, noopRate)},
-	}},
-	{"load", []string{"80% load p50, ms", "80% load p95, ms"}, []side{{"harrier", underLoad}, {"one queue", idealQueue}}},
-	{"worker-killed", []string{"worker killed, s"}, []side{{"harrier", workerKilled}}},
-	{"worker-frozen", []string{"a frozen worker's tasks start elsewhere, s"}, []side{{"harrier", workerFrozen}}},
-	{"leader-killed", []string{"durable jobs are accepted again, s"}, []side{{"harrier", leaderKilled}}},
-	{"behind-long", []string{"behind long, with estimates, s", "behind long, without, s"}, []side{{"harrier", behindLong}}},
-	{"chain", []string{"a chain of 1,000, ms", "1,000 round trips, ms", "chain/round trips"}, []side{{"harrier", chain}}},
-}, shareWorkloads()...)
+var workloads = []workload{
+	roundTrips, noops, oneTaskJobs, durableNoops, commands, chains,
+	underLoad, behindLong, stragglers, workerKilled, workerFrozen, leaderKilled, shares(),
+	million, crowd, replay,
+}
 
 // roles are the peers' workers, which this program plays too.
-var roles = map[string]func(addr string) error{natsWorkerRole: serveNATS, asynqWorkerRole: serveAsynq}
+var roles = map[string]func(peerWorker) error{natsWorkerRole: serveNATS, asynqWorkerRole: serveAsynq}
 
 func main() {
 	if len(os.Args) == 3 && roles[os.Args[1]] != nil {
-		exitOn(roles[os.Args[1]](os.Args[2]), 1)
+		exitOn(playWorker(roles[os.Args[1]], os.Args[2]), 1)
 		return
 	}
 	var all []string
 	for _, w := range workloads {
-		family, _, _ := strings.Cut(w.name, "/")
-		all = append(all, family)
+		all = append(all, w.name)
 	}
-	names := flag.String("workloads", strings.Join(slices.Compact(all), ","), "what to measure")
-	rounds := flag.Int("rounds", 3, "how often to measure each workload")
-	length := flag.Duration("length", time.Second, "how long a round of round-trip or no-ops lasts, and at least one of shares")
+	var common setting
+	names := flag.String("workloads", strings.Join(all, ","), "what to measure")
+	only := flag.String("only", "", "measure only the rows whose names match this `regexp`, such as '^(Harrier|NATS)$'")
+	rounds := flag.Int("rounds", 0, "how often to measure each workload (default: its own number)")
+	write := flag.String("write", "", "put the tables between their markers in these Markdown `files`, separated by commas")
+	flag.DurationVar(&common.length, "length", time.Second, "how long a round of round trips or no-ops lasts; load lasts ten times as long")
+	flag.StringVar(&common.trace, "trace", "", "the `path` of NYH_trace90; without it the workload trace is left out")
+	flag.Float64Var(&common.speedup, "speedup", 2, "what every time of that trace is divided by")
 	flag.Parse()
-	chosen, err := choose(*names)
-	exitOn(err, 2)
-	if *rounds < 1 || *length <= 0 || flag.NArg() > 0 {
-		exitOn(errors.New("-rounds and -length must be above 0, and there are no arguments; see -help"), 2)
+	if common.trace == "" && *names == strings.Join(all, ",") {
+		*names = strings.Join(slices.DeleteFunc(all, func(name string) bool { return name == replay.name }), ",")
 	}
+	switch {
+	case *rounds < 0 || common.length <= 0 || !(common.speedup > 0) || flag.NArg() > 0:
+		exitOn(errors.New("-rounds, -length and -speedup must be above 0, and there are no arguments; see -help"), 2)
+	case *only != "" && *write != "":
+		exitOn(errors.New("-only would leave rows out of the tables that -write replaces; give one or the other"), 2)
+	}
+	chosen, err := choose(*names, *only, *rounds)
+	exitOn(err, 2)
+	if _, err := os.Stat(common.trace); err != nil && slices.ContainsFunc(chosen, func(w workload) bool { return w.name == replay.name }) {
+		exitOn(fmt.Errorf("-trace: %w; give the path of NYH_trace90", err), 2)
+	}
+	pages, err := findMarkers(*write, chosen)
+	exitOn(err, 2)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err = run(ctx, chosen, *rounds, *length)
+	err = run(ctx, chosen, common, pages)
 	stop()
 	exitOn(err, 1)
 }
@@ -88,82 +91,77 @@ func exitOn(err error, status int) {
 	}
 }
 
-func choose(names string) (chosen []workload, err error) {
+func choose(names, only string, rounds int) (chosen []workload, err error) {
+	wanted, err := regexp.Compile(only)
+	if err != nil {
+		return nil, fmt.Errorf("-only: %w", err)
+	}
 	for name := range strings.SplitSeq(names, ",") {
-		matching := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !strings.HasPrefix(w.name+"/", strings.TrimSpace(name)+"/") })
-		if len(matching) == 0 {
-			return nil, fmt.Errorf("-workloads: %q is unknown; choose from %s", name, flag.Lookup("workloads").DefValue)
+		at := slices.IndexFunc(workloads, func(w workload) bool { return w.name == strings.TrimSpace(name) })
+		if at < 0 {
+			return nil, fmt.Errorf("-workloads: %q is unknown; -help lists them", name)
 		}
-		chosen = append(chosen, matching...)
+		w := workloads[at]
+		w.sides = slices.DeleteFunc(slices.Clone(w.sides), func(s side) bool { return !wanted.MatchString(s.name) })
+		if rounds > 0 {
+			w.rounds = rounds
+		}
+		if len(w.sides) > 0 {
+			chosen = append(chosen, w)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("-only: no row of these workloads matches %q", only)
 	}
 	return chosen, nil
 }
 
-// series names the values of one figure on one side, one from each round.
-type series struct{ figure, side string }
-
-func run(ctx context.Context, chosen []workload, rounds int, length time.Duration) error {
-	bin, err := os.MkdirTemp("", "harrier-peers-")
-	if err != nil {
+// run goes on after a workload has failed, since the others take minutes and are still worth having.
+func run(ctx context.Context, chosen []workload, common setting, pages map[string]string) (err error) {
+	if common.bin, err = os.MkdirTemp("", "harrier-peers-"); err != nil {
 		return err
 	}
-	defer os.RemoveAll(bin)
-	if err := build(ctx, bin); err != nil {
+	defer os.RemoveAll(common.bin)
+	if err := build(ctx, common.bin); err != nil {
 		return err
 	}
-
-	values := map[series][]float64{}
-	for round := range rounds {
-		for _, w := range chosen {
-			for turn := range w.sides {
-				s := w.sides[(turn+round)%len(w.sides)] // neither side always goes first
-				got, err := inLab(ctx, bin, length, s.measure)
-				if err != nil {
-					return fmt.Errorf("%s on %s: %w", w.name, s.name, err)
-				}
-				for i, figure := range w.figures {
-					key := series{figure, s.name}
-					values[key] = append(values[key], got[i])
-					fmt.Fprintf(os.Stderr, "round %d: %s: %s: %s\n", round+1, s.name, figure, number(got[i]))
-				}
+	var failures []error
+	for _, w := range chosen {
+		start := time.Now()
+		values, err := w.measure(ctx, common)
+		if ctx.Err() != nil {
+			return errors.Join(append(failures, ctx.Err())...)
+		}
+		if err == nil {
+			table := w.table(values)
+			fmt.Printf("%s, in %.0f s\n\n%s\n", w.name, time.Since(start).Seconds(), table)
+			if page := pages[w.name]; page != "" {
+				err = writeTable(page, w.name, table)
 			}
 		}
+		failures = append(failures, err)
 	}
-	return printTable(os.Stdout, chosen, values)
+	return errors.Join(failures...)
 }
 
-func printTable(out io.Writer, chosen []workload, values map[series][]float64) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "median (range)\tharrier\tpeer\t\tharrier/peer")
-	for _, w := range chosen {
-		for _, figure := range w.figures {
-			ours := values[series{figure, w.sides[0].name}]
-			if len(w.sides) == 1 {
-				fmt.Fprintf(table, "%s\t%s\t-\t\t-\n", figure, spread(ours))
+// measured is the values of each side, round by round.
+type measured map[string][][]float64
+
+func (w workload) measure(ctx context.Context, common setting) (measured, error) {
+	values, turns := measured{}, slices.Clone(w.sides)
+	for common.round = range w.rounds {
+		for _, s := range turns {
+			if s.rounds > 0 && common.round >= s.rounds {
 				continue
 			}
-			theirs := values[series{figure, w.sides[1].name}]
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.2f\n", figure, spread(ours), w.sides[1].name, spread(theirs), quantile(ours, 0.5)/quantile(theirs, 0.5))
+			got, err := inLab(ctx, common, w.lasts, s.measure)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %s: %w", w.name, s.name, err)
+			}
+			values[s.name] = append(values[s.name], got)
+			fmt.Fprintf(os.Stderr, "%s, round %d: %s: %.4g\n", w.name, common.round+1, s.name, got)
 		}
+		slices.Reverse(turns) // neither of a pair always goes first
 	}
-	return table.Flush()
-}
-
-func spread(values []float64) string {
-	return fmt.Sprintf("%s (%s-%s)", number(quantile(values, 0.5)), number(slices.Min(values)), number(slices.Max(values)))
-}
-
-func number(value float64) string {
-	if value >= 100 {
-		return fmt.Sprintf("%.0f", value)
-	}
-	return fmt.Sprintf("%.3f", value)
-}
-
-// quantile interpolates, so that the median of an even number of rounds favours neither side.
-func quantile(values []float64, fraction float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	at := fraction * float64(len(sorted)-1)
-	low := int(at)
-	return sorted[low] + (at-float64(low))*(sorted[min(low+1, len(sorted)-1)]-sorted[low])
+	return values, nil
 }

@@ -3,15 +3,17 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
+	"path/filepath"
 	"regexp"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 )
 
 const (
 	natsWorkerRole = "nats-worker"
-	natsSubject    = "noop"
+	natsNoops      = "noop"
+	natsWork       = "work"
 	// natsDone tells a worker's reply from the server's empty "no responders".
 	natsDone = "k"
 )
@@ -21,37 +23,58 @@ var (
 	natsWorkerReady = regexp.MustCompile(`subscribed`)
 )
 
-type natsCluster struct {
-	ctx  context.Context
-	conn *nats.Conn
-}
+type natsCluster struct{ conn *nats.Conn }
 
 func startNATS(l *lab) (cluster, error) {
-	addr, err := l.start(natsServerReady, l.program("nats-server"), "--addr", "127.0.0.1", "--port", "-1", "--auth", l.token)
+	flags := []string{"--addr", "127.0.0.1", "--port", "-1", "--auth", l.token}
+	if l.tlsDir != "" {
+		flags = append(flags, "--tls", "--tlscert", filepath.Join(l.tlsDir, "tls.crt"), "--tlskey", filepath.Join(l.tlsDir, "tls.key"))
+	}
+	addr, err := l.start(natsServerReady, l.program("nats-server"), flags...)
 	if err != nil {
 		return nil, err
 	}
-	if err := l.startWorkers(natsWorkerReady, natsWorkerRole, addr); err != nil {
+	if err := l.startPeerWorkers(natsWorkerReady, natsWorkerRole, addr); err != nil {
 		return nil, err
 	}
-	conn, err := nats.Connect(addr, nats.Token(l.token), nats.NoReconnect())
-	return &natsCluster{l.ctx, conn}, err
+	conn, err := connectNATS(l.peerWorker(addr))
+	return &natsCluster{conn}, err
 }
 
-// serveNATS is a worker process. Each subscription has its own goroutine, so it is one slot, and
-// the replies of all are coalesced on one connection.
-func serveNATS(addr string) error {
+func connectNATS(w peerWorker, options ...nats.Option) (*nats.Conn, error) {
+	if w.TLSDir != "" {
+		options = append(options, nats.RootCAs(filepath.Join(w.TLSDir, "ca.crt")))
+	}
+	return nats.Connect(w.Addr, append(options, nats.Token(w.token), nats.NoReconnect())...)
+}
+
+// serveNATS is a worker process, whose replies are coalesced on one connection. It serves each kind
+// of task in the way that suits NATS best. For no-ops a slot is a subscription, which has its own
+// goroutine and so needs no hand-off. Tasks that take time share one queue, so that none waits
+// while a slot of its worker is free.
+func serveNATS(w peerWorker) error {
 	closed := make(chan struct{})
-	conn, err := nats.Connect(addr, nats.Token(os.Getenv("HARRIER_TOKEN")), nats.NoReconnect(),
-		nats.ClosedHandler(func(*nats.Conn) { close(closed) }))
+	conn, err := connectNATS(w, nats.ClosedHandler(func(*nats.Conn) { close(closed) }))
 	if err != nil {
 		return err
 	}
-	done := []byte(natsDone)
-	for range slots {
-		if _, err := conn.QueueSubscribe(natsSubject, "workers", func(m *nats.Msg) { exitOn(m.Respond(done), 1) }); err != nil {
+	done, work := []byte(natsDone), make(chan *nats.Msg, nats.DefaultMaxChanLen)
+	if _, err := conn.ChanQueueSubscribe(natsWork, "workers", work); err != nil {
+		return err
+	}
+	for range w.Slots {
+		if _, err := conn.QueueSubscribe(natsNoops, "workers", func(m *nats.Msg) { exitOn(m.Respond(done), 1) }); err != nil {
 			return err
 		}
+		go func() {
+			for m := range work {
+				reply := done
+				if err := perform(string(m.Data)); err != nil {
+					reply = []byte(err.Error())
+				}
+				exitOn(m.Respond(reply), 1)
+			}
+		}()
 	}
 	if err := conn.Flush(); err != nil {
 		return err
@@ -63,34 +86,40 @@ func serveNATS(addr string) error {
 
 func (c *natsCluster) close() { c.conn.Close() }
 
-// noops publishes a job's tasks without waiting, all with one reply inbox that is subscribed to
+// prepare publishes a job's tasks without waiting, all with one reply inbox that is subscribed to
 // once. The replies are counted in the callback, so a job costs one wake-up of its caller.
-func (c *natsCluster) noops(tasks int) (func() error, error) {
+func (c *natsCluster) prepare(j job) (runner, error) {
+	subject, payload := natsWork, []byte(j.payload())
+	if len(payload) == 0 {
+		subject = natsNoops
+	}
 	inbox, ended := c.conn.NewInbox(), make(chan int, 1)
-	var replies, failures int
+	var replies atomic.Int64
+	var failures int
 	_, err := c.conn.Subscribe(inbox, func(m *nats.Msg) {
 		if string(m.Data) != natsDone {
 			failures++
 		}
-		if replies++; replies == tasks {
+		if replies.Add(1) == int64(j.tasks) {
+			replies.Store(0)
 			ended <- failures
-			replies, failures = 0, 0
+			failures = 0
 		}
 	})
-	return func() error {
-		for range tasks {
-			if err := c.conn.PublishRequest(natsSubject, inbox, nil); err != nil {
+	return func(ctx context.Context) error {
+		for range j.tasks {
+			if err := c.conn.PublishRequest(subject, inbox, payload); err != nil {
 				return err
 			}
 		}
 		select {
 		case failed := <-ended:
 			if failed > 0 {
-				return fmt.Errorf("%d of %d tasks reached no worker", failed, tasks)
+				return fmt.Errorf("%d of %d tasks failed or reached no worker", failed, j.tasks)
 			}
 			return nil
-		case <-c.ctx.Done():
-			return fmt.Errorf("waiting for replies: %w", c.ctx.Err())
+		case <-ctx.Done():
+			return unfinished(j.tasks - int(replies.Load()))
 		}
 	}, err
 }

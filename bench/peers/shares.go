@@ -32,22 +32,22 @@ type contest struct {
 	long      bool
 }
 
-func shareWorkloads() (all []workload) {
+func shares() workload {
+	w := workload{name: "shares", rounds: 1, details: []string{"worst error, %", "slots busy, %"}}
 	const ms = time.Millisecond
 	for _, weight := range []float64{1, 3} {
 		for _, c := range []contest{
-			{name: "10ms", few: 10 * ms, many: 10 * ms},
-			{name: "100ms", few: 100 * ms, many: 100 * ms},
-			{name: "unequal", few: 10 * ms, many: 100 * ms},
-			{name: "durable", few: 50 * ms, many: 50 * ms, durable: true},
-			{name: "long", few: 2000 * ms, many: 2000 * ms, long: true},
+			{name: "10 ms", few: 10 * ms, many: 10 * ms},
+			{name: "100 ms", few: 100 * ms, many: 100 * ms},
+			{name: "10 ms against 100 ms", few: 10 * ms, many: 100 * ms},
+			{name: "50 ms, one tenant's durable", few: 50 * ms, many: 50 * ms, durable: true},
+			{name: "2 s, with `--reserve 0`", few: 2000 * ms, many: 2000 * ms, long: true},
 		} {
 			c.weight = weight
-			name := fmt.Sprintf("shares/%s/%v:1", c.name, weight)
-			all = append(all, workload{name, []string{name + ", worst error, %", name + ", slots busy, %"}, []side{{"harrier", c.measure}}})
+			w.sides = append(w.sides, side{name: fmt.Sprintf("weights %v:1, tasks of %s", weight, c.name), measure: c.measure})
 		}
 	}
-	return all
+	return w
 }
 
 // span is when a task ran.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -9,29 +8,12 @@ import (
 	"github.com/harrier-sched/harrier"
 )
 
-// embedded is a cluster whose scheduler is in this process.
-type embedded struct {
-	*harrierCluster
-	scheduler *harrier.Scheduler
-}
-
-func startEmbedded(l *lab) (cluster, error) {
-	scheduler, err := harrier.StartScheduler(l.ctx, harrier.SchedulerConfig{Token: l.token})
-	if err != nil {
-		return nil, err
-	}
-	c := &embedded{&harrierCluster{lab: l, client: scheduler.Client(), addr: scheduler.Addr()}, scheduler}
-	if err := c.addWorkers(workers, slots); err != nil {
-		c.close()
-		return nil, err
-	}
-	return c, nil
-}
-
-func (c *embedded) close() {
-	ended, cancel := context.WithCancel(c.ctx)
-	cancel()
-	_ = c.scheduler.Shutdown(ended) // it only says that it did not wait
+var stragglers = workload{
+	name: "speculate", rounds: 3, figures: []string{"time, s"},
+	sides: []side{
+		{name: "Harrier, with `speculate`", beside: "Harrier, without", measure: withStraggler(true)},
+		{name: "Harrier, without", measure: withStraggler(false)},
+	},
 }
 
 // withStraggler is the median time of jobs of eight tasks, on eight workers of which one is ten times slower.
