@@ -22,11 +22,13 @@ const exampleTask = `{"command": ["echo", "hello"]}`
 type request struct {
 	spec  job.Spec
 	tasks []job.Task
+	// objects is at least the number of tasks, and lets their list grow in a few long strides.
+	objects int
 }
 
 // ParseJob reads and validates a job written in JSON. Nothing that it returns points into body.
 func ParseJob(body []byte) (job.Spec, []job.Task, error) {
-	var q request
+	q := request{objects: min(bytes.Count(body, []byte("{")), job.MaxTasks)}
 	if err := q.read(bytes.TrimPrefix(body, []byte("\uFEFF"))); err != nil {
 		if _, ok := errors.AsType[*job.Error](err); !ok {
 			err = job.Errorf(job.Invalid, "job: %v", err)
@@ -108,6 +110,9 @@ func setter[T any](into *T) func(T) { return func(value T) { *into = value } }
 
 // readTask validates as it goes, so that a huge job with a bad first task is refused at once.
 func (q *request) readTask(r reader, index int) error {
+	if index == cap(q.tasks) {
+		q.tasks = slices.Grow(q.tasks, max(1, min(32*index, q.objects-index)))
+	}
 	q.tasks = append(q.tasks, job.Task{})
 	task := &q.tasks[index]
 	if err := readFields(r, "a task; write it like "+exampleTask, taskFields, task); err != nil {

@@ -6,22 +6,26 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-// holdBytes is how much output is gathered before an answer starts. Until then a failure can
+// holdBytes is how much is gathered before an answer starts. Until then a failure can
 // still have its own status; from then on, a result is held only until those before it have come.
-const holdBytes = 4 << 20
+const (
+	holdBytes   = 4 << 20
+	resultBytes = 128 // apart from its output
+)
 
 // waiting puts a job's results in task order.
 type waiting struct {
 	*reading
-	results  []job.Result // by index; zero until it comes, and once it is sent
+	unsent   []job.Result // by index, from sent on; zero until it comes
 	sent     int
-	gathered int  // bytes of output
+	tasks    int
+	gathered int  // bytes
 	stated   bool // the job's state went ahead of the results
 }
 
 // answerInOrder answers with one object that has every result.
 func answerInOrder(ctx *fasthttp.RequestCtx, r *reading, tasks int) error {
-	w := &waiting{reading: r, results: make([]job.Result, tasks)}
+	w := &waiting{reading: r, tasks: tasks}
 	for !w.ended && w.gathered < holdBytes {
 		if err := w.gather(); err != nil {
 			w.close()
@@ -48,8 +52,11 @@ func answerInOrder(ctx *fasthttp.RequestCtx, r *reading, tasks int) error {
 func (w *waiting) gather() error {
 	batch, err := w.next()
 	for _, r := range batch {
-		w.results[r.Index] = r
-		if w.gathered += len(r.Output); r.Process != nil {
+		if missing := r.Index - w.sent + 1 - len(w.unsent); missing > 0 {
+			w.unsent = append(w.unsent, make([]job.Result, max(missing, min(len(batch), w.tasks-w.sent-len(w.unsent))))...)
+		}
+		w.unsent[r.Index-w.sent] = r
+		if w.gathered += resultBytes + len(r.Output); r.Process != nil {
 			w.gathered += len(r.Process.Stdout) + len(r.Process.Stderr)
 		}
 	}
@@ -68,14 +75,15 @@ func (w *waiting) fill(b *body) {
 
 // encode adds the results whose turn has come, and the end of the object after the last.
 func (w *waiting) encode(b *body) {
-	for ; w.sent < len(w.results) && (w.ended || w.results[w.sent].State.Ended()) && !b.full(); w.sent++ {
+	for ; len(w.unsent) > 0 && (w.ended || w.unsent[0].State.Ended()) && !b.full(); w.sent++ {
 		if w.sent > 0 {
 			b.piece.WriteByte(',')
 		}
-		b.result(&w.results[w.sent])
+		b.result(&w.unsent[0])
+		w.unsent = w.unsent[1:]
 		b.replaceNewline("")
 	}
-	if b.last = w.ended && w.sent == len(w.results); b.last {
+	if b.last = w.ended && len(w.unsent) == 0; b.last {
 		if b.piece.WriteByte(']'); !w.stated {
 			b.piece.WriteString(w.stateField())
 		}
