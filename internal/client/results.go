@@ -39,6 +39,17 @@ func (j *Job) Each(ctx context.Context, use func(*job.Result) bool) (err error) 
 	return err
 }
 
+// takeResults leaves most of a full window for later calls, since it is several times larger once decoded.
+func (c *call) takeResults() (taken []*wire.Results) {
+	const enough = 128 << 10
+	n := 0
+	for size := 0; n < len(c.results) && size < enough; n++ {
+		size += len(c.results[n].Data)
+	}
+	taken, c.results = c.results[:n], append([]*wire.Results(nil), c.results[n:]...)
+	return taken
+}
+
 // receive waits for results and passes on those that have arrived. It returns io.EOF if there
 // will be no more, or if use wants no more.
 func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
@@ -57,7 +68,7 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 	var arrived []*wire.Results
 	at := j.where.Load()
 	err := at.await(ctx, func() bool {
-		arrived, at.results = at.results, nil
+		arrived = at.takeResults()
 		return len(arrived) > 0
 	})
 	if linkLost(err) && (j.client.remote() || durable(at.id)) {

@@ -16,8 +16,8 @@ import (
 
 const (
 	schedulerPatience = 10 * time.Second
-	// partBytes is the size from which a request takes no further task.
-	partBytes = 4 << 20
+	// partBytes is the size from which a request takes no further task. Small parts leave small garbage.
+	partBytes = 256 << 10
 )
 
 // session is one link, and the calls that are open on it.

@@ -11,7 +11,7 @@ import (
 
 const (
 	busyHeadroom = 24 << 20
-	// From largeHeap on, as with a job of a million tasks, garbage may add only half.
+	// From largeHeap on, as with a job of a million tasks, garbage may add only a fifth.
 	largeHeap = 96 << 20
 	// A process is busy from two collections within busyGap, until there is none for calmAfter.
 	busyGap   = 250 * time.Millisecond
@@ -43,16 +43,19 @@ func (p *pacer) awaitCollection() { runtime.AddCleanup(new(*int), (*pacer).colle
 func (p *pacer) collected() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	const smallestHeap = 4 << 20 // Go takes the percentage of at least this
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
 	if p.busy = p.busy || time.Since(p.last) < busyGap; p.busy {
-		const smallestHeap = 4 << 20 // Go takes the percentage of at least this
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		metrics.Read(live)
-		if bytes := max(live[0].Value.Uint64(), smallestHeap); bytes < largeHeap {
-			p.set(100 * max(1, int(busyHeadroom/bytes)))
-		} else {
-			p.set(50)
-		}
 		p.calm.Reset(calmAfter)
+	}
+	switch bytes := max(live[0].Value.Uint64(), smallestHeap); {
+	case bytes >= largeHeap:
+		p.set(20)
+	case p.busy:
+		p.set(100 * max(1, int(busyHeadroom/bytes)))
+	default:
+		p.set(100)
 	}
 	p.last = time.Now()
 	p.awaitCollection()
