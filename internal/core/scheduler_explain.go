@@ -121,13 +121,7 @@ func (s *Scheduler) tally(why func(*workerView) (reason, detail string)) (all []
 func (s *Scheduler) refusal(index int, need Need) *job.Error {
 	var whys []string
 	for _, t := range s.tally(func(v *workerView) (string, string) { return v.info.refuses(&need) }) {
-		why := map[string]string{
-			job.WorkerNoCommands:   "with --no-commands",
-			job.WorkerMissingFunc:  fmt.Sprintf("without the function %.100q", t.Detail),
-			job.WorkerMissingLabel: fmt.Sprintf("without a label that meets %.200s", t.Detail),
-			job.WorkerTooSmall:     "with less than " + t.Detail,
-		}[t.Reason]
-		whys = append(whys, fmt.Sprintf("%d %s", t.Workers, why))
+		whys = append(whys, fmt.Sprintf("%d %s", t.Workers, t.Phrase()))
 	}
 	why := "the cluster has no workers; start one"
 	if len(whys) > 0 {

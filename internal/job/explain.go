@@ -1,5 +1,7 @@
 package job
 
+import "fmt"
+
 //msgp:vartuple Waiting Tally
 //msgp:ignore Explanation
 
@@ -55,3 +57,28 @@ const (
 	WorkerReserved     = "reserved" // its slots are kept for short tasks
 	WorkerBusy         = "busy"
 )
+
+// Phrase is the reason in words that can follow a number of workers.
+func (t Tally) Phrase() string {
+	switch t.Reason {
+	case WorkerNoCommands:
+		return "with --no-commands"
+	case WorkerMissingFunc:
+		return fmt.Sprintf("without the function %.100q", t.Detail)
+	case WorkerMissingLabel:
+		return fmt.Sprintf("without a label that meets %.200s", t.Detail)
+	case WorkerTooSmall:
+		return "with less than " + t.Detail
+	case WorkerSetAside:
+		return "set aside after failing this job's tasks"
+	case WorkerNotPreferred:
+		return "not preferred"
+	case WorkerSilent:
+		return "not answering"
+	case WorkerSpread:
+		return "where the job already runs a task at the same " + t.Detail
+	case WorkerReserved:
+		return "kept for short tasks"
+	}
+	return t.Reason
+}

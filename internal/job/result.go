@@ -34,6 +34,9 @@ func (s State) String() string {
 // Ended reports whether the state is final.
 func (s State) Ended() bool { return s >= Succeeded }
 
+// Failure reports whether a task failed, timed out or was lost.
+func (s State) Failure() bool { return s == Failed || s == TimedOut || s == Lost }
+
 // Result is how one task ended.
 type Result struct {
 	Index   int

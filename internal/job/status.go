@@ -52,6 +52,9 @@ func (c *Counts) Add(state State) {
 // Failures counts the tasks that failed, timed out or were lost.
 func (c *Counts) Failures() int { return c.Failed + c.TimedOut + c.Lost }
 
+// Ended counts the tasks that neither wait nor run.
+func (c *Counts) Ended() int { return c.Total - c.Pending - c.Running }
+
 // Worker is a worker as a scheduler sees it.
 type Worker struct {
 	Name     string
