@@ -8,17 +8,28 @@ import (
 
 type grammar struct {
 	command.VersionFlag
-	Run       runCommand       `cmd:"" help:"Run a command once for each input."`
-	Explain   explainCommand   `cmd:"" help:"Say why a job's tasks are waiting."`
-	Dev       daemon.Dev       `cmd:"" help:"Run a whole cluster in one process."`
-	Init      initCommand      `cmd:"" help:"Make the token and the TLS files of a new cluster."`
-	Token     tokenCommand     `cmd:"" help:"Print the cluster's token."`
-	Recover   recoverCommand   `cmd:"" help:"Make a backup of the durable jobs, or their last copy, ready to start."`
-	Scheduler daemon.Scheduler `cmd:"" help:"Run a scheduler."`
-	Worker    daemon.Worker    `cmd:"" help:"Run a worker."`
-	Bench     benchCommand     `cmd:"" help:"Put a cluster under load, and measure it."`
-	Sim       simcmd.Command   `cmd:"" help:"Simulate a cluster, and compare policies."`
-	Version   versionCommand   `cmd:"" help:"Print the version."`
+	Run        runCommand        `cmd:"" help:"Run a command once for each input."`
+	Submit     submitCommand     `cmd:"" help:"Submit a job from a JSON or YAML file, and print its id."`
+	Jobs       jobsCommand       `cmd:"" help:"List the jobs of all schedulers."`
+	Status     statusCommand     `cmd:"" help:"Describe a job."`
+	Wait       waitCommand       `cmd:"" help:"Wait for a job to end."`
+	Logs       logsCommand       `cmd:"" help:"Print the output of a job's tasks."`
+	Cancel     cancelCommand     `cmd:"" help:"Cancel a job, or one of its tasks."`
+	Retry      retryCommand      `cmd:"" help:"Run a job's failed tasks again, and print the new job's id."`
+	Explain    explainCommand    `cmd:"" help:"Say why a job's tasks are waiting."`
+	Workers    workersCommand    `cmd:"" help:"List the workers, and what their slots are doing."`
+	Drain      drainCommand      `cmd:"" help:"Have a worker finish its tasks and leave."`
+	Dev        daemon.Dev        `cmd:"" help:"Run a whole cluster in one process."`
+	Init       initCommand       `cmd:"" help:"Make the token and the TLS files of a new cluster."`
+	Token      tokenCommand      `cmd:"" help:"Print the cluster's token."`
+	Recover    recoverCommand    `cmd:"" help:"Make a backup of the durable jobs, or their last copy, ready to start."`
+	Scheduler  daemon.Scheduler  `cmd:"" help:"Run a scheduler."`
+	Worker     daemon.Worker     `cmd:"" help:"Run a worker."`
+	Bench      benchCommand      `cmd:"" help:"Put a cluster under load, and measure it."`
+	Sim        simcmd.Command    `cmd:"" help:"Simulate a cluster, and compare policies."`
+	Completion completionCommand `cmd:"" help:"Print the script that completes commands in bash, zsh or fish."`
+	Complete   completeCommand   `cmd:"" name:"__complete" hidden:""`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
 }
 
 // Main runs the harrier command and returns its exit status.

@@ -29,6 +29,15 @@ func durable(id string) bool {
 	return ok && owner.Durable()
 }
 
+// KeepsDurableJobs reports whether some scheduler of the cluster has a data folder.
+func (c *Client) KeepsDurableJobs(ctx context.Context) (bool, error) {
+	_, err := c.askOwner(ctx, wire.Request{Op: wire.Peers})
+	if errors.Is(err, job.Unschedulable) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // leaderSession is the link to the owner of the durable jobs.
 func (c *Client) leaderSession(ctx context.Context) (*session, error) {
 	c.mu.Lock()

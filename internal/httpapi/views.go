@@ -108,6 +108,15 @@ func viewStatus(s job.Status) statusView {
 	}
 }
 
+// ViewStatus is a job's status, ready to be encoded as JSON.
+func ViewStatus(s job.Status) any { return viewStatus(s) }
+
+// ViewResult is a task's result, ready to be encoded as JSON.
+func ViewResult(r *job.Result) any { return viewResult(r) }
+
+// ViewWorker is a worker, ready to be encoded as JSON.
+func ViewWorker(w job.Worker) any { return viewWorker(w) }
+
 // ViewJobs is a page of jobs, ready to be encoded as JSON.
 func ViewJobs(page client.JobsPage) any {
 	return struct {

@@ -1,0 +1,103 @@
+package jobfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/harrier-sched/harrier/internal/httpapi"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node"
+)
+
+// File is a valid job.
+type File struct {
+	Spec    job.Spec
+	Tasks   []job.Task
+	Durable *bool // nil unless the file says
+
+	name string
+	json []byte
+}
+
+var errTooLarge = fmt.Errorf("it is over the limit of %d MiB; split the job", node.MaxBody>>20)
+
+// Read takes what starts with a brace for JSON, unless its name says YAML. Read as YAML, a missing
+// comma could pass for part of a value.
+func Read(name string, from io.Reader) (*File, error) {
+	data, err := io.ReadAll(io.LimitReader(from, node.MaxBody+1))
+	f := &File{name: name, json: bytes.TrimPrefix(data, []byte("\uFEFF"))}
+	switch extension := strings.ToLower(filepath.Ext(name)); {
+	case err != nil:
+	case len(data) > node.MaxBody:
+		err = errTooLarge
+	case extension == ".yaml", extension == ".yml", !bytes.HasPrefix(bytes.TrimSpace(f.json), []byte("{")):
+		f.json, err = fromYAML(data)
+	}
+	if err != nil {
+		return nil, job.Errorf(job.Invalid, "%s: %v", name, err)
+	}
+	if f.Spec, f.Tasks, err = httpapi.ParseJob(f.json); err != nil {
+		return nil, f.Locate(err)
+	}
+	if err := job.ValidateWhole(f.Tasks); err != nil {
+		return nil, f.Locate(err)
+	}
+	var stated struct{ Durable *bool }
+	err = json.Unmarshal(f.json, &stated)
+	f.Durable = stated.Durable
+	return f, err
+}
+
+// Locate puts the file's name on a refusal of the job, and the line of the field that it names.
+func (f *File) Locate(err error) error {
+	refusal, ok := errors.AsType[*job.Error](err)
+	if !ok {
+		return err
+	}
+	problem, ofJob := strings.CutPrefix(refusal.Message, "job: ")
+	if !ofJob {
+		return err
+	}
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(f.json), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if at := find(tokens, "."+problem); at > 0 {
+		problem = fmt.Sprintf("line %d: %s", bytes.Count(f.json[:at], []byte("\n"))+1, problem)
+	}
+	return job.Errorf(refusal.Code, "%s: %s", f.name, problem)
+}
+
+// find reads a value, and returns the offset of the deepest part of it that is on a path such as
+// ".tasks[3].timeout: ...", or zero. Of a field that is given twice, the second counts.
+func find(tokens *jsontext.Decoder, path string) (at int64) {
+	kind := tokens.PeekKind()
+	if kind != '{' && kind != '[' {
+		_ = tokens.SkipValue() // a mistake in the syntax stays, and ends the caller's loop
+		return 0
+	}
+	_, err := tokens.ReadToken()
+	for i := 0; err == nil && tokens.PeekKind() != '}' && tokens.PeekKind() != ']'; i++ {
+		step := fmt.Sprintf("[%d]", i)
+		if kind == '{' {
+			key, _ := tokens.ReadToken()
+			step = "." + key.String()
+		}
+		rest, onPath := strings.CutPrefix(path, step)
+		if tokens.PeekKind() == 0 || !onPath || strings.IndexAny(rest, ".[:, ") != 0 {
+			err = tokens.SkipValue()
+			continue
+		}
+		if at = tokens.InputOffset(); kind == '[' {
+			unread := tokens.UnreadBuffer()
+			at += int64(len(unread) - len(bytes.TrimLeft(unread, ", \t\r\n")))
+		}
+		at = max(at, find(tokens, rest))
+	}
+	_, _ = tokens.ReadToken()
+	return at
+}

@@ -1,0 +1,211 @@
+package jobfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/harrier-sched/harrier/internal/node"
+)
+
+// Aliases can make a small file stand for an endless one.
+const (
+	maxDepth  = 200
+	maxValues = 20_000_000
+)
+
+// A context says what a scalar without quotes means.
+type context int
+
+const (
+	inFields context = iota // of a job or a task
+	inText                  // what was typed, so that [sleep, 1.50] and [true] are commands
+	inData                  // what YAML says
+)
+
+var textFields = []string{"name", "key", "tenant", "id", "command", "env", "dir", "stdin", "func", "after", "prefer", "require"}
+
+func (c context) of(key string) context {
+	switch {
+	case c == inFields && slices.Contains(textFields, key):
+		return inText
+	case c == inFields && key != "tasks", c == inText && slices.Contains([]string{"exists", "gt", "gte", "lt", "lte"}, key):
+		return inData
+	}
+	return c
+}
+
+// converter writes JSON that has each value on the line that it had.
+type converter struct {
+	json   []byte
+	line   int
+	values int
+}
+
+func fromYAML(data []byte) ([]byte, error) {
+	var document, second yaml.Node
+	documents := yaml.NewDecoder(bytes.NewReader(data))
+	err := documents.Decode(&document)
+	if errors.Is(err, io.EOF) {
+		return nil, errors.New("it is empty; write a job like `tasks: [{command: [echo, hello]}]`")
+	}
+	for err == nil {
+		if err = documents.Decode(&second); err == nil && second.Content[0].ShortTag() != "!!null" {
+			return nil, fmt.Errorf("line %d: a second document starts here; a file holds one job", second.Line)
+		}
+	}
+	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
+		return nil, malformed(syntax)
+	} else if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	c := converter{line: 1}
+	err = c.value(document.Content[0], inFields, 0)
+	return c.json, err
+}
+
+func malformed(e *yaml.LoadError) error {
+	switch {
+	case e.Mark.Line == 0:
+		return fmt.Errorf("malformed YAML: %s; save it as UTF-8 text", e.Message)
+	case e.ContextMsg == "":
+		return fmt.Errorf("malformed YAML at %v: %s", e.Mark, e.Message)
+	}
+	return fmt.Errorf("malformed YAML at %v: %s, %s from line %d", e.Mark, e.Message, e.ContextMsg, e.ContextMark.Line)
+}
+
+// visit follows an alias, and keeps to the limits.
+func (c *converter) visit(n *yaml.Node, depth int) (*yaml.Node, error) {
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	if n.Line <= c.line && depth > 0 {
+		c.values++
+	}
+	switch {
+	case depth > maxDepth:
+		return nil, fmt.Errorf("line %d: values are nested over %d deep; does an alias contain itself?", c.line, maxDepth)
+	case c.values > maxValues:
+		return nil, fmt.Errorf("line %d: with its aliases written out, it has over %d values; split the job", c.line, maxValues)
+	case len(c.json) > node.MaxBody:
+		return nil, errTooLarge
+	}
+	return n, nil
+}
+
+func (c *converter) moveTo(n *yaml.Node) {
+	for ; c.line < n.Line; c.line++ {
+		c.json = append(c.json, '\n')
+	}
+}
+
+func (c *converter) value(n *yaml.Node, in context, depth int) (err error) {
+	c.moveTo(n)
+	if n, err = c.visit(n, depth); err != nil {
+		return err
+	}
+	switch n.Kind {
+	case yaml.SequenceNode:
+		return c.group("[]", len(n.Content), func(i int) error { return c.value(n.Content[i], in, depth+1) })
+	case yaml.MappingNode:
+		pairs, err := c.pairs(n, depth)
+		if err != nil {
+			return err
+		}
+		return c.group("{}", len(pairs), func(i int) error {
+			c.moveTo(pairs[i].key)
+			c.text(pairs[i].key.Value)
+			c.json = append(c.json, ':')
+			return c.value(pairs[i].value, in.of(pairs[i].key.Value), depth+1)
+		})
+	}
+	return c.scalar(n, in)
+}
+
+func (c *converter) group(brackets string, members int, member func(int) error) (err error) {
+	c.json = append(c.json, brackets[0])
+	for i := 0; i < members && err == nil; i++ {
+		if i > 0 {
+			c.json = append(c.json, ',')
+		}
+		err = member(i)
+	}
+	c.json = append(c.json, brackets[1])
+	return err
+}
+
+type pair struct{ key, value *yaml.Node }
+
+// pairs is a mapping's own, and then those that it merges in with << and does not have.
+func (c *converter) pairs(mapping *yaml.Node, depth int) (pairs []pair, err error) {
+	var merged []*yaml.Node
+	has := map[string]bool{}
+	for two := range slices.Chunk(mapping.Content, 2) {
+		switch key, value := two[0], two[1]; {
+		case key.Kind != yaml.ScalarNode:
+			return nil, fmt.Errorf("line %d: a key must be plain text; if a value starts with {, put it in quotes", key.Line)
+		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, value)
+		case has[key.Value]:
+			return nil, fmt.Errorf("line %d: %.60q is given twice; keep one", key.Line, key.Value)
+		default:
+			pairs, has[key.Value] = append(pairs, pair{key, value}), true
+		}
+	}
+	for _, reference := range merged {
+		source, err := c.visit(reference, depth+1)
+		if err != nil {
+			return nil, err
+		} else if source.Kind != yaml.MappingNode {
+			return nil, fmt.Errorf("line %d: << merges only mappings; write it like <<: *defaults", reference.Line)
+		}
+		inherited, err := c.pairs(source, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range inherited {
+			if c.values++; !has[p.key.Value] {
+				pairs, has[p.key.Value] = append(pairs, p), true
+			}
+		}
+	}
+	return pairs, nil
+}
+
+func (c *converter) text(s string) {
+	c.json, _ = jsontext.AppendQuote(c.json, s) // the parser has checked that it is UTF-8
+}
+
+func (c *converter) scalar(n *yaml.Node, in context) error {
+	tag := n.ShortTag()
+	switch number := tag == "!!int" || tag == "!!float"; {
+	case !strings.HasPrefix(tag, "!!"):
+		return fmt.Errorf("line %d: %.60q is read as a tag; put the value in quotes", n.Line, tag)
+	case tag == "!!null":
+		c.json = append(c.json, "null"...)
+	case in == inText, !number && tag != "!!bool":
+		c.text(n.Value)
+	case json.Valid([]byte(n.Value)): // with all its digits
+		c.json = append(c.json, n.Value...)
+	case strings.IndexAny(strings.TrimLeft(n.Value, "+-"), "0") == 0 && !strings.ContainsAny(n.Value, "xob."):
+		return fmt.Errorf("line %d: %.60s may be octal or decimal; drop the leading zero, or put it in quotes", n.Line, n.Value)
+	default:
+		var value any
+		err := n.Decode(&value)
+		encoded, notJSON := json.Marshal(value)
+		if err != nil || notJSON != nil {
+			return fmt.Errorf("line %d: %.60q is not a value that JSON has; put it in quotes", n.Line, n.Value)
+		}
+		c.json = append(c.json, encoded...)
+	}
+	return nil
+}

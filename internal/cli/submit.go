@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+
+	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/cli/jobfile"
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/httpapi"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+type submitCommand struct {
+	File    string `arg:"" help:"The job, in JSON or YAML; - reads it from stdin."`
+	Wait    bool   `short:"w" help:"Wait for the job to end, and exit with status 1 unless it succeeded."`
+	Durable *bool  `negatable:"" help:"Keep the job on disk, or not (default: as the file says, or else if the cluster can)."`
+	askFlags
+}
+
+func (*submitCommand) Help() string {
+	return `The file has the fields of the HTTP API, of which only tasks is required:
+
+	name: thumbnails
+	retries: 2
+	tasks:
+	  - {id: a, command: [convert, a.png, a.jpg]}
+	  - {command: [sh, -c, "ls *.jpg | wc -l"], after: [a]}
+
+Examples:
+
+	id=$(harrier submit job.yaml)
+	./make-job | harrier submit --wait -`
+}
+
+func (s *submitCommand) Run(p *command.Process) error {
+	file, err := s.read(p)
+	if err != nil {
+		return err
+	}
+	return s.converse(p, func(c *conversation) error {
+		if stated := cmp.Or(s.Durable, file.Durable); stated != nil {
+			file.Spec.Durable = *stated
+		} else if file.Spec.Durable, err = ask(c, c.cluster.KeepsDurableJobs); errors.Is(err, job.Unavailable) {
+			return job.Errorf(job.Unavailable, "%v, or submit with --no-durable", err)
+		} else if err != nil {
+			return err
+		}
+		if s.Wait && file.Spec.Key == "" {
+			// Once its results are read, a job with no key is the first to be forgotten, and logs and retry need it.
+			file.Spec.Key = rand.Text()
+		}
+		submitted, err := c.cluster.Submit(c.Stop, file.Spec, file.Tasks, client.Options{Unread: !s.Wait})
+		if err != nil {
+			return file.Locate(err)
+		}
+		if !s.Wait {
+			return c.report(map[string]any{"id": submitted.ID(), "durable": file.Spec.Durable}, submitted.ID()+"\n")
+		}
+		if err := c.announce(submitted.ID()); err != nil {
+			return err
+		}
+		return c.readToEnd(submitted, len(file.Tasks))
+	})
+}
+
+// read gives up at a signal, since stdin may be a terminal.
+func (s *submitCommand) read(p *command.Process) (file *jobfile.File, err error) {
+	name, from := "stdin", p.Stdin
+	if s.File != "-" {
+		opened, err := os.Open(s.File)
+		if err != nil {
+			return nil, job.Errorf(job.Invalid, "%v", err)
+		}
+		defer opened.Close()
+		name, from = s.File, opened
+	}
+	done := make(chan func() (*jobfile.File, error), 1)
+	go func() {
+		file, err := jobfile.Read(name, from)
+		done <- func() (*jobfile.File, error) { return file, err }
+	}()
+	select {
+	case result := <-done:
+		return result()
+	case <-p.Stop.Done():
+		return nil, p.Stop.Err()
+	}
+}
+
+// announce prints the id of a job that will be waited for. With --json, its last status has that.
+func (c *conversation) announce(id string) error {
+	if c.json {
+		return nil
+	}
+	return c.report(nil, id+"\n")
+}
+
+// readToEnd waits as the job's reader, so the job never pauses, and moves if its scheduler dies.
+func (c *conversation) readToEnd(submitted *client.Job, tasks int) error {
+	id, progress := submitted.ID(), c.newProgress()
+	counts := job.Counts{Total: tasks, Pending: tasks}
+	for {
+		progress.show(counts)
+		results, err := submitted.Next(c.Stop)
+		for i := range results {
+			counts.Pending--
+			counts.Add(results[i].State)
+		}
+		if moved := submitted.ID(); moved != id {
+			progress.clear()
+			c.remark("Job %s was lost with its scheduler. Its unfinished tasks go on as job %s.", id, moved)
+			id = moved
+		}
+		if err == nil {
+			continue
+		}
+		if progress.clear(); !submitted.State().Ended() {
+			return c.leaving(id, err)
+		}
+		status, err := askAbout(c, c.cluster.Status, id)
+		if errors.Is(err, context.Canceled) {
+			return err
+		}
+		// What was read is the whole truth, even if the job has moved or is no longer retained.
+		status.ID, status.State, status.Counts = id, submitted.State(), counts
+		return c.conclude(status)
+	}
+}
+
+// conclude follows announce.
+func (c *conversation) conclude(status job.Status) (err error) {
+	if c.json {
+		err = c.report(httpapi.ViewStatus(status), "")
+	} else {
+		_, err = c.Stderr.Write([]byte(c.summary(status, paletteOf(c.Stderr))))
+	}
+	return outcome(status.State, err)
+}
