@@ -25,15 +25,15 @@ func (m *model) listAt(at rates, heuristic func(*listing)) *listing {
 // list runs a heuristic for the goal. One that passes a limit gives way to a plan that is known to pass it by less.
 func (m *model) list(heuristic func(*listing)) *listing {
 	l := m.listAt(m.rates, heuristic)
-	if m.fallback != nil && m.excess(m.fallback.measure()) < m.excess(l.measure()) {
+	if m.excess(m.fallback.measure()) < m.excess(l.measure()) {
 		return m.fallback
 	}
 	return l
 }
 
 // chooseRates tries a ladder of rates, from where only time counts to where it only breaks ties, and keeps the best.
-func (m *model) chooseRates(fast *listing) {
-	m.fallback = fast
+func (m *model) chooseRates() {
+	fast := m.fallback
 	try := func(at rates) (affordable bool) {
 		l := m.listAt(at, longestFirst)
 		if m.score(l.measure()) < m.score(m.fallback.measure()) {

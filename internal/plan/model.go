@@ -25,7 +25,7 @@ type model struct {
 	weight       measures  // of a second, a unit of cost and a failure in the score
 	timeOnly     bool      // the least makespan is the best score
 	rates        rates     // at which the list heuristics trade
-	fallback     *listing  // the plan that showed those rates to be best; nil if timeOnly
+	fallback     *listing  // longestFirst's plan at those rates
 }
 
 func newModel(p Problem, stop func() bool) *model {
@@ -34,8 +34,9 @@ func newModel(p Problem, stop func() bool) *model {
 		m.shortest[t] = slices.Min(row)
 	}
 	m.longestFirst = byFalling(m.shortest)
-	fast := m.listAt(rates{}, longestFirst)
-	m.unit = fast.measure()
+	m.timeOnly = p.Goal.Cost == 0 && p.Goal.Reliability == 0 && p.Goal.MaxCost == 0
+	m.fallback = m.listAt(rates{}, longestFirst)
+	m.unit = m.fallback.measure()
 	// A measure in which the fast plan is perfect is counted against the worst that one task could do.
 	var worst Machine
 	for _, machine := range p.Machines {
@@ -51,8 +52,8 @@ func newModel(p Problem, stop func() bool) *model {
 		g.Time, sum = 1, 1
 	}
 	m.weight = measures{max(g.Time/sum, tieWeight) / m.unit.makespan, g.Cost / sum / m.unit.cost, g.Reliability / sum / m.unit.failures}
-	if m.timeOnly = g.Cost == 0 && g.Reliability == 0 && g.MaxCost == 0; !m.timeOnly {
-		m.chooseRates(fast)
+	if !m.timeOnly {
+		m.chooseRates()
 	}
 	return m
 }

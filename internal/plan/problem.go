@@ -61,7 +61,7 @@ type Goal struct {
 // Plan is an answer to a Problem.
 type Plan struct {
 	Assignment []int   // the machine of each task
-	Order      [][]int // the tasks of each machine, first to last
+	Order      [][]int // the tasks of each machine, first to last: as a list heuristic placed them, or the longest first
 
 	Makespan    float64 // when the last task ends; a machine with no task does not count
 	Cost        float64

@@ -1,5 +1,7 @@
 package plan
 
+import "slices"
+
 // schedule is the evaluator: an assignment with its running totals. Placing or moving a task takes constant time.
 type schedule struct {
 	*model
@@ -12,9 +14,7 @@ type schedule struct {
 // empty is a schedule with no task placed yet.
 func (m *model) empty() *schedule {
 	s := &schedule{model: m, on: make([]int, len(m.Times)), load: make([]float64, len(m.Machines)), count: make([]int, len(m.Machines))}
-	for i, machine := range m.Machines {
-		s.load[i] = machine.Free
-	}
+	s.assign(nil)
 	return s
 }
 
@@ -25,6 +25,47 @@ func (s *schedule) place(t, m int) {
 	s.count[m]++
 	s.cost += time * s.Machines[m].Cost
 	s.failures += s.Machines[m].Failure
+}
+
+func (s *schedule) move(t, to int) {
+	from := s.on[t]
+	time := s.Times[t][from]
+	s.load[from] -= time
+	s.count[from]--
+	s.cost -= time * s.Machines[from].Cost
+	s.failures -= s.Machines[from].Failure
+	s.place(t, to)
+}
+
+// assign starts afresh, which also clears the rounding errors of many moves.
+func (s *schedule) assign(on []int) {
+	s.cost, s.failures = 0, 0
+	for m, machine := range s.Machines {
+		s.load[m], s.count[m] = machine.Free, 0
+	}
+	for t, m := range on {
+		s.place(t, m)
+	}
+}
+
+// end is when a machine ends its tasks, or 0 if it has none.
+func (s *schedule) end(m int) float64 {
+	if s.count[m] == 0 {
+		return 0
+	}
+	return s.load[m]
+}
+
+// member is a plan as searches keep it. Its assignment is never changed.
+type member struct {
+	on []int
+	measures
+	score float64
+}
+
+func (s *schedule) member() member {
+	v := s.measure()
+	return member{slices.Clone(s.on), v, s.score(v)}
 }
 
 func (s *schedule) measure() measures {

@@ -10,8 +10,9 @@ const Default = "race"
 
 // planner is a list heuristic or a search.
 type planner struct {
-	name string
-	list func(*listing)
+	name   string
+	list   func(*listing)
+	search method
 }
 
 var planners = []planner{
@@ -19,7 +20,22 @@ var planners = []planner{
 	{name: "min-min", list: minMin},
 	{name: "max-min", list: maxMin},
 	{name: "sufferage", list: sufferage},
-	{name: "race", list: minMin},
+	{name: "ms-gtsa", list: msGTSA},
+	{name: "fuzzy", list: fuzzy},
+	{name: "descent", search: descent},
+	{name: "anneal", search: anneal},
+	{name: "tabu", search: tabu},
+	{name: "genetic", search: genetic},
+	{name: "ant", search: ant},
+	{name: "particle", search: particle},
+	{name: "bee", search: bee},
+	{name: "firefly", search: firefly},
+	{name: "cuckoo", search: cuckoo},
+	{name: "cat", search: cat},
+	{name: "fish", search: fish},
+	{name: "bacteria", search: bacteria},
+	{name: "nsga2", search: nsga2},
+	{name: "race", search: race},
 }
 
 // Names lists the planners: the list heuristics, then the searches.
@@ -64,7 +80,14 @@ func Solve(name string, p Problem, budget Budget, seed uint64) (Plan, error) {
 	}
 	if budget.Stop == nil {
 		budget.Stop = func() bool { return false }
+		if budget.Steps <= 0 {
+			budget.Steps = DefaultSteps
+		}
 	}
-	l := newModel(p, budget.Stop).list(planner.list)
-	return l.plan(l.order), nil
+	m := newModel(p, budget.Stop)
+	if planner.list != nil {
+		l := m.list(planner.list)
+		return l.plan(l.order), nil
+	}
+	return newSearch(m, m.list(minMin).member(), seed).solve(planner.search, budget.Steps), nil
 }
