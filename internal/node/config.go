@@ -42,6 +42,7 @@ type Config struct {
 	MetricsListen string   // serves only /metrics, with no token
 	Join          []string // other members' Listen addresses
 	Token         string
+	PageToken     string      // if set, a scheduler takes it too, but only for the routes of its API
 	TLS           *tls.Config // from certs.LoadMember; nil for plain connections
 	Insecure      bool        // allows an address other than loopback without TLS
 	Logger        *zap.Logger

@@ -14,6 +14,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/page"
 	"github.com/harrier-sched/harrier/internal/reply"
 )
 
@@ -44,9 +45,11 @@ func (d *daemon) httpServer(route func(*fasthttp.RequestCtx) error) *fasthttp.Se
 	}
 }
 
-func (d *daemon) authorised(header *fasthttp.RequestHeader) bool {
+func (d *daemon) authorised(header *fasthttp.RequestHeader) bool { return bears(header, d.cfg.Token) }
+
+func bears(header *fasthttp.RequestHeader, secret string) bool {
 	scheme, token, _ := bytes.Cut(header.Peek("Authorization"), []byte(" "))
-	return bytes.EqualFold(scheme, []byte("Bearer")) && subtle.ConstantTimeCompare(token, []byte(d.cfg.Token)) == 1
+	return bytes.EqualFold(scheme, []byte("Bearer")) && subtle.ConstantTimeCompare(token, []byte(secret)) == 1
 }
 
 // limitBody keeps a caller without the token from making the daemon hold a large body.
@@ -79,6 +82,10 @@ func (d *daemon) route(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandler) (e
 		reply.JSON(ctx, fasthttp.StatusOK, map[string]string{"status": "ok"})
 	case path == "/readyz":
 		err = job.Errorf(job.Unavailable, "this daemon is joining or draining")
+	case api != nil && page.Owns(path):
+		err = page.Serve(ctx)
+	case api != nil && d.cfg.PageToken != "" && bears(&ctx.Request.Header, d.cfg.PageToken):
+		api(ctx)
 	case !d.authorised(&ctx.Request.Header):
 		err = errNoToken
 	case path == link.Path:

@@ -11,6 +11,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/token"
 )
 
 // maxDevWorkers keeps the workers' sockets within a usual limit on open files.
@@ -31,7 +32,7 @@ type Dev struct {
 
 // Help is the text under the summary.
 func (*Dev) Help() string {
-	return `It is a real cluster: other schedulers and workers can join it.
+	return `It is a real cluster: other schedulers and workers can join it. It prints a link to its web page.
 
 Examples:
 
@@ -63,6 +64,8 @@ func (c *Dev) Run(p *command.Process) error {
 		}
 		config.Config = node.Config{Listen: c.Listen, Advertise: c.Advertise, Token: h.secret, TLS: h.tls, Insecure: c.Insecure, Logger: h.log}
 		config.Central, config.MetricsListen = true, c.MetricsListen
+		// The link stays in the terminal and the browser's history, so its token is one that ends with this process.
+		config.PageToken = token.New()
 		scheduler, err := node.StartScheduler(p.Stop, config)
 		if err != nil {
 			return err
@@ -70,7 +73,7 @@ func (c *Dev) Run(p *command.Process) error {
 		h.add("scheduler", scheduler)
 		// Whoever can reach the scheduler, and trusts its certificate, can do so with the workers.
 		member := config.Config
-		member.MetricsListen = ""
+		member.MetricsListen, member.PageToken = "", ""
 		listenHost, _, _ := net.SplitHostPort(c.Listen) // the scheduler has checked it
 		member.Listen, member.Join = net.JoinHostPort(listenHost, "0"), []string{scheduler.Addr()}
 		if host, _, err := net.SplitHostPort(c.Advertise); err == nil {
@@ -86,23 +89,32 @@ func (c *Dev) Run(p *command.Process) error {
 			}
 			h.add("worker", worker)
 		}
-		return c.announce(p, scheduler.Addr())
+		return c.announce(p, scheduler.Addr(), config.PageToken)
 	})
 }
 
-func (c *Dev) announce(p *command.Process, addr string) error {
-	if c.JSON {
-		return json.NewEncoder(p.Stdout).Encode(map[string]any{"addr": addr, "workers": c.Workers, "slots": c.Slots})
+func (c *Dev) announce(p *command.Process, addr, pageToken string) error {
+	origin := "http://" + addr
+	if c.TLSDir != "" {
+		origin = "https://" + addr
 	}
-	flags, url := "", "'http://"+addr
+	link := origin + "/#token=" + pageToken
+	if c.JSON {
+		return json.NewEncoder(p.Stdout).Encode(map[string]any{"addr": addr, "page": link, "workers": c.Workers, "slots": c.Slots})
+	}
+	flags, url := "", "'"+origin
 	if c.TokenFile != "" {
 		flags = fmt.Sprintf(" --token-file %q", c.TokenFile)
 	}
 	if c.TLSDir != "" {
 		flags += fmt.Sprintf(" --tls-dir %q", c.TLSDir)
-		url = fmt.Sprintf("--cacert %q 'https://%s", filepath.Join(c.TLSDir, certs.CAFile), addr)
+		url = fmt.Sprintf("--cacert %q %s", filepath.Join(c.TLSDir, certs.CAFile), url)
 	}
-	_, err := fmt.Fprintf(p.Stdout, `Harrier is ready at %[1]s, with %[2]s of %[3]s. In another terminal, try:
+	_, err := fmt.Fprintf(p.Stdout, `Harrier is ready at %[1]s, with %[2]s of %[3]s. Watch it at:
+
+  %[6]s
+
+In another terminal, try:
 
   harrier run --addr %[1]s%[4]s -- echo hello ::: a b c
 
@@ -110,6 +122,6 @@ func (c *Dev) announce(p *command.Process, addr string) error {
     -d '{"tasks": [{"command": ["echo", "hello"]}]}'
 
 Press Ctrl-C to stop.
-`, addr, english.Plural(c.Workers, "worker", ""), english.Plural(c.Slots, "slot", ""), flags, url)
+`, addr, english.Plural(c.Workers, "worker", ""), english.Plural(c.Slots, "slot", ""), flags, url, link)
 	return err
 }

@@ -1,0 +1,75 @@
+// The whole cluster: its load, charts, workers and jobs.
+
+import {get} from './api.js';
+import {charts} from './charts.js';
+import {h} from './dom.js';
+import {clock, count, duration, plural, rough} from './format.js';
+import {badge, card, choices, failures, progress, remaining, stepTo, table} from './parts.js';
+import {linkTo} from './place.js';
+import {workerCard} from './workers.js';
+
+const jobsPerPage = 10;
+const secondsInRate = 10;
+
+export const title = () => 'Overview';
+
+// Unfinished jobs have a list of their own, or a stream of short ones would bury the long.
+export async function load(place) {
+  const [stats, {workers}, unfinished, ended] = await Promise.all([
+    get('stats', {seconds: place.minutes === '10' ? 600 : 120}),
+    get('workers'),
+    get('jobs', {state: 'pending,running', limit: jobsPerPage, cursor: place.unfinished}),
+    get('jobs', {state: place.state ?? 'succeeded,failed,cancelled', limit: jobsPerPage, cursor: place.ended}),
+  ]);
+  unfinished.jobs = unfinished.jobs.filter(job => !ended.jobs.some(({id}) => id === job.id));
+  return {stats, workers, unfinished, ended};
+}
+
+export function render({stats, workers, unfinished, ended}, place) {
+  const spans = choices('Span', [['2 min', place.minutes !== '10', {minutes: null}], ['10 min', place.minutes === '10', {minutes: 10}]]);
+  const states = choices('State', [['All', null], ['Failed', 'failed'], ['Cancelled', 'cancelled']]
+    .map(([label, state]) => [label, state === (place.state ?? null), {state, ended: null}]));
+  return [
+    h('h1.unseen', 'Overview'),
+    unfinished.unreachable.length > 0 && h('p.warning', `Some jobs are missing. No answer from: ${unfinished.unreachable.join(', ')}.`),
+    tiles(stats, workers),
+    card('activity', 'Rate and latency', spans, charts(stats)),
+    workerCard(workers),
+    card('unfinished', 'Unfinished jobs', pager('unfinished', unfinished, place), jobTable(unfinished.jobs, 'Time left') ??
+      h('p.empty', 'No job is running or waiting. Try ', h('code', `harrier run --addr ${location.host} -- echo ::: a b c`))),
+    card('ended', 'Ended jobs', [states, pager('ended', ended, place)], jobTable(ended.jobs, 'Failures') ?? h('p.empty', 'None is retained.')),
+  ];
+}
+
+function tiles(stats, workers) {
+  const sum = (list, field) => list.reduce((total, item) => total + item[field], 0);
+  const recent = stats.samples.slice(-Math.ceil(secondsInRate * 1000 / stats.step_ms));
+  const tile = (name, value, note) => h('div.card', h('dt', name), h('dd.value', value), h('dd.note', note));
+  return h('dl.tiles',
+    tile('Tasks a second', rough((sum(recent, 'succeeded') + sum(recent, 'failed')) / secondsInRate), `over the last ${secondsInRate} s`),
+    tile('Slots in use', [count(sum(workers, 'running')), h('small', ` of ${count(sum(workers, 'slots'))}`)], `on ${plural(workers.length, 'worker')}`),
+    tile('Tasks waiting', count(stats.pending), `and ${count(stats.running)} running`),
+    tile('Unfinished jobs', count(stats.jobs), `on ${plural(stats.schedulers, 'scheduler')}`));
+}
+
+const pager = (field, {next}, place) => Boolean(next || place[field]) &&
+  h('div.choices', stepTo('Newest', place[field] && {[field]: null}), stepTo('Older', next && {[field]: next}));
+
+function jobTable(jobs, lastHeading) {
+  if (jobs.length === 0) return null;
+  const columns = [
+    ['name', 'Job'], ['state', 'State'], ['tasks', 'Tasks'], ['class wide', 'Class'], ['scheduler widest', 'Scheduler'],
+    ['number widest', 'Submitted'], ['number wide', 'Elapsed'], ['number wide', lastHeading],
+  ];
+  return table(columns, jobs.map(job => {
+    const {total, pending, running} = job.counts;
+    const last = lastHeading === 'Failures' ? failures(job.counts) > 0 && count(failures(job.counts)) : job.forecast && `≈ ${duration(remaining(job))}`;
+    return {key: job.id, cells: [
+      h('a', {href: linkTo({job: job.id}), title: job.name}, job.name || job.id),
+      badge(job.paused ? 'paused' : job.state),
+      h('div.share', progress(job.counts), h('span', `${rough(total - pending - running)} / ${rough(total)}`)),
+      h('span.class-mark', {class: job.class}, job.class),
+      job.scheduler, clock(job.submitted), duration(job.elapsed_ms), last || '–',
+    ]};
+  }));
+}
