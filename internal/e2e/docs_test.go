@@ -2,41 +2,73 @@ package e2e
 
 import (
 	"io/fs"
-	"os"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
-func TestGuaranteesNameTestsThatExist(t *testing.T) {
-	const page = "docs/guarantees.md"
-	root := os.DirFS("../..")
-	declaration := regexp.MustCompile(`(?m)^func ((?:Test|Fuzz)\w+)\(`)
-	exists := map[string]bool{}
-	err := fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
+// files are those of the checkout whose names end so.
+func files(suffix string) (paths []string) {
+	must(0, fs.WalkDir(tree, ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && entry.Name() == ".git":
+		case entry.IsDir() && (entry.Name() == ".git" || path == "dist"):
 			return fs.SkipDir
-		case strings.HasSuffix(path, "_test.go"):
-			for _, match := range declaration.FindAllSubmatch(must(fs.ReadFile(root, path)), -1) {
-				exists[string(match[1])] = true
+		case strings.HasSuffix(path, suffix):
+			paths = append(paths, path)
+		}
+		return nil
+	}))
+	return paths
+}
+
+func TestPagesNameTestsAndScriptsThatExist(t *testing.T) {
+	declaration := regexp.MustCompile(`(?m)^func ((?:Test|Fuzz)\w+)\(`)
+	existing := files(".sh")
+	for _, path := range files("_test.go") {
+		for _, match := range declaration.FindAllStringSubmatch(read(path), -1) {
+			existing = append(existing, match[1])
+		}
+	}
+	mention := regexp.MustCompile("`((?:Test|Fuzz)[A-Z]\\w*)`|(scripts/[\\w/-]+\\.sh)")
+	if !mention.MatchString(read("docs/guarantees.md")) {
+		t.Error("the guarantees name no test")
+	}
+	for _, page := range pages() {
+		for _, match := range mention.FindAllStringSubmatch(read(page), -1) {
+			if name := match[1] + match[2]; !slices.Contains(existing, name) {
+				t.Errorf("%s names %s, which does not exist", page, name)
 			}
 		}
-		exists[path] = true
-		return nil
-	})
-	if err != nil {
-		t.Fatal(err)
 	}
-	names := regexp.MustCompile(`\b(?:Test|Fuzz)[A-Z]\w*|scripts/[\w-]+\.sh`).FindAllString(string(must(fs.ReadFile(root, page))), -1)
-	if len(names) == 0 {
-		t.Fatalf("%s names no test", page)
+}
+
+// A snippet may leave out spacing, and the examples' calls of check.
+func TestPagesQuoteGoFromTheExamples(t *testing.T) {
+	plain := func(code string) string {
+		return strings.Join(strings.Fields(strings.ReplaceAll(code, "check(err)", "")), " ")
 	}
-	for _, name := range names {
-		if !exists[name] {
-			t.Errorf("%s names %s, which does not exist", page, name)
+	var examples string
+	for _, file := range files(".go") {
+		if strings.HasPrefix(file, "examples/") || path.Base(file) == "example_test.go" {
+			examples += plain(read(file))
 		}
+	}
+	snippets := 0
+	for _, page := range pages() {
+		for _, b := range blocksOf(t, page) {
+			if b.language != "go" {
+				continue
+			}
+			if snippets++; !strings.Contains(examples, plain(b.text)) {
+				t.Errorf("%s:%d: nothing in examples, or in an example_test.go, has this:\n%s", page, b.line, b.text)
+			}
+		}
+	}
+	if snippets == 0 {
+		t.Error("no page has a snippet")
 	}
 }
