@@ -47,7 +47,7 @@ func Handler(c *client.Client) fasthttp.RequestHandler {
 	r.POST("/v1/workers/{name}/drain", route(question(a.drain)))
 	r.GET("/v1/workers", route(question(a.workers)))
 	r.DELETE("/v1/jobs/{id}/tasks/{index}", route(question(a.cancelTask)))
-	r.GET("/v1/stats", route(question(a.stats), "seconds"))
+	r.GET("/v1/stats", route(question(a.stats), "seconds", "class"))
 	r.GET("/v1/capacity", route(question(a.capacity)))
 	r.NotFound = func(ctx *fasthttp.RequestCtx) {
 		reply.Error(ctx, job.Errorf(job.NotFound,

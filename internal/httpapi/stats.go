@@ -6,6 +6,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/stats"
 )
 
@@ -39,10 +40,17 @@ func (a api) stats(limited context.Context, ctx *fasthttp.RequestCtx) (any, erro
 	if err != nil {
 		return nil, err
 	}
+	class := string(ctx.QueryArgs().Peek("class"))
+	if class != "" && class != "short" && class != "long" {
+		return nil, job.Errorf(job.Invalid, "query: class: %q is not short or long", shown(class))
+	}
 	step, now := (seconds+maxSamples-1)/maxSamples, time.Now()
 	r, err := a.client.Stats(limited, seconds+2*step)
 	if err != nil {
 		return nil, err
+	}
+	if class != "" {
+		r.Keep(class == "long")
 	}
 	return statsView{
 		Schedulers: r.Schedulers, Jobs: r.Jobs, Pending: r.Pending, Running: r.Running,

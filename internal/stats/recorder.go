@@ -54,10 +54,8 @@ func (r *Recorder) At(now time.Duration) *Counts {
 
 func (r *Recorder) turn(now time.Duration) {
 	wall := r.Epoch.Add(now)
-	if r.open != (Counts{}) {
-		r.closed.Add(&r.open)
-		r.samples, r.open = append(r.samples, sampleOf(r.second, &r.open)), Counts{}
-	}
+	r.closed.Add(&r.open)
+	r.samples, r.open = appendSamples(r.samples, r.second, &r.open), Counts{}
 	r.second, r.closesAt = wall.Unix(), now+time.Second-time.Duration(wall.Nanosecond())
 	// A series ends a step before now, and so starts that much before Kept.
 	oldest := wall.Add(-Kept - Kept/10).Unix()

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -28,21 +29,31 @@ type Sample struct {
 	Failed    uint64 // failed, timed out or lost
 	Queued    Spread // of the tasks that ran
 	Elapsed   Spread // of the jobs that were not cancelled
+	Long      bool   // it is of long jobs, and not of short and unproven ones
 }
 
 // Spread is a histogram's counts alone, up to the last bucket that has any.
 type Spread []uint64
 
-func sampleOf(second int64, counts *Counts) Sample {
-	s := Sample{Second: second}
-	for i := range counts {
-		c := &counts[i]
-		s.Succeeded += c.Tasks[job.Succeeded]
-		s.Failed += c.Tasks[job.Failed] + c.Tasks[job.TimedOut] + c.Tasks[job.Lost]
+// appendSamples adds a sample for each class in which something ended.
+func appendSamples(samples []Sample, second int64, counts *Counts) []Sample {
+	for class := range counts {
+		c := &counts[class]
+		if *c == (ClassCounts{}) {
+			continue
+		}
+		s := Sample{Second: second, Long: hybrid.Class(class) == hybrid.Long}
+		s.Succeeded, s.Failed = c.Tasks[job.Succeeded], c.Tasks[job.Failed]+c.Tasks[job.TimedOut]+c.Tasks[job.Lost]
 		s.Queued.add(c.Queued.counts[:])
 		s.Elapsed.add(c.Elapsed.counts[:])
+		samples = append(samples, s)
 	}
-	return s
+	return samples
+}
+
+// Keep drops the samples of long jobs, or those of all others.
+func (r *Report) Keep(long bool) {
+	r.Samples = slices.DeleteFunc(r.Samples, func(s Sample) bool { return s.Long != long })
 }
 
 // Add takes in another scheduler's report.

@@ -112,8 +112,8 @@ func (z *Report) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Sample) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
+	// array header, size 6
+	o = append(o, 0x96)
 	o = msgp.AppendInt64(o, z.Second)
 	o = msgp.AppendUint64(o, z.Succeeded)
 	o = msgp.AppendUint64(o, z.Failed)
@@ -125,6 +125,7 @@ func (z *Sample) MarshalMsg(b []byte) (o []byte, err error) {
 	for za0002 := range z.Elapsed {
 		o = msgp.AppendUint64(o, z.Elapsed[za0002])
 	}
+	o = msgp.AppendBool(o, z.Long)
 	return
 }
 
@@ -203,6 +204,14 @@ func (z *Sample) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Long, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Long")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -217,7 +226,7 @@ func (z *Sample) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Sample) Msgsize() (s int) {
-	s = 1 + msgp.Int64Size + msgp.Uint64Size + msgp.Uint64Size + msgp.ArrayHeaderSize + (len(z.Queued) * (msgp.Uint64Size)) + msgp.ArrayHeaderSize + (len(z.Elapsed) * (msgp.Uint64Size))
+	s = 1 + msgp.Int64Size + msgp.Uint64Size + msgp.Uint64Size + msgp.ArrayHeaderSize + (len(z.Queued) * (msgp.Uint64Size)) + msgp.ArrayHeaderSize + (len(z.Elapsed) * (msgp.Uint64Size)) + msgp.BoolSize
 	return
 }
 

@@ -112,6 +112,18 @@ func TestSamplesAreTheCompleteSecondsOfTheWallClock(t *testing.T) {
 	expectSamples(t, r.Since(6*time.Second, epoch.Add(6*time.Second), 2*time.Second), Sample{Second: 1005, Succeeded: 1})
 }
 
+func TestLongJobsHaveSamplesOfTheirOwn(t *testing.T) {
+	r := Recorder{Epoch: epoch}
+	for class, n := range map[hybrid.Class]uint64{hybrid.Unproven: 1, hybrid.Short: 2, hybrid.Long: 4} {
+		r.At(0)[class].Tasks[job.Succeeded] = n
+	}
+	for long, want := range map[bool]uint64{false: 3, true: 4} {
+		report := Report{Samples: r.lastTenMinutes(time.Second)}
+		report.Keep(long)
+		expectSamples(t, report.Series(time.Unix(1001, 0), 1, 1), Sample{Second: 1000, Succeeded: want})
+	}
+}
+
 func TestOldSamplesGoAndTheTotalsStay(t *testing.T) {
 	r := Recorder{Epoch: epoch}
 	for second := range time.Duration(3600) {
