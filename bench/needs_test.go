@@ -1,7 +1,6 @@
 package bench_test
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -21,12 +20,16 @@ func write(t *testing.T, name string, text []byte) string {
 	return path
 }
 
-// public is the path of a file beside the folder of the public traces.
+// public is the path of a file, given from the folder of the public traces.
 func public(t *testing.T, name string) string {
 	t.Helper()
-	path := filepath.Join(cmp.Or(os.Getenv("HARRIER_TRACES"), "../../shared/data/traces"), "..", name)
+	folder := os.Getenv("HARRIER_TRACES")
+	if folder == "" {
+		t.Skip("public traces are not shipped; set HARRIER_TRACES to a folder with them, as docs/simulator.md describes")
+	}
+	path := filepath.Join(folder, name)
 	if _, err := os.Stat(path); err != nil {
-		t.Skipf("public data is not shipped; see docs/simulator.md for where HARRIER_TRACES expects it: %v", err)
+		t.Skipf("HARRIER_TRACES lacks it: %v", err)
 	}
 	return path
 }
@@ -62,7 +65,7 @@ func TestTenantsGetTheirWeights(t *testing.T) {
 
 func TestPublicWorkflows(t *testing.T) {
 	for name, tasks := range map[string]int{"1000genome-chameleon-8ch-100k": 208, "epigenomics-chameleon-ilmn-1seq-100k": 125, "montage-chameleon-2mass-01d": 103} {
-		w := read(t, public(t, "workflows/"+name+"-001.json"))
+		w := read(t, public(t, "../workflows/"+name+"-001.json"))
 		for _, slots := range []int{1, 4} {
 			r := simulate(t, w, bench.SimConfig{Workers: 16 / slots, Slots: slots, Reserve: new(0.0), Seed: 1})
 			if r.Tasks != tasks || r.All.Mean > 1.05*r.ListSchedule || r.ListSchedule < r.All.IdealMean {
@@ -73,8 +76,8 @@ func TestPublicWorkflows(t *testing.T) {
 }
 
 func TestPublicPods(t *testing.T) {
-	w := read(t, public(t, "gpu-cluster/openb_pod_list_gpuspec33.csv"))
-	r := simulate(t, w, bench.SimConfig{Nodes: public(t, "gpu-cluster/openb_node_list_all_node.csv"), Policy: "sparrow", Schedulers: 1})
+	w := read(t, public(t, "../gpu-cluster/openb_pod_list_gpuspec33.csv"))
+	r := simulate(t, w, bench.SimConfig{Nodes: public(t, "../gpu-cluster/openb_node_list_all_node.csv"), Policy: "sparrow", Schedulers: 1})
 	if r.Tasks != 7254 || r.Skipped != 897 || r.Unfit != 1 || r.Waits["constrained"].Jobs != 2091 {
 		t.Errorf("got %d tasks, %d skipped and %d unfit, with the waits %+v", r.Tasks, r.Skipped, r.Unfit, r.Waits["constrained"].Jobs)
 	}

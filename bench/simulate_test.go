@@ -1,13 +1,10 @@
 package bench_test
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -150,7 +147,6 @@ func TestSimulateStopsWithItsContext(t *testing.T) {
 }
 
 func TestPublicTraces(t *testing.T) {
-	folder := cmp.Or(os.Getenv("HARRIER_TRACES"), "../../shared/data/traces")
 	// The ideals of short jobs are from the simulator of Hawk's and Eagle's authors.
 	for _, c := range []struct {
 		file               string
@@ -164,11 +160,7 @@ func TestPublicTraces(t *testing.T) {
 		{file: "NASA-iPSC-1993-3.1-cln.swf.gz", jobs: 18239, tasks: 309953},
 	} {
 		t.Run(c.file, func(t *testing.T) {
-			path := filepath.Join(folder, c.file)
-			if _, err := os.Stat(path); err != nil {
-				t.Skipf("public traces are not shipped; set HARRIER_TRACES to a folder with them (see docs/simulator.md): %v", err)
-			}
-			r := simulate(t, read(t, path), bench.SimConfig{Workers: 1000, Policy: "omniscient", Cutoff: c.cutoff})
+			r := simulate(t, read(t, public(t, c.file)), bench.SimConfig{Workers: 1000, Policy: "omniscient", Cutoff: c.cutoff})
 			if r.All.Jobs != c.jobs || r.Tasks != c.tasks {
 				t.Errorf("got %d jobs with %d tasks, want %d with %d", r.All.Jobs, r.Tasks, c.jobs, c.tasks)
 			}
