@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"os"
 	"regexp"
-	"runtime"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -80,7 +80,7 @@ func (f *Flags) LocalSlots() int {
 	if f.Jobs > 0 {
 		return f.Jobs
 	}
-	return runtime.NumCPU()
+	return hardware.CPUs()
 }
 
 func invalid(format string, args ...any) error { return job.Errorf(job.Invalid, format, args...) }

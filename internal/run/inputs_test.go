@@ -141,5 +141,6 @@ func TestFlagsReachTheJob(t *testing.T) {
 		t.Errorf("got %+v and %q", j.spec, *j.commands[0])
 	}
 	expect(t, parse(t, "-j", "3").LocalSlots(), 3)
-	expect(t, parse(t).LocalSlots(), runtime.NumCPU())
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.NumCPU() + 1)) // as a container's quota sets it
+	expect(t, parse(t).LocalSlots(), runtime.NumCPU()+1)
 }
