@@ -65,7 +65,7 @@ type step struct {
 
 var (
 	// optional are the programs that a machine with only Go may lack.
-	optional   = regexp.MustCompile(`\b(curl|jq|node|python3?|sha256sum|prometheus|promtool|openssl) `)
+	optional   = regexp.MustCompile(`\b(curl|jq|node|sha256sum|prometheus|promtool|openssl) `)
 	background = regexp.MustCompile(`(?m)^(.*) &( +#.*)?$`)
 	prompted   = regexp.MustCompile(`(?m)^\$ (.*)\n((?:(?:[^$\n].*)?\n)*)`)
 	quoted     = regexp.MustCompile("^`([^`]+)`")

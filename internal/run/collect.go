@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -148,83 +144,4 @@ func (r *runner) settle(t *task, result job.Result, held bool) error {
 		}
 	}
 	return nil
-}
-
-// deliver prints tasks and only then logs them, so that resuming never skips lost output.
-func (r *runner) deliver(ready []*task) error {
-	r.console.Lock()
-	defer r.console.Unlock()
-	var weight int64
-	for _, t := range ready {
-		if err := r.print(t); err != nil {
-			return cmp.Or(r.console.flush(), err)
-		}
-		r.spool.release(&t.outputs)
-		weight += t.weight()
-		neverStarted := t.result.Attempt == 0 && pastDeadline(&t.result)
-		if r.joblog != nil && t.result.State != job.Cancelled && !neverStarted {
-			r.joblog.add(t)
-		}
-	}
-	if err := r.console.flush(); err != nil {
-		return err
-	}
-	r.window.Release(weight)
-	if r.joblog != nil {
-		return r.joblog.commit()
-	}
-	return nil
-}
-
-func (r *runner) print(t *task) error {
-	printOutput := r.printStreams
-	if r.flags.JSON {
-		printOutput = r.printJSON
-	}
-	if err := printOutput(t); err != nil {
-		return fmt.Errorf("cannot read back a task's output: %w", err)
-	}
-	if state := t.result.State; state != job.Succeeded && state != job.Cancelled {
-		r.console.say("%s: %s", r.describe(t), cause(&t.result))
-	}
-	return nil
-}
-
-func (r *runner) printStreams(t *task) error {
-	for _, stream := range [2]job.Stream{job.Stdout, job.Stderr} {
-		o := &t.outputs[stream]
-		if len(o.head) == 0 && o.spilled == 0 {
-			continue
-		}
-		w := &streamWriter{console: r.console, stream: stream}
-		if r.flags.Tag {
-			w.tag = []byte(t.input + "\t")
-		}
-		if _, err := io.Copy(w, r.spool.reader(o)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *runner) describe(t *task) string {
-	if r.source.absent {
-		return "the command"
-	}
-	return fmt.Sprintf("input %.200q", t.input)
-}
-
-// cause is one line, whatever the message holds.
-func cause(result *job.Result) string {
-	text := result.State.String()
-	if result.Fault != nil {
-		text = result.Fault.Message
-	}
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		text = strconv.Quote(text)
-	}
-	if result.Attempt > 1 {
-		text += fmt.Sprintf(" (attempt %d)", result.Attempt)
-	}
-	return text
 }

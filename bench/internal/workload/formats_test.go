@@ -41,7 +41,7 @@ func TestPodsAndWorkflowsAsPeopleSaveThem(t *testing.T) {
 			}
 		}
 	}
-	nodes, err := ReadNodes(strings.NewReader(nodeList))
+	nodes, err := readNodes(strings.NewReader(nodeList))
 	if err != nil || len(nodes) != 2 || nodes[0].Slots != 4 || nodes[1].Slots != 1 || !nodes[0].Fits(&pods.Jobs[1]) || nodes[1].Fits(&pods.Jobs[0]) {
 		t.Errorf("got %+v, %v", nodes, err)
 	}

@@ -39,8 +39,8 @@ func (n *Node) Meets(j *Job) bool {
 // Fits reports whether it could ever run a task of the job.
 func (n *Node) Fits(j *Job) bool { return n.Resources.Holds(j.Resources, 1) == 1 && n.Meets(j) }
 
-// ReadPods reads each pod as a job of one task. One that was never scheduled has no known run time.
-func ReadPods(in io.Reader) (trace Trace, err error) {
+// readPods reads each pod as a job of one task. One that was never scheduled has no known run time.
+func readPods(in io.Reader) (trace Trace, err error) {
 	columns := []string{"cpu_milli", "memory_mib", "num_gpu", "gpu_spec", "creation_time", "scheduled_time", "deletion_time"}
 	err = readRows(in, columns, MaxTasks, func(r *row) {
 		j := Job{Resources: r.resources("num_gpu"), Due: r.time("creation_time")}
@@ -70,8 +70,8 @@ func ReadPods(in io.Reader) (trace Trace, err error) {
 	return trace.ordered(), nil
 }
 
-// ReadNodes reads each node as a worker with a slot for each CPU, as a real one has by default.
-func ReadNodes(in io.Reader) (nodes []Node, err error) {
+// readNodes reads each node as a worker with a slot for each CPU, as a real one has by default.
+func readNodes(in io.Reader) (nodes []Node, err error) {
 	err = readRows(in, []string{"cpu_milli", "memory_mib", gpu, modelLabel}, maxNodes, func(r *row) {
 		n := Node{Resources: r.resources(gpu)}
 		n.Slots = max(1, int(n.Resources.Of(job.CPU)/1000))

@@ -114,21 +114,21 @@ func FuzzRead(f *testing.F) {
 	f.Add(nodeList)
 	f.Add(cleanWorkflow)
 	f.Fuzz(func(t *testing.T, text string) {
-		nodes, _ := ReadNodes(strings.NewReader(text))
+		nodes, _ := readNodes(strings.NewReader(text))
 		for _, n := range nodes {
 			if n.Slots < 1 || n.Resources.Check() != "" {
 				t.Fatalf("%+v is not valid", n)
 			}
 		}
-		pods, _ := ReadPods(strings.NewReader(text))
-		workflow, _ := ReadWorkflow(strings.NewReader(text))
+		pods, _ := readPods(strings.NewReader(text))
+		workflow, _ := readWorkflow(strings.NewReader(text))
 		for _, j := range append(pods.Jobs, workflow.Jobs...) {
 			if j.Due < 0 || j.Mean() < 0 || j.Resources.Check() != "" || j.ListSchedule(2) < j.Ideal() {
 				t.Fatalf("%+v is not valid", j)
 			}
 		}
-		for _, format := range []Format{TR, SWF} {
-			trace, err := Read(strings.NewReader(text), format)
+		for _, format := range []lineFormat{parseTR, parseSWF} {
+			trace, err := readLines(strings.NewReader(text), format)
 			if err != nil {
 				if !strings.Contains(err.Error(), "line") {
 					t.Fatalf("the error names no line: %v", err)

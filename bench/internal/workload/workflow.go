@@ -33,8 +33,8 @@ type wfFormat struct {
 	}
 }
 
-// ReadWorkflow reads a run in WfFormat 1.5 as one job.
-func ReadWorkflow(in io.Reader) (Trace, error) {
+// readWorkflow reads a run in WfFormat 1.5 as one job.
+func readWorkflow(in io.Reader) (Trace, error) {
 	file, err := decodeWorkflow(in)
 	if err != nil {
 		return Trace{}, err

@@ -13,7 +13,8 @@ run | bench) ;; # with no address, these start a cluster of their own
 esac
 exec "$programs/harrier" "$@"
 END
-chmod +x "$logs/bin/harrier"
+printf '#!/bin/sh\nexec "${PYTHON:-python3}" "$@"\n' >"$logs/bin/python"
+chmod +x "$logs"/bin/*
 
 # An HTTP error is a failure, and no proxy is asked.
 export CURL_HOME=$logs no_proxy='*'
