@@ -36,7 +36,8 @@ func (s *Scheduler) listTasks(now core.Time, c *session, r *wire.Request, rec *r
 // peek answers with some results. They do not count as read, so they stay for the job's reader.
 func (s *Scheduler) peek(now core.Time, r *wire.Request, rec *record) *wire.Reply {
 	cursor := job.Cursor{Next: max(r.After, rec.log.First())}
-	return &wire.Reply{Jobs: []job.Status{s.status(now, rec)}, Skipped: cursor.Next - r.After, Results: rec.log.Read(&cursor)}
+	skipped := cursor.Next - r.After // before reading moves the cursor
+	return &wire.Reply{Jobs: []job.Status{s.status(now, rec)}, Skipped: skipped, Results: rec.log.Read(&cursor)}
 }
 
 // retry submits what failed in a job as a new one. The request's Cursor makes it safe to repeat.
