@@ -98,16 +98,22 @@ func (h *host) shutDown(ctx context.Context, report func(member, error)) {
 	report(first, cmp.Or(cut, first.Shutdown(ctx)))
 }
 
-// await returns when ctx ends, or with the first member's failure.
+// await returns when ctx ends, with the first member's failure, or once a worker that is the whole
+// process has been drained.
 func (h *host) await(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var watchers sync.WaitGroup
+	var left <-chan struct{}
+	if worker, alone := h.members[0].(*node.Worker); alone {
+		left = worker.Left()
+	}
 	for _, m := range h.members {
 		watchers.Go(func() {
 			select {
 			case err := <-m.Failed():
 				fail(err)
+			case <-left:
 			case <-ctx.Done():
 			}
 		})
