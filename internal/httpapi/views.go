@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"encoding/json"
-	"strconv"
 	"time"
 	"unicode/utf8"
 
@@ -37,7 +36,7 @@ var noText = new("")
 func viewResult(r *job.Result) *resultView {
 	v := &resultView{
 		Index: r.Index, ID: r.ID, State: r.State.String(), Stdout: noText, Stderr: noText,
-		Worker: r.Worker, BootID: bootID(r.Boot), Attempt: r.Attempt, QueuedMS: milliseconds(r.Queued), RunMS: milliseconds(r.Ran),
+		Worker: r.Worker, BootID: reply.BootID(r.Boot), Attempt: r.Attempt, QueuedMS: milliseconds(r.Queued), RunMS: milliseconds(r.Ran),
 	}
 	if p := r.Process; p != nil {
 		v.ExitCode, v.Truncated = &p.ExitCode, p.Truncated
@@ -53,14 +52,6 @@ func viewResult(r *job.Result) *resultView {
 		v.Error, v.ErrorCode = f.Message, f.Code
 	}
 	return v
-}
-
-// bootID is text, since many readers of JSON would round such a number.
-func bootID(boot uint64) string {
-	if boot == 0 {
-		return ""
-	}
-	return strconv.FormatUint(boot, 16)
 }
 
 func textOrBytes(data []byte) (*string, []byte) {
@@ -185,7 +176,7 @@ func viewWorker(w job.Worker) workerView {
 		w.Funcs = []string{}
 	}
 	return workerView{
-		Name: w.Name, BootID: bootID(w.Boot), Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
+		Name: w.Name, BootID: reply.BootID(w.Boot), Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
 		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining, Speed: w.Speed, Cost: w.Cost,
 		Resources: w.Resources.Values(), Held: w.Held.Values(), Short: w.Running - w.Long, Silent: w.Silent,
 	}

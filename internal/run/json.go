@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/reply"
 )
 
 // object writes one line of JSON, field by field, since an output may not fit in memory.
@@ -36,14 +37,14 @@ func (o *object) end() error {
 	return o.err
 }
 
-// bytes writes the field as text if it is UTF-8, and otherwise as its _base64 twin.
+// bytes writes the field as text if it is UTF-8, and otherwise as null and its _base64 twin.
 func (o *object) bytes(name string, data *output) {
 	var err error
 	if o.isText(data) {
 		fmt.Fprintf(o.out, `,"%s":"`, name)
 		_, err = io.Copy(escaper{o.out}, o.spool.reader(data))
 	} else {
-		fmt.Fprintf(o.out, `,"%s_base64":"`, name)
+		fmt.Fprintf(o.out, `,"%s":null,"%[1]s_base64":"`, name)
 		encoder := base64.NewEncoder(base64.StdEncoding, o.out)
 		_, err = io.Copy(encoder, o.spool.reader(data))
 		encoder.Close()
@@ -86,11 +87,12 @@ func (r *runner) printJSON(t *task) error {
 		Error     string  `json:"error"`
 		ErrorCode string  `json:"error_code"`
 		Worker    string  `json:"worker"`
+		BootID    string  `json:"boot_id"`
 		Attempt   int     `json:"attempt"`
 		Queued    float64 `json:"queued_ms"`
 		Ran       float64 `json:"run_ms"`
 	}{
-		ID: t.result.ID, State: t.result.State.String(), Worker: t.result.Worker, Attempt: t.result.Attempt,
+		ID: t.result.ID, State: t.result.State.String(), Worker: t.result.Worker, BootID: reply.BootID(t.result.Boot), Attempt: t.result.Attempt,
 		Queued: milliseconds(t.result.Queued), Ran: milliseconds(t.result.Ran),
 	}
 	if p := t.result.Process; p != nil {
