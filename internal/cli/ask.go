@@ -23,9 +23,9 @@ const (
 // askFlags belong to the commands that ask something of a cluster.
 type askFlags struct {
 	JSON bool     `name:"json" help:"Print JSON, as the HTTP API does."`
-	Addr []string `env:"HARRIER_ADDR" placeholder:"HOST:PORT" group:"cluster" help:"Ask any of these schedulers (default: HARRIER_ADDR, then 127.0.0.1:7420)."`
+	Addr []string `env:"HARRIER_ADDR" placeholder:"HOST:PORT" group:"Reaching the cluster" help:"Ask any of these schedulers (default: HARRIER_ADDR, then 127.0.0.1:7420)."`
 
-	Credentials credentialFlags `embed:"" group:"cluster"`
+	Credentials credentialFlags `embed:"" group:"Reaching the cluster"`
 }
 
 type jobArgument struct {

@@ -5,7 +5,6 @@ import (
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/cli/simcmd"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/token"
 )
 
 type benchCommand struct {
@@ -18,11 +17,11 @@ func (c *benchCommand) Run(p *command.Process) error {
 	if len(c.Addr) == 0 {
 		return c.Measure(p, cluster, nil)
 	}
-	secret, err := token.Find(c.TokenFile, c.TLSDir)
+	secret, err := c.token()
 	if err != nil {
 		return err
 	}
-	cluster.Token = secret.Value
+	cluster.Token, cluster.TLSDir = secret.Value, c.tlsDir()
 	return c.Measure(p, cluster, func() (int, error) {
 		link, err := c.dial(p.Stop)
 		if err != nil {

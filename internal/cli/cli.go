@@ -39,5 +39,6 @@ func Main() int {
 Examples:
 
 	harrier run -k -- sha256sum ::: go.mod README.md
-	harrier dev`, new(grammar))
+	harrier dev &
+	harrier submit --wait job.yaml`, new(grammar))
 }

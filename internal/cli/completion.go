@@ -20,9 +20,11 @@ const completionPatience = time.Second
 // Each script hands the line up to the cursor to `harrier __complete`, and offers files if that offers nothing.
 var completionScripts = map[string]string{
 	"bash": `_harrier() {
-  local word
+  local word line=${COMP_LINE:0:COMP_POINT}
+  local kept=${line##* }
+  kept=${kept%"$2"} # bash replaces only what follows an = or a :
   COMPREPLY=()
-  while IFS= read -r word; do COMPREPLY+=("$word"); done < <("$1" __complete -- "${COMP_LINE:0:COMP_POINT}" 2>/dev/null)
+  while IFS= read -r word; do COMPREPLY+=("${word#"$kept"}"); done < <("${1/#\~/$HOME}" __complete -- "$line" 2>/dev/null)
 }
 complete -o default -F _harrier harrier
 `,
@@ -100,9 +102,13 @@ func candidates(p *command.Process, node *kong.Node, before []string, typed stri
 			arguments++
 		}
 	}
-	switch {
+	switch name, _, joined := strings.Cut(typed, "="); {
 	case awaited != nil:
 		return choices(p, awaited.Value, given)
+	case joined && flagNamed(node, name) != nil:
+		for _, value := range choices(p, flagNamed(node, name).Value, given) {
+			words = append(words, name+"="+value)
+		}
 	case strings.HasPrefix(typed, "-"):
 		for _, flag := range slices.Concat(node.AllFlags(true)...) {
 			words = append(words, longNames(flag)...)

@@ -9,7 +9,6 @@ import (
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/token"
 )
 
 const dialPatience = 30 * time.Second
@@ -21,11 +20,11 @@ type clusterFlags struct {
 }
 
 func (f *clusterFlags) dial(ctx context.Context) (*client.Client, error) {
-	secure, err := certs.LoadClient(f.TLSDir)
+	secure, err := certs.LoadClient(f.tlsDir())
 	if err != nil {
 		return nil, err
 	}
-	secret, err := token.Find(f.TokenFile, f.TLSDir)
+	secret, err := f.token()
 	if err != nil {
 		return nil, err
 	}

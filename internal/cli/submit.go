@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"os"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/cli/jobfile"
@@ -22,7 +21,7 @@ type submitCommand struct {
 }
 
 func (*submitCommand) Help() string {
-	return `The file has the fields of the HTTP API, of which only tasks is required:
+	return `The file has the fields of the HTTP API, of which only tasks is required. With --wait, Ctrl-C leaves the job running.
 
 	name: thumbnails
 	retries: 2
@@ -32,12 +31,12 @@ func (*submitCommand) Help() string {
 
 Examples:
 
-	id=$(harrier submit job.yaml)
-	./make-job | harrier submit --wait -`
+	id=$(harrier submit --wait job.yaml); harrier logs "$id"
+	./make-job | harrier submit -`
 }
 
 func (s *submitCommand) Run(p *command.Process) error {
-	file, err := s.read(p)
+	file, err := jobfile.Load(p.Stop, s.File, p.Stdin)
 	if err != nil {
 		return err
 	}
@@ -65,30 +64,6 @@ func (s *submitCommand) Run(p *command.Process) error {
 		}
 		return c.readToEnd(submitted, len(file.Tasks))
 	})
-}
-
-// read gives up at a signal, since stdin may be a terminal.
-func (s *submitCommand) read(p *command.Process) (file *jobfile.File, err error) {
-	name, from := "stdin", p.Stdin
-	if s.File != "-" {
-		opened, err := os.Open(s.File)
-		if err != nil {
-			return nil, job.Errorf(job.Invalid, "%v", err)
-		}
-		defer opened.Close()
-		name, from = s.File, opened
-	}
-	done := make(chan func() (*jobfile.File, error), 1)
-	go func() {
-		file, err := jobfile.Read(name, from)
-		done <- func() (*jobfile.File, error) { return file, err }
-	}()
-	select {
-	case result := <-done:
-		return result()
-	case <-p.Stop.Done():
-		return nil, p.Stop.Err()
-	}
 }
 
 // announce prints the id of a job that will be waited for. With --json, its last status has that.

@@ -38,7 +38,7 @@ func (c *conversation) listTasks(id string) error {
 	case c.json:
 		return c.report(httpapi.ViewTasks(status, all), "")
 	}
-	t := table{{"INDEX", "ID", "STATE", "WORKER", "ATTEMPT", "TIME", "ERROR", "RUNS"}}
+	t := table{{"INDEX", "ID", "STATE", "WORKER", "ATTEMPT", "TIME", "ERROR", "COMMAND"}}
 	for _, task := range all {
 		r, problem := &task.Result, ""
 		if r.State == job.Running {
@@ -76,7 +76,7 @@ func (c *conversation) findTask(id, name string) (index int, err error) {
 	index, notNumber := strconv.Atoi(strings.TrimPrefix(name, "#"))
 	found, named := false, false
 	_, err = c.eachPage(id, func(page []job.TaskStatus) bool {
-		if i := slices.IndexFunc(page, func(t job.TaskStatus) bool { return t.Result.ID == name }); i >= 0 {
+		if i := slices.IndexFunc(page, func(t job.TaskStatus) bool { return name != "" && t.Result.ID == name }); i >= 0 {
 			index, found = page[i].Result.Index, true
 		}
 		// A huge job whose tasks have no ids need not be searched to its end for a number.

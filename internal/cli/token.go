@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"os"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/token"
@@ -10,8 +12,13 @@ import (
 
 type credentialFlags struct {
 	TokenFile string `placeholder:"FILE" help:"Read the token from FILE (default: HARRIER_TOKEN, then token in --tls-dir, then harrier/token in your config folder)."`
-	TLSDir    string `name:"tls-dir" placeholder:"DIR" help:"The folder with the ca.crt, and perhaps the token, of a cluster that uses TLS."`
+	TLSDir    string `name:"tls-dir" placeholder:"DIR" help:"The folder with the ca.crt, and perhaps the token, of a cluster that uses TLS (default: HARRIER_TLS_DIR)."`
 }
+
+// tlsDir has a variable for all commands, since each one that asks a cluster needs the same folder.
+func (f *credentialFlags) tlsDir() string { return cmp.Or(f.TLSDir, os.Getenv("HARRIER_TLS_DIR")) }
+
+func (f *credentialFlags) token() (token.Token, error) { return token.Find(f.TokenFile, f.tlsDir()) }
 
 type tokenCommand struct {
 	credentialFlags
@@ -27,7 +34,7 @@ Example:
 }
 
 func (c *tokenCommand) Run(p *command.Process) error {
-	t, err := token.Find(c.TokenFile, c.TLSDir)
+	t, err := c.token()
 	switch {
 	case err != nil:
 		return err

@@ -60,7 +60,7 @@ func (c *conversation) await(id string) (job.Status, error) {
 // watch polls a job until look is done. It says what holds the job up, and outwaits an election.
 // It calls makeRoom before each remark, and at the end.
 func (c *conversation) watch(id string, makeRoom func(), look func() (_ job.Status, done bool, _ error)) (last job.Status, err error) {
-	said := ""
+	said, answered := "", false
 	say := func(remark string) {
 		if remark != said {
 			makeRoom()
@@ -72,14 +72,17 @@ func (c *conversation) watch(id string, makeRoom func(), look func() (_ job.Stat
 		status, done, err := look()
 		switch {
 		case last.Durable && errors.Is(err, job.Unavailable):
-			say("The durable jobs have no leader in reach. Waiting for one.")
+			say("The durable jobs have no leader in reach; waiting for one.")
+			return false, nil
+		case answered && errors.Is(err, job.Unavailable): // the scheduler that was asked may not be the job's
+			answered = false
 			return false, nil
 		case err != nil:
 			return false, err
 		case status.Paused:
 			say(fmt.Sprintf("The job is paused until its results are read. If no program reads them, run `harrier logs --consume %s`.", id))
 		}
-		last = status
+		last, answered = status, true
 		return done, nil
 	})
 	makeRoom()

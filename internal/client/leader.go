@@ -31,7 +31,10 @@ func durable(id string) bool {
 
 // KeepsDurableJobs reports whether some scheduler of the cluster has a data folder.
 func (c *Client) KeepsDurableJobs(ctx context.Context) (bool, error) {
-	_, err := c.askOwner(ctx, wire.Request{Op: wire.Peers})
+	err := c.atHome(ctx, false, func(home *session) error {
+		_, err := home.ask(ctx, &wire.Request{Op: wire.Peers}, nil)
+		return err
+	})
 	if errors.Is(err, job.Unschedulable) {
 		return false, nil
 	}

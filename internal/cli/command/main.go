@@ -7,7 +7,9 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+	"unicode"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -44,9 +46,17 @@ func Main(name, description string, grammar any) int {
 	}
 	status := exitStatus(err)
 	if status != exitOK && status != exitInterrupted && status != exitPipe && !errors.Is(err, ErrReported) {
-		fmt.Fprintf(p.Stderr, "%s: %v\n", name, err)
+		fmt.Fprintf(p.Stderr, "%s: %s\n", name, strings.Map(harmless, err.Error()))
 	}
 	return status
+}
+
+// harmless keeps a name that a message quotes from acting on the terminal.
+func harmless(c rune) rune {
+	if unicode.IsControl(c) && c != '\n' && c != '\t' {
+		return unicode.ReplacementChar
+	}
+	return c
 }
 
 func watchSignals() (first, second context.Context) {

@@ -1,3 +1,3 @@
-// Package jobfile reads the job of `harrier submit`. YAML is turned into JSON with each value on its
-// own line of the file, so both formats have the HTTP API's reader, and one way to find a mistake's line.
+// Package jobfile reads the job of `harrier submit` and `harrier bench`. YAML is turned into JSON with each value on
+// its own line of the file, so both formats have the HTTP API's reader, and one way to find a mistake's line.
 package jobfile

@@ -2,14 +2,18 @@ package jobfile
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -20,37 +24,82 @@ import (
 type File struct {
 	Spec    job.Spec
 	Tasks   []job.Task
-	Durable *bool // nil unless the file says
+	Durable *bool  // nil unless the file says
+	JSON    []byte // the job as the HTTP API takes it
 
 	name string
-	json []byte
 }
 
-var errTooLarge = fmt.Errorf("it is over the limit of %d MiB; split the job", node.MaxBody>>20)
+var (
+	errTooLarge = fmt.Errorf("it is over the limit of %d MiB; split the job", node.MaxBody>>20)
+	errEmpty    = errors.New(`it is empty; write a job like {"tasks": [{"command": ["echo", "hello"]}]}`)
+)
 
-// Read takes what starts with a brace for JSON, unless its name says YAML. Read as YAML, a missing
-// comma could pass for part of a value.
-func Read(name string, from io.Reader) (*File, error) {
-	data, err := io.ReadAll(io.LimitReader(from, node.MaxBody+1))
-	f := &File{name: name, json: bytes.TrimPrefix(data, []byte("\uFEFF"))}
-	switch extension := strings.ToLower(filepath.Ext(name)); {
+// Load reads the file at path, or stdin if that is "-". It gives up when ctx ends, since either may
+// be a terminal or a pipe.
+func Load(ctx context.Context, path string, stdin io.Reader) (*File, error) {
+	var file *File
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		file, err = open(path, stdin)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return file, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func open(path string, stdin io.Reader) (*File, error) {
+	if path == "-" {
+		return read("stdin", stdin)
+	}
+	opened, err := os.Open(path)
+	if err != nil {
+		return nil, job.Errorf(job.Invalid, `%v; give a file that holds a job, like {"tasks": [{"func": "noop"}]}`, err)
+	}
+	defer opened.Close()
+	return read(path, opened)
+}
+
+// isJSON goes by the name, or else by a brace at the start. Read as YAML, a missing comma could
+// pass for part of a value.
+func isJSON(name string, text []byte) bool {
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".json":
+		return true
+	case ".yaml", ".yml":
+		return false
+	}
+	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
+}
+
+func read(name string, from io.Reader) (*File, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), node.MaxBody+1))
+	f := &File{name: name, JSON: text}
+	switch {
 	case err != nil:
-	case len(data) > node.MaxBody:
+	case len(text) > node.MaxBody:
 		err = errTooLarge
-	case extension == ".yaml", extension == ".yml", !bytes.HasPrefix(bytes.TrimSpace(f.json), []byte("{")):
-		f.json, err = fromYAML(data)
+	case len(bytes.TrimSpace(text)) == 0:
+		err = errEmpty
+	case !isJSON(name, text):
+		f.JSON, err = fromYAML(text)
 	}
 	if err != nil {
 		return nil, job.Errorf(job.Invalid, "%s: %v", name, err)
 	}
-	if f.Spec, f.Tasks, err = httpapi.ParseJob(f.json); err != nil {
+	if f.Spec, f.Tasks, err = httpapi.ParseJob(f.JSON); err != nil {
 		return nil, f.Locate(err)
 	}
 	if err := job.ValidateWhole(f.Tasks); err != nil {
 		return nil, f.Locate(err)
 	}
 	var stated struct{ Durable *bool }
-	err = json.Unmarshal(f.json, &stated)
+	err = json.Unmarshal(f.JSON, &stated)
 	f.Durable = stated.Durable
 	return f, err
 }
@@ -65,9 +114,9 @@ func (f *File) Locate(err error) error {
 	if !ofJob {
 		return err
 	}
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(f.json), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(f.JSON), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if at := find(tokens, "."+problem); at > 0 {
-		problem = fmt.Sprintf("line %d: %s", bytes.Count(f.json[:at], []byte("\n"))+1, problem)
+		problem = fmt.Sprintf("line %d: %s", bytes.Count(f.JSON[:at], []byte("\n"))+1, problem)
 	}
 	return job.Errorf(refusal.Code, "%s: %s", f.name, problem)
 }

@@ -15,24 +15,18 @@ import (
 	"github.com/harrier-sched/harrier/internal/node"
 )
 
-// Aliases can make a small file stand for an endless one.
-const (
-	maxDepth  = 200
-	maxValues = 20_000_000
-)
-
-// A context says what a scalar without quotes means.
-type context int
+// A place says what a scalar without quotes means.
+type place int
 
 const (
-	inFields context = iota // of a job or a task
-	inText                  // what was typed, so that [sleep, 1.50] and [true] are commands
-	inData                  // what YAML says
+	inFields place = iota // of a job or a task
+	inText                // what was typed, so that [sleep, 1.50] and [true] are commands
+	inData                // what YAML says
 )
 
 var textFields = []string{"name", "key", "tenant", "id", "command", "env", "dir", "stdin", "func", "after", "prefer", "require"}
 
-func (c context) of(key string) context {
+func (c place) of(key string) place {
 	switch {
 	case c == inFields && slices.Contains(textFields, key):
 		return inText
@@ -44,9 +38,8 @@ func (c context) of(key string) context {
 
 // converter writes JSON that has each value on the line that it had.
 type converter struct {
-	json   []byte
-	line   int
-	values int
+	json []byte
+	line int
 }
 
 func fromYAML(data []byte) ([]byte, error) {
@@ -54,7 +47,7 @@ func fromYAML(data []byte) ([]byte, error) {
 	documents := yaml.NewDecoder(bytes.NewReader(data))
 	err := documents.Decode(&document)
 	if errors.Is(err, io.EOF) {
-		return nil, errors.New("it is empty; write a job like `tasks: [{command: [echo, hello]}]`")
+		return nil, errEmpty
 	}
 	for err == nil {
 		if err = documents.Decode(&second); err == nil && second.Content[0].ShortTag() != "!!null" {
@@ -66,8 +59,13 @@ func fromYAML(data []byte) ([]byte, error) {
 	} else if !errors.Is(err, io.EOF) {
 		return nil, err
 	}
+	if _, err := (anchors{}).measure(document.Content[0]); err != nil {
+		return nil, err
+	}
 	c := converter{line: 1}
-	err = c.value(document.Content[0], inFields, 0)
+	if err = c.value(document.Content[0], inFields); len(c.json) > node.MaxBody {
+		return nil, errTooLarge
+	}
 	return c.json, err
 }
 
@@ -81,41 +79,19 @@ func malformed(e *yaml.LoadError) error {
 	return fmt.Errorf("malformed YAML at %v: %s, %s from line %d", e.Mark, e.Message, e.ContextMsg, e.ContextMark.Line)
 }
 
-// visit follows an alias, and keeps to the limits.
-func (c *converter) visit(n *yaml.Node, depth int) (*yaml.Node, error) {
-	if n.Kind == yaml.AliasNode {
-		n = n.Alias
-	}
-	if n.Line <= c.line && depth > 0 {
-		c.values++
-	}
-	switch {
-	case depth > maxDepth:
-		return nil, fmt.Errorf("line %d: values are nested over %d deep; does an alias contain itself?", c.line, maxDepth)
-	case c.values > maxValues:
-		return nil, fmt.Errorf("line %d: with its aliases written out, it has over %d values; split the job", c.line, maxValues)
-	case len(c.json) > node.MaxBody:
-		return nil, errTooLarge
-	}
-	return n, nil
-}
-
 func (c *converter) moveTo(n *yaml.Node) {
 	for ; c.line < n.Line; c.line++ {
 		c.json = append(c.json, '\n')
 	}
 }
 
-func (c *converter) value(n *yaml.Node, in context, depth int) (err error) {
+func (c *converter) value(n *yaml.Node, in place) error {
 	c.moveTo(n)
-	if n, err = c.visit(n, depth); err != nil {
-		return err
-	}
-	switch n.Kind {
+	switch n = resolved(n); n.Kind {
 	case yaml.SequenceNode:
-		return c.group("[]", len(n.Content), func(i int) error { return c.value(n.Content[i], in, depth+1) })
+		return c.group("[]", len(n.Content), func(i int) error { return c.value(n.Content[i], in) })
 	case yaml.MappingNode:
-		pairs, err := c.pairs(n, depth)
+		pairs, err := pairsOf(n)
 		if err != nil {
 			return err
 		}
@@ -123,7 +99,7 @@ func (c *converter) value(n *yaml.Node, in context, depth int) (err error) {
 			c.moveTo(pairs[i].key)
 			c.text(pairs[i].key.Value)
 			c.json = append(c.json, ':')
-			return c.value(pairs[i].value, in.of(pairs[i].key.Value), depth+1)
+			return c.value(pairs[i].value, in.of(pairs[i].key.Value))
 		})
 	}
 	return c.scalar(n, in)
@@ -143,8 +119,8 @@ func (c *converter) group(brackets string, members int, member func(int) error) 
 
 type pair struct{ key, value *yaml.Node }
 
-// pairs is a mapping's own, and then those that it merges in with << and does not have.
-func (c *converter) pairs(mapping *yaml.Node, depth int) (pairs []pair, err error) {
+// pairsOf is a mapping's own, and then those that it merges in with << and does not have.
+func pairsOf(mapping *yaml.Node) (pairs []pair, err error) {
 	var merged []*yaml.Node
 	has := map[string]bool{}
 	for two := range slices.Chunk(mapping.Content, 2) {
@@ -162,18 +138,16 @@ func (c *converter) pairs(mapping *yaml.Node, depth int) (pairs []pair, err erro
 		}
 	}
 	for _, reference := range merged {
-		source, err := c.visit(reference, depth+1)
-		if err != nil {
-			return nil, err
-		} else if source.Kind != yaml.MappingNode {
+		source := resolved(reference)
+		if source.Kind != yaml.MappingNode {
 			return nil, fmt.Errorf("line %d: << merges only mappings; write it like <<: *defaults", reference.Line)
 		}
-		inherited, err := c.pairs(source, depth+1)
+		inherited, err := pairsOf(source)
 		if err != nil {
 			return nil, err
 		}
 		for _, p := range inherited {
-			if c.values++; !has[p.key.Value] {
+			if !has[p.key.Value] {
 				pairs, has[p.key.Value] = append(pairs, p), true
 			}
 		}
@@ -185,11 +159,13 @@ func (c *converter) text(s string) {
 	c.json, _ = jsontext.AppendQuote(c.json, s) // the parser has checked that it is UTF-8
 }
 
-func (c *converter) scalar(n *yaml.Node, in context) error {
+func (c *converter) scalar(n *yaml.Node, in place) error {
 	tag := n.ShortTag()
 	switch number := tag == "!!int" || tag == "!!float"; {
 	case !strings.HasPrefix(tag, "!!"):
 		return fmt.Errorf("line %d: %.60q is read as a tag; put the value in quotes", n.Line, tag)
+	case tag == "!!binary":
+		return fmt.Errorf("line %d: !!binary is not taken; put the same text in the field's _base64 twin", n.Line)
 	case tag == "!!null":
 		c.json = append(c.json, "null"...)
 	case in == inText, !number && tag != "!!bool":

@@ -2,15 +2,14 @@ package simcmd
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/harrier-sched/harrier/bench"
 	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/cli/jobfile"
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -25,7 +24,7 @@ const (
 // Bench holds the flags of "harrier bench", apart from those that reach a running cluster.
 type Bench struct {
 	workloadFlags
-	Job       string   `group:"Workload" placeholder:"FILE" help:"Send this job, in the HTTP API's JSON, again and again."`
+	Job       string   `group:"Workload" placeholder:"FILE" help:"Send this job again and again; JSON or YAML, as for harrier submit."`
 	Speedup   *float64 `group:"Workload" placeholder:"X" help:"Divide a trace's arrivals, and its task times too, by X."`
 	Estimates string   `group:"Workload" placeholder:"exact" help:"What schedulers are told of task times: exact, none, stated (by the trace) or noisy:4."`
 
@@ -67,7 +66,7 @@ func (c *Bench) Measure(p *command.Process, cfg bench.RunConfig, slots func() (i
 		cfg.Workers, cfg.Slots = cmp.Or(cfg.Workers, 4), cmp.Or(cfg.Slots, 4)
 		slots = func() (int, error) { return cfg.Workers * cfg.Slots, nil }
 	}
-	workload, err := c.workload(&cfg, slots)
+	workload, err := c.workload(p, &cfg, slots)
 	if err != nil {
 		return err
 	}
@@ -123,7 +122,7 @@ func (c *Bench) configure(cfg *bench.RunConfig) (err error) {
 }
 
 // workload makes the jobs, or sets cfg.Job, and gives cfg a pace if it needs one and has none.
-func (c *Bench) workload(cfg *bench.RunConfig, slots func() (int, error)) (w *bench.Workload, err error) {
+func (c *Bench) workload(p *command.Process, cfg *bench.RunConfig, slots func() (int, error)) (w *bench.Workload, err error) {
 	paced := c.Rate != nil || c.ClosedLoop != nil
 	length, unreadable := job.ParseDuration(valueOr(c.Duration, "1s"))
 	noops := length == 0 && unreadable == nil
@@ -139,7 +138,7 @@ func (c *Bench) workload(cfg *bench.RunConfig, slots func() (int, error)) (w *be
 	case c.Trace != "":
 		w, err = bench.ReadTrace(c.Trace)
 	case c.Job != "":
-		cfg.Job, err = readJob(c.Job)
+		cfg.Job, err = readJob(p, c.Job)
 	case noops:
 		cfg.Job, err = c.noops()
 	default:
@@ -185,12 +184,10 @@ func (c *Bench) noops() ([]byte, error) {
 	return fmt.Appendf(nil, `{"tasks":[%s%s]}`, task, strings.Repeat(","+task, tasks-1)), nil
 }
 
-func readJob(path string) ([]byte, error) {
-	body, err := os.ReadFile(path)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, invalid(`--job: %v; give a file that holds a job, like {"tasks": [{"func": "noop"}]}`, err)
-	} else if err != nil {
-		return nil, invalid("--job: %v", err)
+func readJob(p *command.Process, path string) ([]byte, error) {
+	file, err := jobfile.Load(p.Stop, path, p.Stdin)
+	if err != nil {
+		return nil, fmt.Errorf("--job: %w", err)
 	}
-	return body, nil
+	return file.JSON, nil
 }

@@ -3,6 +3,7 @@ package simcmd
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -51,6 +52,18 @@ func TestBenchSendsTheUsersJob(t *testing.T) {
 	var r bench.Report
 	if err != nil || json.Unmarshal([]byte(out), &r) != nil || r.All.Jobs != 7 || r.Live.ClosedLoop != 1 || !strings.Contains(out, `"messages_per_task":null`) {
 		t.Errorf("%v: %s", err, out)
+	}
+}
+
+func TestBenchReadsAJobAsSubmitDoes(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "job.yaml")
+	for text, want := range map[string]string{"tasks:\n- func: noop\n": `"jobs":7`, "tasks:\n- fun: noop\n": "job.yaml: line 2: tasks[0].fun"} {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if out, _, err := runBench(t, "--workers 1 --jobs 7 --json --job", path); !strings.Contains(fmt.Sprint(out, err), want) {
+			t.Errorf("%q gave %v, and printed %s", text, err, out)
+		}
 	}
 }
 
