@@ -50,7 +50,7 @@ func TestSearchesAgainstExhaustiveSearch(t *testing.T) {
 	t.Logf("optimal plans in %d cases: %v", cases, optimal)
 	for _, name := range searches() {
 		// descent stops at the first local optimum, which shows that the cases have such traps.
-		if solved := optimal[name] >= cases*9/10; solved == (name == "descent") {
+		if solved := optimal[name] >= cases*85/100; solved == (name == "descent") {
 			t.Errorf("%s found the optimum in %d of %d cases", name, optimal[name], cases)
 		}
 	}

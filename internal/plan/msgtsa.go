@@ -66,6 +66,28 @@ func (m *model) capabilities(t, machine int) qualities {
 	return qualities{speed, m.Machines[machine].Cost, 1 - m.Machines[machine].Failure}
 }
 
+func meets(column int, capability, demand float64) bool {
+	if column == costColumn {
+		return capability <= demand*(1+rounding)
+	}
+	return capability >= demand*(1-rounding)
+}
+
+func (s *schedule) demandsMet() float64 {
+	made, unmet := 0.0, 0.0
+	for t := range s.Tasks {
+		capabilities := s.capabilities(t, s.on[t])
+		for i, demand := range s.demands(t) {
+			if demand > 0 {
+				if made++; !meets(i, capabilities[i], demand) {
+					unmet++
+				}
+			}
+		}
+	}
+	return 1 - unmet/max(made, 1)
+}
+
 // columns holds the range and the weight of each column of the stacked demands and capabilities.
 type columns struct{ least, most, weight qualities }
 
@@ -107,7 +129,7 @@ func (c *columns) match(demands, capabilities qualities) (satisfaction, distance
 	for i, demand := range demands {
 		if demand > 0 {
 			spare := c.normal(i, capabilities[i]) - c.normal(i, demand)
-			if distance += c.weight[i] * spare * spare; spare >= -rounding {
+			if distance += c.weight[i] * spare * spare; meets(i, capabilities[i], demand) {
 				satisfaction += c.weight[i]
 			}
 		}

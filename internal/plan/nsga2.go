@@ -31,11 +31,16 @@ func nsga2(s *search) func() {
 		parent := func() member { return parents[min(s.below(len(parents)), s.below(len(parents)))] } // they are in order
 		members = slices.Clone(parents)
 		for range s.living(size) {
-			// Some children are polished for the goal, and the others in all directions.
-			if s.aim = s.weight; s.chance(0.75) {
-				s.aim = measures{s.uniform() / s.unit.makespan, s.uniform() / s.unit.cost, s.uniform() / s.unit.failures}
+			s.visit(s.scatter(s.toward(parent().on, parent().on, s.uniform()/2), 1+s.below(2)))
+			// A polished child goes to where the front bulges, so half are left as they are, to fill its hollows.
+			// Some are polished for the goal, and the others in all directions.
+			if s.chance(0.5) {
+				if s.aim = s.weight; s.chance(0.75) {
+					s.aim = measures{s.uniform() / s.unit.makespan, s.uniform() / s.unit.cost, s.uniform() / s.unit.failures}
+				}
+				s.polish()
 			}
-			members = append(members, s.judge(s.scatter(s.toward(parent().on, parent().on, s.uniform()/2), 1)))
+			members = append(members, s.member())
 		}
 	}
 }

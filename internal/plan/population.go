@@ -87,3 +87,26 @@ func (v velocity) carry(from []int) []int {
 	}
 	return on
 }
+
+// elsewhere draws a machine that can run t, leaning to those that run it fast. It may be the one that it is on.
+func (s *search) elsewhere(t, on int) int {
+	row := s.Times[t]
+	a, b := s.below(len(row)), s.below(len(row))
+	if row[b] < row[a] {
+		a = b
+	}
+	if row[a] == Impossible {
+		return on
+	}
+	return a
+}
+
+// scatter is a copy of an assignment with so many random tasks sent elsewhere.
+func (s *search) scatter(on []int, tasks int) []int {
+	on = slices.Clone(on)
+	for range tasks {
+		t := s.below(len(on))
+		on[t] = s.elsewhere(t, on[t])
+	}
+	return on
+}

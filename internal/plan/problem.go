@@ -66,6 +66,7 @@ type Plan struct {
 	Makespan    float64 // when the last task ends; a machine with no task does not count
 	Cost        float64
 	Reliability float64 // the share of tasks expected to succeed at the first attempt
+	DemandsMet  float64 // the share of the tasks' demands that their machines meet; 1 if there are none
 	Late        bool    // Makespan is past Goal.Deadline
 	OverCost    bool    // Cost is above Goal.MaxCost
 
@@ -75,13 +76,15 @@ type Plan struct {
 	Front []Plan // from nsga2 alone: the plans that no other beats on all three measures, by rising makespan
 }
 
-// Budget ends a search at whichever comes first. With neither, a search takes DefaultSteps.
+// Budget ends a search at whichever of its parts comes first. With neither Steps nor Used, it is DefaultSteps.
 type Budget struct {
 	// Steps counts evaluations of one task on one machine: a move is one step, a swap two, and a whole plan one a task.
 	// A search ends the plan in hand, so it may pass the count by a few plans. List heuristics take no steps.
 	Steps int
-	// Stop is asked every few thousand steps. Once it says true, it must go on doing so. A list heuristic that is
-	// stopped places the remaining tasks as mct does, so there is always a whole plan.
+	// Used says what share is gone of something other than steps, such as time. A search paces itself to end at 1.
+	Used func() float64
+	// Stop cuts planning short. Like Used, it is asked every few thousand steps; once it says true, it must go on doing
+	// so. A list heuristic that is stopped places the remaining tasks as mct does, so there is always a whole plan.
 	Stop func() bool
 }
 

@@ -2,93 +2,90 @@ package plan
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 )
 
-// runner is a search in the race, with what its plan scored under errors.
-type runner struct {
-	*search
-	round func()
-	mean  float64
+// candidate is a plan in the race, with the sum of its scores under errors.
+type candidate struct {
+	member
+	sum float64
 }
 
-// race is ordinal optimisation, by successive halving. The best of the list heuristics' plans starts a field of searches.
-// After each heat their plans are ranked under the same few samples of error in the times, and the worse half drop out.
-// The others get twice the steps and twice the samples, and the winner gets all that is left.
+// race is ordinal optimisation. It draws candidates from the other planners, and ranks them under a few samples of
+// error in the times. The worse half drop out and the rest are sampled more, until one is left as the budget ends.
+// With no uncertainty, scores are exact and drawing gets the whole budget.
 func race(s *search) func() {
-	// The field is the methods that measure best, in that order, since a short budget ends within the first heat.
-	methods := []method{anneal, descent, tabu, genetic}
-	var field []*runner
-	steps, samples := 128*len(s.on), 4
-	s.finish = func() (member, []member) {
-		if field == nil {
-			return slices.MinFunc([]member{s.start, s.fallback.member()}, byScore), nil
-		}
-		s.rank(field, samples)
-		return field[0].best, nil
+	drawing := 1.0
+	if s.Uncertainty > 0 {
+		drawing = 0.75
 	}
+	field := s.draw(drawing)
+	s.finish = func() (member, []member) { return field[0].member, nil }
 	return func() {
-		if field == nil {
-			start := s.bestListing()
-			for _, m := range methods {
-				r := &runner{search: newSearch(s.model, start, s.next())}
-				r.round = m(r.search)
-				field = append(field, r)
-			}
+		if len(field) == 1 || s.Uncertainty == 0 {
+			s.halted = true
+			return
 		}
-		left := s.limit - s.steps
-		share := left
-		if len(field) > 1 {
-			share = min(steps, 1+left/(4*len(field)))
-		}
-		for i := range s.living(len(field)) {
-			r := field[i]
-			before := r.steps
-			r.run(r.round, share)
-			s.steps, s.stopped = s.steps+r.steps-before, r.stopped
-		}
-		if len(field) > 1 && !s.spent() {
-			s.rank(field, samples)
-			field, steps, samples = field[:(len(field)+1)/2], 2*steps, 2*samples
-		}
+		heats := bits.Len(uint(len(field) - 1))
+		s.heat(field, s.left()/heats)
+		field = field[:(len(field)+1)/2]
 	}
 }
 
-// bestListing is the best plan of the list heuristics that the budget allows.
-func (s *search) bestListing() member {
-	listings := []member{s.start, s.fallback.member()}
+// draw gives distinct plans that are no worse than the start, the best first.
+// anneal measures best and gets most of the budget; genetic helps on small problems, and tabu gives the last touch.
+func (s *search) draw(share float64) (field []candidate) {
+	worst := s.start.score
+	enter := func(m member) {
+		twin := slices.ContainsFunc(field, func(c candidate) bool { return slices.Equal(c.on, m.on) })
+		if m.score <= worst && !twin {
+			field = append(field, candidate{member: m})
+			slices.SortStableFunc(field, func(a, b candidate) int { return byScore(a.member, b.member) })
+		}
+	}
+	enter(s.start)
+	enter(s.fallback.member())
+	search := func(m method, from member, until float64) {
+		s.start, s.best = from, from
+		s.assign(from.on)
+		s.run(m(s), until*share)
+		enter(s.best)
+	}
+	search(descent, field[0].member, 0.02)
+	s.until = share
 	for _, heuristic := range []func(*listing){sufferage, mct} {
-		if cells := len(s.on) * len(s.load); s.limit-s.steps > 8*cells && !s.spent() {
-			listings = append(listings, s.list(heuristic).member())
-			s.steps += cells
+		// A small budget is better spent on searching, unless there is no plan within the limits yet.
+		if cells := len(s.on) * len(s.load); !s.spent() && (s.left() > 8*cells || s.excess(field[0].measures) > 0) {
+			enter(s.list(heuristic).member())
+			s.steps += min(cells, s.left()/8)
 		}
 	}
-	return slices.MinFunc(listings, byScore)
+	leader := field[0].member
+	search(genetic, leader, 0.08)
+	search(anneal, leader, 0.92)
+	search(tabu, field[0].member, 1)
+	return field
 }
 
-// rank sorts the field by how its plans do when each task's time is off by up to the problem's uncertainty.
-// All meet the same errors, each also with its sign turned, so a few samples tell their order.
-// Limits are judged on the times as given.
-func (s *search) rank(field []*runner, samples int) {
-	if len(field) == 1 {
-		return
-	}
-	if s.Uncertainty == 0 {
-		samples = 1
-	}
-	errors := random(s.next())
-	for _, r := range field {
-		r.mean = 0
-		for sample := range samples {
-			sign := float64(1 - sample%2*2)
-			r.mean += s.weigh(s.underError(r.best.on, errors+random(sample/2)<<32, sign*s.Uncertainty)) / float64(samples)
+// heat samples the field for about so many steps, and sorts it. All plans meet the same errors, each also with its sign
+// turned, so a few samples tell their order. Limits are judged on the times as given.
+func (s *search) heat(field []candidate, steps int) {
+	for end := s.steps + steps; ; {
+		errors := random(s.next())
+		for i, c := range field {
+			field[i].sum += s.weigh(s.underError(c.on, errors, s.Uncertainty)) + s.weigh(s.underError(c.on, errors, -s.Uncertainty))
+		}
+		if s.steps >= end || s.spent() {
+			break
 		}
 	}
-	slices.SortStableFunc(field, func(a, b *runner) int {
-		return cmp.Or(cmp.Compare(s.excess(a.best.measures), s.excess(b.best.measures)), cmp.Compare(a.mean, b.mean))
+	slices.SortStableFunc(field, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(s.excess(a.measures), s.excess(b.measures)), cmp.Compare(a.sum, b.sum))
 	})
 }
 
+// underError measures a plan when each task's time is off by a random share, of up to size either way.
 func (s *search) underError(on []int, errors random, size float64) measures {
 	s.steps += len(on)
 	s.assign(on)

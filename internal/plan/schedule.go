@@ -83,7 +83,7 @@ func (s *schedule) plan(order []int) Plan {
 	v := s.measure()
 	p := Plan{
 		Assignment: s.on, Order: make([][]int, len(s.Machines)), Score: s.score(v),
-		Makespan: v.makespan, Cost: v.cost, Reliability: 1 - v.failures/float64(len(s.on)),
+		Makespan: v.makespan, Cost: v.cost, Reliability: 1 - v.failures/float64(len(s.on)), DemandsMet: s.demandsMet(),
 		Late: excess(v.makespan, s.Goal.Deadline) > 0, OverCost: excess(v.cost, s.Goal.MaxCost) > 0,
 	}
 	for _, t := range order {

@@ -76,18 +76,15 @@ func Solve(name string, p Problem, budget Budget, seed uint64) (Plan, error) {
 		return Plan{}, err
 	}
 	if len(p.Times) == 0 {
-		return Plan{Order: make([][]int, len(p.Machines)), Reliability: 1}, nil
+		return Plan{Order: make([][]int, len(p.Machines)), Reliability: 1, DemandsMet: 1}, nil
 	}
 	if budget.Stop == nil {
 		budget.Stop = func() bool { return false }
-		if budget.Steps <= 0 {
-			budget.Steps = DefaultSteps
-		}
 	}
 	m := newModel(p, budget.Stop)
 	if planner.list != nil {
 		l := m.list(planner.list)
 		return l.plan(l.order), nil
 	}
-	return newSearch(m, m.list(minMin).member(), seed).solve(planner.search, budget.Steps), nil
+	return newSearch(m, m.list(minMin).member(), seed).solve(planner.search, budget), nil
 }

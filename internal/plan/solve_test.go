@@ -76,7 +76,7 @@ func TestAStoppedPlannerGivesAWholePlan(t *testing.T) {
 	for _, name := range Names() {
 		for _, patience := range []int{0, 10, 60} {
 			asked := 0
-			plan, err := Solve(name, p, Budget{Stop: func() bool { asked++; return asked > patience }}, 1)
+			plan, err := Solve(name, p, Budget{Steps: 1 << 30, Stop: func() bool { asked++; return asked > patience }}, 1)
 			if err != nil || plan.Steps > 10_000*(1+patience) {
 				t.Fatalf("%s stopped at question %d: %d steps, %v", name, patience, plan.Steps, err)
 			}
@@ -107,5 +107,19 @@ func TestMalformedProblemsAreRefused(t *testing.T) {
 	}
 	if err := Check("minmin"); err == nil || !strings.Contains(err.Error(), "min-min") {
 		t.Errorf("got %v for an unknown name", err)
+	}
+}
+
+func TestASearchPacesItselfByWhatIsUsed(t *testing.T) {
+	p := cluster(4, 300, 12)
+	for _, name := range []string{"anneal", "race"} {
+		asked := 0
+		timed, err := Solve(name, p, Budget{Used: func() float64 { asked++; return float64(asked) / 500 }}, 1)
+		if err != nil || asked < 490 || asked > 520 {
+			t.Fatalf("%s ended at question %d of 500: %v", name, asked, err)
+		}
+		if counted := solve(t, name, p, timed.Steps, 1); timed.Makespan > 1.01*counted.Makespan {
+			t.Errorf("%s: makespan %v, and %v when told of its %d steps", name, timed.Makespan, counted.Makespan, timed.Steps)
+		}
 	}
 }

@@ -4,11 +4,12 @@ package plan
 // makes the best change even if it is for the worse. A task that has moved is tabu for some rounds, which keeps the walk
 // from turning back, unless moving it gives the best plan yet.
 func tabu(s *search) func() {
+	const blur, sampled = 0.15, 4
 	tasks := len(s.on)
 	tabuUntil, round := make([]int, tasks), 0
 	return func() {
 		round++
-		s.refocus(0.05)
+		s.refocus(blur)
 		chosen, least := change{}, Impossible
 		consider := func(c change) {
 			rise := s.rise(c)
@@ -20,7 +21,7 @@ func tabu(s *search) func() {
 			}
 		}
 		t := s.onLastMachine()
-		for range s.living(4) {
+		for range s.living(sampled) {
 			for m := range s.load {
 				consider(change{t, m, noTask})
 			}

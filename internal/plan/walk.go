@@ -13,6 +13,7 @@ type walk struct {
 	deadline  float64   // past which a machine hits a wall
 	wall      float64   // what passing a limit adds at once
 	strains   []float64 // of each machine
+	thrift    float64   // see save
 }
 
 // change moves a task to a machine. In a swap, another task goes the opposite way.
@@ -35,6 +36,10 @@ func (w *walk) focus(weight measures, blur float64, known measures) {
 		w.deadline = w.Goal.Deadline * (1 + rounding)
 	}
 
+	if w.Goal.MaxCost > 0 && w.wall > 0 {
+		w.save()
+	}
+
 	makespan := w.measure().makespan
 	depth := blur * max(makespan, rounding*w.unit.makespan)
 	w.waterline, w.stiffness = makespan-depth, w.pull.makespan/(2*depth)
@@ -53,6 +58,18 @@ func (w *walk) focus(weight measures, blur float64, known measures) {
 	for m := range w.load {
 		w.strains[m] = w.strain(w.end(m))
 	}
+}
+
+// save puts a price on cost, which rises while the plan is at its limit and falls while it is not: a Lagrange multiplier.
+// With the wall alone, the first changes would use up the money, and none could be saved for better ones.
+func (w *walk) save() {
+	const factor = 1.3
+	if spare := 1 - w.cost/w.Goal.MaxCost; spare*float64(len(w.on)) < 0.5 { // less than half a task
+		w.thrift = min(max(w.thrift, 0.1)*factor, 100)
+	} else {
+		w.thrift /= factor
+	}
+	w.pull.cost += w.thrift / w.Goal.MaxCost
 }
 
 func (w *walk) strain(end float64) float64 {
