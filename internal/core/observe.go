@@ -18,6 +18,9 @@ type Mishap struct {
 // Unfinished is the jobs that have not ended, in no order.
 func (s *Scheduler) Unfinished() iter.Seq[*Job] { return maps.Values(s.jobs) }
 
+// UnfinishedIDs is their numbers.
+func (s *Scheduler) UnfinishedIDs() iter.Seq[JobID] { return maps.Keys(s.jobs) }
+
 // Reservations is the length of the worker's queue.
 func (w *Worker) Reservations() int { return len(w.queue.All()) }
 

@@ -46,30 +46,6 @@ func (s *Scheduler) status(now core.Time, r *record) job.Status {
 	}
 }
 
-// listJobs answers with this scheduler's jobs before the cursor, newest first.
-func (s *Scheduler) listJobs(now core.Time, r *wire.Request) *wire.Reply {
-	const maxPage = 10_000
-	answer := &wire.Reply{Ask: s.others}
-	var numbers []core.JobID
-	for number, rec := range s.store.records {
-		if len(r.States) == 0 || slices.Contains(r.States, rec.job.State) {
-			numbers = append(numbers, number)
-		}
-	}
-	slices.Sort(numbers)
-	end := len(numbers)
-	if r.Cursor != "" {
-		end, _ = slices.BinarySearchFunc(numbers, r.Cursor, func(number core.JobID, cursor string) int {
-			status := s.status(now, s.store.records[number])
-			return cmp.Compare(status.Cursor(), cursor)
-		})
-	}
-	for i := end - 1; i >= 0 && len(answer.Jobs) < min(r.Limit, maxPage); i-- {
-		answer.Jobs = append(answer.Jobs, s.status(now, s.store.records[numbers[i]]))
-	}
-	return answer
-}
-
 // censusPatience is how long a list of workers waits for one that does not answer.
 const censusPatience = 500 * time.Millisecond
 
