@@ -6,6 +6,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -39,6 +40,13 @@ func (l *attemptLog) warn(log *zap.Logger, now core.Time, message string, fields
 func attemptFields(owner core.NodeID, id core.AttemptID, more ...zap.Field) []zap.Field {
 	ids := []zap.Field{zap.String("job", wire.PrefixOf(owner).ID(id.Job)), zap.Int("task", id.Index), zap.Int("attempt", id.Number)}
 	return append(ids, more...)
+}
+
+func faultFields(fault *job.Fault) zap.Field {
+	if fault == nil {
+		return zap.Skip()
+	}
+	return zap.Inline(zap.DictObject(zap.String("code", fault.Code), zap.String("error", fault.Message)))
 }
 
 func debugging(log *zap.Logger) bool { return log.Core().Enabled(zap.DebugLevel) }

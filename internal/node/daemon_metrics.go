@@ -25,6 +25,9 @@ import (
 
 const metricsPath = "/metrics"
 
+// errorStatuses are served from the start, since Prometheus sees no increase in a series that begins at 1.
+var errorStatuses = []int{400, 401, 404, 405, 410, 413, 422, 429, 500, 503}
+
 // monitor is what a daemon keeps for Prometheus. All else is read when that scrapes.
 type monitor struct {
 	port *port // for --metrics-listen
@@ -123,8 +126,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	c.monitor.mu.Lock()
 	httpErrors := maps.Clone(c.monitor.httpErrors)
 	c.monitor.mu.Unlock()
-	for status, n := range httpErrors {
-		m.counter("http_errors_total", "HTTP requests that were answered with an error.", float64(n), "code", strconv.Itoa(status))
+	for _, status := range errorStatuses {
+		m.counter("http_errors_total", "HTTP requests that were answered with an error.", float64(httpErrors[status]), "code", strconv.Itoa(status))
 	}
 	c.role.collect(m)
 }

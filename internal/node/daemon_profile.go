@@ -13,6 +13,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/reply"
 )
 
 const (
@@ -20,9 +21,12 @@ const (
 	longestRecording = 300 // seconds
 )
 
-// serveProfile answers `go tool pprof`. Importing net/http/pprof would do that too, but also on the
-// default mux of every program that embeds a daemon, with no token.
+// serveProfile answers in the form that `go tool pprof` reads. Importing net/http/pprof would do that too,
+// but also on the default mux of every program that embeds a daemon, with no token.
 func (d *daemon) serveProfile(ctx *fasthttp.RequestCtx, name string) error {
+	if err := reply.OnlyGet(ctx); err != nil {
+		return err
+	}
 	ctx.Response.Header.Set(fasthttp.HeaderXContentTypeOptions, "nosniff")
 	switch name {
 	case "":
@@ -39,6 +43,9 @@ func (d *daemon) serveProfile(ctx *fasthttp.RequestCtx, name string) error {
 	profile := pprof.Lookup(name)
 	if profile == nil {
 		return job.Errorf(job.NotFound, "%.100q is not a profile; %s lists them", name, profilePath)
+	}
+	if ctx.QueryArgs().Has("seconds") {
+		return job.Errorf(job.Invalid, "query: seconds: only profile and trace take it; fetch %s twice, and give go tool pprof the first as -base", name)
 	}
 	if ctx.QueryArgs().GetBool("gc") {
 		runtime.GC()

@@ -62,6 +62,9 @@ func (s *Scheduler) countEffects(now core.Time) {
 	if len(s.out.Results)+len(s.out.Ended) == 0 {
 		return
 	}
+	if debugging(s.log) {
+		s.logEnds()
+	}
 	counts := s.tally.ended.At(now)
 	for i := range s.out.Results {
 		d := &s.out.Results[i]
@@ -70,17 +73,11 @@ func (s *Scheduler) countEffects(now core.Time) {
 			c.Queued.Observe(r.Queued)
 			c.Ran.Observe(r.Ran)
 		}
-		if r.Fault != nil && r.Boot != 0 {
-			s.logFailure("a task failed", core.AttemptID{Job: d.Job.ID, Index: r.Index, Number: r.Attempt}, r.Worker, r.Fault)
-		}
 	}
 	for _, j := range s.out.Ended {
 		c := &counts[j.Class]
 		if c.Jobs[j.State]++; j.State != job.Cancelled {
 			c.Elapsed.Observe(max(0, now-j.Tag.(*record).submitted))
-		}
-		if j.State != job.Succeeded && debugging(s.log) {
-			s.log.Debug("a job did not succeed", zap.String("job", s.store.prefix.ID(j.ID)), zap.Stringer("state", j.State))
 		}
 	}
 }
@@ -92,13 +89,20 @@ func (s *Scheduler) countMishap(now core.Time, b *core.Mishap) {
 		return
 	}
 	s.tally.events[attemptsRetried]++
-	s.logFailure("an attempt failed, and is retried", b.Attempt, b.Worker, b.Fault)
+	if debugging(s.log) {
+		s.log.Debug("an attempt failed, and is retried", attemptFields(s.id, b.Attempt, zap.String("worker", b.Worker), faultFields(b.Fault))...)
+	}
 }
 
-// logFailure is quiet, since a task that fails is its owner's business and not the cluster's.
-func (s *Scheduler) logFailure(message string, id core.AttemptID, worker string, fault *job.Fault) {
-	if fault != nil && debugging(s.log) {
-		s.log.Debug(message, attemptFields(s.id, id, zap.String("worker", worker), zap.String("code", fault.Code), zap.String("error", fault.Message))...)
+// logEnds uses the debug level even for a task that fails, which is its owner's business and not the cluster's.
+func (s *Scheduler) logEnds() {
+	for _, d := range s.out.Results {
+		r := &d.Result
+		s.log.Debug("a task ended", attemptFields(s.id, core.AttemptID{Job: d.Job.ID, Index: r.Index, Number: r.Attempt},
+			zap.Stringer("state", r.State), zap.String("worker", r.Worker), faultFields(r.Fault))...)
+	}
+	for _, j := range s.out.Ended {
+		s.log.Debug("a job ended", zap.String("job", s.store.prefix.ID(j.ID)), zap.String("name", j.Spec.Name), zap.Stringer("state", j.State))
 	}
 }
 

@@ -21,10 +21,9 @@ func (w *Worker) countAttempt(now core.Time, a *core.Attempt, outcome *core.Outc
 	w.tally.attempts[state]++
 	w.tally.busyMicros += outcome.Ran.Microseconds() * int64(a.Slots())
 	switch fault := outcome.Fault; {
-	case state == job.Succeeded:
 	case fault != nil && fault.Code == job.FaultPanic:
 		w.tally.log.warn(w.log, now, "a function panicked", attemptFields(a.Owner, a.ID, zap.String("func", a.Task.Func), zap.String("error", fault.Message))...)
 	case debugging(w.log):
-		w.log.Debug("an attempt did not succeed", attemptFields(a.Owner, a.ID, zap.Stringer("state", state))...)
+		w.log.Debug("an attempt ended", attemptFields(a.Owner, a.ID, zap.Stringer("state", state), zap.Duration("ran", outcome.Ran))...)
 	}
 }
