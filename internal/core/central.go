@@ -24,6 +24,7 @@ type central struct {
 	pressed    int  // demands so far
 	steers     bool // some worker has pressure
 	scratch    []*demand
+	planning
 }
 
 type demandKey struct {
@@ -39,8 +40,10 @@ type demand struct {
 	backups int
 	kind    *Kind
 	ranked
-	rank  probe.Rank
-	place pq.Place
+	aims
+	advice *advice // nil while it takes any slot
+	rank   probe.Rank
+	place  pq.Place
 }
 
 func (d *demand) Place() *pq.Place { return &d.place }
@@ -84,14 +87,19 @@ func (c *central) onDemand(now Time, from NodeID, m *Demand, out *Outbox) {
 		return
 	}
 	key := demandKey{from, m.Group}
+	for _, found := range m.News {
+		c.owner.setRecord(now, found.Worker, found.Record)
+	}
+	var advice *advice
 	old := c.demands[key]
 	if old != nil {
+		advice = old.advice
 		c.drop(old)
 	}
 	if m.Tasks <= 0 {
 		return
 	}
-	d := &demand{demandKey: key, backups: m.Tasks, kind: m.kind(), ranked: ranked{
+	d := &demand{demandKey: key, backups: m.Tasks, kind: m.kind(), aims: aimsOf(now, m.Aims), ranked: ranked{
 		priority: m.Priority, arrival: now - m.Age, class: hybrid.Long, mean: m.Mean, deadline: m.Deadline, pool: c.owner.fleet.pool(m.Need),
 	}}
 	if old == nil {
@@ -99,13 +107,17 @@ func (c *central) onDemand(now Time, from NodeID, m *Demand, out *Outbox) {
 	}
 	d.pool.users++
 	c.demands[key] = d
+	d.tasks = m.Tasks
+	c.consider(now, d, advice)
 	c.setTasks(d, m.Tasks)
 	c.seek(now, d, out)
 }
 
 func (c *central) drop(d *demand) {
 	d.pool.demands.Remove(d)
-	d.pool.users--
+	if d.pool.users--; d.advice != nil {
+		d.advice.demand = nil
+	}
 	delete(c.demands, d.demandKey)
 }
 
@@ -122,19 +134,25 @@ func (c *central) setTasks(d *demand, tasks int) {
 		d.pool.demands.Remove(d)
 		return
 	}
-	d.rank = c.owner.rank(d.ranked)
-	d.pool.demands.Set(d)
+	if d.rank = c.owner.rank(d.ranked); d.advice == nil {
+		d.pool.demands.Set(d)
+	}
 }
 
 // seek places a demand at the workers that are known to have room, those that spoke last first.
 func (c *central) seek(now Time, d *demand, out *Outbox) {
-	if d.kind.sized() || c.steers {
+	if d.advice != nil {
+		c.follow(now, d, out)
+	} else if d.kind.sized() || c.steers || c.weighs() {
 		c.pack(now, d, out)
 	}
 	for kind, workers := range c.vacant {
+		if d.advice != nil && (kind == freeSlot || len(d.advice.steps) == 0) {
+			continue
+		}
 		i := len(workers)
 		for ; i > 0 && d.left(kind) > 0; i-- {
-			if v := workers[i-1]; d.fits(v, kind) > 0 {
+			if v := workers[i-1]; d.fits(v, kind) > 0 && d.accepts(now, v, kind) {
 				c.place(now, d, v, kind, out)
 			}
 		}
@@ -147,6 +165,7 @@ func (c *central) seek(now Time, d *demand, out *Outbox) {
 }
 
 func (c *central) onVacancy(now Time, v *workerView, m *Vacancy, out *Outbox) {
+	v.noteVacancy(now, m)
 	for kind, more := range [...]int{freeSlot: m.Free, guaranteedSlot: m.Guaranteed} {
 		v.vacant[kind] = max(0, min(v.slots, v.vacant[kind]+more))
 		if v.vacant[kind] > 0 && !v.queued[kind] {
@@ -163,6 +182,7 @@ func (c *central) onVacancy(now Time, v *workerView, m *Vacancy, out *Outbox) {
 	} else if p != nil {
 		if d := c.demands[demandKey{p.Owner, p.Group}]; d != nil && p.Tasks > 0 {
 			c.setTasks(d, d.tasks+p.Tasks)
+			c.onDeclined(now, d, p)
 			c.seek(now, d, out)
 		}
 	}
@@ -173,7 +193,7 @@ func (c *central) onVacancy(now Time, v *workerView, m *Vacancy, out *Outbox) {
 func (c *central) fill(now Time, v *workerView, out *Outbox) {
 	for kind := range v.vacant {
 		for v.vacant[kind] > 0 && v.usable() {
-			best := c.bestFor(v, kind)
+			best := c.bestAdvised(now, v, kind, c.bestFor(v, kind))
 			if best == nil || best.left(kind) == 0 {
 				return
 			}
@@ -183,7 +203,13 @@ func (c *central) fill(now Time, v *workerView, out *Outbox) {
 }
 
 func (c *central) place(now Time, d *demand, v *workerView, kind int, out *Outbox) {
-	tasks := min(d.left(kind), d.fits(v, kind))
+	tasks, size := min(d.left(kind), d.fits(v, kind)), time.Duration(0)
+	if kind == freeSlot && d.advice != nil {
+		tasks, size = 1, c.takeStep(now, d, v)
+		v.notePlaced(now, d.kind.width(), d.timeOn(v, size))
+	} else if kind == freeSlot {
+		v.notePlaced(now, tasks*d.kind.width(), scaled(d.mean, 1/v.speed()))
+	}
 	v.vacant[kind] -= tasks * d.kind.width()
 	v.vacantResources = v.vacantResources.Plus(d.kind.resources(), -tasks)
 	if kind == guaranteedSlot {
@@ -191,7 +217,7 @@ func (c *central) place(now Time, d *demand, v *workerView, kind int, out *Outbo
 	} else {
 		c.setTasks(d, d.tasks-tasks)
 	}
-	out.send(v.id, &Place{Owner: d.owner, Group: d.group, Tasks: tasks, Guaranteed: kind == guaranteedSlot, Kind: d.kind})
+	out.send(v.id, &Place{Owner: d.owner, Group: d.group, Tasks: tasks, Guaranteed: kind == guaranteedSlot, Mean: size, Kind: d.kind})
 	if d.left(kind) == 0 {
 		c.owner.tell(now, d.owner, &Placed{Group: d.group}, out)
 	}

@@ -11,6 +11,8 @@ const (
 	pressureHalving = 2048
 	// steering weighs a worker's pressure, as a part of the highest, against how well a task fits it.
 	steering = 4
+	// haste weighs its speed, as a part of the highest, in the same way.
+	haste = 2
 )
 
 // press notes that work wants a pool that lacks some workers. Each of the pool's is the scarcer by
@@ -53,22 +55,25 @@ func alignment(size *Kind, v *workerView) float64 {
 	return dot/math.Sqrt(wanted*free) - left
 }
 
-// pack places a demand at the workers that other work wants least, and that it fits best.
+// pack places a demand at the workers that other work wants least, that are fastest, and that it fits best.
 func (c *central) pack(now Time, d *demand, out *Outbox) {
 	type candidate struct {
 		*workerView
 		score float64
 	}
 	var candidates []candidate
-	highest := math.SmallestNonzeroFloat64
+	highest, fastest := math.SmallestNonzeroFloat64, 0.0
 	for _, v := range c.vacant[freeSlot] {
 		if d.fits(v, freeSlot) > 0 {
-			candidates, highest = append(candidates, candidate{workerView: v}), max(highest, v.pressure)
+			candidates, highest, fastest = append(candidates, candidate{workerView: v}), max(highest, v.pressure), max(fastest, v.speed())
 		}
 	}
 	for i := range candidates {
 		v := &candidates[i]
 		v.score = alignment(d.pool.size, v.workerView) - steering*(v.pressure/highest)
+		if c.weighs() {
+			v.score += haste * v.speed() / fastest
+		}
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
 	for i := 0; i < len(candidates) && d.tasks > 0; i++ {

@@ -90,12 +90,20 @@ func (c *classifier) remember(j *Job) {
 	c.names[j.Spec.Name] = mean
 }
 
+// cutoffFor keeps a cutoff that sets itself from taking a job's qos away, which only long jobs have.
+func (c *classifier) cutoffFor(j *Job) time.Duration {
+	if j.Spec.QoS.Choosy() && c.settings.Cutoff == 0 && c.settings.Policy.pooled {
+		return hybrid.MinCutoff
+	}
+	return c.cutoff
+}
+
 func (c *classifier) classOf(j *Job) hybrid.Class {
 	policy := &c.settings.Policy
 	if !policy.pooled && j.profiled {
 		return j.Class // these policies decide once
 	}
-	class := j.estimate.Class(c.cutoff)
+	class := j.estimate.Class(c.cutoffFor(j))
 	if !policy.classes || class == hybrid.Unproven && !policy.pooled {
 		return hybrid.Short
 	}
@@ -115,7 +123,7 @@ func (c *classifier) provesLongAt(j *Job) Time {
 	if j.Class == hybrid.Long || j.estimate.Measured() || j.Counts.Running == 0 || j.Counts.Pending == 0 {
 		return Never
 	}
-	return j.busySince + c.cutoff
+	return j.busySince + c.cutoffFor(j)
 }
 
 // record adds a job's work to the profile, once its size and task time are known.

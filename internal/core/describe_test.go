@@ -92,6 +92,8 @@ func describe(m Message) string {
 		w.add(true, "g%d count=%d to %s", m.Group, m.Count, nodeName(m.Thief))
 	case *Demand:
 		w.add(true, "g%d tasks=%d", m.Group, m.Tasks)
+	case *Planned:
+		w.add(true, "g%d ends in %v", m.Group, m.Ends)
 	case *Placed:
 		w.add(m.Group != 0, "g%d", m.Group)
 	case *Place:

@@ -21,6 +21,8 @@
 //     [Scheduler.SetUsage].
 //   - It runs each attempt in Outbox.Starts and calls [Worker.Finished] when that has stopped,
 //     also after a kill.
+//   - It solves Outbox.Plan away from the events, within a budget, and hands it to [Scheduler.Planned].
+//     An answer that is late or never comes only costs time.
 //   - For durable jobs, the leader of a journal runs a Scheduler with the journal's id, which starts
 //     with [Scheduler.Resume]. The shell commits Outbox.Entries to a [Ledger], and lets nothing out
 //     of that scheduler before the entries up to that moment are committed. It commits a batch, if

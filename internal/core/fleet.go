@@ -26,7 +26,9 @@ type workerView struct {
 	number   int // in the index
 	attempts int // own, with the long ones
 	info     *WorkerInfo
-	awaited  Time // until when, while it is absent
+	awaited  Time   // until when, while it is absent
+	record   Record // the latest that any owner has found
+	measured
 
 	// The central's.
 	vacant          [2]int  // slots for long tasks, by kind of vacancy
@@ -36,6 +38,7 @@ type workerView struct {
 	longTasks       int     // when it places at once
 	longUntil       Time
 	placedFor       []NodeID // the owners whose placements went there
+	outlook
 }
 
 func (v *workerView) general() int { return v.slots - v.Reserved }
@@ -105,6 +108,10 @@ type fleet struct {
 	byNeed    map[needKey]*pool
 	pools     []*pool
 	scarcities
+
+	kinds map[traits]int
+	power float64 // the sum of the slots' speeds
+	long  int     // slots that gossip shows to be taken by long tasks
 }
 
 // narrow reports whether a pool is so small a part of the fleet that other work should give way.
@@ -160,6 +167,7 @@ func (f *fleet) add(v *workerView) {
 	f.byID[v.id] = v
 	f.workers = append(f.workers, v)
 	f.index.add(v)
+	f.tally(v, 1)
 	f.sampler.Add(v, v.slots)
 	f.slots, f.resources = f.slots+v.slots, f.resources.Plus(v.info.Resources, 1)
 	for _, p := range f.pools {
@@ -194,6 +202,7 @@ func (f *fleet) remove(v *workerView) {
 	delete(f.byID, v.id)
 	f.workers = slices.DeleteFunc(f.workers, func(other *workerView) bool { return other == v })
 	f.index.remove(v)
+	f.tally(v, -1)
 	f.sampler.Remove(v)
 	f.slots, f.resources = f.slots-v.slots, f.resources.Plus(v.info.Resources, -1)
 }

@@ -122,3 +122,11 @@ func (w *world) checkAtRest() {
 		must(tracked.ended || w.node(key.owner).dead, "%s forgot j%d", nodeName(key.owner), key.id)
 	}
 }
+
+func checkForecasts(now Time, s *Scheduler) {
+	for _, j := range s.jobs {
+		if f := s.Forecast(now, j); f != nil {
+			must(f.Remaining >= 0 && f.Error >= 0 && f.Chance >= 0 && f.Chance <= 1, "j%d has the forecast %+v", j.ID, *f)
+		}
+	}
+}

@@ -42,8 +42,12 @@ type Job struct {
 	journal     *[]Entry // nil unless it is durable
 
 	estimate  hybrid.Estimate
+	sizes     *sizes  // nil unless its tasks have their own
+	took      average // the logarithms of its long tasks' times
 	profiled  bool
 	busySince Time // when it last went from holding no slot to holding one
+	spending
+	foresight
 
 	wake  Time
 	timer pq.Place
@@ -98,6 +102,8 @@ type group struct {
 	spared     bool // the last round had spare probes
 	bounced    bool // carried tasks came back even so
 	demandMean time.Duration
+	listed     bool // the central was told the size of each task
+	plannedEnd Time // by the central's plan; zero without one
 
 	// The workers with reservations of its own, in order of the first, and how many each has.
 	holders []*workerView
@@ -174,6 +180,9 @@ func (j *Job) count(t *taskState, by int) {
 		kind := j.groups[t.group].backlog.kind
 		tenant.slots, tenant.resources = tenant.slots+by*kind.width(), tenant.resources.Plus(kind.resources(), by)
 		tenant.freed = tenant.freed || by < 0 && tenant.Cap > 0
+		if j.budgeted() {
+			j.rate += float64(by*kind.width()) * v.info.Cost / v.declaredSpeed()
+		}
 	}
 	if j.running != nil {
 		j.countSite(v, by)

@@ -10,7 +10,7 @@ import (
 //
 //msgp:vartuple AttemptID Assignment Outcome Room Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
 //msgp:vartuple Probe Grant Cancel Stop Settled Withhold Report Claim WorkerStatus Refusal Steal Moved
-//msgp:vartuple Demand Placed Place Vacancy LongLoad
+//msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned
 
 // NodeID is a daemon's boot id. Zero is no node.
 type NodeID uint64
@@ -183,6 +183,7 @@ type Claim struct {
 	Long      bool
 	Room      Room
 	RoundTrip time.Duration // as the worker has measured it
+	Size      time.Duration // the estimate of the task that the central planned for the slot
 }
 
 // Report is all that a worker has to tell an owner at one moment.
@@ -240,6 +241,35 @@ type Demand struct {
 	Tenant   string
 	Weight   float64
 	Deadline time.Duration // from the job's arrival, if it is near
+	Aims     *Aims
+	News     []Finding
+}
+
+// Aims is what a demand's plan must know besides its mean.
+type Aims struct {
+	Sizes    []time.Duration // the estimate of each waiting task, if they have their own
+	Scale    float64         // what finished tasks took, over theirs
+	QoS      job.QoS         // with the group's part of what is left of the budget
+	Budgeted bool
+	Within   time.Duration // zero without a deadline
+}
+
+// Record is how a worker has been measured to differ from the others. Zero is no difference.
+type Record struct {
+	Slower  float64 // the share by which tasks take longer than its speed says
+	Failure float64 // the share of attempts that fail
+}
+
+// Finding is a change in what an owner has measured.
+type Finding struct {
+	Worker NodeID
+	Record Record
+}
+
+// Planned tells an owner when a group's waiting tasks should all have ended, for its forecast.
+type Planned struct {
+	Group GroupID
+	Ends  time.Duration // from now
 }
 
 // Placed tells an owner that the central has sent out all that it will of a group's demand, or
@@ -251,8 +281,8 @@ type Place struct {
 	Owner      NodeID
 	Group      GroupID
 	Tasks      int
-	Guaranteed bool // for the long share, so it may wait for a slot
-	Mean       time.Duration
+	Guaranteed bool          // for the long share, so it may wait for a slot
+	Mean       time.Duration // or, under a plan, the estimate of the one task
 	Map        LongMap
 	MapVersion uint64
 	Siblings   int // the tasks that were placed together, at all workers

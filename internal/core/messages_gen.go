@@ -3,9 +3,111 @@
 package core
 
 import (
+	"time"
+
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/tinylib/msgp/msgp"
 )
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Aims) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 5
+	o = append(o, 0x95)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Sizes)))
+	for za0001 := range z.Sizes {
+		o = msgp.AppendDuration(o, z.Sizes[za0001])
+	}
+	o = msgp.AppendFloat64(o, z.Scale)
+	o, err = z.QoS.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "QoS")
+		return
+	}
+	o = msgp.AppendBool(o, z.Budgeted)
+	o = msgp.AppendDuration(o, z.Within)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Aims) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Sizes")
+			return
+		}
+		if cap(z.Sizes) >= int(zb0002) {
+			z.Sizes = (z.Sizes)[:zb0002]
+		} else {
+			z.Sizes = make([]time.Duration, zb0002)
+		}
+		for za0001 := range z.Sizes {
+			z.Sizes[za0001], bts, err = msgp.ReadDurationBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Sizes", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Scale, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Scale")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.QoS.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "QoS")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Budgeted, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Budgeted")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Within, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Within")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Aims) Msgsize() (s int) {
+	s = 1 + msgp.ArrayHeaderSize + (len(z.Sizes) * (msgp.DurationSize)) + msgp.Float64Size + z.QoS.Msgsize() + msgp.BoolSize + msgp.DurationSize
+	return
+}
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
@@ -314,8 +416,8 @@ func (z Cancel) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Claim) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 4
-	o = append(o, 0x94)
+	// array header, size 5
+	o = append(o, 0x95)
 	o = msgp.AppendUint64(o, uint64(z.Group))
 	o = msgp.AppendBool(o, z.Long)
 	// array header, size 3
@@ -324,6 +426,7 @@ func (z *Claim) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.Room.General)
 	o = msgp.AppendInt(o, z.Room.Pilots)
 	o = msgp.AppendDuration(o, z.RoundTrip)
+	o = msgp.AppendDuration(o, z.Size)
 	return
 }
 
@@ -406,6 +509,14 @@ func (z *Claim) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Size, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Size")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -420,15 +531,15 @@ func (z *Claim) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Claim) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.BoolSize + 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.DurationSize
+	s = 1 + msgp.Uint64Size + msgp.BoolSize + 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.DurationSize + msgp.DurationSize
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Demand) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 9
-	o = append(o, 0x99)
+	// array header, size 11
+	o = append(o, 0x9b)
 	o = msgp.AppendUint64(o, uint64(z.Group))
 	o, err = z.Need.MarshalMsg(o)
 	if err != nil {
@@ -442,6 +553,23 @@ func (z *Demand) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendString(o, z.Tenant)
 	o = msgp.AppendFloat64(o, z.Weight)
 	o = msgp.AppendDuration(o, z.Deadline)
+	if z.Aims == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Aims.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Aims")
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.News)))
+	for za0001 := range z.News {
+		o, err = z.News[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "News", za0001)
+			return
+		}
+	}
 	return
 }
 
@@ -530,6 +658,46 @@ func (z *Demand) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Aims = nil
+		} else {
+			if z.Aims == nil {
+				z.Aims = new(Aims)
+			}
+			bts, err = z.Aims.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Aims")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "News")
+			return
+		}
+		if cap(z.News) >= int(zb0003) {
+			z.News = (z.News)[:zb0003]
+		} else {
+			z.News = make([]Finding, zb0003)
+		}
+		for za0001 := range z.News {
+			bts, err = z.News[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "News", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -545,6 +713,101 @@ func (z *Demand) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Demand) Msgsize() (s int) {
 	s = 1 + msgp.Uint64Size + z.Need.Msgsize() + msgp.IntSize + msgp.IntSize + msgp.DurationSize + msgp.DurationSize + msgp.StringPrefixSize + len(z.Tenant) + msgp.Float64Size + msgp.DurationSize
+	if z.Aims == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Aims.Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0001 := range z.News {
+		s += z.News[za0001].Msgsize()
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Finding) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendUint64(o, uint64(z.Worker))
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendFloat64(o, z.Record.Slower)
+	o = msgp.AppendFloat64(o, z.Record.Failure)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Finding) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Worker")
+				return
+			}
+			z.Worker = NodeID(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Record")
+			return
+		}
+		for zb0003 > 0 {
+			z.Record.Slower, bts, err = msgp.ReadFloat64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Record", "Slower")
+				return
+			}
+			if zb0003--; zb0003 == 0 {
+				break
+			}
+			z.Record.Failure, bts, err = msgp.ReadFloat64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Record", "Failure")
+				return
+			}
+			if zb0003--; zb0003 == 0 {
+				break
+			}
+			for ; zb0003 > 0; zb0003-- {
+				bts, err = msgp.Skip(bts)
+				if err != nil {
+					err = msgp.WrapError(err)
+					return
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Finding) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + 1 + msgp.Float64Size + msgp.Float64Size
 	return
 }
 
@@ -1731,6 +1994,63 @@ func (z Placed) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z Planned) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendUint64(o, uint64(z.Group))
+	o = msgp.AppendDuration(o, z.Ends)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Planned) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Group")
+				return
+			}
+			z.Group = GroupID(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Ends, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Ends")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Planned) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.DurationSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Probe) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 3
@@ -1817,6 +2137,59 @@ func (z *Probe) Msgsize() (s int) {
 		s += z.Tasks[za0001].Msgsize()
 	}
 	s += msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Record) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendFloat64(o, z.Slower)
+	o = msgp.AppendFloat64(o, z.Failure)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Record) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Slower, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Slower")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Failure, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Failure")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Record) Msgsize() (s int) {
+	s = 1 + msgp.Float64Size + msgp.Float64Size
 	return
 }
 

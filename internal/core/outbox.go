@@ -42,6 +42,7 @@ type Outbox struct {
 	FlagChanged    bool
 	ProfileChanged bool
 	UsageChanged   bool
+	Plan           *PlanRequest
 
 	Starts           []*Attempt
 	Kills            []*Attempt
@@ -57,6 +58,9 @@ func (o *Outbox) Reset() {
 	empty(&o.Entries)
 	empty(&o.Starts)
 	empty(&o.Kills)
+	if o.Plan != nil {
+		o.Plan = nil
+	}
 	o.FlagChanged, o.ProfileChanged, o.UsageChanged, o.OccupancyChanged = false, false, false, false
 }
 

@@ -199,6 +199,9 @@ func (w *world) checkNoSlotIdles(until Time) {
 			continue
 		}
 		j := g.job
+		if d := w.nodes[0].scheduler.central.demands[demandKey{w.nodes[0].id, g.id}]; d != nil && d.advice != nil && w.nodes[0].scheduler.fleet.unequal() {
+			continue // its plan may pass up a slot
+		}
 		plan := j.Tag.(*trackedJob).tasks[slices.IndexFunc(j.progress, func(t taskState) bool { return j.groups[t.group] == g })]
 		for _, n := range w.workers() {
 			if !w.couldStart(n, g, plan) {

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/harrier-sched/harrier/internal/plan"
 )
 
 var (
@@ -21,6 +23,20 @@ func TestRandomClusters(t *testing.T) {
 		w.populate(w.oneIn(3))
 		w.run()
 	})
+}
+
+func TestRandomUnequalClusters(t *testing.T) {
+	plans := 0
+	forSeeds(t, *seeds/2, func(w *world) {
+		w.unequal, w.planner = true, pick(w, "", "", NoPlanner, pick(w, plan.Names()...))
+		w.populate(w.oneIn(3))
+		w.run()
+		must(w.planner != NoPlanner || w.plans == 0, "it planned, with no planner")
+		plans += w.plans
+	})
+	if plans == 0 && *oneSeed == 0 {
+		t.Error("nothing was planned")
+	}
 }
 
 // forSeeds tries fresh worlds, and reports a panic with its seed.
@@ -125,7 +141,7 @@ func (w *world) addScheduler(id, central NodeID) *node {
 	if w.durable {
 		id = JournalID(uint64(id)) // only the scheduler itself knows it by this
 	}
-	n.scheduler = NewScheduler(SchedulerConfig{ID: id, Settings: w.settings, Rand: w.rng, RoundTrip: time.Millisecond})
+	n.scheduler = NewScheduler(SchedulerConfig{ID: id, Settings: w.settings, Rand: w.rng, RoundTrip: time.Millisecond, Planner: w.planner})
 	for _, earlier := range w.nodes {
 		w.after(0, func() { w.connect(earlier, n) })
 	}

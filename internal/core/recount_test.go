@@ -65,6 +65,8 @@ func checkScheduler(s *Scheduler) {
 	}
 	for _, d := range s.central.demands {
 		c.users[d.pool]++
+		must(d.place.Queued() == (d.tasks > 0 && d.advice == nil), "g%d is queued wrongly at the central", d.group)
+		must(d.advice == nil || d.advice.demand == d && (d.tasks == 0 || s.central.nextWake() != Never), "g%d keeps to a plan that is never renewed", d.group)
 	}
 	for _, b := range s.backlogByID {
 		must(b.users == c.users[b] && b.open == slices.Contains(s.open, b) && (b.open || len(b.queues) == 0), "a backlog is counted wrongly")
@@ -83,6 +85,12 @@ func checkScheduler(s *Scheduler) {
 		must(t.starving == nil || s.groups[t.starving.id] != nil, "a cap is kept for a group that has ended")
 		must(t.users == c.users[t] && t.slots == c.slots[t] && t.resources.Of("gpu") == c.gpus[t] && t.ready == c.ready[t], "the tenant %q is miscounted", t.name)
 	}
+	kinds, long := map[traits]int{}, 0
+	for _, v := range s.fleet.workers {
+		kinds[v.traits()]++
+		long += v.occupancy.Long
+	}
+	must(maps.Equal(kinds, s.fleet.kinds) && long == s.fleet.long, "the fleet miscounts its kinds of worker, or its long tasks")
 	for _, v := range s.fleet.workers {
 		must(v.own == c.own[v], "%s is thought to have %d attempts, and has %d", v.info.Name, v.own, c.own[v])
 	}

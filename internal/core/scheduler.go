@@ -16,6 +16,8 @@ type SchedulerConfig struct {
 	RoundTrip time.Duration
 	// Term is the leader's, for a journal. It keeps the versions of the flag rising.
 	Term uint64
+	// Planner is what it plans with as the central: empty for the default, or [NoPlanner].
+	Planner string
 }
 
 // Scheduler owns jobs: it finds slots for their tasks, and delivers one result for each.
@@ -40,6 +42,9 @@ type Scheduler struct {
 	centralID  NodeID
 	central    central
 
+	measurements measurements
+	forecasters  [2]forecaster // for short jobs and for long ones
+
 	pooled
 	backlogs
 	review
@@ -53,7 +58,7 @@ type Scheduler struct {
 func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	s := &Scheduler{
 		id: cfg.ID, policy: cfg.Settings.Policy, rng: cfg.Rand, roundTrip: cfg.RoundTrip,
-		fleet:      fleet{byID: map[NodeID]*workerView{}, byNeed: map[needKey]*pool{}},
+		fleet:      fleet{byID: map[NodeID]*workerView{}, byNeed: map[needKey]*pool{}, kinds: map[traits]int{}},
 		absent:     map[NodeID]*workerView{},
 		returnBy:   Never,
 		review:     review{reviewAt: Never},
@@ -67,7 +72,8 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	s.plain = &backlog{tenant: s.tenants.named(""), cancelAt: Never}
 	s.plain.tenant.users++
 	s.byKey, s.backlogByID, s.queues = map[backlogKey]*backlog{}, map[GroupID]*backlog{0: s.plain}, map[queueKey]*queue{}
-	s.central = central{owner: s, demands: map[demandKey]*demand{}}
+	s.central = central{owner: s, demands: map[demandKey]*demand{}, planning: planning{planner: cfg.Planner, planAt: Never}}
+	s.forecasters = [2]forecaster{newForecaster(), newForecaster()}
 	return s
 }
 
@@ -121,6 +127,11 @@ func (s *Scheduler) fromScheduler(now Time, from NodeID, m Message, out *Outbox)
 		s.central.onDemand(now, from, m, out)
 	case *Placed:
 		s.onPlaced(now, m)
+	case *Planned:
+		if g := s.groups[m.Group]; g != nil && g.demandMean != 0 {
+			g.plannedEnd = now + m.Ends
+			s.foresee(now, g.job)
+		}
 	}
 }
 
@@ -135,7 +146,7 @@ func (s *Scheduler) tell(now Time, to NodeID, m Message, out *Outbox) {
 
 // NextWake is when Tick is due.
 func (s *Scheduler) NextWake() Time {
-	wake := min(s.cancelAt, s.flagAt, s.returnBy, s.reviewAt, s.tenants.usageAt, s.classifier.publishAt)
+	wake := min(s.cancelAt, s.flagAt, s.returnBy, s.reviewAt, s.tenants.usageAt, s.classifier.publishAt, s.central.nextWake())
 	if j := s.timers.First(); j != nil {
 		wake = min(wake, j.wake)
 	}
@@ -154,6 +165,7 @@ func (s *Scheduler) Tick(now Time, out *Outbox) {
 		s.timers.Remove(j)
 		s.onJobTimer(now, j, out)
 	}
+	s.central.tick(now, out)
 	s.settle(now, out)
 	if s.cancelAt <= now {
 		s.cancelSpare(now, out)
@@ -233,7 +245,9 @@ func (s *Scheduler) settle(now Time, out *Outbox) {
 		s.classifier.record(now, j)
 		if j.sealed && j.Counts.Pending+j.Counts.Running == 0 {
 			s.retire(j, out)
+			s.learnFrom(now, j)
 		} else {
+			s.foresee(now, j)
 			s.setTimer(j)
 		}
 	}

@@ -82,6 +82,7 @@ func (s *Scheduler) grantFromGroup(now Time, g *group, v *workerView, c Claim, g
 	grant.Reservation.Kind = g.backlog.describe()
 	size := 0
 	for room := c.Room; g.ready > 0 && room.forLane(g.lane) > 0 && size < grantBytes && s.mayBind(g.backlog, v); room = room.take(g.lane) {
+		g.bringForward(c.Size)
 		grant.Tasks = s.assign(now, g, v, 1, grant.Tasks, &size)
 	}
 	if !s.policy.pooled {
@@ -143,6 +144,9 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, tasks [
 	if j.Counts.Running == 0 {
 		j.busySince = now
 	}
+	if j.State != job.Running {
+		j.started = now
+	}
 	j.State, g.served, g.servedAt = job.Running, true, now
 	telling := g.backlog.at(v).count + 1
 	limit = min(limit, g.ready)
@@ -158,6 +162,9 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, tasks [
 			j.noteTry(index)
 			j.Counts.Pending--
 			j.Counts.Running++
+		}
+		if n == 0 {
+			j.lastEnd = max(j.lastEnd, now+scaled(j.expected(index), 1/v.speed()))
 		}
 		g.covered = max(0, g.covered-1)
 		*size += task.Size()

@@ -109,7 +109,10 @@ func (s *Scheduler) resume(now Time, j *Job, from *SavedJob, out *Outbox) (err e
 		s.resumeTry(now, j, try)
 	}
 	if len(from.Tries) > 0 || from.Results.Count > 0 {
-		j.State = job.Running
+		j.State, j.started = job.Running, j.arrival
+	}
+	if j.budgeted() { // the ledger has no prices, so each result is taken to have had its part
+		j.spent = j.Spec.QoS.Budget * float64(from.Results.Count) / float64(j.Counts.Total)
 	}
 	j.resumeWaiting(now, from, out)
 	if from.Stopped > 0 {
@@ -162,6 +165,7 @@ func (s *Scheduler) resumeTry(now Time, j *Job, try Try) {
 	}
 	v.info.Labels[j.Spec.Spread.Label] = try.Site
 	t.granted = min(now, j.arrival+try.Granted)
+	j.lastEnd = max(j.lastEnd, t.granted+j.estimate.Mean())
 	j.bind(t, v)
 	if j.Counts.Running++; j.speculation != nil {
 		j.speculation.started = append(j.speculation.started, start{try.Index, t.attempt, now})

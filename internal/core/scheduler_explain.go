@@ -75,6 +75,8 @@ func (s *Scheduler) whyWaits(g *group) (reason, message string, workers []job.Ta
 		return job.WaitPrefer, "the workers that they prefer are busy, and prefer_wait has not passed", workers
 	case g.pool.workers == 0 && has(job.WorkerBusy):
 		return job.WaitNoWorker, fmt.Sprintf("no one value of %q has workers for all of the job's tasks", j.Spec.Together.Label), workers
+	case has(job.WorkerBusy) && g.plannedEnd != 0:
+		return job.WaitBusy, "the workers that the central has planned them for are busy; others may be too slow or too dear", workers
 	case has(job.WorkerBusy):
 		return job.WaitBusy, "the workers that could run them are busy with work that came first or ranks higher", workers
 	case has(job.WorkerSpread):

@@ -50,6 +50,9 @@ func (s *Scheduler) Submit(now Time, sub Submission, out *Outbox) (*Job, *job.Er
 
 func (s *Scheduler) enter(now Time, j *Job, tasks []job.Task) {
 	s.jobs[j.ID], j.estimate, j.busySince = j, s.classifier.guess(&j.Spec, tasks), now
+	if j.sizes = sizesOf(j, tasks); j.Spec.QoS.Choosy() && !j.estimate.Known() && s.policy.pooled {
+		j.estimate.Lasted(s.classifier.cutoffFor(j)) // or it would take any slot until it had proved long
+	}
 	j.tenant = s.tenants.named(j.Spec.Tenant)
 	j.tenant.users++
 	if j.relaxAt, j.soft = Never, j.Spec.Spread.Soft || j.Spec.Together.Soft; j.Spec.Spread.Label != "" {

@@ -18,6 +18,11 @@ func (s *Scheduler) SetCentral(now Time, id NodeID, out *Outbox) {
 		}
 	}
 	s.centralID = id
+	for _, v := range s.fleet.workers {
+		if v.accounted = now; v.found != (Record{}) {
+			s.measurements.report(v)
+		}
+	}
 	s.solicitAgain(func(g *group) bool { return g.lane == LongLane })
 	s.settle(now, out)
 }
@@ -44,12 +49,18 @@ func (s *Scheduler) demand(now Time, g *group, out *Outbox) {
 		return
 	}
 	rerank := s.policy.pooled && (mean > g.demandMean*3/2 || mean < g.demandMean*2/3)
+	if (j.Spec.QoS != nil || g.plannedEnd != 0) && s.policy.pooled {
+		rerank = (mean - g.demandMean).Abs() > g.demandMean/10 // its plan leaves little to spare
+	}
+	rerank = rerank || !g.listed && s.listsSizes(g)
 	if g.ready <= g.covered && !rerank {
 		return
 	}
 	d := &Demand{Group: g.id, Need: g.pool.need, Tasks: g.ready, Priority: g.rank.Priority, Age: now - j.arrival, Mean: mean}
 	d.Tenant, d.Weight, d.Deadline = j.tenant.name, j.tenant.effective, j.nearDeadline()
-	if !s.policy.pooled {
+	if s.policy.pooled {
+		d.Aims, d.News = s.aimsFor(now, g), s.measurements.takeNews()
+	} else {
 		d.Tasks -= g.covered
 	}
 	if d.Tasks == g.ready {
@@ -63,7 +74,7 @@ func (s *Scheduler) withdraw(now Time, g *group, out *Outbox) {
 	if g.demandMean != 0 && s.policy.pooled {
 		s.tell(now, s.centralID, &Demand{Group: g.id}, out)
 	}
-	g.demandMean = 0
+	g.demandMean, g.plannedEnd = 0, 0
 }
 
 // onPlaced guards against placements that come to nothing, as when their worker dies.

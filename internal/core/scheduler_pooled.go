@@ -112,8 +112,12 @@ func (s *Scheduler) sample(g *group, needed int, carry bool) {
 	// Occupancy is gossip, so the later rounds do without it. So does a small pool for the tasks
 	// that are never offered to room that a worker reports.
 	early := (g.nextRound != Never || g.rounds < 4) && (!everyone || g.lane != LongLane && p.size == nil)
+	slowest := 0.0
+	if carry && !everyone && s.central.weighs() {
+		slowest = s.slowestFor(g, needed)
+	}
 	for v, place := range s.fleet.samplerOf(p).Draw(s.rng) {
-		if !p.has(v, place) {
+		if !p.has(v, place) || slowest > 0 && toCarry > 0 && v.speed() < slowest {
 			continue
 		}
 		if draws--; draws < 0 || toCarry == 0 && (probes <= 0 || !g.spared) {

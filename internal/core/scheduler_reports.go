@@ -9,7 +9,7 @@ import (
 // onReport takes outcomes and hand-backs before claims, since they may free tasks for those.
 func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 	if r.Occupancy != nil {
-		v.observe(*r.Occupancy)
+		s.fleet.observe(v, *r.Occupancy)
 	}
 	var j *Job
 	var settled []AttemptID
@@ -69,12 +69,17 @@ func (s *Scheduler) onOutcome(now Time, j *Job, t *taskState, o *Outcome, out *O
 	}
 	v, g := t.worker, j.groups[t.group]
 	j.release(t)
-	g.bounced = false
+	if g.bounced = false; j.budgeted() {
+		j.spent += v.info.Cost * float64(g.backlog.kind.width()) * o.Ran.Seconds()
+	}
+	if t.lane == LongLane && s.policy.pooled {
+		s.measure(now, j, v, o)
+	}
 	// A task that fails at once says nothing of how long the others take.
 	if o.State != job.Failed {
 		g.pool.measure(o.Ran)
 		if s.policy.pooled {
-			j.estimate.Finished(o.Ran)
+			j.learn(o.ID.Index, v, o.Ran)
 		}
 	}
 

@@ -2,6 +2,7 @@ package core
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -55,4 +56,35 @@ func (s *Scheduler) measureScarcity(now Time, sampled *pool) {
 			v.scarcity /= mean
 		}
 	}
+}
+
+// Plans fill the fast workers with long tasks, which would leave short ones the slow workers. So a
+// task that is worth a hand-back or two is carried to the fastest of several places.
+const (
+	choiceRoundTrips = 20
+	drawsPerChoice   = 16
+	mostChoices      = 256
+)
+
+// slowestFor is the speed from which a sample has enough places that seem free, or zero for any.
+func (s *Scheduler) slowestFor(g *group, needed int) float64 {
+	if g.job.estimate.Mean() < choiceRoundTrips*s.roundTrip || needed > mostChoices {
+		return 0
+	}
+	var speeds []float64
+	p, draws := g.pool, drawsPerChoice*needed
+	for v, place := range s.fleet.samplerOf(p).Draw(s.rng) {
+		if draws--; draws < 0 {
+			break
+		}
+		if p.has(v, place) && v.usable() && g.backlog.allows(v) && g.backlog.at(v).want.total() == 0 &&
+			place >= p.underLong(v)+v.own && place < p.placesIn(v, v.slotsFor(g.lane)) {
+			speeds = append(speeds, v.speed())
+		}
+	}
+	if len(speeds) <= needed {
+		return 0
+	}
+	slices.Sort(speeds)
+	return speeds[len(speeds)-needed]
 }

@@ -61,9 +61,9 @@ func (s *Scheduler) withhold(now Time, g *group, out *Outbox) {
 	taken := func(v *workerView) float64 {
 		return dominantShare(v.occupancy.Long, v.slots, v.occupancy.Held, v.info.Resources)
 	}
-	left := candidates
+	left, dearest := candidates, s.dearestFor(g)
 	for v, place := range s.fleet.samplerOf(g.pool).Draw(s.rng) {
-		if !g.pool.has(v, place) || !v.usable() || v.slotsFor(g.lane) < g.backlog.kind.width() || !g.backlog.allows(v) {
+		if !g.pool.has(v, place) || !v.usable() || v.slotsFor(g.lane) < g.backlog.kind.width() || !g.backlog.allows(v) || v.price() > dearest {
 			continue
 		}
 		// One that was asked may have spent its reservation on a claim that came too late.

@@ -13,8 +13,9 @@ import (
 // The scheduler keeps info, and does not change it.
 func (s *Scheduler) WorkerUp(now Time, info *WorkerInfo, status WorkerStatus, held []AttemptID, out *Outbox) {
 	s.unlink(now, info.ID, out)
-	v := &workerView{id: info.ID, slots: info.Slots, info: info, WorkerStatus: status}
+	v := &workerView{id: info.ID, slots: info.Slots, info: info, WorkerStatus: status, outlook: outlook{accounted: now}}
 	s.fleet.add(v)
+	s.central.workersChanged(now)
 
 	before := s.absent[v.id]
 	var unwanted []AttemptID
@@ -144,6 +145,7 @@ func (s *Scheduler) writeOff(now Time, v *workerView, died bool, out *Outbox) {
 
 func (s *Scheduler) reservationsLost(now Time, v *workerView) {
 	v.told.want, v.vacant = Want{}, [2]int{}
+	s.central.workersChanged(now)
 	for _, b := range s.byKey {
 		if told := b.told[v]; told != nil && told.listed {
 			told.want = Want{}
@@ -195,6 +197,7 @@ func (s *Scheduler) SetOverdue(now Time, id NodeID, overdue bool, out *Outbox) {
 	if v == nil || v.overdue == overdue {
 		return
 	}
+	s.central.workersChanged(now)
 	if v.overdue = overdue; !overdue {
 		s.welcome(now, v, out)
 		s.central.fill(now, v, out)
@@ -205,12 +208,12 @@ func (s *Scheduler) SetOverdue(now Time, id NodeID, overdue bool, out *Outbox) {
 // SetOccupancy takes a worker's gossip, unless its link has brought a fresher copy.
 func (s *Scheduler) SetOccupancy(id NodeID, occupancy Occupancy) {
 	if v := s.fleet.byID[id]; v != nil {
-		v.observe(occupancy)
+		s.fleet.observe(v, occupancy)
 	}
 }
 
-func (v *workerView) observe(occupancy Occupancy) {
+func (f *fleet) observe(v *workerView, occupancy Occupancy) {
 	if occupancy.Version > v.occupancy.Version {
-		v.occupancy = occupancy
+		f.long, v.occupancy = f.long+occupancy.Long-v.occupancy.Long, occupancy
 	}
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/plan"
 )
 
 // Schedulers are numbered from 1, and workers from firstWorker.
@@ -92,6 +94,8 @@ type world struct {
 	local   bool
 	plain   bool // no job has a size, a tenant, an affinity or a graph
 	sweeps  bool // schedulers drop what is unused at every chance
+	unequal bool // workers have speeds and costs, and jobs qos
+	planner string
 	durable bool
 	resumed bool
 	latency time.Duration
@@ -105,6 +109,7 @@ type world struct {
 	jobs    map[jobKey]*trackedJob
 	entries []Entry
 	idle    map[idleSlot]Time
+	plans   int
 }
 
 func (w *world) upTo(d time.Duration) time.Duration { return time.Duration(w.rng.Int64N(int64(d) + 1)) }
@@ -176,6 +181,9 @@ func (w *world) step(n *node, call func(*Outbox)) {
 	for _, e := range out.Sends {
 		w.send(n, w.node(e.To), overTheWire(e.Message))
 	}
+	if out.Plan != nil {
+		w.solve(n, out.Plan)
+	}
 	for _, a := range out.Starts {
 		w.start(n, a)
 	}
@@ -198,7 +206,23 @@ func (w *world) step(n *node, call func(*Outbox)) {
 		checkWorker(n)
 	} else {
 		checkScheduler(n.scheduler)
+		checkForecasts(w.now, n.scheduler)
 	}
+}
+
+// solve answers a request for a plan: soon, or with stalls also late or never.
+func (w *world) solve(n *node, r *PlanRequest) {
+	w.plans++
+	delay := w.delay()
+	if w.stalls && w.oneIn(20) {
+		if delay = w.upTo(3 * planPatience); w.oneIn(2) {
+			return
+		}
+	}
+	w.after(delay, func() {
+		r.Solve(plan.Budget{Steps: 50}, w.rng.Uint64())
+		w.step(n, func(out *Outbox) { n.scheduler.Planned(w.now, r, out) })
+	})
 }
 
 func (w *world) send(from, to *node, m Message) {
@@ -250,7 +274,7 @@ func (w *world) start(n *node, a *Attempt) {
 	if a.ID.Number <= plan.failures {
 		outcome.State = job.Failed
 	}
-	w.finishAfter(plan.takes, n, e, outcome)
+	w.finishAfter(scaled(plan.takes, 1/cmp.Or(n.info.Speed, 1)), n, e, outcome)
 }
 
 func (w *world) finishAfter(d time.Duration, n *node, e *execution, outcome Outcome) {

@@ -172,7 +172,7 @@ func (w *Worker) claimFreeSlots(now Time) {
 			tasks = (tasks + 3) / 4 // the next may be another tenant's turn
 		}
 		report := w.reportTo(r.owner)
-		report.Claims = append(report.Claims, Claim{Group: r.group, Long: long, Room: w.roomFor(r, room).limit(tasks), RoundTrip: w.roundTrip})
+		report.Claims = append(report.Claims, Claim{Group: r.group, Long: long, Room: w.roomFor(r, room).limit(tasks), RoundTrip: w.roundTrip, Size: r.mean})
 		hold := max(claimRoundTrips*w.roundTrip, minClaimHold)
 		if contested {
 			hold = max(hold, w.longest/4) // a moment's delay would cost the tenant the slot for a rival's whole task

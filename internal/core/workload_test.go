@@ -23,6 +23,9 @@ func (w *world) randomWorker(id NodeID, runsAll bool) WorkerInfo {
 	} else if !w.plain {
 		info.Slots = pick(w, info.Slots, 4, 8)
 	}
+	if w.unequal {
+		info.Speed, info.Cost = pick(w, 0, 0.5, 2, 4), pick[float64](w, 0, 1, 10)
+	}
 	info.Resources = info.Resources.With("gpu", gpus).With(job.CPU, cpus)
 	return info
 }
@@ -90,6 +93,9 @@ func (w *world) submit() {
 	}
 	spec.Speculate = !spec.AtMostOnce && w.oneIn(3)
 	w.randomPlacement(&spec)
+	if w.unequal && w.oneIn(2) {
+		spec.QoS = job.QoS{Time: pick[float64](w, 0, 1), Cost: pick[float64](w, 0, 1), Reliability: pick[float64](w, 0, 0, 1), Budget: pick(w, 0, 0, 0.01, 100)}.OrNil()
+	}
 	tracked := &trackedJob{}
 	open := w.oneIn(4) && !w.durable
 	tasks, plans := w.randomTasks(&spec, mean, !open && !w.plain && w.oneIn(3))
@@ -157,6 +163,9 @@ func (w *world) randomTasks(spec *job.Spec, mean time.Duration, graph bool) (tas
 		plan := &plannedTask{takes: w.upTo(2 * mean), task: task, require: spec.RequireOf(&task), size: map[string]int64{job.Slots: 1}}
 		for _, a := range spec.ResourcesOf(&task) {
 			plan.size[a.Name] = a.Count
+		}
+		if w.unequal && len(order)%2 == 0 {
+			task.Overrides.Estimate = plan.takes/2 + w.upTo(plan.takes)
 		}
 		if flaky {
 			plan.failures = pick(w, 0, 0, 0, 1, 5)

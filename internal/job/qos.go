@@ -20,6 +20,9 @@ type QoS struct {
 	Budget      float64 // for the whole job, in the unit of the workers' costs; zero for none
 }
 
+// Choosy reports whether it asks for more than speed.
+func (q *QoS) Choosy() bool { return q != nil && q.Cost+q.Reliability+q.Budget > 0 }
+
 // OrNil is how a job holds q: nil if it asks for nothing.
 func (q QoS) OrNil() *QoS {
 	if q == (QoS{}) {
@@ -28,7 +31,8 @@ func (q QoS) OrNil() *QoS {
 	return new(q)
 }
 
-func (q *QoS) check() string {
+// Check says what is wrong with it, or nothing.
+func (q *QoS) Check() string {
 	weight := func(w float64) bool { return w >= 0 && w <= maxWeight }
 	switch {
 	case q == nil:

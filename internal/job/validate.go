@@ -29,7 +29,7 @@ const (
 
 // Validate checks the job's own fields.
 func (s *Spec) Validate() *Error {
-	problem := cmp.Or(checkSettings(s.Estimate, s.Timeout, s.Retries), checkPlacement(s.Require, s.Prefer, s.Resources), s.QoS.check())
+	problem := cmp.Or(checkSettings(s.Estimate, s.Timeout, s.Retries), checkPlacement(s.Require, s.Prefer, s.Resources), s.QoS.Check())
 	switch {
 	case problem != "":
 	case len(s.Name) > MaxName:

@@ -73,7 +73,7 @@ func newOwner(cfg SchedulerConfig, term *journal.Term) (*Scheduler, error) {
 	}
 	settings, _ := settingsOf(s.settings) // record has checked them
 	s.store.prefix, s.tally.ended.Epoch = wire.PrefixOf(s.id), s.epoch
-	s.core = core.NewScheduler(core.SchedulerConfig{ID: s.id, Settings: settings, Rand: newRand(), RoundTrip: assumedRoundTrip, Term: s.term})
+	s.core = core.NewScheduler(core.SchedulerConfig{ID: s.id, Settings: settings, Rand: newRand(), RoundTrip: assumedRoundTrip, Term: s.term, Planner: cfg.Planner})
 	s.step(s.chooseCentral)
 	return s, nil
 }
@@ -220,6 +220,9 @@ func (s *Scheduler) apply(now core.Time) {
 		}
 		if s.out.UsageChanged {
 			s.tellUsage()
+		}
+		if s.out.Plan != nil {
+			s.solve(s.out.Plan)
 		}
 		s.countEffects(now)
 		s.out.Reset()

@@ -42,7 +42,7 @@ func (s *Scheduler) status(now core.Time, r *record) job.Status {
 	return job.Status{
 		ID: s.store.id(r), Name: j.Spec.Name, State: j.State, Class: j.Class.String(), Scheduler: s.name,
 		Counts: j.Counts, Paused: j.Paused, Submitted: s.epoch.Add(r.submitted), Elapsed: now - r.submitted,
-		Durable: j.Spec.Durable, Tenant: cmp.Or(j.Spec.Tenant, job.DefaultTenant),
+		Durable: j.Spec.Durable, Tenant: cmp.Or(j.Spec.Tenant, job.DefaultTenant), Forecast: s.core.Forecast(now, j),
 	}
 }
 

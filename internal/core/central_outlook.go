@@ -1,0 +1,75 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// A slot is left out of plans once it is late by lateTasks times its task and by lateGrace, so that
+// no job waits for ever behind a task that hangs.
+const (
+	lateTasks = 4
+	lateGrace = 10 * time.Second
+)
+
+// outlook is when the central expects a worker's general slots to come free.
+type outlook struct {
+	placed    []span // oldest first
+	accounted Time   // when each of the slots was last either vacant or placed
+}
+
+type span struct {
+	start Time
+	takes time.Duration
+}
+
+func (s span) progress(now Time) float64 { return float64(now-s.start) / float64(max(1, s.takes)) }
+
+// hidden is how many general slots run something that the central did not place.
+func (v *workerView) hidden() int { return v.general() - v.vacant[freeSlot] - len(v.placed) }
+
+func (v *workerView) notePlaced(now Time, slots int, takes time.Duration) {
+	for range slots {
+		v.placed = append(v.placed, span{now, takes})
+	}
+}
+
+// noteVacancy works out which placements have ended, before the vacancy is counted. If none is
+// near its end, the newest has found no task.
+func (v *workerView) noteVacancy(now Time, m *Vacancy) {
+	if v.hidden() <= 0 {
+		v.accounted = now
+	}
+	if p := m.Declined; p != nil && p.Tasks > 0 {
+		v.placed = v.placed[:max(0, len(v.placed)-p.Tasks)]
+	}
+	for ended := min(m.Free-v.hidden(), len(v.placed)); ended > 0; ended-- {
+		furthest := slices.MaxFunc(v.placed, func(a, b span) int { return cmp.Compare(a.progress(now), b.progress(now)) })
+		i := len(v.placed) - 1
+		if furthest.progress(now) >= 0.5 {
+			i = slices.Index(v.placed, furthest)
+		}
+		v.placed = slices.Delete(v.placed, i, i+1)
+	}
+}
+
+// waits appends how long each general slot is still taken, in rising order. One that is late is
+// expected to take as long again. Usual stands in for the time of a task that is hidden.
+func (v *workerView) waits(now Time, usual time.Duration, waits []time.Duration) []time.Duration {
+	first := len(waits)
+	add := func(slots int, end Time, takes time.Duration) {
+		for ; slots > 0 && now-end <= lateTasks*takes+lateGrace; slots-- {
+			waits = append(waits, max(end-now, now-end, takes/20))
+		}
+	}
+	for range min(v.vacant[freeSlot], v.general()) {
+		waits = append(waits, 0)
+	}
+	for _, s := range v.placed {
+		add(1, s.start+s.takes, s.takes)
+	}
+	add(v.hidden(), v.accounted, usual)
+	slices.Sort(waits[first:])
+	return waits[:min(len(waits), first+v.general())]
+}

@@ -1,0 +1,190 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/plan"
+)
+
+// This file decides when to plan and for which demands, and takes the answers.
+
+// NoPlanner is the name under which long tasks take the next free slot.
+const NoPlanner = "none"
+
+// CheckPlanner says what is wrong with the name of a central's planner. Empty is the default.
+func CheckPlanner(name string) error {
+	if err := plan.Check(name); err != nil && name != NoPlanner {
+		return job.Errorf(job.Invalid, "planner: %v, or %s", err, NoPlanner)
+	}
+	return nil
+}
+
+// The bounds on planning.
+const (
+	maxPlanTasks   = 256     // of one demand
+	maxPlanSlots   = 256     // that one demand is planned on
+	maxPlanDemands = 32      // by rank; as many choosy ones again take turns
+	maxOutlook     = 1 << 16 // slots times demands, though a request always has room for two demands
+
+	// planPatience is how long demands wait for an answer before they take any slot.
+	planPatience = 2 * time.Second
+	// After an answer the central rests, for longer the more it had to go through.
+	planRest    = 2 * time.Millisecond
+	restPerItem = time.Microsecond
+	// While tasks wait, plans are renewed after a quarter of a task's time, but no more often than this.
+	minPlanLife = 50 * time.Millisecond
+)
+
+// planning is the central's state beside the demands.
+type planning struct {
+	planner   string
+	advised   []*advice // those that the last answer was for
+	asked     *PlanRequest
+	planAt    Time
+	restUntil Time
+}
+
+// weighs reports whether it matters which worker a long task gets.
+func (c *central) weighs() bool { return c.planner != NoPlanner && c.owner.fleet.unequal() }
+
+// wantsPlan is false where all plans are alike: for equal tasks on equal workers, and for a job in
+// a hurry that has tasks enough for every slot that comes free.
+func (c *central) wantsPlan(d *demand) bool {
+	ordered := c.planner != NoPlanner && d.sizes != nil
+	return (c.weighs() || ordered) && (d.choosy() || d.tasks <= maxPlanTasks)
+}
+
+// consider holds a new demand back until it has a plan. An updated one keeps to the old plan meanwhile.
+func (c *central) consider(now Time, d *demand, old *advice) {
+	if c.wantsPlan(d) {
+		d.advice = cmp.Or(old, &advice{})
+		d.advice.demand = d
+	}
+	if d.advice != nil || c.weighs() {
+		c.replanAt(now)
+	}
+}
+
+func (c *central) replanAt(at Time) { c.planAt = min(c.planAt, at) }
+
+// workersChanged also covers the change that leaves the workers equal, and the plans out of date.
+func (c *central) workersChanged(now Time) {
+	if len(c.demands) > 0 && (c.weighs() || c.asked != nil || len(c.advised) > 0) {
+		c.replanAt(now)
+	}
+}
+
+func (c *central) nextWake() Time {
+	if c.asked != nil {
+		return c.asked.at + planPatience
+	}
+	return max(c.planAt, c.restUntil)
+}
+
+func (c *central) tick(now Time, out *Outbox) {
+	if c.nextWake() > now {
+		return
+	}
+	waiting := make([]*demand, 0, len(c.demands))
+	for _, d := range c.demands {
+		if d.tasks > 0 {
+			waiting = append(waiting, d)
+		}
+	}
+	slices.SortFunc(waiting, func(a, b *demand) int {
+		if a.Before(b) {
+			return -1
+		}
+		return 1
+	})
+	if c.asked == nil {
+		c.replan(now, waiting, out)
+		return
+	}
+	c.asked = nil
+	for _, d := range waiting {
+		c.release(now, d, out)
+	}
+	c.replanAt(now + planPatience)
+}
+
+// replan asks for plans for the best-ranked demands. Those further back take whatever slots these
+// pass up, unless they are choosy.
+func (c *central) replan(now Time, waiting []*demand, out *Outbox) {
+	most := max(2, min(maxPlanDemands, maxOutlook/max(1, c.owner.fleet.slots)))
+	var chosen, choosy, others []*demand
+	c.planAt = Never
+	for _, d := range waiting {
+		wants := c.wantsPlan(d)
+		if wants || c.weighs() {
+			c.replanAt(now + max(minPlanLife, d.mean/4))
+		}
+		switch {
+		case !wants || d.pool.general == 0 || len(chosen) == most && !d.choosy():
+			others = append(others, d)
+			continue
+		case len(chosen) < most:
+			chosen = append(chosen, d)
+		default:
+			choosy = append(choosy, d)
+		}
+		if d.advice == nil {
+			d.advice = &advice{demand: d}
+			d.pool.demands.Remove(d)
+		}
+	}
+	slices.SortStableFunc(choosy, func(a, b *demand) int { return cmp.Compare(a.advice.plannedAt, b.advice.plannedAt) })
+	c.restUntil = now + planRest + time.Duration(len(waiting))*restPerItem
+	if chosen = append(chosen, choosy[:min(most, len(choosy))]...); len(chosen) == 0 {
+		c.advised = emptied(c.advised)
+		for _, d := range others {
+			c.release(now, d, out)
+		}
+		return
+	}
+	c.asked = c.request(now, chosen)
+	c.asked.others, out.Plan = others, c.asked
+}
+
+// Planned takes the answer to the request in an Outbox, once [PlanRequest.Solve] has returned.
+func (s *Scheduler) Planned(now Time, r *PlanRequest, out *Outbox) {
+	if c := &s.central; r == c.asked {
+		c.onPlanned(now, r, out)
+		s.settle(now, out)
+	}
+}
+
+func (c *central) onPlanned(now Time, r *PlanRequest, out *Outbox) {
+	c.asked, c.advised = nil, emptied(c.advised)
+	c.restUntil = max(c.restUntil, now+planRest+time.Duration(len(r.slots)*len(r.parts))*restPerItem)
+	for i := range r.parts {
+		part := &r.parts[i]
+		a, d := part.advice, part.advice.demand
+		if d == nil {
+			continue
+		}
+		if len(part.steps) == 0 {
+			c.release(now, d, out)
+			continue
+		}
+		if len(part.steps) == part.tasks && (part.end-a.toldEnd).Abs() > (part.end-now)/20 {
+			a.toldEnd = part.end
+			c.owner.tell(now, d.owner, &Planned{Group: d.group, Ends: part.end - now}, out)
+		}
+		a.adopt(part.steps)
+		c.advised, a.plannedAt = append(c.advised, a), now
+		before := d.tasks
+		// A plan for very many tasks sees only some of the slots, and the next one will see others.
+		if c.seek(now, d, out); d.tasks < before && d.tasks > maxPlanSlots/4 || d.tasks > 0 && len(a.steps) == 0 {
+			c.replanAt(now)
+		}
+	}
+	for _, d := range r.others {
+		if d = c.demands[d.demandKey]; d != nil {
+			c.release(now, d, out)
+		}
+	}
+}
