@@ -18,19 +18,22 @@ type trial struct {
 }
 
 func newTrial(w *Workload, cfg SimConfig, nodes []workload.Node) (t trial, err error) {
-	t = trial{jobs: w.jobs, speedup: cfg.Speedup, Cluster: sim.Cluster{
+	t = trial{jobs: slices.Clone(w.jobs), speedup: cfg.Speedup, Cluster: sim.Cluster{
 		Workers: cfg.Workers, Slots: cfg.Slots, Nodes: nodes, Schedulers: cfg.Schedulers,
 		Delay: cfg.Delay, Gossip: cfg.GossipDelay, Seed: cfg.Seed, Faults: cfg.Faults, Warmup: cfg.Warmup,
+		Speeds: cfg.Speeds, Costs: cfg.Costs, Planner: cfg.Planner,
 	}}
+	qos := job.QoS(cfg.QoS).OrNil()
+	for i := range t.jobs {
+		t.jobs[i].QoS = qos
+	}
 	if nodes == nil {
 		nodes = make([]workload.Node, 1)
 	}
 	unfit := func(j workload.Job) bool {
 		return !slices.ContainsFunc(nodes, func(n workload.Node) bool { return n.Fits(&j) })
 	}
-	if slices.ContainsFunc(t.jobs, unfit) {
-		t.jobs = slices.DeleteFunc(slices.Clone(t.jobs), unfit)
-	}
+	t.jobs = slices.DeleteFunc(t.jobs, unfit)
 	if t.unfit = len(w.jobs) - len(t.jobs); len(t.jobs) == 0 || t.unfit > 0 && t.Nodes == nil {
 		return t, job.Errorf(job.Invalid, "nodes: the jobs ask for resources or labels that no worker has; give a list of nodes that have them")
 	}

@@ -15,6 +15,8 @@ import (
 // Report sums up a run.
 type Report struct {
 	Policy string `json:"policy"`
+	// Planner is set if a simulation was given one.
+	Planner string `json:"planner,omitzero"`
 	// All is the jobs that were due after the warm-up. Short and Long divide them by their true
 	// mean task time, whatever the policy took them for.
 	All   Summary `json:"all"`
@@ -38,6 +40,12 @@ type Report struct {
 	Tenants map[string]Share `json:"tenants,omitzero"`
 	// ListSchedule is the seconds that a workflow takes with no overhead, longest remaining path first.
 	ListSchedule float64 `json:"list_schedule,omitzero"`
+
+	// Forecasts has "short" and "long", as far as such jobs had one in a simulation without faults.
+	Forecasts map[string]Forecasts `json:"forecasts,omitzero"`
+	// Cost is what the tasks of the whole run cost, and Plans how often the central planned.
+	Cost  float64 `json:"cost,omitzero"`
+	Plans int     `json:"plans,omitzero"`
 
 	// Cutoff is the mean task time, in seconds, from which a job counts as long here. With
 	// CutoffAuto it comes from the whole workload, by the rule that schedulers apply to recent work.
@@ -70,7 +78,7 @@ type Share struct {
 }
 
 // Summary describes jobs' response times, in seconds from when each was due. A job's ideal is its
-// longest task, or path of tasks. With no jobs, every figure is zero.
+// longest task, or path of tasks, on the fastest worker. With no jobs, every figure is zero.
 type Summary struct {
 	Jobs      int     `json:"jobs"`
 	Mean      float64 `json:"mean"`
@@ -132,10 +140,13 @@ func newReport(w *Workload, t *trial, cfg SimConfig, result sim.Result) *Report 
 	}
 	r := &Report{Policy: cfg.Policy, Skipped: w.skipped, Cutoff: cutoff.Seconds(), CutoffAuto: cfg.Cutoff == 0, Messages: result.Messages}
 	r.Faults, r.Repeated, r.Failed = result.Faults, result.Repeated, result.Failed
+	r.Planner, r.Cost, r.Plans = cfg.Planner, result.Cost, result.Plans
+	r.addForecasts(t, result, cutoff)
 	r.timeline = simulatedTimeline(t, result)
 	if r.Unfit, r.Speedup = t.unfit, t.speedup; result.Waits != nil {
 		r.addMeasures(t, result)
 	}
+	fastest := cfg.fastest()
 	for i, j := range t.jobs {
 		r.Tasks += len(j.Tasks)
 		if j.Due < cfg.Warmup {
@@ -145,8 +156,9 @@ func newReport(w *Workload, t *trial, cfg SimConfig, result sim.Result) *Report 
 		if j.Mean() >= cutoff {
 			class = &r.Long
 		}
-		class.add(result.Responses[i], j.Ideal())
-		r.All.add(result.Responses[i], j.Ideal())
+		ideal := time.Duration(float64(j.Ideal()) / fastest)
+		class.add(result.Responses[i], ideal)
+		r.All.add(result.Responses[i], ideal)
 	}
 	r.All.finish()
 	r.Short.finish()

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/harrier-sched/harrier"
 	"github.com/harrier-sched/harrier/bench/internal/sim"
 	"github.com/harrier-sched/harrier/bench/internal/workload"
 	"github.com/harrier-sched/harrier/bench/internal/yardstick"
@@ -29,8 +30,15 @@ type SimConfig struct {
 	// Reserve is the fraction of slots kept from long tasks; 0.1 by default.
 	Reserve *float64
 	// Estimates is what schedulers are told of a job's mean task time: exact (the default), none,
-	// stated (as the trace has it), or noisy:F (off by up to F times either way).
+	// stated (as the trace has it), noisy:F (off by up to F times either way) or off:F (by up to the
+	// fraction F). With each:F every task has an estimate of its own, off by up to that fraction.
 	Estimates string
+	// Speeds and Costs, of a slot-second, are dealt out to the workers in turn. A task takes its time over its worker's speed.
+	Speeds, Costs []float64
+	// Planner is the central's: race by default, or none for the next free slot.
+	Planner string
+	// QoS is that of every job.
+	QoS harrier.QoS
 	// TenantWeights is the tenants' parts of a cluster that they contend for; 1 by default.
 	TenantWeights map[string]float64
 	// Speedup divides the times between arrivals. PeakLoad chooses it instead: so that the tasks, if
@@ -85,8 +93,8 @@ func Simulate(ctx context.Context, w *Workload, cfg SimConfig) (*Report, error) 
 		result, err = sim.Run(ctx, t.Cluster, cfg.settings(policy), t.jobs, estimates)
 	case slices.Contains(yardstick.Names, cfg.Policy) && cfg.Faults > 0:
 		err = job.Errorf(job.Invalid, "faults: the yardstick %s has no model of them; choose harrier, sparrow, hawk or eagle", cfg.Policy)
-	case slices.Contains(yardstick.Names, cfg.Policy) && !t.Plain(t.jobs):
-		err = job.Errorf(job.Invalid, "policy: the yardstick %s has no model of nodes, tenants or graphs; choose harrier, sparrow, hawk or eagle", cfg.Policy)
+	case slices.Contains(yardstick.Names, cfg.Policy) && (!t.Plain(t.jobs) || len(cfg.Speeds)+len(cfg.Costs) > 0):
+		err = job.Errorf(job.Invalid, "policy: the yardstick %s has no model of nodes, speeds, costs, tenants or graphs; choose harrier, sparrow, hawk or eagle", cfg.Policy)
 	case slices.Contains(yardstick.Names, cfg.Policy):
 		result, err = yardstick.Run(ctx, cfg.Policy, t.Cluster, t.jobs)
 	default:
@@ -140,5 +148,5 @@ func (c SimConfig) check(w *Workload) (problem string) {
 			return "tenant weight: no job is of the tenant " + name + "; only generated jobs have tenants"
 		}
 	}
-	return ""
+	return c.checkUnequal()
 }

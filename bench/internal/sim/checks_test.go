@@ -19,7 +19,7 @@ func TestChecksCatchMisbehaviour(t *testing.T) {
 			s.noteStart(0, r.attempt.ID.Index)
 		},
 		"second result": func(s *simulation, r run) {
-			result := core.Delivery{Job: owned, Result: job.Result{Index: r.attempt.ID.Index, State: job.Succeeded, Ran: time.Second}}
+			result := core.Delivery{Job: owned, Result: job.Result{Index: r.attempt.ID.Index, State: job.Succeeded, Ran: time.Second, Boot: uint64(r.node.id)}}
 			s.out.Results = append(s.out.Results, result, result)
 			s.account()
 		},

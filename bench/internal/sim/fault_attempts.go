@@ -63,7 +63,7 @@ func (f *faults) execute(d *daemon, a *core.Attempt) {
 	if f.admit(o, index); f.meter != nil {
 		f.meterStart(&d.node, o.number, index)
 	}
-	p, length, stopped := &o.tasks[index], f.jobs[o.number].Tasks[index], false
+	p, length, stopped := &o.tasks[index], f.charge(&d.node, f.jobs[o.number].Tasks[index]), false
 	outcome := core.Outcome{State: job.Succeeded, Ran: length, Output: tag(o, index, d.id, a.ID.Number)}
 	if p.starts <= p.toFail {
 		outcome.State, outcome.Fault = job.Failed, &job.Fault{Code: job.FaultError}

@@ -64,7 +64,7 @@ func (f *faults) boot(hosts []*daemon, place int, role string) *daemon {
 
 func (f *faults) bootWorker(place int) {
 	d := f.boot(f.workers, place, "worker")
-	d.host = f.host(place)
+	f.settle(&d.node, place)
 	d.info, d.kills, f.byID[d.id] = f.makeWorker(&d.node, d.name, &d.board), map[*core.Attempt]func(){}, d
 	f.announce(d)
 }
@@ -221,6 +221,7 @@ func (f *faults) carryOut(d *daemon) {
 	f.publish(&d.node, func(r rumour) { f.letOut(d, func() { f.whisper(d, r) }) })
 	if d.worker == nil {
 		f.collect(d)
+		f.solve(&d.node)
 		f.setTimer(&d.node, d.scheduler.NextWake())
 		f.out.Reset()
 		return

@@ -42,7 +42,9 @@ type scenario struct {
 	plans  []plan        // by job, or nil
 	// gentle says that the kinds are no reason to restart a task.
 	gentle bool
-	log    func(format string, args ...any)
+	// slowPlans makes some of the central's plans take as long as an outage.
+	slowPlans bool
+	log       func(format string, args ...any)
 }
 
 // faults is the state of a simulation in which things fail.

@@ -46,7 +46,7 @@ func TestFaultSeeds(t *testing.T) {
 }
 
 func TestSeedsReplayAndCoverEveryFault(t *testing.T) {
-	seen, repeated := map[string]bool{}, 0
+	seen, repeated, plans := map[string]bool{}, 0, 0
 	for seed := range uint64(40) {
 		policy := policies[seed%4]
 		first, err := runSeed(t.Context(), policy, seed, seed%3 == 0, nil)
@@ -57,10 +57,10 @@ func TestSeedsReplayAndCoverEveryFault(t *testing.T) {
 		for name := range first.Faults {
 			seen[name] = true
 		}
-		repeated += first.Repeated
+		repeated, plans = repeated+first.Repeated, plans+first.Plans
 	}
-	if len(seen) != len(allFaults) || repeated == 0 {
-		t.Errorf("the faults were only %v, and repeated %d attempts", seen, repeated)
+	if len(seen) != len(allFaults) || repeated == 0 || plans == 0 {
+		t.Errorf("the faults were only %v, with %d repeated attempts and %d plans", seen, repeated, plans)
 	}
 }
 
@@ -114,6 +114,10 @@ func runSeed(ctx context.Context, policyName string, seed uint64, needs bool, lo
 	if needs {
 		drawNeeds(d, &cluster, jobs)
 	}
+	if seed%5 < 2 {
+		sc.slowPlans = d.oneIn(2)
+		drawUnequal(d, &cluster, jobs)
+	}
 	s := newSimulation(cluster, settings, jobs, estimates)
 	if err := s.addFaults(sc); err != nil {
 		return result, err
@@ -141,6 +145,22 @@ func drawNeeds(d dice, cluster *Cluster, jobs []workload.Job) {
 		j.After = make([][]int, len(j.Tasks))
 		for task := range j.After {
 			j.After[task] = d.Perm(task)[:min(task, d.IntN(3))]
+		}
+	}
+}
+
+// drawUnequal gives the workers speeds and costs, and some jobs qos and an estimate for each task.
+func drawUnequal(d dice, cluster *Cluster, jobs []workload.Job) {
+	for range cluster.Workers {
+		cluster.Speeds, cluster.Costs = append(cluster.Speeds, pick(d, 0.5, 1, 4)), append(cluster.Costs, pick[float64](d, 0, 1, 10))
+	}
+	cluster.Planner = pick(d, "", "mct", "min-min")
+	for i := range jobs {
+		j := &jobs[i]
+		if j.QoS = pick(d, nil, nil, &job.QoS{Cost: 1}, &job.QoS{Time: 1, Reliability: 1}, &job.QoS{Budget: 20}); d.oneIn(2) {
+			for _, length := range j.Tasks {
+				j.Estimates = append(j.Estimates, 1+d.upTo(2*length))
+			}
 		}
 	}
 }

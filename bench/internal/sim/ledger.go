@@ -36,10 +36,14 @@ type ledger struct {
 	ended     int
 	stages    [][]stage
 	responses []time.Duration
+	forecasts []job.Forecast
 }
 
 func newLedger(jobs []workload.Job, estimates []time.Duration) ledger {
-	return ledger{jobs: jobs, estimates: estimates, stages: make([][]stage, len(jobs)), responses: make([]time.Duration, len(jobs))}
+	return ledger{
+		jobs: jobs, estimates: estimates,
+		stages: make([][]stage, len(jobs)), responses: make([]time.Duration, len(jobs)), forecasts: make([]job.Forecast, len(jobs)),
+	}
 }
 
 func (l *ledger) nextArrival() core.Time {
@@ -51,9 +55,12 @@ func (l *ledger) nextArrival() core.Time {
 
 // idealEnd is a time before which no policy could finish the workload.
 func (s *simulation) idealEnd() (end time.Duration) {
-	work := 0.0
+	work, fastest := 0.0, node{speed: 1}
+	if len(s.Speeds) > 0 {
+		fastest.speed = slices.Max(s.Speeds)
+	}
 	for i := range s.jobs {
-		end, work = max(end, s.jobs[i].Due+s.jobs[i].Ideal()), work+s.jobs[i].Work()
+		end, work = max(end, s.jobs[i].Due+fastest.takes(s.jobs[i].Ideal())), work+s.jobs[i].Work()/fastest.speed
 	}
 	return max(end, time.Duration(min(work/float64(s.Capacity().Of(job.Slots)), Horizon.Seconds())*float64(time.Second)))
 }
@@ -80,9 +87,12 @@ func (l *ledger) chooseHomes(schedulers int) {
 func (l *ledger) submission(number int) core.Submission {
 	j, estimate := &l.jobs[number], l.estimates[number]
 	sub := core.Submission{
-		Spec:  job.Spec{Estimate: estimate, Tenant: j.Tenant, Require: j.Require, Resources: j.Resources},
+		Spec:  job.Spec{Estimate: estimate, Tenant: j.Tenant, Require: j.Require, Resources: j.Resources, QoS: j.QoS, Deadline: j.Deadline},
 		Tasks: slices.Repeat([]job.Task{{Func: taskFunc}}, len(j.Tasks)),
 		Tag:   number,
+	}
+	for index, own := range j.Estimates {
+		sub.Tasks[index].Overrides = &job.Overrides{Estimate: own}
 	}
 	if j.After == nil {
 		return sub
@@ -90,7 +100,9 @@ func (l *ledger) submission(number int) core.Submission {
 	factor := float64(estimate) / float64(max(1, j.Mean()))
 	for index, parents := range j.After {
 		o := &job.Overrides{}
-		if estimate > 0 {
+		if j.Estimates != nil {
+			o.Estimate = j.Estimates[index]
+		} else if estimate > 0 {
 			o.Estimate = time.Duration(max(1, min(factor*float64(j.Tasks[index]), float64(job.MaxDuration))))
 		}
 		for _, parent := range parents {
@@ -113,18 +125,19 @@ func (s *simulation) submit() {
 	}
 	n := s.schedulers[s.homes[number]]
 	s.stages[number], n.owned = make([]stage, len(s.jobs[number].Tasks)), append(n.owned, number)
-	if _, refusal := n.scheduler.Submit(s.now, s.submission(number), &s.out); refusal != nil {
+	j, refusal := n.scheduler.Submit(s.now, s.submission(number), &s.out)
+	if refusal != nil {
 		s.fail("job %d was refused: %v", number, refusal)
+		return
 	}
+	s.noteForecast(n, number, j)
 	s.carryOut(n)
 }
 
-// noteStart returns how long the task will run.
-func (s *simulation) noteStart(number, index int) time.Duration {
+func (s *simulation) noteStart(number, index int) {
 	if !s.advance(number, index, started) {
 		s.fail("task %d of job %d started twice", index, number)
 	}
-	return s.jobs[number].Tasks[index]
 }
 
 func (l *ledger) advance(number, index int, to stage) (inOrder bool) {
@@ -140,7 +153,7 @@ func (s *simulation) account() {
 		if !s.advance(number, result.Index, delivered) {
 			s.fail("task %d of job %d has a second result, or one without a start", result.Index, number)
 		}
-		if length := s.jobs[number].Tasks[result.Index]; result.State != job.Succeeded || result.Ran != length {
+		if length := s.nodes[result.Boot].takes(s.jobs[number].Tasks[result.Index]); result.State != job.Succeeded || result.Ran != length {
 			s.fail("task %d of job %d takes %v, but %v after %v", result.Index, number, length, result.State, result.Ran)
 		}
 	}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"reflect"
+	"time"
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
 	"github.com/harrier-sched/harrier/hybrid"
@@ -21,6 +22,8 @@ type node struct {
 
 	worker *core.Worker
 	host   *workload.Node
+	speed  float64
+	cost   float64
 	holds  job.Resources // by the shell's own count
 	share  hybrid.Share
 	idleAt int // in simulation.idle, from 1
@@ -86,6 +89,7 @@ func (s *simulation) carryOut(n *node) {
 		s.setTimer(n, n.worker.NextWake())
 	} else {
 		s.account()
+		s.solve(n)
 		s.setTimer(n, n.scheduler.NextWake())
 	}
 	s.out.Reset()
@@ -132,12 +136,27 @@ func (s *simulation) book(n *node, a *core.Attempt) {
 func (s *simulation) start(n *node, a *core.Attempt) {
 	s.book(n, a)
 	number := s.jobOf(a)
-	end := s.now + s.noteStart(number, a.ID.Index)
+	s.noteStart(number, a.ID.Index)
+	end := s.now + s.charge(n, s.jobs[number].Tasks[a.ID.Index])
 	s.running.push(end, run{n, a})
 	s.occupancy.Add(s.now-s.origin, end-s.origin)
 	if s.meter != nil {
 		s.meterStart(n, number, a.ID.Index)
 	}
+}
+
+// charge pays for a task, and returns how long it takes on the worker.
+func (s *simulation) charge(n *node, length time.Duration) time.Duration {
+	length = n.takes(length)
+	s.cost += n.cost * length.Seconds()
+	return length
+}
+
+func (n *node) takes(length time.Duration) time.Duration {
+	if n.speed == 1 {
+		return length
+	}
+	return time.Duration(min(float64(length)/n.speed, float64(Horizon)/4))
 }
 
 func (s *simulation) jobOf(a *core.Attempt) int { return s.nodes[a.Owner].owned[a.ID.Job-1] }

@@ -34,6 +34,9 @@ type Cluster struct {
 	Seed       uint64
 	Faults     time.Duration // the mean time between them, or zero for none
 	Warmup     time.Duration // before which shares do not count
+	// Speeds and Costs are dealt out to the workers in turn. Without them each has speed 1, and is free.
+	Speeds, Costs []float64
+	Planner       string
 }
 
 // Capacity is the resources of all workers, with their slots.
@@ -52,6 +55,19 @@ func (c *Cluster) Plain(jobs []workload.Job) bool {
 	return c.Nodes == nil && !slices.ContainsFunc(jobs, func(j workload.Job) bool { return !j.Plain() })
 }
 
+// dealt is a worker's of some values.
+func dealt(values []float64, place int, otherwise float64) float64 {
+	if len(values) == 0 {
+		return otherwise
+	}
+	return values[place%len(values)]
+}
+
+// settle puts a worker on its host.
+func (s *simulation) settle(n *node, place int) {
+	n.host, n.speed, n.cost = s.host(place), dealt(s.Speeds, place, 1), dealt(s.Costs, place, 0)
+}
+
 func (s *simulation) host(place int) *workload.Node {
 	if s.Nodes == nil {
 		return &s.alike
@@ -67,6 +83,9 @@ type Result struct {
 	Repeated  int             // starts of tasks beyond their first
 	Failed    int             // jobs
 	Occupancy Occupancy       // empty with faults
+	Forecasts []job.Forecast  // by job, as it was accepted, and from when it was due; zero for none
+	Cost      float64         // of every start of a task
+	Plans     int             // that the central asked for
 
 	// These are nil for a plain workload.
 	Waits  [][]time.Duration  // by job and task, from when it could have started; negative if it never did
@@ -97,11 +116,13 @@ type simulation struct {
 	running    agenda[run]
 	sent       map[reflect.Type]*int
 
-	// With faults, messages, gossip and tasks are events too, since each may meet its own fate.
+	// Plans are events. With faults, messages, gossip and tasks are too, since each may meet its own fate.
 	faults *faults
 	events agenda[func()]
 
 	occupancy Occupancy
+	cost      float64
+	planned   int
 
 	alike workload.Node
 	meter *meter // nil for a plain workload
@@ -162,7 +183,7 @@ func (s *simulation) run(ctx context.Context) (Result, error) {
 		s.fail("%d tasks still run after every job has ended", len(s.running.items))
 	}
 
-	result := Result{Responses: s.responses, Occupancy: s.occupancy, Messages: map[string]int{}}
+	result := Result{Responses: s.responses, Occupancy: s.occupancy, Forecasts: s.forecasts, Cost: s.cost, Plans: s.planned, Messages: map[string]int{}}
 	for kind, count := range s.sent {
 		result.Messages[kind.Elem().Name()] = *count
 	}
@@ -193,7 +214,8 @@ func (s *simulation) form() {
 	}
 	for i, share := range s.settings.Shares(workers) {
 		n := s.addNode()
-		n.share, n.host = share, s.host(i)
+		n.share = share
+		s.settle(n, i)
 		info := s.makeWorker(n, fmt.Sprint("worker-", i+1), &s.board)
 		n.worker.SetShare(s.now, share, &s.out)
 		for _, owner := range s.schedulers {
@@ -213,7 +235,7 @@ func (s *simulation) form() {
 }
 
 func (s *simulation) makeScheduler(n *node, term uint64) {
-	n.scheduler = core.NewScheduler(core.SchedulerConfig{ID: n.id, Settings: s.settings, Rand: s.rng, RoundTrip: 2 * s.Delay, Term: term})
+	n.scheduler = core.NewScheduler(core.SchedulerConfig{ID: n.id, Settings: s.settings, Rand: s.rng, RoundTrip: 2 * s.Delay, Term: term, Planner: s.Planner})
 }
 
 func (s *simulation) makeWorker(n *node, name string, board *core.Board) *core.WorkerInfo {
@@ -221,7 +243,9 @@ func (s *simulation) makeWorker(n *node, name string, board *core.Board) *core.W
 		ID: n.id, Name: name, Labels: n.host.Labels, Slots: n.host.Slots, Resources: n.host.Resources,
 		Policy: s.settings.Policy, Board: board, Rand: s.rng,
 	})
-	return &core.WorkerInfo{ID: n.id, Name: name, Slots: n.host.Slots, Labels: n.host.Labels, Resources: n.host.Resources, Funcs: taskFuncs}
+	return &core.WorkerInfo{
+		ID: n.id, Name: name, Slots: n.host.Slots, Labels: n.host.Labels, Resources: n.host.Resources, Funcs: taskFuncs, Speed: n.speed, Cost: n.cost,
+	}
 }
 
 func (s *simulation) addNode() *node {

@@ -24,6 +24,10 @@ type Job struct {
 	Require   []job.Constraint
 	Resources job.Resources // of each task, beside its one slot
 	After     [][]int       // by task, the earlier ones that must succeed first; or nil
+
+	Estimates []time.Duration // by task, or nil
+	QoS       *job.QoS
+	Deadline  time.Duration
 }
 
 // Plain reports whether the job is no more than its times.

@@ -2,6 +2,7 @@ package simcmd
 
 import (
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/harrier-sched/harrier/bench"
@@ -24,11 +25,12 @@ type Command struct {
 	Policy      []string `group:"Cluster" default:"harrier" help:"Policies to compare: harrier, sparrow, hawk, eagle, and the yardsticks random, per-task, batch, omniscient."`
 	Cutoff      string   `group:"Cluster" default:"auto" help:"Mean task time from which a job is long."`
 	Reserve     float64  `group:"Cluster" default:"0.1" help:"Fraction of the slots kept from long tasks."`
-	Estimates   string   `group:"Cluster" default:"exact" help:"What schedulers are told of task times: exact, none, stated (by the trace) or noisy:4."`
+	Estimates   string   `group:"Cluster" default:"exact" help:"What schedulers are told of task times: exact, none, stated (by the trace), noisy:4, off:0.3 or each:0.3."`
 	Delay       string   `group:"Cluster" default:"0.5ms" help:"Time that a message takes."`
 	GossipDelay string   `group:"Cluster" default:"400ms" help:"Time that gossip takes."`
 	Faults      *string  `group:"Cluster" placeholder:"DURATION" help:"Mean time between faults: crashes, freezes, partitions, broken links, bad gossip and draining."`
 
+	unequalFlags
 	outputFlags
 	Verbose bool `group:"Output" help:"Also print the messages per task by type."`
 }
@@ -40,7 +42,8 @@ func (*Command) Help() string {
 Examples:
 
 	harrier sim --jobs 1000 --tasks 10 --duration exp:100ms --load 0.9 --workers 100 --slots 4
-	harrier sim --trace bench/testdata/sample.tr --workers 100 --cutoff 5s --policy harrier,eagle,hawk,sparrow`
+	harrier sim --trace bench/testdata/sample.tr --workers 100 --cutoff 5s --policy harrier,eagle,hawk,sparrow
+	harrier sim --jobs 500 --duration 60s --load 0.6 --workers 40 --slots 2 --speeds 1,2,3,4 --planner race,none`
 }
 
 // Run simulates each policy on the same workload, and prints the reports.
@@ -56,8 +59,8 @@ func (c *Command) Run(p *command.Process) error {
 	if err != nil {
 		return err
 	}
-	return c.compare(p, c.Policy, c.Verbose, func(policy string) (*bench.Report, error) {
-		cfg.Policy = policy
+	return c.compare(p, c.runs(c.Policy), c.Verbose, func(run string) (*bench.Report, error) {
+		cfg.Policy, cfg.Planner, _ = strings.Cut(run, plannerMark)
 		return bench.Simulate(p.Stop, workload, cfg)
 	})
 }
@@ -84,7 +87,10 @@ func (c *Command) config() (bench.SimConfig, error) {
 	if len(c.Policy) == 0 {
 		return cfg, job.Errorf(job.Invalid, "--policy: it names no policy; write one, like harrier")
 	}
-	var err error
+	err := c.configure(&cfg)
+	if err != nil {
+		return cfg, err
+	}
 	if cfg.Warmup, cfg.Cutoff, err = warmupAndCutoff(c.Warmup, c.Cutoff); err != nil {
 		return cfg, err
 	}
@@ -130,7 +136,7 @@ func (c *Command) workload() (*bench.Workload, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg.Tenants = tenants
+	cfg.Tenants, cfg.Load = tenants, cfg.Load*c.meanSpeed(c.Workers)
 	return bench.Synthetic(cfg)
 }
 

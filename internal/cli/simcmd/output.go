@@ -50,6 +50,9 @@ func (f *outputFlags) compare(p *command.Process, policies []string, verbose boo
 				return err
 			}
 		}
+		if report.Planner != "" { // tables and charts know a run by this name alone
+			report.Policy += plannerMark + report.Planner
+		}
 	}
 	if len(reports) == 0 || failure != nil && reports[0].Live == nil {
 		return failure

@@ -89,6 +89,12 @@ func sections(reports []*bench.Report, verbose bool) [][][]string {
 	case first.Waits != nil:
 		all = append(all, waitRows(reports), peakRows(reports))
 	}
+	if rows := forecastRows(reports); len(rows) > 1 {
+		all = append(all, rows)
+	}
+	if slices.ContainsFunc(reports, func(r *bench.Report) bool { return r.Cost > 0 || r.Plans > 0 }) {
+		all = append(all, planRows(reports))
+	}
 	if first.Faults != nil {
 		all = append(all, faultRows(reports))
 	}
