@@ -3,6 +3,8 @@ package link
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -11,6 +13,12 @@ import (
 const (
 	beat       = 400 * time.Millisecond
 	quietBeats = 3
+	// An end may rest once no message has passed for calmBeats. It then speaks once in restBeats.
+	calmBeats = 12
+	restBeats = 50
+	// So many links beat together. Waking the process costs more than a beat does, but one burst
+	// for thousands of links would hold up tasks.
+	linksInStep = 64
 )
 
 // ErrSilent is why a link was closed whose peer outlasted the patience.
@@ -18,36 +26,46 @@ var ErrSilent = errors.New("no heartbeat")
 
 // Watch says what to do about a peer that has gone silent. The zero value does nothing.
 type Watch struct {
-	// Patience is the silence after which the link is closed.
+	// Patience is the silence after which the link is closed. That of a peer at rest counts from
+	// when its next heartbeat is due, or from when it is sent a message.
 	Patience time.Duration
 	// OnQuiet is told when the peer has missed a few beats, and when it speaks again.
 	OnQuiet func(quiet bool)
+	// MayRest reports that the peer loses nothing by learning late of this end's death.
+	MayRest func() bool
 }
 
-// startBeating sends a heartbeat when nothing else was sent. Silence is counted in beats, not by
-// the clock, so that time in which this process could not run is not held against the peer.
+// pulse is what a link's heartbeat remembers. It counts beats and reads no clock, so that time in
+// which this process could not run is not held against the peer.
+type pulse struct {
+	*Link
+	Watch
+	calm   int // beats with no message either way
+	skip   int // beats until this end's rest is over
+	silent int // beats since the peer was due; negative during its rest
+}
+
+var (
+	linksBeating atomic.Uint64
+	firstPhase   = rand.N(beat) // or every worker would beat at once
+)
+
 func (l *Link) startBeating(watch Watch) (stop func()) {
+	const stride = beat * 382 / 1000 // the golden section spreads any number of groups evenly
+	phase := firstPhase + time.Duration(linksBeating.Add(1)/linksInStep)*stride%beat
 	stopped, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
-		ticker := time.NewTicker(beat)
-		defer ticker.Stop()
-		for silent := 0; ; {
+		timer := time.NewTimer(beat)
+		defer timer.Stop()
+		for p := (pulse{Link: l, Watch: watch}); ; p.beat() {
+			// A late beat is not followed by an early one, which would count the same silence twice.
+			soonest := time.Duration(time.Now().UnixNano()) + phase + beat/2
+			timer.Reset(beat/2 + beat - soonest%beat)
 			select {
 			case <-stopped:
 				return
-			case <-ticker.C:
-			}
-			l.sendHeartbeat()
-			wasQuiet := silent >= quietBeats
-			if silent++; l.heard.Swap(false) || l.handling.Load() {
-				silent = 0
-			}
-			if quiet := silent >= quietBeats; quiet != wasQuiet && watch.OnQuiet != nil {
-				watch.OnQuiet(quiet)
-			}
-			if watch.Patience > 0 && time.Duration(silent)*beat >= watch.Patience {
-				l.Abort(fmt.Errorf("%w for %v", ErrSilent, watch.Patience))
+			case <-timer.C:
 			}
 		}
 	}()
@@ -57,13 +75,68 @@ func (l *Link) startBeating(watch Watch) (stop func()) {
 	}
 }
 
-func (l *Link) sendHeartbeat() {
-	l.mu.Lock()
-	idle := !l.sent && !l.writing && !l.closing
-	if idle {
-		l.pending = wire.AppendHeartbeat(l.pending)
+const (
+	heardBeat = 1 << iota
+	heardMessage
+)
+
+// hear notes a frame, of which only the start may have come.
+func (l *Link) hear(frame []byte) {
+	heartbeat, rests := wire.Heartbeat(frame)
+	if !heartbeat {
+		l.heard.Or(heardMessage)
+		return
 	}
-	l.sent = false
-	l.mu.Unlock()
-	l.Flush()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.heard.Or(heardBeat)
+	l.excused = rests
+}
+
+func (p *pulse) beat() {
+	p.mu.Lock()
+	sent, excused, heard := p.sent || p.writing, p.excused, p.heard.Swap(0)
+	p.sent, p.excused = false, false
+	p.mu.Unlock()
+	if p.handling.Load() {
+		heard |= heardMessage
+	}
+	if p.calm++; sent || heard&heardMessage != 0 {
+		p.calm, p.skip, p.silent = 0, 0, max(p.silent, 0)
+	}
+	if p.skip = max(p.skip-1, 0); p.skip == 0 && !sent {
+		p.speak()
+	}
+	p.Flush()
+	p.judge(heard != 0, excused)
+}
+
+func (p *pulse) speak() {
+	rest := p.calm >= calmBeats && p.MayRest != nil && p.MayRest()
+	if rest {
+		p.skip = restBeats
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.closing {
+		p.pending = wire.AppendHeartbeat(p.pending, rest)
+	}
+}
+
+func (p *pulse) judge(heard, excused bool) {
+	wasQuiet := p.silent >= quietBeats
+	switch {
+	case excused:
+		p.silent = -restBeats
+	case heard:
+		p.silent = 0
+	default:
+		p.silent++
+	}
+	if quiet := p.silent >= quietBeats; quiet != wasQuiet && p.OnQuiet != nil {
+		p.OnQuiet(quiet)
+	}
+	if p.Patience > 0 && time.Duration(p.silent)*beat >= p.Patience {
+		p.Abort(fmt.Errorf("%w for %v", ErrSilent, p.Patience))
+	}
 }

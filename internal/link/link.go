@@ -39,10 +39,11 @@ type Link struct {
 	borrowed bool     // what is being written is a bulk frame
 	closing  bool
 	sent     bool // since the last beat
+	excused  bool // since then the peer has gone to rest, and was not sent anything after
 	err      error
 	writer   sync.WaitGroup
 
-	heard    atomic.Bool
+	heard    atomic.Uint32 // heardBeat and heardMessage, since the last beat
 	handling atomic.Bool
 }
 
@@ -58,7 +59,7 @@ func (l *Link) Send(m wire.Message) {
 	if l.closing {
 		return
 	}
-	l.sent = true
+	l.sent, l.excused = true, false
 	var err error
 	if l.pending, err = wire.Append(l.pending, m); err != nil {
 		l.fail(err)
@@ -87,7 +88,7 @@ func (l *Link) SendFrame(frame []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.closing {
-		l.bulk, l.sent = append(l.bulk, frame), true
+		l.bulk, l.sent, l.excused = append(l.bulk, frame), true, false
 	}
 }
 
@@ -292,7 +293,7 @@ func (l *Link) read() (wire.Message, error) {
 		if _, err := io.ReadFull(l.reader, rest[:min(len(rest), 2*readBuffer)]); err != nil {
 			return nil, err
 		}
-		l.heard.Store(true)
+		l.hear(frame)
 	}
 	return wire.Decode(frame)
 }

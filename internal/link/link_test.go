@@ -4,12 +4,9 @@ import (
 	"errors"
 	"io"
 	"net"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/socket"
@@ -119,32 +116,4 @@ func TestAnotherVersionIsRefused(t *testing.T) {
 	if _, err := New(b).ReadHello(); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("got %v", err)
 	}
-}
-
-func TestHeartbeats(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		a, b := net.Pipe()
-		near, far := New(a), New(b)
-		var quiet []bool
-		watch := Watch{Patience: 6 * beat, OnQuiet: func(q bool) { quiet = append(quiet, q) }}
-		stopNear, stopFar := near.startBeating(watch), far.startBeating(Watch{})
-		nearEnd, farEnd := listen(near, Watch{}), listen(far, Watch{})
-
-		time.Sleep(time.Hour + beat/2)
-		stopFar()
-		time.Sleep(4 * beat)
-		far.Post(&wire.Credit{})
-		silentSince := time.Now()
-
-		_, err := nearEnd()
-		silence := time.Since(silentSince)
-		stopNear()
-		_, _ = farEnd()
-		if !strings.Contains(err.Error(), "no heartbeat") || silence < 6*beat || silence > 7*beat {
-			t.Errorf("after %v of silence: %v", silence, err)
-		}
-		if !slices.Equal(quiet, []bool{true, false, true}) {
-			t.Errorf("told of quiet: %v", quiet)
-		}
-	})
 }

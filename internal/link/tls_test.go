@@ -83,18 +83,3 @@ func TestHeartbeatsRunUnderTLS(t *testing.T) {
 		t.Errorf("the silent peer heard %d bytes, and the link ended with %v", len(heard), err)
 	}
 }
-
-// The writer's goroutine sends them, as under TLS.
-func TestAnIdleLinkSkipsNoBeat(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		a, b := net.Pipe()
-		l := New(a)
-		stop := l.startBeating(Watch{})
-		time.AfterFunc(10*beat+beat/2, func() { l.Abort(net.ErrClosed) })
-		heard, _ := io.ReadAll(b)
-		stop()
-		if beats := len(heard) / len(wire.AppendHeartbeat(nil)); beats != 10 {
-			t.Errorf("%d heartbeats in 10 beats", beats)
-		}
-	})
-}

@@ -144,6 +144,13 @@ func (d *driver) send(p *peer, m wire.Message) {
 	d.flushLater(p)
 }
 
+// rouse ends the rest of a daemon's link, if there is one, so that its silence counts from now.
+func (d *driver) rouse(p *peer) {
+	if p != nil {
+		d.send(p, &wire.Reply{})
+	}
+}
+
 func (d *driver) flushLater(p *peer) {
 	if !p.dirty {
 		p.dirty = true

@@ -23,11 +23,12 @@ const assumedRoundTrip = time.Millisecond
 // Scheduler owns the jobs that its clients submit.
 type Scheduler struct {
 	daemon
-	given     Settings
-	isCentral bool
-	maxOutput int
-	maxJobs   int
-	client    *client.Client
+	given         Settings
+	isCentral     bool
+	chosenCentral core.NodeID
+	maxOutput     int
+	maxJobs       int
+	client        *client.Client
 
 	// Guarded by the driver's lock.
 	core     *core.Scheduler

@@ -123,6 +123,11 @@ func (s *Scheduler) setMembers(members []gossip.Member) {
 			s.background.Go(func() { s.keepLinked(m, state) })
 		}
 	}
+	for id := range before {
+		if _, listed := s.members[id]; !listed {
+			s.rouse(s.peers[id])
+		}
+	}
 	s.forgetSilenced()
 	if s.introducePeers(); s.leader != nil {
 		s.leader.onMembers(members)
@@ -217,6 +222,8 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 	watch := link.Watch{Patience: workerPatience, OnQuiet: func(quiet bool) {
 		s.step(func(now core.Time) { s.core.SetOverdue(now, id, quiet, &s.out) })
 	}}
+	// A worker waits long for a scheduler in any case, but other schedulers must soon replace a central.
+	watch.MayRest = func() bool { return isWorker }
 	cause = p.Serve(watch, func(messages []wire.Message) {
 		s.step(func(now core.Time) {
 			for i := 0; i < len(messages) && s.current(p); i++ {
@@ -266,5 +273,12 @@ func (s *Scheduler) unlink(now core.Time, p *peer, silent bool) {
 }
 
 func (s *Scheduler) chooseCentral(now core.Time) {
-	s.core.SetCentral(now, s.central(s.isCentral), &s.out)
+	central := s.central(s.isCentral)
+	if central == s.id && s.chosenCentral != s.id {
+		for _, p := range s.peers { // idle workers may not have missed the last one yet
+			s.rouse(p)
+		}
+	}
+	s.chosenCentral = central
+	s.core.SetCentral(now, central, &s.out)
 }

@@ -86,6 +86,7 @@ func (w *Worker) serveScheduler(p *peer) {
 			w.core.SetCentral(now, w.central(false), &w.out)
 		})
 	}}
+	watch.MayRest = w.runsNothing
 	cause := p.Serve(watch, func(messages []wire.Message) {
 		w.step(func(now core.Time) {
 			for i := 0; i < len(messages) && w.current(p); i++ {
@@ -96,6 +97,12 @@ func (w *Worker) serveScheduler(p *peer) {
 	if !errors.Is(cause, net.ErrClosed) && !errors.Is(cause, io.EOF) {
 		w.log.Warn("lost the link to a scheduler", zap.String("scheduler", p.hello.Addr), zap.Error(cause))
 	}
+}
+
+func (w *Worker) runsNothing() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.core.Running() == 0
 }
 
 // rejoin asks the seeds at once. A scheduler that restarts knows nobody, and gossip takes seconds
@@ -152,6 +159,9 @@ func (w *Worker) fromScheduler(now core.Time, p *peer, m wire.Message) {
 		w.onShared(p.hello.ID, m)
 	case *wire.Reply:
 		p.acknowledged = true
+		if central := w.peers[w.central(false)]; p.hello.Central && central != p { // it may have taken over
+			w.rouse(central)
+		}
 	case *wire.Request:
 		if m.Op == wire.Drain {
 			w.leave(now)

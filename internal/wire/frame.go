@@ -37,8 +37,18 @@ var kinds = func() map[reflect.Type]byte {
 	return kinds
 }()
 
-// AppendHeartbeat appends a frame that says only that its sender lives.
-func AppendHeartbeat(buf []byte) []byte { return append(buf, 0, 0, 0, 1, 0) }
+// AppendHeartbeat appends a frame that says that its sender lives, and whether it now rests.
+func AppendHeartbeat(buf []byte, rest bool) []byte {
+	if rest {
+		return append(buf, 0, 0, 0, 2, 0, 1)
+	}
+	return append(buf, 0, 0, 0, 1, 0)
+}
+
+// Heartbeat reports whether what follows a header is one, and whether its sender now rests.
+func Heartbeat(frame []byte) (is, rests bool) {
+	return frame[0] == 0, frame[0] == 0 && len(frame) > 1 && frame[1] == 1
+}
 
 // Append appends a message's frame.
 func Append(buf []byte, m Message) ([]byte, error) {
