@@ -29,30 +29,43 @@ const (
 
 type api struct{ client *client.Client }
 
-// Handler serves the routes under /v1 through c.
+type route struct {
+	method, path string
+	serve        func(*fasthttp.RequestCtx) error
+	parameters   []string // of the query
+}
+
+func (a api) routes() []route {
+	return []route{
+		{"POST", "/v1/jobs", a.submit, []string{"wait", "stream"}},
+		{"GET", "/v1/jobs", question(a.list), []string{"cursor", "limit", "state"}},
+		{"GET", "/v1/jobs/{id}", question(a.status), nil},
+		{"DELETE", "/v1/jobs/{id}", question(a.cancel), nil},
+		{"GET", "/v1/jobs/{id}/results", a.results, []string{"after"}},
+		{"GET", "/v1/jobs/{id}/explain", question(a.explain), nil},
+		{"POST", "/v1/jobs/{id}/retry", question(a.retry), nil},
+		{"GET", "/v1/jobs/{id}/tasks", question(a.tasks), []string{"cursor", "limit"}},
+		{"GET", "/v1/jobs/{id}/tasks/{index}", question(a.task), nil},
+		{"DELETE", "/v1/jobs/{id}/tasks/{index}", question(a.cancelTask), nil},
+		{"POST", "/v1/workers/{name}/drain", question(a.drain), nil},
+		{"GET", "/v1/workers", question(a.workers), nil},
+		{"GET", "/v1/capacity", question(a.capacity), nil},
+		{"GET", "/v1/stats", question(a.stats), []string{"seconds", "class"}},
+		{"GET", "/openapi.json", serveOpenAPI, nil},
+	}
+}
+
+// Handler serves the routes under /v1 through c, and their description.
 func Handler(c *client.Client) fasthttp.RequestHandler {
-	a := api{c}
 	r := router.New()
 	// curl does not follow a redirect, and would print nothing.
 	r.RedirectTrailingSlash, r.RedirectFixedPath = false, false
-	r.POST("/v1/jobs", route(a.submit, "wait", "stream"))
-	r.GET("/v1/jobs", route(question(a.list), "cursor", "limit", "state"))
-	r.GET("/v1/jobs/{id}", route(question(a.status)))
-	r.DELETE("/v1/jobs/{id}", route(question(a.cancel)))
-	r.GET("/v1/jobs/{id}/results", route(a.results, "after"))
-	r.GET("/v1/jobs/{id}/explain", route(question(a.explain)))
-	r.POST("/v1/jobs/{id}/retry", route(question(a.retry)))
-	r.GET("/v1/jobs/{id}/tasks", route(question(a.tasks), "cursor", "limit"))
-	r.GET("/v1/jobs/{id}/tasks/{index}", route(question(a.task)))
-	r.POST("/v1/workers/{name}/drain", route(question(a.drain)))
-	r.GET("/v1/workers", route(question(a.workers)))
-	r.DELETE("/v1/jobs/{id}/tasks/{index}", route(question(a.cancelTask)))
-	r.GET("/v1/stats", route(question(a.stats), "seconds", "class"))
-	r.GET("/v1/capacity", route(question(a.capacity)))
+	for _, route := range (api{c}).routes() {
+		r.Handle(route.method, route.path, route.handle)
+	}
 	r.NotFound = func(ctx *fasthttp.RequestCtx) {
 		reply.Error(ctx, job.Errorf(job.NotFound,
-			"%q is not a route; the routes are /v1/jobs, /v1/jobs/ID, /v1/jobs/ID/results, /v1/jobs/ID/explain, "+
-				"/v1/jobs/ID/tasks/INDEX, /v1/workers, /v1/capacity and /v1/stats", shown(string(ctx.Path()))))
+			"%q is not a route; start from /v1/jobs or /v1/workers, or see all in /openapi.json", shown(string(ctx.Path()))))
 	}
 	r.MethodNotAllowed = func(ctx *fasthttp.RequestCtx) {
 		reply.Error(ctx, job.Errorf(reply.MethodNotAllowed, "this route does not take %s; use %s",
@@ -61,18 +74,16 @@ func Handler(c *client.Client) fasthttp.RequestHandler {
 	return r.Handler
 }
 
-func route(serve func(*fasthttp.RequestCtx) error, parameters ...string) fasthttp.RequestHandler {
-	return func(ctx *fasthttp.RequestCtx) {
-		err := checkQuery(ctx.QueryArgs(), parameters)
-		if err == nil {
-			err = serve(ctx)
-		}
-		if errors.Is(err, context.DeadlineExceeded) {
-			err = job.Errorf(job.Unavailable, "a scheduler gave no answer in %v; try again", patience)
-		}
-		if err != nil {
-			reply.Error(ctx, err)
-		}
+func (r route) handle(ctx *fasthttp.RequestCtx) {
+	err := checkQuery(ctx.QueryArgs(), r.parameters)
+	if err == nil {
+		err = r.serve(ctx)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = job.Errorf(job.Unavailable, "a scheduler gave no answer in %v; try again", patience)
+	}
+	if err != nil {
+		reply.Error(ctx, err)
 	}
 }
 
