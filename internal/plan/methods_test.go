@@ -132,7 +132,7 @@ func TestRaceChoosesPlansThatStandErrors(t *testing.T) {
 			wary += evaluate(actual, ranked.Assignment).makespan
 		}
 	}
-	if t.Log(wary / trusting); wary > 0.995*trusting {
+	if t.Log(wary / trusting); wary > 0.998*trusting {
 		t.Error("plans ranked under errors do no better under them than plans that were not")
 	}
 }

@@ -1,0 +1,50 @@
+package plancmd
+
+import (
+	"image/color"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
+
+const plotWidth = 22 * vg.Centimeter
+
+// picture is a plot and its height.
+type picture struct {
+	*plot.Plot
+	height vg.Length
+}
+
+func checkImage(flag, path string) error {
+	if path == "" {
+		return nil
+	}
+	if format := strings.ToLower(filepath.Ext(path)); format != ".svg" && format != ".png" {
+		return invalid("%s: %q names no format; end it in .svg or .png", flag, path)
+	}
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return invalid("%s: %v; create the folder first", flag, err)
+	}
+	return nil
+}
+
+func save(flag, path string, p picture) error {
+	if err := p.Save(plotWidth, p.height, path); err != nil {
+		return invalid("%s: %v", flag, err)
+	}
+	return nil
+}
+
+// drawing is a plotter that paints in the axes' units.
+type drawing func(c draw.Canvas, at func(x, y float64) vg.Point)
+
+func (d drawing) Plot(c draw.Canvas, p *plot.Plot) {
+	toX, toY := p.Transforms(&c)
+	d(c, func(x, y float64) vg.Point { return vg.Point{X: toX(x), Y: toY(y)} })
+}
+
+var limitStyle = draw.LineStyle{Color: color.RGBA{R: 200, A: 255}, Width: 1, Dashes: []vg.Length{4, 3}}
