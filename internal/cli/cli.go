@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/cli/daemon"
+	"github.com/harrier-sched/harrier/internal/cli/plancmd"
 	"github.com/harrier-sched/harrier/internal/cli/simcmd"
 )
 
@@ -27,6 +28,7 @@ type grammar struct {
 	Worker     daemon.Worker     `cmd:"" help:"Run a worker."`
 	Bench      benchCommand      `cmd:"" help:"Put a cluster under load, and measure it."`
 	Sim        simcmd.Command    `cmd:"" help:"Simulate a cluster, and compare policies."`
+	Plan       plancmd.Command   `cmd:"" help:"Place tasks on unequal machines, and compare planners."`
 	Completion completionCommand `cmd:"" help:"Print the script that completes commands in bash, zsh or fish."`
 	Complete   completeCommand   `cmd:"" name:"__complete" hidden:""`
 	Version    versionCommand    `cmd:"" help:"Print the version."`
