@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a cluster on three hosts with TLS, as docs/security.md describes, cuts it in two, heals it,
+# Runs a cluster on three hosts with TLS, cuts it in two, heals it,
 # and checks what docs/guarantees.md promises.
 #
 #   host a: the central scheduler, a worker  |
@@ -7,113 +7,14 @@
 #
 # Then each host gets a central that keeps durable jobs. One worker's links are reset, and the
 # leader's host is cut off.
-#
-# The hosts and their bridge are network namespaces with no route out, so the machine's own network
-# and firewall are left alone.
-set -euo pipefail
-export LC_ALL=C
 
-skip() {
-	echo "partition-test.sh: skipped: $1"
-	exit 0
-}
-[ "$(id -u)" = 0 ] || skip "network namespaces need root"
-for tool in ip ss nft curl jq; do
-	command -v "$tool" >/dev/null || skip "$tool is not installed"
-done
+# shellcheck source=scripts/lib/hosts.sh
+. "$(dirname "$0")/lib/hosts.sh"
+need ss nft curl jq
 
-root=$(cd "$(dirname "$0")/.." && pwd)
-declare -A address=([a]=10.0.0.5 [b]=10.0.0.6 [c]=10.0.0.7)
 port=7420 # of the schedulers that are asked
-namespaces=() passed=0 failed=0 finished=
-unset "${!HARRIER_@}"
-
-# finish runs on any exit. What is in the namespaces was started here: daemons, their guards and their tasks.
-finish() {
-	set +e
-	trap '' INT TERM HUP PIPE
-	exec >&3 2>&3 # a signal may come while a check has the output
-	local namespace
-	{
-		jobs -pr | xargs -r kill -KILL
-		wait
-		for namespace in "${namespaces[@]}"; do
-			ip netns pids "$namespace" | xargs -r kill -KILL
-		done
-	} 2>/dev/null
-	for namespace in "${namespaces[@]}"; do
-		ip netns delete "$namespace"
-	done
-	[ -n "$finished" ] || report FAIL "the test runs to its end"
-	((failed == 0)) || find "$scratch" -name '*.log' -exec tail -v -n 20 {} +
-	rm -rf "$scratch"
-	echo "$passed passed, $failed failed"
-	exit $((failed > 0))
-}
-
-report() {
-	if [ "$1" = ok ]; then passed=$((passed + 1)); else failed=$((failed + 1)); fi
-	printf '%-4s %3d s  %s\n' "$1" "$SECONDS" "$2"
-}
-
-# check CLAIM COMMAND... reports whether the command succeeds, and shows its output if not.
-check() {
-	if "${@:2}" >"$scratch/seen" 2>&1; then
-		report ok "$1"
-	else
-		report FAIL "$1"
-		sed 's/^/            /' "$scratch/seen"
-	fi
-}
-
-# given is a check without which the later ones would mean nothing.
-given() {
-	local before=$failed
-	check "$@"
-	((failed == before)) || exit
-}
-
-# eventually COMMAND... polls until the command succeeds, or the test runs out of time.
-eventually() {
-	until "$@" >"$scratch/poll" 2>&1; do
-		if ((SECONDS >= deadline)); then
-			cat "$scratch/poll"
-			return 1
-		fi
-		sleep 0.2
-	done
-}
-
-# is WANT COMMAND... compares the command's output.
-is() {
-	local got
-	got=$("${@:2}") || true
-	[ "$got" = "$1" ] && return
-	printf 'got:  %s\nwant: %s\n' "$got" "$1"
-	return 1
-}
 
 # The network.
-
-on() { ip netns exec "$prefix-$1" "${@:2}"; }
-
-add_namespace() {
-	ip netns add "$prefix-$1"
-	namespaces+=("$prefix-$1")
-}
-
-make_network() {
-	local host
-	add_namespace net
-	on net ip link add switch up type bridge
-	for host in a b c; do
-		add_namespace "$host"
-		on net ip link add "to-$host" up master switch type veth peer name eth0 netns "$prefix-$host"
-		on "$host" ip address add "${address[$host]}/24" dev eth0
-		on "$host" ip link set eth0 up
-		on "$host" ip link set lo up
-	done
-}
 
 # deafen HOST ADDRESSES drops packets as they arrive, so the sender gets no error, only silence.
 deafen() {
@@ -240,16 +141,10 @@ gone() { ! kill -0 "$1"; }
 run_output() { sort -n run.out | paste -sd ' '; }
 run_succeeds() { eventually gone "$run" && wait "$run"; }
 
-scratch=$(mktemp -d)
-prefix=harrier-$$-${scratch##*.}
-exec 3>&1
-trap finish EXIT
-trap exit INT TERM HUP PIPE
-
 go build -C "$root" -o "$scratch/harrier" ./cmd/harrier
 cd "$scratch"
 deadline=$((SECONDS + 110)) # for all the waiting together
-make_network
+make_network a b c
 ./harrier init --dir tls >/dev/null
 echo "Authorization: Bearer $(./harrier token --tls-dir tls)" >authorization
 
