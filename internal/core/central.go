@@ -104,6 +104,7 @@ func (c *central) onDemand(now Time, from NodeID, m *Demand, out *Outbox) {
 	}}
 	if old == nil {
 		c.press(d.pool, m.Tasks)
+		c.traffic.lastDemand, c.traffic.unmeasured = now, true
 	}
 	d.pool.users++
 	c.demands[key] = d

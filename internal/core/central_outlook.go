@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 )
@@ -72,4 +73,34 @@ func (v *workerView) waits(now Time, usual time.Duration, waits []time.Duration)
 	add(v.hidden(), v.accounted, usual)
 	slices.Sort(waits[first:])
 	return waits[:min(len(waits), first+v.general())]
+}
+
+// traffic is how full new demands have lately found the cluster.
+type traffic struct {
+	busy       average // the share of the general slots' speed
+	lastDemand Time
+	unmeasured bool
+}
+
+func (t *traffic) measure(workers []*workerView) {
+	const memory = 8
+	if !t.unmeasured {
+		return
+	}
+	busy, all := 0.0, math.SmallestNonzeroFloat64
+	for _, v := range workers {
+		if v.usable() {
+			busy, all = busy+float64(max(0, v.general()-v.vacant[freeSlot]))*v.speed(), all+float64(v.general())*v.speed()
+		}
+	}
+	t.unmeasured = false
+	t.busy.add(busy/all, memory)
+}
+
+// toll is the share by which a wait for a slot counts extra. If each job waited whenever that paid for
+// itself, the slow workers would idle while the queue grew, and a busy cluster would do worse than
+// with no plan. It is for the sake of jobs to come, so it lapses when none has come for a task's time.
+func (t *traffic) toll(now Time, task time.Duration) float64 {
+	const most = 4
+	return most * math.Pow(t.busy.mean, 3) * math.Exp(-float64(now-t.lastDemand)/float64(max(1, task)))
 }

@@ -45,6 +45,7 @@ type planning struct {
 	asked     *PlanRequest
 	planAt    Time
 	restUntil Time
+	traffic   traffic
 }
 
 // weighs reports whether it matters which worker a long task gets.

@@ -39,9 +39,16 @@ func newForecaster() forecaster {
 
 // foresight is what a job keeps for its forecast.
 type foresight struct {
-	started Time // when its first task was bound
-	lastEnd Time // when those that were bound should all have ended
-	lesson  *lesson
+	started   Time          // when its first task was bound
+	lastEnd   Time          // when those that were bound should all have ended
+	lastTakes time.Duration // the task that ends then
+	lesson    *lesson
+}
+
+func (f *foresight) expectEnd(start Time, takes time.Duration) {
+	if start+takes > f.lastEnd {
+		f.lastEnd, f.lastTakes = start+takes, takes
+	}
 }
 
 // lesson is a job's first forecast on each basis, to learn from when it ends.
@@ -218,7 +225,7 @@ func (s *Scheduler) Forecast(now Time, j *Job) *job.Forecast {
 	// What is left of a task is in as much doubt as all of it was.
 	doubt := spread * seconds
 	if by == byTasks {
-		doubt = spread * max(seconds, j.estimate.Mean().Seconds()/s.meanSpeed())
+		doubt = spread * max(seconds, j.lastTakes.Seconds())
 	}
 	f := &job.Forecast{Remaining: scaled(time.Second, seconds), Error: scaled(time.Second, doubt), Chance: 1}
 	if j.Spec.Deadline > 0 {

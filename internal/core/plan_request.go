@@ -48,11 +48,11 @@ type planPart struct {
 
 func (c *central) request(now Time, demands []*demand) *PlanRequest {
 	r := &PlanRequest{planner: c.planner, at: now, parts: make([]planPart, len(demands))}
-	toll := c.toll()
+	c.traffic.measure(c.owner.fleet.workers)
 	for i, d := range demands {
 		part := planPart{advice: d.advice, aims: d.aims, tasks: d.tasks, width: d.kind.width()}
 		if !d.choosy() {
-			part.toll = toll
+			part.toll = c.traffic.toll(now, d.mean)
 		}
 		// The owner may count tasks that have been placed since, and their sizes are gone.
 		count, known := min(d.tasks, maxPlanTasks), min(d.tasks, maxPlanTasks, len(d.sizes))
@@ -198,17 +198,4 @@ func (r *PlanRequest) book(p *planPart, slots []int, made plan.Plan) {
 		}
 	}
 	slices.SortStableFunc(p.steps, func(a, b step) int { return cmp.Compare(a.start, b.start) })
-}
-
-// toll is the share by which a wait for a slot counts extra. If each job waited whenever that paid for
-// itself, the slow workers would idle while the queue grew, and a busy cluster would do worse than with no plan.
-func (c *central) toll() float64 {
-	const most = 3
-	busy, all := 0.0, math.SmallestNonzeroFloat64
-	for _, v := range c.owner.fleet.workers {
-		if v.usable() {
-			busy, all = busy+float64(max(0, v.general()-v.vacant[freeSlot]))*v.speed(), all+float64(v.general())*v.speed()
-		}
-	}
-	return most * math.Pow(busy/all, 3)
 }

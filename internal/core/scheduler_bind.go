@@ -164,7 +164,7 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, tasks [
 			j.Counts.Running++
 		}
 		if n == 0 {
-			j.lastEnd = max(j.lastEnd, now+scaled(j.expected(index), 1/v.speed()))
+			j.expectEnd(now, scaled(j.expected(index), 1/v.speed()))
 		}
 		g.covered = max(0, g.covered-1)
 		*size += task.Size()

@@ -165,7 +165,7 @@ func (s *Scheduler) resumeTry(now Time, j *Job, try Try) {
 	}
 	v.info.Labels[j.Spec.Spread.Label] = try.Site
 	t.granted = min(now, j.arrival+try.Granted)
-	j.lastEnd = max(j.lastEnd, t.granted+j.estimate.Mean())
+	j.expectEnd(t.granted, j.estimate.Mean())
 	j.bind(t, v)
 	if j.Counts.Running++; j.speculation != nil {
 		j.speculation.started = append(j.speculation.started, start{try.Index, t.attempt, now})
