@@ -112,8 +112,8 @@ func (c *conversation) describeFailures(s job.Status) (text string) {
 	if more := s.Counts.Failures() - named; more > 0 && named > 0 {
 		text += fmt.Sprintf("And %d more.\n", more)
 	}
-	if text += fmt.Sprintf("`harrier logs %s` prints their output", s.ID); s.State.Ended() {
-		text += ", and `harrier retry` runs them again"
+	if text += fmt.Sprintf("`harrier logs %s` prints the output", s.ID); s.State.Ended() {
+		text += ", and `harrier retry` runs what failed again"
 	}
 	return "\n" + text + ".\n"
 }

@@ -41,19 +41,10 @@ func (s *submitCommand) Run(p *command.Process) error {
 		return err
 	}
 	return s.converse(p, func(c *conversation) error {
-		if stated := cmp.Or(s.Durable, file.Durable); stated != nil {
-			file.Spec.Durable = *stated
-		} else if file.Spec.Durable, err = ask(c, c.cluster.KeepsDurableJobs); errors.Is(err, job.Unavailable) {
-			return job.Errorf(job.Unavailable, "%v, or submit with --no-durable", err)
+		submitted, err := s.submit(c, file)
+		if errors.Is(err, job.Unavailable) && cmp.Or(s.Durable, file.Durable) == nil {
+			return job.Errorf(job.Unavailable, "%v\nIf only the centrals are down, --no-durable does without them.", err)
 		} else if err != nil {
-			return err
-		}
-		if s.Wait && file.Spec.Key == "" {
-			// Once its results are read, a job with no key is the first to be forgotten, and logs and retry need it.
-			file.Spec.Key = rand.Text()
-		}
-		submitted, err := c.cluster.Submit(c.Stop, file.Spec, file.Tasks, client.Options{Unread: !s.Wait})
-		if err != nil {
 			return file.Locate(err)
 		}
 		if !s.Wait {
@@ -64,6 +55,19 @@ func (s *submitCommand) Run(p *command.Process) error {
 		}
 		return c.readToEnd(submitted, len(file.Tasks))
 	})
+}
+
+func (s *submitCommand) submit(c *conversation, file *jobfile.File) (_ *client.Job, err error) {
+	if stated := cmp.Or(s.Durable, file.Durable); stated != nil {
+		file.Spec.Durable = *stated
+	} else if file.Spec.Durable, err = ask(c, c.cluster.KeepsDurableJobs); err != nil {
+		return nil, err
+	}
+	if s.Wait && file.Spec.Key == "" {
+		// Once its results are read, a job with no key is the first to be forgotten, and logs and retry need it.
+		file.Spec.Key = rand.Text()
+	}
+	return c.cluster.Submit(c.Stop, file.Spec, file.Tasks, client.Options{Unread: !s.Wait})
 }
 
 // announce prints the id of a job that will be waited for. With --json, its last status has that.

@@ -59,8 +59,11 @@ func (t *table) add(cells ...any) {
 	*t = append(*t, row)
 }
 
-// render leaves out the columns that are empty in every row, and colours the one headed STATE.
+// render leaves out the columns that are empty in every row, which with no rows is all, and colours the one headed STATE.
 func (t table) render(colours palette) string {
+	if len(t) == 1 {
+		return ""
+	}
 	widths := make([]int, len(t[0]))
 	for _, row := range t[1:] {
 		for i, cell := range row {

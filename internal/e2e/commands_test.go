@@ -183,6 +183,25 @@ func TestWaitingOutlivesAScheduler(t *testing.T) {
 	}
 }
 
+func TestWaitingForADurableJobOutlivesItsCentral(t *testing.T) {
+	u := newUser(t)
+	flags := []string{"--central", "--data-dir", "data", "--gossip-listen", "127.0.0.1:0"}
+	central := u.daemon("scheduler", flags...)
+	u.daemon("worker", "--join", central.addr, "--slots", "2")
+	central.awaitWorkers(1)
+	u = central.asked()
+	id := u.submitText(jobOf([]string{"echo", "first"}, []string{"sh", "-c", counted(untilFile("go")) + "; echo last"}))
+	following, lines := u.inBackground("logs", id, "--follow")
+	must(lines.ReadString('\n'))
+	u.until("the second has started", func() bool { return u.starts() == 1 })
+	central.kill()
+	u.save("go", "")
+	u.daemon("scheduler", append(flags, "--listen", central.addr)...)
+	if rest := string(must(io.ReadAll(lines))); !strings.HasSuffix(rest, "last\n") || strings.Contains(rest, "first") || following.status() != 0 {
+		t.Errorf("got %q, and status %d", rest, following.status())
+	}
+}
+
 func TestOneVariableNamesTheTLSFolder(t *testing.T) {
 	u := newUser(t)
 	u.harrier(0, "init", "--dir", "tls")

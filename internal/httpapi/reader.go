@@ -206,7 +206,11 @@ func (r reader) flag(into *bool) error {
 func (r reader) integer(set func(int)) error {
 	const want = "a whole number; write it like 3"
 	return scalar(r, want, func(number json.Number) error {
-		n, err := strconv.ParseInt(string(number), 10, 32)
+		digits := string(number)
+		if whole, fraction, _ := strings.Cut(digits, "."); strings.Trim(fraction, "0") == "" {
+			digits = whole // some encoders write 3.0
+		}
+		n, err := strconv.ParseInt(digits, 10, 32)
 		if errors.Is(err, strconv.ErrRange) {
 			return fmt.Errorf("%s is too far from 0; it must fit in 32 bits", shown(string(number)))
 		} else if err != nil {

@@ -24,7 +24,7 @@ const inJSON = `{"name": "2026", "retries": 2, "timeout": 1.5, "durable": false,
 const inYAML = `# a comment
 ---
 name: 2026
-retries: 2
+retries: 2.0
 timeout: 1.5
 durable: false
 require: {gen: {gte: 8}, rack: 07}
@@ -96,7 +96,8 @@ func TestMistakesHaveTheirLineAndField(t *testing.T) {
 		ok + "  func: echo":                    `line 3: "func" is given twice`,
 		ok + "- <<: 5":                         "line 3: << merges only mappings",
 		ok + "---\n" + ok:                      "line 3: a second document",
-		ok + "\t- func: noop":                  "line 3",
+		ok + "\t- func: noop":                  "line 3, column 1: it is indented with a tab",
+		"name:\u00A0a\n" + ok:                  "line 1 has a no-break space",
 		ok + "name: caf\xe9":                   "UTF-8",
 		ok + "shared: &a [*a]":                 "line 3: the alias *a is inside",
 		ok + "- &a {<<: *a}":                   "line 3: the alias *a is inside",

@@ -55,7 +55,7 @@ func fromYAML(data []byte) ([]byte, error) {
 		}
 	}
 	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
-		return nil, malformed(syntax)
+		return nil, malformed(syntax, data)
 	} else if !errors.Is(err, io.EOF) {
 		return nil, err
 	}
@@ -69,14 +69,25 @@ func fromYAML(data []byte) ([]byte, error) {
 	return c.json, err
 }
 
-func malformed(e *yaml.LoadError) error {
-	switch {
-	case e.Mark.Line == 0:
+func malformed(e *yaml.LoadError, data []byte) error {
+	if e.Mark.Line == 0 {
 		return fmt.Errorf("malformed YAML: %s; save it as UTF-8 text", e.Message)
-	case e.ContextMsg == "":
-		return fmt.Errorf("malformed YAML at %v: %s", e.Mark, e.Message)
 	}
-	return fmt.Errorf("malformed YAML at %v: %s, %s from line %d", e.Mark, e.Message, e.ContextMsg, e.ContextMark.Line)
+	problem := e.Message
+	if e.ContextMsg != "" {
+		problem += fmt.Sprintf(", %s from line %d", e.ContextMsg, e.ContextMark.Line)
+	}
+	// Neither of these can be seen in an editor.
+	line := 0
+	for text := range bytes.Lines(data) {
+		switch line++; {
+		case line == e.Mark.Line && bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t")):
+			problem = "it is indented with a tab; use spaces"
+		case (line == e.Mark.Line || line == e.Mark.Line-1) && bytes.Contains(text, []byte("\u00A0")):
+			problem = fmt.Sprintf("%s; line %d has a no-break space, which YAML takes for a letter", e.Message, line)
+		}
+	}
+	return fmt.Errorf("malformed YAML at %v: %s", e.Mark, problem)
 }
 
 func (c *converter) moveTo(n *yaml.Node) {
