@@ -12,14 +12,16 @@ function pick(index) {
   redraw();
 }
 
+const latency = ms => ms < 1000 ? duration(ms) : `${rough(ms / 1000)} s`; // which suits a scale of decades
+
 export function charts({samples, step_ms}) {
   const rate = field => samples.map(sample => sample[field] * 1000 / step_ms);
   const quantiles = field => ['p50', 'p99'].map(q => ({kind: q, values: samples.map(sample => sample[field]?.[q] ?? null)}));
-  const rates = [{kind: 'succeeded', values: rate('succeeded'), filled: true}, {kind: 'failed', values: rate('failed'), filled: true}];
+  const rates = [{kind: 'succeeded', values: rate('succeeded'), filled: true}, {kind: 'failed', values: rate('failed'), rare: true}];
   return h('div.charts',
     chart('Tasks a second', samples, rates, linearScale, rough),
-    chart('A task’s wait to start', samples, quantiles('queued_ms'), logScale, duration),
-    chart('A job’s time to end', samples, quantiles('elapsed_ms'), logScale, duration));
+    chart('A task’s wait to start', samples, quantiles('queued_ms'), logScale, latency),
+    chart('A job’s time to end', samples, quantiles('elapsed_ms'), logScale, latency));
 }
 
 // A scale has the values of its grid lines, and gives a value's height from 0 to 1.
@@ -70,10 +72,10 @@ function chart(name, samples, series, scaleOf, write) {
     h('div.times', h('span', clock(samples[0].start)), picked !== null && h('b', clock(samples[at].start)), h('span', clock(samples[last].start))));
 }
 
-// line breaks where nothing was measured, and shows a lone value as a dot.
-function line({kind, values, filled}, scale) {
+// line breaks where nothing was measured, or where a rare thing did not happen. A lone value is a dot.
+function line({kind, values, filled, rare}, scale) {
   if (!values.some(Boolean)) return null;
-  const points = values.map((value, i) => value === null ? null : `${i},${(100 - 100 * scale.height(value)).toFixed(2)}`);
+  const points = values.map((value, i) => value === null || rare && value === 0 ? null : `${i},${(100 - 100 * scale.height(value)).toFixed(2)}`);
   const stroke = points.map((point, i) => point === null ? '' : points[i - 1] ? `L${point}` : `M${point}h0`).join('');
   const dots = points.map((point, i) => point && !points[i - 1] && !points[i + 1] ? `M${point}h0` : '').join('');
   return svg('g', {class: kind}, filled && svg('path.area', {d: `${stroke}V100H0Z`}), svg('path.line', {d: stroke}), svg('path.dots', {d: dots}));

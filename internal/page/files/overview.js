@@ -16,7 +16,7 @@ export const title = () => 'Overview';
 // Unfinished jobs have a list of their own, or a stream of short ones would bury the long.
 export async function load(place) {
   const [stats, {workers}, unfinished, ended] = await Promise.all([
-    get('stats', {seconds: place.minutes === '10' ? 600 : 120}),
+    get('stats', {seconds: place.minutes === '10' ? 600 : 120, class: place.class}),
     get('workers'),
     get('jobs', {state: 'pending,running', limit: jobsPerPage, cursor: place.unfinished}),
     get('jobs', {state: place.state ?? 'succeeded,failed,cancelled', limit: jobsPerPage, cursor: place.ended}),
@@ -26,14 +26,14 @@ export async function load(place) {
 }
 
 export function render({stats, workers, unfinished, ended}, place) {
-  const spans = choices('Span', [['2 min', place.minutes !== '10', {minutes: null}], ['10 min', place.minutes === '10', {minutes: 10}]]);
-  const states = choices('State', [['All', null], ['Failed', 'failed'], ['Cancelled', 'cancelled']]
-    .map(([label, state]) => [label, state === (place.state ?? null), {state, ended: null}]));
+  const spans = choices('Span', place, 'minutes', {'2 min': null, '10 min': '10'});
+  const classes = choices('Class', place, 'class', {All: null, Short: 'short', Long: 'long'});
+  const states = choices('State', place, 'state', {All: null, Failed: 'failed', Cancelled: 'cancelled'}, {ended: null});
   return [
     h('h1.unseen', 'Overview'),
     unfinished.unreachable.length > 0 && h('p.warning', `Some jobs are missing. No answer from: ${unfinished.unreachable.join(', ')}.`),
-    tiles(stats, workers),
-    card('activity', 'Rate and latency', spans, charts(stats)),
+    tiles(stats, workers, place.class),
+    card('activity', 'Rate and latency', [classes, spans], charts(stats)),
     workerCard(workers),
     card('unfinished', 'Unfinished jobs', pager('unfinished', unfinished, place), jobTable(unfinished.jobs, 'Time left') ??
       h('p.empty', 'No job is running or waiting. Try ', h('code', `harrier run --addr ${location.host} -- echo ::: a b c`))),
@@ -41,12 +41,13 @@ export function render({stats, workers, unfinished, ended}, place) {
   ];
 }
 
-function tiles(stats, workers) {
+function tiles(stats, workers, jobClass) {
   const sum = (list, field) => list.reduce((total, item) => total + item[field], 0);
   const recent = stats.samples.slice(-Math.ceil(secondsInRate * 1000 / stats.step_ms));
+  const rate = (sum(recent, 'succeeded') + sum(recent, 'failed')) / secondsInRate;
   const tile = (name, value, note) => h('div.card', h('dt', name), h('dd.value', value), h('dd.note', note));
   return h('dl.tiles',
-    tile('Tasks a second', rough((sum(recent, 'succeeded') + sum(recent, 'failed')) / secondsInRate), `over the last ${secondsInRate} s`),
+    tile('Tasks a second', rough(rate), `${jobClass ? `of ${jobClass} jobs, ` : ''}over ${secondsInRate} s`),
     tile('Slots in use', [count(sum(workers, 'running')), h('small', ` of ${count(sum(workers, 'slots'))}`)], `on ${plural(workers.length, 'worker')}`),
     tile('Tasks waiting', count(stats.pending), `and ${count(stats.running)} running`),
     tile('Unfinished jobs', count(stats.jobs), `on ${plural(stats.schedulers, 'scheduler')}`));

@@ -23,8 +23,10 @@ export const button = (label, action, attributes = {}) =>
 // stepTo is a button that changes the place, or is greyed out if there are no changes.
 export const stepTo = (label, changes, attributes) => button(label, changes && (() => go(linkWith(changes))), attributes);
 
-export const choices = (label, options) => h('div.choices', {role: 'group', 'aria-label': label},
-  options.map(([text, chosen, changes]) => stepTo(text, changes, {'aria-pressed': String(chosen)})));
+// choices is buttons that each give one field of the place a value.
+export const choices = (label, place, field, values, otherChanges = {}) => h('div.choices', {role: 'group', 'aria-label': label},
+  Object.entries(values).map(([text, value]) =>
+    stepTo(text, {[field]: value, ...otherChanges}, {'aria-pressed': String(value === (place[field] ?? null))})));
 
 export const taskStates = ['succeeded', 'failed', 'timed_out', 'lost', 'skipped', 'cancelled', 'running', 'pending'];
 export const failedStates = ['failed', 'timed_out', 'lost'];

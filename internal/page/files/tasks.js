@@ -63,8 +63,9 @@ async function findFailure(job, start) {
   }
 }
 
-// whatRuns quotes an argument that would not read as one.
-export const whatRuns = ({func, command = []}) => func ?? command.map(arg => /^[^\s"']+$/.test(arg) ? arg : JSON.stringify(arg)).join(' ');
+const shellWord = arg => /^[\p{L}\d_@%+=:,./…-]+$/u.test(arg) ? arg : `'${arg.replaceAll("'", "'\\''")}'`;
+
+export const whatRuns = ({func, command = []}) => func ?? command.map(shellWord).join(' ');
 
 export const runTime = (job, task) => task.start_ms === null ? null : Math.max(0, (task.end_ms ?? job.elapsed_ms) - task.start_ms);
 

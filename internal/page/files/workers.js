@@ -12,17 +12,24 @@ let search = '';
 const labelsOf = worker => Object.entries(worker.labels).map(([key, value]) => `${key}=${value}`);
 const conditionOf = worker => worker.silent ? 'silent' : worker.draining ? 'draining' : null;
 
+const slotKinds = ['long', 'short', 'free', 'reserved'];
+
+// slotsOf counts as reserved only what is free, since the reserve is a number and not particular slots.
+function slotsOf({slots, running, short, long, reserved}) {
+  const idle = Math.max(0, slots - running);
+  return {long, short, free: Math.max(0, idle - reserved), reserved: Math.min(reserved, idle)};
+}
+
 export function workerCard(workers) {
   const found = workers
     .filter(worker => [worker.name, conditionOf(worker), ...labelsOf(worker)].join(' ').toLowerCase().includes(search.trim().toLowerCase()))
     .sort((a, b) => byName(a.name, b.name));
-  const total = field => found.reduce((sum, worker) => sum + worker[field], 0);
   const oninput = ({target}) => {
     search = target.value;
     redraw();
   };
   const controls = [
-    legend([...['short', 'long', 'reserved'].map(kind => [kind, kind, count(total(kind))]), ['free', 'free', count(total('slots') - total('running'))]]),
+    legend(slotKinds.map(kind => [kind, kind, count(found.reduce((sum, worker) => sum + slotsOf(worker)[kind], 0))])),
     (workers.length > mostInDetail || search !== '') &&
       h('input', {type: 'search', value: search, placeholder: 'Name or label', 'aria-label': 'Find workers by name or label', oninput}),
   ];
@@ -37,13 +44,12 @@ export function workerCard(workers) {
 function tile(worker, detailed) {
   const condition = conditionOf(worker);
   const use = `${worker.short} short and ${worker.long} long in ${plural(worker.slots, 'slot')}, ${worker.reserved} reserved`;
-  const part = (kind, slots) => slots > 0 && h('i', {class: kind, style: `width: ${percent(slots / worker.slots)}`});
-  const idleReserve = Math.min(worker.reserved, worker.slots - worker.running);
+  const slots = slotsOf(worker);
   return h('li', {'data-key': worker.boot_id, class: condition, title: [worker.name, worker.addr, condition, use].filter(Boolean).join('\n')},
     h('div.heading', h('b', worker.name), detailed && h('span', condition && h('em', `${condition} `), `${count(worker.running)} / ${count(worker.slots)}`)),
     h('div.slots', {role: 'img', 'aria-label': condition ? `${condition}, ${use}` : use, style: `--cells: ${worker.slots <= mostCells ? worker.slots : 1}`},
-      part('long', worker.long), part('short', worker.short), part('free', worker.slots - worker.running - idleReserve), part('reserved', idleReserve)),
-    detailed && h('ul.tags', [...labelsOf(worker), ...resourcesOf(worker)].map(tag => h('li', tag))));
+      slotKinds.map(kind => slots[kind] > 0 && h('i', {class: kind, style: `width: ${percent(slots[kind] / worker.slots)}`}))),
+    detailed && h('ul.tags', [...worker.reserved > 0 ? [`${count(worker.reserved)} reserved`] : [], ...labelsOf(worker), ...resourcesOf(worker)].map(tag => h('li', tag))));
 }
 
 const resourcesOf = ({resources, held}) => Object.entries(resources).map(([name, amount]) => {
