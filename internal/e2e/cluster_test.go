@@ -22,6 +22,9 @@ type daemon struct {
 	readyAt  time.Time // by its own clock
 	draining chan struct{}
 	warning  atomic.Pointer[string] // the first since it was ready
+
+	metricsAddr string        // with --metrics-listen
+	wholeLog    chan []string // once it has exited
 }
 
 // daemon starts a program on a free port, and learns the port from its log.
@@ -33,23 +36,29 @@ func (u *user) daemon(program string, args ...string) *daemon {
 	cmd := u.command(program, append(args, "--log-format", "json")...)
 	logs, logged := u.pipe()
 	cmd.Stderr = logged
-	d := &daemon{process: u.start(cmd), user: u, draining: make(chan struct{})}
+	d := &daemon{process: u.start(cmd), user: u, draining: make(chan struct{}), wholeLog: make(chan []string, 1)}
 	logged.Close()
 
 	type entry struct{ Level, TS, Msg, Listen string }
 	lines := bufio.NewScanner(logs)
-	var before strings.Builder
+	var log []string
 	for d.addr == "" {
 		if !lines.Scan() {
-			u.Fatalf("%s %q ended before it was ready:\n%s", program, args, &before)
+			u.Fatalf("%s %q ended before it was ready:\n%s", program, args, strings.Join(log, "\n"))
 		}
-		fmt.Fprintln(&before, lines.Text())
-		if e := new(entry); json.Unmarshal(lines.Bytes(), e) == nil && e.Msg == "ready" {
+		log = append(log, lines.Text())
+		switch e := new(entry); {
+		case json.Unmarshal(lines.Bytes(), e) != nil:
+		case e.Msg == "serving metrics":
+			d.metricsAddr = e.Listen
+		case e.Msg == "ready":
 			d.addr, d.readyAt = e.Listen, must(time.Parse("2006-01-02T15:04:05.000Z0700", e.TS))
 		}
 	}
 	go func() {
+		defer func() { d.wholeLog <- log }()
 		for lines.Scan() {
+			log = append(log, lines.Text())
 			switch e := new(entry); {
 			case json.Unmarshal(lines.Bytes(), e) != nil, e.Level != "info":
 				d.warning.CompareAndSwap(nil, new(lines.Text()))
@@ -190,10 +199,7 @@ func TestTwoSchedulersShareFourWorkers(t *testing.T) {
 
 func TestDevIsAWholeCluster(t *testing.T) {
 	u := newUser(t)
-	cmd := u.command("harrier", "dev", "--listen", "127.0.0.1:0", "--workers", "3", "--json")
-	announcement := must(cmd.StdoutPipe())
-	dev := &daemon{process: u.start(cmd), user: u}
-	dev.addr = parsed[struct{ Addr string }](must(bufio.NewReader(announcement).ReadString('\n'))).Addr
+	dev, _ := u.dev("--workers", "3")
 	u.expectIn(dev.call(200, "GET /v1/workers", ""), "dev-1", "dev-2", "dev-3")
 	if got := u.with("HARRIER_ADDR="+dev.addr).harrier(0, "run", "--json", "--", "echo", ":::", "hello"); !strings.Contains(got.stdout, `"dev-`) {
 		t.Errorf("got %+v", got)
