@@ -7,6 +7,7 @@ import "math"
 func anneal(s *search) func() {
 	const (
 		stages              = 64
+		quench              = 0.1         // the last part, with no heat and hardly any blur
 		firstHeat, lastHeat = 0.15, 0.007 // in mean tasks' parts of the score
 		firstBlur, lastBlur = 3, 0.02
 	)
@@ -22,11 +23,11 @@ func anneal(s *search) func() {
 			// A short cooling cannot repair what much heat would break.
 			hot := boost * firstHeat * min(1, 4*math.Sqrt(length/longest)) / tasks
 			cold := min(hot, lastHeat/tasks)
-			temperature := hot * math.Pow(cold/hot, done)
-			if done > 1-2.0/stages {
-				temperature = 0
+			temperature, blur := hot*math.Pow(cold/hot, done), firstBlur*math.Pow(lastBlur/firstBlur, done)
+			if quenched := 1 - (1-done)/quench; quenched > 0 {
+				temperature, blur = 0, blur*math.Pow(0.05, quenched)
 			}
-			s.wander(1+int(length/stages), firstBlur*math.Pow(lastBlur/firstBlur, done), temperature)
+			s.wander(1+int(length/stages), blur, temperature)
 		}
 		boost = math.Pow(100, s.uniform())
 	}

@@ -61,18 +61,25 @@ func TestTheFrontOfASmallProblemIsTheTrueOne(t *testing.T) {
 }
 
 func TestMsGTSAMeetsDemandsAndStillSpreadsTheWork(t *testing.T) {
-	for seed := range uint64(20) {
+	const clusters = 20
+	var met, makespan [3]float64
+	for seed := range uint64(clusters) {
 		p := cluster(seed, 200, 16)
 		ours, fast := solve(t, "ms-gtsa", p, 0, 0), solve(t, "min-min", p, 0, 0)
 		if ours.DemandsMet <= fast.DemandsMet {
 			t.Errorf("seed %d: it meets %v of the demands, and min-min %v", seed, ours.DemandsMet, fast.DemandsMet)
 		}
 		alone := newModel(p, never).listAt(rates{}, func(l *listing) { l.byDemand(0, func(int, int) float64 { return 0 }) })
-		if theirs := alone.plan(alone.order); ours.Makespan >= theirs.Makespan || ours.DemandsMet != theirs.DemandsMet {
+		theirs := alone.plan(alone.order)
+		for i, plan := range []Plan{fast, ours, theirs} {
+			met[i], makespan[i] = met[i]+plan.DemandsMet/clusters, makespan[i]+plan.Makespan/fast.Makespan/clusters
+		}
+		if ours.Makespan >= theirs.Makespan || ours.DemandsMet != theirs.DemandsMet {
 			t.Errorf("seed %d: makespan %v with %v of the demands, and by demand alone %v with %v",
 				seed, ours.Makespan, ours.DemandsMet, theirs.Makespan, theirs.DemandsMet)
 		}
 	}
+	t.Logf("min-min, ms-gtsa and demand alone meet %.2f of the demands, in %.2f of min-min's makespan", met, makespan)
 }
 
 func TestDemandsAreCounted(t *testing.T) {

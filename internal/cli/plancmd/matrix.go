@@ -32,51 +32,91 @@ func countsUp(cells []string) bool {
 	return first >= 0
 }
 
-// matrix reads a row of times for each task, or one time a line. machines is 0 if it is not known.
-func (s *sheet) matrix(machines int) ([][]float64, error) {
-	if len(s.rows) > 0 && s.header == nil {
-		if first := s.rows[0]; len(first.cells) > 2 && isLabel(first.cells[0]) && countsUp(first.cells[1:]) {
-			s.header, s.rows = &first, s.rows[1:]
-		} else if len(first.cells) > 2 && first.cells[0] == "0" && countsUp(first.cells) {
-			return nil, first.errorf("these may be machines' numbers or times; put # before the line, or write 0.0 for a time")
+// takeNames removes the column that names the tasks, if there is one, and gives its cells.
+func (s *sheet) takeNames() (names []string) {
+	column := -1
+	if s.header != nil {
+		column = slices.IndexFunc(s.header.cells, isLabel)
+	}
+	if column < 0 && !slices.ContainsFunc(s.rows, func(r row) bool { return !isName(r.cells[0]) }) {
+		column = 0
+	}
+	if column < 0 || column >= len(s.rows[0].cells) || len(s.rows[0].cells) == 1 {
+		return nil
+	}
+	for i, r := range s.rows {
+		names = append(names, r.cells[column])
+		s.rows[i].cells = slices.Delete(r.cells, column, column+1)
+	}
+	return names
+}
+
+// takeNumberedHeader finds a header that numbers the machines, as a data frame's does.
+func (s *sheet) takeNumberedHeader() error {
+	if len(s.rows) == 0 || s.header != nil || len(s.rows[0].cells) < 3 {
+		return nil
+	}
+	if first := s.rows[0]; isLabel(first.cells[0]) && countsUp(first.cells[1:]) {
+		s.header, s.rows = &first, s.rows[1:]
+	} else if first.cells[0] == "0" && countsUp(first.cells) {
+		return first.errorf(`these may be machines' numbers or times; start the line with "# ", or write 0.0 for a time`)
+	}
+	return nil
+}
+
+func (s *sheet) checkRectangle() error {
+	if len(s.rows) == 0 {
+		return errors.New("line 1: there are no times in it")
+	}
+	model := s.rows[0]
+	if s.header != nil && len(s.header.cells) > 1 && len(model.cells) > 1 {
+		model = *s.header
+	}
+	for _, r := range s.rows {
+		if len(r.cells) != len(model.cells) {
+			return r.errorf("it has %d cells, and line %d has %d; write inf where a task cannot run", len(r.cells), model.line, len(model.cells))
 		}
 	}
-	if len(s.rows) == 0 {
-		return nil, errors.New("line 1: there are no times in it")
+	return nil
+}
+
+// matrix reads a row of times for each task, or one time a line. machines is 0 if it is not known.
+func (s *sheet) matrix(machines int) (rows [][]float64, names []string, err error) {
+	if err := s.takeNumberedHeader(); err != nil {
+		return nil, nil, err
 	}
-	first := s.rows[0]
-	width, names := len(first.cells), 0
-	if width > 1 && (s.header != nil && isLabel(s.header.cells[0]) || !slices.ContainsFunc(s.rows, func(r row) bool { return !isName(r.cells[0]) })) {
-		names = 1
+	if err := s.checkRectangle(); err != nil {
+		return nil, nil, err
 	}
-	if s.header != nil && len(s.header.cells) > 1 && width > 1 && len(s.header.cells) != width {
-		return nil, first.errorf("it has %d cells, and the header on line %d has %d", width, s.header.line, len(s.header.cells))
+	names = s.takeNames()
+	if last := len(names) - 1; last > 0 && strings.EqualFold(names[last], "total") {
+		return nil, nil, s.rows[last].errorf("a total is no task; remove the line, or rename the task")
 	}
 	var times []float64
 	for _, r := range s.rows {
-		if len(r.cells) != width {
-			return nil, r.errorf("it has %d cells, and line %d has %d; write inf where a task cannot run", len(r.cells), first.line, width)
-		}
-		for i := names; i < width; i++ {
-			if r.cells[i] == "" {
-				return nil, r.errorf("cell %d is empty; write inf where a task cannot run", i+1)
+		for m, cell := range r.cells {
+			if cell == "" {
+				return nil, nil, r.errorf("machine %d has no time; write inf where a task cannot run", m)
 			}
-			time, err := s.number(r.cells[i])
+			time, err := s.number(cell)
 			if err != nil {
-				return nil, r.errorf("%v", err)
+				return nil, nil, r.errorf("%v", err)
 			}
 			times = append(times, time)
 		}
 	}
-	switch columns := width - names; {
-	case width == 1 && machines == 0:
-		return nil, errors.New("it has one value a line; say with --machines how many make a task")
-	case width > 1 && machines != 0 && machines != columns:
-		return nil, first.errorf("it has %d times, and --machines is %d", columns, machines)
-	case width > 1:
-		machines = columns
+	switch width := len(s.rows[0].cells); {
+	case width == 1 && names == nil:
+		if machines == 0 {
+			return nil, nil, errors.New("it has one value a line; say with --machines how many make a task")
+		}
+	case machines != 0 && machines != width:
+		return nil, nil, s.rows[0].errorf("it has %d times, and --machines is %d", width, machines)
+	default:
+		machines = width
 	}
-	return s.split(times, machines)
+	rows, err = s.split(times, machines)
+	return rows, names, err
 }
 
 func (s *sheet) split(times []float64, machines int) ([][]float64, error) {
@@ -95,45 +135,4 @@ func (s *sheet) split(times []float64, machines int) ([][]float64, error) {
 		}
 	}
 	return tasks, nil
-}
-
-// describe sets what the sheet says of each task. An empty cell leaves what was there.
-func (s *sheet) describe(tasks []plan.Task) error {
-	var task plan.Task
-	known := demandFields(&task.Demand)
-	known["deadline"], known["waited"] = field{&task.Deadline, plan.MaxValue}, field{&task.Waited, plan.MaxValue}
-	if s.header == nil {
-		return fmt.Errorf("line 1: it needs a header, with any of task, %s", known.names())
-	}
-	columns := make([]field, len(s.header.cells))
-	for i, heading := range s.header.cells {
-		if columns[i] = known[strings.ToLower(heading)]; columns[i].value == nil && !isLabel(heading) {
-			return s.header.errorf("%.40q is not one of task, %s", heading, known.names())
-		} else if columns[i].value != nil && slices.Contains(columns[:i], columns[i]) {
-			return s.header.errorf("%q is there twice", heading)
-		}
-	}
-	if len(s.rows) != len(tasks) {
-		return fmt.Errorf("it has %d rows for %d tasks; write 0 for a task that asks for nothing", len(s.rows), len(tasks))
-	}
-	for t, r := range s.rows {
-		if len(r.cells) > len(columns) {
-			return r.errorf("it has %d cells, and the header has %d", len(r.cells), len(columns))
-		}
-		task = tasks[t]
-		for i, cell := range r.cells {
-			if cell == "" || columns[i].value == nil {
-				continue
-			}
-			value, err := s.number(cell)
-			if err == nil {
-				err = columns[i].set(value)
-			}
-			if err != nil {
-				return r.errorf("%s: %v", s.header.cells[i], err)
-			}
-		}
-		tasks[t] = task
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package plancmd
 
 import (
+	"bytes"
 	"image/color"
 	"os"
 	"path/filepath"
@@ -19,11 +20,15 @@ type picture struct {
 	height vg.Length
 }
 
+func imageFormat(path string) string {
+	return strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
+}
+
 func checkImage(flag, path string) error {
 	if path == "" {
 		return nil
 	}
-	if format := strings.ToLower(filepath.Ext(path)); format != ".svg" && format != ".png" {
+	if format := imageFormat(path); format != "svg" && format != "png" {
 		return invalid("%s: %q names no format; end it in .svg or .png", flag, path)
 	}
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
@@ -33,7 +38,20 @@ func checkImage(flag, path string) error {
 }
 
 func save(flag, path string, p picture) error {
-	if err := p.Save(plotWidth, p.height, path); err != nil {
+	canvas, err := draw.NewFormattedCanvas(plotWidth, p.height, imageFormat(path))
+	if err != nil {
+		return err
+	}
+	const pad = 3 * vg.Millimeter
+	page := draw.New(canvas)
+	page.SetColor(color.White)
+	page.Fill(page.Path())
+	p.Draw(draw.Crop(page, pad, -pad, pad, -pad))
+	var image bytes.Buffer
+	if _, err := canvas.WriteTo(&image); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, image.Bytes(), 0o666); err != nil {
 		return invalid("%s: %v", flag, err)
 	}
 	return nil

@@ -77,7 +77,11 @@ func (f *problemFlags) problem(stdin io.Reader) (p plan.Problem, err error) {
 			return p, invalid("--machines: it must be from 1 to %d", maxMachines)
 		}
 	}
-	if err := readSheet("--etc", f.ETC, stdin, func(s *sheet) (err error) { p.Times, err = s.matrix(machines); return err }); err != nil {
+	var names []string
+	if err := readSheet("--etc", f.ETC, stdin, func(s *sheet) (err error) {
+		p.Times, names, err = s.matrix(machines)
+		return err
+	}); err != nil {
 		return p, err
 	}
 	if p.Machines, err = f.machines(len(p.Times[0])); err != nil {
@@ -93,7 +97,7 @@ func (f *problemFlags) problem(stdin io.Reader) (p plan.Problem, err error) {
 	if p.Tasks = slices.Repeat([]plan.Task{every}, len(p.Times)); f.Tasks == "" {
 		return p, nil
 	}
-	return p, readSheet("--tasks", f.Tasks, stdin, func(s *sheet) error { return s.describe(p.Tasks) })
+	return p, readSheet("--tasks", f.Tasks, stdin, func(s *sheet) error { return s.describe(p.Tasks, names) })
 }
 
 func (f *problemFlags) goal() (g plan.Goal, err error) {

@@ -73,12 +73,12 @@ func readSheet(flag, path string, in io.Reader, use func(*sheet) error) (err err
 }
 
 func parseSheet(text string) (*sheet, error) {
-	reader := csv.NewReader(strings.NewReader(text))
-	var err error
-	if reader.Comma, err = separator(text); err != nil {
+	text, comma, err := uncomment(text)
+	if err != nil {
 		return nil, err
 	}
-	reader.Comment, reader.FieldsPerRecord, reader.TrimLeadingSpace = '#', -1, reader.Comma != '\t'
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = comma, -1, comma != '\t'
 	s, count := &sheet{}, 0
 	for {
 		cells, err := reader.Read()
@@ -99,33 +99,45 @@ func parseSheet(text string) (*sheet, error) {
 		case count > maxCells:
 			return nil, r.errorf("there are more than %d values", plan.MaxCells)
 		case len(cells) == 0:
-		case len(s.rows) == 0 && !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" && !isName(cell) }):
+		case s.isHeader(cells):
 			s.header = &r // any before it were a title
 		default:
 			s.rows = append(s.rows, r)
-			s.decimalComma = s.decimalComma || reader.Comma == ';' && slices.ContainsFunc(cells, hasDecimalComma)
+			s.decimalComma = s.decimalComma || comma == ';' && slices.ContainsFunc(cells, hasDecimalComma)
 		}
 	}
 }
 
-// separator is what the last line of values uses: the first lines may be a title.
-func separator(text string) (rune, error) {
-	found, number := ' ', 0
+// isHeader is true of a line of names above the values, unless a header as wide has come before it.
+func (s *sheet) isHeader(cells []string) bool {
+	if len(s.rows) > 0 || s.header != nil && len(s.header.cells) > 1 && len(s.header.cells) >= len(cells) {
+		return false
+	}
+	return !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" && !isName(cell) })
+}
+
+// uncomment empties the lines that start with "# "; a bare # may be a spreadsheet's #N/A, which must not vanish.
+// It also finds the separator: the last line's that has one, since the first lines may be a title.
+func uncomment(text string) (rest string, separator rune, err error) {
+	var kept strings.Builder
+	separator, number := ' ', 0
 	for line := range strings.Lines(text) {
 		if number++; len(line) > maxLineBytes {
-			return 0, fmt.Errorf("line %d: it is over %d MiB", number, maxLineBytes>>20)
+			return "", 0, fmt.Errorf("line %d: it is over %d MiB", number, maxLineBytes>>20)
 		}
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") {
-			continue
+		trimmed := strings.TrimSpace(line)
+		if trimmed == "#" || strings.HasPrefix(trimmed, "# ") {
+			line, trimmed = "\n", ""
 		}
+		kept.WriteString(line)
 		for _, candidate := range ";\t," {
-			if strings.ContainsRune(line, candidate) {
-				found = candidate
+			if strings.ContainsRune(trimmed, candidate) {
+				separator = candidate
 				break
 			}
 		}
 	}
-	return found, nil
+	return kept.String(), separator, nil
 }
 
 // isName tells a name from a number, and from a number that is badly written.
