@@ -1,3 +1,4 @@
+# shellcheck shell=bash disable=SC2016,SC2154
 # What comes before a page's commands. The test sets $checkout, $programs, $logs and $default_addr.
 set -eo pipefail
 
