@@ -13,7 +13,7 @@ func nsga2(s *search) func() {
 	seeds := s.tradeOffs()
 	s.timeOnly = false // cost and failures count here, whatever the goal
 	s.finish = func() (member, []member) {
-		all := append(members, s.best)
+		all := append(slices.Clone(members), s.best)
 		for i, m := range all { // without the rounding errors of the moves that led to it
 			s.assign(m.on)
 			all[i] = s.member()
