@@ -16,6 +16,7 @@ linters:
     misspell:
       ignore-rules:
         - cancelled
+        - sufferage
 formatters:
   enable:
     - gofmt
