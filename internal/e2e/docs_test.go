@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/harrier-sched/harrier/internal/httpapi"
 )
 
 // files are those of the checkout whose names end so.
@@ -70,5 +72,17 @@ func TestPagesQuoteGoFromTheExamples(t *testing.T) {
 	}
 	if snippets == 0 {
 		t.Error("no page has a snippet")
+	}
+}
+
+func TestPagesShowJobsThatParse(t *testing.T) {
+	for _, page := range pages() {
+		for _, b := range blocksOf(t, page) {
+			if b.language == "json" && strings.Contains(b.text, `"tasks": [`) {
+				if _, _, err := httpapi.ParseJob([]byte(b.text)); err != nil {
+					t.Errorf("%s:%d: %v", page, b.line, err)
+				}
+			}
+		}
 	}
 }

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2016,SC2154
 # What comes before a page's commands. The test sets $checkout, $programs, $logs and $default_addr.
 set -eo pipefail
+trap 'trap "" TERM; kill -- -$$' EXIT # its own process group, in case the test is interrupted
 
 # Clients and daemons find the test's port in place of the default one.
 export HARRIER_DEV_LISTEN=$default_addr HARRIER_SCHEDULER_LISTEN=$default_addr
