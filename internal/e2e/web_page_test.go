@@ -83,6 +83,7 @@ func (b *browser) watchesAJobFinish(owner *daemon) {
 	b.see("#workers [aria-label^='0 short and 1 long in 4 slots']", "")
 	b.click("#unfinished a")
 	b.see("#job h1", markupName)
+	b.see("#job [data-key=Forecast]", "ends in")
 	b.see("#waiting", "1 task: tasks that they come after have not ended")
 	b.click("#timeline a.running")
 	b.see("#task", "Its output comes when it ends")

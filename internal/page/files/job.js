@@ -4,7 +4,7 @@ import {Refusal, call, get, jobPath} from './api.js';
 import {h, refresh} from './dom.js';
 import {clock, count, duration, plural, words} from './format.js';
 import {loadTask, taskCard} from './output.js';
-import {badge, button, card, confirmed, facts, failures, hasEnded, legend, progress, remaining, taskStates} from './parts.js';
+import {button, card, confirmed, facts, failures, hasEnded, jobBadge, legend, progress, remaining, taskStates} from './parts.js';
 import {go, linkTo, linkWith, wholeNumber} from './place.js';
 import {loadTasks, taskLink, taskList, taskPager} from './tasks.js';
 import {timeline} from './timeline.js';
@@ -38,7 +38,7 @@ function summary(job) {
   const retry = () => act(job, `Run ${plural(failures(counts), 'failed task')} again, as a new job?`, 'Retry',
     async () => go(linkTo({job: (await call('POST', `${jobPath(job.id)}/retry`)).id})));
   return h('section.card.summary', {id: 'job'},
-    h('header', h('h1', title({job})), badge(job.paused ? 'paused' : job.state), h('div.controls',
+    h('header', h('h1', title({job})), jobBadge(job), h('div.controls',
       hasEnded(job) ? failures(counts) > 0 && button('Retry failed tasks', retry, {id: 'retry'}) : button('Cancel job', cancel, {id: 'cancel', class: 'danger'}))),
     progress(counts),
     legend(taskStates.filter(state => counts[state] > 0).map(state => [state, words(state), count(counts[state])])),

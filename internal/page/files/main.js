@@ -7,6 +7,7 @@ import * as job from './job.js';
 import * as overview from './overview.js';
 import {button} from './parts.js';
 import {linkWith, place} from './place.js';
+import {revealTask} from './tasks.js';
 
 // The pause between refreshes grows with the time that they take, to spare a busy scheduler.
 const shortestPause = 1000, longestPause = 10_000, pauseFactor = 10;
@@ -24,22 +25,23 @@ async function refresh() {
   clearTimeout(timer);
   const mine = ++turn, started = performance.now(), here = place(), view = here.job ? job : overview;
   if (!hasToken()) return draw();
-  const moved = shown !== null && shown.place.job !== here.job;
+  const moved = shown !== null && shown.place.job !== here.job, formerTask = shown?.place.task;
   const outcome = await view.load(here, moved ? null : shown?.data).then(data => ({data}), error => ({error}));
   if (mine !== turn) return;
   failure = outcome.error ?? null;
   if (failure?.code === 'unauthorized') return signOut(true);
   if (!failure) shown = {view, place: here, data: outcome.data, at: Date.now()};
   else if (moved) shown = null;
+  if (!paused && !document.hidden) {
+    const pause = failure ? 2 * shortestPause : pauseFactor * (performance.now() - started);
+    timer = setTimeout(refresh, Math.min(Math.max(pause, shortestPause), longestPause));
+  }
   draw();
   if (moved) {
     scrollTo(0, 0);
     main.focus({preventScroll: true});
   }
-  if (!paused && !document.hidden) {
-    const pause = failure ? 2 * shortestPause : pauseFactor * (performance.now() - started);
-    timer = setTimeout(refresh, Math.min(Math.max(pause, shortestPause), longestPause));
-  }
+  if (shown?.place.task !== formerTask) revealTask();
 }
 
 function draw() {

@@ -4,7 +4,7 @@ import {get} from './api.js';
 import {charts} from './charts.js';
 import {h} from './dom.js';
 import {clock, count, duration, plural, rough} from './format.js';
-import {badge, card, choices, failures, progress, remaining, stepTo, table} from './parts.js';
+import {card, choices, failures, jobBadge, progress, remaining, stepTo, table} from './parts.js';
 import {linkTo} from './place.js';
 import {workerCard} from './workers.js';
 
@@ -14,7 +14,7 @@ const secondsInRate = 10;
 export const title = () => 'Overview';
 
 // Unfinished jobs have a list of their own, or a stream of short ones would bury the long.
-export async function load(place) {
+export async function load(place, before) {
   const [stats, {workers}, unfinished, ended] = await Promise.all([
     get('stats', {seconds: place.minutes === '10' ? 600 : 120, class: place.class}),
     get('workers'),
@@ -22,10 +22,12 @@ export async function load(place) {
     get('jobs', {state: place.state ?? 'succeeded,failed,cancelled', limit: jobsPerPage, cursor: place.ended}),
   ]);
   unfinished.jobs = unfinished.jobs.filter(job => !ended.jobs.some(({id}) => id === job.id));
-  return {stats, workers, unfinished, ended};
+  // The list keeps the height that it lately had, so that what is below does not jump as short jobs come and go.
+  const lengths = [...before?.lengths.slice(-30) ?? [], unfinished.jobs.length];
+  return {stats, workers, unfinished, ended, lengths};
 }
 
-export function render({stats, workers, unfinished, ended}, place) {
+export function render({stats, workers, unfinished, ended, lengths}, place) {
   const spans = choices('Span', place, 'minutes', {'2 min': null, '10 min': '10'});
   const classes = choices('Class', place, 'class', {All: null, Short: 'short', Long: 'long'});
   const states = choices('State', place, 'state', {All: null, Failed: 'failed', Cancelled: 'cancelled'}, {ended: null});
@@ -35,8 +37,9 @@ export function render({stats, workers, unfinished, ended}, place) {
     tiles(stats, workers, place.class),
     card('activity', 'Rate and latency', [classes, spans], charts(stats)),
     workerCard(workers),
-    card('unfinished', 'Unfinished jobs', pager('unfinished', unfinished, place), jobTable(unfinished.jobs, 'Time left') ??
-      h('p.empty', 'No job is running or waiting. Try ', h('code', `harrier run --addr ${location.host} -- echo ::: a b c`))),
+    card('unfinished', 'Unfinished jobs', pager('unfinished', unfinished, place),
+      h('div.steady', {style: `--rows: ${Math.max(...lengths)}`}, jobTable(unfinished.jobs, 'Time left') ??
+        h('p.empty', 'No job is running or waiting. Try ', h('code', `harrier run --addr ${location.host} -- echo ::: a b c`)))),
     card('ended', 'Ended jobs', [states, pager('ended', ended, place)], jobTable(ended.jobs, 'Failures') ?? h('p.empty', 'None is retained.')),
   ];
 }
@@ -67,7 +70,7 @@ function jobTable(jobs, lastHeading) {
     const last = lastHeading === 'Failures' ? failures(job.counts) > 0 && count(failures(job.counts)) : job.forecast && `≈ ${duration(remaining(job))}`;
     return {key: job.id, cells: [
       h('a', {href: linkTo({job: job.id}), title: job.name}, job.name || job.id),
-      badge(job.paused ? 'paused' : job.state),
+      jobBadge(job),
       h('div.share', progress(job.counts), h('span', `${rough(total - pending - running)} / ${rough(total)}`)),
       h('span.class-mark', {class: job.class}, job.class),
       job.scheduler, clock(job.submitted), duration(job.elapsed_ms), last || '–',

@@ -33,6 +33,8 @@ export const failedStates = ['failed', 'timed_out', 'lost'];
 export const failures = counts => failedStates.reduce((sum, state) => sum + counts[state], 0);
 export const hasEnded = ({state}) => state !== 'pending' && state !== 'running';
 
+export const jobBadge = job => badge(job.paused && !hasEnded(job) ? 'paused' : job.state);
+
 export function progress(counts) {
   const states = taskStates.filter(state => counts[state] > 0);
   return h('div.progress', {role: 'img', 'aria-label': states.map(state => `${count(counts[state])} ${words(state)}`).join(', ')},

@@ -82,3 +82,11 @@ export function taskList(job, tasks, chosen) {
     ],
   })))));
 }
+
+// revealTask scrolls no further than it must to show the chosen task's row and output.
+export function revealTask() {
+  const row = document.querySelector('#tasks [aria-current]'), list = row?.closest('.scroll');
+  if (!row) return;
+  list.scrollTop = Math.min(Math.max(list.scrollTop, row.offsetTop + row.offsetHeight - list.clientHeight), row.offsetTop - row.offsetHeight);
+  document.getElementById('task').scrollIntoView({block: 'nearest'});
+}

@@ -15,8 +15,8 @@ const conditionOf = worker => worker.silent ? 'silent' : worker.draining ? 'drai
 const slotKinds = ['long', 'short', 'free', 'reserved'];
 
 // slotsOf counts as reserved only what is free, since the reserve is a number and not particular slots.
-function slotsOf({slots, running, short, long, reserved}) {
-  const idle = Math.max(0, slots - running);
+function slotsOf({slots, running, short, long, reserved, silent, draining}) {
+  const idle = silent || draining ? 0 : Math.max(0, slots - running);
   return {long, short, free: Math.max(0, idle - reserved), reserved: Math.min(reserved, idle)};
 }
 
@@ -29,13 +29,16 @@ export function workerCard(workers) {
     redraw();
   };
   const controls = [
+    [...Map.groupBy(found, conditionOf)].map(([condition, {length}]) => condition && h('span.badge.failed', `${count(length)} ${condition}`)),
     legend(slotKinds.map(kind => [kind, kind, count(found.reduce((sum, worker) => sum + slotsOf(worker)[kind], 0))])),
     (workers.length > mostInDetail || search !== '') &&
       h('input', {type: 'search', value: search, placeholder: 'Name or label', 'aria-label': 'Find workers by name or label', oninput}),
   ];
-  const detailed = found.length <= mostInDetail;
+  const detailed = found.length <= mostInDetail, listed = found.slice(0, mostShown);
+  const longestName = Math.max(...listed.map(({name}) => name.length));
   return card('workers', 'Workers', controls,
-    found.length > 0 && h('ul.workers', {class: detailed ? 'detailed' : 'compact'}, found.slice(0, mostShown).map(worker => tile(worker, detailed))),
+    found.length > 0 && h('ul.workers', {class: detailed ? 'detailed' : 'compact', style: `--longest-name: ${longestName}`},
+      listed.map(worker => tile(worker, detailed))),
     found.length > mostShown && h('p.empty', `And ${count(found.length - mostShown)} more. Search to see them.`),
     found.length === 0 && h('p.empty', workers.length > 0 ? 'No worker matches.' :
       ['No worker has joined. Start one with ', h('code', `harrier worker --join ${location.host}`)]));
