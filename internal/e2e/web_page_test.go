@@ -161,6 +161,7 @@ func TestOnlyThePagesFilesNeedNoToken(t *testing.T) {
 		t.Error("the link has the cluster's token")
 	}
 	dev.callAs(pageToken, 200, "GET /v1/jobs", "")
+	dev.callAs(pageToken, 422, "POST /v1/jobs", jobOf([]string{"true"})+strings.Repeat(" ", 2<<20)) // more than a stranger may send
 	dev.callAs(pageToken, 404, "GET /debug/pprof/heap", "")
 	u.daemon("scheduler", "--join", dev.addr).callAs(pageToken, 401, "GET /v1/jobs", "")
 }

@@ -47,6 +47,14 @@ func (d *daemon) httpServer(route func(*fasthttp.RequestCtx) error) *fasthttp.Se
 
 func (d *daemon) authorised(header *fasthttp.RequestHeader) bool { return bears(header, d.cfg.Token) }
 
+func (d *daemon) fromPage(header *fasthttp.RequestHeader) bool {
+	return d.cfg.PageToken != "" && bears(header, d.cfg.PageToken)
+}
+
+func (d *daemon) stranger(header *fasthttp.RequestHeader) bool {
+	return !d.authorised(header) && !d.fromPage(header)
+}
+
 func bears(header *fasthttp.RequestHeader, secret string) bool {
 	scheme, token, _ := bytes.Cut(header.Peek("Authorization"), []byte(" "))
 	return bytes.EqualFold(scheme, []byte("Bearer")) && subtle.ConstantTimeCompare(token, []byte(secret)) == 1
@@ -54,7 +62,7 @@ func bears(header *fasthttp.RequestHeader, secret string) bool {
 
 // limitBody keeps a caller without the token from making the daemon hold a large body.
 func (d *daemon) limitBody(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
-	if d.authorised(header) {
+	if !d.stranger(header) {
 		return fasthttp.RequestConfig{MaxRequestBodySize: MaxBody}
 	}
 	return fasthttp.RequestConfig{MaxRequestBodySize: strangersBody}
@@ -84,7 +92,7 @@ func (d *daemon) route(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandler) (e
 		err = job.Errorf(job.Unavailable, "this daemon is joining or draining")
 	case api != nil && page.Owns(path):
 		err = page.Serve(ctx)
-	case api != nil && d.cfg.PageToken != "" && bears(&ctx.Request.Header, d.cfg.PageToken):
+	case api != nil && d.fromPage(&ctx.Request.Header):
 		api(ctx)
 	case !d.authorised(&ctx.Request.Header):
 		err = errNoToken
@@ -108,7 +116,7 @@ func (d *daemon) route(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandler) (e
 func (d *daemon) refuseMalformed(ctx *fasthttp.RequestCtx, cause error) {
 	var smallBuffer *fasthttp.ErrSmallBuffer
 	switch {
-	case errors.Is(cause, fasthttp.ErrBodyTooLarge) && !d.authorised(&ctx.Request.Header):
+	case errors.Is(cause, fasthttp.ErrBodyTooLarge) && d.stranger(&ctx.Request.Header):
 		reply.Error(ctx, errNoToken)
 	case errors.Is(cause, fasthttp.ErrBodyTooLarge):
 		reply.Error(ctx, job.Errorf(job.TooLarge, "the request's body is over the limit of %d MiB; split the job", MaxBody>>20))

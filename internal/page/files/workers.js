@@ -47,12 +47,12 @@ export function workerCard(workers) {
 function tile(worker, detailed) {
   const condition = conditionOf(worker);
   const use = `${worker.short} short and ${worker.long} long in ${plural(worker.slots, 'slot')}, ${worker.reserved} reserved`;
-  const slots = slotsOf(worker);
+  const slots = slotsOf(worker), aside = condition ?? (worker.reserved > 0 && `${count(worker.reserved)} reserved`);
   return h('li', {'data-key': worker.boot_id, class: condition, title: [worker.name, worker.addr, condition, use].filter(Boolean).join('\n')},
-    h('div.heading', h('b', worker.name), detailed && h('span', condition && h('em', `${condition} `), `${count(worker.running)} / ${count(worker.slots)}`)),
+    h('div.heading', h('b', worker.name), detailed && h('span', aside && h('small', aside), `${count(worker.running)} / ${count(worker.slots)}`)),
     h('div.slots', {role: 'img', 'aria-label': condition ? `${condition}, ${use}` : use, style: `--cells: ${worker.slots <= mostCells ? worker.slots : 1}`},
       slotKinds.map(kind => slots[kind] > 0 && h('i', {class: kind, style: `width: ${percent(slots[kind] / worker.slots)}`}))),
-    detailed && h('ul.tags', [...worker.reserved > 0 ? [`${count(worker.reserved)} reserved`] : [], ...labelsOf(worker), ...resourcesOf(worker)].map(tag => h('li', tag))));
+    detailed && h('ul.tags', [...labelsOf(worker), ...resourcesOf(worker)].map(tag => h('li', tag))));
 }
 
 const resourcesOf = ({resources, held}) => Object.entries(resources).map(([name, amount]) => {
