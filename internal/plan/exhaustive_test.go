@@ -22,12 +22,9 @@ func everyPlan(p Problem) (all []measures) {
 }
 
 func TestSearchesAgainstExhaustiveSearch(t *testing.T) {
-	problems := uint64(10)
-	if testing.Short() {
-		problems = 2
-	}
+	skipIfShort(t)
 	cases, optimal := 0, map[string]int{}
-	for seed := range problems {
+	for seed := range uint64(10) {
 		p := cluster(seed, 8-int(seed%2), 3+int(seed%2))
 		all := everyPlan(p)
 		for _, p.Goal = range goals(t, p) {

@@ -15,6 +15,14 @@ func solve(t testing.TB, name string, p Problem, steps int, seed uint64) Plan {
 	return plan
 }
 
+// skipIfShort keeps long searches from the race detector, which is slow on them and has no goroutine to watch.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it searches for long, on one goroutine")
+	}
+}
+
 func searches() (names []string) {
 	for _, p := range planners {
 		if p.search != nil {

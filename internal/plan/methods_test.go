@@ -7,6 +7,7 @@ import (
 )
 
 func TestEverySearchImprovesOnMinMin(t *testing.T) {
+	skipIfShort(t)
 	p := cluster(5, 100, 8)
 	start := solve(t, "min-min", p, 0, 0).Makespan
 	for _, name := range searches() {
@@ -17,6 +18,7 @@ func TestEverySearchImprovesOnMinMin(t *testing.T) {
 }
 
 func TestNoPlanOnTheFrontDominatesAnother(t *testing.T) {
+	skipIfShort(t)
 	for seed := range uint64(3) {
 		p := cluster(seed, 30, 6)
 		for _, p.Goal = range goals(t, p) {
@@ -40,6 +42,7 @@ func TestNoPlanOnTheFrontDominatesAnother(t *testing.T) {
 }
 
 func TestTheFrontOfASmallProblemIsTheTrueOne(t *testing.T) {
+	skipIfShort(t)
 	for seed := range uint64(5) {
 		p := cluster(seed, 5, 3)
 		all := everyPlan(p)
@@ -61,6 +64,7 @@ func TestTheFrontOfASmallProblemIsTheTrueOne(t *testing.T) {
 }
 
 func TestMsGTSAMeetsDemandsAndStillSpreadsTheWork(t *testing.T) {
+	skipIfShort(t)
 	const clusters = 20
 	var met, makespan [3]float64
 	for seed := range uint64(clusters) {
@@ -119,6 +123,7 @@ func TestLimitsBuyJustEnoughOfTheDearMachines(t *testing.T) {
 }
 
 func TestRaceChoosesPlansThatStandErrors(t *testing.T) {
+	skipIfShort(t)
 	r := rand.New(rand.NewPCG(1, 1))
 	var trusting, wary float64
 	for seed := range uint64(60) {

@@ -10,6 +10,7 @@ import (
 )
 
 func TestPlansAreSoundAndSearchesLoseNothing(t *testing.T) {
+	skipIfShort(t)
 	for seed, size := range [][3]int{{1, 1, 100}, {1, 5, 1}, {6, 1, 500}, {3, 9, 2000}, {12, 3, 1}, {20, 4, 5000}, {60, 12, 20_000}} {
 		p := cluster(uint64(seed), size[0], size[1])
 		p.Uncertainty = 0.3
@@ -46,6 +47,7 @@ func TestExtremeValues(t *testing.T) {
 }
 
 func TestASeedGivesOnePlan(t *testing.T) {
+	skipIfShort(t)
 	p := cluster(1, 60, 6)
 	for _, name := range Names() {
 		first := solve(t, name, p, 50_000, 7)
@@ -62,6 +64,7 @@ func TestASeedGivesOnePlan(t *testing.T) {
 }
 
 func TestSearchesKeepToTheirBudget(t *testing.T) {
+	skipIfShort(t)
 	p := cluster(2, 200, 10)
 	for _, name := range searches() {
 		if steps := solve(t, name, p, 100_000, 1).Steps; steps < 100_000 || steps > 110_000 {
@@ -71,6 +74,7 @@ func TestSearchesKeepToTheirBudget(t *testing.T) {
 }
 
 func TestAStoppedPlannerGivesAWholePlan(t *testing.T) {
+	skipIfShort(t)
 	p := cluster(3, 100, 8)
 	p.Goal = goals(t, p)[6]
 	for _, name := range Names() {
@@ -111,6 +115,7 @@ func TestMalformedProblemsAreRefused(t *testing.T) {
 }
 
 func TestASearchPacesItselfByWhatIsUsed(t *testing.T) {
+	skipIfShort(t)
 	p := cluster(4, 300, 12)
 	for _, name := range []string{"anneal", "race"} {
 		asked := 0

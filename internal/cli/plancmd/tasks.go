@@ -34,7 +34,7 @@ func (s *sheet) describe(tasks []plan.Task, names []string) error {
 		}
 		task = tasks[t]
 		for i, cell := range r.cells {
-			if columns[i].value == nil && names != nil && cell != names[t] {
+			if columns[i].value == nil && names != nil && cell != "" && cell != names[t] {
 				return r.errorf("it is for %.40q, and the matrix has %.40q here; keep both in one order", cell, names[t])
 			}
 			if cell == "" || columns[i].value == nil {
