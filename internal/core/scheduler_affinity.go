@@ -127,8 +127,14 @@ func (s *Scheduler) checkSites(j *Job, more []Need) *job.Error {
 // worker, and how many places seem free at each.
 func (s *Scheduler) sites(j *Job, more []Need) map[string]int {
 	needs := slices.Clone(more)
-	for _, g := range j.groups {
-		if g.unbound.Len() > 0 || j.graph != nil && !g.spare { // not one whose tasks were all cancelled
+	unfinished := make([]bool, len(j.groups))
+	for index := 0; j.graph != nil && index < len(j.progress); index++ {
+		if t := &j.progress[index]; !t.ended {
+			unfinished[t.group] = true
+		}
+	}
+	for number, g := range j.groups {
+		if g.unbound.Len() > 0 || unfinished[number] { // not one whose tasks were all cancelled or skipped
 			needs = append(needs, g.need)
 		}
 	}
