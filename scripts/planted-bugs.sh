@@ -61,9 +61,13 @@ plant "a parent is ignored" internal/job/graph.go \
 plant "spread is ignored" internal/core/scheduler_affinity.go \
 	'j.running[value] == 0 ||' 'j.running[value] >= 0 ||' 'not spread'
 plant "a job changes its site" internal/core/scheduler_affinity.go \
-	' && j.Counts.Running+j.Counts.Succeeded+j.failures() == 0' '' 'together'
+	' && j.Counts.Running+j.Counts.Succeeded+j.Counts.Failures() == 0' '' 'together'
 plant "a cap is ignored" internal/core/scheduler_bind.go \
 	'b.allows(v) && s.allowance(b) > 0' 'b.allows(v)' 'over its cap'
+
+finder=(./internal/core -run '^TestRandomUnequalClusters$')
+plant "a plan that never comes is waited for" internal/core/central_replan.go \
+	'return c.asked.at + planPatience' 'return Never' 'never renewed|waits for ever'
 
 echo "done in $SECONDS s"
 exit $missed
