@@ -179,7 +179,7 @@ func (c *central) onPlanned(now Time, r *PlanRequest, out *Outbox) {
 		c.advised, a.plannedAt = append(c.advised, a), now
 		before := d.tasks
 		// A plan for very many tasks sees only some of the slots, and the next one will see others.
-		if c.seek(now, d, out); d.tasks < before && d.tasks > maxPlanSlots/4 || d.tasks > 0 && len(a.steps) == 0 {
+		if c.seek(now, d, out); d.tasks > 0 && (part.narrowed && d.tasks < before || len(a.steps) == 0) {
 			c.replanAt(now)
 		}
 	}

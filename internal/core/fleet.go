@@ -22,13 +22,13 @@ type workerView struct {
 	told         telling // of the plain backlog
 	occupancy    Occupancy
 
-	id       NodeID
-	number   int // in the index
-	attempts int // own, with the long ones
-	info     *WorkerInfo
-	awaited  Time   // until when, while it is absent
-	record   Record // the latest that any owner has found
-	measured
+	id        NodeID
+	number    int // in the index
+	attempts  int // own, with the long ones
+	info      *WorkerInfo
+	awaited   Time   // until when, while it is absent
+	record    Record // the latest that any owner has found
+	*measured        // nil until a long task of this scheduler has ended there
 
 	// The central's.
 	vacant          [2]int  // slots for long tasks, by kind of vacancy

@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -42,8 +41,9 @@ type planPart struct {
 	toll  float64
 	slots []int // that it may use
 
-	steps []step
-	end   Time
+	steps    []step
+	end      Time
+	narrowed bool // it could use more slots than it was planned on
 }
 
 func (c *central) request(now Time, demands []*demand) *PlanRequest {
@@ -60,6 +60,7 @@ func (c *central) request(now Time, demands []*demand) *PlanRequest {
 		r.parts[i], d.advice.taken = part, nil
 	}
 	workers := c.owner.fleet.workers
+	r.slots = make([]planSlot, 0, min(c.owner.fleet.slots, maxOutlook))
 	var waits []time.Duration
 	for _, v := range workers {
 		if !v.usable() {
@@ -114,44 +115,6 @@ func (p *planPart) timeLeft(now Time) float64 {
 	}
 	left := max(p.due-now, 1).Seconds()
 	return left - min(left/3, left/20+uncertainty*slices.Max(p.sizes).Seconds()*p.scale)
-}
-
-// shortlist is the slots worth planning on: for each of a part's aims, the best ones by that alone.
-func (r *PlanRequest) shortlist(p *planPart) (best []int) {
-	size, left := slices.Max(p.sizes), cmp.Or(p.timeLeft(r.at), math.Inf(1))
-	end := func(s *planSlot) float64 { return s.Free*(1+p.toll) + p.seconds(size, s) }
-	inTime := func(s *planSlot, value float64) float64 {
-		if end(s) > left {
-			return math.Inf(1)
-		}
-		return value
-	}
-	measures := []func(*planSlot) float64{end}
-	if p.thrifty() {
-		measures = append(measures, func(s *planSlot) float64 { return inTime(s, s.Cost/s.speed) })
-	}
-	if p.qos.Reliability > 0 {
-		measures = append(measures, func(s *planSlot) float64 { return inTime(s, s.Failure) })
-	}
-	if len(p.sizes) > 1 && size != slices.Min(p.sizes) {
-		measures = append(measures, func(s *planSlot) float64 { return s.Free }) // for the small tasks
-	}
-	listed := map[int]bool{}
-	for _, measure := range measures {
-		slices.SortFunc(p.slots, func(i, j int) int {
-			a, b := &r.slots[i], &r.slots[j]
-			if order := cmp.Compare(measure(a), measure(b)); order != 0 {
-				return order
-			}
-			return cmp.Or(cmp.Compare(end(a), end(b)), cmp.Compare(a.pressure, b.pressure), i-j)
-		})
-		for _, i := range p.slots[:min(len(p.slots), len(p.sizes), maxPlanSlots/len(measures))] {
-			if !listed[i] {
-				listed[i], best = true, append(best, i)
-			}
-		}
-	}
-	return best
 }
 
 func (r *PlanRequest) problem(p *planPart, slots []int) plan.Problem {

@@ -19,7 +19,7 @@ func (s *Scheduler) SetCentral(now Time, id NodeID, out *Outbox) {
 	}
 	s.centralID = id
 	for _, v := range s.fleet.workers {
-		if v.accounted = now; v.found != (Record{}) {
+		if v.accounted = now; v.measured != nil && v.found != (Record{}) {
 			s.measurements.report(v)
 		}
 	}

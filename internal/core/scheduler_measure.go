@@ -99,6 +99,9 @@ type measured struct {
 // measure judges a worker by an attempt of a long task. Tasks are compared within their job, so
 // that a wrong estimate or a broken program says nothing of any worker.
 func (s *Scheduler) measure(now Time, j *Job, v *workerView, o *Outcome) {
+	if v.measured == nil {
+		v.measured = &measured{}
+	}
 	m, failed := &s.measurements, 1.0
 	if o.State == job.Succeeded {
 		failed = 0
@@ -124,7 +127,9 @@ func (s *Scheduler) measure(now Time, j *Job, v *workerView, o *Outcome) {
 	}
 	v.found = found
 	s.setRecord(now, v.id, found)
-	m.report(v)
+	if s.centralID != 0 { // or else the next central is told
+		m.report(v)
+	}
 	for _, g := range j.groups {
 		if s.leftToCentral(g) {
 			g.covered = 0 // the news goes with its next demand
@@ -151,7 +156,7 @@ func (s *Scheduler) failureOf(v *workerView) float64 {
 	}
 	var failed, samples float64
 	for _, other := range s.fleet.workers[:min(compared, len(s.fleet.workers))] {
-		if other != v && other.found.Failure == 0 {
+		if other != v && other.measured != nil && other.found.Failure == 0 {
 			failed, samples = failed+other.failure.mean*other.failure.samples, samples+other.failure.samples
 		}
 	}

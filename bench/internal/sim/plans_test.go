@@ -92,6 +92,24 @@ func TestJobTooLargeForOnePlanKeepsToItsAims(t *testing.T) {
 	}
 }
 
+func TestTradeMayFallOnWorkersThatAreNeitherFastestNorCheapest(t *testing.T) {
+	tiers := market
+	tiers.Workers, tiers.Slots, tiers.Speeds, tiers.Costs = 3, 8, []float64{1, 2, 4}, []float64{1, 3, 20}
+	for _, qos := range []job.QoS{{Time: 1, Cost: 2}, {Budget: 65}} {
+		if got := finished(t, planned(t, tiers, taskTime, workload.Job{Tasks: tasksOf(4), QoS: &qos})); got.Cost != 60 {
+			t.Errorf("%+v cost %v, and took %v", qos, got.Cost, got.Responses[0])
+		}
+	}
+}
+
+func TestWideJobStartsAtOnceOnAnIdleCluster(t *testing.T) {
+	wide := market
+	wide.Slots, wide.Planner = 100, "mct"
+	if got := finished(t, planned(t, wide, taskTime, workload.Job{Tasks: tasksOf(140), QoS: &job.QoS{Cost: 1}})); got.Cost != 1400 || got.Responses[0] > taskTime*101/100 {
+		t.Errorf("it cost %v, and took %v", got.Cost, got.Responses[0])
+	}
+}
+
 func TestLargestTaskGoesToTheFastestWorker(t *testing.T) {
 	pair := market
 	pair.Workers, pair.Slots = 2, 1
