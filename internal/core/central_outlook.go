@@ -102,5 +102,6 @@ func (t *traffic) measure(workers []*workerView) {
 // with no plan. It is for the sake of jobs to come, so it lapses when none has come for a task's time.
 func (t *traffic) toll(now Time, task time.Duration) float64 {
 	const most = 4
-	return most * math.Pow(t.busy.mean, 3) * math.Exp(-float64(now-t.lastDemand)/float64(max(1, task)))
+	busy := t.busy.mean
+	return most * busy * busy * busy * math.Exp(-float64(now-t.lastDemand)/float64(max(1, task)))
 }

@@ -113,7 +113,8 @@ func (s *Scheduler) measure(now Time, j *Job, v *workerView, o *Outcome) {
 			slowness := max(-math.Log(mostPace), min(math.Log(mostPace), took-j.took.mean))
 			v.slowness.add(slowness, trialMemory)
 			m.all.slowness.add(slowness, trialMemory*trialMemory)
-			m.noise.add(math.Pow(slowness-v.slowness.mean, 2), trialMemory*trialMemory)
+			off := slowness - v.slowness.mean
+			m.noise.add(off*off, trialMemory*trialMemory)
 		}
 		j.took.add(took, job.MaxTasks)
 	}

@@ -6,10 +6,11 @@ import "time"
 
 // The limits on what plans are made from.
 const (
-	MinSpeed, MaxSpeed = 0.001, 1000
-	MaxCost            = 1e9 // of a slot-second
-	maxWeight          = 1e6
-	maxBudget          = 1e18
+	MinSpeed  = 0.001
+	MaxSpeed  = 1000
+	MaxCost   = 1e9 // of a slot-second
+	maxWeight = 1e6
+	maxBudget = 1e18
 )
 
 // QoS is what a long job wants of its placement. Only the ratios of the weights matter.
