@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"io/fs"
 	"path"
 	"regexp"
@@ -82,6 +83,25 @@ func TestPagesShowJobsThatParse(t *testing.T) {
 				if _, _, err := httpapi.ParseJob([]byte(b.text)); err != nil {
 					t.Errorf("%s:%d: %v", page, b.line, err)
 				}
+			}
+		}
+	}
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	link, heading := regexp.MustCompile(`\]\(([^):# ]*)(?:#([^)]*))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`)
+	code, punctuation := regexp.MustCompile("(?ms)^ *```.*?^ *```"), regexp.MustCompile(`[^\w -]`)
+	prose := func(page string) string { return code.ReplaceAllString(read(page), "") }
+	for _, page := range pages() {
+		for _, match := range link.FindAllStringSubmatch(prose(page), -1) {
+			target, anchor := path.Join(path.Dir(page), cmp.Or(match[1], path.Base(page))), match[2]
+			isAnchor := func(title []string) bool {
+				return strings.ReplaceAll(strings.ToLower(punctuation.ReplaceAllString(title[1], "")), " ", "-") == anchor
+			}
+			if _, err := fs.Stat(tree, target); err != nil {
+				t.Errorf("%s links to %s, which does not exist", page, target)
+			} else if anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(prose(target), -1), isAnchor) {
+				t.Errorf("%s links to #%s, which %s lacks", page, anchor, target)
 			}
 		}
 	}
