@@ -17,9 +17,9 @@ const (
 
 func encoded(value any) string { return string(must(json.Marshal(value))) }
 
-// dev starts harrier dev, and gives the link that it prints.
+// dev starts harrier dev on a port that no other test takes after it, and gives the link that it prints.
 func (u *user) dev(args ...string) (d *daemon, link string) {
-	cmd := u.command("harrier", append([]string{"dev", "--listen", "127.0.0.1:0", "--json"}, args...)...)
+	cmd := u.command("harrier", append([]string{"dev", "--listen", freePair(), "--json"}, args...)...)
 	announcement := must(cmd.StdoutPipe())
 	d = &daemon{process: u.start(cmd), user: u}
 	ready := parsed[struct{ Addr, Page string }](must(bufio.NewReader(announcement).ReadString('\n')))
@@ -53,7 +53,7 @@ func TestWebPage(t *testing.T) {
 	b.see("#trouble", "does not answer")
 	b.see("#ended", "large")
 	// The link's token has ended with its process.
-	b.daemon("scheduler", "--listen", dev.addr, "--gossip-listen", "127.0.0.1:0")
+	b.daemon("scheduler", "--listen", dev.addr)
 	b.see(".sign-in", "refused that token")
 	b.expectCleanConsole()
 }

@@ -70,5 +70,7 @@ export function confirmed(question, agreement) {
   document.getElementById('agree').textContent = agreement;
   dialog.returnValue = '';
   dialog.showModal();
-  return new Promise(resolve => dialog.addEventListener('close', () => resolve(dialog.returnValue === 'yes'), {once: true}));
+  return new Promise(resolve => {
+    dialog.onclose = () => dialog.open || resolve(dialog.returnValue === 'yes'); // the last question's event may come late
+  });
 }

@@ -20,7 +20,7 @@ export function timeline(job, tasks, chosen) {
   bars.sort((a, b) => a.start - b.start);
   const end = Math.max(...bars.map(bar => bar.end));
   // The wait before the first start is left out where it would squeeze the bars.
-  const origin = bars[0].start > end / 4 ? bars[0].start : 0, span = Math.max(end - origin, 0.01), step = stepFor(span);
+  const origin = bars[0].start > end / 4 ? bars[0].start : 0, span = 1.01 * Math.max(end - origin, 0.01), step = stepFor(span);
   const ticks = Array.from({length: Math.ceil(0.95 * span / step)}, (_, i) => i * step);
   const draw = ({task, start, end: stop, lane}) => h('a', {
     'data-key': task.index, href: linkWith(taskLink(task.index)), tabindex: -1, class: `${task.state}${task.index === chosen ? ' chosen' : ''}`,
