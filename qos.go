@@ -19,8 +19,8 @@ type QoS struct {
 // Forecast is when an unfinished job is expected to end.
 type Forecast struct {
 	Finish time.Time
-	// Error is how far off Finish typically is: half of such forecasts are nearer.
-	Error time.Duration
+	// Margin is how far off Finish typically is: half of such forecasts are nearer.
+	Margin time.Duration
 	// DeadlineChance is the chance, from 0 to 1, that all tasks end by the job's Deadline. It is 1 with none.
 	DeadlineChance float64
 }
@@ -29,5 +29,5 @@ func forecastOf(s *job.Status) *Forecast {
 	if s.Forecast == nil {
 		return nil
 	}
-	return &Forecast{Finish: s.Finish(), Error: s.Forecast.Error, DeadlineChance: s.Forecast.Chance}
+	return &Forecast{Finish: s.Finish(), Margin: s.Forecast.Margin, DeadlineChance: s.Forecast.Chance}
 }

@@ -18,8 +18,8 @@ type Forecasts struct {
 	// MedianError and P90Error are fractions of a job's response time.
 	MedianError float64 `json:"median_error"`
 	P90Error    float64 `json:"p90_error"`
-	// WithinError is the fraction of jobs that were off by no more than their stated error. It should be a half.
-	WithinError float64 `json:"within_error"`
+	// WithinMargin is the fraction of jobs that were off by no more than their margin. It should be a half.
+	WithinMargin float64 `json:"within_margin"`
 }
 
 // checkUnequal says what is wrong with the speeds, the costs, the planner or the qos.
@@ -54,8 +54,8 @@ func judgeForecasts(t *trial, result sim.Result, counts func(*workload.Job) bool
 	for i, forecast := range result.Forecasts {
 		if j := &t.jobs[i]; forecast.Remaining > 0 && j.Due >= t.Warmup && counts(j) {
 			off := (forecast.Remaining - result.Responses[i]).Abs()
-			if errors = append(errors, float64(off)/float64(max(time.Nanosecond, result.Responses[i]))); off <= forecast.Error {
-				f.WithinError++
+			if errors = append(errors, float64(off)/float64(max(time.Nanosecond, result.Responses[i]))); off <= forecast.Margin {
+				f.WithinMargin++
 			}
 		}
 	}
@@ -64,7 +64,7 @@ func judgeForecasts(t *trial, result sim.Result, counts func(*workload.Job) bool
 	}
 	slices.Sort(errors)
 	at := func(fraction float64) float64 { return errors[int(math.Floor(fraction*float64(f.Jobs-1)+1e-9))] }
-	return Forecasts{Jobs: f.Jobs, MedianError: at(0.5), P90Error: at(0.9), WithinError: f.WithinError / float64(f.Jobs)}
+	return Forecasts{Jobs: f.Jobs, MedianError: at(0.5), P90Error: at(0.9), WithinMargin: f.WithinMargin / float64(f.Jobs)}
 }
 
 func (r *Report) addForecasts(t *trial, result sim.Result, cutoff time.Duration) {

@@ -27,7 +27,7 @@ func TestPlansBeatTheNextFreeSlotAndForecastsHold(t *testing.T) {
 		}
 		for _, class := range []string{"short", "long"} {
 			// Estimates alone are off by 15% in the median, so much less would mean that the forecast has seen the future.
-			if f := with.Forecasts[class]; f.Jobs < 300 || f.MedianError >= 0.2 || f.MedianError < 0.1 || math.Abs(f.WithinError-0.5) > 0.2 {
+			if f := with.Forecasts[class]; f.Jobs < 300 || f.MedianError >= 0.2 || f.MedianError < 0.1 || math.Abs(f.WithinMargin-0.5) > 0.2 {
 				t.Errorf("load %v: the forecasts of %s jobs are %+v", load, class, f)
 			}
 		}

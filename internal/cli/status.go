@@ -58,7 +58,7 @@ func describeStatus(s job.Status, colours palette) string {
 	line("Submitted", s.Submitted.Local().Format(time.DateTime))
 	line("Elapsed", rounded(s.Elapsed).String())
 	if f := s.Forecast; f != nil {
-		forecast := fmt.Sprintf("ends in %v, give or take %v", rounded(f.Remaining), rounded(f.Error))
+		forecast := fmt.Sprintf("ends in %v, give or take %v", rounded(f.Remaining), rounded(f.Margin))
 		if f.Chance < 1 {
 			forecast += fmt.Sprintf("; %d%% likely to meet its deadline", int(100*f.Chance))
 		}

@@ -31,7 +31,7 @@ func TestWorkersAlignWhateverTheirNames(t *testing.T) {
 }
 
 func TestForecastIsShown(t *testing.T) {
-	s := job.Status{State: job.Running, Forecast: &job.Forecast{Remaining: 200400 * time.Millisecond, Error: 1234 * time.Millisecond, Chance: 0.996}}
+	s := job.Status{State: job.Running, Forecast: &job.Forecast{Remaining: 200400 * time.Millisecond, Margin: 1234 * time.Millisecond, Chance: 0.996}}
 	if got := describeStatus(s, false); !strings.Contains(got, "Forecast   ends in 3m20s, give or take 1.2s; 99% likely to meet its deadline\n") {
 		t.Errorf("got\n%s", got)
 	}

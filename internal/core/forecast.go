@@ -227,10 +227,10 @@ func (s *Scheduler) Forecast(now Time, j *Job) *job.Forecast {
 	if by == byTasks {
 		doubt = spread * max(seconds, j.lastTakes.Seconds())
 	}
-	f := &job.Forecast{Remaining: scaled(time.Second, seconds), Error: scaled(time.Second, doubt), Chance: 1}
+	f := &job.Forecast{Remaining: scaled(time.Second, seconds), Margin: scaled(time.Second, doubt), Chance: 1}
 	if j.Spec.Deadline > 0 {
 		const quartile = 0.6745 // of a normal distribution
-		slack := float64(j.arrival+j.Spec.Deadline-now-f.Remaining) / float64(max(1, f.Error))
+		slack := float64(j.arrival+j.Spec.Deadline-now-f.Remaining) / float64(max(1, f.Margin))
 		inTime := (1 + math.Erf(slack*quartile/math.Sqrt2)) / 2
 		f.Chance = inTime * math.Pow(1-fails, float64(j.Counts.Pending+j.Counts.Running))
 	}

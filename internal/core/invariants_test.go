@@ -126,7 +126,7 @@ func (w *world) checkAtRest() {
 func checkForecasts(now Time, s *Scheduler) {
 	for _, j := range s.jobs {
 		if f := s.Forecast(now, j); f != nil {
-			must(f.Remaining >= 0 && f.Error >= 0 && f.Chance >= 0 && f.Chance <= 1, "j%d has the forecast %+v", j.ID, *f)
+			must(f.Remaining >= 0 && f.Margin >= 0 && f.Chance >= 0 && f.Chance <= 1, "j%d has the forecast %+v", j.ID, *f)
 		}
 	}
 }

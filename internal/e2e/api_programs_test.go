@@ -80,7 +80,7 @@ func outputPromises(u *user) (promises []string) {
 		"token",
 		"submit job.json",
 		"run true ::: once",
-		"plan --etc times.csv --cost 3,1 --planner nsga2 --steps 10",
+		"plan --etc times.csv --costs 3,1 --planner nsga2 --steps 10",
 	} {
 		name, args, _ := strings.Cut(command, " ")
 		note(name, u.harrier(0, append([]string{name, "--json"}, strings.Fields(args)...)...).stdout)

@@ -33,7 +33,7 @@ func (r reader) number(into *float64) error {
 
 type forecastView struct {
 	Finish         time.Time `json:"finish"`
-	ErrorMS        float64   `json:"error_ms"`
+	MarginMS       float64   `json:"margin_ms"`
 	DeadlineChance float64   `json:"deadline_chance"`
 }
 
@@ -42,5 +42,5 @@ func viewForecast(s *job.Status) *forecastView {
 	if f == nil {
 		return nil
 	}
-	return &forecastView{Finish: s.Finish().UTC(), ErrorMS: milliseconds(f.Error), DeadlineChance: f.Chance}
+	return &forecastView{Finish: s.Finish().UTC(), MarginMS: milliseconds(f.Margin), DeadlineChance: f.Chance}
 }

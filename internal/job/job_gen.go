@@ -580,7 +580,7 @@ func (z Forecast) MarshalMsg(b []byte) (o []byte, err error) {
 	// array header, size 3
 	o = append(o, 0x93)
 	o = msgp.AppendDuration(o, z.Remaining)
-	o = msgp.AppendDuration(o, z.Error)
+	o = msgp.AppendDuration(o, z.Margin)
 	o = msgp.AppendFloat64(o, z.Chance)
 	return
 }
@@ -602,9 +602,9 @@ func (z *Forecast) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		z.Error, bts, err = msgp.ReadDurationBytes(bts)
+		z.Margin, bts, err = msgp.ReadDurationBytes(bts)
 		if err != nil {
-			err = msgp.WrapError(err, "Error")
+			err = msgp.WrapError(err, "Margin")
 			return
 		}
 		if zb0001--; zb0001 == 0 {
@@ -2282,7 +2282,7 @@ func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 		// array header, size 3
 		o = append(o, 0x93)
 		o = msgp.AppendDuration(o, z.Forecast.Remaining)
-		o = msgp.AppendDuration(o, z.Forecast.Error)
+		o = msgp.AppendDuration(o, z.Forecast.Margin)
 		o = msgp.AppendFloat64(o, z.Forecast.Chance)
 	}
 	return
@@ -2414,9 +2414,9 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				if zb0003--; zb0003 == 0 {
 					break
 				}
-				z.Forecast.Error, bts, err = msgp.ReadDurationBytes(bts)
+				z.Forecast.Margin, bts, err = msgp.ReadDurationBytes(bts)
 				if err != nil {
-					err = msgp.WrapError(err, "Forecast", "Error")
+					err = msgp.WrapError(err, "Forecast", "Margin")
 					return
 				}
 				if zb0003--; zb0003 == 0 {

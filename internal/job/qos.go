@@ -59,6 +59,6 @@ func CheckWorker(speed, cost float64) string {
 // Forecast is when an unfinished job is expected to end.
 type Forecast struct {
 	Remaining time.Duration
-	Error     time.Duration // half of such forecasts are off by less
+	Margin    time.Duration // half of such forecasts are off by less
 	Chance    float64       // that all tasks end by the deadline; 1 with none
 }

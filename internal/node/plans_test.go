@@ -31,7 +31,7 @@ func TestJobThatWeighsCostWaitsForTheCheapWorker(t *testing.T) {
 				return owner.status(owner.now, owner.store.records[1]).Forecast.Remaining > 2*time.Hour
 			})
 			f := must(c.Status(t.Context(), j.ID()))(t).Forecast
-			if f == nil || f.Remaining.Round(time.Hour) != 3*time.Hour || f.Error <= 0 || f.Chance < 0.99 {
+			if f == nil || f.Remaining.Round(time.Hour) != 3*time.Hour || f.Margin <= 0 || f.Chance < 0.99 {
 				t.Errorf("three waves of an hour have the forecast %+v", f)
 			}
 			close(g.open)

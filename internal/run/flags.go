@@ -60,8 +60,8 @@ type Flags struct {
 	Together       string        `group:"Placement" placeholder:"LABEL" help:"Run all tasks at one value of this label."`
 	PreferTogether string        `group:"Placement" placeholder:"LABEL" help:"As --together, until --prefer-wait has passed."`
 
-	QoS    map[string]float64 `group:"Placement" name:"qos" mapsep:"," placeholder:"AIM=WEIGHT" help:"Weigh time, cost and reliability in placing long tasks, such as time=1,cost=3 (default: time alone)."`
-	Budget float64            `group:"Placement" placeholder:"COST" help:"Plan the job to cost at most this, in the unit of the workers' --cost."`
+	QoS     map[string]float64 `group:"Placement" name:"qos" mapsep:"," placeholder:"AIM=WEIGHT" help:"Weigh time, cost and reliability in placing long tasks, such as time=1,cost=3 (default: time alone)."`
+	MaxCost float64            `group:"Placement" placeholder:"COST" help:"Plan the job to cost at most this, in the unit of the workers' --cost."`
 
 	KeepOrder bool  `group:"Output" short:"k" help:"Print outputs in the order of the inputs."`
 	Tag       bool  `group:"Output" help:"Start each line of output with its input and a tab."`
@@ -129,7 +129,7 @@ func (f *Flags) place(spec *job.Spec) (err error) {
 			return invalid("--resource: %v", err)
 		}
 	}
-	qos := job.QoS{Time: f.QoS["time"], Cost: f.QoS["cost"], Reliability: f.QoS["reliability"], Budget: f.Budget}
+	qos := job.QoS{Time: f.QoS["time"], Cost: f.QoS["cost"], Reliability: f.QoS["reliability"], Budget: f.MaxCost}
 	spec.QoS = qos.OrNil()
 	for aim := range f.QoS {
 		if aim != "time" && aim != "cost" && aim != "reliability" {

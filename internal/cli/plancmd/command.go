@@ -35,8 +35,8 @@ Examples:
 
 	harrier plan --etc examples/plan/times.csv --plot schedule.svg
 	harrier plan --etc examples/plan/times.csv --planner all --budget 100ms
-	harrier plan --etc examples/plan/times.csv --cost 1,1,3,3,8,12 --weights cost=1 --deadline 10m
-	harrier plan --etc examples/plan/times.csv --cost 1,1,3,3,8,12 --planner nsga2 --plot-front front.svg`
+	harrier plan --etc examples/plan/times.csv --costs 1,1,3,3,8,12 --qos cost=1 --deadline 10m
+	harrier plan --etc examples/plan/times.csv --costs 1,1,3,3,8,12 --planner nsga2 --plot-front front.svg`
 }
 
 // result is a planner's plan.
@@ -115,8 +115,8 @@ func (c *Command) check(planners []string) error {
 		return invalid("--steps: it must be at least 1")
 	case c.PlotFront != "" && !slices.Contains(planners, "nsga2"):
 		return invalid("--plot-front: only nsga2 has a front; add --planner nsga2")
-	case c.PlotFront != "" && len(c.Cost)+len(c.Reliability) == 0:
-		return invalid("--plot-front: there is nothing to trade time for; give --cost or --reliability")
+	case c.PlotFront != "" && len(c.Costs)+len(c.Reliabilities) == 0:
+		return invalid("--plot-front: there is nothing to trade time for; give --costs or --reliabilities")
 	case c.PlotFront != "" && c.PlotFront == c.Plot:
 		return invalid("--plot and --plot-front name the same file")
 	}

@@ -20,7 +20,7 @@ import (
 
 const (
 	sample = "--etc ../../../examples/plan/times.csv "
-	priced = sample + "--cost 1,1,3,3,8,12 --reliability 0.9,0.99,0.9,0.99,0.97,0.999 "
+	priced = sample + "--costs 1,1,3,3,8,12 --reliabilities 0.9,0.99,0.9,0.99,0.97,0.999 "
 )
 
 func runUntil(stop context.Context, t *testing.T, stdin, flags string) (string, error) {
@@ -63,7 +63,7 @@ func refused(t *testing.T, stdin, flags, want string) {
 }
 
 func TestOnePlanAsTextAndAsJSON(t *testing.T) {
-	const times, flags = "3,4\n3,9\n5,inf\n", "--etc - --steps 1000 --cost 1,2 --free 0,1"
+	const times, flags = "3,4\n3,9\n5,inf\n", "--etc - --steps 1000 --costs 1,2 --free-times 0,1"
 	words := strings.Join(strings.Fields(run(t, times, flags)), " ")
 	if want := "race 8.000 16.000 -27.27%"; !strings.Contains(words, want) || !strings.HasSuffix(words, "0 8.000 2 1 1 5.000 0") {
 		t.Errorf("got %q, want %q and the machines' tasks", words, want)
@@ -75,7 +75,7 @@ func TestOnePlanAsTextAndAsJSON(t *testing.T) {
 }
 
 func TestAllPlannersAreCompared(t *testing.T) {
-	flags := priced + "--tasks ../../../examples/plan/tasks.csv --planner all --steps 20000"
+	flags := priced + "--task-file ../../../examples/plan/tasks.csv --planner all --steps 20000"
 	table, by := run(t, "", flags), map[string]report{}
 	for _, r := range reports(t, "", flags) {
 		by[r.Planner] = r
@@ -92,11 +92,11 @@ func TestAllPlannersAreCompared(t *testing.T) {
 
 func TestTheGoalSteersThePlan(t *testing.T) {
 	with := func(goal string) report { return reports(t, "", priced+"--steps 50000 "+goal)[0] }
-	fast, cheap, timely := with(""), with("--weights cost=1"), with("--weights cost=1 --deadline 10m")
+	fast, cheap, timely := with(""), with("--qos cost=1"), with("--qos cost=1 --deadline 10m")
 	if !(cheap.Cost < timely.Cost && timely.Cost < fast.Cost) || timely.Makespan > 600 {
 		t.Errorf("fast %+v, cheap %+v, timely %+v", fast, cheap, timely)
 	}
-	if safe := with("--weights time=1,reliability=5"); safe.Reliability <= fast.Reliability {
+	if safe := with("--qos time=1,reliability=5"); safe.Reliability <= fast.Reliability {
 		t.Errorf("fast %+v, safe %+v", fast, safe)
 	}
 	if capped := with("--max-cost 8000"); capped.Cost > 8000 || capped.Makespan >= cheap.Makespan || !with("--max-cost 1").OverCost {
@@ -118,8 +118,8 @@ func TestATimeOrAnInterruptEndsASearch(t *testing.T) {
 func TestPlots(t *testing.T) {
 	schedule, front := filepath.Join(t.TempDir(), "schedule.svg"), filepath.Join(t.TempDir(), "front.PNG")
 	plots := " --steps 20000 --plot " + schedule + " --plot-front " + front
-	run(t, "0\n", "--etc - --machines 1 --reliability 1 --planner nsga2"+plots) // nothing has any extent
-	run(t, "", priced+"--free 60 --deadline 10m --planner mct,nsga2"+plots)
+	run(t, "0\n", "--etc - --machines 1 --reliabilities 1 --planner nsga2"+plots) // nothing has any extent
+	run(t, "", priced+"--free-times 60 --deadline 10m --planner mct,nsga2"+plots)
 	svg, _ := os.ReadFile(schedule)
 	for _, want := range []string{"nsga2: makespan", ">busy<", ">20<", "stroke-dasharray"} {
 		if !strings.Contains(string(svg), want) {
@@ -143,22 +143,22 @@ func TestWrongFlagsAreRefused(t *testing.T) {
 		"--steps 0":                          "--steps",
 		"--machines 0":                       "--machines: it must be from 1",
 		"--machines 5":                       "line 2: it has 6 times, and --machines is 5",
-		"--cost 1,2":                         "2 values for 6 machines",
-		"--cost NaN":                         "--cost: NaN",
-		"--reliability 99":                   "--reliability: 99 is not from 0 to 1",
+		"--costs 1,2":                        "2 values for 6 machines",
+		"--costs NaN":                        "--costs: NaN",
+		"--reliabilities 99":                 "--reliabilities: 99 is not from 0 to 1",
 		"--uncertainty 30":                   "--uncertainty",
-		"--weights speed=1":                  `"speed" is not one of cost, reliability, time`,
-		"--weights time=-1":                  "--weights: time: -1",
-		"--weights cost=1":                   "give --cost",
-		"--weights reliability=1":            "give --reliability",
+		"--qos speed=1":                      `"speed" is not one of cost, reliability, time`,
+		"--qos time=-1":                      "--qos: time: -1",
+		"--qos cost=1":                       "give --costs",
+		"--qos reliability=1":                "give --reliabilities",
 		"--demand speed=2":                   "--demand: speed: 2",
 		"--deadline 0s":                      "--deadline",
-		"--cost 1 --max-cost 0":              "--max-cost",
+		"--costs 1 --max-cost 0":             "--max-cost",
 		"--plot a.pdf":                       "end it in .svg or .png",
 		"--plot missing/a.png":               "create the folder",
 		"--plot-front a.png":                 "add --planner nsga2",
-		"--plot-front a.png --planner nsga2": "give --cost or --reliability",
-		"--tasks missing.csv":                "--tasks missing.csv: no such file",
+		"--plot-front a.png --planner nsga2": "give --costs or --reliabilities",
+		"--task-file missing.csv":            "--task-file missing.csv: no such file",
 	} {
 		refused(t, "", sample+flags, want)
 	}
@@ -177,7 +177,7 @@ func TestMatricesAsPeopleSaveThem(t *testing.T) {
 		",0,1,2\n0,1.5,9,9\n1,9,inf,2\n",
 		"\xff\xfe" + strings.Join(strings.Split("1.5\t9\t9\r\n9\tinf\t2", ""), "\x00") + "\x00",
 	} {
-		if r := reports(t, text, "--etc - --machines 3 --planner mct --cost 1")[0]; r.Cost != 3.5 || !slices.Equal(r.Assignment, []int{0, 2}) {
+		if r := reports(t, text, "--etc - --machines 3 --planner mct --costs 1")[0]; r.Cost != 3.5 || !slices.Equal(r.Assignment, []int{0, 2}) {
 			t.Errorf("%q gave %+v", text, r)
 		}
 	}
@@ -217,7 +217,7 @@ func TestTheTasksFile(t *testing.T) {
 	if err := os.WriteFile(times, []byte("a,1,2\nb,1,2\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	flags := "--etc " + times + " --tasks - --planner ms-gtsa --cost 5,1 --demand cost=2"
+	flags := "--etc " + times + " --task-file - --planner ms-gtsa --costs 5,1 --demand cost=2"
 	if r := reports(t, "task,Speed,cost\na,,\nb,1,9\n", flags)[0]; !slices.Equal(r.Assignment, []int{1, 0}) || r.DemandsMet != 1 {
 		t.Errorf("got %+v", r)
 	}

@@ -17,14 +17,14 @@ type problemFlags struct {
 	ETC         string             `name:"etc" group:"Tasks" required:"" placeholder:"FILE" help:"Expected seconds of each task on each machine: CSV with a row for each task, or one value a line. - is stdin."`
 	Uncertainty float64            `group:"Tasks" placeholder:"F" help:"Fraction by which a time may be off. race ranks its plans under such errors."`
 	Demand      map[string]float64 `group:"Tasks" mapsep:"," placeholder:"speed=F,cost=X,reliability=F" help:"What every task would like of its machine, for ms-gtsa."`
-	Tasks       string             `group:"Tasks" placeholder:"FILE" help:"CSV of each task's own speed, cost and reliability demands, for ms-gtsa, and deadline and waited, for fuzzy."`
+	TaskFile    string             `group:"Tasks" placeholder:"FILE" help:"CSV of each task's own speed, cost and reliability demands, for ms-gtsa, and deadline and waited, for fuzzy."`
 
-	Machines    *int      `group:"Machines" placeholder:"N" help:"Number of machines; needed for one value a line."`
-	Cost        []float64 `group:"Machines" placeholder:"X" help:"Cost of a second on each machine."`
-	Reliability []float64 `group:"Machines" placeholder:"F" help:"Chance that a task succeeds on each machine."`
-	Free        []float64 `group:"Machines" placeholder:"SECONDS" help:"When each machine can start."`
+	Machines      *int      `group:"Machines" placeholder:"N" help:"Number of machines; needed for one value a line."`
+	Costs         []float64 `group:"Machines" placeholder:"X" help:"Cost of a second on each machine."`
+	Reliabilities []float64 `group:"Machines" placeholder:"F" help:"Chance that a task succeeds on each machine."`
+	FreeTimes     []float64 `group:"Machines" placeholder:"SECONDS" help:"When each machine can start."`
 
-	Weights  map[string]float64 `group:"Goal" mapsep:"," placeholder:"time=W,cost=W,reliability=W" help:"What counts, and how much. The default is time alone."`
+	QoS      map[string]float64 `name:"qos" group:"Goal" mapsep:"," placeholder:"time=W,cost=W,reliability=W" help:"What counts, and how much. The default is time alone."`
 	Deadline *time.Duration     `group:"Goal" placeholder:"DURATION" help:"Limit of the makespan."`
 	MaxCost  *float64           `group:"Goal" placeholder:"X" help:"Limit of the cost."`
 }
@@ -87,22 +87,22 @@ func (f *problemFlags) problem(stdin io.Reader) (p plan.Problem, err error) {
 	if p.Machines, err = f.machines(len(p.Times[0])); err != nil {
 		return p, err
 	}
-	if len(f.Demand) == 0 && f.Tasks == "" {
+	if len(f.Demand) == 0 && f.TaskFile == "" {
 		return p, nil
 	}
 	var every plan.Task
 	if err := demandFields(&every.Demand).set("--demand", f.Demand); err != nil {
 		return p, err
 	}
-	if p.Tasks = slices.Repeat([]plan.Task{every}, len(p.Times)); f.Tasks == "" {
+	if p.Tasks = slices.Repeat([]plan.Task{every}, len(p.Times)); f.TaskFile == "" {
 		return p, nil
 	}
-	return p, readSheet("--tasks", f.Tasks, stdin, func(s *sheet) error { return s.describe(p.Tasks, names) })
+	return p, readSheet("--task-file", f.TaskFile, stdin, func(s *sheet) error { return s.describe(p.Tasks, names) })
 }
 
 func (f *problemFlags) goal() (g plan.Goal, err error) {
 	weights := fields{"time": {&g.Time, plan.MaxValue}, "cost": {&g.Cost, plan.MaxValue}, "reliability": {&g.Reliability, plan.MaxValue}}
-	if err := weights.set("--weights", f.Weights); err != nil {
+	if err := weights.set("--qos", f.QoS); err != nil {
 		return g, err
 	}
 	if f.Deadline != nil {
@@ -116,10 +116,10 @@ func (f *problemFlags) goal() (g plan.Goal, err error) {
 		}
 	}
 	switch {
-	case g.Cost+g.MaxCost > 0 && len(f.Cost) == 0:
-		return g, invalid("the goal counts cost, but the machines have none; give --cost")
-	case g.Reliability > 0 && len(f.Reliability) == 0:
-		return g, invalid("the goal counts reliability, but no machine ever fails; give --reliability")
+	case g.Cost+g.MaxCost > 0 && len(f.Costs) == 0:
+		return g, invalid("the goal counts cost, but the machines have none; give --costs")
+	case g.Reliability > 0 && len(f.Reliabilities) == 0:
+		return g, invalid("the goal counts reliability, but no machine ever fails; give --reliabilities")
 	}
 	return g, nil
 }
@@ -141,9 +141,9 @@ func (f *problemFlags) machines(count int) ([]plan.Machine, error) {
 		}
 		reliability := 1.0
 		if err := cmp.Or(
-			pick("--cost", f.Cost, field{&machines[m].Cost, plan.MaxValue}),
-			pick("--reliability", f.Reliability, field{&reliability, 1}),
-			pick("--free", f.Free, field{&machines[m].Free, plan.MaxValue}),
+			pick("--costs", f.Costs, field{&machines[m].Cost, plan.MaxValue}),
+			pick("--reliabilities", f.Reliabilities, field{&reliability, 1}),
+			pick("--free-times", f.FreeTimes, field{&machines[m].Free, plan.MaxValue}),
 		); err != nil {
 			return nil, err
 		}

@@ -17,11 +17,11 @@ type unequalFlags struct {
 	Costs   []float64          `group:"Unequal workers" placeholder:"COST" help:"Costs of a slot-second, dealt out in the same way."`
 	Planner []string           `group:"Unequal workers" placeholder:"NAME" help:"Planners to compare (default: race). With none, long tasks take the next free slot."`
 	QoS     map[string]float64 `group:"Unequal workers" name:"qos" mapsep:"," placeholder:"AIM=WEIGHT" help:"Every job's weights of time, cost and reliability, such as time=1,cost=3."`
-	Budget  float64            `group:"Unequal workers" placeholder:"COST" help:"Every job's budget."`
+	MaxCost float64            `group:"Unequal workers" placeholder:"COST" help:"Plan every job to cost at most this, in the unit of --costs."`
 }
 
 func (f *unequalFlags) configure(cfg *bench.SimConfig) error {
-	cfg.Speeds, cfg.Costs, cfg.QoS.Budget = f.Speeds, f.Costs, f.Budget
+	cfg.Speeds, cfg.Costs, cfg.QoS.Budget = f.Speeds, f.Costs, f.MaxCost
 	weights := map[string]*float64{"time": &cfg.QoS.Time, "cost": &cfg.QoS.Cost, "reliability": &cfg.QoS.Reliability}
 	for aim, weight := range f.QoS {
 		if weights[aim] == nil {
@@ -67,11 +67,11 @@ func (f *unequalFlags) meanSpeed(workers int) float64 {
 }
 
 func forecastRows(reports []*bench.Report) [][]string {
-	rows := [][]string{{"forecast", "jobs", "policy", "median error", "p90 error", "within stated error"}}
+	rows := [][]string{{"forecast", "jobs", "policy", "median error", "p90 error", "within margin"}}
 	for _, class := range []string{"short", "long"} {
 		for _, r := range reports {
 			if f := r.Forecasts[class]; f.Jobs > 0 {
-				rows = append(rows, []string{class, strconv.Itoa(f.Jobs), r.Policy, percent(f.MedianError), percent(f.P90Error), percent(f.WithinError)})
+				rows = append(rows, []string{class, strconv.Itoa(f.Jobs), r.Policy, percent(f.MedianError), percent(f.P90Error), percent(f.WithinMargin)})
 			}
 		}
 	}

@@ -49,7 +49,7 @@ function summary(job) {
       ['Scheduler', `${job.scheduler}${job.durable ? ' (durable)' : ''}`],
       ['Submitted', clock(job.submitted)],
       ['Elapsed', duration(job.elapsed_ms)],
-      !hasEnded(job) && ['Forecast', forecast ? `ends in ${duration(remaining(job))} ± ${duration(forecast.error_ms)}, at ${clock(forecast.finish)}` : 'none yet'],
+      !hasEnded(job) && ['Forecast', forecast ? `ends in ${duration(remaining(job))} ± ${duration(forecast.margin_ms)}, at ${clock(forecast.finish)}` : 'none yet'],
       forecast?.deadline_chance < 1 && ['Chance of meeting its deadline', `${Math.floor(100 * forecast.deadline_chance)}%`],
     ]));
 }
