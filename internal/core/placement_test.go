@@ -70,10 +70,10 @@ func (n *node) couldRun(spec *job.Spec, p *plannedTask) bool {
 		!slices.ContainsFunc(p.require, func(c job.Constraint) bool { return !satisfies(&n.info, c) })
 }
 
-// counts reports whether an execution is one that its owner has not written off.
+// counts reports whether an execution is one that its owner has not written off or cancelled.
 func (w *world) counts(n *node, e *execution) bool {
 	if w.local {
-		return !e.killed && e.job.job.stopped == nil
+		return !e.killed && e.job.job.stopped == nil && e.plan.state != job.Cancelled
 	}
 	owner := w.node(e.attempt.Owner)
 	return !owner.dead && !e.killed && owner.scheduler.Awaits(n.id, e.attempt.ID) != nil
