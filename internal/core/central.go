@@ -42,6 +42,7 @@ type demand struct {
 	ranked
 	aims
 	advice *advice // nil while it takes any slot
+	turn   int     // the last round of planning that it was in
 	rank   probe.Rank
 	place  pq.Place
 }
@@ -97,6 +98,9 @@ func (c *central) onDemand(now Time, from NodeID, m *Demand, out *Outbox) {
 		c.drop(old)
 	}
 	if m.Tasks <= 0 {
+		if advice != nil && c.leftOut {
+			c.replanAt(now) // another can have its place in the plans
+		}
 		return
 	}
 	d := &demand{demandKey: key, backups: m.Tasks, kind: m.kind(), aims: aimsOf(now, m.Aims), ranked: ranked{
@@ -105,6 +109,8 @@ func (c *central) onDemand(now Time, from NodeID, m *Demand, out *Outbox) {
 	if old == nil {
 		c.press(d.pool, m.Tasks)
 		c.traffic.lastDemand, c.traffic.unmeasured = now, true
+	} else {
+		d.turn = old.turn
 	}
 	d.pool.users++
 	c.demands[key] = d
@@ -196,6 +202,9 @@ func (c *central) fill(now Time, v *workerView, out *Outbox) {
 		for v.vacant[kind] > 0 && v.usable() {
 			best := c.bestAdvised(now, v, kind, c.bestFor(v, kind))
 			if best == nil || best.left(kind) == 0 {
+				if kind == freeSlot && c.leftOut {
+					c.replanAll(now)
+				}
 				return
 			}
 			c.place(now, best, v, kind, out)

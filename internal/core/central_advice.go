@@ -36,11 +36,10 @@ func (a *aims) choosy() bool { return a.thrifty() || a.qos.Reliability > 0 }
 
 // advice keeps a demand from taking just any slot. It outlives the demand's updates.
 type advice struct {
-	demand    *demand // nil once that is dropped or released
-	steps     []step  // by start; none while it waits for a plan
-	taken     []step  // since the last request, whose answer will not know of them
-	plannedAt Time
-	toldEnd   Time // what its owner last heard
+	demand  *demand // nil once that is dropped or released
+	steps   []step  // by start; none while it waits for a plan
+	taken   []step  // since the last request, whose answer will not know of them
+	toldEnd Time    // what its owner last heard
 }
 
 // step is one task of a plan.
@@ -143,6 +142,14 @@ func (a *advice) adopt(steps []step) {
 		}
 	}
 	a.steps, a.taken = steps, nil
+}
+
+// hold keeps a demand that has no plan from taking any slot.
+func (d *demand) hold() {
+	if d.advice == nil {
+		d.advice = &advice{demand: d}
+		d.pool.demands.Remove(d)
+	}
 }
 
 // release lets a demand take any slot.

@@ -46,6 +46,10 @@ type planning struct {
 	planAt    Time
 	restUntil Time
 	traffic   traffic
+
+	round      int  // requests so far
+	staleRound int  // a demand whose last turn was no later is owed another
+	leftOut    bool // the last round had no room for some choosy demands, which take no slot meanwhile
 }
 
 // weighs reports whether it matters which worker a long task gets.
@@ -71,10 +75,24 @@ func (c *central) consider(now Time, d *demand, old *advice) {
 
 func (c *central) replanAt(at Time) { c.planAt = min(c.planAt, at) }
 
+// replanAll has rounds follow one another until each choosy demand has had a turn.
+func (c *central) replanAll(now Time) {
+	c.staleRound = c.round
+	c.replanAt(now)
+}
+
+// mustWait reports whether a demand may take no slot without a plan.
+func (c *central) mustWait(d *demand) bool { return d.choosy() && c.wantsPlan(d) && d.pool.general > 0 }
+
 // workersChanged also covers the change that leaves the workers equal, and the plans out of date.
 func (c *central) workersChanged(now Time) {
 	if len(c.demands) > 0 && (c.weighs() || c.asked != nil || len(c.advised) > 0) {
-		c.replanAt(now)
+		c.replanAll(now)
+		for _, d := range c.demands {
+			if c.mustWait(d) {
+				d.hold() // a new worker's vacancy may come before the next round
+			}
+		}
 	}
 }
 
@@ -132,12 +150,12 @@ func (c *central) replan(now Time, waiting []*demand, out *Outbox) {
 		default:
 			choosy = append(choosy, d)
 		}
-		if d.advice == nil {
-			d.advice = &advice{demand: d}
-			d.pool.demands.Remove(d)
-		}
+		d.hold()
 	}
-	slices.SortStableFunc(choosy, func(a, b *demand) int { return cmp.Compare(a.advice.plannedAt, b.advice.plannedAt) })
+	slices.SortStableFunc(choosy, func(a, b *demand) int { return cmp.Compare(a.turn, b.turn) })
+	if c.leftOut = len(choosy) > most; c.leftOut && choosy[most].turn <= c.staleRound {
+		c.replanAt(now)
+	}
 	c.restUntil = now + planRest + time.Duration(len(waiting))*restPerItem
 	if chosen = append(chosen, choosy[:min(most, len(choosy))]...); len(chosen) == 0 {
 		c.advised = emptied(c.advised)
@@ -145,6 +163,10 @@ func (c *central) replan(now Time, waiting []*demand, out *Outbox) {
 			c.release(now, d, out)
 		}
 		return
+	}
+	c.round++
+	for _, d := range chosen {
+		d.turn = c.round
 	}
 	c.asked = c.request(now, chosen)
 	c.asked.others, out.Plan = others, c.asked
@@ -176,7 +198,7 @@ func (c *central) onPlanned(now Time, r *PlanRequest, out *Outbox) {
 			c.owner.tell(now, d.owner, &Planned{Group: d.group, Ends: part.end - now}, out)
 		}
 		a.adopt(part.steps)
-		c.advised, a.plannedAt = append(c.advised, a), now
+		c.advised = append(c.advised, a)
 		before := d.tasks
 		// A plan for very many tasks sees only some of the slots, and the next one will see others.
 		if c.seek(now, d, out); d.tasks > 0 && (part.narrowed && d.tasks < before || len(a.steps) == 0) {
@@ -184,7 +206,9 @@ func (c *central) onPlanned(now Time, r *PlanRequest, out *Outbox) {
 		}
 	}
 	for _, d := range r.others {
-		if d = c.demands[d.demandKey]; d != nil {
+		if d = c.demands[d.demandKey]; d != nil && c.mustWait(d) {
+			c.replanAt(now) // the workers have changed since the request
+		} else if d != nil {
 			c.release(now, d, out)
 		}
 	}

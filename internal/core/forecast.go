@@ -212,9 +212,9 @@ func (s *Scheduler) learnFrom(now Time, j *Job) {
 	}
 }
 
-// Forecast is nil for a job that has ended or has no worker, and while nothing is known of its tasks' times.
+// Forecast is nil for a job that has ended, is paused or has no worker, and while nothing is known of its tasks' times.
 func (s *Scheduler) Forecast(now Time, j *Job) *job.Forecast {
-	if !s.foreseeable(j) {
+	if j.Paused || !s.foreseeable(j) {
 		return nil
 	}
 	by, failure := j.basis(now), min(s.measurements.all.failure.mean, 0.99)

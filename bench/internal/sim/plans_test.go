@@ -110,6 +110,18 @@ func TestWideJobStartsAtOnceOnAnIdleCluster(t *testing.T) {
 	}
 }
 
+func TestMoreChoosyJobsThanOnePlanHoldsLeaveNoCheapSlotIdle(t *testing.T) {
+	for waves := 1; waves <= 2; waves++ {
+		wide := market
+		wide.Slots, wide.Planner = 100/waves, "mct"
+		jobs := slices.Repeat([]workload.Job{{Tasks: []time.Duration{time.Hour}, QoS: &job.QoS{Cost: 1}}}, 200)
+		got := finished(t, planned(t, wide, time.Hour, jobs...))
+		if last := slices.Max(got.Responses); got.Cost != 200*3600 || last > time.Duration(waves)*time.Hour+time.Second {
+			t.Errorf("%d waves cost %v and took %v, with %d plans", waves, got.Cost, last, got.Plans)
+		}
+	}
+}
+
 func TestLargestTaskGoesToTheFastestWorker(t *testing.T) {
 	pair := market
 	pair.Workers, pair.Slots = 2, 1
