@@ -81,7 +81,7 @@ type JobStatus struct {
 	Paused    bool
 	Submitted time.Time
 	Elapsed   time.Duration
-	// Forecast is nil once the job has ended, and while nothing is known of its tasks' times.
+	// Forecast is nil once the job has ended, while it is paused, and while nothing is known of its tasks' times.
 	Forecast *Forecast
 }
 

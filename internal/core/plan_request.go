@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// PlanSteps is the budget of one request, which its demands share.
+	// PlanSteps is the least budget of one request, which its demands share, and all that equal tasks get.
 	PlanSteps = 20_000
 	// uncertainty is the share by which estimates are taken to be off.
 	uncertainty = 0.3
@@ -91,17 +91,31 @@ func (p *planPart) offer(first, count, vacant, fitting, places int) {
 	}
 }
 
-// Solve plans each demand in turn, on the slots as the earlier ones leave them.
+// Solve plans each demand in turn, on the slots as the earlier ones leave them. Only a budget
+// with Used may pass PlanSteps.
 func (r *PlanRequest) Solve(budget plan.Budget, seed uint64) {
-	budget.Steps = max(1, budget.Steps/len(r.parts))
 	for i := range r.parts {
 		p := &r.parts[i]
 		slots := r.shortlist(p)
 		// Without a slot there is no plan, and the demand will take the first that comes free.
-		if made, err := plan.Solve(r.planner, r.problem(p, slots), budget, seed); err == nil {
+		if made, err := plan.Solve(r.planner, r.problem(p, slots), r.budgetOf(i, budget), seed); err == nil {
 			r.book(p, slots, made)
 		}
 	}
+}
+
+// budgetOf is a part's share of the steps, and of the time that is left. Equal tasks leave a search little to find,
+// so their job is not kept waiting for a long one.
+func (r *PlanRequest) budgetOf(part int, whole plan.Budget) plan.Budget {
+	own := plan.Budget{Steps: min(whole.Steps, PlanSteps), Stop: whole.Stop}
+	if sizes := r.parts[part].sizes; whole.Used != nil && slices.Min(sizes) != slices.Max(sizes) {
+		if first := whole.Used(); first < 1 {
+			share := (1 - first) / float64(len(r.parts)-part)
+			own.Steps, own.Used = whole.Steps, func() float64 { return (whole.Used() - first) / share }
+		}
+	}
+	own.Steps = max(1, own.Steps/len(r.parts))
+	return own
 }
 
 func (p *planPart) seconds(size time.Duration, s *planSlot) float64 {

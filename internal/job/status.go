@@ -20,7 +20,7 @@ type Status struct {
 	Elapsed   time.Duration
 	Durable   bool
 	Tenant    string
-	Forecast  *Forecast // nil once it has ended, and while nothing is known of its tasks' times
+	Forecast  *Forecast // nil once it has ended, while it is paused, and while nothing is known of its tasks' times
 }
 
 // Finish is when a job that has a forecast is expected to end.

@@ -8,8 +8,12 @@ import (
 	"github.com/harrier-sched/harrier/internal/plan"
 )
 
-// planTime ends the searches of a request that its steps have not ended.
-const planTime = 20 * time.Millisecond
+// The searches of a request pace themselves to end within searchSteps and searchTime. planTime cuts all planning short.
+const (
+	searchSteps = 500_000
+	searchTime  = 15 * time.Millisecond
+	planTime    = 20 * time.Millisecond
+)
 
 // solve plans away from the lock, so no event waits for it. It is called under the lock.
 func (s *Scheduler) solve(request *core.PlanRequest) {
@@ -17,8 +21,12 @@ func (s *Scheduler) solve(request *core.PlanRequest) {
 		return
 	}
 	s.running.Go(func() {
-		end := time.Now().Add(planTime)
-		request.Solve(plan.Budget{Steps: core.PlanSteps, Stop: func() bool { return time.Now().After(end) }}, rand.Uint64())
+		start := time.Now()
+		request.Solve(plan.Budget{
+			Steps: searchSteps,
+			Used:  func() float64 { return float64(time.Since(start)) / float64(searchTime) },
+			Stop:  func() bool { return time.Since(start) > planTime },
+		}, rand.Uint64())
 		s.step(func(now core.Time) { s.core.Planned(now, request, &s.out) })
 	})
 }
