@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -79,7 +80,7 @@ type drainCommand struct {
 }
 
 func (*drainCommand) Help() string {
-	return `The worker takes no new task and finishes those that it runs, however long that takes. Then it leaves the cluster, and its process exits with status 0. To have it back, start it again.
+	return `The worker takes no new task and finishes those that it runs, however long that takes. Then it leaves the cluster, and its process exits with status 0. To have it back, start it again. If several workers have the name, all are drained and awaited. --wait fails if a worker is out of reach, since its tasks may still run.
 
 Example:
 
@@ -88,22 +89,27 @@ Example:
 
 func (d *drainCommand) Run(p *command.Process) error {
 	return d.converse(p, func(c *conversation) error {
-		worker, err := askAbout(c, c.cluster.Drain, d.Worker)
+		workers, err := askAbout(c, c.cluster.Drain, d.Worker)
 		if err != nil {
 			return err
 		}
-		text := fmt.Sprintf("Worker %s is draining, with %s in use. Once it is idle it leaves, and its process exits.\n",
-			inert(worker.Name), english.Plural(worker.Running, "slot", ""))
-		if err := c.report(httpapi.ViewWorker(worker), text); err != nil || !d.Wait {
-			return err
+		for _, w := range workers {
+			text := fmt.Sprintf("Worker %s is draining, with %s in use. Once it is idle it leaves, and its process exits.\n",
+				inert(w.Name), english.Plural(w.Running, "slot", ""))
+			if err := c.report(httpapi.ViewWorker(w), text); err != nil {
+				return err
+			}
 		}
-		err = c.poll(func() (bool, error) {
-			workers, err := ask(c, c.cluster.Workers)
-			return !slices.ContainsFunc(workers, func(w job.Worker) bool { return w.Boot == worker.Boot }), err
-		})
-		if err == nil {
-			c.remark("It has left.")
+		if !d.Wait {
+			return nil
 		}
-		return err
+		for _, w := range workers {
+			hasLeft := func(ctx context.Context) (bool, error) { return c.cluster.HasLeft(ctx, w) }
+			if err := c.poll(func() (bool, error) { return ask(c, hasLeft) }); err != nil {
+				return err
+			}
+		}
+		c.remark("%s left.", english.PluralWord(len(workers), "It has", "They have"))
+		return nil
 	})
 }

@@ -6,7 +6,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strconv"
 	"sync"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -138,14 +140,28 @@ func (c *Client) Retry(ctx context.Context, id string) (job.Status, error) {
 	return statusOf(c.askOwner(ctx, wire.Request{Op: wire.Retry, Job: id, Cursor: rand.Text()}))
 }
 
-// Drain has a worker finish its tasks, take no more and stop.
-func (c *Client) Drain(ctx context.Context, name string) (job.Worker, error) {
+// Drain has the workers of a name finish their tasks, take no more and stop. There is at least one.
+func (c *Client) Drain(ctx context.Context, name string) ([]job.Worker, error) {
 	answered, err := c.askOwner(ctx, wire.Request{Op: wire.Drain, Worker: name})
 	if err != nil {
-		return job.Worker{}, err
+		return nil, err
 	}
-	if workers := answered.reply.Workers; len(workers) > 0 && workers[0].Draining {
-		return workers[0], nil
+	workers := answered.reply.Workers
+	if len(workers) == 0 || slices.ContainsFunc(workers, func(w job.Worker) bool { return !w.Draining }) {
+		return nil, job.Errorf(job.Unavailable, "the worker %q does not answer; it will drain if the request reaches it", name)
 	}
-	return job.Worker{}, job.Errorf(job.Unavailable, "the worker %q does not answer; it will drain if the request reaches it", name)
+	return workers, nil
+}
+
+// enquiryPatience is how long a worker may be out of reach before HasLeft gives up.
+const enquiryPatience = 15 * time.Second
+
+// HasLeft reports whether a worker has certainly stopped. It fails if that cannot be found out.
+func (c *Client) HasLeft(ctx context.Context, w job.Worker) (left bool, err error) {
+	err = persist(ctx, persistence{patience: enquiryPatience}, func() error {
+		answered, err := c.askOwner(ctx, wire.Request{Op: wire.Enquire, Worker: w.Addr, Cursor: strconv.FormatUint(w.Boot, 10)})
+		left = err == nil && len(answered.reply.Workers) == 0
+		return err
+	})
+	return left, err
 }

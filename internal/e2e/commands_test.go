@@ -232,3 +232,35 @@ func TestBashCompletes(t *testing.T) {
 		u.expectOutput(u.finish(cmd), want+"\n", "")
 	}
 }
+
+func TestDrainAwaitsEveryWorkerOfAName(t *testing.T) {
+	scheduler := newUser(t).daemon("scheduler", "--reserve", "0")
+	u := scheduler.asked()
+	twins := []*daemon{u.twin(scheduler, "a"), u.twin(scheduler, "b")}
+	scheduler.awaitWorkers(2)
+	busy := "b"
+	if twins[0].addr > twins[1].addr { // the idle one is to be listed first
+		twins[0], twins[1], busy = twins[1], twins[0], "a"
+	}
+	u.submitText(encoded(object{"require": object{"twin": busy}, "tasks": []object{{"command": []string{"sh", "-c", untilFile("go")}}}}))
+	u.until("it runs", func() bool { return strings.Contains(u.harrier(0, "workers", "--json").stdout, `"running":1`) })
+
+	draining, progress := u.inBackground("drain", "twin", "--wait")
+	u.expectIn(must(progress.ReadString('\n')), "0 slots")
+	u.expectIn(must(progress.ReadString('\n')), "1 slot")
+	twins[0].status()
+	u.expectIn(u.harrier(0, "workers").stdout, "twin  draining")
+	select {
+	case <-draining.exited:
+		t.Fatal("it did not wait for the busy one")
+	default:
+	}
+	u.save("go", "")
+	if u.expectIn(must(progress.ReadString('\n')), "They have left"); draining.status() != 0 || twins[1].status() != 0 {
+		t.Errorf("got the statuses %d and %d", draining.status(), twins[1].status())
+	}
+}
+
+func (u *user) twin(scheduler *daemon, label string) *daemon {
+	return u.daemon("worker", "--join", scheduler.addr, "--name", "twin", "--slots", "1", "--label", "twin="+label)
+}

@@ -203,9 +203,12 @@ func (a api) drain(limited context.Context, ctx *fasthttp.RequestCtx) (any, erro
 	if err != nil {
 		return nil, job.Errorf(job.Invalid, "%q is not a worker's name; write a %% in it as %%25", shown(escaped))
 	}
-	worker, err := a.client.Drain(limited, name)
+	workers, err := a.client.Drain(limited, name)
+	if err != nil {
+		return nil, err
+	}
 	ctx.SetStatusCode(fasthttp.StatusAccepted)
-	return viewWorker(worker), err
+	return viewWorker(workers[0]), nil
 }
 
 func (a api) capacity(limited context.Context, _ *fasthttp.RequestCtx) (any, error) {

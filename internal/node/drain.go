@@ -1,10 +1,13 @@
 package node
 
 import (
+	"strconv"
+
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -18,6 +21,32 @@ func (s *Scheduler) drainWorker(c *session, r *wire.Request) *wire.Reply {
 		}
 	}
 	return &wire.Reply{Error: job.Errorf(job.NotFound, "there is no worker named %.130q; `harrier workers` lists them", r.Worker)}
+}
+
+// enquire says whether a worker has stopped. Having no link to it proves nothing, since a worker
+// keeps its attempts while a link is opened anew; so the proof is that it is no longer at its address.
+func (s *Scheduler) enquire(c *session, r *wire.Request) *wire.Reply {
+	boot, err := strconv.ParseUint(r.Cursor, 10, 64)
+	ref, addr, running := r.Ref, r.Worker, []job.Worker{{Boot: boot}}
+	switch {
+	case err != nil:
+		return &wire.Reply{Error: job.Errorf(job.Invalid, "%.100q is not a worker's boot", r.Cursor)}
+	case s.peers[core.NodeID(boot)] != nil:
+		return &wire.Reply{Workers: running}
+	case addr == "": // it was in a scheduler's process, where a link ends only with its worker
+		return &wire.Reply{}
+	}
+	s.background.Go(func() {
+		answer := &wire.Reply{Ref: ref}
+		switch hello, err := visit(s.life, addr, s.cfg.credentials()); {
+		case err == nil && hello.ID == core.NodeID(boot):
+			answer.Workers = running
+		case err != nil && !link.Gone(err):
+			answer.Error = job.Errorf(job.Unavailable, "the worker at %s cannot be reached, and may still run tasks: %v", addr, err)
+		}
+		s.step(func(core.Time) { s.send(c.peer, answer) })
+	})
+	return nil
 }
 
 // leave starts no more tasks, and stops the worker once those that run have ended, however long that takes.

@@ -128,6 +128,8 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 		return nil
 	case wire.Drain:
 		return s.drainWorker(c, r)
+	case wire.Enquire:
+		return s.enquire(c, r)
 	}
 
 	rec, answer := s.find(r.Job)
@@ -158,7 +160,7 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 	case r.Op == wire.Peek:
 		return s.peek(now, r, rec)
 	case r.Op == wire.Retry:
-		return s.retry(now, c, r, rec)
+		return s.retry(c, r, rec)
 	case r.Op == wire.Explain:
 		answer.Jobs, answer.Waiting = []job.Status{s.status(now, rec)}, s.core.Explain(rec.job)
 	default:

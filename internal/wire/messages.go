@@ -100,8 +100,9 @@ const (
 	Task  // the one at Index, with its output
 	Peek  // some results, which stay unread
 	Retry
-	Drain // also from a scheduler to the worker
-	Stats // the load, and the last Limit seconds
+	Drain   // also from a scheduler to the worker
+	Stats   // the load, and the last Limit seconds
+	Enquire // whether the worker whose boot is the Cursor, in decimal, still runs
 )
 
 // Request is a client's call. Ref is the client's number for it.
@@ -121,7 +122,7 @@ type Request struct {
 	Here     bool        // of a Submit with a key: do not name another scheduler for it
 	Index    int         // of a task
 	States   []job.State // of the jobs to list, if not all
-	Worker   string      // the name of the one to drain
+	Worker   string      // the name of the one to drain, or the address of the one to enquire after
 }
 
 // Reply answers a Request. One with Ref 0 answers a hello instead: it tells a worker that it has
@@ -132,7 +133,7 @@ type Reply struct {
 	Job     string
 	Ask     []string // the job's or its key's owner or, for a list of jobs, the other schedulers; or the peers
 	Jobs    []job.Status
-	Workers []job.Worker
+	Workers []job.Worker       // of an Enquire, none if it has stopped
 	Waiting []job.Waiting      // of the one job in Jobs
 	Changes []job.WorkerChange // or, with none, Workers is all of them
 	Cursor  string
