@@ -86,30 +86,7 @@ func (c *Client) homeSession(ctx context.Context) (*session, error) {
 		}
 		addrs = home.alternatives(addrs)
 	}
-	var failures []error
-	var leaving []*session
-	for _, addr := range addrs {
-		s, err := c.sessionTo(ctx, addr)
-		switch {
-		case err == nil && s.leaving.Load():
-			leaving = append(leaving, s)
-			continue
-		case err == nil:
-			return c.settle(s), nil
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case errors.Is(err, job.Unauthorized), errors.Is(err, job.Invalid), errors.Is(err, errClosed):
-			return nil, err
-		}
-		failures = append(failures, err)
-	}
-	if len(leaving) == 0 {
-		return nil, job.Errorf(job.Unavailable, "no scheduler could be reached; check the address, or start one: %v", errors.Join(failures...))
-	}
-	for _, s := range leaving {
-		s.leaving.Store(false) // all have refused, so each gets another turn
-	}
-	return c.settle(leaving[0]), nil
+	return c.findHome(ctx, addrs)
 }
 
 func (c *Client) settle(home *session) *session {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"strconv"
 	"testing"
 
@@ -230,4 +231,30 @@ func TestJobCancelledBySomeoneElseDoesNotMove(t *testing.T) {
 	if err := j.Each(t.Context(), func(*job.Result) bool { return true }); !errors.Is(err, job.JobLost) {
 		t.Errorf("the job went on as %s, and its reader got %v", j.ID(), err)
 	}
+}
+
+func TestASilentAddressDoesNotHoldUpTheNext(t *testing.T) {
+	s := startScheduler(t, SchedulerConfig{})
+	slow, next := must(net.Listen("tcp", "127.0.0.1:0"))(t), must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	defer slow.Close()
+	defer next.Close()
+	behind := must(net.Dial("tcp", s.addr))(t)
+	defer behind.Close()
+	go func() { // the first address leads to the scheduler, but only once the next has been tried
+		for _, listener := range []net.Listener{next, slow} {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			defer conn.Close()
+			if listener == slow {
+				go func() { _, _ = io.Copy(conn, behind) }()
+				_, _ = io.Copy(behind, conn)
+			}
+		}
+	}()
+	addrs := []string{slow.Addr().String(), next.Addr().String()}
+	c := must(client.Dial(t.Context(), client.Config{Addrs: addrs, Token: s.cfg.Token}))(t)
+	defer c.Close()
+	must(c.Workers(t.Context()))(t)
 }
