@@ -85,6 +85,40 @@ func outputPromises(u *user) (promises []string) {
 		name, args, _ := strings.Cut(command, " ")
 		note(name, u.harrier(0, append([]string{name, "--json"}, strings.Fields(args)...)...).stdout)
 	}
+	u.save("binary", "\xff\n") // what is not text comes in fields of its own
+	note("run", u.harrier(0, "run", "--json", "-a", "binary", "--", "sh", "-c", "cat binary; cat binary >&2").stdout)
+	return promises
+}
+
+// metricPromises lists the families with their types and labels, apart from the Go runtime's.
+func metricPromises(u *user) (promises []string) {
+	scheduler, worker := u.clusterWithEveryMetric()
+	for program, d := range map[string]*daemon{"scheduler": scheduler, "worker": worker} {
+		for name, family := range d.families() {
+			promise := program + " " + name + " " + strings.ToLower(family.GetType().String())
+			promises = append(promises, promise)
+			for _, label := range family.Metric[0].Label {
+				promises = append(promises, promise+" label "+label.GetName())
+			}
+		}
+	}
+	return promises
+}
+
+var quotedVariable = regexp.MustCompile(`"(HARRIER_[A-Z_]+)["=]`)
+
+// variablePromises lists the variables that the product's source names; one that ends in _ is a prefix.
+// Those of flags follow from the list of commands.
+func variablePromises(*user) (promises []string) {
+	for _, path := range append(files(".go"), files(".py")...) {
+		product := !strings.Contains(path, "/") || strings.HasPrefix(path, "internal/") || strings.HasPrefix(path, "python/harrier/")
+		if !product || strings.HasSuffix(path, "_test.go") {
+			continue
+		}
+		for _, match := range quotedVariable.FindAllStringSubmatch(read(path), -1) {
+			promises = append(promises, match[1])
+		}
+	}
 	return promises
 }
 

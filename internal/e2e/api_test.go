@@ -21,6 +21,7 @@ func TestAPI(t *testing.T) {
 	t.Parallel()
 	for name, list := range map[string]func(*user) []string{
 		"go": goPromises, "python": pythonPromises, "commands": commandPromises, "output": outputPromises, "http": httpPromises,
+		"metrics": metricPromises, "variables": variablePromises,
 	} {
 		t.Run(name, func(t *testing.T) {
 			file := "api/" + name + ".txt"

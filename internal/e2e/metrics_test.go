@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 )
@@ -156,10 +157,24 @@ func TestOnlyTheMetricsPortNeedsNoToken(t *testing.T) {
 	u.expectIn(u.harrier(2, "scheduler", "--listen", "127.0.0.1:0", "--metrics-listen", worker.metricsAddr).stderr, "--metrics-listen")
 }
 
-func TestTheManualListsEveryMetric(t *testing.T) {
-	u := newUser(t)
-	scheduler, worker := u.monitoredCluster("--central", "--data-dir", "data")
+func (u *user) clusterWithEveryMetric() (scheduler, worker *daemon) {
+	scheduler, worker = u.monitoredCluster("--central", "--data-dir", "data")
 	u.until("the scheduler leads", func() bool { return scheduler.scrape()["harrier_raft_leader"] == 1 })
+	return scheduler, worker
+}
+
+// families are the daemon's metrics by name, apart from those of the Go runtime.
+func (d *daemon) families() map[string]*dto.MetricFamily {
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	all := must(parser.TextToMetricFamilies(strings.NewReader(d.scraper().callAs("", 200, "GET /metrics", ""))))
+	maps.DeleteFunc(all, func(name string, _ *dto.MetricFamily) bool {
+		return strings.HasPrefix(name, "go_") || strings.HasPrefix(name, "process_")
+	})
+	return all
+}
+
+func TestTheManualListsEveryMetric(t *testing.T) {
+	scheduler, worker := newUser(t).clusterWithEveryMetric()
 
 	listed := map[string][]string{} // rows without their meaning, by heading
 	row := regexp.MustCompile("(?m)^\\| `harrier_[^|]*\\|[^|]*\\|[^|]*\\|")
@@ -169,11 +184,7 @@ func TestTheManualListsEveryMetric(t *testing.T) {
 	}
 	for heading, d := range map[string]*daemon{"From a scheduler": scheduler, "From a worker": worker} {
 		rows := slices.Concat(listed["From both daemons"], listed[heading])
-		parser := expfmt.NewTextParser(model.LegacyValidation)
-		for name, family := range must(parser.TextToMetricFamilies(strings.NewReader(d.scraper().callAs("", 200, "GET /metrics", "")))) {
-			if strings.HasPrefix(name, "go_") || strings.HasPrefix(name, "process_") {
-				continue
-			}
+		for name, family := range d.families() {
 			var labels []string
 			for _, label := range family.Metric[0].Label {
 				labels = append(labels, " `"+label.GetName()+"`")
