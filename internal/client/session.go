@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -82,8 +83,9 @@ func (s *session) ask(ctx context.Context, r *wire.Request, onOutput OutputFunc)
 	if c.err == nil {
 		s.calls[c.ref] = c
 	}
+	crowded := len(s.calls) > 1 && s.addr != ""
 	s.mu.Unlock()
-	s.send(c.ref, *r)
+	s.send(c.ref, *r, crowded)
 
 	if err := c.await(ctx, func() bool { return c.reply != nil }); err != nil {
 		c.release()
@@ -96,7 +98,7 @@ func (s *session) ask(ctx context.Context, r *wire.Request, onOutput OutputFunc)
 }
 
 // send splits a request with many tasks into parts that each fit a frame.
-func (s *session) send(ref uint64, r wire.Request) {
+func (s *session) send(ref uint64, r wire.Request, crowded bool) {
 	for i, size := 0, 0; i < len(r.Tasks); i++ {
 		if size >= partBytes {
 			s.link.Post(&wire.Request{Ref: ref, Op: wire.Part, Tasks: r.Tasks[:i], Limit: len(r.Tasks)})
@@ -105,7 +107,11 @@ func (s *session) send(ref uint64, r wire.Request) {
 		size += r.Tasks[i].Size()
 	}
 	r.Ref = ref
-	s.link.Post(&r)
+	s.link.Send(&r)
+	if crowded {
+		runtime.Gosched() // callers that were woken together then share one write
+	}
+	s.link.Flush()
 }
 
 // await returns nil once done, which is called under the lock, has reported true.

@@ -2,5 +2,5 @@
 //
 // Sending never blocks. Whoever flushes writes at once if the socket takes it, which spares the
 // usual case a hand-off between goroutines; otherwise the link's writer sends whatever has
-// gathered. There is no batching timer.
+// gathered. There is no batching timer. For the same reason a reader may run errands.
 package link

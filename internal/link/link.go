@@ -27,9 +27,11 @@ const (
 
 // Link is one end of a connection. Its methods may be called from any goroutine.
 type Link struct {
-	conn   net.Conn
-	socket net.Conn // conn, or what lies under its TLS
-	reader *bufio.Reader
+	conn    net.Conn
+	socket  net.Conn // conn, or what lies under its TLS
+	reader  *bufio.Reader
+	batch   []wire.Message
+	errands *errands
 
 	mu       sync.Mutex
 	pending  []byte
@@ -243,23 +245,29 @@ func (l *Link) Serve(watch Watch, handle func([]wire.Message)) error {
 	if _, networked := l.socket.(*socket.Conn); networked {
 		defer l.startBeating(watch)()
 	}
-	var batch []wire.Message
 	for {
-		m, err := l.read()
-		if m != nil {
-			batch = append(batch, m)
-		}
-		if len(batch) > 0 && (err != nil || !l.frameAtHand()) {
-			l.handling.Store(true)
-			handle(batch)
-			l.handling.Store(false)
-			clear(batch)
-			batch = batch[:0]
-		}
-		if err != nil {
+		if err := l.handleNext(handle); err != nil {
 			return l.end(err)
 		}
 	}
+}
+
+// handleNext waits for messages, and passes on those that have arrived.
+func (l *Link) handleNext(handle func([]wire.Message)) (err error) {
+	for err == nil && (len(l.batch) == 0 || l.frameAtHand()) {
+		var m wire.Message
+		if m, err = l.read(); m != nil {
+			l.batch = append(l.batch, m)
+		}
+	}
+	if len(l.batch) > 0 {
+		l.handling.Store(true)
+		handle(l.batch)
+		l.handling.Store(false)
+		clear(l.batch)
+		l.batch = l.batch[:0]
+	}
+	return err
 }
 
 func (l *Link) end(cause error) error {

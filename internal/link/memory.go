@@ -2,11 +2,9 @@ package link
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"net"
 	"os"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -66,7 +64,7 @@ func (m *memory) Write(frames []byte) (int, error) {
 func (m *memory) deliver(frames []byte, handle func([]wire.Message)) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			m.err = fmt.Errorf("a link's handler panicked: %v\n%s", cause, debug.Stack())
+			m.err = panicked(cause)
 		}
 		clear(m.batch)
 		if m.batch = m.batch[:0]; m.err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/proc"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -40,6 +41,9 @@ type Worker struct {
 	board     core.Board
 	members   []gossip.Member
 	slots     []*slot
+	instants instants
+	reading   *link.Link // whose handler made the step readIn
+	readIn    uint64
 	outputs   map[uint64]*output // by the token of their chunks
 	shared    map[sharedKey]*shared
 	lastToken uint64

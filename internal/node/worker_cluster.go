@@ -87,8 +87,9 @@ func (w *Worker) serveScheduler(p *peer) {
 		})
 	}}
 	watch.MayRest = w.runsNothing
-	cause := p.Serve(watch, func(messages []wire.Message) {
+	cause := p.ServeErrands(watch, func(messages []wire.Message) {
 		w.step(func(now core.Time) {
+			w.reading, w.readIn = p.Link, w.steps
 			for i := 0; i < len(messages) && w.current(p); i++ {
 				w.fromScheduler(now, p, messages[i])
 			}
@@ -172,6 +173,7 @@ func (w *Worker) fromScheduler(now core.Time, p *peer, m wire.Message) {
 	case *core.Probe:
 		w.tally.probes++
 		w.core.Receive(now, p.hello.ID, m, &w.out)
+		wire.Reuse(m)
 	default:
 		w.core.Receive(now, p.hello.ID, m, &w.out)
 		wire.Reuse(m)

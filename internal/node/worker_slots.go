@@ -17,12 +17,12 @@ import (
 )
 
 // slot is a goroutine that runs one attempt at a time. When an attempt's end starts the next, that
-// is left in the slot, so a run of tiny tasks uses neither another goroutine nor the channel.
+// is left to whoever ran it, so a run of tiny tasks uses neither another goroutine nor the channel.
 type slot struct {
 	work chan work
-	next work
-	// freed is the step in which its last attempt ended.
+	// freed is the step in which its last attempt ended, and heir is where the next then goes.
 	freed uint64
+	heir  *work
 	ctx   *taskContext // of its last attempt
 	done  chan struct{}
 	busy  bool
@@ -57,9 +57,13 @@ func (w *Worker) start(a *core.Attempt) {
 	if a.Task.Command != nil && w.peers[a.Owner] != nil {
 		next.maxOutput = w.peers[a.Owner].hello.MaxOutput
 	}
-	if s.freed == w.steps {
-		s.next = next
-	} else {
+	switch {
+	case s.freed == w.steps:
+		*s.heir = next
+	case w.readIn == w.steps && w.instants.trusts(a):
+		errand := work{ctx: s.ctx, Attempt: a}
+		w.reading.Errand(func() { w.runChain(s, &errand) })
+	default:
 		s.work <- next
 	}
 }
@@ -78,52 +82,65 @@ func (s *slot) newContext(a *core.Attempt) (c *taskContext) {
 }
 
 func (w *Worker) runSlot(s *slot) {
+	retired := false
+	defer func() {
+		if !retired { // a function has called runtime.Goexit
+			go w.runSlot(s)
+		}
+	}()
+	next := new(work)
+	for *next = range s.work {
+		w.runChain(s, next)
+	}
+	retired = true
+	close(s.done)
+}
+
+// runChain runs an attempt, and then each that the end of the last has put in its place.
+func (w *Worker) runChain(s *slot, next *work) {
 	var current work
 	defer func() {
 		if current.Attempt == nil {
-			close(s.done)
 			return
 		}
-		// The function has panicked or called runtime.Goexit, and takes this goroutine with it.
+		// The function has panicked or called runtime.Goexit.
 		fault := &job.Fault{Code: job.FaultPanic, Message: "the function ended its goroutine"}
 		if cause := recover(); cause != nil {
 			fault.Message = clip(fmt.Sprintf("panic: %v\n\n%s", cause, debug.Stack()))
 		}
-		w.finish(0, s, current.Attempt, core.Outcome{State: job.Failed, Fault: fault})
-		go w.runSlot(s)
+		heir := new(work)
+		w.finish(0, s, heir, current.Attempt, core.Outcome{State: job.Failed, Fault: fault})
+		go w.runChain(s, heir)
 	}()
-	for clock := time.Since(w.epoch); ; {
-		next, follows := s.next, s.next.Attempt != nil
-		if s.next = (work{}); !follows {
-			if next = <-s.work; next.Attempt == nil {
-				return
-			}
-		}
-		if sh := next.ctx.shared; sh != nil && !sh.await(next.ctx) {
-			w.finish(0, s, next.Attempt, failure(job.FaultStart, "it was stopped before its job's shared data came"))
-			clock = time.Since(w.epoch)
+	for clock := time.Duration(0); next.Attempt != nil; {
+		t := *next
+		*next = work{}
+		if sh := t.ctx.shared; sh != nil && !sh.await(t.ctx) {
+			w.finish(0, s, next, t.Attempt, failure(job.FaultStart, "it was stopped before its job's shared data came"))
+			clock = 0
 			continue
 		}
-		if next.crowded {
+		if t.crowded {
 			socket.WakeMonitor()
 		}
 		// Timed here, since waiting for this goroutine would make tiny tasks look slow under load.
-		if !follows || !next.Ahead || next.Shares {
+		if clock == 0 || !t.Ahead || t.Shares {
 			clock = time.Since(w.epoch)
 		}
 		began := clock
-		current = next
-		outcome := w.run(next)
+		current = t
+		outcome := w.run(t)
 		current, clock = work{}, time.Since(w.epoch)
 		outcome.Ran = clock - began
-		w.finish(clock, s, next.Attempt, outcome)
+		w.finish(clock, s, next, t.Attempt, outcome)
 	}
 }
 
-func (w *Worker) finish(at core.Time, s *slot, a *core.Attempt, outcome core.Outcome) {
+func (w *Worker) finish(at core.Time, s *slot, heir *work, a *core.Attempt, outcome core.Outcome) {
 	w.stepAt(at, func(now core.Time) {
 		s.ctx.end()
-		s.busy, s.freed = false, w.steps
+		s.busy, s.freed, s.heir = false, w.steps, heir
+		w.instants.note(a.Task.Func, outcome.Ran)
 		w.inventory.release(s.ctx.holds)
 		if sh := s.ctx.shared; sh != nil {
 			w.leaveShared(sh)
