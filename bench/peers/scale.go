@@ -65,7 +65,7 @@ func crowdOf(count int) func(*lab) ([]float64, error) {
 		}
 		converged := time.Since(start) - joined
 		// Members go on repeating the news of the joins for a while after all have heard it.
-		if err := l.pause(time.Duration(count) * l.length / 10); err != nil {
+		if err := l.pause(time.Duration(10+count/7) * l.length); err != nil {
 			return nil, err
 		}
 		idle, seconds, err := cpuDuring(l.daemons, func() error { return l.pause(5 * l.length) })

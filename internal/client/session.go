@@ -83,7 +83,7 @@ func (s *session) ask(ctx context.Context, r *wire.Request, onOutput OutputFunc)
 	if c.err == nil {
 		s.calls[c.ref] = c
 	}
-	crowded := len(s.calls) > 1 && s.addr != ""
+	crowded := len(s.calls) > 1 && s.patience > 0 // a link within the process has none, and no write to share
 	s.mu.Unlock()
 	s.send(c.ref, *r, crowded)
 

@@ -58,14 +58,18 @@ func (l *Link) startBeating(watch Watch) (stop func()) {
 		defer close(done)
 		timer := time.NewTimer(beat)
 		defer timer.Stop()
-		for p := (pulse{Link: l, Watch: watch}); ; p.beat() {
+		p := pulse{Link: l, Watch: watch}
+		for {
 			// A late beat is not followed by an early one, which would count the same silence twice.
-			soonest := time.Duration(time.Now().UnixNano()) + phase + beat/2
-			timer.Reset(beat/2 + beat - soonest%beat)
+			soonest, dozed := time.Duration(time.Now().UnixNano())+phase+beat/2, p.doze()
+			timer.Reset(beat/2 + beat - soonest%beat + time.Duration(dozed)*beat)
 			select {
 			case <-stopped:
 				return
+			case <-l.stirred:
 			case <-timer.C:
+				p.skip, p.silent = p.skip-dozed, p.silent+dozed
+				p.beat()
 			}
 		}
 	}()
@@ -85,12 +89,41 @@ func (l *Link) hear(frame []byte) {
 	heartbeat, rests := wire.Heartbeat(frame)
 	if !heartbeat {
 		l.heard.Or(heardMessage)
+		l.stir()
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.heard.Or(heardBeat)
 	l.excused = rests
+}
+
+// noteSent is called under the lock, for each message.
+func (l *Link) noteSent() {
+	l.sent, l.excused = true, false
+	l.stir()
+}
+
+func (l *Link) stir() {
+	if l.dozing.Load() && l.dozing.Swap(false) {
+		select {
+		case l.stirred <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// doze is the beats that may be left out, since both ends rest. A message ends it.
+func (p *pulse) doze() int {
+	beats := max(min(p.skip, -p.silent)-1, 0)
+	p.dozing.Store(beats > 0)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.sent || p.heard.Load()&heardMessage != 0 {
+		p.dozing.Store(false)
+		return 0
+	}
+	return beats
 }
 
 func (p *pulse) beat() {

@@ -76,7 +76,7 @@ func TestRest(t *testing.T) {
 		soonest, longest time.Duration
 	}{
 		"a peer with tasks never rests":            {false, false, 1000, patience - beat, patience + beat},
-		"an idle one is missed after its rest":     {true, false, 1000 / restBeats, patience - beat, patience + (restBeats+1)*beat},
+		"an idle one is missed after its rest":     {true, false, 1000 / restBeats, patience - beat, patience + (2*restBeats+1)*beat},
 		"or as soon as ever, once it is addressed": {true, true, 1000 / restBeats, patience - 2*beat, patience + beat},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -86,8 +86,8 @@ func TestRest(t *testing.T) {
 					counted := &countedConn{Conn: b}
 					near, far := New(a), New(counted)
 					var quiet atomic.Bool
-					stopNear := near.startBeating(Watch{Patience: patience, OnQuiet: func(bool) { quiet.Store(true) }})
-					stopFar := far.startBeating(Watch{MayRest: func() bool { return c.mayRest }})
+					stopNear := near.startBeating(Watch{Patience: patience, OnQuiet: func(bool) { quiet.Store(true) }, MayRest: func() bool { return true }})
+					stopFar := far.startBeating(Watch{Patience: patience, MayRest: func() bool { return c.mayRest }})
 					nearEnd, farEnd := listen(near, Watch{}), listen(far, Watch{})
 
 					// A message at each point of a rest is answered by heartbeats in time.
@@ -105,8 +105,14 @@ func TestRest(t *testing.T) {
 					time.Sleep(time.Duration(frozenAt) * beat)
 					stopFar()
 					if synctest.Wait(); c.sentTo {
-						near.Post(&wire.Credit{})
+						go func() {
+							for range 100 { // however often
+								near.Post(&wire.Credit{})
+								time.Sleep(beat / 10)
+							}
+						}()
 					}
+					defer time.Sleep(10 * beat)
 					frozen := time.Now()
 					_, err := nearEnd()
 					if silence := time.Since(frozen); !errors.Is(err, ErrSilent) || silence < c.soonest || silence > c.longest {

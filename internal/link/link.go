@@ -47,11 +47,13 @@ type Link struct {
 
 	heard    atomic.Uint32 // heardBeat and heardMessage, since the last beat
 	handling atomic.Bool
+	dozing   atomic.Bool
+	stirred  chan struct{}
 }
 
 // New makes a link of a connection. Serve must follow, or Abort.
 func New(conn net.Conn) *Link {
-	return &Link{conn: conn, socket: certs.Socket(conn), reader: bufio.NewReaderSize(conn, readBuffer)}
+	return &Link{conn: conn, socket: certs.Socket(conn), reader: bufio.NewReaderSize(conn, readBuffer), stirred: make(chan struct{}, 1)}
 }
 
 // Send encodes a message for the next Flush. On a closed link it does nothing.
@@ -61,7 +63,7 @@ func (l *Link) Send(m wire.Message) {
 	if l.closing {
 		return
 	}
-	l.sent, l.excused = true, false
+	l.noteSent()
 	var err error
 	if l.pending, err = wire.Append(l.pending, m); err != nil {
 		l.fail(err)
@@ -90,7 +92,8 @@ func (l *Link) SendFrame(frame []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.closing {
-		l.bulk, l.sent, l.excused = append(l.bulk, frame), true, false
+		l.bulk = append(l.bulk, frame)
+		l.noteSent()
 	}
 }
 
