@@ -34,13 +34,17 @@ func (u *user) skewedWorker(skew time.Duration) (program string) {
 	sources := strings.Split(u.goTool("list", "-f", `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`, "time"), "\n")
 	clock := slices.IndexFunc(sources, func(path string) bool { return filepath.Base(path) == "time.go" })
 	u.save("time.go", strings.Replace(string(must(os.ReadFile(sources[clock]))), reading, fmt.Sprintf("%s; sec += %d", reading, skew/time.Second), 1))
+	folder := filepath.Dir(sources[clock])
 	sources[clock] = patched
 
 	const others = `{{if and .Export (ne .ImportPath "time")}}packagefile {{.ImportPath}}={{.Export}}{{end}}`
 	u.save("packages", "packagefile time="+archive+"\n"+u.goTool("list", "-export", "-deps", "-f", others, worker))
 	// The names of its files are among a package's exports.
-	u.goTool(append([]string{"tool", "compile", "-std", "-p", "time", "-pack", "-importcfg", packages, "-o", archive,
-		"-trimpath", patched + "=>$GOROOT/src/time/time.go"}, sources...)...)
+	names := patched + "=>$GOROOT/src/time/time.go"
+	if strings.Contains(u.goTool("env", "GOFLAGS"), "-trimpath") {
+		names = patched + "=>time/time.go;" + folder + "=>time"
+	}
+	u.goTool(append([]string{"tool", "compile", "-std", "-p", "time", "-pack", "-importcfg", packages, "-o", archive, "-trimpath", names}, sources...)...)
 	program = "worker" + skew.String()
 	u.goTool("tool", "link", "-w", "-importcfg", packages, "-o", filepath.Join(programs, program), u.goTool("list", "-export", "-f", "{{.Export}}", worker))
 	return program

@@ -41,7 +41,7 @@ type Worker struct {
 	board     core.Board
 	members   []gossip.Member
 	slots     []*slot
-	instants instants
+	instants  instants
 	reading   *link.Link // whose handler made the step readIn
 	readIn    uint64
 	outputs   map[uint64]*output // by the token of their chunks

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
