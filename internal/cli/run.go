@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/client"
@@ -79,5 +80,8 @@ func (c *runCommand) cluster(ctx context.Context) (*client.Client, io.Closer, er
 	if err != nil {
 		return nil, nil, err
 	}
+	// A thread keeps its share of GOMAXPROCS while it waits for an exec, which leaves a few cores partly
+	// idle. The worker has counted its CPUs by now, and this process does little but start commands.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 8))
 	return local.Client(), local, nil
 }
