@@ -23,6 +23,7 @@ type harrierCluster struct {
 	workers int
 	// These are for the jobs that it prepares.
 	durable, estimated bool
+	jobName            string
 }
 
 // harrierWith is Harrier through the Go client, with these flags for its scheduler.
@@ -109,9 +110,9 @@ func (c *harrierCluster) prepare(j job) (runner, error) {
 	case j.sleep > 0:
 		spec = sleeps(j.tasks, j.sleep)
 	case j.program != "":
-		spec.Tasks = slices.Repeat([]harrier.TaskSpec{{Command: []string{j.program}}}, j.tasks)
+		spec.Tasks = slices.Repeat([]harrier.TaskSpec{{Command: []string{j.program, argument}}}, j.tasks)
 	}
-	if spec.Durable = c.durable; c.estimated {
+	if spec.Name, spec.Durable = c.jobName, c.durable; c.estimated {
 		spec.Estimate = j.sleep
 	}
 	if j.urgent {

@@ -24,7 +24,8 @@ const (
 var underLoad = workload{
 	name: "load", rounds: 3, figures: []string{"p50, ms", "p95, ms"},
 	sides: []side{
-		{name: "Harrier", beside: oneQueue, measure: loaded(harrierWith())},
+		{name: "Harrier", beside: oneQueue, measure: loaded(withNames)},
+		{name: "Harrier, jobs with no name", beside: oneQueue, measure: loaded(harrierWith())},
 		{name: "NATS", beside: oneQueue, measure: loaded(startNATS)},
 		{name: "asynq", beside: oneQueue, measure: loaded(startAsynq)},
 		{name: oneQueue, measure: idealQueue},
@@ -100,6 +101,14 @@ func idealQueue(l *lab) ([]float64, error) {
 		millis = append(millis, (end-due).Seconds()*1e3)
 	}
 	return medianAndTail(millis), nil
+}
+
+func withNames(l *lab) (cluster, error) {
+	c, err := startHarrier(l)
+	if err == nil {
+		c.jobName = "load"
+	}
+	return c, err
 }
 
 func withEstimates(l *lab) (cluster, error) {

@@ -32,6 +32,9 @@ type job struct {
 	urgent  bool // it has high priority, in a system that has priorities
 }
 
+// argument is given to a job's program, as a launcher gives an input. GNU's true is slower with one.
+const argument = "2000"
+
 // unfinished is how many tasks had no result when a runner's context ended.
 type unfinished int
 
@@ -85,7 +88,7 @@ func perform(payload string) error {
 	case payload == "":
 		return nil
 	case strings.HasPrefix(payload, "/"):
-		return exec.Command(payload).Run()
+		return exec.Command(payload, argument).Run()
 	}
 	sleep, err := time.ParseDuration(payload)
 	time.Sleep(sleep)
