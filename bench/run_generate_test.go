@@ -88,6 +88,9 @@ func TestClosedLoopWaitsForEachAnswer(t *testing.T) {
 }
 
 func TestPoissonArrivalsHaveTheirRateAndMakeAQueue(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it sends many jobs, which is slow under the race detector")
+	}
 	r, _ := inFakeTime(t, &oneSlot{}, RunConfig{Rate: 5, For: 2000 * time.Second, Seed: 1}, time.Hour)
 	within(t, "the jobs", float64(r.All.Jobs), 10_000, 0.05)
 	within(t, "the wait of an M/D/1 queue at half load", r.Live.Queueing.Mean, 0.05, 0.15)

@@ -13,6 +13,9 @@ import (
 )
 
 func TestPlansBeatTheNextFreeSlotAndForecastsHold(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it only simulates, which is slow under the race detector")
+	}
 	const meanSpeed = 2.5
 	for _, load := range []float64{0.3, 0.7} {
 		w := generate(t, bench.SyntheticConfig{

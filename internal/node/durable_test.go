@@ -171,6 +171,9 @@ func TestDurableNeedsACentralWithAFolder(t *testing.T) {
 }
 
 func TestLaggingReaderMissesNothingThatWasUnderWayWhenItsLeaderEnded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it moves much data, which is slow under the race detector")
+	}
 	const tasks, size = maxJobLog>>20 + 12, 1 << 20
 	k, cfg := startKeeping(t), SchedulerConfig{DataDir: t.TempDir()}
 	big := make([]byte, size)
