@@ -27,7 +27,7 @@ var ErrSilent = errors.New("no heartbeat")
 // Watch says what to do about a peer that has gone silent. The zero value does nothing.
 type Watch struct {
 	// Patience is the silence after which the link is closed. That of a peer at rest counts from
-	// when its next heartbeat is due, or from when it is sent a message.
+	// when it is sent a message, or else from up to two rests after its last heartbeat.
 	Patience time.Duration
 	// OnQuiet is told when the peer has missed a few beats, and when it speaks again.
 	OnQuiet func(quiet bool)
