@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
@@ -12,7 +13,13 @@ import (
 )
 
 // drainWorker passes a client's wish on to the workers of a name, and answers once they have heeded it.
+// While one of them has no link it drains none, or the client would take the others for all.
 func (s *Scheduler) drainWorker(c *session, r *wire.Request) *wire.Reply {
+	for id, state := range s.dialling {
+		if m := s.members[id]; m.Role == gossip.Worker && m.Name == r.Worker && s.peers[id] == nil && !state.gone {
+			return &wire.Reply{Error: job.Errorf(job.Unavailable, "the worker %q at %s is out of reach, so nothing was drained; try again", m.Name, m.Addr)}
+		}
+	}
 	named := func(p *peer) bool { return p.hello.Role == wire.Worker && p.hello.Worker.Name == r.Worker }
 	for _, p := range s.peers {
 		if named(p) {

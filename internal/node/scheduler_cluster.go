@@ -22,7 +22,10 @@ const workerPatience = 2400 * time.Millisecond
 
 var errNewSettings = errors.New("the cluster's settings have changed")
 
-type dialState struct{ failed bool }
+type dialState struct {
+	failed bool
+	gone   bool // the last call found that the member had stopped
+}
 
 // enterCluster adopts the settings of the schedulers that were there first, and links to the workers.
 func (s *Scheduler) enterCluster() (err error) {
@@ -149,7 +152,7 @@ func (s *Scheduler) keepLinked(m gossip.Member, state *dialState) {
 			s.log.Debug("cannot link to a member", zap.String("member", m.Name), zap.Error(err))
 		}
 		s.step(func(now core.Time) {
-			if state.failed = true; link.Gone(err) {
+			if state.failed, state.gone = true, link.Gone(err); state.gone {
 				s.workerDown(now, id)
 			}
 		})
