@@ -19,7 +19,8 @@ const (
 
 type statusCommand struct {
 	jobArgument
-	Tasks bool `help:"List every task instead."`
+	Tasks bool     `help:"List every task instead."`
+	State []string `enum:"pending,running,succeeded,failed,timed_out,cancelled,lost,skipped" placeholder:"STATE" help:"List the tasks in these states instead: ${enum}."`
 	askFlags
 }
 
@@ -30,13 +31,18 @@ Examples:
 
 	harrier status "$id"
 	harrier status "$id" --tasks
+	harrier status "$id" --state failed,timed_out,lost
 	harrier status "$id" --json | jq .counts`
 }
 
 func (s *statusCommand) Run(p *command.Process) error {
+	states, err := job.ParseTaskStates(s.State)
+	if err != nil {
+		return job.Errorf(job.Invalid, "--state: %v", err)
+	}
 	return s.converse(p, func(c *conversation) error {
-		if s.Tasks {
-			return c.listTasks(s.ID)
+		if s.Tasks || len(states) > 0 {
+			return c.listTasks(s.ID, states)
 		}
 		e, err := askAbout(c, c.cluster.Explain, s.ID)
 		if err != nil {
@@ -110,7 +116,7 @@ func (c *conversation) describeFailures(s job.Status) (text string) {
 		}
 	}
 	if more := s.Counts.Failures() - named; more > 0 && named > 0 {
-		text += fmt.Sprintf("And %d more.\n", more)
+		text += fmt.Sprintf("And %d more; `harrier status %s --state failed,timed_out,lost` lists them.\n", more, s.ID)
 	}
 	if text += fmt.Sprintf("`harrier logs %s` prints the output", s.ID); s.State.Ended() {
 		text += ", and `harrier retry` runs what failed again"

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -16,27 +17,26 @@ const (
 	commandColumns = 80
 )
 
-// eachPage passes on a job's tasks, until use reports false.
-func (c *conversation) eachPage(id string, use func([]job.TaskStatus) bool) (status job.Status, err error) {
-	for first := 0; ; {
-		page, err := ask(c, func(ctx context.Context) (page []job.TaskStatus, err error) {
-			status, page, err = c.cluster.Tasks(ctx, id, first, tasksAPage)
-			return page, err
-		})
-		if first += len(page); err != nil || !use(page) || first >= status.Counts.Total {
-			return status, err
+// eachPage passes on a job's tasks in some states, or with none all, until use reports false.
+func (c *conversation) eachPage(id string, states []job.State, use func([]job.TaskStatus) bool) (job.Status, error) {
+	for query := (client.TasksQuery{Limit: tasksAPage, States: states}); ; {
+		page, err := ask(c, func(ctx context.Context) (client.TasksPage, error) { return c.cluster.Tasks(ctx, id, query) })
+		if query.First = page.Next; err != nil || !use(page.Tasks) || page.Next == 0 {
+			return page.Job, err
 		}
 	}
 }
 
-func (c *conversation) listTasks(id string) error {
+func (c *conversation) listTasks(id string, states []job.State) error {
 	var all []job.TaskStatus
-	status, err := c.eachPage(id, func(page []job.TaskStatus) bool { all = append(all, page...); return true })
+	status, err := c.eachPage(id, states, func(page []job.TaskStatus) bool { all = append(all, page...); return true })
 	switch {
 	case err != nil:
 		return err
 	case c.json:
-		return c.report(httpapi.ViewTasks(status, all), "")
+		return c.report(httpapi.ViewTasks(client.TasksPage{Job: status, Tasks: all}), "")
+	case len(all) == 0:
+		c.remark("There are no such tasks; the job has %s.", describeCounts(status.Counts))
 	}
 	t := table{{"INDEX", "ID", "STATE", "WORKER", "ATTEMPT", "TIME", "ERROR", "COMMAND"}}
 	for _, task := range all {
@@ -75,7 +75,7 @@ func (c *conversation) task(id string, index int) (job.TaskStatus, error) {
 func (c *conversation) findTask(id, name string) (index int, err error) {
 	index, notNumber := strconv.Atoi(strings.TrimPrefix(name, "#"))
 	found, named := false, false
-	_, err = c.eachPage(id, func(page []job.TaskStatus) bool {
+	_, err = c.eachPage(id, nil, func(page []job.TaskStatus) bool {
 		if i := slices.IndexFunc(page, func(t job.TaskStatus) bool { return name != "" && t.Result.ID == name }); i >= 0 {
 			index, found = page[i].Result.Index, true
 		}

@@ -99,10 +99,24 @@ func (c *Client) askAbout(ctx context.Context, r wire.Request) (job.Status, *wir
 	return status, answered.reply, nil
 }
 
-// Tasks describes a job, and up to limit of its tasks from an index on, without their output.
-func (c *Client) Tasks(ctx context.Context, id string, first, limit int) (job.Status, []job.TaskStatus, error) {
-	status, reply, err := c.askAbout(ctx, wire.Request{Op: wire.Tasks, Job: id, Index: first, Limit: limit})
-	return status, reply.Tasks, err
+// TasksQuery asks for a page of a job's tasks.
+type TasksQuery struct {
+	First, Limit int
+	States       []job.State // any, if empty
+}
+
+// TasksPage is a job's status and some of its tasks, in order and without their output.
+type TasksPage struct {
+	Job   job.Status
+	Tasks []job.TaskStatus
+	Next  int // the First of the following page, and 0 after the last
+}
+
+// Tasks lists a page of a job's tasks.
+func (c *Client) Tasks(ctx context.Context, id string, q TasksQuery) (TasksPage, error) {
+	status, reply, err := c.askAbout(ctx, wire.Request{Op: wire.Tasks, Job: id, Index: q.First, Limit: q.Limit, States: q.States})
+	next, _ := strconv.Atoi(reply.Cursor) // the last page has none
+	return TasksPage{status, reply.Tasks, next}, err
 }
 
 // Task describes one task, with its whole result if it has ended.

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -33,10 +34,21 @@ func (j *Job) noteEnded(r *job.Result) {
 	}
 }
 
-// Tasks describes up to limit tasks from an index on. The job does not have its results, so a task
+// Unended gives the indexes, from first and before end, of the tasks that are pending or running, as far as states has those.
+func (j *Job) Unended(states []job.State, first, end int) (indexes []int) {
+	pending, running := slices.Contains(states, job.Pending), slices.Contains(states, job.Running)
+	for index := first; index < min(end, j.Counts.Total) && !j.State.Ended(); index++ {
+		if t := &j.progress[index]; !t.ended && (t.worker == nil && pending || t.worker != nil && running) {
+			indexes = append(indexes, index)
+		}
+	}
+	return indexes
+}
+
+// Tasks describes the tasks at some indexes. The job does not have its results, so a task
 // that has ended is left for job.Log.Complete.
-func (j *Job) Tasks(first, limit int) (tasks []job.TaskStatus) {
-	for index := first; index < j.Counts.Total && len(tasks) < limit; index++ {
+func (j *Job) Tasks(indexes []int) (tasks []job.TaskStatus) {
+	for _, index := range indexes {
 		status := job.TaskStatus{Result: job.Result{Index: index, State: job.Unknown}}
 		if j.State.Ended() || j.progress[index].ended {
 			status.What, status.Start = j.Outline.At(index), j.addedAt(index)-j.arrival

@@ -1,10 +1,12 @@
 package httpapi
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/valyala/fasthttp"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -18,7 +20,7 @@ func checkQuery(query *fasthttp.Args, known []string) error {
 		}
 		takes := "none"
 		if len(known) > 0 {
-			takes = strings.Join(known, " and ")
+			takes = english.WordSeries(known, "and")
 		}
 		return job.Errorf(job.Invalid, "query: %q is an unknown parameter; this route takes %s", shown(string(name)), takes)
 	}
@@ -36,6 +38,19 @@ func queryFlag(query *fasthttp.Args, name string) (bool, error) {
 		return false, job.Errorf(job.Invalid, "query: %s: %q is not true or false", name, shown(text))
 	}
 	return value, nil
+}
+
+// queryStates takes state=a,b and state=a&state=b alike.
+func queryStates(query *fasthttp.Args, parse func([]string) ([]job.State, error)) ([]job.State, error) {
+	names := string(bytes.Join(query.PeekMulti("state"), []byte(",")))
+	if names == "" {
+		return nil, nil
+	}
+	states, err := parse(strings.Split(names, ","))
+	if err != nil {
+		return nil, job.Errorf(job.Invalid, "query: state: %v", err)
+	}
+	return states, nil
 }
 
 func queryNumber(query *fasthttp.Args, name string, fallback, least, most int) (int, error) {

@@ -1,12 +1,10 @@
 package httpapi
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/fasthttp/router"
@@ -44,7 +42,7 @@ func (a api) routes() []route {
 		{"GET", "/v1/jobs/{id}/results", a.results, []string{"after"}},
 		{"GET", "/v1/jobs/{id}/explain", question(a.explain), nil},
 		{"POST", "/v1/jobs/{id}/retry", question(a.retry), nil},
-		{"GET", "/v1/jobs/{id}/tasks", question(a.tasks), []string{"cursor", "limit"}},
+		{"GET", "/v1/jobs/{id}/tasks", question(a.tasks), []string{"cursor", "limit", "state"}},
 		{"GET", "/v1/jobs/{id}/tasks/{index}", question(a.task), nil},
 		{"DELETE", "/v1/jobs/{id}/tasks/{index}", question(a.cancelTask), nil},
 		{"POST", "/v1/workers/{name}/drain", question(a.drain), nil},
@@ -164,13 +162,11 @@ func (a api) list(limited context.Context, ctx *fasthttp.RequestCtx) (any, error
 	if err != nil {
 		return nil, err
 	}
-	query := client.JobsQuery{Cursor: string(ctx.QueryArgs().Peek("cursor")), Limit: limit}
-	if names := string(bytes.Join(ctx.QueryArgs().PeekMulti("state"), []byte(","))); names != "" {
-		if query.States, err = job.ParseJobStates(strings.Split(names, ",")); err != nil {
-			return nil, job.Errorf(job.Invalid, "query: state: %v", err)
-		}
+	states, err := queryStates(ctx.QueryArgs(), job.ParseJobStates)
+	if err != nil {
+		return nil, err
 	}
-	page, err := a.client.Jobs(limited, query)
+	page, err := a.client.Jobs(limited, client.JobsQuery{Cursor: string(ctx.QueryArgs().Peek("cursor")), Limit: limit, States: states})
 	return ViewJobs(page), err
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -49,16 +50,12 @@ func viewTask(t job.TaskStatus) taskView {
 func hasResult(t job.TaskStatus) bool { return t.Result.State.Ended() && t.Result.State != job.Unknown }
 
 // ViewTasks is a page of tasks, ready to be encoded as JSON.
-func ViewTasks(status job.Status, tasks []job.TaskStatus) any {
-	page := struct {
+func ViewTasks(page client.TasksPage) any {
+	return struct {
 		Job   statusView `json:"job"`
 		Tasks []taskView `json:"tasks"`
-		Next  string     `json:"next,omitempty"`
-	}{Job: viewStatus(status), Tasks: viewAll(tasks, viewTask)}
-	if n := len(tasks); n > 0 && tasks[n-1].Result.Index+1 < status.Counts.Total {
-		page.Next = strconv.Itoa(tasks[n-1].Result.Index + 1)
-	}
-	return page
+		Next  int        `json:"next,omitempty,string"`
+	}{viewStatus(page.Job), viewAll(page.Tasks, viewTask), page.Next}
 }
 
 func (a api) tasks(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
@@ -70,8 +67,12 @@ func (a api) tasks(limited context.Context, ctx *fasthttp.RequestCtx) (any, erro
 	if err != nil {
 		return nil, err
 	}
-	status, tasks, err := a.client.Tasks(limited, jobID(ctx), first, limit)
-	return ViewTasks(status, tasks), err
+	states, err := queryStates(ctx.QueryArgs(), job.ParseTaskStates)
+	if err != nil {
+		return nil, err
+	}
+	page, err := a.client.Tasks(limited, jobID(ctx), client.TasksQuery{First: first, Limit: limit, States: states})
+	return ViewTasks(page), err
 }
 
 func (a api) task(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"slices"
 	"sort"
 	"strings"
 	"time"
@@ -94,8 +95,35 @@ func (t *TaskStatus) Runs() (function string, command []string) {
 	return t.What, nil
 }
 
-// Complete puts the log's results into a run of tasks, where their state is Unknown. Their Start
-// is then when they were added to the job.
+// each passes on the retained results without decoding them, until use reports false.
+func (l *Log) each(use func(index int, encoded, afterIndex []byte) bool) {
+	for cursor := (Cursor{Next: l.First()}); cursor.Next < l.Count; {
+		for data := l.Read(&cursor); len(data) > 0; data, _ = msgp.Skip(data) { // Append wrote it
+			_, fields, _ := msgp.ReadArrayHeaderBytes(data)
+			if index, rest, _ := msgp.ReadIntBytes(fields); !use(index, data, rest) {
+				return
+			}
+		}
+	}
+}
+
+// Find gives the lowest indexes, from first on and up to limit of them, of the results that have one of some states.
+func (l *Log) Find(states []State, first, limit int) (indexes []int) {
+	lowest := func() []int { slices.Sort(indexes); return indexes[:min(limit, len(indexes))] }
+	l.each(func(index int, _, afterIndex []byte) bool {
+		afterID, _ := msgp.Skip(afterIndex)
+		if state, _, _ := msgp.ReadUint8Bytes(afterID); index >= first && slices.Contains(states, State(state)) {
+			if indexes = append(indexes, index); len(indexes) > 2*limit {
+				indexes = lowest()
+			}
+		}
+		return true
+	})
+	return lowest()
+}
+
+// Complete puts the log's results into tasks, which are in order, where their state is Unknown.
+// Their Start is then when they were added to the job.
 func (l *Log) Complete(tasks []TaskStatus, withOutput bool) {
 	missing := 0
 	for i := range tasks {
@@ -103,16 +131,18 @@ func (l *Log) Complete(tasks []TaskStatus, withOutput bool) {
 			missing++
 		}
 	}
-	for cursor := (Cursor{Next: l.First()}); missing > 0 && cursor.Next < l.Count; {
-		for data := l.Read(&cursor); len(data) > 0; data, _ = msgp.Skip(data) { // Append wrote it
-			_, fields, _ := msgp.ReadArrayHeaderBytes(data)
-			index, _, _ := msgp.ReadIntBytes(fields)
-			if at := index - tasks[0].Result.Index; at >= 0 && at < len(tasks) {
-				tasks[at].complete(data, withOutput)
+	l.each(func(index int, encoded, _ []byte) bool {
+		if missing == 0 || index < tasks[0].Result.Index || index > tasks[len(tasks)-1].Result.Index {
+			return missing > 0
+		}
+		if t := &tasks[sort.Search(len(tasks), func(i int) bool { return tasks[i].Result.Index >= index })]; t.Result.Index == index {
+			if t.Result.State == Unknown {
 				missing--
 			}
+			t.complete(encoded, withOutput)
 		}
-	}
+		return true
+	})
 }
 
 func (t *TaskStatus) complete(encoded []byte, withOutput bool) {

@@ -3,6 +3,7 @@ package job
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -104,14 +105,22 @@ const (
 )
 
 // ParseJobStates reads the names of states that a job can have.
-func ParseJobStates(names []string) (states []State, err error) {
-	all := []State{Pending, Running, Succeeded, Failed, Cancelled}
-	for _, name := range names {
-		i := slices.IndexFunc(all, func(s State) bool { return s.String() == name })
-		if i < 0 {
-			return nil, fmt.Errorf("%.60q is not a job's state; write pending, running, succeeded, failed or cancelled", name)
-		}
-		states = append(states, all[i])
+func ParseJobStates(names []string) ([]State, error) { return parseStates(names, "job", Cancelled) }
+
+// ParseTaskStates reads the names of states that a task can have.
+func ParseTaskStates(names []string) ([]State, error) { return parseStates(names, "task", Skipped) }
+
+func parseStates(names []string, of string, last State) (states []State, err error) {
+	var known []string
+	for state := range last + 1 {
+		known = append(known, state.String())
 	}
-	return states, nil
+	for _, name := range names {
+		i := slices.Index(known, name)
+		if i < 0 {
+			return nil, fmt.Errorf("%.60q is not a %s's state; write %s or %v", name, of, strings.Join(known[:last], ", "), last)
+		}
+		states = append(states, State(i))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(states))), nil
 }

@@ -156,7 +156,7 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 	case r.Op == wire.Status:
 		answer.Jobs = []job.Status{s.status(now, rec)}
 	case r.Op == wire.Tasks, r.Op == wire.Task:
-		return s.listTasks(now, c, r, rec)
+		return s.listTasks(c, r, rec)
 	case r.Op == wire.Peek:
 		return s.peek(now, r, rec)
 	case r.Op == wire.Retry:

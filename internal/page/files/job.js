@@ -14,12 +14,12 @@ let complaint = null; // {id, message} of an action that failed
 export const title = ({job}) => job.name || job.id;
 
 export async function load(place, before) {
-  const [{job, tasks, first}, task] = await Promise.all([loadTasks(place, before), loadTask(place.job, wholeNumber(place.task), before?.task)]);
-  const {waiting} = job.counts.pending > 0 ? await get(`${jobPath(job.id)}/explain`) : {waiting: []};
-  return {job, tasks, first, task, waiting};
+  const [page, task] = await Promise.all([loadTasks(place, before?.page), loadTask(place.job, wholeNumber(place.task), before?.task)]);
+  const {job} = page, {waiting} = job.counts.pending > 0 ? await get(`${jobPath(job.id)}/explain`) : {waiting: []};
+  return {job, page, task, waiting};
 }
 
-export function render({job, tasks, first, task, waiting}) {
+export function render({job, page, task, waiting}) {
   const cancelTask = () => act(job, `Cancel task ${task.index}? Those that come after it are skipped.`, 'Cancel the task',
     () => call('DELETE', `${jobPath(job.id)}/tasks/${task.index}`));
   return [
@@ -27,8 +27,8 @@ export function render({job, tasks, first, task, waiting}) {
     complaint?.id === job.id && h('p.warning', {role: 'alert'}, complaint.message),
     summary(job),
     waiting.length > 0 && card('waiting', 'Why tasks wait', null, h('ul.reasons', waiting.map(reason))),
-    card('timeline', 'Timeline', taskPager(job, first, task), timeline(job, tasks, task?.index)),
-    h('div.split', taskList(job, tasks, task?.index), taskCard(task, cancelTask)),
+    card('timeline', 'Timeline', taskPager(page), timeline(job, page.tasks, task?.index)),
+    h('div.split', taskList(job, page.tasks, task?.index), taskCard(task, cancelTask)),
   ];
 }
 

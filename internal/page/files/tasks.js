@@ -1,66 +1,44 @@
 // A job's tasks, a page at a time, since it may have millions.
 
 import {get, jobPath} from './api.js';
-import {h, redraw, refresh} from './dom.js';
+import {h} from './dom.js';
 import {count, duration} from './format.js';
-import {badge, button, card, failedStates, failures, hasEnded, stepTo, table} from './parts.js';
+import {badge, card, choices, failedStates, hasEnded, stepTo, table} from './parts.js';
 import {go, linkWith, place, wholeNumber} from './place.js';
 
 const pageSize = 250;
-const largestPage = 10_000; // that the API gives
-
-let searching = null; // the index that the search for a failure has reached
+const filters = {All: null, Failed: failedStates.join(), Running: 'running', Pending: 'pending'};
 
 const pageOf = index => index - index % pageSize;
 
-// taskLink is the changes to the place that show a task.
-export const taskLink = index => ({task: index, from: null});
+// taskLink is the changes to the place that show a task. A filtered list stays where it is.
+export const taskLink = index => place().state ? {task: index} : {task: index, from: null};
 
-export async function loadTasks(here, before) {
-  const first = pageOf(wholeNumber(here.from) ?? wholeNumber(here.task) ?? 0), path = jobPath(here.job);
+export async function loadTasks({job, state, from, task}, before) {
+  const first = state ? wholeNumber(from) ?? 0 : pageOf(wholeNumber(from) ?? wholeNumber(task) ?? 0), path = jobPath(job);
   // An ended job's tasks do not change, and finding them takes a pass over its results.
-  if (before?.first === first && hasEnded(before.job)) return {...before, job: await get(path)};
-  return {first, ...await get(`${path}/tasks`, {cursor: first, limit: pageSize})};
+  if (before?.first === first && before.state === state && hasEnded(before.job)) return {...before, job: await get(path)};
+  return {first, state, ...await get(`${path}/tasks`, {state, cursor: first, limit: pageSize})};
 }
 
-export function taskPager(job, first, chosen) {
-  const {total, pending, running} = job.counts, last = pageOf(total - 1);
+export function taskPager({job, first, state, next}) {
+  const {total} = job.counts, last = pageOf(total - 1);
   const onsubmit = event => {
     event.preventDefault();
-    go(linkWith(taskLink(event.target.elements.index.valueAsNumber)));
+    go(linkWith({task: event.target.elements.index.valueAsNumber, from: null, state: null}));
   };
+  const toFirst = stepTo('First', first > 0 && {from: 0}), toNext = stepTo('Next', next && {from: next}, {id: 'next-page'});
   return [
-    failures(job.counts) > 0 && button(searching === null ? 'Next failure' : `Searching at ${count(searching)}`,
-      searching === null && (() => findFailure(job, chosen ? chosen.index + 1 : first)), {id: 'next-failure'}),
-    total > pageSize && [
+    choices('State', {state}, 'state', filters, {from: null}),
+    state ? Boolean(first > 0 || next) && h('div.choices.pages', toFirst, toNext) : total > pageSize && [
       h('span.note', `${count(first)}–${count(Math.min(first + pageSize, total) - 1)} of ${count(total)}`),
-      h('div.choices',
-        stepTo('First', first > 0 && {from: 0}), stepTo('Previous', first > 0 && {from: first - pageSize}),
-        // Tasks start roughly in order, so those that run are near the number that have ended.
-        stepTo('Running', running > 0 && {from: pageOf(total - pending - running)}),
-        stepTo('Next', first < last && {from: first + pageSize}), stepTo('Last', first < last && {from: last}, {id: 'last-page'})),
-      h('form', {onsubmit}, h('input', {
-        name: 'index', type: 'number', min: 0, max: total - 1, required: true, placeholder: 'Go to task', 'aria-label': 'Go to the task with this index',
-      })),
+      h('div.choices.pages', toFirst, stepTo('Previous', first > 0 && {from: first - pageSize}),
+        toNext, stepTo('Last', first < last && {from: last}, {id: 'last-page'})),
     ],
+    total > pageSize && h('form', {onsubmit}, h('input', {
+      name: 'index', type: 'number', min: 0, max: total - 1, required: true, placeholder: 'Go to task', 'aria-label': 'Go to the task with this index',
+    })),
   ];
-}
-
-// findFailure goes once round the job from an index, unless the user leaves.
-async function findFailure(job, start) {
-  try {
-    for (let seen = 0; seen < job.counts.total && place().job === job.id;) {
-      searching = (start + seen) % job.counts.total;
-      redraw();
-      const {tasks} = await get(`${jobPath(job.id)}/tasks`, {cursor: searching, limit: largestPage});
-      const failure = tasks.find(task => failedStates.includes(task.state));
-      if (failure && place().job === job.id) return go(linkWith(taskLink(failure.index)));
-      seen += tasks.length;
-    }
-  } finally {
-    searching = null;
-    refresh();
-  }
 }
 
 const shellWord = arg => /^[\p{L}\d_@%+=:,./…-]+$/u.test(arg) ? arg : `'${arg.replaceAll("'", "'\\''")}'`;
@@ -70,10 +48,11 @@ export const whatRuns = ({func, command = []}) => func ?? command.map(shellWord)
 export const runTime = (job, task) => task.start_ms === null ? null : Math.max(0, (task.end_ms ?? job.elapsed_ms) - task.start_ms);
 
 export function taskList(job, tasks, chosen) {
+  if (tasks.length === 0) return card('tasks', 'Tasks', null, h('p.empty', 'There are no such tasks.'));
   const columns = [['index', 'Task'], ['state', 'State'], ['name wide', 'Runs'], ['worker', 'Worker'], ['number', 'Time']];
   // Tab stops at one row; the arrow keys reach the rest.
   const stop = tasks.find(task => task.index === chosen) ?? tasks[0];
-  return card('tasks', 'Tasks', null, h('div.scroll', {'data-key': tasks[0]?.index}, table(columns, tasks.map(task => ({
+  return card('tasks', 'Tasks', null, h('div.scroll', {'data-key': tasks[0].index}, table(columns, tasks.map(task => ({
     key: task.index,
     current: task.index === chosen,
     cells: [
