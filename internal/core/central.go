@@ -172,6 +172,9 @@ func (c *central) seek(now Time, d *demand, out *Outbox) {
 }
 
 func (c *central) onVacancy(now Time, v *workerView, m *Vacancy, out *Outbox) {
+	if m.Occupancy != nil {
+		c.owner.fleet.observe(v, *m.Occupancy)
+	}
 	v.noteVacancy(now, m)
 	for kind, more := range [...]int{freeSlot: m.Free, guaranteedSlot: m.Guaranteed} {
 		v.vacant[kind] = max(0, min(v.slots, v.vacant[kind]+more))

@@ -56,7 +56,8 @@ func (v *workerView) noteVacancy(now Time, m *Vacancy) {
 }
 
 // waits appends how long each general slot is still taken, in rising order. One that is late is
-// expected to take as long again. Usual stands in for the time of a task that is hidden.
+// expected to take as long again. Usual stands in for the time of a task that is hidden. Such a task is
+// long if its grant came after its claim had expired, or if an earlier central placed it.
 func (v *workerView) waits(now Time, usual time.Duration, waits []time.Duration) []time.Duration {
 	first := len(waits)
 	add := func(slots int, end Time, takes time.Duration) {
@@ -70,7 +71,9 @@ func (v *workerView) waits(now Time, usual time.Duration, waits []time.Duration)
 	for _, s := range v.placed {
 		add(1, s.start+s.takes, s.takes)
 	}
-	add(v.hidden(), v.accounted, usual)
+	long, takes := max(0, min(v.hidden(), v.occupancy.Long-len(v.placed))), scaled(usual, 1/v.speed())
+	add(long, v.accounted+takes, takes)
+	add(v.hidden()-long, v.accounted, usual)
 	slices.Sort(waits[first:])
 	return waits[:min(len(waits), first+v.general())]
 }

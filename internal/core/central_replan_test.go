@@ -130,3 +130,21 @@ func TestPausedJobHasNoForecast(t *testing.T) {
 		}
 	}
 }
+
+func TestPlanAllowsForALongTaskWhoseGrantCameLate(t *testing.T) {
+	const cheap, dear = firstWorker, firstWorker + 1
+	c := newLoneCentral()
+	c.join(cheap, 1, "f")
+	c.join(dear, 20, "f")
+	c.vacate(cheap)
+	j := c.submit(&job.QoS{Cost: 1}, slices.Repeat([]job.Task{{Func: "f"}}, 3)...)
+	c.pass(time.Second)
+	placed := Place{Owner: 1, Group: j.groups[0].id, Tasks: 1}
+	c.Receive(c.now, cheap, &Report{Claims: []Claim{{Group: placed.Group, Long: true, Room: Room{Slots: 1, General: 1, Pilots: 1}}}}, &c.out)
+	c.vacate(cheap) // the claim has expired, and the next placement will cross the grant
+	c.Receive(c.now, cheap, &Vacancy{Declined: &placed, Occupancy: &Occupancy{Version: 1, Long: 1}}, &c.out)
+	c.pass(time.Second)
+	if f := c.Forecast(c.now, j); j.Counts.Running != 1 || f.Remaining.Round(time.Hour) != 3*time.Hour {
+		t.Errorf("three hours in turn, of which %d run, have the forecast %+v", j.Counts.Running, f)
+	}
+}

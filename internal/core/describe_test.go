@@ -104,6 +104,7 @@ func describe(m Message) string {
 		w.add(m.Guaranteed > 0, "guaranteed=%d", m.Guaranteed)
 		if p := m.Declined; p != nil {
 			w.add(true, "declined %s g%d tasks=%d", nodeName(p.Owner), p.Group, p.Tasks)
+			w.add(m.Occupancy.Long > 0, "long=%d", m.Occupancy.Long)
 		}
 	case *LongLoad:
 		w.add(true, "tasks=%d", m.Tasks)

@@ -295,6 +295,7 @@ type Vacancy struct {
 	Guaranteed int
 	Declined   *Place // it found no room
 	Resources  job.Resources
+	Occupancy  *Occupancy // with Declined: how much of the room long tasks have taken
 }
 
 // LongLoad tells a central that places at once what long work a worker has left.

@@ -3076,8 +3076,8 @@ func (z *Usage) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Vacancy) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 4
-	o = append(o, 0x94)
+	// array header, size 5
+	o = append(o, 0x95)
 	o = msgp.AppendInt(o, z.Free)
 	o = msgp.AppendInt(o, z.Guaranteed)
 	if z.Declined == nil {
@@ -3093,6 +3093,15 @@ func (z *Vacancy) MarshalMsg(b []byte) (o []byte, err error) {
 	if err != nil {
 		err = msgp.WrapError(err, "Resources")
 		return
+	}
+	if z.Occupancy == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Occupancy.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Occupancy")
+			return
+		}
 	}
 	return
 }
@@ -3149,6 +3158,25 @@ func (z *Vacancy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Occupancy = nil
+		} else {
+			if z.Occupancy == nil {
+				z.Occupancy = new(Occupancy)
+			}
+			bts, err = z.Occupancy.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Occupancy")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3170,6 +3198,11 @@ func (z *Vacancy) Msgsize() (s int) {
 		s += z.Declined.Msgsize()
 	}
 	s += z.Resources.Msgsize()
+	if z.Occupancy == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Occupancy.Msgsize()
+	}
 	return
 }
 

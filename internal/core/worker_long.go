@@ -67,7 +67,8 @@ func (w *Worker) onPlace(now Time, central *owner, p *Place, out *Outbox) {
 		tasks = 0
 	}
 	if tasks < p.Tasks {
-		out.send(central.id, &Vacancy{Declined: &Place{Owner: p.Owner, Group: p.Group, Tasks: p.Tasks - tasks, Mean: p.Mean}})
+		declined := &Place{Owner: p.Owner, Group: p.Group, Tasks: p.Tasks - tasks, Mean: p.Mean}
+		out.send(central.id, &Vacancy{Declined: declined, Occupancy: w.sharedOccupancy()})
 	}
 	if p.Guaranteed {
 		// If long tasks have filled the share meanwhile, it would wait for them, and then pass better-ranked work.

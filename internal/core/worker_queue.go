@@ -177,7 +177,9 @@ func (w *Worker) claimFreeSlots(now Time) {
 		if contested {
 			hold = max(hold, w.longest/4) // a moment's delay would cost the tenant the slot for a rival's whole task
 		}
-		hold = min(hold, maxClaimHold)
+		if long && w.policy.pooled || hold > maxClaimHold {
+			hold = maxClaimHold // a long task would take the slot for longer, and the central counts on it
+		}
 		w.claims = append(w.claims, claim{owner: r.owner, kind: r.kind, long: long, sent: now, expires: now + hold, mean: r.mean})
 		w.hold(&w.claims[len(w.claims)-1], tasks)
 

@@ -27,11 +27,11 @@ func TestJobThatWeighsCostWaitsForTheCheapWorker(t *testing.T) {
 			spec := job.Spec{Estimate: time.Hour, Deadline: 100 * time.Hour, QoS: &job.QoS{Cost: 1}, Durable: durable}
 			j := submit(t, c, spec, repeat(6, job.Task{Func: "gate"}))
 			g.await(2)
-			<-owner.when(func() bool { // the plan's word may come after the first starts
-				return owner.status(owner.now, owner.store.records[1]).Forecast.Remaining > 2*time.Hour
+			// The plan's word may come after the first starts, and a late grant has it revised.
+			<-owner.when(func() bool {
+				return owner.status(owner.now, owner.store.records[1]).Forecast.Remaining.Round(time.Hour) == 3*time.Hour
 			})
-			f := must(c.Status(t.Context(), j.ID()))(t).Forecast
-			if f == nil || f.Remaining.Round(time.Hour) != 3*time.Hour || f.Margin <= 0 || f.Chance < 0.99 {
+			if f := must(c.Status(t.Context(), j.ID()))(t).Forecast; f == nil || f.Remaining <= 0 || f.Margin <= 0 || f.Chance < 0.99 {
 				t.Errorf("three waves of an hour have the forecast %+v", f)
 			}
 			close(g.open)
