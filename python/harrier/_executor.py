@@ -36,7 +36,7 @@ class Executor(concurrent.futures.Executor):
             ``127.0.0.1:7420``.
         token: The default is ``HARRIER_TOKEN``, then ``token`` in ``tls_dir``, then the user's token file.
         max_workers: The most calls that are in the cluster at once. By default there is no limit.
-        tls_dir: Turns TLS on. It is a folder with the cluster's ``ca.crt``.
+        tls_dir: Turns TLS on. It is a folder with the cluster's ``ca.crt``. The default is ``HARRIER_TLS_DIR``.
         func: The name that the workers gave to ``--executor``.
         retries: Extra attempts after an exception, a crash or a timeout.
         timeout: The limit on one attempt, in seconds or like ``"250ms"``.
@@ -79,6 +79,7 @@ class Executor(concurrent.futures.Executor):
             "resources": resources and dict(resources),
             "wait_for_workers": wait_for_workers,
         }
+        tls_dir = tls_dir or os.environ.get("HARRIER_TLS_DIR")
         folder = Path(tls_dir) if tls_dir else None
         tls = _config.load_ca(folder) if folder else None
         cluster = Cluster(_config.find_addresses(addr), _config.find_token(token, folder), tls)
