@@ -18,10 +18,10 @@ import (
 
 type logsCommand struct {
 	jobArgument
-	Task    string `short:"t" xor:"task" placeholder:"TASK" help:"Print only the task with this id or index."`
-	Follow  bool   `short:"f" help:"Go on until the job or the task ends, and exit with status 1 unless it succeeded."`
-	Tag     bool   `help:"Start each line with its task's id or index, and a tab."`
-	Consume bool   `xor:"task" help:"Follow as the job's reader, so that a job with much output can drop what was printed, and never pauses."`
+	Task    *string `short:"t" xor:"task" placeholder:"TASK" help:"Print only the task with this id or index."`
+	Follow  bool    `short:"f" help:"Go on until the job or the task ends, and exit with status 1 unless it succeeded."`
+	Tag     bool    `help:"Start each line with its task's id or index, and a tab."`
+	Consume bool    `xor:"task" help:"Follow as the job's reader, so that a job with much output can drop what was printed, and never pauses."`
 	askFlags
 }
 
@@ -40,7 +40,7 @@ func (l *logsCommand) Run(p *command.Process) error {
 		switch {
 		case l.Consume:
 			return c.leaving(l.ID, l.consume(c))
-		case l.Task != "":
+		case l.Task != nil:
 			return l.one(c)
 		}
 		return l.all(c)
@@ -79,7 +79,7 @@ func (l *logsCommand) all(c *conversation) error {
 }
 
 func (l *logsCommand) one(c *conversation) error {
-	index, err := c.findTask(l.ID, l.Task)
+	index, err := c.findTask(l.ID, *l.Task)
 	if err != nil {
 		return err
 	}
@@ -131,14 +131,14 @@ func (l *logsCommand) print(c *conversation, r *job.Result) error {
 		return c.report(httpapi.ViewResult(r), "")
 	}
 	process := cmp.Or(r.Process, &job.Process{Stdout: r.Output})
-	if len(r.Output) > 0 && l.Task == "" {
+	if len(r.Output) > 0 && l.Task == nil {
 		process.Stdout = terminated(r.Output)
 	}
 	err := cmp.Or(l.write(c.Stdout, r, process.Stdout), l.write(c.Stderr, r, process.Stderr))
 	if process.Truncated {
 		c.remark("harrier: the output of task %s was cut at the scheduler's --max-output", nameTask(r.Index, r.ID))
 	}
-	if r.State.Failure() || l.Task != "" && r.State != job.Succeeded {
+	if r.State.Failure() || l.Task != nil && r.State != job.Succeeded {
 		c.remark("harrier: t%s", describeFault(r)[1:])
 	}
 	return err

@@ -1,11 +1,46 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
-func TestOnlyTheFailedTasksAreListed(t *testing.T) {
+func TestHelpIsAlsoACommand(t *testing.T) {
+	u := newUser(t)
+	u.expectIn(u.harrier(0, "help").stdout, "Usage: harrier <command>")
+	u.expectIn(u.harrier(0, "help", "logs").stdout, "Usage: harrier logs")
+}
+
+func TestCtrlCEndsTheWaitForAnInput(t *testing.T) {
+	u := newUser(t)
+	for _, args := range [][]string{{"plan", "--etc"}, {"sim", "--workers", "1", "--trace"}, {"bench", "--trace"}} {
+		pipe := filepath.Join(t.TempDir(), "pipe")
+		if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		reader, _ := u.inBackground(append(args, pipe)...)
+		writer := must(os.OpenFile(pipe, os.O_WRONLY, 0)) // which waits until the program has opened it
+		if status := reader.signal(syscall.SIGINT).status(); status != 130 {
+			t.Errorf("%s: got status %d", args[0], status)
+		}
+		writer.Close()
+	}
+}
+
+func TestAReportThatCannotBeWrittenIsRefusedBeforeTheRun(t *testing.T) {
+	u := newUser(t)
+	u.save("file", "")
+	for _, report := range []string{".", "file/report.html"} {
+		if got := u.harrier(2, "sim", "--jobs", "1", "--workers", "1", "--report", report); got.stdout != "" {
+			t.Errorf("%s: got %+v", report, got)
+		}
+	}
+}
+
+func TestTasksAreChosenByStateOrName(t *testing.T) {
 	scheduler, _ := newUser(t).smallCluster("2")
 	u := scheduler.asked()
 	id := u.submitText(flawedJob)
@@ -14,4 +49,5 @@ func TestOnlyTheFailedTasksAreListed(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	u.expectOutput(u.harrier(0, "status", id, "--state", "running"), "", "There are no such tasks; the job has 1 succeeded, 1 failed, 1 skipped.\n")
+	u.expectIn(u.harrier(2, "logs", id, "--task", "").stderr, `no task ""`) // as from a variable that is not set
 }

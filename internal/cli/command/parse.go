@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -28,6 +29,9 @@ func parse(name, description string, grammar any, args []string) (*kong.Context,
 		mapper(parseSize),
 		kong.PostBuild(func(k *kong.Kong) error { bindVariables(k.Model.Node); return nil }),
 	)
+	if len(parser.Model.Children) > 0 && len(args) > 0 && args[0] == "help" {
+		args = append(slices.Clone(args[1:]), "--help")
+	}
 	chosen, err := parser.Parse(args)
 	if mistake, ok := errors.AsType[*kong.ParseError](err); ok {
 		usage := name

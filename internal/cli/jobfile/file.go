@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node"
@@ -35,22 +36,9 @@ var (
 	errEmpty    = errors.New(`it is empty; write a job like {"tasks": [{"command": ["echo", "hello"]}]}`)
 )
 
-// Load reads the file at path, or stdin if that is "-". It gives up when ctx ends, since either may
-// be a terminal or a pipe.
+// Load reads the file at path, or stdin if that is "-". It gives up when ctx ends.
 func Load(ctx context.Context, path string, stdin io.Reader) (*File, error) {
-	var file *File
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		file, err = open(path, stdin)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return file, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return command.Interruptibly(ctx, func() (*File, error) { return open(path, stdin) })
 }
 
 func open(path string, stdin io.Reader) (*File, error) {

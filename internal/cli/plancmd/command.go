@@ -51,7 +51,7 @@ func (c *Command) Run(p *command.Process) error {
 	if err = cmp.Or(err, c.check(names)); err != nil {
 		return err
 	}
-	problem, err := c.problem(p.Stdin)
+	problem, err := command.Interruptibly(p.Stop, func() (plan.Problem, error) { return c.problem(p.Stdin) })
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (c *Command) check(planners []string) error {
 	case c.PlotFront != "" && c.PlotFront == c.Plot:
 		return invalid("--plot and --plot-front name the same file")
 	}
-	return cmp.Or(checkImage("--plot", c.Plot), checkImage("--plot-front", c.PlotFront))
+	return cmp.Or(command.CheckImage("--plot", c.Plot), command.CheckImage("--plot-front", c.PlotFront))
 }
 
 func (c *Command) solve(p *command.Process, name string, problem plan.Problem) (result, error) {

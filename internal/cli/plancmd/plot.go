@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"image/color"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/harrier-sched/harrier/internal/cli/command"
 )
 
 const plotWidth = 22 * vg.Centimeter
@@ -20,25 +20,8 @@ type picture struct {
 	height vg.Length
 }
 
-func imageFormat(path string) string {
-	return strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
-}
-
-func checkImage(flag, path string) error {
-	if path == "" {
-		return nil
-	}
-	if format := imageFormat(path); format != "svg" && format != "png" {
-		return invalid("%s: %q names no format; end it in .svg or .png", flag, path)
-	}
-	if _, err := os.Stat(filepath.Dir(path)); err != nil {
-		return invalid("%s: %v; create the folder first", flag, err)
-	}
-	return nil
-}
-
 func save(flag, path string, p picture) error {
-	canvas, err := draw.NewFormattedCanvas(plotWidth, p.height, imageFormat(path))
+	canvas, err := draw.NewFormattedCanvas(plotWidth, p.height, command.ImageFormat(path))
 	if err != nil {
 		return err
 	}

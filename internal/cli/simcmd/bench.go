@@ -136,7 +136,7 @@ func (c *Bench) workload(p *command.Process, cfg *bench.RunConfig, slots func() 
 	case c.Speedup != nil && c.Trace == "":
 		return nil, invalid("--speedup is for a trace; give --trace FILE, or leave it out")
 	case c.Trace != "":
-		w, err = bench.ReadTrace(c.Trace)
+		w, err = command.Interruptibly(p.Stop, func() (*bench.Workload, error) { return bench.ReadTrace(c.Trace) })
 	case c.Job != "":
 		cfg.Job, err = readJob(p, c.Job)
 	case noops:

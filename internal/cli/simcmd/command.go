@@ -55,7 +55,7 @@ func (c *Command) Run(p *command.Process) error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	workload, err := c.workload()
+	workload, err := command.Interruptibly(p.Stop, c.workload)
 	if err != nil {
 		return err
 	}

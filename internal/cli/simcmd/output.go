@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/harrier-sched/harrier/bench"
@@ -22,17 +20,7 @@ type outputFlags struct {
 
 // check finds the usual mistakes before the runs have been waited for.
 func (f *outputFlags) check() error {
-	if format := plotFormat(f.Plot); f.Plot != "" && format != "svg" && format != "png" {
-		return invalid("--plot: %q names no format; end it in .svg or .png", f.Plot)
-	}
-	return cmp.Or(checkFolder("--plot", f.Plot), checkFolder("--report", f.Report))
-}
-
-func checkFolder(flag, path string) error {
-	if _, err := os.Stat(filepath.Dir(path)); path != "" && err != nil {
-		return invalid("%s: %v; create the folder first", flag, err)
-	}
-	return nil
+	return cmp.Or(command.CheckImage("--plot", f.Plot), command.CheckOutput("--report", f.Report))
 }
 
 // compare measures each policy and writes the reports. An error ends it, but what was measured is kept.

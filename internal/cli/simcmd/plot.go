@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"image/color"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -17,7 +15,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/harrier-sched/harrier/bench"
-	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/cli/command"
 )
 
 const (
@@ -27,10 +25,6 @@ const (
 	// leastTime keeps a job of no length on a logarithmic axis.
 	leastTime = 1e-4
 )
-
-func plotFormat(path string) string {
-	return strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
-}
 
 // writePlot draws a panel for short jobs and one for long jobs, as far as there are any.
 func writePlot(path string, reports []*bench.Report) error {
@@ -42,7 +36,7 @@ func writePlot(path string, reports []*bench.Report) error {
 			return err
 		}
 	}
-	canvas, err := draw.NewFormattedCanvas(vg.Length(len(panels))*panelWidth, panelHeight, plotFormat(path))
+	canvas, err := draw.NewFormattedCanvas(vg.Length(len(panels))*panelWidth, panelHeight, command.ImageFormat(path))
 	if err != nil {
 		return err
 	}
@@ -59,7 +53,7 @@ func writePlot(path string, reports []*bench.Report) error {
 		return err
 	}
 	if err := os.WriteFile(path, image.Bytes(), 0o666); err != nil {
-		return job.Errorf(job.Invalid, "--plot: %v", err)
+		return invalid("--plot: %v", err)
 	}
 	return nil
 }
