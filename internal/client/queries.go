@@ -154,16 +154,9 @@ func (c *Client) Retry(ctx context.Context, id string) (job.Status, error) {
 	return statusOf(c.askOwner(ctx, wire.Request{Op: wire.Retry, Job: id, Cursor: rand.Text()}))
 }
 
-// relinkPatience is how long Drain waits for a worker that has no link to the scheduler.
-const relinkPatience = 5 * time.Second
-
 // Drain has the workers of a name finish their tasks, take no more and stop. There is at least one.
 func (c *Client) Drain(ctx context.Context, name string) ([]job.Worker, error) {
-	var answered *call
-	err := persist(ctx, persistence{patience: relinkPatience}, func() (err error) {
-		answered, err = c.askOwner(ctx, wire.Request{Op: wire.Drain, Worker: name})
-		return err
-	})
+	answered, err := c.askOwner(ctx, wire.Request{Op: wire.Drain, Worker: name})
 	if err != nil {
 		return nil, err
 	}
