@@ -23,7 +23,7 @@ func (s *Scheduler) drainWorker(c *session, r *wire.Request) *wire.Reply {
 	named := func(p *peer) bool { return p.hello.Role == wire.Worker && p.hello.Worker.Name == r.Worker }
 	for _, p := range s.peers {
 		if named(p) {
-			s.takeCensus(c, r, named)
+			s.takeCensus(c, r, workerPatience, named)
 			return nil
 		}
 	}

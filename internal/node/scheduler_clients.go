@@ -124,7 +124,7 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 	case wire.Peers:
 		return s.listPeers()
 	case wire.Workers:
-		s.takeCensus(c, r, func(p *peer) bool { return p.hello.Role == wire.Worker })
+		s.takeCensus(c, r, censusPatience, func(p *peer) bool { return p.hello.Role == wire.Worker })
 		return nil
 	case wire.Drain:
 		return s.drainWorker(c, r)

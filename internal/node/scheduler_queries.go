@@ -67,7 +67,7 @@ func describe(info *core.WorkerInfo, status core.WorkerStatus) job.Worker {
 }
 
 // takeCensus puts a request to some workers, each of which answers by describing itself.
-func (s *Scheduler) takeCensus(c *session, r *wire.Request, asked func(*peer) bool) {
+func (s *Scheduler) takeCensus(c *session, r *wire.Request, patience time.Duration, asked func(*peer) bool) {
 	s.lastAsk++
 	ask, taking := s.lastAsk, &census{client: c, ref: r.Ref, workers: map[core.NodeID]job.Worker{}}
 	s.census[ask] = taking
@@ -79,7 +79,7 @@ func (s *Scheduler) takeCensus(c *session, r *wire.Request, asked func(*peer) bo
 			s.send(p, &wire.Request{Ref: ask, Op: r.Op})
 		}
 	}
-	taking.timer = time.AfterFunc(censusPatience, func() { s.step(func(core.Time) { s.endCensus(ask) }) })
+	taking.timer = time.AfterFunc(patience, func() { s.step(func(core.Time) { s.endCensus(ask) }) })
 	if taking.missing = len(taking.workers); taking.missing == 0 {
 		s.endCensus(ask)
 	}

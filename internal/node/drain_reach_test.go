@@ -36,8 +36,24 @@ func TestDrainPassesOverANamesakeThatHasStopped(t *testing.T) {
 	killed := gossip.Member{ID: uint64(w.id) ^ 2, Name: "twin", Role: gossip.Worker, Addr: w.addr}
 	s.step(func(core.Time) { s.setMembers(append(slices.Collect(maps.Values(s.members)), killed)) })
 	<-s.when(func() bool { state := s.dialling[core.NodeID(killed.ID)]; return state == nil || state.failed })
-	if _, err := dial(t, s).Drain(t.Context(), "twin"); err != nil && !strings.Contains(err.Error(), "it will drain") { // it may be slow to answer
-		t.Fatal(err)
-	}
+	must(dial(t, s).Drain(t.Context(), "twin"))(t)
 	<-w.Left()
+}
+
+func TestDrainWaitsLongerThanAListForASlowWorker(t *testing.T) {
+	s := startScheduler(t, SchedulerConfig{})
+	w := startWorker(t, s, WorkerConfig{Config: Config{Name: "slow"}, Slots: 1})
+	c, drained := dial(t, s), make(chan error, 1)
+	w.step(func(core.Time) { // it can answer nothing meanwhile
+		asked := s.when(func() bool { return len(s.census) > 0 })
+		go func() {
+			_, err := c.Drain(t.Context(), "slow")
+			drained <- err
+		}()
+		<-asked
+		_, _ = c.Workers(t.Context()) // which gives up on it
+	})
+	if err := <-drained; err != nil {
+		t.Error(err)
+	}
 }
