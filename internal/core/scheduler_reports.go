@@ -118,9 +118,13 @@ func (s *Scheduler) onHandBack(now Time, j *Job, t *taskState, index int, late b
 	} else if s.policy.pooled && t.lane != LongLane {
 		s.onBounce(now, t, g)
 	}
+	neverRan := t == &j.progress[index] && t.attempt == 1
 	if t.attempt--; !j.dropOneOfTwo(index, t, true) {
 		j.release(j.keepOnly(index, t, out))
 		j.putBack(now, index, out)
+	}
+	if neverRan {
+		j.forgetTwin(now, index)
 	}
 	s.touch(j)
 }

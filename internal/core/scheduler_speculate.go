@@ -137,6 +137,18 @@ func (j *Job) dropOneOfTwo(index int, t *taskState, handedBack bool) bool {
 	return true
 }
 
+// forgetTwin lets a task straggle afresh, since what looked slow was only a late hand-back.
+// It has at most one attempt out.
+func (j *Job) forgetTwin(now Time, index int) {
+	first, twin := &j.progress[index], j.twin(index)
+	if twin == nil || twin.attempt > 1 { // or it has run, and failed
+		return
+	}
+	if delete(j.speculation.twins, index); first.worker != nil {
+		j.speculation.started = append(j.speculation.started, start{index, first.attempt, now})
+	}
+}
+
 // swap exchanges two attempts of a task. Its group and its failures stay.
 func (t *taskState) swap(twin *taskState) {
 	t.worker, twin.worker = twin.worker, t.worker
