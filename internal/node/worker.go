@@ -125,7 +125,12 @@ func (w *Worker) Shutdown(ctx context.Context) (err error) {
 func (w *Worker) close() {
 	w.halted.Do(func() {
 		w.stop()
-		w.step(func(core.Time) { w.core.Abandon(&w.out) })
+		w.step(func(core.Time) {
+			w.core.Abandon(&w.out)
+			for _, o := range w.outputs { // one that was killed earlier would wait for its reader
+				o.abandon()
+			}
+		})
 		w.runner.Close()
 		ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
 		defer cancel()

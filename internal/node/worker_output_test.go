@@ -53,3 +53,14 @@ func TestTaskThatEndedWhileItsWorkerWasSuspendedDoesNotTimeOut(t *testing.T) {
 	close(g.open)
 	succeed(t, j, 1)
 }
+
+func TestOutputDoesNotWaitForAReaderOnceItsWorkerHasStopped(t *testing.T) {
+	w := must(newWorker(t.Context(), WorkerConfig{Slots: 1}))(t)
+	o := &output{worker: w, killed: t.Context(), limit: -1} // no kill comes to end the wait
+	o.streams[job.Stdout].output = o
+	must(o.streams[job.Stdout].Write(make([]byte, chunkBytes)))(t)
+	w.close()
+	if got := o.finish(); !got.ChunksCut {
+		t.Errorf("got %+v", got)
+	}
+}
