@@ -14,8 +14,12 @@ import (
 	"github.com/harrier-sched/harrier/internal/socket"
 )
 
-// httpGrace is how long answers that are under way may take once the daemon stops.
-const httpGrace = 500 * time.Millisecond
+// Once the daemon stops, a request may wait for its answer for httpWait, and is cut off after
+// httpGrace. The gap lets a busy machine say why there is no answer.
+const (
+	httpWait  = 250 * time.Millisecond
+	httpGrace = 1500 * time.Millisecond
+)
 
 // port accepts a server's connections. The server's own loop leaves a goroutine asleep for ten
 // seconds after it has shut down, which a program that embeds a daemon would see as a leak.
@@ -83,7 +87,7 @@ func (p *port) close() {
 	}()
 	select {
 	case <-done:
-	case <-time.After(2 * httpGrace): // closing the links ends a handler that is left
+	case <-time.After(httpGrace + 2*httpWait): // closing the links ends a handler that is left
 	}
 }
 

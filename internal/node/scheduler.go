@@ -175,7 +175,7 @@ func (s *Scheduler) close() {
 	}
 	// HTTP callers who wait for another scheduler's job are told so, before the port hangs up on them.
 	closeClient := func() { _ = s.client.Close() } // it never fails
-	defer time.AfterFunc(httpGrace/2, closeClient).Stop()
+	defer time.AfterFunc(httpWait, closeClient).Stop()
 	s.stop()
 	closeClient()
 }
