@@ -15,7 +15,10 @@ import (
 
 const testToken = "token-for-tests"
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// A ping to a member that has stopped outlives Close until it times out. The tests of gossip see that it does.
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
+}
 
 // bounded turns a hang into a failure.
 func bounded(t testing.TB) context.Context {

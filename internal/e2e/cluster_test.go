@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -27,6 +28,9 @@ type daemon struct {
 	wholeLog    chan []string // once it has exited
 }
 
+// latePing is what gossip says of one ping that took over a second, which gives nobody up.
+var latePing = regexp.MustCompile(`^Failed fallback TCP ping: timeout|UDP probes failed`)
+
 // daemon starts a program on a free port, and learns the port from its log.
 func (u *user) daemon(program string, args ...string) *daemon {
 	u.Helper()
@@ -39,7 +43,7 @@ func (u *user) daemon(program string, args ...string) *daemon {
 	d := &daemon{process: u.start(cmd), user: u, draining: make(chan struct{}), wholeLog: make(chan []string, 1)}
 	logged.Close()
 
-	type entry struct{ Level, TS, Msg, Listen string }
+	type entry struct{ Level, TS, Msg, Listen, Detail string }
 	lines := bufio.NewScanner(logs)
 	var log []string
 	for d.addr == "" {
@@ -60,7 +64,7 @@ func (u *user) daemon(program string, args ...string) *daemon {
 		for lines.Scan() {
 			log = append(log, lines.Text())
 			switch e := new(entry); {
-			case json.Unmarshal(lines.Bytes(), e) != nil, e.Level != "info":
+			case json.Unmarshal(lines.Bytes(), e) != nil, e.Level != "info" && !latePing.MatchString(e.Detail):
 				d.warning.CompareAndSwap(nil, new(lines.Text()))
 			case e.Msg == "draining":
 				close(d.draining)

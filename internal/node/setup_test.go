@@ -16,7 +16,10 @@ import (
 
 const testToken = "a token for tests only"
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// A ping to a member that has stopped outlives Close until it times out. The tests of gossip see that it does.
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
+}
 
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
