@@ -30,7 +30,7 @@ type Job struct {
 	tasks     []job.Task
 	progress  []taskState
 	additions []addition
-	lostOn    map[int][]string // by task, the workers that died under it
+	lostOn    map[int][]string // by unfinished task that may have killed a worker, those that died under it
 	groups    []*group
 	byNeed    map[needKey]int // the groups' numbers, once there are several
 	graph     *job.Graph
@@ -38,6 +38,7 @@ type Job struct {
 	affinity
 	speculation *speculation // nil unless it asks for that
 	urgent      bool         // its deadline is near
+	singleFile  bool         // tiny suspects have been lost again, and one of them must not take its neighbours along
 	aside       *aside
 	journal     *[]Entry // nil unless it is durable
 
@@ -141,6 +142,8 @@ func (j *Job) headroom() int {
 	switch {
 	case j.Paused:
 		return 0
+	case j.singleFile:
+		return max(0, 1-j.Counts.Running)
 	case j.Spec.MaxRunning > 0:
 		return max(0, j.Spec.MaxRunning-j.Counts.Running-j.twinsOut())
 	}
@@ -224,6 +227,10 @@ func (j *Job) deliver(now Time, index int, r job.Result, out *Outbox) {
 	r.Queued = max(0, now-r.Ran-j.addedAt(index))
 	j.noteEnded(&r)
 	j.tasks[index] = job.Task{} // its input may be large
+	if len(j.lostOn) > 0 {
+		delete(j.lostOn, index)
+		j.singleFile = j.singleFile && len(j.lostOn) > 0
+	}
 	j.Counts.Pending--
 	j.Counts.Add(r.State)
 	out.Results = append(out.Results, Delivery{j, r})

@@ -83,7 +83,7 @@ func (s *Scheduler) grantFromGroup(now Time, g *group, v *workerView, c Claim, g
 	size := 0
 	for room := c.Room; g.ready > 0 && room.forLane(g.lane) > 0 && size < grantBytes && s.mayBind(g.backlog, v); room = room.take(g.lane) {
 		g.bringForward(c.Size)
-		grant.Tasks = s.assign(now, g, v, 1, grant.Tasks, &size)
+		grant.Tasks = s.assign(now, g, v, 1, false, grant.Tasks, &size)
 	}
 	if !s.policy.pooled {
 		s.spend(g, v, c, grant)
@@ -92,17 +92,33 @@ func (s *Scheduler) grantFromGroup(now Time, g *group, v *workerView, c Claim, g
 
 func (s *Scheduler) mayBind(b *backlog, v *workerView) bool { return b.allows(v) && s.allowance(b) > 0 }
 
-// bind fills the room with the best-ranked tasks of a backlog that the worker can run.
+// bind fills the room with the best-ranked tasks of a backlog that the worker can run. If they are
+// all tiny, and their jobs too small to keep a slot busy, those of further jobs are granted ahead.
 func (s *Scheduler) bind(now Time, b *backlog, v *workerView, room Room, long bool) (tasks []Assignment, left Room) {
-	for size := 0; room.Slots > 0 && size < grantBytes && s.mayBind(b, v); {
-		g := b.best(v, room, long)
+	batch := job.MaxTasks
+	left = room
+	for size := 0; size < grantBytes && s.mayBind(b, v); {
+		ahead := left.Slots == 0
+		if ahead && (len(tasks) == 0 || len(tasks) >= batch) {
+			break
+		}
+		within := left
+		if ahead {
+			within = room
+		}
+		g := b.best(v, within, long)
 		if g == nil {
 			break
 		}
-		room = room.take(g.lane)
-		tasks = s.assign(now, nearest(g, v), v, s.perSlot(g), tasks, &size)
+		limit := s.perSlot(g)
+		if batch = min(batch, limit); !ahead {
+			left = left.take(g.lane)
+		} else if limit = batch - len(tasks); limit < g.ready {
+			break
+		}
+		tasks = s.assign(now, nearest(g, v), v, limit, ahead, tasks, &size)
 	}
-	return tasks, room
+	return tasks, left
 }
 
 func (b *backlog) best(v *workerView, room Room, long bool) (best *group) {
@@ -130,16 +146,18 @@ func (s *Scheduler) tiny(g *group) bool {
 // perSlot is how many tasks a slot gets at once. A job that may halt gets none ahead, since those
 // would start after the failure; nor does one that runs at most once, since a loss would end them all.
 // Nor do tasks whose number matters to resources, to spreading or to a cap, or that may be run twice at once.
+// While a task is suspected of killing a worker, each goes alone, so that the blame falls on the right one.
 func (s *Scheduler) perSlot(g *group) int {
 	j := g.job
-	if !s.tiny(g) || j.Spec.HaltAfter > 0 || j.Spec.AtMostOnce || g.pool.size != nil || j.running != nil || j.tenant.Cap > 0 || j.speculation != nil {
+	if !s.tiny(g) || j.Spec.HaltAfter > 0 || j.Spec.AtMostOnce || g.pool.size != nil || j.running != nil || j.tenant.Cap > 0 ||
+		j.speculation != nil || len(j.lostOn) > 0 {
 		return 1
 	}
 	return max(1, int(aheadWork/(g.mean()+aheadOverhead)))
 }
 
 // assign binds up to limit tasks of a group to one slot, and adds their bytes to size.
-func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, tasks []Assignment, size *int) []Assignment {
+func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, ahead bool, tasks []Assignment, size *int) []Assignment {
 	j, lane := g.job, g.lane
 	if j.Counts.Running == 0 {
 		j.busySince = now
@@ -157,7 +175,7 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, tasks [
 	for n := 0; n < limit && (n == 0 || *size < grantBytes); n++ {
 		index, _ := g.unbound.take()
 		t, task := j.nextAttempt(now, g, index), &j.tasks[index]
-		t.lane, t.ahead, t.telling, t.granted = lane, n > 0, telling, now
+		t.lane, t.ahead, t.telling, t.granted = lane, ahead || n > 0, telling, now
 		if j.bind(t, v); !g.spare {
 			j.noteTry(index)
 			j.Counts.Pending--

@@ -157,13 +157,18 @@ func (s *Scheduler) reservationsLost(now Time, v *workerView) {
 }
 
 // lose writes an attempt off. Losses have a budget of their own, so that a task that kills its
-// workers ends, while one that only waited there is not charged.
+// workers ends. One that was granted ahead may have only waited there, and is not charged.
 func (s *Scheduler) lose(now Time, j *Job, index int, died bool, out *Outbox) {
 	t := j.keepOnly(index, &j.progress[index], out)
 	worker := t.worker.info.Name
 	j.release(t)
+	if _, again := j.lostOn[index]; again && died && s.tiny(j.groups[t.group]) {
+		j.singleFile = true
+	}
 	if died && !t.ahead || j.Spec.AtMostOnce {
 		j.charge(index, worker)
+	} else if died {
+		j.charge(index)
 	}
 	if len(j.lostOn[index]) < lossBudget && !j.Spec.AtMostOnce {
 		j.putBack(now, index, out)
@@ -174,11 +179,12 @@ func (s *Scheduler) lose(now Time, j *Job, index int, died bool, out *Outbox) {
 	s.haltIfDue(now, j, out)
 }
 
-func (j *Job) charge(index int, worker string) {
+// charge makes a task a suspect, even for no worker.
+func (j *Job) charge(index int, workers ...string) {
 	if j.lostOn == nil {
 		j.lostOn = map[int][]string{}
 	}
-	j.lostOn[index] = append(j.lostOn[index], worker)
+	j.lostOn[index] = append(j.lostOn[index], workers...)
 }
 
 func (s *Scheduler) onStatus(now Time, v *workerView, status WorkerStatus, out *Outbox) {

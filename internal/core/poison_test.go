@@ -1,0 +1,68 @@
+package core
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Results of a batch go back together, so the owner cannot tell which of its tasks killed a worker.
+func TestTinyTaskThatKillsItsWorkersEndsLostAlone(t *testing.T) {
+	const tasks, poison = 40, 20
+	for perJob, slots := range map[int]int{tasks: 4, 1: 1} {
+		c, worker, batches := newLoneCentral(), firstWorker, 0
+		join := func() {
+			c.WorkerUp(c.now, &WorkerInfo{ID: worker, Name: nodeName(worker), Slots: slots, Funcs: []string{"f"}}, WorkerStatus{}, nil, &c.out)
+		}
+		join()
+		for chunk := range slices.Chunk(make([]job.Task, tasks), perJob) {
+			for i := range chunk {
+				chunk[i].Func = "f"
+			}
+			_, err := c.Submit(c.now, Submission{Spec: job.Spec{Estimate: time.Microsecond}, Tasks: chunk}, &c.out)
+			must(err == nil, "%v", err)
+		}
+		number := func(id JobID, index int) int { return int(id-1)*perJob + index }
+		for turn := 0; len(c.out.Results) < tasks && turn < 10*tasks; turn++ {
+			granted := c.takeGranted()
+			if len(granted) > slots {
+				batches++
+			}
+			if slices.ContainsFunc(granted, func(a Assignment) bool { return number(a.ID.Job, a.ID.Index) == poison }) {
+				c.WorkerDown(c.now, worker, &c.out)
+				worker++
+				join()
+				continue
+			}
+			report := &Report{Claims: []Claim{{Room: Room{Slots: slots, General: slots, Pilots: slots}}}}
+			for _, a := range granted {
+				report.Outcomes = append(report.Outcomes, Outcome{ID: a.ID, State: job.Succeeded, Ran: time.Microsecond})
+			}
+			c.Receive(c.now, worker, report, &c.out)
+		}
+		if killed := int(worker - firstWorker); batches == 0 || killed > lossBudget+1 || len(c.out.Results) != tasks {
+			t.Errorf("jobs of %d: %d batches, %d workers killed, %d results", perJob, batches, killed, len(c.out.Results))
+		}
+		for _, d := range c.out.Results {
+			if n := number(d.Job.ID, d.Result.Index); (d.Result.State == job.Lost) != (n == poison) {
+				t.Errorf("jobs of %d: task %d ends %v", perJob, n, d.Result.State)
+			}
+		}
+	}
+}
+
+// takeGranted is the tasks that have been sent out since the last call.
+func (c *loneCentral) takeGranted() (granted []Assignment) {
+	for _, e := range c.out.Sends {
+		switch m := e.Message.(type) {
+		case *Probe:
+			granted = append(granted, m.Tasks...)
+		case *Grant:
+			granted = append(granted, m.Tasks...)
+		}
+	}
+	c.out.Sends = nil
+	return granted
+}
