@@ -56,6 +56,7 @@ func (l *Link) ServeErrands(watch Watch, handle func([]wire.Message)) error {
 	e.relief = time.AfterFunc(time.Hour, func() {
 		e.watched.Store(false)
 		if outing := e.outings.Load(); outing%2 == 1 && e.outings.CompareAndSwap(outing, outing+1) {
+			e.scatter()
 			read()
 		}
 	})
@@ -80,6 +81,14 @@ func (e *errands) run() bool {
 	}
 	e.waiting, e.done = e.waiting[:0], 0
 	return true
+}
+
+// scatter gives each waiting errand a goroutine. They may all block, and the last must not wait for each in turn.
+func (e *errands) scatter() {
+	for ; e.done < len(e.waiting); e.done++ {
+		go e.waiting[e.done]()
+		e.waiting[e.done] = nil
+	}
 }
 
 func (l *Link) handleGuarded(handle func([]wire.Message)) (err error) {
