@@ -43,6 +43,8 @@ type Scheduler struct {
 	roster   roster
 	lastAsk  uint64
 	tally    schedulerTally
+	// awakeUntil keeps a flood of lost workers from rousing the others once for each.
+	awakeUntil core.Time
 	clients
 	journalPeer
 

@@ -223,7 +223,11 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 	defer s.step(func(now core.Time) { s.unlink(now, p, errors.Is(cause, link.ErrSilent)) })
 
 	watch := link.Watch{Patience: workerPatience, OnQuiet: func(quiet bool) {
-		s.step(func(now core.Time) { s.core.SetOverdue(now, id, quiet, &s.out) })
+		s.step(func(now core.Time) {
+			if s.core.SetOverdue(now, id, quiet, &s.out); quiet {
+				s.suspectAll(now)
+			}
+		})
 	}}
 	// A worker waits long for a scheduler in any case, but other schedulers must soon replace a central.
 	watch.MayRest = func() bool { return isWorker }
@@ -235,8 +239,23 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 		})
 	})
 	if drained := errors.Is(cause, io.EOF) && p.hello.Status.Draining; isWorker && !drained && !errors.Is(cause, net.ErrClosed) {
-		s.step(func(core.Time) { s.tally.events[workersLost]++ })
+		s.step(func(now core.Time) {
+			s.tally.events[workersLost]++
+			s.suspectAll(now)
+		})
 		s.log.Warn("lost the link to a worker", zap.String("worker", p.hello.Worker.Name), zap.Error(cause))
+	}
+}
+
+// suspectAll ends the rest of every link, since workers often go together. Or else one task would
+// find the dead ones in turn, and be blamed for each.
+func (s *Scheduler) suspectAll(now core.Time) {
+	if now < s.awakeUntil {
+		return
+	}
+	s.awakeUntil = now + workerPatience // no link rests again so soon
+	for _, p := range s.peers {
+		s.rouse(p)
 	}
 }
 
