@@ -68,7 +68,7 @@ func (r *runner) count(result *job.Result) (stopped bool) {
 		return false
 	case job.Cancelled:
 		r.tally.cancelled.Add(1)
-		return true
+		return result.Fault == nil || result.Fault.Code != job.FaultTaskCancelled
 	}
 	failed := r.tally.failed.Add(1)
 	return pastDeadline(result) || r.spec.HaltAfter > 0 && failed >= int64(r.spec.HaltAfter)
