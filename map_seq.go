@@ -130,6 +130,7 @@ func (p *pipeline) run(ctx context.Context, c *client.Client, spec job.Spec, use
 		if err != nil {
 			return err
 		}
+		spec.WaitForWorkers = true // for the next job: a worker may be restarting just then
 		added := make(chan error, 1)
 		go func() { added <- p.add(adding, open, tasks) }()
 		err = open.Each(ctx, func(r *job.Result) bool {
