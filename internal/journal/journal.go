@@ -20,9 +20,9 @@ import (
 
 const (
 	// Followers miss a dead leader after one to three times this long.
-	electionTimeout = 350 * time.Millisecond
-	handOverTimeout = time.Second
-	cachedEntries   = 1024
+	electionTimeout        = 350 * time.Millisecond
+	defaultHandOverTimeout = time.Second
+	cachedEntries          = 1024
 )
 
 var errClosed = errors.New("the journal is closed")
@@ -59,7 +59,8 @@ type Config struct {
 	// go on. The peer has already fallen silent, and still has to be closed.
 	OnFailure func(error)
 
-	snapshotBytes int64 // replaces defaultSnapshotBytes in tests
+	snapshotBytes   int64         // replaces defaultSnapshotBytes in tests
+	handOverTimeout time.Duration // and this defaultHandOverTimeout
 }
 
 // Peer is another live member of the cluster, and what it last announced.
@@ -97,6 +98,7 @@ type Journal struct {
 func Open(cfg Config) (*Journal, error) {
 	cfg.Peers = cmp.Or(cfg.Peers, 1)
 	cfg.snapshotBytes = cmp.Or(cfg.snapshotBytes, defaultSnapshotBytes)
+	cfg.handOverTimeout = cmp.Or(cfg.handOverTimeout, defaultHandOverTimeout)
 	if !slices.Contains([]int{1, 3, 5}, cfg.Peers) {
 		return nil, job.Errorf(job.Invalid, "a journal cannot have %d peers; set --central-peers to 1, 3 or 5", cfg.Peers)
 	}
@@ -236,7 +238,7 @@ func (j *Journal) fail(err error) {
 func (j *Journal) Close() error { return j.close() }
 
 func (j *Journal) shutDown() error {
-	giveUp := time.AfterFunc(handOverTimeout, func() { j.stop(errClosed) })
+	giveUp := time.AfterFunc(j.cfg.handOverTimeout, func() { j.stop(errClosed) })
 	defer giveUp.Stop()
 	j.resign()
 	j.handOver()
@@ -254,7 +256,7 @@ func (j *Journal) handOver() {
 	others := slices.DeleteFunc(votersOf(j.configuration()), func(id raft.ServerID) bool { return id == j.identity().ID })
 	// The barrier drains the queue. Raft refuses batches during a transfer and takes
 	// them again if it fails, which would leave a gap in the Term.
-	if len(others) == 0 || j.raft.Barrier(handOverTimeout).Error() != nil {
+	if len(others) == 0 || j.raft.Barrier(j.cfg.handOverTimeout).Error() != nil {
 		return
 	}
 	heir := slices.MaxFunc(others, func(a, b raft.ServerID) int {

@@ -50,7 +50,14 @@ func TestCloseHandsOver(t *testing.T) {
 	for _, p := range rest { // so that no election can begin by itself
 		p.tune(func(r *raft.ReloadableConfig) { r.HeartbeatTimeout, r.ElectionTimeout = 2*testTimeout, 2*testTimeout })
 	}
+	leader.cfg.handOverTimeout = testTimeout // so that a slow disk does not make it give up
+	leader.tune(func(r *raft.ReloadableConfig) { r.ElectionTimeout = testTimeout })
+	term := leader.CurrentTerm()
 	must(t, leader.Close())
+	eventually(t, "an election", func() bool { return max(rest[0].CurrentTerm(), rest[1].CurrentTerm()) > term })
+	for _, p := range rest {
+		p.campaign() // which restores the timeouts
+	}
 	c.write(1, 0, rest...)
 	c.agree(rest...)
 }

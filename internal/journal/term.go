@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -94,9 +95,9 @@ func (j *Journal) followLeadership(ctx context.Context) {
 	}
 }
 
-func (j *Journal) beginTerm(ctx context.Context, number uint64) (end func()) {
+func (j *Journal) beginTerm(leading context.Context, number uint64) (end func()) {
 	self := j.identity()
-	ctx, cancel := context.WithCancelCause(ctx)
+	ctx, cancel := context.WithCancelCause(leading)
 	t := &Term{Journal: self.Journal, Number: number, raft: j.raft, ctx: ctx}
 	if self.Recovered != 0 {
 		t.Recovered = time.Unix(0, self.Recovered)
@@ -111,7 +112,7 @@ func (j *Journal) beginTerm(ctx context.Context, number uint64) (end func()) {
 	})
 	j.nudge()
 	return func() {
-		cancel(errDeposed)
+		cancel(cmp.Or(context.Cause(leading), errDeposed)) // a parent is done before its children are
 		j.machine.term.Store(nil)
 		lead.Wait()
 	}
