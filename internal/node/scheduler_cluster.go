@@ -30,16 +30,16 @@ type dialState struct {
 // enterCluster adopts the settings of the schedulers that were there first, and links to the workers.
 func (s *Scheduler) enterCluster() (err error) {
 	node := s.gossip.Load()
-	members := node.Members()
-	var found *wire.Settings
-	for _, m := range members {
-		var other wire.Settings
-		value := node.Value(m.ID, settingsKey)
-		if value != nil && s.decoded(settingsKey, value, &other) && (found == nil || older(other, *found)) {
-			found = &other
-		}
-	}
 	s.step(func(now core.Time) {
+		members := node.Members() // under the lock, or it could replace newer news, which comes only once
+		var found *wire.Settings
+		for _, m := range members {
+			var other wire.Settings
+			value := node.Value(m.ID, settingsKey)
+			if value != nil && s.decoded(settingsKey, value, &other) && (found == nil || older(other, *found)) {
+				found = &other
+			}
+		}
 		if found != nil {
 			err = s.adopt(now, *found)
 		}
