@@ -59,7 +59,7 @@ Examples:
 
 // Measure loads the cluster that cfg names, of which slots gives the size, or else one of its own.
 func (c *Bench) Measure(p *command.Process, cfg bench.RunConfig, slots func() (int, error)) error {
-	if err := cmp.Or(c.configure(&cfg), c.check()); err != nil {
+	if err := cmp.Or(c.configure(&cfg), c.check(c.Job, c.Trace)); err != nil {
 		return err
 	}
 	if len(cfg.Addrs) == 0 {

@@ -52,7 +52,7 @@ func (c *Command) Run(p *command.Process) error {
 	if err != nil {
 		return err
 	}
-	if err := c.check(); err != nil {
+	if err := c.check(c.Trace, c.Nodes); err != nil {
 		return err
 	}
 	workload, err := command.Interruptibly(p.Stop, c.workload)

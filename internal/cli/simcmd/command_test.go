@@ -129,21 +129,22 @@ func TestPlot(t *testing.T) {
 
 func TestBadInputNamesTheCause(t *testing.T) {
 	for flags, want := range map[string]string{
-		"--workers 4":                             "no workload",
-		"--workers 4 --trace missing.tr":          "missing.tr: no such file",
-		"--workers 4 --jobs 5 --duration exp:1x":  `--duration: "1x" is not a duration`,
-		"--workers 4 --jobs 5 --load 0":           "load: it must be above 0",
-		"--workers 4 --jobs 5 --tasks 0":          "tasks: it must be between",
-		"--workers 4 --jobs 99999999":             "at most 20000000 tasks",
-		"--workers 4 --jobs 5 --slots 0":          "at least 1",
-		sample + "--tasks 5":                      "brings its own jobs",
-		sample + "--faults 0":                     "--faults: it must be above 0",
-		sample + "--faults 1ns":                   "over a million",
-		sample + "--faults 1s --policy batch":     "no model of them",
-		sample + "--cutoff 0":                     "--cutoff: it must be above 0",
-		sample + "--policy harrier,falcon --json": `"falcon" is unknown`,
-		sample + "--plot out.gif":                 ".svg or .png",
-		sample + "--plot missing/out.svg":         "create the folder",
+		"--workers 4":                                          "no workload",
+		"--workers 4 --trace missing.tr":                       "missing.tr: no such file",
+		"--workers 4 --jobs 5 --duration exp:1x":               `--duration: "1x" is not a duration`,
+		"--workers 4 --jobs 5 --load 0":                        "load: it must be above 0",
+		"--workers 4 --jobs 5 --tasks 0":                       "tasks: it must be between",
+		"--workers 4 --jobs 99999999":                          "at most 20000000 tasks",
+		"--workers 4 --jobs 5 --slots 0":                       "at least 1",
+		sample + "--tasks 5":                                   "brings its own jobs",
+		sample + "--faults 0":                                  "--faults: it must be above 0",
+		sample + "--faults 1ns":                                "over a million",
+		sample + "--faults 1s --policy batch":                  "no model of them",
+		sample + "--cutoff 0":                                  "--cutoff: it must be above 0",
+		sample + "--policy harrier,falcon --json":              `"falcon" is unknown`,
+		sample + "--plot out.gif":                              ".svg or .png",
+		sample + "--plot missing/out.svg":                      "create the folder",
+		"--workers 4 --trace command.go --report ./command.go": "also an input",
 	} {
 		if _, err := run(t, flags); !errors.Is(err, job.Invalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", flags, err, want)

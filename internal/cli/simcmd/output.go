@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/harrier-sched/harrier/bench"
@@ -19,7 +20,13 @@ type outputFlags struct {
 }
 
 // check finds the usual mistakes before the runs have been waited for.
-func (f *outputFlags) check() error {
+func (f *outputFlags) check(inputs ...string) error {
+	report, _ := os.Stat(f.Report) // most often there is none yet
+	for _, path := range inputs {
+		if input, err := os.Stat(path); err == nil && os.SameFile(input, report) {
+			return invalid("--report: %q is also an input, and would be overwritten; name another file", f.Report)
+		}
+	}
 	return cmp.Or(command.CheckImage("--plot", f.Plot), command.CheckOutput("--report", f.Report))
 }
 
