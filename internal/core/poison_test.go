@@ -11,7 +11,8 @@ import (
 // Results of a batch go back together, so the owner cannot tell which of its tasks killed a worker.
 func TestTinyTaskThatKillsItsWorkersEndsLostAlone(t *testing.T) {
 	const tasks, poison = 40, 20
-	for perJob, slots := range map[int]int{tasks: 4, 1: 1} {
+	for _, shape := range [][2]int{{tasks, 4}, {1, 1}, {1, 4}, {2, 8}} {
+		perJob, slots := shape[0], shape[1]
 		c, worker, batches := newLoneCentral(), firstWorker, 0
 		join := func() {
 			c.WorkerUp(c.now, &WorkerInfo{ID: worker, Name: nodeName(worker), Slots: slots, Funcs: []string{"f"}}, WorkerStatus{}, nil, &c.out)
@@ -50,6 +51,34 @@ func TestTinyTaskThatKillsItsWorkersEndsLostAlone(t *testing.T) {
 				t.Errorf("jobs of %d: task %d ends %v", perJob, n, d.Result.State)
 			}
 		}
+	}
+}
+
+func TestSuspectThatHangsHoldsUpOtherJobsOnlyForItsTurn(t *testing.T) {
+	c := newLoneCentral()
+	join := func(id NodeID) {
+		c.WorkerUp(c.now, &WorkerInfo{ID: id, Name: nodeName(id), Slots: 2, Funcs: []string{"f"}}, WorkerStatus{}, nil, &c.out)
+	}
+	claim := func(id NodeID, outcomes ...Outcome) []Assignment {
+		c.Receive(c.now, id, &Report{Outcomes: outcomes, Claims: []Claim{{Room: Room{Slots: 2, General: 2, Pilots: 2}}}}, &c.out)
+		return c.takeGranted()
+	}
+	join(firstWorker)
+	for range 3 {
+		_, err := c.Submit(c.now, Submission{Spec: job.Spec{Estimate: time.Microsecond}, Tasks: []job.Task{{Func: "f"}}}, &c.out)
+		must(err == nil, "%v", err)
+	}
+	claim(firstWorker, Outcome{ID: c.takeGranted()[0].ID, State: job.Succeeded, Ran: time.Microsecond})
+	const last = firstWorker + 2
+	var granted []Assignment
+	for id := firstWorker; id < last; id++ {
+		c.WorkerDown(c.now, id, &c.out)
+		join(id + 1)
+		granted = claim(id + 1)
+	}
+	c.pass(longestTurn)
+	if later := claim(last); len(granted) != 1 || len(later) != 1 {
+		t.Errorf("of two suspects, %d went at once and %d after a turn", len(granted), len(later))
 	}
 }
 

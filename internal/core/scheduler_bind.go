@@ -15,6 +15,9 @@ func (s *Scheduler) requeue(j *Job) {
 	}
 	for _, g := range j.groups {
 		lane, ready := laneOf(j), min(g.unbound.Len(), j.headroom())
+		if s.awaitsTurn(j) {
+			ready = 0
+		}
 		if lane != ShortLane && g.pool.general == 0 {
 			// It fits only reserved slots, and may borrow one.
 			if lane, ready = ShortLane, min(ready, max(0, 1-j.Counts.Running)); g.ready > 1 {
@@ -191,6 +194,8 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, ahead b
 			Lane: lane, Ahead: t.ahead, Streamed: j.streamed, Shares: len(j.Spec.Shared) > 0, Timeout: j.Spec.TimeoutOf(task), Task: *task,
 		})
 	}
-	s.changed(j)
+	if s.changed(j); j.singleFile && s.inTurn == nil {
+		s.setTurn(j, now+longestTurn)
+	}
 	return tasks
 }

@@ -57,7 +57,7 @@ func (s *Scheduler) whyWaits(g *group) (reason, message string, workers []job.Ta
 	switch {
 	case j.Paused:
 		return job.WaitPaused, "too many of the job's results are unread; read them", nil
-	case j.headroom() == 0 && j.singleFile:
+	case j.headroom() == 0 && j.singleFile, s.awaitsTurn(j):
 		return job.WaitMaxRunning, "the job runs one task at a time, to find the one that kills its workers", nil
 	case j.headroom() == 0:
 		return job.WaitMaxRunning, fmt.Sprintf("the job runs its max_running of %d tasks", j.Spec.MaxRunning), nil

@@ -163,7 +163,7 @@ func (s *Scheduler) lose(now Time, j *Job, index int, died bool, out *Outbox) {
 	worker := t.worker.info.Name
 	j.release(t)
 	if _, again := j.lostOn[index]; again && died && s.tiny(j.groups[t.group]) {
-		j.singleFile = true
+		s.suspect(j)
 	}
 	if died && !t.ahead || j.Spec.AtMostOnce {
 		j.charge(index, worker)
