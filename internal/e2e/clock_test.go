@@ -80,7 +80,11 @@ func TestWorkerWhoseClockIsOff(t *testing.T) {
 			whole := time.Since(start)
 			for i, want := range []string{"", "", "timeout", "timeout"} {
 				r := results[i]
-				if r.ErrorCode != want || r.Attempt != 1 || r.Ran < nap || r.Ran > whole || r.Queued < 0 || r.Queued > whole {
+				lasted := r.Ran
+				if want == "timeout" { // which counts from before the command has been started
+					lasted += r.Queued
+				}
+				if r.ErrorCode != want || r.Attempt != 1 || lasted < nap || r.Ran > whole || r.Queued < 0 || r.Queued > whole {
 					t.Errorf("in a job that took %v: %+v", whole, r)
 				}
 			}
