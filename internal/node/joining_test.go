@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"sync"
 	"testing"
 
@@ -9,6 +10,9 @@ import (
 	"go.uber.org/zap/zaptest"
 
 	"github.com/harrier-sched/harrier/gossip"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 func TestSchedulerKeepsAMemberThatCameWhileItEntered(t *testing.T) {
@@ -30,4 +34,18 @@ func TestSchedulerKeepsAMemberThatCameWhileItEntered(t *testing.T) {
 	}))
 	s := startScheduler(t, SchedulerConfig{Config: Config{Join: []string{first.Addr}, Logger: log}})
 	<-s.when(func() bool { return s.members[7].ID == 7 })
+}
+
+func TestDurableJobIsNotCalledUnschedulableWhileItsOwnerFirstDialsAWorker(t *testing.T) {
+	leader := leaderIn(startScheduler(t, SchedulerConfig{Central: true, DataDir: t.TempDir()}))
+	leader.ready.Store(true)
+	for want, dialling := range map[job.Code]dialState{job.Unavailable: {}, job.Unschedulable: {failed: true}} {
+		leader.step(func(now core.Time) {
+			leader.members[7], leader.dialling[7] = gossip.Member{ID: 7, Role: gossip.Worker}, &dialling
+			request := &wire.Request{Spec: &job.Spec{Durable: true}, Tasks: repeat(1, job.Task{Func: "noop"})}
+			if got := leader.submit(now, &session{}, request).Error; !errors.Is(got, want) {
+				t.Errorf("got %v, want %v", got, want)
+			}
+		})
+	}
 }

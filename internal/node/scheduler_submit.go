@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/core"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -63,6 +64,9 @@ func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Rep
 	rec := &record{weight: weight}
 	submission := core.Submission{Spec: *r.Spec, Tasks: tasks, Open: r.Open, Streamed: r.Streamed, Tag: rec}
 	if rec.job, err = s.core.Submit(now, submission, &s.out); err != nil {
+		if r.Spec.Durable && err.Code == job.Unschedulable && s.meetsAWorker() {
+			err = job.Errorf(job.Unavailable, "the owner of the durable jobs is still linking to a new worker; try again")
+		}
 		return &wire.Reply{Error: err}
 	}
 	s.store.begin(now, rec)
@@ -79,6 +83,17 @@ func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Rep
 	}
 	s.sendWithResults(now, c.peer, accepted)
 	return nil
+}
+
+// meetsAWorker reports whether a first dial is under way. A worker says that it is ready without
+// waiting for the owner of the durable jobs, which gossip does not list.
+func (s *Scheduler) meetsAWorker() bool {
+	for id, state := range s.dialling {
+		if !state.failed && s.peers[id] == nil && s.members[id].Role == gossip.Worker {
+			return true
+		}
+	}
+	return false
 }
 
 // sendWithResults lets a tiny job's acceptance wait a moment for its results, which spares the
