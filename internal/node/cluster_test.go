@@ -38,13 +38,13 @@ func TestAtMostOnceTaskEndsLostWithItsWorker(t *testing.T) {
 	g := newGate()
 	doomed := startWorker(t, s, WorkerConfig{Config: Config{Name: "doomed"}, Slots: 1, Funcs: g.funcs()})
 	j := submit(t, dial(t, s), job.Spec{AtMostOnce: true, Retries: 2}, repeat(2, job.Task{Func: "gate"}))
-	g.await(1)
+	first := (<-g.started).Index
 	_ = doomed.Shutdown(ended())
 	close(g.open)
 	startWorker(t, s, WorkerConfig{Slots: 1, Funcs: g.funcs()})
 	r := collect(t, j)
 	slices.SortFunc(r, func(a, b job.Result) int { return a.Index - b.Index })
-	if len(r) != 2 || r[0].State != job.Lost || !strings.Contains(r[0].Fault.Message, "doomed") || r[1].State != job.Succeeded || len(g.started) != 1 {
+	if len(r) != 2 || r[first].State != job.Lost || !strings.Contains(r[first].Fault.Message, "doomed") || r[1-first].State != job.Succeeded || len(g.started) != 1 {
 		t.Errorf("got %+v, and %d more starts", r, len(g.started))
 	}
 }
@@ -72,7 +72,7 @@ func TestDrainingWorkerFinishesItsTasksAndTakesNoMore(t *testing.T) {
 	g := newGate()
 	leaving := startWorker(t, s, WorkerConfig{Config: Config{Name: "leaving"}, Slots: 1, Funcs: g.funcs()})
 	j := submit(t, s.Client(), job.Spec{}, repeat(2, job.Task{Func: "gate"}))
-	g.await(1)
+	first := (<-g.started).Index
 	drained := make(chan error)
 	go func() { drained <- leaving.Shutdown(t.Context()) }()
 	<-s.when(func() bool { return s.peers[leaving.id].hello.Status.Draining })
@@ -81,7 +81,7 @@ func TestDrainingWorkerFinishesItsTasksAndTakesNoMore(t *testing.T) {
 		t.Fatal(err)
 	}
 	startWorker(t, s, WorkerConfig{Config: Config{Name: "new"}, Slots: 1, Funcs: g.funcs()})
-	if r := succeed(t, j, 2); r[0].Worker != "leaving" || r[1].Worker != "new" || r[0].Attempt != 1 {
+	if r := succeed(t, j, 2); r[first].Worker != "leaving" || r[1-first].Worker != "new" || r[first].Attempt != 1 {
 		t.Errorf("got %+v", r)
 	}
 }

@@ -8,13 +8,15 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-func (g *gate) awaitShared(t *testing.T, tasks int, want []byte) {
+func (g *gate) awaitShared(t *testing.T, tasks int, want []byte) (indexes []int) {
 	t.Helper()
 	for range tasks {
-		if task := <-g.started; !bytes.Equal(task.Shared, want) {
+		task := <-g.started
+		if indexes = append(indexes, task.Index); !bytes.Equal(task.Shared, want) {
 			t.Errorf("task %d has %d other bytes", task.Index, len(task.Shared))
 		}
 	}
+	return indexes
 }
 
 func expectStates(t *testing.T, results []job.Result, want ...job.State) {
@@ -43,18 +45,23 @@ func TestSharedDataAndCancelledTasksOutliveTheLeader(t *testing.T) {
 	central, spec := k.central(cfg), durably
 	spec.Shared = bytes.Repeat([]byte("shared"), 1<<18)
 	j := submit(t, k.client, spec, repeat(6, job.Task{Func: "gate"}))
-	k.gate.awaitShared(t, 3, spec.Shared)
-	for _, waitingAndRunning := range []int{5, 0} {
-		must(0, j.CancelTask(t.Context(), waitingAndRunning))(t)
+	running := k.gate.awaitShared(t, 3, spec.Shared) // not always the first, which may be handed back
+	waiting := slices.DeleteFunc([]int{0, 1, 2, 3, 4, 5}, func(index int) bool { return slices.Contains(running, index) })
+	want := slices.Repeat([]job.State{job.Succeeded}, 6)
+	cancel := func(index int) {
+		must(0, j.CancelTask(t.Context(), index))(t)
+		want[index] = job.Cancelled
 	}
+	cancel(waiting[2])
+	cancel(running[0])
 	k.gate.awaitShared(t, 1, spec.Shared)
 
 	central.close()
 	k.central(cfg)
-	must(0, j.CancelTask(t.Context(), 1))(t)
+	cancel(running[1])
 	k.gate.awaitShared(t, 1, spec.Shared)
 	close(k.gate.open)
-	expectStates(t, collect(t, j), job.Cancelled, job.Cancelled, job.Succeeded, job.Succeeded, job.Succeeded, job.Cancelled)
+	expectStates(t, collect(t, j), want...)
 	if len(k.gate.started) > 0 {
 		t.Errorf("task %d started too", (<-k.gate.started).Index)
 	}
