@@ -55,10 +55,10 @@ func TestDurableJobsOutliveALoneCentral(t *testing.T) {
 	central.close()
 	k.gate.open <- struct{}{} // one ends while there is no central
 	k.central(cfg)
-	k.gate.await(1)
+	last := (<-k.gate.started).Index // its number is spent if the central ended while it was being handed back
 	close(k.gate.open)
 	for _, r := range succeed(t, running, 4) {
-		if r.Attempt != 1 || len(k.gate.started) > 0 {
+		if r.Attempt != 1 && r.Index != last || len(k.gate.started) > 0 {
 			t.Errorf("task %d took %d attempts, with %d more starts", r.Index, r.Attempt, len(k.gate.started))
 		}
 	}
