@@ -47,7 +47,7 @@ func (s *Scheduler) status(now core.Time, r *record) job.Status {
 }
 
 // censusPatience is how long a list of workers waits for one that does not answer.
-const censusPatience = 500 * time.Millisecond
+const censusPatience = time.Second
 
 // census asks each worker what it runs, since a scheduler knows only of its own tasks.
 type census struct {
