@@ -14,7 +14,7 @@ const (
 )
 
 var roundTrips = workload{
-	name: "round-trip", rounds: 21, figures: []string{"p50, ms", "p99, ms"},
+	name: "round-trip", rounds: 61, figures: []string{"p50, ms", "p99, ms"},
 	sides: []side{
 		{name: "Harrier", beside: "NATS", measure: warm(harrierWith(), roundTrip)},
 		{name: "NATS", measure: warm(startNATS, roundTrip)},
@@ -29,7 +29,7 @@ var roundTrips = workload{
 var inHundreds, oneByOne = noopRate(jobsOutstanding, jobSize), noopRate(oneTaskCallers, 1)
 
 var noops = workload{
-	name: "no-ops", rounds: 21, figures: []string{"no-ops a second"},
+	name: "no-ops", rounds: 61, figures: []string{"no-ops a second"},
 	sides: []side{
 		{name: "Harrier", beside: "NATS", measure: warm(harrierWith(), inHundreds)},
 		{name: "NATS", measure: warm(startNATS, inHundreds)},
