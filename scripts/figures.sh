@@ -44,6 +44,7 @@ cells() {
 		$1 == class && $3 == policy {
 			count = split(wanted, names, " ")
 			for (i = 1; i <= count; i++) printf "%s%s", (i > 1 ? " / " : ""), $column[names[i]]
+			exit # later tables have rows of the same class
 		}' "$scratch/table"
 }
 
