@@ -103,20 +103,20 @@ func idealQueue(l *lab) ([]float64, error) {
 	return medianAndTail(millis), nil
 }
 
-func withNames(l *lab) (cluster, error) {
-	c, err := startHarrier(l)
-	if err == nil {
-		c.jobName = "load"
-	}
-	return c, err
-}
+var (
+	withNames     = harrierWhose(func(c *harrierCluster) { c.jobName = "load" })
+	withEstimates = harrierWhose(func(c *harrierCluster) { c.estimated = true }, "--central")
+)
 
-func withEstimates(l *lab) (cluster, error) {
-	c, err := startHarrier(l, "--central")
-	if err == nil {
-		c.estimated = true
+// harrierWhose is a cluster whose jobs say more about themselves.
+func harrierWhose(describeJobs func(*harrierCluster), flags ...string) system {
+	return func(l *lab) (cluster, error) {
+		c, err := startHarrier(l, flags...)
+		if err == nil {
+			describeJobs(c)
+		}
+		return c, err
 	}
-	return c, err
 }
 
 func shortBehindLong(start system) func(*lab) ([]float64, error) {

@@ -14,10 +14,7 @@ func TestTinyTaskThatKillsItsWorkersEndsLostAlone(t *testing.T) {
 	for _, shape := range [][2]int{{tasks, 4}, {1, 1}, {1, 4}, {2, 8}} {
 		perJob, slots := shape[0], shape[1]
 		c, worker, batches := newLoneCentral(), firstWorker, 0
-		join := func() {
-			c.WorkerUp(c.now, &WorkerInfo{ID: worker, Name: nodeName(worker), Slots: slots, Funcs: []string{"f"}}, WorkerStatus{}, nil, &c.out)
-		}
-		join()
+		c.joinWithSlots(worker, slots)
 		for chunk := range slices.Chunk(make([]job.Task, tasks), perJob) {
 			for i := range chunk {
 				chunk[i].Func = "f"
@@ -34,7 +31,7 @@ func TestTinyTaskThatKillsItsWorkersEndsLostAlone(t *testing.T) {
 			if slices.ContainsFunc(granted, func(a Assignment) bool { return number(a.ID.Job, a.ID.Index) == poison }) {
 				c.WorkerDown(c.now, worker, &c.out)
 				worker++
-				join()
+				c.joinWithSlots(worker, slots)
 				continue
 			}
 			report := &Report{Claims: []Claim{{Room: Room{Slots: slots, General: slots, Pilots: slots}}}}
@@ -56,14 +53,11 @@ func TestTinyTaskThatKillsItsWorkersEndsLostAlone(t *testing.T) {
 
 func TestSuspectThatHangsHoldsUpOtherJobsOnlyForItsTurn(t *testing.T) {
 	c := newLoneCentral()
-	join := func(id NodeID) {
-		c.WorkerUp(c.now, &WorkerInfo{ID: id, Name: nodeName(id), Slots: 2, Funcs: []string{"f"}}, WorkerStatus{}, nil, &c.out)
-	}
 	claim := func(id NodeID, outcomes ...Outcome) []Assignment {
 		c.Receive(c.now, id, &Report{Outcomes: outcomes, Claims: []Claim{{Room: Room{Slots: 2, General: 2, Pilots: 2}}}}, &c.out)
 		return c.takeGranted()
 	}
-	join(firstWorker)
+	c.joinWithSlots(firstWorker, 2)
 	for range 3 {
 		_, err := c.Submit(c.now, Submission{Spec: job.Spec{Estimate: time.Microsecond}, Tasks: []job.Task{{Func: "f"}}}, &c.out)
 		must(err == nil, "%v", err)
@@ -73,13 +67,17 @@ func TestSuspectThatHangsHoldsUpOtherJobsOnlyForItsTurn(t *testing.T) {
 	var granted []Assignment
 	for id := firstWorker; id < last; id++ {
 		c.WorkerDown(c.now, id, &c.out)
-		join(id + 1)
+		c.joinWithSlots(id+1, 2)
 		granted = claim(id + 1)
 	}
 	c.pass(longestTurn)
 	if later := claim(last); len(granted) != 1 || len(later) != 1 {
 		t.Errorf("of two suspects, %d went at once and %d after a turn", len(granted), len(later))
 	}
+}
+
+func (c *loneCentral) joinWithSlots(id NodeID, slots int) {
+	c.WorkerUp(c.now, &WorkerInfo{ID: id, Name: nodeName(id), Slots: slots, Funcs: []string{"f"}}, WorkerStatus{}, nil, &c.out)
 }
 
 // takeGranted is the tasks that have been sent out since the last call.
