@@ -4,18 +4,16 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
+	"golang.org/x/sys/unix"
 )
 
 // VisibleGPUs is the variable that lists the GPUs which a CUDA program may use.
 const VisibleGPUs = "CUDA_VISIBLE_DEVICES"
-
-// CPUs is how many Go would use, so it follows the affinity mask, the cgroup's quota and GOMAXPROCS.
-func CPUs() int { return runtime.GOMAXPROCS(0) }
 
 // Memory is the machine's in bytes, or the cgroup's limit if that is lower. It is 0 if unknown.
 func Memory() uint64 {
@@ -34,9 +32,14 @@ func GPUs() (devices []string, listed bool) { return gpus("/dev") }
 
 func gpus(dev string) (devices []string, listed bool) {
 	list, listed := os.LookupEnv(VisibleGPUs)
+	if !listed && os.Getenv("SLURM_JOB_ID") != "" {
+		return nil, false // Slurm unsets the variable in a job that has no GPU; the files are other jobs'
+	}
 	if !listed {
 		// CUDA counts from 0, whichever device files a container was given.
 		files, _ := filepath.Glob(filepath.Join(dev, "nvidia[0-9]*")) // the pattern is good
+		// A cgroup may deny the use of a device whose file is there.
+		files = slices.DeleteFunc(files, func(file string) bool { return unix.Access(file, unix.R_OK|unix.W_OK) != nil })
 		return Numbered(len(files)), false
 	}
 	for device := range strings.SplitSeq(list, ",") {

@@ -187,6 +187,37 @@ func TestCommandsLearnWhatTheyHold(t *testing.T) {
 	}
 }
 
+func TestThreadPoolsMatchWhatACommandHolds(t *testing.T) {
+	for _, c := range []struct {
+		inherit     bool
+		asks        job.Resources
+		workers     string // its MKL_NUM_THREADS
+		tasks, want string
+	}{
+		{want: "1|1|1"},
+		{asks: amount(job.Slots, 3), want: "3|3|3"},
+		{asks: amount(job.CPU, 2500).With(job.Slots, 3), want: "2|2|2"},
+		{asks: amount(job.CPU, 100), want: "1|1|1"},
+		{workers: "7", want: "1|1|7"},
+		{workers: "7", asks: amount(job.Slots, 3), tasks: "OPENBLAS_NUM_THREADS=5", want: "3|5|7"},
+		{tasks: "OMP_NUM_THREADS=4,2", want: "4,2|4|4"},
+		{inherit: true, want: "||"},
+		{inherit: true, asks: amount(job.Slots, 3), want: "3|3|3"},
+	} {
+		t.Setenv("OMP_NUM_THREADS", "")
+		t.Setenv("OPENBLAS_NUM_THREADS", "")
+		t.Setenv("MKL_NUM_THREADS", c.workers)
+		show := repeat(1, job.Task{Command: &job.Command{
+			Args: []string{"sh", "-c", `echo "$OMP_NUM_THREADS|$OPENBLAS_NUM_THREADS|$MKL_NUM_THREADS"`}, Env: strings.Fields(c.tasks),
+		}})
+		worker := WorkerConfig{Slots: 3, InheritGPUs: c.inherit, Resources: map[string]float64{job.CPU: 4}}
+		local := startLocal(t, LocalConfig{Settings: noReserve, Worker: worker})
+		if got := succeed(t, submit(t, local, job.Spec{Resources: c.asks}, show), 1)[0].Process.Stdout; string(got) != c.want+"\n" {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
 func TestWorkersOfOneProcessShareNoGPU(t *testing.T) {
 	t.Setenv(hardware.VisibleGPUs, "3,4,5")
 	g := newGate()
@@ -202,7 +233,7 @@ func TestWorkersOfOneProcessShareNoGPU(t *testing.T) {
 func TestGivenResourcesReplaceDetectedOnes(t *testing.T) {
 	t.Setenv(hardware.VisibleGPUs, "0,1")
 	inv := must(takeInventory(WorkerConfig{Resources: map[string]float64{job.Memory: 0, gpu: 1, "seat": 2}}))(t)
-	if got, want := inv.resources.String(), fmt.Sprintf("cpu=%d, gpu=1, seat=2", hardware.CPUs()); got != want {
+	if got, want := inv.resources.String(), fmt.Sprintf("cpu=%v, gpu=1, seat=2", hardware.CPUTime()); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -21,6 +22,8 @@ type Task struct {
 	Resources map[string]float64
 	Units     map[string][]int
 	GPUs      []string
+	// Share is what a process that runs the task is to be told.
+	Share hardware.Share
 
 	Boot   uint64
 	State  any // what the worker's set-up returned
@@ -44,6 +47,7 @@ func TaskOf(ctx context.Context) (Task, bool) {
 	}
 	t := Task{Job: wire.PrefixOf(c.owner).ID(c.id.Job), Index: c.id.Index, Attempt: c.id.Number, Worker: c.worker.name, Tenant: c.tenant}
 	c.holds.tell(&t)
+	t.Share = c.worker.inventory.share(c.holds)
 	if t.Boot, t.State, t.shared = uint64(c.worker.id), c.worker.state, c.shared; c.shared != nil {
 		t.Shared = c.shared.data
 	}

@@ -45,7 +45,7 @@ func takeInventory(cfg WorkerConfig) (inventory, error) {
 	for i := cfg.Sibling; i < len(devices); i += max(1, cfg.Siblings) {
 		inv.gpus = append(inv.gpus, devices[i])
 	}
-	amounts := map[string]float64{job.CPU: float64(hardware.CPUs()), job.Memory: float64(hardware.Memory()), gpu: float64(len(inv.gpus))}
+	amounts := map[string]float64{job.CPU: hardware.CPUTime(), job.Memory: float64(hardware.Memory()), gpu: float64(len(inv.gpus))}
 	maps.Copy(amounts, cfg.Resources)
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
 		if name == job.Slots {
@@ -76,15 +76,22 @@ func takeInventory(cfg WorkerConfig) (inventory, error) {
 }
 
 // environment is what every command starts from: this process's, without the token. Unless it is
-// to be inherited, it also loses whatever would tell a task that it holds something.
+// to be inherited, it tells a task that it holds one slot and nothing else.
 func (inv *inventory) environment(inherited bool) []string {
 	env := slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		return strings.HasPrefix(pair, token.Variable+"=") || !inherited && strings.HasPrefix(pair, resourceVariable)
 	})
-	if inv.hidesGPUs && !inherited {
-		env = append(env, hardware.VisibleGPUs+"=")
+	if !inherited {
+		env = append(env, inv.share(nil).Environment(nil)...)
 	}
 	return env
+}
+
+// share is the part of the machine that goes with a holding.
+func (inv *inventory) share(h *holding) hardware.Share {
+	share := h.share()
+	share.LimitsGPUs = share.LimitsGPUs || inv.hidesGPUs
+	return share
 }
 
 // holding is what an attempt has, if that is more than one slot. It never changes.
@@ -126,12 +133,27 @@ func (inv *inventory) release(h *holding) {
 	}
 }
 
-// environment adds what is held to a command's own variables, and overrides them.
-func (h *holding) environment(own []string) []string {
+// share has a thread for each whole CPU that is held, or else for each slot.
+func (h *holding) share() hardware.Share {
 	if h == nil {
+		return hardware.Share{Threads: 1}
+	}
+	threads := h.amounts.Of(job.Slots)
+	if thousandths := h.amounts.Of(job.CPU); thousandths > 0 {
+		threads = max(1, thousandths/1000)
+	}
+	return hardware.Share{Threads: int(threads), GPUs: strings.Join(h.gpus, ","), LimitsGPUs: h.gpus != nil}
+}
+
+// environment adds what is held to a command's own variables, and overrides all but their thread counts.
+func (h *holding) environment(own []string) []string {
+	if h == nil && !hardware.ChoosesThreads(own) {
 		return own
 	}
-	env := slices.Clone(own)
+	env := slices.Concat(own, h.share().Environment(own))
+	if h == nil {
+		return env
+	}
 	for _, amount := range h.amounts {
 		value := strconv.FormatFloat(amount.Value(), 'f', -1, 64)
 		if units := h.units[amount.Name]; units != nil {
@@ -142,9 +164,6 @@ func (h *holding) environment(own []string) []string {
 			value = strings.Join(numbers, ",")
 		}
 		env = append(env, resourceVariable+strings.ToUpper(amount.Name)+"="+value)
-	}
-	if h.gpus != nil {
-		env = append(env, hardware.VisibleGPUs+"="+strings.Join(h.gpus, ","))
 	}
 	return env
 }
