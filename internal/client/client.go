@@ -164,7 +164,7 @@ func (c *Client) askOwnerVia(ctx context.Context, s *session, r wire.Request) (*
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case err == nil, errors.Is(err, syscall.ECONNREFUSED): // another boot listens there, or none
-		return nil, job.Errorf(job.JobLost, "job %s was lost with its scheduler at %s; submit it again", r.Job, owner)
+		return nil, job.LostWith(r.Job, "which was at "+owner)
 	}
 	return nil, job.Errorf(job.Unavailable, "job %s belongs to the scheduler at %s, which cannot be reached: %v", r.Job, owner, err)
 }

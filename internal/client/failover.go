@@ -12,17 +12,25 @@ import (
 const (
 	// failoverPatience is how long a client goes on looking for a scheduler, as one that restarts.
 	failoverPatience = 3 * time.Second
-	// maxMoves stops a job that brings down each scheduler before it has a result.
-	maxMoves     = 10
+	// restartPatience comes before that if the scheduler was told to stop, as when its pod is replaced.
+	restartPatience = 30 * time.Second
+	// maxCrashes stops a job that brings down each scheduler before it has a result. The count
+	// starts anew after a calm time.
+	maxCrashes   = 10
+	calm         = time.Minute
 	longestPause = 250 * time.Millisecond
 )
 
 func linkLost(err error) bool { return errors.Is(err, job.Unavailable) && !errors.Is(err, errClosed) }
 
+// displaced reports whether a job's link was lost, or its scheduler has given it up.
+func displaced(err error) bool { return linkLost(err) || errors.Is(err, job.JobLost) }
+
 // persistence says when to try a call again.
 type persistence struct {
 	patience    time.Duration // for a scheduler that is gone
 	waitForRoom bool
+	restarting  func() bool // if it is set, the patience does not run while it reports true
 }
 
 // persist calls try until it finds its scheduler neither gone nor, if that matters, overloaded.
@@ -39,7 +47,7 @@ func persist(ctx context.Context, how persistence, try func() error) error {
 			since = time.Time{}
 		case !linkLost(err) || how.patience == 0:
 			return err
-		case since.IsZero():
+		case since.IsZero(), how.restarting != nil && how.restarting():
 			since = time.Now()
 		case time.Since(since) > how.patience:
 			return err
@@ -56,7 +64,7 @@ func persist(ctx context.Context, how persistence, try func() error) error {
 func (c *Client) atHome(ctx context.Context, waitForRoom bool, try func(*session) error) error {
 	how := persistence{waitForRoom: waitForRoom}
 	if c.remote() {
-		how.patience = failoverPatience
+		how.patience, how.restarting = failoverPatience, c.homeMayRestart
 	}
 	return persist(ctx, how, func() error {
 		s, err := c.homeSession(ctx)
@@ -67,7 +75,13 @@ func (c *Client) atHome(ctx context.Context, waitForRoom bool, try func(*session
 	})
 }
 
-// recover goes on after a job's link was lost. If the job has outlived that, the reading resumes
+func (c *Client) homeMayRestart() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.home.mayRestart()
+}
+
+// recover goes on after a job was displaced. If the job has outlived that, the reading resumes
 // where it stopped; if not, the tasks with no result are submitted anew. Should the context end
 // meanwhile, the next read tries again.
 func (j *Job) recover(ctx context.Context, at *placement, cause error) error {
@@ -81,10 +95,10 @@ func (j *Job) recover(ctx context.Context, at *placement, cause error) error {
 		}
 		return err
 	}
-	if j.moves++; j.moves > maxMoves {
+	if linkLost(cause) && j.crashes.add(at) > maxCrashes {
 		return cause
 	}
-	if !j.opts.Attached && j.opts.OnOutput == nil {
+	if linkLost(cause) && !j.opts.Attached && j.opts.OnOutput == nil {
 		var lost error
 		err := j.client.atHome(ctx, false, func(home *session) error {
 			followed, err := j.client.askOwnerVia(ctx, home, wire.Request{Op: wire.Follow, Job: at.id, After: j.read})
@@ -106,6 +120,24 @@ func (j *Job) recover(ctx context.Context, at *placement, cause error) error {
 		return cause
 	}
 	return j.resubmit(ctx, cause)
+}
+
+// crashes counts the links that a job has lost in quick succession.
+type crashes struct {
+	count int
+	last  *placement
+	when  time.Time
+}
+
+func (c *crashes) add(at *placement) int {
+	if at == c.last { // its recovery was interrupted
+		return c.count
+	}
+	if time.Since(c.when) > calm {
+		c.count = 0
+	}
+	c.count, c.last, c.when = c.count+1, at, time.Now()
+	return c.count
 }
 
 func (j *Job) resubmit(ctx context.Context, cause error) error {

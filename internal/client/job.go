@@ -44,11 +44,11 @@ type Job struct {
 	abandoned atomic.Bool // cancelled or released, so not worth moving
 
 	// The reader's.
-	state  job.State
-	read   int          // results, at this placement
-	unpaid int          // bytes read and not yet credited
-	moves  int          // since the last result
-	owed   []job.Result // of tasks that a move left out, since they can no longer run
+	state   job.State
+	read    int          // results, at this placement
+	unpaid  int          // bytes read and not yet credited
+	crashes crashes      // since the last result
+	owed    []job.Result // of tasks that a move left out, since they can no longer run
 }
 
 // placement is a job at one scheduler.
@@ -113,7 +113,7 @@ func (j *Job) startDurable(ctx context.Context, tasks []job.Task) (*Job, error) 
 func (j *Job) place(ctx context.Context, spec job.Spec, tasks []job.Task, numbers renumbering) error {
 	r := &wire.Request{
 		Op: wire.Submit, Spec: &spec, Tasks: tasks, Open: !j.sealed,
-		Unread: j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil,
+		Unread: j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil, Movable: j.backup != nil,
 	}
 	return j.client.atHome(ctx, !j.opts.NoWait, func(s *session) error {
 		r.Here = false
@@ -164,7 +164,7 @@ func (j *Job) Add(ctx context.Context, tasks []job.Task) error {
 	at := j.where.Load()
 	_, err := at.session.ask(ctx, &wire.Request{Op: wire.Add, Job: at.id, Tasks: tasks}, nil)
 	switch {
-	case err == nil, j.backup != nil && linkLost(err): // the reader moves them with the rest
+	case err == nil, j.backup != nil && displaced(err): // the reader moves them with the rest
 		j.added += len(tasks)
 		return nil
 	case j.backup != nil:

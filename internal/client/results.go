@@ -71,7 +71,7 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 		arrived = at.takeResults()
 		return len(arrived) > 0
 	})
-	if linkLost(err) && (j.client.remote() || durable(at.id)) {
+	if err != nil && displaced(err) && (j.client.remote() || durable(at.id)) {
 		err = j.recover(ctx, at, err)
 	}
 	if errors.Is(err, errClosed) && durable(at.id) {
@@ -90,7 +90,7 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 			if result.Output = slices.Clip(result.Output); result.Process != nil {
 				result.Process.Stdout, result.Process.Stderr = slices.Clip(result.Process.Stdout), slices.Clip(result.Process.Stderr)
 			}
-			j.read, j.moves = j.read+1, 0
+			j.read, j.crashes.count = j.read+1, 0
 			if result.Index, result.Attempt = at.apply(result.Index, result.Attempt); j.backup != nil {
 				j.backup.noteResult(&result)
 			}

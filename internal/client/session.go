@@ -34,6 +34,9 @@ type session struct {
 	calls   map[uint64]*call
 	others  []string // the other schedulers that it has named
 	err     *job.Error
+	// stopping says that the scheduler was told to stop. Closed is when its link ended.
+	stopping bool
+	closed   time.Time
 }
 
 // call is a request, and for some the results that follow it. Its session's lock guards it.
@@ -57,6 +60,13 @@ func (s *session) failure() error {
 		return nil
 	}
 	return s.err
+}
+
+// mayRestart reports whether the scheduler is stopping politely, or has just done so.
+func (s *session) mayRestart() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.stopping && (s.err == nil || time.Since(s.closed) < restartPatience)
 }
 
 // alternatives is the given addresses and the learned ones, each once, and its own last.
@@ -160,6 +170,7 @@ func (s *session) serve() {
 	cause := s.link.Serve(link.Watch{Patience: s.patience}, s.handle)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.closed = time.Now()
 	s.err = job.Errorf(job.Unavailable, "the link to the scheduler at %s was lost: %v", s.addr, cause)
 	if errors.Is(cause, net.ErrClosed) {
 		s.err = errClosed
@@ -176,12 +187,7 @@ func (s *session) handle(messages []wire.Message) {
 	for _, m := range messages {
 		switch m := m.(type) {
 		case *wire.Reply:
-			if m.Ref == 0 {
-				s.others = m.Ask
-			} else if c := s.calls[m.Ref]; c != nil && c.reply == nil {
-				c.reply = m
-				s.advance(c, !c.follows || m.Error != nil || len(m.Ask) > 0)
-			}
+			s.onReply(m)
 		case *wire.Results:
 			if c := s.calls[m.Ref]; c != nil {
 				c.results = append(c.results, m)
@@ -192,6 +198,20 @@ func (s *session) handle(messages []wire.Message) {
 		}
 	}
 	s.mu.Unlock()
+}
+
+func (s *session) onReply(m *wire.Reply) {
+	switch c := s.calls[m.Ref]; {
+	case m.Ref == 0:
+		s.others, s.stopping = m.Ask, m.Stopping
+	case c == nil:
+	case c.reply == nil:
+		c.reply = m
+		s.advance(c, !c.follows || m.Error != nil || len(m.Ask) > 0)
+	case m.Error != nil:
+		c.err = m.Error
+		s.advance(c, true)
+	}
 }
 
 func (s *session) advance(c *call, last bool) {

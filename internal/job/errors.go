@@ -36,3 +36,9 @@ func (e *Error) Error() string { return e.Message }
 
 // Unwrap exposes the code to errors.Is and errors.As.
 func (e *Error) Unwrap() error { return e.Code }
+
+// LostWith is the error for a job whose scheduler is no more. Nobody knows how far the job got.
+func LostWith(id, scheduler string) *Error {
+	return Errorf(JobLost, "job %s and its results were lost with its scheduler, %s; "+
+		"some or all of its tasks may have run, so submit it again only if they can be repeated", id, scheduler)
+}

@@ -142,33 +142,6 @@ func (s *Scheduler) awaitWorkers(ctx context.Context, members []gossip.Member) {
 // Client reaches the scheduler without the network. Shutdown closes it.
 func (s *Scheduler) Client() *client.Client { return s.client }
 
-// Shutdown drains the scheduler and stops it.
-func (s *Scheduler) Shutdown(ctx context.Context) error {
-	defer s.close()
-	return s.Drain(ctx)
-}
-
-// Drain refuses new jobs and waits for the others to end and be read. When the context ends
-// first, it cancels them and returns the context's error. Durable jobs go on.
-func (s *Scheduler) Drain(ctx context.Context) (err error) {
-	s.ready.Store(false)
-	s.step(func(core.Time) { s.draining = true })
-	if !s.await(ctx, func() bool { return s.store.live == 0 && s.store.followers == 0 }) {
-		s.step(func(now core.Time) {
-			if s.store.followers > 0 {
-				err = ctx.Err()
-			}
-			for _, r := range s.store.records {
-				if !r.job.State.Ended() {
-					err = ctx.Err()
-					s.abandon(now, r)
-				}
-			}
-		})
-	}
-	return err
-}
-
 func (s *Scheduler) close() {
 	if j := s.journal.Swap(nil); j != nil {
 		if err := j.Close(); err != nil {

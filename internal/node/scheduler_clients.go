@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -39,7 +40,7 @@ func (s *Scheduler) serveClient(p *peer) {
 	c := &session{peer: p, followers: map[uint64]*follower{}, parts: map[uint64][]job.Task{}, watches: map[uint64]bool{}}
 	s.step(func(core.Time) {
 		s.sessions[c] = true
-		s.send(p, &wire.Reply{Ask: s.others})
+		s.send(p, s.news())
 	})
 	defer s.step(func(now core.Time) {
 		delete(s.sessions, c)
@@ -67,12 +68,18 @@ func (s *Scheduler) introduce(members []gossip.Member) {
 			others = append(others, m.Addr)
 		}
 	}
-	if slices.Equal(others, s.others) {
-		return
+	if !slices.Equal(others, s.others) {
+		s.others = others
+		s.tellClients()
 	}
-	s.others = others
+}
+
+// news is what a client is told when it links, and whenever that changes.
+func (s *Scheduler) news() *wire.Reply { return &wire.Reply{Ask: s.others, Stopping: s.draining} }
+
+func (s *Scheduler) tellClients() {
 	for c := range s.sessions {
-		s.send(c.peer, &wire.Reply{Ask: others})
+		s.send(c.peer, s.news())
 	}
 }
 
@@ -136,12 +143,13 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 	switch {
 	case r.Op == wire.Seal:
 		if rec != nil {
+			rec.open = false
 			s.core.Seal(now, rec.job, &s.out)
 		}
 		return nil
 	case r.Op == wire.Add:
 		tasks, err := c.tasksOf(r)
-		if answer.Error = err; err == nil && rec != nil {
+		if answer.Error = cmp.Or(err, answer.Error); err == nil && rec != nil {
 			answer.Error = s.add(now, rec, tasks)
 		}
 	case rec == nil:

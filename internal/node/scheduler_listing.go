@@ -21,7 +21,7 @@ func (s *Scheduler) listJobs(now core.Time, r *wire.Request) *wire.Reply {
 	}
 	wanted := func(number core.JobID) bool {
 		rec := s.store.records[number]
-		return rec != nil && (len(r.States) == 0 || slices.Contains(r.States, rec.job.State))
+		return rec != nil && rec.lost == nil && (len(r.States) == 0 || slices.Contains(r.States, rec.job.State))
 	}
 	listed := func(number core.JobID) bool {
 		return r.Cursor != "" && new(s.status(now, s.store.records[number])).Cursor() >= r.Cursor

@@ -17,11 +17,13 @@ func (s *Scheduler) find(id string) (*record, *wire.Reply) {
 	answer := &wire.Reply{}
 	owner, number, ok := wire.ParseJobID(id)
 	member, alive := s.members[owner]
-	switch {
+	switch rec := s.store.records[number]; {
 	case !ok:
 		answer.Error = job.Errorf(job.NotFound, "%.100q is not a job's id; use the id that submitting returned", id)
-	case owner == s.id && s.store.records[number] != nil:
-		return s.store.records[number], answer
+	case owner == s.id && rec != nil && rec.lost != nil:
+		answer.Error = rec.lost
+	case owner == s.id && rec != nil:
+		return rec, answer
 	case owner == s.id:
 		answer.Error = job.Errorf(job.NotFound, "there is no job %s; one that has ended is kept for at most %v (--retain)", id, s.store.retain)
 	case alive && member.Role == gossip.Scheduler:
@@ -29,7 +31,7 @@ func (s *Scheduler) find(id string) (*record, *wire.Reply) {
 	case !s.joined:
 		answer.Error = errNotJoined
 	default:
-		answer.Error = job.Errorf(job.JobLost, "job %s was lost with its scheduler; submit it again", id)
+		answer.Error = job.LostWith(id, "which has gone")
 	}
 	return nil, answer
 }
@@ -41,7 +43,7 @@ func (s *Scheduler) status(now core.Time, r *record) job.Status {
 	}
 	return job.Status{
 		ID: s.store.id(r), Name: j.Spec.Name, State: j.State, Class: j.Class.String(), Scheduler: s.name,
-		Counts: j.Counts, Paused: j.Paused, Submitted: s.epoch.Add(r.submitted), Elapsed: now - r.submitted,
+		Counts: j.Counts, Paused: j.Paused && !r.windingDown, Submitted: s.epoch.Add(r.submitted), Elapsed: now - r.submitted,
 		Durable: j.Spec.Durable, Tenant: cmp.Or(j.Spec.Tenant, job.DefaultTenant), Forecast: s.core.Forecast(now, j),
 	}
 }

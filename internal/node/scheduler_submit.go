@@ -61,7 +61,7 @@ func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Rep
 	if err != nil {
 		return &wire.Reply{Error: err}
 	}
-	rec := &record{weight: weight}
+	rec := &record{weight: weight, open: r.Open}
 	submission := core.Submission{Spec: *r.Spec, Tasks: tasks, Open: r.Open, Streamed: r.Streamed, Tag: rec}
 	if rec.job, err = s.core.Submit(now, submission, &s.out); err != nil {
 		if r.Spec.Durable && err.Code == job.Unschedulable && s.meetsAWorker() {
@@ -72,7 +72,7 @@ func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Rep
 	s.store.begin(now, rec)
 	if !r.Unread {
 		f := s.store.follow(c, r.Ref, rec, 0)
-		f.attached = r.Attached || r.Streamed || r.Open
+		f.attached, f.movable = r.Attached || r.Streamed || r.Open, r.Movable
 		if r.Streamed {
 			rec.streamTo = f
 		}

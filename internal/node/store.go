@@ -22,9 +22,13 @@ type record struct {
 	streamTo  *follower
 	outputs   map[int][]*outputStart // by task
 	sharing   *sharing
+	lost      *job.Error // set once the scheduler has given the job up
+	open      bool       // tasks may still be added
 	dirty     bool
 	over      bool
 	shelved   bool
+	// windingDown says that no task starts, and that the job moves once none runs.
+	windingDown bool
 }
 
 // outputStart is the retained part of an output that comes in chunks.

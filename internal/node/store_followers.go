@@ -24,6 +24,7 @@ type follower struct {
 	cursor   job.Cursor
 	credit   int
 	attached bool
+	movable  bool // its client takes the job elsewhere if this scheduler goes
 }
 
 func (st *store) follow(c *session, ref uint64, r *record, after int) *follower {
@@ -51,9 +52,10 @@ func (st *store) unfollow(f *follower) {
 	st.touch(r)
 }
 
-// serveFollowers sends what is new in the jobs that changed. It reports whether it paused or
-// resumed one, which has effects of its own.
+// serveFollowers sends what is new in the jobs that changed. It reports whether it paused,
+// resumed or gave up one, which has effects of its own.
 func (s *Scheduler) serveFollowers(now core.Time) (stepped bool) {
+	var moving []*record
 	for _, r := range s.store.dirty {
 		for i := len(r.followers) - 1; i >= 0; i-- {
 			s.sendResults(r.followers[i])
@@ -72,14 +74,20 @@ func (s *Scheduler) serveFollowers(now core.Time) (stepped bool) {
 		if r.log.Bytes > maxJobLog && r.log.Trim(maxJobLog, r.log.Before(sentToAll, underWay)) {
 			s.store.note(core.Entry{Kind: core.Trimmed, Job: r.job.ID, Number: r.log.First()})
 		}
-		if full := r.log.Bytes > maxJobLog; full != r.job.Paused {
-			s.core.SetPaused(now, r.job, full, &s.out)
+		if paused := r.log.Bytes > maxJobLog || r.windingDown; paused != r.job.Paused {
+			s.core.SetPaused(now, r.job, paused, &s.out)
 			stepped = true
+		}
+		if r.readyToMove() {
+			moving = append(moving, r)
 		}
 	}
 	clear(s.store.dirty)
 	s.store.dirty = s.store.dirty[:0]
-	return stepped
+	for _, r := range moving {
+		s.giveUp(now, r)
+	}
+	return stepped || len(moving) > 0
 }
 
 func (s *Scheduler) sendResults(f *follower) {

@@ -123,24 +123,27 @@ type Request struct {
 	Index    int         // of a task
 	States   []job.State // of the jobs to list, if not all
 	Worker   string      // the name of the one to drain, or the address of the one to enquire after
+	Movable  bool        // of a Submit: the client takes the job elsewhere if this scheduler goes
 }
 
 // Reply answers a Request. One with Ref 0 answers a hello instead: it tells a worker that it has
-// been taken in and a client, whenever they change, of the other schedulers.
+// been taken in and a client, whenever they change, of the other schedulers and that this one
+// is stopping. A further one with the Ref of a reading ends that with its Error.
 type Reply struct {
-	Ref     uint64
-	Error   *job.Error
-	Job     string
-	Ask     []string // the job's or its key's owner or, for a list of jobs, the other schedulers; or the peers
-	Jobs    []job.Status
-	Workers []job.Worker       // of an Enquire, none if it has stopped
-	Waiting []job.Waiting      // of the one job in Jobs
-	Changes []job.WorkerChange // or, with none, Workers is all of them
-	Cursor  string
-	Tasks   []job.TaskStatus
-	Results []byte `msg:",zerocopy"` // of a Peek, each encoded as a job.Result
-	Skipped int    // results before those, which are no longer retained
-	Stats   *stats.Report
+	Ref      uint64
+	Error    *job.Error
+	Job      string
+	Ask      []string // the job's or its key's owner or, for a list of jobs, the other schedulers; or the peers
+	Jobs     []job.Status
+	Workers  []job.Worker       // of an Enquire, none if it has stopped
+	Waiting  []job.Waiting      // of the one job in Jobs
+	Changes  []job.WorkerChange // or, with none, Workers is all of them
+	Cursor   string
+	Tasks    []job.TaskStatus
+	Results  []byte `msg:",zerocopy"` // of a Peek, each encoded as a job.Result
+	Skipped  int    // results before those, which are no longer retained
+	Stats    *stats.Report
+	Stopping bool // the scheduler was told to stop, and may be started again
 }
 
 // Results is some of a job's results, each encoded as a job.Result.
