@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -150,6 +150,25 @@ func TestResumeRunsOnlyTheFailedAndTheNew(t *testing.T) {
 			u.Errorf("the second run: %+v", got)
 		}
 	})
+}
+
+func TestAJoblogIsHeldByItsRunAlone(t *testing.T) {
+	u := newUser(t)
+	line := u.newLifeline()
+	run := slices.Concat([]string{"run", "--joblog", "log", "--resume", "--"},
+		line.holding(`ls -l /proc/$$/fd >files; echo >&3; exec sleep 600`), []string{":::", "a"})
+	first := u.start(u.command("harrier", run...))
+	line.awaitUp()
+	u.expectIn(u.harrier(2, run...).stderr, "another run is using log")
+	if files := string(must(os.ReadFile(filepath.Join(u.home, "files")))); strings.Contains(files, "/log\n") {
+		t.Errorf("the task holds the joblog:\n%s", files)
+	}
+	first.signal(syscall.SIGKILL).status()
+
+	u.harrier(1, "run", "--joblog", "log", "--resume", "false", ":::", "a")
+	u.expectIn(u.harrier(1, "run", "--joblog", "log", "--resume", "false", ":::", "a").stderr, "failed earlier")
+	u.expectIn(u.harrier(2, "run", "--joblog", "log", "--resume", "true", ":::", "a").stderr, "another command")
+	u.harrier(0, "run", "--joblog", "log", "--resume-failed", "true", ":::", "a")
 }
 
 func TestProgressWithNoTerminal(t *testing.T) {

@@ -44,6 +44,7 @@ func (r *runner) collect(ctx context.Context, j Job, stopReading func()) error {
 	for {
 		results, nextErr := j.Next(ctx)
 		for i := range results {
+			r.checkOutput(&results[i])
 			if r.count(&results[i]) {
 				stopReading()
 			}
@@ -57,6 +58,31 @@ func (r *runner) collect(ctx context.Context, j Job, stopReading func()) error {
 		} else if nextErr != nil {
 			return nextErr
 		}
+	}
+}
+
+// checkOutput makes a result say so if some of its output has not arrived. Such a task has not
+// succeeded, whatever its command did, and must not be logged as done.
+func (r *runner) checkOutput(result *job.Result) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p, t := result.Process, r.tasks[result.Index]
+	if p == nil || t == nil {
+		return
+	}
+	cut := p.Truncated
+	if p.Chunked {
+		cut = p.ChunksCut || t.attempt != result.Attempt
+	}
+	checked := *p
+	checked.Truncated = cut
+	result.Process = &checked
+	const message = "the end of its output is lost"
+	switch {
+	case cut && result.State == job.Succeeded:
+		result.State, result.Fault = job.Failed, &job.Fault{Code: job.FaultLost, Message: message}
+	case cut && result.Fault != nil:
+		result.Fault = &job.Fault{Code: result.Fault.Code, Message: result.Fault.Message + "; " + message}
 	}
 }
 
@@ -132,7 +158,7 @@ func (r *runner) settle(t *task, result job.Result, held bool) error {
 	if p == nil {
 		return nil
 	}
-	t.result.Process = &job.Process{ExitCode: p.ExitCode, Truncated: p.Truncated && !p.Chunked || p.ChunksCut}
+	t.result.Process = &job.Process{ExitCode: p.ExitCode, Truncated: p.Truncated}
 	if p.Chunked {
 		return nil
 	}

@@ -90,6 +90,14 @@ func (c *console) say(format string, args ...any) {
 	c.write(job.Stderr, fmt.Appendf(nil, "harrier: "+format+"\n", args...))
 }
 
+// announce is say for a caller that does not hold the lock. A failure shows at the next flush.
+func (c *console) announce(format string, args ...any) {
+	c.Lock()
+	defer c.Unlock()
+	c.say(format, args...)
+	_ = c.flush()
+}
+
 // drawBar shows the bar on the cursor's line, unless that would overwrite a task's last words.
 func (c *console) drawBar(bar []byte) {
 	if !c.midLine {

@@ -88,20 +88,22 @@ func (r *runner) eachBatch(ctx context.Context, handle func([]*task) error) erro
 
 func (r *runner) read(ctx context.Context, queue chan<- *task) error {
 	defer r.tally.growing.Store(false)
-	number, seen := 0, map[string]int{}
+	number := 0
 	return r.source.each(func(input string) (err error) {
 		number++
 		if r.source.count == 0 {
 			r.tally.total.Add(1)
 		}
 		t := &task{occurrence: occurrence{input: input}, number: number}
-		if r.joblog != nil {
-			seen[input]++
-			t.nth = seen[input]
-			if succeeded, ran := r.joblog.succeeded[t.occurrence]; succeeded || ran && !r.flags.ResumeFailed {
-				if !succeeded {
-					r.failedEarlier.Add(1)
-				}
+		if r.sieve != nil {
+			verdict, err := r.sieve.admit(t)
+			if err != nil {
+				return err
+			}
+			if verdict == skipFailed {
+				r.failedEarlier.Add(1)
+			}
+			if verdict != toRun {
 				r.tally.total.Add(-1)
 				return nil
 			}

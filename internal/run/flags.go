@@ -37,6 +37,7 @@ type Flags struct {
 	Shell   bool   `group:"Command" help:"Run the command as a sh script. Inputs reach it as data, never as code."`
 	Workdir Word   `group:"Command" placeholder:"DIR" help:"Run each task in DIR, which may hold placeholders."`
 	Env     []Word `group:"Command" sep:"none" placeholder:"K[=V]" help:"Set a variable for the tasks; K alone copies yours. Repeatable."`
+	Braces  string `group:"Command" placeholder:"PAIR" help:"Write placeholders between these two characters, such as @@ and @.@, so that all braces are text."`
 	DryRun  bool   `group:"Command" help:"Print the commands, and run nothing."`
 
 	Jobs           int           `group:"Scheduling" short:"j" placeholder:"N" help:"Run at most N tasks at once (default: one for each CPU, or every slot of a cluster)."`
@@ -68,11 +69,11 @@ type Flags struct {
 	JSON      bool  `group:"Output" name:"json" help:"Print each result as one line of JSON."`
 	Progress  *bool `group:"Output" negatable:"" help:"Show progress on stderr (default: only on a terminal)."`
 
-	Joblog       Word `group:"Resuming" placeholder:"FILE" help:"Record each finished task in FILE."`
-	Resume       bool `group:"Resuming" help:"Skip the inputs that the joblog records."`
-	ResumeFailed bool `group:"Resuming" help:"Skip only the inputs that the joblog records as succeeded."`
+	Joblog       Word `group:"Resuming" placeholder:"FILE" help:"Record each finished task in FILE. Without resuming, an earlier joblog is kept as FILE.~N~."`
+	Resume       bool `group:"Resuming" help:"Skip the inputs that the joblog records. The command must be the same."`
+	ResumeFailed bool `group:"Resuming" help:"Skip only the inputs that the joblog records as succeeded. The command may change."`
 
-	Command []Word `arg:"" optional:"" passthrough:"partial" help:"COMMAND [ARG...] [::: INPUT...]. {} is the input, {.} drops its extension, {/} is its base name, {//} its folder, {/.} its base name without extension, {#} its number. With none of them the input is appended."`
+	Command []Word `arg:"" optional:"" passthrough:"partial" help:"COMMAND [ARG...] [::: INPUT...]. {} is the input, {.} drops its extension, {/} is its base name, {//} its folder, {/.} its base name without extension, {#} its number; {1}, {1.} and so on mean the same. With none of them the input is appended."`
 }
 
 // LocalSlots is the size of the private cluster that serves a run without --addr.
@@ -82,6 +83,8 @@ func (f *Flags) LocalSlots() int {
 	}
 	return hardware.CPUs()
 }
+
+func (f *Flags) resumes() bool { return f.Resume || f.ResumeFailed }
 
 func invalid(format string, args ...any) error { return job.Errorf(job.Invalid, format, args...) }
 

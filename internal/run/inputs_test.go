@@ -93,6 +93,8 @@ func TestWrongUsageIsRefusedBeforeAJobOpens(t *testing.T) {
 		"--env HARRIER_TEST_NOT_SET x":    "not set",
 		"--resume x":                      "--joblog",
 		"--resume --joblog /dev/null x":   "not a plain file",
+		"--shell true;#note":              "lost in a comment",
+		"--braces ab x":                   "like @@",
 		"--shell true;":                   "would run as a command",
 		"--shell cat<<END\n{}\nEND ::: a": "here-document",
 	} {

@@ -1,151 +1,132 @@
 package run
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"strconv"
-	"strings"
-	"time"
 
-	"github.com/harrier-sched/harrier/internal/job"
+	"golang.org/x/sys/unix"
 )
-
-// A joblog is tab-separated. The first heading carries the version of the format. The state
-// comes last, and no state starts with another, so a row that was cut short never looks whole.
-const (
-	joblogMark   = "harrier-joblog-"
-	joblogHeader = joblogMark + "1:number\tinput\toccurrence\tworker\tattempt\tended\trun_ms\texit_code\tstate"
-	joblogCells  = 9
-	maxJoblogRow = 5 * maxInput // an escaped byte takes up to four
-)
-
-// occurrence is the nth appearance of an input, from 1. Resuming matches on it.
-type occurrence struct {
-	input string
-	nth   int
-}
 
 // joblog records finished tasks, and remembers those of earlier runs.
 type joblog struct {
-	path      string
-	succeeded map[occurrence]bool // by the last row of each
-	keep      int64               // the length of the rows that a resumed run leaves in place
-	unended   bool                // the last of them lacks its newline
-	file      *os.File
-	rows      []byte // not written yet
+	path    string
+	command string   // this run's, as a heading has it
+	file    *os.File // nil in a dry run that found none
+	plain   bool     // it is no pipe or device
+	lockErr error    // why its file system would not lock it
+
+	earlier   history // what this run builds on
+	displaces bool    // the file holds results that this run does not build on
+	rows      []byte  // not written yet
 }
 
-// readJoblog checks that the file, if there is one, is a joblog. It changes nothing.
-func readJoblog(path string, resume bool) (*joblog, error) {
-	l := &joblog{path: path, succeeded: map[occurrence]bool{}}
-	info, err := os.Stat(path)
+// openJoblog takes the file for this run, and checks that it is a joblog that the flags allow to be used.
+// It changes nothing that the file holds.
+func openJoblog(f *Flags, command string) (*joblog, error) {
+	l := &joblog{path: string(f.Joblog), command: command}
+	info, err := os.Stat(l.path)
+	l.plain = err != nil || info.Mode().IsRegular()
+	mode := os.O_RDWR | os.O_CREATE | os.O_APPEND
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case !l.plain && f.resumes():
+		return nil, invalid("--joblog: %s is not a plain file, so there is nothing to resume from; name one", l.path)
+	case f.DryRun && (!l.plain || errors.Is(err, fs.ErrNotExist)):
 		return l, nil
-	case err == nil && !info.Mode().IsRegular() && resume:
-		return nil, invalid("--joblog: %s is not a plain file, so there is nothing to resume from; name one", path)
-	case err == nil && !info.Mode().IsRegular():
-		return l, nil
+	case f.DryRun:
+		mode = os.O_RDONLY
+	case !l.plain:
+		mode = os.O_WRONLY | os.O_APPEND
 	}
-	file, err := os.Open(path)
-	if err != nil {
+	if l.file, err = os.OpenFile(l.path, mode, 0o666); err != nil {
 		return nil, invalid("--joblog: %v", err)
 	}
-	defer file.Close()
-	return l, l.read(bufio.NewReaderSize(file, int(min(info.Size()+1, maxJoblogRow))), resume)
+	if !l.plain {
+		return l, nil
+	}
+	if !f.DryRun {
+		err = l.lock()
+	}
+	if err == nil {
+		err = l.read(f)
+	}
+	if err != nil {
+		l.file.Close()
+		return nil, err
+	}
+	return l, nil
 }
 
-func (l *joblog) read(lines *bufio.Reader, resume bool) error {
-	var offset int64
-	for number, last := 1, false; !last; number++ {
-		raw, err := lines.ReadSlice('\n')
-		last = errors.Is(err, io.EOF)
-		if err != nil && !last && !errors.Is(err, bufio.ErrBufferFull) {
-			return invalid("--joblog: %v", err)
-		}
-		offset += int64(len(raw))
-		line := strings.TrimSpace(strings.TrimPrefix(string(raw), "\ufeff"))
-		switch headed := l.keep > 0; {
-		case line == "":
-			continue
-		case line == joblogHeader && !resume:
-			return nil
-		case line == joblogHeader || headed && l.remember(line):
-			l.keep, l.unended = offset, last
-		case last && (headed || strings.HasPrefix(joblogHeader, line)):
-			// The writer was killed within this line, so its task counts as not run.
-		case headed:
-			return invalid("--joblog: line %d of %s is damaged; delete that line, and its input will run again", number, l.path)
-		case strings.HasPrefix(line, joblogMark):
-			return invalid("--joblog: %s has a format that this harrier does not know; upgrade, or name another file", l.path)
-		default:
-			return invalid("--joblog: %s is not a harrier joblog, and was left as it is; name another file", l.path)
-		}
+// lock lasts while the file is open, so it ends with this process, however that ends. Go opens files
+// so that no task inherits them.
+func (l *joblog) lock() error {
+	l.lockErr = unix.Flock(int(l.file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(l.lockErr, unix.EWOULDBLOCK) {
+		return invalid("--joblog: another run is using %s; wait until it has ended, or name another file", l.path)
 	}
 	return nil
 }
 
-// remember reports whether the row is whole.
-func (l *joblog) remember(row string) bool {
-	cells := strings.Split(row, "\t")
-	if len(cells) != joblogCells {
-		return false
-	}
-	input, inputErr := strconv.Unquote(`"` + strings.TrimPrefix(cells[1], "'") + `"`)
-	nth, nthErr := strconv.Atoi(cells[2])
-	if inputErr != nil || nthErr != nil {
-		return false
-	}
-	switch state := cells[joblogCells-1]; state {
-	case job.Succeeded.String(), job.Failed.String(), job.TimedOut.String(), job.Lost.String():
-		l.succeeded[occurrence{input, nth}] = state == job.Succeeded.String()
-		return true
-	}
-	return false
-}
-
-// textCell escapes any bytes as in a Go string, and keeps a spreadsheet from seeing a formula.
-func textCell(text string) string {
-	quoted := strconv.Quote(text)
-	cell := quoted[1 : len(quoted)-1]
-	if cell != "" && strings.IndexByte("=+-@' ", cell[0]) >= 0 {
-		return "'" + cell
-	}
-	return cell
-}
-
-// begin opens the file, and drops from it whatever the run does not build on.
-func (l *joblog) begin() (err error) {
-	if l.file, err = os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666); err != nil {
+func (l *joblog) read(f *Flags) error {
+	info, err := l.file.Stat()
+	if err != nil {
 		return invalid("--joblog: %v", err)
 	}
-	if info, err := l.file.Stat(); err == nil && info.Mode().IsRegular() {
-		if err := l.file.Truncate(l.keep); err != nil {
+	found, err := readHistory(l.file, info.Size())
+	_, damaged := errors.AsType[damagedError](err)
+	switch {
+	case !f.resumes() && (err == nil || damaged):
+		l.displaces = damaged || len(found.records) > 0
+	case err != nil:
+		return invalid("--joblog: %s %v", l.path, err)
+	case len(found.records) > 0:
+		l.earlier = found
+	}
+	if l.changesCommand() && !f.ResumeFailed {
+		return invalid("--resume: %s was written for another command\n  then: %s\n  now:  %s\n"+
+			"Repeat that command, with the same values for any --env. Or use --resume-failed to run the new one on what has not succeeded, "+
+			"or leave out --resume to run it on everything.", l.path, l.earlier.command, l.command)
+	}
+	return nil
+}
+
+// changesCommand is false if the earlier command is not known.
+func (l *joblog) changesCommand() bool {
+	return l.earlier.command != "" && l.earlier.command != l.command
+}
+
+// begin leaves in the file only what the run builds on, and makes it ready for rows.
+func (l *joblog) begin(say func(format string, args ...any)) error {
+	if l.lockErr != nil {
+		say("%s cannot be locked (%v), so see that no other run uses it", l.path, l.lockErr)
+	}
+	if l.changesCommand() {
+		say("the command has changed; inputs that succeeded with the earlier one do not run again")
+	}
+	if l.displaces {
+		name, err := backUp(l.file)
+		if err != nil {
+			return fmt.Errorf("cannot keep a copy of the earlier joblog: %w; move it away, or add --resume", err)
+		}
+		say("the earlier joblog is kept as %s; to go on from it, move it back and add --resume", name)
+	}
+	if l.plain {
+		if err := l.file.Truncate(l.earlier.length); err != nil {
 			return fmt.Errorf("cannot write the joblog: %w", err)
 		}
 	}
-	if l.keep == 0 {
-		l.rows = append(l.rows, joblogHeader+"\n"...)
-	} else if l.unended {
+	if l.earlier.unended {
 		l.rows = append(l.rows, '\n')
+	}
+	if l.earlier.command != l.command {
+		l.rows = append(l.rows, headingV2+l.command+"\n"...)
 	}
 	return l.commit()
 }
 
 // add notes a task for the next commit.
-func (l *joblog) add(t *task) {
-	exitCode := ""
-	if p := t.result.Process; p != nil {
-		exitCode = strconv.Itoa(p.ExitCode)
-	}
-	l.rows = fmt.Appendf(l.rows, "%d\t%s\t%d\t%s\t%d\t%s\t%.3f\t%s\t%s\n",
-		t.number, textCell(t.input), t.nth, textCell(t.result.Worker), t.result.Attempt,
-		t.ended.UTC().Format(time.RFC3339), milliseconds(t.result.Ran), exitCode, t.result.State)
-}
+func (l *joblog) add(t *task) { l.rows = appendRow(l.rows, t) }
 
 func (l *joblog) commit() error {
 	if len(l.rows) == 0 {
@@ -154,6 +135,19 @@ func (l *joblog) commit() error {
 	_, err := l.file.Write(l.rows)
 	l.rows = l.rows[:0]
 	if err != nil {
+		return fmt.Errorf("cannot write the joblog: %w", err)
+	}
+	return nil
+}
+
+// close may be called again. A network file system may report a failed write only here.
+func (l *joblog) close() error {
+	file := l.file
+	if file == nil {
+		return nil
+	}
+	l.file = nil
+	if err := file.Close(); err != nil {
 		return fmt.Errorf("cannot write the joblog: %w", err)
 	}
 	return nil

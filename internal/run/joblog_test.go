@@ -50,7 +50,7 @@ func TestResumeGoesByInput(t *testing.T) {
 	// Two rows for one occurrence do not stand for two occurrences.
 	expectInputs(t, resume(t, "--resume", log, "bad", "bad"), "bad")
 	expect(t, runWith(t, echoing(), "bad\n", "--resume", "--joblog", log, "x"),
-		outcome{stderr: "harrier: skipped 1 input that failed earlier; use --resume-failed to try again\n"})
+		outcome{stderr: "harrier: skipped 1 input that failed earlier; use --resume-failed to try again\n", err: ErrTasksFailed})
 	expectInputs(t, resume(t, "-k", log, "a"), "a")
 	expect(t, strings.Count(readFile(t, log), "\n"), 2)
 }
@@ -85,8 +85,9 @@ func TestOtherFilesAreNotOverwritten(t *testing.T) {
 		{"-k", "my notes", "not a harrier joblog"},
 		{"--resume", "Seq\tHost\tStarttime\n", "not a harrier joblog"},
 		{"-k", strings.Repeat("x", 2*maxJoblogRow), "not a harrier joblog"},
-		{"-k", "harrier-joblog-2:number\n", "upgrade"},
-		{"--resume", joblogHeader + "\nnonsense\n\n", "line 2"},
+		{"-k", "harrier-joblog-3:number\n", "upgrade"},
+		{"--resume", headingV1 + "\nharrier-joblog-3:number\n", "upgrade"},
+		{"--resume", headingV1 + "\nnonsense\n\n", "line 2"},
 	} {
 		log := writeFile(t, c.text)
 		err := runWith(t, echoing(), "a\n", c.flag, "--joblog", log, "x").err

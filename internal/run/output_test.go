@@ -65,6 +65,27 @@ func TestOutputThatTheWorkerCutIsMarked(t *testing.T) {
 	cut := chunked(1)
 	cut.Process.ChunksCut = true
 	expect(t, strings.Contains(runWith(t, giving(cut), "a\n", "--json", "x").stdout, `"truncated":true`), true)
+	cut.State, cut.Fault = job.TimedOut, &job.Fault{Code: job.FaultTimeout, Message: "timed out"}
+	expect(t, runWith(t, giving(cut), "a\n", "x").stderr, "harrier: input \"a\": timed out; the end of its output is lost\n")
+}
+
+func TestATaskWhoseOutputIsNotWholeIsNotDone(t *testing.T) {
+	cutChunks, cutInline := chunked(1), succeeded("start", "")
+	cutChunks.Process.ChunksCut, cutInline.Process.Truncated = true, true
+	for _, c := range []struct {
+		result  job.Result
+		attempt int // that sends a chunk
+	}{{cutChunks, 1}, {cutInline, 1}, {chunked(2), 1}} {
+		j, log := &fakeJob{}, writeFile(t, "")
+		j.work = func(index int, _ *job.Command) job.Result {
+			j.onOutput(index, c.attempt, job.Stdout, []byte("start"))
+			return c.result
+		}
+		got := runWith(t, j, "a\n", "--joblog", log, "x")
+		expect(t, got.err, ErrTasksFailed)
+		expect(t, strings.Contains(got.stderr, "output is lost"), true)
+		expectInputs(t, resume(t, "--resume-failed", log, "a"), "a")
+	}
 }
 
 func TestLargeOutputIsWholeAndLeavesNoFile(t *testing.T) {
@@ -96,7 +117,7 @@ func TestOutputThatCannotBeKeptEndsTheRun(t *testing.T) {
 	got := runWith(t, chunking(strings.Repeat("x", 2*outputMemory)), "a\n", "--joblog", log, "x")
 	expect(t, errors.Is(got.err, fs.ErrNotExist), true)
 	expect(t, len(got.stdout), 0)
-	expect(t, readFile(t, log), joblogHeader+"\n")
+	expect(t, readFile(t, log), headingV2+"x\n")
 }
 
 func TestSpoolReturnsWhatItWasGiven(t *testing.T) {

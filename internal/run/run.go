@@ -67,6 +67,7 @@ type runner struct {
 	source   source
 	template *template
 	joblog   *joblog // nil without --joblog
+	sieve    *sieve  // likewise
 	console  *console
 	spool    spool
 	tally    tally
@@ -97,11 +98,17 @@ func execute(ctx context.Context, f *Flags, open Opener, stdin io.Reader, c *con
 	if r.template, err = newTemplate(f, words, r.source.absent); err != nil {
 		return err
 	}
-	if resume := f.Resume || f.ResumeFailed; f.Joblog != "" {
-		if r.joblog, err = readJoblog(string(f.Joblog), resume); err != nil {
+	if f.Joblog != "" {
+		command, err := describeCommand(f, words, r.template.env)
+		if err != nil {
 			return err
 		}
-	} else if resume {
+		if r.joblog, err = openJoblog(f, command); err != nil {
+			return err
+		}
+		defer r.joblog.close() //nolint:errcheck // drive has closed it, if anything was written
+		r.sieve = newSieve(r.joblog.earlier.records, f.ResumeFailed, r.template.usesNumber())
+	} else if f.resumes() {
 		return invalid("resuming needs the log of the earlier run; add --joblog FILE")
 	}
 	r.window = semaphore.NewWeighted(int64(max(readAhead, 2*f.Jobs)))
@@ -137,9 +144,9 @@ func (r *runner) drive(ctx context.Context, j Job) error {
 		}
 	})
 
-	// Only now, so that a cluster out of reach does not cost the user the old log.
+	// Only now, so that a cluster out of reach leaves the old log in its place.
 	if r.joblog != nil {
-		if err := r.joblog.begin(); err != nil {
+		if err := r.joblog.begin(r.console.announce); err != nil {
 			r.abort(err)
 		}
 	}
@@ -161,8 +168,8 @@ func (r *runner) drive(ctx context.Context, j Job) error {
 		<-cancelled
 	}
 	stopProgress()
-	if r.joblog != nil && r.joblog.file != nil {
-		if err := r.joblog.file.Close(); err != nil {
+	if r.joblog != nil {
+		if err := r.joblog.close(); err != nil {
 			r.abort(err)
 		}
 	}
@@ -190,7 +197,7 @@ func (r *runner) conclude(aborted, feedErr error) error {
 	if err := cmp.Or(aborted, feedErr, r.console.flush()); err != nil {
 		return err
 	}
-	if stoppedEarly || cancelled > 0 || r.tally.failed.Load() > 0 {
+	if stoppedEarly || cancelled > 0 || r.tally.failed.Load() > 0 || r.failedEarlier.Load() > 0 {
 		return ErrTasksFailed
 	}
 	return nil

@@ -30,7 +30,7 @@ func TestPlaceholdersAgreeWithGNUParallel(t *testing.T) {
 	if version, _ := exec.Command("parallel", "--version").Output(); !strings.HasPrefix(string(version), "GNU") {
 		t.Skip("GNU parallel is not installed")
 	}
-	const word = "{},{.},{/},{//},{/.},{#}"
+	const word = "{},{.},{/},{//},{/.},{#},lr={1},{1.},{1/},{1//},{1/.},{-1},{-1/.},{01},{1 .}"
 	inputs := []string{""}
 	for i := 0; len(inputs[i]) < 3; i++ {
 		inputs = append(inputs, inputs[i]+"a", inputs[i]+".", inputs[i]+"/")
@@ -72,6 +72,22 @@ func TestShellArithmeticTakesOnlyNumbers(t *testing.T) {
 	got := runWith(t, executing(), "", "--shell", "echo", "$(( ({/.} + 1) * 2 ))", "{#}", ":::", "d/4.txt", "a[1]")
 	expect(t, got.stdout, "10 1\n")
 	expect(t, errors.Is(got.err, job.Invalid), true)
+}
+
+func TestShellArithmeticTakesAPaddedNumberAsDecimal(t *testing.T) {
+	expect(t, runWith(t, executing(), "", "--range", "009-010", "--shell", "echo {} $(({} + 1))"), outcome{stdout: "009 10\n010 11\n"})
+	expect(t, errors.Is(runWith(t, executing(), "18446744073709551617\n", "--shell", "echo $(({}))").err, job.Invalid), true)
+}
+
+func TestAScriptMayUseEveryPlaceholderTwice(t *testing.T) {
+	got := runWith(t, executing(), "7\n", "--shell", "echo {} {.} {/} {//} {/.} {#} $(({} + {.} + {/} + {/.} + {#}))")
+	expect(t, got, outcome{stdout: "7 7 7 . 7 1 29\n"})
+}
+
+func TestAnInputThatEmptiesTheWorkdirIsRefused(t *testing.T) {
+	j := echoing()
+	expect(t, errors.Is(runWith(t, j, "", "--workdir", "{/}", "x", ":::", "a", "b/").err, job.Invalid), true)
+	expectInputs(t, j, "a")
 }
 
 func TestDryRunPrintsWhatAShellCanRun(t *testing.T) {

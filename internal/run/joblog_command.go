@@ -1,0 +1,53 @@
+package run
+
+import (
+	"crypto/pbkdf2"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// All that this file produces is part of version 2 of the joblog: a change would refuse to resume old logs.
+const (
+	maxShownCommand = 4 << 10 // so that it fits a spreadsheet's cell, however it is escaped
+	digestRounds    = 100_000
+	digestBytes     = 8
+)
+
+// describeCommand is all that decides what a task does with its input, as one would type it. What it must
+// not or cannot show, the values of variables and the end of a long command, is covered by a digest.
+func describeCommand(f *Flags, words, env []string) (string, error) {
+	var typed, hidden []string
+	if f.Shell {
+		typed, words = append(typed, "--shell"), []string{strings.Join(words, " ")}
+	}
+	if f.Braces != "" && f.Braces != curlyBraces {
+		typed = append(typed, "--braces", f.Braces)
+	}
+	if f.Workdir != "" {
+		typed = append(typed, "--workdir", string(f.Workdir))
+	}
+	values := map[string]string{}
+	for _, pair := range env {
+		key, value, _ := strings.Cut(pair, "=")
+		values[key] = value
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		typed, hidden = append(typed, "--env", key), append(hidden, values[key])
+	}
+	if len(typed) > 0 || strings.HasPrefix(words[0], "-") {
+		typed = append(typed, "--")
+	}
+	shown := shellWords(append(typed, words...))
+	if len(shown) > maxShownCommand {
+		shown, hidden = shown[:maxShownCommand]+"...", append(hidden, shown)
+	}
+	if len(hidden) == 0 {
+		return escape(shown), nil
+	}
+	// A value may be a password, so the digest is one that is slow to guess at.
+	digest, err := pbkdf2.Key(sha256.New, strings.Join(hidden, "\x00")+"\n", []byte(joblogMark+shown), digestRounds, digestBytes)
+	return fmt.Sprintf("%s # digest %x", escape(shown), digest), err
+}

@@ -1,0 +1,139 @@
+package run
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// A joblog is tab-separated, and only ever added to. A heading carries the version of the format, and
+// from version 2 the command of the rows beneath it. The state comes last in a row, and no state starts
+// with another, so a row that was cut short never looks whole.
+const (
+	joblogMark    = "harrier-joblog-"
+	joblogColumns = ":number\tinput\toccurrence\tworker\tattempt\tended\trun_ms\texit_code\tstate"
+	headingV1     = joblogMark + "1" + joblogColumns
+	headingV2     = joblogMark + "2" + joblogColumns + "\tcommand: " // the command follows
+	joblogCells   = 9
+	maxJoblogRow  = 5 * maxInput // an escaped byte takes up to four
+)
+
+// occurrence is the nth appearance of an input, from 1. Resuming matches on it.
+type occurrence struct {
+	input string
+	nth   int
+}
+
+// record is the last row of an occurrence.
+type record struct {
+	number    int
+	succeeded bool
+}
+
+// history is what a joblog says of earlier runs.
+type history struct {
+	records map[occurrence]record
+	command string // in the last heading; empty if that is of version 1
+	length  int64  // of the lines that are whole
+	unended bool   // the last of them lacks its newline
+}
+
+// damagedError is a line that cannot be read, in a file that is a joblog.
+type damagedError struct{ line int }
+
+func (e damagedError) Error() string {
+	return fmt.Sprintf("is damaged in line %d; delete that line, and its input will run again", e.line)
+}
+
+var (
+	errNewerJoblog = errors.New("has a format that this harrier does not know; upgrade, or name another file")
+	errNoJoblog    = errors.New("is not a harrier joblog, which is UTF-8 with tabs, and was left as it is; name another file")
+)
+
+// readHistory's errors follow the name of the file.
+func readHistory(in io.Reader, size int64) (history, error) {
+	h := history{records: map[occurrence]record{}}
+	lines := bufio.NewReaderSize(in, int(min(size+1, maxJoblogRow)))
+	var offset int64
+	for number, last := 1, false; !last; number++ {
+		raw, err := lines.ReadSlice('\n')
+		last = errors.Is(err, io.EOF)
+		if err != nil && !last && !errors.Is(err, bufio.ErrBufferFull) {
+			return h, fmt.Errorf("cannot be read: %w", err)
+		}
+		offset += int64(len(raw))
+		line := strings.TrimSpace(strings.TrimPrefix(string(raw), "\ufeff"))
+		command, isV2 := strings.CutPrefix(line, headingV2)
+		input, row, isRow := parseRow(line)
+		switch headed := h.length > 0; {
+		case line == "":
+			continue
+		case isRow && headed:
+			h.records[input] = row
+		case last && (headed || isV2 || strings.HasPrefix(headingV1, line) || strings.HasPrefix(headingV2, line)):
+			continue // the writer was killed within this line, so it counts as not written
+		case isV2:
+			h.command = command
+		case line == headingV1:
+			h.command = ""
+		case strings.HasPrefix(line, joblogMark) && !hasKnownVersion(line):
+			return h, errNewerJoblog
+		case headed:
+			return h, damagedError{number}
+		default:
+			return h, errNoJoblog
+		}
+		h.length, h.unended = offset, last
+	}
+	return h, nil
+}
+
+func hasKnownVersion(heading string) bool {
+	return strings.HasPrefix(heading, joblogMark+"1:") || strings.HasPrefix(heading, joblogMark+"2:")
+}
+
+func parseRow(line string) (_ occurrence, _ record, whole bool) {
+	cells := strings.Split(line, "\t")
+	if len(cells) != joblogCells {
+		return occurrence{}, record{}, false
+	}
+	number, numberErr := strconv.Atoi(cells[0])
+	input, inputErr := strconv.Unquote(`"` + strings.TrimPrefix(cells[1], "'") + `"`)
+	nth, nthErr := strconv.Atoi(cells[2])
+	switch state := cells[joblogCells-1]; state {
+	case job.Succeeded.String(), job.Failed.String(), job.TimedOut.String(), job.Lost.String():
+		return occurrence{input, nth}, record{number, state == job.Succeeded.String()}, errors.Join(numberErr, inputErr, nthErr) == nil
+	}
+	return occurrence{}, record{}, false
+}
+
+func appendRow(rows []byte, t *task) []byte {
+	exitCode := ""
+	if p := t.result.Process; p != nil {
+		exitCode = strconv.Itoa(p.ExitCode)
+	}
+	return fmt.Appendf(rows, "%d\t%s\t%d\t%s\t%d\t%s\t%.3f\t%s\t%s\n",
+		t.number, textCell(t.input), t.nth, textCell(t.result.Worker), t.result.Attempt,
+		t.ended.UTC().Format(time.RFC3339), milliseconds(t.result.Ran), exitCode, t.result.State)
+}
+
+// escape writes any bytes as in a Go string.
+func escape(text string) string {
+	quoted := strconv.Quote(text)
+	return quoted[1 : len(quoted)-1]
+}
+
+// textCell keeps a spreadsheet from seeing a formula.
+func textCell(text string) string {
+	cell := escape(text)
+	if cell != "" && strings.IndexByte("=+-@' ", cell[0]) >= 0 {
+		return "'" + cell
+	}
+	return cell
+}
