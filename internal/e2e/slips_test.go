@@ -40,6 +40,31 @@ func TestAReportThatCannotBeWrittenIsRefusedBeforeTheRun(t *testing.T) {
 	}
 }
 
+func TestAReportThatDoesNotFitLeavesTheOldOne(t *testing.T) {
+	u := newUser(t)
+	u.save("report.html", "the old one")
+	cmd := u.command("harrier", "sim", "--jobs", "1", "--workers", "1", "--report", "report.html")
+	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -f 1; exec "$@"`, "sh"}, cmd.Args...)
+	got := u.finish(cmd)
+	if left := must(os.ReadFile(filepath.Join(u.home, "report.html"))); got.status != 1 || string(left) != "the old one" {
+		t.Errorf("got %+v, and the file holds %.40q", got, left)
+	}
+	if left := must(os.ReadDir(u.home)); len(left) != 1 {
+		t.Errorf("the folder holds %v", left)
+	}
+}
+
+// Only run is tried, since it has no default address to dial if this breaks.
+func TestAnEmptyAddrCountsAsNotGiven(t *testing.T) {
+	u := newUser(t)
+	scheduler := u.daemon("scheduler")
+	u.daemon("worker", "--join", scheduler.addr, "--name", "remote")
+	scheduler.awaitWorkers(1)
+	run := []string{"run", "--addr", "", "--json", "true", ":::", "a"}
+	u.expectIn(u.with("HARRIER_ADDR="+scheduler.addr).harrier(0, run...).stdout, `"worker":"remote"`)
+	u.expectIn(u.harrier(0, run...).stdout, `"worker":"worker-1"`)
+}
+
 func TestTasksAreChosenByStateOrName(t *testing.T) {
 	scheduler, _ := newUser(t).smallCluster("2")
 	u := scheduler.asked()

@@ -39,6 +39,26 @@ func TestBothSpellingsReadTheSameVariables(t *testing.T) {
 	}
 }
 
+func TestAnEmptyFlagCountsAsNotGiven(t *testing.T) {
+	t.Setenv("HARRIER_ADDR", "here:1")
+	t.Setenv("HARRIER_X_TOKEN_FILE", "file")
+	var got struct {
+		Addr      []string `env:"HARRIER_ADDR"`
+		Join      []string
+		TokenFile string
+		Listen    string `default:"usual"`
+		Task      *string
+		Dir       string `required:""`
+	}
+	_, err := parse("x", "", &got, []string{"--addr", "", "--join", "a", "--join=", "--token-file", "", "--listen=", "--task", "", "--dir", "d"})
+	if err != nil || fmt.Sprint(got.Addr, got.Join) != "[here:1] [a]" || got.TokenFile != "file" || got.Listen != "usual" || got.Task == nil {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if _, err := parse("x", "", &got, []string{"--dir", ""}); exitStatus(err) != 2 || !strings.Contains(err.Error(), "--dir is empty") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestSizesAndNegativeNumbers(t *testing.T) {
 	var got workerFlags
 	if _, err := parse("worker", "", &got, []string{"--max-output", "512MiB", "--slots", "-1"}); err != nil || got.MaxOutput != 512<<20 || got.Slots != -1 {

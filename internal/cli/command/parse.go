@@ -33,6 +33,9 @@ func parse(name, description string, grammar any, args []string) (*kong.Context,
 		args = append(slices.Clone(args[1:]), "--help")
 	}
 	chosen, err := parser.Parse(args)
+	if err == nil {
+		return chosen, forgetEmptyFlags(chosen)
+	}
 	if mistake, ok := errors.AsType[*kong.ParseError](err); ok {
 		usage := name
 		if mistake.Context != nil && mistake.Context.Selected() != nil {
@@ -41,6 +44,26 @@ func parse(name, description string, grammar any, args []string) (*kong.Context,
 		return nil, job.Errorf(job.Invalid, "%v\nRun `%s --help` for usage.", err, usage)
 	}
 	return chosen, err
+}
+
+// forgetEmptyFlags gives a flag whose text or list is empty, as after --addr "$UNSET", its variable or its
+// default. A flag whose absence would widen what a command does, like --task, is a pointer, and is left alone.
+func forgetEmptyFlags(chosen *kong.Context) error {
+	isEmpty := func(v reflect.Value) bool {
+		return slices.Contains([]reflect.Kind{reflect.String, reflect.Slice, reflect.Map}, v.Kind()) && v.Len() == 0
+	}
+	for _, flag := range chosen.Flags() {
+		if !flag.Set || !isEmpty(flag.Target) {
+			continue
+		}
+		if err := flag.Reset(); err != nil {
+			return job.Errorf(job.Invalid, "%v", err)
+		}
+		if flag.Required && isEmpty(flag.Target) {
+			return job.Errorf(job.Invalid, "--%s is empty, and is needed; write it like %s", flag.Name, flag.Summary())
+		}
+	}
+	return nil
 }
 
 // mapper reads every flag of type T with parse.

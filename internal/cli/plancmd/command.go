@@ -77,12 +77,12 @@ func (c *Command) Run(p *command.Process) error {
 		}
 	}
 	if c.Plot != "" {
-		if err := save("--plot", c.Plot, schedulePlot(problem, best(results))); err != nil {
+		if err := save(c.scheduleFile(), schedulePlot(problem, best(results))); err != nil {
 			return err
 		}
 	}
 	if c.PlotFront != "" {
-		return save("--plot-front", c.PlotFront, frontPlot(problem, results[slices.Index(names, "nsga2")].Plan))
+		return save(c.frontFile(), frontPlot(problem, results[slices.Index(names, "nsga2")].Plan))
 	}
 	return nil
 }
@@ -117,10 +117,15 @@ func (c *Command) check(planners []string) error {
 		return invalid("--plot-front: only nsga2 has a front; add --planner nsga2")
 	case c.PlotFront != "" && len(c.Costs)+len(c.Reliabilities) == 0:
 		return invalid("--plot-front: there is nothing to trade time for; give --costs or --reliabilities")
-	case c.PlotFront != "" && c.PlotFront == c.Plot:
-		return invalid("--plot and --plot-front name the same file")
 	}
-	return cmp.Or(command.CheckImage("--plot", c.Plot), command.CheckImage("--plot-front", c.PlotFront))
+	schedule, front := c.scheduleFile(), c.frontFile()
+	return cmp.Or(schedule.CheckImage(), front.CheckImage(), command.CheckOutputs([]string{c.ETC, c.TaskFile}, schedule, front))
+}
+
+func (c *Command) scheduleFile() command.Output { return command.Output{Flag: "--plot", Path: c.Plot} }
+
+func (c *Command) frontFile() command.Output {
+	return command.Output{Flag: "--plot-front", Path: c.PlotFront}
 }
 
 func (c *Command) solve(p *command.Process, name string, problem plan.Problem) (result, error) {

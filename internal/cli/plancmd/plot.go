@@ -3,7 +3,6 @@ package plancmd
 import (
 	"bytes"
 	"image/color"
-	"os"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
@@ -20,8 +19,8 @@ type picture struct {
 	height vg.Length
 }
 
-func save(flag, path string, p picture) error {
-	canvas, err := draw.NewFormattedCanvas(plotWidth, p.height, command.ImageFormat(path))
+func save(file command.Output, p picture) error {
+	canvas, err := draw.NewFormattedCanvas(plotWidth, p.height, file.ImageFormat())
 	if err != nil {
 		return err
 	}
@@ -34,10 +33,7 @@ func save(flag, path string, p picture) error {
 	if _, err := canvas.WriteTo(&image); err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, image.Bytes(), 0o666); err != nil {
-		return invalid("%s: %v", flag, err)
-	}
-	return nil
+	return file.Write(image.Bytes())
 }
 
 // drawing is a plotter that paints in the axes' units.

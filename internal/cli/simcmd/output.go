@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/harrier-sched/harrier/bench"
@@ -21,13 +20,14 @@ type outputFlags struct {
 
 // check finds the usual mistakes before the runs have been waited for.
 func (f *outputFlags) check(inputs ...string) error {
-	report, _ := os.Stat(f.Report) // most often there is none yet
-	for _, path := range inputs {
-		if input, err := os.Stat(path); err == nil && os.SameFile(input, report) {
-			return invalid("--report: %q is also an input, and would be overwritten; name another file", f.Report)
-		}
-	}
-	return cmp.Or(command.CheckImage("--plot", f.Plot), command.CheckOutput("--report", f.Report))
+	plot, page := f.plotFile(), f.pageFile()
+	return cmp.Or(plot.CheckImage(), command.CheckOutputs(inputs, plot, page), checkPage(page))
+}
+
+func (f *outputFlags) plotFile() command.Output { return command.Output{Flag: "--plot", Path: f.Plot} }
+
+func (f *outputFlags) pageFile() command.Output {
+	return command.Output{Flag: "--report", Path: f.Report}
 }
 
 // compare measures each policy and writes the reports. An error ends it, but what was measured is kept.
@@ -52,18 +52,16 @@ func (f *outputFlags) compare(p *command.Process, policies []string, verbose boo
 	if len(reports) == 0 || failure != nil && reports[0].Live == nil {
 		return failure
 	}
+	// The runs may have been long, so one output that fails does not cost the others.
+	var printErr, plotErr, pageErr error
 	if !f.JSON {
-		if _, err := io.WriteString(p.Stdout, tables(reports, verbose)); err != nil {
-			return err
-		}
+		_, printErr = io.WriteString(p.Stdout, tables(reports, verbose))
 	}
 	if f.Plot != "" {
-		if err := writePlot(f.Plot, reports); err != nil {
-			return err
-		}
+		plotErr = writePlot(f.plotFile(), reports)
 	}
 	if f.Report != "" {
-		return cmp.Or(writePage(f.Report, reports), failure)
+		pageErr = writePage(f.pageFile(), reports)
 	}
-	return failure
+	return cmp.Or(plotErr, pageErr, printErr, failure)
 }

@@ -6,8 +6,11 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"html/template"
+	"io"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -15,6 +18,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/harrier-sched/harrier/bench"
+	"github.com/harrier-sched/harrier/internal/cli/command"
 )
 
 //go:embed page.html
@@ -33,7 +37,7 @@ type chart struct {
 	Image          template.URL
 }
 
-func writePage(path string, reports []*bench.Report) error {
+func writePage(file command.Output, reports []*bench.Report) error {
 	first := reports[0]
 	p := &page{Title: either(first.Live == nil, "Harrier simulation", "Harrier load test"), Preface: preface(first), Tables: sections(reports, false)}
 	for _, r := range reports {
@@ -48,8 +52,24 @@ func writePage(path string, reports []*bench.Report) error {
 	if err := template.Must(template.New("page").Parse(pageTemplate)).Execute(&text, p); err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, text.Bytes(), 0o666); err != nil {
-		return invalid("--report: %v", err)
+	return file.Write(text.Bytes())
+}
+
+// checkPage refuses to replace a file that is no page, as when --report is taken for a switch
+// and the next word for its value.
+func checkPage(file command.Output) error {
+	const start = "<!doctype html>"
+	info, err := os.Stat(file.Path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 || strings.HasPrefix(strings.ToLower(filepath.Ext(file.Path)), ".htm") {
+		return nil //nolint:nilerr // there is nothing to lose
+	}
+	old, err := os.Open(file.Path)
+	if err != nil {
+		return invalid("%s: %v", file.Flag, err)
+	}
+	defer old.Close()
+	if head, _ := io.ReadAll(io.LimitReader(old, int64(len(start)))); string(head) != start {
+		return invalid("%s: %q is not a page, and would be overwritten; name another file, like report.html", file.Flag, file.Path)
 	}
 	return nil
 }

@@ -27,6 +27,22 @@ func TestReportOfASimulationHoldsItsCharts(t *testing.T) {
 	}
 }
 
+func TestReportReplacesOnlyAPage(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "report")
+	for range 2 {
+		if _, err := run(t, "--jobs 1 --workers 1 --report", path); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := os.WriteFile(path, []byte("my notes"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err := run(t, "--jobs 1 --workers 1 --report", path)
+	if text, _ := os.ReadFile(path); !errors.Is(err, job.Invalid) || string(text) != "my notes" {
+		t.Errorf("got %v, and the file holds %.40q", err, text)
+	}
+}
+
 func TestReportKeepsUsersTextAsText(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "report.html")
 	_, _, err := runBench(t, "--workers 1 --jobs 1 --report", path, "--job", jobFile(t, `{"tasks": [{"func": "sleep", "input": "<b>bold</b>"}]}`))

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"image/color"
-	"os"
 	"slices"
 	"strconv"
 
@@ -27,7 +26,7 @@ const (
 )
 
 // writePlot draws a panel for short jobs and one for long jobs, as far as there are any.
-func writePlot(path string, reports []*bench.Report) error {
+func writePlot(file command.Output, reports []*bench.Report) error {
 	shown := classes(reports[0])
 	panels := make([]*plot.Plot, min(2, len(shown)))
 	for i := range panels {
@@ -36,7 +35,7 @@ func writePlot(path string, reports []*bench.Report) error {
 			return err
 		}
 	}
-	canvas, err := draw.NewFormattedCanvas(vg.Length(len(panels))*panelWidth, panelHeight, command.ImageFormat(path))
+	canvas, err := draw.NewFormattedCanvas(vg.Length(len(panels))*panelWidth, panelHeight, file.ImageFormat())
 	if err != nil {
 		return err
 	}
@@ -52,10 +51,7 @@ func writePlot(path string, reports []*bench.Report) error {
 	if _, err := canvas.WriteTo(&image); err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, image.Bytes(), 0o666); err != nil {
-		return invalid("--plot: %v", err)
-	}
-	return nil
+	return file.Write(image.Bytes())
 }
 
 func panel(c class, reports []*bench.Report) (*plot.Plot, error) {
