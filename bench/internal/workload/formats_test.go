@@ -31,10 +31,11 @@ func TestPodsAndWorkflowsAsPeopleSaveThem(t *testing.T) {
 		},
 	}}
 	workflow := Trace{Jobs: []Job{{Tasks: []time.Duration{s, 2 * s, 4 * s}, After: [][]int{nil, nil, {0, 1}}}}}
+	newerWorkflow := strings.NewReplacer("1.5", "1.6", `"tasks"`, `"metrics": {"numberOfTasks": 3}, "tasks"`, `"c"`, `"dir/c:1#2"`).Replace(cleanWorkflow)
 	for name, c := range map[string]struct {
 		text string
 		want Trace
-	}{"a.csv": {cleanPods, pods}, "a.json": {cleanWorkflow, workflow}} {
+	}{"a.csv": {cleanPods, pods}, "a.json": {cleanWorkflow, workflow}, "1.6.json": {newerWorkflow, workflow}} {
 		for _, text := range []string{c.text, "\ufeff" + strings.ReplaceAll(c.text, "\n", "\r\n\r\n"), strings.TrimSpace(strings.ReplaceAll(c.text, ",", " , "))} {
 			if got, err := readAs(t, name, text); err != nil || !reflect.DeepEqual(got, c.want) {
 				t.Errorf("%q: got %v, %v; want %v", text, got, err, c.want)
@@ -59,7 +60,7 @@ func TestBadPodsAndWorkflowsNamePlaceAndCause(t *testing.T) {
 		{"a.csv", podHeader, "no line has a pod"},
 		{"a.json", "", "line 1: unexpected end"},
 		{"a.json", edited(`"c", "parents"`, `"c" "parents"`), "line 2: invalid character"},
-		{"a.json", edited(": 4", `: "4"`), "line 3: WfFormat 1.5 has no string"},
+		{"a.json", edited(": 4", `: "4"`), "line 3: WfFormat has no string"},
 		{"a.json", edited("1.5", "1.3"), "convert the workflow"},
 		{"a.json", edited(": 4", ": -4"), `"c" needs a runtimeInSeconds`},
 		{"a.json", edited(`["a"]`, `["z"]`), `no task has the id "z"`},

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,40 +14,48 @@ import (
 
 const maxLine = 64 << 20
 
-// lineFormat turns the fields of a line into a job. A job without tasks is one to leave out.
-type lineFormat func(fields []string) (Job, error)
-
-// readLines reads a job a line. A comment runs from # or ; at the start of a line to its end.
-func readLines(in io.Reader, format lineFormat) (Trace, error) {
+// eachLine visits the fields of each line. A comment runs from # or ; at the start of a line to its end.
+func eachLine(in io.Reader, visit func(fields []string) error) error {
 	lines := bufio.NewScanner(asText(in))
 	lines.Buffer(nil, maxLine)
-	var trace Trace
-	number, tasks := 1, 0
+	number := 1
 	for ; lines.Scan() && lines.Err() == nil; number++ {
 		fields := strings.Fields(lines.Text())
 		if len(fields) == 0 || fields[0][0] == '#' || fields[0][0] == ';' {
 			continue
 		}
-		j, err := format(fields)
-		if err != nil {
-			return Trace{}, fmt.Errorf("line %d: %w", number, err)
-		}
-		if tasks += len(j.Tasks); tasks > MaxTasks {
-			return Trace{}, fmt.Errorf("line %d: over the limit of %d tasks in all; use a part of the trace", number, MaxTasks)
-		}
-		if len(j.Tasks) == 0 {
-			trace.Skipped++
-		} else {
-			trace.Jobs = append(trace.Jobs, j)
+		if err := visit(fields); err != nil {
+			return fmt.Errorf("line %d: %w", number, err)
 		}
 	}
-	switch err := lines.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return Trace{}, fmt.Errorf("line %d: over the limit of 64 MiB; write one job a line", number)
-	case err != nil:
-		return Trace{}, fmt.Errorf("it cannot be read from line %d on: %w", number, err)
-	case len(trace.Jobs) == 0:
-		return Trace{}, errors.New("it has no job with a known time and size; write one job a line, ended by LF or CRLF")
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return fmt.Errorf("line %d: over the limit of 64 MiB; write one job a line", number)
+	} else if err != nil {
+		return fmt.Errorf("it cannot be read from line %d on: %w", number, err)
+	}
+	return nil
+}
+
+var (
+	errTooManyTasks = fmt.Errorf("over the limit of %d tasks in all; use a part of the trace", MaxTasks)
+	errNoJobs       = errors.New("it has no job with a known time and size; write one job a line, ended by LF or CRLF")
+)
+
+// readTR reads a job a line.
+func readTR(in io.Reader) (trace Trace, err error) {
+	tasks := 0
+	err = eachLine(in, func(fields []string) error {
+		j, err := parseTR(fields)
+		if tasks += len(j.Tasks); tasks > MaxTasks {
+			return errTooManyTasks
+		}
+		trace.Jobs = append(trace.Jobs, j)
+		return err
+	})
+	if err != nil {
+		return Trace{}, err
+	} else if len(trace.Jobs) == 0 {
+		return Trace{}, errNoJobs
 	}
 	return trace.ordered(), nil
 }
@@ -75,33 +82,6 @@ func parseTR(fields []string) (Job, error) {
 	j.Tasks = make([]time.Duration, count)
 	for i := range j.Tasks {
 		j.Tasks[i] = line.seconds(head+1+i, "task time", job.MaxDuration)
-	}
-	return j, line.err
-}
-
-const swfFields = 18
-
-// parseSWF reads the Standard Workload Format. Each processor of a job becomes a task of the job's run time.
-func parseSWF(fields []string) (Job, error) {
-	const submit, runTime, allocated, requested, estimate = 2, 4, 5, 8, 9
-	if len(fields) != swfFields {
-		return Job{}, fmt.Errorf("it has %d fields, but the Standard Workload Format has %d, separated by spaces; "+
-			"write -1 for an unknown one, and ; before a comment", len(fields), swfFields)
-	}
-	line := record{fields: fields}
-	processors := allocated
-	if line.is(allocated, -1) || line.is(allocated, 0) {
-		processors = requested
-	}
-	if line.is(submit, -1) || line.is(runTime, -1) || line.is(processors, -1) || line.is(processors, 0) {
-		return Job{}, nil
-	}
-	j := Job{Due: line.seconds(submit, "submit time", MaxTime)}
-	each := line.seconds(runTime, "run time", job.MaxDuration)
-	j.Tasks = slices.Repeat([]time.Duration{each}, line.count(processors, "processors"))
-	if !line.is(estimate, -1) {
-		// Logs write "no limit" as a huge request.
-		j.Stated = min(line.seconds(estimate, "requested time", MaxTime), job.MaxDuration)
 	}
 	return j, line.err
 }

@@ -29,13 +29,13 @@ func ReadFile(path string) (Trace, error) {
 	return readFile("trace", path, func(in io.Reader, extension string) (Trace, error) {
 		switch extension {
 		case ".swf":
-			return readLines(in, parseSWF)
+			return readSWF(in)
 		case ".json":
 			return readWorkflow(in)
 		case ".csv":
 			return readPods(in)
 		}
-		return readLines(in, parseTR)
+		return readTR(in)
 	})
 }
 

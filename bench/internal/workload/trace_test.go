@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -82,6 +84,33 @@ func TestStandardWorkloadFormat(t *testing.T) {
 	}
 }
 
+func TestThePartsOfAnSWFJobAreOneJob(t *testing.T) {
+	line := func(number, submit, runTime, status int) string {
+		return fmt.Sprintf("%d %d 0 %d 2 -1 -1 2 60 -1 %d 1 1 -1 -1 -1 -1 -1\n", number, submit, runTime, status)
+	}
+	const s = time.Second
+	want := Trace{Jobs: []Job{
+		{Tasks: []time.Duration{30 * s, 30 * s}, Stated: 60 * s},
+		{Due: 5 * s, Tasks: []time.Duration{7 * s, 7 * s}, Stated: 60 * s},
+	}}
+	whole, other := line(1, 100, 30, 1), line(2, 105, 7, 5)
+	parts := line(1, 100, 10, 2) + line(1, -1, 15, 2) + line(1, -1, 5, 3)
+	for name, text := range map[string]string{
+		"parts alone":         parts + other,
+		"whole first":         whole + parts + other,
+		"whole last":          parts + whole + other,
+		"apart, and it fails": line(1, 100, 10, 2) + other + line(1, 120, 20, 4),
+	} {
+		if got, err := readAs(t, "a.swf", text); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %v, %v; want %v", name, got, err, want)
+		}
+	}
+	want.Skipped = 1
+	if got, err := readAs(t, "a.swf", whole+other+line(3, 110, 10, 2)+line(3, -1, -1, 3)); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("a part of unknown length: got %v, %v", got, err)
+	}
+}
+
 func TestBadTraceNamesLineAndCause(t *testing.T) {
 	packed := zipped(t, strings.Repeat(cleanTR, 100))
 	for _, c := range []struct{ name, text, want string }{
@@ -127,8 +156,8 @@ func FuzzRead(f *testing.F) {
 				t.Fatalf("%+v is not valid", j)
 			}
 		}
-		for _, format := range []lineFormat{parseTR, parseSWF} {
-			trace, err := readLines(strings.NewReader(text), format)
+		for _, read := range []func(io.Reader) (Trace, error){readTR, readSWF} {
+			trace, err := read(strings.NewReader(text))
 			if err != nil {
 				if !strings.Contains(err.Error(), "line") {
 					t.Fatalf("the error names no line: %v", err)

@@ -14,7 +14,7 @@ import (
 
 const maxWorkflow = 1 << 30
 
-// wfFormat is the part of WfFormat 1.5 that a simulation needs.
+// wfFormat is the part of WfFormat that a simulation needs. It is the same in 1.5 and 1.6.
 type wfFormat struct {
 	SchemaVersion string
 	Workflow      struct {
@@ -33,7 +33,7 @@ type wfFormat struct {
 	}
 }
 
-// readWorkflow reads a run in WfFormat 1.5 as one job.
+// readWorkflow reads a run in WfFormat as one job.
 func readWorkflow(in io.Reader) (Trace, error) {
 	file, err := decodeWorkflow(in)
 	if err != nil {
@@ -97,10 +97,10 @@ func decodeWorkflow(in io.Reader) (file wfFormat, err error) {
 		return file, fmt.Errorf("line %d: %w; write one workflow, as JSON", line(syntax.Offset), err)
 	}
 	if wrong, is := errors.AsType[*json.UnmarshalTypeError](err); is {
-		return file, fmt.Errorf("line %d: WfFormat 1.5 has no %.40s at %q; see its schema", line(wrong.Offset), wrong.Value, wrong.Field)
+		return file, fmt.Errorf("line %d: WfFormat has no %.40s at %q; see its schema", line(wrong.Offset), wrong.Value, wrong.Field)
 	}
-	if err == nil && file.SchemaVersion != "1.5" {
-		err = fmt.Errorf("schemaVersion: it is %.40q; convert the workflow to WfFormat 1.5", file.SchemaVersion)
+	if err == nil && file.SchemaVersion != "1.5" && file.SchemaVersion != "1.6" {
+		err = fmt.Errorf("schemaVersion: it is %.40q; convert the workflow to WfFormat 1.5 or 1.6", file.SchemaVersion)
 	}
 	return file, err
 }
