@@ -145,7 +145,7 @@ func TestNoMoreProcessesThanCallers(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	if n := len(set.pools[0].idle); n > slots {
+	if n := len(set.pools[0].shelf.idle); n > slots {
 		t.Errorf("%d processes for %d slots", n, slots)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
+	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/node"
 )
 
@@ -107,7 +108,17 @@ func start(t *testing.T, log *zap.Logger, args ...string) (*Set, node.Func) {
 		t.Fatal(err)
 	}
 	t.Cleanup(set.Close)
-	return set, funcs["f"]
+	return set, as(set, node.Task{Share: hardware.Share{Threads: 1}}, "")
+}
+
+// as calls the executor for such a task, in a session unless that is empty.
+func as(set *Set, task node.Task, session string) node.Func {
+	return func(ctx context.Context, input []byte) ([]byte, error) {
+		if session != "" {
+			input = append([]byte(sessionMark+session+"\n"), input...)
+		}
+		return set.pools[0].serve(ctx, &task, input)
+	}
 }
 
 func tell(ctx context.Context, f node.Func, order string) (string, error) {

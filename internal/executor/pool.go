@@ -3,11 +3,11 @@ package executor
 import (
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/proc"
+	"github.com/harrier-sched/harrier/internal/hardware"
+	"github.com/harrier-sched/harrier/internal/node"
 )
 
 // After freeFailures processes in a row have failed without ever answering, each start waits, for
@@ -19,72 +19,100 @@ const (
 	maxPause     = 500 * time.Millisecond
 )
 
-// pool holds the processes of one executor. The worker's slots bound its size.
+// pool serves the tasks of one executor, each from a process of its binding.
 type pool struct {
-	name   string
-	args   []string
-	runner *proc.Runner
-	log    *throttledLog
+	name    string
+	command command
+	set     *Set
+	shelf   shelf
 
-	lastID   atomic.Uint64
-	failures atomic.Int64
-
-	mu     sync.Mutex
-	idle   []*process // the warmest last
-	closed bool
+	lastID        atomic.Uint64
+	failures      atomic.Int64
+	startingAhead atomic.Bool
 }
 
 // call is the executor's node.Func.
 func (p *pool) call(ctx context.Context, input []byte) ([]byte, error) {
-	a, err := p.ask(ctx, input)
+	task, _ := node.TaskOf(ctx)
+	return p.serve(ctx, &task, input)
+}
+
+func (p *pool) serve(ctx context.Context, task *node.Task, input []byte) ([]byte, error) {
+	p.shelf.enter()
+	a, warm, err := p.ask(ctx, task, input)
+	if refused := p.shelf.leave(warm); refused != nil {
+		refused.end()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("executor %s: %w", p.name, err)
 	}
 	return a.result()
 }
 
-func (p *pool) ask(ctx context.Context, input []byte) (answer, error) {
-	id := p.lastID.Add(1)
-	request, err := encodeRequest(ctx, id, input)
+// ask returns an answer with the process that gave it, or else an error.
+func (p *pool) ask(ctx context.Context, task *node.Task, input []byte) (answer, *process, error) {
+	b, input, err := bind(task, input)
 	if err != nil {
-		return answer{}, err
+		return answer{}, nil, err
+	}
+	id := p.lastID.Add(1)
+	request, err := encodeRequest(task, id, input)
+	if err != nil {
+		return answer{}, nil, err
 	}
 	for {
-		warm, err := p.take(ctx)
+		warm, err := p.take(ctx, b, task.GPUs)
 		if err != nil {
-			return answer{}, err
+			return answer{}, nil, err
 		}
 		spare := context.AfterFunc(ctx, warm.terminate)
 		a, untouched, err := warm.exchange(request, id)
 		if spare() && err == nil {
 			p.failures.Store(0)
-			p.put(warm)
-			return a, nil
+			return a, warm, nil
 		}
 		warm.end()
 		switch {
 		case ctx.Err() != nil:
-			return a, warm.blame(fmt.Errorf("was stopped: %w", ctx.Err()))
+			return a, nil, warm.blame(fmt.Errorf("was stopped: %w", ctx.Err()))
 		case !warm.answered:
 			p.failures.Add(1)
 		case untouched:
 			continue // it went wrong after its last task, which is no fault of this one
 		}
-		return a, warm.blame(err)
+		return a, nil, warm.blame(err)
 	}
 }
 
-// take finds an idle process or starts one.
-func (p *pool) take(ctx context.Context) (*process, error) {
+// take finds an idle process of the binding, or makes room for a new one.
+func (p *pool) take(ctx context.Context, b binding, gpus []string) (*process, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	for warm := p.pop(); warm != nil; warm = p.pop() {
+	for warm := p.shelf.take(b); warm != nil; warm = p.shelf.take(b) {
 		if warm.fit() {
 			return warm, nil
 		}
 		warm.end()
 	}
+	// An idle process keeps its GPUs' memory, which is now this task's.
+	p.set.dismissIdle(func(idle *process) bool { return idle.binding.seesAny(gpus) })
+	p.set.dismissLater(p.shelf.displace(b))
+	fresh, err := p.fresh(ctx, b)
+	if err == nil && b.session != "" && gpus == nil {
+		p.startAhead(b.share)
+	}
+	return fresh, err
+}
+
+// fresh binds a process that has served no task.
+func (p *pool) fresh(ctx context.Context, b binding) (*process, error) {
+	unused := p.shelf.swapUnused(nil)
+	if unused != nil && unused.binding.share == b.share && unused.fit() {
+		unused.binding = b
+		return unused, nil
+	}
+	p.set.dismissLater(unused)
 	if pause := pauseAfter(p.failures.Load()); pause > 0 {
 		select {
 		case <-time.After(pause):
@@ -92,11 +120,24 @@ func (p *pool) take(ctx context.Context) (*process, error) {
 			return nil, ctx.Err()
 		}
 	}
-	fresh, err := startProcess(p.runner, p.args, p.log)
+	started, err := p.command.start(b)
 	if err != nil {
 		p.failures.Add(1)
 	}
-	return fresh, err
+	return started, err
+}
+
+// startAhead spares the next session the wait for its first process.
+func (p *pool) startAhead(share hardware.Share) {
+	if p.failures.Load() > 0 || p.startingAhead.Swap(true) {
+		return
+	}
+	p.set.inBackground(func() {
+		unused, _ := p.command.start(binding{share: share}) // a task that starts its own meets the error too
+		former := p.shelf.swapUnused(unused)
+		p.startingAhead.Store(false)
+		p.set.dismissLater(former)
+	})
 }
 
 func pauseAfter(failures int64) time.Duration {
@@ -104,36 +145,4 @@ func pauseAfter(failures int64) time.Duration {
 		return 0
 	}
 	return min(firstPause<<min(failures-freeFailures, 16), maxPause)
-}
-
-func (p *pool) pop() (warm *process) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if last := len(p.idle) - 1; last >= 0 {
-		warm, p.idle = p.idle[last], p.idle[:last]
-	}
-	return warm
-}
-
-func (p *pool) put(warm *process) {
-	p.mu.Lock()
-	closed := p.closed
-	if !closed {
-		p.idle = append(p.idle, warm)
-	}
-	p.mu.Unlock()
-	if closed {
-		warm.end()
-	}
-}
-
-// close ends the idle processes' requests, which asks them to exit, and returns the processes.
-func (p *pool) close() (idle []*process) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	idle, p.idle, p.closed = p.idle, nil, true
-	for _, warm := range idle {
-		_ = warm.requests.Close()
-	}
-	return idle
 }

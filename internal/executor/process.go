@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/proc"
 )
 
@@ -31,9 +33,24 @@ type process struct {
 	gone              chan struct{} // closed when its group is gone and its output is in
 	exit              proc.Exit     // set by then
 	answered          bool
+	binding           binding
+	idleSince         int // in its shelf's sweeps
 }
 
-func startProcess(runner *proc.Runner, args []string, log *throttledLog) (*process, error) {
+// command starts the processes of one executor.
+type command struct {
+	runner *proc.Runner
+	args   []string
+	log    *throttledLog
+}
+
+// environment heeds the variables that the command sets for itself, as `env K=v program` does.
+func (c *command) environment(share hardware.Share) []string {
+	words := strings.FieldsFunc(strings.Join(c.args, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;'\"", r) })
+	return share.Environment(words)
+}
+
+func (c *command) start(b binding) (*process, error) {
 	theirRequests, requests, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -46,17 +63,18 @@ func startProcess(runner *proc.Runner, args []string, log *throttledLog) (*proce
 	defer theirAnswers.Close()
 
 	ctx, terminate := context.WithCancel(context.Background())
-	stdout, stderr := &stream{log: log, name: "stdout"}, &stream{log: log, name: "stderr"}
+	stdout, stderr := &stream{log: c.log, name: "stdout"}, &stream{log: c.log, name: "stderr"}
 	p := &process{
 		requests: requests, answers: answers, lines: bufio.NewReaderSize(answers, 64<<10),
-		stderr: stderr, terminate: terminate, gone: make(chan struct{}),
+		stderr: stderr, terminate: terminate, gone: make(chan struct{}), binding: b,
 	}
 	started := make(chan error, 1)
 	go func() {
 		defer close(p.gone)
 		var err error
-		p.exit, err = runner.Run(ctx, proc.Command{
-			Args: args, Stdout: stdout, Stderr: stderr, Files: []*os.File{theirRequests, theirAnswers},
+		p.exit, err = c.runner.Run(ctx, proc.Command{
+			Args: c.args, Env: c.environment(b.share), Stdout: stdout, Stderr: stderr,
+			Files:   []*os.File{theirRequests, theirAnswers},
 			Started: func(int) { started <- nil },
 		})
 		if err != nil {
@@ -145,6 +163,17 @@ func (p *process) exitError() error {
 		return fmt.Errorf("was ended by signal %d (%v)", p.exit.Signal, syscall.Signal(p.exit.Signal))
 	}
 	return fmt.Errorf("exited with status %d", p.exit.Code)
+}
+
+// dismiss ends the requests of idle processes, which asks them to exit, and gives them a moment for that.
+func dismiss(idle []*process) {
+	for _, p := range idle {
+		_ = p.requests.Close()
+	}
+	deadline := time.Now().Add(exitPatience)
+	for _, p := range idle {
+		p.exitsWithin(time.Until(deadline))
+	}
 }
 
 // end returns when the process group is gone.

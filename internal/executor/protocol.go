@@ -3,7 +3,6 @@ package executor
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -35,8 +34,7 @@ type header struct {
 }
 
 // encodeRequest splices the input in, since the encoder would change its spacing and escapes.
-func encodeRequest(ctx context.Context, id uint64, input []byte) ([]byte, error) {
-	task, _ := node.TaskOf(ctx)
+func encodeRequest(task *node.Task, id uint64, input []byte) ([]byte, error) {
 	shared, err := task.SharedFile()
 	if err != nil {
 		return nil, err

@@ -7,10 +7,12 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node"
 	"github.com/harrier-sched/harrier/internal/proc"
@@ -21,10 +23,21 @@ import (
 // staying alive is the only sign of a good command.
 var probation = 500 * time.Millisecond
 
+const (
+	sweepGap = time.Minute
+	// hashSeed has Python hash a string alike in every process, as it does within one. Without
+	// it, tasks that deal data out by hash would disagree.
+	hashSeed = "PYTHONHASHSEED=1"
+)
+
 // Set is the executors of a worker, or of several workers in one process.
 type Set struct {
 	runner *proc.Runner
 	pools  []*pool
+
+	mu         sync.Mutex
+	closing    chan struct{}
+	background sync.WaitGroup
 }
 
 // ParseFlags reads values of --executor. COMMAND is a program and its arguments, quoted as for
@@ -49,10 +62,12 @@ func ParseFlags(values []string) (map[string][]string, error) {
 // function for each in funcs, in place of any of the same name.
 func Start(ctx context.Context, commands map[string][]string, funcs map[string]node.Func, log *zap.Logger) (*Set, error) {
 	env := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, token.Variable+"=") })
-	s := &Set{runner: proc.NewRunner(proc.Config{Env: env})}
+	env = append([]string{hashSeed}, env...) // the user's own comes later, and wins
+	s := &Set{runner: proc.NewRunner(proc.Config{Env: env}), closing: make(chan struct{})}
 	for _, name := range slices.Sorted(maps.Keys(commands)) {
 		named := cmp.Or(log, zap.NewNop()).With(zap.String("executor", name))
-		s.pools = append(s.pools, &pool{name: name, args: slices.Clone(commands[name]), runner: s.runner, log: &throttledLog{to: named}})
+		c := command{runner: s.runner, args: slices.Clone(commands[name]), log: &throttledLog{to: named}}
+		s.pools = append(s.pools, &pool{name: name, command: c, set: s})
 	}
 	if err := s.try(ctx); err != nil {
 		s.Close()
@@ -61,24 +76,29 @@ func Start(ctx context.Context, commands map[string][]string, funcs map[string]n
 	for _, p := range s.pools {
 		funcs[p.name] = p.call
 	}
+	if len(s.pools) > 0 {
+		s.inBackground(s.sweep)
+	}
 	return s, nil
 }
 
+// try leaves the first processes every GPU, since a command may need one to start. On a worker
+// that has GPUs they therefore serve no task.
 func (s *Set) try(ctx context.Context) error {
 	for _, p := range s.pools {
 		if p.name == "" {
 			return job.Errorf(job.Invalid, "executor: one has no name; give it that of the function that it serves")
 		}
-		first, err := startProcess(s.runner, p.args, p.log)
+		first, err := p.command.start(binding{share: hardware.Share{Threads: 1}})
 		if err != nil {
 			return job.Errorf(job.Invalid, "executor %s: %v", p.name, err)
 		}
-		p.put(first)
+		p.shelf.swapUnused(first)
 	}
 	watch, cancel := context.WithTimeout(ctx, probation)
 	defer cancel()
 	for _, p := range s.pools {
-		first := p.idle[0]
+		first := p.shelf.unused
 		select {
 		case <-first.gone:
 		case <-watch.Done():
@@ -91,18 +111,88 @@ func (s *Set) try(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// Close gives idle processes a moment to exit, kills the rest, and returns when all are gone.
-func (s *Set) Close() {
+func (s *Set) sweep() {
+	ticker := time.NewTicker(sweepGap)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-s.closing:
+			return
+		case <-ticker.C:
+			for _, p := range s.pools {
+				for _, stale := range p.shelf.sweep() {
+					s.dismissLater(stale)
+				}
+			}
+		}
+	}
+}
+
+// dismissIdle returns when every executor's idle processes that match are gone.
+func (s *Set) dismissIdle(matches func(*process) bool) {
 	var idle []*process
 	for _, p := range s.pools {
-		idle = append(idle, p.close()...)
+		idle = append(idle, p.shelf.takeAll(matches)...)
 	}
-	deadline := time.Now().Add(exitPatience)
-	for _, warm := range idle {
-		warm.exitsWithin(time.Until(deadline))
+	dismissAndEnd(idle...)
+}
+
+// dismissLater ends a process, if there is one, without holding up a task. One with GPUs cannot
+// wait, since their next task would not find it on a shelf.
+func (s *Set) dismissLater(idle *process) {
+	switch {
+	case idle == nil:
+	case idle.binding.share.GPUs != "":
+		dismissAndEnd(idle)
+	default:
+		s.inBackground(func() { dismissAndEnd(idle) })
 	}
+}
+
+func dismissAndEnd(idle ...*process) {
+	dismiss(idle)
+	for _, p := range idle {
+		p.end()
+	}
+}
+
+// inBackground has Close wait for the work. Once Close has begun, the caller does the work itself.
+func (s *Set) inBackground(work func()) {
+	s.mu.Lock()
+	closing := s.isClosing()
+	if !closing {
+		s.background.Go(work)
+	}
+	s.mu.Unlock()
+	if closing {
+		work()
+	}
+}
+
+func (s *Set) isClosing() bool {
+	select {
+	case <-s.closing:
+		return true
+	default:
+		return false
+	}
+}
+
+// Close gives idle processes a moment to exit, kills the rest, and returns when all are gone.
+func (s *Set) Close() {
+	s.mu.Lock()
+	if !s.isClosing() {
+		close(s.closing)
+	}
+	s.mu.Unlock()
+	var idle []*process
+	for _, p := range s.pools {
+		idle = append(idle, p.shelf.close()...)
+	}
+	dismiss(idle)
 	s.runner.Close()
 	for _, warm := range idle {
 		warm.end()
 	}
+	s.background.Wait()
 }
