@@ -37,7 +37,7 @@ func (j *Journal) Serve(raw net.Conn) {
 		return
 	}
 	select {
-	case j.transport.incoming <- c:
+	case j.transport.incoming <- &calleeConn{Conn: c}:
 		<-c.ctx.Done()
 	case <-c.ctx.Done():
 	}
@@ -81,14 +81,14 @@ func (s stream) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn, erro
 		return nil, err
 	}
 	c := j.newConn(raw)
-	_ = c.SetDeadline(time.Now().Add(helloTimeout)) // Raft sets its own for each call
+	_ = c.SetDeadline(time.Now().Add(helloTimeout)) // each call sets its own
 	if err = binary.Write(c, binary.BigEndian, h); err == nil {
 		_, err = io.ReadFull(c, make([]byte, 1))
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	return c, nil
+	return &callerConn{conn: c, window: s.t.windowOf(raft.ServerID(target))}, nil
 }
 
 func (s stream) Accept() (net.Conn, error) {

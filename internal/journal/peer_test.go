@@ -84,6 +84,7 @@ type peer struct {
 	logs    *observer.ObservedLogs
 	term    atomic.Pointer[Term]
 	failure chan error
+	inbound atomic.Pointer[bottleneck] // if what is sent to this peer is slow
 }
 
 func newCluster(t testing.TB) *cluster {
@@ -180,7 +181,7 @@ func (p *peer) dial(_ context.Context, addr string) (net.Conn, error) {
 	}
 	near, far := net.Pipe()
 	go target.Serve(far)
-	return wire{near, func() bool { return p.reach(addr) == target }}, nil
+	return wire{newSlowConn(near, &target.inbound), func() bool { return p.reach(addr) == target }}, nil
 }
 
 type wire struct {

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	rpcTimeout = 15 * time.Second // the largest batch has to fit in it
+	// callBytes is the size from which a call takes no further entry.
+	callBytes  = 4 << 20
 	retryPause = 100 * time.Millisecond
 )
 
@@ -35,15 +36,19 @@ type transport struct {
 	mu       sync.Mutex
 	addrs    map[raft.ServerID]string // outlive the announcements, as gossip may lose a live peer
 	progress map[raft.ServerID]progress
+	windows  map[raft.ServerID]*window
 }
 
 func newTransport(j *Journal) *transport {
-	t := &transport{j: j, incoming: make(chan net.Conn), addrs: map[raft.ServerID]string{}, progress: map[raft.ServerID]progress{}}
+	t := &transport{
+		j: j, incoming: make(chan net.Conn),
+		addrs: map[raft.ServerID]string{}, progress: map[raft.ServerID]progress{}, windows: map[raft.ServerID]*window{},
+	}
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:  stream{t, idAddr(j.self.ID)},
 		Logger:  hclog.NewNullLogger(),
 		MaxPool: 3,
-		Timeout: rpcTimeout,
+		Timeout: 0, // the connections watch for stalls instead
 		// No pipeline: entries that arrive during one call go together in the next.
 		MaxRPCsInFlight:         1,
 		MsgpackUseNewTimeFormat: true,
@@ -51,16 +56,46 @@ func newTransport(j *Journal) *transport {
 	return t
 }
 
-// AppendEntries retries for as long as Raft still wants the call. Raft's own
-// retries slow to ten seconds, for which a returning peer would be of no use.
+// AppendEntries splits a large call, since Raft counts entries and not bytes. So a follower holds
+// little at a time, and a broken connection does not lose what has already crossed.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	<-t.j.started
+	rest := *req
+	for n := fitting(rest.Entries); n < len(rest.Entries); n = fitting(rest.Entries) {
+		part, last := rest, rest.Entries[n-1]
+		// What the follower has beyond this part may be a deposed leader's, and must not count as committed.
+		part.Entries, part.LeaderCommitIndex = rest.Entries[:n], min(rest.LeaderCommitIndex, last.Index)
+		if err := t.appendInsistently(id, target, &part, resp, req.LeaderCommitIndex); err != nil || !resp.Success {
+			return err
+		}
+		rest.Entries, rest.PrevLogEntry, rest.PrevLogTerm = rest.Entries[n:], last.Index, last.Term
+	}
+	return t.appendInsistently(id, target, &rest, resp, req.LeaderCommitIndex)
+}
+
+// fitting is how many of the entries go into one call.
+func fitting(entries []*raft.Log) (n int) {
+	for size := 0; n < len(entries) && size < callBytes; n++ {
+		size += len(entries[n].Data)
+	}
+	return n
+}
+
+// appendInsistently retries for as long as Raft still wants the call. Raft's own
+// retries slow to ten seconds, for which a returning peer would be of no use.
+func (t *transport) appendInsistently(id raft.ServerID, target raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse, committed uint64) error {
+	window := t.windowOf(id)
 	for {
+		departed := window.depart()
 		err := t.NetworkTransport.AppendEntries(id, target, req, resp)
 		if err == nil {
-			t.record(id, req, resp)
+			if isHeartbeat(req) {
+				window.renew(departed)
+			}
+			t.record(id, req, resp, committed)
 			return nil
 		}
+		window.forgetRoute()
 		member := slices.ContainsFunc(t.j.configuration().Servers, func(s raft.Server) bool { return s.ID == id })
 		if !member || t.j.raft.State() != raft.Leader || t.j.raft.CurrentTerm() != req.Term {
 			return err
@@ -73,13 +108,18 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	}
 }
 
-func (t *transport) record(id raft.ServerID, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) {
+func isHeartbeat(req *raft.AppendEntriesRequest) bool {
+	return req.PrevLogEntry == 0 && len(req.Entries) == 0
+}
+
+func (t *transport) record(id raft.ServerID, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse, committed uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p := t.progress[id]
 	p.heard = time.Now()
-	if last := req.PrevLogEntry + uint64(len(req.Entries)); last > 0 { // not a heartbeat
-		p.caughtUp = resp.Success && last >= req.LeaderCommitIndex
+	if !isHeartbeat(req) {
+		last := req.PrevLogEntry + uint64(len(req.Entries))
+		p.caughtUp = resp.Success && last >= committed
 		if resp.Success {
 			p.stored, p.stuckAt = last, 0
 		} else if p.snapshot > 0 && p.snapshot == req.PrevLogEntry && resp.Term == req.Term {
@@ -103,6 +143,15 @@ func (t *transport) progressOf(id raft.ServerID) progress {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.progress[id]
+}
+
+func (t *transport) windowOf(id raft.ServerID) *window {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.windows[id] == nil {
+		t.windows[id] = newWindow()
+	}
+	return t.windows[id]
 }
 
 func (t *transport) learn(members []member) {
