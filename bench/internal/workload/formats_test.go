@@ -42,6 +42,12 @@ func TestPodsAndWorkflowsAsPeopleSaveThem(t *testing.T) {
 			}
 		}
 	}
+	for _, separator := range []string{";", "\t"} {
+		text := strings.NewReplacer(",", separator, "\n", "\r").Replace("# a, b\n" + cleanPods)
+		if got, err := readAs(t, "a.csv", text); err != nil || !reflect.DeepEqual(got, pods) {
+			t.Errorf("%q: got %v, %v; want %v", text, got, err, pods)
+		}
+	}
 	nodes, err := readNodes(strings.NewReader(nodeList))
 	if err != nil || len(nodes) != 2 || nodes[0].Slots != 4 || nodes[1].Slots != 1 || !nodes[0].Fits(&pods.Jobs[1]) || nodes[1].Fits(&pods.Jobs[0]) {
 		t.Errorf("got %+v, %v", nodes, err)
@@ -52,7 +58,8 @@ func TestBadPodsAndWorkflowsNamePlaceAndCause(t *testing.T) {
 	edited := func(old, text string) string { return strings.Replace(cleanWorkflow, old, text, 1) }
 	for _, c := range []struct{ name, text, want string }{
 		{"a.csv", nodeList, "line 1: the header needs one column num_gpu"},
-		{"a.csv", strings.ReplaceAll(cleanPods, ",", ";"), "separated by commas"},
+		{"a.csv", strings.ReplaceAll(cleanPods, ",", " "), "separated by commas"},
+		{"a.csv", cleanPods + "Total,2501,2,2,1460,,35,65,25\n", "line 5: a total"},
 		{"a.csv", cleanPods + "p4,1,1\n", "line 5: it has 3 fields"},
 		{"a.csv", podHeader + "p,1,1,0.5,0,,1,2,1\n", `line 2: field 4 (num_gpu) is "0.5"`},
 		{"a.csv", podHeader + "p,1,1,1,0,,1,2,3\n", "a time from scheduled_time"},

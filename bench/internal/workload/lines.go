@@ -38,7 +38,7 @@ func eachLine(in io.Reader, visit func(fields []string) error) error {
 
 var (
 	errTooManyTasks = fmt.Errorf("over the limit of %d tasks in all; use a part of the trace", MaxTasks)
-	errNoJobs       = errors.New("it has no job with a known time and size; write one job a line, ended by LF or CRLF")
+	errNoJobs       = errors.New("it has no job with a known time and size; write one job a line")
 )
 
 // readTR reads a job a line.

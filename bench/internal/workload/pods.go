@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"bufio"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -104,8 +105,14 @@ func (r *row) resources(gpus string) (all job.Resources) {
 
 // readRows reads CSV whose header has these columns, among others and in any order.
 func readRows(in io.Reader, columns []string, most int, each func(*row)) error {
-	reader := csv.NewReader(asText(in))
-	reader.Comment, reader.TrimLeadingSpace, reader.FieldsPerRecord = '#', true, -1
+	text := bufio.NewReaderSize(asText(in), 64<<10)
+	start, err := text.Peek(text.Size())
+	if err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("it cannot be read: %w", err)
+	}
+	reader := csv.NewReader(text)
+	reader.Comma = separatorOf(string(start))
+	reader.Comment, reader.TrimLeadingSpace, reader.FieldsPerRecord = '#', reader.Comma != '\t', -1
 	var r row
 	for width, rows := 0, 0; ; {
 		fields, err := reader.Read()
@@ -124,6 +131,8 @@ func readRows(in io.Reader, columns []string, most int, each func(*row)) error {
 			r.readHeader(columns)
 		case len(fields) != width:
 			r.err = fmt.Errorf("it has %d fields, but the header has %d; write one for each column", len(fields), width)
+		case strings.EqualFold(fields[0], "total"):
+			r.err = errors.New("a total is no part of the list; remove the line")
 		case rows == most:
 			r.err = fmt.Errorf("over the limit of %d rows; use a part of the file", most)
 		default:
@@ -135,6 +144,17 @@ func readRows(in io.Reader, columns []string, most int, each func(*row)) error {
 			return fmt.Errorf("line %d: %w", line, r.err)
 		}
 	}
+}
+
+// separatorOf is the one that the header uses: a comma, a semicolon or a tab.
+func separatorOf(text string) rune {
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(line, "#") || strings.TrimSpace(line) == "" {
+			continue
+		}
+		return slices.MaxFunc([]rune(",;\t"), func(a, b rune) int { return strings.Count(line, string(a)) - strings.Count(line, string(b)) })
+	}
+	return ','
 }
 
 func (r *row) readHeader(columns []string) {

@@ -69,8 +69,29 @@ func readFile[T any](what, path string, read func(in io.Reader, extension string
 	return read(in, filepath.Ext(name))
 }
 
+// asText obeys a byte order mark, and ends every line with LF.
 func asText(in io.Reader) io.Reader {
-	return transform.NewReader(in, unicode.BOMOverride(transform.Nop))
+	return &lineFeeds{in: transform.NewReader(in, unicode.BOMOverride(transform.Nop))}
+}
+
+// lineFeeds reads CRLF and CR as LF.
+type lineFeeds struct {
+	in      io.Reader
+	afterCR bool
+}
+
+func (r *lineFeeds) Read(buffer []byte) (int, error) {
+	n, err := r.in.Read(buffer)
+	kept := buffer[:0]
+	for _, c := range buffer[:n] {
+		if c == '\r' {
+			kept = append(kept, '\n')
+		} else if c != '\n' || !r.afterCR {
+			kept = append(kept, c)
+		}
+		r.afterCR = c == '\r'
+	}
+	return len(kept), err
 }
 
 // ordered puts the jobs in order of arrival, from time 0.

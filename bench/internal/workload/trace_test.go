@@ -52,6 +52,7 @@ func TestTraceAsPeopleSaveIt(t *testing.T) {
 		"clean.tr":     cleanTR,
 		"no-extension": cleanTR,
 		"crlf.tr":      strings.ReplaceAll(cleanTR, "\n", "\r\n"),
+		"cr.tr":        strings.ReplaceAll(cleanTR, "\n", "\r"),
 		"bom.tr":       "\ufeff" + cleanTR,
 		"utf16.tr":     "\xff\xfe" + strings.Join(strings.Split(cleanTR, ""), "\x00") + "\x00",
 		"tabs.tr":      strings.ReplaceAll(cleanTR, " ", "\t "),
