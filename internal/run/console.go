@@ -52,6 +52,18 @@ func sameFile(a, b io.Writer) bool {
 	return os.SameFile(infos[0], infos[1])
 }
 
+// fileThatIs returns stdout or stderr if one of them leads to that file.
+func (c *console) fileThatIs(info os.FileInfo) *os.File {
+	for _, w := range c.files {
+		if file, ok := w.(*os.File); ok {
+			if own, err := file.Stat(); err == nil && os.SameFile(own, info) {
+				return file
+			}
+		}
+	}
+	return nil
+}
+
 func (c *console) write(stream job.Stream, data []byte) {
 	if len(data) == 0 {
 		return

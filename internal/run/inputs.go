@@ -104,7 +104,7 @@ func streamSource(r io.Reader, name string, null bool) source {
 	return source{each: func(visit func(string) error) error {
 		split := scanNulls
 		if !null {
-			r, split = withoutBOM(r), bufio.ScanLines
+			r, split = withoutBOM(r), scanLines()
 		}
 		scanner := bufio.NewScanner(r)
 		scanner.Buffer(nil, maxInput+len("\r\n"))
@@ -125,6 +125,8 @@ func streamSource(r io.Reader, name string, null bool) source {
 		}
 		if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
 			return invalid("%s: input %d is over the limit of 1 MiB; pass large data by path", name, number)
+		} else if errors.Is(err, errOnlyCR) {
+			return invalid("%s: %v; save it with LF or CRLF, or pass -0 if it is one input", name, err)
 		} else if err != nil {
 			return invalid("cannot read the inputs: %v", err)
 		}
@@ -140,6 +142,22 @@ func withoutBOM(r io.Reader) io.Reader {
 		return buffered
 	}
 	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
+}
+
+var errOnlyCR = errors.New("its lines end with CR alone")
+
+// scanLines refuses a list with CRs and no LF, which would run as one input. Dividing at a CR is no
+// safer, since a file's name may hold one.
+func scanLines() bufio.SplitFunc {
+	sawLF := false
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, line, err := bufio.ScanLines(data, atEOF)
+		sawLF = sawLF || advance > 0 && data[advance-1] == '\n'
+		if !sawLF && bytes.IndexByte(line, '\r') >= 0 {
+			return 0, nil, errOnlyCR
+		}
+		return advance, line, err
+	}
 }
 
 func scanNulls(data []byte, atEOF bool) (int, []byte, error) {

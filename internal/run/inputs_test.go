@@ -6,13 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -115,6 +115,13 @@ func TestTasksBeforeABadInputFinish(t *testing.T) {
 	}
 }
 
+func TestAListWithOnlyCRsIsRefused(t *testing.T) {
+	j := echoing()
+	expectRefusal(t, runWith(t, j, "a\rb\r", "x").err, "CR alone")
+	expectInputs(t, j)
+	expect(t, runWith(t, echoing(), "a\rb\nc\rd", "x"), outcome{stdout: "a\rb\nc\rd\n"})
+}
+
 func TestAnInputCutByAFailedReadDoesNotRun(t *testing.T) {
 	j := echoing()
 	stdin := io.MultiReader(strings.NewReader("/data/a\n/data"), iotest.ErrReader(errors.New("bad disk")))
@@ -143,6 +150,5 @@ func TestFlagsReachTheJob(t *testing.T) {
 		t.Errorf("got %+v and %q", j.spec, *j.commands[0])
 	}
 	expect(t, parse(t, "-j", "3").LocalSlots(), 3)
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.NumCPU() + 1)) // as a container's quota sets it
-	expect(t, parse(t).LocalSlots(), runtime.NumCPU()+1)
+	expect(t, parse(t).LocalSlots(), hardware.CPUs())
 }

@@ -14,7 +14,7 @@ type joblog struct {
 	path    string
 	command string   // this run's, as a heading has it
 	file    *os.File // nil in a dry run that found none
-	plain   bool     // it is no pipe or device
+	plain   bool     // it is no pipe or device, and not where the output goes
 	lockErr error    // why its file system would not lock it
 
 	earlier   history // what this run builds on
@@ -24,18 +24,21 @@ type joblog struct {
 
 // openJoblog takes the file for this run, and checks that it is a joblog that the flags allow to be used.
 // It changes nothing that the file holds.
-func openJoblog(f *Flags, command string) (*joblog, error) {
+func openJoblog(f *Flags, command string, c *console) (*joblog, error) {
 	l := &joblog{path: string(f.Joblog), command: command}
 	info, err := os.Stat(l.path)
-	l.plain = err != nil || info.Mode().IsRegular()
+	stream := c.fileThatIs(info)
+	l.plain = err != nil || info.Mode().IsRegular() && stream == nil
 	mode := os.O_RDWR | os.O_CREATE | os.O_APPEND
 	switch {
 	case !l.plain && f.resumes():
-		return nil, invalid("--joblog: %s is not a plain file, so there is nothing to resume from; name one", l.path)
+		return nil, invalid("--joblog: %s is not a plain file of its own, so there is nothing to resume from; name one", l.path)
 	case f.DryRun && (!l.plain || errors.Is(err, fs.ErrNotExist)):
 		return l, nil
 	case f.DryRun:
 		mode = os.O_RDONLY
+	case stream != nil && info.Mode().IsRegular():
+		return l, l.share(stream)
 	case !l.plain:
 		mode = os.O_WRONLY | os.O_APPEND
 	}
@@ -58,6 +61,16 @@ func openJoblog(f *Flags, command string) (*joblog, error) {
 	return l, nil
 }
 
+// share writes at the stream's own position. Opened anew, the file's rows and the output would overwrite each other.
+func (l *joblog) share(stream *os.File) error {
+	descriptor, err := unix.FcntlInt(stream.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return invalid("--joblog: %v", err)
+	}
+	l.file = os.NewFile(uintptr(descriptor), l.path)
+	return nil
+}
+
 // lock lasts while the file is open, so it ends with this process, however that ends. Go opens files
 // so that no task inherits them.
 func (l *joblog) lock() error {
@@ -69,11 +82,7 @@ func (l *joblog) lock() error {
 }
 
 func (l *joblog) read(f *Flags) error {
-	info, err := l.file.Stat()
-	if err != nil {
-		return invalid("--joblog: %v", err)
-	}
-	found, err := readHistory(l.file, info.Size())
+	found, err := readHistory(l.file)
 	_, damaged := errors.AsType[damagedError](err)
 	switch {
 	case !f.resumes() && (err == nil || damaged):

@@ -2,6 +2,7 @@ package run
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -57,18 +58,17 @@ var (
 )
 
 // readHistory's errors follow the name of the file.
-func readHistory(in io.Reader, size int64) (history, error) {
+func readHistory(in io.Reader) (history, error) {
 	h := history{records: map[occurrence]record{}}
-	lines := bufio.NewReaderSize(in, int(min(size+1, maxJoblogRow)))
+	lines := bufio.NewScanner(in)
+	lines.Buffer(nil, maxJoblogRow)
+	lines.Split(scanEndedLines)
 	var offset int64
-	for number, last := 1, false; !last; number++ {
-		raw, err := lines.ReadSlice('\n')
-		last = errors.Is(err, io.EOF)
-		if err != nil && !last && !errors.Is(err, bufio.ErrBufferFull) {
-			return h, fmt.Errorf("cannot be read: %w", err)
-		}
+	for number := 1; lines.Scan(); number++ {
+		raw := lines.Text()
 		offset += int64(len(raw))
-		line := strings.TrimSpace(strings.TrimPrefix(string(raw), "\ufeff"))
+		last := len(raw) < maxJoblogRow && !strings.ContainsAny(raw, "\r\n")
+		line := withoutQuotes(strings.TrimSpace(strings.TrimPrefix(raw, "\ufeff")))
 		command, isV2 := strings.CutPrefix(line, headingV2)
 		input, row, isRow := parseRow(line)
 		switch headed := h.length > 0; {
@@ -91,7 +91,38 @@ func readHistory(in io.Reader, size int64) (history, error) {
 		}
 		h.length, h.unended = offset, last
 	}
+	if err := lines.Err(); err != nil {
+		return h, fmt.Errorf("cannot be read: %w", err)
+	}
 	return h, nil
+}
+
+// scanEndedLines yields each line with its LF, CRLF or CR, and a line that is too long in pieces.
+func scanEndedLines(data []byte, atEOF bool) (int, []byte, error) {
+	end := bytes.IndexAny(data, "\r\n") + 1
+	switch full := len(data) >= maxJoblogRow; {
+	case len(data) == 0, !atEOF && !full && (end == 0 || end == len(data) && data[end-1] == '\r'):
+		return 0, nil, nil
+	case end == 0:
+		end = len(data)
+	case bytes.HasPrefix(data[end-1:], []byte("\r\n")):
+		end++
+	}
+	return end, data[:end], nil
+}
+
+// withoutQuotes undoes the quoting of cells by a spreadsheet. No cell that harrier wrote starts with a quote.
+func withoutQuotes(line string) string {
+	if !strings.Contains(line, `"`) {
+		return line
+	}
+	cells := strings.Split(line, "\t")
+	for i, cell := range cells {
+		if len(cell) > 1 && cell[0] == '"' && cell[len(cell)-1] == '"' {
+			cells[i] = strings.ReplaceAll(cell[1:len(cell)-1], `""`, `"`)
+		}
+	}
+	return strings.TrimRight(strings.Join(cells, "\t"), "\t")
 }
 
 func hasKnownVersion(heading string) bool {

@@ -104,6 +104,17 @@ func TestJoblogThatCannotBeCreatedRunsNothing(t *testing.T) {
 	expectInputs(t, j)
 }
 
+func TestAJoblogWhereTheOutputGoesOverwritesNone(t *testing.T) {
+	log := writeFile(t, "")
+	stdout, err := os.Create(log)
+	expect(t, err, nil)
+	defer stdout.Close()
+	expect(t, Run(t.Context(), parse(t, "--joblog", log, "x", ":::", "a"), echoing().open, nil, stdout, io.Discard), nil)
+	if got := readFile(t, log); !strings.HasPrefix(got, headingV2+"x\na\n1\ta\t") {
+		t.Errorf("the file holds %q", got)
+	}
+}
+
 func TestJoblogIsKeptWhenNothingRuns(t *testing.T) {
 	text := readFile(t, "testdata/joblog-1.tsv")
 	log := writeFile(t, text)

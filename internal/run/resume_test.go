@@ -27,7 +27,8 @@ func TestJoblogVersion2(t *testing.T) {
 	saved := "\ufeff" + strings.TrimSpace(strings.ReplaceAll(clean, "\n", "\t\r\n\r\n"))
 	command := []string{"--env", "TOKEN=hunter2", "--workdir", "/tmp", "--", "printf", "=\"%s\"\t\xff"}
 	inputs := []string{":::", "new", "a", "=1+1", "tab\there\n\xff\"é\\", "a", "slow", "mended", "a"}
-	for _, text := range []string{clean, saved} {
+	quoted := `"` + strings.NewReplacer(`"`, `""`, "\t", "\"\t\"", "\n", "\"\r\"").Replace(strings.TrimSpace(clean)) + "\"\r"
+	for _, text := range []string{clean, saved, quoted} {
 		for flag, want := range map[string][]string{"--resume": {"new", "a"}, "--resume-failed": {"new", "a", "slow", "a"}} {
 			j, log := echoing(), writeFile(t, text)
 			runWith(t, j, "", slices.Concat([]string{flag, "--joblog", log}, command, inputs)...)
@@ -165,13 +166,13 @@ func FuzzJoblog(f *testing.F) {
 	f.Add(headingV2+"x\n1\ta\t1\tw\t1\tt\t1\t0\tfailed\n2\tb", "=\t\xff")
 	f.Add(headingV1, "")
 	f.Fuzz(func(t *testing.T, text, input string) {
-		h, err := readHistory(strings.NewReader(text), int64(len(text)))
+		h, err := readHistory(strings.NewReader(text))
 		if err != nil {
 			return
 		}
 		added := &task{occurrence: occurrence{input, 1}, number: 7, result: succeeded("", "")}
 		text = string(appendRow([]byte(text[:h.length]+"\n"+headingV2+"y\n"), added))
-		h, err = readHistory(strings.NewReader(text), int64(len(text)))
+		h, err = readHistory(strings.NewReader(text))
 		if err != nil || h.command != "y" || h.records[added.occurrence] != (record{7, true}) {
 			t.Errorf("%q: got %+v, %v", text, h, err)
 		}

@@ -103,7 +103,7 @@ func execute(ctx context.Context, f *Flags, open Opener, stdin io.Reader, c *con
 		if err != nil {
 			return err
 		}
-		if r.joblog, err = openJoblog(f, command); err != nil {
+		if r.joblog, err = openJoblog(f, command, c); err != nil {
 			return err
 		}
 		defer r.joblog.close() //nolint:errcheck // drive has closed it, if anything was written

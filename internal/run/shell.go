@@ -106,6 +106,8 @@ func compileScript(source string, marks []mark) (*script, error) {
 			s.enter("'", singleQuoted, "'")
 		case rest[0] == '#' && startsWord.MatchString(source[max(0, at-2):at]):
 			s.enter("#", comment, "\n")
+		case startsCase.MatchString(rest) && startsCommand.MatchString(source[:at]):
+			length = s.enter("case", code, "esac") // or the ) after a pattern would end a $(
 		case strings.HasPrefix(rest, "<<<"):
 			length = len("<<<")
 		case strings.HasPrefix(rest, "<<"):
@@ -117,7 +119,11 @@ func compileScript(source string, marks []mark) (*script, error) {
 	return s, nil
 }
 
-var startsWord = regexp.MustCompile(`^$|(^|[^\\])[\s;&|(]$`)
+var (
+	startsWord    = regexp.MustCompile(`^$|(^|[^\\])[\s;&|(]$`)
+	startsCase    = regexp.MustCompile(`^case\s`)
+	startsCommand = regexp.MustCompile("(^|[;&|(){`\n]|\\b(if|then|else|elif|while|until|do)\\s)\\s*$")
+)
 
 func (s *script) endsInComment() bool { return s.nesting[len(s.nesting)-1].kind == comment }
 

@@ -45,17 +45,19 @@ func TestPlaceholdersAgreeWithGNUParallel(t *testing.T) {
 
 func TestShellGetsInputsAsData(t *testing.T) {
 	for script, shape := range map[string]string{
-		`printf '<%s>'`:                              "<@>",
-		"printf '<%s>'\n":                            "<@>",
-		`printf '<%s>' {} "x {} y" 'x {} y'`:         "<@><x @ y><x @ y>",
-		`printf '<%s>' "it's {}" '"{}"' \'{}`:        `<it's @><"@"><'@>`,
-		`printf '<%s>' "$(printf %s. {} '{}' "{}")"`: "<@.@.@.>",
-		"printf '<%s>' \"`printf %s. {}`\"":          "<@.>",
-		`printf '<%s>' "${}" "\{}" \{} "\"{}"`:       `<$@><\@><{}><"@>`,
-		`f() { printf '<%s>' {}; }; shift; f x`:      "<@>",
-		"# don't {}\nprintf '<%s>' a#{}":             "<a#@>",
-		"x={}; cat <<END\n'$x\nEND":                  "'@\n",
-		`printf '<%s>' $(( $(: {}; echo 1) + 1 ))`:   "<2>",
+		`printf '<%s>'`:                                                      "<@>",
+		"printf '<%s>'\n":                                                    "<@>",
+		`printf '<%s>' {} "x {} y" 'x {} y'`:                                 "<@><x @ y><x @ y>",
+		`printf '<%s>' "it's {}" '"{}"' \'{}`:                                `<it's @><"@"><'@>`,
+		`printf '<%s>' "$(printf %s. {} '{}' "{}")"`:                         "<@.@.@.>",
+		"printf '<%s>' \"`printf %s. {}`\"":                                  "<@.>",
+		`printf '<%s>' "${}" "\{}" \{} "\"{}"`:                               `<$@><\@><{}><"@>`,
+		`f() { printf '<%s>' {}; }; shift; f x`:                              "<@>",
+		`printf '<%s>' "$(case {} in x) ;; *) printf %s. {} '{}';; esac){}"`: "<@.@.@>",
+		`printf '<%s>' "$(echo case x){}"`:                                   "<case x@>",
+		"# don't {}\nprintf '<%s>' a#{}":                                     "<a#@>",
+		"x={}; cat <<END\n'$x\nEND":                                          "'@\n",
+		`printf '<%s>' $(( $(: {}; echo 1) + 1 ))`:                           "<2>",
 	} {
 		want := ""
 		for _, input := range awkward {
