@@ -52,8 +52,11 @@ func Heartbeat(frame []byte) (is, rests bool) {
 
 // Append appends a message's frame.
 func Append(buf []byte, m Message) ([]byte, error) {
-	start := len(buf)
-	framed, err := m.MarshalMsg(append(buf, 0, 0, 0, 0, kinds[reflect.TypeOf(m)]))
+	start, kind := len(buf), kinds[reflect.TypeOf(m)]
+	if kind == 0 {
+		return buf, fmt.Errorf("a %T has no kind on the wire; add it to wire.types", m)
+	}
+	framed, err := m.MarshalMsg(append(buf, 0, 0, 0, 0, kind))
 	if err != nil {
 		return buf, fmt.Errorf("encoding a %T: %w", m, err)
 	}

@@ -58,6 +58,12 @@ func TestOtherReleasesMayAddFieldsAndKinds(t *testing.T) {
 	}
 }
 
+func TestAMessageWithNoKindDoesNotPassForAHeartbeat(t *testing.T) {
+	if kept, err := Append([]byte("x"), &Settings{}); err == nil || !strings.Contains(err.Error(), "wire.Settings") || string(kept) != "x" {
+		t.Errorf("got %q, %v", kept, err)
+	}
+}
+
 func TestGarbageIsNamed(t *testing.T) {
 	report := []byte{kinds[reflect.TypeOf(&core.Report{})]}
 	for name, frame := range map[string][]byte{
