@@ -17,12 +17,17 @@ const watchAfter = 10 * time.Millisecond
 // untilHangUp gives a context that ends when the caller closes conn, which fasthttp would notice
 // only on a failed write. stop must be called before the server reads from conn again.
 func untilHangUp(conn net.Conn) (ctx context.Context, stop func()) {
+	return untilHangUpAfter(conn, watchAfter)
+}
+
+// untilHangUpAfter starts to watch only after a delay.
+func untilHangUpAfter(conn net.Conn, delay time.Duration) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	// The deadline for reading the request would end the watch. These calls fail only on a
 	// closed connection, which the watcher reports.
 	_ = conn.SetReadDeadline(time.Time{})
 	stopped := make(chan struct{})
-	watcher := time.AfterFunc(watchAfter, func() {
+	watcher := time.AfterFunc(delay, func() {
 		defer close(stopped)
 		if awaitHangUp(conn) {
 			cancel()

@@ -12,12 +12,14 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node"
 	"github.com/harrier-sched/harrier/internal/reply"
 )
 
 const (
-	// patience bounds a question that another scheduler may have to answer.
-	patience = 10 * time.Second
+	// A question has no deadline, since its answer may wait behind a large commit or cross a slow
+	// network, and the links notice a scheduler that is silent. After abandonAfter it ends with its caller.
+	abandonAfter = 10 * time.Second
 
 	defaultPage = 100
 	maxPage     = 1000
@@ -25,7 +27,10 @@ const (
 	jobHeader = "Harrier-Job-Id"
 )
 
-type api struct{ client *client.Client }
+type api struct {
+	client *client.Client
+	bodies *budget
+}
 
 type route struct {
 	method, path string
@@ -53,12 +58,17 @@ func (a api) routes() []route {
 	}
 }
 
-// Handler serves the routes under /v1 through c, and their description.
+// Handler serves the routes under /v1 through c, and their description. Its server must have
+// StreamRequestBody set.
 func Handler(c *client.Client) fasthttp.RequestHandler {
+	return api{c, newBudget(node.MaxBody)}.handler()
+}
+
+func (a api) handler() fasthttp.RequestHandler {
 	r := router.New()
 	// curl does not follow a redirect, and would print nothing.
 	r.RedirectTrailingSlash, r.RedirectFixedPath = false, false
-	for _, route := range (api{c}).routes() {
+	for _, route := range a.routes() {
 		r.Handle(route.method, route.path, route.handle)
 	}
 	r.NotFound = func(ctx *fasthttp.RequestCtx) {
@@ -77,20 +87,26 @@ func (r route) handle(ctx *fasthttp.RequestCtx) {
 	if err == nil {
 		err = r.serve(ctx)
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = job.Errorf(job.Unavailable, "a scheduler gave no answer in %v; try again", patience)
+	if errors.Is(err, context.Canceled) {
+		err = job.Errorf(job.Invalid, "the caller hung up; keep both halves of the connection open until the answer ends")
 	}
 	if err != nil {
 		reply.Error(ctx, err)
+	}
+	if ctx.Response.IsBodyStream() {
+		ctx.Response.Header.Set("X-Accel-Buffering", "no") // or nginx holds results back until it has a buffer full
+		if !ctx.Request.Header.IsHTTP11() {
+			streamUntilClose(ctx)
+		}
 	}
 }
 
 // question is a route that asks the cluster one thing and answers with it.
 func question(ask func(context.Context, *fasthttp.RequestCtx) (any, error)) func(*fasthttp.RequestCtx) error {
 	return func(ctx *fasthttp.RequestCtx) error {
-		limited, cancel := context.WithTimeout(context.Background(), patience)
-		defer cancel()
-		answer, err := ask(limited, ctx)
+		present, stop := untilHangUpAfter(ctx.Conn(), abandonAfter)
+		defer stop()
+		answer, err := ask(present, ctx)
 		if err == nil {
 			reply.JSON(ctx, ctx.Response.StatusCode(), answer)
 		}
@@ -112,20 +128,14 @@ func (a api) submit(ctx *fasthttp.RequestCtx) error {
 	if wait && stream {
 		return job.Errorf(job.Invalid, "query: wait and stream are both set; keep one")
 	}
-	spec, tasks, err := ParseJob(ctx.PostBody())
-	if err != nil {
-		return err
-	}
-	// The body would stay in memory for as long as the job runs, and then in fasthttp's pool.
-	ctx.Request.ReleaseBody(pieceSize)
-	j, err := a.client.Submit(context.Background(), spec, tasks, client.Options{NoWait: true, Attached: wait || stream, Unread: !wait && !stream})
+	j, tasks, err := a.submitBody(ctx, client.Options{NoWait: true, Attached: wait || stream, Unread: !wait && !stream})
 	if err != nil {
 		return err
 	}
 	ctx.Response.Header.Set(jobHeader, j.ID())
 	switch {
 	case wait:
-		return answerInOrder(ctx, startReading(ctx, j), len(tasks))
+		return answerInOrder(ctx, startReading(ctx, j), tasks)
 	case stream:
 		answerAsTheyCome(ctx, startReading(ctx, j))
 	default:
@@ -133,6 +143,22 @@ func (a api) submit(ctx *fasthttp.RequestCtx) error {
 		reply.JSON(ctx, fasthttp.StatusAccepted, map[string]string{"id": j.ID()})
 	}
 	return nil
+}
+
+// submitBody keeps the body's part of the budget until the scheduler has counted the job against its own.
+func (a api) submitBody(ctx *fasthttp.RequestCtx, opts client.Options) (j *client.Job, taskCount int, err error) {
+	u := upload{budget: a.bodies}
+	defer u.release()
+	body, err := u.readFrom(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	spec, tasks, err := ParseJob(body)
+	if err != nil {
+		return nil, 0, err
+	}
+	j, err = a.client.Submit(context.Background(), spec, tasks, opts)
+	return j, len(tasks), err
 }
 
 func markAccepted(ctx *fasthttp.RequestCtx, id string) {
@@ -146,9 +172,9 @@ func (a api) results(ctx *fasthttp.RequestCtx) error {
 	if err != nil {
 		return err
 	}
-	limited, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	j, err := a.client.Follow(limited, jobID(ctx), after)
+	present, stop := untilHangUpAfter(ctx.Conn(), abandonAfter)
+	j, err := a.client.Follow(present, jobID(ctx), after)
+	stop()
 	if err != nil {
 		return err
 	}
@@ -157,7 +183,7 @@ func (a api) results(ctx *fasthttp.RequestCtx) error {
 	return nil
 }
 
-func (a api) list(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+func (a api) list(present context.Context, ctx *fasthttp.RequestCtx) (any, error) {
 	limit, err := queryNumber(ctx.QueryArgs(), "limit", defaultPage, 1, maxPage)
 	if err != nil {
 		return nil, err
@@ -166,40 +192,40 @@ func (a api) list(limited context.Context, ctx *fasthttp.RequestCtx) (any, error
 	if err != nil {
 		return nil, err
 	}
-	page, err := a.client.Jobs(limited, client.JobsQuery{Cursor: string(ctx.QueryArgs().Peek("cursor")), Limit: limit, States: states})
+	page, err := a.client.Jobs(present, client.JobsQuery{Cursor: string(ctx.QueryArgs().Peek("cursor")), Limit: limit, States: states})
 	return ViewJobs(page), err
 }
 
-func (a api) status(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
-	status, err := a.client.Status(limited, jobID(ctx))
+func (a api) status(present context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	status, err := a.client.Status(present, jobID(ctx))
 	return viewStatus(status), err
 }
 
-func (a api) explain(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
-	explanation, err := a.client.Explain(limited, jobID(ctx))
+func (a api) explain(present context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	explanation, err := a.client.Explain(present, jobID(ctx))
 	return ViewExplanation(explanation), err
 }
 
-func (a api) cancel(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
-	status, err := a.client.Cancel(limited, jobID(ctx))
+func (a api) cancel(present context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	status, err := a.client.Cancel(present, jobID(ctx))
 	return viewStatus(status), err
 }
 
-func (a api) retry(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
-	status, err := a.client.Retry(limited, jobID(ctx))
+func (a api) retry(present context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+	status, err := a.client.Retry(present, jobID(ctx))
 	if err == nil {
 		markAccepted(ctx, status.ID)
 	}
 	return viewStatus(status), err
 }
 
-func (a api) drain(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
+func (a api) drain(present context.Context, ctx *fasthttp.RequestCtx) (any, error) {
 	escaped, _ := ctx.UserValue("name").(string)
 	name, err := url.PathUnescape(escaped)
 	if err != nil {
 		return nil, job.Errorf(job.Invalid, "%q is not a worker's name; write a %% in it as %%25", shown(escaped))
 	}
-	workers, err := a.client.Drain(limited, name)
+	workers, err := a.client.Drain(present, name)
 	if err != nil {
 		return nil, err
 	}
@@ -207,15 +233,15 @@ func (a api) drain(limited context.Context, ctx *fasthttp.RequestCtx) (any, erro
 	return viewWorker(workers[0]), nil
 }
 
-func (a api) capacity(limited context.Context, _ *fasthttp.RequestCtx) (any, error) {
-	workers, err := a.client.Workers(limited)
+func (a api) capacity(present context.Context, _ *fasthttp.RequestCtx) (any, error) {
+	workers, err := a.client.Workers(present)
 	sum, count := job.Total(workers)
 	return map[string]any{
 		"workers": count, "slots": sum.Slots, "running": sum.Running, "reserved": sum.Reserved, "resources": sum.Resources.Values(),
 	}, err
 }
 
-func (a api) workers(limited context.Context, _ *fasthttp.RequestCtx) (any, error) {
-	workers, err := a.client.Workers(limited)
+func (a api) workers(present context.Context, _ *fasthttp.RequestCtx) (any, error) {
+	workers, err := a.client.Workers(present)
 	return ViewWorkers(workers), err
 }

@@ -26,12 +26,13 @@ type server struct {
 	*testing.T
 	addr    string
 	cluster *node.Local
+	bodies  *budget
 	entered chan string // the job of each call of gate
 	through chan struct{}
 }
 
 func newServer(t *testing.T) *server {
-	s := &server{T: t, entered: make(chan string, 10), through: make(chan struct{}, 10)}
+	s := &server{T: t, bodies: newBudget(4 * blockSize), entered: make(chan string, 10), through: make(chan struct{}, 10)}
 	funcs := node.StockFuncs()
 	funcs["gate"] = func(ctx context.Context, _ []byte) ([]byte, error) {
 		task, _ := node.TaskOf(ctx)
@@ -46,7 +47,7 @@ func newServer(t *testing.T) *server {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	s.addr, s.cluster = listener.Addr().String(), local
 	go func() {
-		_ = (&fasthttp.Server{Handler: Handler(local.Client()), MaxRequestBodySize: node.MaxBody, ReadTimeout: time.Minute}).Serve(listener)
+		_ = (&fasthttp.Server{Handler: api{local.Client(), s.bodies}.handler(), StreamRequestBody: true, ReadTimeout: time.Minute}).Serve(listener)
 	}()
 	t.Cleanup(func() { _, _ = listener.Close(), local.Close() })
 	return s

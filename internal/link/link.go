@@ -23,6 +23,9 @@ const (
 	maxOffer   = 256 << 10
 	readBuffer = 32 << 10
 	closeGrace = time.Second
+	// A frame gets trustedFrame bytes at first, and frameGrowth times as many whenever it has filled them.
+	trustedFrame = 512 << 10
+	frameGrowth  = 4
 )
 
 // Link is one end of a connection. Its methods may be called from any goroutine.
@@ -298,13 +301,28 @@ func (l *Link) read() (wire.Message, error) {
 		return nil, err
 	}
 	_, _ = l.reader.Discard(wire.HeaderSize) // they were peeked
-	frame := make([]byte, size)
-	// A large frame on a slow network is a sign of life before it is whole.
-	for rest := frame; len(rest) > 0; rest = rest[min(len(rest), 2*readBuffer):] {
-		if _, err := io.ReadFull(l.reader, rest[:min(len(rest), 2*readBuffer)]); err != nil {
-			return nil, err
-		}
-		l.hear(frame)
+	frame, err := l.readFrame(size)
+	if err != nil {
+		return nil, err
 	}
 	return wire.Decode(frame)
+}
+
+// readFrame makes room as the bytes come, and not on the word of the header.
+func (l *Link) readFrame(size int) ([]byte, error) {
+	frame := make([]byte, 0, min(size, trustedFrame))
+	for len(frame) < size {
+		if len(frame) == cap(frame) {
+			frame = append(make([]byte, 0, min(size, frameGrowth*len(frame))), frame...)
+		}
+		// Two bytes tell a heartbeat. Of a large frame on a slow network, each piece is a sign of life.
+		room := frame[len(frame):cap(frame)]
+		n, err := io.ReadAtLeast(l.reader, room, min(2, len(room)))
+		if err != nil {
+			return nil, err
+		}
+		frame = frame[:len(frame)+n]
+		l.hear(frame)
+	}
+	return frame, nil
 }

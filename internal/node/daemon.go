@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
+	"maps"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -159,6 +163,8 @@ func (d *daemon) acceptLink(conn net.Conn) {
 	d.own(l, func() {
 		hello, err := l.ReadHello()
 		switch {
+		case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET): // as does a client that has found the leader elsewhere
+			l.Abort(err)
 		case err != nil:
 			d.log.Warn("refused a link", zap.Stringer("from", conn.RemoteAddr()), zap.Error(err))
 			l.Refuse(job.Errorf(job.Invalid, "%v", err))
@@ -235,6 +241,17 @@ func (d *daemon) awaitLinks(ctx context.Context, members []gossip.Member, with g
 			d.await(ctx, func() bool { return settled(id) })
 		}
 	}
+}
+
+// awaitDelivery lets what has been sent to other daemons arrive, before stop cuts it off.
+func (d *daemon) awaitDelivery(ctx context.Context) {
+	var peers []*peer
+	d.step(func(core.Time) { peers = slices.Collect(maps.Values(d.peers)) })
+	var waiting sync.WaitGroup
+	for _, p := range peers {
+		waiting.Go(func() { p.AwaitDelivery(ctx) })
+	}
+	waiting.Wait()
 }
 
 // stop closes the ports and the links.

@@ -19,13 +19,19 @@ import (
 )
 
 const (
-	maxHeader     = 16 << 10
-	strangersBody = 1 << 20
+	maxHeader = 16 << 10
+	// passedOverBody is the most of an unwanted body that the server is left to read past.
+	passedOverBody = 64 << 10
+	chunked        = -1 // as a body's length
+	tooLargeMark   = "Harrier-Too-Large"
 )
+
+// ErrBodyTooLarge refuses a body of over MaxBody bytes.
+var ErrBodyTooLarge = job.Errorf(job.TooLarge, "the request's body is over the limit of %d MiB; split the job", MaxBody>>20)
 
 func (d *daemon) serveHTTP(listener net.Listener, api fasthttp.RequestHandler) {
 	server := d.httpServer(func(ctx *fasthttp.RequestCtx) error { return d.route(ctx, api) })
-	server.HeaderReceived = d.limitBody
+	server.HeaderReceived = markTooLarge
 	d.port = servePort(listener, d.cfg.TLS, d.log, server)
 }
 
@@ -36,11 +42,13 @@ func (d *daemon) httpServer(route func(*fasthttp.RequestCtx) error) *fasthttp.Se
 		ErrorHandler:          d.refuseMalformed,
 		Logger:                quiet,
 		ReadBufferSize:        maxHeader,
-		ReadTimeout:           5 * time.Minute,
+		ReadTimeout:           5 * time.Minute, // for the header and a small body
 		IdleTimeout:           5 * time.Minute,
 		NoDefaultServerHeader: true,
 		NoDefaultDate:         true, // its clock is a goroutine that never ends
 
+		// Or it would allocate whatever length a caller declares. A body is read only by the route that wants it.
+		StreamRequestBody:            true,
 		DisablePreParseMultipartForm: true,
 	}
 }
@@ -60,12 +68,14 @@ func bears(header *fasthttp.RequestHeader, secret string) bool {
 	return bytes.EqualFold(scheme, []byte("Bearer")) && subtle.ConstantTimeCompare(token, []byte(secret)) == 1
 }
 
-// limitBody keeps a caller without the token from making the daemon hold a large body.
-func (d *daemon) limitBody(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
-	if !d.stranger(header) {
-		return fasthttp.RequestConfig{MaxRequestBodySize: MaxBody}
+// markTooLarge lets a request be refused on its header alone. The server would first wait for the
+// start of a body whose length it knows.
+func markTooLarge(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
+	if header.ContentLength() > MaxBody {
+		header.SetContentLength(chunked)
+		header.Set(tooLargeMark, "1")
 	}
-	return fasthttp.RequestConfig{MaxRequestBodySize: strangersBody}
+	return fasthttp.RequestConfig{}
 }
 
 var errNoToken = job.Errorf(job.Unauthorized,
@@ -78,14 +88,25 @@ func (d *daemon) handleHTTP(ctx *fasthttp.RequestCtx, route func(*fasthttp.Reque
 			reply.Error(ctx, errors.New("the daemon met a bug, and has logged it"))
 		}
 		d.monitor.countAnswer(ctx.Response.StatusCode())
+		if leftMuchUnread(ctx) && !ctx.Response.IsBodyStream() && !ctx.Hijacked() {
+			ctx.SetConnectionClose()
+			answerAndHangUp(ctx.Conn(), &ctx.Response)
+		}
 	}()
 	if err := route(ctx); err != nil {
 		reply.Error(ctx, err)
 	}
 }
 
+func leftMuchUnread(ctx *fasthttp.RequestCtx) bool {
+	length := ctx.Request.Header.ContentLength()
+	return ctx.Request.IsBodyStream() && (length == chunked || length > passedOverBody)
+}
+
 func (d *daemon) route(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandler) (err error) {
 	switch path := string(ctx.Path()); {
+	case ctx.Request.Header.Peek(tooLargeMark) != nil && !d.stranger(&ctx.Request.Header):
+		err = ErrBodyTooLarge
 	case path == "/healthz", path == "/readyz" && d.ready.Load():
 		reply.JSON(ctx, fasthttp.StatusOK, map[string]string{"status": "ok"})
 	case path == "/readyz":
@@ -116,10 +137,6 @@ func (d *daemon) route(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandler) (e
 func (d *daemon) refuseMalformed(ctx *fasthttp.RequestCtx, cause error) {
 	var smallBuffer *fasthttp.ErrSmallBuffer
 	switch {
-	case errors.Is(cause, fasthttp.ErrBodyTooLarge) && d.stranger(&ctx.Request.Header):
-		reply.Error(ctx, errNoToken)
-	case errors.Is(cause, fasthttp.ErrBodyTooLarge):
-		reply.Error(ctx, job.Errorf(job.TooLarge, "the request's body is over the limit of %d MiB; split the job", MaxBody>>20))
 	case errors.As(cause, &smallBuffer):
 		reply.Error(ctx, job.Errorf(job.TooLarge, "the request's header is over the limit of %d KiB", maxHeader>>10))
 	default:

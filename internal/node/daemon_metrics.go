@@ -71,7 +71,7 @@ func (d *daemon) listenForScrapes() error {
 		}
 		return d.serveMetrics(ctx)
 	})
-	server.MaxRequestBodySize, server.ReadTimeout = maxHeader, 10*time.Second
+	server.ReadTimeout = 10 * time.Second
 	d.monitor.port = servePort(listener, nil, d.log, server)
 	d.log.Info("serving metrics", zap.Stringer("listen", listener.Addr()))
 	return nil

@@ -22,3 +22,8 @@ func call(number, fd uintptr, data []byte, flags uintptr) (int, syscall.Errno) {
 	}
 	return int(n), 0
 }
+
+func progress(fd uintptr) (Progress, error) {
+	info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+	return Progress{Sent: info.Bytes_acked, Waiting: info.Unacked > 0 || info.Notsent_bytes > 0}, err
+}

@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"cmp"
 	"io"
 	"net"
 	"os"
@@ -108,6 +109,18 @@ func (t *transfer) run(op string, whenReady func(func(uintptr) bool) error, data
 		err = &net.OpError{Op: op, Net: "tcp", Err: os.NewSyscallError(op, t.errno)}
 	}
 	return t.done, err
+}
+
+// Progress is how far the kernel is with what was written.
+type Progress struct {
+	Sent    uint64 // grows while the peer takes bytes
+	Waiting bool   // the peer has not acknowledged them all
+}
+
+// Progress fails on a connection that is closed.
+func (c *Conn) Progress() (p Progress, err error) {
+	closed := c.raw.Control(func(fd uintptr) { p, err = progress(fd) })
+	return p, cmp.Or(closed, err)
 }
 
 // WakeMonitor makes sure that goroutines are pre-empted from now on. Call it before starting work
