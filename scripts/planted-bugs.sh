@@ -37,8 +37,10 @@ plant "a dead worker's tasks do not run again" internal/core/scheduler_workers.g
 	's.writeOff(now, s.absent[id], true, out)' 'delete(s.absent, id)' 'wait for ever'
 plant "attempts are not adopted" internal/core/scheduler_workers.go \
 	'before := s.absent[v.id]' 'before := s.absent[v.id]; s.writeOff(now, before, false, out)' 'could have been adopted'
-plant "an at-most-once task runs again" internal/core/scheduler_workers.go \
-	'< lossBudget && !j.Spec.AtMostOnce' '< lossBudget' 'at most once'
+plant "an at-most-once task runs again" internal/core/scheduler_suspects.go \
+	'case j.Spec.AtMostOnce:' 'case false:' 'at most once'
+plant "a task is blamed for a death beside others" internal/core/scheduler_suspects.go \
+	'died && secluded && record.blamed >= blameBudget' 'len(record.workers) > secludeAfter+1 || died && !secluded && len(record.workers) > 1' 'innocent'
 plant "durable outcomes are not kept" internal/core/worker_slots.go \
 	' || o.id.Durable()' '' 'could have been adopted'
 plant "a job is acknowledged before its commit" bench/internal/sim/fault_clients.go \
@@ -55,7 +57,7 @@ plant "a result is delivered before its commit" bench/internal/sim/fault_clients
 
 finder=(./internal/core -run '^TestRandomClusters$')
 plant "a worker does not check its resources" internal/core/worker_room.go \
-	'kind.fits(r.Slots, free)' 'r.Slots / kind.width()' 'overbooked'
+	'kind.fits(o.Room.Slots, o.Free)' 'o.Room.Slots / kind.width()' 'overbooked'
 plant "a parent is ignored" internal/job/graph.go \
 	'parent, known := byID[id]' 'parent, known := byID[id]; if g.Parents[i] == 2 { continue }' 'before its parent|miscounts its tasks'
 plant "spread is ignored" internal/core/scheduler_affinity.go \

@@ -3,6 +3,7 @@ package core
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/pq"
 	"github.com/harrier-sched/harrier/probe"
@@ -26,9 +27,10 @@ type backlog struct {
 }
 
 type backlogKey struct {
-	tenant *tenant
-	size   string
-	spread *Job
+	tenant    *tenant
+	size      string
+	seclusion time.Duration
+	spread    *Job
 }
 
 // backlogBit tells the id of a backlog from that of a group.
@@ -110,7 +112,7 @@ func (b *backlog) outranks(other *group) bool {
 }
 
 func (s *Scheduler) backlogOf(j *Job, need *Need) *backlog {
-	key := backlogKey{tenant: j.tenant, size: need.Size.String()}
+	key := backlogKey{tenant: j.tenant, size: need.Size.String(), seclusion: need.Seclusion}
 	if j.Spec.Spread.Label != "" {
 		key.spread = j
 	}
@@ -119,7 +121,7 @@ func (s *Scheduler) backlogOf(j *Job, need *Need) *backlog {
 	}
 	b := s.byKey[key]
 	if b == nil {
-		kind := kindOf(need.Size)
+		kind := need.kind()
 		kind.Tenant = j.tenant.name
 		s.lastGroup++
 		b = &backlog{id: s.lastGroup | backlogBit, tenant: j.tenant, kind: &kind, spread: key.spread, told: map[*workerView]*telling{}, cancelAt: Never}

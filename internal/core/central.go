@@ -77,7 +77,7 @@ func (m *Demand) kind() *Kind {
 	if len(m.Need.Size) == 0 && m.Tenant == "" && m.Weight == 1 {
 		return nil
 	}
-	kind := kindOf(m.Need.Size)
+	kind := m.Need.kind()
 	kind.Tenant, kind.Weight = m.Tenant, m.Weight
 	return &kind
 }

@@ -67,6 +67,9 @@ func describe(m Message) string {
 		for _, id := range m.Returned {
 			w.add(true, "%s=returned", attemptName(id))
 		}
+		for _, id := range m.Stopped {
+			w.add(true, "%s=stopped", attemptName(id))
+		}
 		w.add(m.Late, "late")
 		for _, c := range m.Claims {
 			w.add(true, "claim=%d", c.Room.Slots)

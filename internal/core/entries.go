@@ -42,16 +42,18 @@ type Entry struct {
 
 // Try is where a task stands that has been granted and has not ended.
 type Try struct {
-	Index    int
-	Attempt  int
-	Failures int
-	Worker   NodeID // zero if it waits
-	Name     string // the worker's
-	Lane     Lane
-	Ahead    bool
-	LostOn   []string
-	Site     string        // the worker's value of the label to spread over
-	Granted  time.Duration // after the job's arrival
+	Index     int
+	Attempt   int
+	Failures  int
+	Worker    NodeID // zero if it waits
+	Name      string // the worker's
+	Lane      Lane
+	Ahead     bool
+	LostOn    []string
+	Site      string        // the worker's value of the label to spread over
+	Granted   time.Duration // after the job's arrival
+	Blamed    int           // how many of LostOn died while it ran alone
+	Seclusion time.Duration
 }
 
 // Batch is the entries that are committed together.

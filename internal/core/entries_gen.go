@@ -639,8 +639,8 @@ func (z *SavedJob) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 10
-	o = append(o, 0x9a)
+	// array header, size 12
+	o = append(o, 0x9c)
 	o = msgp.AppendInt(o, z.Index)
 	o = msgp.AppendInt(o, z.Attempt)
 	o = msgp.AppendInt(o, z.Failures)
@@ -662,6 +662,8 @@ func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendString(o, z.Site)
 	o = msgp.AppendDuration(o, z.Granted)
+	o = msgp.AppendInt(o, z.Blamed)
+	o = msgp.AppendDuration(o, z.Seclusion)
 	return
 }
 
@@ -767,6 +769,22 @@ func (z *Try) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Blamed, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Blamed")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Seclusion, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Seclusion")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -785,6 +803,6 @@ func (z *Try) Msgsize() (s int) {
 	for za0001 := range z.LostOn {
 		s += msgp.StringPrefixSize + len(z.LostOn[za0001])
 	}
-	s += msgp.StringPrefixSize + len(z.Site) + msgp.DurationSize
+	s += msgp.StringPrefixSize + len(z.Site) + msgp.DurationSize + msgp.IntSize + msgp.DurationSize
 	return
 }

@@ -24,8 +24,10 @@ type workerView struct {
 
 	id        NodeID
 	number    int // in the index
-	attempts  int // own, with the long ones
+	attempts  int // own, with the long ones and those that are stopping
 	info      *WorkerInfo
+	stopping  map[AttemptID]stopping
+	unlinked  Time   // when its link closed
 	awaited   Time   // until when, while it is absent
 	record    Record // the latest that any owner has found
 	*measured        // nil until a long task of this scheduler has ended there
@@ -123,8 +125,8 @@ func (f *fleet) pool(need Need) *pool {
 		return p
 	}
 	p := &pool{need: need, mean: Never}
-	if len(need.Size) > 0 {
-		p.size = new(kindOf(need.Size))
+	if kind := need.kind(); len(need.Size) > 0 || kind.sized() {
+		p.size = &kind
 	}
 	for n := range f.index.filter(&need).all() {
 		if v := f.index.workers[n]; !slices.Contains(need.Avoid, v.id) {

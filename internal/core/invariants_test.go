@@ -33,6 +33,8 @@ type plannedTask struct {
 	size     map[string]int64
 	parents  []int
 	takes    time.Duration
+	kills    bool // its worker, in place of ending
+	victims  int
 	failures int       // of its first attempts
 	reported int       // attempts whose outcome has reached the owner in time
 	state    job.State // of its result
@@ -115,7 +117,7 @@ func (w *world) checkAtRest() {
 		for _, r := range worker.queue.All() {
 			must(!r.withholds, "%s withholds for ever", nodeName(n.id))
 			// One that no slot here may ever serve costs only its entry.
-			must(worker.fit(&r, worker.room(), r.long()) == 0, "%s keeps a reservation: %+v", nodeName(n.id), r)
+			must(worker.fit(&r, new(worker.space(w.now)), r.long()) == 0, "%s keeps a reservation: %+v", nodeName(n.id), r)
 		}
 	}
 	for key, tracked := range w.jobs {

@@ -30,7 +30,8 @@ type Job struct {
 	tasks     []job.Task
 	progress  []taskState
 	additions []addition
-	lostOn    map[int][]string // by unfinished task that may have killed a worker, those that died under it
+	suspects  map[int]suspicion // by unfinished task
+	stopping  int               // attempts
 	groups    []*group
 	byNeed    map[needKey]int // the groups' numbers, once there are several
 	graph     *job.Graph
@@ -38,7 +39,6 @@ type Job struct {
 	affinity
 	speculation *speculation // nil unless it asks for that
 	urgent      bool         // its deadline is near
-	singleFile  bool         // tiny suspects have been lost again, and one of them must not take its neighbours along
 	aside       *aside
 	journal     *[]Entry // nil unless it is durable
 
@@ -142,10 +142,8 @@ func (j *Job) headroom() int {
 	switch {
 	case j.Paused:
 		return 0
-	case j.singleFile:
-		return max(0, 1-j.Counts.Running)
 	case j.Spec.MaxRunning > 0:
-		return max(0, j.Spec.MaxRunning-j.Counts.Running-j.twinsOut())
+		return max(0, j.Spec.MaxRunning-j.Counts.Running-j.twinsOut()-j.stopping)
 	}
 	return job.MaxTasks
 }
@@ -175,14 +173,13 @@ func (j *Job) bind(t *taskState, v *workerView) {
 }
 
 func (j *Job) count(t *taskState, by int) {
-	v, tenant := t.worker, j.tenant
+	v := t.worker
 	if v.attempts += by; t.lane != LongLane {
 		v.own += by
 	}
 	if !t.ahead {
 		kind := j.groups[t.group].backlog.kind
-		tenant.slots, tenant.resources = tenant.slots+by*kind.width(), tenant.resources.Plus(kind.resources(), by)
-		tenant.freed = tenant.freed || by < 0 && tenant.Cap > 0
+		j.tenant.hold(kind, by)
 		if j.budgeted() {
 			j.rate += float64(by*kind.width()) * v.info.Cost / v.declaredSpeed()
 		}
@@ -227,9 +224,8 @@ func (j *Job) deliver(now Time, index int, r job.Result, out *Outbox) {
 	r.Queued = max(0, now-r.Ran-j.addedAt(index))
 	j.noteEnded(&r)
 	j.tasks[index] = job.Task{} // its input may be large
-	if len(j.lostOn) > 0 {
-		delete(j.lostOn, index)
-		j.singleFile = j.singleFile && len(j.lostOn) > 0
+	if len(j.suspects) > 0 {
+		delete(j.suspects, index)
 	}
 	j.Counts.Pending--
 	j.Counts.Add(r.State)

@@ -8,7 +8,7 @@ import (
 
 // Structs travel as tuples that tolerate missing and unknown fields, so a new field goes last.
 //
-//msgp:vartuple AttemptID Assignment Outcome Room Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
+//msgp:vartuple AttemptID Assignment Outcome Room Offer Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
 //msgp:vartuple Probe Grant Cancel Stop Settled Withhold Report Claim WorkerStatus Refusal Steal Moved
 //msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned
 
@@ -63,6 +63,7 @@ type Outcome struct {
 	Process *job.Process
 	Fault   *job.Fault
 	Kept    bool // until it is settled
+	Lingers bool // the attempt has yet to stop, which a later report says
 }
 
 // Room counts free slots, and how many of them each restricted lane may take.
@@ -72,6 +73,12 @@ type Room struct {
 	Pilots  int // general slots included
 }
 
+// Offer is the room and the resources that a worker has free.
+type Offer struct {
+	Room Room
+	Free job.Resources
+}
+
 // Kind is the tenant and the size of the tasks in a message. Nil is one slot of the default tenant.
 // It is never changed in place.
 type Kind struct {
@@ -79,6 +86,7 @@ type Kind struct {
 	Weight    float64
 	Slots     int // one if zero
 	Resources job.Resources
+	Seclusion time.Duration // for so long before and after its start, no other task starts on its worker
 }
 
 // Reservation is what a scheduler asks a worker to keep in its queue.
@@ -94,11 +102,12 @@ type Reservation struct {
 
 // Need is what a task asks of a worker.
 type Need struct {
-	Func    string // empty for a command
-	Require []job.Constraint
-	Avoid   []NodeID // set aside for the job, in order
-	Size    job.Resources
-	Prefer  []job.Constraint // if there are any, the worker must meet one
+	Func      string // empty for a command
+	Require   []job.Constraint
+	Avoid     []NodeID // set aside for the job, in order
+	Size      job.Resources
+	Prefer    []job.Constraint // if there are any, the worker must meet one
+	Seclusion time.Duration    // see Kind
 }
 
 // Occupancy is a worker's long tasks. It is gossiped.
@@ -192,8 +201,9 @@ type Report struct {
 	Returned  []AttemptID // handed back unstarted
 	Late      bool        // some were granted ahead, and their moment passed
 	Claims    []Claim
-	Room      Room       // free and unclaimed
-	Occupancy *Occupancy // nil while it has never changed
+	Room      Room        // free and unclaimed
+	Occupancy *Occupancy  // nil while it has never changed
+	Stopped   []AttemptID // those for which no outcome was due any more
 }
 
 // WorkerStatus is what changes rarely about a worker.

@@ -1101,8 +1101,8 @@ func (z JobID) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Kind) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 4
-	o = append(o, 0x94)
+	// array header, size 5
+	o = append(o, 0x95)
 	o = msgp.AppendString(o, z.Tenant)
 	o = msgp.AppendFloat64(o, z.Weight)
 	o = msgp.AppendInt(o, z.Slots)
@@ -1111,6 +1111,7 @@ func (z *Kind) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "Resources")
 		return
 	}
+	o = msgp.AppendDuration(o, z.Seclusion)
 	return
 }
 
@@ -1155,6 +1156,14 @@ func (z *Kind) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Seclusion, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Seclusion")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1169,7 +1178,7 @@ func (z *Kind) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Kind) Msgsize() (s int) {
-	s = 1 + msgp.StringPrefixSize + len(z.Tenant) + msgp.Float64Size + msgp.IntSize + z.Resources.Msgsize()
+	s = 1 + msgp.StringPrefixSize + len(z.Tenant) + msgp.Float64Size + msgp.IntSize + z.Resources.Msgsize() + msgp.DurationSize
 	return
 }
 
@@ -1371,8 +1380,8 @@ func (z Moved) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Need) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
+	// array header, size 6
+	o = append(o, 0x96)
 	o = msgp.AppendString(o, z.Func)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Require)))
 	for za0001 := range z.Require {
@@ -1399,6 +1408,7 @@ func (z *Need) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	o = msgp.AppendDuration(o, z.Seclusion)
 	return
 }
 
@@ -1494,6 +1504,14 @@ func (z *Need) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Seclusion, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Seclusion")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1516,6 +1534,7 @@ func (z *Need) Msgsize() (s int) {
 	for za0003 := range z.Prefer {
 		s += z.Prefer[za0003].Msgsize()
 	}
+	s += msgp.DurationSize
 	return
 }
 
@@ -1623,10 +1642,105 @@ func (z *Occupancy) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Offer) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendInt(o, z.Room.Slots)
+	o = msgp.AppendInt(o, z.Room.General)
+	o = msgp.AppendInt(o, z.Room.Pilots)
+	o, err = z.Free.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Free")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Offer) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Room")
+			return
+		}
+		for zb0002 > 0 {
+			z.Room.Slots, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Room", "Slots")
+				return
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			z.Room.General, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Room", "General")
+				return
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			z.Room.Pilots, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Room", "Pilots")
+				return
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			for ; zb0002 > 0; zb0002-- {
+				bts, err = msgp.Skip(bts)
+				if err != nil {
+					err = msgp.WrapError(err)
+					return
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Free.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Free")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Offer) Msgsize() (s int) {
+	s = 1 + 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + z.Free.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Outcome) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 8
+	o = append(o, 0x98)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -1658,6 +1772,7 @@ func (z *Outcome) MarshalMsg(b []byte) (o []byte, err error) {
 		}
 	}
 	o = msgp.AppendBool(o, z.Kept)
+	o = msgp.AppendBool(o, z.Lingers)
 	return
 }
 
@@ -1748,6 +1863,14 @@ func (z *Outcome) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Lingers, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Lingers")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1773,7 +1896,7 @@ func (z *Outcome) Msgsize() (s int) {
 	} else {
 		s += z.Fault.Msgsize()
 	}
-	s += msgp.BoolSize
+	s += msgp.BoolSize + msgp.BoolSize
 	return
 }
 
@@ -2291,8 +2414,8 @@ func (z *Refusal) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 6
-	o = append(o, 0x96)
+	// array header, size 7
+	o = append(o, 0x97)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Outcomes)))
 	for za0001 := range z.Outcomes {
 		o, err = z.Outcomes[za0001].MarshalMsg(o)
@@ -2329,6 +2452,14 @@ func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 		o, err = z.Occupancy.MarshalMsg(o)
 		if err != nil {
 			err = msgp.WrapError(err, "Occupancy")
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Stopped)))
+	for za0004 := range z.Stopped {
+		o, err = z.Stopped[za0004].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Stopped", za0004)
 			return
 		}
 	}
@@ -2476,6 +2607,27 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0006 uint32
+		zb0006, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Stopped")
+			return
+		}
+		if cap(z.Stopped) >= int(zb0006) {
+			z.Stopped = (z.Stopped)[:zb0006]
+		} else {
+			z.Stopped = make([]AttemptID, zb0006)
+		}
+		for za0004 := range z.Stopped {
+			bts, err = z.Stopped[za0004].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Stopped", za0004)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2507,6 +2659,10 @@ func (z *Report) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += z.Occupancy.Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0004 := range z.Stopped {
+		s += z.Stopped[za0004].Msgsize()
 	}
 	return
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"slices"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -60,7 +61,7 @@ func (w *WorkerInfo) admits(n *Need) bool {
 type needKey struct{ function, rest string }
 
 func (n Need) key() needKey {
-	if len(n.Require)+len(n.Avoid)+len(n.Size)+len(n.Prefer) == 0 {
+	if len(n.Require)+len(n.Avoid)+len(n.Size)+len(n.Prefer) == 0 && n.Seclusion == 0 {
 		return needKey{function: n.Func}
 	}
 	encoded, _ := n.MarshalMsg(nil) // plain fields cannot fail
@@ -89,11 +90,12 @@ func sameNeed(tasks []job.Task, i int) bool {
 	return i > 0 && tasks[i].Func == tasks[i-1].Func && plain(tasks[i].Overrides) && plain(tasks[i-1].Overrides)
 }
 
-func kindOf(size job.Resources) Kind {
-	if len(size) == 0 {
-		return Kind{}
+// kind has no tenant.
+func (n *Need) kind() Kind {
+	if len(n.Size) == 0 {
+		return Kind{Seclusion: n.Seclusion}
 	}
-	return Kind{Slots: int(size.Of(job.Slots)), Resources: size.With(job.Slots, 0)}
+	return Kind{Slots: int(n.Size.Of(job.Slots)), Resources: n.Size.With(job.Slots, 0), Seclusion: n.Seclusion}
 }
 
 // width is the slots that one task takes.
@@ -118,13 +120,25 @@ func (k *Kind) tenant() string {
 	return k.Tenant
 }
 
+func (k *Kind) seclusion() time.Duration {
+	if k == nil {
+		return 0
+	}
+	return k.Seclusion
+}
+
 // sized reports whether a task takes more than a slot.
-func (k *Kind) sized() bool { return k != nil && (k.Slots > 1 || len(k.Resources) > 0) }
+func (k *Kind) sized() bool {
+	return k != nil && (k.Slots > 1 || len(k.Resources) > 0 || k.Seclusion > 0)
+}
 
 // fits is how many tasks fit so many slots and resources.
 func (k *Kind) fits(slots int, resources job.Resources) int {
 	if !k.sized() {
 		return slots
+	}
+	if k.Seclusion > 0 {
+		slots = min(slots, k.width())
 	}
 	return resources.Holds(k.Resources, slots/k.width())
 }

@@ -102,6 +102,7 @@ func (w *world) checkStart(n *node, e *execution) {
 	if !w.counts(n, e) {
 		return
 	}
+	w.checkBesideStopping(n, e)
 	must(e.job.site == nil || *e.job.site == n.site(spec.Together), "%v is not together with the tasks that have ended", id)
 	for at, other := range w.executions {
 		if other != e && other.job == e.job {
@@ -117,6 +118,25 @@ func (w *world) checkStart(n *node, e *execution) {
 	}
 }
 
+// checkBesideStopping also counts the attempts that were cancelled or timed out, and still run.
+// Only where nothing fails can an owner know of them all.
+func (w *world) checkBesideStopping(n *node, e *execution) {
+	spec, running := &e.job.job.Spec, 0
+	if !w.local || w.resumed {
+		return
+	}
+	for _, at := range w.workers() {
+		for _, other := range at.slots {
+			if other == e || other.job != e.job {
+				continue
+			}
+			running++
+			must(!binding(spec.Spread) || at.site(spec.Spread) != n.site(spec.Spread), "%v is not spread from %v, which is stopping", e.attempt.ID, other.attempt.ID)
+		}
+	}
+	must(spec.MaxRunning == 0 || running < spec.MaxRunning, "%v starts beside %d others, over its job's limit", e.attempt.ID, running)
+}
+
 func tenantOf(spec *job.Spec) string { return cmp.Or(spec.Tenant, job.DefaultTenant) }
 
 // underCap is what a job's tenant may yet take of a resource, and how many of its tasks hold some.
@@ -128,9 +148,11 @@ func (w *world) underCap(spec *job.Spec, resource string) (left float64, holders
 	for _, n := range w.workers() {
 		left += limit * float64(n.has(resource))
 	}
-	for _, e := range w.executions {
-		if count := e.plan.size[resource]; count > 0 && tenantOf(&e.job.job.Spec) == tenantOf(spec) {
-			left, holders = left-float64(count), holders+1
+	for _, n := range w.workers() {
+		for _, e := range n.slots {
+			if count := e.plan.size[resource]; count > 0 && tenantOf(&e.job.job.Spec) == tenantOf(spec) {
+				left, holders = left-float64(count), holders+1
+			}
 		}
 	}
 	return left + 1e-6, holders
@@ -176,7 +198,7 @@ func (w *world) cancelHopeless() {
 	waiting := false
 	for _, key := range slices.SortedFunc(maps.Keys(w.jobs), func(a, b jobKey) int { return cmp.Or(cmp.Compare(a.owner, b.owner), cmp.Compare(a.id, b.id)) }) {
 		t, n := w.jobs[key], w.node(key.owner)
-		if !t.ended && !w.feasible(t) {
+		if !t.ended && len(w.workers()) > 0 && !w.feasible(t) {
 			w.step(n, func(out *Outbox) { n.scheduler.Cancel(w.now, t.job, out) })
 		}
 		waiting = waiting || !t.ended && !n.dead
@@ -235,9 +257,11 @@ func (w *world) couldStart(n *node, g *group, plan *plannedTask) bool {
 			return false
 		}
 	}
-	for at, e := range w.executions {
-		if e.job.job == j && binding(spec.Spread) && at.site(spec.Spread) == n.site(spec.Spread) {
-			return false
+	for _, at := range w.workers() {
+		for _, e := range at.slots {
+			if e.job.job == j && binding(spec.Spread) && at.site(spec.Spread) == n.site(spec.Spread) {
+				return false
+			}
 		}
 	}
 	return true

@@ -98,8 +98,6 @@ const (
 	minClaimHold    = 5 * time.Millisecond
 	maxClaimHold    = 250 * time.Millisecond
 
-	// lossBudget is how many workers may die under one task before it ends lost.
-	lossBudget = 3
 	// awayPatience is how long the attempts of a worker whose link has closed wait to be adopted.
 	awayPatience = 2 * time.Second
 	stealTries   = 10

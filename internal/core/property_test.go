@@ -155,8 +155,14 @@ func (w *world) moment() time.Duration {
 	return pick(w, 0, time.Second) + w.upTo(pick(w, 5*time.Millisecond, 200*time.Millisecond, busyFor))
 }
 
-func (w *world) join(runsAll bool) {
-	n := w.addWorker(w.randomWorker(firstWorker+NodeID(len(w.nodes)-w.firstWorkerIndex()), runsAll))
+func (w *world) join(runsAll bool) { w.joinAs(w.randomWorker(w.nextWorkerID(), runsAll)) }
+
+func (w *world) nextWorkerID() NodeID { return firstWorker + NodeID(len(w.nodes)-w.firstWorkerIndex()) }
+
+func (w *world) joinAs(info WorkerInfo) {
+	info.ID = w.nextWorkerID()
+	info.Name = nodeName(info.ID)
+	n := w.addWorker(info)
 	for _, s := range w.schedulers() {
 		w.after(w.delay(), func() { w.connect(s, n) })
 	}

@@ -40,16 +40,26 @@ func checkWorker(n *node) {
 }
 
 type recount struct {
-	own     map[*workerView]int
-	waiting map[*queue]Want
-	users   map[any]int // of queues, backlogs, pools and tenants
-	slots   map[*tenant]int
-	gpus    map[*tenant]int64
-	ready   map[*tenant]int
+	own      map[*workerView]int
+	waiting  map[*queue]Want
+	users    map[any]int // of queues, backlogs, pools and tenants
+	slots    map[*tenant]int
+	gpus     map[*tenant]int64
+	ready    map[*tenant]int
+	stopping map[*Job][]*workerView
 }
 
 func checkScheduler(s *Scheduler) {
-	c := recount{map[*workerView]int{}, map[*queue]Want{}, map[any]int{s.plain.tenant: 1}, map[*tenant]int{}, map[*tenant]int64{}, map[*tenant]int{}}
+	c := recount{map[*workerView]int{}, map[*queue]Want{}, map[any]int{s.plain.tenant: 1}, map[*tenant]int{}, map[*tenant]int64{}, map[*tenant]int{}, map[*Job][]*workerView{}}
+	for _, v := range slices.Concat(s.fleet.workers, slices.Collect(maps.Values(s.absent))) {
+		for id, a := range v.stopping {
+			plan := a.job.Tag.(*trackedJob).tasks[id.Index]
+			c.users[a.job.tenant]++
+			c.slots[a.job.tenant] += plan.slots()
+			c.gpus[a.job.tenant] += plan.size["gpu"]
+			c.stopping[a.job] = append(c.stopping[a.job], v)
+		}
+	}
 	groups := 0
 	for _, j := range s.jobs {
 		c.job(s, j)
@@ -132,6 +142,12 @@ func (c *recount) job(s *Scheduler, j *Job) {
 	must(n.Running == running && n.Pending == waiting && n.Total == running+waiting+ended &&
 		n.Succeeded+n.Cancelled+n.Skipped+j.Counts.Failures() == ended, "j%d miscounts its tasks: %+v", j.ID, n)
 	must(j.Spec.MaxRunning == 0 || running <= j.Spec.MaxRunning, "j%d runs %d tasks, over its limit", j.ID, running)
+	for _, v := range c.stopping[j] {
+		if value, _ := labelOf(v.info, j.Spec.Spread.Label); j.running != nil {
+			sites[value]++
+		}
+	}
+	must(j.stopping == len(c.stopping[j]), "j%d miscounts the attempts that are stopping", j.ID)
 	must(maps.Equal(sites, j.running), "j%d miscounts where it runs", j.ID)
 }
 

@@ -48,7 +48,6 @@ type Scheduler struct {
 	pooled
 	backlogs
 	review
-	turns
 	tenants tenants
 	drawn   []*workerView // scratch
 
@@ -63,7 +62,6 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 		absent:     map[NodeID]*workerView{},
 		returnBy:   Never,
 		review:     review{reviewAt: Never},
-		turns:      turns{turnEnds: Never},
 		jobs:       map[JobID]*Job{},
 		groups:     map[GroupID]*group{},
 		classifier: newClassifier(cfg.Settings),
@@ -148,7 +146,7 @@ func (s *Scheduler) tell(now Time, to NodeID, m Message, out *Outbox) {
 
 // NextWake is when Tick is due.
 func (s *Scheduler) NextWake() Time {
-	wake := min(s.cancelAt, s.flagAt, s.returnBy, s.reviewAt, s.turnEnds, s.tenants.usageAt, s.classifier.publishAt, s.central.nextWake())
+	wake := min(s.cancelAt, s.flagAt, s.returnBy, s.reviewAt, s.tenants.usageAt, s.classifier.publishAt, s.central.nextWake())
 	if j := s.timers.First(); j != nil {
 		wake = min(wake, j.wake)
 	}
@@ -228,9 +226,6 @@ func (s *Scheduler) touch(j *Job) {
 func (s *Scheduler) settle(now Time, out *Outbox) {
 	if s.reviewAt <= now {
 		s.reviewJobs(now, out)
-	}
-	if j := s.inTurn; j != nil && (j.Counts.Running == 0 || s.turnEnds <= now) {
-		s.setTurn(nil, Never)
 	}
 	for i := 0; i < len(s.dirty); i++ {
 		j := s.dirty[i]

@@ -15,9 +15,6 @@ func (s *Scheduler) requeue(j *Job) {
 	}
 	for _, g := range j.groups {
 		lane, ready := laneOf(j), min(g.unbound.Len(), j.headroom())
-		if s.awaitsTurn(j) {
-			ready = 0
-		}
 		if lane != ShortLane && g.pool.general == 0 {
 			// It fits only reserved slots, and may borrow one.
 			if lane, ready = ShortLane, min(ready, max(0, 1-j.Counts.Running)); g.ready > 1 {
@@ -38,7 +35,7 @@ func (s *Scheduler) requeue(j *Job) {
 				g.rank.Priority = sparePriority
 			}
 		}
-		if lane == LongLane && s.hasCentral(j) {
+		if lane == LongLane && s.hasCentral(g) {
 			ready = 0
 		}
 		s.count(g, lane, ready)
@@ -149,11 +146,11 @@ func (s *Scheduler) tiny(g *group) bool {
 // perSlot is how many tasks a slot gets at once. A job that may halt gets none ahead, since those
 // would start after the failure; nor does one that runs at most once, since a loss would end them all.
 // Nor do tasks whose number matters to resources, to spreading or to a cap, or that may be run twice at once.
-// While a task is suspected of killing a worker, each goes alone, so that the blame falls on the right one.
+// While a task is suspected of killing a worker, each gets a slot, so that the next death makes few suspects.
 func (s *Scheduler) perSlot(g *group) int {
 	j := g.job
 	if !s.tiny(g) || j.Spec.HaltAfter > 0 || j.Spec.AtMostOnce || g.pool.size != nil || j.running != nil || j.tenant.Cap > 0 ||
-		j.speculation != nil || len(j.lostOn) > 0 {
+		j.speculation != nil || len(j.suspects) > 0 {
 		return 1
 	}
 	return max(1, int(aheadWork/(g.mean()+aheadOverhead)))
@@ -194,8 +191,6 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, ahead b
 			Lane: lane, Ahead: t.ahead, Streamed: j.streamed, Shares: len(j.Spec.Shared) > 0, Timeout: j.Spec.TimeoutOf(task), Task: *task,
 		})
 	}
-	if s.changed(j); j.singleFile && s.inTurn == nil {
-		s.setTurn(j, now+longestTurn)
-	}
+	s.changed(j)
 	return tasks
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
@@ -44,8 +45,11 @@ func (j *Job) noteTry(index int) {
 	if j.journal == nil {
 		return
 	}
-	t := &j.progress[index]
-	try := &Try{Index: index, Attempt: int(t.attempt), Failures: int(t.failures), Lane: t.lane, Ahead: t.ahead, LostOn: j.lostOn[index]}
+	t, record := &j.progress[index], j.suspects[index]
+	try := &Try{
+		Index: index, Attempt: int(t.attempt), Failures: int(t.failures), Lane: t.lane, Ahead: t.ahead,
+		LostOn: record.workers, Blamed: record.blamed, Seclusion: j.groups[t.group].need.Seclusion,
+	}
 	if v := t.worker; v != nil {
 		try.Worker, try.Name, try.Granted = v.id, v.info.Name, t.granted-j.arrival
 		try.Site, _ = v.info.Label(j.Spec.Spread.Label)
@@ -152,15 +156,16 @@ func (j *Job) resumeWaiting(now Time, from *SavedJob, out *Outbox) {
 func (s *Scheduler) resumeTry(now Time, j *Job, try Try) {
 	t := &j.progress[try.Index]
 	t.attempt, t.failures, t.lane, t.ahead = int32(try.Attempt), uint16(try.Failures), try.Lane, try.Ahead
-	for _, name := range try.LostOn {
-		j.charge(try.Index, name)
+	if len(try.LostOn) > 0 {
+		j.suspect(try.Index, suspicion{workers: slices.Clone(try.LostOn), blamed: try.Blamed})
+		s.seclude(j, t, try.Seclusion)
 	}
 	if try.Worker == 0 {
 		return
 	}
 	v := s.absent[try.Worker]
 	if v == nil {
-		v = &workerView{id: try.Worker, info: &WorkerInfo{Name: try.Name, Labels: map[string]string{}}, gone: true}
+		v = &workerView{id: try.Worker, info: &WorkerInfo{Name: try.Name, Labels: map[string]string{}}, gone: true, unlinked: now}
 		s.awaitReturn(v, now+resumePatience)
 	}
 	v.info.Labels[j.Spec.Spread.Label] = try.Site

@@ -57,8 +57,8 @@ func (s *Scheduler) whyWaits(g *group) (reason, message string, workers []job.Ta
 	switch {
 	case j.Paused:
 		return job.WaitPaused, "too many of the job's results are unread; read them", nil
-	case j.headroom() == 0 && j.singleFile, s.awaitsTurn(j):
-		return job.WaitMaxRunning, "the job runs one task at a time, to find the one that kills its workers", nil
+	case j.headroom() == 0 && j.stopping > 0:
+		return job.WaitMaxRunning, fmt.Sprintf("the job is at its max_running of %d, with %d that were cancelled or timed out and have not stopped", j.Spec.MaxRunning, j.stopping), nil
 	case j.headroom() == 0:
 		return job.WaitMaxRunning, fmt.Sprintf("the job runs its max_running of %d tasks", j.Spec.MaxRunning), nil
 	case s.allowance(g.backlog) == 0:
@@ -77,6 +77,8 @@ func (s *Scheduler) whyWaits(g *group) (reason, message string, workers []job.Ta
 		return job.WaitPrefer, "the workers that they prefer are busy, and prefer_wait has not passed", workers
 	case g.pool.workers == 0 && has(job.WorkerBusy):
 		return job.WaitNoWorker, fmt.Sprintf("no one value of %q has workers for all of the job's tasks", j.Spec.Together.Label), workers
+	case has(job.WorkerBusy) && g.need.Seclusion > 0:
+		return job.WaitBusy, fmt.Sprintf("workers have died under them, so each waits for a worker that is empty or has started nothing for %v", g.need.Seclusion), workers
 	case has(job.WorkerBusy) && g.plannedEnd != 0:
 		return job.WaitBusy, "the workers that the central has planned them for are busy; others may be too slow or too dear", workers
 	case has(job.WorkerBusy):

@@ -107,6 +107,7 @@ func (s *Scheduler) CancelTask(now Time, j *Job, index int, out *Outbox) *job.Er
 	if t := j.keepOnly(index, &j.progress[index], out); t.worker != nil {
 		result.Worker, result.Boot, result.Ran = t.worker.info.Name, uint64(t.worker.id), now-t.granted
 		out.send(t.worker.id, &Settled{[]AttemptID{{j.ID, index, int(t.attempt)}}})
+		j.awaitStop(index, t)
 		j.release(t)
 	} else {
 		j.groups[t.group].unbound.remove(index)
@@ -203,6 +204,7 @@ func (s *Scheduler) stop(now Time, j *Job, as *job.Result, running bool, out *Ou
 			told[v] = true
 			out.send(v.id, &Stop{Job: j.ID})
 		}
+		j.awaitStop(index, t)
 		j.release(j.keepOnly(index, t, out))
 		result := *as
 		result.Worker, result.Boot, result.Ran = v.info.Name, uint64(v.id), now-t.granted
@@ -234,7 +236,7 @@ func (s *Scheduler) retire(j *Job, out *Outbox) {
 	s.timers.Remove(j)
 	j.tenant.users--
 	delete(s.jobs, j.ID)
-	j.tasks, j.progress, j.groups, j.byNeed, j.graph, j.lostOn, j.aside, j.Paused = nil, nil, nil, nil, nil, nil, nil, false
+	j.tasks, j.progress, j.groups, j.byNeed, j.graph, j.suspects, j.aside, j.Paused = nil, nil, nil, nil, nil, nil, nil, false
 	j.speculation = nil
 	out.Ended = append(out.Ended, j)
 }

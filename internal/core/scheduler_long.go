@@ -32,13 +32,13 @@ func (s *Scheduler) SchedulerDown(id NodeID) {
 	s.central.forget(func(owner NodeID) bool { return owner == id })
 }
 
-// hasCentral reports whether the central may place a job's long tasks. It could not keep up with
-// where those of a job that spreads may go.
-func (s *Scheduler) hasCentral(j *Job) bool {
-	return s.centralID != 0 && j.running == nil && !j.tenant.probesItself()
+// hasCentral reports whether the central may place a group's long tasks. It could not keep up with
+// where those of a job that spreads may go, nor with which workers are quiet enough for a secluded one.
+func (s *Scheduler) hasCentral(g *group) bool {
+	return s.centralID != 0 && g.job.running == nil && g.need.Seclusion == 0 && !g.job.tenant.probesItself()
 }
 
-func (s *Scheduler) leftToCentral(g *group) bool { return g.lane == LongLane && s.hasCentral(g.job) }
+func (s *Scheduler) leftToCentral(g *group) bool { return g.lane == LongLane && s.hasCentral(g) }
 
 // demand keeps the central's picture of a group good enough. Too high a count costs only claims
 // that find nothing, so a falling one is not reported until it reaches zero.

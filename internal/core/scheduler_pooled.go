@@ -23,7 +23,8 @@ func (s *Scheduler) firstRound(now Time, g *group, out *Outbox) {
 	if tasks <= 0 {
 		return
 	}
-	s.round(now, g, tasks, !g.bounced && g.lane != LongLane, out)
+	// A suspect waits for a claim, so that it is not blamed for a worker that was dead already.
+	s.round(now, g, tasks, !g.bounced && g.lane != LongLane && g.need.Seclusion == 0, out)
 	if g.nextRound == Never {
 		g.rounds, g.lastReady, g.pause = 1, max(g.ready, tasks), s.roundTrip*3/2
 	}

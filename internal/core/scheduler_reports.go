@@ -20,6 +20,8 @@ func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 		}
 		if t := j.live(v, o.ID); t != nil {
 			s.onOutcome(now, j, t, o, out)
+		} else if !o.Lingers {
+			s.onStopped(v, o.ID)
 		}
 		if o.Kept {
 			settled = append(settled, o.ID)
@@ -32,7 +34,15 @@ func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 			t.bounces = min(t.bounces+1, maxBounces)
 			reoffer = reoffer && t.bounces < maxBounces
 			s.onHandBack(now, j, t, id.Index, r.Late, out)
+		} else {
+			s.onStopped(v, id)
 		}
+	}
+	for _, id := range r.Stopped {
+		if j = s.jobs[id.Job]; j.live(v, id) != nil { // it was adopted while it was being stopped
+			s.writeOffAttempt(now, j, id.Index, j.live(v, id), false, out)
+		}
+		s.onStopped(v, id)
 	}
 	for _, j := range s.dirty {
 		s.refresh(now, j, out)
@@ -57,7 +67,9 @@ func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 }
 
 func (s *Scheduler) onOutcome(now Time, j *Job, t *taskState, o *Outcome, out *Outbox) {
-	s.touch(j)
+	if s.touch(j); o.Lingers {
+		j.awaitStop(o.ID.Index, t)
+	}
 	permanent := o.Fault != nil && o.Fault.Code == job.FaultPermanent
 	if j.speculation != nil {
 		if o.State == job.Succeeded {
@@ -69,6 +81,9 @@ func (s *Scheduler) onOutcome(now Time, j *Job, t *taskState, o *Outcome, out *O
 	}
 	v, g := t.worker, j.groups[t.group]
 	j.release(t)
+	if len(j.suspects) > 0 {
+		s.acquit(j, o.ID.Index)
+	}
 	if g.bounced = false; j.budgeted() {
 		j.spent += v.info.Cost * float64(g.backlog.kind.width()) * o.Ran.Seconds()
 	}

@@ -170,6 +170,7 @@ func (j *Job) keepOnly(index int, t *taskState, out *Outbox) *taskState {
 			first.swap(twin)
 		}
 		out.send(twin.worker.id, &Settled{[]AttemptID{{j.ID, index, int(twin.attempt)}}})
+		j.awaitStop(index, twin)
 		j.bind(twin, nil)
 	}
 	return first

@@ -1,12 +1,8 @@
 package core
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
-
-	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // WorkerUp adds a worker whose link has opened, and adopts the attempts that it still holds.
@@ -22,8 +18,10 @@ func (s *Scheduler) WorkerUp(now Time, info *WorkerInfo, status WorkerStatus, he
 	for _, id := range held {
 		if j := s.jobs[id.Job]; j.live(before, id) != nil {
 			j.bind(j.live(before, id), v)
-		} else {
-			unwanted = append(unwanted, id)
+			continue
+		}
+		if unwanted = append(unwanted, id); before != nil && before.stopping[id].job != nil {
+			v.addStopping(id, before.stopping[id])
 		}
 	}
 	if unwanted != nil {
@@ -40,10 +38,19 @@ func (s *Scheduler) welcome(now Time, v *workerView, out *Outbox) {
 		return
 	}
 	s.reviewSoon(now, v, !s.policy.pooled)
-	for i := 0; i < len(s.open) && s.policy.pooled && v.usable(); i++ {
-		if r, lead := s.reservationFor(now, s.open[i], v); lead != nil {
-			s.noteTold(now, s.open[i], v, r)
-			out.send(v.id, &Probe{Reservation: r})
+	if !s.policy.pooled || !v.usable() {
+		return
+	}
+	// Secluded tasks are offered first, while the worker is still empty.
+	for _, secluded := range [...]bool{true, false} {
+		for _, b := range s.open {
+			if secluded != (b.kind.seclusion() > 0) {
+				continue
+			}
+			if r, lead := s.reservationFor(now, b, v); lead != nil {
+				s.noteTold(now, b, v, r)
+				out.send(v.id, &Probe{Reservation: r})
+			}
 		}
 	}
 }
@@ -97,7 +104,7 @@ func (s *Scheduler) unlink(now Time, id NodeID, out *Outbox) {
 		return
 	}
 	s.fleet.remove(v)
-	if v.attempts > 0 {
+	if v.unlinked = now; v.attempts > 0 {
 		s.awaitReturn(v, now+awayPatience)
 	}
 	s.reservationsLost(now, v)
@@ -119,28 +126,34 @@ func (s *Scheduler) giveUpOnAbsent(now Time, out *Outbox) {
 	}
 }
 
-// writeOff loses the attempts that are left on an absent worker.
+// writeOff loses the attempts that are left on an absent worker. One that was draining has left, not died.
 func (s *Scheduler) writeOff(now Time, v *workerView, died bool, out *Outbox) {
 	if v == nil {
 		return
 	}
 	delete(s.absent, v.id)
 	for _, j := range s.jobsInOrder() {
-		for index := 0; index < len(j.progress) && v.attempts > 0; index++ {
+		for index := 0; index < len(j.progress) && v.attempts > len(v.stopping) && j.Counts.Running > 0; index++ {
 			t := &j.progress[index]
 			if twin := j.twin(index); twin != nil && twin.worker == v {
 				t = twin
 			}
-			if t.worker != v {
-				continue
+			if t.worker == v {
+				s.writeOffAttempt(now, j, index, t, died && !v.Draining, out)
 			}
-			out.Mishaps = append(out.Mishaps, Mishap{Attempt: AttemptID{j.ID, index, int(t.attempt)}, Worker: v.info.Name, Lost: true})
-			if !j.dropOneOfTwo(index, t, false) {
-				s.lose(now, j, index, died, out)
-			}
-			s.changed(j)
 		}
 	}
+	for _, id := range v.stoppingInOrder() {
+		s.onStopped(v, id)
+	}
+}
+
+func (s *Scheduler) writeOffAttempt(now Time, j *Job, index int, t *taskState, died bool, out *Outbox) {
+	out.Mishaps = append(out.Mishaps, Mishap{Attempt: AttemptID{j.ID, index, int(t.attempt)}, Worker: t.worker.info.Name, Lost: true})
+	if !j.dropOneOfTwo(index, t, false) {
+		s.lose(now, j, index, died, out)
+	}
+	s.changed(j)
 }
 
 func (s *Scheduler) reservationsLost(now Time, v *workerView) {
@@ -154,37 +167,6 @@ func (s *Scheduler) reservationsLost(now Time, v *workerView) {
 		}
 	}
 	s.reviewSoon(now, v, true)
-}
-
-// lose writes an attempt off. Losses have a budget of their own, so that a task that kills its
-// workers ends. One that was granted ahead may have only waited there, and is not charged.
-func (s *Scheduler) lose(now Time, j *Job, index int, died bool, out *Outbox) {
-	t := j.keepOnly(index, &j.progress[index], out)
-	worker := t.worker.info.Name
-	j.release(t)
-	if _, again := j.lostOn[index]; again && died && s.tiny(j.groups[t.group]) {
-		s.suspect(j)
-	}
-	if died && !t.ahead || j.Spec.AtMostOnce {
-		j.charge(index, worker)
-	} else if died {
-		j.charge(index)
-	}
-	if len(j.lostOn[index]) < lossBudget && !j.Spec.AtMostOnce {
-		j.putBack(now, index, out)
-		return
-	}
-	message := fmt.Sprintf("it was lost with the workers that had it: %s", strings.Join(j.lostOn[index], ", "))
-	j.finish(now, index, job.Result{State: job.Lost, Worker: worker, Fault: &job.Fault{Code: job.FaultLost, Message: message}}, out)
-	s.haltIfDue(now, j, out)
-}
-
-// charge makes a task a suspect, even for no worker.
-func (j *Job) charge(index int, workers ...string) {
-	if j.lostOn == nil {
-		j.lostOn = map[int][]string{}
-	}
-	j.lostOn[index] = append(j.lostOn[index], workers...)
 }
 
 func (s *Scheduler) onStatus(now Time, v *workerView, status WorkerStatus, out *Outbox) {

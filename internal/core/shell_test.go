@@ -269,6 +269,10 @@ func (w *world) start(n *node, a *Attempt) {
 	checkReserve(n, a.Lane)
 	w.checkStart(n, e)
 
+	if plan.kills {
+		w.killAfter(plan.takes, n, e)
+		return
+	}
 	// The output says which attempt a result came from.
 	outcome := Outcome{State: job.Succeeded, Output: fmt.Append(nil, a.ID.Number)}
 	if a.ID.Number <= plan.failures {

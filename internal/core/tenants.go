@@ -97,6 +97,12 @@ func (ts *tenants) named(name string) *tenant {
 	return t
 }
 
+// hold counts some tasks as taking slots or, if they are negative, as giving them back.
+func (t *tenant) hold(kind *Kind, tasks int) {
+	t.slots, t.resources = t.slots+tasks*kind.width(), t.resources.Plus(kind.resources(), tasks)
+	t.freed = t.freed || tasks < 0 && t.Cap > 0
+}
+
 // probesItself reports whether the tenant's long jobs do without the central, which knows nothing of shares.
 func (t *tenant) probesItself() bool { return t.Cap > 0 || t.contends > 0 }
 

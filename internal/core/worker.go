@@ -56,6 +56,8 @@ type Worker struct {
 
 	soughtUntil Time
 
+	seclusion seclusion
+
 	slots
 	longWork
 	shares
@@ -66,7 +68,7 @@ type Worker struct {
 func NewWorker(cfg WorkerConfig) *Worker {
 	return &Worker{
 		id: cfg.ID, policy: cfg.Policy, board: cfg.Board, rng: cfg.Rand,
-		soughtUntil: Never, info: &WorkerInfo{Name: cfg.Name, Labels: cfg.Labels},
+		soughtUntil: Never, seclusion: seclusion{until: Never, quietAt: Never}, info: &WorkerInfo{Name: cfg.Name, Labels: cfg.Labels},
 		slots: slots{total: cfg.Slots, capacity: cfg.Resources, free: cfg.Resources, nextTimeout: Never, holdUntil: Never},
 	}
 }
@@ -135,7 +137,7 @@ func (w *Worker) Receive(now Time, from NodeID, m Message, out *Outbox) {
 
 // NextWake is when Tick is due.
 func (w *Worker) NextWake() Time {
-	wake := min(w.nextTimeout, w.holdUntil, w.soughtUntil)
+	wake := min(w.nextTimeout, w.holdUntil, w.soughtUntil, w.seclusion.until, w.seclusion.quietAt)
 	for _, c := range w.claims {
 		if c.holds > 0 {
 			wake = min(wake, c.expires)
@@ -157,6 +159,9 @@ func (w *Worker) Tick(now Time, out *Outbox) {
 	if w.soughtUntil <= now {
 		w.setSought(Never, out)
 	}
+	if w.seclusion.until <= now {
+		w.seclusion.end()
+	}
 	if w.holdUntil <= now {
 		w.handBackAhead(now)
 	}
@@ -173,8 +178,11 @@ func (w *Worker) settle(now Time, out *Outbox) {
 		w.claimFreeSlots(now)
 		w.accrue(now)
 	}
+	if w.seclusion.awaited {
+		w.watchQuiet(now)
+	}
 	for _, o := range w.reporting {
-		o.report.Room, _ = w.spare(w.room(), nil)
+		o.report.Room = w.unasked().Room
 		if w.occupancy.Version > 0 {
 			o.report.Occupancy = w.sharedOccupancy()
 		}

@@ -56,8 +56,7 @@ func (w *Worker) onPlace(now Time, central *owner, p *Place, out *Outbox) {
 		if p.Guaranteed {
 			kind = guaranteedSlot
 		} else {
-			room, free := w.spare(w.room(), nil)
-			tasks = min(tasks, room.per(p.Kind, free).General)
+			tasks = min(tasks, w.unasked().per(p.Kind).General)
 		}
 		w.announced.slots[kind] = max(0, w.announced.slots[kind]-p.Tasks*p.Kind.width())
 		w.announced.resources = w.announced.resources.Plus(p.Kind.resources(), -p.Tasks)
@@ -99,7 +98,8 @@ func (w *Worker) tellCentral(now Time, out *Outbox) {
 		}
 		return
 	}
-	room, resources := w.spare(w.room(), nil)
+	offer := w.unasked()
+	room, resources := offer.Room, offer.Free
 	free := max(0, room.General-w.announced.slots[freeSlot])
 	var more job.Resources
 	if room.General > 0 && !slices.Equal(resources, w.announced.resources) {

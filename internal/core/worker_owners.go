@@ -47,18 +47,16 @@ func (w *Worker) absentOwner(id NodeID) *owner {
 	return nil
 }
 
-// Held lists the attempts, running or ended, that wait for a scheduler's next link. The hello
+// Held lists the attempts, running, stopping or ended, that wait for a scheduler's next link. The hello
 // carries it to [Scheduler.WorkerUp].
 func (w *Worker) Held(id NodeID) (held []AttemptID) {
 	o := w.absentOwner(id)
-	if o == nil {
-		return nil
-	}
-	for i := range o.kept {
+	for i := 0; o != nil && i < len(o.kept); i++ {
 		held = append(held, o.kept[i].ID)
 	}
 	for _, a := range w.attempts {
-		if a.owner == o {
+		// A function that ignores its timeout may be among the kept outcomes too.
+		if a.running && a.Owner == id && (a.owner != nil || !slices.Contains(held, a.ID)) {
 			held = append(held, a.ID)
 		}
 	}

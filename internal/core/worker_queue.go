@@ -39,7 +39,9 @@ func (r *Reservation) at(now Time, o *owner) reservation {
 
 // hold changes the number of tasks that a claim holds room for.
 func (w *Worker) hold(c *claim, by int) {
-	c.holds += by
+	if c.holds += by; c.kind.seclusion() > 0 {
+		w.seclusion.closedBy += by
+	}
 	if w.take(c.kind, by); w.accounts != nil {
 		w.account(c.kind.tenant()).claimed += by * c.kind.width()
 	}
@@ -60,7 +62,7 @@ func (w *Worker) onProbe(now Time, o *owner, p *Probe, out *Outbox) {
 	for lane, tasks := range w.accept(now, o, r.Kind, p.Tasks, nil, out) {
 		r.Want[lane] += tasks
 	}
-	if r.Narrow && r.Want.total() > 0 && w.room().per(r.Kind, w.free).Slots == 0 {
+	if r.Narrow && r.Want.total() > 0 && (Offer{w.room(), w.free}).per(r.Kind).Slots == 0 {
 		w.setSought(now+soughtFor, out)
 	}
 	w.reserve(now, o, r)
@@ -128,7 +130,12 @@ func (w *Worker) reserve(now Time, o *owner, r Reservation) {
 			return
 		}
 	}
-	w.queue.Add(added)
+	w.enqueue(added)
+}
+
+func (w *Worker) enqueue(r reservation) {
+	w.queue.Add(r)
+	w.seclusion.awaited = w.seclusion.awaited || r.kind.seclusion() > 0
 }
 
 // dropReservations spares the placements that came at or after a time. They come by way of the
@@ -141,14 +148,12 @@ func (w *Worker) dropReservations(o *owner, group GroupID, placedBefore Time) {
 	})
 }
 
-// fit is how many of a reservation's tasks, the long ones or the others, the room could take.
-func (w *Worker) fit(r *reservation, room Room, long bool) int {
+// fit is how many of a reservation's tasks, the long ones or the others, the space could take.
+func (w *Worker) fit(r *reservation, s *space, long bool) int {
 	if r.owner.overdue {
 		return 0
 	}
-	if r.kind != nil || w.withholding {
-		room = w.roomFor(r, room)
-	}
+	room := w.roomFor(r, s)
 	if long {
 		return min(room.General, r.want[LongLane])
 	}
@@ -156,23 +161,26 @@ func (w *Worker) fit(r *reservation, room Room, long bool) int {
 	return min(room.Slots, r.want[ShortLane]+restricted)
 }
 
-func (w *Worker) roomFor(r *reservation, room Room) Room {
-	room, free := w.spare(room, r)
-	return room.per(r.kind, free)
+func (w *Worker) roomFor(r *reservation, s *space) Room {
+	if r.kind == nil && s.large == nil {
+		return s.all.Room
+	}
+	return w.places(s.now, s.offerTo(r), r.kind)
 }
 
 func (w *Worker) claimFreeSlots(now Time) {
-	for room := w.room(); room.Slots > 0 && len(w.queue.All()) > 0; room = w.room() {
-		r, long, contested := w.next(room)
+	for len(w.queue.All()) > 0 && w.Idle() {
+		room := w.space(now)
+		r, long, contested := w.next(&room)
 		if r == nil {
 			return
 		}
-		tasks := w.fit(r, room, long)
+		tasks := w.fit(r, &room, long)
 		if contested {
 			tasks = (tasks + 3) / 4 // the next may be another tenant's turn
 		}
 		report := w.reportTo(r.owner)
-		report.Claims = append(report.Claims, Claim{Group: r.group, Long: long, Room: w.roomFor(r, room).limit(tasks), RoundTrip: w.roundTrip, Size: r.mean})
+		report.Claims = append(report.Claims, Claim{Group: r.group, Long: long, Room: w.roomFor(r, &room).limit(tasks), RoundTrip: w.roundTrip, Size: r.mean})
 		hold := max(claimRoundTrips*w.roundTrip, minClaimHold)
 		if contested {
 			hold = max(hold, w.longest/4) // a moment's delay would cost the tenant the slot for a rival's whole task
@@ -180,6 +188,7 @@ func (w *Worker) claimFreeSlots(now Time) {
 		if long && w.policy.pooled || hold > maxClaimHold {
 			hold = maxClaimHold // a long task would take the slot for longer, and the central counts on it
 		}
+		hold = max(hold, r.kind.seclusion()) // or a suspect on its way would be blamed for what started meanwhile
 		w.claims = append(w.claims, claim{owner: r.owner, kind: r.kind, long: long, sent: now, expires: now + hold, mean: r.mean})
 		w.hold(&w.claims[len(w.claims)-1], tasks)
 
@@ -198,7 +207,7 @@ func (w *Worker) claimFreeSlots(now Time) {
 }
 
 // next picks the reservation to serve, and says whether for long tasks, and whether other tenants wait.
-func (w *Worker) next(room Room) (r *reservation, long, contested bool) {
+func (w *Worker) next(room *space) (r *reservation, long, contested bool) {
 	switch {
 	case w.policy.pooled:
 		var deserving *account
@@ -226,13 +235,13 @@ func (r *reservation) lane() Lane {
 	return Lane(max(0, slices.IndexFunc(r.want[:], func(tasks int) bool { return tasks > 0 })))
 }
 
-func (w *Worker) bestRanked(room Room, long bool, of *account) *reservation {
+func (w *Worker) bestRanked(room *space, long bool, of *account) *reservation {
 	return w.queue.Best(func(r *reservation) (probe.Rank, bool) {
 		return r.rank, (of == nil || of.tenant == r.kind.tenant()) && w.fit(r, room, long) > 0
 	})
 }
 
-func (w *Worker) leastRemaining(room Room) *reservation {
+func (w *Worker) leastRemaining(room *space) *reservation {
 	queue, waiting := w.queue.All(), w.waiting()
 	for i := range queue {
 		if w.fit(&queue[i], room, queue[i].long()) == 0 {

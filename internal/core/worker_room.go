@@ -2,8 +2,6 @@ package core
 
 import (
 	"time"
-
-	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // soughtFor is how long a worker says that it is in short supply, after work with little choice
@@ -15,7 +13,7 @@ func (w *Worker) Idle() bool { return w.room().Slots > 0 }
 
 // room enforces the reserve: however tasks came, the restricted ones never exceed their slots.
 func (w *Worker) room() Room {
-	if w.draining {
+	if w.draining || w.seclusion.closedBy > 0 {
 		return Room{}
 	}
 	general := w.total - w.share.Reserved - w.restricted - w.heldLong
@@ -23,32 +21,75 @@ func (w *Worker) room() Room {
 }
 
 // per counts the room in tasks of a kind.
-func (r Room) per(kind *Kind, free job.Resources) Room {
+func (o Offer) per(kind *Kind) Room {
 	if !kind.sized() {
-		return r
+		return o.Room
 	}
-	return Room{General: r.General / kind.width(), Pilots: r.Pilots / kind.width()}.limit(kind.fits(r.Slots, free))
+	return Room{General: o.Room.General / kind.width(), Pilots: o.Room.Pilots / kind.width()}.limit(kind.fits(o.Room.Slots, o.Free))
 }
 
-// spare is what is left of the room for a reservation, or with nil for tasks that came unasked,
-// beside what is withheld for a large task.
-func (w *Worker) spare(room Room, r *reservation) (Room, job.Resources) {
+// space is what a worker has free at one moment. It is good until the queue or the slots change.
+type space struct {
+	now   Time
+	all   Offer
+	large *reservation // for which some is withheld, or nil
+	rest  Offer        // beside that
+}
+
+func (w *Worker) space(now Time) (s space) {
+	s.now, s.all = now, Offer{w.room(), w.free}
+	if w.withholding {
+		s.large = w.withholder()
+	}
+	if s.large != nil {
+		s.rest = w.beside(s.all, s.large)
+	}
+	return s
+}
+
+// offerTo keeps what is withheld from the reservations that rank lower than the large task.
+func (s *space) offerTo(r *reservation) Offer {
+	if s.large == nil || r == s.large || r.rank.Before(s.large.rank) {
+		return s.all
+	}
+	return s.rest
+}
+
+// unasked is what is free for tasks that have no reservation.
+func (w *Worker) unasked() Offer {
+	all := Offer{w.room(), w.free}
 	if !w.withholding {
-		return room, w.free
+		return all
 	}
-	large := w.withholder()
-	if large == nil || r == large || r != nil && r.rank.Before(large.rank) {
-		return room, w.free
+	if large := w.withholder(); large != nil {
+		return w.beside(all, large)
 	}
-	// Slots idle only once they are all that it lacks, and never for as long as a long task runs.
-	if lane := large.lane(); w.free.Holds(large.kind.Resources, 1) == 1 {
+	return all
+}
+
+// beside is what is left once room is withheld for a large task.
+func (w *Worker) beside(all Offer, large *reservation) Offer {
+	room, lane := all.Room, large.lane()
+	switch {
+	case large.kind.Seclusion > 0 && all.per(large.kind).forLane(lane) > 0:
+		room = Room{} // it lacks only quiet
+	case all.Free.Holds(large.kind.Resources, 1) == 1:
+		// Slots idle only once they are all that it lacks, and never for as long as a long task runs.
 		kept := min(large.kind.width(), room.forLane(lane))
 		room.General, room.Pilots = max(0, room.General-kept), max(0, room.Pilots-kept)
 		if w.slotsFor(lane)-w.occupancy.Long >= large.kind.width() {
 			room = room.limit(room.Slots - kept)
 		}
 	}
-	return room, w.free.Plus(large.kind.Resources, -1)
+	return Offer{room, all.Free.Plus(large.kind.Resources, -1)}
+}
+
+// places counts an offer in the tasks of a kind that could start now.
+func (w *Worker) places(now Time, offer Offer, kind *Kind) Room {
+	if span := kind.seclusion(); span > 0 && !w.quietFor(now, span) {
+		return Room{}
+	}
+	return offer.per(kind)
 }
 
 func (w *Worker) slotsFor(lane Lane) int {
@@ -75,7 +116,7 @@ func (w *Worker) onWithhold(now Time, o *owner, r Reservation) {
 		w.meet(r.Kind)
 		added := r.at(now, o)
 		added.withholds, w.withholding = true, true
-		w.queue.Add(added)
+		w.enqueue(added)
 	}
 }
 

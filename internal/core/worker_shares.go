@@ -114,7 +114,7 @@ func (w *Worker) accrue(now Time) {
 }
 
 // contenders finds the reservations that fit, and adds up the shares and the weights of their tenants.
-func (w *Worker) contenders(room Room) (shares, weights float64) {
+func (w *Worker) contenders(room *space) (shares, weights float64) {
 	w.decisions, w.longest = w.decisions+1, 0
 	for i := range w.queue.All() {
 		r := &w.queue.All()[i]
@@ -139,7 +139,7 @@ func (w *Worker) shareOf(a *account) float64 {
 // reservations that fit. It is the one that will have had the least once its task has run. But unless
 // tasks are brief, one that would still be within its share goes first: making up for the past would
 // swing whole workers to and fro. Contested says that there was another.
-func (w *Worker) mostDeserving(room Room) (best *account, contested bool) {
+func (w *Worker) mostDeserving(room *space) (best *account, contested bool) {
 	shares, weights := w.contenders(room)
 	horizon := max(w.typical, w.roundTrip, time.Microsecond).Seconds()
 	// Tasks that have not ended yet may be of any length.

@@ -80,11 +80,11 @@ func (a *Attempt) Tenant() string { return cmp.Or(a.kind.tenant(), job.DefaultTe
 // Claimed is the claim that they answer, if that still held their room.
 func (w *Worker) accept(now Time, o *owner, kind *Kind, tasks []Assignment, claimed *claim, out *Outbox) (returned Want) {
 	fits := func(lane Lane) bool {
-		room, free := w.room(), w.free
-		if claimed == nil && w.withholding {
-			room, free = w.spare(room, nil)
+		offer := Offer{w.room(), w.free}
+		if claimed == nil && w.withholding && kind.seclusion() == 0 {
+			offer = w.unasked()
 		}
-		return room.per(kind, free).forLane(lane) > 0
+		return w.places(now, offer, kind).forLane(lane) > 0
 	}
 	batched := slices.ContainsFunc(tasks, func(t Assignment) bool { return t.Ahead })
 	var ahead []Assignment
@@ -130,7 +130,9 @@ func (w *Worker) start(now Time, o *owner, kind *Kind, t *Assignment, batched bo
 	a := w.unused[len(w.unused)-1]
 	w.unused = w.unused[:len(w.unused)-1]
 	*a = Attempt{Assignment: *t, Owner: o.id, Slot: a.Slot, kind: kind, owner: o, running: true, batched: batched, started: now}
-	w.occupy(a, 1, out)
+	if w.occupy(a, 1, out); kind.seclusion() > 0 {
+		w.seclusion.begin(a)
+	}
 	if t.Timeout > 0 {
 		w.nextTimeout = min(w.nextTimeout, now+t.Timeout)
 	}
@@ -205,10 +207,12 @@ func (w *Worker) Finished(now Time, a *Attempt, outcome Outcome, out *Outbox) {
 	}
 	if a.owner != nil {
 		w.report(now, a, outcome)
-	} else if o := w.owner(a.Owner); o != nil && w.policy.pooled {
-		w.reportTo(o) // no outcome is due, but the owner may have a use for the slot
+	} else {
+		w.noteStopped(a)
 	}
-	w.occupy(a, -1, out)
+	if w.occupy(a, -1, out); w.seclusion.secluded == a {
+		w.seclusion.end()
+	}
 	if w.accounts != nil {
 		w.noteEnded(a.kind, now-a.started)
 	}
@@ -228,6 +232,24 @@ func (w *Worker) Finished(now Time, a *Attempt, outcome Outcome, out *Outbox) {
 	w.answerFlags()
 	w.maySteal = true
 	w.settle(now, out)
+}
+
+// noteStopped tells the owner of an attempt for which no outcome is due, now or with an outcome that was kept.
+func (w *Worker) noteStopped(a *Attempt) {
+	o := w.owner(a.Owner)
+	if o != nil {
+		w.reportStopped(o, a.ID)
+	} else {
+		o = w.absentOwner(a.Owner)
+	}
+	for i := 0; a.timedOut && o != nil && i < len(o.kept); i++ {
+		o.kept[i].Lingers = o.kept[i].Lingers && o.kept[i].ID != a.ID
+	}
+}
+
+func (w *Worker) reportStopped(o *owner, id AttemptID) {
+	r := w.reportTo(o)
+	r.Stopped = append(r.Stopped, id)
 }
 
 // smallOutcome keeps a report of gathered outcomes well under the size of a frame.
@@ -275,7 +297,7 @@ func (w *Worker) timeOut(now Time, out *Outbox) {
 			a.timedOut = true
 			a.kill(out)
 			if a.Task.Command == nil {
-				w.report(now, a, Outcome{State: job.TimedOut, Fault: a.timeoutFault()})
+				w.report(now, a, Outcome{State: job.TimedOut, Fault: a.timeoutFault(), Lingers: true})
 			}
 		}
 	}
@@ -296,16 +318,24 @@ func (w *Worker) writeOff(o *owner, match func(AttemptID) bool, out *Outbox) {
 			a.kill(out)
 		}
 	}
-	w.dropAhead(o, match)
+	for _, id := range w.dropAhead(o, match) {
+		w.reportStopped(o, id)
+	}
 }
 
-func (w *Worker) dropAhead(o *owner, match func(AttemptID) bool) {
+func (w *Worker) dropAhead(o *owner, match func(AttemptID) bool) (dropped []AttemptID) {
 	for i := range w.batches {
 		if b := &w.batches[i]; b.owner == o {
+			for _, t := range b.tasks {
+				if match(t.ID) {
+					dropped = append(dropped, t.ID)
+				}
+			}
 			w.batched -= len(b.tasks)
 			b.tasks = slices.DeleteFunc(b.tasks, func(t Assignment) bool { return match(t.ID) })
 			w.batched += len(b.tasks)
 		}
 	}
 	w.batches = slices.DeleteFunc(w.batches, func(b batch) bool { return len(b.tasks) == 0 })
+	return dropped
 }

@@ -88,7 +88,15 @@ func (f *faults) execute(d *daemon, a *core.Attempt) {
 		f.carryOut(d)
 	}
 	f.executions++
-	f.later(d, length, stop)
+	f.later(d, length, func() {
+		if !p.kills || outcome.Output == nil {
+			stop()
+			return
+		}
+		f.note("task %d of job %d kills %s", index, o.number, d.name)
+		f.total, f.progress = f.total+1, f.now
+		f.crash(d)
+	})
 	d.kills[a] = func() {
 		outcome = core.Outcome{State: job.Failed}
 		f.later(d, f.upTo(100*time.Millisecond), stop)
@@ -125,6 +133,8 @@ func (f *faults) audit(d *daemon, t *tenure, r *job.Result) {
 		problem = "is from an attempt that was written off"
 	case r.State == job.Lost && f.gentle && o.tasks[c.index].protected && (d.term == 0 || d == f.journal.leader):
 		problem = "is lost, though the task could have been adopted"
+	case r.State == job.Lost && !o.spec.AtMostOnce && !o.tasks[c.index].kills && f.seemingDeaths() == 0:
+		problem = "is lost, though the task is innocent"
 	case r.State == job.Lost && !o.spec.AtMostOnce && r.Attempt < lossBudget,
 		r.State == job.Cancelled && !o.cancelled && o.spec.HaltAfter == 0,
 		r.State == job.Skipped && len(f.jobs[o.number].Parents(c.index)) == 0,

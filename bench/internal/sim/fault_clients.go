@@ -15,6 +15,7 @@ import (
 type plan struct {
 	vary     func(*job.Spec)
 	failures []int         // by task, how many of its first runs fail; or nil
+	killers  []bool        // by task, whether it kills its worker in place of ending; or nil
 	cancel   time.Duration // from when it is due, or zero
 }
 
@@ -34,6 +35,7 @@ type order struct {
 type progress struct {
 	result   *job.Result
 	toFail   int
+	kills    bool
 	starts   int
 	failures int
 	// protected says that its last run must be the last, unless a fault is a reason for another.
@@ -50,6 +52,9 @@ func (f *faults) order(number int) {
 		for i, failures := range p.failures {
 			o.tasks[i].toFail = failures
 		}
+		for i, kills := range p.killers {
+			o.tasks[i].kills = kills
+		}
 		if p.cancel > 0 {
 			f.after(p.cancel, func() {
 				o.cancelled = true
@@ -60,13 +65,13 @@ func (f *faults) order(number int) {
 	f.place(o)
 }
 
-// place submits the tasks that have no result: to the leader, or to the next scheduler that lives.
+// place submits the tasks that have no result: to the leader, or to the next scheduler that takes jobs.
 func (f *faults) place(o *order) {
 	d := f.journal.leader
 	if !o.spec.Durable {
 		d = nil
 		for i := 0; i < f.Schedulers && d == nil; i++ {
-			if next := f.owners[(f.homes[o.number]+i)%f.Schedulers]; !next.dead {
+			if next := f.owners[(f.homes[o.number]+i)%f.Schedulers]; !next.dead && !next.draining {
 				d = next
 			}
 		}

@@ -201,12 +201,28 @@ func (f *faults) drain(d *daemon) bool {
 	f.on(d, func() {
 		if !d.draining {
 			f.note("%s drains", d.name)
-			d.draining = true
-			d.worker.Drain(f.now, &f.out)
+			if d.draining = true; d.worker != nil {
+				d.worker.Drain(f.now, &f.out)
+			}
 			f.carryOut(d)
 		}
 	})
 	return true
+}
+
+// stopPolitely drains a daemon as a signal does, and ends it if that takes too long.
+func (f *faults) stopPolitely(d *daemon) bool {
+	if d.dead || d.draining {
+		return false
+	}
+	f.drain(d)
+	f.later(d, f.outage(), func() { f.leave(d) })
+	return true
+}
+
+func (f *faults) leave(d *daemon) {
+	f.stop(d, 0)
+	f.restart(d, f.outage())
 }
 
 // carryOut does what a daemon's last event asked for. Nothing that it calls steps a core.
@@ -224,6 +240,9 @@ func (f *faults) carryOut(d *daemon) {
 		f.solve(&d.node)
 		f.setTimer(&d.node, d.scheduler.NextWake())
 		f.out.Reset()
+		if d.draining && len(d.tenures) == 0 {
+			f.later(d, 0, func() { f.leave(d) })
+		}
 		return
 	}
 	for _, a := range f.out.Starts {
@@ -235,9 +254,6 @@ func (f *faults) carryOut(d *daemon) {
 	f.setTimer(&d.node, d.worker.NextWake())
 	f.out.Reset()
 	if d.draining && d.worker.Drained() {
-		f.later(d, 0, func() {
-			f.stop(d, 0)
-			f.restart(d, f.outage())
-		})
+		f.later(d, 0, func() { f.leave(d) })
 	}
 }

@@ -21,11 +21,14 @@ type kind struct {
 var (
 	linkReset      = kind{"link_reset", func(f *faults) bool { return f.breakLink(f.reset) }}
 	leaderChange   = kind{"leader_change", (*faults).depose}
+	workerDrain    = kind{"drain", func(f *faults) bool { return f.drain(pick(f.dice, f.workers...)) }}
+	workerStop     = kind{"worker_stop", func(f *faults) bool { return f.stopPolitely(pick(f.dice, f.workers...)) }}
+	schedulerStop  = kind{"scheduler_stop", func(f *faults) bool { return f.stopPolitely(pick(f.dice, f.owners[:f.Schedulers]...)) }}
 	ordinaryFaults = []kind{
 		{"worker_crash", func(f *faults) bool { return f.crash(pick(f.dice, f.workers...)) }},
 		{"scheduler_crash", func(f *faults) bool { return f.crash(pick(f.dice, f.owners[:f.Schedulers]...)) }},
 		{"freeze", func(f *faults) bool { return f.freeze(f.anyDaemon()) }},
-		{"drain", func(f *faults) bool { return f.drain(pick(f.dice, f.workers...)) }},
+		workerDrain,
 		{"partition", (*faults).partition},
 		linkReset,
 		{"link_silence", func(f *faults) bool { return f.breakLink(f.silence) }},
@@ -121,6 +124,11 @@ func (f *faults) awaitFault() {
 		}
 		f.awaitFault()
 	})
+}
+
+// seemingDeaths counts the faults that can make an owner take a worker for dead.
+func (f *faults) seemingDeaths() int {
+	return f.injected["worker_crash"] + f.injected["freeze"] + f.injected["partition"] + f.injected["link_silence"]
 }
 
 // draining reports, once every job has ended, whether a worker has yet to drain and stop.

@@ -21,7 +21,7 @@ var (
 	oneSeed = flag.Uint64("seed", 0, "run this fault seed alone, and print what happens")
 
 	policies  = []string{"harrier", "sparrow", "hawk", "eagle"}
-	allFaults = append(slices.Clone(ordinaryFaults), leaderChange)
+	allFaults = append(slices.Clone(ordinaryFaults), leaderChange, workerStop, schedulerStop)
 )
 
 func TestFaultSeeds(t *testing.T) {
@@ -87,13 +87,18 @@ func runSeed(ctx context.Context, policyName string, seed uint64, needs bool, lo
 	settings := core.Settings{Policy: policy, Reserve: pick(d, 0, core.DefaultReserve, 0.4), Cutoff: pick(d, 0, time.Second)}
 	sc := scenario{kinds: allFaults, until: span, jitter: pick(d, 0, 2*cluster.Delay), commit: pick(d, time.Millisecond, 30*time.Millisecond), log: log}
 	durableIn := pick(d, 1, 2, 10)
-	switch d.IntN(6) {
+	killers := false
+	switch d.IntN(8) {
 	case 0:
 		sc.kinds, sc.gentle, durableIn = []kind{leaderChange}, true, 1
 	case 1:
 		sc.kinds, sc.gentle = []kind{linkReset}, true
 	case 2, 3: // a few kinds, which then come often enough to meet themselves
 		sc.kinds = []kind{pick(d, allFaults...), pick(d, allFaults...), pick(d, allFaults...)}
+	case 4, 5: // no worker dies but by a task, so no other task may end lost
+		sc.kinds, killers = []kind{workerDrain, workerStop, schedulerStop, leaderChange}, true
+	case 6:
+		killers = true
 	}
 
 	jobs := make([]workload.Job, 1+d.IntN(10))
@@ -109,6 +114,10 @@ func runSeed(ctx context.Context, policyName string, seed uint64, needs bool, lo
 		}
 		estimates[i] = pick(d, 0, mean, mean, time.Millisecond, time.Minute)
 		sc.plans = append(sc.plans, drawPlan(d, len(jobs[i].Tasks), span, d.oneIn(durableIn)))
+		if killers && (i == 0 || d.oneIn(3)) {
+			sc.plans[i].killers = make([]bool, len(jobs[i].Tasks))
+			sc.plans[i].killers[d.IntN(len(jobs[i].Tasks))] = true
+		}
 	}
 
 	if needs {

@@ -1,0 +1,59 @@
+package core
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// stopping is an attempt that its owner has written off, and that may still run. Until its worker
+// says that it has stopped, it counts against its job's spread and max_running, and its tenant's cap.
+type stopping struct {
+	job  *Job
+	kind *Kind
+}
+
+// awaitStop is called before an attempt is taken off its worker, so that its place is never free in between.
+func (j *Job) awaitStop(index int, t *taskState) {
+	if j.running != nil || j.Spec.MaxRunning > 0 || j.tenant.Cap > 0 {
+		t.worker.addStopping(AttemptID{j.ID, index, int(t.attempt)}, stopping{j, j.groups[t.group].backlog.kind})
+	}
+}
+
+func (v *workerView) addStopping(id AttemptID, a stopping) {
+	if v.stopping == nil {
+		v.stopping = map[AttemptID]stopping{}
+	}
+	v.stopping[id] = a
+	a.count(v, 1)
+}
+
+func (a stopping) count(v *workerView, by int) {
+	j := a.job
+	v.attempts, j.stopping, j.tenant.users = v.attempts+by, j.stopping+by, j.tenant.users+by
+	if j.tenant.hold(a.kind, by); j.running != nil {
+		j.countSite(v, by)
+	}
+}
+
+// onStopped frees the place of an attempt that was stopping. It does nothing for any other.
+func (s *Scheduler) onStopped(v *workerView, id AttemptID) {
+	a, known := v.stopping[id]
+	if !known {
+		return
+	}
+	delete(v.stopping, id)
+	a.count(v, -1)
+	if !a.job.State.Ended() {
+		s.changed(a.job)
+	} else if a.job.tenant.freed {
+		s.wakeCapped()
+	}
+}
+
+// stoppingInOrder keeps map order out of every decision.
+func (v *workerView) stoppingInOrder() []AttemptID {
+	return slices.SortedFunc(maps.Keys(v.stopping), func(a, b AttemptID) int {
+		return cmp.Or(cmp.Compare(a.Job, b.Job), a.Index-b.Index, a.Number-b.Number)
+	})
+}
