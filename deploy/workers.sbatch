@@ -14,12 +14,13 @@ if [ $# -lt 2 ]; then
 fi
 
 # Each node fills in the variables for itself. Slurm gives a step only one CPU unless it is told again.
+# A worker advertises its address on the way to the scheduler, so no name has to resolve.
 # shellcheck disable=SC2016
 srun --cpus-per-task "${SLURM_CPUS_PER_TASK:-1}" --kill-on-bad-exit=0 --wait=0 bash -c '
 	memory=${SLURM_MEM_PER_NODE:-$((${SLURM_MEM_PER_CPU:-0} * SLURM_CPUS_PER_TASK))}
 	((memory == 0)) || set -- --resource "memory=${memory}MiB" "$@"
 	harrier worker --name "$SLURMD_NODENAME-$SLURM_JOB_ID" --label "slurm_job=$SLURM_JOB_ID" \
-		--listen 0.0.0.0:0 --advertise "$SLURMD_NODENAME" --slots "$SLURM_CPUS_PER_TASK" "$@" &
+		--listen 0.0.0.0:0 --slots "$SLURM_CPUS_PER_TASK" "$@" &
 	drain() {
 		trap "" URG # a second SIGTERM would stop the tasks
 		kill $!

@@ -40,7 +40,8 @@ type Config struct {
 	// Listen is the host:port to bind. Port 0 picks one that is free for both TCP and UDP.
 	Listen string
 	// Advertise is the name or IP at which others reach this member. The default
-	// is the bound IP, or one of the machine's if it listens on all of them.
+	// is the bound IP, or one of the machine's if it listens on all of them. That also
+	// stands in for a name that means loopback here, unless Listen is on loopback.
 	Advertise string
 	// Token is the cluster's secret.
 	Token string

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -252,6 +253,13 @@ func TestIPv6Loopback(t *testing.T) {
 	converge(seed, worker)
 	worker.publish("k", "v")
 	seed.hears(worker, "k", "v")
+}
+
+func TestANameIsNotAdvertisedAsLoopbackFromBeyondIt(t *testing.T) {
+	bound := netip.MustParseAddr("10.0.0.6")
+	if got, err := advertisedIP("localhost", bound); got != bound {
+		t.Errorf("got %v, %v", got, err)
+	}
 }
 
 func TestAdvertiseTakesAName(t *testing.T) {

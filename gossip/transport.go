@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -96,6 +97,12 @@ func advertisedIP(host string, bound netip.Addr) (netip.Addr, error) {
 	ips, err := candidateIPs(host)
 	if err != nil {
 		return netip.Addr{}, err
+	}
+	// Debian maps a host's own name to 127.0.1.1, at which every other host would call itself.
+	if _, notIP := netip.ParseAddr(host); host != "" && notIP != nil && !bound.IsLoopback() {
+		if ips = slices.DeleteFunc(ips, netip.Addr.IsLoopback); len(ips) == 0 {
+			return advertisedIP("", bound)
+		}
 	}
 	wantV4 := bound.Is4() || bound.IsUnspecified()
 	var best netip.Addr

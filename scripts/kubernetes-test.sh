@@ -53,8 +53,10 @@ run_pod() {
 		kube get secret harrier-tls -o json | jq -j --arg file $file '.data[$file] | @base64d' | install -m 440 -g 7420 /dev/stdin "$disk$path/$file"
 	done
 	mapfile -t args < <(jq -r --arg ip "${address[$1]}" '.metadata.name as $name | .spec.containers[0] |
-		{"metadata.name": $name, "status.podIP": $ip, "requests.cpu": .resources.requests.cpu} as $fields |
-		(.env | map({(.name): $fields[.valueFrom | .fieldRef.fieldPath // .resourceFieldRef.resource]}) | add) as $env |
+		def amount: capture("(?<n>[0-9]+)(?<unit>.*)") | (.n | tonumber) * {"": 1000, m: 1, Mi: 1048576000, Gi: 1073741824000}[.unit];
+		{"metadata.name": $name, "status.podIP": $ip, "requests.cpu": .resources.requests.cpu, "requests.memory": .resources.requests.memory} as $fields |
+		def share: ($fields[.resource] | amount) / (.divisor // "0" | if . == "0" then "1" else . end | amount) | ceil | tostring;
+		(.env | map({(.name): (.valueFrom | if .fieldRef then $fields[.fieldRef.fieldPath] else .resourceFieldRef | share end)}) | add) as $env |
 		.args[] | gsub("\\$\\((?<name>\\w+)\\)"; $env[.name])' pod.json)
 	cp harrier "$disk/local/bin"
 	at "$1" systemd-run --unit pod --working-directory /tmp setpriv --reuid 7420 --regid 7420 --clear-groups harrier "${args[@]}"
@@ -64,7 +66,7 @@ run_pod() {
 
 # The kubelet checks no certificate either.
 probes_pass() { on desk xargs -n 1 curl -q --noproxy '*' --insecure --fail --max-time 3 <probes; }
-slots() { harrier workers --json | jq '.workers[].slots'; }
+offered() { harrier workers --json | jq -r '.workers[] | "\(.slots) \(.resources.cpu) \(.resources.memory)"'; }
 
 go build -C "$root" -o "$scratch/harrier" ./cmd/harrier
 cd "$scratch"
@@ -87,7 +89,8 @@ for host in a b c; do
 	given "a central starts" run_pod "$host" central $((index++))
 done
 given "every probe passes" eventually probes_pass
-check "the worker has a slot for each CPU that it requests" eventually is 2 slots
+check "the worker offers what its pod requests" eventually is "2 2 $((2 << 30))" offered
+check "a central answers on loopback, as port-forward needs" on a ./harrier workers --tls-dir tls --addr 127.0.0.1:7420
 echo '{"durable": true, "tasks": [{"command": ["true"]}]}' >hello.json
 check "a durable job runs" eventually harrier submit --wait hello.json
 finished=yes

@@ -14,6 +14,7 @@ install_slurm() {
 	mkdir -p "$disk"/{etc/{munge,slurm},var/{lib,log}/munge,var/spool/slurm}
 	install -m 600 "$scratch/munge.key" "$disk/etc/munge"
 	for host in desk a b c; do echo "${address[$host]} $host"; done >"$disk/etc/hosts"
+	case $1 in b | c) sed -i "s/.* $1\$/127.0.1.1 $1/" "$disk/etc/hosts" ;; esac # as Debian's installer has it
 	cat >"$disk/etc/slurm/slurm.conf" <<-CONF
 		ClusterName=test
 		SlurmctldHost=desk
@@ -33,6 +34,7 @@ install_slurm() {
 }
 
 workers() { harrier workers --json | jq -r '[.workers[] | "\(.name) \(.slots) \(.resources.memory)"] | sort | join(", ")'; }
+workers_of() { harrier workers --addr "${address[$1]}:7420" --json | jq '.workers | length'; }
 draining() { harrier workers --json | jq -e 'any(.workers[]; .draining)'; }
 slurm_state() { at desk squeue --noheader --states all --format %T; }
 idle_nodes() { at desk sinfo --noheader --states idle --format %D; }
@@ -40,10 +42,10 @@ result() { harrier wait "$1" >/dev/null && harrier status --json --tasks "$1" | 
 
 go build -C "$root" -o "$scratch/harrier" ./cmd/harrier
 deadline=$((SECONDS + 180))
-given "four machines boot" make_machines desk a b c
+given "five machines boot" make_machines desk a b c d
 "$scratch/harrier" init --dir "$scratch/tls" >/dev/null
 head -c 128 /dev/urandom >"$scratch/munge.key"
-for host in desk a b c; do
+for host in desk a b c d; do
 	cp "$scratch/harrier" "$scratch/$host/local/bin"
 	cp -a "$scratch/tls" "$root/deploy" "$scratch/$host/root"
 	install_slurm "$host"
@@ -57,6 +59,8 @@ given "Slurm has two idle nodes" eventually is 2 idle_nodes
 
 given "the guide: Slurm" follow Slurm
 given "each node is a worker with what Slurm gave it" eventually is "b-1 16 $((8 << 30)), c-1 16 $((8 << 30))" workers
+service d harrier scheduler --tls-dir tls --listen "${address[d]}:7420" --join "${address[a]}:7420"
+check "a scheduler that starts later finds them" eventually is 2 workers_of d
 check "a job can require Slurm's job" is "$(seq 4)" harrier run -k --require slurm_job=1 --range 1-4 -- echo
 
 echo '{"tasks": [{"command": ["sh", "-c", "touch started; until [ -e go ]; do sleep 0.1; done"]}]}' >"$scratch/desk/root/held.json"

@@ -66,7 +66,8 @@ spec:
           args:
             - scheduler
             - --name=$(POD_NAME)
-            - --listen=[$(POD_IP)]:7420
+            - --listen=:7420 # on loopback too, which kubectl port-forward dials
+            - --advertise=$(POD_IP)
             - --join=harrier-centrals:7420
             - --tls-dir=/etc/harrier/tls
             - --central

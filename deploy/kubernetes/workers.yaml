@@ -26,17 +26,23 @@ spec:
           args:
             - worker
             - --name=$(POD_NAME)
-            - --listen=[$(POD_IP)]:7420
+            - --listen=:7420 # on loopback too, which kubectl port-forward dials
+            - --advertise=$(POD_IP)
             - --join=harrier-centrals:7420
             - --tls-dir=/etc/harrier/tls
             - --slots=$(CPUS)
+            - --resource=cpu=$(MILLICPUS)e-3
+            - --resource=memory=$(MEMORY)
           env:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: CPUS, valueFrom: {resourceFieldRef: {resource: requests.cpu}}}
+            - {name: MILLICPUS, valueFrom: {resourceFieldRef: {resource: requests.cpu, divisor: 1m}}}
+            - {name: MEMORY, valueFrom: {resourceFieldRef: {resource: requests.memory}}}
+          # The worker offers its tasks what the pod requests. There is no memory limit, since under cgroup v2 one task
+          # that passed it would have the whole container killed. Set one if your kubelets have singleProcessOOMKill.
           resources:
             requests: {cpu: 2, memory: 2Gi}
-            limits: {memory: 2Gi}
           ports:
             - {name: https, containerPort: 7420}
             - {name: gossip-tcp, containerPort: 7421}

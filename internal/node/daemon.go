@@ -8,8 +8,6 @@ import (
 	"maps"
 	"net"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -106,10 +104,10 @@ func (d *daemon) listen(self gossip.Member, api fasthttp.RequestHandler) error {
 	if err != nil {
 		return job.Errorf(job.Invalid, "cannot listen on %s: %v; choose another address with --listen", want, errors.Unwrap(err))
 	}
-	host, port := d.advertised(listener.Addr().(*net.TCPAddr))
-	if host == "" {
+	host, port, err := hostNetwork.advertised(&d.cfg, listener.Addr().(*net.TCPAddr).AddrPort())
+	if err != nil {
 		_ = listener.Close()
-		return job.Errorf(job.Invalid, "listen: %s is every address of this host; name the one that others should use with --advertise", d.cfg.Listen)
+		return err
 	}
 	certified, err := d.certifiedHost(host)
 	if err != nil {
@@ -144,17 +142,6 @@ func (d *daemon) resolve(flag, addr string) (*net.TCPAddr, error) {
 			"or pass --insecure on a network that you trust", flag, addr)
 	}
 	return resolved, nil
-}
-
-// advertised has no host if the daemon listens everywhere and was not told which address to give.
-func (d *daemon) advertised(bound *net.TCPAddr) (host, port string) {
-	if host, port, err := net.SplitHostPort(d.cfg.Advertise); err == nil {
-		return host, port
-	}
-	if host = strings.Trim(d.cfg.Advertise, "[]"); host == "" && !bound.IP.IsUnspecified() {
-		host = bound.IP.String()
-	}
-	return host, strconv.Itoa(bound.Port)
 }
 
 // acceptLink serves a connection that a peer has opened.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"strings"
 	"time"
 
@@ -25,7 +26,7 @@ const (
 )
 
 // certifiedHost is the host to advertise: the given one or, if the certificate bears only that,
-// the name in the listen address. A member that nobody can dial would join, and never get work.
+// the name that it stands for. A member that nobody can dial would join, and never get work.
 func (d *daemon) certifiedHost(host string) (string, error) {
 	if d.cfg.TLS == nil {
 		return host, nil
@@ -34,11 +35,22 @@ func (d *daemon) certifiedHost(host string) (string, error) {
 		d.log.Warn("the TLS certificate expires soon; replace it, and restart this daemon", zap.Time("expires", end))
 	}
 	err := certs.CheckAdvertised(d.cfg.TLS, host)
-	name, _, _ := net.SplitHostPort(d.cfg.Listen)
-	if err != nil && d.cfg.Advertise == "" && certs.CheckAdvertised(d.cfg.TLS, name) == nil {
+	if name := d.cfg.hostName(); err != nil && certs.CheckAdvertised(d.cfg.TLS, name) == nil {
 		return name, nil
 	}
 	return host, err
+}
+
+// hostName is the host as the user wrote it, or for a daemon that listens everywhere, the machine's name.
+func (c *Config) hostName() string {
+	if host, _ := c.advertisedHost(); host != "" {
+		return host
+	}
+	host, _, err := net.SplitHostPort(c.Listen)
+	if err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		host, _ = os.Hostname() // no certificate bears an empty name
+	}
+	return host
 }
 
 // shakeHands reports whether a connection is fit to be served. A plain one always is.

@@ -35,7 +35,7 @@ type ProcessFlags struct {
 type MemberFlags struct {
 	Join         []string `placeholder:"HOST:PORT" help:"The listen address of any members. They are tried until one answers."`
 	Name         string   `placeholder:"NAME" help:"A name that is unique in the cluster (default: made up)."`
-	Advertise    string   `placeholder:"HOST[:PORT]" help:"The address at which others reach this daemon (default: the listen address)."`
+	Advertise    string   `placeholder:"HOST[:PORT]" help:"The address at which others reach this daemon (default: the listen address or, if that is all of them, the one that leads to --join)."`
 	GossipListen string   `placeholder:"HOST:PORT" help:"Gossip here, on TCP and UDP (default: the listen port plus one, or any if that is 0)."`
 	ProcessFlags
 }
