@@ -4,13 +4,14 @@ import base64
 import contextlib
 import json
 import time
+import uuid
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, InvalidStateError
 from typing import Any
 
 from harrier import _pickles
 from harrier._config import Address
-from harrier._errors import Error
+from harrier._errors import Error, detached
 from harrier._http import Answer
 
 
@@ -48,8 +49,10 @@ class Call(Future[Any]):
             if result["state"] != "succeeded":
                 raise _failure(result)
             value, error = _pickles.unpack_outcome(base64.b64decode(result.get("output_base64", "")), result["worker"])
+        except Error as trouble:
+            value, error = None, detached(trouble)
         except BaseException as trouble:  # unpickling runs the user's code, which must not end this thread
-            value, error = None, trouble
+            value, error = None, trouble.with_traceback(None)
         if error is not None:
             self.fail(error)
         else:
@@ -65,20 +68,14 @@ def _failure(result: Mapping[str, Any]) -> Error:
 class Job:
     """A batch that a scheduler has accepted."""
 
-    def __init__(self, answer: Answer, calls: list[Call], streamed: bool) -> None:
+    def __init__(self, answer: Answer, calls: list[Call]) -> None:
         self.path = "/v1/jobs/" + answer.response.getheader("Harrier-Job-Id", "")
         self.address: Address = answer.address
-        self.polled = not streamed
-        self.stream = answer if streamed else None  # while it is being read
+        self.stream: Answer | None = answer  # while it is being read
         self.accepted = time.monotonic()
-        self.size = len(calls)
         self.calls = dict(enumerate(calls))  # those with no result yet
         self.wanted = len(calls)  # those of them that are not cancelled
         self.unwanted: list[int] = []  # cancelled, but the cluster has yet to hear
-
-    @property
-    def received(self) -> int:
-        return self.size - len(self.calls)
 
 
 class JobEncoder:
@@ -86,9 +83,14 @@ class JobEncoder:
 
     def __init__(self, function: str, settings: Mapping[str, object]) -> None:
         self.function = function
-        self._head = json.dumps({**settings, "tasks": []}, allow_nan=False).encode().removesuffix(b"]}")
-        self._task = b'{"func":%b,"input_base64":"' % json.dumps(function).encode()
+        self._heads = {
+            waits: json.dumps({**settings, **extra, "tasks": []}, allow_nan=False).encode().removesuffix(b"]}")
+            for waits, extra in ((False, {}), (True, {"wait_for_workers": True}))
+        }
+        # The session gets these calls processes of their own. Its line has 42 bytes, so its base64 has no padding.
+        session = base64.b64encode(b"\xffsession %b\n" % uuid.uuid4().hex.encode())
+        self._task = b'{"func":%b,"input_base64":"%b' % (json.dumps(function).encode(), session)
 
-    def encode(self, calls: list[Call]) -> bytes:
+    def encode(self, calls: list[Call], wait_for_workers: bool) -> bytes:
         tasks = (b'"},' + self._task).join([base64.b64encode(call.payload) for call in calls])
-        return b"".join((self._head, self._task, tasks, b'"}]}'))
+        return b"".join((self._heads[wait_for_workers], self._task, tasks, b'"}]}'))

@@ -20,9 +20,14 @@ class Address(NamedTuple):
 
 
 def find_addresses(given: str | Sequence[str] | None) -> list[Address]:
-    given = given or os.environ.get("HARRIER_ADDR") or "127.0.0.1:7420"
-    texts = given.split(",") if isinstance(given, str) else given
-    return [_parse_address(text.strip()) for text in texts if text.strip()] or [_parse_address("")]
+    """An argument or a variable that is blank counts as not given."""
+    texts = _split(given) or _split(os.environ.get("HARRIER_ADDR")) or ["127.0.0.1:7420"]
+    return [_parse_address(text) for text in texts]
+
+
+def _split(given: str | Sequence[str] | None) -> list[str]:
+    texts = given.split(",") if isinstance(given, str) else given or []
+    return [text.strip() for text in texts if text.strip()]
 
 
 def _parse_address(text: str) -> Address:

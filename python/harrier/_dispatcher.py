@@ -3,11 +3,12 @@
 One thread at a time takes every call that waits and submits them as a job, so the calls that arrive meanwhile
 make the next batch, with no timer. That thread then reads the job's stream, and another takes its place.
 
-Streams are bounded. With all of them open and the cluster's slots full of this client's calls, later calls lose
-nothing by waiting here. If there are slots to spare, they go as jobs with no stream, which the Watcher polls.
+Every job has a stream, so the cluster cancels it if this program dies. With a few dozen open and the cluster's slots
+full of this client's calls, later calls lose nothing by waiting here, and go together.
 """
 
 import contextlib
+import resource
 import threading
 import time
 from collections import deque
@@ -19,10 +20,11 @@ from harrier._errors import Error
 from harrier._http import Answer, Cluster, Overloaded, Unavailable
 from harrier._watcher import Watcher
 
-MAX_STREAMS = 32
+FEW_STREAMS = 32  # more are opened only while the cluster has slots to spare
+MAX_STREAMS = 4096
 MAX_BATCH_CALLS = 10_000
 MAX_BATCH_BYTES = 32 << 20
-MAX_LOSSES = 3  # schedulers that a call may outlive
+MAX_LOSSES = 3  # crashes of its scheduler that a call may outlive
 
 
 class Dispatcher:
@@ -38,7 +40,9 @@ class Dispatcher:
         self._jobs: set[Job] = set()
         self._in_jobs = 0  # calls
         self._streams = 0
-        self._slots = 0  # the cluster's, looked up once every stream is open
+        self._slots = 0  # the cluster's, looked up once a few streams are open
+        self._stream_limit = 0  # likewise
+        self._was_accepted = False
         self._threads: list[threading.Thread] = []
         self._idle = 0  # threads that wait and have not been woken
         self._summoned = False  # a thread is on its way to the queue
@@ -89,7 +93,7 @@ class Dispatcher:
 
     def _room(self) -> int:
         """How many calls may be submitted now."""
-        if self._batch or (self._streams >= MAX_STREAMS and self._in_jobs >= self._slots):
+        if self._batch or (self.saturated() and (self._in_jobs >= self._slots or self._streams >= self._stream_limit)):
             return 0
         return min(MAX_BATCH_CALLS, self._max_calls - self._in_jobs) if self._max_calls else MAX_BATCH_CALLS
 
@@ -100,7 +104,7 @@ class Dispatcher:
                 self._idle -= 1
                 self._summoned = True
                 self._work.notify()
-            elif len(self._threads) < MAX_STREAMS + 2:
+            elif len(self._threads) < max(FEW_STREAMS, self._streams) + 2:
                 with contextlib.suppress(RuntimeError):  # as at the interpreter's exit; the present ones will do
                     self._start(self._serve)
                     self._summoned = True
@@ -131,17 +135,18 @@ class Dispatcher:
 
     def _fill_batch(self) -> bool:
         room, size = self._room(), 0
+        if room <= 0:  # as while another thread has a batch
+            return False
         while self._queue and room > 0 and size < MAX_BATCH_BYTES:
             call = self._queue.popleft()
             if not call.withdrawn:
                 self._batch.append(call)
                 room, size = room - 1, size + len(call.payload)
-        return size > 0
+        return bool(self._batch)
 
     def _run_batch(self) -> None:
-        streamed = self._streams < MAX_STREAMS  # only the thread with the batch raises the count
         try:
-            job = self._post(streamed)
+            job = self._post()
         except Exception as refusal:
             with self._lock:
                 calls, self._batch = self._batch, []
@@ -150,7 +155,7 @@ class Dispatcher:
                 call.fail(self._explain(refusal))
             return
         if job and job.stream:
-            self.read(job, job.stream)
+            self._read(job, job.stream)
 
     def _explain(self, refusal: Exception) -> Error:
         """Make an exception for one future: each that is raised gathers a traceback of its own."""
@@ -161,16 +166,11 @@ class Dispatcher:
         flag = f"--executor '{self.encoder.function}=python -m harrier.worker'"
         return Error(f"{refusal} (Python calls need a worker that was started with {flag})", refusal.code)
 
-    def _post(self, streamed: bool) -> Job | None:
+    def _post(self) -> Job | None:
         """Submit the batch, or put it back after waiting out an overload."""
         job, calls = None, self._batch
         try:
-            path = "/v1/jobs?stream=true" if streamed else "/v1/jobs"
-            answer = self.cluster.anywhere("POST", path, self.encoder.encode(calls))
-            job = Job(answer, calls, streamed)
-            if not streamed:
-                with contextlib.suppress(Unavailable):  # the header has told all
-                    answer.json()
+            job = Job(self._offer(calls), calls)
         except Overloaded as overload:
             time.sleep(overload.seconds)
         with self._lock:
@@ -182,22 +182,34 @@ class Dispatcher:
             self._summon()
         return job
 
+    def _offer(self, calls: list[Call], wait_for_workers: bool = False) -> Answer:
+        body = self.encoder.encode(calls, wait_for_workers)
+        try:
+            return self.cluster.anywhere("POST", "/v1/jobs?stream=true", body, lambda: _any_wanted(calls))
+        except Error as refusal:
+            # A scheduler that has just started may not have met the workers that ran the earlier calls.
+            too_early = refusal.code == "unschedulable" and self._was_accepted and self.cluster.unsettled()
+            if wait_for_workers or not too_early:
+                raise
+        return self._offer(calls, wait_for_workers=True)
+
     def _admit(self, job: Job) -> None:
+        self._was_accepted = True
         self._jobs.add(job)
-        self._in_jobs += job.size
-        self._streams += job.stream is not None
+        self._in_jobs += len(job.calls)
+        self._streams += 1
         for index, call in job.calls.items():
             call.job, call.index = job, index
             if call.withdrawn:
                 self._unwant(job, index)
-        if self._streams >= MAX_STREAMS:
+        if self._streams == FEW_STREAMS:
             self._watcher.wake()
 
     def _withdraw(self, call: Call) -> bool:
         with self._lock:
             if call.withdrawn:
                 return False
-            call.withdrawn = True
+            call.withdrawn, call.payload = True, b""
             if call.job:
                 self._unwant(call.job, call.index)
             return True
@@ -207,24 +219,24 @@ class Dispatcher:
         job.unwanted.append(index)
         self._watcher.wake()
 
-    def read(self, job: Job, answer: Answer, until: int | None = None) -> None:
-        """Deliver a job's results, to its end or until so many have been received."""
-        reason = f"{job.address} ended the job early"
+    def _read(self, job: Job, answer: Answer) -> None:
+        """Deliver a job's results, to its end."""
+        reason, stopped = f"{job.address} ended the job early", False
         try:
-            for lines in answer.lines(patient=until is None):
+            for lines in answer.lines():
                 self._deliver(job, [line for line in lines if "index" in line])
                 if "index" not in lines[-1] and "error" in lines[-1]:
-                    reason = lines[-1]["error"]["message"]
-                elif until is not None and until <= job.received < job.size:
-                    return
+                    reason, stopped = lines[-1]["error"]["message"], lines[-1]["error"]["code"] == "job_lost"
         except Unavailable as broken:
             reason = str(broken)
         finally:
             with self._lock:
-                self._streams -= job.stream is not None
+                self._streams -= 1
                 job.stream = None
             answer.close()
-        self.retire(job, reason)
+        if stopped:
+            self.cluster.expect_restart()
+        self._retire(job, reason, crashed=not stopped)
 
     def _deliver(self, job: Job, results: list[dict[str, Any]]) -> None:
         with self._lock:
@@ -237,7 +249,7 @@ class Dispatcher:
         for call, result in zip(calls, results, strict=True):
             call.finish(result)
 
-    def retire(self, job: Job, reason: str) -> None:
+    def _retire(self, job: Job, reason: str, crashed: bool) -> None:
         """Forget a job. Its calls with no result go back to the head of the queue, for another scheduler."""
         with self._lock:
             calls = list(job.calls.values())
@@ -245,7 +257,7 @@ class Dispatcher:
             self._in_jobs -= len(calls)
             for call in calls:
                 call.job = None
-                call.losses += 1
+                call.losses += crashed
             if job.wanted:
                 self.cluster.avoid(job.address)
             lost = [call for call in calls if call.losses > MAX_LOSSES]
@@ -278,9 +290,26 @@ class Dispatcher:
                 job.stream.interrupt()
 
     def saturated(self) -> bool:
-        return self._streams >= MAX_STREAMS
+        return self._streams >= FEW_STREAMS
 
     def set_slots(self, slots: int) -> None:
         with self._lock:
-            self._slots = slots
+            self._slots, self._stream_limit = slots, _stream_limit(self._streams)
             self._summon()
+
+
+def _any_wanted(calls: list[Call]) -> bool:
+    return not all(call.withdrawn for call in calls)
+
+
+def _stream_limit(streams: int) -> int:
+    """Leave half of the descriptors to the program. Their soft limit is raised only once streams come near it."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY:
+        return MAX_STREAMS
+    enough = 2 * MAX_STREAMS if hard == resource.RLIM_INFINITY else min(2 * MAX_STREAMS, hard)
+    if soft < min(4 * streams, enough):
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (enough, hard))
+            soft = enough
+    return min(soft // 2, MAX_STREAMS)

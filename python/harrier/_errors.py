@@ -1,5 +1,7 @@
 """The errors that do not come from a user's function."""
 
+import traceback
+
 
 class Error(Exception):
     """A call could not be run, or its outcome could not be brought back.
@@ -17,3 +19,15 @@ class Error(Exception):
 
 class RemoteTraceback(Exception):
     """The cause of an exception that was raised on a worker. Its text is the traceback there."""
+
+
+class LocalTraceback(Exception):
+    """The cause of an Error that another exception led to. Its text is that one's traceback."""
+
+
+def detached(error: Error) -> Error:
+    """Copy an error for a future to keep. The frames of its traceback would keep the call's pickles."""
+    copy = Error(str(error), error.code)
+    if error.__cause__:
+        copy.__cause__ = LocalTraceback("".join(traceback.format_exception(error.__cause__))[-(64 << 10) :].rstrip())
+    return copy

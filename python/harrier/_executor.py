@@ -11,10 +11,10 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, ParamSpec, TypeVar
 
-from harrier import _config, _pickles
+from harrier import _config, _dask, _pickles
 from harrier._calls import JobEncoder
 from harrier._dispatcher import Dispatcher
-from harrier._errors import Error
+from harrier._errors import Error, detached
 from harrier._http import Cluster
 
 P = ParamSpec("P")
@@ -29,7 +29,8 @@ _dispatchers: "weakref.WeakSet[Dispatcher]" = weakref.WeakSet()
 class Executor(concurrent.futures.Executor):
     """Runs calls on the workers that were started with ``--executor 'python=python -m harrier.worker'``.
 
-    It connects at the first call. A call may run more than once if its worker or its scheduler dies.
+    It connects at the first call. A call may run more than once if its worker or its scheduler dies. The
+    processes that run its calls run no other executor's.
 
     Args:
         addr: Schedulers, as ``HOST:PORT`` in a list or between commas. The default is ``HARRIER_ADDR``, and then
@@ -86,6 +87,7 @@ class Executor(concurrent.futures.Executor):
         encoder = JobEncoder(func, {field: value for field, value in settings.items() if value})
         self._limit, self._retries = max_workers, retries
         self._dispatcher = Dispatcher(cluster, encoder, max_workers)
+        self._dask = _dask.Runner(self._dispatcher.submit, retries)
         _dispatchers.add(self._dispatcher)
         weakref.finalize(self, self._dispatcher.close)
 
@@ -96,12 +98,16 @@ class Executor(concurrent.futures.Executor):
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> concurrent.futures.Future[T]:
         """Pickle the call now, and run it on a worker. Its future can be cancelled until it is done."""
+        if _dask.is_batch(fn):
+            return self._dask.submit(fn, *args)  # type: ignore[arg-type]
         payload: bytes | Error
         try:
             function = fn.data if isinstance(fn, _Pickled) else _pickles.dumps(fn, "the function")
-            payload = _pickles.pack_call(function, args, kwargs, self._retries)
+            payload = _pickles.pack_call(
+                function, _pickles.dumps((args, kwargs), "the call's arguments"), self._retries
+            )
         except Error as refusal:
-            payload = refusal
+            payload = detached(refusal)
         return self._dispatcher.submit(payload)
 
     def map(self, fn: Callable[..., T], *iterables: Iterable[Any], **options: Any) -> Iterator[T]:

@@ -16,6 +16,8 @@ from harrier._errors import Error
 
 SILENCE = 10.0  # seconds that a scheduler may take to answer
 PATIENCE = 3.0  # seconds for which the schedulers are tried in turn
+RESTART = 30.0  # the same, after one said that it was stopping or starting
+LONGEST_OUTAGE = 600.0  # the same, while one keeps saying so
 
 _MEMBER_NAME = "member.harrier.invalid"  # in a certificate, it stands for any address
 _WRONG_NAME = 62  # X509_V_ERR_HOSTNAME_MISMATCH
@@ -88,12 +90,11 @@ class Answer:
         finally:
             self.close()
 
-    def lines(self, patient: bool) -> Iterator[list[Any]]:
-        """Yield the lines of JSON, in the groups in which they arrive. A patient reader has no timeout."""
+    def lines(self) -> Iterator[list[Any]]:
+        """Yield the lines of JSON, in the groups in which they arrive. There is no timeout."""
         pieces: list[bytes] = []
         try:
-            if patient:
-                self._connection.socket.settimeout(None)
+            self._connection.socket.settimeout(None)
             while piece := self.response.read1(1 << 18):
                 whole, newline, rest = piece.rpartition(b"\n")
                 if newline:
@@ -128,6 +129,7 @@ class Cluster:
         self._lock = threading.RLock()
         self._idle: dict[Address, list[_Connection]] = {address: [] for address in addresses}
         self._closed = False
+        self._troubled = self._warned = float("-inf")  # when a connection last broke, and a restart was last announced
 
     def request(self, address: Address, method: str, path: str, body: bytes | None = None) -> Answer:
         """Ask one scheduler. A refusal that any would repeat is an Error."""
@@ -144,6 +146,7 @@ class Cluster:
             after = answer.response.getheader("Retry-After", "")
             raise Overloaded(int(after) if after.isdecimal() else 1)
         if status == 503:
+            self.expect_restart()
             raise Unavailable(f"{address}: {message}")
         if status == 401:
             message = f"{address} refused the token; give what `harrier token` prints on a machine of the cluster"
@@ -160,13 +163,16 @@ class Cluster:
                 return Answer(connection, self._release)
             except _BROKEN as cause:
                 connection.close()
+                self._troubled = time.monotonic()
                 if not reused or isinstance(cause, TimeoutError):  # or else it was closed while idle
                     self._drop_idle(address)
                     raise Unavailable(f"{address}: {cause}") from cause
 
-    def anywhere(self, method: str, path: str, body: bytes | None = None) -> Answer:
-        """Ask each scheduler in turn, from the last that answered."""
-        give_up = None
+    def anywhere(
+        self, method: str, path: str, body: bytes | None = None, wanted: Callable[[], bool] = lambda: True
+    ) -> Answer:
+        """Ask each scheduler in turn, from the last that answered, while the answer is wanted."""
+        since = None
         while True:
             reasons = []
             first = self._preferred
@@ -179,14 +185,23 @@ class Cluster:
                 else:
                     self._preferred = at
                     return answer
-            give_up = give_up or time.monotonic() + PATIENCE
-            if time.monotonic() >= give_up:
+            since = since or time.monotonic()
+            give_up = min(max(since + PATIENCE, self._warned + RESTART), since + LONGEST_OUTAGE)
+            if time.monotonic() >= give_up or not wanted():
                 remedy = "check addr, and that a scheduler runs there"
                 raise Error(f"no scheduler answers ({'; '.join(reasons)}); {remedy}", "unavailable")
             time.sleep(0.1)
 
+    def expect_restart(self) -> None:
+        self._troubled = self._warned = time.monotonic()
+
+    def unsettled(self) -> bool:
+        """Whether a scheduler has lately come or gone."""
+        return time.monotonic() < self._troubled + RESTART
+
     def avoid(self, address: Address) -> None:
-        """Try this scheduler last."""
+        """Try this scheduler last, since it has lost a job."""
+        self._troubled = time.monotonic()
         if self._addresses[self._preferred] == address:
             self._preferred = (self._addresses.index(address) + 1) % len(self._addresses)
 

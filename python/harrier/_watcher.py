@@ -1,4 +1,4 @@
-"""The thread that does what no stream does: it sends cancellations, polls, and notices silent schedulers."""
+"""The thread that does what no stream does: it sends cancellations, and notices silent schedulers."""
 
 import contextlib
 import threading
@@ -13,7 +13,6 @@ from harrier._http import Overloaded, Unavailable
 if TYPE_CHECKING:
     from harrier._dispatcher import Dispatcher
 
-POLL_GAP = 0.02
 CHECK_GAP = 1.0
 
 _TROUBLE = (Error, Overloaded, Unavailable)
@@ -30,7 +29,7 @@ class Watcher:
 
     def run(self) -> None:
         while not self._dispatcher.finished():
-            self._woken.wait(POLL_GAP if any(job.polled for job in self._dispatcher.jobs()) else CHECK_GAP)
+            self._woken.wait(CHECK_GAP)
             self._woken.clear()
             self._round()
 
@@ -42,12 +41,10 @@ class Watcher:
                 if job.address in silent:
                     raise silent[job.address]
                 self._cancel(job)
-                if job.polled:
-                    self._poll(job)
             except _TROUBLE as trouble:
                 if isinstance(trouble, Unavailable) and trouble.silent:
                     silent[job.address] = trouble
-                self._give_up(job, str(trouble))
+                self._dispatcher.interrupt(job)
         if self._dispatcher.saturated() and time.monotonic() - self._counted >= CHECK_GAP:
             with contextlib.suppress(*_TROUBLE):
                 self._dispatcher.set_slots(self._cluster.slots(self._dispatcher.encoder.function))
@@ -72,16 +69,3 @@ class Watcher:
         while path := self._dispatcher.next_cancellation(job):
             with contextlib.suppress(Error):  # it has ended and been forgotten
                 self._cluster.request(job.address, "DELETE", path).json()
-
-    def _poll(self, job: Job) -> None:
-        counts = self._cluster.request(job.address, "GET", job.path).json()["counts"]
-        ended = counts["total"] - counts["pending"] - counts["running"]
-        if ended > job.received:
-            answer = self._cluster.request(job.address, "GET", f"{job.path}/results?after={job.received}")
-            self._dispatcher.read(job, answer, until=ended)
-
-    def _give_up(self, job: Job, reason: str) -> None:
-        if job.polled:
-            self._dispatcher.retire(job, reason)
-        else:
-            self._dispatcher.interrupt(job)

@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import re
 import secrets
 import shlex
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent.parent
 PATIENCE = 60  # only a failure waits this long
+TELL_PID = ["sh", "-c", 'TEST_WORKER_PID=$$ exec "$@"', "sh"]  # so that a call knows its worker
 
 
 def build(folder):
@@ -56,7 +58,8 @@ class Cluster:
     def __init__(self, program, *flags):
         self.program, self.flags = program, flags
         self.token = secrets.token_hex(16)
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith("HARRIER_")}
+        ours = re.compile("HARRIER_.*|.*_THREADS|PYTHONHASHSEED")
+        self.env = {name: value for name, value in os.environ.items() if not ours.fullmatch(name)}
         self.env.update(HARRIER_TOKEN=self.token, PYTHONPATH=os.pathsep.join([str(PACKAGE), str(PACKAGE / "tests")]))
         self.schedulers, self.workers = [], []
 
@@ -67,19 +70,19 @@ class Cluster:
         for daemon in self.workers + self.schedulers:
             daemon.kill()
 
-    def _start(self, daemons, *args):
+    def _start(self, daemons, *args, under=()):
         join = ["--join", self.schedulers[0].addr] if self.schedulers else []
-        daemon = Daemon([self.program, *args, *join, *self.flags], self.env)
+        daemon = Daemon([*under, *TELL_PID, self.program, *args, *join, *self.flags], self.env)
         daemons.append(daemon)
         daemon.await_ready()
         return daemon
 
-    def scheduler(self, *flags):
-        return self._start(self.schedulers, "scheduler", "--listen=127.0.0.1:0", *flags)
+    def scheduler(self, *flags, listen="127.0.0.1:0"):
+        return self._start(self.schedulers, "scheduler", f"--listen={listen}", *flags)
 
-    def worker(self, slots, *flags, python=True):
+    def worker(self, slots, *flags, python=True, under=()):
         executor = ["--executor", f"python={shlex.quote(sys.executable)} -m harrier.worker"] if python else []
-        return self._start(self.workers, "worker", f"--slots={slots}", *executor, *flags)
+        return self._start(self.workers, "worker", f"--slots={slots}", *executor, *flags, under=under)
 
     @property
     def addrs(self):

@@ -6,10 +6,14 @@ import socket
 from daemons import PATIENCE
 
 
+def worker_pid():
+    return int(os.environ["TEST_WORKER_PID"])
+
+
 def hold(address, value=None):
     """Report to the gate, and return the value once let go."""
     with socket.create_connection(address) as connection:
-        connection.sendall(b"%10d" % os.getppid())
+        connection.sendall(b"%10d" % worker_pid())
         connection.recv(1)
     return value
 

@@ -6,11 +6,12 @@ import os
 import sys
 import threading
 import time
+import tracemalloc
 import urllib.request
 
 import pytest
 from daemons import PATIENCE
-from gate import hold
+from gate import hold, worker_pid
 
 import harrier
 from harrier import _pickles
@@ -55,7 +56,7 @@ def test_max_workers_limits_the_calls_in_the_cluster(cluster, connect, gate):
 def test_settings_reach_the_cluster(cluster, connect):
     for settings, worker in [({"require": {"zone": "a"}}, 0), ({"resources": {"gpu": 1}}, 1)]:
         executor = connect(cluster, tenant="t", priority=3, estimate="1ms", **settings)
-        parents = executor.map(lambda _: os.getppid(), range(20), timeout=PATIENCE)
+        parents = executor.map(lambda _: worker_pid(), range(20), timeout=PATIENCE)
         assert set(parents) == {cluster.workers[worker].process.pid}
     with pytest.raises(harrier.Error, match=r"timeout.*not a duration"):
         connect(cluster, timeout="soon").submit(int).result(PATIENCE)
@@ -86,10 +87,6 @@ def test_retries_cover_exceptions_and_the_last_comes_back(cluster, connect, tmp_
 
 
 def troubles():
-    class TwoArguments(Exception):
-        def __init__(self, a, b):
-            super().__init__(a + b)
-
     class WillNotLoad:
         def __reduce__(self):
             return __import__, ("no_such_module",)
@@ -109,7 +106,7 @@ def troubles():
         ("unpicklable", "cannot pickle the result", lambda: threading.Lock()),
         ("unpicklable", "cannot unpickle the result", WillNotLoad),
         ("unpicklable", "cannot pickle.*ValueError", throw, lambda: ValueError(threading.Lock())),
-        ("unpicklable", "cannot unpickle.*TwoArguments: ab", throw, lambda: TwoArguments("a", "b")),
+        ("unpicklable", "cannot unpickle.*ValueError", throw, lambda: ValueError(WillNotLoad())),
         ("too_large", "the call is", len, bytes(16 << 20)),
         ("too_large", "the result is", bytes, 16 << 20),
         ("too_large", "ValueError", throw, lambda: ValueError("x" * (16 << 20))),
@@ -126,6 +123,26 @@ def test_each_trouble_fails_only_its_future(executor):
             bad.result(PATIENCE)
         assert raised.value.code == code
         assert good.result(PATIENCE) == n
+
+
+def test_futures_that_ended_badly_keep_no_pickles(cluster, connect, gate):
+    class WillNotLoad:
+        def __reduce__(self):
+            return int, ("x" * size,)
+
+    size, executor = 4 << 20, connect(cluster, max_workers=1)
+    tracemalloc.start()
+    try:
+        futures = [executor.submit(len, bytes(5 * size)), executor.submit(len, [bytes(size), threading.Lock()])]
+        futures.append(executor.submit(WillNotLoad))
+        assert [future.exception(PATIENCE).code for future in futures] == ["too_large", "unpicklable", "unpicklable"]
+        executor.submit(hold, gate.address)
+        gate.arrival()
+        futures.append(executor.submit(len, bytes(size)))
+        assert futures[-1].cancel()
+        assert tracemalloc.get_traced_memory()[0] < size / 2
+    finally:
+        tracemalloc.stop()
 
 
 def test_largest_call_is_accepted(executor):

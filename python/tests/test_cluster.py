@@ -11,7 +11,7 @@ from daemons import PATIENCE, Cluster
 from gate import hold
 
 import harrier
-from harrier import _http
+from harrier import _dispatcher, _http
 
 
 def test_token_file_as_an_editor_saves_it(cluster, tmp_path, monkeypatch):
@@ -118,12 +118,12 @@ def test_overload_is_waited_out(own_cluster, connect, gate, monkeypatch):
     assert later.result(PATIENCE) == 1
 
 
-@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM], ids=["killed", "frozen", "stopped"])
 def test_only_unfinished_calls_move_to_another_scheduler(own_cluster, connect, gate, tmp_path, monkeypatch, fault):
     def once(path):
         path.touch(exist_ok=False)
 
-    first = own_cluster.scheduler("--reserve=0")
+    first = own_cluster.scheduler("--reserve=0", "--drain-timeout=100ms")
     own_cluster.scheduler()
     own_cluster.worker(3)
     executor = connect(own_cluster)
@@ -138,6 +138,27 @@ def test_only_unfinished_calls_move_to_another_scheduler(own_cluster, connect, g
     assert unfinished.result(PATIENCE) == 7
     executor.shutdown()
     assert not (tmp_path / "ran").exists()
+
+
+def test_calls_wait_out_the_polite_restart_of_the_only_scheduler(own_cluster, connect, gate, monkeypatch):
+    monkeypatch.setattr(_http, "PATIENCE", 0)
+    monkeypatch.setattr(_dispatcher, "MAX_LOSSES", 0)
+    first = own_cluster.scheduler("--reserve=0", "--drain-timeout=500ms")
+    worker = own_cluster.worker(1)
+    executor = connect(own_cluster)
+    running = executor.submit(hold, gate.address, 7)
+    held = gate.arrival()
+    first.process.terminate()
+    first.await_log("drain")
+    later = executor.submit(abs, -1)
+    held.await_death()
+    first.process.wait(PATIENCE)
+    worker.kill()  # so the next scheduler starts with no worker
+    own_cluster.schedulers.remove(first)
+    own_cluster.scheduler("--reserve=0", listen=first.addr)
+    own_cluster.worker(2)
+    gate.arrival().release()
+    assert (running.result(PATIENCE), later.result(PATIENCE)) == (7, 1)
 
 
 def test_call_that_loses_its_workers(own_cluster, connect, gate):

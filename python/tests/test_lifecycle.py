@@ -29,11 +29,11 @@ def test_slow_call_holds_up_neither_its_batch_nor_later_calls(executor, gate):
     assert slow.result(PATIENCE) == "slow"
 
 
-def test_calls_pass_when_every_stream_is_taken(executor, gate, monkeypatch):
-    monkeypatch.setattr(_dispatcher, "MAX_STREAMS", 1)
+def test_more_streams_open_while_slots_are_free(executor, gate, monkeypatch):
+    monkeypatch.setattr(_dispatcher, "FEW_STREAMS", 1)
     executor.submit(hold, gate.address)
     gate.arrival()
-    polled, quick = submit_together(executor, (hold, gate.address, "polled"), (abs, -1))
+    second, quick = submit_together(executor, (hold, gate.address, "second"), (abs, -1))
     held = gate.arrival()
     assert quick.result(PATIENCE) == 1
     cancelled = executor.submit(hold, gate.address)
@@ -42,8 +42,8 @@ def test_calls_pass_when_every_stream_is_taken(executor, gate, monkeypatch):
     doomed.await_death()
     assert list(executor.map(abs, range(50), timeout=PATIENCE)) == list(range(50))
     held.release()
-    assert polled.result(PATIENCE) == "polled"
-    assert len(executor._dispatcher._threads) <= 3
+    assert second.result(PATIENCE) == "second"
+    assert len(executor._dispatcher._threads) <= 8
 
 
 def test_cancel_stops_one_call_of_a_batch(executor, gate):
@@ -145,3 +145,15 @@ def test_interrupt_cancels_and_exits(cluster, gate, body):
         client.send_signal(signal.SIGINT)
         held.await_death()
         assert "KeyboardInterrupt" in client.communicate(timeout=PATIENCE)[1]
+
+
+def test_every_call_of_a_killed_client_is_cancelled(cluster, gate):
+    body = "harrier._dispatcher.FEW_STREAMS = 1\nwhile True: call(); signal.sigwait([signal.SIGUSR1])"
+    with script(cluster, gate, f"signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])\n{body}") as client:
+        held = []
+        for _ in range(3):
+            held.append(gate.arrival())
+            client.send_signal(signal.SIGUSR1)
+        client.kill()
+        for each in held:
+            each.await_death()

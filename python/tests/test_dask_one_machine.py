@@ -1,0 +1,137 @@
+"""Graphs that Dask builds for one machine, on workers that share no folder and may die."""
+
+import concurrent.futures
+import fcntl
+import gc
+import os
+import subprocess
+import time
+
+import pytest
+from daemons import PATIENCE, Cluster
+from gate import hold
+
+import harrier
+from harrier import _store
+
+dask = pytest.importorskip("dask", reason="Dask is not installed")
+dd = pytest.importorskip("dask.dataframe", reason="pandas or pyarrow is not installed", exc_type=ImportError)
+da, db = pytest.importorskip("dask.array"), pytest.importorskip("dask.bag")
+numpy, pandas = pytest.importorskip("numpy"), pytest.importorskip("pandas")
+
+ROWS = 2000
+
+
+@pytest.fixture(scope="module")
+def apart(program, tmp_path_factory):
+    """An executor on two workers whose TMPDIR has one path, but separate contents."""
+    folder = tmp_path_factory.mktemp("private")
+    private = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs -o size=64m tmpfs "$0" && TMPDIR=$0 exec "$@"', folder]
+    if subprocess.run(["env", *private, "true"], capture_output=True).returncode:
+        pytest.skip("it needs the right to make mount namespaces")
+    with Cluster(program) as cluster:
+        cluster.scheduler("--reserve=0")
+        cluster.worker(1, under=private)
+        cluster.worker(1, under=private)
+        with harrier.Executor(cluster.addrs, cluster.token) as executor:
+            yield executor
+
+
+def frame():
+    keys = numpy.random.default_rng(1).permutation(ROWS)
+    return dd.from_pandas(pandas.DataFrame({"k": keys, "v": range(ROWS), "s": map(str, keys % 7)}), npartitions=4)
+
+
+def shuffled():
+    return frame().shuffle("k")
+
+
+def groups():
+    return db.range(ROWS, npartitions=4).groupby(lambda n: hash(str(n % 50))).map(lambda group: sorted(group[1]))
+
+
+def rows(value):
+    if isinstance(value, pandas.DataFrame):
+        return sorted(value.itertuples(index=value.index.name is not None, name=None))
+    return sorted(value.tolist() if isinstance(value, numpy.ndarray) else value)
+
+
+GRAPHS = {
+    "merge": lambda: frame().merge(frame().assign(k=lambda f: ROWS - 1 - f.k), on="k"),
+    "shuffle": shuffled,
+    "set_index": lambda: frame().set_index("k"),
+    "sort_values": lambda: frame().sort_values("k"),
+    "empty parts": lambda: frame().shuffle("s", npartitions=12),
+    "optimised": lambda: shuffled().optimize(),
+    "delayed": lambda: dask.delayed(pandas.concat)(shuffled().to_delayed()),
+    "array": lambda: shuffled().v.to_dask_array(),
+    "bag": groups,
+    "bag in delayed": lambda: dask.delayed(list)(groups()),
+}
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_shuffles_lose_no_rows(apart, name):
+    with dask.config.set({"dataframe.shuffle.method": "disk"}):
+        graph = GRAPHS[name]()
+        assert rows(graph.compute(scheduler=apart)) == rows(graph.compute(scheduler="synchronous"))
+
+
+@pytest.mark.parametrize("make", [shuffled, groups])
+def test_every_way_to_use_the_executor(apart, make):
+    want = rows(make().compute(scheduler="synchronous"))
+    for settings in [
+        {"scheduler": apart},
+        {"scheduler": apart, "chunksize": 3},
+        {"scheduler": "threads", "pool": apart},
+        {"scheduler": "processes", "pool": apart},
+    ]:
+        with dask.config.set(settings):
+            kept = make().persist()
+        assert rows(kept.compute(scheduler="synchronous")) == want
+    apart.submit(int).result(PATIENCE)
+    gc.collect()
+    assert not any(store._file for store in _store._stores.values())
+
+
+def test_shuffle_under_kill_repeats_no_rows_and_leaves_nothing(own_cluster, connect, gate, tmp_path):
+    class Late(int):
+        """The last of a partition, which is stored a row at a time: the others have been appended by then."""
+
+    def key(n):
+        if type(n).__name__ == "Late" and not (tmp_path / "held").exists():
+            (tmp_path / "held").touch()
+            hold(address)
+        return n % 5
+
+    address, folder = gate.address, tmp_path / "tmp"
+    folder.mkdir()
+    own_cluster.env["TMPDIR"] = str(folder)
+    own_cluster.scheduler("--reserve=0")
+    workers = {worker.process.pid: worker for worker in [own_cluster.worker(1), own_cluster.worker(1)]}
+    bag = db.from_sequence([*range(99), Late(99)], npartitions=4).groupby(key, blocksize=1, shuffle="disk")
+    driver = concurrent.futures.ThreadPoolExecutor(1)
+    result = driver.submit(bag.compute, scheduler=connect(own_cluster))
+    driver.shutdown(wait=False)
+    workers[gate.arrival().worker_pid].kill()
+    assert sorted(n for _, group in result.result(PATIENCE) for n in group) == list(range(100))
+    assert not list(folder.glob("**/*.partd"))
+
+
+def test_store_into_memory_is_refused(apart, tmp_path):
+    for target in numpy.zeros(8), numpy.memmap(tmp_path / "mapped", float, "w+", shape=8):
+        for lock in True, False:
+            with pytest.raises(harrier.Error, match="only a copy"):
+                da.store(da.ones(8, chunks=2), target, lock=lock, scheduler=apart)
+
+
+def test_writes_under_a_lock_take_turns(apart, tmp_path):
+    class File:
+        def __setitem__(self, index, values):
+            with open(tmp_path / "stored", "ab") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # it raises if another is writing
+                time.sleep(0.02)
+                file.write(values.tobytes())
+
+    da.store(da.ones(20, chunks=2, dtype="u1"), File(), scheduler=apart)
+    assert os.path.getsize(tmp_path / "stored") == 20
