@@ -3,6 +3,7 @@ package httpapi
 import (
 	"errors"
 	"io"
+	"net"
 	"os"
 	"sync"
 	"time"
@@ -56,13 +57,10 @@ func (u *upload) readFrom(ctx *fasthttp.RequestCtx) ([]byte, error) {
 	n, err := fill(stream, u.small[:])
 	body := u.small[:n]
 	if err == nil {
-		body, err = u.readRest(body, readerFunc(func(p []byte) (int, error) {
-			_ = ctx.Conn().SetReadDeadline(time.Now().Add(uploadStall)) // a closed connection fails the read too
-			return stream.Read(p)
-		}))
+		body, err = u.readRest(body, &restOfBody{ctx.Conn(), stream, declared - n})
 	}
 	switch {
-	case err == io.EOF && len(body) >= declared: //nolint:errorlint // a reader returns it bare
+	case errors.Is(err, io.EOF) && len(body) >= declared:
 		return body, ctx.Request.CloseBodyStream()
 	case errors.Is(err, job.TooLarge), errors.Is(err, job.Overloaded):
 		return nil, err
@@ -95,7 +93,7 @@ func (u *upload) readRest(start []byte, stream io.Reader) (body []byte, err erro
 			return nil, node.ErrBodyTooLarge
 		}
 	}
-	if err != io.EOF { //nolint:errorlint // a reader returns it bare
+	if !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	body = append(make([]byte, 0, size), start...)
@@ -152,6 +150,19 @@ func fill(stream io.Reader, into []byte) (filled int, err error) {
 	return filled, err
 }
 
-type readerFunc func([]byte) (int, error)
+// restOfBody gives each read its own deadline, and tells a hang-up from the end, which fasthttp does not.
+type restOfBody struct {
+	conn    net.Conn
+	stream  io.Reader
+	missing int // of the declared length, if there is one
+}
 
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+func (r *restOfBody) Read(p []byte) (int, error) {
+	_ = r.conn.SetReadDeadline(time.Now().Add(uploadStall)) // a closed connection fails the read too
+	n, err := r.stream.Read(p)
+	r.missing -= n
+	if errors.Is(err, io.EOF) && r.missing > 0 {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
+}
