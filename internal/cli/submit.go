@@ -42,7 +42,7 @@ func (s *submitCommand) Run(p *command.Process) error {
 	}
 	return s.converse(p, func(c *conversation) error {
 		submitted, err := s.submit(c, file)
-		if errors.Is(err, job.Unavailable) && cmp.Or(s.Durable, file.Durable) == nil {
+		if errors.Is(err, job.Unavailable) && !errors.Is(err, client.ErrInDoubt) && cmp.Or(s.Durable, file.Durable) == nil {
 			return job.Errorf(job.Unavailable, "%v\nIf only the centrals are down, --no-durable does without them.", err)
 		} else if err != nil {
 			return file.Locate(err)
@@ -63,11 +63,12 @@ func (s *submitCommand) submit(c *conversation, file *jobfile.File) (_ *client.J
 	} else if file.Spec.Durable, err = ask(c, c.cluster.KeepsDurableJobs); err != nil {
 		return nil, err
 	}
-	if s.Wait && file.Spec.Key == "" {
+	freshKey := s.Wait && file.Spec.Key == ""
+	if freshKey {
 		// Once its results are read, a job with no key is the first to be forgotten, and logs and retry need it.
 		file.Spec.Key = rand.Text()
 	}
-	return c.cluster.Submit(c.Stop, file.Spec, file.Tasks, client.Options{Unread: !s.Wait})
+	return c.cluster.Submit(c.Stop, file.Spec, file.Tasks, client.Options{Unread: !s.Wait, FreshKey: freshKey})
 }
 
 // announce prints the id of a job that will be waited for. With --json, its last status has that.
@@ -91,7 +92,7 @@ func (c *conversation) readToEnd(submitted *client.Job, tasks int) error {
 		}
 		if moved := submitted.ID(); moved != id {
 			progress.clear()
-			c.remark("Job %s was lost with its scheduler. Its unfinished tasks go on as job %s.", id, moved)
+			c.remark("Job %s has lost its scheduler, and goes on as job %s.", id, moved)
 			id = moved
 		}
 		if err == nil {

@@ -1,54 +1,46 @@
 package client
 
 import (
+	"maps"
 	"slices"
 	"sort"
 	"sync"
 
+	"github.com/tinylib/msgp/msgp"
+
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-// backup holds the tasks that have no result yet, in case their scheduler dies. They are kept
-// encoded, so that the caller may reuse what it submitted.
+// backup holds what another scheduler needs to go on with a job: its past, the tasks that have no
+// result yet, and for a retry those that failed. Tasks are kept encoded, so that the caller may
+// reuse what it submitted.
 type backup struct {
-	mu       sync.Mutex
-	batches  []*batch // by first index
-	failures int
-	flawed   bool        // some task did not succeed
-	attempts map[int]int // by task, the last attempt that sent output
-	// cancelled is the tasks that the caller has cancelled, until their results come.
+	mu      sync.Mutex
+	states  []byte   // as in job.Past
+	batches []*batch // by first index
+	// failedBytes is the size of the batches that have ended. Beyond job.MaxSetbackBytes no more are kept.
+	failedBytes int
+
+	// By the index of a task, until its result comes.
+	tries     map[int]job.Try
 	cancelled map[int]bool
 
-	// unmet is, by the id of a task that did not succeed, what its dependants end as. Only a graph has it.
-	unmet map[string]job.Result
-	// ranOn is the workers that results came from. Only a job that must keep together has it.
-	ranOn map[string]bool
+	site  *string
+	spent float64
 }
 
-func newBackup(spec *job.Spec, tasks []job.Task) *backup {
-	b := &backup{}
-	if slices.ContainsFunc(tasks, func(t job.Task) bool { return len(t.After()) > 0 }) {
-		b.unmet = map[string]job.Result{}
-	}
-	if spec.Together.Label != "" && !spec.Together.Soft {
-		b.ranOn = map[string]bool{}
-	}
-	b.keep(0, tasks)
-	return b
-}
-
+// batch is tasks that were added together. Once none is left to end, its data lacks those that succeeded.
 type batch struct {
-	first int
-	data  []byte
-	ended []bool
-	left  int
+	first, end int
+	data       []byte
+	left       int
 }
 
-func (b *backup) keep(first int, tasks []job.Task) {
+func (b *backup) keep(tasks []job.Task) {
 	if len(tasks) == 0 {
 		return
 	}
-	kept, size := &batch{first: first, ended: make([]bool, len(tasks)), left: len(tasks)}, 0
+	kept, size := &batch{left: len(tasks)}, 0
 	for i := range tasks {
 		size += tasks[i].Size()
 	}
@@ -58,119 +50,127 @@ func (b *backup) keep(first int, tasks []job.Task) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.batches = append(b.batches, kept)
+	kept.first, kept.end = len(b.states), len(b.states)+len(tasks)
+	b.batches, b.states = append(b.batches, kept), append(b.states, make([]byte, len(tasks))...)
 }
 
-// forget drops the batch that starts at an index, since it was refused.
+// forget drops the tasks from an index on, since they were refused.
 func (b *backup) forget(first int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.batches = slices.DeleteFunc(b.batches, func(kept *batch) bool { return kept.first == first })
+	b.states = b.states[:first]
+	b.batches = slices.DeleteFunc(b.batches, func(kept *batch) bool { return kept.first >= first })
+}
+
+func (b *backup) pending(index int) bool {
+	return index >= 0 && index < len(b.states) && job.State(b.states[index]) == job.Pending
 }
 
 func (b *backup) noteResult(r *job.Result) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if r.State != job.Succeeded {
-		b.flawed = true
-		if r.State != job.Cancelled && r.State != job.Skipped {
-			b.failures++
-		}
-		if b.unmet != nil && r.ID != "" {
-			b.unmet[r.ID] = inherited(r)
-		}
+	if !b.pending(r.Index) {
+		return
 	}
-	if b.ranOn != nil && r.Worker != "" {
-		b.ranOn[r.Worker] = true
-	}
-	delete(b.attempts, r.Index)
+	b.states[r.Index] = byte(r.State)
+	delete(b.tries, r.Index)
 	delete(b.cancelled, r.Index)
-	if at, held := b.holding(r.Index); held {
-		kept := b.batches[at]
-		kept.ended[r.Index-kept.first] = true
-		if kept.left--; kept.left == 0 {
-			b.batches = slices.Delete(b.batches, at, at+1)
-		}
-	}
-}
-
-// holding finds the batch of a task that has no result.
-func (b *backup) holding(index int) (at int, held bool) {
-	if at = sort.Search(len(b.batches), func(i int) bool { return b.batches[i].first > index }) - 1; at < 0 {
-		return 0, false
-	}
+	at := sort.Search(len(b.batches), func(i int) bool { return b.batches[i].end > r.Index })
 	kept := b.batches[at]
-	return at, index-kept.first < len(kept.ended) && !kept.ended[index-kept.first]
+	if kept.left--; kept.left > 0 {
+		return
+	}
+	kept.data = b.failedOf(kept)
+	if b.failedBytes += len(kept.data); len(kept.data) == 0 || b.failedBytes > job.MaxSetbackBytes {
+		b.batches = slices.Delete(b.batches, at, at+1)
+	}
 }
 
-// noteCancel keeps a task from moving, and reports whether it was still to have its result.
+// failedOf is the tasks of a whole batch that did not succeed.
+func (b *backup) failedOf(kept *batch) (failed []byte) {
+	states, data := b.states[kept.first:kept.end], kept.data
+	if slices.Max(states) == byte(job.Succeeded) {
+		return nil
+	}
+	for _, state := range states {
+		rest, _ := msgp.Skip(data) // keep wrote it
+		if job.State(state) != job.Succeeded {
+			failed = append(failed, data[:len(data)-len(rest)]...)
+		}
+		data = rest
+	}
+	return failed
+}
+
+// noteCancel keeps a task from running after a move, and reports whether it was still to have its result.
 func (b *backup) noteCancel(index int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	_, held := b.holding(index)
-	if held {
-		if b.cancelled == nil {
-			b.cancelled = map[int]bool{}
-		}
-		b.cancelled[index] = true
+	if !b.pending(index) {
+		return false
 	}
-	return held
-}
-
-func (b *backup) isCancelled(index int) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.cancelled[index]
-}
-
-func (b *backup) noteOutput(index, attempt int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.attempts == nil {
-		b.attempts = map[int]int{}
+	if b.cancelled == nil {
+		b.cancelled = map[int]bool{}
 	}
-	b.attempts[index] = attempt
+	b.cancelled[index] = true
+	return true
 }
 
-// unfinished is the tasks with no result, and how to read a job of those as the original one.
-func (b *backup) unfinished(added int) (tasks []job.Task, r renumbering) {
+func (b *backup) cancelledTasks() []int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	r.added = added
+	return slices.Sorted(maps.Keys(b.cancelled))
+}
+
+// noteTry takes news of a task, which may say less than is known.
+func (b *backup) noteTry(try job.Try) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.pending(try.Index) {
+		return
+	}
+	if b.tries == nil {
+		b.tries = map[int]job.Try{}
+	}
+	known := b.tries[try.Index]
+	try.Attempts, try.Failures = max(try.Attempts, known.Attempts), max(try.Failures, known.Failures)
+	b.tries[try.Index] = try
+}
+
+func (b *backup) noteMemo(m *job.Memo) {
+	for _, try := range m.Tries {
+		b.noteTry(try)
+	}
+	for _, index := range m.CancelledTasks {
+		b.noteCancel(index)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.spent = max(b.spent, m.Spent); m.Site != nil {
+		b.site = m.Site
+	}
+}
+
+// pack is what the job moves with.
+func (b *backup) pack() (past *job.Past, tasks []job.Task) {
+	cancelled := b.cancelledTasks()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	past = &job.Past{
+		States: slices.Clone(b.states), FailuresDropped: b.failedBytes > job.MaxSetbackBytes,
+		Memo: job.Memo{Tries: slices.Collect(maps.Values(b.tries)), CancelledTasks: cancelled, Site: b.site, Spent: b.spent},
+	}
 	for _, kept := range b.batches {
-		data := kept.data
-		for i, ended := range kept.ended {
+		for index, data := kept.first, kept.data; index < kept.end; index++ {
+			if kept.left == 0 && job.State(b.states[index]) == job.Succeeded {
+				continue
+			}
 			var task job.Task
 			data, _ = task.UnmarshalMsg(data) // keep wrote it
-			if index := kept.first + i; !ended {
-				tasks, r.moved = append(tasks, task), append(r.moved, movedTask{index, b.attempts[index]})
+			if past.Brings(index) {
+				tasks = append(tasks, task)
 			}
 		}
 	}
-	return tasks, r
-}
-
-// renumbering turns the numbers of a resubmitted job into those that the caller knows.
-// The zero value changes nothing.
-type renumbering struct {
-	moved []movedTask // its first tasks
-	added int         // the caller's index for the task after those
-}
-
-// movedTask counts its earlier attempts that sent output, so that a reader can tell that apart.
-type movedTask struct{ index, attempts int }
-
-func (r renumbering) apply(index, attempt int) (int, int) {
-	if index < 0 || index >= len(r.moved) {
-		return index - len(r.moved) + r.added, attempt
-	}
-	return r.moved[index].index, r.moved[index].attempts + attempt
-}
-
-// find is the reverse of apply. It reports false for a task that had ended before the move.
-func (r renumbering) find(index int) (int, bool) {
-	if index < 0 || index >= r.added {
-		return index - r.added + len(r.moved), index >= 0 || r.added == 0
-	}
-	return slices.BinarySearchFunc(r.moved, index, func(m movedTask, index int) int { return m.index - index })
+	return past, tasks
 }

@@ -145,18 +145,18 @@ func (c *Client) askOwner(ctx context.Context, r wire.Request) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.askOwnerVia(ctx, s, r)
+	return c.askOwnerVia(ctx, s, r, nil)
 }
 
-func (c *Client) askOwnerVia(ctx context.Context, s *session, r wire.Request) (*call, error) {
-	answered, err := s.ask(ctx, &r, nil)
+func (c *Client) askOwnerVia(ctx context.Context, s *session, r wire.Request, reader *Job) (*call, error) {
+	answered, err := s.ask(ctx, &r, reader)
 	if err != nil || len(answered.reply.Ask) == 0 {
 		return answered, err
 	}
 	owner := answered.reply.Ask[0]
 	s, err = c.sessionTo(ctx, owner)
 	if err == nil {
-		if answered, err = s.ask(ctx, &r, nil); err != nil || len(answered.reply.Ask) == 0 {
+		if answered, err = s.ask(ctx, &r, reader); err != nil || len(answered.reply.Ask) == 0 {
 			return answered, err
 		}
 	}

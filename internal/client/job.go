@@ -23,6 +23,8 @@ type Options struct {
 	Unread bool
 	// NoWait returns job.Overloaded instead of waiting for room.
 	NoWait bool
+	// FreshKey says that the job's key was made up just now, so that no scheduler need be asked for it.
+	FreshKey bool
 	// OnOutput gets all of any output that is too large to come with its result. It implies Attached.
 	OnOutput OutputFunc
 }
@@ -45,17 +47,15 @@ type Job struct {
 
 	// The reader's.
 	state   job.State
-	read    int          // results, at this placement
-	unpaid  int          // bytes read and not yet credited
-	crashes crashes      // since the last result
-	owed    []job.Result // of tasks that a move left out, since they can no longer run
+	read    int     // results
+	unpaid  int     // bytes read and not yet credited
+	crashes crashes // since the last result
 }
 
 // placement is a job at one scheduler.
 type placement struct {
 	*call
 	id string
-	renumbering
 }
 
 // Submit returns once a scheduler has accepted the job.
@@ -85,9 +85,11 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 	j.opts.Attached = j.opts.Attached && j.spec.Key == "" // others may be waiting for a job with a key
 	if j.client.remote() && !j.opts.Unread && !j.spec.AtMostOnce {
 		j.spec = j.spec.Clone()
-		j.backup = newBackup(&j.spec, tasks)
+		j.backup = &backup{}
+		j.backup.keep(tasks)
 	}
-	if err := j.place(ctx, j.spec, tasks, renumbering{}); err != nil {
+	r := j.submission(&j.spec, tasks)
+	if err := j.client.atHome(ctx, !j.opts.NoWait, func(home *session) error { return j.place(ctx, home, r) }); err != nil {
 		return nil, err
 	}
 	if j.spec.Deadline > 0 {
@@ -109,32 +111,36 @@ func (j *Job) startDurable(ctx context.Context, tasks []job.Task) (*Job, error) 
 	return j, nil
 }
 
-// place submits tasks to the home scheduler, or to the next if that is dying.
-func (j *Job) place(ctx context.Context, spec job.Spec, tasks []job.Task, numbers renumbering) error {
-	r := &wire.Request{
-		Op: wire.Submit, Spec: &spec, Tasks: tasks, Open: !j.sealed,
+func (j *Job) submission(spec *job.Spec, tasks []job.Task) *wire.Request {
+	return &wire.Request{
+		Op: wire.Submit, Spec: spec, Tasks: tasks, Open: !j.sealed, Here: j.opts.FreshKey,
 		Unread: j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil, Movable: j.backup != nil,
 	}
-	return j.client.atHome(ctx, !j.opts.NoWait, func(s *session) error {
-		r.Here = false
-		accepted, err := s.ask(ctx, r, j.renumberOutput(numbers))
-		if err == nil && len(accepted.reply.Ask) > 0 {
-			// The key is another scheduler's. If that is out of reach, this one has to do.
-			if keeper, err := j.client.sessionTo(ctx, accepted.reply.Ask[0]); err == nil && !keeper.leaving.Load() {
-				s = keeper
-			}
-			r.Here = true
-			accepted, err = s.ask(ctx, r, j.renumberOutput(numbers))
-		}
-		if err == nil {
-			j.where.Store(&placement{accepted, accepted.reply.Job, numbers})
-		}
+}
+
+// maxReferrals bounds the search for a key, which schedulers may be claiming from each other just then.
+const maxReferrals = 16
+
+// place offers the job to a scheduler, and to the one that has its key if that is another.
+func (j *Job) place(ctx context.Context, s *session, r *wire.Request) error {
+	for range maxReferrals {
+		accepted, err := s.ask(ctx, r, j)
 		s.leaving.Store(errors.Is(err, job.Unavailable))
-		if spec.AtMostOnce && linkLost(err) && s.failure() != nil {
+		switch {
+		case r.Spec.AtMostOnce && linkLost(err) && s.failure() != nil:
 			return job.Errorf(job.JobLost, "the job may have started, and on_lost is fail, so it is not sent again: %v", err)
+		case err != nil:
+			return err
+		case len(accepted.reply.Ask) == 0:
+			j.readFrom(accepted, accepted.reply.Job)
+			return nil
 		}
-		return err
-	})
+		holder := accepted.reply.Ask[0]
+		if s, err = j.client.sessionTo(ctx, holder); err != nil {
+			return job.Errorf(job.Unavailable, "job: key: it belongs to a job of the scheduler at %s, which cannot be reached: %v", holder, err)
+		}
+	}
+	return job.Errorf(job.Unavailable, "job: key: the schedulers have yet to agree on whose it is; try again")
 }
 
 // Follow reads the results of any scheduler's job, passing over so many first.
@@ -159,7 +165,7 @@ func (j *Job) Add(ctx context.Context, tasks []job.Task) error {
 		return err
 	}
 	if j.backup != nil {
-		j.backup.keep(j.added, tasks) // first, since their results may beat the reply
+		j.backup.keep(tasks) // first, since their results may beat the reply
 	}
 	at := j.where.Load()
 	_, err := at.session.ask(ctx, &wire.Request{Op: wire.Add, Job: at.id, Tasks: tasks}, nil)
@@ -193,17 +199,12 @@ func (j *Job) Cancel(ctx context.Context) error {
 	return err
 }
 
-// CancelTask takes the index that the caller knows, wherever the job has moved.
+// CancelTask ends one task, wherever the job has moved.
 func (j *Job) CancelTask(ctx context.Context, index int) error {
 	noted := j.backup != nil && j.backup.noteCancel(index)
-	at := j.where.Load()
-	there, unfinished := at.find(index)
-	if !unfinished {
-		return nil
-	}
-	_, err := j.client.CancelTask(ctx, at.id, there)
+	_, err := j.client.CancelTask(ctx, j.ID(), index)
 	if noted && errors.Is(err, job.JobLost) {
-		return nil // the task is left out when the job moves
+		return nil // the next scheduler will cancel it
 	}
 	return err
 }
@@ -215,9 +216,4 @@ func (j *Job) Release() {
 }
 
 // State is the job's final state, once Next has returned io.EOF.
-func (j *Job) State() job.State {
-	if j.state == job.Succeeded && j.backup != nil && j.backup.flawed {
-		return job.Failed // before it moved
-	}
-	return j.state
-}
+func (j *Job) State() job.State { return j.state }

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -95,15 +96,24 @@ func (c *Client) findLeader(ctx context.Context, peers []string) (leader *sessio
 	return nil, job.Errorf(job.Unavailable, "durable jobs have no leader; most of their centrals must be up and in reach: %v", err)
 }
 
+// ErrInDoubt marks the refusal of a durable job whose leader was lost before it answered.
+var ErrInDoubt = errors.New("the job had reached the last leader and may yet run; " +
+	"look for it in `harrier jobs`, and give jobs a key so that they are safe to submit again")
+
 // askLeader puts a request that is safe to repeat to whichever peer leads.
 func (c *Client) askLeader(ctx context.Context, r wire.Request, how persistence) (answered *call, err error) {
+	inDoubt := false
 	err = persist(ctx, how, func() error {
 		s, err := c.leaderSession(ctx)
 		if err == nil {
 			answered, err = s.ask(ctx, &r, nil)
+			inDoubt = s.failure() != nil // any leader's answer settles it
 		}
 		return err
 	})
+	if err != nil && inDoubt && r.Op == wire.Submit && ctx.Err() == nil {
+		return nil, fmt.Errorf("%w\n%w", job.Errorf(job.Unavailable, "%v", err), ErrInDoubt)
+	}
 	if errors.Is(err, job.Unschedulable) && r.Op != wire.Submit {
 		err = job.Errorf(job.Unavailable, "job %s is durable, and no central with a --data-dir is up; start it again", r.Job)
 	}

@@ -179,3 +179,16 @@ func (c *Client) HasLeft(ctx context.Context, w job.Worker) (left bool, err erro
 	})
 	return left, err
 }
+
+// ClaimKey asks a scheduler, for the one at claimant, whether it has a key. It also learns which others that knows of.
+func (c *Client) ClaimKey(ctx context.Context, addr, key, claimant string) (taken bool, others []string, err error) {
+	s, err := c.sessionTo(ctx, addr)
+	if err != nil {
+		return false, nil, err
+	}
+	answered, err := s.ask(ctx, &wire.Request{Op: wire.Claim, Key: key, Claimant: claimant}, nil)
+	if err != nil {
+		return false, nil, err
+	}
+	return answered.reply.KeyTaken, answered.reply.Ask, nil
+}

@@ -53,15 +53,6 @@ func (c *call) takeResults() (taken []*wire.Results) {
 // receive waits for results and passes on those that have arrived. It returns io.EOF if there
 // will be no more, or if use wants no more.
 func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
-	if owed := j.owed; len(owed) > 0 {
-		j.owed = nil
-		for i := range owed {
-			if !use(&owed[i]) {
-				return io.EOF
-			}
-		}
-		return nil
-	}
 	if j.state.Ended() {
 		return io.EOF
 	}
@@ -91,10 +82,10 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 				result.Process.Stdout, result.Process.Stderr = slices.Clip(result.Process.Stdout), slices.Clip(result.Process.Stderr)
 			}
 			j.read, j.crashes.count = j.read+1, 0
-			if result.Index, result.Attempt = at.apply(result.Index, result.Attempt); j.backup != nil {
+			if j.backup != nil {
 				j.backup.noteResult(&result)
 			}
-			if result.State == job.Cancelled && result.Fault != nil && result.Fault.Code != job.FaultTaskCancelled { // perhaps by someone else
+			if result.Fault != nil && result.Fault.Code == job.FaultCancelled { // perhaps by someone else
 				j.abandoned.Store(true)
 			}
 			if !use(&result) {

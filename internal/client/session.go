@@ -41,12 +41,12 @@ type session struct {
 
 // call is a request, and for some the results that follow it. Its session's lock guards it.
 type call struct {
-	session  *session
-	ref      uint64
-	follows  bool
-	watches  bool
-	onOutput OutputFunc
-	changed  chan struct{}
+	session *session
+	ref     uint64
+	follows bool
+	watches bool
+	reader  *Job // takes the output and the memos, if any
+	changed chan struct{}
 
 	reply   *wire.Reply
 	results []*wire.Results
@@ -82,11 +82,11 @@ func (s *session) alternatives(given []string) (addrs []string) {
 }
 
 // ask sends a request and waits for its reply.
-func (s *session) ask(ctx context.Context, r *wire.Request, onOutput OutputFunc) (*call, error) {
+func (s *session) ask(ctx context.Context, r *wire.Request, reader *Job) (*call, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	c := &call{session: s, follows: r.Op == wire.Submit && !r.Unread || r.Op == wire.Follow, watches: r.Op == wire.Watch, onOutput: onOutput, changed: make(chan struct{}, 1)}
+	c := &call{session: s, follows: r.Op == wire.Submit && !r.Unread || r.Op == wire.Follow || r.Op == wire.Move, watches: r.Op == wire.Watch, reader: reader, changed: make(chan struct{}, 1)}
 	s.mu.Lock()
 	s.lastRef++
 	c.ref, c.err = s.lastRef, s.err
@@ -205,6 +205,8 @@ func (s *session) onReply(m *wire.Reply) {
 	case m.Ref == 0:
 		s.others, s.stopping = m.Ask, m.Stopping
 	case c == nil:
+	case m.Memo != nil && c.reader != nil:
+		c.reader.onMemo(m.Memo)
 	case c.reply == nil:
 		c.reply = m
 		s.advance(c, !c.follows || m.Error != nil || len(m.Ask) > 0)
@@ -226,8 +228,8 @@ func (s *session) deliver(chunk *wire.Chunk) {
 	c := s.calls[chunk.Ref]
 	s.mu.Unlock()
 	defer s.mu.Lock()
-	if c != nil && c.onOutput != nil {
-		c.onOutput(chunk.Attempt.Index, chunk.Attempt.Number, chunk.Stream, chunk.Data)
+	if c != nil && c.reader != nil {
+		c.reader.onOutput(chunk)
 	}
 	s.link.Post(&chunk.Ack)
 }

@@ -178,7 +178,7 @@ func TestWaitingOutlivesAScheduler(t *testing.T) {
 	schedulers[parsed[struct{ Scheduler string }](u.harrier(0, "status", id, "--json").stdout).Scheduler].kill()
 	u.harrier(3, "wait", id)
 	u.save("go", "")
-	if u.expectIn(string(must(io.ReadAll(lines))), "go on as job", "1 succeeded"); waiting.status() != 0 {
+	if u.expectIn(string(must(io.ReadAll(lines))), "goes on as job", "1 succeeded"); waiting.status() != 0 {
 		t.Errorf("got status %d", waiting.status())
 	}
 }

@@ -127,3 +127,19 @@ func (g *Graph) measure(spec *Spec, tasks []Task, order []int32) {
 func SkippedAfter(id string) *Fault {
 	return &Fault{Code: FaultSkipped, Message: fmt.Sprintf("it depends on %.100q, which did not succeed", id)}
 }
+
+// dropMetLinks leaves only the links among these tasks, whose other parents have succeeded.
+func dropMetLinks(tasks []Task) {
+	if !slices.ContainsFunc(tasks, func(t Task) bool { return len(t.After()) > 0 }) {
+		return
+	}
+	unmet := make(map[string]bool, len(tasks))
+	for i := range tasks {
+		unmet[tasks[i].ID] = true
+	}
+	for i := range tasks {
+		if o := tasks[i].Overrides; o != nil {
+			o.After = slices.DeleteFunc(o.After, func(id string) bool { return !unmet[id] })
+		}
+	}
+}

@@ -757,6 +757,177 @@ func (z *Log) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Memo) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 5
+	o = append(o, 0x95)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Tries)))
+	for za0001 := range z.Tries {
+		// array header, size 3
+		o = append(o, 0x93)
+		o = msgp.AppendInt(o, z.Tries[za0001].Index)
+		o = msgp.AppendInt(o, z.Tries[za0001].Attempts)
+		o = msgp.AppendInt(o, z.Tries[za0001].Failures)
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.CancelledTasks)))
+	for za0002 := range z.CancelledTasks {
+		o = msgp.AppendInt(o, z.CancelledTasks[za0002])
+	}
+	o = msgp.AppendBool(o, z.Cancelled)
+	if z.Site == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendString(o, *z.Site)
+	}
+	o = msgp.AppendFloat64(o, z.Spent)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Memo) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tries")
+			return
+		}
+		if cap(z.Tries) >= int(zb0002) {
+			z.Tries = (z.Tries)[:zb0002]
+		} else {
+			z.Tries = make([]Try, zb0002)
+		}
+		for za0001 := range z.Tries {
+			var zb0003 uint32
+			zb0003, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Tries", za0001)
+				return
+			}
+			for zb0003 > 0 {
+				z.Tries[za0001].Index, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Tries", za0001, "Index")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				z.Tries[za0001].Attempts, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Tries", za0001, "Attempts")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				z.Tries[za0001].Failures, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Tries", za0001, "Failures")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				for ; zb0003 > 0; zb0003-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0004 uint32
+		zb0004, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "CancelledTasks")
+			return
+		}
+		if cap(z.CancelledTasks) >= int(zb0004) {
+			z.CancelledTasks = (z.CancelledTasks)[:zb0004]
+		} else {
+			z.CancelledTasks = make([]int, zb0004)
+		}
+		for za0002 := range z.CancelledTasks {
+			z.CancelledTasks[za0002], bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "CancelledTasks", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Cancelled, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Cancelled")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Site = nil
+		} else {
+			if z.Site == nil {
+				z.Site = new(string)
+			}
+			*z.Site, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Site")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Spent, bts, err = msgp.ReadFloat64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Spent")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Memo) Msgsize() (s int) {
+	s = 1 + msgp.ArrayHeaderSize + (len(z.Tries) * (25 + msgp.IntSize + msgp.IntSize + msgp.IntSize)) + msgp.ArrayHeaderSize + (len(z.CancelledTasks) * (msgp.IntSize)) + msgp.BoolSize
+	if z.Site == nil {
+		s += msgp.NilSize
+	} else {
+		s += msgp.StringPrefixSize + len(*z.Site)
+	}
+	s += msgp.Float64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Op) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	o = msgp.AppendUint8(o, uint8(z))
@@ -1165,6 +1336,81 @@ func (z *Overrides) Msgsize() (s int) {
 	for za0004 := range z.After {
 		s += msgp.StringPrefixSize + len(z.After[za0004])
 	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Past) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendBytes(o, z.States)
+	o = msgp.AppendDuration(o, z.Age)
+	o, err = z.Memo.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Memo")
+		return
+	}
+	o = msgp.AppendBool(o, z.FailuresDropped)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Past) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.States, bts, err = msgp.ReadBytesBytes(bts, z.States)
+		if err != nil {
+			err = msgp.WrapError(err, "States")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Age, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Age")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Memo.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Memo")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.FailuresDropped, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "FailuresDropped")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Past) Msgsize() (s int) {
+	s = 1 + msgp.BytesPrefixSize + len(z.States) + msgp.DurationSize + z.Memo.Msgsize() + msgp.BoolSize
 	return
 }
 
@@ -2746,6 +2992,68 @@ func (z *TaskStatus) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *TaskStatus) Msgsize() (s int) {
 	s = 1 + z.Result.Msgsize() + msgp.StringPrefixSize + len(z.What) + msgp.DurationSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Try) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendInt(o, z.Index)
+	o = msgp.AppendInt(o, z.Attempts)
+	o = msgp.AppendInt(o, z.Failures)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Try) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Index, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Index")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Attempts, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Attempts")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Failures, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Failures")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Try) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize
 	return
 }
 

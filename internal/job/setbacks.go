@@ -9,8 +9,8 @@ import (
 
 //msgp:vartuple Setbacks
 
-// maxSetbackBytes bounds what a job keeps for a retry.
-const maxSetbackBytes = 64 << 20
+// MaxSetbackBytes bounds what a job keeps for a retry.
+const MaxSetbackBytes = 64 << 20
 
 // Setbacks is the tasks of a job that did not succeed, encoded, for a retry.
 type Setbacks struct {
@@ -20,7 +20,7 @@ type Setbacks struct {
 
 // Add keeps a task with the state that it ended in.
 func (s *Setbacks) Add(index int, state State, t *Task) {
-	if s.Overflow || len(s.Data)+t.Size() > maxSetbackBytes {
+	if s.Overflow || len(s.Data)+t.Size() > MaxSetbackBytes {
 		*s = Setbacks{Overflow: true}
 		return
 	}
@@ -51,25 +51,21 @@ func (s *Setbacks) decode() (all []setback, err error) {
 // their first order. A task that was cancelled stays so, and so do those that depend on it.
 func (s *Setbacks) Retry() ([]Task, *Error) {
 	if s.Overflow {
-		return nil, Errorf(TooLarge, "its failed tasks are over the %d MiB that are kept for a retry; submit them yourself", maxSetbackBytes>>20)
+		return nil, Errorf(TooLarge, "its failed tasks are over the %d MiB that are kept for a retry; submit them yourself", MaxSetbackBytes>>20)
 	}
 	all, err := s.decode()
 	if err != nil {
 		return nil, Errorf(Invalid, "its failed tasks cannot be read (%v); submit them yourself", err)
 	}
 	slices.SortFunc(all, func(a, b setback) int { return cmp.Compare(a.index, b.index) })
-	tasks, unmet := make([]Task, len(all)), map[string]bool{}
+	tasks := make([]Task, len(all))
 	var dropped []int32
 	for i, one := range all {
-		if tasks[i], unmet[one.task.ID] = one.task, true; one.state == Cancelled {
+		if tasks[i] = one.task; one.state == Cancelled {
 			dropped = append(dropped, int32(i))
 		}
 	}
-	for _, t := range tasks {
-		if o := t.Overrides; o != nil {
-			o.After = slices.DeleteFunc(o.After, func(id string) bool { return !unmet[id] })
-		}
-	}
+	dropMetLinks(tasks)
 	graph, refusal := NewGraph(&Spec{}, tasks)
 	for next := 0; graph != nil && next < len(dropped); next++ {
 		for _, child := range graph.Children[dropped[next]] {

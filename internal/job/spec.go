@@ -36,7 +36,7 @@ type Spec struct {
 	Durable bool
 	// Nonce stands in for the key of a durable job, so that a client may send it again.
 	Nonce string
-	// Fingerprint is the scheduler's hash of the tasks of a job with a key.
+	// Fingerprint is the scheduler's hash of the shared data and the tasks of a job with a key.
 	Fingerprint string
 
 	Tenant    string // empty for DefaultTenant

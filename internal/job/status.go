@@ -52,6 +52,17 @@ func (c *Counts) Add(state State) {
 // Failures counts the tasks that failed, timed out or were lost.
 func (c *Counts) Failures() int { return c.Failed + c.TimedOut + c.Lost }
 
+// Outcome is the state of a job whose tasks have all ended, and which was or was not cancelled as a whole.
+func (c *Counts) Outcome(cancelled bool) State {
+	switch {
+	case c.Succeeded == c.Total:
+		return Succeeded
+	case cancelled, c.Failures() == 0:
+		return Cancelled
+	}
+	return Failed
+}
+
 // Ended counts the tasks that neither wait nor run.
 func (c *Counts) Ended() int { return c.Total - c.Pending - c.Running }
 

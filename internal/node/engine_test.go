@@ -91,7 +91,7 @@ func TestCancelTaskFollowsAJobThatMoves(t *testing.T) {
 	}
 	close(p.gate.open)
 	expectStates(t, append(results, collect(t, j)...), job.Succeeded, job.Cancelled, job.Skipped, job.Cancelled, job.Succeeded)
-	if moved := p.statusAtSecond(t, j).Counts.Total; moved != 2 {
-		t.Errorf("%d tasks moved", moved)
+	if counts := p.statusAtSecond(t, j).Counts; counts != (job.Counts{Total: 5, Succeeded: 2, Cancelled: 2, Skipped: 1}) || len(p.gate.started) > 0 {
+		t.Errorf("the job has %+v, after %d more starts", counts, len(p.gate.started))
 	}
 }

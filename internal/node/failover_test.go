@@ -62,8 +62,14 @@ func TestOnlyUnfinishedTasksMoveToAnotherScheduler(t *testing.T) {
 	if len(results) != 4 || len(seen) != 4 || seen[2].State != job.Succeeded || string(seen[3].Output) != "kept" {
 		t.Errorf("got %+v", results)
 	}
-	if status := p.statusAtSecond(t, j); status.Counts.Total != 2 || j.State() != job.Failed {
-		t.Errorf("%d tasks moved, and the job with one failure has %v", status.Counts.Total, j.State())
+	if status := p.statusAtSecond(t, j); status.Counts != (job.Counts{Total: 4, Succeeded: 3, Failed: 1}) || j.State() != job.Failed {
+		t.Errorf("the job with one failure has %v, with %+v", j.State(), status.Counts)
+	}
+	if again := <-p.gate.started; again.Index != 2 || len(p.gate.started) > 0 {
+		t.Errorf("after the move the task ran as %+v", again)
+	}
+	if retry := must(p.client.Retry(t.Context(), j.ID()))(t); retry.Counts.Total != 1 {
+		t.Errorf("the retry of what failed before the move is %+v", retry)
 	}
 }
 
@@ -94,7 +100,7 @@ func TestOpenJobKeepsItsIndexesAcrossAMove(t *testing.T) {
 			t.Errorf("got %+v", r)
 		}
 	}
-	if len(results) != added || p.statusAtSecond(t, j).Counts.Total != 3 {
+	if len(results) != added || p.statusAtSecond(t, j).Counts.Succeeded != added {
 		t.Errorf("got %+v", results)
 	}
 }
@@ -139,7 +145,7 @@ func TestKeyGivesOneJobThroughAnyScheduler(t *testing.T) {
 	p := startPair(t)
 	<-p.second.when(func() bool { return len(p.second.others) == 1 })
 	close(p.gate.open)
-	const keys = 20 // so that some belong to each scheduler
+	const keys = 20
 	tasks := repeat(2, job.Task{Func: "gate"})
 	for n := range keys {
 		spec := job.Spec{Key: strconv.Itoa(n)}
@@ -164,11 +170,6 @@ func TestKeyedJobOutlivesItsCallerAndItsKeeper(t *testing.T) {
 	p := startPair(t)
 	<-p.second.when(func() bool { return len(p.second.others) == 1 })
 	spec := job.Spec{Key: "k"}
-	p.first.step(func(core.Time) {
-		for core.NodeID(p.first.keeper(spec.Key).ID) != p.first.id {
-			spec.Key += "k"
-		}
-	})
 	tasks := repeat(1, job.Task{Func: "gate"})
 	hungUp := must(p.client.Submit(t.Context(), spec, tasks, client.Options{Attached: true}))(t)
 	p.gate.await(1)

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -46,7 +45,7 @@ func TestGraphKeepsItsOrderAcrossAMove(t *testing.T) {
 	p.gate.await(1)
 	p.first.close()
 	close(p.gate.open)
-	if got := outcomes(append(results, collect(t, j)...)); got != diamondOutcomes || p.statusAtSecond(t, j).Counts.Total != 4 {
+	if got := outcomes(append(results, collect(t, j)...)); got != diamondOutcomes || p.statusAtSecond(t, j).Counts.Succeeded != 3 {
 		t.Errorf("got %s", got)
 	}
 }
@@ -106,13 +105,14 @@ func TestJobThatKeepsTogetherMovesOnlyToItsSite(t *testing.T) {
 		if !siteRemains {
 			_ = workers[site].Shutdown(ended())
 			<-p.second.when(func() bool { return p.second.peers[workers[site].id] == nil })
-			if _, err := j.Next(t.Context()); !errors.Is(err, job.JobLost) {
-				t.Errorf("with its site gone: %v", err)
-			}
-			continue
+		}
+		rest := reading(t, j)
+		if !siteRemains {
+			<-p.second.when(func() bool { return p.second.store.live == 1 })
+			startWorker(t, p.second, WorkerConfig{Config: Config{Name: site}, Slots: 2, Labels: map[string]string{"zone": site}, Funcs: p.gate.funcs()})
 		}
 		close(p.gate.open)
-		if r := collect(t, j); len(r) != 2 || r[0].Worker != site || r[1].Worker != site {
+		if r := rest(); len(r) != 2 || r[0].Worker != site || r[1].Worker != site {
 			t.Errorf("it began at %s, and went on with %+v", site, r)
 		}
 	}

@@ -46,6 +46,7 @@ type Scheduler struct {
 	// awakeUntil keeps a flood of lost workers from rousing the others once for each.
 	awakeUntil core.Time
 	clients
+	keyClaims
 	journalPeer
 
 	// Set in the owner of the durable jobs.
@@ -58,9 +59,10 @@ func newOwner(cfg SchedulerConfig, term *journal.Term) (*Scheduler, error) {
 	s := &Scheduler{
 		given: cfg.Settings, isCentral: cfg.Central, maxOutput: cmp.Or(cfg.MaxOutput, 1<<20), maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
 		dialling: map[core.NodeID]*dialState{}, census: map[uint64]*census{}, speakers: map[core.NodeID]speaker{},
-		roster:  roster{present: map[core.NodeID]job.Worker{}},
-		clients: clients{sessions: map[*session]bool{}, withheldUntil: core.Never},
-		store:   store{retain: cmp.Or(cfg.Retain, 10*time.Minute), records: map[core.JobID]*record{}, keys: map[string]*record{}},
+		roster:    roster{present: map[core.NodeID]job.Worker{}},
+		clients:   clients{sessions: map[*session]bool{}, withheldUntil: core.Never},
+		keyClaims: keyClaims{claims: map[string]*keyClaim{}, newcomers: map[string]core.Time{}},
+		store:     store{retain: cmp.Or(cfg.Retain, 10*time.Minute), records: map[core.JobID]*record{}, keys: map[string]*record{}},
 	}
 	err := s.init(s, s, cfg.Config, "scheduler")
 	if err != nil {
@@ -182,6 +184,9 @@ func (s *Scheduler) apply(now core.Time) {
 		}
 		for i := range s.out.Results {
 			s.store.add(&s.out.Results[i])
+		}
+		for _, m := range s.out.Mishaps {
+			s.tellTries(s.store.records[m.Attempt.Job], m.Attempt.Index)
 		}
 		for _, j := range s.out.Ended {
 			s.store.end(now, j)

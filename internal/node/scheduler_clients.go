@@ -31,13 +31,14 @@ type session struct {
 	*peer
 	followers map[uint64]*follower
 	watches   map[uint64]bool // for the next change of workers
+	claiming  map[uint64]bool // submissions that wait to hear whose their key is
 	parts     map[uint64][]job.Task
 	partBytes int
 }
 
 // serveClient has no patience to run out: a client that is suspended keeps its jobs.
 func (s *Scheduler) serveClient(p *peer) {
-	c := &session{peer: p, followers: map[uint64]*follower{}, parts: map[uint64][]job.Task{}, watches: map[uint64]bool{}}
+	c := &session{peer: p, followers: map[uint64]*follower{}, parts: map[uint64][]job.Task{}, watches: map[uint64]bool{}, claiming: map[uint64]bool{}}
 	s.step(func(core.Time) {
 		s.sessions[c] = true
 		s.send(p, s.news())
@@ -86,12 +87,7 @@ func (s *Scheduler) tellClients() {
 func (s *Scheduler) fromClient(now core.Time, c *session, m wire.Message) {
 	switch m := m.(type) {
 	case *wire.Request:
-		if answer := s.onRequest(now, c, m); answer != nil {
-			if answer.Ref = m.Ref; answer.Error != nil && m.Op == wire.Submit {
-				s.tally.countRefusal(answer.Error)
-			}
-			s.send(c.peer, answer)
-		}
+		s.answer(c, m, s.onRequest(now, c, m))
 	case *wire.Credit:
 		if f := c.followers[m.Ref]; f != nil {
 			f.credit = min(wire.ResultWindow, f.credit+m.Bytes)
@@ -102,6 +98,17 @@ func (s *Scheduler) fromClient(now core.Time, c *session, m wire.Message) {
 			s.send(worker, m)
 		}
 	}
+}
+
+// answer sends a reply, unless that is nil because it comes later or never.
+func (s *Scheduler) answer(c *session, r *wire.Request, reply *wire.Reply) {
+	if reply == nil {
+		return
+	}
+	if reply.Ref = r.Ref; reply.Error != nil && r.Op == wire.Submit {
+		s.tally.countRefusal(reply.Error)
+	}
+	s.send(c.peer, reply)
 }
 
 func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.Reply {
@@ -119,11 +126,14 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 			s.release(now, f)
 		}
 		delete(c.watches, r.Ref)
+		delete(c.claiming, r.Ref)
 		return nil
 	case wire.Watch:
 		return s.watch(c, r)
-	case wire.Submit:
+	case wire.Submit, wire.Move:
 		return s.submit(now, c, r)
+	case wire.Claim:
+		return s.onClaim(now, r)
 	case wire.Jobs:
 		return s.listJobs(now, r)
 	case wire.Stats:
@@ -138,7 +148,10 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 	case wire.Enquire:
 		return s.enquire(c, r)
 	}
+	return s.onJobRequest(now, c, r)
+}
 
+func (s *Scheduler) onJobRequest(now core.Time, c *session, r *wire.Request) *wire.Reply {
 	rec, answer := s.find(r.Job)
 	switch {
 	case r.Op == wire.Seal:
@@ -154,11 +167,13 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 		}
 	case rec == nil:
 	case r.Op == wire.Follow:
-		answer.Error = s.followFrom(c, r.Ref, rec, r.After)
+		answer.Error = s.followFrom(c, r, rec, r.After)
 	case r.Op == wire.Cancel:
+		s.tellMovers(rec, job.Memo{Cancelled: true})
 		s.core.Cancel(now, rec.job, &s.out)
 		answer.Jobs = []job.Status{s.status(now, rec)}
 	case r.Op == wire.CancelTask:
+		s.tellMovers(rec, job.Memo{CancelledTasks: []int{r.Index}})
 		answer.Error = s.core.CancelTask(now, rec.job, r.Index, &s.out)
 		answer.Jobs = []job.Status{s.status(now, rec)}
 	case r.Op == wire.Status:

@@ -103,7 +103,7 @@ func (s *Scheduler) resume(now core.Time, from snapshot, recovered time.Time) er
 		}
 		j.Tag = r
 		if s.store.begin(ago(saved.Submitted), r); saved.State.Ended() {
-			r.ended = ago(saved.EndedAt)
+			r.ended, r.resumed = ago(saved.EndedAt), standingOf(saved)
 			ended = append(ended, r)
 		}
 	}
@@ -150,4 +150,16 @@ func (s *Scheduler) commit(term *journal.Term) bool {
 		}
 	})
 	return true
+}
+
+// standingOf takes each task that succeeded to have had its part of the budget, since the ledger has no prices.
+func standingOf(saved *core.SavedJob) *standing {
+	at := &standing{sited: saved.Site != nil}
+	if at.sited {
+		at.site = *saved.Site
+	}
+	if qos := saved.Spec.QoS; qos != nil {
+		at.spent = qos.Budget * float64(saved.Counts.Succeeded) / float64(saved.Counts.Total)
+	}
+	return at
 }

@@ -66,6 +66,7 @@ func (r *record) readyToMove() bool {
 // giveUp stops the tasks of a job that this scheduler will not finish. Nobody has cancelled the
 // job, so its readers and all who ask after it are told that it is lost, as after a crash.
 func (s *Scheduler) giveUp(now core.Time, r *record) {
+	s.tellTries(r, r.job.Unended([]job.State{job.Running}, 0, r.job.Counts.Total)...)
 	r.lost = job.LostWith(s.store.id(r), "which was stopped")
 	delete(s.store.keys, keyOf(&r.job.Spec))
 	for _, f := range slices.Clone(r.followers) {

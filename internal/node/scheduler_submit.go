@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -44,45 +45,75 @@ func (c *session) tasksOf(r *wire.Request) ([]job.Task, *job.Error) {
 	return append(parts, r.Tasks...), nil
 }
 
+// submission is a client's Submit or Move, with all of its tasks.
+type submission struct {
+	*wire.Request
+	client *session
+}
+
 func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Reply {
 	tasks, err := c.tasksOf(r)
-	if err == nil && r.Spec != nil && keyOf(r.Spec) != "" {
-		if answer := s.answerKeyed(c, r, tasks); answer != nil {
-			return answer
-		}
+	switch {
+	case err != nil:
+		return &wire.Reply{Error: err}
+	case r.Spec == nil:
+		return &wire.Reply{Error: job.Errorf(job.Invalid, "job: the request has none")}
+	case r.Spec.Key != "":
+		r.Spec.Fingerprint = job.Fingerprint(r.Spec.Shared, tasks)
 	}
-	weight := weigh(tasks)
-	if r.Spec != nil {
-		weight += len(r.Spec.Shared)
+	r.Tasks = tasks
+	return s.take(now, submission{r, c})
+}
+
+// take starts a job, unless it is refused or its key may belong to an earlier one.
+func (s *Scheduler) take(now core.Time, sub submission) *wire.Reply {
+	if first := s.store.keys[keyOf(sub.Spec)]; first != nil {
+		return s.repeat(sub, first)
 	}
-	if err == nil {
-		err = s.admit(r, tasks, weight)
-	}
-	if err != nil {
+	weight := weigh(sub.Tasks) + len(sub.Spec.Shared)
+	if err := s.admit(sub.Request, weight); err != nil {
 		return &wire.Reply{Error: err}
 	}
-	rec := &record{weight: weight, open: r.Open}
-	submission := core.Submission{Spec: *r.Spec, Tasks: tasks, Open: r.Open, Streamed: r.Streamed, Tag: rec}
-	if rec.job, err = s.core.Submit(now, submission, &s.out); err != nil {
-		if r.Spec.Durable && err.Code == job.Unschedulable && s.meetsAWorker() {
-			err = job.Errorf(job.Unavailable, "the owner of the durable jobs is still linking to a new worker; try again")
+	if sub.Spec.Key != "" && !sub.Here && !sub.Spec.Durable {
+		if rivals := s.rivals(now); len(rivals) > 0 {
+			s.claim(sub, rivals)
+			return nil
 		}
+	}
+	rec := &record{weight: weight, open: sub.Open}
+	if err := s.startJob(now, sub.Request, rec); err != nil {
 		return &wire.Reply{Error: err}
 	}
 	s.store.begin(now, rec)
-	if !r.Unread {
-		f := s.store.follow(c, r.Ref, rec, 0)
-		f.attached, f.movable = r.Attached || r.Streamed || r.Open, r.Movable
-		if r.Streamed {
+	if !sub.Unread {
+		f := s.store.follow(sub.client, sub.Request, rec, rec.read)
+		f.attached = sub.Attached || sub.Streamed || sub.Open
+		if sub.Streamed {
 			rec.streamTo = f
 		}
 	}
-	accepted := &wire.Reply{Ref: r.Ref, Job: s.store.id(rec)}
-	if r.Unread || r.Spec.Durable || !s.core.EndsSoon(rec.job) {
+	accepted := &wire.Reply{Ref: sub.Ref, Job: s.store.id(rec)}
+	if sub.Unread || sub.Spec.Durable || !s.core.EndsSoon(rec.job) {
 		return accepted
 	}
-	s.sendWithResults(now, c.peer, accepted)
+	s.sendWithResults(now, sub.client.peer, accepted)
 	return nil
+}
+
+// startJob gives a record its job in the core. One that moves here numbers its results on from those that were read.
+func (s *Scheduler) startJob(now core.Time, r *wire.Request, rec *record) (err *job.Error) {
+	whole := core.Submission{Spec: *r.Spec, Tasks: r.Tasks, Open: r.Open, Streamed: r.Streamed, Tag: rec}
+	if r.Past != nil {
+		whole.Tasks, rec.read, rec.deadline = r.Past.Arrange(r.Tasks), r.Past.Ended(), r.Spec.Deadline
+		rec.log.Count = rec.read
+		rec.job, err = s.core.TakeOver(now, whole, r.Past, &s.out)
+		return err
+	}
+	rec.job, err = s.core.Submit(now, whole, &s.out)
+	if err != nil && r.Spec.Durable && err.Code == job.Unschedulable && s.meetsAWorker() {
+		return job.Errorf(job.Unavailable, "the owner of the durable jobs is still linking to a new worker; try again")
+	}
+	return err
 }
 
 // meetsAWorker reports whether a first dial is under way. A worker says that it is ready without
@@ -113,15 +144,13 @@ func (s *Scheduler) sendWithheld() {
 	s.withheld, s.withheldUntil = nil, core.Never
 }
 
-func (s *Scheduler) admit(r *wire.Request, tasks []job.Task, weight int) *job.Error {
+func (s *Scheduler) admit(r *wire.Request, weight int) *job.Error {
 	switch {
 	case s.draining:
 		return job.Errorf(job.Unavailable, "this scheduler is shutting down; submit to another")
 	case !s.ready.Load(): // until it has linked to the workers, it would call any job unschedulable
 		return errNotJoined
-	case r.Spec == nil:
-		return job.Errorf(job.Invalid, "job: the request has none")
-	case r.Spec.Durable != s.id.Durable(), r.Spec.Durable && (r.Open || r.Streamed || r.Attached):
+	case r.Spec.Durable != s.id.Durable(), r.Spec.Durable && (r.Open || r.Streamed || r.Attached || r.Past != nil):
 		return job.Errorf(job.Invalid, "job: durable: such a job goes whole to the journal's leader, and is tied to no caller")
 	case r.Spec.Speculate && r.Streamed:
 		return job.Errorf(job.Invalid, "job: speculate: the output of two attempts at once cannot be streamed")
@@ -129,10 +158,11 @@ func (s *Scheduler) admit(r *wire.Request, tasks []job.Task, weight int) *job.Er
 		return job.Errorf(job.Overloaded, "this scheduler holds %d unfinished jobs in %d MiB, which is its limit; try again later",
 			s.store.live, s.store.liveBytes>>20)
 	}
-	if err := r.Spec.Validate(); err != nil {
-		return err
+	err := cmp.Or(r.Spec.Validate(), job.ValidateTasks(0, r.Tasks))
+	if err == nil && r.Past != nil {
+		err = r.Past.Validate(len(r.Tasks))
 	}
-	return job.ValidateTasks(0, tasks)
+	return err
 }
 
 func (s *Scheduler) add(now core.Time, rec *record, tasks []job.Task) *job.Error {

@@ -77,38 +77,3 @@ func (s *Scheduler) peek(now core.Time, r *wire.Request, rec *record) *wire.Repl
 	skipped := cursor.Next - r.After // before reading moves the cursor
 	return &wire.Reply{Jobs: []job.Status{s.status(now, rec)}, Skipped: skipped, Results: rec.log.Read(&cursor)}
 }
-
-// retry submits what failed in a job as a new one. The request's Cursor makes it safe to repeat.
-// The tasks are decoded and sorted outside the lock, since there may be millions.
-func (s *Scheduler) retry(c *session, r *wire.Request, rec *record) *wire.Reply {
-	j := rec.job
-	if !j.State.Ended() {
-		return &wire.Reply{Error: job.Errorf(job.Invalid, "job %s has not ended; wait for it, or cancel it", r.Job)}
-	}
-	setbacks, state, spec := j.Setbacks, j.State, j.Spec // an ended job adds no setback
-	spec.Key, spec.Fingerprint, spec.Nonce = "", "", r.Cursor
-	id, again := r.Job, &wire.Request{Ref: r.Ref, Spec: &spec, Unread: true, Here: true}
-	s.background.Go(func() {
-		tasks, err := setbacks.Retry()
-		s.step(func(now core.Time) {
-			answer := &wire.Reply{}
-			switch {
-			case s.closed:
-				return
-			case err != nil:
-				answer.Error = job.Errorf(err.Code, "job %s: %v", id, err)
-			case len(tasks) == 0:
-				answer.Error = job.Errorf(job.Invalid, "job %s has no failed task to retry: its state is %v", id, state)
-			default:
-				again.Tasks = tasks
-				answer = s.submit(now, c, again)
-				if started, _ := s.find(answer.Job); started != nil {
-					answer.Jobs = []job.Status{s.status(now, started)}
-				}
-			}
-			answer.Ref = again.Ref
-			s.send(c.peer, answer)
-		})
-	})
-	return nil
-}

@@ -22,13 +22,22 @@ type record struct {
 	streamTo  *follower
 	outputs   map[int][]*outputStart // by task
 	sharing   *sharing
-	lost      *job.Error // set once the scheduler has given the job up
-	open      bool       // tasks may still be added
+	lost      *job.Error    // set once the scheduler has given the job up
+	open      bool          // tasks may still be added
+	deadline  time.Duration // as submitted, if the job has moved here with less
+	resumed   *standing     // of a durable job that ended under an earlier leader
 	dirty     bool
 	over      bool
 	shelved   bool
 	// windingDown says that no task starts, and that the job moves once none runs.
 	windingDown bool
+}
+
+// spec is the job as it was submitted.
+func (r *record) spec() job.Spec {
+	spec := r.job.Spec
+	spec.Deadline = cmp.Or(r.deadline, spec.Deadline)
+	return spec
 }
 
 // outputStart is the retained part of an output that comes in chunks.

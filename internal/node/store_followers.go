@@ -25,13 +25,15 @@ type follower struct {
 	credit   int
 	attached bool
 	movable  bool // its client takes the job elsewhere if this scheduler goes
+	told     standing
 }
 
-func (st *store) follow(c *session, ref uint64, r *record, after int) *follower {
+func (st *store) follow(c *session, request *wire.Request, r *record, after int) *follower {
+	ref := request.Ref
 	if old := c.followers[ref]; old != nil {
 		st.unfollow(old)
 	}
-	f := &follower{session: c, ref: ref, record: r, cursor: job.Cursor{Next: after}, credit: wire.ResultWindow}
+	f := &follower{session: c, ref: ref, record: r, cursor: job.Cursor{Next: after}, credit: wire.ResultWindow, movable: request.Movable}
 	c.followers[ref] = f
 	r.followers = append(r.followers, f)
 	st.followers++
@@ -92,6 +94,7 @@ func (s *Scheduler) serveFollowers(now core.Time) (stepped bool) {
 
 func (s *Scheduler) sendResults(f *follower) {
 	r := f.record
+	s.tellStanding(f)
 	for f.credit > 0 || f.cursor.Next >= r.log.Count {
 		m := wire.Results{Ref: f.ref}
 		if m.Data = r.log.Read(&f.cursor); len(m.Data) > 0 {
@@ -112,11 +115,11 @@ func (s *Scheduler) sendResults(f *follower) {
 }
 
 // followFrom follows a job that has begun, unless the results that are asked for are gone.
-func (s *Scheduler) followFrom(c *session, ref uint64, r *record, after int) *job.Error {
+func (s *Scheduler) followFrom(c *session, request *wire.Request, r *record, after int) *job.Error {
 	if first := r.log.First(); after < first {
 		return job.Errorf(job.NotFound,
-			"the first %d results of job %s were read, and have made room for later ones; ask for those after %[1]d", first, s.store.id(r))
+			"the first %d results of job %s were read, and are no longer kept; ask for those after %[1]d", first, s.store.id(r))
 	}
-	s.store.follow(c, ref, r, after)
+	s.store.follow(c, request, r, after)
 	return nil
 }

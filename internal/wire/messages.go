@@ -103,6 +103,8 @@ const (
 	Drain   // also from a scheduler to the worker
 	Stats   // the load, and the last Limit seconds
 	Enquire // whether the worker whose boot is the Cursor, in decimal, still runs
+	Move    // like Submit, for a job with a Past
+	Claim   // from another scheduler: whether the Key is taken
 )
 
 // Request is a client's call. Ref is the client's number for it.
@@ -119,16 +121,19 @@ type Request struct {
 	Cursor   string
 	Limit    int         // of a Part: the tasks in it and after it, so that room is made once
 	Unread   bool        // of a Submit: no results follow
-	Here     bool        // of a Submit with a key: do not name another scheduler for it
+	Here     bool        // of a Submit with a key: no other scheduler can have that
 	Index    int         // of a task
 	States   []job.State // of the jobs to list, if not all
 	Worker   string      // the name of the one to drain, or the address of the one to enquire after
-	Movable  bool        // of a Submit: the client takes the job elsewhere if this scheduler goes
+	Movable  bool        // of a reading: the client takes the job elsewhere if this scheduler goes
+	Past     *job.Past
+	Key      string
+	Claimant string // the address of the scheduler that would take the Key
 }
 
 // Reply answers a Request. One with Ref 0 answers a hello instead: it tells a worker that it has
 // been taken in and a client, whenever they change, of the other schedulers and that this one
-// is stopping. A further one with the Ref of a reading ends that with its Error.
+// is stopping. A further one with the Ref of a reading has a Memo, or ends the reading with its Error.
 type Reply struct {
 	Ref      uint64
 	Error    *job.Error
@@ -144,6 +149,8 @@ type Reply struct {
 	Skipped  int    // results before those, which are no longer retained
 	Stats    *stats.Report
 	Stopping bool // the scheduler was told to stop, and may be started again
+	Memo     *job.Memo
+	KeyTaken bool // of a Claim, whose Ask is the other schedulers
 }
 
 // Results is some of a job's results, each encoded as a job.Result.

@@ -675,8 +675,8 @@ func (z *Profile) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 14
-	o = append(o, 0x9e)
+	// array header, size 16
+	o = append(o, 0xdc, 0x0, 0x10)
 	o = msgp.AppendUint64(o, z.Ref)
 	if z.Error == nil {
 		o = msgp.AppendNil(o)
@@ -745,6 +745,16 @@ func (z *Reply) MarshalMsg(b []byte) (o []byte, err error) {
 		}
 	}
 	o = msgp.AppendBool(o, z.Stopping)
+	if z.Memo == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Memo.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Memo")
+			return
+		}
+	}
+	o = msgp.AppendBool(o, z.KeyTaken)
 	return
 }
 
@@ -969,6 +979,33 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Memo = nil
+		} else {
+			if z.Memo == nil {
+				z.Memo = new(job.Memo)
+			}
+			bts, err = z.Memo.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Memo")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.KeyTaken, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "KeyTaken")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -983,7 +1020,7 @@ func (z *Reply) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Reply) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size
+	s = 3 + msgp.Uint64Size
 	if z.Error == nil {
 		s += msgp.NilSize
 	} else {
@@ -1020,14 +1057,20 @@ func (z *Reply) Msgsize() (s int) {
 		s += z.Stats.Msgsize()
 	}
 	s += msgp.BoolSize
+	if z.Memo == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Memo.Msgsize()
+	}
+	s += msgp.BoolSize
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 17
-	o = append(o, 0xdc, 0x0, 0x11)
+	// array header, size 20
+	o = append(o, 0xdc, 0x0, 0x14)
 	o = msgp.AppendUint64(o, z.Ref)
 	o = msgp.AppendUint8(o, uint8(z.Op))
 	o = msgp.AppendString(o, z.Job)
@@ -1067,6 +1110,17 @@ func (z *Request) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendString(o, z.Worker)
 	o = msgp.AppendBool(o, z.Movable)
+	if z.Past == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Past.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Past")
+			return
+		}
+	}
+	o = msgp.AppendString(o, z.Key)
+	o = msgp.AppendString(o, z.Claimant)
 	return
 }
 
@@ -1256,6 +1310,41 @@ func (z *Request) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Past = nil
+		} else {
+			if z.Past == nil {
+				z.Past = new(job.Past)
+			}
+			bts, err = z.Past.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Past")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Key, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Key")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Claimant, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Claimant")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1285,6 +1374,12 @@ func (z *Request) Msgsize() (s int) {
 		s += z.States[za0002].Msgsize()
 	}
 	s += msgp.StringPrefixSize + len(z.Worker) + msgp.BoolSize
+	if z.Past == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Past.Msgsize()
+	}
+	s += msgp.StringPrefixSize + len(z.Key) + msgp.StringPrefixSize + len(z.Claimant)
 	return
 }
 

@@ -1,0 +1,83 @@
+package core
+
+import (
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// TakeOver goes on with a job that comes from another scheduler, as a new leader does with a durable
+// one. Its past must be valid, and its tasks arranged by that. It waits for workers that can run it.
+func (s *Scheduler) TakeOver(now Time, sub Submission, past *job.Past, out *Outbox) (*Job, *job.Error) {
+	s.sweep()
+	from := savedOf(sub.Tasks, past)
+	j := &Job{
+		ID: s.lastJob + 1, Spec: sub.Spec, Tag: sub.Tag, Counts: from.Counts, Setbacks: from.Setbacks,
+		arrival: now, streamed: sub.Streamed, sealed: !sub.Open,
+		Paused: true, // or a task that was cancelled could start
+	}
+	if j.Spec.Deadline > 0 {
+		if past.Age >= j.Spec.Deadline {
+			from.Stopped = 1 + slices.Index(stopCauses, pastDeadline)
+		}
+		j.Spec.Deadline = max(1, j.Spec.Deadline-past.Age)
+	}
+	if err := s.resume(now, j, from, out); err != nil {
+		return nil, job.Errorf(job.Invalid, "%v", err)
+	}
+	s.lastJob, j.spent, j.Outline = j.ID, past.Memo.Spent, job.Outline{}
+	j.Outline.Add(0, sub.Tasks) // without the stand-ins
+	for _, index := range past.Memo.CancelledTasks {
+		_ = s.CancelTask(now, j, index, out) // the index is valid
+	}
+	s.SetPaused(now, j, false, out)
+	return j, nil
+}
+
+func savedOf(tasks []job.Task, past *job.Past) *SavedJob {
+	bytes := (len(tasks) + 7) / 8
+	saved := &SavedJob{
+		Counts: past.Counts(), Site: past.Memo.Site, Results: job.Log{Count: past.Ended()},
+		Tasks: make([][]byte, 1), Ended: make([]byte, bytes), Succeeded: make([]byte, bytes),
+		Setbacks: job.Setbacks{Overflow: past.FailuresDropped},
+	}
+	var standIn job.Task // for those that did not come, so that they add no need of their own
+	if first := slices.Index(past.States, byte(job.Pending)); first >= 0 {
+		standIn.Func = tasks[first].Func
+	}
+	for index := range tasks {
+		task := &standIn
+		if past.Brings(index) {
+			task = &tasks[index]
+		}
+		saved.Tasks[0], _ = task.MarshalMsg(saved.Tasks[0]) // plain fields cannot fail
+		switch state := job.State(past.States[index]); state {
+		case job.Pending:
+			continue
+		case job.Succeeded:
+			saved.Succeeded[index/8] |= 1 << (index % 8)
+		default:
+			saved.Setbacks.Add(index, state, task)
+		}
+		saved.Ended[index/8] |= 1 << (index % 8)
+	}
+	for _, try := range past.Memo.Tries {
+		saved.Tries = append(saved.Tries, Try{Index: try.Index, Attempt: try.Attempts, Failures: try.Failures})
+	}
+	return saved
+}
+
+// TryOf is what a task has used up, unless it has ended.
+func (j *Job) TryOf(index int) (_ job.Try, unfinished bool) {
+	if j.State.Ended() || j.progress[index].ended {
+		return job.Try{}, false
+	}
+	t := &j.progress[index]
+	return job.Try{Index: index, Attempts: int(t.attempt), Failures: int(t.failures)}, true
+}
+
+// Site is the value of the label that the job keeps together on, if one was chosen.
+func (j *Job) Site() (value string, chosen bool) { return j.site, j.sited }
+
+// Spent is what a job with a budget has cost.
+func (j *Job) Spent() float64 { return j.spent }

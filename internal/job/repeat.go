@@ -1,0 +1,126 @@
+package job
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"maps"
+	"slices"
+
+	"github.com/tinylib/msgp/msgp"
+)
+
+// This file tells a repeated job from another that reuses its key.
+
+// Difference names a field in which two jobs differ, as users write it, or is empty. It leaves the
+// tasks and the shared data to their Fingerprint, since those are not kept once a job has ended.
+func (s *Spec) Difference(other *Spec) string {
+	for _, field := range []struct {
+		name string
+		same bool
+	}{
+		{"name", s.Name == other.Name},
+		{"estimate", s.Estimate == other.Estimate},
+		{"timeout", s.Timeout == other.Timeout},
+		{"deadline", s.Deadline == other.Deadline},
+		{"retries", s.Retries == other.Retries},
+		{"priority", s.Priority == other.Priority},
+		{"require", sameConstraints(s.Require, other.Require)},
+		{"wait_for_workers", s.WaitForWorkers == other.WaitForWorkers},
+		{"max_running", s.MaxRunning == other.MaxRunning},
+		{"halt", s.HaltAfter == other.HaltAfter && s.HaltNow == other.HaltNow},
+		{"on_lost", s.AtMostOnce == other.AtMostOnce},
+		{"tenant", cmp.Or(s.Tenant, DefaultTenant) == cmp.Or(other.Tenant, DefaultTenant)},
+		{"resources", slices.Equal(s.Resources, other.Resources)},
+		{"prefer", sameConstraints(s.Prefer, other.Prefer)},
+		{"prefer_wait", s.PreferWait == other.PreferWait},
+		{"spread", s.Spread == other.Spread},
+		{"together", s.Together == other.Together},
+		{"speculate", s.Speculate == other.Speculate},
+		{"qos", *cmp.Or(s.QoS, &QoS{}) == *cmp.Or(other.QoS, &QoS{})},
+	} {
+		if !field.same {
+			return field.name
+		}
+	}
+	return ""
+}
+
+// sameConstraints ignores their order, which for a map is the whim of the caller's language.
+func sameConstraints(a, b []Constraint) bool {
+	set := func(all []Constraint) map[string]bool {
+		encoded := map[string]bool{}
+		for _, c := range all {
+			encoded[string(appendConstraint(nil, c))] = true
+		}
+		return encoded
+	}
+	return maps.Equal(set(a), set(b))
+}
+
+// Fingerprint is a hash of a job's shared data and tasks. Data folders hold it, so it has an
+// encoding of its own that must never change. A field that is new to Task goes after the others,
+// with its name, and only when it is set.
+func Fingerprint(shared []byte, tasks []Task) string {
+	hash := sha256.New()
+	hash.Write(shared)
+	var encoded []byte
+	for i := range tasks {
+		encoded = appendTask(encoded[:0], &tasks[i])
+		hash.Write(encoded)
+	}
+	return string(hash.Sum(nil))
+}
+
+func appendTask(b []byte, t *Task) []byte {
+	b = msgp.AppendString(msgp.AppendArrayHeader(b, 5), t.ID)
+	b = msgp.AppendBytes(msgp.AppendString(b, t.Func), t.Input)
+	b = appendOptional(b, t.Command, appendCommand)
+	return appendOptional(b, t.Overrides, appendOverrides)
+}
+
+func appendCommand(b []byte, c Command) []byte {
+	b = appendList(msgp.AppendArrayHeader(b, 4), c.Args, msgp.AppendString)
+	b = appendList(b, c.Env, msgp.AppendString)
+	return msgp.AppendBytes(msgp.AppendString(b, c.Dir), c.Stdin)
+}
+
+func appendOverrides(b []byte, o Overrides) []byte {
+	b = msgp.AppendDuration(msgp.AppendArrayHeader(b, 7), o.Estimate)
+	b = appendOptional(b, o.Timeout, msgp.AppendDuration)
+	b = appendOptional(b, o.Retries, msgp.AppendInt)
+	b = appendListOrNil(b, o.Require, appendConstraint)
+	b = appendListOrNil(b, o.Resources, appendAmount)
+	b = appendListOrNil(b, o.Prefer, appendConstraint)
+	return appendList(b, o.After, msgp.AppendString)
+}
+
+func appendConstraint(b []byte, c Constraint) []byte {
+	b = msgp.AppendUint8(msgp.AppendString(msgp.AppendArrayHeader(b, 4), c.Label), uint8(c.Op))
+	return msgp.AppendFloat64(appendList(b, c.Values, msgp.AppendString), c.Number)
+}
+
+func appendAmount(b []byte, a Amount) []byte {
+	return msgp.AppendInt64(msgp.AppendString(msgp.AppendArrayHeader(b, 2), a.Name), a.Count)
+}
+
+func appendOptional[T any](b []byte, value *T, add func([]byte, T) []byte) []byte {
+	if value == nil {
+		return msgp.AppendNil(b)
+	}
+	return add(b, *value)
+}
+
+func appendListOrNil[T any](b []byte, list []T, add func([]byte, T) []byte) []byte {
+	if list == nil {
+		return msgp.AppendNil(b)
+	}
+	return appendList(b, list, add)
+}
+
+func appendList[T any](b []byte, list []T, add func([]byte, T) []byte) []byte {
+	b = msgp.AppendArrayHeader(b, uint32(len(list)))
+	for _, item := range list {
+		b = add(b, item)
+	}
+	return b
+}

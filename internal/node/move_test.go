@@ -1,0 +1,194 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+var failing = job.Task{Func: "sleep", Input: []byte("no duration")}
+
+func named(id string, task job.Task, after ...string) job.Task {
+	task.ID, task.Overrides = id, &job.Overrides{After: after}
+	return task
+}
+
+func statesOf(results []job.Result) string {
+	slices.SortFunc(results, func(a, b job.Result) int { return a.Index - b.Index })
+	var states []job.State
+	for _, r := range results {
+		states = append(states, r.State)
+	}
+	return fmt.Sprint(states)
+}
+
+// crashFirst ends the first scheduler, once the client has all that it has sent.
+func (p pair) crashFirst(t *testing.T, j *client.Job) {
+	t.Helper()
+	must(p.client.Status(t.Context(), j.ID()))(t)
+	p.first.close()
+}
+
+func recordOf(s *Scheduler, id string) (r *record) {
+	s.step(func(core.Time) { r, _ = s.find(id) })
+	return r
+}
+
+func TestCancelledTaskMakesAMovedJobCancelled(t *testing.T) {
+	p := startPair(t)
+	j := submit(t, p.client, job.Spec{}, repeat(2, job.Task{Func: "gate"}))
+	p.gate.await(2)
+	must(0, j.CancelTask(t.Context(), 0))(t)
+	results := firstResults(t, j, 1)
+	p.first.close()
+	close(p.gate.open)
+	if got := statesOf(append(results, collect(t, j)...)); got != "[cancelled succeeded]" || j.State() != job.Cancelled {
+		t.Errorf("the job has %v, with %s", j.State(), got)
+	}
+}
+
+func TestTaskCancelledBySomeoneElseStaysSoWhileTheReaderLags(t *testing.T) {
+	p := startPair(t)
+	const filling = wire.ResultWindow >> 20
+	tasks := append(repeat(filling, job.Task{Func: "echo", Input: make([]byte, 1<<20)}), job.Task{Func: "gate"})
+	j := submit(t, p.client, job.Spec{MaxRunning: 1}, tasks)
+	p.gate.await(1)
+	must(p.second.Client().CancelTask(t.Context(), j.ID(), filling))(t)
+	p.crashFirst(t, j)
+	close(p.gate.open)
+	if results := collect(t, j); j.State() != job.Cancelled || len(results) != len(tasks) || len(p.gate.started) > 0 {
+		t.Errorf("the job has %v, with %s and %d more starts", j.State(), statesOf(results), len(p.gate.started))
+	}
+}
+
+func TestMovedTaskKeepsItsUsedRetries(t *testing.T) {
+	p, attempts := startPair(t), make(chan int, 10)
+	startWorker(t, p.second, WorkerConfig{Slots: 1, Funcs: map[string]Func{"flaky": func(ctx context.Context, _ []byte) ([]byte, error) {
+		task, _ := TaskOf(ctx)
+		if attempts <- task.Attempt; task.Attempt == 3 {
+			<-ctx.Done()
+		}
+		return nil, errors.New("again")
+	}}})
+	j := submit(t, p.client, job.Spec{Retries: 2, WaitForWorkers: true}, repeat(1, job.Task{Func: "flaky"}))
+	for <-attempts < 3 {
+	}
+	p.crashFirst(t, j)
+	if r := collect(t, j)[0]; r.State != job.Failed || r.Attempt != 4 || len(attempts) != 1 {
+		t.Errorf("got %+v after %d more attempts, where one was left", r, len(attempts))
+	}
+}
+
+func TestMovedJobKeepsItsHaltCount(t *testing.T) {
+	p := startPair(t)
+	j := submit(t, p.client, job.Spec{HaltAfter: 2, MaxRunning: 1}, []job.Task{failing, {Func: "gate"}, failing, {Func: "noop"}})
+	results := firstResults(t, j, 1)
+	p.first.close()
+	close(p.gate.open)
+	if got := statesOf(append(results, collect(t, j)...)); got != "[failed succeeded failed cancelled]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestSchedulerGoesOnFromAnyPast(t *testing.T) {
+	s := startScheduler(t, SchedulerConfig{})
+	startWorker(t, s, WorkerConfig{Slots: 1})
+	noop := job.Task{Func: "noop"}
+	for want, test := range map[string]struct {
+		spec job.Spec
+		past job.Past
+	}{
+		"{3 0 0 0 1 0 0 0 2}": {past: job.Past{States: []byte{byte(job.Failed), 0, 0}}}, // it died before it had skipped them
+		"{3 0 0 0 0 1 0 0 2}": {past: job.Past{States: make([]byte, 3), Memo: job.Memo{CancelledTasks: []int{0}}}},
+		"{3 0 0 0 0 0 3 0 0}": {job.Spec{Deadline: time.Hour}, job.Past{States: make([]byte, 3), Age: 2 * time.Hour}},
+	} {
+		rec, tasks := &record{}, []job.Task{named("a", noop), named("b", noop, "a"), named("c", noop, "b")}
+		s.step(func(now core.Time) {
+			if err := s.startJob(now, &wire.Request{Spec: &test.spec, Tasks: tasks, Past: &test.past}, rec); err != nil {
+				panic(err)
+			}
+			s.store.begin(now, rec)
+		})
+		<-s.when(func() bool { return rec.over })
+		if got := fmt.Sprint(rec.job.Counts); got != want || rec.spec().Deadline != test.spec.Deadline {
+			t.Errorf("got %s, want %s; a retry would have %v", got, want, rec.spec().Deadline)
+		}
+	}
+}
+
+func TestBudgetIsNotRenewedByAMoveOrARetry(t *testing.T) {
+	const budget, cost = 1000, 100
+	p := startPair(t)
+	startWorker(t, p.second, WorkerConfig{Slots: 1, Cost: cost, Labels: map[string]string{"dear": "yes"}, Funcs: p.gate.funcs()})
+	spec := job.Spec{QoS: &job.QoS{Budget: budget}, Require: job.Equal(map[string]string{"dear": "yes"}), WaitForWorkers: true}
+	j := submit(t, p.client, spec, []job.Task{
+		named("a", job.Task{Func: "sleep", Input: []byte(`"10ms"`)}), named("b", job.Task{Func: "gate"}, "a"), named("c", failing, "b"),
+	})
+	results := firstResults(t, j, 1)
+	p.first.close()
+	close(p.gate.open)
+	var spent float64
+	for _, r := range append(results, collect(t, j)...) {
+		spent += cost * r.Ran.Seconds()
+	}
+	retry := must(p.client.Retry(t.Context(), j.ID()))(t)
+	if left := recordOf(p.second, retry.ID).job.Spec.QoS.Budget; left != budget-spent {
+		t.Errorf("%v is left after %v was spent", left, spent)
+	}
+}
+
+func startMoreWorkers(t *testing.T, seed *Scheduler, g *gate) {
+	for range 4 {
+		startWorker(t, seed, WorkerConfig{Slots: 3, Funcs: g.funcs()})
+	}
+}
+
+var togetherOnAWorker = job.Spec{Together: job.Affinity{Label: job.WorkerLabel}, WaitForWorkers: true}
+
+// expectRetriesOn retries a job several times, since one could find the worker by chance.
+func expectRetriesOn(t *testing.T, c *client.Client, id, worker string) {
+	t.Helper()
+	for range 8 {
+		retry := must(c.Retry(t.Context(), id))(t)
+		if r := collect(t, must(c.Follow(t.Context(), retry.ID, 0))(t))[0]; r.Worker != worker {
+			t.Errorf("the retry ran on %s, and the first stage on %s", r.Worker, worker)
+		}
+	}
+}
+
+func TestJobKeepsTogetherAcrossAMoveAndARetry(t *testing.T) {
+	p := startPair(t)
+	startMoreWorkers(t, p.first, p.gate)
+	last := named("c", failing, "b")
+	last.Overrides.Require = []job.Constraint{}
+	j := submit(t, p.client, togetherOnAWorker, []job.Task{named("a", job.Task{Func: "noop"}), named("b", job.Task{Func: "gate"}, "a"), last})
+	site := firstResults(t, j, 1)[0].Worker
+	p.first.close()
+	close(p.gate.open)
+	for _, r := range collect(t, j) {
+		if r.Worker != site {
+			t.Errorf("%s ran on %s, and the first stage on %s", r.ID, r.Worker, site)
+		}
+	}
+	expectRetriesOn(t, p.client, j.ID(), site)
+}
+
+func TestDurableRetryKeepsTogetherUnderTheNextLeader(t *testing.T) {
+	k, cfg := startKeeping(t), SchedulerConfig{DataDir: t.TempDir()}
+	startMoreWorkers(t, k.front, k.gate)
+	central, spec := k.central(cfg), togetherOnAWorker
+	spec.Durable = true
+	j := submit(t, k.client, spec, []job.Task{named("a", job.Task{Func: "noop"}), named("b", failing, "a")})
+	site := collect(t, j)[0].Worker
+	central.close()
+	k.central(cfg)
+	expectRetriesOn(t, k.client, j.ID(), site)
+}
