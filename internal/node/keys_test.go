@@ -109,7 +109,10 @@ func TestRefusedDurableJobThatMayExistSaysSo(t *testing.T) {
 	// The leader takes the next job, and ends before it has answered.
 	taken := leader.when(func() bool {
 		if leader.store.live > 0 {
-			leader.uncommitted.messages = nil
+			leader.ready.Store(false)
+			for c := range leader.sessions {
+				c.Abort(errStopped)
+			}
 		}
 		return leader.store.live > 0
 	})

@@ -89,7 +89,9 @@ func TestMovedTaskKeepsItsUsedRetries(t *testing.T) {
 
 func TestMovedJobKeepsItsHaltCount(t *testing.T) {
 	p := startPair(t)
-	j := submit(t, p.client, job.Spec{HaltAfter: 2, MaxRunning: 1}, []job.Task{failing, {Func: "gate"}, failing, {Func: "noop"}})
+	j := submit(t, p.client, job.Spec{HaltAfter: 2, HaltNow: true}, []job.Task{
+		failing, named("a", job.Task{Func: "gate"}), named("b", failing, "a"), {Func: "sleep", Input: []byte(`"1h"`)},
+	})
 	results := firstResults(t, j, 1)
 	p.first.close()
 	close(p.gate.open)
