@@ -37,6 +37,8 @@ type Result struct {
 	Stderr   []byte
 	// Truncated says that Stdout or Stderr was cut at the scheduler's limit.
 	Truncated bool
+	// Killed names the programs that a command left running when it exited, and that had to be ended.
+	Killed []string
 
 	// Error says why the task did not succeed, and ErrorCode says it in one word.
 	Error     string
@@ -58,7 +60,7 @@ func (r *Result) set(from *job.Result) {
 		Worker: from.Worker, BootID: from.Boot, Attempt: from.Attempt, Queued: from.Queued, Ran: from.Ran,
 	}
 	if p := from.Process; p != nil {
-		r.ExitCode, r.Stdout, r.Stderr, r.Truncated = p.ExitCode, p.Stdout, p.Stderr, p.Truncated
+		r.ExitCode, r.Stdout, r.Stderr, r.Truncated, r.Killed = p.ExitCode, p.Stdout, p.Stderr, p.Truncated, p.Killed
 	}
 	if f := from.Fault; f != nil {
 		r.Error, r.ErrorCode = f.Message, f.Code

@@ -138,6 +138,9 @@ func (l *logsCommand) print(c *conversation, r *job.Result) error {
 	if process.Truncated {
 		c.remark("harrier: the output of task %s was cut at the scheduler's --max-output", nameTask(r.Index, r.ID))
 	}
+	if len(process.Killed) > 0 {
+		c.remark("harrier: task %s: %s", nameTask(r.Index, r.ID), process.DescribeKilled())
+	}
 	if r.State.Failure() || l.Task != nil && r.State != job.Succeeded {
 		c.remark("harrier: t%s", describeFault(r)[1:])
 	}

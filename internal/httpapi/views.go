@@ -20,6 +20,7 @@ type resultView struct {
 	Stderr       *string         `json:"stderr"`
 	StderrBase64 []byte          `json:"stderr_base64,omitempty"`
 	Truncated    bool            `json:"truncated"`
+	Killed       []string        `json:"killed,omitempty"`
 	Output       json.RawMessage `json:"output"`
 	OutputBase64 []byte          `json:"output_base64,omitempty"`
 	Error        string          `json:"error"`
@@ -39,7 +40,7 @@ func viewResult(r *job.Result) *resultView {
 		Worker: r.Worker, BootID: reply.BootID(r.Boot), Attempt: r.Attempt, QueuedMS: milliseconds(r.Queued), RunMS: milliseconds(r.Ran),
 	}
 	if p := r.Process; p != nil {
-		v.ExitCode, v.Truncated = &p.ExitCode, p.Truncated
+		v.ExitCode, v.Truncated, v.Killed = &p.ExitCode, p.Truncated, p.Killed
 		v.Stdout, v.StdoutBase64 = textOrBytes(p.Stdout)
 		v.Stderr, v.StderrBase64 = textOrBytes(p.Stderr)
 	}

@@ -1417,8 +1417,8 @@ func (z *Past) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Process) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 8
+	o = append(o, 0x98)
 	o = msgp.AppendInt(o, z.ExitCode)
 	o = msgp.AppendInt(o, z.Signal)
 	o = msgp.AppendBytes(o, z.Stdout)
@@ -1426,6 +1426,10 @@ func (z *Process) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.Truncated)
 	o = msgp.AppendBool(o, z.Chunked)
 	o = msgp.AppendBool(o, z.ChunksCut)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Killed)))
+	for za0001 := range z.Killed {
+		o = msgp.AppendString(o, z.Killed[za0001])
+	}
 	return
 }
 
@@ -1494,6 +1498,27 @@ func (z *Process) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0002 uint32
+		zb0002, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Killed")
+			return
+		}
+		if cap(z.Killed) >= int(zb0002) {
+			z.Killed = (z.Killed)[:zb0002]
+		} else {
+			z.Killed = make([]string, zb0002)
+		}
+		for za0001 := range z.Killed {
+			z.Killed[za0001], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Killed", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1508,7 +1533,10 @@ func (z *Process) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Process) Msgsize() (s int) {
-	s = 1 + msgp.IntSize + msgp.IntSize + msgp.BytesPrefixSize + len(z.Stdout) + msgp.BytesPrefixSize + len(z.Stderr) + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.BytesPrefixSize + len(z.Stdout) + msgp.BytesPrefixSize + len(z.Stderr) + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.ArrayHeaderSize
+	for za0001 := range z.Killed {
+		s += msgp.StringPrefixSize + len(z.Killed[za0001])
+	}
 	return
 }
 

@@ -65,6 +65,13 @@ type Process struct {
 	Chunked bool
 	// ChunksCut says that even the chunks are not all of it.
 	ChunksCut bool
+	// Killed names the programs that the command left running when it exited, and that had to be ended.
+	Killed []string
+}
+
+// DescribeKilled puts Killed in words that are safe to print.
+func (p *Process) DescribeKilled() string {
+	return fmt.Sprintf("killed what it left running, %q; a script must wait for the work that it starts", p.Killed)
 }
 
 // Fault says why a task did not succeed.

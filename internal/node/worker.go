@@ -24,13 +24,15 @@ const stopGrace = 200 * time.Millisecond
 // Worker runs the tasks that schedulers grant it.
 type Worker struct {
 	daemon
-	funcs     map[string]Func
-	runner    *proc.Runner
-	state     any
-	teardown  func()
-	halted    sync.Once
-	left      chan struct{}
-	inventory inventory
+	funcs       map[string]Func
+	runner      *proc.Runner
+	line        line
+	sharedFiles sharedFolder
+	state       any
+	teardown    func()
+	halted      sync.Once
+	left        chan struct{}
+	inventory   inventory
 	// neighbours are the workers of a local cluster, which have no address.
 	neighbours map[core.NodeID]*Worker
 
@@ -67,6 +69,7 @@ func newWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 	}
 	w := &Worker{funcs: cfg.Funcs, inventory: inv, outputs: map[uint64]*output{}, shared: map[sharedKey]*shared{}, victims: map[core.NodeID]*peer{}}
 	w.left = make(chan struct{})
+	w.line.init()
 	if err := w.init(w, w, cfg.Config, "worker"); err != nil {
 		return nil, err
 	}
@@ -77,6 +80,9 @@ func newWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 		}
 	}
 	w.runner = proc.NewRunner(proc.Config{Env: inv.environment(cfg.InheritGPUs)})
+	if cfg.Sibling == 0 {
+		w.background.Go(clearSharedFolders)
+	}
 	w.info = core.WorkerInfo{
 		ID: w.id, Name: w.name, Slots: slots, Labels: maps.Clone(cfg.Labels),
 		Funcs: slices.Sorted(maps.Keys(cfg.Funcs)), Commands: !cfg.NoCommands, Resources: inv.resources, Speed: speed, Cost: cfg.Cost,
@@ -136,6 +142,7 @@ func (w *Worker) close() {
 		defer cancel()
 		w.await(ctx, func() bool { return w.core.Running() == 0 })
 		w.retireSlots()
+		w.sharedFiles.close()
 		if w.teardown != nil {
 			w.teardown()
 		}

@@ -2,11 +2,10 @@ package node
 
 import (
 	"context"
-	"errors"
-	"os"
 	"sync"
 
 	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/proc"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -23,16 +22,16 @@ type shared struct {
 	data    []byte
 	users   int // guarded by the worker's lock
 
-	writing sync.Once
-	path    string
-	err     error
+	folder  *sharedFolder
+	writing sync.Mutex
+	written *sharedFile
 }
 
 func (w *Worker) useShared(a *core.Attempt) *shared {
 	key := sharedKey{a.Owner, a.ID.Job}
 	sh := w.shared[key]
 	if sh == nil {
-		sh = &shared{key: key, arrived: make(chan struct{})}
+		sh = &shared{key: key, folder: &w.sharedFiles, arrived: make(chan struct{})}
 		if w.shared[key] = sh; w.peers[a.Owner] != nil {
 			w.send(w.peers[a.Owner], &wire.Shared{Job: a.ID.Job})
 		}
@@ -51,8 +50,9 @@ func (w *Worker) dropShared(sh *shared) {
 	if w.shared[sh.key] == sh {
 		delete(w.shared, sh.key)
 	}
-	if sh.users == 0 && sh.path != "" {
-		_ = os.Remove(sh.path) // a task may have done so
+	if sh.users == 0 && sh.written != nil {
+		sh.written.remove()
+		sh.written = nil
 	}
 }
 
@@ -100,14 +100,16 @@ func (sh *shared) await(ctx context.Context) bool {
 	}
 }
 
-// file writes the data once, for tasks in other processes.
+// file writes the data once, for tasks in other processes. After an error, the next call tries again.
 func (sh *shared) file() (string, error) {
-	sh.writing.Do(func() {
-		var f *os.File
-		if f, sh.err = os.CreateTemp("", "harrier-shared-"); sh.err == nil {
-			_, err := f.Write(sh.data)
-			sh.path, sh.err = f.Name(), errors.Join(err, f.Chmod(0o400), f.Close())
+	sh.writing.Lock()
+	defer sh.writing.Unlock()
+	if sh.written == nil {
+		written, err := sh.folder.write(sh.data)
+		if err != nil {
+			return "", proc.OrShortage(err)
 		}
-	})
-	return sh.path, sh.err
+		sh.written = written
+	}
+	return sh.written.path, nil
 }

@@ -6,8 +6,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core"
@@ -129,7 +127,10 @@ func (w *Worker) runChain(s *slot, next *work) {
 		}
 		began := clock
 		current = t
-		outcome := w.run(t)
+		outcome, shortage := w.run(t)
+		if shortage != nil {
+			outcome, began = w.runInTurn(t, shortage)
+		}
 		current, clock = work{}, time.Since(w.epoch)
 		outcome.Ran = clock - began
 		w.finish(clock, s, next, t.Attempt, outcome)
@@ -141,6 +142,9 @@ func (w *Worker) finish(at core.Time, s *slot, heir *work, a *core.Attempt, outc
 		s.ctx.end()
 		s.busy, s.freed, s.heir = false, w.steps, heir
 		w.instants.note(a.Task.Func, outcome.Ran)
+		if !a.Tiny() {
+			w.line.noteRoom()
+		}
 		w.inventory.release(s.ctx.holds)
 		if sh := s.ctx.shared; sh != nil {
 			w.leaveShared(sh)
@@ -165,15 +169,26 @@ func (w *Worker) retireSlots() {
 	}
 }
 
-func (w *Worker) run(t work) core.Outcome {
+// run returns an error, and no outcome, if the attempt has not begun because the worker lacks something.
+func (w *Worker) run(t work) (core.Outcome, error) {
 	if t.Task.Command != nil && w.info.Commands {
-		return w.runCommand(t)
+		if shortage := w.line.reason.Load(); shortage != nil {
+			return core.Outcome{}, shortage // those that wait already go first
+		}
+		return w.runCommand(t, nil)
 	}
 	f := w.funcs[t.Task.Func]
 	if f == nil {
-		return failure(job.FaultStart, "this worker cannot run such a task")
+		return failure(job.FaultStart, "this worker cannot run such a task"), nil
 	}
 	output, err := f(t.ctx, slices.Clip(t.Task.Input)) // the bytes after it are another task's
+	if err != nil && proc.IsShortage(err) {            // an executor's
+		return core.Outcome{}, err
+	}
+	return outcomeOf(output, err), nil
+}
+
+func outcomeOf(output []byte, err error) core.Outcome {
 	switch {
 	case err != nil && errors.As(err, new(permanentError)):
 		return failure(job.FaultPermanent, err.Error())
@@ -186,37 +201,6 @@ func (w *Worker) run(t work) core.Outcome {
 		output = slices.Clone(output) // it may wait to be sent, while the function reuses its buffer
 	}
 	return core.Outcome{State: job.Succeeded, Output: output}
-}
-
-func (w *Worker) runCommand(t work) core.Outcome {
-	c, captured := t.Task.Command, newOutput(w, t)
-	env := t.ctx.holds.environment(c.Env)
-	if sh := t.ctx.shared; sh != nil {
-		path, err := sh.file()
-		if err != nil {
-			return failure(job.FaultStart, "cannot write the job's shared data: "+err.Error())
-		}
-		env = append(slices.Clip(env), "HARRIER_SHARED_FILE="+path)
-	}
-	exit, err := w.runner.Run(t.ctx, proc.Command{
-		Args: c.Args, Env: env, Dir: c.Dir, Stdin: c.Stdin,
-		Stdout: &captured.streams[job.Stdout], Stderr: &captured.streams[job.Stderr],
-	})
-	if err != nil {
-		return failure(job.FaultStart, err.Error())
-	}
-	outcome := core.Outcome{State: job.Succeeded}
-	if exit.Signal != 0 {
-		outcome = failure(job.FaultExit, "signal: "+syscall.Signal(exit.Signal).String())
-	} else if exit.Code != 0 {
-		outcome = failure(job.FaultExit, "exit status "+strconv.Itoa(exit.Code))
-	}
-	if captured.window != nil {
-		w.step(func(core.Time) { t.Exited() })
-	}
-	outcome.Process = captured.finish()
-	outcome.Process.ExitCode, outcome.Process.Signal = exit.Code, exit.Signal
-	return outcome
 }
 
 func failure(code, message string) core.Outcome {

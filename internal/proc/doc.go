@@ -1,11 +1,9 @@
-// Package proc runs a worker's commands as operating-system processes, and sees
-// to it that nothing of a command outlives it.
+// Package proc runs a worker's commands as operating-system processes, and sees to it that nothing
+// of a command outlives it.
 //
-// Each command leads a process group, and signals go to the whole group. The
-// leader is not reaped until the last signal has been sent, so the group's id
-// cannot have passed to a stranger. A process that leaves the group, as a
-// daemon does, is out of reach: it is neither killed nor waited for.
+// Each running command has a [shepherd], which starts it, adopts its orphans, and kills them all
+// when told to or when the worker dies. Shepherds are kept warm, so a command costs one process
+// start. This package decides when a command is over, and asks politely before anything is killed.
 //
-// If the program that holds the Runner is killed, a small shell that has been
-// waiting for that kills every group that was running.
+// On macOS only the command's process group is within reach.
 package proc

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"os"
+	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -37,7 +39,7 @@ func output(t *testing.T, r *Runner, c Command) string {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	c.Stdout, c.Stderr = &stdout, &stderr
-	if exit, err := r.Run(t.Context(), c); err != nil || exit != (Exit{}) {
+	if exit, err := r.Run(t.Context(), c); err != nil || exit.Code != 0 {
 		t.Fatalf("%q: %+v, %v: %s", c.Args, exit, err, &stderr)
 	}
 	return stdout.String()
@@ -49,21 +51,22 @@ func (f writerFunc) Write(b []byte) (int, error) { return f(b) }
 
 // running is a script that has printed a process id, to say that it is ready.
 type running struct {
-	pid    int
-	cancel context.CancelFunc
-	exit   chan Exit
-	said   chan string
+	pid       int
+	cancel    context.CancelFunc
+	exit      chan Exit
+	said      chan string
+	lingering chan []string
 }
 
 func begin(t *testing.T, r *Runner, script string) running {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
-	task := running{cancel: cancel, exit: make(chan Exit, 1), said: make(chan string, 16)}
+	task := running{cancel: cancel, exit: make(chan Exit, 1), said: make(chan string, 16), lingering: make(chan []string, 1)}
 	go func() {
 		exit, err := r.Run(ctx, Command{Args: shell(script), Stdout: writerFunc(func(b []byte) (int, error) {
 			task.said <- strings.TrimSpace(string(b))
 			return len(b), nil
-		})})
+		}), Lingering: func(programs []string) { task.lingering <- programs }})
 		if err != nil {
 			t.Error(err)
 		}
@@ -103,10 +106,25 @@ func eventually(t *testing.T, what string, done func() bool) {
 	}
 }
 
-func assertGone(t *testing.T, group int) {
+func needLinux(t *testing.T) {
 	t.Helper()
-	if hasLiveMember(group) {
-		_ = syscall.Kill(-group, syscall.SIGKILL)
-		t.Errorf("group %d is still running", group)
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux lets a process adopt its descendants")
+	}
+	for _, program := range []string{"setsid", "timeout", "bash"} {
+		if _, err := exec.LookPath(program); err != nil {
+			t.Skip(err)
+		}
+	}
+}
+
+// exists takes a process id, or the negative of a group's. A shepherd leaves no zombie.
+func exists(id int) bool { return syscall.Kill(id, 0) == nil }
+
+func assertGone(t *testing.T, id int) {
+	t.Helper()
+	if exists(id) {
+		_ = syscall.Kill(id, syscall.SIGKILL)
+		t.Errorf("%d is still running", id)
 	}
 }

@@ -101,7 +101,20 @@ func (p *program) lookUp() error {
 		p.path = denied
 		return p.explain(syscall.EACCES)
 	}
-	return fmt.Errorf("cannot run %q: program not found in PATH (%s); install it on the worker or give its full path", name, search)
+	return fmt.Errorf("cannot run %q: program not found in PATH (%s); %s", name, search, p.ifNotFound("install it on the worker or give its full path"))
+}
+
+// ifNotFound is the advice for a program that is not there. It knows two common slips.
+func (p *program) ifNotFound(otherwise string) string {
+	name := p.args[0]
+	info, err := os.Stat(p.fromHere(name))
+	switch {
+	case err == nil && info.Mode().IsRegular():
+		return fmt.Sprintf("for the file in the current folder, write %q", "./"+name)
+	case strings.ContainsAny(name, " \t\n|;&<>"):
+		return "to run a line of shell, use harrier run --shell, or sh -c; otherwise give each word as an argument of its own"
+	}
+	return otherwise
 }
 
 // fromHere turns a path that is relative to the program's folder into one that we can open.
@@ -115,7 +128,7 @@ func (p *program) fromHere(path string) string {
 // explain says why the program did not start. The system gives one error
 // number, which may be about the folder, the program or its interpreter.
 func (p *program) explain(err error) error {
-	if p.dir != "" {
+	if p.dir != "" && !IsShortage(err) {
 		// The "/." makes this fail for a file, and for a folder that we may not enter.
 		switch dirErr := unix.Access(p.dir+"/.", unix.X_OK); {
 		case errors.Is(dirErr, fs.ErrNotExist):
@@ -129,8 +142,8 @@ func (p *program) explain(err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOENT) && statErr == nil:
 		hint = "the file is there but its interpreter is not; check its #! line, and that its lines do not end in CRLF"
-	case errors.Is(err, syscall.ENOENT):
-		hint = "program not found; check its path on the worker"
+	case errors.Is(err, syscall.ENOENT), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG):
+		hint = "program not found; " + p.ifNotFound("check its path on the worker")
 	case errors.Is(err, syscall.EACCES) && statErr == nil && info.IsDir():
 		hint = "it is a folder; name a program"
 	case errors.Is(err, syscall.EACCES):

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -14,7 +15,7 @@ import (
 func TestExit(t *testing.T) {
 	r := newRunner(t, 0)
 	for script, want := range map[string]Exit{"exit 0": {}, "exit 137": {Code: 137}, "kill -9 $$": {Code: 137, Signal: 9}} {
-		if got, err := r.Run(t.Context(), Command{Args: shell(script)}); err != nil || got != want {
+		if got, err := r.Run(t.Context(), Command{Args: shell(script)}); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v, want %+v", script, got, err, want)
 		}
 	}
@@ -111,6 +112,9 @@ func TestStartErrorsNameTheCause(t *testing.T) {
 		"CRLF":                   {Args: []string{writeFile(t, dir+"/crlf", "#!/bin/sh\r\necho\r\n", 0o755)}},
 		"argument list too long": {Args: []string{"true", strings.Repeat("x", 8<<20)}},
 		"NUL":                    {Args: []string{"true", "a\x00b"}},
+		"--shell":                {Args: []string{"echo hi"}},
+		"or sh -c":               {Args: []string{"cat /etc/hosts | wc"}},
+		`write "./plain"`:        {Args: []string{"plain"}, Dir: dir},
 		"KEY=value":              {Args: []string{"true"}, Env: []string{"KEY"}},
 	} {
 		c.Stdout = io.Discard

@@ -8,13 +8,21 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
+
+	"github.com/harrier-sched/harrier/internal/proc/shepherd"
 )
 
 const defaultGrace = 2 * time.Second
 
-// ErrClosed is returned by Run after Close.
-var ErrClosed = errors.New("the process runner is closed")
+var (
+	// ErrClosed is returned by Run after Close.
+	ErrClosed = errors.New("the process runner is closed")
+	// ErrShepherdKilled is returned by Run for a command that may have run, and whose status is lost.
+	ErrShepherdKilled = errors.New("its parent process, " + shepherd.Name + ", was killed, and the command with it")
+)
 
 // Command is a program to run.
 type Command struct {
@@ -35,12 +43,21 @@ type Command struct {
 	Files []*os.File
 	// Started, if set, is called once the program runs and has its own copies of Files.
 	Started func(pid int)
+	// Lingering, if set, makes the command last after its program has exited, while any process
+	// holds its Stdout or Stderr or a descendant reads its stdin from a pipe. If that goes on for a
+	// second it is called, once, with the names of the descendants.
+	Lingering func(programs []string)
 }
 
 // Exit is how a program ended.
 type Exit struct {
-	Code   int // 128+Signal if a signal ended it; -1 if other code in this process took the status
+	Code   int // 128+Signal if a signal ended it
 	Signal int
+	// Killed names the programs that were still running after the command's own had exited by
+	// itself, and had to be ended.
+	Killed []string
+	// Lingered says that the context ended when only those kept the command going.
+	Lingered bool
 }
 
 // Config configures a Runner.
@@ -58,14 +75,14 @@ type Runner struct {
 
 	ctx       context.Context // ends when Close begins
 	cancel    context.CancelFunc
-	groups    sync.WaitGroup // those that are alive or about to be
+	tasks     sync.WaitGroup // those that are alive or about to be
+	running   atomic.Int32   // the same
+	starting  atomic.Int32   // shepherds
+	idle      idlers
 	closeOnce sync.Once
 
-	mu sync.Mutex
-	// These are set by the first Run.
-	null    *os.File
-	guard   *guard
-	spawner *spawner
+	mu   sync.Mutex
+	null *os.File // opened by the first Run
 }
 
 // NewRunner returns a Runner, which holds no resources until its first Run.
@@ -75,13 +92,12 @@ func NewRunner(cfg Config) *Runner {
 	return r
 }
 
-// Run runs c, and returns when its whole process group is gone and its output
-// is delivered. An error means that the program could not be started, as when
-// ctx had already ended.
+// Run runs c, and returns when it and all its descendants are gone and its output is delivered.
+// An error means that the program could not be started, as when ctx had already ended, or is
+// [ErrShepherdKilled]. After a [*Shortage] nothing has run, and the call may be repeated.
 //
-// When ctx ends the group gets TERM, and KILL after the grace period. When the
-// program exits by itself, descendants that hold its output open have half a
-// second to finish; then what is left of the group is killed.
+// When ctx ends, every process gets TERM, and KILL after the grace period. So do the descendants
+// that are left when the command is over.
 func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 	if err := ctx.Err(); err != nil {
 		return Exit{}, err
@@ -94,59 +110,109 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 		return Exit{}, err
 	}
 	var streams streams
-	defer streams.finish() // after Done: Close does not wait for a slow Writer
-	defer r.groups.Done()
+	defer streams.finish() // after leave: Close does not wait for a slow Writer
+	defer r.leave()
 
-	files, err := streams.open(c, r.null.Fd())
+	t, err := r.start(&prog, &c, &streams)
 	if err != nil {
-		return Exit{}, fmt.Errorf("cannot run %q: %w", c.Args[0], err)
-	}
-	descriptors := files[:]
-	for _, f := range c.Files {
-		descriptors = append(descriptors, f.Fd())
-	}
-	g, err := r.spawner.spawn(prog, descriptors)
-	streams.closeChildEnds()
-	if err != nil {
-		return Exit{}, prog.explain(err)
+		if IsShortage(err) && r.running.Load() == 1 {
+			r.idle.dismissAll() // no other command will end and make room
+		}
+		return Exit{}, err
 	}
 	streams.start(c)
 	if c.Started != nil {
-		c.Started(g.id)
+		c.Started(t.leader)
 	}
-
-	defer context.AfterFunc(ctx, func() { g.terminate(r.grace) })()
-	defer context.AfterFunc(r.ctx, g.kill)()
-	awaitExit(g.id)
-	streams.linger(ctx.Done(), r.ctx.Done())
-	if ctx.Err() != nil {
-		g.terminate(r.grace)
-		g.awaitEmpty()
+	spare := context.AfterFunc(r.ctx, t.shepherd.hangUp)
+	exit, reusable, err := t.await(ctx, c.Lingering)
+	if spared := spare(); spared && reusable {
+		r.idle.put(t.shepherd)
+	} else {
+		t.shepherd.dismiss()
 	}
-	return g.reap(), nil
+	return exit, err
 }
 
-// admit counts one more group, and starts what the first one needs.
-func (r *Runner) admit() error {
+func (r *Runner) start(prog *program, c *Command, streams *streams) (*task, error) {
+	request, err := (&shepherd.Request{Path: prog.path, Dir: prog.dir, Args: prog.args, Env: prog.env}).Append(nil)
+	if err != nil {
+		return nil, prog.explain(err)
+	}
+	defer streams.closeChildEnds()
+	files, err := streams.open(c, int(r.null.Fd()), r.admitDescriptor)
+	if err != nil {
+		return nil, fmt.Errorf("cannot run %q: %w", c.Args[0], OrShortage(err))
+	}
+	for _, f := range c.Files {
+		files = append(files, int(f.Fd()))
+	}
+	for {
+		h, fresh, err := r.hire()
+		if err != nil {
+			return nil, fmt.Errorf("cannot run %q: %w", c.Args[0], OrShortage(err))
+		}
+		report, taken, err := h.ask(request, files)
+		switch {
+		case report.Event == shepherd.Started:
+			return &task{shepherd: h, leader: int(report.Value), streams: streams, grace: r.grace, abort: r.ctx}, nil
+		case report.Event == shepherd.Refused:
+			r.idle.put(h)
+			return nil, prog.explain(OrShortage(syscall.Errno(report.Value)))
+		}
+		// Somebody may have killed one that was idle, and then the next is asked.
+		h.dismiss()
+		if taken {
+			return nil, ErrShepherdKilled
+		}
+		if fresh {
+			return nil, fmt.Errorf("cannot run %q: %w", c.Args[0], OrShortage(err))
+		}
+	}
+}
+
+// hire finds an idle shepherd, or starts one.
+func (r *Runner) hire() (h *handle, fresh bool, err error) {
+	if h := r.idle.take(); h != nil {
+		return h, false, nil
+	}
+	starting := r.starting.Add(1)
+	defer r.starting.Add(-1)
+	if running := r.running.Load(); running > 1 && !roomForShepherd(int(running), int(starting)) {
+		return nil, true, shortOfProcesses
+	}
+	h, err = startShepherd(r.null, r.admitDescriptor)
+	return h, true, err
+}
+
+// admitDescriptor lets only a lone command use the reserve, since it has nobody to wait for.
+func (r *Runner) admitDescriptor(fd int) error {
+	if r.running.Load() > 1 && isReserved(fd) {
+		return shortOfFiles
+	}
+	return nil
+}
+
+// admit counts one more task.
+func (r *Runner) admit() (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ctx.Err() != nil {
 		return ErrClosed
 	}
-	if r.guard == nil {
-		null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-		if err != nil {
-			return err
+	if r.null == nil {
+		if r.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
+			return OrShortage(err)
 		}
-		guard, err := startGuard()
-		if err != nil {
-			_ = null.Close()
-			return fmt.Errorf("cannot start the shell that ends tasks if the worker dies: %w", err)
-		}
-		r.null, r.guard, r.spawner = null, guard, startSpawner(guard)
 	}
-	r.groups.Add(1)
+	r.tasks.Add(1)
+	r.running.Add(1)
 	return nil
+}
+
+func (r *Runner) leave() {
+	r.running.Add(-1)
+	r.tasks.Done()
 }
 
 // Close kills every command that is running, and returns when their processes
@@ -156,10 +222,9 @@ func (r *Runner) Close() {
 		r.mu.Lock()
 		r.cancel()
 		r.mu.Unlock()
-		r.groups.Wait()
-		if r.guard != nil {
-			r.spawner.close()
-			r.guard.close()
+		r.tasks.Wait()
+		r.idle.dismissAll()
+		if r.null != nil {
 			_ = r.null.Close()
 		}
 	})

@@ -12,17 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// After the leader exits, its descendants have lingerTicks ticks to close the
-	// pipes. A tick does not count while a slow Writer may be what holds them
-	// up, that is, with backedUpBytes unread in a pipe, until they have written
-	// lingerBytes more.
-	lingerTick    = 20 * time.Millisecond
-	lingerTicks   = 25
-	backedUpBytes = 8 << 10
-	lingerBytes   = 4 << 20
-)
-
 type buffer [32 << 10]byte
 
 var buffers = sync.Pool{New: func() any { return new(buffer) }}
@@ -31,45 +20,54 @@ var buffers = sync.Pool{New: func() any { return new(buffer) }}
 type pipe struct {
 	file  *os.File // nil if the stream is /dev/null
 	fd    int
-	child int // the other end
+	child int // the other end, or -1 once it is closed
 }
 
 // streams moves one command's input and output.
 type streams struct {
-	pipes   [3]pipe
-	copiers sync.WaitGroup
-	reading atomic.Int32  // outputs that have not ended
-	ended   chan struct{} // closed when there are none; nil if there never were
-	copied  atomic.Int64
+	pipes      [3]pipe
+	copiers    sync.WaitGroup
+	reading    atomic.Int32  // outputs that have not ended
+	ended      chan struct{} // closed when there are none; nil if there never were
+	stdinInode uint64
 }
 
-// open makes the pipes that c needs, and returns the process's three files.
-func (s *streams) open(c Command, null uintptr) ([3]uintptr, error) {
-	files := [3]uintptr{null, null, null}
+// open makes the pipes that c needs, and returns the process's three files. Admit may refuse a descriptor.
+func (s *streams) open(c *Command, null int, admit func(fd int) error) ([]int, error) {
+	files := []int{null, null, null}
 	for i, wanted := range [3]bool{len(c.Stdin) > 0, c.Stdout != nil, c.Stderr != nil} {
 		if !wanted {
 			continue
 		}
 		ours, theirs, err := rawPipe()
 		if err != nil {
-			s.closeChildEnds()
-			return files, os.NewSyscallError("pipe", err)
+			return nil, os.NewSyscallError("pipe", err)
 		}
 		if i == 0 {
-			ours, theirs = theirs, ours
+			var stat unix.Stat_t
+			_ = unix.Fstat(ours, &stat)
+			ours, theirs, s.stdinInode = theirs, ours, stat.Ino
 		}
-		// Only our end is non-blocking, which makes NewFile hand it to Go's poller.
-		_, _ = unix.FcntlInt(uintptr(ours), unix.F_SETFL, unix.O_NONBLOCK)
-		s.pipes[i] = pipe{file: os.NewFile(uintptr(ours), "pipe"), fd: ours, child: theirs}
-		files[i] = uintptr(theirs)
+		s.pipes[i] = pipe{file: pollable(ours, "pipe"), fd: ours, child: theirs}
+		if err := admit(max(ours, theirs)); err != nil {
+			return nil, err
+		}
+		files[i] = theirs
 	}
 	return files, nil
 }
 
+// pollable makes a descriptor non-blocking, so that NewFile hands it to Go's poller.
+func pollable(fd int, name string) *os.File {
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, unix.O_NONBLOCK)
+	return os.NewFile(uintptr(fd), name)
+}
+
 func (s *streams) closeChildEnds() {
-	for _, p := range s.pipes {
-		if p.file != nil {
+	for i := range s.pipes {
+		if p := &s.pipes[i]; p.file != nil && p.child >= 0 {
 			_ = syscall.Close(p.child)
+			p.child = -1
 		}
 	}
 }
@@ -115,15 +113,14 @@ func (s *streams) copyOutput(w io.Writer, p *pipe) {
 			if err != nil {
 				return err
 			}
-			s.copied.Add(int64(n))
 			if _, err := w.Write(buf[:n]); err != nil {
 				w = io.Discard
 			}
 		}
 	}
 	if errors.Is(copyAll(p.file), os.ErrDeadlineExceeded) {
-		// All that the group wrote is in the pipe by now. Take just that, since
-		// a process that left the group may hold the pipe open for ever.
+		// All that the task wrote is in the pipe by now. Take just that, since
+		// a process beyond our reach may hold the pipe open for ever.
 		_ = p.file.SetDeadline(time.Time{})
 		_ = copyAll(io.LimitReader(p.file, int64(p.unread())))
 	}
@@ -146,31 +143,24 @@ func Unread(pipe *os.File) (n int) {
 	return n
 }
 
-// linger waits a bounded while for the output to end, or for either channel to close.
-func (s *streams) linger(cancelled, closed <-chan struct{}) {
+// isHeld reports whether any process still has stdout or stderr open, however far the Writers lag.
+func (s *streams) isHeld() bool {
 	if s.reading.Load() == 0 {
-		return
+		return false
 	}
-	limit := s.copied.Load() + lingerBytes
-	ticker := time.NewTicker(lingerTick)
-	defer ticker.Stop()
-	for left := lingerTicks; left > 0; {
-		select {
-		case <-s.ended:
-			return
-		case <-cancelled:
-			return
-		case <-closed:
-			return
-		case <-ticker.C:
+	for _, p := range s.pipes[1:] {
+		if p.file == nil {
+			continue
 		}
-		if max(s.pipes[1].unread(), s.pipes[2].unread()) < backedUpBytes || s.copied.Load() > limit {
-			left--
+		watched := []unix.PollFd{{Fd: int32(p.fd), Events: unix.POLLIN}}
+		if _, err := unix.Poll(watched, 0); err != nil || watched[0].Revents&unix.POLLHUP == 0 {
+			return true
 		}
 	}
+	return false
 }
 
-// finish delivers what is still in the pipes, and closes them. The group must be gone.
+// finish delivers what is still in the pipes, and closes them. The task's processes must be gone.
 func (s *streams) finish() {
 	for _, p := range s.pipes {
 		if p.file != nil {

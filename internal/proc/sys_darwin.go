@@ -1,11 +1,7 @@
 package proc
 
 import (
-	"errors"
-	"os"
-	"slices"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,14 +11,23 @@ const (
 	stateZombie = 5          // SZOMB
 )
 
-func groupAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
-
 func rawPipe() (r, w int, err error) {
+	return closingOnExec(func() (fds [2]int, err error) {
+		err = syscall.Pipe(fds[:])
+		return fds, err
+	})
+}
+
+func rawSocketPair() (a, b int, err error) {
+	return closingOnExec(func() ([2]int, error) { return syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0) })
+}
+
+func closingOnExec(open func() ([2]int, error)) (a, b int, err error) {
 	// No process may be started until the ends are marked, or it would inherit them.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	var fds [2]int
-	if err := syscall.Pipe(fds[:]); err != nil {
+	fds, err := open()
+	if err != nil {
 		return 0, 0, err
 	}
 	syscall.CloseOnExec(fds[0])
@@ -30,36 +35,18 @@ func rawPipe() (r, w int, err error) {
 	return fds[0], fds[1], nil
 }
 
-func namelessFile() (*os.File, error) { return unlinkedTempFile() }
-
-// awaitExit waits for a child to exit, and leaves it unreaped.
-func awaitExit(pid int) {
-	// ESRCH means that it has exited already. Other errors are shortages, which pass.
-	for err := watchExit(pid); err != nil && !errors.Is(err, unix.ESRCH); err = watchExit(pid) {
-		time.Sleep(maxPollGap)
+// members lists the living processes of the command's group.
+func (t *task) members() (found []member) {
+	group, _ := unix.SysctlKinfoProcSlice("kern.proc.pgrp", t.leader)
+	for _, p := range group {
+		if p.Proc.P_stat != stateZombie {
+			found = append(found, member{pid: int(p.Proc.P_pid), parent: int(p.Eproc.Ppid), group: t.leader, name: unix.ByteSliceToString(p.Proc.P_comm[:])})
+		}
 	}
+	return found
 }
 
-func watchExit(pid int) error {
-	queue, err := unix.Kqueue()
-	if err != nil {
-		return err
-	}
-	defer unix.Close(queue)
-	events := []unix.Kevent_t{{Ident: uint64(pid), Filter: unix.EVFILT_PROC, Flags: unix.EV_ADD, Fflags: unix.NOTE_EXIT}}
-	if _, err := unix.Kevent(queue, events, nil, nil); err != nil {
-		return err
-	}
-	return retry(func() error {
-		_, err := unix.Kevent(queue, nil, events, nil)
-		return err
-	})
-}
+func (*task) signal(m member, signal syscall.Signal) error { return syscall.Kill(m.pid, signal) }
 
-// hasLiveMember reports whether a group has a process that we could kill.
-func hasLiveMember(group int) bool {
-	members, _ := unix.SysctlKinfoProcSlice("kern.proc.pgrp", group)
-	return slices.ContainsFunc(members, func(m unix.KinfoProc) bool {
-		return m.Proc.P_stat != stateZombie && syscall.Kill(int(m.Proc.P_pid), 0) == nil
-	})
-}
+// hasRoomForThreads leaves it to the start to fail: the limit on processes does not count threads here.
+func hasRoomForThreads(int) bool { return true }

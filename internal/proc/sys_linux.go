@@ -1,19 +1,16 @@
 package proc
 
 import (
-	"bytes"
 	"os"
 	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/harrier-sched/harrier/internal/proc/shepherd"
 )
 
 const ioctlUnread = unix.TIOCINQ
-
-func groupAttr() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-}
 
 func rawPipe() (r, w int, err error) {
 	var fds [2]int
@@ -21,67 +18,44 @@ func rawPipe() (r, w int, err error) {
 	return fds[0], fds[1], err
 }
 
-// namelessFile prefers memory, which also works where no folder is writable.
-func namelessFile() (*os.File, error) {
-	fd, err := unix.MemfdCreate("harrier-guard", unix.MFD_CLOEXEC)
-	if err != nil {
-		return unlinkedTempFile()
-	}
-	return os.NewFile(uintptr(fd), "harrier-guard"), nil
+func rawSocketPair() (a, b int, err error) {
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	return fds[0], fds[1], err
 }
 
-// awaitExit waits for a child to exit, and leaves it unreaped. From Linux 5.10
-// it waits in Go's poller, and so does not hold a thread.
-func awaitExit(pid int) {
-	exited := func(flags int) bool {
-		var info unix.Siginfo
-		err := retry(func() error { return unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOWAIT|flags, nil) })
-		return err != nil || info.Signo != 0
-	}
-	if exited(unix.WNOHANG) {
-		return
-	}
-	if fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK); err == nil {
-		pidfd := os.NewFile(uintptr(fd), "pidfd")
-		defer pidfd.Close()
-		conn, err := pidfd.SyscallConn()
-		if err == nil && conn.Read(func(uintptr) bool { return exited(unix.WNOHANG) }) == nil {
-			return
-		}
-	}
-	exited(0)
-}
+// members lists the living processes below the shepherd, parents first.
+func (t *task) members() []member { return t.below(nil, t.shepherd.pid, false) }
 
-// hasLiveMember reports whether a group has a process that we could kill.
-// Zombies do not count: in a container there may be nobody to reap them.
-func hasLiveMember(group int) bool {
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return false
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0)
-	for _, name := range names {
-		pid, err := strconv.Atoi(name)
-		if err != nil {
+func (t *task) below(found []member, parent int, draining bool) []member {
+	children, _ := shepherd.Children(parent)
+	for _, pid := range children {
+		stat, ok := shepherd.ReadStat(pid)
+		// A process shows as a zombie as soon as its first thread has ended.
+		if !ok || stat.Parent != parent && stat.Parent != t.shepherd.pid || stat.State == 'Z' && stat.Threads == 1 {
 			continue
 		}
-		if id, err := syscall.Getpgid(pid); err == nil && id == group && isRunning(pid) {
-			return true
-		}
+		m := member{pid: pid, parent: stat.Parent, group: stat.Group, name: stat.Name, busy: stat.State == 'R' || stat.State == 'D'}
+		m.draining = draining || t.readsPipe(pid)
+		found = t.below(append(found, m), pid, m.draining)
 	}
-	return false
+	return found
 }
 
-func isRunning(pid int) bool {
-	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	// The fields follow the name, which may hold anything but ends at the last bracket.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	const state, threads = 0, 17
-	if err != nil || len(fields) <= threads {
-		return false
+// readsPipe reports whether a process's stdin is a pipe, other than the one that the command was given.
+func (t *task) readsPipe(pid int) bool {
+	var stdin unix.Stat_t
+	return unix.Stat("/proc/"+strconv.Itoa(pid)+"/fd/0", &stdin) == nil && stdin.Mode&unix.S_IFMT == unix.S_IFIFO && stdin.Ino != t.streams.stdinInode
+}
+
+// signal takes hold of the process first, and then makes sure that its id has not passed to a stranger.
+func (t *task) signal(m member, signal syscall.Signal) error {
+	process, err := os.FindProcess(m.pid)
+	if err != nil {
+		return err
 	}
-	// A process shows as a zombie as soon as its first thread has ended.
-	dead := bytes.ContainsAny(fields[state], "ZX") && string(fields[threads]) == "1"
-	return !dead && syscall.Kill(pid, 0) == nil
+	defer process.Release() //nolint:errcheck // it only closes a descriptor
+	if stat, ok := shepherd.ReadStat(m.pid); !ok || stat.Parent != m.parent && stat.Parent != t.shepherd.pid {
+		return os.ErrProcessDone
+	}
+	return process.Signal(signal)
 }

@@ -48,6 +48,9 @@ func (r *runner) print(t *task) error {
 	if state := t.result.State; state != job.Succeeded && state != job.Cancelled {
 		r.console.say("%s: %s", r.describe(t), cause(&t.result))
 	}
+	if p := t.result.Process; p != nil && len(p.Killed) > 0 && t.result.State != job.Cancelled {
+		r.console.say("%s: %s", r.describe(t), p.DescribeKilled())
+	}
 	return nil
 }
 

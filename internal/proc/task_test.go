@@ -2,8 +2,8 @@ package proc
 
 import (
 	"context"
+	"errors"
 	"os/exec"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -22,14 +22,14 @@ func TestCancelEndsTheWholeGroup(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			task := begin(t, newRunner(t, c.grace), c.script)
-			if !hasLiveMember(task.pid) {
+			if !exists(-task.pid) {
 				t.Fatal("the group is not running")
 			}
 			task.cancel()
 			if exit := receive(t, task.exit); exit.Signal != int(c.signal) {
 				t.Errorf("got %+v, want %v", exit, c.signal)
 			}
-			assertGone(t, task.pid)
+			assertGone(t, -task.pid)
 		})
 	}
 }
@@ -68,38 +68,59 @@ func TestCancelWithABlockedWriter(t *testing.T) {
 	}
 }
 
-func TestLeftoversAreKilled(t *testing.T) {
-	for name, script := range map[string]string{
-		"detached from the pipes": "echo $$; sleep 300 >/dev/null 2>&1 &",
-		"holding the pipes":       "echo $$; sleep 300 &",
-		"writing for ever":        "echo $$; while echo more; do sleep 0.01; done &",
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			group, _, _ := strings.Cut(output(t, newRunner(t, 0), Command{Args: shell(script)}), "\n")
-			assertGone(t, number(t, group))
-		})
+// escapes start a process that prints its id and sleeps, out of reach of a signal to the task's group.
+var escapes = map[string]string{
+	"own group":   `timeout 300 sh -c 'echo $$; exec sleep 300 >&-' &`,
+	"own session": `setsid sh -c 'echo $$; exec sleep 300 >&-' &`,
+	"daemon":      `(setsid env -i nohup /bin/sh -c '/bin/sh -c "trap \"\" TERM; echo \$\$; exec sleep 300 >&-" &' &);`,
+}
+
+func TestNoDescendantOutlivesItsTask(t *testing.T) {
+	needLinux(t)
+	for name, escape := range escapes {
+		for ending, end := range map[string]func(*Runner, running){
+			"cancel": func(_ *Runner, task running) { task.cancel() },
+			"close":  func(r *Runner, _ running) { r.Close() },
+		} {
+			t.Run(name+"/"+ending, func(t *testing.T) {
+				t.Parallel()
+				r := newRunner(t, 50*time.Millisecond)
+				task := begin(t, r, escape+" sleep 300")
+				end(r, task)
+				receive(t, task.exit)
+				assertGone(t, task.pid)
+			})
+		}
 	}
 }
 
-func TestFloodingLeftoverIsKilled(t *testing.T) {
-	t.Parallel()
-	slow := writerFunc(func(b []byte) (int, error) { time.Sleep(time.Millisecond); return len(b), nil })
-	if exit, err := newRunner(t, 0).Run(t.Context(), Command{Args: shell("yes &"), Stdout: slow}); err != nil || exit.Code != 0 {
-		t.Errorf("got %+v, %v", exit, err)
+func TestEscapedProcessIsAskedFirst(t *testing.T) {
+	needLinux(t)
+	task := begin(t, newRunner(t, time.Hour), `setsid sh -c 'trap "echo saved; exit" TERM; echo $$; while :; do sleep 0.01; done' & wait`)
+	task.cancel()
+	if got := receive(t, task.said); got != "saved" {
+		t.Errorf("got %q", got)
 	}
-}
-
-func TestEscapedProcessDoesNotHoldUpRun(t *testing.T) {
-	if _, err := exec.LookPath("setsid"); err != nil {
-		t.Skip(err)
-	}
-	t.Parallel()
-	task := begin(t, newRunner(t, 0), `exec 3>&1; { setsid sh -c 'echo $$ >&3; echo; exec sleep 60' & } | read -r _`)
-	defer func() { _ = syscall.Kill(task.pid, syscall.SIGKILL) }()
 	receive(t, task.exit)
-	if !hasLiveMember(task.pid) {
-		t.Error("the process did not escape")
+}
+
+func TestOnlyTheTasksOwnProcessesAreKilled(t *testing.T) {
+	needLinux(t)
+	stranger := exec.Command("cat")
+	input, _ := stranger.StdinPipe()
+	if err := stranger.Start(); err != nil {
+		t.Fatal(err)
+	}
+	r := newRunner(t, 50*time.Millisecond)
+	first, second := begin(t, r, escapes["daemon"]+" sleep 300"), begin(t, r, escapes["daemon"]+" sleep 300")
+	first.cancel()
+	receive(t, first.exit)
+	if exists(first.pid) || !exists(second.pid) {
+		t.Errorf("the cancelled task's daemon exists: %v; the other's: %v", exists(first.pid), exists(second.pid))
+	}
+	r.Close()
+	if err := errors.Join(input.Close(), stranger.Wait()); err != nil {
+		t.Errorf("another child of this process: %v", err)
 	}
 }
 
@@ -116,12 +137,12 @@ func TestSlowWriterLosesNothing(t *testing.T) {
 			got := 0
 			slow := writerFunc(func(b []byte) (int, error) {
 				if got == 0 {
-					time.Sleep(2 * lingerTicks * lingerTick)
+					time.Sleep(quietLinger + rarestLook)
 				}
 				got += len(b)
 				return len(b), nil
 			})
-			if _, err := newRunner(t, 0).Run(t.Context(), Command{Args: shell(c.script), Stdout: slow}); err != nil || got != c.want {
+			if _, err := newRunner(t, 0).Run(t.Context(), Command{Args: shell(c.script), Stdout: slow, Lingering: func([]string) {}}); err != nil || got != c.want {
 				t.Errorf("got %v and %d bytes, want %d", err, got, c.want)
 			}
 		})
@@ -135,7 +156,7 @@ func TestCloseKillsAtOnce(t *testing.T) {
 	cancelled.cancel()
 	r.Close()
 	for _, task := range []running{busy, cancelled} {
-		assertGone(t, task.pid)
+		assertGone(t, -task.pid)
 		if exit := receive(t, task.exit); exit.Signal != int(syscall.SIGKILL) {
 			t.Errorf("got %+v", exit)
 		}

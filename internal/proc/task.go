@@ -1,0 +1,89 @@
+package proc
+
+import (
+	"context"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/proc/shepherd"
+)
+
+// task is a command that has started.
+type task struct {
+	shepherd *handle
+	leader   int
+	streams  *streams
+	grace    time.Duration
+	abort    context.Context // ends when the shepherd is told to kill at once
+	deadline *time.Timer     // runs from TERM to KILL
+}
+
+// member is one of a task's processes.
+type member struct {
+	pid, parent, group int
+	name               string
+	busy               bool // it is not waiting for anything
+	draining           bool // it reads from a pipe, or an ancestor does, and so should end when that does
+}
+
+// await returns when nothing is left of the task, and reports whether its shepherd can take another.
+func (t *task) await(ctx context.Context, lingering func([]string)) (exit Exit, reusable bool, err error) {
+	defer func() {
+		if t.deadline != nil {
+			t.deadline.Stop()
+		}
+	}()
+	report, stopped, err := t.awaitLeader(ctx)
+	if err != nil {
+		_ = syscall.Kill(-t.leader, syscall.SIGKILL) // all that can still be found
+		return exit, false, ErrShepherdKilled
+	}
+	alone := report.Event == shepherd.Ended
+	if stopped {
+		if !alone {
+			t.shepherd.awaitExit()
+		}
+	} else if !alone || t.streams.isHeld() {
+		exit = t.awaitLeftovers(ctx, alone, lingering)
+	}
+	if status := syscall.WaitStatus(report.Value); status.Signaled() {
+		exit.Code, exit.Signal = 128+int(status.Signal()), int(status.Signal())
+	} else {
+		exit.Code = status.ExitStatus()
+	}
+	return exit, alone && t.deadline == nil, nil
+}
+
+// awaitLeader waits for the command's own process, and stops the task if ctx ends first.
+func (t *task) awaitLeader(ctx context.Context) (report shepherd.Report, stopped bool, err error) {
+	signalled := make(chan struct{})
+	spare := context.AfterFunc(ctx, func() {
+		defer close(signalled)
+		t.stop(t.members(), true)
+	})
+	report, err = t.shepherd.read()
+	if stopped = !spare(); stopped {
+		<-signalled
+	}
+	return report, stopped, err
+}
+
+// stop asks all the members to end, and has them killed after the grace period.
+func (t *task) stop(members []member, leaderRuns bool) {
+	// A signal to the group also reaches a child that is being forked. Its id is good while it has a member.
+	inGroup := func(m member) bool { return m.group == t.leader }
+	if leaderRuns && len(members) == 0 || slices.ContainsFunc(members, inGroup) {
+		_ = syscall.Kill(-t.leader, syscall.SIGTERM)
+		_ = syscall.Kill(-t.leader, syscall.SIGCONT)
+	}
+	t.terminate(slices.DeleteFunc(members, inGroup))
+	t.deadline = time.AfterFunc(t.grace, t.shepherd.hangUp)
+}
+
+func (t *task) terminate(members []member) {
+	for _, m := range members {
+		_ = t.signal(m, syscall.SIGTERM)
+		_ = t.signal(m, syscall.SIGCONT) // a stopped process cannot act on TERM
+	}
+}
