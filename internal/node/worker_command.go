@@ -34,7 +34,7 @@ func (w *Worker) runCommand(t work, started func(pid int)) (core.Outcome, error)
 	outcome := core.Outcome{State: job.Succeeded}
 	switch {
 	case errors.Is(err, proc.ErrShepherdKilled):
-		outcome, exit = failure(job.FaultExit, err.Error()), proc.Exit{Code: 128 + int(syscall.SIGKILL), Signal: int(syscall.SIGKILL)}
+		outcome = failure(job.FaultExit, err.Error())
 	case err != nil:
 		return unstarted(err)
 	case exit.Lingered:

@@ -20,7 +20,7 @@ const defaultGrace = 2 * time.Second
 var (
 	// ErrClosed is returned by Run after Close.
 	ErrClosed = errors.New("the process runner is closed")
-	// ErrShepherdKilled is returned by Run for a command that may have run, and whose status is lost.
+	// ErrShepherdKilled is returned by Run for a command that may have run, and whose own status is lost.
 	ErrShepherdKilled = errors.New("its parent process, " + shepherd.Name + ", was killed, and the command with it")
 )
 
@@ -117,6 +117,9 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 	if err != nil {
 		if IsShortage(err) && r.running.Load() == 1 {
 			r.idle.dismissAll() // no other command will end and make room
+		}
+		if errors.Is(err, ErrShepherdKilled) {
+			return exitOfKill, err
 		}
 		return Exit{}, err
 	}

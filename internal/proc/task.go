@@ -9,6 +9,8 @@ import (
 	"github.com/harrier-sched/harrier/internal/proc/shepherd"
 )
 
+var exitOfKill = Exit{Code: 128 + int(syscall.SIGKILL), Signal: int(syscall.SIGKILL)}
+
 // task is a command that has started.
 type task struct {
 	shepherd *handle
@@ -37,7 +39,7 @@ func (t *task) await(ctx context.Context, lingering func([]string)) (exit Exit, 
 	report, stopped, err := t.awaitLeader(ctx)
 	if err != nil {
 		_ = syscall.Kill(-t.leader, syscall.SIGKILL) // all that can still be found
-		return exit, false, ErrShepherdKilled
+		return exitOfKill, false, ErrShepherdKilled
 	}
 	alone := report.Event == shepherd.Ended
 	if stopped {
