@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Loads a cluster on loopback while killing its daemons at random, and exits with 1 if a promise breaks.
+# Loads a cluster on loopback while stopping and killing its daemons, and exits with 1 if a promise breaks.
 # usage: scripts/soak.sh [DURATION] [FLAG...]    (DURATION: 10m; -h lists the flags)
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -39,7 +39,7 @@ func (g *goCaller) run(ctx context.Context, j *job) (results []result, err error
 			return nil, fmt.Errorf("dialling: %w", err)
 		}
 	}
-	spec := harrier.JobSpec{Name: j.Name, Key: j.Key, Durable: j.Durable}
+	spec := harrier.JobSpec{Name: j.Name, Key: j.Key, Durable: j.Durable, Require: j.Require}
 	for _, t := range j.Tasks {
 		spec.Tasks = append(spec.Tasks, harrier.TaskSpec{ID: t.ID, Func: t.Func, Input: t.Input, Command: t.Command})
 	}

@@ -7,13 +7,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"net/http"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -22,21 +19,12 @@ const (
 	retain = 20 * time.Second
 	// patience turns a hang into a violation.
 	patience = time.Minute
+	// drainTimeout is shorter than the long tasks, so that a polite stop has to give some up.
+	drainTimeout = time.Second
+	// betweenWorkerKills keeps the soak from killing one task's workers again and again, which no
+	// scheduler could tell from the task doing so.
+	betweenWorkerKills = 20 * time.Second
 )
-
-// daemon keeps its name, address and data through its lives.
-type daemon struct {
-	role, name, addr string
-	args             []string
-	deaths           atomic.Int64
-	process          *os.Process
-	exited           chan struct{}
-}
-
-// life names the daemon's present process.
-func (d *daemon) life() string { return fmt.Sprint(d.name, "/", d.deaths.Load()) }
-
-func (d *daemon) gauge() *gauge { return &gauge{name: d.name, pid: d.process.Pid} }
 
 // cluster never kills its first scheduler and its first worker, whose memory is watched.
 type cluster struct {
@@ -62,7 +50,7 @@ func (c *cluster) start(ctx context.Context) error {
 			}
 		}
 		d := &daemon{role: role, name: fmt.Sprint(role, "-", len(*to)), addr: fmt.Sprint("127.0.0.1:", port)}
-		d.args = append([]string{"--name", d.name, "--listen", d.addr}, args...)
+		d.args = append([]string{"--name", d.name, "--listen", d.addr, "--drain-timeout", drainTimeout.String()}, args...)
 		if len(c.schedulers) > 0 {
 			d.args = append(d.args, "--join", c.schedulers[0].addr)
 		}
@@ -77,8 +65,8 @@ func (c *cluster) start(ctx context.Context) error {
 		}
 		err = errors.Join(err, add("scheduler", &c.schedulers, args...))
 	}
-	for range 4 {
-		err = errors.Join(err, add("worker", &c.workers, "--slots", "8"))
+	for _, mortal := range []string{"no", "yes", "yes", "yes"} {
+		err = errors.Join(err, add("worker", &c.workers, "--slots", "8", "--label", mortalLabel+"="+mortal))
 	}
 	for _, d := range c.daemons() {
 		if err == nil {
@@ -93,89 +81,33 @@ func free(port int) bool {
 	return err == nil && listener.Close() == nil
 }
 
-func (c *cluster) launch(d *daemon) error {
-	log, err := os.OpenFile(filepath.Join(c.folder, d.name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	life, exited := d.life(), make(chan struct{})
-	cmd := exec.Command(filepath.Join(c.programs, d.role), d.args...)
-	cmd.Stderr, cmd.Env = log, []string{"PATH=" + os.Getenv("PATH"), "HARRIER_TOKEN=" + c.token, "LIFE=" + life}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	d.process, d.exited = cmd.Process, exited
-	go func() {
-		defer close(exited)
-		if err := cmd.Wait(); d.life() == life {
-			c.violate("%s ended by itself: %v", life, err)
-		}
-	}()
-	return nil
-}
-
-func (d *daemon) awaitReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for pause(ctx, 20*time.Millisecond) {
-		select {
-		case <-d.exited:
-			return fmt.Errorf("%s ended before it was ready; see its log", d.life())
-		default:
-		}
-		if answer, err := d.request(ctx, "", "GET", "/readyz", nil); err == nil {
-			if answer.Body.Close(); answer.StatusCode == http.StatusOK {
-				return nil
-			}
-		}
-	}
-	return fmt.Errorf("%s is not ready: %w", d.life(), ctx.Err())
-}
-
-func (d *daemon) kill() {
-	if d.process != nil {
-		d.deaths.Add(1)
-		_ = d.process.Kill() // launch reports one that has ended already
-		<-d.exited
-	}
-}
-
 func (c *cluster) stop() {
 	var all sync.WaitGroup
 	for _, d := range c.daemons() {
-		all.Go(d.kill)
+		all.Go(d.retire)
 	}
 	all.Wait()
 }
 
-// killAtRandom has one daemon down at a time, so the centrals keep their majority.
-func (c *cluster) killAtRandom(ctx context.Context) {
+// stopAtRandom has one scheduler down at a time, so the centrals keep their majority. It stops
+// them politely and kills them in turn.
+func (c *cluster) stopAtRandom(ctx context.Context) {
 	random := rand.New(rand.NewPCG(c.seed, 0))
-	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Float64() * float64(d)) }
-	victims := slices.Concat(c.schedulers[1:], c.workers[1:])
+	victims, stops := slices.Concat(c.schedulers[1:], c.workers[1:]), 0
+	var workerKilled time.Time
 	for {
-		// Each round takes every victim once, so that a short run kills both kinds.
+		// Each round takes every victim once, so that a short run stops both kinds.
 		for _, i := range random.Perm(len(victims)) {
-			if !pause(ctx, c.interval/3+upTo(c.interval)) {
+			if !pause(ctx, c.interval/3+time.Duration(random.Float64()*float64(c.interval))) {
 				return
 			}
-			d := victims[i]
-			if c.durable && d.role == "scheduler" {
-				if leader, err := c.killableLeader(context.WithoutCancel(ctx)); err != nil {
-					c.violate("looking for the leader: %v", err)
-				} else if leader == d.name {
-					c.count("schedulers killed while leading", 1)
-				}
+			d, polite := victims[i], true
+			if d.role == "scheduler" {
+				polite, stops = stops%2 == 0, stops+1
+			} else if time.Since(workerKilled) > betweenWorkerKills {
+				polite, workerKilled = false, time.Now()
 			}
-			d.kill()
-			c.count(d.role+"s killed", 1)
-			time.Sleep(upTo(c.interval / 3))
-			err := c.launch(d)
-			if err == nil {
-				err = d.awaitReady(context.WithoutCancel(ctx))
-			}
-			if err != nil {
+			if err := c.restart(context.WithoutCancel(ctx), d, polite); err != nil {
 				c.violate("restarting: %v", err)
 				return
 			}
@@ -183,7 +115,30 @@ func (c *cluster) killAtRandom(ctx context.Context) {
 	}
 }
 
-// lives reports whether a daemon's process has not been killed.
+func (c *cluster) restart(ctx context.Context, d *daemon, polite bool) error {
+	signal, how := syscall.SIGKILL, "killed"
+	if polite {
+		signal, how = syscall.SIGTERM, "stopped politely"
+	}
+	if c.durable && d.role == "scheduler" {
+		if leader, err := c.killableLeader(ctx); err != nil {
+			c.violate("looking for the leader: %v", err)
+		} else if leader == d.name {
+			c.count("schedulers "+how+" while leading", 1)
+		}
+	}
+	// A task may have killed it, and one that is only just starting cannot yet stop politely.
+	if err := d.awaitReady(ctx); err != nil {
+		return err
+	}
+	if err := d.end(signal); err != nil {
+		return err
+	}
+	c.count(d.role+"s "+how, 1)
+	return d.awaitReady(ctx)
+}
+
+// lives reports whether a daemon's process runs, and has not been told to end.
 func (c *cluster) lives(life string) bool {
-	return slices.ContainsFunc(c.daemons(), func(d *daemon) bool { return d.life() == life })
+	return slices.ContainsFunc(c.daemons(), func(d *daemon) bool { return d.spared() && d.life() == life })
 }

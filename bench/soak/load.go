@@ -15,10 +15,11 @@ import (
 
 // job is what both callers submit, in the form of the HTTP API.
 type job struct {
-	Name    string `json:"name"`
-	Key     string `json:"key,omitempty"`
-	Durable bool   `json:"durable,omitempty"`
-	Tasks   []task `json:"tasks"`
+	Name    string            `json:"name"`
+	Key     string            `json:"key,omitempty"`
+	Durable bool              `json:"durable,omitempty"`
+	Require map[string]string `json:"require,omitempty"`
+	Tasks   []task            `json:"tasks"`
 }
 
 type task struct {
@@ -118,8 +119,6 @@ func (c *cluster) judge(via string, j *job, results []result, err error) {
 		}
 		seen[r.index] = true
 		switch t := j.Tasks[r.index]; {
-		case r.id == t.ID && r.state == "lost" && !strings.Contains(r.fault, c.workers[0].name):
-			c.count(via+": tasks lost with three workers", 1)
 		case r.id != t.ID || r.state != "succeeded" || r.output != t.want:
 			c.violate("%s: task %s of %s has the result %.200v", via, t.ID, j.Name, r)
 		default:
@@ -130,23 +129,27 @@ func (c *cluster) judge(via string, j *job, results []result, err error) {
 
 	for _, t := range j.Tasks {
 		if t.starts != "" {
-			if j.Durable && err == nil {
-				c.judgeStarts(via, t)
+			if lives := takeLives(t.starts); j.Durable && err == nil {
+				c.judgeStarts(via, t, lives)
 			}
-			_ = os.Remove(t.starts) // the task may never have started
 		}
 	}
 }
 
-// judgeStarts allows a durable task to start again only where its worker was killed.
-func (c *cluster) judgeStarts(via string, t task) {
-	text, _ := os.ReadFile(t.starts) // a lost task may never have started
-	lives := strings.Fields(string(text))
+// takeLives reads and removes a file to which a task's attempts have added their workers' lives.
+func takeLives(path string) []string {
+	text, _ := os.ReadFile(path) // the task may never have started
+	_ = os.Remove(path)
+	return strings.Fields(string(text))
+}
+
+// judgeStarts allows a durable task to start again only where its worker has ended.
+func (c *cluster) judgeStarts(via string, t task, lives []string) {
 	for i := 1; i < len(lives); i++ {
 		if c.lives(lives[i-1]) {
 			c.violate("%s: task %s was restarted although %s lives; it ran on %v", via, t.ID, lives[i-1], lives)
 		} else {
-			c.count(via+": commands restarted for a killed worker", 1)
+			c.count(via+": commands restarted for a worker that ended", 1)
 		}
 	}
 }

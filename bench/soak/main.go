@@ -24,7 +24,7 @@ func main() {
 	var o options
 	flag.StringVar(&o.programs, "programs", "", "the folder of the built scheduler and worker")
 	flag.DurationVar(&o.length, "length", 10*time.Minute, "how long to submit jobs; memory is judged from "+(3*warmUp).String())
-	flag.DurationVar(&o.interval, "interval", 3*time.Second, "the mean time between kills")
+	flag.DurationVar(&o.interval, "interval", 3*time.Second, "the mean time between two stops of a daemon")
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e9), "picks the victims and their times")
 	flag.BoolVar(&o.durable, "durable", true, "run three centrals, and make a third of the jobs durable")
 	if flag.Parse(); o.programs == "" || o.length <= 0 || o.interval <= 0 || flag.NArg() > 0 {
@@ -56,7 +56,8 @@ func run(o options) error {
 	loading, end := context.WithTimeout(ctx, o.length)
 	defer end()
 	var all sync.WaitGroup
-	all.Go(func() { c.killAtRandom(loading) })
+	all.Go(func() { c.stopAtRandom(loading) })
+	all.Go(func() { c.killWorkers(ctx, loading, &goCaller{cluster: c}) })
 	for _, k := range kinds {
 		all.Go(func() { c.load(ctx, loading, k, &goCaller{cluster: c}) })
 		all.Go(func() { c.load(ctx, loading, k, httpCaller{c}) })

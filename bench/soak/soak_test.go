@@ -18,8 +18,7 @@ func TestJudgeFindsEachBrokenPromise(t *testing.T) {
 		"twice":                      {[]result{first, first}, "", 1},
 		"another's payload":          {[]result{first, {1, 1, "b", "succeeded", "1", ""}}, "", 1},
 		"failed":                     {[]result{first, {1, 1, "b", "failed", "2", ""}}, "", 1},
-		"lost with killed workers":   {[]result{first, {1, 3, "b", "lost", "", "x, y, z"}}, "", 0},
-		"lost with a living worker":  {[]result{first, {1, 3, "b", "lost", "", "x, spared, z"}}, "", 1},
+		"lost":                       {[]result{first, {1, 3, "b", "lost", "", "x, y, z"}}, "", 1},
 		"restarted after its worker": {[]result{first, second}, "killed/0 spared/0", 0},
 		"restarted for no reason":    {[]result{first, second}, "spared/0 spared/0", 1},
 	} {
@@ -30,6 +29,20 @@ func TestJudgeFindsEachBrokenPromise(t *testing.T) {
 		c := &cluster{tally: &tally{}, workers: []*daemon{{name: "spared"}}}
 		c.judge(name, &job{Durable: true, Tasks: []task{{ID: "a", want: "1", starts: starts}, {ID: "b", want: "2"}}}, test.results, nil)
 		if c.violations != test.violations {
+			t.Errorf("%s: %d violations, want %d", name, c.violations, test.violations)
+		}
+	}
+}
+
+func TestKillerMustBeFoundOutSoon(t *testing.T) {
+	for name, test := range map[string]struct {
+		state               string
+		victims, violations int
+	}{
+		"found out": {"lost", 4, 0}, "too late": {"lost", maxKills + 1, 1}, "never ran": {"lost", 0, 1}, "harmless": {"failed", 1, 1},
+	} {
+		c := &cluster{tally: &tally{}}
+		if c.judgeKiller([]result{{state: test.state}}, make([]string, test.victims), nil); c.violations != test.violations {
 			t.Errorf("%s: %d violations, want %d", name, c.violations, test.violations)
 		}
 	}
