@@ -77,11 +77,13 @@ func (b *backup) noteResult(r *job.Result) {
 	delete(b.cancelled, r.Index)
 	at := sort.Search(len(b.batches), func(i int) bool { return b.batches[i].end > r.Index })
 	kept := b.batches[at]
-	if kept.left--; kept.left > 0 {
+	kept.left--
+	if kept.left > 0 {
 		return
 	}
 	kept.data = b.failedOf(kept)
-	if b.failedBytes += len(kept.data); len(kept.data) == 0 || b.failedBytes > job.MaxSetbackBytes {
+	b.failedBytes += len(kept.data)
+	if len(kept.data) == 0 || b.failedBytes > job.MaxSetbackBytes {
 		b.batches = slices.Delete(b.batches, at, at+1)
 	}
 }
@@ -122,31 +124,35 @@ func (b *backup) cancelledTasks() []int {
 	return slices.Sorted(maps.Keys(b.cancelled))
 }
 
-// noteTry takes news of a task, which may say less than is known.
-func (b *backup) noteTry(try job.Try) {
+// noteAttempt takes the number of an attempt that is known to have begun.
+func (b *backup) noteAttempt(index, attempt int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !b.pending(try.Index) {
-		return
-	}
+	try := b.tries[index]
+	try.Index, try.Attempts = index, max(try.Attempts, attempt)
+	b.setTry(try)
+}
+
+func (b *backup) setTry(try job.Try) {
 	if b.tries == nil {
 		b.tries = map[int]job.Try{}
 	}
-	known := b.tries[try.Index]
-	try.Attempts, try.Failures = max(try.Attempts, known.Attempts), max(try.Failures, known.Failures)
-	b.tries[try.Index] = try
+	if b.pending(try.Index) {
+		b.tries[try.Index] = try
+	}
 }
 
 func (b *backup) noteMemo(m *job.Memo) {
-	for _, try := range m.Tries {
-		b.noteTry(try)
-	}
 	for _, index := range m.CancelledTasks {
 		b.noteCancel(index)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.spent = max(b.spent, m.Spent); m.Site != nil {
+	for _, try := range m.Tries {
+		b.setTry(try)
+	}
+	b.spent = max(b.spent, m.Spent)
+	if m.Site != nil {
 		b.site = m.Site
 	}
 }

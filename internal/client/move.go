@@ -50,7 +50,8 @@ func (j *Job) recover(ctx context.Context, at *placement, cause error) error {
 		return err
 	}
 	if linkLost(cause) {
-		if j.crashes.add(at); j.crashes.count > maxCrashes {
+		j.crashes.add(at)
+		if j.crashes.count > maxCrashes {
 			return cause
 		}
 	}
@@ -136,7 +137,7 @@ func (j *Job) onMemo(m *job.Memo) {
 // onOutput notes the attempt, so that one after a move gets a higher number and a reader can tell them apart.
 func (j *Job) onOutput(chunk *wire.Chunk) {
 	if j.backup != nil {
-		j.backup.noteTry(job.Try{Index: chunk.Attempt.Index, Attempts: chunk.Attempt.Number})
+		j.backup.noteAttempt(chunk.Attempt.Index, chunk.Attempt.Number)
 	}
 	if j.opts.OnOutput != nil {
 		j.opts.OnOutput(chunk.Attempt.Index, chunk.Attempt.Number, chunk.Stream, chunk.Data)

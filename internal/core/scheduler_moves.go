@@ -62,7 +62,9 @@ func savedOf(tasks []job.Task, past *job.Past) *SavedJob {
 		saved.Ended[index/8] |= 1 << (index % 8)
 	}
 	for _, try := range past.Memo.Tries {
-		saved.Tries = append(saved.Tries, Try{Index: try.Index, Attempt: try.Attempts, Failures: try.Failures})
+		saved.Tries = append(saved.Tries, Try{
+			Index: try.Index, Attempt: try.Attempts, Failures: try.Failures, LostOn: try.LostOn, Blamed: try.Blamed, Seclusion: try.Seclusion,
+		})
 	}
 	return saved
 }
@@ -72,8 +74,11 @@ func (j *Job) TryOf(index int) (_ job.Try, unfinished bool) {
 	if j.State.Ended() || j.progress[index].ended {
 		return job.Try{}, false
 	}
-	t := &j.progress[index]
-	return job.Try{Index: index, Attempts: int(t.attempt), Failures: int(t.failures)}, true
+	t, record := &j.progress[index], j.suspects[index]
+	return job.Try{
+		Index: index, Attempts: int(t.attempt), Failures: int(t.failures),
+		LostOn: record.workers, Blamed: record.blamed, Seclusion: j.groups[t.group].need.Seclusion,
+	}, true
 }
 
 // Site is the value of the label that the job keeps together on, if one was chosen.

@@ -763,11 +763,11 @@ func (z *Memo) MarshalMsg(b []byte) (o []byte, err error) {
 	o = append(o, 0x95)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Tries)))
 	for za0001 := range z.Tries {
-		// array header, size 3
-		o = append(o, 0x93)
-		o = msgp.AppendInt(o, z.Tries[za0001].Index)
-		o = msgp.AppendInt(o, z.Tries[za0001].Attempts)
-		o = msgp.AppendInt(o, z.Tries[za0001].Failures)
+		o, err = z.Tries[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Tries", za0001)
+			return
+		}
 	}
 	o = msgp.AppendArrayHeader(o, uint32(len(z.CancelledTasks)))
 	for za0002 := range z.CancelledTasks {
@@ -804,59 +804,25 @@ func (z *Memo) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.Tries = make([]Try, zb0002)
 		}
 		for za0001 := range z.Tries {
-			var zb0003 uint32
-			zb0003, bts, err = ReadArrayHeader(bts)
+			bts, err = z.Tries[za0001].UnmarshalMsg(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Tries", za0001)
 				return
-			}
-			for zb0003 > 0 {
-				z.Tries[za0001].Index, bts, err = msgp.ReadIntBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Tries", za0001, "Index")
-					return
-				}
-				if zb0003--; zb0003 == 0 {
-					break
-				}
-				z.Tries[za0001].Attempts, bts, err = msgp.ReadIntBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Tries", za0001, "Attempts")
-					return
-				}
-				if zb0003--; zb0003 == 0 {
-					break
-				}
-				z.Tries[za0001].Failures, bts, err = msgp.ReadIntBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Tries", za0001, "Failures")
-					return
-				}
-				if zb0003--; zb0003 == 0 {
-					break
-				}
-				for ; zb0003 > 0; zb0003-- {
-					bts, err = msgp.Skip(bts)
-					if err != nil {
-						err = msgp.WrapError(err)
-						return
-					}
-				}
 			}
 		}
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0004 uint32
-		zb0004, bts, err = ReadArrayHeader(bts)
+		var zb0003 uint32
+		zb0003, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "CancelledTasks")
 			return
 		}
-		if cap(z.CancelledTasks) >= int(zb0004) {
-			z.CancelledTasks = (z.CancelledTasks)[:zb0004]
+		if cap(z.CancelledTasks) >= int(zb0003) {
+			z.CancelledTasks = (z.CancelledTasks)[:zb0003]
 		} else {
-			z.CancelledTasks = make([]int, zb0004)
+			z.CancelledTasks = make([]int, zb0003)
 		}
 		for za0002 := range z.CancelledTasks {
 			z.CancelledTasks[za0002], bts, err = msgp.ReadIntBytes(bts)
@@ -917,7 +883,11 @@ func (z *Memo) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Memo) Msgsize() (s int) {
-	s = 1 + msgp.ArrayHeaderSize + (len(z.Tries) * (25 + msgp.IntSize + msgp.IntSize + msgp.IntSize)) + msgp.ArrayHeaderSize + (len(z.CancelledTasks) * (msgp.IntSize)) + msgp.BoolSize
+	s = 1 + msgp.ArrayHeaderSize
+	for za0001 := range z.Tries {
+		s += z.Tries[za0001].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize + (len(z.CancelledTasks) * (msgp.IntSize)) + msgp.BoolSize
 	if z.Site == nil {
 		s += msgp.NilSize
 	} else {
@@ -3024,13 +2994,19 @@ func (z *TaskStatus) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z Try) MarshalMsg(b []byte) (o []byte, err error) {
+func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 3
-	o = append(o, 0x93)
+	// array header, size 6
+	o = append(o, 0x96)
 	o = msgp.AppendInt(o, z.Index)
 	o = msgp.AppendInt(o, z.Attempts)
 	o = msgp.AppendInt(o, z.Failures)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.LostOn)))
+	for za0001 := range z.LostOn {
+		o = msgp.AppendString(o, z.LostOn[za0001])
+	}
+	o = msgp.AppendInt(o, z.Blamed)
+	o = msgp.AppendDuration(o, z.Seclusion)
 	return
 }
 
@@ -3067,6 +3043,43 @@ func (z *Try) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0002 uint32
+		zb0002, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "LostOn")
+			return
+		}
+		if cap(z.LostOn) >= int(zb0002) {
+			z.LostOn = (z.LostOn)[:zb0002]
+		} else {
+			z.LostOn = make([]string, zb0002)
+		}
+		for za0001 := range z.LostOn {
+			z.LostOn[za0001], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "LostOn", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Blamed, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Blamed")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Seclusion, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Seclusion")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3080,8 +3093,12 @@ func (z *Try) UnmarshalMsg(bts []byte) (o []byte, err error) {
 }
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z Try) Msgsize() (s int) {
-	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize
+func (z *Try) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.ArrayHeaderSize
+	for za0001 := range z.LostOn {
+		s += msgp.StringPrefixSize + len(z.LostOn[za0001])
+	}
+	s += msgp.IntSize + msgp.DurationSize
 	return
 }
 

@@ -28,6 +28,10 @@ type Try struct {
 	Index    int
 	Attempts int
 	Failures int
+	// The workers that have died under it, how many of them it is blamed for, and how long it must run alone.
+	LostOn    []string
+	Blamed    int
+	Seclusion time.Duration
 }
 
 // Brings reports whether the task at an index comes with the job.

@@ -194,3 +194,23 @@ func TestDurableRetryKeepsTogetherUnderTheNextLeader(t *testing.T) {
 	k.central(cfg)
 	expectRetriesOn(t, k.client, j.ID(), site)
 }
+
+func TestMovedTaskKeepsTheDeathsUnderIt(t *testing.T) {
+	p, g := startPair(t), newGate()
+	doomed := startWorker(t, p.first, WorkerConfig{Config: Config{Name: "doomed"}, Slots: 1, Funcs: g.funcs()})
+	j := submit(t, p.client, job.Spec{Require: job.Equal(map[string]string{job.WorkerLabel: "doomed"})}, repeat(1, job.Task{Func: "gate"}))
+	g.await(1)
+	doomed.close()
+	<-p.first.when(func() bool { return p.first.store.records[1].job.Counts.Pending == 1 })
+	p.crashFirst(t, j)
+	results := reading(t, j)
+	var try job.Try
+	<-p.second.when(func() bool { return p.second.store.live == 1 })
+	p.second.step(func(core.Time) { try, _ = p.second.store.records[1].job.TryOf(0) })
+	if try.Attempts != 1 || !slices.Equal(try.LostOn, []string{"doomed"}) || try.Blamed != 1 {
+		t.Errorf("after the move the task has %+v", try)
+	}
+	close(g.open)
+	startWorker(t, p.second, WorkerConfig{Config: Config{Name: "doomed"}, Slots: 1, Funcs: g.funcs()})
+	results()
+}

@@ -105,7 +105,8 @@ func (s *Scheduler) answer(c *session, r *wire.Request, reply *wire.Reply) {
 	if reply == nil {
 		return
 	}
-	if reply.Ref = r.Ref; reply.Error != nil && r.Op == wire.Submit {
+	reply.Ref = r.Ref
+	if reply.Error != nil && r.Op == wire.Submit {
 		s.tally.countRefusal(reply.Error)
 	}
 	s.send(c.peer, reply)

@@ -113,7 +113,8 @@ func (s *Scheduler) findHolder(key string, rivals []string) (holder string, err 
 	hear = func(addr string, taken bool, others []string, failure *job.Error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if err = cmp.Or(err, failure); taken {
+		err = cmp.Or(err, failure)
+		if taken {
 			holder = addr
 			found()
 		}
@@ -143,7 +144,8 @@ func (s *Scheduler) claimFrom(ctx context.Context, addr, key string) (taken bool
 			return taken, others, nil
 		}
 		listed := false
-		if s.step(func(core.Time) { listed = slices.Contains(s.others, addr) }); !listed && ctx.Err() == nil {
+		s.step(func(core.Time) { listed = slices.Contains(s.others, addr) })
+		if !listed && ctx.Err() == nil {
 			return false, nil, nil
 		}
 		select {

@@ -50,7 +50,8 @@ func (s *Scheduler) tellStanding(f *follower) {
 		return
 	}
 	memo := &job.Memo{Spent: now.spent}
-	if f.told = now; now.sited {
+	f.told = now
+	if now.sited {
 		memo.Site = new(now.site)
 	}
 	s.send(f.session.peer, &wire.Reply{Ref: f.ref, Memo: memo})

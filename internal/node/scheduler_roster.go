@@ -28,7 +28,7 @@ func (s *Scheduler) noteJoined(hello *wire.Hello) {
 
 // workerDown gives a worker up.
 func (s *Scheduler) workerDown(now core.Time, id core.NodeID) {
-	s.core.WorkerStopped(now, id, &s.out)
+	s.core.WorkerDown(now, id, &s.out)
 	if worker, known := s.roster.present[id]; known {
 		delete(s.roster.present, id)
 		s.announce(job.WorkerChange{Worker: worker, Left: true})
