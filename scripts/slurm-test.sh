@@ -13,7 +13,7 @@ install_slurm() {
 	local disk=$scratch/$1 host
 	mkdir -p "$disk"/{etc/{munge,slurm},var/{lib,log}/munge,var/spool/slurm}
 	install -m 600 "$scratch/munge.key" "$disk/etc/munge"
-	for host in desk a b c; do echo "${address[$host]} $host"; done >"$disk/etc/hosts"
+	for host in desk a b c d; do echo "${address[$host]} $host"; done >"$disk/etc/hosts"
 	case $1 in b | c) sed -i "s/.* $1\$/127.0.1.1 $1/" "$disk/etc/hosts" ;; esac # as Debian's installer has it
 	cat >"$disk/etc/slurm/slurm.conf" <<-CONF
 		ClusterName=test
