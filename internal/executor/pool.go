@@ -8,6 +8,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/proc"
 )
 
 // After freeFailures processes in a row have failed without ever answering, each start waits, for
@@ -62,6 +63,9 @@ func (p *pool) ask(ctx context.Context, task *node.Task, input []byte) (answer, 
 	}
 	for {
 		warm, err := p.take(ctx, b, task.GPUs)
+		if proc.IsShortage(err) && p.set.dismissOne() {
+			continue // with none left to dismiss, the worker has the task wait its turn
+		}
 		if err != nil {
 			return answer{}, nil, err
 		}
@@ -121,7 +125,7 @@ func (p *pool) fresh(ctx context.Context, b binding) (*process, error) {
 		}
 	}
 	started, err := p.command.start(b)
-	if err != nil {
+	if err != nil && !proc.IsShortage(err) {
 		p.failures.Add(1)
 	}
 	return started, err

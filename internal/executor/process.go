@@ -30,7 +30,7 @@ type process struct {
 	lines             *bufio.Reader
 	stderr            *stream
 	terminate         context.CancelFunc
-	gone              chan struct{} // closed when its group is gone and its output is in
+	gone              chan struct{} // closed when it and its descendants are gone, and its output is in
 	exit              proc.Exit     // set by then
 	answered          bool
 	binding           binding
@@ -53,12 +53,12 @@ func (c *command) environment(share hardware.Share) []string {
 func (c *command) start(b binding) (*process, error) {
 	theirRequests, requests, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return nil, proc.OrShortage(err)
 	}
 	defer theirRequests.Close()
 	answers, theirAnswers, err := os.Pipe()
 	if err != nil {
-		return nil, errors.Join(err, requests.Close())
+		return nil, errors.Join(proc.OrShortage(err), requests.Close())
 	}
 	defer theirAnswers.Close()
 
@@ -82,7 +82,7 @@ func (c *command) start(b binding) (*process, error) {
 		}
 		stdout.endLine()
 		stderr.endLine()
-		// A descendant that left the group may hold the other ends for ever.
+		// A stranger that was handed the other ends may hold them for ever.
 		_ = requests.SetDeadline(time.Now())
 		_ = answers.SetDeadline(time.Now().Add(exitPatience))
 	}()
@@ -176,7 +176,7 @@ func dismiss(idle []*process) {
 	}
 }
 
-// end returns when the process group is gone.
+// end returns when the process and its descendants are gone.
 func (p *process) end() {
 	p.terminate()
 	<-p.gone

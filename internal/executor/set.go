@@ -137,6 +137,17 @@ func (s *Set) dismissIdle(matches func(*process) bool) {
 	dismissAndEnd(idle...)
 }
 
+// dismissOne frees what one idle process holds, and reports whether there was one.
+func (s *Set) dismissOne() bool {
+	for _, p := range s.pools {
+		if idle := p.shelf.takeColdest(); idle != nil {
+			dismissAndEnd(idle)
+			return true
+		}
+	}
+	return false
+}
+
 // dismissLater ends a process, if there is one, without holding up a task. One with GPUs cannot
 // wait, since their next task would not find it on a shelf.
 func (s *Set) dismissLater(idle *process) {

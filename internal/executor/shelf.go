@@ -93,6 +93,16 @@ func (s *shelf) swapUnused(next *process) (former *process) {
 	return former
 }
 
+// takeColdest returns the process that would be missed least, or nil.
+func (s *shelf) takeColdest() (coldest *process) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if coldest, s.unused = s.unused, nil; coldest == nil && len(s.idle) > 0 {
+		coldest = s.remove(0)
+	}
+	return coldest
+}
+
 // takeAll returns every process that matches.
 func (s *shelf) takeAll(matches func(*process) bool) (taken []*process) {
 	s.mu.Lock()

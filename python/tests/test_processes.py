@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+import time
 
 import pytest
 from daemons import PATIENCE
@@ -37,6 +38,14 @@ def test_executors_that_take_turns_stay_warm_and_apart(own_cluster, connect, tmp
         pids.add(untidy.submit(litter).result(PATIENCE))
         assert tidy.submit(look).result(PATIENCE) == before
     assert len(pids) == 1
+
+
+def test_calls_wait_for_a_worker_that_is_short_of_descriptors(own_cluster, connect):
+    own_cluster.scheduler("--reserve=0")
+    worker = own_cluster.worker(16, under=["sh", "-c", 'ulimit -n 48 && exec "$@"', "sh"])
+    for executor in [connect(own_cluster) for _ in range(2)]:  # the first's idle processes make way for the second's
+        assert list(executor.map(time.sleep, [0.05] * 32, timeout=PATIENCE)) == [None] * 32
+    worker.await_log("short of file descriptors")
 
 
 def test_calls_see_the_gpus_that_they_hold(own_cluster, connect, gate):
