@@ -159,3 +159,23 @@ func TestTaskThatReadsTheTerminalFailsAndSaysWhy(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestRunLeavesItsTasksRoomToFork(t *testing.T) {
+	u := newUser(t)
+	if u.needLinuxWith("prlimit"); os.Getuid() != 0 {
+		t.Skip("the limit on processes counts all of a user's, so this needs root, to become a user who has none")
+	}
+	if err := os.Chmod(programs, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	cmd := u.with("PATH=/usr/bin:/bin").command("harrier", "run", "-j", "30", "--range", "1-30", "--shell", "sleep 0.1 | cat; echo {}")
+	cmd.Path, cmd.Args, cmd.Dir = must(exec.LookPath("prlimit")), append([]string{"prlimit", "--nproc=80"}, cmd.Args...), "/"
+	cmd.Env = append(cmd.Env, "GOMAXPROCS=2")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
+	if unprivileged := (&exec.Cmd{Path: cmd.Path, Args: []string{"prlimit", filepath.Join(programs, "harrier"), "version"}, Dir: "/", SysProcAttr: cmd.SysProcAttr}); unprivileged.Run() != nil {
+		t.Skip("another user cannot run the programs here")
+	}
+	if got := u.finish(cmd); got.status != 0 || len(strings.Fields(got.stdout)) != 30 {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -29,6 +29,15 @@ func TestArgumentsKeepTheirBytes(t *testing.T) {
 	}
 }
 
+func TestLongArgumentsArriveWhole(t *testing.T) {
+	r, long := newRunner(t, 0), strings.Repeat("0123456789", 10_000)
+	for _, args := range [][]string{{long, long, long, long}, {"short"}} {
+		if got := output(t, r, Command{Args: shell(`printf %s "$@"`, args...)}); got != strings.Join(args, "") {
+			t.Errorf("got %d bytes of %d arguments", len(got), len(args))
+		}
+	}
+}
+
 func TestStreamsKeepTheirBytes(t *testing.T) {
 	input := make([]byte, 3<<20)
 	for i := range input {

@@ -39,7 +39,7 @@ type Command struct {
 	// after Run returns. One that blocks holds the program back, and must return
 	// once the context has ended. After an error, or if it is nil, the output is discarded.
 	Stdout, Stderr io.Writer
-	// Files become the program's descriptors from 3 on. They stay the caller's to close.
+	// Files, at most 13, become the program's descriptors from 3 on. They stay the caller's to close.
 	Files []*os.File
 	// Started, if set, is called once the program runs and has its own copies of Files.
 	Started func(pid int)
@@ -138,7 +138,7 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 }
 
 func (r *Runner) start(prog *program, c *Command, streams *streams) (*task, error) {
-	request, err := (&shepherd.Request{Path: prog.path, Dir: prog.dir, Args: prog.args, Env: prog.env}).Append(nil)
+	request, err := (&shepherd.Request{Path: prog.path, Dir: prog.dir, Args: prog.args, Env: prog.env}).Encode()
 	if err != nil {
 		return nil, prog.explain(err)
 	}

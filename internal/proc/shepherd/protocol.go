@@ -12,8 +12,6 @@ const (
 	// Variable turns a program into a shepherd. Its value is the version of this protocol.
 	Variable = "TASK_SHEPHERD_PROTOCOL"
 	Version  = "1"
-	// MaxFiles is the most descriptors that a command can be given.
-	MaxFiles = 16
 )
 
 // Event is what a Report tells of.
@@ -50,22 +48,26 @@ type Request struct {
 // header comes before a request's strings, each of which ends in a NUL.
 type header struct{ size, args uint32 }
 
-// Append encodes the request. Like execve, it refuses a string that holds a NUL.
-func (r *Request) Append(to []byte) ([]byte, error) {
-	h := header{args: uint32(len(r.Args))}
-	start := len(to)
-	to = append(to, bytesOf(&h)...)
-	for _, list := range [][]string{{r.Path, r.Dir}, r.Args, r.Env} {
+const headerSize = int(unsafe.Sizeof(header{}))
+
+// Encode refuses a string that holds a NUL, as execve does.
+func (r *Request) Encode() ([]byte, error) {
+	h, lists := header{args: uint32(len(r.Args))}, [][]string{{r.Path, r.Dir}, r.Args, r.Env}
+	for _, list := range lists {
 		for _, text := range list {
 			if index(text, 0) >= 0 {
 				return nil, syscall.EINVAL
 			}
-			to = append(append(to, text...), 0)
+			h.size += uint32(len(text)) + 1
 		}
 	}
-	h.size = uint32(len(to) - start - len(bytesOf(&h)))
-	copy(to[start:], bytesOf(&h))
-	return to, nil
+	encoded := append(make([]byte, 0, headerSize+int(h.size)), bytesOf(&h)...)
+	for _, list := range lists {
+		for _, text := range list {
+			encoded = append(append(encoded, text...), 0)
+		}
+	}
+	return encoded, nil
 }
 
 func decode(h header, body string) (r Request, ok bool) {
@@ -77,7 +79,8 @@ func decode(h header, body string) (r Request, ok bool) {
 }
 
 // split returns the pieces that end in the given byte. Package strings may come after os.
-func split(text string, end byte) (pieces []string) {
+func split(text string, end byte) []string {
+	pieces := make([]string, 0, 64)
 	for i := index(text, end); i >= 0; i = index(text, end) {
 		pieces, text = append(pieces, text[:i]), text[i+1:]
 	}

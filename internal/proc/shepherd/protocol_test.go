@@ -12,7 +12,7 @@ func FuzzRequest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, path, dir, args, env string) {
 		decode(header{args: uint32(len(dir))}, path)
 		want := Request{Path: path, Dir: dir, Args: strings.Split(args, "\n"), Env: strings.Split(env, "\n")}
-		encoded, err := want.Append(nil)
+		encoded, err := want.Encode()
 		if refused := err != nil; refused != strings.Contains(path+dir+args+env, "\x00") {
 			t.Fatalf("got %v", err)
 		} else if refused {

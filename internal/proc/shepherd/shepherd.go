@@ -6,8 +6,6 @@ import (
 )
 
 const (
-	worker = 0 // the socket's descriptor
-
 	// A child's end interrupts a pause, unless it comes in the instant before. So pauses are
 	// limited, at first to little and then to about as long as the command has run.
 	firstPauseMillis = 16
@@ -131,51 +129,3 @@ func (f *flock) kill() {
 
 // beyondReach reports that what is left may not be killed, as when it has become root by sudo.
 func (f *flock) beyondReach() bool { return f.misses >= 10 }
-
-// receive waits for a request. It fails when the worker has hung up.
-func receive() (r Request, files []uintptr, ok bool) {
-	var h header
-	head, control := bytesOf(&h), make([]byte, syscall.CmsgSpace(4*MaxFiles))
-	n, controlSize, err := receiveWithFiles(head, control)
-	if err != nil || !readFull(head[n:]) {
-		return r, nil, false
-	}
-	messages, _ := syscall.ParseSocketControlMessage(control[:controlSize])
-	for i := range messages {
-		fds, _ := syscall.ParseUnixRights(&messages[i])
-		for _, fd := range fds {
-			syscall.CloseOnExec(fd)
-			files = append(files, uintptr(fd))
-		}
-	}
-	body := make([]byte, h.size)
-	if len(files) < 3 || !readFull(body) {
-		return r, nil, false
-	}
-	r, ok = decode(h, string(body))
-	return r, files, ok
-}
-
-func receiveWithFiles(data, control []byte) (n, controlSize int, err error) {
-	for {
-		if n, controlSize, _, _, err = syscall.Recvmsg(worker, data, control, 0); !errors.Is(err, syscall.EINTR) {
-			return n, controlSize, err
-		}
-	}
-}
-
-func readFull(data []byte) bool {
-	for len(data) > 0 {
-		n, err := syscall.Read(worker, data)
-		if n <= 0 && !errors.Is(err, syscall.EINTR) {
-			return false
-		}
-		data = data[max(n, 0):]
-	}
-	return true
-}
-
-// tell ignores a failure: that the worker has gone is noticed by reading.
-func tell(event Event, value uint32) {
-	_, _ = syscall.Write(worker, (&Report{event, value}).Bytes())
-}
