@@ -35,6 +35,9 @@ type pool struct {
 // call is the executor's node.Func.
 func (p *pool) call(ctx context.Context, input []byte) ([]byte, error) {
 	task, _ := node.TaskOf(ctx)
+	if gpus := task.GPUs; gpus != nil {
+		task.KeepGPUs(func() { p.set.vacate(gpus) })
+	}
 	return p.serve(ctx, &task, input)
 }
 
@@ -99,8 +102,7 @@ func (p *pool) take(ctx context.Context, b binding, gpus []string) (*process, er
 		}
 		warm.end()
 	}
-	// An idle process keeps its GPUs' memory, which is now this task's.
-	p.set.dismissIdle(func(idle *process) bool { return idle.binding.seesAny(gpus) })
+	p.set.vacate(gpus)
 	p.set.dismissLater(p.shelf.displace(b))
 	fresh, err := p.fresh(ctx, b)
 	if err == nil && b.session != "" && gpus == nil {

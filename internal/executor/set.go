@@ -73,6 +73,8 @@ func Start(ctx context.Context, commands map[string][]string, funcs map[string]n
 		s.Close()
 		return nil, err
 	}
+	gpus, _ := hardware.GPUs()
+	s.vacate(gpus)
 	for _, p := range s.pools {
 		funcs[p.name] = p.call
 	}
@@ -128,11 +130,11 @@ func (s *Set) sweep() {
 	}
 }
 
-// dismissIdle returns when every executor's idle processes that match are gone.
-func (s *Set) dismissIdle(matches func(*process) bool) {
+// vacate ends every executor's idle processes that have seen one of the GPUs, as they keep its memory.
+func (s *Set) vacate(gpus []string) {
 	var idle []*process
 	for _, p := range s.pools {
-		idle = append(idle, p.shelf.takeAll(matches)...)
+		idle = append(idle, p.shelf.takeAll(func(warm *process) bool { return warm.binding.seesAny(gpus) })...)
 	}
 	dismissAndEnd(idle...)
 }

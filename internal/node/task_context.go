@@ -29,6 +29,15 @@ type Task struct {
 	State  any // what the worker's set-up returned
 	Shared []byte
 	shared *shared
+	holds  *holding
+}
+
+// KeepGPUs says that the function leaves something on the task's GPUs. The worker calls vacate,
+// perhaps more than once, before a command or another function gets one of them.
+func (t *Task) KeepGPUs(vacate func()) {
+	if t.holds != nil {
+		t.holds.keeper.vacate = vacate
+	}
 }
 
 // SharedFile is the path of a file with the job's shared data, or empty if it has none.
@@ -47,7 +56,7 @@ func TaskOf(ctx context.Context) (Task, bool) {
 	}
 	t := Task{Job: wire.PrefixOf(c.owner).ID(c.id.Job), Index: c.id.Index, Attempt: c.id.Number, Worker: c.worker.name, Tenant: c.tenant}
 	c.holds.tell(&t)
-	t.Share = c.worker.inventory.share(c.holds)
+	t.Share, t.holds = c.worker.inventory.share(c.holds), c.holds
 	if t.Boot, t.State, t.shared = uint64(c.worker.id), c.worker.state, c.shared; c.shared != nil {
 		t.Shared = c.shared.data
 	}

@@ -37,10 +37,17 @@ type inventory struct {
 	gpus      []string          // by unit, as CUDA names them
 	hidesGPUs bool              // from the tasks that hold none
 	taken     map[string][]bool // by unit, for each named count; guarded by the driver's lock
+	keepers   map[int]keeper    // by unit of gpu; guarded likewise
+}
+
+// keeper is a function that has left something on a GPU for its next task there.
+type keeper struct {
+	function string
+	vacate   func()
 }
 
 func takeInventory(cfg WorkerConfig) (inventory, error) {
-	inv := inventory{taken: map[string][]bool{}}
+	inv := inventory{taken: map[string][]bool{}, keepers: map[int]keeper{}}
 	devices, listed := hardware.GPUs()
 	for i := cfg.Sibling; i < len(devices); i += max(1, cfg.Siblings) {
 		inv.gpus = append(inv.gpus, devices[i])
@@ -94,11 +101,13 @@ func (inv *inventory) share(h *holding) hardware.Share {
 	return share
 }
 
-// holding is what an attempt has, if that is more than one slot. It never changes.
+// holding is what an attempt has, if that is more than one slot.
 type holding struct {
 	amounts job.Resources // with the slots
 	units   map[string][]int
 	gpus    []string
+	keeper  keeper   // the attempt's function, with what it passed to KeepGPUs
+	former  []keeper // the other functions that keep its GPUs
 }
 
 // hold gives an attempt the lowest free units. The core starts none for which there are too few.
@@ -116,10 +125,23 @@ func (inv *inventory) hold(a *core.Attempt) *holding {
 			}
 		}
 	}
+	h.keeper.function = a.Task.Func
 	for _, unit := range h.units[gpu] {
 		h.gpus = append(h.gpus, inv.gpus[unit])
+		if k, kept := inv.keepers[unit]; kept && k.function != a.Task.Func {
+			h.former = append(h.former, k)
+		}
 	}
 	return h
+}
+
+// clearGPUs returns when no other function keeps anything on the attempt's GPUs.
+func (h *holding) clearGPUs() {
+	if h != nil {
+		for _, k := range h.former {
+			k.vacate()
+		}
+	}
 }
 
 func (inv *inventory) release(h *holding) {
@@ -129,6 +151,11 @@ func (inv *inventory) release(h *holding) {
 	for name, units := range h.units {
 		for _, unit := range units {
 			inv.taken[name][unit] = false
+		}
+	}
+	if h.keeper.vacate != nil {
+		for _, unit := range h.units[gpu] {
+			inv.keepers[unit] = h.keeper
 		}
 	}
 }
