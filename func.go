@@ -70,11 +70,12 @@ func WithCodec(marshal func(value any) ([]byte, error), unmarshal func(data []by
 	return DefineOption{func(c *codec) { *c = codec{marshal, unmarshal} }}
 }
 
-// Define names a function whose input and output travel as JSON. A task with no input gets the
-// zero In. fn may run many times at once, and should return when its context ends; a panic fails
-// only its task. A program that calls the function but does not serve it may pass a nil fn.
+// Define names a function whose input and output travel as JSON, so their strings must be UTF-8.
+// A task with no input gets the zero In. fn may run many times at once, and should return when its
+// context ends; a panic fails only its task. A program that calls the function but does not serve
+// it may pass a nil fn.
 func Define[In, Out any](name string, fn func(context.Context, In) (Out, error), options ...DefineOption) *Func[In, Out] {
-	c := codec{json.Marshal, json.Unmarshal}
+	c := codec{marshalJSON, json.Unmarshal}
 	for _, option := range options {
 		if option.apply != nil {
 			option.apply(&c)

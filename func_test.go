@@ -2,6 +2,7 @@ package harrier_test
 
 import (
 	"context"
+	"encoding/json"
 	"encoding/xml"
 	"errors"
 	"runtime"
@@ -125,4 +126,17 @@ func TestTypedCallsThroughSubmit(t *testing.T) {
 	}
 	_, err = harrier.Define[chan int, int]("double", nil).Task(nil)
 	expectError(t, err, harrier.ErrInvalid, "cannot be encoded")
+}
+
+func TestStringThatJSONWouldAlterIsRefused(t *testing.T) {
+	type row struct {
+		Names map[string]string
+		Raw   json.RawMessage
+	}
+	f := harrier.Define[row, int]("f", nil)
+	for name, refused := range map[string]bool{"Z\xfcrich": true, "Zürich": false, "\uFFFD": false, `\ufffd`: false} {
+		if _, err := f.Task(row{map[string]string{"city": name}, json.RawMessage(`"\ufffd"`)}); errors.Is(err, harrier.ErrInvalid) != refused {
+			t.Errorf("%q: got %v", name, err)
+		}
+	}
 }

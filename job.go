@@ -15,8 +15,8 @@ import (
 // Each call of Results or Wait starts from the first result. The first call takes the results
 // that are already on their way; a later one asks the scheduler, which must still retain the job.
 //
-// If the scheduler dies, that first call submits the tasks with no result to another scheduler,
-// and goes on. ID, Status, Explain and Cancel then refer to the new job, and later calls get [ErrJobLost].
+// If the scheduler dies or is stopped, that first call moves the job to another scheduler, and goes on.
+// The job then has a new ID. If it had results by then, later calls get [ErrNotFound].
 // A durable job keeps its id, and its readers wait for its next scheduler until their contexts end.
 type Job struct {
 	link      *client.Client
@@ -118,7 +118,7 @@ func (j *Job) read(ctx context.Context, use func(*job.Result) bool) (err error) 
 	if feed != nil && !j.taken.Swap(true) {
 		j.cleanup.Stop()
 		runtime.KeepAlive(j) // or the cleanup could already be queued
-	} else if feed, err = j.link.Follow(ctx, j.id, 0); err != nil {
+	} else if feed, err = j.link.Follow(ctx, j.ID(), 0); err != nil {
 		return err
 	}
 	return feed.Each(ctx, use)

@@ -28,7 +28,8 @@ func WithWindow(inputs int) MapOption {
 // takes no more of them while its window is full, so a slow loop or cluster slows the inputs.
 //
 // inputs runs on another goroutine, which ends at its next yield once the loop has. Every 250,000
-// inputs make a job of their own, which ends before the next starts. It cannot have a Key or be Durable.
+// inputs make a job of their own, which ends before the next starts, unless they must keep together or
+// share a budget. It cannot have a Key or be Durable.
 // If its Deadline passes or its job is cancelled before the inputs end, it yields an error that says so.
 func MapSeq[In, Out any](ctx context.Context, c *Client, f *Func[In, Out], inputs iter.Seq[In], options ...MapOption) iter.Seq2[Mapped[Out], error] {
 	return func(yield func(Mapped[Out], error) bool) {
@@ -40,6 +41,9 @@ func MapSeq[In, Out any](ctx context.Context, c *Client, f *Func[In, Out], input
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			p := &pipeline{window: make(chan struct{}, cmp.Or(chosen.window, defaultWindow)), perJob: cmp.Or(chosen.perJob, inputsPerJob)}
+			if spec.Together.Label != "" || spec.QoS != nil && spec.QoS.Budget > 0 {
+				p.perJob = job.MaxTasks + 1 // a second job would choose its site, or spend the budget, anew
+			}
 			p.tasks = make(chan job.Task, cap(p.window))
 			go feed(ctx, p, f, inputs)
 			err = p.run(ctx, c.link, spec, func(r *job.Result) bool { return yield(f.outcome(r), nil) })

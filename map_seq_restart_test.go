@@ -36,3 +36,17 @@ func TestMapSeqWaitsForAWorkerBetweenItsJobs(t *testing.T) {
 	startWorker(t, s, config)
 	check(t, <-last)
 }
+
+func TestMapSeqThatKeepsTogetherIsOneJob(t *testing.T) {
+	jobID := harrier.Define("job", func(ctx context.Context, _ int) (string, error) { return harrier.TaskInfo(ctx).Job, nil })
+	s, jobs := startScheduler(t), map[string]bool{}
+	startWorker(t, s, harrier.WorkerConfig{Slots: 1, Funcs: []harrier.Handler{jobID}})
+	together := harrier.WithJob(harrier.JobSpec{Together: "worker"})
+	for r, err := range harrier.MapSeq(bounded(t), s.Client(), jobID, upTo(3), harrier.WithInputsPerJob(1), together) {
+		check(t, err)
+		jobs[r.Value] = true
+	}
+	if len(jobs) != 1 {
+		t.Errorf("it made the jobs %v", jobs)
+	}
+}

@@ -114,5 +114,6 @@ func (s *Scheduler) Addr() string { return s.node.Addr() }
 // Name is the scheduler's name in the cluster.
 func (s *Scheduler) Name() string { return s.node.Name() }
 
-// Shutdown refuses new jobs, lets the accepted ones finish until ctx ends, and then stops.
+// Shutdown refuses new jobs, lets the accepted ones finish until ctx ends, and then stops. Clients
+// from [Dial] move the jobs that are left, and readers of its own Client get [ErrJobLost].
 func (s *Scheduler) Shutdown(ctx context.Context) error { return s.node.Shutdown(ctx) }

@@ -63,9 +63,10 @@ func (s *submitCommand) submit(c *conversation, file *jobfile.File) (_ *client.J
 	} else if file.Spec.Durable, err = ask(c, c.cluster.KeepsDurableJobs); err != nil {
 		return nil, err
 	}
-	freshKey := s.Wait && file.Spec.Key == ""
+	freshKey := file.Spec.Key == ""
 	if freshKey {
-		// Once its results are read, a job with no key is the first to be forgotten, and logs and retry need it.
+		// A submission that is sent again after a broken link must not make a second job. Also,
+		// once its results are read, a job with no key is the first to be forgotten, and logs and retry need it.
 		file.Spec.Key = rand.Text()
 	}
 	return c.cluster.Submit(c.Stop, file.Spec, file.Tasks, client.Options{Unread: !s.Wait, FreshKey: freshKey})

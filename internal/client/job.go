@@ -126,6 +126,7 @@ func (j *Job) place(ctx context.Context, s *session, r *wire.Request) error {
 	for range maxReferrals {
 		accepted, err := s.ask(ctx, r, j)
 		s.leaving.Store(errors.Is(err, job.Unavailable))
+		r.Here = false // this scheduler may have the key by now
 		switch {
 		case r.Spec.AtMostOnce && linkLost(err) && s.failure() != nil:
 			return job.Errorf(job.JobLost, "the job may have started, and on_lost is fail, so it is not sent again: %v", err)

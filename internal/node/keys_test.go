@@ -127,3 +127,22 @@ func TestRefusedDurableJobThatMayExistSaysSo(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestJobWithAFreshKeyIsNotRepeatedWhenItsLinkBreaks(t *testing.T) {
+	p := startPair(t)
+	<-p.second.when(func() bool { return len(p.second.others) == 1 })
+	must(p.client.Workers(t.Context()))(t) // the reply follows the news of the second scheduler
+	p.first.when(func() bool {
+		for c := range p.first.sessions {
+			if p.first.store.live > 0 && len(c.followers) > 0 {
+				c.Abort(errStopped) // before the acceptance is written
+			}
+		}
+		return p.first.store.live > 0
+	})
+	j := must(p.client.Submit(t.Context(), job.Spec{Key: "fresh"}, repeat(1, job.Task{Func: "gate"}), client.Options{FreshKey: true}))(t)
+	close(p.gate.open)
+	if succeed(t, j, 1); len(p.gate.started) != 1 {
+		t.Errorf("the task ran %d times", len(p.gate.started))
+	}
+}

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -111,4 +112,22 @@ func TestStoppedWorkersCostATaskNothing(t *testing.T) {
 	j.Seal()
 	close(g.open)
 	succeed(t, j, 1+restarts)
+}
+
+func TestSubmissionWaitsForALoneSchedulerToRestart(t *testing.T) {
+	t.Parallel()
+	s := startScheduler(t, SchedulerConfig{})
+	startWorker(t, s, WorkerConfig{Slots: 1})
+	c := dial(t, s)
+	must(0, s.Drain(t.Context()))(t)
+	accepted := make(chan error)
+	go func() {
+		_, err := c.Submit(t.Context(), job.Spec{WaitForWorkers: true}, repeat(1, job.Task{Func: "noop"}), client.Options{})
+		accepted <- err
+	}()
+	// So many refusals take longer than a client looks for a scheduler that has crashed.
+	<-s.when(func() bool { return slices.Max(s.tally.refusals[:]) >= 24 })
+	s.close()
+	startScheduler(t, SchedulerConfig{Config: Config{Listen: s.Addr(), GossipListen: "127.0.0.1:0"}})
+	must(0, <-accepted)(t)
 }
