@@ -32,7 +32,7 @@ finder=(./bench/internal/sim -run '^TestFaultSeeds$' -seeds 1000)
 plant "a stale attempt is accepted" internal/core/job.go \
 	'&j.progress[id.Index]; t.worker == v && int(t.attempt) == id.Number' '&j.progress[id.Index]; t.worker != nil' 'was granted last|written off'
 plant "a slot is overbooked" internal/core/worker_slots.go \
-	'!t.Ahead && fits(t.Lane)' '!t.Ahead && (fits(t.Lane) || true)' 'overbooked'
+	'!t.Ahead && fits(t)' '!t.Ahead && (fits(t) || true)' 'overbooked'
 plant "a dead worker's tasks do not run again" internal/core/scheduler_workers.go \
 	's.writeOff(now, s.absent[id], true, out)' 'delete(s.absent, id)' 'wait for ever'
 plant "attempts are not adopted" internal/core/scheduler_workers.go \

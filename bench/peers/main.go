@@ -37,7 +37,7 @@ type side struct {
 var workloads = []workload{
 	roundTrips, noops, oneTaskJobs, durableNoops, commands, chains,
 	underLoad, behindLong, stragglers, workerKilled, workerFrozen, leaderKilled, shares(),
-	unequal, million, crowd, replay,
+	unequal, million, variety(), crowd, replay,
 }
 
 // roles are the peers' workers, which this program plays too.

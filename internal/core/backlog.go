@@ -12,13 +12,14 @@ import (
 // backlog is the waiting tasks that one pooled reservation stands for: those that are alike to a
 // worker. They have one tenant and one size; a job that spreads has backlogs of its own.
 type backlog struct {
-	id     GroupID // zero for the plain one: the default tenant's tasks of one slot
-	tenant *tenant
-	kind   *Kind
-	spread *Job
-	queues []*queue // those with waiting tasks
-	users  int      // queues, with or without
-	open   bool     // in Scheduler.open
+	id          GroupID // zero for the plain one: the default tenant's tasks of one slot
+	tenant      *tenant
+	kind        *Kind
+	spread      *Job
+	queues      []*queue // those with waiting tasks
+	users       int      // queues, with or without, or assorted groups
+	open        bool     // in Scheduler.open
+	*assortment          // in place of queues, if it is assorted
 
 	told     map[*workerView]*telling
 	holders  []*workerView // may hold a reservation
@@ -31,10 +32,16 @@ type backlogKey struct {
 	size      string
 	seclusion time.Duration
 	spread    *Job
+	assorted  bool
 }
 
 // backlogBit tells the id of a backlog from that of a group.
 const backlogBit = 1 << 62
+
+// assortedBit marks the id of an assorted backlog.
+const assortedBit = 1 << 61
+
+func (id GroupID) assorted() bool { return id&assortedBit != 0 }
 
 func (id GroupID) pooled() bool { return id == 0 || id&backlogBit != 0 }
 
@@ -44,6 +51,9 @@ type telling struct {
 	rank   probe.Rank
 	count  uint16 // of the messages that have replaced it
 	listed bool   // in backlog.holders
+	// A worker that was refused by an assorted backlog asks again only when it has more room, or is probed.
+	refused bool
+	version uint64 // the assortment's, when the worker last had reason to ask
 }
 
 // queue is the part of a backlog that waits for one pool.
@@ -65,12 +75,13 @@ type queueKey struct {
 
 // backlogs is a scheduler's backlogs and their queues.
 type backlogs struct {
-	plain       *backlog
-	byKey       map[backlogKey]*backlog
-	backlogByID map[GroupID]*backlog
-	queues      map[queueKey]*queue
-	open        []*backlog // with waiting tasks, or reservations or a flag to withdraw
-	sweepAt     int
+	plain         *backlog
+	byKey         map[backlogKey]*backlog
+	backlogByID   map[GroupID]*backlog
+	queues        map[queueKey]*queue
+	open          []*backlog // with waiting tasks, or reservations or a flag to withdraw
+	waitingQueues int
+	sweepAt       int
 }
 
 func (b *backlog) at(v *workerView) *telling {
@@ -79,10 +90,26 @@ func (b *backlog) at(v *workerView) *telling {
 	}
 	t := b.told[v]
 	if t == nil {
-		t = &telling{}
+		if t = (&telling{}); b.told == nil {
+			b.told = map[*workerView]*telling{}
+		}
 		b.told[v] = t
 	}
 	return t
+}
+
+// waits reports whether it has tasks to grant.
+func (b *backlog) waits() bool {
+	return len(b.queues) > 0 || b.assortment != nil && b.waiting.total() > 0
+}
+
+// knows reports whether a worker's reservation would already bring it to claim a group's tasks in their turn.
+func (b *backlog) knows(told *telling, g *group) bool {
+	current := !g.rank.Before(told.rank)
+	if b.assortment != nil {
+		current = told.version == b.version || current && !told.refused
+	}
+	return told.want[g.lane] > 0 && current
 }
 
 // describe is the backlog's tasks as a worker must know them, with the tenant's present weight.
@@ -119,14 +146,21 @@ func (s *Scheduler) backlogOf(j *Job, need *Need) *backlog {
 	if key == (backlogKey{tenant: s.plain.tenant}) {
 		return s.plain
 	}
+	return s.backlogFor(key, need)
+}
+
+func (s *Scheduler) backlogFor(key backlogKey, need *Need) *backlog {
 	b := s.byKey[key]
 	if b == nil {
 		kind := need.kind()
-		kind.Tenant = j.tenant.name
+		kind.Tenant = key.tenant.name
 		s.lastGroup++
-		b = &backlog{id: s.lastGroup | backlogBit, tenant: j.tenant, kind: &kind, spread: key.spread, told: map[*workerView]*telling{}, cancelAt: Never}
+		b = &backlog{id: s.lastGroup | backlogBit, tenant: key.tenant, kind: &kind, spread: key.spread, cancelAt: Never}
+		if key.assorted {
+			b.id, b.assortment = b.id|assortedBit, &assortment{}
+		}
 		s.byKey[key], s.backlogByID[b.id] = b, b
-		j.tenant.users++
+		key.tenant.users++
 	}
 	return b
 }
@@ -151,6 +185,10 @@ func (s *Scheduler) enqueue(g *group, b *backlog, p *pool) {
 
 // count sets a group's lane, and its part of what waits in its queue.
 func (s *Scheduler) count(g *group, lane Lane, tasks int) {
+	if g.listing != nil {
+		s.relist(g, lane, tasks)
+		return
+	}
 	q, b := g.queue, g.backlog
 	if lane != g.lane || tasks == 0 {
 		q.lanes[g.lane].Remove(g)
@@ -164,9 +202,11 @@ func (s *Scheduler) count(g *group, lane Lane, tasks int) {
 	switch after := q.waiting.total(); {
 	case before == 0 && after > 0:
 		b.queues = append(b.queues, q)
+		s.waitingQueues++
 		s.watch(b)
 	case before > 0 && after == 0:
 		b.queues = slices.DeleteFunc(b.queues, func(other *queue) bool { return other == q })
+		s.waitingQueues--
 	}
 }
 
@@ -184,7 +224,8 @@ const keptIdle = 128
 // looks anything up.
 func (s *Scheduler) sweep() {
 	size := func() int { return len(s.fleet.pools) + len(s.queues) + len(s.tenants.byName) }
-	if size() < s.sweepAt+keptIdle {
+	mostUsed := 3*len(s.groups) + len(s.central.demands) + len(s.open)
+	if size() < min(s.sweepAt, 2*mostUsed)+keptIdle {
 		return
 	}
 	maps.DeleteFunc(s.queues, func(_ queueKey, q *queue) bool {
@@ -202,8 +243,12 @@ func (s *Scheduler) sweep() {
 		}
 		return idle
 	})
-	maps.DeleteFunc(s.tenants.byName, func(_ string, t *tenant) bool { return t.users == 0 })
+	s.tenants.sweep()
 	s.fleet.pools = slices.DeleteFunc(s.fleet.pools, func(p *pool) bool { return p.users == 0 })
 	maps.DeleteFunc(s.fleet.byNeed, func(_ needKey, p *pool) bool { return p.users == 0 })
+	clear(s.fleet.paces)
+	for _, p := range s.fleet.pools {
+		s.fleet.paces[p.need.Func] = p.pace
+	}
 	s.sweepAt = size() * 3 / 2
 }

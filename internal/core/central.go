@@ -19,11 +19,11 @@ const (
 type central struct {
 	owner      *Scheduler
 	demands    map[demandKey]*demand
+	pools      catalog[*pool]   // those with demands that take any slot
 	vacant     [2][]*workerView // by kind; an entry may have been used up since
 	mapVersion uint64
 	pressed    int  // demands so far
 	steers     bool // some worker has pressure
-	scratch    []*demand
 	planning
 }
 
@@ -67,10 +67,17 @@ func (d *demand) left(kind int) int {
 // fits is how many of its tasks a worker has a kind of vacancy for. A guaranteed slot is no use
 // to a sized task, which has workers withhold for it instead.
 func (d *demand) fits(v *workerView, kind int) int {
-	if v.vacant[kind] == 0 || !v.usable() || !d.pool.admits(v) || kind == guaranteedSlot && d.kind.sized() {
+	if !d.pool.admits(v) {
 		return 0
 	}
-	return d.kind.fits(v.vacant[kind], v.vacantResources)
+	return v.vacanciesFor(d.kind, kind)
+}
+
+func (v *workerView) vacanciesFor(size *Kind, kind int) int {
+	if !v.usable() || kind == guaranteedSlot && size.sized() {
+		return 0
+	}
+	return size.fits(v.vacant[kind], v.vacantResources)
 }
 
 func (m *Demand) kind() *Kind {
@@ -121,7 +128,7 @@ func (c *central) onDemand(now Time, from NodeID, m *Demand, out *Outbox) {
 }
 
 func (c *central) drop(d *demand) {
-	d.pool.demands.Remove(d)
+	c.setQueued(d, false)
 	if d.pool.users--; d.advice != nil {
 		d.advice.demand = nil
 	}
@@ -137,12 +144,22 @@ func (c *central) forget(owners func(NodeID) bool) {
 }
 
 func (c *central) setTasks(d *demand, tasks int) {
-	if d.tasks = tasks; tasks == 0 {
-		d.pool.demands.Remove(d)
-		return
+	if d.tasks = tasks; tasks > 0 {
+		d.rank = c.owner.rank(d.ranked)
 	}
-	if d.rank = c.owner.rank(d.ranked); d.advice == nil {
-		d.pool.demands.Set(d)
+	c.setQueued(d, tasks > 0 && d.advice == nil)
+}
+
+// setQueued puts a demand in its place among those that take any slot, or takes it out.
+func (c *central) setQueued(d *demand, queued bool) {
+	p := d.pool
+	if c.pools.remove(&p.entry); queued {
+		p.demands.Set(d)
+	} else {
+		p.demands.Remove(d)
+	}
+	if p.demands.Len() > 0 {
+		c.pools.add(&p.entry, p)
 	}
 }
 

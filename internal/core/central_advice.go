@@ -145,10 +145,10 @@ func (a *advice) adopt(steps []step) {
 }
 
 // hold keeps a demand that has no plan from taking any slot.
-func (d *demand) hold() {
+func (c *central) hold(d *demand) {
 	if d.advice == nil {
 		d.advice = &advice{demand: d}
-		d.pool.demands.Remove(d)
+		c.setQueued(d, false)
 	}
 }
 

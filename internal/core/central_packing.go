@@ -13,6 +13,8 @@ const (
 	steering = 4
 	// haste weighs its speed, as a part of the highest, in the same way.
 	haste = 2
+	// alignmentTries is how many of the best-ranked demands are compared for a vacancy.
+	alignmentTries = 64
 )
 
 // press notes that work wants a pool that lacks some workers. Each of the pool's is the scarcer by
@@ -84,22 +86,22 @@ func (c *central) pack(now Time, d *demand, out *Outbox) {
 // bestFor is the demand to give a worker's room to: the best-ranked that fits, or one that fits
 // better and is due within a task's time of it.
 func (c *central) bestFor(v *workerView, kind int) (best *demand) {
-	fitting := c.scratch[:0]
-	for _, p := range c.owner.fleet.pools {
-		if d := p.demands.First(); d != nil && d.fits(v, kind) > 0 {
-			if fitting = append(fitting, d); best == nil || d.Before(best) {
-				best = d
-			}
+	var first *demand
+	tries := alignmentTries
+	for p := range c.pools.matching(c.owner.fleet.version, func(tasks bounds) bool {
+		return tasks.workers.has(v.number) && v.vacanciesFor(&tasks.size, kind) > 0
+	}) {
+		d := p.demands.First()
+		if first == nil {
+			first, best = d, d
 		}
-	}
-	first := best
-	for _, d := range fitting {
-		near := d.rank.Priority == first.rank.Priority && d.rank.Due-first.rank.Due < min(d.mean, first.mean)
-		if near && d.pool.size != nil && best.pool.size != nil && d.pool.workers <= first.pool.workers &&
-			alignment(d.pool.size, v) > alignment(best.pool.size, v) {
+		later := d.rank.Due - first.rank.Due
+		if tries--; tries < 0 || first.pool.size == nil || d.rank.Priority != first.rank.Priority || later >= first.mean {
+			break
+		}
+		if later < d.mean && p.size != nil && p.workers <= first.pool.workers && alignment(p.size, v) > alignment(best.pool.size, v) {
 			best = d
 		}
 	}
-	c.scratch = emptied(fitting)
 	return best
 }

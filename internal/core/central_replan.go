@@ -90,7 +90,7 @@ func (c *central) workersChanged(now Time) {
 		c.replanAll(now)
 		for _, d := range c.demands {
 			if c.mustWait(d) {
-				d.hold() // a new worker's vacancy may come before the next round
+				c.hold(d) // a new worker's vacancy may come before the next round
 			}
 		}
 	}
@@ -150,7 +150,7 @@ func (c *central) replan(now Time, waiting []*demand, out *Outbox) {
 		default:
 			choosy = append(choosy, d)
 		}
-		d.hold()
+		c.hold(d)
 	}
 	slices.SortStableFunc(choosy, func(a, b *demand) int { return cmp.Compare(a.turn, b.turn) })
 	if c.leftOut = len(choosy) > most; c.leftOut && choosy[most].turn <= c.staleRound {

@@ -18,7 +18,7 @@ func (w *words) add(when bool, format string, args ...any) {
 
 func (w *words) group(id GroupID) {
 	w.add(!id.pooled(), "g%d", id)
-	w.add(id&backlogBit != 0, "b%d", id&^backlogBit)
+	w.add(id&backlogBit != 0, "b%d", id&^(backlogBit|assortedBit))
 }
 
 func (w *words) reservation(r Reservation) {

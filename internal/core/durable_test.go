@@ -21,7 +21,7 @@ func TestResumeFromEveryPrefix(t *testing.T) {
 		for cut := range len(w.entries) + 1 {
 			next := &world{
 				rng: rand.New(rand.NewPCG(w.rng.Uint64(), 0)), log: w.log, jobs: map[jobKey]*trackedJob{},
-				settings: w.settings, latency: w.latency, local: true, durable: true, resumed: true,
+				settings: w.settings, variety: w.variety, latency: w.latency, local: true, durable: true, resumed: true,
 			}
 			ledger := replayed(w.entries[:cut], next.rng.IntN(cut+1))
 			next.resume(w, ledger, w.entries[:cut])

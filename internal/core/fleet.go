@@ -22,15 +22,16 @@ type workerView struct {
 	told         telling // of the plain backlog
 	occupancy    Occupancy
 
-	id        NodeID
-	number    int // in the index
-	attempts  int // own, with the long ones and those that are stopping
-	info      *WorkerInfo
-	stopping  map[AttemptID]stopping
-	unlinked  Time   // when its link closed
-	awaited   Time   // until when, while it is absent
-	record    Record // the latest that any owner has found
-	*measured        // nil until a long task of this scheduler has ended there
+	id          NodeID
+	number      int // in the index
+	attempts    int // own, with the long ones and those that are stopping
+	info        *WorkerInfo
+	withheldFor []*group
+	stopping    map[AttemptID]stopping
+	unlinked    Time   // when its link closed
+	awaited     Time   // until when, while it is absent
+	record      Record // the latest that any owner has found
+	*measured          // nil until a long task of this scheduler has ended there
 
 	// The central's.
 	vacant          [2]int  // slots for long tasks, by kind of vacancy
@@ -64,8 +65,15 @@ type pool struct {
 	users   int                         // queues, groups and demands
 	load    int                         // scratch: the tasks that run or wait
 	demands pq.Queue[*demand]
-	mean    time.Duration // of recent tasks, to tell the tiny ones
+	entry   entry[*pool] // in the central's catalog, while it has demands
+	*pace
 }
+
+// pace is the time of a function's recent tasks, to tell the tiny ones. Its pools share it.
+type pace struct{ mean time.Duration }
+
+// Before orders pools by their first demands.
+func (p *pool) Before(other *pool) bool { return p.demands.First().Before(other.demands.First()) }
 
 func (p *pool) admits(v *workerView) bool { return !v.gone && p.members.has(v.number) }
 
@@ -109,11 +117,17 @@ type fleet struct {
 	resources job.Resources
 	byNeed    map[needKey]*pool
 	pools     []*pool
+	paces     map[string]*pace // by function
+	version   uint64           // rises when a worker comes or goes
 	scarcities
 
 	kinds map[traits]int
 	power float64 // the sum of the slots' speeds
 	long  int     // slots that gossip shows to be taken by long tasks
+}
+
+func newFleet() fleet {
+	return fleet{byID: map[NodeID]*workerView{}, byNeed: map[needKey]*pool{}, paces: map[string]*pace{}, kinds: map[traits]int{}, version: 1}
 }
 
 // narrow reports whether a pool is so small a part of the fleet that other work should give way.
@@ -124,7 +138,10 @@ func (f *fleet) pool(need Need) *pool {
 	if p := f.byNeed[key]; p != nil {
 		return p
 	}
-	p := &pool{need: need, mean: Never}
+	if f.paces[need.Func] == nil {
+		f.paces[need.Func] = &pace{mean: Never}
+	}
+	p := &pool{need: need, pace: f.paces[need.Func]}
 	if kind := need.kind(); len(need.Size) > 0 || kind.sized() {
 		p.size = &kind
 	}
@@ -167,6 +184,7 @@ func (f *fleet) samplerOf(p *pool) *probe.Sampler[*workerView] {
 
 func (f *fleet) add(v *workerView) {
 	f.byID[v.id] = v
+	f.version++
 	f.workers = append(f.workers, v)
 	f.index.add(v)
 	f.tally(v, 1)
@@ -201,6 +219,7 @@ func (f *fleet) remove(v *workerView) {
 		}
 	}
 	v.gone = true
+	f.version++
 	delete(f.byID, v.id)
 	f.workers = slices.DeleteFunc(f.workers, func(other *workerView) bool { return other == v })
 	f.index.remove(v)

@@ -110,7 +110,7 @@ func (s *Scheduler) loadOf(now Time, j *Job) (x load) {
 	usual := s.forecasterOf(j).usual
 	usual.add(each, forecastMemory)
 	busy := min(1, float64(s.fleet.long)/float64(s.fleet.slots)*float64(max(1, pool.places))/slots)
-	wanted := float64(j.tenant.ready-j.ready()) + min(pending, abreast-running)
+	wanted := float64(j.tenant.ready-j.ready) + min(pending, abreast-running)
 	x[shortage] = max(0, wanted/slots-(1-busy)) * usual.mean
 	x[crowding] = math.Pow(busy, 8) * usual.mean
 	return x

@@ -93,7 +93,7 @@ func (j *Job) passOn(now Time, index int, succeeded bool, id string, out *Outbox
 		for _, child := range j.graph.Children[index] {
 			if j.graph.Parents[child]--; j.graph.Parents[child] == 0 && !j.progress[child].ended {
 				j.noteReady()
-				j.groups[j.progress[child].group].unbound.put(int(child), false)
+				j.groups[j.progress[child].group].put(int(child), false)
 			}
 		}
 		return

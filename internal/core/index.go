@@ -30,6 +30,21 @@ func (s set) remove(n int) {
 	}
 }
 
+// union may be one of the two.
+func (s set) union(other set) set {
+	if len(other) > len(s) {
+		s, other = other, s
+	}
+	for i, word := range other {
+		if word&^s[i] != 0 {
+			s = slices.Clone(s)
+			(&postings{dense: other}).addTo(s)
+			break
+		}
+	}
+	return s
+}
+
 func (s set) all() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for i, word := range s {

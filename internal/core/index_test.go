@@ -10,7 +10,7 @@ import (
 // TestIndexAgreesWithEachWorker asks for new pools and for old ones, while workers come and go.
 func TestIndexAgreesWithEachWorker(t *testing.T) {
 	forSeeds(t, 10, func(w *world) {
-		f := fleet{byID: map[NodeID]*workerView{}, byNeed: map[needKey]*pool{}, kinds: map[traits]int{}}
+		f := newFleet()
 		for id := firstWorker; id < firstWorker+200; id++ {
 			info := w.randomWorker(id, false)
 			f.add(&workerView{id: id, slots: info.Slots, info: &info})

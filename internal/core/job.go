@@ -33,6 +33,9 @@ type Job struct {
 	suspects  map[int]suspicion // by unfinished task
 	stopping  int               // attempts
 	groups    []*group
+	breadth   *breadth        // nil unless it has many groups
+	unbound   int             // tasks that wait in its groups
+	ready     int             // of those, the ones that may be granted
 	byNeed    map[needKey]int // the groups' numbers, once there are several
 	graph     *job.Graph
 	tenant    *tenant
@@ -72,15 +75,19 @@ type taskState struct {
 	lane     Lane
 	bounces  uint8 // how often it was handed back, up to maxBounces
 	ahead    bool
+	assorted bool // the backlog that it was granted from is
 	ended    bool
 }
 
 // group is the tasks of a job that have the same need.
 type group struct {
-	id    GroupID
-	job   *Job
-	need  Need // as its tasks give it
-	spare bool // it has second attempts
+	id               GroupID
+	job              *Job
+	need             Need     // as its tasks give it
+	spare            bool     // it has second attempts
+	distant, touched bool     // see breadth
+	misplaced        bool     // its pool is to be chosen anew before it waits again
+	listing          *listing // nil unless it is assorted
 	*queue
 	unbound unbound
 	starvation
@@ -112,6 +119,29 @@ type group struct {
 	// The newest map that came with a refusal of its probes.
 	longMap        LongMap
 	longMapVersion uint64
+}
+
+// put has a task wait in the group. One that has come back goes ahead of new ones.
+func (g *group) put(index int, back bool) {
+	g.unbound.put(index, back)
+	g.job.unbound++
+	g.noteMoved()
+}
+
+func (g *group) take() (index int, ok bool) {
+	if index, ok = g.unbound.take(); ok {
+		g.job.unbound--
+		g.noteMoved()
+	}
+	return index, ok
+}
+
+// remove takes a task out, if it waits there.
+func (g *group) remove(index int) {
+	before := g.unbound.Len()
+	g.unbound.remove(index)
+	g.job.unbound -= before - g.unbound.Len()
+	g.noteMoved()
 }
 
 func (g *group) Place() *pq.Place { return &g.place }
@@ -184,8 +214,16 @@ func (j *Job) count(t *taskState, by int) {
 			j.rate += float64(by*kind.width()) * v.info.Cost / v.declaredSpeed()
 		}
 	}
+	j.countPlace(v, by)
+}
+
+// countPlace counts an attempt against the job's spread, and notes when it leaves room under max_running.
+func (j *Job) countPlace(v *workerView, by int) {
 	if j.running != nil {
 		j.countSite(v, by)
+	}
+	if j.breadth != nil && by < 0 && j.Spec.MaxRunning > 0 {
+		j.breadth.freed = true
 	}
 }
 
@@ -202,7 +240,7 @@ func (j *Job) putBack(now Time, index int, out *Outbox) {
 		j.finish(now, index, *j.stopped, out)
 		return
 	}
-	j.groups[j.progress[index].group].unbound.put(index, true)
+	j.groups[j.progress[index].group].put(index, true)
 	j.noteTry(index)
 }
 

@@ -51,7 +51,8 @@ type Assignment struct {
 	Streamed bool // a client takes all of its output, not only what is retained
 	Timeout  time.Duration
 	Task     job.Task
-	Shares   bool // its job has shared data, which the shell fetches
+	Shares   bool  // its job has shared data, which the shell fetches
+	Kind     *Kind // from an assorted backlog, whose own says nothing of its tasks
 }
 
 // Outcome is how an attempt ended.
@@ -193,6 +194,7 @@ type Claim struct {
 	Room      Room
 	RoundTrip time.Duration // as the worker has measured it
 	Size      time.Duration // the estimate of the task that the central planned for the slot
+	Offer     *Offer        // for an assorted backlog: all that is free. Room then only limits their number.
 }
 
 // Report is all that a worker has to tell an owner at one moment.

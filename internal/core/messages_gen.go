@@ -112,8 +112,8 @@ func (z *Aims) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 8
+	o = append(o, 0x98)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -129,6 +129,15 @@ func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 		return
 	}
 	o = msgp.AppendBool(o, z.Shares)
+	if z.Kind == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Kind.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Kind")
+			return
+		}
+	}
 	return
 }
 
@@ -201,6 +210,25 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Kind = nil
+		} else {
+			if z.Kind == nil {
+				z.Kind = new(Kind)
+			}
+			bts, err = z.Kind.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Kind")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -216,6 +244,11 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Assignment) Msgsize() (s int) {
 	s = 1 + z.ID.Msgsize() + msgp.Uint8Size + msgp.BoolSize + msgp.BoolSize + msgp.DurationSize + z.Task.Msgsize() + msgp.BoolSize
+	if z.Kind == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Kind.Msgsize()
+	}
 	return
 }
 
@@ -416,8 +449,8 @@ func (z Cancel) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Claim) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
+	// array header, size 6
+	o = append(o, 0x96)
 	o = msgp.AppendUint64(o, uint64(z.Group))
 	o = msgp.AppendBool(o, z.Long)
 	// array header, size 3
@@ -427,6 +460,15 @@ func (z *Claim) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.Room.Pilots)
 	o = msgp.AppendDuration(o, z.RoundTrip)
 	o = msgp.AppendDuration(o, z.Size)
+	if z.Offer == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Offer.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Offer")
+			return
+		}
+	}
 	return
 }
 
@@ -517,6 +559,25 @@ func (z *Claim) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Offer = nil
+		} else {
+			if z.Offer == nil {
+				z.Offer = new(Offer)
+			}
+			bts, err = z.Offer.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Offer")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -532,6 +593,11 @@ func (z *Claim) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Claim) Msgsize() (s int) {
 	s = 1 + msgp.Uint64Size + msgp.BoolSize + 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.DurationSize + msgp.DurationSize
+	if z.Offer == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Offer.Msgsize()
+	}
 	return
 }
 

@@ -217,7 +217,7 @@ type idleSlot struct {
 func (w *world) checkNoSlotIdles(until Time) {
 	idle := map[idleSlot]Time{}
 	for _, g := range w.nodes[0].scheduler.groups {
-		if g.spare || g.ready == 0 {
+		if g.spare || g.ready == 0 || g.job.headroom() == 0 {
 			continue
 		}
 		j := g.job

@@ -82,6 +82,8 @@ const (
 
 	// reviewInterval is the least time between two passes over all jobs, as workers come and go.
 	reviewInterval = 50 * time.Millisecond
+	// passPause is the least time between two passes over many groups, for each of them.
+	passPause = 20 * time.Microsecond
 	// gossipBytes is how much of a gossiped value a list may fill.
 	gossipBytes = 900
 
@@ -127,6 +129,24 @@ func (r Room) forLane(lane Lane) int {
 // limit is the part of the room that lies within so many slots.
 func (r Room) limit(slots int) Room {
 	return Room{Slots: slots, General: min(r.General, slots), Pilots: min(r.Pilots, slots)}
+}
+
+func (r Room) times(n int) Room {
+	return Room{Slots: r.Slots * n, General: r.General * n, Pilots: r.Pilots * n}
+}
+
+// without is what is left once a task has its part.
+func (o Offer) without(kind *Kind, lane Lane) Offer {
+	for range kind.width() {
+		o.Room = o.Room.take(lane)
+	}
+	return Offer{o.Room, o.Free.Plus(kind.resources(), -1)}
+}
+
+// within reports whether another offer has at least as much of everything.
+func (o Offer) within(other *Offer) bool {
+	return o.Room.Slots <= other.Room.Slots && o.Room.General <= other.Room.General && o.Room.Pilots <= other.Room.Pilots &&
+		other.Free.Holds(o.Free, 1) == 1
 }
 
 // take is what is left once a task of the lane has a slot.

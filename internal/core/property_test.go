@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -104,6 +105,9 @@ func (w *world) populate(local bool) {
 		Cutoff:  pick(w, 0, time.Second, 50*time.Millisecond),
 		Tenants: w.randomTenants(),
 	}
+	if w.oneIn(2) {
+		w.variety = variety{queues: w.rng.IntN(4), backlogs: w.rng.IntN(4), groups: 1 + w.rng.IntN(3)}
+	}
 	w.latency = pick(w, 20*time.Microsecond, 500*time.Microsecond)
 	schedulers, central := 1, NodeID(1)
 	if !local {
@@ -142,6 +146,7 @@ func (w *world) addScheduler(id, central NodeID) *node {
 		id = JournalID(uint64(id)) // only the scheduler itself knows it by this
 	}
 	n.scheduler = NewScheduler(SchedulerConfig{ID: id, Settings: w.settings, Rand: w.rng, RoundTrip: time.Millisecond, Planner: w.planner})
+	n.scheduler.variety = cmp.Or(w.variety, usualVariety)
 	for _, earlier := range w.nodes {
 		w.after(0, func() { w.connect(earlier, n) })
 	}

@@ -49,7 +49,7 @@ func (s *Scheduler) urgentAt(j *Job) Time {
 		return Never
 	}
 	needs := float64(j.estimate.Mean()) * (1 + float64(j.Counts.Pending)/float64(max(1, s.fleet.slots)))
-	for _, g := range j.groups {
+	for _, g := range j.attended() {
 		needs = max(needs, float64(g.path))
 	}
 	return j.arrival + time.Duration(max(0, float64(j.Spec.Deadline)-needs)/2)

@@ -41,8 +41,8 @@ func checkWorker(n *node) {
 
 type recount struct {
 	own      map[*workerView]int
-	waiting  map[*queue]Want
-	users    map[any]int // of queues, backlogs, pools and tenants
+	waiting  map[any]Want // of queues and assorted backlogs
+	users    map[any]int  // of queues, backlogs, pools and tenants
 	slots    map[*tenant]int
 	gpus     map[*tenant]int64
 	ready    map[*tenant]int
@@ -50,7 +50,7 @@ type recount struct {
 }
 
 func checkScheduler(s *Scheduler) {
-	c := recount{map[*workerView]int{}, map[*queue]Want{}, map[any]int{s.plain.tenant: 1}, map[*tenant]int{}, map[*tenant]int64{}, map[*tenant]int{}, map[*Job][]*workerView{}}
+	c := recount{map[*workerView]int{}, map[any]Want{}, map[any]int{s.plain.tenant: 1}, map[*tenant]int{}, map[*tenant]int64{}, map[*tenant]int{}, map[*Job][]*workerView{}}
 	for _, v := range slices.Concat(s.fleet.workers, slices.Collect(maps.Values(s.absent))) {
 		for id, a := range v.stopping {
 			plan := a.job.Tag.(*trackedJob).tasks[id.Index]
@@ -78,13 +78,18 @@ func checkScheduler(s *Scheduler) {
 		must(d.place.Queued() == (d.tasks > 0 && d.advice == nil), "g%d is queued wrongly at the central", d.group)
 		must(d.advice == nil || d.advice.demand == d && (d.tasks == 0 || s.central.nextWake() != Never), "g%d keeps to a plan that is never renewed", d.group)
 	}
+	queues := 0
 	for _, b := range s.backlogByID {
-		must(b.users == c.users[b] && b.open == slices.Contains(s.open, b) && (b.open || len(b.queues) == 0), "a backlog is counted wrongly")
+		must(b.users == c.users[b] && b.open == slices.Contains(s.open, b) && (b.open || !b.waits()), "a backlog is counted wrongly")
+		must(b.assortment == nil || b.waiting == c.waiting[b], "an assorted backlog miscounts its work")
+		queues += len(b.queues)
 		if b != s.plain {
 			c.users[b.tenant]++
 		}
 	}
+	must(queues == s.waitingQueues, "the queues that wait are miscounted")
 	for _, p := range s.fleet.pools {
+		must(p.entry.listed == (p.demands.Len() > 0), "a pool is listed wrongly at the central")
 		general := 0
 		for n := range p.members.all() {
 			general += p.placesIn(s.fleet.index.workers[n], s.fleet.index.workers[n].general())
@@ -108,7 +113,7 @@ func checkScheduler(s *Scheduler) {
 
 func (c *recount) job(s *Scheduler, j *Job) {
 	plans, sites := j.Tag.(*trackedJob).tasks, map[string]int{}
-	running, ended, waiting := 0, 0, 0
+	running, ended, waiting, unbound, ready := 0, 0, 0, 0, 0
 	for i := range j.progress {
 		switch t := &j.progress[i]; {
 		case t.ended:
@@ -126,18 +131,25 @@ func (c *recount) job(s *Scheduler, j *Job) {
 	}
 	c.users[j.tenant]++
 	for _, g := range j.groups {
-		want := c.waiting[g.queue]
+		var in any = g.queue
+		if g.listing != nil {
+			in = g.listing.backlog
+			c.users[in]++
+		}
+		want := c.waiting[in]
 		want[g.lane] += g.counted
-		c.waiting[g.queue] = want
+		c.waiting[in] = want
+		unbound, ready = unbound+g.unbound.Len(), ready+g.ready
 		c.users[g.queue]++
 		c.ready[j.tenant] += g.ready
 		if !g.spare {
 			waiting += g.unbound.Len()
 		}
-		must(g.ready <= g.unbound.Len() && g.place.Queued() == (g.counted > 0), "g%d is queued wrongly", g.id)
+		must(g.ready <= g.unbound.Len() && (g.place.Queued() || g.listing != nil && g.listing.listed) == (g.counted > 0), "g%d is queued wrongly", g.id)
 		must(s.queues[queueKey{g.backlog, g.pool}] == g.queue && s.backlogByID[g.backlog.id] == g.backlog &&
 			slices.Contains(s.fleet.pools, g.pool) && s.tenants.byName[j.tenant.name] == j.tenant, "what g%d uses was swept", g.id)
 	}
+	must(j.unbound == unbound && j.ready == ready, "j%d miscounts what waits", j.ID)
 	n := j.Counts
 	must(n.Running == running && n.Pending == waiting && n.Total == running+waiting+ended &&
 		n.Succeeded+n.Cancelled+n.Skipped+j.Counts.Failures() == ended, "j%d miscounts its tasks: %+v", j.ID, n)

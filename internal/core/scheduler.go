@@ -45,6 +45,7 @@ type Scheduler struct {
 	measurements measurements
 	forecasters  [2]forecaster // for short jobs and for long ones
 
+	variety variety
 	pooled
 	backlogs
 	review
@@ -57,8 +58,8 @@ type Scheduler struct {
 // NewScheduler makes a scheduler with no workers.
 func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	s := &Scheduler{
-		id: cfg.ID, policy: cfg.Settings.Policy, rng: cfg.Rand, roundTrip: cfg.RoundTrip,
-		fleet:      fleet{byID: map[NodeID]*workerView{}, byNeed: map[needKey]*pool{}, kinds: map[traits]int{}},
+		id: cfg.ID, policy: cfg.Settings.Policy, rng: cfg.Rand, roundTrip: cfg.RoundTrip, variety: usualVariety,
+		fleet:      newFleet(),
 		absent:     map[NodeID]*workerView{},
 		returnBy:   Never,
 		review:     review{reviewAt: Never},
@@ -67,10 +68,10 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 		classifier: newClassifier(cfg.Settings),
 		pooled:     pooled{cancelAt: Never, flagAt: Never, flag: Flag{Version: cfg.Term << 32}},
 	}
-	s.tenants = tenants{byName: map[string]*tenant{}, others: map[NodeID]*Usage{}, usageAt: Never}
+	s.tenants = tenants{byName: map[string]*tenant{}, crowd: &tenant{name: crowdName, effective: 1}, others: map[NodeID]*Usage{}, usageAt: Never}
 	s.tenants.configure(cfg.Settings)
 	s.plain = &backlog{tenant: s.tenants.named(""), cancelAt: Never}
-	s.plain.tenant.users++
+	s.tenants.addJob(s.plain.tenant) // so that it is always kept, and reviewed
 	s.byKey, s.backlogByID, s.queues = map[backlogKey]*backlog{}, map[GroupID]*backlog{0: s.plain}, map[queueKey]*queue{}
 	s.central = central{owner: s, demands: map[demandKey]*demand{}, planning: planning{planner: cfg.Planner, planAt: Never}}
 	s.forecasters = [2]forecaster{newForecaster(), newForecaster()}
@@ -144,6 +145,9 @@ func (s *Scheduler) tell(now Time, to NodeID, m Message, out *Outbox) {
 	out.send(to, m)
 }
 
+// passInterval spaces the passes over all jobs, so that they take the same small part of the time however many wait.
+func (s *Scheduler) passInterval() time.Duration { return time.Duration(len(s.groups)) * passPause }
+
 // NextWake is when Tick is due.
 func (s *Scheduler) NextWake() Time {
 	wake := min(s.cancelAt, s.flagAt, s.returnBy, s.reviewAt, s.tenants.usageAt, s.classifier.publishAt, s.central.nextWake())
@@ -178,7 +182,7 @@ func (s *Scheduler) Tick(now Time, out *Outbox) {
 }
 
 func (s *Scheduler) onJobTimer(now Time, j *Job, out *Outbox) {
-	if j.deadline() <= now {
+	if j.breadth.startPassIfDue(now); j.deadline() <= now {
 		s.stop(now, j, pastDeadline, true, out)
 	}
 	if j.aside != nil && j.aside.until <= now {
@@ -193,12 +197,13 @@ func (s *Scheduler) onJobTimer(now Time, j *Job, out *Outbox) {
 	}
 	if s.urgentAt(j) <= now {
 		j.urgent = true
+		j.attendToAll()
 		for _, g := range j.groups {
 			g.covered = 0 // its reservations have the old rank
 		}
 	}
 	s.changed(j)
-	for _, g := range j.groups {
+	for _, g := range j.attended() {
 		if g.starvesAt <= now {
 			s.onStarving(now, g, out)
 		}
@@ -229,11 +234,14 @@ func (s *Scheduler) settle(now Time, out *Outbox) {
 	}
 	for i := 0; i < len(s.dirty); i++ {
 		j := s.dirty[i]
-		s.refresh(now, j, out)
-		for _, g := range j.groups {
+		over := j.sealed && j.Counts.Pending+j.Counts.Running == 0
+		if s.refresh(now, j, out); j.breadth != nil {
+			s.widenEvent(j, over)
+		}
+		for _, g := range j.attended() {
 			s.solicit(now, g, out)
 		}
-		for _, g := range j.groups {
+		for _, g := range j.attended() {
 			if g.pool.size != nil {
 				s.watchStarvation(now, g, out)
 			}
@@ -243,17 +251,24 @@ func (s *Scheduler) settle(now Time, out *Outbox) {
 			j.tenant.freed = false
 		}
 		s.classifier.record(now, j)
-		if j.sealed && j.Counts.Pending+j.Counts.Running == 0 {
+		if over {
 			s.retire(j, out)
 			s.learnFrom(now, j)
-		} else {
-			s.foresee(now, j)
-			s.setTimer(j)
+			continue
 		}
+		if j.attendsToAll() {
+			s.foresee(now, j)
+		}
+		s.setTimer(now, j)
 	}
 	s.dirty = emptied(s.dirty)
 	if len(s.journal) > 0 {
 		out.Entries, s.journal = append(out.Entries, s.journal...), emptied(s.journal)
+	}
+	for _, b := range s.open {
+		if b.assortment != nil && b.reopened {
+			s.reopen(now, b, out)
+		}
 	}
 	s.watchBacklogs(now)
 	s.watchUsage(now)
@@ -271,7 +286,7 @@ func (s *Scheduler) solicit(now Time, g *group, out *Outbox) {
 	}
 }
 
-func (s *Scheduler) setTimer(j *Job) {
+func (s *Scheduler) setTimer(now Time, j *Job) {
 	wake := min(j.deadline(), j.relaxAt, s.urgentAt(j), s.stragglesAt(j))
 	if j.mayResite() {
 		wake = min(wake, j.resiteAt)
@@ -279,11 +294,10 @@ func (s *Scheduler) setTimer(j *Job) {
 	if j.aside != nil && j.Counts.Pending > 0 {
 		wake = min(wake, j.aside.until)
 	}
-	for _, g := range j.groups {
-		if g.ready == 0 {
-			g.nextRound = Never
-		}
-		wake = min(wake, g.nextRound, g.starvesAt)
+	wake = min(wake, earliestTimer(j.closeGroups()))
+	if j.breadth != nil {
+		j.endEvent(now)
+		wake = min(wake, j.breadth.passAt)
 	}
 	if s.policy.pooled {
 		wake = min(wake, s.classifier.provesLongAt(j))
@@ -295,4 +309,15 @@ func (s *Scheduler) setTimer(j *Job) {
 		j.wake = wake
 		s.timers.Set(j)
 	}
+}
+
+func earliestTimer(groups []*group) Time {
+	wake := Never
+	for _, g := range groups {
+		if g.ready == 0 {
+			g.nextRound = Never
+		}
+		wake = min(wake, g.nextRound, g.starvesAt)
+	}
+	return wake
 }

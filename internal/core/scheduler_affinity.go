@@ -95,18 +95,26 @@ func (j *Job) atSite() job.Constraint {
 	return c
 }
 
-// regroup moves a job's groups to the pools that hold for them now.
+// regroup moves a job's groups to the pools that hold for them now. A distant one that has nothing
+// under way moves when it next has tasks.
 func (s *Scheduler) regroup(now Time, j *Job, out *Outbox) {
 	for _, g := range j.groups {
+		if g.misplaced = g.distant && g.unbound.Len() == 0 && g.demandMean == 0 && g.starvesAt == Never; g.misplaced {
+			continue
+		}
 		if to := s.poolFor(j, g.need); to != g.pool {
 			s.withdraw(now, g, out)
 			s.stopWithholding(g, out)
-			to.mean = min(to.mean, g.pool.mean)
-			s.enqueue(g, g.backlog, to)
-			g.nextRound, g.bounced = Never, false
+			s.move(g, to)
+			g.noteMoved()
 		}
 	}
 	s.changed(j)
+}
+
+func (s *Scheduler) move(g *group, to *pool) {
+	s.enqueue(g, g.backlog, to)
+	g.nextRound, g.bounced, g.misplaced = Never, false, false
 }
 
 // checkSites refuses further needs if the job could not keep together with them.
@@ -189,31 +197,20 @@ func (s *Scheduler) refresh(now Time, j *Job, out *Outbox) {
 }
 
 func (j *Job) noteReady() {
-	j.fresh = j.fresh || j.soft && !slices.ContainsFunc(j.groups, func(g *group) bool { return g.unbound.Len() > 0 })
+	j.fresh = j.fresh || j.soft && j.unbound == 0
 }
 
 func (s *Scheduler) onAffinityTimer(now Time, j *Job, out *Outbox) {
 	if j.relaxAt <= now {
 		j.relaxed, j.relaxAt = true, Never
 		for _, g := range j.groups {
-			g.covered = 0
+			if g.covered = 0; g.ready > 0 {
+				g.attend()
+			}
 		}
 		s.regroup(now, j, out)
 	}
 	if j.mayResite() && j.resiteAt <= now {
 		s.chooseSite(now, j, out)
 	}
-}
-
-// nearest is, of a job that has stopped waiting for preferred workers, a group that prefers this one.
-func nearest(g *group, v *workerView) *group {
-	if !g.job.relaxed || len(g.job.groups) == 1 || slices.ContainsFunc(g.need.Prefer, v.info.meets) {
-		return g
-	}
-	for _, other := range g.job.groups {
-		if other.counted > 0 && other.queue == g.queue && other.lane == g.lane && slices.ContainsFunc(other.need.Prefer, v.info.meets) {
-			return other
-		}
-	}
-	return g
 }

@@ -104,17 +104,10 @@ func (s *Scheduler) aimsFor(now Time, g *group) *Aims {
 	}
 	if j.Spec.Deadline > 0 {
 		running := float64(j.Counts.Running)
-		share := (float64(min(j.ready(), j.headroom())) + running) / (pending + running)
+		share := (float64(min(j.ready, j.headroom())) + running) / (pending + running)
 		aims.Within = max(1, scaled(j.arrival+j.Spec.Deadline-now, min(1, share)))
 	}
 	return new(aims)
-}
-
-func (j *Job) ready() (tasks int) {
-	for _, g := range j.groups {
-		tasks += g.ready
-	}
-	return tasks
 }
 
 // bringForward makes the waiting task that is nearest to a planned size the next to be bound.

@@ -2,25 +2,12 @@ package core
 
 import (
 	"slices"
-	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/probe"
 )
 
 // This file keeps the workers' reservations, and the flag, in step with what waits.
-
-// Thousands of backlogs may wait, so for each manyBacklogs of them the passes over all, and the
-// rounds of each, come further apart. An offer tries only so many.
-const (
-	manyBacklogs = 32
-	watchPause   = 100 * time.Microsecond
-	roundPause   = 2 * time.Millisecond
-)
-
-func (s *Scheduler) crowding(pause time.Duration) time.Duration {
-	return time.Duration(len(s.open)/manyBacklogs) * pause
-}
 
 // hunger is a claim that found too few tasks.
 type hunger struct {
@@ -33,24 +20,29 @@ type hunger struct {
 // and the group whose rank it has.
 func (s *Scheduler) reservationFor(now Time, b *backlog, v *workerView) (r Reservation, lead *group) {
 	r.Group, r.Kind = b.id, b.describe()
-	if len(b.queues) == 0 || v != nil && !b.allows(v) || s.allowance(b) == 0 {
+	if !b.waits() || v != nil && !b.allows(v) || s.allowance(b) == 0 {
 		return r, nil
+	}
+	add := func(g *group, tasks int) {
+		r.Want[g.lane] += tasks
+		// Long work is served last, so its rank counts only when there is no other.
+		if long := g.lane == LongLane; lead == nil || lead.lane == LongLane && !long || (lead.lane == LongLane) == long && g.Before(lead) {
+			lead = g
+		}
 	}
 	for _, q := range b.queues {
 		if v != nil && !q.pool.admits(v) {
 			continue
 		}
 		for lane := ShortLane; lane <= LongLane; lane++ {
-			g := q.lanes[lane].First()
-			if g == nil || v != nil && v.slotsFor(lane) < b.kind.width() {
-				continue
+			if g := q.lanes[lane].First(); g != nil && (v == nil || v.slotsFor(lane) >= b.kind.width()) {
+				add(g, q.waiting[lane])
 			}
-			r.Want[lane] += q.waiting[lane]
-			// Long work is served last, so its rank counts only when there is no other.
-			if long := lane == LongLane; lead == nil || lead.lane == LongLane && !long ||
-				(lead.lane == LongLane) == long && g.Before(lead) {
-				lead = g
-			}
+		}
+	}
+	for lane := ShortLane; lane <= LongLane && b.assortment != nil; lane++ {
+		if g := s.firstListed(b, lane, v, nil); g != nil {
+			add(g, b.waiting[lane])
 		}
 	}
 	if lead != nil {
@@ -62,7 +54,9 @@ func (s *Scheduler) reservationFor(now Time, b *backlog, v *workerView) (r Reser
 func (s *Scheduler) noteTold(now Time, b *backlog, v *workerView, r Reservation) {
 	told := b.at(v)
 	told.want, told.rank = r.Want, probe.Rank{Priority: r.Priority, Due: now + r.Due}
-	told.count++
+	if told.count++; b.assortment != nil {
+		told.refused, told.version = false, b.version
+	}
 	if r.Want.total() > 0 {
 		s.list(b, v)
 	}
@@ -77,17 +71,20 @@ func (s *Scheduler) list(b *backlog, v *workerView) {
 }
 
 // offer carries waiting tasks to slots that a worker has just said are free. Sized tasks wait for
-// claims, since only the worker knows what resources are left.
+// claims, since only the worker knows what resources are left; an assorted backlog invites one.
 func (s *Scheduler) offer(now Time, v *workerView, room Room, out *Outbox) {
-	for i, tried := 0, 0; i < len(s.open) && tried < manyBacklogs && room.Slots > 0 && v.usable(); i++ {
+	for i := 0; i < len(s.open) && room.Slots > 0 && v.usable(); i++ {
 		b := s.open[i]
-		if len(b.queues) == 0 || b.kind.sized() {
+		if !b.waits() || b.kind.sized() {
 			continue
 		}
-		tried++
 		var tasks []Assignment
-		if tasks, room = s.bind(now, b, v, room, false); len(tasks) > 0 {
-			r, _ := s.reservationFor(now, b, v)
+		tasks, room = s.bind(now, b, v, room, Offer{Room: room}, false)
+		invited := b.assortment != nil && room.Slots > 0 && b.at(v).want.total() == 0
+		if len(tasks) == 0 && !invited {
+			continue
+		}
+		if r, lead := s.reservationFor(now, b, v); len(tasks) > 0 || lead != nil {
 			s.noteTold(now, b, v, r)
 			out.send(v.id, &Probe{Tasks: tasks, Reservation: r})
 		}
@@ -110,7 +107,7 @@ func (s *Scheduler) forgetOldHunger(now Time) {
 // offerToHungry sends tasks that came back to workers that were just told "none".
 func (s *Scheduler) offerToHungry(now Time, out *Outbox) {
 	s.forgetOldHunger(now)
-	for len(s.hungry) > 0 && slices.ContainsFunc(s.open, func(b *backlog) bool { return len(b.queues) > 0 }) {
+	for len(s.hungry) > 0 && slices.ContainsFunc(s.open, (*backlog).waits) {
 		h := s.hungry[len(s.hungry)-1]
 		s.hungry = s.hungry[:len(s.hungry)-1]
 		s.offer(now, h.worker, h.room, out)
@@ -121,14 +118,10 @@ func (s *Scheduler) offerToHungry(now Time, out *Outbox) {
 // tasks may come back. It also keeps a raised flag from giving the rank of a group that has left
 // the lead, which would draw slots away from better work elsewhere.
 func (s *Scheduler) watchBacklogs(now Time) {
-	if now < s.watchAt {
-		s.cancelAt = s.watchAt
-		return
-	}
 	s.cancelAt = Never
 	quiet := true
 	s.open = slices.DeleteFunc(s.open, func(b *backlog) bool {
-		wants := len(b.queues) > 0 && (b.tenant.Cap == 0 || s.allowance(b) > 0)
+		wants := b.waits() && (b.tenant.Cap == 0 || s.allowance(b) > 0)
 		if wants {
 			b.cancelAt = Never
 		} else if len(b.holders) > 0 && b.cancelAt == Never {
@@ -141,10 +134,10 @@ func (s *Scheduler) watchBacklogs(now Time) {
 			}
 		}
 		quiet = quiet && !wants && b.flagLead == nil
-		b.open = len(b.queues)+len(b.holders) > 0 || b.flagLead != nil
+		b.open = b.waits() || len(b.holders) > 0 || b.flagLead != nil
 		return !b.open
 	})
-	if s.watchAt = now + s.crowding(watchPause); quiet {
+	if quiet {
 		s.flagAt = Never
 	}
 }

@@ -1,11 +1,13 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/probe"
 )
 
 // requeue puts each group of a job where its class, its rank and its ready tasks say.
@@ -13,33 +15,61 @@ func (s *Scheduler) requeue(j *Job) {
 	if !j.State.Ended() {
 		j.Class = s.classifier.classOf(j)
 	}
-	for _, g := range j.groups {
-		lane, ready := laneOf(j), min(g.unbound.Len(), j.headroom())
-		if lane != ShortLane && g.pool.general == 0 {
-			// It fits only reserved slots, and may borrow one.
-			if lane, ready = ShortLane, min(ready, max(0, 1-j.Counts.Running)); g.ready > 1 {
-				g.covered = 0 // or the one that is left would seem covered, though its site has just come free
-			}
-		}
-		if lane < g.lane || lane == LongLane && g.lane != LongLane {
-			g.covered = 0 // what is out for it does not reach the slots that it may take now
-		}
-		j.tenant.ready += ready - g.ready
-		if g.ready, g.covered = ready, min(g.covered, ready); ready > 0 {
-			g.path = g.unbound.longestPath()
-			g.rank = s.rank(ranked{
-				priority: j.Spec.Priority, arrival: j.arrival, class: j.Class, tasks: j.Counts.Pending,
-				mean: s.classifier.rankedMean(j), deadline: j.nearDeadline(), pool: g.pool,
-			})
-			if g.spare {
-				g.rank.Priority = sparePriority
-			}
-		}
-		if lane == LongLane && s.hasCentral(g) {
-			ready = 0
-		}
-		s.count(g, lane, ready)
+	if j.breadth != nil {
+		s.requeueDistant(j)
 	}
+	for _, g := range j.closeGroups() {
+		s.requeueGroup(g)
+	}
+}
+
+func (s *Scheduler) requeueGroup(g *group) {
+	j := g.job
+	if g.misplaced && g.unbound.Len() > 0 {
+		s.move(g, s.poolFor(j, g.need))
+	}
+	lane, room := laneOf(j), j.headroom()
+	offered := s.policy.pooled && (lane != LongLane || !s.hasCentral(g))
+	if assorted := g.listing != nil || s.needsAssorting(g); assorted && g.distant && offered && !j.Paused {
+		room = cmp.Or(j.Spec.MaxRunning, room) // a search of its catalog passes over a job that is at its limit
+	}
+	ready := min(g.unbound.Len(), room)
+	if lane != ShortLane && g.pool.general == 0 {
+		// It fits only reserved slots, and may borrow one.
+		lane, ready, offered = ShortLane, min(ready, max(0, 1-j.Counts.Running)), s.policy.pooled
+		if g.ready > 1 {
+			g.covered = 0 // or the one that is left would seem covered, though its site has just come free
+		}
+	}
+	if lane < g.lane || lane == LongLane && g.lane != LongLane {
+		g.covered = 0 // what is out for it does not reach the slots that it may take now
+	}
+	j.tenant.ready, j.ready = j.tenant.ready+ready-g.ready, j.ready+ready-g.ready
+	if g.ready, g.covered = ready, min(g.covered, ready); ready > 0 {
+		g.path, g.rank = g.unbound.longestPath(), s.rankOf(g)
+	}
+	if !offered {
+		ready = 0
+	}
+	if ready > 0 && s.needsAssorting(g) {
+		s.assort(g)
+	}
+	s.count(g, lane, ready)
+}
+
+func (s *Scheduler) rankOf(g *group) probe.Rank {
+	j := g.job
+	r := ranked{
+		priority: j.Spec.Priority, arrival: j.arrival, class: j.Class, tasks: j.Counts.Pending,
+		mean: s.classifier.rankedMean(j), deadline: j.nearDeadline(), pool: g.pool,
+	}
+	if j.breadth != nil {
+		r.tasks, r.mean = j.breadth.pending, j.breadth.mean
+	}
+	if g.spare {
+		r.priority = sparePriority
+	}
+	return s.rank(r)
 }
 
 func laneOf(j *Job) Lane {
@@ -66,57 +96,90 @@ func (s *Scheduler) onClaim(now Time, v *workerView, c Claim, settled []AttemptI
 		s.grantFromGroup(now, g, v, c, grant)
 		g.backlog.at(v).count += 2 // what comes back of this grant leaves no reservation
 	} else if b := s.backlogByID[c.Group]; b != nil {
-		var left Room
-		grant.Tasks, left = s.bind(now, b, v, c.Room, c.Long)
-		grant.Reservation, _ = s.reservationFor(now, b, v)
-		s.noteTold(now, b, v, grant.Reservation)
-		s.noteHungry(now, v, left)
+		s.grantFromBacklog(now, b, v, c, grant)
 	}
 	out.send(v.id, grant)
 }
 
+func (s *Scheduler) grantFromBacklog(now Time, b *backlog, v *workerView, c Claim, grant *Grant) {
+	var offer Offer
+	if c.Offer != nil {
+		offer = *c.Offer
+	}
+	tasks, left := s.bind(now, b, v, c.Room, offer, c.Long)
+	r, _ := s.reservationFor(now, b, v)
+	told := b.at(v)
+	version := told.version
+	if b.assortment != nil {
+		// A task that does not fit must not lend its rank to those that do.
+		if next := s.bestListed(b, v, c.Room, &offer, c.Long); next != nil && !c.Long {
+			r.Priority, r.Due = next.rank.Priority, next.rank.Due-now
+		}
+	}
+	if s.noteTold(now, b, v, r); len(tasks) == 0 {
+		told.refused, told.version = true, version
+	}
+	grant.Tasks, grant.Reservation = tasks, r
+	s.noteHungry(now, v, left)
+}
+
 func (s *Scheduler) grantFromGroup(now Time, g *group, v *workerView, c Claim, grant *Grant) {
-	if !g.pool.admits(v) {
+	if s.catchUp(g); !g.pool.admits(v) {
 		return
 	}
 	grant.Reservation.Kind = g.backlog.describe()
 	size := 0
-	for room := c.Room; g.ready > 0 && room.forLane(g.lane) > 0 && size < grantBytes && s.mayBind(g.backlog, v); room = room.take(g.lane) {
+	for room := c.Room; g.ready > 0 && room.forLane(g.lane) > 0 && size < grantBytes && s.mayGrant(g, v); room = room.take(g.lane) {
 		g.bringForward(c.Size)
-		grant.Tasks = s.assign(now, g, v, 1, false, grant.Tasks, &size)
+		grant.Tasks = s.assign(now, g.backlog, g, v, 1, false, grant.Tasks, &size)
 	}
 	if !s.policy.pooled {
 		s.spend(g, v, c, grant)
 	}
 }
 
+func (s *Scheduler) mayGrant(g *group, v *workerView) bool {
+	return g.backlog.allows(v) && g.job.headroom() > 0 && s.allowanceOf(g) > 0
+}
+
 func (s *Scheduler) mayBind(b *backlog, v *workerView) bool { return b.allows(v) && s.allowance(b) > 0 }
 
 // bind fills the room with the best-ranked tasks of a backlog that the worker can run. If they are
 // all tiny, and their jobs too small to keep a slot busy, those of further jobs are granted ahead.
-func (s *Scheduler) bind(now Time, b *backlog, v *workerView, room Room, long bool) (tasks []Assignment, left Room) {
+// The room counts tasks. Those of an assorted backlog must also fit the offer.
+func (s *Scheduler) bind(now Time, b *backlog, v *workerView, room Room, offer Offer, long bool) (tasks []Assignment, left Room) {
 	batch := job.MaxTasks
-	left = room
+	left, unused := room, offer
 	for size := 0; size < grantBytes && s.mayBind(b, v); {
 		ahead := left.Slots == 0
 		if ahead && (len(tasks) == 0 || len(tasks) >= batch) {
 			break
 		}
-		within := left
+		within, free := left, &unused
 		if ahead {
-			within = room
+			within, free = room, &offer
 		}
-		g := b.best(v, within, long)
+		var g *group
+		if b.assortment != nil {
+			g = s.bestListed(b, v, within, free, long)
+		} else {
+			g = b.best(v, within, long)
+		}
 		if g == nil {
 			break
 		}
+		if !s.catchUp(g) {
+			continue
+		}
 		limit := s.perSlot(g)
 		if batch = min(batch, limit); !ahead {
-			left = left.take(g.lane)
+			if left = left.take(g.lane); b.assortment != nil {
+				unused = unused.without(g.backlog.kind, g.lane)
+			}
 		} else if limit = batch - len(tasks); limit < g.ready {
 			break
 		}
-		tasks = s.assign(now, nearest(g, v), v, limit, ahead, tasks, &size)
+		tasks = s.assign(now, b, nearest(g, v), v, limit, ahead, tasks, &size)
 	}
 	return tasks, left
 }
@@ -156,8 +219,8 @@ func (s *Scheduler) perSlot(g *group) int {
 	return max(1, int(aheadWork/(g.mean()+aheadOverhead)))
 }
 
-// assign binds up to limit tasks of a group to one slot, and adds their bytes to size.
-func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, ahead bool, tasks []Assignment, size *int) []Assignment {
+// assign binds up to limit tasks of a group to one slot that was claimed of a backlog, and adds their bytes to size.
+func (s *Scheduler) assign(now Time, b *backlog, g *group, v *workerView, limit int, ahead bool, tasks []Assignment, size *int) []Assignment {
 	j, lane := g.job, g.lane
 	if j.Counts.Running == 0 {
 		j.busySince = now
@@ -166,16 +229,20 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, ahead b
 		j.started = now
 	}
 	j.State, g.served, g.servedAt = job.Running, true, now
-	telling := g.backlog.at(v).count + 1
-	limit = min(limit, g.ready)
+	telling, before := b.at(v).count+1, len(tasks)
+	limit = min(limit, g.ready, j.headroom())
+	var own *Kind
+	if b.assortment != nil {
+		own = g.backlog.kind
+	}
 	if tasks == nil {
 		tasks = s.spareTasks.get(limit)
 	}
 	tasks = slices.Grow(tasks, limit)
 	for n := 0; n < limit && (n == 0 || *size < grantBytes); n++ {
-		index, _ := g.unbound.take()
+		index, _ := g.take()
 		t, task := j.nextAttempt(now, g, index), &j.tasks[index]
-		t.lane, t.ahead, t.telling, t.granted = lane, ahead || n > 0, telling, now
+		t.lane, t.ahead, t.telling, t.assorted, t.granted = lane, ahead || n > 0, telling, b.assortment != nil, now
 		if j.bind(t, v); !g.spare {
 			j.noteTry(index)
 			j.Counts.Pending--
@@ -188,8 +255,11 @@ func (s *Scheduler) assign(now Time, g *group, v *workerView, limit int, ahead b
 		*size += task.Size()
 		tasks = append(tasks, Assignment{
 			ID:   AttemptID{Job: j.ID, Index: index, Number: int(t.attempt)},
-			Lane: lane, Ahead: t.ahead, Streamed: j.streamed, Shares: len(j.Spec.Shared) > 0, Timeout: j.Spec.TimeoutOf(task), Task: *task,
+			Lane: lane, Ahead: t.ahead, Streamed: j.streamed, Shares: len(j.Spec.Shared) > 0, Timeout: j.Spec.TimeoutOf(task), Task: *task, Kind: own,
 		})
+	}
+	if b.tenant == s.tenants.crowd && g.offeredIn() == b {
+		s.spendTurn(g, len(tasks)-before)
 	}
 	s.changed(j)
 	return tasks

@@ -84,7 +84,7 @@ func (s *Scheduler) Resume(now Time, wall int64, lastJob JobID, saved []SavedJob
 }
 
 func (s *Scheduler) resume(now Time, j *Job, from *SavedJob, out *Outbox) (err error) {
-	j.tasks, j.progress = make([]job.Task, 0, j.Counts.Total), make([]taskState, j.Counts.Total)
+	j.tasks = make([]job.Task, 0, j.Counts.Total)
 	for _, data := range from.Tasks {
 		for len(data) > 0 {
 			var task job.Task
@@ -106,8 +106,9 @@ func (s *Scheduler) resume(now Time, j *Job, from *SavedJob, out *Outbox) (err e
 	}
 	s.enter(now, j, j.tasks)
 	j.Outline.Add(0, j.tasks)
-	for index, number := range s.grouped(j, j.tasks) {
-		j.progress[index] = taskState{group: int32(number), ended: !from.unfinished(index)}
+	s.groupTasks(j, j.tasks)
+	for index := range j.progress {
+		j.progress[index].ended = !from.unfinished(index)
 	}
 	for _, try := range from.Tries {
 		s.resumeTry(now, j, try)
@@ -144,7 +145,7 @@ func (j *Job) resumeWaiting(now Time, from *SavedJob, out *Outbox) {
 	for index := range j.progress {
 		if t := &j.progress[index]; !t.ended && t.worker == nil {
 			if j.Counts.Pending++; !j.blocked(index) {
-				j.groups[t.group].unbound.put(index, false)
+				j.groups[t.group].put(index, false)
 			}
 		}
 	}

@@ -61,7 +61,7 @@ func (s *Scheduler) whyWaits(g *group) (reason, message string, workers []job.Ta
 		return job.WaitMaxRunning, fmt.Sprintf("the job is at its max_running of %d, with %d that were cancelled or timed out and have not stopped", j.Spec.MaxRunning, j.stopping), nil
 	case j.headroom() == 0:
 		return job.WaitMaxRunning, fmt.Sprintf("the job runs its max_running of %d tasks", j.Spec.MaxRunning), nil
-	case s.allowance(g.backlog) == 0:
+	case s.allowanceOf(g) == 0:
 		return job.WaitTenantCap, fmt.Sprintf("the tenant holds its cap of %g of the cluster", j.tenant.Cap), nil
 	}
 	need := g.pool.need

@@ -2,26 +2,35 @@ package core
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // This file divides a job's tasks into groups, by what they need.
 
+// maxNeedBytes bounds a job's needs together, each of which repeats what it takes from the job.
+const maxNeedBytes = 256 << 20
+
 // checkNeeds refuses tasks that no worker could run, or that are of too many kinds.
 func (s *Scheduler) checkNeeds(j *Job, tasks []job.Task) *job.Error {
 	var few [1]Need
 	var seen map[needKey]bool
-	needs := few[:0]
-	for i := range tasks {
-		if sameNeed(tasks, i) {
+	needs, bytes := few[:0], 0
+	for i, like := range alike(tasks) {
+		if like < i {
 			continue
 		}
 		need := needOf(&j.Spec, &tasks[i])
 		if i > 0 && seen == nil {
 			seen = map[needKey]bool{needOf(&j.Spec, &tasks[0]).key(): true}
 		}
-		if key := need.key(); seen[key] || j.groupOf(key) >= 0 {
+		key := need.key()
+		if bytes += len(key.rest); bytes > maxNeedBytes {
+			return job.Errorf(job.TooLarge, "job: tasks: their combinations of func, require, resources and prefer are over %d MiB, "+
+				"counting the job's own in each; shorten those, or split the job", maxNeedBytes>>20)
+		}
+		if seen[key] || j.groupOf(key) >= 0 {
 			continue
 		} else if seen != nil {
 			seen[key] = true
@@ -36,18 +45,50 @@ func (s *Scheduler) checkNeeds(j *Job, tasks []job.Task) *job.Error {
 	return s.checkSites(j, needs)
 }
 
-// grouped yields each task's place, and the number of its group in the job.
-func (s *Scheduler) grouped(j *Job, tasks []job.Task) iter.Seq2[int, int] {
+// alike yields each task's place, and that of the first which asks for the same in its own words.
+// So what a task takes from its job, which may be long, is not looked at again for each.
+func alike(tasks []job.Task) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		number := 0
+		var first map[needKey]int
+		like := 0
 		for i := range tasks {
-			if !sameNeed(tasks, i) {
-				number = s.groupFor(j, needOf(&j.Spec, &tasks[i]))
+			if i > 0 && !sameNeed(tasks, i) {
+				if first == nil {
+					first = map[needKey]int{ownKey(&tasks[0]): 0}
+				}
+				key, known := ownKey(&tasks[i]), false
+				if like, known = first[key]; !known {
+					like, first[key] = i, i
+				}
 			}
-			if !yield(i, number) {
+			if !yield(i, like) {
 				return
 			}
 		}
+	}
+}
+
+func ownKey(t *job.Task) needKey {
+	key := needKey{function: t.Func}
+	if o := t.Overrides; o != nil {
+		encoded, _ := (&job.Overrides{Require: o.Require, Resources: o.Resources, Prefer: o.Prefer}).MarshalMsg(nil) // plain fields cannot fail
+		key.rest = string(encoded)
+	}
+	return key
+}
+
+// groupTasks gives some tasks, which are to be the job's next, their states.
+func (s *Scheduler) groupTasks(j *Job, tasks []job.Task) {
+	first := len(j.progress)
+	j.progress = slices.Grow(j.progress, len(tasks))
+	for i, like := range alike(tasks) {
+		var t taskState
+		if like < i {
+			t.group = j.progress[first+like].group
+		} else {
+			t.group = int32(s.groupFor(j, needOf(&j.Spec, &tasks[i])))
+		}
+		j.progress = append(j.progress, t)
 	}
 }
 
@@ -82,6 +123,6 @@ func (s *Scheduler) newGroup(j *Job, need Need) *group {
 	}
 	s.enqueue(g, s.backlogOf(j, &need), s.poolFor(j, need))
 	s.groups[g.id] = g
-	j.groups = append(j.groups, g)
+	j.addGroup(g, s.variety.groups)
 	return g
 }

@@ -54,7 +54,7 @@ func (s *Scheduler) enter(now Time, j *Job, tasks []job.Task) {
 		j.estimate.Lasted(s.classifier.cutoffFor(j)) // or it would take any slot until it had proved long
 	}
 	j.tenant = s.tenants.named(j.Spec.Tenant)
-	j.tenant.users++
+	s.tenants.addJob(j.tenant)
 	if j.relaxAt, j.soft = Never, j.Spec.Spread.Soft || j.Spec.Together.Soft; j.Spec.Spread.Label != "" {
 		j.running = map[string]int{}
 	}
@@ -110,7 +110,7 @@ func (s *Scheduler) CancelTask(now Time, j *Job, index int, out *Outbox) *job.Er
 		j.awaitStop(index, t)
 		j.release(t)
 	} else {
-		j.groups[t.group].unbound.remove(index)
+		j.groups[t.group].remove(index)
 	}
 	j.finish(now, index, result, out)
 	s.changed(j)
@@ -122,6 +122,7 @@ func (s *Scheduler) CancelTask(now Time, j *Job, index int, out *Outbox) *job.Er
 func (s *Scheduler) SetPaused(now Time, j *Job, paused bool, out *Outbox) {
 	if !j.State.Ended() {
 		j.Paused = paused
+		j.attendToAll()
 		s.changed(j)
 		s.settle(now, out)
 	}
@@ -156,14 +157,14 @@ func (s *Scheduler) append(now Time, j *Job, tasks []job.Task, out *Outbox) {
 	if j.Outline.Add(first, tasks); now != j.arrival {
 		j.additions = append(j.additions, addition{first, now})
 	}
-	j.progress = slices.Grow(j.progress, len(tasks))
 	j.Counts.Total += len(tasks)
 	j.Counts.Pending += len(tasks)
 
-	idle := !slices.ContainsFunc(j.groups, func(g *group) bool { return g.unbound.Len() > 0 })
-	for i, number := range s.grouped(j, tasks) {
-		if j.progress = append(j.progress, taskState{group: int32(number)}); !j.blocked(first + i) {
-			j.groups[number].unbound.put(first+i, false)
+	idle := j.unbound == 0
+	s.groupTasks(j, tasks)
+	for index := first; index < len(j.progress); index++ {
+		if !j.blocked(index) {
+			j.groups[j.progress[index].group].put(index, false)
 		}
 	}
 	if j.fresh = j.fresh || j.soft && (idle || j.relaxAt == Never && !j.relaxed); !j.sited && j.mayResite() {
@@ -180,9 +181,10 @@ func (s *Scheduler) append(now Time, j *Job, tasks []job.Task, out *Outbox) {
 // stop ends the waiting tasks as the given result, and the running ones too if asked.
 func (s *Scheduler) stop(now Time, j *Job, as *job.Result, running bool, out *Outbox) {
 	j.stopped = as
+	j.attendToAll()
 	j.note(Entry{Kind: JobStopped, Number: slices.Index(stopCauses, as)})
 	for _, g := range j.groups {
-		for index, ok := g.unbound.take(); ok; index, ok = g.unbound.take() {
+		for index, ok := g.take(); ok; index, ok = g.take() {
 			if !g.spare {
 				j.finish(now, index, *as, out)
 			}
@@ -230,14 +232,17 @@ func (s *Scheduler) retire(j *Job, out *Outbox) {
 	}
 	s.classifier.remember(j)
 	for _, g := range j.groups {
-		s.enqueue(g, nil, nil)
+		if s.enqueue(g, nil, nil); g.listing != nil {
+			g.listing.backlog.users--
+		}
 		delete(s.groups, g.id)
 	}
 	s.timers.Remove(j)
 	j.tenant.users--
+	j.tenant.jobs--
 	delete(s.jobs, j.ID)
 	j.tasks, j.progress, j.groups, j.byNeed, j.graph, j.suspects, j.aside, j.Paused = nil, nil, nil, nil, nil, nil, nil, false
-	j.speculation = nil
+	j.speculation, j.breadth = nil, nil
 	out.Ended = append(out.Ended, j)
 }
 
@@ -258,6 +263,7 @@ func (s *Scheduler) solicitAgain(lost func(*group) bool) {
 				g.covered = 0
 			}
 		}
+		j.attendToAll()
 		s.changed(j)
 	}
 }

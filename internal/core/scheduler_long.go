@@ -35,7 +35,7 @@ func (s *Scheduler) SchedulerDown(id NodeID) {
 // hasCentral reports whether the central may place a group's long tasks. It could not keep up with
 // where those of a job that spreads may go, nor with which workers are quiet enough for a secluded one.
 func (s *Scheduler) hasCentral(g *group) bool {
-	return s.centralID != 0 && g.job.running == nil && g.need.Seclusion == 0 && !g.job.tenant.probesItself()
+	return s.centralID != 0 && g.job.running == nil && g.need.Seclusion == 0 && (!s.policy.pooled || !g.job.tenant.probesItself())
 }
 
 func (s *Scheduler) leftToCentral(g *group) bool { return g.lane == LongLane && s.hasCentral(g) }
@@ -93,6 +93,7 @@ func (s *Scheduler) onPlaced(now Time, p *Placed) {
 func (s *Scheduler) awaitPlacements(now Time, g *group) {
 	if g != nil && s.leftToCentral(g) {
 		g.nextRound = now + max(placedPatience, g.demandMean/100)
+		g.attend()
 		s.touch(g.job)
 	}
 }

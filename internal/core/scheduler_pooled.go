@@ -8,7 +8,6 @@ import (
 // pooled is the state behind reservations that name a backlog instead of one of its groups.
 type pooled struct {
 	cancelAt Time // the earliest of the backlogs'
-	watchAt  Time // the earliest for another pass over the backlogs
 	hungry   []hunger
 	calm     int // carried tasks since one was handed back
 
@@ -23,12 +22,15 @@ func (s *Scheduler) firstRound(now Time, g *group, out *Outbox) {
 	if tasks <= 0 {
 		return
 	}
+	if g.listing != nil {
+		g.listing.backlog.version++
+	}
 	// A suspect waits for a claim, so that it is not blamed for a worker that was dead already.
 	s.round(now, g, tasks, !g.bounced && g.lane != LongLane && g.need.Seclusion == 0, out)
 	if g.nextRound == Never {
 		g.rounds, g.lastReady, g.pause = 1, max(g.ready, tasks), s.roundTrip*3/2
 	}
-	g.nextRound = min(g.nextRound, now+g.pause+s.crowding(roundPause))
+	g.nextRound = min(g.nextRound, now+g.pause)
 }
 
 // nextRound probes again for tasks that are still unbound, so that progress never needs gossip.
@@ -46,20 +48,20 @@ func (s *Scheduler) nextRound(now Time, g *group, out *Outbox) {
 	if g.rounds > 1 && 4*g.ready > 3*g.lastReady {
 		tasks = (tasks + backOff - 1) / backOff
 		mean := s.classifier.rankedMean(g.job)
-		g.pause = min(max(g.pause*backOff, mean/backOff), max(2*time.Second, 4*mean))
+		g.pause = min(max(g.pause*backOff, mean/backOff, s.passInterval()), max(2*time.Second, 4*mean, backOff*s.passInterval()))
 	}
 	if g.rounds > 1 {
 		s.raiseFlag(now)
 	}
 	s.round(now, g, tasks, false, out)
 	g.rounds++
-	g.lastReady, g.nextRound = g.ready, now+g.pause+s.crowding(roundPause)
+	g.lastReady, g.nextRound = g.ready, now+g.pause
 }
 
 // round samples places for some tasks of a group and probes their workers, one message each.
 func (s *Scheduler) round(now Time, g *group, tasks int, carry bool, out *Outbox) {
-	b, lane, rank, perSlot := g.backlog, g.lane, g.rank, s.perSlot(g)
-	if tasks = min(tasks, s.allowance(b)); tasks > 0 {
+	b, lane, rank, perSlot := g.offeredIn(), g.lane, g.rank, s.perSlot(g)
+	if tasks = min(tasks, s.allowanceOf(g), g.job.headroom()); tasks > 0 {
 		s.measureScarcity(now, g.pool)
 		s.sample(g, (tasks+perSlot-1)/perSlot, carry)
 	}
@@ -69,7 +71,8 @@ func (s *Scheduler) round(now Time, g *group, tasks int, carry bool, out *Outbox
 		p := &Probe{}
 		if v.carry > 0 {
 			general := min(v.carry, g.pool.placesIn(v, v.general()))
-			p.Tasks, _ = s.bind(now, b, v, Room{Slots: v.carry, General: general, Pilots: general}, false)
+			room := Room{Slots: v.carry, General: general, Pilots: general}
+			p.Tasks, _ = s.bind(now, b, v, room, Offer{room.times(g.backlog.kind.width()), v.info.Resources}, false)
 			s.calm += v.carry
 		}
 		out.send(v.id, p)
@@ -96,7 +99,7 @@ func (s *Scheduler) round(now Time, g *group, tasks int, carry bool, out *Outbox
 // no use. If tasks may be carried, it marks up to the needed number of places that may be free.
 // While carried tasks always start, it stops at those: the spare probes would buy nothing.
 func (s *Scheduler) sample(g *group, needed int, carry bool) {
-	p, b := g.pool, g.backlog
+	p, b := g.pool, g.offeredIn()
 	probes, draws := probesPerTask*needed, drawsPerProbe*probesPerTask*needed
 	toCarry := 0
 	if carry {
@@ -125,14 +128,14 @@ func (s *Scheduler) sample(g *group, needed int, carry bool) {
 			break
 		}
 		long := p.underLong(v)
-		if early && place < long || place >= p.placesIn(v, v.slotsFor(g.lane)) || !v.usable() || steer && v.spared(s.rng) || !b.allows(v) {
+		if early && place < long || place >= p.placesIn(v, v.slotsFor(g.lane)) || !v.usable() || steer && v.spared(s.rng) || !g.backlog.allows(v) {
 			continue
 		}
 		switch told := b.at(v); {
 		case toCarry > 0 && told.want.total() == 0 && place >= long+v.own && (g.lane == ShortLane || place < p.placesIn(v, v.general())):
 			v.carry++
 			toCarry--
-		case probes <= toCarry, told.want[g.lane] > 0 && !g.rank.Before(told.rank):
+		case probes <= toCarry, b.knows(told, g):
 			continue
 		}
 		if v.drawn++; v.drawn == 1 {
@@ -152,12 +155,16 @@ func (s *Scheduler) sample(g *group, needed int, carry bool) {
 // a message that crossed the hand-back has replaced that.
 func (s *Scheduler) onBounce(now Time, t *taskState, g *group) {
 	s.calm = 0
-	if told := g.backlog.at(t.worker); t.telling == told.count {
+	b := g.backlog
+	if t.assorted {
+		b = g.offeredIn()
+	}
+	if told := b.at(t.worker); t.telling == told.count {
 		if told.want.total() == 0 {
 			told.rank = g.rank
 		}
 		told.want[t.lane]++
-		s.list(g.backlog, t.worker)
+		s.list(b, t.worker)
 	}
 	if g.spared {
 		// The spare probes may yet serve it, so it waits for the next round.

@@ -145,7 +145,7 @@ func (s *Scheduler) onHandBack(now Time, j *Job, t *taskState, index int, late b
 }
 
 // measure caps its samples, so that one stall does not end the granting ahead for long.
-func (p *pool) measure(ran time.Duration) {
+func (p *pace) measure(ran time.Duration) {
 	ran = min(ran, aheadPatience)
 	if p.mean == Never {
 		p.mean = ran

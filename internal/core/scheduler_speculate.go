@@ -83,7 +83,7 @@ func (s *Scheduler) speculate(now Time, j *Job, out *Outbox) {
 			spare.spare, sp.spares[of] = true, spare
 		}
 		sp.twins[index] = &taskState{group: int32(slices.Index(j.groups, spare))}
-		spare.unbound.put(index, false)
+		spare.put(index, false)
 		queued = true
 	}
 	if !queued {
@@ -132,7 +132,7 @@ func (j *Job) dropOneOfTwo(index int, t *taskState, handedBack bool) bool {
 		first.swap(twin)
 		j.noteTry(index)
 	} else if handedBack && j.stopped == nil {
-		j.groups[twin.group].unbound.put(index, true)
+		j.groups[twin.group].put(index, true)
 	}
 	return true
 }
@@ -155,6 +155,7 @@ func (t *taskState) swap(twin *taskState) {
 	t.attempt, twin.attempt = twin.attempt, t.attempt
 	t.lane, twin.lane = twin.lane, t.lane
 	t.telling, twin.telling = twin.telling, t.telling
+	t.assorted, twin.assorted = twin.assorted, t.assorted
 	t.granted, twin.granted = twin.granted, t.granted
 }
 
@@ -164,7 +165,7 @@ func (j *Job) keepOnly(index int, t *taskState, out *Outbox) *taskState {
 	switch {
 	case twin == nil:
 	case twin.worker == nil:
-		j.groups[twin.group].unbound.remove(index)
+		j.groups[twin.group].remove(index)
 	default:
 		if t == twin {
 			first.swap(twin)

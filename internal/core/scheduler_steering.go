@@ -28,7 +28,7 @@ func (s *Scheduler) measureScarcity(now Time, sampled *pool) {
 	if f.narrowSeen = f.narrowSeen || f.narrow(sampled); !f.narrowSeen || now < f.measureAt {
 		return
 	}
-	f.narrowSeen, f.measureAt = false, now+scarcityInterval
+	f.narrowSeen, f.measureAt = false, now+max(scarcityInterval, s.passInterval())
 	for _, g := range s.groups {
 		if g.queue != nil {
 			g.pool.load += g.ready + (g.job.Counts.Running+len(g.job.groups)-1)/len(g.job.groups)
@@ -77,7 +77,7 @@ func (s *Scheduler) slowestFor(g *group, needed int) float64 {
 		if draws--; draws < 0 {
 			break
 		}
-		if p.has(v, place) && v.usable() && g.backlog.allows(v) && g.backlog.at(v).want.total() == 0 &&
+		if p.has(v, place) && v.usable() && g.backlog.allows(v) && g.offeredIn().at(v).want.total() == 0 &&
 			place >= p.underLong(v)+v.own && place < p.placesIn(v, v.slotsFor(g.lane)) {
 			speeds = append(speeds, v.speed())
 		}

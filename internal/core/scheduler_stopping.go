@@ -31,9 +31,8 @@ func (v *workerView) addStopping(id AttemptID, a stopping) {
 func (a stopping) count(v *workerView, by int) {
 	j := a.job
 	v.attempts, j.stopping, j.tenant.users = v.attempts+by, j.stopping+by, j.tenant.users+by
-	if j.tenant.hold(a.kind, by); j.running != nil {
-		j.countSite(v, by)
-	}
+	j.tenant.hold(a.kind, by)
+	j.countPlace(v, by)
 }
 
 // onStopped frees the place of an attempt that was stopping. It does nothing for any other.

@@ -9,9 +9,11 @@ import (
 // When none of its like has started for a while, a worker is asked to withhold them. That worker may
 // be busy for days, so one more is asked each time that the wait doubles.
 const (
-	leastPatience   = 250 * time.Millisecond
-	mostPatience    = time.Minute
-	maxWithholders  = 16
+	leastPatience  = 250 * time.Millisecond
+	mostPatience   = time.Minute
+	maxWithholders = 16
+	// maxWithheld is for how many groups one worker is asked. It withholds only for the best-ranked at a time.
+	maxWithheld     = 8
 	longestDoubling = 24 * time.Hour
 )
 
@@ -39,13 +41,13 @@ func (s *Scheduler) watchStarvation(now Time, g *group, out *Outbox) {
 
 func (s *Scheduler) onStarving(now Time, g *group, out *Outbox) {
 	g.withholders = slices.DeleteFunc(g.withholders, func(v *workerView) bool { return v.gone })
-	if t := g.backlog.tenant; t.starving == g || t.starving == nil && s.allowance(g.backlog) == 0 {
+	if t := g.backlog.tenant; t.starving == g || t.starving == nil && s.allowanceOf(g) == 0 {
 		if t.starving = nil; g.ready > 0 && g.pool.workers > 0 {
 			t.starving = g
 		}
 	}
 	itsTurn := g.starving == g || g.starving == nil && now-g.servedAt >= g.firstPatience()
-	if itsTurn && g.ready > 0 && s.allowance(g.backlog) > 0 && len(g.withholders) < maxWithholders {
+	if itsTurn && g.ready > 0 && s.allowanceOf(g) > 0 && len(g.withholders) < maxWithholders {
 		s.withhold(now, g, out)
 	}
 	if g.patience = min(2*g.patience, longestDoubling); len(g.withholders) == 0 {
@@ -68,7 +70,8 @@ func (s *Scheduler) withhold(now Time, g *group, out *Outbox) {
 		}
 		// One that was asked may have spent its reservation on a claim that came too late.
 		asked := slices.Contains(g.withholders, v)
-		if best == nil || !asked && (taken(v) < taken(best) || slices.Contains(g.withholders, best)) {
+		heeds := asked || len(v.withheldFor) < maxWithheld || g.Before(v.lastWithheld())
+		if heeds && (best == nil || !asked && (taken(v) < taken(best) || slices.Contains(g.withholders, best))) {
 			best = v
 		}
 		if left--; left == 0 {
@@ -79,18 +82,30 @@ func (s *Scheduler) withhold(now Time, g *group, out *Outbox) {
 		return
 	}
 	if g.starving = g; !slices.Contains(g.withholders, best) {
-		g.withholders = append(g.withholders, best)
+		if len(best.withheldFor) == maxWithheld {
+			best.lastWithheld().release(best, out)
+		}
+		g.withholders, best.withheldFor = append(g.withholders, best), append(best.withheldFor, g)
 	}
 	r := g.reservation(1)
 	r.Priority, r.Due = g.rank.Priority, g.rank.Due-now
 	out.send(best.id, &Withhold{r})
 }
 
+func (v *workerView) lastWithheld() *group { return slices.MaxFunc(v.withheldFor, (*group).compare) }
+
+// release tells a worker to withhold for the group no longer.
+func (g *group) release(v *workerView, out *Outbox) {
+	g.withholders = slices.DeleteFunc(g.withholders, func(other *workerView) bool { return other == v })
+	v.withheldFor = slices.DeleteFunc(v.withheldFor, func(other *group) bool { return other == g })
+	if !v.gone {
+		out.send(v.id, &Withhold{Reservation{Group: g.id}})
+	}
+}
+
 func (*Scheduler) stopWithholding(g *group, out *Outbox) {
-	for _, v := range g.withholders {
-		if !v.gone {
-			out.send(v.id, &Withhold{Reservation{Group: g.id}})
-		}
+	for len(g.withholders) > 0 {
+		g.release(g.withholders[0], out)
 	}
 	if t := g.backlog.tenant; t.starving == g {
 		t.starving, t.freed = nil, true

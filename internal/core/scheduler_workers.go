@@ -74,7 +74,7 @@ func (s *Scheduler) reviewSoon(now Time, v *workerView, reprobe bool) {
 
 func (s *Scheduler) reviewJobs(now Time, out *Outbox) {
 	changed := s.reprobe
-	s.review = review{reviewAt: Never, nextReview: now + reviewInterval}
+	s.review = review{reviewAt: Never, nextReview: now + max(reviewInterval, s.passInterval())}
 	s.solicitAgain(func(g *group) bool {
 		return slices.ContainsFunc(changed, func(w *WorkerInfo) bool { return w.admits(&g.pool.need) })
 	})

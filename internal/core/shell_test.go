@@ -92,9 +92,10 @@ type world struct {
 	settings Settings
 	// A local cluster is the one of `harrier run`: one scheduler, no gossip and no faults.
 	local   bool
-	plain   bool // no job has a size, a tenant, an affinity or a graph
-	sweeps  bool // schedulers drop what is unused at every chance
-	unequal bool // workers have speeds and costs, and jobs qos
+	plain   bool    // no job has a size, a tenant, an affinity or a graph
+	sweeps  bool    // schedulers drop what is unused at every chance
+	variety variety // the usual one, if zero
+	unequal bool    // workers have speeds and costs, and jobs qos
 	planner string
 	durable bool
 	resumed bool

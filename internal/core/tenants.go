@@ -29,6 +29,9 @@ const (
 	leastBoost = 0.05
 	// A weight acts only as tasks end. Where they last over briskPace, it moves that much more slowly.
 	briskPace = 0.5 // seconds
+	// maxReviewed is how many tenants, beside those that have settings, are held to their shares across
+	// the cluster. Each worker still divides itself between all of them.
+	maxReviewed = 256
 )
 
 // TenantSettings is one tenant's part of the cluster.
@@ -41,9 +44,11 @@ type tenant struct {
 	name string // empty for the default
 	TenantSettings
 	users     int // jobs and backlogs
+	jobs      int
 	ready     int // tasks
 	slots     int
 	resources job.Resources
+	turnover  int64 // in whole nanohertz, so that the sum does not depend on the order of a map
 
 	boost     float64
 	effective float64 // the weight that workers are told
@@ -51,17 +56,24 @@ type tenant struct {
 	freed     bool    // it is capped, and has given something back
 	starving  *group  // for which a part of the cap is kept
 	contends  Time    // until when
+	reviewed  bool
+
+	inCrowd int           // groups that wait there
+	turn    time.Duration // the last that it has booked there
 }
 
 // tenants is what a scheduler knows of the shares.
 type tenants struct {
-	settings  map[string]TenantSettings
-	byName    map[string]*tenant
-	others    map[NodeID]*Usage
-	shared    bool // there is more than the default tenant
-	usage     Usage
-	usageAt   Time
-	contested int // intervals in a row
+	settings   map[string]TenantSettings
+	byName     map[string]*tenant
+	reviewed   []*tenant
+	crowd      *tenant // stands for those that share an assorted backlog
+	others     map[NodeID]*Usage
+	shared     bool // there is more than the default tenant
+	usage      Usage
+	usageAt    Time
+	turnoverAt Time // the earliest for measuring that again
+	contested  int  // intervals in a row
 }
 
 func (ts *tenants) settingsOf(name string) TenantSettings {
@@ -76,7 +88,9 @@ func (ts *tenants) configure(settings Settings) {
 	}
 	ts.shared = ts.shared || len(ts.settings) > 0
 	for _, t := range ts.byName {
-		t.configure(ts.settingsOf(t.name))
+		if t.configure(ts.settingsOf(t.name)); !t.reviewed && ts.configured(t) {
+			t.reviewed, ts.reviewed = true, append(ts.reviewed, t)
+		}
 	}
 }
 
@@ -97,6 +111,34 @@ func (ts *tenants) named(name string) *tenant {
 	return t
 }
 
+// configured reports whether a tenant is the default, or has a weight or a cap. There are few of those.
+func (ts *tenants) configured(t *tenant) bool {
+	_, has := ts.settings[t.name]
+	return has || t.name == ""
+}
+
+// addJob has a tenant that was idle reviewed, if there is room or another is idle.
+func (ts *tenants) addJob(t *tenant) {
+	if t.users, t.jobs = t.users+1, t.jobs+1; t.reviewed || t.jobs > 1 {
+		return
+	}
+	if len(ts.reviewed) >= maxReviewed && !ts.configured(t) {
+		idle := slices.IndexFunc(ts.reviewed, func(other *tenant) bool { return other.jobs == 0 && !ts.configured(other) })
+		if idle < 0 {
+			return
+		}
+		last := ts.reviewed[idle]
+		last.reviewed, last.boost, last.effective, last.contends = false, 0, last.Weight, 0
+		ts.reviewed = slices.Delete(ts.reviewed, idle, idle+1)
+	}
+	t.reviewed, ts.reviewed = true, append(ts.reviewed, t)
+}
+
+func (ts *tenants) sweep() {
+	maps.DeleteFunc(ts.byName, func(_ string, t *tenant) bool { return t.users == 0 })
+	ts.reviewed = slices.DeleteFunc(ts.reviewed, func(t *tenant) bool { return t.users == 0 })
+}
+
 // hold counts some tasks as taking slots or, if they are negative, as giving them back.
 func (t *tenant) hold(kind *Kind, tasks int) {
 	t.slots, t.resources = t.slots+tasks*kind.width(), t.resources.Plus(kind.resources(), tasks)
@@ -104,7 +146,7 @@ func (t *tenant) hold(kind *Kind, tasks int) {
 }
 
 // probesItself reports whether the tenant's long jobs do without the central, which knows nothing of shares.
-func (t *tenant) probesItself() bool { return t.Cap > 0 || t.contends > 0 }
+func (t *tenant) probesItself() bool { return t.Cap > 0 || t.contends > 0 || !t.reviewed }
 
 // Usage is what this scheduler's tenants hold, to gossip.
 func (s *Scheduler) Usage() Usage { return s.tenants.usage }
@@ -129,18 +171,28 @@ func (s *Scheduler) shareOf(u *TenantUsage) float64 {
 	return dominantShare(u.Slots, s.fleet.slots, u.Resources, s.fleet.resources)
 }
 
-// measureUsage lists as many tenants as fit a gossiped value: those that wait first, then the largest.
-func (s *Scheduler) measureUsage(out *Outbox) (all []TenantUsage) {
-	// Whole nanohertz, so that the sum does not depend on the order of the map.
-	turnover := map[*tenant]int64{}
-	for _, j := range s.jobs {
-		turnover[j.tenant] += int64(j.Counts.Running) * max(1, j.Spec.Resources.Of(job.Slots)) * int64(1e18/max(j.estimate.Mean(), usageInterval))
+func (s *Scheduler) measureTurnover() {
+	for _, t := range s.tenants.reviewed {
+		t.turnover = 0
 	}
-	for _, t := range s.tenants.byName {
+	for _, j := range s.jobs {
+		if j.Counts.Running > 0 && j.tenant.reviewed {
+			j.tenant.turnover += int64(j.Counts.Running) * max(1, j.Spec.Resources.Of(job.Slots)) * int64(1e18/max(j.estimate.Mean(), usageInterval))
+		}
+	}
+}
+
+// measureUsage lists as many tenants as fit a gossiped value: those that wait first, then the largest.
+func (s *Scheduler) measureUsage(now Time, out *Outbox) (all []TenantUsage) {
+	if ts := &s.tenants; ts.turnoverAt <= now {
+		ts.turnoverAt = now + s.passInterval()
+		s.measureTurnover()
+	}
+	for _, t := range s.tenants.reviewed {
 		if t.slots+t.ready > 0 {
 			all = append(all, TenantUsage{
 				Tenant: t.name, Slots: t.slots, Resources: t.resources, Waiting: t.ready > 0,
-				Turnover: float32(turnover[t]) / 1e9,
+				Turnover: float32(t.turnover) / 1e9,
 			})
 		}
 	}
@@ -182,7 +234,7 @@ func (st standings) add(usage []TenantUsage) {
 // reviewShares publishes this scheduler's usage, and sets its tenants' weights and limits by everyone's.
 func (s *Scheduler) reviewShares(now Time, out *Outbox) {
 	ts, all := &s.tenants, standings{}
-	all.add(s.measureUsage(out))
+	all.add(s.measureUsage(now, out))
 	for _, id := range slices.Sorted(maps.Keys(ts.others)) {
 		all.add(ts.others[id].Tenants)
 	}
@@ -204,7 +256,7 @@ func (s *Scheduler) reviewShares(now Time, out *Outbox) {
 		pace = max(pace, slots/turnover)
 	}
 	moved := map[*tenant]bool{}
-	for _, t := range ts.byName {
+	for _, t := range ts.reviewed {
 		before := t.probesItself()
 		standing, contends := contenders[t.name]
 		t.review(now, contends, ts.contested, 1-standing*weights/shares, pace)

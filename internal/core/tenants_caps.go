@@ -9,20 +9,46 @@ import (
 
 // This file holds tenants to their caps.
 
-// allowance is how many more tasks of a backlog its tenant's cap lets start. A task that is larger
-// than the cap may run alone.
+// allowance is how many more tasks of a backlog its tenant's cap lets start. An assorted one may
+// have fewer to give, since its tasks differ.
 func (s *Scheduler) allowance(b *backlog) int {
-	t := b.tenant
+	var kept *Kind
+	if g := b.tenant.starving; g != nil && g.backlog != b && b.assortment == nil && !b.outranks(g) {
+		kept = g.backlog.kind
+	}
+	return s.allowanceBeside(b.tenant, b.kind, kept)
+}
+
+func (s *Scheduler) allowanceOf(g *group) int {
+	switch t := g.job.tenant; {
+	case g.listing == nil:
+		return s.allowance(g.backlog)
+	case g.yieldsToStarving():
+		return s.allowanceBeside(t, g.backlog.kind, t.starving.backlog.kind)
+	default:
+		return s.allowanceBeside(t, g.backlog.kind, nil)
+	}
+}
+
+// yieldsToStarving reports whether an assorted group must leave a part of the cap to another.
+func (g *group) yieldsToStarving() bool {
+	starving := g.job.tenant.starving
+	return starving != nil && starving.backlog != g.backlog && starving.Before(g)
+}
+
+// allowanceBeside leaves room for one task of the kind that is kept, if there is one. A task that
+// is larger than the cap may run alone.
+func (s *Scheduler) allowanceBeside(t *tenant, kind, kept *Kind) int {
 	if t.Cap == 0 {
 		return job.MaxTasks
 	}
 	slots, resources := t.slots, t.resources
-	if g := t.starving; g != nil && g.backlog != b && !b.outranks(g) {
-		slots, resources = slots+g.backlog.kind.width(), resources.Plus(g.backlog.kind.resources(), 1)
+	if kept != nil {
+		slots, resources = slots+kept.width(), resources.Plus(kept.Resources, 1)
 	}
 	part := func(all, used, each int64) int { return int((int64(t.limit*float64(all)+1e-6) - used) / each) }
-	tasks := part(int64(s.fleet.slots), int64(slots), int64(b.kind.width()))
-	for _, a := range b.kind.resources() {
+	tasks := part(int64(s.fleet.slots), int64(slots), int64(kind.width()))
+	for _, a := range kind.resources() {
 		tasks = min(tasks, part(s.fleet.resources.Of(a.Name), resources.Of(a.Name), a.Count))
 	}
 	if slots == 0 && t.limit > 0 {
@@ -32,20 +58,19 @@ func (s *Scheduler) allowance(b *backlog) int {
 }
 
 // wakeCapped probes again for the first tasks of the tenants whose caps may have room.
-// Backlogs beyond the oldest are left to their rounds.
 func (s *Scheduler) wakeCapped() {
-	woken := 0
 	for _, b := range s.open {
-		if !b.tenant.freed || len(b.queues) == 0 || s.allowance(b) == 0 {
+		if !b.tenant.freed || !b.waits() || s.allowance(b) == 0 {
 			continue
 		}
-		if woken++; woken > manyBacklogs {
-			break
+		if b.assortment != nil {
+			b.reopened = true
 		}
 		for _, q := range b.queues {
 			for lane := range q.lanes {
 				if g := q.lanes[lane].First(); g != nil {
 					g.covered = 0
+					g.attend()
 					s.touch(g.job)
 				}
 			}

@@ -8,9 +8,8 @@ import (
 	"github.com/harrier-sched/harrier/probe"
 )
 
-// reservation is a place in the worker's queue. The queue needs no bound of its own: it has one
-// entry for a backlog or, under the policies that reserve by group, for a probe, and
-// schedulers bound the jobs that they accept.
+// reservation is a place in the worker's queue. The queue needs no bound of its own: it has one entry
+// for a backlog, of which an owner has few, or under the policies that reserve by group one for a probe.
 type reservation struct {
 	owner     *owner
 	group     GroupID
@@ -21,6 +20,17 @@ type reservation struct {
 	mean      time.Duration
 	overtaken time.Duration
 	siblings  int // of a placement: its job's tasks at all workers
+	refused   refusals
+}
+
+// refusals is the last offers for which an assorted backlog had nothing: of a short task, and of a long one.
+type refusals struct{ short, long *Offer }
+
+func (r *refusals) of(long bool) **Offer {
+	if long {
+		return &r.long
+	}
+	return &r.short
 }
 
 type claim struct {
@@ -31,6 +41,7 @@ type claim struct {
 	sent    Time
 	expires Time
 	mean    time.Duration
+	offer   *Offer
 }
 
 func (r *Reservation) at(now Time, o *owner) reservation {
@@ -65,7 +76,7 @@ func (w *Worker) onProbe(now Time, o *owner, p *Probe, out *Outbox) {
 	if r.Narrow && r.Want.total() > 0 && (Offer{w.room(), w.free}).per(r.Kind).Slots == 0 {
 		w.setSought(now+soughtFor, out)
 	}
-	w.reserve(now, o, r)
+	w.reserve(now, o, r, refusals{})
 }
 
 // onGrant treats a late grant like carried tasks, since its slots may have gone to others.
@@ -102,7 +113,14 @@ func (w *Worker) onGrant(now Time, o *owner, g *Grant, out *Outbox) {
 	case r.Want.total() == 0:
 		w.dropReservations(o, r.Group, c.sent)
 	case w.stays(r.Group, r.Want):
-		w.reserve(now, o, r)
+		var refused refusals
+		if c.offer != nil && len(g.Tasks) == 0 {
+			if old := w.reserved(o, r.Group); old != nil {
+				refused = old.refused
+			}
+			*refused.of(c.long) = c.offer
+		}
+		w.reserve(now, o, r, refused)
 	}
 	if len(g.Tasks) == 0 {
 		w.maySteal = true
@@ -115,7 +133,7 @@ func (w *Worker) stays(group GroupID, want Want) bool {
 }
 
 // reserve adds a reservation, or updates in its place one that stays.
-func (w *Worker) reserve(now Time, o *owner, r Reservation) {
+func (w *Worker) reserve(now Time, o *owner, r Reservation, refused refusals) {
 	if w.draining {
 		return
 	}
@@ -124,13 +142,17 @@ func (w *Worker) reserve(now Time, o *owner, r Reservation) {
 		return
 	}
 	added := r.at(now, o)
-	if w.stays(r.Group, r.Want) {
-		if old := w.queue.First(func(old *reservation) bool { return old.owner == o && old.group == r.Group }); old != nil {
-			old.kind, old.want, old.rank = r.Kind, r.Want, added.rank
+	if added.refused = refused; w.stays(r.Group, r.Want) {
+		if old := w.reserved(o, r.Group); old != nil {
+			old.kind, old.want, old.rank, old.refused = r.Kind, r.Want, added.rank, refused
 			return
 		}
 	}
 	w.enqueue(added)
+}
+
+func (w *Worker) reserved(o *owner, group GroupID) *reservation {
+	return w.queue.First(func(r *reservation) bool { return r.owner == o && r.group == group })
 }
 
 func (w *Worker) enqueue(r reservation) {
@@ -150,7 +172,7 @@ func (w *Worker) dropReservations(o *owner, group GroupID, placedBefore Time) {
 
 // fit is how many of a reservation's tasks, the long ones or the others, the space could take.
 func (w *Worker) fit(r *reservation, s *space, long bool) int {
-	if r.owner.overdue {
+	if refused := *r.refused.of(long); r.owner.overdue || refused != nil && s.offerTo(r).within(refused) {
 		return 0
 	}
 	room := w.roomFor(r, s)
@@ -179,8 +201,14 @@ func (w *Worker) claimFreeSlots(now Time) {
 		if contested {
 			tasks = (tasks + 3) / 4 // the next may be another tenant's turn
 		}
+		var offer *Offer
+		holds := tasks
+		if r.group.assorted() { // a task may take any of the slots
+			offer = new(room.offerTo(r))
+			holds = offer.Room.Slots
+		}
 		report := w.reportTo(r.owner)
-		report.Claims = append(report.Claims, Claim{Group: r.group, Long: long, Room: w.roomFor(r, &room).limit(tasks), RoundTrip: w.roundTrip, Size: r.mean})
+		report.Claims = append(report.Claims, Claim{Group: r.group, Long: long, Room: w.roomFor(r, &room).limit(tasks), RoundTrip: w.roundTrip, Size: r.mean, Offer: offer})
 		hold := max(claimRoundTrips*w.roundTrip, minClaimHold)
 		if contested {
 			hold = max(hold, w.longest/4) // a moment's delay would cost the tenant the slot for a rival's whole task
@@ -189,8 +217,8 @@ func (w *Worker) claimFreeSlots(now Time) {
 			hold = maxClaimHold // a long task would take the slot for longer, and the central counts on it
 		}
 		hold = max(hold, r.kind.seclusion()) // or a suspect on its way would be blamed for what started meanwhile
-		w.claims = append(w.claims, claim{owner: r.owner, kind: r.kind, long: long, sent: now, expires: now + hold, mean: r.mean})
-		w.hold(&w.claims[len(w.claims)-1], tasks)
+		w.claims = append(w.claims, claim{owner: r.owner, kind: r.kind, long: long, sent: now, expires: now + hold, mean: r.mean, offer: offer})
+		w.hold(&w.claims[len(w.claims)-1], holds)
 
 		stays := w.stays(r.group, r.want)
 		for lane := ShortLane; lane <= LongLane; lane++ {
@@ -293,7 +321,7 @@ func (w *Worker) answer(f *PostedFlag) {
 	for _, r := range f.Backlogs {
 		if r.Group.pooled() && r.Kind.fits(w.total, w.capacity) > 0 && f.addresses(r.Group, w.info) {
 			w.meet(r.Kind)
-			w.reserve(f.At, o, r)
+			w.reserve(f.At, o, r, refusals{})
 		}
 	}
 }

@@ -73,18 +73,26 @@ func (a *Attempt) Tiny() bool { return a.batched }
 func (a *Attempt) Slots() int { return a.kind.width() }
 
 // Tenant is the tenant of the attempt's job.
-func (a *Attempt) Tenant() string { return cmp.Or(a.kind.tenant(), job.DefaultTenant) }
+func (a *Attempt) Tenant() string { return cmp.Or(a.Kind.tenant(), a.kind.tenant(), job.DefaultTenant) }
+
+// kindIn is what a task counts as: its own size, for the tenant of the backlog that it came from.
+func (t *Assignment) kindIn(backlog *Kind) *Kind {
+	if !t.Kind.sized() {
+		return backlog
+	}
+	return &Kind{Tenant: backlog.tenant(), Slots: t.Kind.Slots, Resources: t.Kind.Resources}
+}
 
 // accept starts the tasks that fit, and hands the others back. Tasks granted ahead wait, provided
 // that one of their message has a slot to pass on. It returns what was handed back.
 // Claimed is the claim that they answer, if that still held their room.
 func (w *Worker) accept(now Time, o *owner, kind *Kind, tasks []Assignment, claimed *claim, out *Outbox) (returned Want) {
-	fits := func(lane Lane) bool {
+	fits := func(t *Assignment) bool {
 		offer := Offer{w.room(), w.free}
 		if claimed == nil && w.withholding && kind.seclusion() == 0 {
 			offer = w.unasked()
 		}
-		return w.places(now, offer, kind).forLane(lane) > 0
+		return w.places(now, offer, cmp.Or(t.Kind, kind)).forLane(t.Lane) > 0
 	}
 	batched := slices.ContainsFunc(tasks, func(t Assignment) bool { return t.Ahead })
 	var ahead []Assignment
@@ -96,8 +104,8 @@ func (w *Worker) accept(now Time, o *owner, kind *Kind, tasks []Assignment, clai
 		switch t := &tasks[i]; {
 		case t.Ahead && started:
 			ahead = append(ahead, *t)
-		case !t.Ahead && fits(t.Lane):
-			if a := w.start(now, o, kind, t, batched, out); claimed != nil {
+		case !t.Ahead && fits(t):
+			if a := w.start(now, o, t.kindIn(kind), t, batched, out); claimed != nil {
 				a.mean = claimed.mean
 			}
 			started = true
