@@ -96,16 +96,6 @@ func receive[T any](t *testing.T, c <-chan T) T {
 	}
 }
 
-// eventually polls for what the system gives no event for.
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("timed out waiting until ", what)
-		}
-	}
-}
-
 func needLinux(t *testing.T) {
 	t.Helper()
 	if runtime.GOOS != "linux" {

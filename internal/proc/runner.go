@@ -156,10 +156,10 @@ func (r *Runner) start(prog *program, c *Command, streams *streams) (*task, erro
 			return nil, fmt.Errorf("cannot run %q: %w", c.Args[0], OrShortage(err))
 		}
 		report, taken, err := h.ask(request, files)
-		switch {
-		case report.Event == shepherd.Started:
+		switch report.Event {
+		case shepherd.Started:
 			return &task{shepherd: h, leader: int(report.Value), streams: streams, grace: r.grace, abort: r.ctx}, nil
-		case report.Event == shepherd.Refused:
+		case shepherd.Refused:
 			r.idle.put(h)
 			return nil, prog.explain(OrShortage(syscall.Errno(report.Value)))
 		}

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -48,12 +49,15 @@ func currentHeritage() heritage {
 	return heritage{uint64(here.Dev), here.Ino, os.Geteuid()} //nolint:unconvert // the type differs by system
 }
 
-// ownProgram is the file to start shepherds from.
+// inPlugin must be found out while this package is initialised.
+var inPlugin = bytes.Contains(debug.Stack(), []byte("\nplugin.Open("))
+
+// ownProgram is the file to start shepherds from. One that only loads this code would run its own main.
 var ownProgram = sync.OnceValues(func() (string, error) {
-	if build, ok := debug.ReadBuildInfo(); ok && slices.ContainsFunc(build.Settings, func(s debug.BuildSetting) bool {
+	if build, ok := debug.ReadBuildInfo(); inPlugin || ok && slices.ContainsFunc(build.Settings, func(s debug.BuildSetting) bool {
 		return s.Key == "-buildmode" && (s.Value == "c-shared" || s.Value == "c-archive")
 	}) {
-		return "", errors.New("a worker inside a C library cannot start processes; run it as a Go program")
+		return "", errors.New("a worker inside a C library or a plugin cannot start processes; link it into a Go program")
 	}
 	if _, err := os.Stat("/proc/self/exe"); err == nil {
 		return "/proc/self/exe", nil // which is good even after the file has been replaced

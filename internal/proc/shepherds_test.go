@@ -136,7 +136,7 @@ func TestCommandsInheritNothingOfTheShepherds(t *testing.T) {
 func TestShepherdRunsNoInitOfTheEmbeddingProgram(t *testing.T) {
 	inits := func(env ...string) string {
 		cmd := exec.Command(os.Args[0], "-test.list=^$")
-		cmd.Env = append(env, "GODEBUG=inittrace=1")
+		cmd.Env = append([]string{"GODEBUG=inittrace=1"}, env...)
 		trace, _ := cmd.CombinedOutput()
 		return string(trace)
 	}

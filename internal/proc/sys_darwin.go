@@ -35,11 +35,14 @@ func closingOnExec(open func() ([2]int, error)) (a, b int, err error) {
 	return fds[0], fds[1], nil
 }
 
-// members lists the living processes of the command's group.
+func canListMembers() bool { return true }
+
+// members lists the living processes of the command's group. One in another session has only taken over its id.
 func (t *task) members() (found []member) {
 	group, _ := unix.SysctlKinfoProcSlice("kern.proc.pgrp", t.leader)
+	ours, _ := unix.Getsid(0)
 	for _, p := range group {
-		if p.Proc.P_stat != stateZombie {
+		if session, _ := unix.Getsid(int(p.Proc.P_pid)); session == ours && p.Proc.P_stat != stateZombie {
 			found = append(found, member{pid: int(p.Proc.P_pid), parent: int(p.Eproc.Ppid), group: t.leader, name: unix.ByteSliceToString(p.Proc.P_comm[:])})
 		}
 	}

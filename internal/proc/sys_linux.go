@@ -3,6 +3,7 @@ package proc
 import (
 	"os"
 	"strconv"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +23,11 @@ func rawSocketPair() (a, b int, err error) {
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	return fds[0], fds[1], err
 }
+
+var canListMembers = sync.OnceValue(func() bool {
+	_, listed := shepherd.Children(os.Getpid())
+	return listed
+})
 
 // members lists the living processes below the shepherd, parents first.
 func (t *task) members() []member { return t.below(nil, t.shepherd.pid, false) }

@@ -75,7 +75,7 @@ func (t *task) awaitLeader(ctx context.Context) (report shepherd.Report, stopped
 func (t *task) stop(members []member, leaderRuns bool) {
 	// A signal to the group also reaches a child that is being forked. Its id is good while it has a member.
 	inGroup := func(m member) bool { return m.group == t.leader }
-	if leaderRuns && len(members) == 0 || slices.ContainsFunc(members, inGroup) {
+	if leaderRuns && !canListMembers() || slices.ContainsFunc(members, inGroup) {
 		_ = syscall.Kill(-t.leader, syscall.SIGTERM)
 		_ = syscall.Kill(-t.leader, syscall.SIGCONT)
 	}

@@ -9,9 +9,10 @@ const (
 	// Name is the shepherd's in a list of processes. It lacks the worker's, so that whoever kills
 	// workers by name leaves their shepherds to clean up.
 	Name = "task-shepherd"
-	// Variable turns a program into a shepherd. Its value is the version of this protocol.
+	// Variable turns a program into a shepherd. Its value must be Version.
 	Variable = "TASK_SHEPHERD_PROTOCOL"
-	Version  = "1"
+	// Version is that of this protocol.
+	Version = "1"
 )
 
 // Event is what a Report tells of.
