@@ -72,5 +72,17 @@ touch "$scratch"/{b,c}/root/go
 check "the task finishes there" is "succeeded in attempt 1" result "$id"
 check "the workers leave" eventually is "" workers
 check "Slurm's job ends well" eventually is COMPLETED slurm_state
+
+rm "$scratch"/{b,c}/root/go
+rm -f "$scratch"/{b,c}/root/started
+given "Slurm lends its nodes again" at desk bash typed
+given "they are workers" eventually is 2 workers_of a
+id=$(harrier submit held.json)
+given "a task is running" eventually compgen -G "$scratch/?/root/started"
+at desk scancel 2
+given "a plain scancel ends the workers" eventually is "" workers
+touch "$scratch/d/root/go"
+service d harrier worker --tls-dir tls --listen "${address[d]}:7422" --join "${address[a]}:7420"
+check "the task, which got SIGTERM too, runs elsewhere" is "succeeded in attempt 2" result "$id"
 check "every block that the guide leaves to this test was run" followed_all
 finished=yes
