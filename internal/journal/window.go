@@ -79,7 +79,7 @@ func (w *window) renew(answered departure) {
 	w.quickest = min(w.quickest, roundTrip)
 	switch queued := roundTrip - w.quickest; {
 	case queued > longQueue && answered.behind > 0:
-		w.size = max(pieceBytes, min(w.size, answered.behind)/2)
+		w.size = max(pieceBytes, w.size/2)
 	case queued < shortQueue && answered.behind >= w.size:
 		w.size *= 2
 	}
