@@ -5,20 +5,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
 func dependant(id, function string, after ...string) job.Task {
 	return job.Task{ID: id, Func: function, Overrides: &job.Overrides{After: after}}
-}
-
-func firstResults(t *testing.T, j *client.Job, n int) (results []job.Result) {
-	t.Helper()
-	for len(results) < n {
-		results = append(results, must(j.Next(t.Context()))(t)...)
-	}
-	return results
 }
 
 func outcomes(results []job.Result) (text string) {
@@ -41,7 +32,7 @@ const diamondOutcomes = "2 first succeeded; 1 gate succeeded; 0 last succeeded; 
 func TestGraphKeepsItsOrderAcrossAMove(t *testing.T) {
 	p := startPair(t)
 	j := submit(t, p.client, job.Spec{}, diamond())
-	results := firstResults(t, j, 1)
+	results := must(j.Next(t.Context()))(t)
 	p.gate.await(1)
 	p.first.close()
 	close(p.gate.open)
@@ -99,7 +90,7 @@ func TestJobThatKeepsTogetherMovesOnlyToItsSite(t *testing.T) {
 		tasks := diamond()[:3]
 		tasks[0].Overrides.Require = []job.Constraint{}
 		j := submit(t, p.client, job.Spec{Together: job.Affinity{Label: "zone"}}, tasks)
-		site := firstResults(t, j, 1)[0].Worker
+		site := must(j.Next(t.Context()))(t)[0].Worker
 		p.gate.await(1)
 		p.first.close()
 		if !siteRemains {

@@ -23,9 +23,9 @@ func named(id string, task job.Task, after ...string) job.Task {
 
 func statesOf(results []job.Result) string {
 	slices.SortFunc(results, func(a, b job.Result) int { return a.Index - b.Index })
-	var states []job.State
+	var states []string
 	for _, r := range results {
-		states = append(states, r.State)
+		states = append(states, r.State.String())
 	}
 	return fmt.Sprint(states)
 }
@@ -47,7 +47,7 @@ func TestCancelledTaskMakesAMovedJobCancelled(t *testing.T) {
 	j := submit(t, p.client, job.Spec{}, repeat(2, job.Task{Func: "gate"}))
 	p.gate.await(2)
 	must(0, j.CancelTask(t.Context(), 0))(t)
-	results := firstResults(t, j, 1)
+	results := must(j.Next(t.Context()))(t)
 	p.first.close()
 	close(p.gate.open)
 	if got := statesOf(append(results, collect(t, j)...)); got != "[cancelled succeeded]" || j.State() != job.Cancelled {
@@ -79,7 +79,8 @@ func TestMovedTaskKeepsItsUsedRetries(t *testing.T) {
 		return nil, errors.New("again")
 	}}})
 	j := submit(t, p.client, job.Spec{Retries: 2, WaitForWorkers: true}, repeat(1, job.Task{Func: "flaky"}))
-	for <-attempts < 3 {
+	for range 3 {
+		<-attempts
 	}
 	p.crashFirst(t, j)
 	if r := collect(t, j)[0]; r.State != job.Failed || r.Attempt != 4 || len(attempts) != 1 {
@@ -92,7 +93,7 @@ func TestMovedJobKeepsItsHaltCount(t *testing.T) {
 	j := submit(t, p.client, job.Spec{HaltAfter: 2, HaltNow: true}, []job.Task{
 		failing, named("a", job.Task{Func: "gate"}), named("b", failing, "a"), {Func: "sleep", Input: []byte(`"1h"`)},
 	})
-	results := firstResults(t, j, 1)
+	results := must(j.Next(t.Context()))(t)
 	p.first.close()
 	close(p.gate.open)
 	if got := statesOf(append(results, collect(t, j)...)); got != "[failed succeeded failed cancelled]" {
@@ -134,7 +135,7 @@ func TestBudgetIsNotRenewedByAMoveOrARetry(t *testing.T) {
 	j := submit(t, p.client, spec, []job.Task{
 		named("a", job.Task{Func: "sleep", Input: []byte(`"10ms"`)}), named("b", job.Task{Func: "gate"}, "a"), named("c", failing, "b"),
 	})
-	results := firstResults(t, j, 1)
+	results := must(j.Next(t.Context()))(t)
 	p.first.close()
 	close(p.gate.open)
 	var spent float64
@@ -172,7 +173,7 @@ func TestJobKeepsTogetherAcrossAMoveAndARetry(t *testing.T) {
 	last := named("c", failing, "b")
 	last.Overrides.Require = []job.Constraint{}
 	j := submit(t, p.client, togetherOnAWorker, []job.Task{named("a", job.Task{Func: "noop"}), named("b", job.Task{Func: "gate"}, "a"), last})
-	site := firstResults(t, j, 1)[0].Worker
+	site := must(j.Next(t.Context()))(t)[0].Worker
 	p.first.close()
 	close(p.gate.open)
 	for _, r := range collect(t, j) {
