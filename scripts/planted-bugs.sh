@@ -40,7 +40,7 @@ plant "attempts are not adopted" internal/core/scheduler_workers.go \
 plant "an at-most-once task runs again" internal/core/scheduler_suspects.go \
 	'case j.Spec.AtMostOnce:' 'case false:' 'at most once'
 plant "a task is blamed for a death beside others" internal/core/scheduler_suspects.go \
-	'died && secluded && record.blamed >= blameBudget' 'len(record.workers) > secludeAfter+1 || died && !secluded && len(record.workers) > 1' 'innocent'
+	'died && secluded && record.blamed >= blameBudget' 'len(record.workers) > secludeAfter' 'innocent'
 plant "durable outcomes are not kept" internal/core/worker_slots.go \
 	' || o.id.Durable()' '' 'could have been adopted'
 plant "a job is acknowledged before its commit" bench/internal/sim/fault_clients.go \
