@@ -49,6 +49,23 @@ func TestExecutorServesAFunction(t *testing.T) {
 	}
 }
 
+func TestCommandFindsNoIdleProcessOnItsGPU(t *testing.T) {
+	const tellPID = `while read -r request <&3; do printf '%s,"output":%s}\n' "${request%%,*}" $$ >&4; done`
+	t.Setenv("CUDA_VISIBLE_DEVICES", "4")
+	s, gpu := startScheduler(t), map[string]float64{"gpu": 1}
+	startWorker(t, s, harrier.WorkerConfig{Slots: 2, Executors: map[string][]string{"pid": {"sh", "-c", tellPID}}})
+	spec := calls("pid", 2)
+	spec.Resources = gpu
+	results := runJob(t, s.Client(), spec)
+	pid := string(results[0].Output)
+	if pid == "" || pid != string(results[1].Output) {
+		t.Fatalf("the process did not stay warm: %+v", results)
+	}
+	look := []harrier.TaskSpec{{Command: []string{"sh", "-c", "! kill -0 " + pid}}}
+	expectStates(t, runJob(t, s.Client(), harrier.JobSpec{Tasks: look}), harrier.Failed)
+	expectStates(t, runJob(t, s.Client(), harrier.JobSpec{Tasks: look, Resources: gpu}), harrier.Succeeded)
+}
+
 func TestWorkerWithAWrongExecutorDoesNotStart(t *testing.T) {
 	_, err := harrier.StartWorker(bounded(t), harrier.WorkerConfig{
 		Join: []string{startScheduler(t).Addr()}, Token: testToken, Executors: map[string][]string{"f": {"no-such-program"}},

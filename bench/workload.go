@@ -47,7 +47,7 @@ func (c SyntheticConfig) Rate() float64 { return 1 / workload.Synthetic(c).Gap()
 
 // ReadTrace reads a workload of at most 20 million tasks from a file.
 //
-// A name that ends in .swf means the Standard Workload Format, .json a workflow in WfFormat 1.5, and
+// A name that ends in .swf means the Standard Workload Format, .json a workflow in WfFormat 1.5 or 1.6, and
 // .csv a list of pods as in Alibaba's GPU trace, which needs [SimConfig.Nodes]. In any other file a
 // line is a job, in seconds: its arrival, its number of tasks, its mean task time, then each task's
 // time. Each may be gzipped, with .gz at the end of its name.

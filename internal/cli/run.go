@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime"
+
+	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/client"
@@ -37,8 +38,8 @@ Each flag has a variable, such as HARRIER_RUN_JOBS.`
 func (c *runCommand) Run(p *command.Process) error {
 	// The cluster is reached only once the flags have proved good, and never for --dry-run.
 	opened := make(chan io.Closer, 1)
-	open := func(ctx context.Context, spec job.Spec, onOutput run.OutputFunc) (run.Job, error) {
-		cluster, closer, err := c.cluster(ctx)
+	open := func(ctx context.Context, spec job.Spec, onOutput run.OutputFunc, log *zap.Logger) (run.Job, error) {
+		cluster, closer, err := c.cluster(ctx, log)
 		if err != nil {
 			return nil, err
 		}
@@ -68,20 +69,17 @@ func (c *runCommand) Run(p *command.Process) error {
 	}
 }
 
-func (c *runCommand) cluster(ctx context.Context) (*client.Client, io.Closer, error) {
+func (c *runCommand) cluster(ctx context.Context, log *zap.Logger) (*client.Client, io.Closer, error) {
 	if len(c.Addr) > 0 {
 		remote, err := c.dial(ctx)
 		return remote, remote, err
 	}
 	local, err := node.StartLocal(context.Background(), node.LocalConfig{
 		Settings: node.Settings{Reserve: new(0.0)},
-		Workers:  1, Worker: node.WorkerConfig{Slots: c.LocalSlots(), InheritGPUs: true}, MaxOutput: localMaxOutput,
+		Workers:  1, Worker: node.WorkerConfig{Config: node.Config{Logger: log}, Slots: c.LocalSlots(), InheritGPUs: true}, MaxOutput: localMaxOutput,
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	// A thread keeps its share of GOMAXPROCS while it waits for an exec, which leaves a few cores partly
-	// idle. The worker has counted its CPUs by now, and this process does little but start commands.
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 8))
 	return local.Client(), local, nil
 }

@@ -1,17 +1,12 @@
 package core
 
 // StopClock keeps an attempt from timing out while it waits for something that its worker lacks.
-func (a *Attempt) StopClock() {
-	if a.Timeout > 0 && !a.timedOut {
-		a.Timeout = -a.Timeout // which is no timeout, and remembers it
-	}
-}
+func (a *Attempt) StopClock() { a.waits = true }
 
 // StartClock gives an attempt its whole timeout, from now.
 func (w *Worker) StartClock(now Time, a *Attempt) {
-	a.started = now
-	if a.Timeout < 0 {
-		a.Timeout = -a.Timeout
+	a.waits, a.started = false, now
+	if a.Timeout > 0 {
 		w.nextTimeout = min(w.nextTimeout, now+a.Timeout)
 	}
 }

@@ -20,6 +20,7 @@ type Attempt struct {
 	running  bool
 	killed   bool
 	timedOut bool
+	waits    bool // for something that the worker lacks, with its clock stopped
 	batched  bool
 	started  Time
 	mean     time.Duration
@@ -207,7 +208,11 @@ func (a *Attempt) Exited() {
 // and Ran unless the shell has measured it.
 func (w *Worker) Finished(now Time, a *Attempt, outcome Outcome, out *Outbox) {
 	if a.timedOut {
-		outcome.State, outcome.Fault, outcome.Output = job.TimedOut, a.timeoutFault(), nil
+		fault := a.timeoutFault()
+		if why := outcome.Fault; why != nil && why.Code == job.FaultTimeout { // the shell knows what held it up
+			fault.Message += ": " + why.Message
+		}
+		outcome.State, outcome.Fault, outcome.Output = job.TimedOut, fault, nil
 	}
 	size := len(outcome.Output)
 	if p := outcome.Process; p != nil {
@@ -298,7 +303,7 @@ func (w *Worker) timeOut(now Time, out *Outbox) {
 	w.nextTimeout = Never
 	for _, a := range w.attempts {
 		switch {
-		case !a.running || a.killed || a.Timeout <= 0:
+		case !a.running || a.killed || a.waits || a.Timeout <= 0:
 		case now < a.started+a.Timeout:
 			w.nextTimeout = min(w.nextTimeout, a.started+a.Timeout)
 		default:

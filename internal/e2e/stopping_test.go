@@ -11,8 +11,7 @@ import (
 const (
 	family   = `sleep 100 & echo >&3; sleep 100`
 	stubborn = `trap "" TERM; ` + family
-	// It first prints more than a pipe holds, so by "up" its worker has told the guard of it.
-	appender = `head -c 200000 /dev/zero; (for i in $(seq 2000); do echo >&3; sleep 0.05; done) & wait`
+	appender = `(for i in $(seq 2000); do echo >&3; sleep 0.05; done) & wait`
 )
 
 func TestCancelAndTimeoutLeaveNothing(t *testing.T) {

@@ -82,7 +82,8 @@ type WorkerConfig struct {
 	// Siblings is how many workers this process has, if several, and Sibling which of them this is,
 	// from 0. The GPUs that are detected are dealt out between them.
 	Sibling, Siblings int
-	// InheritGPUs leaves the environment of a command that holds no GPU as it is.
+	// InheritGPUs leaves a command that holds no GPU the GPUs of this process, and one that holds
+	// nothing its thread counts too.
 	InheritGPUs bool
 	Speed       float64 // 1 if zero
 	Cost        float64 // of a slot-second

@@ -121,6 +121,7 @@ func (w *Worker) runChain(s *slot, next *work) {
 		if t.crowded {
 			socket.WakeMonitor()
 		}
+		t.ctx.holds.clearGPUs()
 		// Timed here, since waiting for this goroutine would make tiny tasks look slow under load.
 		if clock == 0 || !t.Ahead || t.Shares {
 			clock = time.Since(w.epoch)

@@ -158,7 +158,7 @@ func (r *runner) settle(t *task, result job.Result, held bool) error {
 	if p == nil {
 		return nil
 	}
-	t.result.Process = &job.Process{ExitCode: p.ExitCode, Truncated: p.Truncated}
+	t.result.Process = &job.Process{ExitCode: p.ExitCode, Truncated: p.Truncated, Killed: p.Killed}
 	if p.Chunked {
 		return nil
 	}

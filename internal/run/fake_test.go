@@ -12,6 +12,8 @@ import (
 	"github.com/alecthomas/kong"
 	"go.uber.org/goleak"
 
+	"go.uber.org/zap"
+
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -33,7 +35,7 @@ type fakeJob struct {
 	cancelled bool
 }
 
-func (j *fakeJob) open(_ context.Context, spec job.Spec, onOutput OutputFunc) (Job, error) {
+func (j *fakeJob) open(_ context.Context, spec job.Spec, onOutput OutputFunc, _ *zap.Logger) (Job, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.spec, j.onOutput, j.ended, j.changed = spec, onOutput, map[int]bool{}, make(chan struct{}, 1)

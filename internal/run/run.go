@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize/english"
+	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -32,8 +33,8 @@ type Job interface {
 // A task's later attempts have higher numbers.
 type OutputFunc = func(index, attempt int, stream job.Stream, data []byte)
 
-// Opener starts a job that has no tasks yet.
-type Opener func(ctx context.Context, spec job.Spec, onOutput OutputFunc) (Job, error)
+// Opener starts a job that has no tasks yet. A worker on this machine should log to log.
+type Opener func(ctx context.Context, spec job.Spec, onOutput OutputFunc, log *zap.Logger) (Job, error)
 
 // ErrTasksFailed says that the run worked but not every input succeeded. The details are on stderr already.
 var ErrTasksFailed = errors.New("some tasks did not succeed")
@@ -122,7 +123,9 @@ func execute(ctx context.Context, f *Flags, open Opener, stdin io.Reader, c *con
 	}
 	defer r.spool.close()
 	defer r.forgetTasks()
-	j, err := open(ctx, r.spec, r.onOutput)
+	log, stopLog := r.workerLog()
+	defer stopLog()
+	j, err := open(ctx, r.spec, r.onOutput, log)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -124,8 +126,8 @@ func TestInterruptDoesNotWaitForever(t *testing.T) {
 			if stuck == "stdout" {
 				j = echoing()
 			}
-			open := func(ctx context.Context, spec job.Spec, onOutput OutputFunc) (Job, error) {
-				opened, err := j.open(ctx, spec, onOutput)
+			open := func(ctx context.Context, spec job.Spec, onOutput OutputFunc, _ *zap.Logger) (Job, error) {
+				opened, err := j.open(ctx, spec, onOutput, nil)
 				return deafJob{opened}, err
 			}
 			stdout := writerFunc(func([]byte) (int, error) { <-unread; return 0, syscall.EPIPE })
