@@ -9,7 +9,7 @@ import (
 )
 
 // Version is the protocol's. Both ends of a link must have the same.
-const Version = 1
+const Version = 2
 
 // The size of a frame's length, and the most that it may count.
 const (
