@@ -85,10 +85,10 @@ func TestAProcessSeesOnlyItsGPUsAndLeavesThemToTheNext(t *testing.T) {
 
 func TestThreadCountsYieldToTheCommandsOwn(t *testing.T) {
 	t.Setenv("OMP_NUM_THREADS", "")
-	t.Setenv("OPENBLAS_NUM_THREADS", "")
+	t.Setenv("NUMBA_NUM_THREADS", "")
 	for own, want := range map[string]string{"A=b": `"3"`, "OMP_NUM_THREADS=5": `"5"`} {
 		set, _ := start(t, nil, "sh", "-c", "exec env "+own+` "$0" `+helperArg, os.Args[0])
-		if got := mustTell(t, as(set, node.Task{Share: hardware.Share{Threads: 3}}, ""), "env OPENBLAS_NUM_THREADS"); got != want {
+		if got := mustTell(t, as(set, node.Task{Share: hardware.Share{Threads: 3}}, ""), "env NUMBA_NUM_THREADS"); got != want {
 			t.Errorf("with %s it has %s threads", own, got)
 		}
 	}

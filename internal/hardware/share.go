@@ -6,14 +6,12 @@ import (
 	"strings"
 )
 
-// openMP is the variable that most numerical libraries follow when their own is not set.
+// openMP also sizes OpenBLAS, MKL, BLIS and NumExpr. Their own variables are left unset, as those
+// would override a script that sets this one.
 const openMP = "OMP_NUM_THREADS"
 
 // threadVariables size thread pools, each of which would otherwise take every core of the machine.
-var threadVariables = []string{
-	openMP, "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
-	"NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS",
-}
+var threadVariables = []string{openMP, "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS"}
 
 // Share is the part of the machine that a process is told to use. Libraries read it once, from
 // the environment, so a process keeps its share for life.
@@ -25,7 +23,7 @@ type Share struct {
 
 // Environment is the variables that tell a process its share. It leaves out each thread count that
 // the user has chosen, in the process's own variables or in this one's. If the user has chosen
-// OpenMP's, the rest take that, since they would override it.
+// OpenMP's, the rest take that.
 func (s Share) Environment(own []string) (env []string) {
 	threads, _, _ := strings.Cut(chosen(openMP, own), ",") // it may list a count for each level of nesting
 	if n, err := strconv.Atoi(threads); err != nil || n < 1 {

@@ -191,7 +191,7 @@ func TestThreadPoolsMatchWhatACommandHolds(t *testing.T) {
 	for _, c := range []struct {
 		inherit     bool
 		asks        job.Resources
-		workers     string // its MKL_NUM_THREADS
+		workers     string // its RAYON_NUM_THREADS
 		tasks, want string
 	}{
 		{want: "1|1|1"},
@@ -199,16 +199,16 @@ func TestThreadPoolsMatchWhatACommandHolds(t *testing.T) {
 		{asks: amount(job.CPU, 2500).With(job.Slots, 3), want: "2|2|2"},
 		{asks: amount(job.CPU, 100), want: "1|1|1"},
 		{workers: "7", want: "1|1|7"},
-		{workers: "7", asks: amount(job.Slots, 3), tasks: "OPENBLAS_NUM_THREADS=5", want: "3|5|7"},
+		{workers: "7", asks: amount(job.Slots, 3), tasks: "NUMBA_NUM_THREADS=5", want: "3|5|7"},
 		{tasks: "OMP_NUM_THREADS=4,2", want: "4,2|4|4"},
 		{inherit: true, want: "||"},
 		{inherit: true, asks: amount(job.Slots, 3), want: "3|3|3"},
 	} {
 		t.Setenv("OMP_NUM_THREADS", "")
-		t.Setenv("OPENBLAS_NUM_THREADS", "")
-		t.Setenv("MKL_NUM_THREADS", c.workers)
+		t.Setenv("NUMBA_NUM_THREADS", "")
+		t.Setenv("RAYON_NUM_THREADS", c.workers)
 		show := repeat(1, job.Task{Command: &job.Command{
-			Args: []string{"sh", "-c", `echo "$OMP_NUM_THREADS|$OPENBLAS_NUM_THREADS|$MKL_NUM_THREADS"`}, Env: strings.Fields(c.tasks),
+			Args: []string{"sh", "-c", `echo "$OMP_NUM_THREADS|$NUMBA_NUM_THREADS|$RAYON_NUM_THREADS"`}, Env: strings.Fields(c.tasks),
 		}})
 		worker := WorkerConfig{Slots: 3, InheritGPUs: c.inherit, Resources: map[string]float64{job.CPU: 4}}
 		local := startLocal(t, LocalConfig{Settings: noReserve, Worker: worker})

@@ -70,8 +70,20 @@ def test_numpy_takes_the_threads_that_a_call_holds(cluster, connect):
     def threads():
         square = numpy.ones((300, 300))
         square @ square
-        return len(os.listdir("/proc/self/task")), os.environ["OPENBLAS_NUM_THREADS"]
+        return len(os.listdir("/proc/self/task")), os.environ["OMP_NUM_THREADS"]
 
     numpy = pytest.importorskip("numpy", reason="numpy is not installed")
     assert connect(cluster).submit(threads).result(PATIENCE) == (1, "1")
     assert connect(cluster, resources={"slots": 2}).submit(threads).result(PATIENCE)[1] == "2"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
+def test_a_call_may_choose_its_own_threads(cluster, connect):
+    def threads():
+        os.environ["OMP_NUM_THREADS"] = "1"
+        square = importlib.import_module("numpy").ones((300, 300))
+        square @ square
+        return len(os.listdir("/proc/self/task"))
+
+    pytest.importorskip("numpy", reason="numpy is not installed")
+    assert connect(cluster, resources={"slots": 2}).submit(threads).result(PATIENCE) == 1
