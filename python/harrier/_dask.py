@@ -5,10 +5,14 @@ assume one machine are found, and replaced, as the task is pickled:
 
 - A shuffle through a local folder gets a Store, whose data the client keeps.
 - A write to an array in memory is refused, as it would change only a worker's copy.
+- Writers that may append run in the client, as on a worker they could run twice, or each into a file of its own.
+- A worker must see a folder that its task would otherwise read as zeros, or make anew for itself.
 - Writes under a lock, which holds only within one process, take turns in the client.
 """
 
 import functools
+import os
+import pickle
 import threading
 import types
 from collections import deque
@@ -20,6 +24,7 @@ from harrier import _pickles, _store
 from harrier._errors import Error, detached
 
 Send = Callable[[bytes | Error], Future[Any]]
+Progress = tuple[list[object], list[_store.Piece], set[_store.Part]]
 
 
 class Task(NamedTuple):
@@ -42,8 +47,10 @@ def _name(named: Any) -> str:
 
 
 class _Pickler(_pickles.Pickler):
-    writes = False
-    lock: object = None
+    def __init__(self) -> None:
+        super().__init__()
+        self.appends = self.stores = self.locks = False
+        self.folders: set[str] = set()
 
     def reducer_override(self, value: Any) -> Any:
         match _name(value if isinstance(value, (type, types.FunctionType)) else type(value)):
@@ -52,12 +59,25 @@ class _Pickler(_pickles.Pickler):
             case "dask.dataframe.shuffle.maybe_buffered_partd" if not isinstance(value, type):
                 return functools.partial, (_store.open_encoded, getattr(value, "encode_cls", None))
             case "dask.array.core.load_store_chunk" | "dask.array.core.store_chunk":
-                self.writes = True
+                self.stores = True
                 return functools.partial, (_store_chunk, value.__name__)
-            case "dask.dataframe.io.hdf._pd_to_hdf":
-                self.writes = True
+            case (
+                "dask.dataframe.io.csv._write_csv"
+                | "dask.dataframe.io.hdf._pd_to_hdf"
+                | "dask.dataframe.io.sql._to_sql_chunk"
+            ):
+                self.appends = True
             case "dask.utils.SerializableLock" | "xarray.backends.locks.SerializableLock":
-                self.lock = value
+                self.locks = True
+            case "zarr.storage._local.LocalStore" if not isinstance(value, type):
+                self.folders.add(str(value.root))
+            case (
+                "zarr.storage.DirectoryStore"
+                | "zarr.storage.FSStore"
+                | "zarr.storage._fsspec.FsspecStore"
+                | "dask.dataframe.io.parquet.core.ToParquetFunctionWrapper"
+            ) if not isinstance(value, type):
+                self.folders.add(str(value.path))
         return super().reducer_override(value)
 
 
@@ -78,10 +98,13 @@ def _is_in_memory(target: object) -> bool:
     )
 
 
-def _run(
-    execute: Callable[[list[Task]], list[object]], tasks: list[Task], given: _store.Parts
-) -> tuple[list[object], list[_store.Piece], set[_store.Part]]:
-    """On a worker, run tasks until one lacks data. Return their outcomes, what they wrote, and what it lacks."""
+def _run(work: bytes, folders: list[str]) -> Progress:
+    """Run tasks until one lacks data. Return their outcomes, what they wrote, and what it lacks."""
+    for folder in folders:
+        if not os.path.isdir(folder):
+            remedy = "give the full path of a folder that every worker shares, or a URL"
+            raise Error(f"the client has the folder {folder}, but a worker does not; {remedy}", "invalid")
+    execute, tasks, given = _pickles.loads(work, "the call's arguments on the worker")
     outcomes: list[object] = []
     written: list[_store.Piece] = []
     for task in tasks:
@@ -92,6 +115,16 @@ def _run(
         outcomes += outcome
         written += visit.written
     return outcomes, written, set()
+
+
+def _run_here(work: bytes) -> Future[Progress]:
+    """Run a call in the client. It is loaded from its pickle, where the parts for one machine are replaced."""
+    call: Future[Progress] = Future()
+    try:
+        call.set_result(_run(work, []))
+    except Exception as error:
+        call.set_exception(error)
+    return call
 
 
 def _unchanged(value: object) -> object:
@@ -111,18 +144,19 @@ class Batch:
         self._has_turn = False
 
     def advance(self) -> None:
-        payload: bytes | Error
+        pickler = _Pickler()
         try:
-            pickler = _Pickler()
-            arguments = pickler.take(((self._execute, self._tasks, self._given), {}), "the call's arguments")
-            payload = _pickles.pack_call(self._runner.function, arguments, self._runner.retries)
+            work = pickler.take((self._execute, self._tasks, self._given), "the call's arguments")
         except Error as refusal:
-            payload = detached(refusal)
-        if pickler.writes and pickler.lock is not None and not self._has_turn:
+            self.fail(detached(refusal))
+            return
+        if pickler.appends:
+            _run_here(work).add_done_callback(self._on_done)
+        elif pickler.stores and pickler.locks and not self._has_turn:
             self._has_turn = True
             self._runner.take_turn(self)
         else:
-            self._runner.send(payload).add_done_callback(self._on_done)
+            self._runner.send(work, [*filter(os.path.isdir, pickler.folders)]).add_done_callback(self._on_done)
 
     def _on_done(self, call: Future[Any]) -> None:
         try:
@@ -152,8 +186,8 @@ class Runner:
     """Runs the batches of one executor."""
 
     def __init__(self, send: Send, retries: int) -> None:
-        self.send, self.retries = send, retries
-        self.function = _pickles.dumps(_run, "the function")
+        self._send, self._retries = send, retries
+        self._function = _pickles.dumps(_run, "the function")
         self._lock = threading.Lock()
         self._writers: deque[Batch] = deque()  # the first has its turn
 
@@ -162,6 +196,14 @@ class Runner:
         batch.future.set_running_or_notify_cancel()
         batch.advance()
         return batch.future
+
+    def send(self, work: bytes, folders: list[str]) -> Future[Progress]:
+        payload: bytes | Error
+        try:
+            payload = _pickles.pack_call(self._function, pickle.dumps(((work, folders), {})), self._retries)
+        except Error as refusal:
+            payload = detached(refusal)
+        return self._send(payload)
 
     def take_turn(self, batch: Batch) -> None:
         with self._lock:

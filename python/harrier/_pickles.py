@@ -51,6 +51,10 @@ def dumps(value: object, what: str) -> bytes:
     return Pickler().take(value, what)
 
 
+def loads(data: bytes, what: str) -> Any:
+    return _load(pickle.Unpickler(io.BytesIO(data)), what)
+
+
 def _load(unpickler: pickle.Unpickler, what: str) -> Any:
     try:
         return unpickler.load()

@@ -1,15 +1,18 @@
 """Graphs that Dask builds for one machine, on workers that share no folder and may die."""
 
 import concurrent.futures
+import contextlib
 import fcntl
 import gc
 import os
+import signal
+import sqlite3
 import subprocess
 import time
 
 import pytest
 from daemons import PATIENCE, Cluster
-from gate import hold
+from gate import hold, worker_pid
 
 import harrier
 from harrier import _store
@@ -23,10 +26,15 @@ ROWS = 2000
 
 
 @pytest.fixture(scope="module")
-def apart(program, tmp_path_factory):
+def private_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("private")
+
+
+@pytest.fixture(scope="module")
+def apart(program, private_folder):
     """An executor on two workers whose TMPDIR has one path, but separate contents."""
-    folder = tmp_path_factory.mktemp("private")
-    private = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs -o size=64m tmpfs "$0" && TMPDIR=$0 exec "$@"', folder]
+    mount = 'mount -t tmpfs -o size=64m tmpfs "$0" && TMPDIR=$0 exec "$@"'
+    private = ["unshare", "-m", "sh", "-c", mount, private_folder]
     if subprocess.run(["env", *private, "true"], capture_output=True).returncode:
         pytest.skip("it needs the right to make mount namespaces")
     with Cluster(program) as cluster:
@@ -135,3 +143,70 @@ def test_writes_under_a_lock_take_turns(apart, tmp_path):
 
     da.store(da.ones(20, chunks=2, dtype="u1"), File(), scheduler=apart)
     assert os.path.getsize(tmp_path / "stored") == 20
+
+
+def csv_rows(path):
+    return len(pandas.read_csv(path))
+
+
+def sql_rows(path):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        return database.execute("select count(*) from t").fetchone()[0]
+
+
+APPENDERS = {
+    "single file": ("pandas", lambda table, path: table.to_csv(path, single_file=True), csv_rows),
+    "mode a": ("pandas", lambda table, path: table.repartition(npartitions=1).to_csv([path], mode="a"), csv_rows),
+    "hdf": ("tables", lambda table, path: table.to_hdf(path, key="t"), lambda path: len(pandas.read_hdf(path))),
+    "sql": ("sqlalchemy", lambda table, path: table.to_sql("t", f"sqlite:///{path}"), sql_rows),
+}
+
+
+@pytest.mark.parametrize("chunksize", [1, 6])
+@pytest.mark.parametrize("name", APPENDERS)
+def test_appends_make_one_whole_file_in_the_client(apart, private_folder, name, chunksize):
+    package, write, count = APPENDERS[name]
+    pytest.importorskip(package, reason=f"{package} is not installed")
+    path = str(private_folder / f"{name}{chunksize}")
+    with dask.config.set(scheduler=apart, chunksize=chunksize):
+        write(shuffled()[["k", "v"]], path)
+    assert count(path) == ROWS
+
+
+def test_appends_repeat_no_rows_when_a_worker_dies(own_cluster, connect, tmp_path):
+    class Deadly:
+        """Kills the first worker that formats it, which is after the rows before it have been written."""
+
+        def __str__(self):
+            if "TEST_WORKER_PID" in os.environ and not (tmp_path / "killed").exists():
+                (tmp_path / "killed").touch()
+                os.kill(worker_pid(), signal.SIGKILL)
+            return "last"
+
+    own_cluster.scheduler("--reserve=0")
+    own_cluster.worker(1)
+    own_cluster.worker(1)
+    with dask.config.set({"scheduler": connect(own_cluster), "dataframe.convert-string": False}):
+        table = dd.from_pandas(pandas.DataFrame({"v": [*range(20_000), Deadly()]}), npartitions=2)
+        table.to_csv(tmp_path / "all.csv", single_file=True, chunksize=100)
+    assert csv_rows(tmp_path / "all.csv") == 20_001
+
+
+def test_parquet_needs_a_shared_folder(apart, private_folder, tmp_path):
+    with dask.config.set(scheduler=apart):
+        with pytest.raises(harrier.Error, match="a worker does not"):
+            frame().to_parquet(private_folder / "parquet", partition_on="s")
+        frame().to_parquet(tmp_path, partition_on="s")
+    assert len(pandas.read_parquet(tmp_path)) == ROWS
+
+
+def test_zarr_needs_a_shared_folder(apart, private_folder, tmp_path):
+    pytest.importorskip("zarr", reason="zarr is not installed")
+    ones, private, shared = da.ones(8, chunks=2), str(private_folder / "zarr"), str(tmp_path / "zarr")
+    ones.to_zarr(private)
+    with dask.config.set(scheduler=apart):
+        for use in da.from_zarr(private).sum().compute, lambda: ones.to_zarr(private + "2"):
+            with pytest.raises(harrier.Error, match="a worker does not"):
+                use()
+        ones.to_zarr(shared)
+        assert da.from_zarr(shared).sum().compute() == 8
