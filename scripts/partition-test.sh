@@ -177,7 +177,7 @@ given "scheduler b answers for a job of a" eventually is running state b "$stran
 # It is told only of scheduler b. Its last three tasks cannot end before the cut.
 # shellcheck disable=SC2016
 start c run run --addr "${address[b]}:7420" --name mover --workdir "$scratch" --estimate 10ms --range 1-6 -- \
-	timeout 120 sh -c 'echo $1; until [ $1 -le 3 ] || [ -e cut ]; do sleep 0.2; done' sh {}
+	timeout 120 sh -c 'echo $1 | tee -a ran; until [ $1 -le 3 ] || [ -e cut ]; do sleep 0.2; done' sh {}
 run=$!
 given "harrier run is half way through a job at scheduler b" eventually is "1 2 3" run_output
 
@@ -195,8 +195,9 @@ check "scheduler b runs a short job on b" runs_on b 10ms b
 check "scheduler b runs a long job on b, without the central" runs_on b 1h b
 check "harrier run succeeds" run_succeeds
 check "it printed each output once" is "1 2 3 4 5 6" run_output
-check "it moved only its unfinished tasks to scheduler a" \
-	is 3 ask a /v1/jobs '.jobs[] | select(.name == "mover" and .scheduler == "scheduler-a") | .counts.total'
+check "it moved its job to scheduler a" \
+	is 6 ask a /v1/jobs '.jobs[] | select(.name == "mover" and .scheduler == "scheduler-a") | .counts.succeeded'
+check "the tasks that had ended did not run again" is 3 grep -c '^[123]$' ran
 # These also show that gossip has given up on the other side, so that there is something to rejoin.
 check "scheduler a takes the jobs of b for lost" eventually is job_lost state a "$job_of_b"
 check "scheduler b takes the jobs of a for lost" eventually is job_lost state b "$stranded"
