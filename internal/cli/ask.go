@@ -1,21 +1,17 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/job"
 )
 
 const (
-	defaultAddr    = "127.0.0.1:7420"
-	answerPatience = 30 * time.Second
+	defaultAddr = "127.0.0.1:7420"
 	// longestPause is how late a command that waits may notice a change.
 	longestPause = 250 * time.Millisecond
 )
@@ -51,22 +47,6 @@ func (f *askFlags) converse(p *command.Process, talk func(*conversation) error) 
 	}
 	defer cluster.Close()
 	return talk(&conversation{p, cluster, f.JSON, paletteOf(p.Stdout)})
-}
-
-// ask bounds one question.
-func ask[T any](c *conversation, question func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(c.Stop, answerPatience)
-	defer cancel()
-	answer, err := question(ctx)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = job.Errorf(job.Unavailable, "a scheduler gave no answer in %v; try again", answerPatience)
-	}
-	return answer, err
-}
-
-// askAbout is ask for a question about one job or worker.
-func askAbout[T any](c *conversation, question func(context.Context, string) (T, error), subject string) (T, error) {
-	return ask(c, func(ctx context.Context) (T, error) { return question(ctx, subject) })
 }
 
 // poll calls look, less and less often, until that is done.

@@ -34,7 +34,7 @@ func (k *cancelCommand) Run(p *command.Process) error {
 			}
 			cancel = func(ctx context.Context, id string) (job.Status, error) { return c.cluster.CancelTask(ctx, id, index) }
 		}
-		status, err := askAbout(c, cancel, k.ID)
+		status, err := cancel(c.Stop, k.ID)
 		if err != nil {
 			return err
 		}

@@ -157,7 +157,7 @@ func choices(p *command.Process, value *kong.Value, given map[string]string) (wo
 	}
 	_ = flags.converse(&hurried, func(c *conversation) error {
 		if subject == "workers" {
-			workers, err := ask(c, c.cluster.Workers)
+			workers, err := c.cluster.Workers(c.Stop)
 			for _, w := range workers {
 				words = append(words, w.Name)
 			}

@@ -28,7 +28,7 @@ func (*explainCommand) Help() string {
 
 func (e *explainCommand) Run(p *command.Process) error {
 	return e.converse(p, func(c *conversation) error {
-		explanation, err := askAbout(c, c.cluster.Explain, e.ID)
+		explanation, err := c.cluster.Explain(c.Stop, e.ID)
 		if err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,7 +68,7 @@ func (c *conversation) jobs(states []job.State, limit int) (list client.JobsPage
 		if limit > 0 {
 			query.Limit = min(jobsAPage, limit-len(list.Jobs))
 		}
-		page, err := ask(c, func(ctx context.Context) (client.JobsPage, error) { return c.cluster.Jobs(ctx, query) })
+		page, err := c.cluster.Jobs(c.Stop, query)
 		list.Jobs, list.Next = append(list.Jobs, page.Jobs...), page.Next
 		list.Unreachable = slices.Compact(slices.Sorted(slices.Values(append(list.Unreachable, page.Unreachable...))))
 		if err != nil || list.Next == "" || len(list.Jobs) == limit {

@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -86,7 +85,7 @@ func (l *logsCommand) one(c *conversation) error {
 	task, err := c.task(l.ID, index)
 	if err == nil && l.Follow && !task.Result.State.Ended() {
 		_, err = c.watch(l.ID, func() {}, func() (status job.Status, done bool, err error) {
-			if status, err = askAbout(c, c.cluster.Status, l.ID); err == nil {
+			if status, err = c.cluster.Status(c.Stop, l.ID); err == nil {
 				task, err = c.task(l.ID, index)
 			}
 			return status, task.Result.State.Ended(), err
@@ -107,12 +106,12 @@ func (l *logsCommand) one(c *conversation) error {
 }
 
 func (l *logsCommand) consume(c *conversation) error {
-	reading, err := ask(c, func(ctx context.Context) (*client.Job, error) { return c.cluster.Follow(ctx, l.ID, 0) })
+	reading, err := c.cluster.Follow(c.Stop, l.ID, 0)
 	if errors.Is(err, job.NotFound) { // an earlier reader may have made room
 		var glimpse client.Glimpse
 		if glimpse, err = c.peek(l.ID, 0); err == nil {
 			c.remark("harrier: going on after the %d results that were read and dropped", glimpse.Skipped)
-			reading, err = ask(c, func(ctx context.Context) (*client.Job, error) { return c.cluster.Follow(ctx, l.ID, glimpse.Skipped) })
+			reading, err = c.cluster.Follow(c.Stop, l.ID, glimpse.Skipped)
 		}
 	}
 	if err != nil {

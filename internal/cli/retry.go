@@ -23,7 +23,7 @@ Example:
 
 func (r *retryCommand) Run(p *command.Process) error {
 	return r.converse(p, func(c *conversation) error {
-		status, err := askAbout(c, c.cluster.Retry, r.ID)
+		status, err := c.cluster.Retry(c.Stop, r.ID)
 		if err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -44,7 +43,7 @@ func (s *statusCommand) Run(p *command.Process) error {
 		if s.Tasks || len(states) > 0 {
 			return c.listTasks(s.ID, states)
 		}
-		e, err := askAbout(c, c.cluster.Explain, s.ID)
+		e, err := c.cluster.Explain(c.Stop, s.ID)
 		if err != nil {
 			return err
 		}
@@ -136,5 +135,5 @@ func describeFault(r *job.Result) string {
 }
 
 func (c *conversation) peek(id string, after int) (client.Glimpse, error) {
-	return ask(c, func(ctx context.Context) (client.Glimpse, error) { return c.cluster.Peek(ctx, id, after) })
+	return c.cluster.Peek(c.Stop, id, after)
 }

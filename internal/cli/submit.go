@@ -60,7 +60,7 @@ func (s *submitCommand) Run(p *command.Process) error {
 func (s *submitCommand) submit(c *conversation, file *jobfile.File) (_ *client.Job, err error) {
 	if stated := cmp.Or(s.Durable, file.Durable); stated != nil {
 		file.Spec.Durable = *stated
-	} else if file.Spec.Durable, err = ask(c, c.cluster.KeepsDurableJobs); err != nil {
+	} else if file.Spec.Durable, err = c.cluster.KeepsDurableJobs(c.Stop); err != nil {
 		return nil, err
 	}
 	freshKey := file.Spec.Key == ""
@@ -102,7 +102,7 @@ func (c *conversation) readToEnd(submitted *client.Job, tasks int) error {
 		if progress.clear(); !submitted.State().Ended() {
 			return c.leaving(id, err)
 		}
-		status, err := askAbout(c, c.cluster.Status, id)
+		status, err := c.cluster.Status(c.Stop, id)
 		if errors.Is(err, context.Canceled) {
 			return err
 		}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +19,7 @@ const (
 // eachPage passes on a job's tasks in some states, or with none all, until use reports false.
 func (c *conversation) eachPage(id string, states []job.State, use func([]job.TaskStatus) bool) (job.Status, error) {
 	for query := (client.TasksQuery{Limit: tasksAPage, States: states}); ; {
-		page, err := ask(c, func(ctx context.Context) (client.TasksPage, error) { return c.cluster.Tasks(ctx, id, query) })
+		page, err := c.cluster.Tasks(c.Stop, id, query)
 		if query.First = page.Next; err != nil || !use(page.Tasks) || page.Next == 0 {
 			return page.Job, err
 		}
@@ -68,7 +67,7 @@ func commandLine(args []string) string {
 }
 
 func (c *conversation) task(id string, index int) (job.TaskStatus, error) {
-	return ask(c, func(ctx context.Context) (job.TaskStatus, error) { return c.cluster.Task(ctx, id, index) })
+	return c.cluster.Task(c.Stop, id, index)
 }
 
 // findTask takes a name for a task's id, or else for its index.

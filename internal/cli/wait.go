@@ -49,7 +49,7 @@ func (c *conversation) summary(s job.Status, colours palette) string {
 func (c *conversation) await(id string) (job.Status, error) {
 	progress := c.newProgress()
 	return c.watch(id, progress.clear, func() (job.Status, bool, error) {
-		status, err := askAbout(c, c.cluster.Status, id)
+		status, err := c.cluster.Status(c.Stop, id)
 		if err == nil {
 			progress.show(status.Counts)
 		}

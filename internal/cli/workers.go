@@ -28,7 +28,7 @@ Examples:
 
 func (w *workersCommand) Run(p *command.Process) error {
 	return w.converse(p, func(c *conversation) error {
-		workers, err := ask(c, c.cluster.Workers)
+		workers, err := c.cluster.Workers(c.Stop)
 		if err != nil {
 			return err
 		}
@@ -89,7 +89,7 @@ Example:
 
 func (d *drainCommand) Run(p *command.Process) error {
 	return d.converse(p, func(c *conversation) error {
-		workers, err := askAbout(c, c.cluster.Drain, d.Worker)
+		workers, err := c.cluster.Drain(c.Stop, d.Worker)
 		if err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (d *drainCommand) Run(p *command.Process) error {
 		}
 		for _, w := range workers {
 			hasLeft := func(ctx context.Context) (bool, error) { return c.cluster.HasLeft(ctx, w) }
-			if err := c.poll(func() (bool, error) { return ask(c, hasLeft) }); err != nil {
+			if err := c.poll(func() (bool, error) { return hasLeft(c.Stop) }); err != nil {
 				return err
 			}
 		}

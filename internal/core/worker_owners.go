@@ -67,8 +67,11 @@ func (w *Worker) Held(id NodeID) (held []AttemptID) {
 func (w *Worker) Awaits(id NodeID) bool { return w.absentOwner(id) != nil }
 
 // Drained reports whether nothing runs, and the owners have every outcome that was kept for them.
-func (w *Worker) Drained() bool {
-	return w.running == 0 && len(w.absent) == 0 &&
+func (w *Worker) Drained() bool { return w.DrainedBut(0) }
+
+// DrainedBut is Drained for a shell that will abandon so many of the attempts that run.
+func (w *Worker) DrainedBut(abandoned int) bool {
+	return len(w.attempts)-len(w.unused) == abandoned && len(w.absent) == 0 &&
 		!slices.ContainsFunc(w.owners, func(known knownOwner) bool { return len(known.owner.kept) > 0 })
 }
 

@@ -117,7 +117,7 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 	case wire.Part:
 		// Past the limit the parts are only counted, and their request is refused.
 		if c.partBytes += weigh(r.Tasks); c.partBytes <= maxLiveBytes {
-			c.parts[r.Ref] = append(slices.Grow(c.parts[r.Ref], max(0, min(r.Limit, job.MaxTasks))), r.Tasks...)
+			c.parts[r.Ref] = appendPart(c.parts[r.Ref], r)
 		} else {
 			c.parts[r.Ref] = nil
 		}
@@ -221,4 +221,13 @@ func (s *Scheduler) onChunk(worker *peer, chunk *wire.Chunk) {
 		}
 	}
 	s.send(worker, &chunk.Ack)
+}
+
+// appendPart makes room in a few long strides, each of which the tasks that have come vouch for.
+func appendPart(tasks []job.Task, part *wire.Request) []job.Task {
+	const stride = 32
+	if have := len(tasks) + len(part.Tasks); have > cap(tasks) {
+		tasks = slices.Grow(tasks, max(0, min(part.Limit, job.MaxTasks, stride*have)))
+	}
+	return append(tasks, part.Tasks...)
 }

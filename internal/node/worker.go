@@ -52,6 +52,8 @@ type Worker struct {
 	caughtUp  core.Time             // when a tick that was put off is due, or zero
 	victims   map[core.NodeID]*peer // nil while dialling
 	tally     workerTally
+
+	interrupted int // attempts that have ended, and are held back
 }
 
 func newWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
@@ -118,11 +120,12 @@ func (w *Worker) Shutdown(ctx context.Context) (err error) {
 	idle := false
 	w.step(func(now core.Time) {
 		w.core.Drain(now, &w.out)
-		idle = w.core.Drained()
+		idle = w.drained()
 	})
-	if !idle && !w.await(ctx, w.core.Drained) {
+	if !idle && !w.await(ctx, w.drained) {
 		err = ctx.Err()
 	}
+	w.awaitDelivery(ctx)
 	w.close()
 	return err
 }

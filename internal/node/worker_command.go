@@ -31,6 +31,9 @@ func (w *Worker) runCommand(t work, started func(pid int)) (core.Outcome, error)
 		Stdout: &captured.streams[job.Stdout], Stderr: &captured.streams[job.Stderr],
 		Started: started, Lingering: func(programs []string) { w.warnOfLingering(t, programs) },
 	})
+	if t.ctx.Err() == nil && diedOfSIGTERM(exit, err) {
+		w.holdIfInterrupted(t.ctx)
+	}
 	outcome := core.Outcome{State: job.Succeeded}
 	switch {
 	case errors.Is(err, proc.ErrShepherdKilled):

@@ -1,7 +1,7 @@
 // Calls the HTTP API. The token stays with this tab, and travels only in the Authorization header.
 
 const tokenKey = 'harrier-token';
-const patience = 15_000; // longer than a scheduler waits for another
+const patience = 15_000; // longer than a scheduler waits for a silent one
 
 export const hasToken = () => sessionStorage.getItem(tokenKey) !== null;
 export const keepToken = token => sessionStorage.setItem(tokenKey, token.trim());

@@ -1,0 +1,32 @@
+package node
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+func TestACommandTerminatedWithItsWorkerRunsElsewhere(t *testing.T) {
+	s := startScheduler(t, SchedulerConfig{})
+	w := startWorker(t, s, WorkerConfig{Slots: 1})
+	suicide := job.Task{Command: &job.Command{Args: []string{"sh", "-c", "kill -TERM $$"}}}
+	if r := collect(t, submit(t, s.Client(), job.Spec{}, repeat(1, suicide)))[0]; r.State != job.Failed || r.Attempt != 1 {
+		t.Errorf("on a worker that stays: %+v", r)
+	}
+
+	dir := t.TempDir()
+	const script = `[ -e ran ] && exit; touch ran; until [ -e go ]; do sleep 0.01; done; kill -TERM $$`
+	j := submit(t, s.Client(), job.Spec{}, repeat(1, job.Task{Command: &job.Command{Args: []string{"sh", "-c", script}, Dir: dir}}))
+	<-w.when(func() bool { return w.core.Running() == 1 })
+	stopped := make(chan error)
+	go func() { stopped <- w.Shutdown(t.Context()) }()
+	<-w.when(func() bool { return w.core.Status().Draining })
+	must(0, os.WriteFile(filepath.Join(dir, "go"), nil, 0o600))(t)
+	must(0, <-stopped)(t)
+	startWorker(t, s, WorkerConfig{Slots: 1})
+	if r := succeed(t, j, 1)[0]; r.Attempt != 2 {
+		t.Errorf("got %+v", r)
+	}
+}
