@@ -56,6 +56,8 @@ class _Pickler(_pickles.Pickler):
         match _name(value if isinstance(value, (type, types.FunctionType)) else type(value)):
             case "partd.file.File" if isinstance(value, type):
                 return functools.partial, (_store.open_file,)
+            case "partd.python.dumps":
+                return functools.partial, (_store.encode_items,)
             case "dask.dataframe.shuffle.maybe_buffered_partd" if not isinstance(value, type):
                 return functools.partial, (_store.open_encoded, getattr(value, "encode_cls", None))
             case "dask.array.core.load_store_chunk" | "dask.array.core.store_chunk":

@@ -6,6 +6,7 @@ keeps them, once. A task that reads is stopped, and sent again with the parts th
 
 import contextlib
 import os
+import pickle
 import sys
 import tempfile
 import threading
@@ -14,6 +15,7 @@ import weakref
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import IO, Any
 
+from harrier import _pickles
 from harrier._errors import Error
 
 Part = tuple[str, Hashable]  # a store's name, and a key in it
@@ -130,6 +132,16 @@ def open_encoded(encoder: Callable[[object], object] | None) -> object:
     import partd
 
     return (encoder or partd.PandasBlocks)(open_file())
+
+
+def encode_items(items: list[object]) -> bytes:
+    """Take the place of a bag's encoder, whose plain pickle cannot find a class that travelled with the call."""
+    import partd
+
+    try:
+        return bytes(partd.python.dumps(items))
+    except (pickle.PicklingError, AttributeError):
+        return _pickles.dumps(items, "the items of a shuffle")
 
 
 def commit(written: list[Piece]) -> None:

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import dataclasses
 import fcntl
 import gc
 import os
@@ -100,6 +101,13 @@ def test_every_way_to_use_the_executor(apart, make):
     apart.submit(int).result(PATIENCE)
     gc.collect()
     assert not any(store._file for store in _store._stores.values())
+
+
+def test_a_bag_shuffles_items_of_a_class_that_travels(apart):
+    kind = dataclasses.make_dataclass("Record", ["n"])
+    bag = db.range(20, npartitions=4).map(kind).groupby(lambda record: record.n % 2)
+    got = {key: sorted(group, key=lambda record: record.n) for key, group in bag.compute(scheduler=apart)}
+    assert got == {key: [kind(n) for n in range(key, 20, 2)] for key in (0, 1)}
 
 
 def test_shuffle_under_kill_repeats_no_rows_and_leaves_nothing(own_cluster, connect, gate, tmp_path):
