@@ -47,8 +47,18 @@ class Dispatcher:
         self._idle = 0  # threads that wait and have not been woken
         self._summoned = False  # a thread is on its way to the queue
         self._closed = False
+        self._inherited = False
+
+    def after_fork(self) -> None:
+        """In a child process, the threads are gone and the connections are the parent's."""
+        self._inherited = bool(self._threads)
+
+    def check_process(self) -> None:
+        if self._inherited:
+            raise RuntimeError("this executor was in use before the process forked; make a new one in the child")
 
     def submit(self, payload: bytes | Error) -> Call:
+        self.check_process()
         with self._lock:
             if self._closed:
                 raise RuntimeError("cannot schedule new futures after shutdown")

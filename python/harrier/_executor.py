@@ -94,6 +94,7 @@ class Executor(concurrent.futures.Executor):
     @property
     def _max_workers(self) -> int:
         """How many calls Dask keeps under way. It is never 0, so that a call is made and says what is missing."""
+        self._dispatcher.check_process()
         return self._limit or max(1, self._dispatcher.cluster.slots(self._dispatcher.encoder.function))
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> concurrent.futures.Future[T]:
@@ -164,4 +165,10 @@ def _at_exit() -> None:
         (_abandon if interrupted else _await)(dispatcher)
 
 
-os.register_at_fork(after_in_child=_dispatchers.clear)  # the calls are the parent's
+def _after_fork() -> None:
+    for dispatcher in _dispatchers:
+        dispatcher.after_fork()
+    _dispatchers.clear()  # the calls are the parent's
+
+
+os.register_at_fork(after_in_child=_after_fork)

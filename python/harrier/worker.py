@@ -14,6 +14,7 @@ from harrier._errors import Error
 __all__: list[str] = []
 
 _REQUESTS, _ANSWERS = 3, 4
+_PID = os.getpid()
 
 
 def _answer(request: dict[str, Any]) -> bytes:
@@ -24,8 +25,13 @@ def _answer(request: dict[str, Any]) -> bytes:
         return json.dumps({"id": request["id"], "error": str(refusal), "permanent": True}).encode()
     try:
         function, args, kwargs = _pickles.unpack_call(call)
-        outcome = _pickles.pack_value(function(*args, **kwargs))
+        value = function(*args, **kwargs)
+        if os.getpid() != _PID:
+            sys.exit()
+        outcome = _pickles.pack_value(value)
     except BaseException as error:  # sys.exit() in a call is its outcome, as in a process pool
+        if os.getpid() != _PID:  # a child that the call forked ends, and must not answer in its place
+            raise
         # Only an error makes the cluster try again, and only an output can carry the exception.
         if request["attempt"] <= retries:
             text = "".join(traceback.format_exception_only(error))[:4096]

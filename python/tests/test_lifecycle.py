@@ -157,3 +157,21 @@ def test_every_call_of_a_killed_client_is_cancelled(cluster, gate):
         client.kill()
         for each in held:
             each.await_death()
+
+
+def test_a_forked_client_is_told_to_make_its_own_executor(cluster):
+    script = """if True:
+        import os, sys, harrier
+        used, unused = (harrier.Executor(*sys.argv[1:]) for _ in range(2))
+        used.submit(abs, -1).result()
+        if not os.fork():
+            print(unused.submit(abs, -2).result())
+            used.submit(abs, -3)
+            sys.exit()
+        os.wait()
+        print(used.submit(abs, -4).result())
+    """
+    command = [sys.executable, "-c", script, cluster.addrs[0], cluster.token]
+    done = subprocess.run(command, env=cluster.env, capture_output=True, text=True, timeout=PATIENCE, check=True)
+    assert done.stdout.split() == ["2", "4"]
+    assert "make a new one in the child" in done.stderr

@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 import time
+from functools import partial
 
 import pytest
 from daemons import PATIENCE
@@ -87,3 +88,13 @@ def test_a_call_may_choose_its_own_threads(cluster, connect):
 
     pytest.importorskip("numpy", reason="numpy is not installed")
     assert connect(cluster, resources={"slots": 2}).submit(threads).result(PATIENCE) == 1
+
+
+@pytest.mark.parametrize(("leave", "status"), [(partial(sys.exit, 7), 7), (partial(int, "x"), 1), (str, 0)])
+def test_a_forked_child_does_not_answer_for_its_call(executor, leave, status):
+    def fork(leave):
+        if child := os.fork():
+            return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        return leave()
+
+    assert executor.submit(fork, leave).result(PATIENCE) == status
