@@ -111,9 +111,21 @@ func (j *Job) startDurable(ctx context.Context, tasks []job.Task) (*Job, error) 
 	return j, nil
 }
 
+// needsNonce reports whether a job would be left running if its link broke before the answer, to be
+// made again elsewhere. A lone call of a function is spared the cost, since any task may run twice.
+func (j *Job) needsNonce(spec *job.Spec, tasks []job.Task) bool {
+	loneCall := len(tasks) == 1 && tasks[0].Command == nil
+	return !loneCall && spec.Key == "" && !j.opts.Attached && j.client.remote()
+}
+
+// submission gives the spec a nonce of its own, so that a move is not taken for the job that it replaces.
 func (j *Job) submission(spec *job.Spec, tasks []job.Task) *wire.Request {
+	spec.Nonce = ""
+	if j.needsNonce(spec, tasks) {
+		spec.Nonce = rand.Text()
+	}
 	return &wire.Request{
-		Op: wire.Submit, Spec: spec, Tasks: tasks, Open: !j.sealed, Here: j.opts.FreshKey,
+		Op: wire.Submit, Spec: spec, Tasks: tasks, Open: !j.sealed, Here: j.opts.FreshKey || spec.Key == "",
 		Unread: j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil, Movable: j.backup != nil,
 	}
 }
@@ -126,9 +138,10 @@ func (j *Job) place(ctx context.Context, s *session, r *wire.Request) error {
 	for range maxReferrals {
 		accepted, err := s.ask(ctx, r, j)
 		s.leaving.Store(errors.Is(err, job.Unavailable))
-		r.Here = false // this scheduler may have the key by now
+		inDoubt := linkLost(err) && s.failure() != nil // this scheduler may have taken the job
+		r.Here = r.Here && !inDoubt
 		switch {
-		case r.Spec.AtMostOnce && linkLost(err) && s.failure() != nil:
+		case inDoubt && r.Spec.AtMostOnce:
 			return job.Errorf(job.JobLost, "the job may have started, and on_lost is fail, so it is not sent again: %v", err)
 		case err != nil:
 			return err
@@ -138,7 +151,7 @@ func (j *Job) place(ctx context.Context, s *session, r *wire.Request) error {
 		}
 		holder := accepted.reply.Ask[0]
 		if s, err = j.client.sessionTo(ctx, holder); err != nil {
-			return job.Errorf(job.Unavailable, "job: key: it belongs to a job of the scheduler at %s, which cannot be reached: %v", holder, err)
+			return job.Errorf(job.Unavailable, "job: the scheduler at %s has it already, or another with its key, and cannot be reached: %v", holder, err)
 		}
 	}
 	return job.Errorf(job.Unavailable, "job: key: the schedulers have yet to agree on whose it is; try again")

@@ -99,7 +99,7 @@ func (j *Job) move(ctx context.Context) error {
 		spec.WaitForWorkers = true // for the tasks to come: the next scheduler may still be linking
 	}
 	r := j.submission(&spec, tasks)
-	r.Op, r.Past, r.Here = wire.Move, past, false
+	r.Op, r.Past, r.Here = wire.Move, past, spec.Key == ""
 	err := j.client.atHome(ctx, true, func(home *session) error {
 		if j.abandoned.Load() {
 			return job.Errorf(job.JobLost, "job %s was cancelled, and its last results were lost with its scheduler", j.ID())

@@ -34,7 +34,7 @@ type Spec struct {
 	Key string
 	// Durable keeps the job in the journal, so that it outlives its scheduler.
 	Durable bool
-	// Nonce stands in for the key of a durable job, so that a client may send it again.
+	// Nonce stands in for the key of a job that has none, so that a client may send it again.
 	Nonce string
 	// Fingerprint is the scheduler's hash of the shared data and the tasks of a job with a key.
 	Fingerprint string

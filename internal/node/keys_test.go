@@ -128,21 +128,49 @@ func TestRefusedDurableJobThatMayExistSaysSo(t *testing.T) {
 	}
 }
 
-func TestJobWithAFreshKeyIsNotRepeatedWhenItsLinkBreaks(t *testing.T) {
-	p := startPair(t)
-	<-p.second.when(func() bool { return len(p.second.others) == 1 })
-	must(p.client.Workers(t.Context()))(t) // the reply follows the news of the second scheduler
-	p.first.when(func() bool {
-		for c := range p.first.sessions {
-			if p.first.store.live > 0 && len(c.followers) > 0 {
-				c.Abort(errStopped) // before the acceptance is written
+// dropAcceptance breaks the link over which a scheduler takes its next job, before the answer is written.
+func dropAcceptance(s *Scheduler) {
+	s.when(func() bool {
+		for c := range s.sessions {
+			if s.store.live > 0 && len(c.followers) > 0 {
+				c.Abort(errStopped)
 			}
 		}
-		return p.first.store.live > 0
+		return s.store.live > 0
 	})
-	j := must(p.client.Submit(t.Context(), job.Spec{Key: "fresh"}, repeat(1, job.Task{Func: "gate"}), client.Options{FreshKey: true}))(t)
+}
+
+func jobsAt(schedulers ...*Scheduler) (jobs int) {
+	for _, s := range schedulers {
+		s.step(func(core.Time) { jobs += len(s.store.records) })
+	}
+	return jobs
+}
+
+func TestJobIsNotRepeatedWhenItsLinkBreaksBeforeTheAnswer(t *testing.T) {
+	for name, key := range map[string]string{"a fresh key": "fresh", "no key": ""} {
+		t.Run(name, func(t *testing.T) {
+			p := startPair(t)
+			<-p.second.when(func() bool { return len(p.second.others) == 1 })
+			must(p.client.Workers(t.Context()))(t) // the reply follows the news of the second scheduler
+			dropAcceptance(p.first)
+			j := must(p.client.Submit(t.Context(), job.Spec{Key: key}, repeat(2, job.Task{Func: "gate"}), client.Options{FreshKey: key != ""}))(t)
+			close(p.gate.open)
+			if succeed(t, j, 2); jobsAt(p.first, p.second) != 1 {
+				t.Errorf("there are %d jobs", jobsAt(p.first, p.second))
+			}
+		})
+	}
+}
+
+func TestMoveIsNotRepeatedWhenItsLinkBreaksBeforeTheAnswer(t *testing.T) {
+	p := startPair(t)
+	j := submit(t, p.client, job.Spec{}, []job.Task{{Func: "noop"}, {Func: "gate"}, {Func: "gate"}})
+	results := must(j.Next(t.Context()))(t)
+	dropAcceptance(p.second)
+	p.first.close()
 	close(p.gate.open)
-	if succeed(t, j, 1); len(p.gate.started) != 1 {
-		t.Errorf("the task ran %d times", len(p.gate.started))
+	if got := statesOf(append(results, collect(t, j)...)); got != "[succeeded succeeded succeeded]" || jobsAt(p.second) != 1 {
+		t.Errorf("got %s from %d jobs", got, jobsAt(p.second))
 	}
 }

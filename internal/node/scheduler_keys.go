@@ -17,7 +17,7 @@ import (
 
 // An ordinary job's key belongs to the scheduler that took the job. So before a scheduler takes a
 // key that is new to it, it claims that from all the others. Of two that claim at once, the one
-// with the lower address wins.
+// with the lower address wins. A nonce is claimed likewise, when it comes again after a broken link.
 
 const (
 	// claimTimeout is longer than gossip takes to drop a scheduler that has died in silence.
@@ -53,7 +53,11 @@ func (s *Scheduler) repeat(sub submission, first *record) *wire.Reply {
 		answer.Error = refuse("another value of " + field)
 	}
 	if answer.Error == nil && !sub.Unread {
-		answer.Error = s.followFrom(sub.client, sub.Request, first, 0)
+		after := 0
+		if sub.Past != nil {
+			after = sub.Past.Ended()
+		}
+		answer.Error = s.followFrom(sub.client, sub.Request, first, after)
 	}
 	return answer
 }
@@ -68,7 +72,7 @@ func (s *Scheduler) rivals(now core.Time) []string {
 
 // claim answers a submission once it is known whose its key is.
 func (s *Scheduler) claim(sub submission, rivals []string) {
-	key := sub.Spec.Key
+	key := keyOf(sub.Spec)
 	sub.client.claiming[sub.Ref] = true
 	if under := s.claims[key]; under != nil {
 		under.waiting = append(under.waiting, sub)
@@ -152,7 +156,7 @@ func (s *Scheduler) claimFrom(ctx context.Context, addr, key string) (taken bool
 		case <-time.After(pause):
 		case <-ctx.Done():
 			return false, nil, job.Errorf(job.Unavailable,
-				"job: key: the scheduler at %s may have a job with it, and does not answer, so nothing was started; try again", addr)
+				"job: the scheduler at %s may have it already, or another with its key, and does not answer; try again", addr)
 		}
 	}
 }

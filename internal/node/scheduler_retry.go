@@ -23,7 +23,7 @@ func (s *Scheduler) retry(c *session, r *wire.Request, rec *record) *wire.Reply 
 		spec.QoS = new(*qos)
 		spec.QoS.Budget = max(qos.Budget-rec.standing().spent, math.SmallestNonzeroFloat64) // zero would lift it
 	}
-	id, again := r.Job, &wire.Request{Ref: r.Ref, Spec: &spec, Unread: true}
+	id, again := r.Job, &wire.Request{Ref: r.Ref, Spec: &spec, Unread: true, Here: true}
 	s.background.Go(func() {
 		tasks, err := setbacks.Retry()
 		if site != nil {

@@ -74,7 +74,7 @@ func (s *Scheduler) take(now core.Time, sub submission) *wire.Reply {
 	if err := s.admit(sub.Request, weight); err != nil {
 		return &wire.Reply{Error: err}
 	}
-	if sub.Spec.Key != "" && !sub.Here && !sub.Spec.Durable {
+	if !sub.Here && keyOf(sub.Spec) != "" && !sub.Spec.Durable {
 		if rivals := s.rivals(now); len(rivals) > 0 {
 			s.claim(sub, rivals)
 			return nil
