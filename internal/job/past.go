@@ -86,6 +86,9 @@ func (p *Past) Validate(brought int) *Error {
 // Arrange puts the tasks that came with the job at their indexes, and leaves the others empty.
 func (p *Past) Arrange(brought []Task) []Task {
 	dropMetLinks(brought)
+	if len(brought) == len(p.States) {
+		return brought
+	}
 	tasks := make([]Task, len(p.States))
 	for index := range tasks {
 		if p.Brings(index) {
