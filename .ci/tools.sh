@@ -47,8 +47,9 @@ install_conda_packages() {
 		return
 	fi
 	[ -x "$lint/bin/golangci-lint" ] || from_conda "$lint" "golangci-lint=$lint_version"
-	"$PYTHON" -c 'import cloudpickle, dask.dataframe, pip, pytest, setuptools, wheel' 2>/dev/null || from_conda "${PYTHON%/bin/python}" \
-		python=3.12 cloudpickle dask-core distributed numpy pandas partd pyarrow pip pytest setuptools wheel 'ruff=0.16' 'mypy=1.20'
+	"$PYTHON" -c 'import cloudpickle, dask.dataframe, pip, pytest, setuptools, sqlalchemy, tables, wheel, zarr' 2>/dev/null || from_conda "${PYTHON%/bin/python}" \
+		python=3.12 cloudpickle dask-core distributed numpy pandas partd pyarrow pytables sqlalchemy zarr \
+		pip pytest setuptools wheel 'ruff=0.16' 'mypy=1.20'
 }
 
 from_conda() { micromamba create -y -q --override-channels -c conda-forge -p "$@"; }
