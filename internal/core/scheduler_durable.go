@@ -97,6 +97,12 @@ func (s *Scheduler) resume(now Time, j *Job, from *SavedJob, out *Outbox) (err e
 	if len(j.tasks) != j.Counts.Total {
 		return fmt.Errorf("it has %d of its %d tasks", len(j.tasks), j.Counts.Total)
 	}
+	j.Outline.Add(0, j.tasks)
+	return s.goOn(now, j, from, out)
+}
+
+// goOn enters a job that has its tasks, and puts each where it was.
+func (s *Scheduler) goOn(now Time, j *Job, from *SavedJob, out *Outbox) error {
 	var refusal *job.Error
 	if j.graph, refusal = job.NewGraph(&j.Spec, j.tasks); refusal != nil {
 		return refusal
@@ -105,7 +111,6 @@ func (s *Scheduler) resume(now Time, j *Job, from *SavedJob, out *Outbox) (err e
 		j.site = *from.Site
 	}
 	s.enter(now, j, j.tasks)
-	j.Outline.Add(0, j.tasks)
 	s.groupTasks(j, j.tasks)
 	for index := range j.progress {
 		j.progress[index].ended = !from.unfinished(index)

@@ -13,7 +13,7 @@ func (s *Scheduler) TakeOver(now Time, sub Submission, past *job.Past, out *Outb
 	from := savedOf(sub.Tasks, past)
 	j := &Job{
 		ID: s.lastJob + 1, Spec: sub.Spec, Tag: sub.Tag, Counts: from.Counts, Setbacks: from.Setbacks,
-		arrival: now, streamed: sub.Streamed, sealed: !sub.Open,
+		tasks: sub.Tasks, arrival: now, streamed: sub.Streamed, sealed: !sub.Open,
 		Paused: true, // or a task that was cancelled could start
 	}
 	if j.Spec.Deadline > 0 {
@@ -22,11 +22,12 @@ func (s *Scheduler) TakeOver(now Time, sub Submission, past *job.Past, out *Outb
 		}
 		j.Spec.Deadline = max(1, j.Spec.Deadline-past.Age)
 	}
-	if err := s.resume(now, j, from, out); err != nil {
+	j.Outline.Add(0, j.tasks)
+	fillGaps(j.tasks, past)
+	if err := s.goOn(now, j, from, out); err != nil {
 		return nil, job.Errorf(job.Invalid, "%v", err)
 	}
-	s.lastJob, j.spent, j.Outline = j.ID, past.Memo.Spent, job.Outline{}
-	j.Outline.Add(0, sub.Tasks) // without the stand-ins
+	s.lastJob, j.spent = j.ID, past.Memo.Spent
 	for _, index := range past.Memo.CancelledTasks {
 		_ = s.CancelTask(now, j, index, out) // the index is valid
 	}
@@ -34,30 +35,32 @@ func (s *Scheduler) TakeOver(now Time, sub Submission, past *job.Past, out *Outb
 	return j, nil
 }
 
+// fillGaps puts stand-ins for the tasks that did not come, so that they add no need of their own.
+func fillGaps(tasks []job.Task, past *job.Past) {
+	first := slices.Index(past.States, byte(job.Pending))
+	for index := 0; first >= 0 && index < len(tasks); index++ {
+		if !past.Brings(index) {
+			tasks[index].Func = tasks[first].Func
+		}
+	}
+}
+
+// savedOf is a past in the ledger's terms, without the tasks.
 func savedOf(tasks []job.Task, past *job.Past) *SavedJob {
 	bytes := (len(tasks) + 7) / 8
 	saved := &SavedJob{
 		Counts: past.Counts(), Site: past.Memo.Site, Results: job.Log{Count: past.Ended()},
-		Tasks: make([][]byte, 1), Ended: make([]byte, bytes), Succeeded: make([]byte, bytes),
+		Ended: make([]byte, bytes), Succeeded: make([]byte, bytes),
 		Setbacks: job.Setbacks{Overflow: past.FailuresDropped},
 	}
-	var standIn job.Task // for those that did not come, so that they add no need of their own
-	if first := slices.Index(past.States, byte(job.Pending)); first >= 0 {
-		standIn.Func = tasks[first].Func
-	}
 	for index := range tasks {
-		task := &standIn
-		if past.Brings(index) {
-			task = &tasks[index]
-		}
-		saved.Tasks[0], _ = task.MarshalMsg(saved.Tasks[0]) // plain fields cannot fail
 		switch state := job.State(past.States[index]); state {
 		case job.Pending:
 			continue
 		case job.Succeeded:
 			saved.Succeeded[index/8] |= 1 << (index % 8)
 		default:
-			saved.Setbacks.Add(index, state, task)
+			saved.Setbacks.Add(index, state, &tasks[index])
 		}
 		saved.Ended[index/8] |= 1 << (index % 8)
 	}
