@@ -25,8 +25,9 @@ type backup struct {
 	tries     map[int]job.Try
 	cancelled map[int]bool
 
-	site  *string
-	spent float64
+	former []string // the job's ids
+	site   *string
+	spent  float64
 }
 
 // batch is tasks that were added together. Once none is left to end, its data lacks those that succeeded.
@@ -157,12 +158,14 @@ func (b *backup) noteMemo(m *job.Memo) {
 	}
 }
 
-// pack is what the job moves with.
-func (b *backup) pack() (past *job.Past, tasks []job.Task) {
+// pack is what the job moves with, away from an id.
+func (b *backup) pack(id string) (past *job.Past, tasks []job.Task) {
 	cancelled := b.cancelledTasks()
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.former = append(slices.Clone(b.former[max(0, len(b.former)-job.MaxFormer+1):]), id)
 	past = &job.Past{
+		Former: b.former,
 		States: slices.Clone(b.states), FailuresDropped: b.failedBytes > job.MaxSetbackBytes,
 		Memo: job.Memo{Tries: slices.Collect(maps.Values(b.tries)), CancelledTasks: cancelled, Site: b.site, Spent: b.spent},
 	}

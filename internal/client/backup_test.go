@@ -23,7 +23,7 @@ func TestBackupKeepsPendingAndFailedTasksWithinItsLimit(t *testing.T) {
 	}
 	expect := func(want string, batches int) {
 		t.Helper()
-		past, tasks := b.pack()
+		past, tasks := b.pack("id")
 		if err := past.Validate(len(tasks)); err != nil {
 			t.Fatal(err)
 		}

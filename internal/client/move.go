@@ -85,7 +85,7 @@ func (j *Job) readFrom(c *call, id string) {
 
 // move takes the job to another scheduler, where its tasks keep their indexes.
 func (j *Job) move(ctx context.Context) error {
-	past, tasks := j.backup.pack()
+	past, tasks := j.backup.pack(j.ID())
 	if j.sealed && past.Ended() == len(past.States) { // only the word that it has ended was lost
 		counts := past.Counts()
 		j.state = counts.Outcome(j.abandoned.Load())

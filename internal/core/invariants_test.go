@@ -21,10 +21,11 @@ type jobKey struct {
 
 // trackedJob is what a client knows of its job.
 type trackedJob struct {
-	job   *Job
-	tasks []*plannedTask
-	ended bool
-	site  *string // where a task has ended, if it must keep together
+	job    *Job
+	tasks  []*plannedTask
+	ended  bool
+	former *trackedJob // before it moved
+	site   *string     // where a task has ended, if it must keep together
 }
 
 type plannedTask struct {

@@ -42,6 +42,7 @@ type Job struct {
 	affinity
 	speculation *speculation // nil unless it asks for that
 	urgent      bool         // its deadline is near
+	fence       *fence
 	aside       *aside
 	journal     *[]Entry // nil unless it is durable
 
@@ -170,7 +171,7 @@ func (j *Job) deadline() Time {
 // headroom is how many more of its tasks may start.
 func (j *Job) headroom() int {
 	switch {
-	case j.Paused:
+	case j.Paused, j.fence != nil:
 		return 0
 	case j.Spec.MaxRunning > 0:
 		return max(0, j.Spec.MaxRunning-j.Counts.Running-j.twinsOut()-j.stopping)

@@ -9,7 +9,7 @@ import (
 // Structs travel as tuples that tolerate missing and unknown fields, so a new field goes last.
 //
 //msgp:vartuple AttemptID Assignment Outcome Room Offer Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
-//msgp:vartuple Probe Grant Cancel Stop Settled Withhold Report Claim WorkerStatus Refusal Steal Moved
+//msgp:vartuple Probe Grant Cancel Stop Settled Withhold Supersede JobRef Report Claim WorkerStatus Refusal Steal Moved
 //msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned
 
 // NodeID is a daemon's boot id. Zero is no node.
@@ -187,6 +187,18 @@ type Settled struct{ Attempts []AttemptID }
 // Withhold has a worker keep what comes free for one task of a group. One that wants none ends that.
 type Withhold struct{ Reservation Reservation }
 
+// Supersede has a worker stop the attempts of a job's former selves, and then report the job as cleared.
+type Supersede struct {
+	Job    JobID
+	Former []JobRef
+}
+
+// JobRef names a job across the cluster.
+type JobRef struct {
+	Owner NodeID
+	Job   JobID
+}
+
 // Claim asks for tasks to fill room that the worker holds meanwhile, counted in such tasks.
 type Claim struct {
 	Group     GroupID
@@ -199,13 +211,15 @@ type Claim struct {
 
 // Report is all that a worker has to tell an owner at one moment.
 type Report struct {
-	Outcomes  []Outcome
-	Returned  []AttemptID // handed back unstarted
-	Late      bool        // some were granted ahead, and their moment passed
-	Claims    []Claim
-	Room      Room        // free and unclaimed
-	Occupancy *Occupancy  // nil while it has never changed
-	Stopped   []AttemptID // those for which no outcome was due any more
+	Outcomes   []Outcome
+	Returned   []AttemptID // handed back unstarted
+	Late       bool        // some were granted ahead, and their moment passed
+	Claims     []Claim
+	Room       Room        // free and unclaimed
+	Occupancy  *Occupancy  // nil while it has never changed
+	Stopped    []AttemptID // those for which no outcome was due any more
+	Cleared    []JobID     // see Supersede
+	Superseded []JobID     // they have moved to another owner
 }
 
 // WorkerStatus is what changes rarely about a worker.

@@ -1165,6 +1165,67 @@ func (z JobID) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z JobRef) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendUint64(o, uint64(z.Owner))
+	o = msgp.AppendUint64(o, uint64(z.Job))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *JobRef) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Owner")
+				return
+			}
+			z.Owner = NodeID(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		{
+			var zb0003 uint64
+			zb0003, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Job")
+				return
+			}
+			z.Job = JobID(zb0003)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z JobRef) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.Uint64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Kind) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 5
@@ -2480,8 +2541,8 @@ func (z *Refusal) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 9
+	o = append(o, 0x99)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Outcomes)))
 	for za0001 := range z.Outcomes {
 		o, err = z.Outcomes[za0001].MarshalMsg(o)
@@ -2528,6 +2589,14 @@ func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "Stopped", za0004)
 			return
 		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Cleared)))
+	for za0005 := range z.Cleared {
+		o = msgp.AppendUint64(o, uint64(z.Cleared[za0005]))
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Superseded)))
+	for za0006 := range z.Superseded {
+		o = msgp.AppendUint64(o, uint64(z.Superseded[za0006]))
 	}
 	return
 }
@@ -2694,6 +2763,56 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0007 uint32
+		zb0007, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Cleared")
+			return
+		}
+		if cap(z.Cleared) >= int(zb0007) {
+			z.Cleared = (z.Cleared)[:zb0007]
+		} else {
+			z.Cleared = make([]JobID, zb0007)
+		}
+		for za0005 := range z.Cleared {
+			{
+				var zb0008 uint64
+				zb0008, bts, err = msgp.ReadUint64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Cleared", za0005)
+					return
+				}
+				z.Cleared[za0005] = JobID(zb0008)
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0009 uint32
+		zb0009, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Superseded")
+			return
+		}
+		if cap(z.Superseded) >= int(zb0009) {
+			z.Superseded = (z.Superseded)[:zb0009]
+		} else {
+			z.Superseded = make([]JobID, zb0009)
+		}
+		for za0006 := range z.Superseded {
+			{
+				var zb0010 uint64
+				zb0010, bts, err = msgp.ReadUint64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Superseded", za0006)
+					return
+				}
+				z.Superseded[za0006] = JobID(zb0010)
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2730,6 +2849,7 @@ func (z *Report) Msgsize() (s int) {
 	for za0004 := range z.Stopped {
 		s += z.Stopped[za0004].Msgsize()
 	}
+	s += msgp.ArrayHeaderSize + (len(z.Cleared) * (msgp.Uint64Size)) + msgp.ArrayHeaderSize + (len(z.Superseded) * (msgp.Uint64Size))
 	return
 }
 
@@ -3141,6 +3261,86 @@ func (z *Stop) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z Stop) Msgsize() (s int) {
 	s = 1 + msgp.Uint64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Supersede) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendUint64(o, uint64(z.Job))
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Former)))
+	for za0001 := range z.Former {
+		o, err = z.Former[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Former", za0001)
+			return
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Supersede) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Job")
+				return
+			}
+			z.Job = JobID(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Former")
+			return
+		}
+		if cap(z.Former) >= int(zb0003) {
+			z.Former = (z.Former)[:zb0003]
+		} else {
+			z.Former = make([]JobRef, zb0003)
+		}
+		for za0001 := range z.Former {
+			bts, err = z.Former[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Former", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Supersede) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.ArrayHeaderSize
+	for za0001 := range z.Former {
+		s += z.Former[za0001].Msgsize()
+	}
 	return
 }
 

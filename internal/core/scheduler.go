@@ -235,6 +235,9 @@ func (s *Scheduler) settle(now Time, out *Outbox) {
 	for i := 0; i < len(s.dirty); i++ {
 		j := s.dirty[i]
 		over := j.sealed && j.Counts.Pending+j.Counts.Running == 0
+		if j.fence != nil {
+			s.tendFence(now, j)
+		}
 		if s.refresh(now, j, out); j.breadth != nil {
 			s.widenEvent(j, over)
 		}
@@ -287,7 +290,7 @@ func (s *Scheduler) solicit(now Time, g *group, out *Outbox) {
 }
 
 func (s *Scheduler) setTimer(now Time, j *Job) {
-	wake := min(j.deadline(), j.relaxAt, s.urgentAt(j), s.stragglesAt(j))
+	wake := min(j.deadline(), j.relaxAt, j.fence.fallsAt(), s.urgentAt(j), s.stragglesAt(j))
 	if j.mayResite() {
 		wake = min(wake, j.resiteAt)
 	}

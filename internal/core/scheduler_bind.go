@@ -30,7 +30,7 @@ func (s *Scheduler) requeueGroup(g *group) {
 	}
 	lane, room := laneOf(j), j.headroom()
 	offered := s.policy.pooled && (lane != LongLane || !s.hasCentral(g))
-	if assorted := g.listing != nil || s.needsAssorting(g); assorted && g.distant && offered && !j.Paused {
+	if assorted := g.listing != nil || s.needsAssorting(g); assorted && g.distant && offered && !j.Paused && j.fence == nil {
 		room = cmp.Or(j.Spec.MaxRunning, room) // a search of its catalog passes over a job that is at its limit
 	}
 	ready := min(g.unbound.Len(), room)

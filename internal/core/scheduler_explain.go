@@ -57,6 +57,8 @@ func (s *Scheduler) whyWaits(g *group) (reason, message string, workers []job.Ta
 	switch {
 	case j.Paused:
 		return job.WaitPaused, "too many of the job's results are unread, so read them; or its scheduler is stopping, and the job is about to move", nil
+	case j.fence != nil:
+		return job.WaitPaused, "the job has moved here, and the attempts that it left behind have yet to stop", nil
 	case j.headroom() == 0 && j.stopping > 0:
 		return job.WaitMaxRunning, fmt.Sprintf("the job is at its max_running of %d, with %d that were cancelled or timed out and have not stopped", j.Spec.MaxRunning, j.stopping), nil
 	case j.headroom() == 0:

@@ -242,7 +242,7 @@ func (s *Scheduler) retire(j *Job, out *Outbox) {
 	j.tenant.jobs--
 	delete(s.jobs, j.ID)
 	j.tasks, j.progress, j.groups, j.byNeed, j.graph, j.suspects, j.aside, j.Paused = nil, nil, nil, nil, nil, nil, nil, false
-	j.speculation, j.breadth = nil, nil
+	j.speculation, j.breadth, j.fence = nil, nil, nil
 	out.Ended = append(out.Ended, j)
 }
 

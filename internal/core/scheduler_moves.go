@@ -6,16 +6,25 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
+// Move is what a job brings from its last owner.
+type Move struct {
+	*job.Past // valid
+	Former    []JobRef
+	// NotBefore holds the job back, while workers that may have its old attempts have yet to link.
+	NotBefore Time
+}
+
 // TakeOver goes on with a job that comes from another scheduler, as a new leader does with a durable
-// one. Its past must be valid, and its tasks arranged by that. It waits for workers that can run it.
-func (s *Scheduler) TakeOver(now Time, sub Submission, past *job.Past, out *Outbox) (*Job, *job.Error) {
+// one. Its tasks must be arranged by its past. It waits for workers that can run it.
+func (s *Scheduler) TakeOver(now Time, sub Submission, move *Move, out *Outbox) (*Job, *job.Error) {
 	s.sweep()
+	past := move.Past
 	from := savedOf(sub.Tasks, past)
 	j := &Job{
 		ID: s.lastJob + 1, Spec: sub.Spec, Tag: sub.Tag, Counts: from.Counts, Setbacks: from.Setbacks,
 		tasks: sub.Tasks, arrival: now, streamed: sub.Streamed, sealed: !sub.Open,
-		Paused: true, // or a task that was cancelled could start
 	}
+	j.fence = &fence{earliest: Never, latest: Never} // or a task that was cancelled could start
 	if j.Spec.Deadline > 0 {
 		if past.Age >= j.Spec.Deadline {
 			from.Stopped = 1 + slices.Index(stopCauses, pastDeadline)
@@ -31,7 +40,11 @@ func (s *Scheduler) TakeOver(now Time, sub Submission, past *job.Past, out *Outb
 	for _, index := range past.Memo.CancelledTasks {
 		_ = s.CancelTask(now, j, index, out) // the index is valid
 	}
-	s.SetPaused(now, j, false, out)
+	if !j.State.Ended() {
+		s.raiseFence(now, j, move, out)
+		s.touch(j)
+		s.settle(now, out)
+	}
 	return j, nil
 }
 

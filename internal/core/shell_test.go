@@ -269,6 +269,7 @@ func (w *world) start(n *node, a *Attempt) {
 	n.slots[a.Slot] = e
 	checkReserve(n, a.Lane)
 	w.checkStart(n, e)
+	w.checkNoFormerRuns(e)
 
 	if plan.kills {
 		w.killAfter(plan.takes, n, e)

@@ -56,7 +56,8 @@ type Worker struct {
 
 	soughtUntil Time
 
-	seclusion seclusion
+	seclusion  seclusion
+	clearances []clearance
 
 	slots
 	longWork
@@ -99,6 +100,16 @@ func (w *Worker) Drain(now Time, out *Outbox) {
 	w.settle(now, out)
 }
 
+// Evict stops the attempts that match, for a worker that is leaving. Each runs elsewhere once it has stopped.
+func (w *Worker) Evict(match func(*Attempt) bool, out *Outbox) {
+	for _, a := range w.attempts {
+		if a.running && !a.killed && match(a) {
+			a.owner = nil
+			a.kill(out)
+		}
+	}
+}
+
 func (w *Worker) announce(out *Outbox) {
 	status := w.Status()
 	for _, o := range w.owners {
@@ -127,6 +138,8 @@ func (w *Worker) Receive(now Time, from NodeID, m Message, out *Outbox) {
 		w.writeOff(o, func(id AttemptID) bool { return id.Job == m.Job }, out)
 	case *Settled:
 		w.onSettled(o, m.Attempts, out)
+	case *Supersede:
+		w.onSupersede(o, m, out)
 	case *Withhold:
 		w.onWithhold(now, o, m.Reservation)
 	case *Place:
@@ -177,6 +190,9 @@ func (w *Worker) settle(now Time, out *Outbox) {
 		w.accrue(now)
 		w.claimFreeSlots(now)
 		w.accrue(now)
+	}
+	if len(w.clearances) > 0 {
+		w.reportCleared()
 	}
 	if w.seclusion.awaited {
 		w.watchQuiet(now)

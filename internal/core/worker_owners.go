@@ -20,8 +20,9 @@ type owner struct {
 	overdue     bool   // it has let a claim expire
 	flagVersion uint64 // of the last flag that was answered
 	report      *Report
-	kept        []Outcome // to be sent again if the link closes
-	awaited     Time      // until when, while it has no link; else zero
+	kept        []Outcome      // to be sent again if the link closes
+	superseded  map[JobID]bool // its jobs that have moved to another
+	awaited     Time           // until when, while it has no link; else zero
 }
 
 // knownOwner repeats the id, so that a search follows no pointers.
@@ -67,11 +68,8 @@ func (w *Worker) Held(id NodeID) (held []AttemptID) {
 func (w *Worker) Awaits(id NodeID) bool { return w.absentOwner(id) != nil }
 
 // Drained reports whether nothing runs, and the owners have every outcome that was kept for them.
-func (w *Worker) Drained() bool { return w.DrainedBut(0) }
-
-// DrainedBut is Drained for a shell that will abandon so many of the attempts that run.
-func (w *Worker) DrainedBut(abandoned int) bool {
-	return len(w.attempts)-len(w.unused) == abandoned && len(w.absent) == 0 &&
+func (w *Worker) Drained() bool {
+	return w.running == 0 && len(w.absent) == 0 &&
 		!slices.ContainsFunc(w.owners, func(known knownOwner) bool { return len(known.owner.kept) > 0 })
 }
 

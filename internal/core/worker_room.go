@@ -49,10 +49,18 @@ func (w *Worker) space(now Time) (s space) {
 
 // offerTo keeps what is withheld from the reservations that rank lower than the large task.
 func (s *space) offerTo(r *reservation) Offer {
-	if s.large == nil || r == s.large || r.rank.Before(s.large.rank) {
+	if s.large == nil || r == s.large || r.passes(s.large) {
 		return s.all
 	}
 	return s.rest
+}
+
+// passes compares the whole rank only within a tenant. Between tenants only priority counts.
+func (r *reservation) passes(large *reservation) bool {
+	if r.kind.tenant() != large.kind.tenant() {
+		return r.rank.Priority > large.rank.Priority
+	}
+	return r.rank.Before(large.rank)
 }
 
 // unasked is what is free for tasks that have no reservation.

@@ -103,6 +103,8 @@ func (w *Worker) accept(now Time, o *owner, kind *Kind, tasks []Assignment, clai
 	started := false
 	for i := range tasks {
 		switch t := &tasks[i]; {
+		case o.superseded != nil && o.superseded[t.ID.Job]:
+			w.reportStopped(o, t.ID)
 		case t.Ahead && started:
 			ahead = append(ahead, *t)
 		case !t.Ahead && fits(t):

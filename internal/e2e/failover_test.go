@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -43,5 +45,32 @@ func TestRunOutlivesItsScheduler(t *testing.T) {
 	}
 	if status := run.status(); status != 0 {
 		t.Errorf("status %d", status)
+	}
+}
+
+// The first attempt takes its time to clean up, and would then remove what the second has made.
+func TestMovedCommandWaitsForItsOldAttempt(t *testing.T) {
+	const script = `if [ -e ran ]; then [ -e cleaned ]; exit; fi
+		trap 'sleep 0.3; touch cleaned; exit 1' TERM
+		touch ran; echo >up; sleep 100 & wait`
+	for name, stop := range map[string]func(scheduler, worker *daemon){
+		"the scheduler is killed": func(scheduler, _ *daemon) { scheduler.signal(syscall.SIGKILL) },
+		"the worker is stopped":   func(_, worker *daemon) { worker.signal(syscall.SIGTERM) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			u, folder := newUser(t), t.TempDir()
+			first := u.daemon("scheduler")
+			worker := u.daemon("worker", "--join", first.addr, "--slots", "2", "--drain-timeout", "10ms")
+			second := u.daemon("scheduler", "--join", first.addr)
+			up := filepath.Join(folder, "up")
+			must(0, syscall.Mkfifo(up, 0o600))
+			run := u.start(u.command("harrier", "run", "--addr", first.addr+","+second.addr, "--workdir", folder, "--", "sh", "-c", script, ":::", "x"))
+			must(os.ReadFile(up))
+			u.daemon("worker", "--join", first.addr, "--slots", "2")
+			stop(first, worker)
+			if status := run.status(); status != 0 {
+				t.Errorf("status %d", status)
+			}
+		})
 	}
 }

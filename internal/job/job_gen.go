@@ -1312,8 +1312,8 @@ func (z *Overrides) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Past) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 4
-	o = append(o, 0x94)
+	// array header, size 5
+	o = append(o, 0x95)
 	o = msgp.AppendBytes(o, z.States)
 	o = msgp.AppendDuration(o, z.Age)
 	o, err = z.Memo.MarshalMsg(o)
@@ -1322,6 +1322,10 @@ func (z *Past) MarshalMsg(b []byte) (o []byte, err error) {
 		return
 	}
 	o = msgp.AppendBool(o, z.FailuresDropped)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Former)))
+	for za0001 := range z.Former {
+		o = msgp.AppendString(o, z.Former[za0001])
+	}
 	return
 }
 
@@ -1366,6 +1370,27 @@ func (z *Past) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0002 uint32
+		zb0002, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Former")
+			return
+		}
+		if cap(z.Former) >= int(zb0002) {
+			z.Former = (z.Former)[:zb0002]
+		} else {
+			z.Former = make([]string, zb0002)
+		}
+		for za0001 := range z.Former {
+			z.Former[za0001], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Former", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1380,7 +1405,10 @@ func (z *Past) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Past) Msgsize() (s int) {
-	s = 1 + msgp.BytesPrefixSize + len(z.States) + msgp.DurationSize + z.Memo.Msgsize() + msgp.BoolSize
+	s = 1 + msgp.BytesPrefixSize + len(z.States) + msgp.DurationSize + z.Memo.Msgsize() + msgp.BoolSize + msgp.ArrayHeaderSize
+	for za0001 := range z.Former {
+		s += msgp.StringPrefixSize + len(z.Former[za0001])
+	}
 	return
 }
 

@@ -12,7 +12,12 @@ type Past struct {
 	Memo   Memo
 	// FailuresDropped says that only the pending tasks come with it, as the others were too many to keep.
 	FailuresDropped bool
+	// Former is its latest ids, under which attempts may still run.
+	Former []string
 }
+
+// MaxFormer bounds Past.Former.
+const MaxFormer = 16
 
 // Memo is what a job's results do not say of it, or say too late to a reader that lags.
 type Memo struct {
@@ -64,7 +69,7 @@ func (p *Past) Ended() (tasks int) {
 // Validate checks that it fits a job that comes with so many tasks.
 func (p *Past) Validate(brought int) *Error {
 	pending := func(index int) bool { return index >= 0 && index < len(p.States) && State(p.States[index]) == Pending }
-	fits := len(p.States) <= MaxTasks
+	fits := len(p.States) <= MaxTasks && len(p.Former) <= MaxFormer
 	for index, state := range p.States {
 		fits = fits && State(state) != Running && State(state) <= Skipped
 		if p.Brings(index) {

@@ -106,7 +106,7 @@ func (s *Scheduler) startJob(now core.Time, r *wire.Request, rec *record) (err *
 	if r.Past != nil {
 		whole.Tasks, rec.read, rec.deadline = r.Past.Arrange(r.Tasks), r.Past.Ended(), r.Spec.Deadline
 		rec.log.Count = rec.read
-		rec.job, err = s.core.TakeOver(now, whole, r.Past, &s.out)
+		rec.job, err = s.core.TakeOver(now, whole, moveOf(r), &s.out)
 		return err
 	}
 	rec.job, err = s.core.Submit(now, whole, &s.out)
@@ -114,6 +114,21 @@ func (s *Scheduler) startJob(now core.Time, r *wire.Request, rec *record) (err *
 		return job.Errorf(job.Unavailable, "the owner of the durable jobs is still linking to a new worker; try again")
 	}
 	return err
+}
+
+// moveOf holds commands back at a scheduler that has just started. It may stand in for the one that
+// the job has left, whose workers have yet to find it, and are still stopping their commands.
+func moveOf(r *wire.Request) *core.Move {
+	move := &core.Move{Past: r.Past}
+	for _, id := range r.Past.Former {
+		if owner, number, valid := wire.ParseJobID(id); valid {
+			move.Former = append(move.Former, core.JobRef{Owner: owner, Job: number})
+		}
+	}
+	if slices.ContainsFunc(r.Tasks, func(t job.Task) bool { return t.Command != nil }) {
+		move.NotBefore = core.StopPatience // a scheduler's clock starts with it
+	}
+	return move
 }
 
 // meetsAWorker reports whether a first dial is under way. A worker says that it is ready without

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -52,8 +53,6 @@ type Worker struct {
 	caughtUp  core.Time             // when a tick that was put off is due, or zero
 	victims   map[core.NodeID]*peer // nil while dialling
 	tally     workerTally
-
-	interrupted int // attempts that have ended, and are held back
 }
 
 func newWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
@@ -120,10 +119,13 @@ func (w *Worker) Shutdown(ctx context.Context) (err error) {
 	idle := false
 	w.step(func(now core.Time) {
 		w.core.Drain(now, &w.out)
-		idle = w.drained()
+		idle = w.core.Drained()
 	})
-	if !idle && !w.await(ctx, w.drained) {
+	if !idle && !w.await(ctx, w.core.Drained) {
 		err = ctx.Err()
+	}
+	if errors.Is(err, context.DeadlineExceeded) { // whoever cancels wants it to stop at once
+		w.evictAll()
 	}
 	w.awaitDelivery(ctx)
 	w.close()

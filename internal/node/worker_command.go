@@ -32,7 +32,7 @@ func (w *Worker) runCommand(t work, started func(pid int)) (core.Outcome, error)
 		Started: started, Lingering: func(programs []string) { w.warnOfLingering(t, programs) },
 	})
 	if t.ctx.Err() == nil && diedOfSIGTERM(exit, err) {
-		w.holdIfInterrupted(t.ctx)
+		w.evictIfInterrupted(t)
 	}
 	outcome := core.Outcome{State: job.Succeeded}
 	switch {
