@@ -98,6 +98,15 @@ func (b *backlog) at(v *workerView) *telling {
 	return t
 }
 
+// stamp names the message that made a telling's count what it is. A group may become assorted while
+// its task is out, so the stamps of such backlogs are odd and those of others even.
+func (b *backlog) stamp(count uint16) uint16 {
+	if b.assortment != nil {
+		return 2*count + 1
+	}
+	return 2 * count
+}
+
 // waits reports whether it has tasks to grant.
 func (b *backlog) waits() bool {
 	return len(b.queues) > 0 || b.assortment != nil && b.waiting.total() > 0

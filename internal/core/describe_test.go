@@ -70,8 +70,6 @@ func describe(m Message) string {
 		for _, id := range m.Stopped {
 			w.add(true, "%s=stopped", attemptName(id))
 		}
-		w.add(len(m.Cleared) > 0, "cleared")
-		w.add(len(m.Superseded) > 0, "superseded")
 		w.add(m.Late, "late")
 		for _, c := range m.Claims {
 			w.add(true, "claim=%d", c.Room.Slots)

@@ -72,11 +72,10 @@ type taskState struct {
 	group    int32
 	attempt  int32
 	failures uint16
-	telling  uint16 // the message that took it there, by the count of its telling
+	telling  uint16 // the message that took it there, by its stamp
 	lane     Lane
 	bounces  uint8 // how often it was handed back, up to maxBounces
 	ahead    bool
-	assorted bool // the backlog that it was granted from is
 	ended    bool
 }
 

@@ -9,7 +9,7 @@ import (
 // Structs travel as tuples that tolerate missing and unknown fields, so a new field goes last.
 //
 //msgp:vartuple AttemptID Assignment Outcome Room Offer Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
-//msgp:vartuple Probe Grant Cancel Stop Settled Withhold Supersede JobRef Report Claim WorkerStatus Refusal Steal Moved
+//msgp:vartuple Probe Grant Cancel Stop Settled Withhold Supersede Cleared Superseded JobRef Report Claim WorkerStatus Refusal Steal Moved
 //msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned
 
 // NodeID is a daemon's boot id. Zero is no node.
@@ -187,11 +187,17 @@ type Settled struct{ Attempts []AttemptID }
 // Withhold has a worker keep what comes free for one task of a group. One that wants none ends that.
 type Withhold struct{ Reservation Reservation }
 
-// Supersede has a worker stop the attempts of a job's former selves, and then report the job as cleared.
+// Supersede has a worker stop the attempts of a job's former selves.
 type Supersede struct {
 	Job    JobID
 	Former []JobRef
 }
+
+// Cleared answers a Supersede, once those attempts have stopped.
+type Cleared struct{ Job JobID }
+
+// Superseded tells an owner that its job has moved to another.
+type Superseded struct{ Job JobID }
 
 // JobRef names a job across the cluster.
 type JobRef struct {
@@ -211,15 +217,13 @@ type Claim struct {
 
 // Report is all that a worker has to tell an owner at one moment.
 type Report struct {
-	Outcomes   []Outcome
-	Returned   []AttemptID // handed back unstarted
-	Late       bool        // some were granted ahead, and their moment passed
-	Claims     []Claim
-	Room       Room        // free and unclaimed
-	Occupancy  *Occupancy  // nil while it has never changed
-	Stopped    []AttemptID // those for which no outcome was due any more
-	Cleared    []JobID     // see Supersede
-	Superseded []JobID     // they have moved to another owner
+	Outcomes  []Outcome
+	Returned  []AttemptID // handed back unstarted
+	Late      bool        // some were granted ahead, and their moment passed
+	Claims    []Claim
+	Room      Room        // free and unclaimed
+	Occupancy *Occupancy  // nil while it has never changed
+	Stopped   []AttemptID // those for which no outcome was due any more
 }
 
 // WorkerStatus is what changes rarely about a worker.

@@ -602,6 +602,54 @@ func (z *Claim) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z Cleared) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 1
+	o = append(o, 0x91)
+	o = msgp.AppendUint64(o, uint64(z.Job))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Cleared) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Job")
+				return
+			}
+			z.Job = JobID(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Cleared) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Demand) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 11
@@ -2541,8 +2589,8 @@ func (z *Refusal) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 9
-	o = append(o, 0x99)
+	// array header, size 7
+	o = append(o, 0x97)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Outcomes)))
 	for za0001 := range z.Outcomes {
 		o, err = z.Outcomes[za0001].MarshalMsg(o)
@@ -2589,14 +2637,6 @@ func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "Stopped", za0004)
 			return
 		}
-	}
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Cleared)))
-	for za0005 := range z.Cleared {
-		o = msgp.AppendUint64(o, uint64(z.Cleared[za0005]))
-	}
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Superseded)))
-	for za0006 := range z.Superseded {
-		o = msgp.AppendUint64(o, uint64(z.Superseded[za0006]))
 	}
 	return
 }
@@ -2763,56 +2803,6 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0007 uint32
-		zb0007, bts, err = job.ReadArrayHeader(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Cleared")
-			return
-		}
-		if cap(z.Cleared) >= int(zb0007) {
-			z.Cleared = (z.Cleared)[:zb0007]
-		} else {
-			z.Cleared = make([]JobID, zb0007)
-		}
-		for za0005 := range z.Cleared {
-			{
-				var zb0008 uint64
-				zb0008, bts, err = msgp.ReadUint64Bytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Cleared", za0005)
-					return
-				}
-				z.Cleared[za0005] = JobID(zb0008)
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		var zb0009 uint32
-		zb0009, bts, err = job.ReadArrayHeader(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Superseded")
-			return
-		}
-		if cap(z.Superseded) >= int(zb0009) {
-			z.Superseded = (z.Superseded)[:zb0009]
-		} else {
-			z.Superseded = make([]JobID, zb0009)
-		}
-		for za0006 := range z.Superseded {
-			{
-				var zb0010 uint64
-				zb0010, bts, err = msgp.ReadUint64Bytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Superseded", za0006)
-					return
-				}
-				z.Superseded[za0006] = JobID(zb0010)
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2849,7 +2839,6 @@ func (z *Report) Msgsize() (s int) {
 	for za0004 := range z.Stopped {
 		s += z.Stopped[za0004].Msgsize()
 	}
-	s += msgp.ArrayHeaderSize + (len(z.Cleared) * (msgp.Uint64Size)) + msgp.ArrayHeaderSize + (len(z.Superseded) * (msgp.Uint64Size))
 	return
 }
 
@@ -3341,6 +3330,54 @@ func (z *Supersede) Msgsize() (s int) {
 	for za0001 := range z.Former {
 		s += z.Former[za0001].Msgsize()
 	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Superseded) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 1
+	o = append(o, 0x91)
+	o = msgp.AppendUint64(o, uint64(z.Job))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Superseded) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Job")
+				return
+			}
+			z.Job = JobID(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Superseded) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size
 	return
 }
 

@@ -111,6 +111,10 @@ func (s *Scheduler) fromWorker(now Time, v *workerView, m Message, out *Outbox) 
 		s.onReport(now, v, m, out)
 	case *WorkerStatus:
 		s.onStatus(now, v, *m, out)
+	case *Cleared:
+		s.onCleared(v, m.Job)
+	case *Superseded:
+		s.onSuperseded(now, m.Job, out)
 	case *Refusal:
 		s.onRefusal(v, m, out)
 	case *Moved:

@@ -229,7 +229,7 @@ func (s *Scheduler) assign(now Time, b *backlog, g *group, v *workerView, limit 
 		j.started = now
 	}
 	j.State, g.served, g.servedAt = job.Running, true, now
-	telling, before := b.at(v).count+1, len(tasks)
+	telling, before := b.stamp(b.at(v).count+1), len(tasks)
 	limit = min(limit, g.ready, j.headroom())
 	var own *Kind
 	if b.assortment != nil {
@@ -242,7 +242,7 @@ func (s *Scheduler) assign(now Time, b *backlog, g *group, v *workerView, limit 
 	for n := 0; n < limit && (n == 0 || *size < grantBytes); n++ {
 		index, _ := g.take()
 		t, task := j.nextAttempt(now, g, index), &j.tasks[index]
-		t.lane, t.ahead, t.telling, t.assorted, t.granted = lane, ahead || n > 0, telling, b.assortment != nil, now
+		t.lane, t.ahead, t.telling, t.granted = lane, ahead || n > 0, telling, now
 		if j.bind(t, v); !g.spare {
 			j.noteTry(index)
 			j.Counts.Pending--

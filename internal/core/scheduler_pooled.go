@@ -155,11 +155,8 @@ func (s *Scheduler) sample(g *group, needed int, carry bool) {
 // a message that crossed the hand-back has replaced that.
 func (s *Scheduler) onBounce(now Time, t *taskState, g *group) {
 	s.calm = 0
-	b := g.backlog
-	if t.assorted {
-		b = g.offeredIn()
-	}
-	if told := b.at(t.worker); t.telling == told.count {
+	b := g.offeredIn()
+	if told := b.at(t.worker); t.telling == b.stamp(told.count) {
 		if told.want.total() == 0 {
 			told.rank = g.rank
 		}

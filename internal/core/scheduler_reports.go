@@ -11,12 +11,6 @@ func (s *Scheduler) onReport(now Time, v *workerView, r *Report, out *Outbox) {
 	if r.Occupancy != nil {
 		s.fleet.observe(v, *r.Occupancy)
 	}
-	for _, id := range r.Superseded {
-		s.onSuperseded(now, id, out)
-	}
-	for _, id := range r.Cleared {
-		s.onCleared(v, id)
-	}
 	var j *Job
 	var settled []AttemptID
 	for i := range r.Outcomes {

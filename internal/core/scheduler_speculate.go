@@ -155,7 +155,6 @@ func (t *taskState) swap(twin *taskState) {
 	t.attempt, twin.attempt = twin.attempt, t.attempt
 	t.lane, twin.lane = twin.lane, t.lane
 	t.telling, twin.telling = twin.telling, t.telling
-	t.assorted, twin.assorted = twin.assorted, t.assorted
 	t.granted, twin.granted = twin.granted, t.granted
 }
 

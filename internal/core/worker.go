@@ -192,7 +192,7 @@ func (w *Worker) settle(now Time, out *Outbox) {
 		w.accrue(now)
 	}
 	if len(w.clearances) > 0 {
-		w.reportCleared()
+		w.reportCleared(out)
 	}
 	if w.seclusion.awaited {
 		w.watchQuiet(now)

@@ -18,8 +18,7 @@ func (w *Worker) onSupersede(o *owner, m *Supersede, out *Outbox) {
 				old.superseded = map[JobID]bool{}
 			}
 			old.superseded[former.Job] = true
-			report := w.reportTo(old)
-			report.Superseded = append(report.Superseded, former.Job)
+			out.send(old.id, &Superseded{former.Job})
 		} else {
 			old = w.absentOwner(former.Owner)
 		}
@@ -31,15 +30,14 @@ func (w *Worker) onSupersede(o *owner, m *Supersede, out *Outbox) {
 }
 
 // reportCleared answers for the moved jobs of which nothing runs here any more.
-func (w *Worker) reportCleared() {
+func (w *Worker) reportCleared(out *Outbox) {
 	waiting := w.clearances[:0]
 	for _, c := range w.clearances {
 		left := func(a *Attempt) bool { return a.running && slices.Contains(c.Former, JobRef{a.Owner, a.ID.Job}) }
 		if slices.ContainsFunc(w.attempts, left) {
 			waiting = append(waiting, c)
 		} else if w.owner(c.owner.id) == c.owner {
-			report := w.reportTo(c.owner)
-			report.Cleared = append(report.Cleared, c.Job)
+			out.send(c.owner.id, &Cleared{c.Job})
 		}
 	}
 	w.clearances = slices.Delete(w.clearances, len(waiting), len(w.clearances))

@@ -183,7 +183,10 @@ func (w *Worker) run(t work) (core.Outcome, error) {
 		return failure(job.FaultStart, "this worker cannot run such a task"), nil
 	}
 	output, err := f(t.ctx, slices.Clip(t.Task.Input)) // the bytes after it are another task's
-	if err != nil && proc.IsShortage(err) {            // an executor's
+	switch {
+	case err == nil && len(output) == 0:
+		return core.Outcome{State: job.Succeeded}, nil
+	case proc.IsShortage(err): // an executor's
 		return core.Outcome{}, err
 	}
 	return outcomeOf(output, err), nil

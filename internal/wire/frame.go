@@ -26,7 +26,7 @@ var types = []Message{
 	&core.Probe{}, &core.Grant{}, &core.Cancel{}, &core.Stop{}, &core.Report{}, &core.WorkerStatus{},
 	&core.Refusal{}, &core.Steal{}, &core.Moved{},
 	&core.Demand{}, &core.Placed{}, &core.Place{}, &core.Vacancy{}, &core.LongLoad{}, &core.Settled{}, &core.Withhold{}, &Shared{},
-	&core.Planned{}, &core.Supersede{},
+	&core.Planned{}, &core.Supersede{}, &core.Cleared{}, &core.Superseded{},
 }
 
 var kinds = func() map[reflect.Type]byte {
