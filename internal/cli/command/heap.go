@@ -16,6 +16,8 @@ const (
 	// A process is busy from two collections within busyGap, until there is none for calmAfter.
 	busyGap   = 250 * time.Millisecond
 	calmAfter = 3 * time.Second
+	// A large heap may become garbage with no collection to notice, so it is looked at again, ever more rarely.
+	rarestLook = time.Minute
 )
 
 // pacer gives a busy process headroom, and an idle one its memory back. A daemon's live heap is a
@@ -27,11 +29,12 @@ type pacer struct {
 	percent int
 	last    time.Time
 	calm    *time.Timer
+	look    time.Duration // from the last collection, while the heap is large
 }
 
 func paceCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		p := &pacer{percent: 100}
+		p := &pacer{percent: 100, look: calmAfter}
 		p.calm = time.AfterFunc(time.Hour, p.relax)
 		p.calm.Stop()
 		p.awaitCollection()
@@ -49,7 +52,13 @@ func (p *pacer) collected() {
 	if p.busy = p.busy || time.Since(p.last) < busyGap; p.busy {
 		p.calm.Reset(calmAfter)
 	}
-	switch bytes := max(live[0].Value.Uint64(), smallestHeap); {
+	bytes := max(live[0].Value.Uint64(), smallestHeap)
+	if p.busy || bytes < largeHeap {
+		p.look = calmAfter
+	} else {
+		p.calm.Reset(p.look)
+	}
+	switch {
 	case bytes >= largeHeap:
 		p.set(20)
 	case p.busy:
@@ -70,7 +79,7 @@ func (p *pacer) set(percent int) {
 
 func (p *pacer) relax() {
 	p.mu.Lock()
-	p.busy, p.last = false, time.Time{}
+	p.busy, p.last, p.look = false, time.Time{}, min(2*p.look, rarestLook)
 	p.set(100)
 	p.mu.Unlock()
 	debug.FreeOSMemory()
