@@ -191,9 +191,8 @@ func (s *Scheduler) reopen(now Time, b *backlog, out *Outbox) {
 		if told := b.at(v); place < v.attempts || !v.usable() || told.want.total() > 0 && !told.refused {
 			continue
 		}
-		if r, lead := s.reservationFor(now, b, v); lead != nil {
-			s.noteTold(now, b, v, r)
-			out.send(v.id, &Probe{Reservation: r})
+		invited := s.invite(now, b, v, out)
+		if invited {
 			probes--
 		}
 	}

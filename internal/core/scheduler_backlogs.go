@@ -51,6 +51,17 @@ func (s *Scheduler) reservationFor(now Time, b *backlog, v *workerView) (r Reser
 	return r, lead
 }
 
+// invite leaves a reservation with a worker, if the backlog has tasks that it could run.
+func (s *Scheduler) invite(now Time, b *backlog, v *workerView, out *Outbox) (invited bool) {
+	r, lead := s.reservationFor(now, b, v)
+	if lead == nil {
+		return false
+	}
+	s.noteTold(now, b, v, r)
+	out.send(v.id, &Probe{Reservation: r})
+	return true
+}
+
 func (s *Scheduler) noteTold(now Time, b *backlog, v *workerView, r Reservation) {
 	told := b.at(v)
 	told.want, told.rank = r.Want, probe.Rank{Priority: r.Priority, Due: now + r.Due}

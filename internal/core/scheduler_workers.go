@@ -44,12 +44,8 @@ func (s *Scheduler) welcome(now Time, v *workerView, out *Outbox) {
 	// Secluded tasks are offered first, while the worker is still empty.
 	for _, secluded := range [...]bool{true, false} {
 		for _, b := range s.open {
-			if secluded != (b.kind.seclusion() > 0) {
-				continue
-			}
-			if r, lead := s.reservationFor(now, b, v); lead != nil {
-				s.noteTold(now, b, v, r)
-				out.send(v.id, &Probe{Reservation: r})
+			if secluded == (b.kind.seclusion() > 0) {
+				s.invite(now, b, v, out)
 			}
 		}
 	}

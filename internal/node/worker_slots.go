@@ -201,9 +201,7 @@ func outcomeOf(output []byte, err error) core.Outcome {
 	case len(output) > job.MaxTaskSize:
 		return failure(job.FaultTooLarge, fmt.Sprintf("its output of %d bytes is over the limit of 16 MiB; store it, and return where", len(output)))
 	}
-	if len(output) > 0 {
-		output = slices.Clone(output) // it may wait to be sent, while the function reuses its buffer
-	}
+	output = slices.Clone(output) // it may wait to be sent, while the function reuses its buffer
 	return core.Outcome{State: job.Succeeded, Output: output}
 }
 
