@@ -5,7 +5,7 @@ import (
 
 	"github.com/harrier-sched/harrier/bench/internal/sim"
 	"github.com/harrier-sched/harrier/bench/internal/workload"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -56,10 +56,10 @@ func newTrial(w *Workload, cfg SimConfig, nodes []workload.Node) (t trial, err e
 	return t, nil
 }
 
-func (c SimConfig) settings(policy core.Policy) core.Settings {
-	settings := core.Settings{Policy: policy, Reserve: *c.Reserve, Cutoff: c.Cutoff, Tenants: map[string]core.TenantSettings{}}
+func (c SimConfig) settings(policy proto.Policy) proto.Settings {
+	settings := proto.Settings{Policy: policy, Reserve: *c.Reserve, Cutoff: c.Cutoff, Tenants: map[string]proto.TenantSettings{}}
 	for name, weight := range c.TenantWeights {
-		settings.Tenants[name] = core.TenantSettings{Weight: weight}
+		settings.Tenants[name] = proto.TenantSettings{Weight: weight}
 	}
 	return settings
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -55,7 +55,7 @@ func newSource(w *Workload, cfg RunConfig) (s *source, err error) {
 		return nil, job.Errorf(job.Invalid, "warmup: it must be between 0 and %v, when the last job is due", last)
 	}
 	if s.cutoff == 0 {
-		s.cutoff = cutoffOf(s.jobs, *cmp.Or(cfg.Reserve, new(float64(core.DefaultReserve))))
+		s.cutoff = cutoffOf(s.jobs, *cmp.Or(cfg.Reserve, new(float64(proto.DefaultReserve))))
 	}
 	s.estimates, err = workload.Estimates(s.jobs, cmp.Or(cfg.Estimates, "exact"), cfg.Seed)
 	return s, err

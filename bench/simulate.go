@@ -11,7 +11,7 @@ import (
 	"github.com/harrier-sched/harrier/bench/internal/sim"
 	"github.com/harrier-sched/harrier/bench/internal/workload"
 	"github.com/harrier-sched/harrier/bench/internal/yardstick"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -88,7 +88,7 @@ func Simulate(ctx context.Context, w *Workload, cfg SimConfig) (*Report, error) 
 	}
 
 	var result sim.Result
-	switch policy, unknown := core.PolicyNamed(cfg.Policy); {
+	switch policy, unknown := proto.PolicyNamed(cfg.Policy); {
 	case unknown == nil:
 		result, err = sim.Run(ctx, t.Cluster, cfg.settings(policy), t.jobs, estimates)
 	case slices.Contains(yardstick.Names, cfg.Policy) && cfg.Faults > 0:
@@ -110,7 +110,7 @@ func (c SimConfig) withDefaults() SimConfig {
 	c.Slots = cmp.Or(c.Slots, 1)
 	c.Schedulers = cmp.Or(c.Schedulers, 10)
 	c.Policy = cmp.Or(c.Policy, "harrier")
-	c.Reserve = cmp.Or(c.Reserve, new(float64(core.DefaultReserve)))
+	c.Reserve = cmp.Or(c.Reserve, new(float64(proto.DefaultReserve)))
 	c.Estimates = cmp.Or(c.Estimates, "exact")
 	c.Delay = cmp.Or(c.Delay, 500*time.Microsecond)
 	c.GossipDelay = cmp.Or(c.GossipDelay, 400*time.Millisecond)

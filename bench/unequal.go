@@ -8,7 +8,7 @@ import (
 
 	"github.com/harrier-sched/harrier/bench/internal/sim"
 	"github.com/harrier-sched/harrier/bench/internal/workload"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/central"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -36,7 +36,7 @@ func (c SimConfig) checkUnequal() (problem string) {
 	for _, cost := range c.Costs {
 		problem = cmp.Or(problem, job.CheckWorker(1, cost))
 	}
-	if err := core.CheckPlanner(c.Planner); err != nil {
+	if err := central.CheckPlanner(c.Planner); err != nil {
 		return err.Error()
 	}
 	return cmp.Or(problem, job.QoS(c.QoS).OrNil().Check())

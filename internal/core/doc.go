@@ -30,8 +30,3 @@
 //
 // The four policies are combinations of the mechanisms in [Policy].
 package core
-
-//go:generate go tool msgp -file messages.go -o messages_gen.go -io=false -tests=false
-//go:generate go tool msgp -file entries.go -o entries_gen.go -io=false -tests=false
-//go:generate gofmt -w -r "msgp.ReadArrayHeaderBytes -> job.ReadArrayHeader" messages_gen.go entries_gen.go
-//go:generate gofmt -w -r "msgp.ReadMapHeaderBytes -> job.ReadMapHeader" messages_gen.go entries_gen.go

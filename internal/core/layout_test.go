@@ -19,7 +19,7 @@ const module = "github.com/harrier-sched/harrier"
 var layers = [][]string{{"probe", "hybrid"}, {"internal/core"}, {"internal/node"}, {"."}, {"bench"}, {"cmd"}}
 
 var (
-	purePackages = []string{"probe", "hybrid", "internal/core", "internal/pq", "internal/job", "internal/plan"}
+	purePackages = []string{"probe", "hybrid", "internal/core/proto", "internal/core/ledger", "internal/core/worker", "internal/core/owner", "internal/core/central", "internal/reuse", "internal/pq", "internal/job", "internal/plan"}
 	// pureImports is what they may import besides each other: no lock, socket, file or logger.
 	pureImports = []string{
 		"bytes", "cmp", "container/heap", "crypto/sha256", "errors", "fmt", "iter", "maps", "math", "math/bits", "math/rand/v2", "slices", "sort",
@@ -59,7 +59,7 @@ func dependencies(t *testing.T) map[string][]string {
 		fields := strings.Fields(line)
 		all[fields[0]] = fields[1:]
 	}
-	if !slices.Contains(all[module], module+"/internal/core") {
+	if !slices.Contains(all[module], module+"/internal/core/owner") {
 		t.Fatalf("go list does not show %s to use the cores", module)
 	}
 	return all

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/socket"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -52,7 +52,7 @@ func TestSendersNeverWaitAndKeepTheirOrder(t *testing.T) {
 	for sender := range uint64(senders) {
 		sending.Go(func() {
 			for n := range each {
-				near.Post(&wire.Chunk{Ref: sender, Attempt: core.AttemptID{Index: n}, Data: make([]byte, n*20)})
+				near.Post(&wire.Chunk{Ref: sender, Attempt: proto.AttemptID{Index: n}, Data: make([]byte, n*20)})
 			}
 		})
 	}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -16,7 +16,7 @@ import (
 func resetLink(s *Scheduler, w *Worker, meanwhile func()) {
 	var old *peer
 	<-s.when(func() bool { return s.peers[w.id] != nil })
-	s.step(func(core.Time) { // holding the lock keeps the scheduler from dialling
+	s.step(func(proto.Time) { // holding the lock keeps the scheduler from dialling
 		old = s.peers[w.id]
 		old.Abort(io.ErrUnexpectedEOF)
 		meanwhile()

@@ -5,7 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -18,12 +18,12 @@ const (
 
 // attemptLog keeps a job whose every task goes wrong from drowning the log.
 type attemptLog struct {
-	windowEnds core.Time
+	windowEnds proto.Time
 	warnings   int
 }
 
 // warn falls back to the debug level once the window's warnings are spent.
-func (l *attemptLog) warn(log *zap.Logger, now core.Time, message string, fields ...zap.Field) {
+func (l *attemptLog) warn(log *zap.Logger, now proto.Time, message string, fields ...zap.Field) {
 	if now >= l.windowEnds {
 		*l = attemptLog{windowEnds: now + warningWindow}
 	}
@@ -37,7 +37,7 @@ func (l *attemptLog) warn(log *zap.Logger, now core.Time, message string, fields
 	}
 }
 
-func attemptFields(owner core.NodeID, id core.AttemptID, more ...zap.Field) []zap.Field {
+func attemptFields(owner proto.NodeID, id proto.AttemptID, more ...zap.Field) []zap.Field {
 	ids := []zap.Field{zap.String("job", wire.PrefixOf(owner).ID(id.Job)), zap.Int("task", id.Index), zap.Int("attempt", id.Number)}
 	return append(ids, more...)
 }

@@ -15,7 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/central"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 )
@@ -127,5 +127,5 @@ func (c *SchedulerConfig) check() error {
 	case c.DataDir == "" && c.CentralPeers != 0:
 		return job.Errorf(job.Invalid, "central-peers: each peer needs a folder for the durable jobs; add --data-dir DIR")
 	}
-	return core.CheckPlanner(c.Planner)
+	return central.CheckPlanner(c.Planner)
 }

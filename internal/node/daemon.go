@@ -17,7 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/gossip"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -220,11 +220,11 @@ func (d *daemon) await(ctx context.Context, condition func() bool) bool {
 
 // awaitLinks gives the links to the members with a role a moment to open, so that a job submitted
 // right after the start finds its workers.
-func (d *daemon) awaitLinks(ctx context.Context, members []gossip.Member, with gossip.Role, settled func(core.NodeID) bool) {
+func (d *daemon) awaitLinks(ctx context.Context, members []gossip.Member, with gossip.Role, settled func(proto.NodeID) bool) {
 	ctx, cancel := context.WithTimeout(ctx, linkPatience)
 	defer cancel()
 	for _, m := range members {
-		if id := core.NodeID(m.ID); m.Role == with {
+		if id := proto.NodeID(m.ID); m.Role == with {
 			d.await(ctx, func() bool { return settled(id) })
 		}
 	}
@@ -233,7 +233,7 @@ func (d *daemon) awaitLinks(ctx context.Context, members []gossip.Member, with g
 // awaitDelivery lets what has been sent to other daemons arrive, before stop cuts it off.
 func (d *daemon) awaitDelivery(ctx context.Context) {
 	var peers []*peer
-	d.step(func(core.Time) { peers = slices.Collect(maps.Values(d.peers)) })
+	d.step(func(proto.Time) { peers = slices.Collect(maps.Values(d.peers)) })
 	var waiting sync.WaitGroup
 	for _, p := range peers {
 		waiting.Go(func() { p.AwaitDelivery(ctx) })

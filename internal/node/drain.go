@@ -6,7 +6,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/gossip"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -38,7 +38,7 @@ func (s *Scheduler) enquire(c *session, r *wire.Request) *wire.Reply {
 	switch {
 	case err != nil:
 		return &wire.Reply{Error: job.Errorf(job.Invalid, "%.100q is not a worker's boot", r.Cursor)}
-	case s.peers[core.NodeID(boot)] != nil:
+	case s.peers[proto.NodeID(boot)] != nil:
 		return &wire.Reply{Workers: running}
 	case addr == "": // it was in a scheduler's process, where a link ends only with its worker
 		return &wire.Reply{}
@@ -46,18 +46,18 @@ func (s *Scheduler) enquire(c *session, r *wire.Request) *wire.Reply {
 	s.background.Go(func() {
 		answer := &wire.Reply{Ref: ref}
 		switch hello, err := visit(s.life, addr, s.cfg.credentials()); {
-		case err == nil && hello.ID == core.NodeID(boot):
+		case err == nil && hello.ID == proto.NodeID(boot):
 			answer.Workers = running
 		case err != nil && !link.Gone(err):
 			answer.Error = job.Errorf(job.Unavailable, "the worker at %s cannot be reached, and may still run tasks: %v", addr, err)
 		}
-		s.step(func(core.Time) { s.send(c.peer, answer) })
+		s.step(func(proto.Time) { s.send(c.peer, answer) })
 	})
 	return nil
 }
 
 // leave starts no more tasks, and stops the worker once those that run have ended, however long that takes.
-func (w *Worker) leave(now core.Time) {
+func (w *Worker) leave(now proto.Time) {
 	if w.core.Status().Draining {
 		return
 	}

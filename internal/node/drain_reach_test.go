@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/harrier-sched/harrier/gossip"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -20,7 +20,7 @@ func TestDrainIsRefusedWhileANamesakeHasNoLink(t *testing.T) {
 	c := dial(t, s)
 
 	// Taking the link from the scheduler's sight holds the moment before it is opened anew.
-	s.step(func(core.Time) { delete(s.peers, away.id) })
+	s.step(func(proto.Time) { delete(s.peers, away.id) })
 	if drained, err := c.Drain(t.Context(), "twin"); !errors.Is(err, job.Unavailable) || !strings.Contains(err.Error(), away.addr) {
 		t.Fatalf("got %v and %v", drained, err)
 	}
@@ -34,8 +34,8 @@ func TestDrainPassesOverANamesakeThatHasStopped(t *testing.T) {
 	w := startWorker(t, s, WorkerConfig{Config: Config{Name: "twin"}, Slots: 1})
 	// Gossip goes on listing a worker that was killed, and here its successor has its address.
 	killed := gossip.Member{ID: uint64(w.id) ^ 2, Name: "twin", Role: gossip.Worker, Addr: w.addr}
-	s.step(func(core.Time) { s.setMembers(append(slices.Collect(maps.Values(s.members)), killed)) })
-	<-s.when(func() bool { state := s.dialling[core.NodeID(killed.ID)]; return state == nil || state.failed })
+	s.step(func(proto.Time) { s.setMembers(append(slices.Collect(maps.Values(s.members)), killed)) })
+	<-s.when(func() bool { state := s.dialling[proto.NodeID(killed.ID)]; return state == nil || state.failed })
 	must(dial(t, s).Drain(t.Context(), "twin"))(t)
 	<-w.Left()
 }
@@ -44,7 +44,7 @@ func TestDrainWaitsLongerThanAListForASlowWorker(t *testing.T) {
 	s := startScheduler(t, SchedulerConfig{})
 	w := startWorker(t, s, WorkerConfig{Config: Config{Name: "slow"}, Slots: 1})
 	c, drained := dial(t, s), make(chan error, 1)
-	w.step(func(core.Time) { // it can answer nothing meanwhile
+	w.step(func(proto.Time) { // it can answer nothing meanwhile
 		asked := s.when(func() bool { return len(s.census) > 0 })
 		go func() {
 			_, err := c.Drain(t.Context(), "slow")

@@ -7,7 +7,7 @@ import (
 	"net"
 	"testing"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -23,11 +23,11 @@ func TestAWorkerWithNoLinkHasNotLeft(t *testing.T) {
 
 	// Taking the link from the scheduler's sight holds the moment before it is opened anew.
 	var hidden *peer
-	s.step(func(core.Time) { hidden = s.peers[w.id]; delete(s.peers, w.id) })
+	s.step(func(proto.Time) { hidden = s.peers[w.id]; delete(s.peers, w.id) })
 	if listed := must(c.Workers(t.Context()))(t); len(listed) != 0 || hasLeft() {
 		t.Errorf("the census is %v, or the worker is said to have left", listed)
 	}
-	s.step(func(core.Time) { s.peers[w.id] = hidden })
+	s.step(func(proto.Time) { s.peers[w.id] = hidden })
 	if hasLeft() {
 		t.Error("a linked worker is said to have left")
 	}

@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -16,9 +16,9 @@ import (
 // machine is a core with what its shell adds to it.
 type machine interface {
 	// apply carries out the effects in the outbox.
-	apply(now core.Time)
-	tick(now core.Time)
-	nextWake() core.Time
+	apply(now proto.Time)
+	tick(now proto.Time)
+	nextWake() proto.Time
 }
 
 // peer is the other end of a link.
@@ -33,7 +33,7 @@ type peer struct {
 
 // driver steps a machine under a lock, and keeps its timer and its links.
 type driver struct {
-	id      core.NodeID
+	id      proto.NodeID
 	name    string
 	log     *zap.Logger
 	machine machine
@@ -41,12 +41,11 @@ type driver struct {
 	running sync.WaitGroup // every goroutine that must end with the node
 
 	mu      sync.Mutex
-	out     core.Outbox
 	timer   *time.Timer
-	armed   core.Time
-	now     core.Time // of the latest step
+	armed   proto.Time
+	now     proto.Time // of the latest step
 	steps   uint64
-	peers   map[core.NodeID]*peer // the daemons, without the clients
+	peers   map[proto.NodeID]*peer // the daemons, without the clients
 	links   map[*link.Link]bool
 	dirty   []*peer
 	waiters []waiter
@@ -62,16 +61,16 @@ type waiter struct {
 
 func (d *driver) init(m machine, name string, log *zap.Logger) {
 	for d.id == 0 || d.id.Durable() {
-		d.id = core.NodeID(rand.Uint64())
+		d.id = proto.NodeID(rand.Uint64())
 	}
 	if log == nil {
 		log = zap.NewNop()
 	}
-	d.name, d.log, d.machine, d.epoch, d.armed = name, log, m, time.Now(), core.Never
-	d.peers, d.links = map[core.NodeID]*peer{}, map[*link.Link]bool{}
-	d.timer = time.AfterFunc(core.Never, func() {
-		d.step(func(now core.Time) {
-			d.armed = core.Never
+	d.name, d.log, d.machine, d.epoch, d.armed = name, log, m, time.Now(), proto.Never
+	d.peers, d.links = map[proto.NodeID]*peer{}, map[*link.Link]bool{}
+	d.timer = time.AfterFunc(proto.Never, func() {
+		d.step(func(now proto.Time) {
+			d.armed = proto.Never
 			d.machine.tick(now)
 		})
 	})
@@ -80,10 +79,10 @@ func (d *driver) init(m machine, name string, log *zap.Logger) {
 func newRand() *rand.Rand { return rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())) }
 
 // step runs one event.
-func (d *driver) step(event func(now core.Time)) { d.stepAt(0, event) }
+func (d *driver) step(event func(now proto.Time)) { d.stepAt(0, event) }
 
 // stepAt spares a reading of the clock to a caller that has just made one.
-func (d *driver) stepAt(at core.Time, event func(now core.Time)) {
+func (d *driver) stepAt(at proto.Time, event func(now proto.Time)) {
 	var few [8]*peer
 	// Replies are queued before the core's messages, and are less urgent than those.
 	for _, p := range slices.Backward(d.stepLocked(at, event, few[:0])) {
@@ -91,7 +90,7 @@ func (d *driver) stepAt(at core.Time, event func(now core.Time)) {
 	}
 }
 
-func (d *driver) stepLocked(at core.Time, event func(now core.Time), toFlush []*peer) []*peer {
+func (d *driver) stepLocked(at proto.Time, event func(now proto.Time), toFlush []*peer) []*peer {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if at == 0 {
@@ -130,7 +129,7 @@ func (w waiter) release() bool {
 // when is closed after the first step that leaves the condition true.
 func (d *driver) when(condition func() bool) <-chan struct{} {
 	met := make(chan struct{})
-	d.step(func(core.Time) { d.waiters = append(d.waiters, waiter{condition, met}) })
+	d.step(func(proto.Time) { d.waiters = append(d.waiters, waiter{condition, met}) })
 	return met
 }
 
@@ -214,7 +213,7 @@ func (d *driver) deposed(hello *wire.Hello) bool {
 func (d *driver) current(p *peer) bool { return d.peers[p.hello.ID] == p }
 
 // central is the lowest id among the linked centrals, and self if that is one.
-func (d *driver) central(self bool) (central core.NodeID) {
+func (d *driver) central(self bool) (central proto.NodeID) {
 	if self {
 		central = d.id
 	}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/journal"
 )
@@ -122,13 +122,13 @@ func TestDeadlineAndRetentionGoOnAcrossARestart(t *testing.T) {
 	}
 	s := must(newOwner(SchedulerConfig{}, &journal.Term{Journal: 1, Number: 1}))(t)
 	defer s.stop()
-	s.step(func(now core.Time) {
+	s.step(func(now proto.Time) {
 		if err := s.resume(now, saved, time.Time{}); err != nil {
 			t.Error(err)
 		}
 	})
 	<-s.when(func() bool { return s.store.records[2].job.Counts.TimedOut == 1 })
-	s.step(func(now core.Time) {
+	s.step(func(now proto.Time) {
 		if s.store.expire(now); s.store.records[1] == nil {
 			t.Error("the old job went before its reader could come back")
 		}
@@ -145,7 +145,7 @@ func TestForgottenJobStaysForgotten(t *testing.T) {
 	j := submit(t, k.client, durably, repeat(1, job.Task{Func: "noop"}))
 	succeed(t, j, 1)
 	var leader *Scheduler
-	central.step(func(core.Time) { leader = central.leader })
+	central.step(func(proto.Time) { leader = central.leader })
 	<-leader.when(func() bool { return len(leader.store.records) == 0 })
 	if _, err := k.client.Status(t.Context(), j.ID()); !errors.Is(err, job.NotFound) {
 		t.Errorf("got %v", err)
@@ -184,7 +184,7 @@ func TestLaggingReaderMissesNothingThatWasUnderWayWhenItsLeaderEnded(t *testing.
 	// This reader is sent a window of results, which stand for those that die in a socket's buffer.
 	j := submit(t, k.client, durably, repeat(tasks, job.Task{Func: "big"}))
 	var leader *Scheduler
-	central.step(func(core.Time) { leader = central.leader })
+	central.step(func(proto.Time) { leader = central.leader })
 	<-leader.when(func() bool { return leader.store.records[1].job.Paused })
 	must(k.client.Status(t.Context(), j.ID()))(t) // so all of that is committed
 	central.close()

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -111,7 +111,7 @@ func TestReadingResumesIfOnlyTheLinkWasLost(t *testing.T) {
 	id := j.ID()
 	must(j.Next(t.Context()))(t)
 	p.gate.await(1)
-	p.first.step(func(core.Time) {
+	p.first.step(func(proto.Time) {
 		for c := range p.first.sessions {
 			if len(c.followers) > 0 {
 				c.Abort(io.ErrUnexpectedEOF)
@@ -209,7 +209,7 @@ func TestNewJobsGetPastSeveralDrainingSchedulers(t *testing.T) {
 	p := startPair(t)
 	third := startScheduler(t, SchedulerConfig{Config: Config{Join: []string{p.first.Addr()}}})
 	for _, s := range []*Scheduler{p.first, p.second} {
-		s.step(func(core.Time) { s.draining = true })
+		s.step(func(proto.Time) { s.draining = true })
 	}
 	addrs := []string{p.first.Addr(), p.second.Addr(), third.Addr()}
 	c := must(client.Dial(t.Context(), client.Config{Addrs: addrs, Token: testToken}))(t)

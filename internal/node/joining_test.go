@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap/zaptest"
 
 	"github.com/harrier-sched/harrier/gossip"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -40,7 +40,7 @@ func TestDurableJobIsNotCalledUnschedulableWhileItsOwnerFirstDialsAWorker(t *tes
 	leader := leaderIn(startScheduler(t, SchedulerConfig{Central: true, DataDir: t.TempDir()}))
 	leader.ready.Store(true)
 	for want, dialling := range map[job.Code]dialState{job.Unavailable: {}, job.Unschedulable: {failed: true}} {
-		leader.step(func(now core.Time) {
+		leader.step(func(now proto.Time) {
 			leader.members[7], leader.dialling[7] = gossip.Member{ID: 7, Role: gossip.Worker}, &dialling
 			request := &wire.Request{Spec: &job.Spec{Durable: true}, Tasks: repeat(1, job.Task{Func: "noop"})}
 			if got := leader.submit(now, &session{}, request).Error; !errors.Is(got, want) {

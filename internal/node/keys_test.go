@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -59,9 +59,9 @@ func TestKeysStayWithTheirJobsWhenSchedulersJoin(t *testing.T) {
 		all = append(all, startScheduler(t, SchedulerConfig{Config: Config{Join: []string{first.Addr()}}}))
 	}
 	// As if gossip were slow: the first has heard of no newcomer, and those only of the first.
-	first.step(func(core.Time) { first.others = nil })
+	first.step(func(proto.Time) { first.others = nil })
 	for _, s := range all[1:] {
-		s.step(func(core.Time) { s.others = []string{first.addr} })
+		s.step(func(proto.Time) { s.others = []string{first.addr} })
 	}
 
 	// The old keys come again, and as many new ones, twice through each scheduler at once.
@@ -105,7 +105,7 @@ func TestRefusedDurableJobThatMayExistSaysSo(t *testing.T) {
 	central, tasks := k.central(SchedulerConfig{DataDir: t.TempDir()}), repeat(1, job.Task{Func: "noop"})
 	succeed(t, submit(t, k.client, durably, tasks), 1)
 	var leader *Scheduler
-	central.step(func(core.Time) { leader = central.leader })
+	central.step(func(proto.Time) { leader = central.leader })
 	// The leader takes the next job, and ends before it has answered.
 	taken := leader.when(func() bool {
 		if leader.store.live > 0 {
@@ -142,7 +142,7 @@ func dropAcceptance(s *Scheduler) {
 
 func jobsAt(schedulers ...*Scheduler) (jobs int) {
 	for _, s := range schedulers {
-		s.step(func(core.Time) { jobs += len(s.store.records) })
+		s.step(func(proto.Time) { jobs += len(s.store.records) })
 	}
 	return jobs
 }

@@ -7,23 +7,24 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	coreledger "github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 )
 
 // ledger is the state that the journal builds on each of its peers. A snapshot is the last job's
 // number, the count of jobs, and then each as a MessagePack byte string.
 type ledger struct {
 	mu sync.Mutex
-	core.Ledger
+	coreledger.Ledger
 }
 
 type snapshot struct {
-	lastJob core.JobID
-	jobs    []core.SavedJob
+	lastJob proto.JobID
+	jobs    []coreledger.SavedJob
 }
 
 func (l *ledger) Apply(data []byte) error {
-	var batch core.Batch
+	var batch coreledger.Batch
 	if _, err := batch.UnmarshalMsg(data); err != nil {
 		return err
 	}
@@ -64,10 +65,10 @@ func (l *ledger) Restore(from io.Reader) error {
 	if err != nil {
 		return err
 	}
-	restored := core.Ledger{LastJob: core.JobID(lastJob)}
+	restored := coreledger.Ledger{LastJob: proto.JobID(lastJob)}
 	count, err := r.ReadInt()
 	for ; err == nil && count > 0; count-- {
-		var j core.SavedJob
+		var j coreledger.SavedJob
 		var encoded []byte
 		if encoded, err = r.ReadBytes(nil); err == nil {
 			_, err = j.UnmarshalMsg(encoded)

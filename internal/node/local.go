@@ -12,7 +12,7 @@ import (
 
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -47,7 +47,7 @@ func StartLocal(ctx context.Context, cfg LocalConfig) (*Local, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.step(func(core.Time) { s.joined = true })
+	s.step(func(proto.Time) { s.joined = true })
 	s.ready.Store(true)
 	local := &Local{scheduler: s}
 	if err = local.addWorkers(ctx, cfg); err == nil {
@@ -62,7 +62,7 @@ func StartLocal(ctx context.Context, cfg LocalConfig) (*Local, error) {
 
 func (l *Local) addWorkers(ctx context.Context, cfg LocalConfig) error {
 	var members []gossip.Member
-	neighbours := map[core.NodeID]*Worker{}
+	neighbours := map[proto.NodeID]*Worker{}
 	for i := range cmp.Or(cfg.Workers, 1) {
 		each := cfg.Worker
 		each.Config = Config{Name: fmt.Sprintf("worker-%d", i+1), Logger: cmp.Or(each.Logger, cfg.Logger)}

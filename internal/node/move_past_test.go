@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -54,7 +54,7 @@ func TestAnyMoveIsRefusedOrGivesEachTaskOneResult(t *testing.T) {
 	for seed := range uint64(1000) {
 		r := randomMove(rand.New(rand.NewPCG(seed, 0)))
 		var rec *record
-		s.step(func(now core.Time) { rec, _ = s.find(s.take(now, submission{Request: r}).Job) })
+		s.step(func(now proto.Time) { rec, _ = s.find(s.take(now, submission{Request: r}).Job) })
 		if rec == nil {
 			continue
 		}
@@ -74,6 +74,6 @@ func TestMovedJobLeavesASiteThatHasGoneIfNothingEndedThere(t *testing.T) {
 	startWorker(t, s, WorkerConfig{Slots: 1})
 	spec, past := togetherOnAWorker, &job.Past{States: make([]byte, 1), Memo: job.Memo{Site: new("gone")}}
 	r := &wire.Request{Op: wire.Move, Spec: &spec, Tasks: repeat(1, job.Task{Func: "noop"}), Past: past, Unread: true}
-	s.step(func(now core.Time) { s.take(now, submission{Request: r}) })
+	s.step(func(now proto.Time) { s.take(now, submission{Request: r}) })
 	<-s.when(func() bool { return s.store.records[1].job.State == job.Succeeded })
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -38,7 +38,7 @@ func (p pair) crashFirst(t *testing.T, j *client.Job) {
 }
 
 func recordOf(s *Scheduler, id string) (r *record) {
-	s.step(func(core.Time) { r, _ = s.find(id) })
+	s.step(func(proto.Time) { r, _ = s.find(id) })
 	return r
 }
 
@@ -114,7 +114,7 @@ func TestSchedulerGoesOnFromAnyPast(t *testing.T) {
 		"{3 0 0 0 0 0 3 0 0}": {job.Spec{Deadline: time.Hour}, job.Past{States: make([]byte, 3), Age: 2 * time.Hour}},
 	} {
 		rec, tasks := &record{}, []job.Task{named("a", noop), named("b", noop, "a"), named("c", noop, "b")}
-		s.step(func(now core.Time) {
+		s.step(func(now proto.Time) {
 			if err := s.startJob(now, &wire.Request{Spec: &test.spec, Tasks: tasks, Past: &test.past}, rec); err != nil {
 				panic(err)
 			}
@@ -207,7 +207,7 @@ func TestMovedTaskKeepsTheDeathsUnderIt(t *testing.T) {
 	results := reading(t, j)
 	var try job.Try
 	<-p.second.when(func() bool { return p.second.store.live == 1 })
-	p.second.step(func(core.Time) { try, _ = p.second.store.records[1].job.TryOf(0) })
+	p.second.step(func(proto.Time) { try, _ = p.second.store.records[1].job.TryOf(0) })
 	if try.Attempts != 1 || !slices.Equal(try.LostOn, []string{"doomed"}) || try.Blamed != 1 {
 		t.Errorf("after the move the task has %+v", try)
 	}

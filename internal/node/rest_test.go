@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/socket"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -27,7 +27,7 @@ func TestOneMissingWorkerHasTheOthersAddressed(t *testing.T) {
 				other.peers[s.id].acknowledged = false
 				return true
 			})
-			s.step(func(core.Time) { s.awakeUntil = 0 })
+			s.step(func(proto.Time) { s.awakeUntil = 0 })
 
 			listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
 			defer listener.Close()
@@ -37,7 +37,7 @@ func TestOneMissingWorkerHasTheOthersAddressed(t *testing.T) {
 			if fault != "silence" {
 				_ = far.Close()
 			}
-			missing := &peer{Link: link.New(socket.Wrap(near)), hello: &wire.Hello{Role: wire.Worker, ID: 1, Worker: core.WorkerInfo{ID: 1, Slots: 1}}}
+			missing := &peer{Link: link.New(socket.Wrap(near)), hello: &wire.Hello{Role: wire.Worker, ID: 1, Worker: proto.WorkerInfo{ID: 1, Slots: 1}}}
 			s.background.Go(func() { s.own(missing.Link, func() { s.serveDaemon(missing, s.hello(1).Settings) }) })
 
 			ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)

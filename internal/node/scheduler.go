@@ -10,7 +10,8 @@ import (
 
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/journal"
 	"github.com/harrier-sched/harrier/internal/link"
@@ -25,26 +26,27 @@ type Scheduler struct {
 	daemon
 	given         Settings
 	isCentral     bool
-	chosenCentral core.NodeID
+	chosenCentral proto.NodeID
 	maxOutput     int
 	maxJobs       int
 	client        *client.Client
 
 	// Guarded by the driver's lock.
-	core     *core.Scheduler
+	core     *owner.Scheduler
+	out      owner.Outbox
 	settings wire.Settings
 	joined   bool
 	draining bool
-	members  map[core.NodeID]gossip.Member
-	dialling map[core.NodeID]*dialState
-	speakers map[core.NodeID]speaker // of the other owners
+	members  map[proto.NodeID]gossip.Member
+	dialling map[proto.NodeID]*dialState
+	speakers map[proto.NodeID]speaker // of the other owners
 	store    store
 	census   map[uint64]*census
 	roster   roster
 	lastAsk  uint64
 	tally    schedulerTally
 	// awakeUntil keeps a flood of lost workers from rousing the others once for each.
-	awakeUntil core.Time
+	awakeUntil proto.Time
 	clients
 	keyClaims
 	journalPeer
@@ -58,18 +60,18 @@ type Scheduler struct {
 func newOwner(cfg SchedulerConfig, term *journal.Term) (*Scheduler, error) {
 	s := &Scheduler{
 		given: cfg.Settings, isCentral: cfg.Central, maxOutput: cmp.Or(cfg.MaxOutput, 1<<20), maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
-		dialling: map[core.NodeID]*dialState{}, census: map[uint64]*census{}, speakers: map[core.NodeID]speaker{},
-		roster:    roster{present: map[core.NodeID]job.Worker{}},
-		clients:   clients{sessions: map[*session]bool{}, withheldUntil: core.Never},
-		keyClaims: keyClaims{claims: map[string]*keyClaim{}, newcomers: map[string]core.Time{}},
-		store:     store{retain: cmp.Or(cfg.Retain, 10*time.Minute), records: map[core.JobID]*record{}, keys: map[string]*record{}},
+		dialling: map[proto.NodeID]*dialState{}, census: map[uint64]*census{}, speakers: map[proto.NodeID]speaker{},
+		roster:    roster{present: map[proto.NodeID]job.Worker{}},
+		clients:   clients{sessions: map[*session]bool{}, withheldUntil: proto.Never},
+		keyClaims: keyClaims{claims: map[string]*keyClaim{}, newcomers: map[string]proto.Time{}},
+		store:     store{retain: cmp.Or(cfg.Retain, 10*time.Minute), records: map[proto.JobID]*record{}, keys: map[string]*record{}},
 	}
 	err := s.init(s, s, cfg.Config, "scheduler")
 	if err != nil {
 		return nil, err
 	}
 	if term != nil {
-		s.id, s.term, s.uncommitted = core.JournalID(term.Journal), term.Number, &uncommitted{}
+		s.id, s.term, s.uncommitted = proto.JournalID(term.Journal), term.Number, &uncommitted{}
 		s.store.uncommitted = s.uncommitted
 	}
 	if s.settings, err = cfg.record(s.id); err != nil {
@@ -78,7 +80,7 @@ func newOwner(cfg SchedulerConfig, term *journal.Term) (*Scheduler, error) {
 	}
 	settings, _ := settingsOf(s.settings) // record has checked them
 	s.store.prefix, s.tally.ended.Epoch = wire.PrefixOf(s.id), s.epoch
-	s.core = core.NewScheduler(core.SchedulerConfig{ID: s.id, Settings: settings, Rand: newRand(), RoundTrip: assumedRoundTrip, Term: s.term, Planner: cfg.Planner})
+	s.core = owner.NewScheduler(owner.SchedulerConfig{ID: s.id, Settings: settings, Rand: newRand(), RoundTrip: assumedRoundTrip, Term: s.term, Planner: cfg.Planner})
 	s.step(s.chooseCentral)
 	return s, nil
 }
@@ -136,7 +138,7 @@ func StartScheduler(ctx context.Context, cfg SchedulerConfig) (*Scheduler, error
 }
 
 func (s *Scheduler) awaitWorkers(ctx context.Context, members []gossip.Member) {
-	s.awaitLinks(ctx, members, gossip.Worker, func(id core.NodeID) bool {
+	s.awaitLinks(ctx, members, gossip.Worker, func(id proto.NodeID) bool {
 		return s.peers[id] != nil || s.dialling[id] == nil || s.dialling[id].failed
 	})
 }
@@ -157,7 +159,7 @@ func (s *Scheduler) close() {
 	closeClient()
 }
 
-func (s *Scheduler) tick(now core.Time) {
+func (s *Scheduler) tick(now proto.Time) {
 	s.core.Tick(now, &s.out)
 	s.store.expire(now)
 	if s.withheldUntil <= now {
@@ -165,11 +167,11 @@ func (s *Scheduler) tick(now core.Time) {
 	}
 }
 
-func (s *Scheduler) nextWake() core.Time {
+func (s *Scheduler) nextWake() proto.Time {
 	return min(s.core.NextWake(), s.store.nextExpiry(), s.withheldUntil)
 }
 
-func (s *Scheduler) apply(now core.Time) {
+func (s *Scheduler) apply(now proto.Time) {
 	for again := true; again; {
 		if len(s.out.Entries) > 0 {
 			s.uncommitted.entries = append(s.uncommitted.entries, s.out.Entries...)

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/gossip"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -23,7 +23,7 @@ type clients struct {
 	sessions      map[*session]bool
 	others        []string // the other schedulers' addresses, as the clients were told
 	withheld      []*peer  // those that may have an acceptance waiting
-	withheldUntil core.Time
+	withheldUntil proto.Time
 }
 
 // session is a client's link.
@@ -39,18 +39,18 @@ type session struct {
 // serveClient has no patience to run out: a client that is suspended keeps its jobs.
 func (s *Scheduler) serveClient(p *peer) {
 	c := &session{peer: p, followers: map[uint64]*follower{}, parts: map[uint64][]job.Task{}, watches: map[uint64]bool{}, claiming: map[uint64]bool{}}
-	s.step(func(core.Time) {
+	s.step(func(proto.Time) {
 		s.sessions[c] = true
 		s.send(p, s.news())
 	})
-	defer s.step(func(now core.Time) {
+	defer s.step(func(now proto.Time) {
 		delete(s.sessions, c)
 		for _, f := range c.followers {
 			s.release(now, f)
 		}
 	})
 	cause := p.Serve(link.Watch{}, func(messages []wire.Message) {
-		s.step(func(now core.Time) {
+		s.step(func(now proto.Time) {
 			for _, m := range messages {
 				s.fromClient(now, c, m)
 			}
@@ -65,7 +65,7 @@ func (s *Scheduler) serveClient(p *peer) {
 func (s *Scheduler) introduce(members []gossip.Member) {
 	var others []string
 	for _, m := range members {
-		if m.Role == gossip.Scheduler && core.NodeID(m.ID) != s.id {
+		if m.Role == gossip.Scheduler && proto.NodeID(m.ID) != s.id {
 			others = append(others, m.Addr)
 		}
 	}
@@ -84,7 +84,7 @@ func (s *Scheduler) tellClients() {
 	}
 }
 
-func (s *Scheduler) fromClient(now core.Time, c *session, m wire.Message) {
+func (s *Scheduler) fromClient(now proto.Time, c *session, m wire.Message) {
 	switch m := m.(type) {
 	case *wire.Request:
 		s.answer(c, m, s.onRequest(now, c, m))
@@ -112,7 +112,7 @@ func (s *Scheduler) answer(c *session, r *wire.Request, reply *wire.Reply) {
 	s.send(c.peer, reply)
 }
 
-func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.Reply {
+func (s *Scheduler) onRequest(now proto.Time, c *session, r *wire.Request) *wire.Reply {
 	switch r.Op {
 	case wire.Part:
 		// Past the limit the parts are only counted, and their request is refused.
@@ -152,7 +152,7 @@ func (s *Scheduler) onRequest(now core.Time, c *session, r *wire.Request) *wire.
 	return s.onJobRequest(now, c, r)
 }
 
-func (s *Scheduler) onJobRequest(now core.Time, c *session, r *wire.Request) *wire.Reply {
+func (s *Scheduler) onJobRequest(now proto.Time, c *session, r *wire.Request) *wire.Reply {
 	rec, answer := s.find(r.Job)
 	switch {
 	case r.Op == wire.Seal:
@@ -194,14 +194,14 @@ func (s *Scheduler) onJobRequest(now core.Time, c *session, r *wire.Request) *wi
 }
 
 // release ends a following before the job's last result was sent.
-func (s *Scheduler) release(now core.Time, f *follower) {
+func (s *Scheduler) release(now proto.Time, f *follower) {
 	s.store.unfollow(f)
 	if f.attached {
 		s.abandon(now, f.record)
 	}
 }
 
-func (s *Scheduler) abandon(now core.Time, rec *record) {
+func (s *Scheduler) abandon(now proto.Time, rec *record) {
 	s.core.Cancel(now, rec.job, &s.out)
 	s.core.Seal(now, rec.job, &s.out)
 }

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/gossip"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -30,7 +30,7 @@ type dialState struct {
 // enterCluster adopts the settings of the schedulers that were there first, and links to the workers.
 func (s *Scheduler) enterCluster() (err error) {
 	node := s.gossip.Load()
-	s.step(func(now core.Time) {
+	s.step(func(now proto.Time) {
 		members := node.Members() // under the lock, or it could replace newer news, which comes only once
 		var found *wire.Settings
 		for _, m := range members {
@@ -57,7 +57,7 @@ func older(a, b wire.Settings) bool {
 
 // adopt takes the cluster's settings. Workers learn them from the hello, so if they differ the
 // links are opened anew.
-func (s *Scheduler) adopt(now core.Time, record wire.Settings) error {
+func (s *Scheduler) adopt(now proto.Time, record wire.Settings) error {
 	settings, err := settingsOf(record)
 	if err == nil {
 		err = s.given.contradiction(record)
@@ -75,14 +75,14 @@ func (s *Scheduler) adopt(now core.Time, record wire.Settings) error {
 		s.core.Configure(now, settings, &s.out)
 	}
 	if leader := s.leader; leader != nil {
-		leader.step(func(now core.Time) { _ = leader.adopt(now, record) }) // it was given the same
+		leader.step(func(now proto.Time) { _ = leader.adopt(now, record) }) // it was given the same
 	}
 	return nil
 }
 
 func (s *Scheduler) onValue(from uint64, key string, value []byte) {
-	s.step(func(now core.Time) {
-		var occupancy core.Occupancy
+	s.step(func(now proto.Time) {
+		var occupancy proto.Occupancy
 		var record wire.Settings
 		if s.leader != nil && key != settingsKey && key != journalKey {
 			s.leader.onValue(from, key, value)
@@ -91,9 +91,9 @@ func (s *Scheduler) onValue(from uint64, key string, value []byte) {
 		case key == journalKey:
 			s.introducePeers()
 		case key == occupancyKey && s.decoded(key, value, &occupancy):
-			s.core.SetOccupancy(core.NodeID(from), occupancy)
+			s.core.SetOccupancy(proto.NodeID(from), occupancy)
 		case slices.Contains(ownerKeys, key):
-			s.hearOwner(core.NodeID(from), key, value)
+			s.hearOwner(proto.NodeID(from), key, value)
 		case key == settingsKey && s.joined && s.decoded(key, value, &record) && older(record, s.settings):
 			if err := s.adopt(now, record); err != nil {
 				s.fail(err)
@@ -105,15 +105,15 @@ func (s *Scheduler) onValue(from uint64, key string, value []byte) {
 }
 
 func (s *Scheduler) onMembers(members []gossip.Member) {
-	s.step(func(core.Time) { s.setMembers(members) })
+	s.step(func(proto.Time) { s.setMembers(members) })
 }
 
 func (s *Scheduler) setMembers(members []gossip.Member) {
 	s.introduce(members)
 	before := s.members
-	s.members = make(map[core.NodeID]gossip.Member, len(members))
+	s.members = make(map[proto.NodeID]gossip.Member, len(members))
 	for _, m := range members {
-		id := core.NodeID(m.ID)
+		id := proto.NodeID(m.ID)
 		s.members[id] = m
 		if _, known := before[id]; !known && m.Role == gossip.Scheduler {
 			s.catchUp(id)
@@ -141,7 +141,7 @@ func (s *Scheduler) setMembers(members []gossip.Member) {
 // heartbeats are the better evidence.
 func (s *Scheduler) keepLinked(m gossip.Member, state *dialState) {
 	const shortestPause = 5 * time.Millisecond
-	id := core.NodeID(m.ID)
+	id := proto.NodeID(m.ID)
 	for pause, listed := shortestPause, true; listed; pause = min(2*pause, time.Second) {
 		greeting := s.hello(id)
 		l, hello, err := link.Dial(s.life, m.Addr, s.cfg.credentials(), greeting)
@@ -151,7 +151,7 @@ func (s *Scheduler) keepLinked(m gossip.Member, state *dialState) {
 		} else {
 			s.log.Debug("cannot link to a member", zap.String("member", m.Name), zap.Error(err))
 		}
-		s.step(func(now core.Time) {
+		s.step(func(now proto.Time) {
 			if state.failed, state.gone = true, link.Gone(err); state.gone {
 				s.workerDown(now, id)
 			}
@@ -161,7 +161,7 @@ func (s *Scheduler) keepLinked(m gossip.Member, state *dialState) {
 		case <-s.life.Done():
 			return
 		}
-		s.step(func(now core.Time) {
+		s.step(func(now proto.Time) {
 			if _, listed = s.members[id]; !listed {
 				delete(s.dialling, id)
 				s.workerDown(now, id)
@@ -170,7 +170,7 @@ func (s *Scheduler) keepLinked(m gossip.Member, state *dialState) {
 	}
 }
 
-func (s *Scheduler) hello(to core.NodeID) wire.Hello {
+func (s *Scheduler) hello(to proto.NodeID) wire.Hello {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return wire.Hello{
@@ -198,7 +198,7 @@ func (s *Scheduler) accept(p *peer) {
 // serveDaemon serves a link to a worker or to another scheduler, which was told the given settings.
 func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 	id, isWorker := p.hello.ID, p.hello.Role == wire.Worker
-	s.step(func(now core.Time) {
+	s.step(func(now proto.Time) {
 		if told != s.settings {
 			p.Abort(errNewSettings)
 			return
@@ -220,10 +220,10 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 		s.log.Debug("linked to a worker", zap.String("worker", p.hello.Worker.Name))
 	}
 	var cause error
-	defer s.step(func(now core.Time) { s.unlink(now, p, errors.Is(cause, link.ErrSilent)) })
+	defer s.step(func(now proto.Time) { s.unlink(now, p, errors.Is(cause, link.ErrSilent)) })
 
 	watch := link.Watch{Patience: workerPatience, OnQuiet: func(quiet bool) {
-		s.step(func(now core.Time) {
+		s.step(func(now proto.Time) {
 			if s.core.SetOverdue(now, id, quiet, &s.out); quiet {
 				s.suspectAll(now)
 			}
@@ -232,14 +232,14 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 	// A worker waits long for a scheduler in any case, but other schedulers must soon replace a central.
 	watch.MayRest = func() bool { return isWorker }
 	cause = p.Serve(watch, func(messages []wire.Message) {
-		s.step(func(now core.Time) {
+		s.step(func(now proto.Time) {
 			for i := 0; i < len(messages) && s.current(p); i++ {
 				s.fromDaemon(now, p, messages[i])
 			}
 		})
 	})
 	if drained := errors.Is(cause, io.EOF) && p.hello.Status.Draining; isWorker && !drained && !errors.Is(cause, net.ErrClosed) {
-		s.step(func(now core.Time) {
+		s.step(func(now proto.Time) {
 			s.tally.events[workersLost]++
 			s.suspectAll(now)
 		})
@@ -249,7 +249,7 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 
 // suspectAll ends the rest of every link, since workers often go together. Or else one task would
 // find the dead ones in turn, and be blamed for each.
-func (s *Scheduler) suspectAll(now core.Time) {
+func (s *Scheduler) suspectAll(now proto.Time) {
 	if now < s.awakeUntil {
 		return
 	}
@@ -259,7 +259,7 @@ func (s *Scheduler) suspectAll(now core.Time) {
 	}
 }
 
-func (s *Scheduler) fromDaemon(now core.Time, p *peer, m wire.Message) {
+func (s *Scheduler) fromDaemon(now proto.Time, p *peer, m wire.Message) {
 	switch m := m.(type) {
 	case *wire.Chunk:
 		s.onChunk(p, m)
@@ -267,7 +267,7 @@ func (s *Scheduler) fromDaemon(now core.Time, p *peer, m wire.Message) {
 		s.onFetch(p, m)
 	case *wire.Reply:
 		s.onCensusReply(p, m)
-	case *core.WorkerStatus:
+	case *proto.WorkerStatus:
 		p.hello.Status = *m
 		s.core.Receive(now, p.hello.ID, m, &s.out)
 	default:
@@ -278,7 +278,7 @@ func (s *Scheduler) fromDaemon(now core.Time, p *peer, m wire.Message) {
 }
 
 // unlink lets a worker's attempts wait for the next link, unless its silence has used the time up.
-func (s *Scheduler) unlink(now core.Time, p *peer, silent bool) {
+func (s *Scheduler) unlink(now proto.Time, p *peer, silent bool) {
 	if !s.current(p) {
 		return
 	}
@@ -294,7 +294,7 @@ func (s *Scheduler) unlink(now core.Time, p *peer, silent bool) {
 	}
 }
 
-func (s *Scheduler) chooseCentral(now core.Time) {
+func (s *Scheduler) chooseCentral(now proto.Time) {
 	central := s.central(s.isCentral)
 	if central == s.id && s.chosenCentral != s.id {
 		for _, p := range s.peers { // idle workers may not have missed the last one yet

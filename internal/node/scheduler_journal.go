@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/harrier-sched/harrier/gossip"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/journal"
 	"github.com/harrier-sched/harrier/internal/link"
@@ -93,7 +93,7 @@ func (s *Scheduler) listPeers() *wire.Reply {
 // passToLeader hands over a client that wants the owner of the durable jobs.
 func (s *Scheduler) passToLeader(p *peer) {
 	var leader *Scheduler
-	s.step(func(core.Time) { leader = s.leader })
+	s.step(func(proto.Time) { leader = s.leader })
 	if leader == nil || !leader.ready.Load() {
 		p.Refuse(job.Errorf(job.Unavailable, "%s does not lead", s.addr))
 		return

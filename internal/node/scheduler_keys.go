@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -30,7 +30,7 @@ const (
 type keyClaims struct {
 	claims map[string]*keyClaim
 	// newcomers has, by address, when a scheduler that gossip does not list yet last made a claim.
-	newcomers map[string]core.Time
+	newcomers map[string]proto.Time
 }
 
 type keyClaim struct {
@@ -63,8 +63,8 @@ func (s *Scheduler) repeat(sub submission, first *record) *wire.Reply {
 }
 
 // rivals is the addresses of the other schedulers that may have a key.
-func (s *Scheduler) rivals(now core.Time) []string {
-	maps.DeleteFunc(s.newcomers, func(addr string, heard core.Time) bool {
+func (s *Scheduler) rivals(now proto.Time) []string {
+	maps.DeleteFunc(s.newcomers, func(addr string, heard proto.Time) bool {
 		return now > heard+claimTimeout || slices.Contains(s.others, addr)
 	})
 	return slices.AppendSeq(slices.Clone(s.others), maps.Keys(s.newcomers))
@@ -82,7 +82,7 @@ func (s *Scheduler) claim(sub submission, rivals []string) {
 	s.claims[key] = mine
 	s.background.Go(func() {
 		holder, err := s.findHolder(key, rivals)
-		s.step(func(now core.Time) {
+		s.step(func(now proto.Time) {
 			delete(s.claims, key)
 			for _, sub := range mine.waiting {
 				s.settleClaim(now, sub, cmp.Or(holder, mine.winner), err)
@@ -91,7 +91,7 @@ func (s *Scheduler) claim(sub submission, rivals []string) {
 	})
 }
 
-func (s *Scheduler) settleClaim(now core.Time, sub submission, holder string, err *job.Error) {
+func (s *Scheduler) settleClaim(now proto.Time, sub submission, holder string, err *job.Error) {
 	wanted := s.sessions[sub.client] && sub.client.claiming[sub.Ref]
 	delete(sub.client.claiming, sub.Ref)
 	switch {
@@ -148,7 +148,7 @@ func (s *Scheduler) claimFrom(ctx context.Context, addr, key string) (taken bool
 			return taken, others, nil
 		}
 		listed := false
-		s.step(func(core.Time) { listed = slices.Contains(s.others, addr) })
+		s.step(func(proto.Time) { listed = slices.Contains(s.others, addr) })
 		if !listed && ctx.Err() == nil {
 			return false, nil, nil
 		}
@@ -162,7 +162,7 @@ func (s *Scheduler) claimFrom(ctx context.Context, addr, key string) (taken bool
 }
 
 // onClaim answers a rival that would take a key.
-func (s *Scheduler) onClaim(now core.Time, r *wire.Request) *wire.Reply {
+func (s *Scheduler) onClaim(now proto.Time, r *wire.Request) *wire.Reply {
 	s.newcomers[r.Claimant] = now // it may take the key before gossip tells of it
 	answer := &wire.Reply{Ask: s.rivals(now)}
 	switch mine := s.claims[r.Key]; {

@@ -11,7 +11,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	coreledger "github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/journal"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -28,7 +29,7 @@ const readerPatience = 5 * time.Second
 // has to say. It works ahead of the journal, and nobody hears of a change before that has it.
 // So when leadership ends, the whole owner is simply dropped.
 type uncommitted struct {
-	entries  []core.Entry
+	entries  []coreledger.Entry
 	messages []heldMessage
 	confirm  bool // commit even with no entries, to prove that this peer still leads
 }
@@ -55,15 +56,15 @@ func (s *Scheduler) lead(cfg SchedulerConfig, term *journal.Term) {
 		owner.stop()
 		s.withdrawUsage(owner)
 	}()
-	if owner.step(func(now core.Time) { err = owner.resume(now, s.ledger.copy(), term.Recovered) }); err != nil {
+	if owner.step(func(now proto.Time) { err = owner.resume(now, s.ledger.copy(), term.Recovered) }); err != nil {
 		s.fail(fmt.Errorf("the journal in %s is damaged: %w; restore a backup", cfg.DataDir, err))
 		return
 	}
 	owner.addr = s.addr
 	owner.gossip.Store(s.gossip.Load())
-	s.step(func(core.Time) {
+	s.step(func(proto.Time) {
 		s.leader = owner
-		owner.step(func(now core.Time) {
+		owner.step(func(now proto.Time) {
 			_ = owner.adopt(now, s.settings) // this daemon has accepted them
 			owner.joined, owner.host = true, s
 			owner.setMembers(slices.Collect(maps.Values(s.members)))
@@ -82,14 +83,14 @@ func (s *Scheduler) lead(cfg SchedulerConfig, term *journal.Term) {
 }
 
 // resume takes over what the last leader committed.
-func (s *Scheduler) resume(now core.Time, from snapshot, recovered time.Time) error {
+func (s *Scheduler) resume(now proto.Time, from snapshot, recovered time.Time) error {
 	if !recovered.IsZero() {
 		// A backup does not know which numbers were given out after it was made.
-		from.lastJob = max(from.lastJob, core.JobID(recovered.UnixMicro()))
+		from.lastJob = max(from.lastJob, proto.JobID(recovered.UnixMicro()))
 	}
 	wall := time.Now().UnixNano()
 	jobs, err := s.core.Resume(now, wall, from.lastJob, from.jobs, &s.out)
-	ago := func(at int64) core.Time { return now - max(0, core.Time(wall-at)) }
+	ago := func(at int64) proto.Time { return now - max(0, proto.Time(wall-at)) }
 	s.store.keepUntil = now + min(readerPatience, s.store.retain)
 	var ended []*record
 	for i, j := range jobs {
@@ -130,8 +131,8 @@ func (s *Scheduler) commit(term *journal.Term) bool {
 	}
 	var waits []func() error
 	for entries, at := taken.entries, time.Now().UnixNano(); len(entries) > 0 || taken.confirm; taken.confirm = false {
-		var batch core.Batch
-		batch, entries = core.NextBatch(at, entries)
+		var batch coreledger.Batch
+		batch, entries = coreledger.NextBatch(at, entries)
 		data, _ := batch.MarshalMsg(nil) // plain fields cannot fail
 		waits = append(waits, term.Append(data))
 	}
@@ -143,7 +144,7 @@ func (s *Scheduler) commit(term *journal.Term) bool {
 		s.log.Debug("cannot commit", zap.Error(err))
 		return false
 	}
-	s.step(func(core.Time) {
+	s.step(func(proto.Time) {
 		for _, held := range taken.messages {
 			held.to.Send(held.message)
 			s.flushLater(held.to)
@@ -153,7 +154,7 @@ func (s *Scheduler) commit(term *journal.Term) bool {
 }
 
 // standingOf takes each task that succeeded to have had its part of the budget, since the ledger has no prices.
-func standingOf(saved *core.SavedJob) *standing {
+func standingOf(saved *coreledger.SavedJob) *standing {
 	at := &standing{sited: saved.Site != nil}
 	if at.sited {
 		at.site = *saved.Site

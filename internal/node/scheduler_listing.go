@@ -6,24 +6,24 @@ import (
 	"math"
 	"slices"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // listJobs answers with this scheduler's jobs before the cursor, newest first. Every open web page asks
 // twice a second, and tasks wait meanwhile, so it looks into few of the jobs that are retained.
-func (s *Scheduler) listJobs(now core.Time, r *wire.Request) *wire.Reply {
+func (s *Scheduler) listJobs(now proto.Time, r *wire.Request) *wire.Reply {
 	const maxPage = 10_000
 	candidates := maps.Keys(s.store.records)
 	if len(r.States) > 0 && !slices.ContainsFunc(r.States, job.State.Ended) {
 		candidates = s.core.UnfinishedIDs()
 	}
-	wanted := func(number core.JobID) bool {
+	wanted := func(number proto.JobID) bool {
 		rec := s.store.records[number]
 		return rec != nil && rec.lost == nil && (len(r.States) == 0 || slices.Contains(r.States, rec.job.State))
 	}
-	listed := func(number core.JobID) bool {
+	listed := func(number proto.JobID) bool {
 		return r.Cursor != "" && new(s.status(now, s.store.records[number])).Cursor() >= r.Cursor
 	}
 	answer := &wire.Reply{Ask: s.others}
@@ -35,7 +35,7 @@ func (s *Scheduler) listJobs(now core.Time, r *wire.Request) *wire.Reply {
 
 // newest is up to limit of the numbers that are wanted and not yet listed, highest first. If one has
 // been listed, so have all above it.
-func newest(numbers iter.Seq[core.JobID], limit int, wanted, listed func(core.JobID) bool) (page []core.JobID) {
+func newest(numbers iter.Seq[proto.JobID], limit int, wanted, listed func(proto.JobID) bool) (page []proto.JobID) {
 	if limit <= 0 {
 		return nil
 	}
@@ -44,7 +44,7 @@ func newest(numbers iter.Seq[core.JobID], limit int, wanted, listed func(core.Jo
 		slices.Reverse(page)
 		page = page[:min(len(page), limit)]
 	}
-	floor, ceiling := core.JobID(0), core.JobID(math.MaxUint64)
+	floor, ceiling := proto.JobID(0), proto.JobID(math.MaxUint64)
 	for number := range numbers {
 		switch {
 		case number < floor || number > ceiling || !wanted(number):

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/stats"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -35,8 +35,8 @@ type schedulerReading struct {
 }
 
 func (s *Scheduler) read() (r schedulerReading) {
-	s.step(func(now core.Time) {
-		s.eachOwner(now, func(_ core.Time, owner *Scheduler) {
+	s.step(func(now proto.Time) {
+		s.eachOwner(now, func(_ proto.Time, owner *Scheduler) {
 			r.add(&owner.tally.eventCounts)
 			r.ended.Add(new(owner.tally.ended.Totals()))
 			r.load.add(owner)

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/harrier-sched/harrier/hybrid"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -13,7 +13,7 @@ var ownerKeys = []string{profileKey, usageKey, profileKey + durableSuffix, usage
 
 // speaker is the member that speaks for an owner. For the durable jobs that is each leader in turn.
 type speaker struct {
-	member core.NodeID
+	member proto.NodeID
 	term   uint64
 }
 
@@ -22,11 +22,11 @@ type speaker struct {
 func (s *Scheduler) tellOwners(key string, m wire.Message) {
 	s.publish(key, m)
 	if leader := s.leader; leader != nil {
-		leader.step(func(core.Time) { leader.catchUp(s.id) })
+		leader.step(func(proto.Time) { leader.catchUp(s.id) })
 	}
 	if host := s.host; host != nil && !s.closed {
 		// The host's lock comes before this one.
-		s.background.Go(func() { host.step(func(core.Time) { host.catchUp(host.id) }) })
+		s.background.Go(func() { host.step(func(proto.Time) { host.catchUp(host.id) }) })
 	}
 }
 
@@ -36,14 +36,14 @@ func (s *Scheduler) tellUsage() {
 
 // withdrawUsage takes back what the owner of the durable jobs said, once it has stopped.
 func (s *Scheduler) withdrawUsage(owner *Scheduler) {
-	s.step(func(core.Time) {
+	s.step(func(proto.Time) {
 		s.publish(usageKey+durableSuffix, &wire.Usage{Owner: owner.id, Term: owner.term})
 		s.catchUp(s.id)
 	})
 }
 
 // catchUp reads what the owners in a member have said last.
-func (s *Scheduler) catchUp(member core.NodeID) {
+func (s *Scheduler) catchUp(member proto.NodeID) {
 	node := s.gossip.Load()
 	if node == nil {
 		return
@@ -55,7 +55,7 @@ func (s *Scheduler) catchUp(member core.NodeID) {
 	}
 }
 
-func (s *Scheduler) hearOwner(member core.NodeID, key string, value []byte) {
+func (s *Scheduler) hearOwner(member proto.NodeID, key string, value []byte) {
 	var shared wire.Profile
 	var usage wire.Usage
 	switch {
@@ -70,7 +70,7 @@ func (s *Scheduler) hearOwner(member core.NodeID, key string, value []byte) {
 
 // heeds reports whether a speaker is the newest for another owner, and notes it if so. One that is
 // not listed yet is caught up with when it is.
-func (s *Scheduler) heeds(owner core.NodeID, from speaker) bool {
+func (s *Scheduler) heeds(owner proto.NodeID, from speaker) bool {
 	if _, listed := s.members[from.member]; !listed || owner == s.id || from.term < s.speakers[owner].term {
 		return false
 	}

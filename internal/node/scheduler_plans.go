@@ -4,7 +4,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/central"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/plan"
 )
 
@@ -16,7 +17,7 @@ const (
 )
 
 // solve plans away from the lock, so no event waits for it. It is called under the lock.
-func (s *Scheduler) solve(request *core.PlanRequest) {
+func (s *Scheduler) solve(request *central.PlanRequest) {
 	if s.closed {
 		return
 	}
@@ -27,6 +28,6 @@ func (s *Scheduler) solve(request *core.PlanRequest) {
 			Used:  func() float64 { return float64(time.Since(start)) / float64(searchTime) },
 			Stop:  func() bool { return time.Since(start) > planTime },
 		}, rand.Uint64())
-		s.step(func(now core.Time) { s.core.Planned(now, request, &s.out) })
+		s.step(func(now proto.Time) { s.core.Planned(now, request, &s.out) })
 	})
 }

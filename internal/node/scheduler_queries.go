@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/gossip"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -36,7 +36,7 @@ func (s *Scheduler) find(id string) (*record, *wire.Reply) {
 	return nil, answer
 }
 
-func (s *Scheduler) status(now core.Time, r *record) job.Status {
+func (s *Scheduler) status(now proto.Time, r *record) job.Status {
 	j := r.job
 	if r.over {
 		now = r.ended
@@ -55,12 +55,12 @@ const censusPatience = time.Second
 type census struct {
 	client  *session
 	ref     uint64
-	workers map[core.NodeID]job.Worker
+	workers map[proto.NodeID]job.Worker
 	missing int
 	timer   *time.Timer
 }
 
-func describe(info *core.WorkerInfo, status core.WorkerStatus) job.Worker {
+func describe(info *proto.WorkerInfo, status proto.WorkerStatus) job.Worker {
 	return job.Worker{
 		Boot: uint64(info.ID), Name: info.Name, Addr: info.Addr, Slots: info.Slots, Labels: info.Labels, Funcs: info.Funcs,
 		Commands: info.Commands, Reserved: status.Reserved, Draining: status.Draining, Resources: info.Resources,
@@ -71,7 +71,7 @@ func describe(info *core.WorkerInfo, status core.WorkerStatus) job.Worker {
 // takeCensus puts a request to some workers, each of which answers by describing itself.
 func (s *Scheduler) takeCensus(c *session, r *wire.Request, patience time.Duration, asked func(*peer) bool) {
 	s.lastAsk++
-	ask, taking := s.lastAsk, &census{client: c, ref: r.Ref, workers: map[core.NodeID]job.Worker{}}
+	ask, taking := s.lastAsk, &census{client: c, ref: r.Ref, workers: map[proto.NodeID]job.Worker{}}
 	s.census[ask] = taking
 	for id, p := range s.peers {
 		if asked(p) {
@@ -81,7 +81,7 @@ func (s *Scheduler) takeCensus(c *session, r *wire.Request, patience time.Durati
 			s.send(p, &wire.Request{Ref: ask, Op: r.Op})
 		}
 	}
-	taking.timer = time.AfterFunc(patience, func() { s.step(func(core.Time) { s.endCensus(ask) }) })
+	taking.timer = time.AfterFunc(patience, func() { s.step(func(proto.Time) { s.endCensus(ask) }) })
 	if taking.missing = len(taking.workers); taking.missing == 0 {
 		s.endCensus(ask)
 	}

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -29,7 +29,7 @@ func (s *Scheduler) retry(c *session, r *wire.Request, rec *record) *wire.Reply 
 		if site != nil {
 			keepAt(*site, &spec, tasks)
 		}
-		s.step(func(now core.Time) {
+		s.step(func(now proto.Time) {
 			answer := &wire.Reply{}
 			switch {
 			case s.closed:

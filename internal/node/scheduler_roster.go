@@ -3,7 +3,7 @@ package node
 import (
 	"fmt"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -14,7 +14,7 @@ const keptChanges = 4096
 // roster is the workers that have been linked and not given up, for clients that watch them.
 // A link that merely drops changes nothing.
 type roster struct {
-	present map[core.NodeID]job.Worker
+	present map[proto.NodeID]job.Worker
 	changes []job.WorkerChange // the latest
 	count   int                // of all changes
 }
@@ -27,7 +27,7 @@ func (s *Scheduler) noteJoined(hello *wire.Hello) {
 }
 
 // workerDown gives a worker up.
-func (s *Scheduler) workerDown(now core.Time, id core.NodeID) {
+func (s *Scheduler) workerDown(now proto.Time, id proto.NodeID) {
 	s.core.WorkerDown(now, id, &s.out)
 	if worker, known := s.roster.present[id]; known {
 		delete(s.roster.present, id)
@@ -59,7 +59,7 @@ func (s *Scheduler) watch(c *session, r *wire.Request) *wire.Reply {
 	_, err := fmt.Sscanf(r.Cursor, "%x %d", &owner, &seen)
 	answer, missed := &wire.Reply{Cursor: s.rosterCursor(s.roster.count)}, s.roster.count-seen
 	switch {
-	case err != nil || core.NodeID(owner) != s.id || missed < 0 || missed > len(s.roster.changes):
+	case err != nil || proto.NodeID(owner) != s.id || missed < 0 || missed > len(s.roster.changes):
 		for _, worker := range s.roster.present {
 			answer.Workers = append(answer.Workers, worker)
 		}

@@ -28,9 +28,7 @@ func (s *Scheduler) onFetch(worker *peer, m *wire.Shared) {
 
 // unshare lets the workers drop the data of a job that has ended.
 func (s *Scheduler) unshare(r *record) {
-	if r.job.Counts.Failures() == 0 { // or else a retry needs it
-		r.job.Spec.Shared = nil
-	}
+	r.job.DropShared()
 	if r.sharing == nil {
 		return
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -20,20 +20,20 @@ func (s *Scheduler) Shutdown(ctx context.Context) error {
 // it gives them up, so that their readers move them, and returns the context's error. Durable jobs go on.
 func (s *Scheduler) Drain(ctx context.Context) (err error) {
 	s.ready.Store(false)
-	s.step(func(core.Time) {
+	s.step(func(proto.Time) {
 		s.draining = true
 		s.tellClients()
 	})
 	if deadline, limited := ctx.Deadline(); limited {
 		halfway := time.AfterFunc(time.Until(deadline)/2, func() {
-			s.step(func(now core.Time) { s.windDown(now, time.Until(deadline)) })
+			s.step(func(now proto.Time) { s.windDown(now, time.Until(deadline)) })
 		})
 		defer halfway.Stop()
 	}
 	if s.await(ctx, func() bool { return s.store.live == 0 && s.store.followers == 0 }) {
 		return nil
 	}
-	s.step(func(now core.Time) {
+	s.step(func(now proto.Time) {
 		if s.store.live > 0 || s.store.followers > 0 {
 			err = ctx.Err()
 		}
@@ -46,7 +46,7 @@ func (s *Scheduler) Drain(ctx context.Context) (err error) {
 
 // windDown starts no more tasks of the jobs that will have to move, so that each can go at a
 // moment when none of its tasks runs, and none is cut short.
-func (s *Scheduler) windDown(now core.Time, left time.Duration) {
+func (s *Scheduler) windDown(now proto.Time, left time.Duration) {
 	for j := range s.core.Unfinished() {
 		r, forecast := j.Tag.(*record), s.core.Forecast(now, j)
 		endsInTime := !r.open && forecast != nil && forecast.Remaining+forecast.Margin < left
@@ -65,7 +65,7 @@ func (r *record) readyToMove() bool {
 
 // giveUp stops the tasks of a job that this scheduler will not finish. Nobody has cancelled the
 // job, so its readers and all who ask after it are told that it is lost, as after a crash.
-func (s *Scheduler) giveUp(now core.Time, r *record) {
+func (s *Scheduler) giveUp(now proto.Time, r *record) {
 	s.tellTries(r, r.job.Unended([]job.State{job.Running}, 0, r.job.Counts.Total)...)
 	r.lost = job.LostWith(s.store.id(r), "which was stopped")
 	delete(s.store.keys, keyOf(&r.job.Spec))

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/gossip"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -51,7 +52,7 @@ type submission struct {
 	client *session
 }
 
-func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Reply {
+func (s *Scheduler) submit(now proto.Time, c *session, r *wire.Request) *wire.Reply {
 	tasks, err := c.tasksOf(r)
 	switch {
 	case err != nil:
@@ -66,7 +67,7 @@ func (s *Scheduler) submit(now core.Time, c *session, r *wire.Request) *wire.Rep
 }
 
 // take starts a job, unless it is refused or its key may belong to an earlier one.
-func (s *Scheduler) take(now core.Time, sub submission) *wire.Reply {
+func (s *Scheduler) take(now proto.Time, sub submission) *wire.Reply {
 	if first := s.store.keys[keyOf(sub.Spec)]; first != nil {
 		return s.repeat(sub, first)
 	}
@@ -101,8 +102,8 @@ func (s *Scheduler) take(now core.Time, sub submission) *wire.Reply {
 }
 
 // startJob gives a record its job in the core. One that moves here numbers its results on from those that were read.
-func (s *Scheduler) startJob(now core.Time, r *wire.Request, rec *record) (err *job.Error) {
-	whole := core.Submission{Spec: *r.Spec, Tasks: r.Tasks, Open: r.Open, Streamed: r.Streamed, Tag: rec}
+func (s *Scheduler) startJob(now proto.Time, r *wire.Request, rec *record) (err *job.Error) {
+	whole := owner.Submission{Spec: *r.Spec, Tasks: r.Tasks, Open: r.Open, Streamed: r.Streamed, Tag: rec}
 	if r.Past != nil {
 		whole.Tasks, rec.read, rec.deadline = r.Past.Arrange(r.Tasks), r.Past.Ended(), r.Spec.Deadline
 		rec.log.Count = rec.read
@@ -118,15 +119,15 @@ func (s *Scheduler) startJob(now core.Time, r *wire.Request, rec *record) (err *
 
 // moveOf holds commands back at a scheduler that has just started. It may stand in for the one that
 // the job has left, whose workers have yet to find it, and are still stopping their commands.
-func moveOf(r *wire.Request) *core.Move {
-	move := &core.Move{Past: r.Past}
+func moveOf(r *wire.Request) *owner.Move {
+	move := &owner.Move{Past: r.Past}
 	for _, id := range r.Past.Former {
 		if owner, number, valid := wire.ParseJobID(id); valid {
-			move.Former = append(move.Former, core.JobRef{Owner: owner, Job: number})
+			move.Former = append(move.Former, proto.JobRef{Owner: owner, Job: number})
 		}
 	}
 	if slices.ContainsFunc(r.Tasks, func(t job.Task) bool { return t.Command != nil }) {
-		move.NotBefore = core.StopPatience // a scheduler's clock starts with it
+		move.NotBefore = proto.StopTimeout // a scheduler's clock starts with it
 	}
 	return move
 }
@@ -144,7 +145,7 @@ func (s *Scheduler) meetsAWorker() bool {
 
 // sendWithResults lets a tiny job's acceptance wait a moment for its results, which spares the
 // scheduler a write and the client a wake-up.
-func (s *Scheduler) sendWithResults(now core.Time, client *peer, accepted *wire.Reply) {
+func (s *Scheduler) sendWithResults(now proto.Time, client *peer, accepted *wire.Reply) {
 	client.Send(accepted)
 	if !slices.Contains(s.withheld, client) {
 		s.withheld = append(s.withheld, client)
@@ -156,7 +157,7 @@ func (s *Scheduler) sendWithheld() {
 	for _, client := range s.withheld {
 		s.flushLater(client)
 	}
-	s.withheld, s.withheldUntil = nil, core.Never
+	s.withheld, s.withheldUntil = nil, proto.Never
 }
 
 func (s *Scheduler) admit(r *wire.Request, weight int) *job.Error {
@@ -180,7 +181,7 @@ func (s *Scheduler) admit(r *wire.Request, weight int) *job.Error {
 	return err
 }
 
-func (s *Scheduler) add(now core.Time, rec *record, tasks []job.Task) *job.Error {
+func (s *Scheduler) add(now proto.Time, rec *record, tasks []job.Task) *job.Error {
 	err := job.ValidateTasks(rec.job.Counts.Total, tasks)
 	if err == nil {
 		err = s.core.Add(now, rec.job, tasks, &s.out)

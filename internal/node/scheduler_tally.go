@@ -7,7 +7,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/hybrid"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/stats"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -50,9 +51,9 @@ type schedulerTally struct {
 }
 
 // countEffects counts what is in the outbox.
-func (s *Scheduler) countEffects(now core.Time) {
+func (s *Scheduler) countEffects(now proto.Time) {
 	for i := range s.out.Sends {
-		if _, ok := s.out.Sends[i].Message.(*core.Probe); ok {
+		if _, ok := s.out.Sends[i].Message.(*proto.Probe); ok {
 			s.tally.events[probesSent]++
 		}
 	}
@@ -82,7 +83,7 @@ func (s *Scheduler) countEffects(now core.Time) {
 	}
 }
 
-func (s *Scheduler) countMishap(now core.Time, b *core.Mishap) {
+func (s *Scheduler) countMishap(now proto.Time, b *owner.Mishap) {
 	if b.Lost {
 		s.tally.events[attemptsLost]++
 		s.tally.log.warn(s.log, now, "lost an attempt with its worker", attemptFields(s.id, b.Attempt, zap.String("worker", b.Worker))...)
@@ -98,7 +99,7 @@ func (s *Scheduler) countMishap(now core.Time, b *core.Mishap) {
 func (s *Scheduler) logEnds() {
 	for _, d := range s.out.Results {
 		r := &d.Result
-		s.log.Debug("a task ended", attemptFields(s.id, core.AttemptID{Job: d.Job.ID, Index: r.Index, Number: r.Attempt},
+		s.log.Debug("a task ended", attemptFields(s.id, proto.AttemptID{Job: d.Job.ID, Index: r.Index, Number: r.Attempt},
 			zap.Stringer("state", r.State), zap.String("worker", r.Worker), faultFields(r.Fault))...)
 	}
 	for _, j := range s.out.Ended {
@@ -109,9 +110,9 @@ func (s *Scheduler) logEnds() {
 // countMessage counts what another daemon says.
 func (t *schedulerTally) countMessage(m wire.Message) {
 	switch m := m.(type) {
-	case *core.Report:
+	case *proto.Report:
 		t.events[tasksHandedBack] += uint64(len(m.Returned))
-	case *core.Refusal:
+	case *proto.Refusal:
 		t.events[probesRefused]++
 	}
 }
@@ -125,9 +126,9 @@ func (t *schedulerTally) countRefusal(err *job.Error) {
 }
 
 // dropLeader keeps the counts of the durable jobs' owner, which would otherwise fall at the end of its term.
-func (s *Scheduler) dropLeader(core.Time) {
+func (s *Scheduler) dropLeader(proto.Time) {
 	if leader := s.leader; leader != nil {
-		leader.step(func(core.Time) {
+		leader.step(func(proto.Time) {
 			s.tally.add(&leader.tally.eventCounts)
 			s.tally.ended.Absorb(&leader.tally.ended)
 		})
@@ -136,10 +137,10 @@ func (s *Scheduler) dropLeader(core.Time) {
 }
 
 // eachOwner visits this scheduler, whose lock is held, and then under its own the owner of the durable jobs.
-func (s *Scheduler) eachOwner(now core.Time, visit func(core.Time, *Scheduler)) {
+func (s *Scheduler) eachOwner(now proto.Time, visit func(proto.Time, *Scheduler)) {
 	visit(now, s)
 	if leader := s.leader; leader != nil {
-		leader.step(func(now core.Time) { visit(now, leader) })
+		leader.step(func(now proto.Time) { visit(now, leader) })
 	}
 }
 
@@ -154,10 +155,10 @@ func (l *load) add(owner *Scheduler) {
 }
 
 // reportStats answers with this daemon's load and its last seconds.
-func (s *Scheduler) reportStats(now core.Time, seconds int) *wire.Reply {
+func (s *Scheduler) reportStats(now proto.Time, seconds int) *wire.Reply {
 	report, wall := &stats.Report{Schedulers: 1}, time.Now()
 	var all load
-	s.eachOwner(now, func(now core.Time, owner *Scheduler) {
+	s.eachOwner(now, func(now proto.Time, owner *Scheduler) {
 		all.add(owner)
 		report.Samples = append(report.Samples, owner.tally.ended.Since(now, wall, time.Duration(seconds)*time.Second)...)
 	})

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -34,14 +34,14 @@ func (s *Scheduler) listTasks(c *session, r *wire.Request, rec *record) *wire.Re
 			indexes, answer.Cursor = indexes[:limit], strconv.Itoa(indexes[limit])
 		}
 		var log job.Log
-		s.step(func(now core.Time) {
+		s.step(func(now proto.Time) {
 			answer.Jobs, answer.Tasks, log = []job.Status{s.status(now, rec)}, rec.job.Tasks(indexes), rec.log.Clone()
 		})
 		log.Complete(answer.Tasks, withOutput)
 		if len(states) > 0 { // some may have moved on since they were found
 			answer.Tasks = slices.DeleteFunc(answer.Tasks, func(t job.TaskStatus) bool { return !slices.Contains(states, t.Result.State) })
 		}
-		s.step(func(core.Time) { s.send(c.peer, answer) })
+		s.step(func(proto.Time) { s.send(c.peer, answer) })
 	})
 	return nil
 }
@@ -49,7 +49,7 @@ func (s *Scheduler) listTasks(c *session, r *wire.Request, rec *record) *wire.Re
 // findTasks gives up to limit indexes, from first on, of the tasks in some states, or with none of all tasks.
 func (s *Scheduler) findTasks(rec *record, states []job.State, first, limit int) (indexes []int) {
 	var total int
-	s.step(func(core.Time) { total = rec.job.Counts.Total })
+	s.step(func(proto.Time) { total = rec.job.Counts.Total })
 	if len(states) == 0 {
 		for index := first; index < total && len(indexes) < limit; index++ {
 			indexes = append(indexes, index)
@@ -58,12 +58,12 @@ func (s *Scheduler) findTasks(rec *record, states []job.State, first, limit int)
 	}
 	if slices.Contains(states, job.Pending) || slices.Contains(states, job.Running) {
 		for from := first; from < total && len(indexes) < limit; from += tasksAStep {
-			s.step(func(core.Time) { indexes = append(indexes, rec.job.Unended(states, from, from+tasksAStep)...) })
+			s.step(func(proto.Time) { indexes = append(indexes, rec.job.Unended(states, from, from+tasksAStep)...) })
 		}
 	}
 	if slices.ContainsFunc(states, job.State.Ended) {
 		var log job.Log
-		s.step(func(core.Time) { log = rec.log.Clone() })
+		s.step(func(proto.Time) { log = rec.log.Clone() })
 		indexes = append(indexes, log.Find(states, first, limit)...)
 	}
 	slices.Sort(indexes)
@@ -72,7 +72,7 @@ func (s *Scheduler) findTasks(rec *record, states []job.State, first, limit int)
 }
 
 // peek answers with some results. They do not count as read, so they stay for the job's reader.
-func (s *Scheduler) peek(now core.Time, r *wire.Request, rec *record) *wire.Reply {
+func (s *Scheduler) peek(now proto.Time, r *wire.Request, rec *record) *wire.Reply {
 	cursor := job.Cursor{Next: max(r.After, rec.log.First())}
 	skipped := cursor.Next - r.After // before reading moves the cursor
 	return &wire.Reply{Jobs: []job.Status{s.status(now, rec)}, Skipped: skipped, Results: rec.log.Read(&cursor)}

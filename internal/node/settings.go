@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -30,8 +30,8 @@ type Settings struct {
 }
 
 // record is the settings with which a scheduler would found a cluster.
-func (s Settings) record(writer core.NodeID) (wire.Settings, error) {
-	r := wire.Settings{Policy: cmp.Or(s.Policy, "harrier"), Reserve: core.DefaultReserve, Written: time.Now().UnixNano(), Writer: writer}
+func (s Settings) record(writer proto.NodeID) (wire.Settings, error) {
+	r := wire.Settings{Policy: cmp.Or(s.Policy, "harrier"), Reserve: proto.DefaultReserve, Written: time.Now().UnixNano(), Writer: writer}
 	if s.Reserve != nil {
 		r.Reserve = *s.Reserve
 	}
@@ -45,18 +45,18 @@ func (s Settings) record(writer core.NodeID) (wire.Settings, error) {
 	return r, err
 }
 
-func settingsOf(r wire.Settings) (core.Settings, error) {
-	policy, err := core.PolicyNamed(r.Policy)
+func settingsOf(r wire.Settings) (proto.Settings, error) {
+	policy, err := proto.PolicyNamed(r.Policy)
 	switch {
 	case err != nil:
-		return core.Settings{}, job.Errorf(job.Invalid, "%v", err)
+		return proto.Settings{}, job.Errorf(job.Invalid, "%v", err)
 	case !(r.Reserve >= 0 && r.Reserve < 1):
-		return core.Settings{}, job.Errorf(job.Invalid, "reserve: %v is not a fraction of the slots; write at least 0 and under 1, such as 0.1", r.Reserve)
+		return proto.Settings{}, job.Errorf(job.Invalid, "reserve: %v is not a fraction of the slots; write at least 0 and under 1, such as 0.1", r.Reserve)
 	case r.Cutoff < 0 || r.Cutoff > job.MaxDuration:
-		return core.Settings{}, job.Errorf(job.Invalid, "cutoff: it must be auto, or a duration of up to a year")
+		return proto.Settings{}, job.Errorf(job.Invalid, "cutoff: it must be auto, or a duration of up to a year")
 	}
 	tenants, err := tenantsOf(r)
-	return core.Settings{Policy: policy, Reserve: r.Reserve, Cutoff: r.Cutoff, Tenants: tenants}, err
+	return proto.Settings{Policy: policy, Reserve: r.Reserve, Cutoff: r.Cutoff, Tenants: tenants}, err
 }
 
 // contradiction is an error if a given setting differs from the cluster's.
@@ -127,12 +127,12 @@ func (s Settings) tenantLists() (weights, caps string, err error) {
 	return weights, caps, err
 }
 
-func tenantsOf(r wire.Settings) (map[string]core.TenantSettings, error) {
+func tenantsOf(r wire.Settings) (map[string]proto.TenantSettings, error) {
 	listed := Settings{TenantWeights: numbersOf(r.Weights), TenantCaps: numbersOf(r.Caps)}
-	tenants := map[string]core.TenantSettings{}
+	tenants := map[string]proto.TenantSettings{}
 	for _, numbers := range []map[string]float64{listed.TenantWeights, listed.TenantCaps} {
 		for name := range numbers {
-			tenants[name] = core.TenantSettings{Weight: listed.TenantWeights[name], Cap: listed.TenantCaps[name]}
+			tenants[name] = proto.TenantSettings{Weight: listed.TenantWeights[name], Cap: listed.TenantCaps[name]}
 		}
 	}
 	if len(tenants) > 0 && r.Policy != "harrier" {

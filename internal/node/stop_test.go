@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -70,7 +70,7 @@ func TestJobWindsDownAndMovesWithNoTaskCutShort(t *testing.T) {
 	drained := make(chan error)
 	go func() { drained <- p.first.Shutdown(context.Background()) }()
 	<-p.first.when(func() bool { return p.first.draining })
-	p.first.step(func(now core.Time) { p.first.windDown(now, time.Hour) })
+	p.first.step(func(now proto.Time) { p.first.windDown(now, time.Hour) })
 	close(p.gate.open)
 	must(0, <-drained)(t)
 	j.Seal()

@@ -5,17 +5,19 @@ import (
 	"slices"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	coreledger "github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // record is what the shell keeps of a job: its results, and who reads them.
 type record struct {
-	job       *core.Job
+	job       *owner.Job
 	weight    int
-	submitted core.Time
-	ended     core.Time
+	submitted proto.Time
+	ended     proto.Time
 	log       job.Log
 	read      int // the most results that anyone has been sent
 	followers []*follower
@@ -106,22 +108,22 @@ type shelf struct {
 type store struct {
 	prefix    wire.JobPrefix
 	retain    time.Duration
-	records   map[core.JobID]*record
+	records   map[proto.JobID]*record
 	keys      map[string]*record
 	shelves   [2]shelf
 	dirty     []*record
 	live      int
 	liveBytes int
 	followers int
-	latest    core.Time // when the last job was submitted
-	keepUntil core.Time // nothing expires sooner
+	latest    proto.Time // when the last job was submitted
+	keepUntil proto.Time // nothing expires sooner
 	// uncommitted is told what is dropped, if the jobs are durable.
 	uncommitted *uncommitted
 }
 
 func (st *store) id(r *record) string { return st.prefix.ID(r.job.ID) }
 
-func (st *store) begin(now core.Time, r *record) {
+func (st *store) begin(now proto.Time, r *record) {
 	// Listing pages by this time, so it must rise with the number.
 	if r.submitted = now; len(st.records) > 0 {
 		r.submitted = max(now, st.latest+1)
@@ -135,7 +137,7 @@ func (st *store) begin(now core.Time, r *record) {
 	st.liveBytes += r.weight
 }
 
-func (st *store) add(d *core.Delivery) {
+func (st *store) add(d *owner.Delivery) {
 	r, result := d.Job.Tag.(*record), &d.Result
 	if len(r.outputs) > 0 {
 		if p, start := result.Process, r.outputOf(result.Index, result.Attempt); p != nil && p.Chunked && start != nil {
@@ -148,7 +150,7 @@ func (st *store) add(d *core.Delivery) {
 	st.touch(r)
 }
 
-func (st *store) end(now core.Time, j *core.Job) {
+func (st *store) end(now proto.Time, j *owner.Job) {
 	r := j.Tag.(*record)
 	r.over, r.ended, r.outputs = true, max(now, r.submitted), nil
 	st.live--
@@ -183,10 +185,10 @@ func (st *store) forgetOldest(sh *shelf) {
 	sh.records, sh.bytes = sh.records[1:], sh.bytes-oldest.retained()
 	delete(st.records, oldest.job.ID)
 	delete(st.keys, keyOf(&oldest.job.Spec))
-	st.note(core.Entry{Kind: core.Forgotten, Job: oldest.job.ID})
+	st.note(coreledger.Entry{Kind: coreledger.Forgotten, Job: oldest.job.ID})
 }
 
-func (st *store) note(e core.Entry) {
+func (st *store) note(e coreledger.Entry) {
 	if u := st.uncommitted; u != nil {
 		u.entries = append(u.entries, e)
 	}
@@ -194,10 +196,10 @@ func (st *store) note(e core.Entry) {
 
 func keyOf(spec *job.Spec) string { return cmp.Or(spec.Key, spec.Nonce) }
 
-func (st *store) expiry(r *record) core.Time { return max(r.ended+st.retain, st.keepUntil) }
+func (st *store) expiry(r *record) proto.Time { return max(r.ended+st.retain, st.keepUntil) }
 
-func (st *store) nextExpiry() core.Time {
-	next := core.Never
+func (st *store) nextExpiry() proto.Time {
+	next := proto.Never
 	for i := range st.shelves {
 		if records := st.shelves[i].records; len(records) > 0 {
 			next = min(next, st.expiry(records[0]))
@@ -206,7 +208,7 @@ func (st *store) nextExpiry() core.Time {
 	return next
 }
 
-func (st *store) expire(now core.Time) {
+func (st *store) expire(now proto.Time) {
 	for i := range st.shelves {
 		for sh := &st.shelves[i]; len(sh.records) > 0 && st.expiry(sh.records[0]) <= now; {
 			st.forgetOldest(sh)

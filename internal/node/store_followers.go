@@ -3,7 +3,8 @@ package node
 import (
 	"slices"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	coreledger "github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -56,7 +57,7 @@ func (st *store) unfollow(f *follower) {
 
 // serveFollowers sends what is new in the jobs that changed. It reports whether it paused,
 // resumed or gave up one, which has effects of its own.
-func (s *Scheduler) serveFollowers(now core.Time) (stepped bool) {
+func (s *Scheduler) serveFollowers(now proto.Time) (stepped bool) {
 	var moving []*record
 	for _, r := range s.store.dirty {
 		for i := len(r.followers) - 1; i >= 0; i-- {
@@ -74,7 +75,7 @@ func (s *Scheduler) serveFollowers(now core.Time) (stepped bool) {
 			sentToAll = min(sentToAll, f.cursor.Next)
 		}
 		if r.log.Bytes > maxJobLog && r.log.Trim(maxJobLog, r.log.Before(sentToAll, underWay)) {
-			s.store.note(core.Entry{Kind: core.Trimmed, Job: r.job.ID, Number: r.log.First()})
+			s.store.note(coreledger.Entry{Kind: coreledger.Trimmed, Job: r.job.ID, Number: r.log.First()})
 		}
 		if paused := r.log.Bytes > maxJobLog || r.windingDown; paused != r.job.Paused {
 			s.core.SetPaused(now, r.job, paused, &s.out)

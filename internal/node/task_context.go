@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -69,8 +69,8 @@ type taskKey struct{}
 // when asked, since that would be a good part of the cost of a tiny task.
 type taskContext struct {
 	worker *Worker
-	owner  core.NodeID
-	id     core.AttemptID
+	owner  proto.NodeID
+	id     proto.AttemptID
 	*extras
 	made atomic.Pointer[cancellable] // endedContext if it ended before it was asked for
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -97,11 +97,11 @@ func TestJournalsUsageIsItsNewestLeaders(t *testing.T) {
 	deposed, leader := startScheduler(t, join), startScheduler(t, join)
 	<-s.when(func() bool { return len(s.members) == 4 })
 	submit(t, s.Client(), job.Spec{Tenant: "batch", WaitForWorkers: true}, repeat(1, job.Task{Func: "missing"}))
-	say := func(from *Scheduler, term uint64, tenants ...core.TenantUsage) {
-		usage := wire.Usage{Owner: core.JournalID(7), Term: term, Usage: core.Usage{Tenants: tenants}}
+	say := func(from *Scheduler, term uint64, tenants ...proto.TenantUsage) {
+		usage := wire.Usage{Owner: proto.JournalID(7), Term: term, Usage: proto.Usage{Tenants: tenants}}
 		s.onValue(uint64(from.id), usageKey+durableSuffix, must(usage.MarshalMsg(nil))(t))
 	}
-	say(leader, 2, core.TenantUsage{Tenant: "batch", Slots: 2})
+	say(leader, 2, proto.TenantUsage{Tenant: "batch", Slots: 2})
 	say(deposed, 1)
 	deposed.close()
 	<-s.when(func() bool { return len(s.members) == 3 })

@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/gossip"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
@@ -35,13 +36,14 @@ type Worker struct {
 	left        chan struct{}
 	inventory   inventory
 	// neighbours are the workers of a local cluster, which have no address.
-	neighbours map[core.NodeID]*Worker
+	neighbours map[proto.NodeID]*Worker
 
 	// Guarded by the driver's lock.
-	info      core.WorkerInfo
-	core      *core.Worker
-	settings  core.Settings
-	board     core.Board
+	info      proto.WorkerInfo
+	core      *worker.Worker
+	out       worker.Outbox
+	settings  proto.Settings
+	board     worker.Board
 	members   []gossip.Member
 	slots     []*slot
 	instants  instants
@@ -50,8 +52,8 @@ type Worker struct {
 	outputs   map[uint64]*output // by the token of their chunks
 	shared    map[sharedKey]*shared
 	lastToken uint64
-	caughtUp  core.Time             // when a tick that was put off is due, or zero
-	victims   map[core.NodeID]*peer // nil while dialling
+	caughtUp  proto.Time             // when a tick that was put off is due, or zero
+	victims   map[proto.NodeID]*peer // nil while dialling
 	tally     workerTally
 }
 
@@ -68,7 +70,7 @@ func newWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 	if err = cmp.Or(checkLabels(cfg.Labels), err); err != nil {
 		return nil, err
 	}
-	w := &Worker{funcs: cfg.Funcs, inventory: inv, outputs: map[uint64]*output{}, shared: map[sharedKey]*shared{}, victims: map[core.NodeID]*peer{}}
+	w := &Worker{funcs: cfg.Funcs, inventory: inv, outputs: map[uint64]*output{}, shared: map[sharedKey]*shared{}, victims: map[proto.NodeID]*peer{}}
 	w.left = make(chan struct{})
 	w.line.init()
 	if err := w.init(w, w, cfg.Config, "worker"); err != nil {
@@ -84,11 +86,11 @@ func newWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 	if cfg.Sibling == 0 {
 		w.background.Go(clearSharedFolders)
 	}
-	w.info = core.WorkerInfo{
+	w.info = proto.WorkerInfo{
 		ID: w.id, Name: w.name, Slots: slots, Labels: maps.Clone(cfg.Labels),
 		Funcs: slices.Sorted(maps.Keys(cfg.Funcs)), Commands: !cfg.NoCommands, Resources: inv.resources, Speed: speed, Cost: cfg.Cost,
 	}
-	w.core = core.NewWorker(core.WorkerConfig{
+	w.core = worker.NewWorker(worker.WorkerConfig{
 		ID: w.id, Name: w.name, Labels: w.info.Labels, Slots: slots, Resources: inv.resources, Board: &w.board, Rand: newRand(),
 	})
 	return w, nil
@@ -107,7 +109,7 @@ func StartWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 		w.close()
 		return nil, err
 	}
-	w.awaitLinks(ctx, w.gossip.Load().Members(), gossip.Scheduler, func(id core.NodeID) bool { return w.peers[id] != nil && w.peers[id].acknowledged })
+	w.awaitLinks(ctx, w.gossip.Load().Members(), gossip.Scheduler, func(id proto.NodeID) bool { return w.peers[id] != nil && w.peers[id].acknowledged })
 	w.ready.Store(true)
 	return w, nil
 }
@@ -117,7 +119,7 @@ func StartWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 func (w *Worker) Shutdown(ctx context.Context) (err error) {
 	w.ready.Store(false)
 	idle := false
-	w.step(func(now core.Time) {
+	w.step(func(now proto.Time) {
 		w.core.Drain(now, &w.out)
 		idle = w.core.Drained()
 	})
@@ -136,7 +138,7 @@ func (w *Worker) Shutdown(ctx context.Context) (err error) {
 func (w *Worker) close() {
 	w.halted.Do(func() {
 		w.stop()
-		w.step(func(core.Time) {
+		w.step(func(proto.Time) {
 			w.core.Abandon(&w.out)
 			for _, o := range w.outputs { // one that was killed earlier would wait for its reader
 				o.abandon()
@@ -156,7 +158,7 @@ func (w *Worker) close() {
 
 // tick waits a moment if it comes very late, as after Ctrl-Z, so that the commands that have ended
 // meanwhile are noticed before their timeouts are.
-func (w *Worker) tick(now core.Time) {
+func (w *Worker) tick(now proto.Time) {
 	const moment = 100 * time.Millisecond
 	if w.caughtUp == 0 && w.core.NextWake() < now-moment {
 		w.caughtUp = now + moment
@@ -166,11 +168,11 @@ func (w *Worker) tick(now core.Time) {
 	w.core.Tick(now, &w.out)
 }
 
-func (w *Worker) nextWake() core.Time { return max(w.core.NextWake(), w.caughtUp) }
+func (w *Worker) nextWake() proto.Time { return max(w.core.NextWake(), w.caughtUp) }
 
-func (w *Worker) apply(core.Time) {
+func (w *Worker) apply(proto.Time) {
 	for _, e := range w.out.Sends {
-		if steal, ok := e.Message.(*core.Steal); ok {
+		if steal, ok := e.Message.(*proto.Steal); ok {
 			w.steal(e.To, steal)
 		} else if p := w.peers[e.To]; p != nil {
 			w.send(p, e.Message)

@@ -13,7 +13,8 @@ import (
 
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/hybrid"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -48,7 +49,7 @@ func (w *Worker) serveScheduler(p *peer) {
 		p.Refuse(job.Errorf(job.Invalid, "%v", err))
 		return
 	}
-	w.step(func(now core.Time) {
+	w.step(func(now proto.Time) {
 		if w.deposed(p.hello) {
 			p.Abort(errDeposed)
 			return
@@ -66,7 +67,7 @@ func (w *Worker) serveScheduler(p *peer) {
 		w.fetchAgain(p)
 		w.core.SetCentral(now, w.central(false), &w.out)
 	})
-	defer w.step(func(now core.Time) {
+	defer w.step(func(now proto.Time) {
 		if w.unlink(now, p); w.closed || w.peers[id] != nil {
 			return
 		}
@@ -81,14 +82,14 @@ func (w *Worker) serveScheduler(p *peer) {
 	})
 
 	watch := link.Watch{Patience: schedulerPatience, OnQuiet: func(quiet bool) {
-		w.step(func(now core.Time) {
+		w.step(func(now proto.Time) {
 			p.quiet = quiet
 			w.core.SetCentral(now, w.central(false), &w.out)
 		})
 	}}
 	watch.MayRest = w.runsNothing
 	cause := p.ServeErrands(watch, func(messages []wire.Message) {
-		w.step(func(now core.Time) {
+		w.step(func(now proto.Time) {
 			w.reading, w.readIn = p.Link, w.steps
 			for i := 0; i < len(messages) && w.current(p); i++ {
 				w.fromScheduler(now, p, messages[i])
@@ -116,12 +117,12 @@ func (w *Worker) rejoin() {
 
 // enquire asks after a scheduler whose link has closed. The attempts of one that has died need not
 // wait out their grace; those of a journal wait for the daemon that is started in its place.
-func (w *Worker) enquire(id core.NodeID, addr string) {
+func (w *Worker) enquire(id proto.NodeID, addr string) {
 	lost := time.Now()
 	for pause, missed := 5*time.Millisecond, true; missed; pause = min(2*pause, 250*time.Millisecond) {
 		hello, err := visit(w.life, addr, w.cfg.credentials())
 		known := false
-		w.step(func(now core.Time) {
+		w.step(func(now proto.Time) {
 			if gone := link.Gone(err) || err == nil && hello.ID != id; gone && !id.Durable() && w.peers[id] == nil {
 				w.core.SchedulerDown(now, id, &w.out)
 			}
@@ -139,7 +140,7 @@ func (w *Worker) enquire(id core.NodeID, addr string) {
 	}
 }
 
-func (w *Worker) unlink(now core.Time, p *peer) {
+func (w *Worker) unlink(now proto.Time, p *peer) {
 	if p == nil || !w.current(p) {
 		return
 	}
@@ -150,7 +151,7 @@ func (w *Worker) unlink(now core.Time, p *peer) {
 	w.core.SetCentral(now, w.central(false), &w.out)
 }
 
-func (w *Worker) fromScheduler(now core.Time, p *peer, m wire.Message) {
+func (w *Worker) fromScheduler(now proto.Time, p *peer, m wire.Message) {
 	switch m := m.(type) {
 	case *wire.ChunkAck:
 		if o := w.outputs[m.Token]; o != nil {
@@ -170,7 +171,7 @@ func (w *Worker) fromScheduler(now core.Time, p *peer, m wire.Message) {
 		answer := w.describe()
 		answer.Ref = m.Ref
 		w.send(p, answer)
-	case *core.Probe:
+	case *proto.Probe:
 		w.tally.probes++
 		w.core.Receive(now, p.hello.ID, m, &w.out)
 		wire.Reuse(m)
@@ -181,16 +182,16 @@ func (w *Worker) fromScheduler(now core.Time, p *peer, m wire.Message) {
 }
 
 func (w *Worker) onMembers(members []gossip.Member) {
-	w.step(func(now core.Time) {
+	w.step(func(now proto.Time) {
 		w.members = members
-		w.board.Flags = slices.DeleteFunc(w.board.Flags, func(f core.PostedFlag) bool {
+		w.board.Flags = slices.DeleteFunc(w.board.Flags, func(f worker.PostedFlag) bool {
 			return !f.Scheduler.Durable() && w.member(f.Scheduler) == nil
 		})
 		w.divide(now)
 	})
 }
 
-func (w *Worker) member(id core.NodeID) *gossip.Member {
+func (w *Worker) member(id proto.NodeID) *gossip.Member {
 	if i := slices.IndexFunc(w.members, func(m gossip.Member) bool { return m.ID == uint64(id) }); i >= 0 {
 		return &w.members[i]
 	}
@@ -198,7 +199,7 @@ func (w *Worker) member(id core.NodeID) *gossip.Member {
 }
 
 // divide works out this worker's share of the reserve, as every other worker does its own.
-func (w *Worker) divide(now core.Time) {
+func (w *Worker) divide(now proto.Time) {
 	var workers []hybrid.Worker
 	for _, m := range w.members {
 		if m.Role == gossip.Worker {
@@ -207,7 +208,7 @@ func (w *Worker) divide(now core.Time) {
 	}
 	w.board.General = w.board.General[:0]
 	for i, share := range w.settings.Shares(workers) {
-		id := core.NodeID(workers[i].ID)
+		id := proto.NodeID(workers[i].ID)
 		if share.Reserved < workers[i].Slots {
 			w.board.General = append(w.board.General, id)
 		}
@@ -222,9 +223,9 @@ func (w *Worker) onValue(_ uint64, key string, value []byte) {
 	if !strings.HasPrefix(key, flagKey) || !w.decoded(key, value, &flag) {
 		return
 	}
-	posted := core.PostedFlag{Scheduler: flag.Owner, Flag: flag.Flag}
-	w.step(func(now core.Time) {
-		w.board.Flags = slices.DeleteFunc(w.board.Flags, func(f core.PostedFlag) bool { return f.Scheduler == posted.Scheduler })
+	posted := worker.PostedFlag{Scheduler: flag.Owner, Flag: flag.Flag}
+	w.step(func(now proto.Time) {
+		w.board.Flags = slices.DeleteFunc(w.board.Flags, func(f worker.PostedFlag) bool { return f.Scheduler == posted.Scheduler })
 		if posted.At = now; posted.Raised() {
 			w.board.Flags = append(w.board.Flags, posted)
 			w.core.FlagRaised(now, &posted, &w.out)
@@ -233,7 +234,7 @@ func (w *Worker) onValue(_ uint64, key string, value []byte) {
 }
 
 // steal dials the victim on demand. A request that cannot go is dropped, which costs only time.
-func (w *Worker) steal(id core.NodeID, request *core.Steal) {
+func (w *Worker) steal(id proto.NodeID, request *proto.Steal) {
 	p, known := w.victims[id]
 	if p != nil {
 		w.send(p, request)
@@ -251,7 +252,7 @@ func (w *Worker) steal(id core.NodeID, request *core.Steal) {
 	w.victims[id] = nil
 	addr := victim.Addr
 	w.background.Go(func() {
-		defer w.step(func(core.Time) { delete(w.victims, id) })
+		defer w.step(func(proto.Time) { delete(w.victims, id) })
 		l, hello, err := w.dialWorker(id, addr)
 		if err != nil {
 			w.log.Debug("cannot reach a worker to steal from", zap.String("addr", addr), zap.Error(err))
@@ -259,7 +260,7 @@ func (w *Worker) steal(id core.NodeID, request *core.Steal) {
 		}
 		w.own(l, func() {
 			p := &peer{Link: l, hello: hello}
-			w.step(func(core.Time) {
+			w.step(func(proto.Time) {
 				w.victims[id] = p
 				w.send(p, request)
 			})
@@ -268,7 +269,7 @@ func (w *Worker) steal(id core.NodeID, request *core.Steal) {
 	})
 }
 
-func (w *Worker) dialWorker(id core.NodeID, addr string) (*link.Link, *wire.Hello, error) {
+func (w *Worker) dialWorker(id proto.NodeID, addr string) (*link.Link, *wire.Hello, error) {
 	greeting := wire.Hello{Role: wire.Worker, ID: w.id, To: id}
 	if other := w.neighbours[id]; other != nil {
 		l := other.pipe()
@@ -281,7 +282,7 @@ func (w *Worker) dialWorker(id core.NodeID, addr string) (*link.Link, *wire.Hell
 func (w *Worker) serveWorker(p *peer) {
 	// However it ends, a thief dials again when it needs to.
 	_ = p.Serve(link.Watch{Patience: schedulerPatience}, func(messages []wire.Message) {
-		w.step(func(now core.Time) {
+		w.step(func(now proto.Time) {
 			for _, m := range messages {
 				w.core.Receive(now, p.hello.ID, m, &w.out)
 			}

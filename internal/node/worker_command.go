@@ -10,13 +10,13 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/proc"
 )
 
 // runCommand is run for a command. Started may be nil.
-func (w *Worker) runCommand(t work, started func(pid int)) (core.Outcome, error) {
+func (w *Worker) runCommand(t work, started func(pid int)) (proto.Outcome, error) {
 	c, captured := t.Task.Command, newOutput(w, t)
 	env := t.ctx.holds.environment(c.Env)
 	if sh := t.ctx.shared; sh != nil {
@@ -34,7 +34,7 @@ func (w *Worker) runCommand(t work, started func(pid int)) (core.Outcome, error)
 	if t.ctx.Err() == nil && diedOfSIGTERM(exit, err) {
 		w.evictIfInterrupted(t)
 	}
-	outcome := core.Outcome{State: job.Succeeded}
+	outcome := proto.Outcome{State: job.Succeeded}
 	switch {
 	case errors.Is(err, proc.ErrShepherdKilled):
 		outcome = failure(job.FaultExit, err.Error())
@@ -49,16 +49,16 @@ func (w *Worker) runCommand(t work, started func(pid int)) (core.Outcome, error)
 		outcome = failure(job.FaultExit, "exit status "+strconv.Itoa(exit.Code)+terminalHint(captured.streams[job.Stderr].buffered))
 	}
 	if captured.window != nil {
-		w.step(func(core.Time) { t.Exited() })
+		w.step(func(proto.Time) { t.Exited() })
 	}
 	outcome.Process = captured.finish()
 	outcome.Process.ExitCode, outcome.Process.Signal, outcome.Process.Killed = exit.Code, exit.Signal, exit.Killed
 	return outcome, nil
 }
 
-func unstarted(err error) (core.Outcome, error) {
+func unstarted(err error) (proto.Outcome, error) {
 	if proc.IsShortage(err) {
-		return core.Outcome{}, err
+		return proto.Outcome{}, err
 	}
 	return failure(job.FaultStart, err.Error()), nil
 }
@@ -66,7 +66,7 @@ func unstarted(err error) (core.Outcome, error) {
 const lingering = "its command had exited, but what that left running still held its stdout, its stderr or a pipe; end such a process, or redirect it"
 
 func (w *Worker) warnOfLingering(t work, programs []string) {
-	w.step(func(now core.Time) {
+	w.step(func(now proto.Time) {
 		w.tally.log.warn(w.log, now, "a task goes on after its command has exited, while what that left running holds its stdout, its stderr or a pipe",
 			attemptFields(t.Owner, t.ID, zap.Strings("programs", programs))...)
 	})

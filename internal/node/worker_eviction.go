@@ -7,7 +7,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/proc"
 )
 
@@ -25,9 +26,9 @@ func (w *Worker) evictIfInterrupted(t work) {
 	soon, cancel := context.WithTimeout(t.ctx, signalSpread)
 	defer cancel()
 	w.await(soon, func() bool { return soon.Err() != nil || w.core.Status().Draining })
-	w.step(func(core.Time) {
+	w.step(func(proto.Time) {
 		if w.core.Status().Draining {
-			w.core.Evict(func(a *core.Attempt) bool { return a == t.Attempt }, &w.out)
+			w.core.Evict(func(a *worker.Attempt) bool { return a == t.Attempt }, &w.out)
 		}
 	})
 }
@@ -36,10 +37,10 @@ func (w *Worker) evictIfInterrupted(t work) {
 // to act on it, and their schedulers start them elsewhere only afterwards.
 func (w *Worker) evictAll() {
 	patience := stopGrace
-	w.step(func(core.Time) {
-		w.core.Evict(func(*core.Attempt) bool { return true }, &w.out)
-		if slices.ContainsFunc(w.out.Kills, func(a *core.Attempt) bool { return a.Task.Command != nil }) {
-			patience = core.StopPatience
+	w.step(func(proto.Time) {
+		w.core.Evict(func(*worker.Attempt) bool { return true }, &w.out)
+		if slices.ContainsFunc(w.out.Kills, func(a *worker.Attempt) bool { return a.Task.Command != nil }) {
+			patience = proto.StopTimeout
 		}
 	})
 	ctx, cancel := context.WithTimeout(context.Background(), patience)

@@ -3,7 +3,7 @@ package node
 import (
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 )
 
 const (
@@ -28,6 +28,6 @@ func (i *instants) note(name string, ran time.Duration) {
 	i.credit = min(max(i.credit+instant-ran, -mostDebt), mostCredit)
 }
 
-func (i *instants) trusts(a *core.Attempt) bool {
+func (i *instants) trusts(a *worker.Attempt) bool {
 	return i.credit >= trustedCredit && a.Task.Func == i.name && a.Task.Command == nil && !a.Shares
 }

@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -29,7 +30,7 @@ func TestAFunctionThatWasInstantMayBlockPanicOrExit(t *testing.T) {
 	w := startWorker(t, s, WorkerConfig{Slots: 2, Funcs: map[string]Func{"moody": moody}})
 	c := dial(t, s)
 	for input, want := range map[string]job.State{"block": job.Cancelled, "panic": job.Failed, "exit": job.Failed} {
-		w.step(func(core.Time) { w.instants = instants{"moody", mostCredit} })
+		w.step(func(proto.Time) { w.instants = instants{"moody", mostCredit} })
 		j := submit(t, c, job.Spec{}, []job.Task{{Func: "moody", Input: []byte(input)}})
 		if stack := <-stacks; !strings.Contains(stack, "ServeErrands") {
 			t.Errorf("%s: the link's reader did not run it:\n%s", input, stack)
@@ -48,7 +49,7 @@ func TestAFunctionThatWasInstantMayBlockPanicOrExit(t *testing.T) {
 }
 
 func TestCallsUntilAFunctionIsTrustedAgain(t *testing.T) {
-	call := &core.Attempt{Assignment: core.Assignment{Task: job.Task{Func: "f"}}}
+	call := &worker.Attempt{Assignment: proto.Assignment{Task: job.Task{Func: "f"}}}
 	for _, c := range []struct {
 		name  string
 		ran   time.Duration

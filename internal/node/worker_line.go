@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/proc"
 )
@@ -28,7 +28,7 @@ type line struct {
 
 	// Guarded by the worker's lock.
 	length      int
-	nextWarning core.Time
+	nextWarning proto.Time
 }
 
 func (l *line) init() { l.turn, l.room = make(chan struct{}, 1), make(chan struct{}, 1) }
@@ -44,15 +44,15 @@ func (l *line) noteRoom() {
 }
 
 // runInTurn runs an attempt that has met a shortage, once that has passed. It also returns when it began.
-func (w *Worker) runInTurn(t work, shortage error) (core.Outcome, core.Time) {
+func (w *Worker) runInTurn(t work, shortage error) (proto.Outcome, proto.Time) {
 	p := &place{worker: w, work: t, pause: firstRetryPause}
 	p.join(shortage)
 	defer p.leave()
 	// A command that comes to the front may find room at once. A function has just tried.
 	for try := t.Task.Command != nil; p.awaitTurn() && (try || p.awaitRoom()); try = false {
-		var outcome core.Outcome
-		var began core.Time
-		w.step(func(now core.Time) {
+		var outcome proto.Outcome
+		var began proto.Time
+		w.step(func(now proto.Time) {
 			began = now
 			w.core.StartClock(now, t.Attempt)
 		})
@@ -82,7 +82,7 @@ type place struct {
 func (p *place) join(shortage error) {
 	w, l := p.worker, &p.worker.line
 	reason, _ := errors.AsType[*proc.Shortage](shortage)
-	w.step(func(now core.Time) {
+	w.step(func(now proto.Time) {
 		p.work.StopClock()
 		if !p.joined {
 			p.joined = true
@@ -101,7 +101,7 @@ func (p *place) leave() {
 		return
 	}
 	l := &p.worker.line
-	p.worker.step(func(core.Time) {
+	p.worker.step(func(proto.Time) {
 		if l.length--; l.length == 0 {
 			l.reason.Store(nil)
 		}

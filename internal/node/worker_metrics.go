@@ -1,7 +1,7 @@
 package node
 
 import (
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -9,7 +9,7 @@ func (w *Worker) collect(m scrape) {
 	var self job.Worker
 	var tally workerTally
 	var reservations int
-	w.step(func(core.Time) { self, tally, reservations = w.describe().Workers[0], w.tally, w.core.Reservations() })
+	w.step(func(proto.Time) { self, tally, reservations = w.describe().Workers[0], w.tally, w.core.Reservations() })
 
 	const slotsHelp, busyHelp = "The worker's slots. Reserved ones are kept from long tasks.", "The slots in use."
 	m.gauge("worker_slots", slotsHelp, float64(self.Slots-self.Reserved), "kind", "general")

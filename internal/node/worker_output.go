@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -25,8 +25,8 @@ var errUnread = errors.New("nobody reads this output any more")
 // output captures what one attempt prints.
 type output struct {
 	worker  *Worker
-	owner   core.NodeID
-	attempt core.AttemptID
+	owner   proto.NodeID
+	attempt proto.AttemptID
 	killed  context.Context
 	limit   int // of each stream; negative for none
 	// whole keeps it for the result, since chunks would die with a journal's leader.
@@ -87,7 +87,7 @@ func (s *stream) flush() bool {
 		return false
 	}
 	w := s.worker
-	w.step(func(core.Time) {
+	w.step(func(proto.Time) {
 		chunk := &wire.Chunk{
 			Ack: wire.ChunkAck{Worker: w.id, Token: s.token, Number: s.chunks}, Attempt: s.attempt, Stream: s.which, Data: s.buffered,
 		}
@@ -116,7 +116,7 @@ func (o *output) beginChunks() {
 		o.window <- nil
 	}
 	o.unread, o.abandon = context.WithCancel(context.Background())
-	o.worker.step(func(core.Time) {
+	o.worker.step(func(proto.Time) {
 		o.worker.lastToken++
 		o.token = o.worker.lastToken
 		o.worker.outputs[o.token] = o
@@ -133,7 +133,7 @@ func (o *output) takeTurn() (spare []byte, ok bool) {
 			return nil, false
 		case <-killed:
 			killed, giveUp = nil, time.After(lastWords)
-			o.worker.step(func(core.Time) {
+			o.worker.step(func(proto.Time) {
 				if o.worker.peers[o.owner] == nil {
 					o.abandon()
 				}
@@ -167,7 +167,7 @@ func (o *output) finish() *job.Process {
 		_, read = o.takeTurn()
 	}
 	o.abandon()
-	o.worker.step(func(core.Time) { delete(o.worker.outputs, o.token) })
+	o.worker.step(func(proto.Time) { delete(o.worker.outputs, o.token) })
 	cut := stdout.cut || stderr.cut || !read
 	return &job.Process{Chunked: true, Truncated: cut, ChunksCut: cut}
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -26,7 +26,7 @@ func TestWaitingForAReaderDoesNotTimeAFinishedCommandOut(t *testing.T) {
 	}
 	j := must(dial(t, s).Submit(t.Context(), job.Spec{Timeout: time.Hour}, shell("head -c 65537 /dev/zero"), client.Options{OnOutput: stall}))(t)
 	<-all
-	w.step(func(now core.Time) { w.core.Tick(now+2*time.Hour, &w.out) })
+	w.step(func(now proto.Time) { w.core.Tick(now+2*time.Hour, &w.out) })
 	close(resume)
 	succeed(t, j, 1)
 }
@@ -37,7 +37,7 @@ func TestCommandThatHasToBeKilledKeepsItsOutput(t *testing.T) {
 	// Its last words come after the TERM, and stay in the buffer until the KILL.
 	j := submit(t, s.Client(), job.Spec{Timeout: time.Hour}, shell("trap 'printf last' TERM; head -c 65536 /dev/zero; while :; do sleep 0.1; done"))
 	<-w.when(func() bool { return len(w.outputs) == 1 })
-	w.step(func(now core.Time) { w.core.Tick(now+2*time.Hour, &w.out) })
+	w.step(func(now proto.Time) { w.core.Tick(now+2*time.Hour, &w.out) })
 	if r := collect(t, j)[0]; r.State != job.TimedOut || r.Process.Truncated || len(r.Process.Stdout) != chunkBytes+len("last") {
 		t.Errorf("it ended %v with %d bytes, truncated: %v", r.State, len(r.Process.Stdout), r.Process.Truncated)
 	}
@@ -49,7 +49,7 @@ func TestTaskThatEndedWhileItsWorkerWasSuspendedDoesNotTimeOut(t *testing.T) {
 	w := startWorker(t, s, WorkerConfig{Slots: 1, Funcs: g.funcs()})
 	j := submit(t, s.Client(), job.Spec{Timeout: time.Hour}, repeat(1, job.Task{Func: "gate"}))
 	g.await(1)
-	w.step(func(now core.Time) { w.tick(now + 2*time.Hour) }) // on waking, the timer is first
+	w.step(func(now proto.Time) { w.tick(now + 2*time.Hour) }) // on waking, the timer is first
 	close(g.open)
 	succeed(t, j, 1)
 }

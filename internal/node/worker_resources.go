@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/token"
@@ -111,7 +111,7 @@ type holding struct {
 }
 
 // hold gives an attempt the lowest free units. The core starts none for which there are too few.
-func (inv *inventory) hold(a *core.Attempt) *holding {
+func (inv *inventory) hold(a *worker.Attempt) *holding {
 	if len(a.Resources()) == 0 && a.Slots() == 1 {
 		return nil
 	}

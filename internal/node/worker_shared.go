@@ -4,14 +4,15 @@ import (
 	"context"
 	"sync"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/proc"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 type sharedKey struct {
-	owner core.NodeID
-	job   core.JobID
+	owner proto.NodeID
+	job   proto.JobID
 }
 
 // shared is a job's shared data at a worker. It is kept until the job ends or the link closes, and
@@ -27,7 +28,7 @@ type shared struct {
 	written *sharedFile
 }
 
-func (w *Worker) useShared(a *core.Attempt) *shared {
+func (w *Worker) useShared(a *worker.Attempt) *shared {
 	key := sharedKey{a.Owner, a.ID.Job}
 	sh := w.shared[key]
 	if sh == nil {
@@ -56,7 +57,7 @@ func (w *Worker) dropShared(sh *shared) {
 	}
 }
 
-func (w *Worker) onShared(owner core.NodeID, m *wire.Shared) {
+func (w *Worker) onShared(owner proto.NodeID, m *wire.Shared) {
 	switch sh := w.shared[sharedKey{owner, m.Job}]; {
 	case sh == nil:
 	case len(m.Data) == 0:
@@ -68,7 +69,7 @@ func (w *Worker) onShared(owner core.NodeID, m *wire.Shared) {
 }
 
 // unlinkShared drops what came over a link, since no word of the job's end would follow it.
-func (w *Worker) unlinkShared(owner core.NodeID) {
+func (w *Worker) unlinkShared(owner proto.NodeID) {
 	for key, sh := range w.shared {
 		if key.owner == owner && sh.data != nil {
 			w.dropShared(sh)

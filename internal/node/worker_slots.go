@@ -8,7 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/proc"
 	"github.com/harrier-sched/harrier/internal/socket"
@@ -32,12 +33,12 @@ type work struct {
 	ctx       *taskContext
 	maxOutput int
 	crowded   bool // it may take the last free processor
-	*core.Attempt
+	*worker.Attempt
 }
 
 var processors = runtime.GOMAXPROCS(0)
 
-func (w *Worker) start(a *core.Attempt) {
+func (w *Worker) start(a *worker.Attempt) {
 	for len(w.slots) <= a.Slot {
 		s := &slot{work: make(chan work, 1), done: make(chan struct{})}
 		w.slots = append(w.slots, s)
@@ -66,7 +67,7 @@ func (w *Worker) start(a *core.Attempt) {
 	}
 }
 
-func (s *slot) newContext(a *core.Attempt) (c *taskContext) {
+func (s *slot) newContext(a *worker.Attempt) (c *taskContext) {
 	if len(s.contexts) == 0 && a.Tiny() && !a.Shares {
 		s.contexts = make([]taskContext, 32)
 	}
@@ -107,7 +108,7 @@ func (w *Worker) runChain(s *slot, next *work) {
 			fault.Message = clip(fmt.Sprintf("panic: %v\n\n%s", cause, debug.Stack()))
 		}
 		heir := new(work)
-		w.finish(0, s, heir, current.Attempt, core.Outcome{State: job.Failed, Fault: fault})
+		w.finish(0, s, heir, current.Attempt, proto.Outcome{State: job.Failed, Fault: fault})
 		go w.runChain(s, heir)
 	}()
 	for clock := time.Duration(0); next.Attempt != nil; {
@@ -138,8 +139,8 @@ func (w *Worker) runChain(s *slot, next *work) {
 	}
 }
 
-func (w *Worker) finish(at core.Time, s *slot, heir *work, a *core.Attempt, outcome core.Outcome) {
-	w.stepAt(at, func(now core.Time) {
+func (w *Worker) finish(at proto.Time, s *slot, heir *work, a *worker.Attempt, outcome proto.Outcome) {
+	w.stepAt(at, func(now proto.Time) {
 		s.ctx.end()
 		s.busy, s.freed, s.heir = false, w.steps, heir
 		w.instants.note(a.Task.Func, outcome.Ran)
@@ -158,7 +159,7 @@ func (w *Worker) finish(at core.Time, s *slot, heir *work, a *core.Attempt, outc
 // retireSlots ends the slots' goroutines. One whose function ignores its context ends with that.
 func (w *Worker) retireSlots() {
 	var idle []*slot
-	w.step(func(core.Time) {
+	w.step(func(proto.Time) {
 		for _, s := range w.slots {
 			if close(s.work); !s.busy {
 				idle = append(idle, s)
@@ -171,10 +172,10 @@ func (w *Worker) retireSlots() {
 }
 
 // run returns an error, and no outcome, if the attempt has not begun because the worker lacks something.
-func (w *Worker) run(t work) (core.Outcome, error) {
+func (w *Worker) run(t work) (proto.Outcome, error) {
 	if t.Task.Command != nil && w.info.Commands {
 		if shortage := w.line.reason.Load(); shortage != nil {
-			return core.Outcome{}, shortage // those that wait already go first
+			return proto.Outcome{}, shortage // those that wait already go first
 		}
 		return w.runCommand(t, nil)
 	}
@@ -185,14 +186,14 @@ func (w *Worker) run(t work) (core.Outcome, error) {
 	output, err := f(t.ctx, slices.Clip(t.Task.Input)) // the bytes after it are another task's
 	switch {
 	case err == nil && len(output) == 0:
-		return core.Outcome{State: job.Succeeded}, nil
+		return proto.Outcome{State: job.Succeeded}, nil
 	case proc.IsShortage(err): // an executor's
-		return core.Outcome{}, err
+		return proto.Outcome{}, err
 	}
 	return outcomeOf(output, err), nil
 }
 
-func outcomeOf(output []byte, err error) core.Outcome {
+func outcomeOf(output []byte, err error) proto.Outcome {
 	switch {
 	case err != nil && errors.As(err, new(permanentError)):
 		return failure(job.FaultPermanent, err.Error())
@@ -202,11 +203,11 @@ func outcomeOf(output []byte, err error) core.Outcome {
 		return failure(job.FaultTooLarge, fmt.Sprintf("its output of %d bytes is over the limit of 16 MiB; store it, and return where", len(output)))
 	}
 	output = slices.Clone(output) // it may wait to be sent, while the function reuses its buffer
-	return core.Outcome{State: job.Succeeded, Output: output}
+	return proto.Outcome{State: job.Succeeded, Output: output}
 }
 
-func failure(code, message string) core.Outcome {
-	return core.Outcome{State: job.Failed, Fault: &job.Fault{Code: code, Message: clip(message)}}
+func failure(code, message string) proto.Outcome {
+	return proto.Outcome{State: job.Failed, Fault: &job.Fault{Code: code, Message: clip(message)}}
 }
 
 func clip(message string) string {

@@ -3,7 +3,8 @@ package node
 import (
 	"go.uber.org/zap"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -16,7 +17,7 @@ type workerTally struct {
 }
 
 // countAttempt must come before the core hears of the end, which frees the attempt for reuse.
-func (w *Worker) countAttempt(now core.Time, a *core.Attempt, outcome *core.Outcome) {
+func (w *Worker) countAttempt(now proto.Time, a *worker.Attempt, outcome *proto.Outcome) {
 	state := a.Ending(outcome.State)
 	w.tally.attempts[state]++
 	w.tally.busyMicros += outcome.Ran.Microseconds() * int64(a.Slots())

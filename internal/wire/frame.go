@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 )
 
 // Version is the protocol's. Both ends of a link must have the same.
@@ -18,15 +18,15 @@ const (
 )
 
 // Message is a pointer to a message of the shells or of the cores.
-type Message = core.Message
+type Message = proto.Message
 
 // types is indexed by kind, so its order is part of the protocol. Kind 0 is the heartbeat.
 var types = []Message{
 	nil, &Hello{}, &Request{}, &Reply{}, &Results{}, &Credit{}, &Chunk{}, &ChunkAck{},
-	&core.Probe{}, &core.Grant{}, &core.Cancel{}, &core.Stop{}, &core.Report{}, &core.WorkerStatus{},
-	&core.Refusal{}, &core.Steal{}, &core.Moved{},
-	&core.Demand{}, &core.Placed{}, &core.Place{}, &core.Vacancy{}, &core.LongLoad{}, &core.Settled{}, &core.Withhold{}, &Shared{},
-	&core.Planned{}, &core.Supersede{}, &core.Cleared{}, &core.Superseded{},
+	&proto.Probe{}, &proto.Grant{}, &proto.Cancel{}, &proto.Stop{}, &proto.Report{}, &proto.WorkerStatus{},
+	&proto.Refusal{}, &proto.Steal{}, &proto.Moved{},
+	&proto.Demand{}, &proto.Placed{}, &proto.Place{}, &proto.Vacancy{}, &proto.LongLoad{}, &proto.Settled{}, &proto.Withhold{}, &Shared{},
+	&proto.Planned{}, &proto.Supersede{}, &proto.Cleared{}, &proto.Superseded{},
 }
 
 var kinds = func() map[reflect.Type]byte {

@@ -8,14 +8,14 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-var grant = &core.Grant{
-	Reservation: core.Reservation{Want: core.Want{1, 2, 3, 4}, Priority: -1, Due: -time.Second},
-	Tasks: []core.Assignment{{
-		ID: core.AttemptID{Job: 7, Index: 3, Number: 2}, Lane: core.PilotLane, Timeout: time.Minute,
+var grant = &proto.Grant{
+	Reservation: proto.Reservation{Want: proto.Want{1, 2, 3, 4}, Priority: -1, Due: -time.Second},
+	Tasks: []proto.Assignment{{
+		ID: proto.AttemptID{Job: 7, Index: 3, Number: 2}, Lane: proto.PilotLane, Timeout: time.Minute,
 		Task: job.Task{ID: "a", Input: []byte{0xff}, Command: &job.Command{Args: []string{"cat", "\xff\n"}, Stdin: []byte{0}}},
 	}},
 }
@@ -65,7 +65,7 @@ func TestAMessageWithNoKindDoesNotPassForAHeartbeat(t *testing.T) {
 }
 
 func TestGarbageIsNamed(t *testing.T) {
-	report := []byte{kinds[reflect.TypeOf(&core.Report{})]}
+	report := []byte{kinds[reflect.TypeOf(&proto.Report{})]}
 	for name, frame := range map[string][]byte{
 		"cut short":                 frameOf(t, grant)[:20],
 		"no body":                   report,
@@ -101,10 +101,10 @@ func FuzzDecode(f *testing.F) {
 }
 
 func TestAReusedMessageKeepsNothingAndSpoilsNothing(t *testing.T) {
-	plain := &core.Grant{Tasks: []core.Assignment{{Task: job.Task{Command: &job.Command{Args: []string{"true"}}}}}}
+	plain := &proto.Grant{Tasks: []proto.Assignment{{Task: job.Task{Command: &job.Command{Args: []string{"true"}}}}}}
 	for range 100 { // a pool may drop what it is given
 		first, _ := Decode(frameOf(t, grant))
-		running := first.(*core.Grant).Tasks[0]
+		running := first.(*proto.Grant).Tasks[0]
 		Reuse(first)
 		second, _ := Decode(frameOf(t, plain))
 		if !reflect.DeepEqual(running, grant.Tasks[0]) || string(frameOf(t, second)) != string(frameOf(t, plain)) {

@@ -5,24 +5,24 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 )
 
 // JobPrefix starts the ids of an owner's jobs, so that any scheduler can tell whom to ask.
 type JobPrefix string
 
 // PrefixOf is the prefix of an owner.
-func PrefixOf(owner core.NodeID) JobPrefix { return JobPrefix(fmt.Sprintf("%016x-", uint64(owner))) }
+func PrefixOf(owner proto.NodeID) JobPrefix { return JobPrefix(fmt.Sprintf("%016x-", uint64(owner))) }
 
 // ID names one of the owner's jobs across the cluster.
-func (p JobPrefix) ID(number core.JobID) string {
+func (p JobPrefix) ID(number proto.JobID) string {
 	return string(p) + strconv.FormatUint(uint64(number), 10)
 }
 
 // ParseJobID takes an id apart.
-func ParseJobID(id string) (core.NodeID, core.JobID, bool) {
+func ParseJobID(id string) (proto.NodeID, proto.JobID, bool) {
 	boot, number, _ := strings.Cut(id, "-")
 	owner, badOwner := strconv.ParseUint(boot, 16, 64)
 	n, badNumber := strconv.ParseUint(number, 10, 64)
-	return core.NodeID(owner), core.JobID(n), len(boot) == 16 && badOwner == nil && badNumber == nil
+	return proto.NodeID(owner), proto.JobID(n), len(boot) == 16 && badOwner == nil && badNumber == nil
 }

@@ -3,7 +3,7 @@ package wire
 import (
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/stats"
 )
@@ -25,8 +25,8 @@ const (
 type Hello struct {
 	Version int
 	Role    Role
-	ID      core.NodeID
-	To      core.NodeID // the boot that the dialler wants, if it matters
+	ID      proto.NodeID
+	To      proto.NodeID // the boot that the dialler wants, if it matters
 	Refusal *job.Error
 	Gossip  string
 
@@ -36,9 +36,9 @@ type Hello struct {
 	MaxOutput int
 
 	// From a worker.
-	Worker core.WorkerInfo
-	Status core.WorkerStatus
-	Held   []core.AttemptID
+	Worker proto.WorkerInfo
+	Status proto.WorkerStatus
+	Held   []proto.AttemptID
 
 	Addr    string // a scheduler's
 	Term    uint64 // of a journal's leader
@@ -51,7 +51,7 @@ type Settings struct {
 	Reserve float64
 	Cutoff  time.Duration
 	Written int64 // Unix nanoseconds
-	Writer  core.NodeID
+	Writer  proto.NodeID
 	// Weights and Caps are the tenants', like "batch=0.5,web=3", in order of name.
 	Weights string
 	Caps    string
@@ -59,22 +59,22 @@ type Settings struct {
 
 // Profile is an owner's recent work. It is gossiped, like the settings.
 type Profile struct {
-	Owner core.NodeID
+	Owner proto.NodeID
 	Work  []float32
 	Term  uint64 // of a journal's leader
 }
 
 // Usage is what an owner's tenants hold. It is gossiped too.
 type Usage struct {
-	Owner core.NodeID
+	Owner proto.NodeID
 	Term  uint64
-	Usage core.Usage
+	Usage proto.Usage
 }
 
 // Flag is an owner's backlog, as gossiped by the member that it runs in.
 type Flag struct {
-	Owner core.NodeID
-	Flag  core.Flag
+	Owner proto.NodeID
+	Flag  proto.Flag
 }
 
 // Op is what a Request asks.
@@ -173,7 +173,7 @@ type Credit struct {
 type Chunk struct {
 	Ack     ChunkAck
 	Ref     uint64
-	Attempt core.AttemptID
+	Attempt proto.AttemptID
 	Stream  job.Stream
 	Data    []byte `msg:",zerocopy"`
 }
@@ -181,13 +181,13 @@ type Chunk struct {
 // Shared carries a job's shared data to a worker. With none, it is the worker asking for that, or
 // the owner saying that the job has ended.
 type Shared struct {
-	Job  core.JobID
+	Job  proto.JobID
 	Data []byte `msg:",zerocopy"`
 }
 
 // ChunkAck comes back from a chunk's last reader, and lets the worker send another.
 type ChunkAck struct {
-	Worker core.NodeID
+	Worker proto.NodeID
 	Token  uint64
 	Number int // of the chunk in its attempt's output, from 0
 }

@@ -3,7 +3,7 @@
 package wire
 
 import (
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/stats"
 	"github.com/tinylib/msgp/msgp"
@@ -498,7 +498,7 @@ func (z *Hello) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if cap(z.Held) >= int(zb0003) {
 			z.Held = (z.Held)[:zb0003]
 		} else {
-			z.Held = make([]core.AttemptID, zb0003)
+			z.Held = make([]proto.AttemptID, zb0003)
 		}
 		for za0001 := range z.Held {
 			bts, err = z.Held[za0001].UnmarshalMsg(bts)

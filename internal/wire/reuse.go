@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 )
 
 // used holds, by kind, messages that have been emptied. The decoder fills their slices again.
@@ -21,15 +21,15 @@ func blank(kind int) Message {
 // stays good.
 func Reuse(m Message) {
 	switch m := m.(type) {
-	case *core.Probe:
+	case *proto.Probe:
 		clear(m.Tasks)
-		*m = core.Probe{Tasks: m.Tasks[:0]}
-	case *core.Grant:
+		*m = proto.Probe{Tasks: m.Tasks[:0]}
+	case *proto.Grant:
 		clear(m.Tasks)
-		*m = core.Grant{Tasks: m.Tasks[:0]}
-	case *core.Report:
+		*m = proto.Grant{Tasks: m.Tasks[:0]}
+	case *proto.Report:
 		clear(m.Outcomes)
-		*m = core.Report{Outcomes: m.Outcomes[:0]}
+		*m = proto.Report{Outcomes: m.Outcomes[:0]}
 	default:
 		return
 	}

@@ -1,6 +1,6 @@
 package sim
 
-import "github.com/harrier-sched/harrier/internal/core"
+import "github.com/harrier-sched/harrier/internal/core/proto"
 
 // agenda is a heap of items that fall due at any time. Unlike a pq.Queue it keeps the times beside
 // each other, so sifting touches no item: with 100,000 workers, each touch would miss the cache.
@@ -9,14 +9,14 @@ type agenda[T any] struct{ items []timed[T] }
 const fanOut = 4
 
 // next is when the first item is due.
-func (a *agenda[T]) next() core.Time {
+func (a *agenda[T]) next() proto.Time {
 	if len(a.items) == 0 {
-		return core.Never
+		return proto.Never
 	}
 	return a.items[0].due
 }
 
-func (a *agenda[T]) push(due core.Time, item T) {
+func (a *agenda[T]) push(due proto.Time, item T) {
 	at := len(a.items)
 	a.items = append(a.items, timed[T]{})
 	for parent := (at - 1) / fanOut; at > 0 && due < a.items[parent].due; parent = (at - 1) / fanOut {

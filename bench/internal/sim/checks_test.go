@@ -6,20 +6,21 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // TestChecksCatchMisbehaviour meddles with a run in which one of two tasks has just started.
 func TestChecksCatchMisbehaviour(t *testing.T) {
-	owned := &core.Job{Tag: 0}
+	owned := &owner.Job{Tag: 0}
 	for want, meddle := range map[string]func(*simulation, run){
 		"overbooked": func(s *simulation, r run) { s.start(r.node, r.attempt) },
 		"started twice": func(s *simulation, r run) {
 			s.noteStart(0, r.attempt.ID.Index)
 		},
 		"second result": func(s *simulation, r run) {
-			result := core.Delivery{Job: owned, Result: job.Result{Index: r.attempt.ID.Index, State: job.Succeeded, Ran: time.Second, Boot: uint64(r.node.id)}}
+			result := owner.Delivery{Job: owned, Result: job.Result{Index: r.attempt.ID.Index, State: job.Succeeded, Ran: time.Second, Boot: uint64(r.node.id)}}
 			s.out.Results = append(s.out.Results, result, result)
 			s.account()
 		},
@@ -32,14 +33,14 @@ func TestChecksCatchMisbehaviour(t *testing.T) {
 		"before its parent": func(s *simulation, r run) { s.meterStart(&node{host: r.node.host}, 0, 1) },
 		"wait for ever":     func(s *simulation, _ run) { s.running.pop() },
 	} {
-		policy, err := core.PolicyNamed("harrier")
+		policy, err := proto.PolicyNamed("harrier")
 		if err != nil {
 			t.Fatal(err)
 		}
 		host := workload.Node{Slots: 1, Labels: map[string]string{"zone": "a"}, Resources: sized(1, 1)}
 		j := workload.Job{Tasks: []time.Duration{time.Second, time.Second}, Require: job.Equal(host.Labels), Resources: host.Resources, After: [][]int{nil, {0}}}
 		s := newSimulation(Cluster{Workers: 1, Nodes: []workload.Node{host}, Schedulers: 1, Delay: time.Millisecond, Gossip: time.Second},
-			core.Settings{Policy: policy}, []workload.Job{j}, []time.Duration{0})
+			proto.Settings{Policy: policy}, []workload.Job{j}, []time.Duration{0})
 		for len(s.running.items) == 0 && s.err == nil {
 			s.step()
 		}

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -24,7 +25,7 @@ type tenure struct {
 // custody is where an owner last sent a task.
 type custody struct {
 	index   int // in the order
-	worker  core.NodeID
+	worker  proto.NodeID
 	attempt int
 	serial  int
 	ended   bool
@@ -35,12 +36,12 @@ func (f *faults) nextSerial() int {
 	return f.serial
 }
 
-func (f *faults) noteGrants(d *daemon, e core.Envelope) {
-	var granted []core.Assignment
+func (f *faults) noteGrants(d *daemon, e proto.Envelope) {
+	var granted []proto.Assignment
 	switch m := e.Message.(type) {
-	case *core.Probe:
+	case *proto.Probe:
 		granted = m.Tasks
-	case *core.Grant:
+	case *proto.Grant:
 		granted = m.Tasks
 	}
 	for i := range granted {
@@ -51,12 +52,12 @@ func (f *faults) noteGrants(d *daemon, e core.Envelope) {
 }
 
 // tag is the output of an attempt.
-func tag(o *order, index int, worker core.NodeID, attempt int) []byte {
+func tag(o *order, index int, worker proto.NodeID, attempt int) []byte {
 	return fmt.Appendf(nil, "attempt %d of %d/%d on %d", attempt, o.number, index, worker)
 }
 
 // execute runs an attempt until its time is up, or a moment after it is killed.
-func (f *faults) execute(d *daemon, a *core.Attempt) {
+func (f *faults) execute(d *daemon, a *worker.Attempt) {
 	f.book(&d.node, a)
 	o, index := f.taskOf(&a.Task)
 	f.note("%s starts task %d of job %d", d.name, index, o.number)
@@ -64,7 +65,7 @@ func (f *faults) execute(d *daemon, a *core.Attempt) {
 		f.meterStart(&d.node, o.number, index)
 	}
 	p, length, stopped := &o.tasks[index], f.charge(&d.node, f.jobs[o.number].Tasks[index]), false
-	outcome := core.Outcome{State: job.Succeeded, Ran: length, Output: tag(o, index, d.id, a.ID.Number)}
+	outcome := proto.Outcome{State: job.Succeeded, Ran: length, Output: tag(o, index, d.id, a.ID.Number)}
 	if p.starts <= p.toFail {
 		outcome.State, outcome.Fault = job.Failed, &job.Fault{Code: job.FaultError}
 	}
@@ -84,7 +85,7 @@ func (f *faults) execute(d *daemon, a *core.Attempt) {
 		}
 		d.occupy(a, -1)
 		delete(d.kills, a)
-		d.worker.Finished(f.now, a, outcome, &f.out)
+		d.worker.Finished(f.now, a, outcome, &f.workerOut)
 		f.carryOut(d)
 	}
 	f.executions++
@@ -98,7 +99,7 @@ func (f *faults) execute(d *daemon, a *core.Attempt) {
 		f.crash(d)
 	})
 	d.kills[a] = func() {
-		outcome = core.Outcome{State: job.Failed}
+		outcome = proto.Outcome{State: job.Failed}
 		f.later(d, f.upTo(100*time.Millisecond), stop)
 	}
 }

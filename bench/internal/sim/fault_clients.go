@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/owner"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -25,7 +26,7 @@ type order struct {
 	spec         job.Spec
 	tasks        []progress
 	owner        *daemon
-	job          *core.Job // at the owner, once that has taken it
+	job          *owner.Job // at the owner, once that has taken it
 	acknowledged bool
 	cancelled    bool
 	ended        bool
@@ -91,7 +92,7 @@ func (f *faults) place(o *order) {
 
 func (f *faults) submitTo(d *daemon, o *order) {
 	all, t := f.submission(o.number).Tasks, &tenure{order: o}
-	sub := core.Submission{Spec: o.spec}
+	sub := owner.Submission{Spec: o.spec}
 	for index, task := range all {
 		if o.tasks[index].result == nil {
 			if task.Overrides != nil {
@@ -153,7 +154,7 @@ func (f *faults) failOver(dead *daemon) {
 }
 
 // reattach finds a durable job's client by its key, and compares the ledger with what that has seen.
-func (f *faults) reattach(d *daemon, j *core.Job, saved *core.SavedJob) {
+func (f *faults) reattach(d *daemon, j *owner.Job, saved *ledger.SavedJob) {
 	number, err := strconv.Atoi(saved.Spec.Key)
 	f.check(err)
 	o := f.orders[number]

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 )
 
 // daemon is one boot of a node.
@@ -19,18 +20,18 @@ type daemon struct {
 	frozen  bool
 	backlog []func() // what fell due while it was frozen
 	island  *island
-	ends    []*end               // of the links that either side still has
-	peers   map[core.NodeID]*end // the ends that are open
+	ends    []*end                // of the links that either side still has
+	peers   map[proto.NodeID]*end // the ends that are open
 
-	info     *core.WorkerInfo
-	board    core.Board
+	info     *proto.WorkerInfo
+	board    worker.Board
 	due      hybrid.Share // its share, once gossip has told it
 	draining bool
-	kills    map[*core.Attempt]func()
+	kills    map[*worker.Attempt]func()
 
 	central    bool
-	tenures    map[core.JobID]*tenure
-	writtenOff map[core.NodeID]int // by worker, the serial at which it was last reported down
+	tenures    map[proto.JobID]*tenure
+	writtenOff map[proto.NodeID]int // by worker, the serial at which it was last reported down
 	leadership
 }
 
@@ -52,8 +53,8 @@ func (f *faults) later(d *daemon, delay time.Duration, do func()) {
 // boot puts a new daemon on a host. Its id is unique, and in no order with the others.
 func (f *faults) boot(hosts []*daemon, place int, role string) *daemon {
 	f.boots++
-	d := &daemon{name: fmt.Sprintf("%s-%d.%d", role, place+1, f.boots), place: place, peers: map[core.NodeID]*end{}}
-	d.node = node{id: core.NodeID(f.Uint64N(1<<16)<<32) + core.NodeID(f.boots), alarm: core.Never, wake: core.Never, daemon: d}
+	d := &daemon{name: fmt.Sprintf("%s-%d.%d", role, place+1, f.boots), place: place, peers: map[proto.NodeID]*end{}}
+	d.node = node{id: proto.NodeID(f.Uint64N(1<<16)<<32) + proto.NodeID(f.boots), alarm: proto.Never, wake: proto.Never, daemon: d}
 	if old := hosts[place]; old != nil && old.island != nil {
 		old.island.add(d)
 	}
@@ -65,7 +66,7 @@ func (f *faults) boot(hosts []*daemon, place int, role string) *daemon {
 func (f *faults) bootWorker(place int) {
 	d := f.boot(f.workers, place, "worker")
 	f.settle(&d.node, place)
-	d.info, d.kills, f.byID[d.id] = f.makeWorker(&d.node, d.name, &d.board), map[*core.Attempt]func(){}, d
+	d.info, d.kills, f.byID[d.id] = f.makeWorker(&d.node, d.name, &d.board), map[*worker.Attempt]func(){}, d
 	f.announce(d)
 }
 
@@ -88,7 +89,7 @@ func (f *faults) announce(d *daemon) {
 }
 
 func (f *faults) startOwner(d *daemon) {
-	d.tenures, d.writtenOff = map[core.JobID]*tenure{}, map[core.NodeID]int{}
+	d.tenures, d.writtenOff = map[proto.JobID]*tenure{}, map[proto.NodeID]int{}
 	f.makeScheduler(&d.node, d.term)
 	f.chooseCentral(d)
 	for _, other := range slices.Concat(f.owners[:1], f.workers) {
@@ -105,7 +106,7 @@ func (f *faults) divide() {
 	for i, d := range alive {
 		members[i] = hybrid.Worker{ID: uint64(d.id), Slots: d.host.Slots}
 	}
-	var general []core.NodeID
+	var general []proto.NodeID
 	for i, share := range f.settings.Shares(members) {
 		d := alive[i]
 		if share.Reserved < d.host.Slots {
@@ -115,7 +116,7 @@ func (f *faults) divide() {
 			d.due = share
 			f.later(d, f.upTo(f.Gossip), func() {
 				d.share = d.due
-				d.worker.SetShare(f.now, d.share, &f.out)
+				d.worker.SetShare(f.now, d.share, &f.workerOut)
 				f.carryOut(d)
 			})
 		}
@@ -202,7 +203,7 @@ func (f *faults) drain(d *daemon) bool {
 		if !d.draining {
 			f.note("%s drains", d.name)
 			if d.draining = true; d.worker != nil {
-				d.worker.Drain(f.now, &f.out)
+				d.worker.Drain(f.now, &f.workerOut)
 			}
 			f.carryOut(d)
 		}
@@ -230,7 +231,7 @@ func (f *faults) carryOut(d *daemon) {
 	if len(f.out.Entries) > 0 {
 		f.propose(d, slices.Clone(f.out.Entries))
 	}
-	for _, e := range f.out.Sends {
+	for _, e := range f.sends() {
 		f.noteGrants(d, e)
 		f.transmit(d, e)
 	}
@@ -240,19 +241,21 @@ func (f *faults) carryOut(d *daemon) {
 		f.solve(&d.node)
 		f.setTimer(&d.node, d.scheduler.NextWake())
 		f.out.Reset()
+		f.workerOut.Reset()
 		if d.draining && len(d.tenures) == 0 {
 			f.later(d, 0, func() { f.leave(d) })
 		}
 		return
 	}
-	for _, a := range f.out.Starts {
+	for _, a := range f.workerOut.Starts {
 		f.execute(d, a)
 	}
-	for _, a := range f.out.Kills {
+	for _, a := range f.workerOut.Kills {
 		d.kills[a]()
 	}
 	f.setTimer(&d.node, d.worker.NextWake())
 	f.out.Reset()
+	f.workerOut.Reset()
 	if d.draining && d.worker.Drained() {
 		f.later(d, 0, func() { f.leave(d) })
 	}

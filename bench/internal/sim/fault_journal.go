@@ -3,12 +3,13 @@ package sim
 import (
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 )
 
 // journal stands in for Raft: one ledger, to which only the latest leader can commit.
 type journal struct {
-	ledger core.Ledger
+	ledger ledger.Ledger
 	term   uint64
 	leader *daemon // nil during an election
 }
@@ -21,7 +22,7 @@ type leadership struct {
 
 // proposal is entries that are not committed yet, and what may not leave before they are.
 type proposal struct {
-	entries []core.Entry
+	entries []ledger.Entry
 	held    []func()
 }
 
@@ -35,7 +36,7 @@ func (f *faults) letOut(d *daemon, do func()) {
 	last.held = append(last.held, do)
 }
 
-func (f *faults) propose(d *daemon, entries []core.Entry) {
+func (f *faults) propose(d *daemon, entries []ledger.Entry) {
 	if d.proposals = append(d.proposals, proposal{entries: entries}); len(d.proposals) == 1 {
 		f.replicate(d)
 	}
@@ -62,23 +63,23 @@ func (f *faults) replicate(d *daemon) {
 	})
 }
 
-func takeEntries(proposals []proposal) (entries []core.Entry) {
+func takeEntries(proposals []proposal) (entries []ledger.Entry) {
 	for i := range proposals {
 		entries, proposals[i].entries = append(entries, proposals[i].entries...), nil
 	}
 	return entries
 }
 
-func (f *faults) store(entries []core.Entry) {
+func (f *faults) store(entries []ledger.Entry) {
 	for len(entries) > 0 {
-		var sent, stored core.Batch
-		sent, entries = core.NextBatch(int64(f.now), entries)
+		var sent, stored ledger.Batch
+		sent, entries = ledger.NextBatch(int64(f.now), entries)
 		f.recode(&sent, &stored)
 		f.check(f.journal.ledger.Apply(&stored))
 	}
 }
 
-func (f *faults) recode(from, to core.Message) {
+func (f *faults) recode(from, to proto.Message) {
 	data, err := from.MarshalMsg(nil)
 	f.check(err)
 	_, err = to.UnmarshalMsg(data)
@@ -111,9 +112,9 @@ func (f *faults) depose() bool {
 func (f *faults) elect() {
 	j := &f.journal
 	if f.oneIn(2) {
-		restored := core.Ledger{LastJob: j.ledger.LastJob}
+		restored := ledger.Ledger{LastJob: j.ledger.LastJob}
 		for _, saved := range j.ledger.Jobs() {
-			var read core.SavedJob
+			var read ledger.SavedJob
 			f.recode(&saved, &read)
 			restored.Put(read)
 		}
@@ -121,7 +122,7 @@ func (f *faults) elect() {
 	}
 	j.term++
 	d := f.boot(f.owners, f.Schedulers, "leader")
-	d.id, d.term, j.leader = core.JournalID(f.Seed), j.term, d
+	d.id, d.term, j.leader = proto.JournalID(f.Seed), j.term, d
 	f.startOwner(d)
 
 	saved := j.ledger.Jobs()

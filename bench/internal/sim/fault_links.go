@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 )
 
 // The times that the daemons keep to.
@@ -66,7 +66,7 @@ func (f *faults) accept(e *end) {
 			from.scheduler.WorkerUp(f.now, d.info, status, held, &f.out)
 			f.carryOut(from)
 		})
-		d.worker.SchedulerUp(from.id, &f.out)
+		d.worker.SchedulerUp(from.id, &f.workerOut)
 	}
 	f.chooseCentral(d)
 }
@@ -81,7 +81,7 @@ func (f *faults) open(e *end) {
 
 // chooseCentral takes the lowest id among the centrals in reach.
 func (f *faults) chooseCentral(d *daemon) {
-	var central core.NodeID
+	var central proto.NodeID
 	if d.central {
 		central = d.id
 	}
@@ -91,7 +91,7 @@ func (f *faults) chooseCentral(d *daemon) {
 		}
 	}
 	if d.worker != nil {
-		d.worker.SetCentral(f.now, central, &f.out)
+		d.worker.SetCentral(f.now, central, &f.workerOut)
 	} else {
 		d.scheduler.SetCentral(f.now, central, &f.out)
 	}
@@ -99,7 +99,7 @@ func (f *faults) chooseCentral(d *daemon) {
 }
 
 // transmit sends a message over the link that is open now, even if it must wait for a commit.
-func (f *faults) transmit(from *daemon, m core.Envelope) {
+func (f *faults) transmit(from *daemon, m proto.Envelope) {
 	f.count(m.Message)
 	receive := func(d *daemon) {
 		if f.log != nil {
@@ -166,11 +166,11 @@ func (f *faults) unlink(e *end, silent bool) {
 	delete(d.peers, other.id)
 	switch {
 	case d.worker != nil:
-		d.worker.SchedulerAway(f.now, other.id, &f.out)
+		d.worker.SchedulerAway(f.now, other.id, &f.workerOut)
 		f.chooseCentral(d)
 		f.later(d, 2*f.Delay, func() {
 			if other.dead && !other.dark && other.term == 0 && reaches(d, other) {
-				d.worker.SchedulerDown(f.now, other.id, &f.out)
+				d.worker.SchedulerDown(f.now, other.id, &f.workerOut)
 				f.carryOut(d)
 			}
 		})

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -60,7 +60,7 @@ type faults struct {
 
 	workers   []*daemon // the latest boot on each host
 	owners    []*daemon // the same for schedulers: the central first, and any journal's leader last
-	byID      map[core.NodeID]*daemon
+	byID      map[proto.NodeID]*daemon
 	boots     int
 	badGossip int // how many such faults last
 	closing   bool
@@ -83,7 +83,7 @@ func (s *simulation) addFaults(sc scenario) error {
 	f := &faults{
 		simulation: s, scenario: sc, dice: newDice(s.Seed, 1), fate: newDice(s.Seed, 3),
 		workers: make([]*daemon, s.Workers), owners: make([]*daemon, s.Schedulers),
-		byID: map[core.NodeID]*daemon{}, injected: map[string]int{},
+		byID: map[proto.NodeID]*daemon{}, injected: map[string]int{},
 	}
 	s.faults = f
 	for place := range f.workers {
@@ -97,7 +97,7 @@ func (s *simulation) addFaults(sc scenario) error {
 		f.owners = append(f.owners, nil)
 		f.elect()
 	}
-	for s.events.next() != core.Never {
+	for s.events.next() != proto.Never {
 		s.now = s.events.next()
 		s.events.pop()()
 	}

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -72,7 +72,7 @@ func runSeed(ctx context.Context, policyName string, seed uint64, needs bool, lo
 			err = fmt.Errorf("seed %d found a bug: %v\n%s", seed, cause, debug.Stack())
 		}
 	}()
-	policy, err := core.PolicyNamed(policyName)
+	policy, err := proto.PolicyNamed(policyName)
 	if err != nil {
 		return result, err
 	}
@@ -84,7 +84,7 @@ func runSeed(ctx context.Context, policyName string, seed uint64, needs bool, lo
 		Gossip: pick(d, 10*time.Millisecond, 400*time.Millisecond),
 		Faults: span / pick[time.Duration](d, 3, 10, 30),
 	}
-	settings := core.Settings{Policy: policy, Reserve: pick(d, 0, core.DefaultReserve, 0.4), Cutoff: pick(d, 0, time.Second)}
+	settings := proto.Settings{Policy: policy, Reserve: pick(d, 0, proto.DefaultReserve, 0.4), Cutoff: pick(d, 0, time.Second)}
 	sc := scenario{kinds: allFaults, until: span, jitter: pick(d, 0, 2*cluster.Delay), commit: pick(d, time.Millisecond, 30*time.Millisecond), log: log}
 	durableIn := pick(d, 1, 2, 10)
 	killers := false

@@ -4,17 +4,18 @@ import (
 	"slices"
 
 	"github.com/harrier-sched/harrier/hybrid"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 )
 
 // rumour is a copy of what a node published: a flag, a profile, usage, or else its occupancy.
 // Without faults, it reaches every other node at the same moment.
 type rumour struct {
-	from      core.NodeID
-	flag      *core.Flag
+	from      proto.NodeID
+	flag      *proto.Flag
 	profile   *hybrid.Profile
-	usage     *core.Usage
-	occupancy core.Occupancy
+	usage     *proto.Usage
+	occupancy proto.Occupancy
 }
 
 func (s *simulation) publish(n *node, spread func(rumour)) {
@@ -27,14 +28,14 @@ func (s *simulation) publish(n *node, spread func(rumour)) {
 	if s.out.UsageChanged {
 		spread(rumour{from: n.id, usage: new(n.scheduler.Usage())})
 	}
-	if s.out.OccupancyChanged {
+	if s.workerOut.OccupancyChanged {
 		spread(rumour{from: n.id, occupancy: n.worker.Occupancy()})
 	}
 }
 
 func (s *simulation) spread(r rumour) {
 	if r.flag != nil {
-		s.post(core.PostedFlag{Scheduler: r.from, At: s.now, Flag: *r.flag})
+		s.post(worker.PostedFlag{Scheduler: r.from, At: s.now, Flag: *r.flag})
 		return
 	}
 	for _, n := range s.schedulers {
@@ -55,8 +56,8 @@ func (r *rumour) tell(n *node) {
 }
 
 // pin replaces a scheduler's flag on a board, and reports whether it is raised.
-func pin(board *core.Board, f core.PostedFlag) (raised bool) {
-	board.Flags = slices.DeleteFunc(board.Flags, func(old core.PostedFlag) bool { return old.Scheduler == f.Scheduler })
+func pin(board *worker.Board, f worker.PostedFlag) (raised bool) {
+	board.Flags = slices.DeleteFunc(board.Flags, func(old worker.PostedFlag) bool { return old.Scheduler == f.Scheduler })
 	if raised = f.Raised(); raised {
 		board.Flags = append(board.Flags, f)
 	}
@@ -64,14 +65,14 @@ func pin(board *core.Board, f core.PostedFlag) (raised bool) {
 }
 
 // post puts a flag on the board that all workers share. The busy ones see it when a slot frees.
-func (s *simulation) post(f core.PostedFlag) {
+func (s *simulation) post(f worker.PostedFlag) {
 	if !pin(&s.board, f) {
 		return
 	}
 	// Backwards, since a worker that answers leaves the list and the last takes its place.
 	for i := len(s.idle) - 1; i >= 0; i-- {
 		n := s.idle[i]
-		n.worker.FlagRaised(s.now, &f, &s.out)
+		n.worker.FlagRaised(s.now, &f, &s.workerOut)
 		s.carryOut(n)
 	}
 }
@@ -93,8 +94,8 @@ func (f *faults) whisper(from *daemon, r rumour) {
 		f.later(d, delay, func() {
 			if r.flag == nil {
 				r.tell(&d.node)
-			} else if posted := (core.PostedFlag{Scheduler: r.from, At: f.now, Flag: *r.flag}); pin(&d.board, posted) {
-				d.worker.FlagRaised(f.now, &posted, &f.out)
+			} else if posted := (worker.PostedFlag{Scheduler: r.from, At: f.now, Flag: *r.flag}); pin(&d.board, posted) {
+				d.worker.FlagRaised(f.now, &posted, &f.workerOut)
 				f.carryOut(d)
 			}
 		})

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -24,13 +25,13 @@ const (
 	delivered
 )
 
-// ledger is the clients' side: what they submit, and what they get back.
-type ledger struct {
+// books is the clients' side: what they submit, and what they get back.
+type books struct {
 	jobs      []workload.Job
 	estimates []time.Duration
-	homes     []int     // by job, its scheduler
-	origin    core.Time // when the first job is due
-	progress  core.Time // when a task last ended or a job came
+	homes     []int      // by job, its scheduler
+	origin    proto.Time // when the first job is due
+	progress  proto.Time // when a task last ended or a job came
 
 	submitted int
 	ended     int
@@ -39,16 +40,16 @@ type ledger struct {
 	forecasts []job.Forecast
 }
 
-func newLedger(jobs []workload.Job, estimates []time.Duration) ledger {
-	return ledger{
+func newLedger(jobs []workload.Job, estimates []time.Duration) books {
+	return books{
 		jobs: jobs, estimates: estimates,
 		stages: make([][]stage, len(jobs)), responses: make([]time.Duration, len(jobs)), forecasts: make([]job.Forecast, len(jobs)),
 	}
 }
 
-func (l *ledger) nextArrival() core.Time {
+func (l *books) nextArrival() proto.Time {
 	if l.submitted == len(l.jobs) {
-		return core.Never
+		return proto.Never
 	}
 	return l.origin + l.jobs[l.submitted].Due
 }
@@ -66,7 +67,7 @@ func (s *simulation) idealEnd() (end time.Duration) {
 }
 
 // chooseHomes gives each tenant schedulers of its own, as far as there are enough. They take its jobs in turn.
-func (l *ledger) chooseHomes(schedulers int) {
+func (l *books) chooseHomes(schedulers int) {
 	sent := map[string]int{}
 	for i := range l.jobs {
 		sent[l.jobs[i].Tenant] = 0
@@ -84,9 +85,9 @@ func (l *ledger) chooseHomes(schedulers int) {
 
 // submission is a job of the workload. It has no name, so it teaches a scheduler nothing of another.
 // The estimates of a graph's tasks are all off by the same factor as the job's.
-func (l *ledger) submission(number int) core.Submission {
+func (l *books) submission(number int) owner.Submission {
 	j, estimate := &l.jobs[number], l.estimates[number]
-	sub := core.Submission{
+	sub := owner.Submission{
 		Spec:  job.Spec{Estimate: estimate, Tenant: j.Tenant, Require: j.Require, Resources: j.Resources, QoS: j.QoS, Deadline: j.Deadline},
 		Tasks: slices.Repeat([]job.Task{{Func: taskFunc}}, len(j.Tasks)),
 		Tag:   number,
@@ -140,7 +141,7 @@ func (s *simulation) noteStart(number, index int) {
 	}
 }
 
-func (l *ledger) advance(number, index int, to stage) (inOrder bool) {
+func (l *books) advance(number, index int, to stage) (inOrder bool) {
 	from := l.stages[number][index]
 	l.stages[number][index] = to
 	return from+1 == to

@@ -1,20 +1,20 @@
 package sim
 
-import "github.com/harrier-sched/harrier/internal/core"
+import "github.com/harrier-sched/harrier/internal/core/proto"
 
 // line delays every item by the same time, so they leave in order and need no heap.
 type line[T any] struct {
-	delay core.Time
+	delay proto.Time
 	items []timed[T]
 	head  int
 }
 
 type timed[T any] struct {
-	due  core.Time
+	due  proto.Time
 	item T
 }
 
-func (l *line[T]) push(now core.Time, item T) {
+func (l *line[T]) push(now proto.Time, item T) {
 	if len(l.items) == cap(l.items) && l.head > len(l.items)/2 {
 		left := copy(l.items, l.items[l.head:])
 		clear(l.items[left:])
@@ -24,9 +24,9 @@ func (l *line[T]) push(now core.Time, item T) {
 }
 
 // next is when the first item is due.
-func (l *line[T]) next() core.Time {
+func (l *line[T]) next() proto.Time {
 	if l.head == len(l.items) {
-		return core.Never
+		return proto.Never
 	}
 	return l.items[l.head].due
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -32,12 +32,12 @@ type meter struct {
 	peaks    []int64
 	tenants  []*tenantMeter
 	byName   map[string]*tenantMeter
-	at       core.Time
+	at       proto.Time
 	steps    int // in a row, in which every tenant had tasks waiting
 	covered  time.Duration
 
 	waits  [][]time.Duration // by job and task, until the first start; negative before it
-	doneAt [][]core.Time     // of the tasks of graphs: when they first succeeded, or Never
+	doneAt [][]proto.Time    // of the tasks of graphs: when they first succeeded, or Never
 }
 
 type tenantMeter struct {
@@ -51,14 +51,14 @@ type tenantMeter struct {
 	total   float64
 }
 
-func newMeter(c *Cluster, settings core.Settings, jobs []workload.Job) *meter {
-	m := &meter{capacity: c.Capacity(), byName: map[string]*tenantMeter{}, waits: make([][]time.Duration, len(jobs)), doneAt: make([][]core.Time, len(jobs))}
+func newMeter(c *Cluster, settings proto.Settings, jobs []workload.Job) *meter {
+	m := &meter{capacity: c.Capacity(), byName: map[string]*tenantMeter{}, waits: make([][]time.Duration, len(jobs)), doneAt: make([][]proto.Time, len(jobs))}
 	m.held, m.peaks = make([]int64, len(m.capacity)), make([]int64, len(m.capacity))
 	weights := 0.0
 	for i := range jobs {
 		j := &jobs[i]
 		if m.waits[i] = slices.Repeat([]time.Duration{-1}, len(j.Tasks)); j.After != nil {
-			m.doneAt[i] = slices.Repeat([]core.Time{core.Never}, len(j.Tasks))
+			m.doneAt[i] = slices.Repeat([]proto.Time{proto.Never}, len(j.Tasks))
 		}
 		if m.byName[j.Tenant] == nil {
 			t := &tenantMeter{name: j.Tenant, held: make([]int64, len(m.capacity))}
@@ -75,7 +75,7 @@ func newMeter(c *Cluster, settings core.Settings, jobs []workload.Job) *meter {
 }
 
 // advance brings the shares up to a time, counted from the end of the warm-up.
-func (m *meter) advance(now core.Time) {
+func (m *meter) advance(now proto.Time) {
 	if len(m.tenants) < 2 || now <= m.at {
 		return
 	}
@@ -168,7 +168,7 @@ func (s *simulation) meterStart(n *node, number, index int) {
 		s.fail("worker %d is overbooked: tasks hold %v of its %v", n.id, n.holds, n.host.Resources)
 	}
 	for _, parent := range j.Parents(index) {
-		if ready = max(ready, m.doneAt[number][parent]); ready == core.Never {
+		if ready = max(ready, m.doneAt[number][parent]); ready == proto.Never {
 			s.fail("task %d of job %d started before its parent %d had succeeded", index, number, parent)
 		}
 	}

@@ -6,21 +6,23 @@ import (
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
 	"github.com/harrier-sched/harrier/hybrid"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // node is a scheduler or a worker.
 type node struct {
-	id     core.NodeID
-	wake   core.Time // when it wants its next tick
-	alarm  core.Time // its earliest entry in simulation.timers
-	daemon *daemon   // nil without faults
+	id     proto.NodeID
+	wake   proto.Time // when it wants its next tick
+	alarm  proto.Time // its earliest entry in simulation.timers
+	daemon *daemon    // nil without faults
 
-	scheduler *core.Scheduler
+	scheduler *owner.Scheduler
 	owned     []int // the workload's jobs, in the order of this scheduler's ids
 
-	worker *core.Worker
+	worker *worker.Worker
 	host   *workload.Node
 	speed  float64
 	cost   float64
@@ -34,14 +36,14 @@ type node struct {
 // run is an attempt in a slot.
 type run struct {
 	node    *node
-	attempt *core.Attempt
+	attempt *worker.Attempt
 }
 
 func (s *simulation) deliver(p packet) { s.receive(&s.nodes[p.To], p.from, p.Message) }
 
-func (s *simulation) receive(n *node, from core.NodeID, m core.Message) {
+func (s *simulation) receive(n *node, from proto.NodeID, m proto.Message) {
 	if n.worker != nil {
-		n.worker.Receive(s.now, from, m, &s.out)
+		n.worker.Receive(s.now, from, m, &s.workerOut)
 	} else {
 		n.scheduler.Receive(s.now, from, m, &s.out)
 	}
@@ -52,7 +54,7 @@ func (s *simulation) tick(n *node) {
 	if n.alarm > s.now {
 		return // an earlier entry has replaced this one
 	}
-	if n.alarm = core.Never; n.daemon != nil && !n.daemon.awake() {
+	if n.alarm = proto.Never; n.daemon != nil && !n.daemon.awake() {
 		return
 	}
 	if n.wake > s.now {
@@ -60,7 +62,7 @@ func (s *simulation) tick(n *node) {
 		return
 	}
 	if n.worker != nil {
-		n.worker.Tick(s.now, &s.out)
+		n.worker.Tick(s.now, &s.workerOut)
 	} else {
 		n.scheduler.Tick(s.now, &s.out)
 	}
@@ -73,16 +75,16 @@ func (s *simulation) carryOut(n *node) {
 		s.faults.carryOut(n.daemon)
 		return
 	}
-	for _, e := range s.out.Sends {
+	for _, e := range s.sends() {
 		s.count(e.Message)
 		s.network.push(s.now, packet{n.id, e})
 	}
 	s.publish(n, func(r rumour) { s.gossip.push(s.now, r) })
 	if n.worker != nil {
-		for _, a := range s.out.Starts {
+		for _, a := range s.workerOut.Starts {
 			s.start(n, a)
 		}
-		if len(s.out.Kills) > 0 {
+		if len(s.workerOut.Kills) > 0 {
 			s.fail("worker %d kills a task, though nothing was cancelled", n.id)
 		}
 		s.setIdle(n, n.worker.Idle())
@@ -93,9 +95,10 @@ func (s *simulation) carryOut(n *node) {
 		s.setTimer(n, n.scheduler.NextWake())
 	}
 	s.out.Reset()
+	s.workerOut.Reset()
 }
 
-func (s *simulation) count(m core.Message) {
+func (s *simulation) count(m proto.Message) {
 	kind := reflect.TypeOf(m)
 	count := s.sent[kind]
 	if count == nil {
@@ -106,7 +109,7 @@ func (s *simulation) count(m core.Message) {
 }
 
 // setTimer leaves an alarm that is too early in place, since most wake-ups are called off.
-func (s *simulation) setTimer(n *node, wake core.Time) {
+func (s *simulation) setTimer(n *node, wake proto.Time) {
 	if n.wake = max(wake, s.now); n.wake < n.alarm {
 		n.alarm = n.wake
 		s.timers.push(n.alarm, n)
@@ -126,14 +129,14 @@ func (s *simulation) setIdle(n *node, idle bool) {
 }
 
 // book gives an attempt its slot. Long tasks that run may outlast the share that let them start.
-func (s *simulation) book(n *node, a *core.Attempt) {
+func (s *simulation) book(n *node, a *worker.Attempt) {
 	n.occupy(a, 1)
-	if general := n.host.Slots - n.share.Reserved; n.busy > n.host.Slots || a.Lane == core.LongLane && n.long > general {
+	if general := n.host.Slots - n.share.Reserved; n.busy > n.host.Slots || a.Lane == proto.LongLane && n.long > general {
 		s.fail("worker %d is overbooked: %d tasks in %d slots, %d long ones in %d", n.id, n.busy, n.host.Slots, n.long, general)
 	}
 }
 
-func (s *simulation) start(n *node, a *core.Attempt) {
+func (s *simulation) start(n *node, a *worker.Attempt) {
 	s.book(n, a)
 	number := s.jobOf(a)
 	s.noteStart(number, a.ID.Index)
@@ -159,20 +162,28 @@ func (n *node) takes(length time.Duration) time.Duration {
 	return time.Duration(min(float64(length)/n.speed, float64(Horizon)/4))
 }
 
-func (s *simulation) jobOf(a *core.Attempt) int { return s.nodes[a.Owner].owned[a.ID.Job-1] }
+func (s *simulation) jobOf(a *worker.Attempt) int { return s.nodes[a.Owner].owned[a.ID.Job-1] }
 
 func (s *simulation) finish(r run) {
 	if s.progress = s.now; s.meter != nil {
 		s.meterStop(r.node, s.jobOf(r.attempt), r.attempt.ID.Index, true)
 	}
 	r.node.occupy(r.attempt, -1)
-	r.node.worker.Finished(s.now, r.attempt, core.Outcome{State: job.Succeeded}, &s.out)
+	r.node.worker.Finished(s.now, r.attempt, proto.Outcome{State: job.Succeeded}, &s.workerOut)
 	s.carryOut(r.node)
 }
 
-func (n *node) occupy(a *core.Attempt, by int) {
+func (n *node) occupy(a *worker.Attempt, by int) {
 	n.busy += by
-	if a.Lane == core.LongLane {
+	if a.Lane == proto.LongLane {
 		n.long += by
 	}
+}
+
+// sends is the messages of the last event, which was a scheduler's or a worker's.
+func (s *simulation) sends() []proto.Envelope {
+	if len(s.workerOut.Sends) > 0 {
+		return s.workerOut.Sends
+	}
+	return s.out.Sends
 }

@@ -3,7 +3,8 @@ package sim
 import (
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/central"
+	"github.com/harrier-sched/harrier/internal/core/owner"
 	planning "github.com/harrier-sched/harrier/internal/plan"
 )
 
@@ -17,7 +18,7 @@ func (s *simulation) solve(n *node) {
 		return
 	}
 	s.planned++
-	request.Solve(planning.Budget{Steps: core.PlanSteps}, s.Seed+uint64(s.planned))
+	request.Solve(planning.Budget{Steps: central.PlanSteps}, s.Seed+uint64(s.planned))
 	answer := func() {
 		n.scheduler.Planned(s.now, request, &s.out)
 		s.carryOut(n)
@@ -33,7 +34,7 @@ func (s *simulation) solve(n *node) {
 
 // noteForecast keeps what a client would first read in a job's status: once there has been time for
 // a plan and a few messages, but within a tenth of a task's estimate.
-func (s *simulation) noteForecast(n *node, number int, j *core.Job) {
+func (s *simulation) noteForecast(n *node, number int, j *owner.Job) {
 	s.events.push(s.now+min(8*s.Delay+3*planDelay, s.estimates[number]/10), func() {
 		if f := n.scheduler.Forecast(s.now, j); f != nil {
 			f.Remaining += s.now - s.origin - s.jobs[number].Due

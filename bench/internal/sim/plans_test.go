@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/central"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -21,11 +22,11 @@ func tasksOf(count int) []time.Duration { return slices.Repeat([]time.Duration{t
 // planned has no reserve, and gives each job the same estimate.
 func planned(t *testing.T, cluster Cluster, estimate time.Duration, jobs ...workload.Job) *simulation {
 	t.Helper()
-	policy, err := core.PolicyNamed("harrier")
+	policy, err := proto.PolicyNamed("harrier")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return newSimulation(cluster, core.Settings{Policy: policy}, jobs, slices.Repeat([]time.Duration{estimate}, len(jobs)))
+	return newSimulation(cluster, proto.Settings{Policy: policy}, jobs, slices.Repeat([]time.Duration{estimate}, len(jobs)))
 }
 
 // finished fails if a deadline is missed, since the simulator allows no task to be stopped.
@@ -175,7 +176,7 @@ func TestEqualWorkersNeedNoPlan(t *testing.T) {
 	equal := market
 	equal.Speeds, equal.Costs = []float64{2}, []float64{3}
 	with := finished(t, planned(t, equal, taskTime, jobs...))
-	equal.Planner = core.NoPlanner
+	equal.Planner = central.NoPlanner
 	if without := finished(t, planned(t, equal, taskTime, jobs...)); with.Plans > 0 || !reflect.DeepEqual(with, without) {
 		t.Errorf("%d plans and the messages %v, against %v with no planner", with.Plans, with.Messages, without.Messages)
 	}

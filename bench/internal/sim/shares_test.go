@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -99,9 +99,9 @@ func (c contest) run(t *testing.T, policyName string) Result {
 		}
 	}
 	slices.SortStableFunc(jobs, func(a, b workload.Job) int { return cmp.Compare(a.Due, b.Due) })
-	policy, _ := core.PolicyNamed(policyName)
+	policy, _ := proto.PolicyNamed(policyName)
 	estimates, _ := workload.Estimates(jobs, "exact", 1)
-	settings := core.Settings{Policy: policy, Reserve: core.DefaultReserve, Cutoff: c.cutoff, Tenants: map[string]core.TenantSettings{"a": {Weight: c.weight}}}
+	settings := proto.Settings{Policy: policy, Reserve: proto.DefaultReserve, Cutoff: c.cutoff, Tenants: map[string]proto.TenantSettings{"a": {Weight: c.weight}}}
 	result, err := Run(t.Context(), cluster, settings, jobs, estimates)
 	if err != nil {
 		t.Fatal(err)

@@ -10,7 +10,9 @@ import (
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
 	"github.com/harrier-sched/harrier/hybrid"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -94,22 +96,23 @@ type Result struct {
 }
 
 type packet struct {
-	from core.NodeID
-	core.Envelope
+	from proto.NodeID
+	proto.Envelope
 }
 
 type simulation struct {
 	Cluster
-	settings core.Settings
-	rng      *rand.Rand
-	now      core.Time
-	out      core.Outbox
-	err      error // the first check that failed
+	settings  proto.Settings
+	rng       *rand.Rand
+	now       proto.Time
+	out       owner.Outbox
+	workerOut worker.Outbox
+	err       error // the first check that failed
 
 	nodes      []node // by id, from 1: the schedulers, then the workers
 	schedulers []*node
 	idle       []*node // the workers with a free slot
-	board      core.Board
+	board      worker.Board
 	network    line[packet]
 	gossip     line[rumour]
 	timers     agenda[*node]
@@ -126,11 +129,11 @@ type simulation struct {
 
 	alike workload.Node
 	meter *meter // nil for a plain workload
-	ledger
+	books
 }
 
 // Run drives the jobs, with the given estimates, through a cluster until all have ended.
-func Run(ctx context.Context, cluster Cluster, settings core.Settings, jobs []workload.Job, estimates []time.Duration) (Result, error) {
+func Run(ctx context.Context, cluster Cluster, settings proto.Settings, jobs []workload.Job, estimates []time.Duration) (Result, error) {
 	s := newSimulation(cluster, settings, jobs, estimates)
 	if cluster.Faults > 0 {
 		if err := s.addFaults(scenario{kinds: ordinaryFaults, until: s.idealEnd()}); err != nil {
@@ -140,7 +143,7 @@ func Run(ctx context.Context, cluster Cluster, settings core.Settings, jobs []wo
 	return s.run(ctx)
 }
 
-func newSimulation(cluster Cluster, settings core.Settings, jobs []workload.Job, estimates []time.Duration) *simulation {
+func newSimulation(cluster Cluster, settings proto.Settings, jobs []workload.Job, estimates []time.Duration) *simulation {
 	s := &simulation{
 		Cluster:  cluster,
 		settings: settings,
@@ -148,7 +151,7 @@ func newSimulation(cluster Cluster, settings core.Settings, jobs []workload.Job,
 		network:  line[packet]{delay: cluster.Delay},
 		gossip:   line[rumour]{delay: cluster.Gossip},
 		sent:     map[reflect.Type]*int{},
-		ledger:   newLedger(jobs, estimates),
+		books:    newLedger(jobs, estimates),
 		alike:    workload.Node{Slots: cluster.Slots},
 	}
 	if !cluster.Plain(jobs) {
@@ -217,14 +220,14 @@ func (s *simulation) form() {
 		n.share = share
 		s.settle(n, i)
 		info := s.makeWorker(n, fmt.Sprint("worker-", i+1), &s.board)
-		n.worker.SetShare(s.now, share, &s.out)
+		n.worker.SetShare(s.now, share, &s.workerOut)
 		for _, owner := range s.schedulers {
-			n.worker.SchedulerUp(owner.id, &s.out)
+			n.worker.SchedulerUp(owner.id, &s.workerOut)
 			s.carryOut(n)
 			owner.scheduler.WorkerUp(s.now, info, n.worker.Status(), nil, &s.out)
 			s.carryOut(owner)
 		}
-		n.worker.SetCentral(s.now, central, &s.out)
+		n.worker.SetCentral(s.now, central, &s.workerOut)
 		s.carryOut(n)
 		if share.Reserved < n.host.Slots {
 			s.board.General = append(s.board.General, n.id)
@@ -235,21 +238,21 @@ func (s *simulation) form() {
 }
 
 func (s *simulation) makeScheduler(n *node, term uint64) {
-	n.scheduler = core.NewScheduler(core.SchedulerConfig{ID: n.id, Settings: s.settings, Rand: s.rng, RoundTrip: 2 * s.Delay, Term: term, Planner: s.Planner})
+	n.scheduler = owner.NewScheduler(owner.SchedulerConfig{ID: n.id, Settings: s.settings, Rand: s.rng, RoundTrip: 2 * s.Delay, Term: term, Planner: s.Planner})
 }
 
-func (s *simulation) makeWorker(n *node, name string, board *core.Board) *core.WorkerInfo {
-	n.worker = core.NewWorker(core.WorkerConfig{
+func (s *simulation) makeWorker(n *node, name string, board *worker.Board) *proto.WorkerInfo {
+	n.worker = worker.NewWorker(worker.WorkerConfig{
 		ID: n.id, Name: name, Labels: n.host.Labels, Slots: n.host.Slots, Resources: n.host.Resources,
 		Policy: s.settings.Policy, Board: board, Rand: s.rng,
 	})
-	return &core.WorkerInfo{
+	return &proto.WorkerInfo{
 		ID: n.id, Name: name, Slots: n.host.Slots, Labels: n.host.Labels, Resources: n.host.Resources, Funcs: taskFuncs, Speed: n.speed, Cost: n.cost,
 	}
 }
 
 func (s *simulation) addNode() *node {
-	s.nodes = append(s.nodes, node{id: core.NodeID(len(s.nodes)), alarm: core.Never})
+	s.nodes = append(s.nodes, node{id: proto.NodeID(len(s.nodes)), alarm: proto.Never})
 	return &s.nodes[len(s.nodes)-1]
 }
 

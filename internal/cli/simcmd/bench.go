@@ -10,7 +10,7 @@ import (
 	"github.com/harrier-sched/harrier/bench"
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/cli/jobfile"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -106,7 +106,7 @@ func (c *Bench) configure(cfg *bench.RunConfig) (err error) {
 		return invalid("--rate and --speedup must be above 0")
 	}
 	for _, policy := range c.Policy {
-		if _, err := core.PolicyNamed(strings.TrimSpace(policy)); err != nil {
+		if _, err := proto.PolicyNamed(strings.TrimSpace(policy)); err != nil {
 			return invalid("%v", err)
 		}
 	}

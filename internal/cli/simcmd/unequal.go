@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/harrier-sched/harrier/bench"
-	"github.com/harrier-sched/harrier/internal/core"
+	"github.com/harrier-sched/harrier/internal/core/central"
 )
 
 // plannerMark joins a policy and a planner into the name of a run.
@@ -30,7 +30,7 @@ func (f *unequalFlags) configure(cfg *bench.SimConfig) error {
 		*weights[aim] = weight
 	}
 	for _, planner := range f.Planner { // before any run has been waited for
-		if err := core.CheckPlanner(strings.TrimSpace(planner)); err != nil {
+		if err := central.CheckPlanner(strings.TrimSpace(planner)); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,90 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// These structs are stored, with those of package job inside them: a new field or kind goes last.
+//
+//msgp:vartuple Batch Entry Try SavedJob
+
+// EntryKind says what happened to a durable job.
+type EntryKind uint8
+
+// The kinds of entry. The shell writes Trimmed and Forgotten.
+const (
+	Begun      EntryKind = iota + 1 // with Spec
+	Added                           // Number tasks, encoded in Data
+	Sealed                          // a job without it was never acknowledged
+	Tried                           // with Try
+	TaskEnded                       // with Result
+	JobStopped                      // Number is its cause
+	JobEnded                        // Number is its state, and Data its class
+	Trimmed                         // the results before Number have made room
+	Forgotten
+	Sited // Data is the value of the label to keep together on
+)
+
+// stopCauses is how many causes a JobStopped may have: a cancel, a halt and a deadline, in that order.
+const stopCauses = 3
+
+// Entry is one change to a durable job. Any prefix of an owner's entries is a sound state.
+type Entry struct {
+	Kind    EntryKind
+	Job     proto.JobID
+	Number  int
+	Data    []byte
+	Spec    *job.Spec
+	Try     *Try
+	Result  *job.Result
+	Task    *job.Task    // of a TaskEnded, if a retry would need it
+	Outline *job.Outline // of a JobEnded
+}
+
+// Try is where a task stands that has been granted and has not ended.
+type Try struct {
+	Index     int
+	Attempt   int
+	Failures  int
+	Worker    proto.NodeID // zero if it waits
+	Name      string       // the worker's
+	Lane      proto.Lane
+	Ahead     bool
+	LostOn    []string
+	Site      string        // the worker's value of the label to spread over
+	Granted   time.Duration // after the job's arrival
+	Blamed    int           // how many of LostOn died while it ran alone
+	Seclusion time.Duration
+}
+
+// Batch is the entries that are committed together.
+type Batch struct {
+	At      int64 // Unix nanoseconds: deadlines and retention go on while no owner runs
+	Entries []Entry
+}
+
+// SavedJob is what the entries of one job add up to.
+type SavedJob struct {
+	ID        proto.JobID
+	Spec      job.Spec
+	Submitted int64
+	EndedAt   int64
+	State     job.State // Pending until it ends
+	Counts    job.Counts
+	Sealed    bool
+	Stopped   int      // one more than its cause, or zero
+	Tasks     [][]byte // as they were added
+	Ended     []byte   // a bit for each task
+	Tries     []Try    // by index; filled in by Ledger.Jobs
+	Results   job.Log
+	Succeeded []byte // a bit for each task
+	Site      *string
+	Class     uint8
+	Outline   job.Outline // once it has ended
+	Setbacks  job.Setbacks
+
+	tries map[int]Try
+}

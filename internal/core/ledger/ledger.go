@@ -1,0 +1,130 @@
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Ledger is the durable jobs as the committed entries leave them. Every peer of the journal keeps
+// one, and a new leader resumes from its own. The zero value is empty.
+type Ledger struct {
+	LastJob proto.JobID
+	jobs    map[proto.JobID]*SavedJob
+}
+
+// NextBatch takes entries from the front, up to a size that replicates quickly.
+func NextBatch(at int64, entries []Entry) (batch Batch, rest []Entry) {
+	n := 0
+	for size := 0; n < len(entries) && size < proto.MessageBytes; n++ {
+		size += entries[n].Msgsize()
+	}
+	return Batch{At: at, Entries: entries[:n]}, entries[n:]
+}
+
+// Apply takes a committed batch. An error means that it is not what an owner wrote.
+func (l *Ledger) Apply(b *Batch) error {
+	for i := range b.Entries {
+		e := &b.Entries[i]
+		if e.Kind == Begun && e.Spec != nil {
+			l.Put(SavedJob{ID: e.Job, Spec: *e.Spec, Submitted: b.At})
+		} else if j := l.jobs[e.Job]; j == nil || !j.apply(b.At, e) {
+			return fmt.Errorf("an entry of kind %d does not fit job %d", e.Kind, e.Job)
+		}
+		if e.Kind == Forgotten {
+			delete(l.jobs, e.Job)
+		}
+	}
+	return nil
+}
+
+func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
+	switch e.Kind {
+	case Added:
+		j.Tasks = append(j.Tasks, e.Data)
+		j.Counts.Total += e.Number
+		j.Ended = append(j.Ended, make([]byte, (j.Counts.Total+7)/8-len(j.Ended))...)
+		j.Succeeded = append(j.Succeeded, make([]byte, len(j.Ended)-len(j.Succeeded))...)
+	case Sited:
+		j.Site = new(string(e.Data))
+	case Sealed:
+		j.Sealed = true
+	case Tried:
+		if e.Try == nil || !j.Unfinished(e.Try.Index) {
+			return false
+		}
+		j.tries[e.Try.Index] = *e.Try
+	case TaskEnded:
+		r := e.Result
+		if r == nil || !j.Unfinished(r.Index) {
+			return false
+		}
+		if j.Ended[r.Index/8] |= 1 << (r.Index % 8); r.State == job.Succeeded {
+			j.Succeeded[r.Index/8] |= 1 << (r.Index % 8)
+		}
+		delete(j.tries, r.Index)
+		if j.Counts.Add(r.State); e.Task != nil {
+			j.Setbacks.Add(r.Index, r.State, e.Task)
+		}
+		j.Results.Append(r, j.Counts.Total)
+	case JobStopped:
+		j.Stopped = e.Number + 1
+		return e.Number >= 0 && e.Number < stopCauses
+	case JobEnded:
+		if j.Counts.Failures() == 0 { // or else a retry needs them
+			j.Spec.Shared, j.Setbacks = nil, job.Setbacks{}
+		}
+		if e.Outline != nil {
+			j.Outline = *e.Outline
+		}
+		if len(e.Data) > 0 {
+			j.Class = e.Data[0]
+		}
+		j.State, j.EndedAt, j.Tasks, j.Ended, j.Succeeded, j.tries = job.State(e.Number), at, nil, nil, nil, nil
+	case Trimmed:
+		j.Results.Trim(0, e.Number)
+	default:
+		return e.Kind == Forgotten
+	}
+	return true
+}
+
+// Unfinished reports whether the job has a task at an index, without a result.
+func (j *SavedJob) Unfinished(index int) bool {
+	return !j.State.Ended() && index >= 0 && index < j.Counts.Total && !bit(j.Ended, index)
+}
+
+// HasSucceeded reports whether a task of an unfinished job has.
+func (j *SavedJob) HasSucceeded(index int) bool { return bit(j.Succeeded, index) }
+
+func bit(bits []byte, index int) bool { return bits[index/8]&(1<<(index%8)) != 0 }
+
+// Put enters a job, as from a snapshot.
+func (l *Ledger) Put(j SavedJob) {
+	if l.jobs == nil {
+		l.jobs = map[proto.JobID]*SavedJob{}
+	}
+	j.tries = map[int]Try{}
+	for _, try := range j.Tries {
+		j.tries[try.Index] = try
+	}
+	j.Tries = nil
+	l.jobs[j.ID], l.LastJob = &j, max(l.LastJob, j.ID)
+}
+
+// Jobs is a copy of the jobs, in order, that later entries do not change.
+func (l *Ledger) Jobs() []SavedJob {
+	jobs := make([]SavedJob, 0, len(l.jobs))
+	for _, id := range slices.Sorted(maps.Keys(l.jobs)) {
+		j := *l.jobs[id]
+		j.Tries = slices.SortedFunc(maps.Values(j.tries), func(a, b Try) int { return cmp.Compare(a.Index, b.Index) })
+		j.Ended, j.Succeeded, j.Results, j.tries = slices.Clone(j.Ended), slices.Clone(j.Succeeded), j.Results.Clone(), nil
+		j.Setbacks.Data = slices.Clip(j.Setbacks.Data)
+		jobs = append(jobs, j)
+	}
+	return jobs
+}

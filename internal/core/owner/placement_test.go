@@ -1,0 +1,270 @@
+package owner
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// This file judges where and when tasks run by what was submitted and what the workers were
+// started with. It shares no code with the cores' own matching.
+
+func labelOf(info *proto.WorkerInfo, label string) (string, bool) {
+	if label == "worker" {
+		return info.Name, true
+	}
+	value, has := info.Labels[label]
+	return value, has
+}
+
+func (n *node) site(a job.Affinity) string {
+	value, _ := labelOf(&n.info, a.Label)
+	return value
+}
+
+func satisfies(info *proto.WorkerInfo, c job.Constraint) bool {
+	value, has := labelOf(info, c.Label)
+	number, err := strconv.ParseFloat(value, 64)
+	listed, numeric := has && slices.Contains(c.Values, value), err == nil
+	return [...]bool{
+		job.In: listed, job.NotIn: !listed, job.Has: has, job.Lacks: !has,
+		job.Below: numeric && number < c.Number, job.AtMost: numeric && number <= c.Number,
+		job.Above: numeric && number > c.Number, job.AtLeast: numeric && number >= c.Number,
+	}[c.Op]
+}
+
+func binding(a job.Affinity) bool { return a.Label != "" && !a.Soft }
+
+func (p *plannedTask) slots() int { return int(p.size[job.Slots]) }
+
+func (n *node) has(resource string) int64 {
+	if resource == job.Slots {
+		return int64(n.info.Slots)
+	}
+	return n.info.Resources.Of(resource)
+}
+
+func (n *node) uses(resource string) (used int64) {
+	for _, e := range n.slots {
+		used += e.plan.size[resource]
+	}
+	return used
+}
+
+// couldRun reports whether a task may run on a worker that is idle.
+func (n *node) couldRun(spec *job.Spec, p *plannedTask) bool {
+	for resource, count := range p.size {
+		if count > n.has(resource) {
+			return false
+		}
+	}
+	for _, a := range [...]job.Affinity{spec.Spread, spec.Together} {
+		if _, has := labelOf(&n.info, a.Label); binding(a) && !has {
+			return false
+		}
+	}
+	return (p.task.Func == "" && n.info.Commands || slices.Contains(n.info.Funcs, p.task.Func)) &&
+		!slices.ContainsFunc(p.require, func(c job.Constraint) bool { return !satisfies(&n.info, c) })
+}
+
+// counts reports whether an execution is one that its owner has not written off or cancelled.
+func (w *world) counts(n *node, e *execution) bool {
+	if w.local {
+		return !e.killed && e.job.job.stopped == nil && e.plan.state != job.Cancelled
+	}
+	owner := w.node(e.attempt.Owner)
+	return !owner.dead && !e.killed && owner.scheduler.Awaits(n.id, e.attempt.ID) != nil
+}
+
+func (w *world) executions(yield func(*node, *execution) bool) {
+	for _, n := range w.workers() {
+		for _, e := range n.slots {
+			if w.counts(n, e) && !yield(n, e) {
+				return
+			}
+		}
+	}
+}
+
+func (w *world) checkStart(n *node, e *execution) {
+	id, spec := e.attempt.ID, &e.job.job.Spec
+	must(n.couldRun(spec, e.plan), "%v started on %s, which cannot run it", id, n.info.Name)
+	must(e.attempt.Tenant() == tenantOf(spec), "%v runs for the tenant %q", id, e.attempt.Tenant())
+	for resource := range e.plan.size {
+		must(n.uses(resource) <= n.has(resource), "%s of %s is overbooked", resource, n.info.Name)
+	}
+	for _, parent := range e.plan.parents {
+		must(e.job.tasks[parent].state == job.Succeeded, "%v started before its parent %d had succeeded", id, parent)
+	}
+	if !w.counts(n, e) {
+		return
+	}
+	w.checkBesideStopping(n, e)
+	must(e.job.site == nil || *e.job.site == n.site(spec.Together), "%v is not together with the tasks that have ended", id)
+	for at, other := range w.executions {
+		if other != e && other.job == e.job {
+			must(!binding(spec.Spread) || at.site(spec.Spread) != n.site(spec.Spread), "%v is not spread from %v", id, other.attempt.ID)
+			must(!binding(spec.Together) || at.site(spec.Together) == n.site(spec.Together), "%v is not together with %v", id, other.attempt.ID)
+		}
+	}
+	for resource := range e.plan.size {
+		if w.local && !w.resumed {
+			left, holders := w.underCap(spec, resource)
+			must(left >= 0 || holders == 1, "%v takes its tenant over its cap of %s", id, resource)
+		}
+	}
+}
+
+// checkBesideStopping also counts the attempts that were cancelled or timed out, and still run.
+// Only where nothing fails can an owner know of them all.
+func (w *world) checkBesideStopping(n *node, e *execution) {
+	spec, running := &e.job.job.Spec, 0
+	if !w.local || w.resumed {
+		return
+	}
+	for _, at := range w.workers() {
+		for _, other := range at.slots {
+			if other == e || other.job != e.job {
+				continue
+			}
+			running++
+			must(!binding(spec.Spread) || at.site(spec.Spread) != n.site(spec.Spread), "%v is not spread from %v, which is stopping", e.attempt.ID, other.attempt.ID)
+		}
+	}
+	must(spec.MaxRunning == 0 || running < spec.MaxRunning, "%v starts beside %d others, over its job's limit", e.attempt.ID, running)
+}
+
+func tenantOf(spec *job.Spec) string { return cmp.Or(spec.Tenant, job.DefaultTenant) }
+
+// underCap is what a job's tenant may yet take of a resource, and how many of its tasks hold some.
+func (w *world) underCap(spec *job.Spec, resource string) (left float64, holders int) {
+	limit := w.settings.Tenants[tenantOf(spec)].Cap
+	if limit == 0 || !w.settings.Policy.Pooled {
+		return 1e18, 0
+	}
+	for _, n := range w.workers() {
+		left += limit * float64(n.has(resource))
+	}
+	for _, n := range w.workers() {
+		for _, e := range n.slots {
+			if count := e.plan.size[resource]; count > 0 && tenantOf(&e.job.job.Spec) == tenantOf(spec) {
+				left, holders = left-float64(count), holders+1
+			}
+		}
+	}
+	return left + 1e-6, holders
+}
+
+func (w *world) checkSite(t *trackedJob, r job.Result) {
+	if together := t.job.Spec.Together; binding(together) && r.Worker != "" && r.State != job.Cancelled {
+		site := w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.info.Name == r.Worker })].site(together)
+		must(t.site == nil || *t.site == site, "j%d/%d did not end together with the others", t.job.ID, r.Index)
+		t.site = &site
+	}
+}
+
+// checkParents demands that exactly the dependants of a failure are skipped, unless the job has stopped.
+func (t *trackedJob) checkParents(r job.Result) {
+	failed, succeeded := false, true
+	for _, parent := range t.tasks[r.Index].parents {
+		state := t.tasks[parent].state
+		failed, succeeded = failed || state.Ended() && state != job.Succeeded, succeeded && state == job.Succeeded
+	}
+	if r.State == job.Skipped {
+		must(failed, "j%d/%d was skipped, and no parent has failed", t.job.ID, r.Index)
+	} else {
+		must(succeeded || t.job.stopped != nil && r.State == t.job.stopped.State, "j%d/%d is %v without its parents", t.job.ID, r.Index, r.State)
+	}
+}
+
+// feasible reports whether the workers that are left could finish a job.
+func (w *world) feasible(t *trackedJob) bool {
+	spec, workers := &t.job.Spec, w.workers()
+	return slices.ContainsFunc(workers, func(first *node) bool {
+		site := first.site(spec.Together)
+		return (t.site == nil || *t.site == site) && !slices.ContainsFunc(t.tasks, func(p *plannedTask) bool {
+			return !p.state.Ended() && !slices.ContainsFunc(workers, func(n *node) bool {
+				return n.couldRun(spec, p) && (!binding(spec.Together) || n.site(spec.Together) == site)
+			})
+		})
+	})
+}
+
+// cancelHopeless runs once the faults are over. Every job that it spares must end by itself.
+func (w *world) cancelHopeless() {
+	waiting := false
+	for _, key := range slices.SortedFunc(maps.Keys(w.jobs), func(a, b jobKey) int { return cmp.Or(cmp.Compare(a.owner, b.owner), cmp.Compare(a.id, b.id)) }) {
+		t, n := w.jobs[key], w.node(key.owner)
+		if !t.ended && len(w.workers()) > 0 && !w.feasible(t) {
+			w.step(n, func(out *effects) { n.scheduler.Cancel(w.now, t.job, &out.Outbox) })
+		}
+		waiting = waiting || !t.ended && !n.dead
+	}
+	if waiting {
+		w.after(busyFor, w.cancelHopeless)
+	}
+}
+
+type idleSlot struct {
+	worker proto.NodeID
+	group  proto.GroupID
+}
+
+// checkNoSlotIdles fails if room and a task that fits it will both have waited too long by then.
+func (w *world) checkNoSlotIdles(until proto.Time) {
+	idle := map[idleSlot]proto.Time{}
+	for _, g := range w.nodes[0].scheduler.groups {
+		if g.spare || g.ready == 0 || g.job.headroom() == 0 {
+			continue
+		}
+		j := g.job
+		if d := w.nodes[0].scheduler.central.demands[demandKey{w.nodes[0].id, g.id}]; d != nil && d.advice != nil && w.nodes[0].scheduler.fleet.unequal() {
+			continue // its plan may pass up a slot
+		}
+		plan := j.Tag.(*trackedJob).tasks[slices.IndexFunc(j.progress, func(t taskState) bool { return j.groups[t.group] == g })]
+		for _, n := range w.workers() {
+			if !w.couldStart(n, g, plan) {
+				continue
+			}
+			key := idleSlot{n.id, g.id}
+			since, known := w.idle[key]
+			if !known {
+				since = w.now
+			}
+			patience := idlePatience
+			if j.soft {
+				patience += j.Spec.PreferWait
+			}
+			must(until-since <= patience, "%s idles from %v to %v while g%d of j%d waits in lane %d", nodeName(n.id), since, until, g.id, j.ID, g.lane)
+			idle[key] = since
+		}
+	}
+	w.idle = idle
+}
+
+func (w *world) couldStart(n *node, g *group, plan *plannedTask) bool {
+	j, spec := g.job, &g.job.Spec
+	room, withholds := n.worker.FreeRoom()
+	if room.ForLane(g.lane) < plan.slots() || !n.couldRun(spec, plan) || slices.Contains(g.pool.need.Avoid, n.id) ||
+		binding(spec.Together) && (!j.sited || j.site != n.site(spec.Together)) ||
+		withholds || j.tenant.starving != nil && j.tenant.starving != g {
+		return false
+	}
+	for resource, count := range plan.size {
+		if left, _ := w.underCap(spec, resource); n.uses(resource)+count > n.has(resource) || left < float64(count) && j.tenant.slots > 0 {
+			return false
+		}
+	}
+	for _, at := range w.workers() {
+		for _, e := range at.slots {
+			if e.job.job == j && binding(spec.Spread) && at.site(spec.Spread) == n.site(spec.Spread) {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,335 @@
+package proto
+
+import (
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Structs travel as tuples that tolerate missing and unknown fields, so a new field goes last.
+//
+//msgp:vartuple AttemptID Assignment Outcome Room Offer Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
+//msgp:vartuple Probe Grant Cancel Stop Settled Withhold Supersede Cleared Superseded JobRef Report Claim WorkerStatus Refusal Steal Moved
+//msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned
+
+// NodeID is a daemon's boot id. Zero is no node.
+type NodeID uint64
+
+// JobID numbers the jobs of one scheduler, from 1.
+type JobID uint64
+
+// GroupID numbers the groups of one scheduler, from 1. A group is the tasks of a job that have
+// the same Need. An id may also name a backlog: all the groups of one Kind.
+type GroupID uint64
+
+// Lane says which slots a task may take.
+type Lane uint8
+
+// The lanes, from the least restricted.
+const (
+	ShortLane    Lane = iota // any slot
+	PilotLane                // of an unproven job that holds no slot: a general or a pilot slot
+	UnprovenLane             // a general slot
+	LongLane                 // a general slot that no other lane wants
+)
+
+// Want counts waiting tasks by lane.
+type Want [4]int
+
+// AttemptID names one try of a task at its owner.
+type AttemptID struct {
+	Job    JobID
+	Index  int
+	Number int
+}
+
+// Assignment binds a task to a worker.
+type Assignment struct {
+	ID       AttemptID
+	Lane     Lane
+	Ahead    bool // it is tiny, and may wait a moment for a slot
+	Streamed bool // a client takes all of its output, not only what is retained
+	Timeout  time.Duration
+	Task     job.Task
+	Shares   bool  // its job has shared data, which the shell fetches
+	Kind     *Kind // from an assorted backlog, whose own says nothing of its tasks
+}
+
+// Outcome is how an attempt ended.
+type Outcome struct {
+	ID      AttemptID
+	State   job.State
+	Ran     time.Duration
+	Output  []byte `msg:",zerocopy"`
+	Process *job.Process
+	Fault   *job.Fault
+	Kept    bool // until it is settled
+	Lingers bool // the attempt has yet to stop, which a later report says
+}
+
+// Room counts free slots, and how many of them each restricted lane may take.
+type Room struct {
+	Slots   int
+	General int
+	Pilots  int // general slots included
+}
+
+// Offer is the room and the resources that a worker has free.
+type Offer struct {
+	Room Room
+	Free job.Resources
+}
+
+// Kind is the tenant and the size of the tasks in a message. Nil is one slot of the default tenant.
+// It is never changed in place.
+type Kind struct {
+	Tenant    string // empty for the default
+	Weight    float64
+	Slots     int // one if zero
+	Resources job.Resources
+	Seclusion time.Duration // for so long before and after its start, no other task starts on its worker
+}
+
+// Reservation is what a scheduler asks a worker to keep in its queue.
+type Reservation struct {
+	Group    GroupID // or a backlog; zero for the plain one
+	Want     Want
+	Priority int
+	Due      time.Duration // from now
+	Mean     time.Duration // the estimate, for policies that reorder or place by it
+	Kind     *Kind
+	Narrow   bool // the tasks that it was sent for fit few workers
+}
+
+// Need is what a task asks of a worker.
+type Need struct {
+	Func      string // empty for a command
+	Require   []job.Constraint
+	Avoid     []NodeID // set aside for the job, in order
+	Size      job.Resources
+	Prefer    []job.Constraint // if there are any, the worker must meet one
+	Seclusion time.Duration    // see Kind
+}
+
+// Occupancy is a worker's long tasks. It is gossiped.
+type Occupancy struct {
+	Version uint64
+	Long    int // slots
+	Held    job.Resources
+	Sought  bool // work that fits few workers has lately found it full
+}
+
+// Flag is a scheduler's backlog. It is gossiped, and lowered when it wants nothing.
+type Flag struct {
+	Version  uint64
+	Backlogs []Reservation
+	Odds     float64 // that an idle worker should answer
+	// Only keeps the workers that could run none of a backlog from asking for it.
+	Only []Audience
+}
+
+// Audience is some of the workers that a backlog is for. A backlog with none is for all.
+type Audience struct {
+	Group   GroupID
+	Require []job.Constraint
+}
+
+// Usage is what a scheduler's tenants hold. It is gossiped.
+type Usage struct{ Tenants []TenantUsage }
+
+// TenantUsage is what one tenant holds.
+type TenantUsage struct {
+	Tenant    string
+	Slots     int
+	Resources job.Resources
+	Waiting   bool
+	Turnover  float32 // about how many of its slots come free in a second
+}
+
+// WorkerInfo is what does not change in a worker's life.
+type WorkerInfo struct {
+	ID        NodeID
+	Name      string
+	Addr      string
+	Slots     int
+	Labels    map[string]string
+	Funcs     []string
+	Commands  bool
+	Resources job.Resources
+	Speed     float64 // a task takes its estimate over this; zero means 1
+	Cost      float64 // of a slot-second
+}
+
+// Probe leaves a reservation, and may carry tasks for slots that are free at once.
+type Probe struct {
+	Reservation Reservation
+	Tasks       []Assignment
+	Refusals    int // how often a worker with long work may still refuse it
+}
+
+// Grant answers the worker's oldest claim, with tasks or with none, and says what still waits.
+type Grant struct {
+	Reservation Reservation
+	Tasks       []Assignment
+	Settled     []AttemptID
+}
+
+// Cancel withdraws a reservation.
+type Cancel struct{ Group GroupID }
+
+// Stop ends the attempts of a job. The owner has written them off, so no outcome is due.
+type Stop struct{ Job JobID }
+
+// Settled names attempts of which the owner needs no further word: it has their outcomes, or has
+// written them off.
+type Settled struct{ Attempts []AttemptID }
+
+// Withhold has a worker keep what comes free for one task of a group. One that wants none ends that.
+type Withhold struct{ Reservation Reservation }
+
+// Supersede has a worker stop the attempts of a job's former selves.
+type Supersede struct {
+	Job    JobID
+	Former []JobRef
+}
+
+// Cleared answers a Supersede, once those attempts have stopped.
+type Cleared struct{ Job JobID }
+
+// Superseded tells an owner that its job has moved to another.
+type Superseded struct{ Job JobID }
+
+// JobRef names a job across the cluster.
+type JobRef struct {
+	Owner NodeID
+	Job   JobID
+}
+
+// Claim asks for tasks to fill room that the worker holds meanwhile, counted in such tasks.
+type Claim struct {
+	Group     GroupID
+	Long      bool
+	Room      Room
+	RoundTrip time.Duration // as the worker has measured it
+	Size      time.Duration // the estimate of the task that the central planned for the slot
+	Offer     *Offer        // for an assorted backlog: all that is free. Room then only limits their number.
+}
+
+// Report is all that a worker has to tell an owner at one moment.
+type Report struct {
+	Outcomes  []Outcome
+	Returned  []AttemptID // handed back unstarted
+	Late      bool        // some were granted ahead, and their moment passed
+	Claims    []Claim
+	Room      Room        // free and unclaimed
+	Occupancy *Occupancy  // nil while it has never changed
+	Stopped   []AttemptID // those for which no outcome was due any more
+}
+
+// WorkerStatus is what changes rarely about a worker.
+type WorkerStatus struct {
+	Reserved int
+	Pilots   int
+	Draining bool
+}
+
+// LongMap lists, in order, the workers that had long work at a central's placement.
+type LongMap []NodeID
+
+// Refusal turns a probe away from a worker with long work.
+type Refusal struct {
+	Group      GroupID
+	Refusals   int
+	Map        LongMap
+	MapVersion uint64
+}
+
+// Steal asks a worker for reservations that are stuck behind long work.
+// One that has none passes it on, while tries are left.
+type Steal struct {
+	Thief NodeID
+	Tries int
+}
+
+// Moved tells an owner that a reservation was stolen. The owner hands it to the thief, so that
+// no reservation is ever in flight between workers, where its loss would go unnoticed.
+type Moved struct {
+	Group GroupID
+	Count int
+	Thief NodeID
+}
+
+// Demand tells the central of a group's long tasks: all that wait or, under a policy that places
+// at once, those that are not placed yet.
+type Demand struct {
+	Group    GroupID
+	Need     Need
+	Tasks    int
+	Priority int
+	Age      time.Duration
+	Mean     time.Duration
+	Tenant   string
+	Weight   float64
+	Deadline time.Duration // from the job's arrival, if it is near
+	Aims     *Aims
+	News     []Finding
+}
+
+// Aims is what a demand's plan must know besides its mean.
+type Aims struct {
+	Sizes    []time.Duration // the estimate of each waiting task, if they have their own
+	Scale    float64         // what finished tasks took, over theirs
+	QoS      job.QoS         // with the group's part of what is left of the budget
+	Budgeted bool
+	Within   time.Duration // zero without a deadline
+}
+
+// Record is how a worker has been measured to differ from the others. Zero is no difference.
+type Record struct {
+	Slower  float64 // the share by which tasks take longer than its speed says
+	Failure float64 // the share of attempts that fail
+}
+
+// Finding is a change in what an owner has measured.
+type Finding struct {
+	Worker NodeID
+	Record Record
+}
+
+// Planned tells an owner when a group's waiting tasks should all have ended, for its forecast.
+type Planned struct {
+	Group GroupID
+	Ends  time.Duration // from now
+}
+
+// Placed tells an owner that the central has sent out all that it will of a group's demand, or
+// with no group, of every one. The owner asks again for tasks that go on waiting.
+type Placed struct{ Group GroupID }
+
+// Place gives a worker a reservation for an owner's long tasks.
+type Place struct {
+	Owner      NodeID
+	Group      GroupID
+	Tasks      int
+	Guaranteed bool          // for the long share, so it may wait for a slot
+	Mean       time.Duration // or, under a plan, the estimate of the one task
+	Map        LongMap
+	MapVersion uint64
+	Siblings   int // the tasks that were placed together, at all workers
+	Kind       *Kind
+}
+
+// Vacancy tells the central of room for long tasks beyond what it was told before.
+type Vacancy struct {
+	Free       int
+	Guaranteed int
+	Declined   *Place // it found no room
+	Resources  job.Resources
+	Occupancy  *Occupancy // with Declined: how much of the room long tasks have taken
+}
+
+// LongLoad tells a central that places at once what long work a worker has left.
+type LongLoad struct {
+	Tasks int
+	Work  time.Duration
+}

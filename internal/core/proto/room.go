@@ -1,0 +1,61 @@
+package proto
+
+// Total is the tasks of all lanes.
+func (w Want) Total() int { return w[ShortLane] + w[PilotLane] + w[UnprovenLane] + w[LongLane] }
+
+// WantOf is so many tasks in one lane.
+func WantOf(lane Lane, tasks int) (w Want) {
+	w[lane] = tasks
+	return w
+}
+
+// ForLane is how many tasks of a lane fit.
+func (r Room) ForLane(lane Lane) int {
+	switch lane {
+	case ShortLane:
+		return r.Slots
+	case PilotLane:
+		return r.Pilots
+	}
+	return r.General
+}
+
+// Limit is the part of the room that lies within so many slots.
+func (r Room) Limit(slots int) Room {
+	return Room{Slots: slots, General: min(r.General, slots), Pilots: min(r.Pilots, slots)}
+}
+
+// Times is so many times the room.
+func (r Room) Times(n int) Room {
+	return Room{Slots: r.Slots * n, General: r.General * n, Pilots: r.Pilots * n}
+}
+
+// Take is what is left once a task of the lane has a slot.
+func (r Room) Take(lane Lane) Room {
+	if lane != ShortLane {
+		r.General, r.Pilots = max(0, r.General-1), max(0, r.Pilots-1)
+	}
+	return r.Limit(r.Slots - 1)
+}
+
+// Without is what is left once a task has its part.
+func (o Offer) Without(kind *Kind, lane Lane) Offer {
+	for range kind.Width() {
+		o.Room = o.Room.Take(lane)
+	}
+	return Offer{o.Room, o.Free.Plus(kind.Amounts(), -1)}
+}
+
+// Within reports whether another offer has at least as much of everything.
+func (o Offer) Within(other *Offer) bool {
+	return o.Room.Slots <= other.Room.Slots && o.Room.General <= other.Room.General && o.Room.Pilots <= other.Room.Pilots &&
+		other.Free.Holds(o.Free, 1) == 1
+}
+
+// Per counts the room in tasks of a kind.
+func (o Offer) Per(kind *Kind) Room {
+	if !kind.Sized() {
+		return o.Room
+	}
+	return Room{General: o.Room.General / kind.Width(), Pilots: o.Room.Pilots / kind.Width()}.Limit(kind.Fits(o.Room.Slots, o.Free))
+}
