@@ -6,15 +6,15 @@ import (
 	"io"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/backoff"
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/client"
 )
 
-const (
-	defaultAddr = "127.0.0.1:7420"
-	// longestPause is how late a command that waits may notice a change.
-	longestPause = 250 * time.Millisecond
-)
+const defaultAddr = "127.0.0.1:7420"
+
+// The longest of pollPauses is how late a command that waits may notice a change.
+var pollPauses = backoff.Doubling{First: 2 * time.Millisecond, Longest: 250 * time.Millisecond}
 
 // askFlags belong to the commands that ask something of a cluster.
 type askFlags struct {
@@ -51,7 +51,7 @@ func (f *askFlags) converse(p *command.Process, talk func(*conversation) error) 
 
 // poll calls look, less and less often, until that is done.
 func (c *conversation) poll(look func() (done bool, err error)) error {
-	for pause := 2 * time.Millisecond; ; pause = min(2*pause, longestPause) {
+	for pause := pollPauses.First; ; pause = pollPauses.After(pause) {
 		if done, err := look(); done || err != nil {
 			return err
 		}

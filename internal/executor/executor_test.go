@@ -158,7 +158,7 @@ func TestStartsSlowDownWhileEveryOneCrashes(t *testing.T) {
 		_, err := tell(t.Context(), f, "pid")
 		wantError(t, err, "status 1", "broken")
 	}
-	if pause() != 4*firstPause || pauseAfter(1<<40) != maxPause {
+	if pause() != 4*startPauses.First || pauseAfter(1<<40) != startPauses.Longest {
 		t.Errorf("the pause is %v, and at most %v", pause(), pauseAfter(1<<40))
 	}
 	if err := os.WriteFile(mended, nil, 0o600); err != nil {

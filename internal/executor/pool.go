@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/backoff"
 	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/node"
 	"github.com/harrier-sched/harrier/internal/proc"
@@ -14,11 +15,9 @@ import (
 // After freeFailures processes in a row have failed without ever answering, each start waits, for
 // twice as long as the last. The task waits too instead of failing: it may be a good one that
 // follows a run of bad ones.
-const (
-	freeFailures = 3
-	firstPause   = 10 * time.Millisecond
-	maxPause     = 500 * time.Millisecond
-)
+const freeFailures = 3
+
+var startPauses = backoff.Doubling{First: 10 * time.Millisecond, Longest: 500 * time.Millisecond}
 
 // pool serves the tasks of one executor, each from a process of its binding.
 type pool struct {
@@ -150,5 +149,5 @@ func pauseAfter(failures int64) time.Duration {
 	if failures < freeFailures {
 		return 0
 	}
-	return min(firstPause<<min(failures-freeFailures, 16), maxPause)
+	return startPauses.Nth(int(failures - freeFailures))
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/harrier-sched/harrier/internal/backoff"
 )
 
 const (
@@ -15,10 +17,11 @@ const (
 	// settleLimit is how long a leftover that is busy has to exit, or to show what it is: a shell
 	// that has just forked has not yet set up its stdin.
 	settleLimit = 500 * time.Millisecond
-	// Nothing tells of a change in a grandchild, so they are looked at, ever more rarely.
-	firstLook, rarestLook = time.Millisecond, 250 * time.Millisecond
-	maxNames              = 16
+	maxNames    = 16
 )
+
+// Nothing tells of a change in a grandchild, so they are looked at, ever more rarely.
+var lookPauses = backoff.Doubling{First: time.Millisecond, Longest: 250 * time.Millisecond}
 
 // leftovers is what remains of a task whose own process has exited by itself.
 type leftovers struct {
@@ -110,7 +113,7 @@ func (l *leftovers) sort() (readers, others []member) {
 
 // watch waits for the channel to close or for a look to say enough. It fails if the task is stopped first.
 func (l *leftovers) watch(over <-chan struct{}, enough func() bool) bool {
-	for gap := firstLook; ; gap = min(2*gap, rarestLook) {
+	for pause := lookPauses.First; ; pause = lookPauses.After(pause) {
 		select {
 		case <-over:
 			return true
@@ -118,7 +121,7 @@ func (l *leftovers) watch(over <-chan struct{}, enough func() bool) bool {
 			return false
 		case <-l.abort.Done():
 			return false
-		case <-time.After(gap):
+		case <-time.After(pause):
 		}
 		if enough() {
 			return true

@@ -137,7 +137,7 @@ func TestSlowWriterLosesNothing(t *testing.T) {
 			got := 0
 			slow := writerFunc(func(b []byte) (int, error) {
 				if got == 0 {
-					time.Sleep(quietLinger + rarestLook)
+					time.Sleep(quietLinger + lookPauses.Longest)
 				}
 				got += len(b)
 				return len(b), nil

@@ -7,6 +7,8 @@ import (
 	"runtime/metrics"
 	"sync"
 	"time"
+
+	"github.com/harrier-sched/harrier/internal/backoff"
 )
 
 const (
@@ -16,9 +18,10 @@ const (
 	// A process is busy from two collections within busyGap, until there is none for calmAfter.
 	busyGap   = 250 * time.Millisecond
 	calmAfter = 3 * time.Second
-	// A large heap may become garbage with no collection to notice, so it is looked at again, ever more rarely.
-	rarestLook = time.Minute
 )
+
+// A large heap may become garbage with no collection to notice, so it is looked at again, ever more rarely.
+var lookPauses = backoff.Doubling{First: calmAfter, Longest: time.Minute}
 
 // pacer gives a busy process headroom, and an idle one its memory back. A daemon's live heap is a
 // few megabytes, at which Go would collect hundreds of times a second under load; yet a fixed
@@ -34,7 +37,7 @@ type pacer struct {
 
 func paceCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		p := &pacer{percent: 100, look: calmAfter}
+		p := &pacer{percent: 100, look: lookPauses.First}
 		p.calm = time.AfterFunc(time.Hour, p.relax)
 		p.calm.Stop()
 		p.awaitCollection()
@@ -49,12 +52,13 @@ func (p *pacer) collected() {
 	const smallestHeap = 4 << 20 // Go takes the percentage of at least this
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	if p.busy = p.busy || time.Since(p.last) < busyGap; p.busy {
+	p.busy = p.busy || time.Since(p.last) < busyGap
+	if p.busy {
 		p.calm.Reset(calmAfter)
 	}
 	bytes := max(live[0].Value.Uint64(), smallestHeap)
 	if p.busy || bytes < largeHeap {
-		p.look = calmAfter
+		p.look = lookPauses.First
 	} else {
 		p.calm.Reset(p.look)
 	}
@@ -79,7 +83,7 @@ func (p *pacer) set(percent int) {
 
 func (p *pacer) relax() {
 	p.mu.Lock()
-	p.busy, p.last, p.look = false, time.Time{}, min(2*p.look, rarestLook)
+	p.busy, p.last, p.look = false, time.Time{}, lookPauses.After(p.look)
 	p.set(100)
 	p.mu.Unlock()
 	debug.FreeOSMemory()
