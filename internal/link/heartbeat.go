@@ -7,12 +7,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 const (
 	beat       = 400 * time.Millisecond
-	quietBeats = 3
+	quietBeats = int(session.QuietAfter / beat)
 	// An end may rest once no message has passed for calmBeats. It then speaks once in restBeats.
 	calmBeats = 12
 	restBeats = 50

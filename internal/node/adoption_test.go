@@ -15,13 +15,13 @@ import (
 // resetLink breaks the link to a worker, and waits for the next one.
 func resetLink(s *Scheduler, w *Worker, meanwhile func()) {
 	var old *peer
-	<-s.when(func() bool { return s.peers[w.id] != nil })
+	<-s.when(func() bool { return s.peers.To(w.id) != nil })
 	s.step(func(proto.Time) { // holding the lock keeps the scheduler from dialling
-		old = s.peers[w.id]
+		old = s.peers.To(w.id)
 		old.Abort(io.ErrUnexpectedEOF)
 		meanwhile()
 	})
-	<-s.when(func() bool { return s.peers[w.id] != nil && s.peers[w.id] != old })
+	<-s.when(func() bool { return s.peers.To(w.id) != nil && s.peers.To(w.id) != old })
 }
 
 func TestAttemptsOutliveTheirLink(t *testing.T) {

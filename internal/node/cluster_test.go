@@ -75,7 +75,7 @@ func TestDrainingWorkerFinishesItsTasksAndTakesNoMore(t *testing.T) {
 	first := (<-g.started).Index
 	drained := make(chan error)
 	go func() { drained <- leaving.Shutdown(t.Context()) }()
-	<-s.when(func() bool { return s.peers[leaving.id].hello.Status.Draining })
+	<-s.when(func() bool { return s.peers.To(leaving.id).hello.Status.Draining })
 	close(g.open)
 	if err := <-drained; err != nil {
 		t.Fatal(err)

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -233,7 +231,11 @@ func (d *daemon) awaitLinks(ctx context.Context, members []gossip.Member, with g
 // awaitDelivery lets what has been sent to other daemons arrive, before stop cuts it off.
 func (d *daemon) awaitDelivery(ctx context.Context) {
 	var peers []*peer
-	d.step(func(proto.Time) { peers = slices.Collect(maps.Values(d.peers)) })
+	d.step(func(proto.Time) {
+		for _, p := range d.peers.All() {
+			peers = append(peers, p)
+		}
+	})
 	var waiting sync.WaitGroup
 	for _, p := range peers {
 		waiting.Go(func() { p.AwaitDelivery(ctx) })

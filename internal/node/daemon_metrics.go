@@ -114,7 +114,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	links := map[wire.Role]int{}
 	c.mu.Lock()
-	for _, p := range c.peers {
+	for _, p := range c.peers.All() {
 		links[p.hello.Role]++
 	}
 	c.mu.Unlock()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	coresession "github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -16,14 +17,14 @@ import (
 // While one of them has no link it drains none, or the client would take the others for all.
 func (s *Scheduler) drainWorker(c *session, r *wire.Request) *wire.Reply {
 	for id, state := range s.dialling {
-		if m := s.members[id]; m.Role == gossip.Worker && m.Name == r.Worker && s.peers[id] == nil && !state.gone {
+		if m := s.members[id]; m.Role == gossip.Worker && m.Name == r.Worker && s.peers.To(id) == nil && !state.gone {
 			return &wire.Reply{Error: job.Errorf(job.Unavailable, "the worker %q at %s is out of reach, so nothing was drained; try again", m.Name, m.Addr)}
 		}
 	}
 	named := func(p *peer) bool { return p.hello.Role == wire.Worker && p.hello.Worker.Name == r.Worker }
-	for _, p := range s.peers {
+	for _, p := range s.peers.All() {
 		if named(p) {
-			s.takeCensus(c, r, workerPatience, named)
+			s.takeCensus(c, r, coresession.WorkerTimeout, named)
 			return nil
 		}
 	}
@@ -38,7 +39,7 @@ func (s *Scheduler) enquire(c *session, r *wire.Request) *wire.Reply {
 	switch {
 	case err != nil:
 		return &wire.Reply{Error: job.Errorf(job.Invalid, "%.100q is not a worker's boot", r.Cursor)}
-	case s.peers[proto.NodeID(boot)] != nil:
+	case s.peers.To(proto.NodeID(boot)) != nil:
 		return &wire.Reply{Workers: running}
 	case addr == "": // it was in a scheduler's process, where a link ends only with its worker
 		return &wire.Reply{}

@@ -20,7 +20,7 @@ func TestDrainIsRefusedWhileANamesakeHasNoLink(t *testing.T) {
 	c := dial(t, s)
 
 	// Taking the link from the scheduler's sight holds the moment before it is opened anew.
-	s.step(func(proto.Time) { delete(s.peers, away.id) })
+	s.step(func(proto.Time) { s.peers.Close(away.id, s.peers.To(away.id), false) })
 	if drained, err := c.Drain(t.Context(), "twin"); !errors.Is(err, job.Unavailable) || !strings.Contains(err.Error(), away.addr) {
 		t.Fatalf("got %v and %v", drained, err)
 	}

@@ -23,18 +23,18 @@ func TestAWorkerWithNoLinkHasNotLeft(t *testing.T) {
 
 	// Taking the link from the scheduler's sight holds the moment before it is opened anew.
 	var hidden *peer
-	s.step(func(proto.Time) { hidden = s.peers[w.id]; delete(s.peers, w.id) })
+	s.step(func(proto.Time) { hidden = s.peers.To(w.id); s.peers.Close(w.id, hidden, false) })
 	if listed := must(c.Workers(t.Context()))(t); len(listed) != 0 || hasLeft() {
 		t.Errorf("the census is %v, or the worker is said to have left", listed)
 	}
-	s.step(func(proto.Time) { s.peers[w.id] = hidden })
+	s.step(func(proto.Time) { s.register(hidden) })
 	if hasLeft() {
 		t.Error("a linked worker is said to have left")
 	}
 
 	close(g.open)
 	<-w.Left()
-	<-s.when(func() bool { return s.peers[w.id] == nil })
+	<-s.when(func() bool { return s.peers.To(w.id) == nil })
 	if !hasLeft() {
 		t.Error("a worker that has stopped is said to run")
 	}

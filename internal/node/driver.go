@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	coresession "github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -26,7 +27,6 @@ type peer struct {
 	*link.Link
 	hello *wire.Hello
 	dirty bool
-	quiet bool // a worker waits long for a silent scheduler, but not for it to be the central
 	// acknowledged says that a scheduler has entered this worker in its fleet.
 	acknowledged bool
 }
@@ -45,13 +45,13 @@ type driver struct {
 	armed   proto.Time
 	now     proto.Time // of the latest step
 	steps   uint64
-	peers   map[proto.NodeID]*peer // the daemons, without the clients
+	peers   coresession.Links[*peer] // the daemons, without the clients
 	links   map[*link.Link]bool
 	dirty   []*peer
 	waiters []waiter
 	closed  bool
-	// uncommitted is nil except in the owner of the durable jobs.
-	uncommitted *uncommitted
+	// gate is nil except in the owner of the durable jobs.
+	gate *coresession.Gate[outgoing]
 }
 
 type waiter struct {
@@ -67,7 +67,7 @@ func (d *driver) init(m machine, name string, log *zap.Logger) {
 		log = zap.NewNop()
 	}
 	d.name, d.log, d.machine, d.epoch, d.armed = name, log, m, time.Now(), proto.Never
-	d.peers, d.links = map[proto.NodeID]*peer{}, map[*link.Link]bool{}
+	d.links = map[*link.Link]bool{}
 	d.timer = time.AfterFunc(proto.Never, func() {
 		d.step(func(now proto.Time) {
 			d.armed = proto.Never
@@ -134,13 +134,30 @@ func (d *driver) when(condition func() bool) <-chan struct{} {
 }
 
 // send queues a message, to be written at the end of the step or once that is committed.
-func (d *driver) send(p *peer, m wire.Message) {
-	if u := d.uncommitted; u != nil {
-		u.messages = append(u.messages, heldMessage{p, m})
-		return
+func (d *driver) send(p *peer, m wire.Message) { d.letOut(outgoing{to: p, message: m}) }
+
+// outgoing is a message, or else a bulk frame.
+type outgoing struct {
+	to      *peer
+	message wire.Message
+	frame   []byte
+}
+
+func (d *driver) letOut(o outgoing) {
+	if d.gate != nil {
+		d.gate.Hold(o)
+	} else {
+		d.queue(o)
 	}
-	p.Send(m)
-	d.flushLater(p)
+}
+
+func (d *driver) queue(o outgoing) {
+	if o.message != nil {
+		o.to.Send(o.message)
+	} else {
+		o.to.SendFrame(o.frame)
+	}
+	d.flushLater(o.to)
 }
 
 // rouse ends the rest of a daemon's link, if there is one, so that its silence counts from now.
@@ -196,34 +213,19 @@ func (d *driver) closeLinks() {
 
 // register enters a daemon's link, in place of any older one from the same boot.
 func (d *driver) register(p *peer) {
-	if old := d.peers[p.hello.ID]; old != nil {
+	if old := d.peers.Open(p.facts(), p); old != nil {
 		old.Abort(errReplaced)
 	}
-	if d.peers[p.hello.ID] = p; d.uncommitted != nil {
-		d.uncommitted.confirm = true
+	if d.gate != nil {
+		d.gate.LinkOpened()
 	}
 }
 
-// deposed reports whether a hello comes from a journal's leader whose successor is linked.
-func (d *driver) deposed(hello *wire.Hello) bool {
-	linked := d.peers[hello.ID]
-	return linked != nil && linked.hello.Term > hello.Term
+func (p *peer) facts() coresession.Peer {
+	return coresession.Peer{ID: p.hello.ID, Term: p.hello.Term, Worker: p.hello.Role == wire.Worker, Central: p.hello.Central}
 }
 
-func (d *driver) current(p *peer) bool { return d.peers[p.hello.ID] == p }
-
-// central is the lowest id among the linked centrals, and self if that is one.
-func (d *driver) central(self bool) (central proto.NodeID) {
-	if self {
-		central = d.id
-	}
-	for id, p := range d.peers {
-		if p.hello.Central && !p.quiet && (central == 0 || id < central) {
-			central = id
-		}
-	}
-	return central
-}
+func (d *driver) current(p *peer) bool { return d.peers.Current(p.hello.ID, p) }
 
 // Name is the node's name, as given or generated.
 func (d *driver) Name() string { return d.name }

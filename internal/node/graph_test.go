@@ -95,7 +95,7 @@ func TestJobThatKeepsTogetherMovesOnlyToItsSite(t *testing.T) {
 		p.first.close()
 		if !siteRemains {
 			_ = workers[site].Shutdown(ended())
-			<-p.second.when(func() bool { return p.second.peers[workers[site].id] == nil })
+			<-p.second.when(func() bool { return p.second.peers.To(workers[site].id) == nil })
 		}
 		rest := reading(t, j)
 		if !siteRemains {

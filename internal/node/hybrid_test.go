@@ -116,7 +116,7 @@ func TestSchedulersThatMeetLaterAgreeOnTheOlderSettings(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	_ = firm.Shutdown(ended())
-	<-open.when(func() bool { return open.settings.Policy == "sparrow" && open.peers[w.id] != nil })
+	<-open.when(func() bool { return open.settings.Policy == "sparrow" && open.peers.To(w.id) != nil })
 	succeed(t, submit(t, open.Client(), job.Spec{}, repeat(5, job.Task{Func: "noop"})), 5)
 }
 
@@ -125,7 +125,7 @@ func TestLongJobGoesOnWithoutItsCentral(t *testing.T) {
 	owner := startScheduler(t, SchedulerConfig{Config: Config{Join: []string{central.Addr()}}})
 	g := newGate()
 	startWorker(t, owner, WorkerConfig{Slots: 2, Funcs: g.funcs()})
-	<-owner.when(func() bool { return owner.peers[central.id] != nil })
+	<-owner.when(func() bool { return owner.peers.To(central.id) != nil })
 	long := submit(t, owner.Client(), job.Spec{Estimate: time.Hour}, repeat(6, job.Task{Func: "gate"}))
 	g.await(2)
 	_ = central.Shutdown(ended())

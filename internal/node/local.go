@@ -93,7 +93,7 @@ func (l *Local) link() error {
 		s.background.Go(func() {
 			s.own(pipe, func() { s.serveDaemon(&peer{Link: pipe, hello: hello}, greeting.Settings) })
 		})
-		<-s.when(func() bool { return s.peers[w.id] != nil })
+		<-s.when(func() bool { return s.peers.To(w.id) != nil })
 	}
 	return nil
 }

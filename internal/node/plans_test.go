@@ -22,7 +22,7 @@ func TestJobThatWeighsCostWaitsForTheCheapWorker(t *testing.T) {
 			g := newGate()
 			startWorker(t, central, WorkerConfig{Config: Config{Name: "cheap"}, Slots: 2, Cost: 1, Funcs: g.funcs()})
 			startWorker(t, central, WorkerConfig{Config: Config{Name: "dear"}, Slots: 2, Cost: 20, Speed: 4, Funcs: g.funcs()})
-			<-owner.when(func() bool { return len(owner.roster.present) == 2 && owner.central(owner.isCentral) == central.id })
+			<-owner.when(func() bool { return len(owner.roster.present) == 2 && owner.chosenCentral == central.id })
 			c := dial(t, central)
 			spec := job.Spec{Estimate: time.Hour, Deadline: 100 * time.Hour, QoS: &job.QoS{Cost: 1}, Durable: durable}
 			j := submit(t, c, spec, repeat(6, job.Task{Func: "gate"}))

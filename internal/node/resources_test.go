@@ -115,7 +115,7 @@ func TestLargeTaskRunsInAStreamOfSmallOnes(t *testing.T) {
 				owner = startScheduler(t, SchedulerConfig{Config: Config{Join: []string{first.Addr()}}})
 			}
 			w := gpuWorker(t, first, "0,1", 8, g.funcs())
-			<-owner.when(func() bool { return owner.peers[w.id] != nil })
+			<-owner.when(func() bool { return owner.peers.To(w.id) != nil })
 			more := func() {
 				submit(t, first.Client(), job.Spec{Resources: amount(gpu, 1), Estimate: c.estimate}, repeat(1, job.Task{Func: "gate"}))
 			}

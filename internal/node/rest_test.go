@@ -19,12 +19,12 @@ func TestOneMissingWorkerHasTheOthersAddressed(t *testing.T) {
 			t.Parallel()
 			s := startScheduler(t, SchedulerConfig{})
 			other := startWorker(t, s, WorkerConfig{Slots: 1})
-			addressed := func() bool { return other.peers[s.id] != nil && other.peers[s.id].acknowledged }
+			addressed := func() bool { return other.peers.To(s.id) != nil && other.peers.To(s.id).acknowledged }
 			<-other.when(func() bool {
 				if !addressed() {
 					return false
 				}
-				other.peers[s.id].acknowledged = false
+				other.peers.To(s.id).acknowledged = false
 				return true
 			})
 			s.step(func(proto.Time) { s.awakeUntil = 0 })

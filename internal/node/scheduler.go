@@ -12,6 +12,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/core/owner"
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	coresession "github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/journal"
 	"github.com/harrier-sched/harrier/internal/link"
@@ -71,8 +72,8 @@ func newOwner(cfg SchedulerConfig, term *journal.Term) (*Scheduler, error) {
 		return nil, err
 	}
 	if term != nil {
-		s.id, s.term, s.uncommitted = proto.JournalID(term.Journal), term.Number, &uncommitted{}
-		s.store.uncommitted = s.uncommitted
+		s.id, s.term, s.gate = proto.JournalID(term.Journal), term.Number, &coresession.Gate[outgoing]{}
+		s.store.gate = s.gate
 	}
 	if s.settings, err = cfg.record(s.id); err != nil {
 		s.stop()
@@ -139,7 +140,7 @@ func StartScheduler(ctx context.Context, cfg SchedulerConfig) (*Scheduler, error
 
 func (s *Scheduler) awaitWorkers(ctx context.Context, members []gossip.Member) {
 	s.awaitLinks(ctx, members, gossip.Worker, func(id proto.NodeID) bool {
-		return s.peers[id] != nil || s.dialling[id] == nil || s.dialling[id].failed
+		return s.peers.To(id) != nil || s.dialling[id] == nil || s.dialling[id].failed
 	})
 }
 
@@ -174,13 +175,13 @@ func (s *Scheduler) nextWake() proto.Time {
 func (s *Scheduler) apply(now proto.Time) {
 	for again := true; again; {
 		if len(s.out.Entries) > 0 {
-			s.uncommitted.entries = append(s.uncommitted.entries, s.out.Entries...)
+			s.gate.Record(s.out.Entries...)
 		}
 		for _, e := range s.out.Sends {
-			if p := s.peers[e.To]; p != nil {
+			if p := s.peers.To(e.To); p != nil {
 				s.send(p, e.Message)
 			}
-			if s.uncommitted == nil {
+			if s.gate == nil {
 				s.core.Reuse(e.Message)
 			}
 		}

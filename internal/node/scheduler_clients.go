@@ -94,7 +94,7 @@ func (s *Scheduler) fromClient(now proto.Time, c *session, m wire.Message) {
 			s.store.touch(f.record)
 		}
 	case *wire.ChunkAck:
-		if worker := s.peers[m.Worker]; worker != nil {
+		if worker := s.peers.To(m.Worker); worker != nil {
 			s.send(worker, m)
 		}
 	}

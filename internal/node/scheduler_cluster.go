@@ -12,13 +12,11 @@ import (
 
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	coresession "github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
-
-// workerPatience is the silence after which a worker's attempts run elsewhere.
-const workerPatience = 2400 * time.Millisecond
 
 var errNewSettings = errors.New("the cluster's settings have changed")
 
@@ -68,7 +66,7 @@ func (s *Scheduler) adopt(now proto.Time, record wire.Settings) error {
 	before, _ := settingsOf(s.settings)
 	s.settings = record
 	if !reflect.DeepEqual(settings, before) {
-		for _, p := range s.peers {
+		for _, p := range s.peers.All() {
 			p.Abort(errNewSettings)
 			s.unlink(now, p, false)
 		}
@@ -118,8 +116,7 @@ func (s *Scheduler) setMembers(members []gossip.Member) {
 		if _, known := before[id]; !known && m.Role == gossip.Scheduler {
 			s.catchUp(id)
 		}
-		// Of two centrals, the one with the higher id dials.
-		wanted := m.Role == gossip.Worker || m.Central && id != s.id && (!s.isCentral || id < s.id)
+		wanted := coresession.Dials(coresession.Peer{ID: s.id, Central: s.isCentral}, coresession.Peer{ID: id, Worker: m.Role == gossip.Worker, Central: m.Central})
 		if wanted && s.joined && !s.closed && s.dialling[id] == nil {
 			state := &dialState{}
 			s.dialling[id] = state
@@ -128,7 +125,7 @@ func (s *Scheduler) setMembers(members []gossip.Member) {
 	}
 	for id := range before {
 		if _, listed := s.members[id]; !listed {
-			s.rouse(s.peers[id])
+			s.rouse(s.peers.To(id))
 		}
 	}
 	s.forgetSilenced()
@@ -140,13 +137,12 @@ func (s *Scheduler) setMembers(members []gossip.Member) {
 // keepLinked dials a member for as long as gossip lists it. An open link outlives that, since its
 // heartbeats are the better evidence.
 func (s *Scheduler) keepLinked(m gossip.Member, state *dialState) {
-	const shortestPause = 5 * time.Millisecond
 	id := proto.NodeID(m.ID)
-	for pause, listed := shortestPause, true; listed; pause = min(2*pause, time.Second) {
+	for pause, listed := coresession.FirstPause, true; listed; pause = min(2*pause, coresession.LongestDialPause) {
 		greeting := s.hello(id)
 		l, hello, err := link.Dial(s.life, m.Addr, s.cfg.credentials(), greeting)
 		if err == nil {
-			pause = shortestPause
+			pause = coresession.FirstPause
 			s.own(l, func() { s.serveDaemon(&peer{Link: l, hello: hello}, greeting.Settings) })
 		} else {
 			s.log.Debug("cannot link to a member", zap.String("member", m.Name), zap.Error(err))
@@ -203,7 +199,7 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 			p.Abort(errNewSettings)
 			return
 		}
-		if s.deposed(p.hello) {
+		if s.peers.Deposed(p.facts()) {
 			p.Abort(errDeposed)
 			return
 		}
@@ -222,7 +218,7 @@ func (s *Scheduler) serveDaemon(p *peer, told wire.Settings) {
 	var cause error
 	defer s.step(func(now proto.Time) { s.unlink(now, p, errors.Is(cause, link.ErrSilent)) })
 
-	watch := link.Watch{Patience: workerPatience, OnQuiet: func(quiet bool) {
+	watch := link.Watch{Patience: coresession.WorkerTimeout, OnQuiet: func(quiet bool) {
 		s.step(func(now proto.Time) {
 			if s.core.SetOverdue(now, id, quiet, &s.out); quiet {
 				s.suspectAll(now)
@@ -253,8 +249,8 @@ func (s *Scheduler) suspectAll(now proto.Time) {
 	if now < s.awakeUntil {
 		return
 	}
-	s.awakeUntil = now + workerPatience // no link rests again so soon
-	for _, p := range s.peers {
+	s.awakeUntil = now + coresession.WorkerTimeout // no link rests again so soon
+	for _, p := range s.peers.All() {
 		s.rouse(p)
 	}
 }
@@ -279,25 +275,25 @@ func (s *Scheduler) fromDaemon(now proto.Time, p *peer, m wire.Message) {
 
 // unlink lets a worker's attempts wait for the next link, unless its silence has used the time up.
 func (s *Scheduler) unlink(now proto.Time, p *peer, silent bool) {
-	if !s.current(p) {
-		return
-	}
-	delete(s.peers, p.hello.ID)
-	switch {
-	case p.hello.Role != wire.Worker:
+	switch s.peers.Close(p.hello.ID, p, silent) {
+	case coresession.SchedulerLost:
 		s.core.SchedulerDown(p.hello.ID)
 		s.chooseCentral(now)
-	case silent:
+	case coresession.WorkerDown:
 		s.workerDown(now, p.hello.ID)
-	default:
+	case coresession.WorkerAway:
 		s.core.WorkerAway(now, p.hello.ID, &s.out)
 	}
 }
 
 func (s *Scheduler) chooseCentral(now proto.Time) {
-	central := s.central(s.isCentral)
+	var self proto.NodeID
+	if s.isCentral {
+		self = s.id
+	}
+	central := s.peers.Central(self)
 	if central == s.id && s.chosenCentral != s.id {
-		for _, p := range s.peers { // idle workers may not have missed the last one yet
+		for _, p := range s.peers.All() { // idle workers may not have missed the last one yet
 			s.rouse(p)
 		}
 	}

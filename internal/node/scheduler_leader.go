@@ -13,6 +13,7 @@ import (
 
 	coreledger "github.com/harrier-sched/harrier/internal/core/ledger"
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	coresession "github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/journal"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -24,22 +25,6 @@ const leaderPatience = 500 * time.Millisecond
 // the readers who were waiting for it can come back. It is short, or else nothing would expire
 // while leaders change often.
 const readerPatience = 5 * time.Second
-
-// uncommitted is what the owner of the durable jobs has done and not yet committed, and what it
-// has to say. It works ahead of the journal, and nobody hears of a change before that has it.
-// So when leadership ends, the whole owner is simply dropped.
-type uncommitted struct {
-	entries  []coreledger.Entry
-	messages []heldMessage
-	confirm  bool // commit even with no entries, to prove that this peer still leads
-}
-
-type heldMessage struct {
-	to      *peer
-	message wire.Message
-}
-
-func (u *uncommitted) empty() bool { return len(u.entries)+len(u.messages) == 0 }
 
 // lead runs a second scheduler in this daemon for one term. It has the journal's id and links of its
 // own, so to a worker it is the same owner as the last leader, and other jobs never wait for a disk.
@@ -118,21 +103,15 @@ func (s *Scheduler) resume(now proto.Time, from snapshot, recovered time.Time) e
 // commit appends all that has gathered during the last commit, and then lets its messages go.
 // It reports false once the term is over.
 func (s *Scheduler) commit(term *journal.Term) bool {
-	var taken uncommitted
 	select {
-	case <-s.when(func() bool {
-		if !s.uncommitted.empty() {
-			taken, *s.uncommitted = *s.uncommitted, uncommitted{}
-		}
-		return !taken.empty()
-	}):
+	case <-s.when(s.gate.Due):
 	case <-term.Done():
 		return false
 	}
+	var commit coresession.Commit
+	s.step(func(proto.Time) { commit = s.gate.Begin() })
 	var waits []func() error
-	for entries, at := taken.entries, time.Now().UnixNano(); len(entries) > 0 || taken.confirm; taken.confirm = false {
-		var batch coreledger.Batch
-		batch, entries = coreledger.NextBatch(at, entries)
+	for batch := range commit.Batches(time.Now().UnixNano()) {
 		data, _ := batch.MarshalMsg(nil) // plain fields cannot fail
 		waits = append(waits, term.Append(data))
 	}
@@ -145,9 +124,8 @@ func (s *Scheduler) commit(term *journal.Term) bool {
 		return false
 	}
 	s.step(func(proto.Time) {
-		for _, held := range taken.messages {
-			held.to.Send(held.message)
-			s.flushLater(held.to)
+		for _, held := range s.gate.Committed() {
+			s.queue(held)
 		}
 	})
 	return true

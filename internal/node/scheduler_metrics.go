@@ -43,7 +43,7 @@ func (s *Scheduler) read() (r schedulerReading) {
 			r.retained += len(owner.store.records) - owner.store.live
 			r.term = owner.term
 		})
-		for _, p := range s.peers {
+		for _, p := range s.peers.All() {
 			switch h := p.hello; {
 			case h.Role != wire.Worker:
 			case h.Status.Draining:
@@ -53,7 +53,7 @@ func (s *Scheduler) read() (r schedulerReading) {
 			}
 		}
 		r.clients = max(0, len(s.sessions)-1) // one is the HTTP API's
-		r.cutoff, r.central = s.core.Cutoff(), s.central(s.isCentral) == s.id
+		r.cutoff, r.central = s.core.Cutoff(), s.chosenCentral == s.id
 	})
 	return r
 }

@@ -73,7 +73,7 @@ func (s *Scheduler) takeCensus(c *session, r *wire.Request, patience time.Durati
 	s.lastAsk++
 	ask, taking := s.lastAsk, &census{client: c, ref: r.Ref, workers: map[proto.NodeID]job.Worker{}}
 	s.census[ask] = taking
-	for id, p := range s.peers {
+	for id, p := range s.peers.All() {
 		if asked(p) {
 			known := describe(&p.hello.Worker, p.hello.Status)
 			known.Silent = true

@@ -60,7 +60,7 @@ func (s *Scheduler) siteToKeep(rec *record) *job.Constraint {
 		return nil
 	}
 	keep := rec.job.Counts.Succeeded > 0
-	for _, p := range s.peers {
+	for _, p := range s.peers.All() {
 		value, has := p.hello.Worker.Label(label)
 		keep = keep || p.hello.Role == wire.Worker && has && value == at.site
 	}

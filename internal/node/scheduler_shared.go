@@ -22,8 +22,7 @@ func (s *Scheduler) onFetch(worker *peer, m *wire.Shared) {
 		r.sharing = &sharing{frame: frame}
 	}
 	r.sharing.holders = append(r.sharing.holders, worker)
-	worker.SendFrame(r.sharing.frame)
-	s.flushLater(worker)
+	s.letOut(outgoing{to: worker, frame: r.sharing.frame})
 }
 
 // unshare lets the workers drop the data of a job that has ended.
@@ -32,9 +31,9 @@ func (s *Scheduler) unshare(r *record) {
 	if r.sharing == nil {
 		return
 	}
+	frame, _ := wire.Append(nil, &wire.Shared{Job: r.job.ID}) // it must not overtake the data
 	for _, worker := range r.sharing.holders {
-		worker.SendBulk(&wire.Shared{Job: r.job.ID})
-		s.flushLater(worker)
+		s.letOut(outgoing{to: worker, frame: frame})
 	}
 	r.sharing = nil
 }

@@ -136,7 +136,7 @@ func moveOf(r *wire.Request) *owner.Move {
 // waiting for the owner of the durable jobs, which gossip does not list.
 func (s *Scheduler) meetsAWorker() bool {
 	for id, state := range s.dialling {
-		if !state.failed && s.peers[id] == nil && s.members[id].Role == gossip.Worker {
+		if !state.failed && s.peers.To(id) == nil && s.members[id].Role == gossip.Worker {
 			return true
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	coreledger "github.com/harrier-sched/harrier/internal/core/ledger"
 	"github.com/harrier-sched/harrier/internal/core/owner"
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	coresession "github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -117,8 +118,8 @@ type store struct {
 	followers int
 	latest    proto.Time // when the last job was submitted
 	keepUntil proto.Time // nothing expires sooner
-	// uncommitted is told what is dropped, if the jobs are durable.
-	uncommitted *uncommitted
+	// gate is told what is dropped, if the jobs are durable.
+	gate *coresession.Gate[outgoing]
 }
 
 func (st *store) id(r *record) string { return st.prefix.ID(r.job.ID) }
@@ -189,8 +190,8 @@ func (st *store) forgetOldest(sh *shelf) {
 }
 
 func (st *store) note(e coreledger.Entry) {
-	if u := st.uncommitted; u != nil {
-		u.entries = append(u.entries, e)
+	if st.gate != nil {
+		st.gate.Record(e)
 	}
 }
 

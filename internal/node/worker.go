@@ -109,7 +109,7 @@ func StartWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
 		w.close()
 		return nil, err
 	}
-	w.awaitLinks(ctx, w.gossip.Load().Members(), gossip.Scheduler, func(id proto.NodeID) bool { return w.peers[id] != nil && w.peers[id].acknowledged })
+	w.awaitLinks(ctx, w.gossip.Load().Members(), gossip.Scheduler, func(id proto.NodeID) bool { return w.peers.To(id) != nil && w.peers.To(id).acknowledged })
 	w.ready.Store(true)
 	return w, nil
 }
@@ -174,7 +174,7 @@ func (w *Worker) apply(proto.Time) {
 	for _, e := range w.out.Sends {
 		if steal, ok := e.Message.(*proto.Steal); ok {
 			w.steal(e.To, steal)
-		} else if p := w.peers[e.To]; p != nil {
+		} else if p := w.peers.To(e.To); p != nil {
 			w.send(p, e.Message)
 			w.core.Reuse(e.Message)
 		}

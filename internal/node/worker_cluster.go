@@ -14,15 +14,12 @@ import (
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	coresession "github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
-
-// schedulerPatience is the silence after which a scheduler's attempts are stopped. It is long,
-// since a silent scheduler holds no free slot and its tasks may have run for hours.
-const schedulerPatience = 30 * time.Second
 
 // maxVictims bounds the links that a thief keeps to other workers.
 const maxVictims = 256
@@ -50,12 +47,12 @@ func (w *Worker) serveScheduler(p *peer) {
 		return
 	}
 	w.step(func(now proto.Time) {
-		if w.deposed(p.hello) {
+		if w.peers.Deposed(p.facts()) {
 			p.Abort(errDeposed)
 			return
 		}
 		// Its answer must be the first message, so nothing may be left for an older link.
-		w.unlink(now, w.peers[id])
+		w.unlink(now, w.peers.To(id))
 		w.settings, w.info.Addr = settings, w.addr
 		w.core.SetPolicy(settings.Policy)
 		w.divide(now)
@@ -65,10 +62,10 @@ func (w *Worker) serveScheduler(p *peer) {
 		w.core.SchedulerUp(id, &w.out)
 		w.resendChunks(p)
 		w.fetchAgain(p)
-		w.core.SetCentral(now, w.central(false), &w.out)
+		w.core.SetCentral(now, w.peers.Central(0), &w.out)
 	})
 	defer w.step(func(now proto.Time) {
-		if w.unlink(now, p); w.closed || w.peers[id] != nil {
+		if w.unlink(now, p); w.closed || w.peers.To(id) != nil {
 			return
 		}
 		if p.hello.Addr == "" { // it is in this process, and has stopped
@@ -76,15 +73,15 @@ func (w *Worker) serveScheduler(p *peer) {
 			return
 		}
 		w.background.Go(func() { w.enquire(id, p.hello.Addr) })
-		if len(w.peers) == 0 {
+		if w.peers.Len() == 0 {
 			w.background.Go(w.rejoin)
 		}
 	})
 
-	watch := link.Watch{Patience: schedulerPatience, OnQuiet: func(quiet bool) {
+	watch := link.Watch{Patience: coresession.SchedulerTimeout, OnQuiet: func(quiet bool) {
 		w.step(func(now proto.Time) {
-			p.quiet = quiet
-			w.core.SetCentral(now, w.central(false), &w.out)
+			w.peers.SetQuiet(id, p, quiet)
+			w.core.SetCentral(now, w.peers.Central(0), &w.out)
 		})
 	}}
 	watch.MayRest = w.runsNothing
@@ -110,7 +107,7 @@ func (w *Worker) runsNothing() bool {
 // rejoin asks the seeds at once. A scheduler that restarts knows nobody, and gossip takes seconds
 // to miss the old one.
 func (w *Worker) rejoin() {
-	ctx, cancel := context.WithTimeout(w.life, schedulerPatience)
+	ctx, cancel := context.WithTimeout(w.life, coresession.SchedulerTimeout)
 	defer cancel()
 	_ = w.join(ctx) // gossip goes on trying by itself
 }
@@ -118,16 +115,16 @@ func (w *Worker) rejoin() {
 // enquire asks after a scheduler whose link has closed. The attempts of one that has died need not
 // wait out their grace; those of a journal wait for the daemon that is started in its place.
 func (w *Worker) enquire(id proto.NodeID, addr string) {
-	lost := time.Now()
-	for pause, missed := 5*time.Millisecond, true; missed; pause = min(2*pause, 250*time.Millisecond) {
+	enquiry := coresession.Enquiry{Scheduler: id, Since: time.Since(w.epoch)}
+	for pause, missed := coresession.FirstPause, true; missed; pause = min(2*pause, coresession.LongestEnquiryPause) {
 		hello, err := visit(w.life, addr, w.cfg.credentials())
 		known := false
 		w.step(func(now proto.Time) {
-			if gone := link.Gone(err) || err == nil && hello.ID != id; gone && !id.Durable() && w.peers[id] == nil {
+			if enquiry.Down(finding(id, hello, err), w.peers.To(id) != nil) {
 				w.core.SchedulerDown(now, id, &w.out)
 			}
 			known = err != nil || w.member(hello.ID) != nil
-			missed = w.core.Awaits(id) || id.Durable() && w.peers[id] == nil && time.Since(lost) < schedulerPatience
+			missed = enquiry.GoesOn(now, w.core.Awaits(id), w.peers.To(id) != nil)
 		})
 		if node := w.gossip.Load(); !known && node != nil {
 			_ = node.Join(hello.Gossip) // the next turn tries again
@@ -140,15 +137,25 @@ func (w *Worker) enquire(id proto.NodeID, addr string) {
 	}
 }
 
+func finding(id proto.NodeID, hello *wire.Hello, err error) coresession.Finding {
+	switch {
+	case err == nil && hello.ID == id:
+		return coresession.Present
+	case err == nil, link.Gone(err):
+		return coresession.Gone
+	}
+	return coresession.Unreachable
+}
+
 func (w *Worker) unlink(now proto.Time, p *peer) {
 	if p == nil || !w.current(p) {
 		return
 	}
 	p.Abort(errReplaced)
-	delete(w.peers, p.hello.ID)
+	w.peers.Close(p.hello.ID, p, false)
 	w.unlinkShared(p.hello.ID)
 	w.core.SchedulerAway(now, p.hello.ID, &w.out)
-	w.core.SetCentral(now, w.central(false), &w.out)
+	w.core.SetCentral(now, w.peers.Central(0), &w.out)
 }
 
 func (w *Worker) fromScheduler(now proto.Time, p *peer, m wire.Message) {
@@ -161,7 +168,7 @@ func (w *Worker) fromScheduler(now proto.Time, p *peer, m wire.Message) {
 		w.onShared(p.hello.ID, m)
 	case *wire.Reply:
 		p.acknowledged = true
-		if central := w.peers[w.central(false)]; p.hello.Central && central != p { // it may have taken over
+		if central := w.peers.To(w.peers.Central(0)); p.hello.Central && central != p { // it may have taken over
 			w.rouse(central)
 		}
 	case *wire.Request:
@@ -281,7 +288,7 @@ func (w *Worker) dialWorker(id proto.NodeID, addr string) (*link.Link, *wire.Hel
 
 func (w *Worker) serveWorker(p *peer) {
 	// However it ends, a thief dials again when it needs to.
-	_ = p.Serve(link.Watch{Patience: schedulerPatience}, func(messages []wire.Message) {
+	_ = p.Serve(link.Watch{Patience: coresession.SchedulerTimeout}, func(messages []wire.Message) {
 		w.step(func(now proto.Time) {
 			for _, m := range messages {
 				w.core.Receive(now, p.hello.ID, m, &w.out)

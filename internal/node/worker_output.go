@@ -92,7 +92,7 @@ func (s *stream) flush() bool {
 			Ack: wire.ChunkAck{Worker: w.id, Token: s.token, Number: s.chunks}, Attempt: s.attempt, Stream: s.which, Data: s.buffered,
 		}
 		s.underWay, s.chunks = append(s.underWay, chunk), s.chunks+1
-		if p := w.peers[s.owner]; p != nil {
+		if p := w.peers.To(s.owner); p != nil {
 			p.SendBulk(chunk)
 			w.flushLater(p)
 		}
@@ -134,7 +134,7 @@ func (o *output) takeTurn() (spare []byte, ok bool) {
 		case <-killed:
 			killed, giveUp = nil, time.After(lastWords)
 			o.worker.step(func(proto.Time) {
-				if o.worker.peers[o.owner] == nil {
+				if o.worker.peers.To(o.owner) == nil {
 					o.abandon()
 				}
 			})

@@ -33,8 +33,8 @@ func (w *Worker) useShared(a *worker.Attempt) *shared {
 	sh := w.shared[key]
 	if sh == nil {
 		sh = &shared{key: key, folder: &w.sharedFiles, arrived: make(chan struct{})}
-		if w.shared[key] = sh; w.peers[a.Owner] != nil {
-			w.send(w.peers[a.Owner], &wire.Shared{Job: a.ID.Job})
+		if w.shared[key] = sh; w.peers.To(a.Owner) != nil {
+			w.send(w.peers.To(a.Owner), &wire.Shared{Job: a.ID.Job})
 		}
 	}
 	sh.users++

@@ -53,8 +53,8 @@ func (w *Worker) start(a *worker.Attempt) {
 		}
 	}
 	next := work{ctx: s.ctx, Attempt: a, crowded: !a.Tiny() && w.core.Running() >= processors}
-	if a.Task.Command != nil && w.peers[a.Owner] != nil {
-		next.maxOutput = w.peers[a.Owner].hello.MaxOutput
+	if a.Task.Command != nil && w.peers.To(a.Owner) != nil {
+		next.maxOutput = w.peers.To(a.Owner).hello.MaxOutput
 	}
 	switch {
 	case s.freed == w.steps:
