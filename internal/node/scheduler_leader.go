@@ -15,7 +15,6 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	coresession "github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/journal"
-	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // leaderPatience is how long a new leader waits for its first links before it takes clients.
