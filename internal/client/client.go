@@ -8,6 +8,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -26,16 +27,14 @@ type Client struct {
 	cfg     Config
 	serving sync.WaitGroup
 
-	mu       sync.Mutex
-	home     *session
-	sessions map[string]*session // by address, or leaderKey
-	peers    []string            // of the journal
-	closed   bool
+	mu     sync.Mutex
+	home   *conn
+	conns  map[string]*conn // by address, or leaderKey
+	peers  []string         // of the journal
+	closed bool
 }
 
 const leaderKey = "the leader"
-
-var errClosed = job.Errorf(job.Unavailable, "the client is closed")
 
 // Dial links to the first of the schedulers that answers.
 func Dial(ctx context.Context, cfg Config) (*Client, error) {
@@ -47,8 +46,8 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 			return nil, job.Errorf(job.Invalid, "%q is not a scheduler's address; write HOST:PORT, such as 127.0.0.1:7420", addr)
 		}
 	}
-	c := &Client{cfg: cfg, sessions: map[string]*session{}}
-	if _, err := c.homeSession(ctx); err != nil {
+	c := &Client{cfg: cfg, conns: map[string]*conn{}}
+	if _, err := c.homeConn(ctx); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -56,8 +55,8 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 
 // Over makes a client of a link that has been greeted, to a scheduler in this process.
 func Over(l *link.Link, with link.Credentials) *Client {
-	c := &Client{cfg: Config{Token: with.Token, TLS: with.TLS}, sessions: map[string]*session{}}
-	c.home, _ = c.adopt("", &session{addr: "this process", link: l}) // fails only on a closed client
+	c := &Client{cfg: Config{Token: with.Token, TLS: with.TLS}, conns: map[string]*conn{}}
+	c.home, _ = c.register("", &conn{addr: "this process", link: l}) // fails only on a closed client
 	return c
 }
 
@@ -65,7 +64,7 @@ func Over(l *link.Link, with link.Credentials) *Client {
 func (c *Client) Close() error {
 	c.mu.Lock()
 	c.closed = true
-	for _, s := range c.sessions {
+	for _, s := range c.conns {
 		s.link.Close()
 	}
 	c.mu.Unlock()
@@ -73,39 +72,16 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// homeSession is the link that new jobs go to. If that has closed, or its scheduler is leaving,
-// it tries every address that it was given or has learned, that one's last.
-func (c *Client) homeSession(ctx context.Context) (*session, error) {
-	c.mu.Lock()
-	home := c.home
-	c.mu.Unlock()
-	addrs := c.cfg.Addrs
-	if home != nil {
-		if err := home.failure(); err == nil && !home.leaving.Load() || !c.remote() {
-			return home, err
-		}
-		addrs = home.alternatives(addrs)
-	}
-	return c.findHome(ctx, addrs)
-}
-
-func (c *Client) settle(home *session) *session {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.home = home
-	return home
-}
-
 // remote reports whether the scheduler is in another process, and so may die without the client.
 func (c *Client) remote() bool { return len(c.cfg.Addrs) > 0 }
 
-func (c *Client) sessionTo(ctx context.Context, addr string) (*session, error) {
+func (c *Client) connTo(ctx context.Context, addr string) (*conn, error) {
 	c.mu.Lock()
-	s, closed := c.sessions[addr], c.closed
+	s, closed := c.conns[addr], c.closed
 	c.mu.Unlock()
 	switch {
 	case closed:
-		return nil, errClosed
+		return nil, session.ErrClosed
 	case s != nil && s.failure() == nil:
 		return s, nil
 	}
@@ -113,25 +89,26 @@ func (c *Client) sessionTo(ctx context.Context, addr string) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.adopt(addr, &session{addr: addr, link: l, patience: schedulerPatience})
+	return c.register(addr, &conn{addr: addr, link: l, timeout: session.HomeTimeout})
 }
 
 func (c *Client) credentials() link.Credentials {
 	return link.Credentials{Token: c.cfg.Token, TLS: c.cfg.TLS}
 }
 
-func (c *Client) adopt(key string, s *session) (*session, error) {
+// register starts to serve a new link, unless another call has linked to the same scheduler first.
+func (c *Client) register(key string, s *conn) (*conn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		s.link.Abort(net.ErrClosed)
-		return nil, errClosed
+		return nil, session.ErrClosed
 	}
-	if other := c.sessions[key]; other != nil && other.failure() == nil {
+	if other := c.conns[key]; other != nil && other.failure() == nil {
 		s.link.Abort(net.ErrClosed)
 		return other, nil
 	}
-	c.sessions[key], s.calls = s, map[uint64]*call{}
+	c.conns[key], s.calls = s, map[uint64]*call{}
 	c.serving.Go(s.serve)
 	return s, nil
 }
@@ -139,24 +116,25 @@ func (c *Client) adopt(key string, s *session) (*session, error) {
 // askOwner puts a request about a job to the home scheduler, and then to the owner that it names.
 func (c *Client) askOwner(ctx context.Context, r wire.Request) (*call, error) {
 	if durable(r.Job) {
-		return c.askLeader(ctx, r, persistence{patience: electionPatience})
+		return c.askLeader(ctx, r, session.Persist(session.ElectionTimeout, false))
 	}
-	s, err := c.homeSession(ctx)
+	s, err := c.homeConn(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return c.askOwnerVia(ctx, s, r, nil)
 }
 
-func (c *Client) askOwnerVia(ctx context.Context, s *session, r wire.Request, reader *Job) (*call, error) {
+func (c *Client) askOwnerVia(ctx context.Context, s *conn, r wire.Request, reader *Job) (*call, error) {
 	answered, err := s.ask(ctx, &r, reader)
 	if err != nil || len(answered.reply.Ask) == 0 {
 		return answered, err
 	}
 	owner := answered.reply.Ask[0]
-	s, err = c.sessionTo(ctx, owner)
+	s, err = c.connTo(ctx, owner)
 	if err == nil {
-		if answered, err = s.ask(ctx, &r, reader); err != nil || len(answered.reply.Ask) == 0 {
+		answered, err = s.ask(ctx, &r, reader)
+		if err != nil || len(answered.reply.Ask) == 0 {
 			return answered, err
 		}
 	}

@@ -2,73 +2,122 @@ package client
 
 import (
 	"context"
-	"errors"
-	"time"
 
+	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-const (
-	// failoverPatience is how long a client goes on looking for a scheduler, as one that restarts.
-	failoverPatience = 3 * time.Second
-	// restartPatience comes before that if the scheduler was told to stop, as when its pod is replaced.
-	restartPatience = 30 * time.Second
-	longestPause    = 250 * time.Millisecond
-)
-
-func linkLost(err error) bool { return errors.Is(err, job.Unavailable) && !errors.Is(err, errClosed) }
-
-// persistence says when to try a call again.
-type persistence struct {
-	patience    time.Duration // for a scheduler that is gone
-	waitForRoom bool
-	restarting  func() bool // if it is set, the patience does not run while it reports true
+// recover carries out the recovery from an error in the reading, and returns nil if that can go on.
+// Should the context end meanwhile, the next read tries again.
+func (j *Job) recover(ctx context.Context, cause error) error {
+	recovery := j.reading.Recover(now(), cause)
+	if recovery == session.GiveUp {
+		return cause
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	switch recovery {
+	case session.AwaitLeader:
+		return j.awaitLeader(ctx)
+	case session.Resume:
+		return j.resume(ctx)
+	default:
+		return j.move(ctx)
+	}
 }
 
-// persist calls try until it finds its scheduler neither gone nor, if that matters, overloaded.
-func persist(ctx context.Context, how persistence, try func() error) error {
-	var since time.Time
-	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
-		err := try()
+func (j *Job) followRequest() wire.Request {
+	return wire.Request{Op: wire.Follow, Job: j.ID(), After: j.reading.Read(), Movable: j.backup != nil}
+}
+
+func (j *Job) awaitLeader(ctx context.Context) error {
+	followed, err := j.client.askLeader(ctx, j.followRequest(), session.Persist(job.MaxDuration, false))
+	if err != nil {
+		return err
+	}
+	j.readFrom(followed, j.ID())
+	j.reading.Resumed()
+	return nil
+}
+
+func (j *Job) resume(ctx context.Context) error {
+	var refusal error
+	err := j.client.atHome(ctx, false, func(home *conn) error {
+		followed, err := j.client.askOwnerVia(ctx, home, j.followRequest(), j)
 		switch {
 		case err == nil:
-			return nil
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case how.waitForRoom && errors.Is(err, job.Overloaded):
-			since = time.Time{}
-		case !linkLost(err) || how.patience == 0:
-			return err
-		case since.IsZero(), how.restarting != nil && how.restarting():
-			since = time.Now()
-		case time.Since(since) > how.patience:
-			return err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-// atHome persists with the home scheduler, whichever that is by then.
-func (c *Client) atHome(ctx context.Context, waitForRoom bool, try func(*session) error) error {
-	how := persistence{waitForRoom: waitForRoom}
-	if c.remote() {
-		how.patience, how.restarting = failoverPatience, c.homeMayRestart
-	}
-	return persist(ctx, how, func() error {
-		s, err := c.homeSession(ctx)
-		if err == nil {
-			err = try(s)
+			j.readFrom(followed, j.ID())
+			j.reading.Resumed()
+		case ctx.Err() == nil && home.failure() == nil:
+			refusal, err = err, nil // another try would get the same answer
 		}
 		return err
 	})
+	switch {
+	case err != nil || refusal == nil:
+		return err
+	case j.reading.NotResumed() == session.Move:
+		return j.move(ctx)
+	}
+	return refusal
 }
 
-func (c *Client) homeMayRestart() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.home.mayRestart()
+func (j *Job) move(ctx context.Context) error {
+	var parcel *session.Parcel
+	j.withBackup(func(b *session.Backup) {
+		if state, ended := b.Outcome(); ended && j.sealed {
+			j.state = state
+		} else {
+			parcel = b.Pack(j.ID(), j.spec, !j.sealed)
+		}
+	})
+	if parcel == nil {
+		return nil
+	}
+	r := j.submission(&parcel.Spec, parcel.Tasks)
+	r.Op, r.Past, r.Here = wire.Move, parcel.Past, parcel.Spec.Key == ""
+	err := j.client.atHome(ctx, true, func(home *conn) (err error) {
+		j.withBackup(func(b *session.Backup) { err = b.Dispatch(now(), parcel) })
+		if err != nil {
+			return err
+		}
+		return j.place(ctx, home, r)
+	})
+	if err != nil {
+		return err
+	}
+	j.reading.Moved(parcel.Past)
+	j.repeatCancels()
+	return nil
+}
+
+func (j *Job) repeatCancels() {
+	var wholeJob bool
+	var tasks []int
+	j.withBackup(func(b *session.Backup) { wholeJob, tasks = b.Cancels() })
+	at := j.where.Load()
+	if wholeJob {
+		at.conn.link.Post(&wire.Request{Op: wire.Cancel, Job: at.id})
+	}
+	for _, index := range tasks {
+		at.conn.link.Post(&wire.Request{Op: wire.CancelTask, Job: at.id, Index: index})
+	}
+}
+
+// withBackup uses the backup under its lock. It does nothing for a job that cannot move.
+func (j *Job) withBackup(use func(*session.Backup)) {
+	if j.backup != nil {
+		j.backupMu.Lock()
+		defer j.backupMu.Unlock()
+		use(j.backup)
+	}
+}
+
+// keep adds tasks to the backup. They are encoded outside its lock, which the reader needs for each result.
+func (j *Job) keep(tasks []job.Task) {
+	if j.backup != nil && len(tasks) > 0 {
+		batch := session.NewBatch(tasks)
+		j.withBackup(func(b *session.Backup) { b.Keep(batch) })
+	}
 }

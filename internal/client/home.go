@@ -1,68 +1,97 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"sync"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/core/session"
 )
 
-// headStart is how long an address may be silent before the next is tried beside it.
-const headStart = 500 * time.Millisecond
+// atHome persists with the home scheduler, whichever that is by then.
+func (c *Client) atHome(ctx context.Context, waitForRoom bool, try func(*conn) error) error {
+	var timeout time.Duration
+	if c.remote() {
+		timeout = session.FailoverTimeout
+	}
+	restarting := func() bool { return c.lastHome().mayRestart() }
+	return persist(ctx, session.Persist(timeout, waitForRoom), restarting, func() error {
+		home, err := c.homeConn(ctx)
+		if err != nil {
+			return err
+		}
+		return try(home)
+	})
+}
 
-// findHome tries the addresses in order, and settles with the first scheduler that answers and is not leaving.
-func (c *Client) findHome(ctx context.Context, addrs []string) (*session, error) {
+// homeConn is the link that new jobs go to. If that has closed, or its scheduler is leaving, it finds another.
+func (c *Client) homeConn(ctx context.Context) (*conn, error) {
+	home := c.lastHome()
+	if home == nil {
+		return c.findHome(ctx, c.cfg.Addrs)
+	}
+	if err := home.failure(); err == nil && !home.leaving.Load() || !c.remote() {
+		return home, err
+	}
+	return c.findHome(ctx, home.alternatives(c.cfg.Addrs))
+}
+
+// findHome carries out a search.
+func (c *Client) findHome(ctx context.Context, addrs []string) (*conn, error) {
 	type outcome struct {
-		session *session
-		err     error
+		conn *conn
+		err  error
 	}
 	var dialling sync.WaitGroup
 	defer dialling.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	outcomes := make(chan outcome, len(addrs))
-	var failures []error
-	var refusal error
-	var leaving []*session
-	for pending := 0; pending > 0 || len(addrs) > 0; {
-		var next <-chan time.Time
-		if len(addrs) > 0 {
-			addr := addrs[0]
-			addrs, pending, next = addrs[1:], pending+1, time.After(headStart)
+	search, outcomes := session.NewSearch[*conn](addrs), make(chan outcome, len(addrs))
+	for !search.Exhausted() {
+		var headStart <-chan time.Time
+		addr, ok := search.Next()
+		if ok {
+			headStart = time.After(session.HeadStart)
 			dialling.Go(func() {
-				s, err := c.sessionTo(ctx, addr)
+				s, err := c.connTo(ctx, addr)
 				outcomes <- outcome{s, err}
 			})
 		}
 		select {
-		case <-next:
+		case <-headStart:
 		case o := <-outcomes:
-			switch pending--; {
-			case o.err == nil && o.session.leaving.Load():
-				leaving = append(leaving, o.session)
+			switch {
+			case o.err == nil && o.conn.leaving.Load():
+				search.Leaving(o.conn)
 			case o.err == nil:
-				return c.settle(o.session), nil
+				return c.setHome(o.conn), nil
 			case ctx.Err() != nil:
 				return nil, ctx.Err()
-			case errors.Is(o.err, job.Unauthorized), errors.Is(o.err, job.Invalid), errors.Is(o.err, errClosed):
-				refusal, addrs = cmp.Or(refusal, o.err), nil // an earlier address may only be slow
 			default:
-				failures = append(failures, o.err)
+				search.Failed(o.err)
 			}
 		}
 	}
-	switch {
-	case refusal != nil:
-		return nil, refusal
-	case len(leaving) == 0:
-		return nil, job.Errorf(job.Unavailable, "no scheduler could be reached; check the address, or start one: %v", errors.Join(failures...))
+	leaving, err := search.LastResort()
+	if err != nil {
+		return nil, err
 	}
 	for _, s := range leaving {
-		s.leaving.Store(false) // all have refused, so each gets another turn
+		s.leaving.Store(false)
 	}
-	return c.settle(leaving[0]), nil
+	return c.setHome(leaving[0]), nil
+}
+
+func (c *Client) lastHome() *conn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.home
+}
+
+func (c *Client) setHome(home *conn) *conn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.home = home
+	return home
 }

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -33,23 +33,20 @@ type Options struct {
 type Job struct {
 	client *Client
 	where  atomic.Pointer[placement]
+	spec   job.Spec
+	opts   Options
 
-	// What it takes to submit the job again. Backup is nil for one that cannot move.
-	backup   *backup
-	spec     job.Spec
-	opts     Options
-	accepted time.Time
+	backupMu sync.Mutex
+	backup   *session.Backup // nil for a job that cannot move
 
-	mu        sync.Mutex // held while adding, sealing and moving
-	added     int
-	sealed    bool
-	abandoned atomic.Bool // cancelled or released, so not worth moving
+	mu     sync.Mutex // held while adding, sealing and recovering
+	added  int
+	sealed bool
 
-	// The reader's.
+	// Only the goroutine that reads the results uses these.
+	reading session.Reading
 	state   job.State
-	read    int     // results
-	unpaid  int     // bytes read and not yet credited
-	crashes crashes // since the last result
+	unpaid  int // bytes read and not yet credited
 }
 
 // placement is a job at one scheduler.
@@ -79,21 +76,21 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 	if err := j.spec.Validate(); err != nil {
 		return nil, err
 	}
+	j.opts.Attached = j.opts.Attached && j.spec.Key == "" // others may be waiting for a job with a key
+	j.reading = session.NewReading(j.tie(), &j.spec, 0)
 	if j.spec.Durable {
 		return j.startDurable(ctx, tasks)
 	}
-	j.opts.Attached = j.opts.Attached && j.spec.Key == "" // others may be waiting for a job with a key
-	if j.client.remote() && !j.opts.Unread && !j.spec.AtMostOnce {
-		j.spec = j.spec.Clone()
-		j.backup = &backup{}
-		j.backup.keep(tasks)
+	if j.tie().CanMove(&j.spec) {
+		j.spec, j.backup = j.spec.Clone(), &session.Backup{}
+		j.keep(tasks)
 	}
 	r := j.submission(&j.spec, tasks)
-	if err := j.client.atHome(ctx, !j.opts.NoWait, func(home *session) error { return j.place(ctx, home, r) }); err != nil {
+	if err := j.client.atHome(ctx, !j.opts.NoWait, func(home *conn) error { return j.place(ctx, home, r) }); err != nil {
 		return nil, err
 	}
 	if j.spec.Deadline > 0 {
-		j.accepted = time.Now()
+		j.withBackup(func(b *session.Backup) { b.Accepted(now()) })
 	}
 	return j, nil
 }
@@ -103,25 +100,22 @@ func (j *Job) startDurable(ctx context.Context, tasks []job.Task) (*Job, error) 
 		j.spec.Nonce = rand.Text()
 	}
 	r := wire.Request{Op: wire.Submit, Spec: &j.spec, Tasks: tasks, Open: !j.sealed, Unread: j.opts.Unread}
-	accepted, err := j.client.askLeader(ctx, r, persistence{patience: electionPatience, waitForRoom: !j.opts.NoWait})
+	accepted, err := j.client.askLeader(ctx, r, session.Persist(session.ElectionTimeout, !j.opts.NoWait))
 	if err != nil {
 		return nil, err
 	}
-	j.where.Store(&placement{call: accepted, id: accepted.reply.Job})
+	j.readFrom(accepted, accepted.reply.Job)
 	return j, nil
 }
 
-// needsNonce reports whether a job would be left running if its link broke before the answer, to be
-// made again elsewhere. A lone call of a function is spared the cost, since any task may run twice.
-func (j *Job) needsNonce(spec *job.Spec, tasks []job.Task) bool {
-	loneCall := len(tasks) == 1 && tasks[0].Command == nil
-	return !loneCall && spec.Key == "" && !j.opts.Attached && j.client.remote()
+func (j *Job) tie() session.Tie {
+	return session.Tie{Remote: j.client.remote(), Submitter: !j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil}
 }
 
 // submission gives the spec a nonce of its own, so that a move is not taken for the job that it replaces.
 func (j *Job) submission(spec *job.Spec, tasks []job.Task) *wire.Request {
 	spec.Nonce = ""
-	if j.needsNonce(spec, tasks) {
+	if j.tie().NeedsNonce(spec, tasks) {
 		spec.Nonce = rand.Text()
 	}
 	return &wire.Request{
@@ -134,15 +128,15 @@ func (j *Job) submission(spec *job.Spec, tasks []job.Task) *wire.Request {
 const maxReferrals = 16
 
 // place offers the job to a scheduler, and to the one that has its key if that is another.
-func (j *Job) place(ctx context.Context, s *session, r *wire.Request) error {
+func (j *Job) place(ctx context.Context, s *conn, r *wire.Request) error {
 	for range maxReferrals {
 		accepted, err := s.ask(ctx, r, j)
 		s.leaving.Store(errors.Is(err, job.Unavailable))
-		inDoubt := linkLost(err) && s.failure() != nil // this scheduler may have taken the job
+		inDoubt := session.Unavailable(err) && s.failure() != nil // this scheduler may have taken the job
 		r.Here = r.Here && !inDoubt
 		switch {
-		case inDoubt && r.Spec.AtMostOnce:
-			return job.Errorf(job.JobLost, "the job may have started, and on_lost is fail, so it is not sent again: %v", err)
+		case inDoubt:
+			return session.Unanswered(r.Spec, err)
 		case err != nil:
 			return err
 		case len(accepted.reply.Ask) == 0:
@@ -150,11 +144,17 @@ func (j *Job) place(ctx context.Context, s *session, r *wire.Request) error {
 			return nil
 		}
 		holder := accepted.reply.Ask[0]
-		if s, err = j.client.sessionTo(ctx, holder); err != nil {
+		s, err = j.client.connTo(ctx, holder)
+		if err != nil {
 			return job.Errorf(job.Unavailable, "job: the scheduler at %s has it already, or another with its key, and cannot be reached: %v", holder, err)
 		}
 	}
 	return job.Errorf(job.Unavailable, "job: key: the schedulers have yet to agree on whose it is; try again")
+}
+
+func (j *Job) readFrom(c *call, id string) {
+	j.where.Store(&placement{c, id})
+	j.unpaid = 0
 }
 
 // Follow reads the results of any scheduler's job, passing over so many first.
@@ -163,8 +163,8 @@ func (c *Client) Follow(ctx context.Context, id string, after int) (*Job, error)
 	if err != nil {
 		return nil, err
 	}
-	j := &Job{client: c, read: after}
-	j.where.Store(&placement{call: followed, id: id})
+	j := &Job{client: c, reading: session.NewReading(session.Tie{Remote: c.remote()}, &job.Spec{Durable: durable(id)}, after)}
+	j.readFrom(followed, id)
 	return j, nil
 }
 
@@ -178,18 +178,14 @@ func (j *Job) Add(ctx context.Context, tasks []job.Task) error {
 	if err := job.ValidateTasks(j.added, tasks); err != nil {
 		return err
 	}
-	if j.backup != nil {
-		j.backup.keep(tasks) // first, since their results may beat the reply
-	}
+	j.keep(tasks)
 	at := j.where.Load()
-	_, err := at.session.ask(ctx, &wire.Request{Op: wire.Add, Job: at.id, Tasks: tasks}, nil)
-	switch {
-	case err == nil, j.backup != nil && displaced(err): // the reader moves them with the rest
+	_, err := at.conn.ask(ctx, &wire.Request{Op: wire.Add, Job: at.id, Tasks: tasks}, nil)
+	if err == nil || j.backup != nil && session.Displaced(err) { // the reader moves them with the rest
 		j.added += len(tasks)
 		return nil
-	case j.backup != nil:
-		j.backup.forget(j.added)
 	}
+	j.withBackup(func(b *session.Backup) { b.Forget(j.added) })
 	return err
 }
 
@@ -199,15 +195,15 @@ func (j *Job) Seal() {
 	defer j.mu.Unlock()
 	j.sealed = true
 	at := j.where.Load()
-	at.session.link.Post(&wire.Request{Op: wire.Seal, Job: at.id})
+	at.conn.link.Post(&wire.Request{Op: wire.Seal, Job: at.id})
 }
 
 // Cancel ends the unfinished tasks. Their results still come, unless the scheduler dies.
 func (j *Job) Cancel(ctx context.Context) error {
-	j.abandoned.Store(true)
+	j.withBackup((*session.Backup).Abandon)
 	at := j.where.Load()
-	_, err := at.session.ask(ctx, &wire.Request{Op: wire.Cancel, Job: at.id}, nil)
-	if linkLost(err) {
+	_, err := at.conn.ask(ctx, &wire.Request{Op: wire.Cancel, Job: at.id}, nil)
+	if session.Unavailable(err) {
 		_, err = j.client.Cancel(ctx, at.id)
 	}
 	return err
@@ -215,7 +211,8 @@ func (j *Job) Cancel(ctx context.Context) error {
 
 // CancelTask ends one task, wherever the job has moved.
 func (j *Job) CancelTask(ctx context.Context, index int) error {
-	noted := j.backup != nil && j.backup.noteCancel(index)
+	noted := false
+	j.withBackup(func(b *session.Backup) { noted = b.NoteCancel(index) })
 	_, err := j.client.CancelTask(ctx, j.ID(), index)
 	if noted && errors.Is(err, job.JobLost) {
 		return nil // the next scheduler will cancel it
@@ -225,7 +222,7 @@ func (j *Job) CancelTask(ctx context.Context, index int) error {
 
 // Release stops the results coming. It is not needed after io.EOF.
 func (j *Job) Release() {
-	j.abandoned.Store(true)
+	j.withBackup((*session.Backup).Abandon)
 	j.where.Load().release()
 }
 

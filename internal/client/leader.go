@@ -8,21 +8,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-const (
-	// electionPatience is how long a call about a durable job waits for there to be a leader.
-	electionPatience = 8 * time.Second
-	// listingPatience is how long a list of jobs waits for a scheduler, or an election, before it goes without.
-	listingPatience = 2 * time.Second
-	// searchPatience keeps a silent peer from holding up the search for the leader.
-	searchPatience = time.Second
-	// leaderPatience is the silence after which another leader is sought. That loses nothing.
-	leaderPatience = 2 * time.Second
-)
+// searchTimeout keeps a silent peer from holding up the search for the leader.
+const searchTimeout = time.Second
 
 // durable reports whether an id is that of a durable job.
 func durable(id string) bool {
@@ -32,7 +25,7 @@ func durable(id string) bool {
 
 // KeepsDurableJobs reports whether some scheduler of the cluster has a data folder.
 func (c *Client) KeepsDurableJobs(ctx context.Context) (bool, error) {
-	err := c.atHome(ctx, false, func(home *session) error {
+	err := c.atHome(ctx, false, func(home *conn) error {
 		_, err := home.ask(ctx, &wire.Request{Op: wire.Peers}, nil)
 		return err
 	})
@@ -42,20 +35,20 @@ func (c *Client) KeepsDurableJobs(ctx context.Context) (bool, error) {
 	return err == nil, err
 }
 
-// leaderSession is the link to the owner of the durable jobs.
-func (c *Client) leaderSession(ctx context.Context) (*session, error) {
+// leaderConn is the link to the owner of the durable jobs.
+func (c *Client) leaderConn(ctx context.Context) (*conn, error) {
 	c.mu.Lock()
-	leader, peers := c.sessions[leaderKey], c.peers
+	leader, peers := c.conns[leaderKey], c.peers
 	c.mu.Unlock()
 	if leader != nil && leader.failure() == nil {
 		return leader, nil
 	}
 	// The known peers come first, since the home scheduler may have died with the leader.
 	leader, err := c.findLeader(ctx, peers)
-	if leader != nil || errors.Is(err, errClosed) {
+	if leader != nil || errors.Is(err, session.ErrClosed) {
 		return leader, err
 	}
-	home, askErr := c.homeSession(ctx)
+	home, askErr := c.homeConn(ctx)
 	if askErr != nil {
 		return nil, askErr
 	}
@@ -72,26 +65,28 @@ func (c *Client) leaderSession(ctx context.Context) (*session, error) {
 	return c.findLeader(ctx, answered.reply.Ask)
 }
 
-func (c *Client) findLeader(ctx context.Context, peers []string) (leader *session, err error) {
-	ctx, found := context.WithTimeout(ctx, searchPatience)
+func (c *Client) findLeader(ctx context.Context, peers []string) (leader *conn, err error) {
+	ctx, found := context.WithTimeout(ctx, searchTimeout)
 	defer found()
-	sessions, failures := make([]*session, len(peers)), make([]error, len(peers))
+	conns, failures := make([]*conn, len(peers)), make([]error, len(peers))
 	var asking sync.WaitGroup
 	for i, addr := range peers {
 		asking.Go(func() {
 			l, _, err := link.Dial(ctx, addr, c.credentials(), wire.Hello{Role: wire.Client, Durable: true})
-			if failures[i] = err; err == nil {
+			failures[i] = err
+			if err == nil {
 				found()
-				sessions[i], failures[i] = c.adopt(leaderKey, &session{addr: addr, link: l, patience: leaderPatience})
+				conns[i], failures[i] = c.register(leaderKey, &conn{addr: addr, link: l, timeout: session.LeaderTimeout})
 			}
 		})
 	}
 	asking.Wait()
-	if i := slices.IndexFunc(sessions, func(s *session) bool { return s != nil }); i >= 0 {
-		return sessions[i], nil
+	if i := slices.IndexFunc(conns, func(s *conn) bool { return s != nil }); i >= 0 {
+		return conns[i], nil
 	}
-	if err = errors.Join(failures...); errors.Is(err, errClosed) {
-		return nil, errClosed
+	err = errors.Join(failures...)
+	if errors.Is(err, session.ErrClosed) {
+		return nil, session.ErrClosed
 	}
 	return nil, job.Errorf(job.Unavailable, "durable jobs have no leader; most of their centrals must be up and in reach: %v", err)
 }
@@ -101,10 +96,10 @@ var ErrInDoubt = errors.New("the job had reached the last leader and may yet run
 	"look for it in `harrier jobs`, and give jobs a key so that they are safe to submit again")
 
 // askLeader puts a request that is safe to repeat to whichever peer leads.
-func (c *Client) askLeader(ctx context.Context, r wire.Request, how persistence) (answered *call, err error) {
+func (c *Client) askLeader(ctx context.Context, r wire.Request, how session.Persistence) (answered *call, err error) {
 	inDoubt := false
-	err = persist(ctx, how, func() error {
-		s, err := c.leaderSession(ctx)
+	err = persist(ctx, how, nil, func() error {
+		s, err := c.leaderConn(ctx)
 		if err == nil {
 			answered, err = s.ask(ctx, &r, nil)
 			inDoubt = s.failure() != nil // any leader's answer settles it

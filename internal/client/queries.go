@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -29,12 +30,15 @@ type JobsPage struct {
 	Unreachable []string
 }
 
+// listingTimeout is how long a list of jobs waits for a scheduler, or an election, before it goes without.
+const listingTimeout = 2 * time.Second
+
 // DurableJobs stands for their leader in a list of addresses.
 const DurableJobs = "durable"
 
 // Jobs lists a page of the cluster's jobs.
 func (c *Client) Jobs(ctx context.Context, q JobsQuery) (page JobsPage, err error) {
-	home, err := c.homeSession(ctx)
+	home, err := c.homeConn(ctx)
 	if err != nil {
 		return page, err
 	}
@@ -68,14 +72,14 @@ func (c *Client) Jobs(ctx context.Context, q JobsQuery) (page JobsPage, err erro
 }
 
 func (c *Client) jobsOf(ctx context.Context, owner string, request wire.Request) (jobs []job.Status, err error) {
-	ctx, cancel := context.WithTimeout(ctx, listingPatience)
+	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
-	var how persistence
-	reach := func(ctx context.Context) (*session, error) { return c.sessionTo(ctx, owner) }
+	var how session.Persistence
+	reach := func(ctx context.Context) (*conn, error) { return c.connTo(ctx, owner) }
 	if owner == DurableJobs {
-		reach, how.patience = c.leaderSession, listingPatience
+		reach, how = c.leaderConn, session.Persist(listingTimeout, false)
 	}
-	err = persist(ctx, how, func() error {
+	err = persist(ctx, how, nil, func() error {
 		s, err := reach(ctx)
 		if err != nil {
 			return err
@@ -141,7 +145,8 @@ func (c *Client) Peek(ctx context.Context, id string, after int) (Glimpse, error
 	g := Glimpse{Status: status, Skipped: reply.Skipped}
 	for data := reply.Results; len(data) > 0; {
 		var result job.Result
-		if data, err = result.UnmarshalMsg(data); err != nil {
+		data, err = result.UnmarshalMsg(data)
+		if err != nil {
 			return g, job.Errorf(job.Unavailable, "garbage on the link: in a result: %v", err)
 		}
 		g.Results = append(g.Results, result)
@@ -167,12 +172,12 @@ func (c *Client) Drain(ctx context.Context, name string) ([]job.Worker, error) {
 	return workers, nil
 }
 
-// enquiryPatience is how long a worker may be out of reach before HasLeft gives up.
-const enquiryPatience = 15 * time.Second
+// enquiryTimeout is how long a worker may be out of reach before HasLeft gives up.
+const enquiryTimeout = 15 * time.Second
 
 // HasLeft reports whether a worker has certainly stopped. It fails if that cannot be found out.
 func (c *Client) HasLeft(ctx context.Context, w job.Worker) (left bool, err error) {
-	err = persist(ctx, persistence{patience: enquiryPatience}, func() error {
+	err = persist(ctx, session.Persist(enquiryTimeout, false), nil, func() error {
 		answered, err := c.askOwner(ctx, wire.Request{Op: wire.Enquire, Worker: w.Addr, Cursor: strconv.FormatUint(w.Boot, 10)})
 		left = err == nil && len(answered.reply.Workers) == 0
 		return err
@@ -182,7 +187,7 @@ func (c *Client) HasLeft(ctx context.Context, w job.Worker) (left bool, err erro
 
 // ClaimKey asks a scheduler, for the one at claimant, whether it has a key. It also learns which others that knows of.
 func (c *Client) ClaimKey(ctx context.Context, addr, key, claimant string) (taken bool, others []string, err error) {
-	s, err := c.sessionTo(ctx, addr)
+	s, err := c.connTo(ctx, addr)
 	if err != nil {
 		return false, nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -62,10 +63,10 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 		arrived = at.takeResults()
 		return len(arrived) > 0
 	})
-	if err != nil && displaced(err) && (j.client.remote() || durable(at.id)) {
-		err = j.recover(ctx, at, err)
+	if err != nil {
+		err = j.recover(ctx, err)
 	}
-	if errors.Is(err, errClosed) && durable(at.id) {
+	if errors.Is(err, session.ErrClosed) && durable(at.id) {
 		return job.Errorf(job.Unavailable, "this client or its scheduler has stopped, and job %s is durable; ask any scheduler for its results", at.id)
 	} else if err != nil {
 		return err
@@ -74,20 +75,17 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 	for _, m := range arrived {
 		for data := m.Data; len(data) > 0; {
 			result = job.Result{}
-			if data, err = result.UnmarshalMsg(data); err != nil {
+			data, err = result.UnmarshalMsg(data)
+			if err != nil {
 				return job.Errorf(job.Unavailable, "garbage on the link: in a result: %v", err)
 			}
 			// The bytes after each of these are another result's.
-			if result.Output = slices.Clip(result.Output); result.Process != nil {
-				result.Process.Stdout, result.Process.Stderr = slices.Clip(result.Process.Stdout), slices.Clip(result.Process.Stderr)
+			result.Output = slices.Clip(result.Output)
+			if p := result.Process; p != nil {
+				p.Stdout, p.Stderr = slices.Clip(p.Stdout), slices.Clip(p.Stderr)
 			}
-			j.read, j.crashes.count = j.read+1, 0
-			if j.backup != nil {
-				j.backup.noteResult(&result)
-			}
-			if result.Fault != nil && result.Fault.Code == job.FaultCancelled { // perhaps by someone else
-				j.abandoned.Store(true)
-			}
+			j.reading.Advance()
+			j.withBackup(func(b *session.Backup) { b.NoteResult(&result) })
 			if !use(&result) {
 				return io.EOF
 			}
@@ -95,8 +93,17 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 		j.state, j.unpaid = m.State, j.unpaid+len(m.Data)
 	}
 	if j.unpaid >= wire.ResultWindow/4 && !j.state.Ended() {
-		at.session.link.Post(&wire.Credit{Ref: at.ref, Bytes: j.unpaid})
+		at.conn.link.Post(&wire.Credit{Ref: at.ref, Bytes: j.unpaid})
 		j.unpaid = 0
 	}
 	return nil
+}
+
+func (j *Job) onMemo(m *job.Memo) { j.withBackup(func(b *session.Backup) { b.NoteMemo(m) }) }
+
+func (j *Job) onOutput(chunk *wire.Chunk) {
+	j.withBackup(func(b *session.Backup) { b.NoteAttempt(chunk.Attempt.Index, chunk.Attempt.Number) })
+	if j.opts.OnOutput != nil {
+		j.opts.OnOutput(chunk.Attempt.Index, chunk.Attempt.Number, chunk.Stream, chunk.Data)
+	}
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// statsPatience keeps one silent scheduler from holding up a live view of the others.
-const statsPatience = time.Second
+// statsTimeout keeps one silent scheduler from holding up a live view of the others.
+const statsTimeout = time.Second
 
 // Stats sums the load and the last seconds of all the schedulers that answer.
 func (c *Client) Stats(ctx context.Context, seconds int) (*stats.Report, error) {
-	home, err := c.homeSession(ctx)
+	home, err := c.homeConn(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -28,13 +28,13 @@ func (c *Client) Stats(ctx context.Context, seconds int) (*stats.Report, error) 
 	if sum == nil {
 		return nil, job.Errorf(job.Unavailable, "the scheduler's reply has no figures in it")
 	}
-	ctx, cancel := context.WithTimeout(ctx, statsPatience)
+	ctx, cancel := context.WithTimeout(ctx, statsTimeout)
 	defer cancel()
 	var mu sync.Mutex
 	var asking sync.WaitGroup
 	for _, addr := range answered.reply.Ask {
 		asking.Go(func() {
-			s, err := c.sessionTo(ctx, addr)
+			s, err := c.connTo(ctx, addr)
 			if err != nil {
 				return
 			}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -16,12 +17,12 @@ func (c *Client) WatchWorkers(ctx context.Context, use func(job.WorkerChange) bo
 	known := map[uint64]job.Worker{}
 	for cursor := ""; ; {
 		var answer *wire.Reply
-		err := c.atHome(ctx, false, func(home *session) error {
+		err := c.atHome(ctx, false, func(home *conn) error {
 			answered, err := home.ask(ctx, &wire.Request{Op: wire.Watch, Cursor: cursor}, nil)
 			if err == nil {
 				answer = answered.reply
-			} else if linkLost(err) && home.failure() != nil {
-				return nil //nolint:nilerr // it may have waited for hours, so the patience starts anew
+			} else if session.Unavailable(err) && home.failure() != nil {
+				return nil //nolint:nilerr // it may have waited for hours, so the timeout starts anew
 			}
 			return err
 		})
@@ -31,11 +32,13 @@ func (c *Client) WatchWorkers(ctx context.Context, use func(job.WorkerChange) bo
 			continue
 		}
 		changes := answer.Changes
-		if cursor = answer.Cursor; len(changes) == 0 {
+		cursor = answer.Cursor
+		if len(changes) == 0 {
 			changes = differences(known, answer.Workers)
 		}
 		for _, change := range changes {
-			if known[change.Worker.Boot] = change.Worker; change.Left {
+			known[change.Worker.Boot] = change.Worker
+			if change.Left {
 				delete(known, change.Worker.Boot)
 			}
 			if !use(change) {

@@ -1,4 +1,4 @@
-package client
+package session
 
 import (
 	"fmt"
@@ -8,22 +8,23 @@ import (
 )
 
 func TestBackupKeepsPendingAndFailedTasksWithinItsLimit(t *testing.T) {
-	b := &backup{}
+	b := &Backup{}
 	add := func(input []byte, states ...job.State) {
 		first, tasks := len(b.states), make([]job.Task, len(states))
 		for i := range tasks {
 			tasks[i] = job.Task{ID: fmt.Sprint(first + i), Func: "f", Input: input}
 		}
-		b.keep(tasks)
+		b.Keep(NewBatch(tasks))
 		for i, state := range states {
 			if state.Ended() {
-				b.noteResult(&job.Result{Index: first + i, State: state})
+				b.NoteResult(&job.Result{Index: first + i, State: state})
 			}
 		}
 	}
 	expect := func(want string, batches int) {
 		t.Helper()
-		past, tasks := b.pack("id")
+		parcel := b.Pack("id", job.Spec{}, false)
+		past, tasks := parcel.Past, parcel.Tasks
 		if err := past.Validate(len(tasks)); err != nil {
 			t.Fatal(err)
 		}

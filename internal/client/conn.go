@@ -5,43 +5,37 @@ import (
 	"errors"
 	"net"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-const (
-	schedulerPatience = 10 * time.Second
-	// partBytes is the size from which a request takes no further task. Small parts leave small garbage.
-	partBytes = 256 << 10
-)
+// partBytes is the size from which a request takes no further task. Small parts leave small garbage.
+const partBytes = 256 << 10
 
-// session is one link, and the calls that are open on it.
-type session struct {
-	addr     string
-	link     *link.Link
-	patience time.Duration
+// conn is one link to a scheduler, and the calls that are open on it.
+type conn struct {
+	addr    string
+	link    *link.Link
+	timeout time.Duration // the silence that closes the link; zero within the process
 	// leaving says that the scheduler has refused a job as unavailable.
 	leaving atomic.Bool
 
 	mu      sync.Mutex
 	lastRef uint64
 	calls   map[uint64]*call
-	others  []string // the other schedulers that it has named
+	contact session.Contact
 	err     *job.Error
-	// stopping says that the scheduler was told to stop. Closed is when its link ended.
-	stopping bool
-	closed   time.Time
 }
 
-// call is a request, and for some the results that follow it. Its session's lock guards it.
+// call is a request, and for some the results that follow it. Its conn's lock guards it.
 type call struct {
-	session *session
+	conn    *conn
 	ref     uint64
 	follows bool
 	watches bool
@@ -53,7 +47,7 @@ type call struct {
 	err     *job.Error
 }
 
-func (s *session) failure() error {
+func (s *conn) failure() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.err == nil {
@@ -62,38 +56,31 @@ func (s *session) failure() error {
 	return s.err
 }
 
-// mayRestart reports whether the scheduler is stopping politely, or has just done so.
-func (s *session) mayRestart() bool {
+func (s *conn) mayRestart() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.stopping && (s.err == nil || time.Since(s.closed) < restartPatience)
+	return s.contact.MayRestart(now())
 }
 
-// alternatives is the given addresses and the learned ones, each once, and its own last.
-func (s *session) alternatives(given []string) (addrs []string) {
+func (s *conn) alternatives(given []string) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, addr := range slices.Concat(given, s.others) {
-		if addr != s.addr && !slices.Contains(addrs, addr) {
-			addrs = append(addrs, addr)
-		}
-	}
-	return append(addrs, s.addr)
+	return s.contact.Alternatives(s.addr, given)
 }
 
 // ask sends a request and waits for its reply.
-func (s *session) ask(ctx context.Context, r *wire.Request, reader *Job) (*call, error) {
+func (s *conn) ask(ctx context.Context, r *wire.Request, reader *Job) (*call, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	c := &call{session: s, follows: r.Op == wire.Submit && !r.Unread || r.Op == wire.Follow || r.Op == wire.Move, watches: r.Op == wire.Watch, reader: reader, changed: make(chan struct{}, 1)}
+	c := &call{conn: s, follows: r.Op == wire.Submit && !r.Unread || r.Op == wire.Follow || r.Op == wire.Move, watches: r.Op == wire.Watch, reader: reader, changed: make(chan struct{}, 1)}
 	s.mu.Lock()
 	s.lastRef++
 	c.ref, c.err = s.lastRef, s.err
 	if c.err == nil {
 		s.calls[c.ref] = c
 	}
-	crowded := len(s.calls) > 1 && s.patience > 0 // a link within the process has none, and no write to share
+	crowded := len(s.calls) > 1 && s.timeout > 0 // a link within the process has no write to share
 	s.mu.Unlock()
 	s.send(c.ref, *r, crowded)
 
@@ -108,7 +95,7 @@ func (s *session) ask(ctx context.Context, r *wire.Request, reader *Job) (*call,
 }
 
 // send splits a request with many tasks into parts that each fit a frame.
-func (s *session) send(ref uint64, r wire.Request, crowded bool) {
+func (s *conn) send(ref uint64, r wire.Request, crowded bool) {
 	for i, size := 0, 0; i < len(r.Tasks); i++ {
 		if size >= partBytes {
 			s.link.Post(&wire.Request{Ref: ref, Op: wire.Part, Tasks: r.Tasks[:i], Limit: len(r.Tasks)})
@@ -127,9 +114,9 @@ func (s *session) send(ref uint64, r wire.Request, crowded bool) {
 // await returns nil once done, which is called under the lock, has reported true.
 func (c *call) await(ctx context.Context, done func() bool) error {
 	for {
-		c.session.mu.Lock()
+		c.conn.mu.Lock()
 		ok, err := done(), c.err
-		c.session.mu.Unlock()
+		c.conn.mu.Unlock()
 		switch {
 		case ok:
 			return nil
@@ -154,7 +141,7 @@ func (c *call) signal() {
 var errReleased = job.Errorf(job.Invalid, "this reading of the job's results was released")
 
 func (c *call) release() {
-	s := c.session
+	s := c.conn
 	s.mu.Lock()
 	open := s.calls[c.ref] == c
 	delete(s.calls, c.ref)
@@ -166,14 +153,14 @@ func (c *call) release() {
 	}
 }
 
-func (s *session) serve() {
-	cause := s.link.Serve(link.Watch{Patience: s.patience}, s.handle)
+func (s *conn) serve() {
+	cause := s.link.Serve(link.Watch{Patience: s.timeout}, s.handle)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closed = time.Now()
+	s.contact.Close(now())
 	s.err = job.Errorf(job.Unavailable, "the link to the scheduler at %s was lost: %v", s.addr, cause)
 	if errors.Is(cause, net.ErrClosed) {
-		s.err = errClosed
+		s.err = session.ErrClosed
 	}
 	for _, c := range s.calls {
 		c.err = s.err
@@ -182,7 +169,7 @@ func (s *session) serve() {
 	clear(s.calls)
 }
 
-func (s *session) handle(messages []wire.Message) {
+func (s *conn) handle(messages []wire.Message) {
 	s.mu.Lock()
 	for _, m := range messages {
 		switch m := m.(type) {
@@ -200,10 +187,10 @@ func (s *session) handle(messages []wire.Message) {
 	s.mu.Unlock()
 }
 
-func (s *session) onReply(m *wire.Reply) {
+func (s *conn) onReply(m *wire.Reply) {
 	switch c := s.calls[m.Ref]; {
 	case m.Ref == 0:
-		s.others, s.stopping = m.Ask, m.Stopping
+		s.contact.Hear(m.Ask, m.Stopping)
 	case c == nil:
 	case m.Memo != nil && c.reader != nil:
 		c.reader.onMemo(m.Memo)
@@ -216,7 +203,7 @@ func (s *session) onReply(m *wire.Reply) {
 	}
 }
 
-func (s *session) advance(c *call, last bool) {
+func (s *conn) advance(c *call, last bool) {
 	if last {
 		delete(s.calls, c.ref)
 	}
@@ -224,7 +211,7 @@ func (s *session) advance(c *call, last bool) {
 }
 
 // deliver lets go of the lock while the caller's function runs.
-func (s *session) deliver(chunk *wire.Chunk) {
+func (s *conn) deliver(chunk *wire.Chunk) {
 	c := s.calls[chunk.Ref]
 	s.mu.Unlock()
 	defer s.mu.Lock()

@@ -1,0 +1,74 @@
+package session
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Parcel is a job on its way to another scheduler, where its tasks keep their indexes.
+type Parcel struct {
+	Spec  job.Spec
+	Past  *job.Past
+	Tasks []job.Task // those that the past brings
+}
+
+// Outcome is the state of a job that has all its tasks, if each has its result. Such a job does
+// not move, since only the word that it has ended was lost.
+func (b *Backup) Outcome() (state job.State, ended bool) {
+	if slices.Contains(b.states, byte(job.Pending)) {
+		return job.Pending, false
+	}
+	counts := (&job.Past{States: b.states}).Counts()
+	return counts.Outcome(b.abandoned), true
+}
+
+// Pack makes the job ready to leave the scheduler at which it has an id. An open job has more tasks to come.
+func (b *Backup) Pack(id string, spec job.Spec, open bool) *Parcel {
+	if b.anyResult {
+		spec.Key = "" // whoever repeats the key wants every result, and the next scheduler will lack these
+	}
+	if open {
+		spec.WaitForWorkers = true // for the tasks to come: the next scheduler may still be linking
+	}
+	b.former = append(slices.Clone(b.former[max(0, len(b.former)-job.MaxFormer+1):]), id)
+	past := &job.Past{
+		Former: b.former, States: slices.Clone(b.states), FailuresDropped: b.failedBytes > job.MaxSetbackBytes,
+		Memo: job.Memo{Site: b.site, Spent: b.spent},
+	}
+	_, past.Memo.CancelledTasks = b.Cancels()
+	for _, index := range slices.Sorted(maps.Keys(b.tries)) {
+		past.Memo.Tries = append(past.Memo.Tries, b.tries[index])
+	}
+	return &Parcel{Spec: spec, Past: past, Tasks: b.tasksOf(past)}
+}
+
+func (b *Backup) tasksOf(past *job.Past) (tasks []job.Task) {
+	for _, batch := range b.batches {
+		for index, data := batch.first, batch.data; index < batch.end; index++ {
+			if batch.pending == 0 && job.State(b.states[index]) == job.Succeeded {
+				continue
+			}
+			var task job.Task
+			data, _ = task.UnmarshalMsg(data) // NewBatch wrote it
+			if past.Brings(index) {
+				tasks = append(tasks, task)
+			}
+		}
+	}
+	return tasks
+}
+
+// Dispatch comes before each offer of the parcel to a scheduler. It brings the job's age up to
+// date, and fails if the job has been abandoned by then.
+func (b *Backup) Dispatch(now proto.Time, p *Parcel) error {
+	if b.abandoned {
+		return job.Errorf(job.JobLost, "job %s was cancelled, and its last results were lost with its scheduler", b.former[len(b.former)-1])
+	}
+	if p.Spec.Deadline > 0 {
+		p.Past.Age = now - b.accepted
+	}
+	return nil
+}
