@@ -8,61 +8,80 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 )
 
-// Audit counts afresh what the worker keeps count of. Tests call it after every event.
+// Audit checks the attempts' states, and counts afresh what the worker keeps count of. Tests call it after every event.
 func (w *Worker) Audit() error {
-	running, held, long, batched, free := 0, 0, 0, 0, w.capacity
-	slots := map[string]int{}
-	for _, c := range w.claims {
-		held += c.holds * c.kind.Width()
-		slots[c.kind.TenantName()] += c.holds * c.kind.Width()
-		free = free.Plus(c.kind.Amounts(), -c.holds)
+	c := &w.capacity
+	running, claimed, long, tiny, free := 0, 0, 0, 0, c.resources
+	byTenant := map[string]int{}
+	for _, cl := range w.claims.open {
+		claimed += cl.holds * cl.kind.Width()
+		byTenant[cl.kind.TenantName()] += cl.holds * cl.kind.Width()
+		free = free.Plus(cl.kind.Amounts(), -cl.holds)
 	}
-	for _, a := range w.attempts {
-		if !a.running {
+	for _, a := range w.slots.attempts {
+		if err := w.slots.audit(a); err != nil {
+			return fmt.Errorf("the attempt %v in slot %d %w", a.ID, a.Slot, err)
+		}
+		if !a.inSlot() {
 			continue
 		}
 		running += a.Slots()
 		if a.Lane == proto.LongLane {
 			long += a.Slots()
 		}
-		if a.batched {
-			batched++
+		if a.tiny {
+			tiny++
 		}
-		slots[a.kind.TenantName()] += a.Slots()
+		byTenant[a.kind.TenantName()] += a.Slots()
 		free = free.Plus(a.Resources(), -1)
 	}
-	for _, b := range w.batches {
-		batched += len(b.tasks)
+	for _, b := range w.batches.waiting {
+		tiny += len(b.tasks)
 	}
 	switch {
-	case w.running != running || w.held != held || w.occupancy.Long != long || w.batched != batched:
+	case c.running != running || c.claimed != claimed || w.occupancy.longSlots() != long || w.batches.tasks != tiny:
 		return errors.New("it miscounts its slots")
-	case running+held > w.total:
-		return fmt.Errorf("it is overbooked: it runs %d and holds %d of %d slots", running, held, w.total)
-	case !slices.Equal(free, w.free):
-		return fmt.Errorf("it has %v free, and counts %v", free, w.free)
+	case running+claimed > c.total:
+		return fmt.Errorf("it is overbooked: it runs %d and holds %d of %d slots", running, claimed, c.total)
+	case !slices.Equal(free, c.free):
+		return fmt.Errorf("it has %v free, and counts %v", free, c.free)
 	}
-	for _, a := range w.accounts {
-		if a.slots != slots[a.tenant] || a.slots == 0 && len(a.resources) > 0 {
-			return fmt.Errorf("it miscounts the tenant %q", a.tenant)
-		}
+	return w.tenants.Audit(byTenant)
+}
+
+// audit checks what must hold in an attempt's state.
+func (s *slots) audit(a *Attempt) error {
+	switch {
+	case a.inSlot() == slices.Contains(s.unused, a):
+		return errors.New("must be either in its slot or ready for reuse")
+	case a.outcomeDue() && a.owner != s.owners.findLinked(a.Owner) && a.owner != s.owners.findAbsent(a.Owner):
+		return errors.New("owes an outcome to an owner that is forgotten")
+	case a.deadline() < s.nextTimeout:
+		return errors.New("would time out unnoticed")
+	case a.overran() && a.Timeout <= 0:
+		return errors.New("has timed out without a timeout")
+	case a.state == timedOut && a.Task.Command == nil:
+		return errors.New("is a function whose timeout was not reported at once")
+	case !a.inSlot() && s.seclusion.attempt == a:
+		return errors.New("has stopped, and is still secluded")
 	}
 	return nil
 }
 
 // AuditAtRest says what the worker still keeps, once every job has ended and no message is on its way.
 func (w *Worker) AuditAtRest(now proto.Time) error {
-	switch {
-	case w.running+w.restricted+w.held+w.heldLong+w.batched > 0:
+	switch c := &w.capacity; {
+	case c.running+c.restricted+c.claimed+c.claimedLong+c.secluded+w.batches.tasks > 0:
 		return errors.New("it keeps slots")
-	case len(w.claims)+len(w.reporting) > 0:
+	case len(w.claims.open)+len(w.owners.reporting) > 0:
 		return errors.New("it keeps claims or reports")
 	case !w.Drained():
 		return errors.New("it keeps outcomes")
 	}
-	for _, r := range w.queue.All() {
+	s := w.queue.space(now)
+	for _, r := range w.queue.all() {
 		// A reservation that no slot here may ever serve costs only its entry.
-		if r.withholds || w.fit(&r, new(w.space(now)), r.long()) > 0 {
+		if r.withholds || s.fit(&r, r.long()) > 0 {
 			return fmt.Errorf("it keeps a reservation: %+v", r)
 		}
 	}
@@ -70,4 +89,6 @@ func (w *Worker) AuditAtRest(now proto.Time) error {
 }
 
 // FreeRoom is the slots that are neither in use nor claimed, and whether some are withheld for a large task.
-func (w *Worker) FreeRoom() (_ proto.Room, withholds bool) { return w.room(), w.withholder() != nil }
+func (w *Worker) FreeRoom() (_ proto.Room, withholds bool) {
+	return w.capacity.room(), w.queue.withholder() != nil
+}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/reuse"
 )
 
 const (
@@ -19,151 +20,222 @@ const (
 // owner is a scheduler as a worker knows it.
 type owner struct {
 	id          proto.NodeID
-	overdue     bool   // it has let a claim expire
-	flagVersion uint64 // of the last flag that was answered
-	report      *proto.Report
+	overdue     bool                 // it has let a claim expire, and is sent no other until it answers
+	flagVersion uint64               // of its last flag that was answered
+	report      *proto.Report        // the one that it is sent next, or nil
 	kept        []proto.Outcome      // to be sent again if the link closes
 	superseded  map[proto.JobID]bool // its jobs that have moved to another
-	awaited     proto.Time           // until when, while it has no link; else zero
+	graceEnds   proto.Time           // zero while it is linked
 }
 
-// knownOwner repeats the id, so that a search follows no pointers.
-type knownOwner struct {
-	id    proto.NodeID
-	owner *owner
+func (o *owner) absent() bool { return o.graceEnds != 0 }
+
+func (o *owner) setOverdue(overdue bool) { o.overdue = overdue }
+
+func (o *owner) noteFlag(version uint64) { o.flagVersion = version }
+
+func (o *owner) supersede(id proto.JobID) {
+	if o.superseded == nil {
+		o.superseded = map[proto.JobID]bool{}
+	}
+	o.superseded[id] = true
 }
 
-// owner is a scheduler that is linked, or nil.
-func (w *Worker) owner(id proto.NodeID) *owner {
-	for _, known := range w.owners {
-		if known.id == id {
-			return known.owner
-		}
-	}
-	return nil
-}
-
-func (w *Worker) absentOwner(id proto.NodeID) *owner {
-	if i := slices.IndexFunc(w.absent, func(o *owner) bool { return o.id == id }); i >= 0 {
-		return w.absent[i]
-	}
-	return nil
-}
-
-// Held lists the attempts, running, stopping or ended, that wait for a scheduler's next link. The hello
-// carries it to [Scheduler.WorkerUp].
-func (w *Worker) Held(id proto.NodeID) (held []proto.AttemptID) {
-	o := w.absentOwner(id)
-	for i := 0; o != nil && i < len(o.kept); i++ {
-		held = append(held, o.kept[i].ID)
-	}
-	for _, a := range w.attempts {
-		// A function that ignores its timeout may be among the kept outcomes too.
-		if a.running && a.Owner == id && (a.owner != nil || !slices.Contains(held, a.ID)) {
-			held = append(held, a.ID)
-		}
-	}
-	return held
-}
-
-// Awaits reports whether a scheduler without a link still has attempts here.
-func (w *Worker) Awaits(id proto.NodeID) bool { return w.absentOwner(id) != nil }
-
-// Drained reports whether nothing runs, and the owners have every outcome that was kept for them.
-func (w *Worker) Drained() bool {
-	return w.running == 0 && len(w.absent) == 0 &&
-		!slices.ContainsFunc(w.owners, func(known knownOwner) bool { return len(known.owner.kept) > 0 })
-}
-
-// SchedulerUp notes that a scheduler's link has opened, and sends what was kept for it.
-// Any earlier link must have been reported closed.
-func (w *Worker) SchedulerUp(id proto.NodeID, out *Outbox) {
-	o := w.absentOwner(id)
-	if o == nil {
-		o = &owner{id: id}
-	}
-	w.absent = slices.DeleteFunc(w.absent, func(other *owner) bool { return other == o })
-	*o = owner{id: id, kept: o.kept}
-	w.owners = append(w.owners, knownOwner{id, o})
-	for rest := o.kept; len(rest) > 0; {
-		n := 0
-		for size := 0; n < len(rest) && size < proto.MessageBytes; n++ {
-			size += rest[n].Msgsize()
-		}
-		out.Send(id, &proto.Report{Outcomes: slices.Clone(rest[:n]), Occupancy: w.sharedOccupancy()})
-		rest = rest[n:]
-	}
-}
-
-// SchedulerAway notes that a scheduler's link has closed. Its attempts go on for a while, so that
-// it can adopt them.
-func (w *Worker) SchedulerAway(now proto.Time, id proto.NodeID, out *Outbox) {
-	w.unlink(now, id)
-	w.settle(now, out)
-}
-
-// SchedulerDown stops the attempts of a scheduler that will not return.
-func (w *Worker) SchedulerDown(now proto.Time, id proto.NodeID, out *Outbox) {
-	w.unlink(now, id)
-	w.giveUp(func(o *owner) bool { return o.id == id }, out)
-	w.settle(now, out)
-}
-
-// Abandon stops every attempt, as the worker ends. The links must have been reported closed.
-func (w *Worker) Abandon(out *Outbox) { w.giveUp(func(*owner) bool { return true }, out) }
-
-func (w *Worker) unlink(now proto.Time, id proto.NodeID) {
-	o := w.owner(id)
-	if o == nil {
-		return
-	}
-	w.owners = slices.DeleteFunc(w.owners, func(other knownOwner) bool { return other.id == id })
-	w.reporting = slices.DeleteFunc(w.reporting, func(other *owner) bool { return other == o })
-	w.queue.Remove(func(r *reservation) bool { return r.owner == o })
-	w.claims = slices.DeleteFunc(w.claims, func(c claim) bool {
-		if c.owner == o {
-			w.hold(&c, -c.holds)
-		}
-		return c.owner == o
-	})
-	w.dropAhead(o, func(proto.AttemptID) bool { return true })
-	if id == w.central {
-		w.central, w.announced = 0, vacancies{}
-	}
-	if o.report, o.awaited = nil, now+ownerGrace; id.Durable() {
-		o.awaited = now + journalGrace
-	}
-	if len(o.kept) > 0 || slices.ContainsFunc(w.attempts, func(a *Attempt) bool { return a.owner == o }) {
-		w.absent = append(w.absent, o)
-	}
-}
-
-func (w *Worker) giveUp(on func(*owner) bool, out *Outbox) {
-	w.absent = slices.DeleteFunc(w.absent, func(o *owner) bool {
-		if on(o) {
-			w.writeOff(o, func(proto.AttemptID) bool { return true }, out)
-		}
-		return on(o)
-	})
-}
-
-// onSettled forgets the outcomes that the owner has, and stops the attempts that it does not want.
-func (w *Worker) onSettled(o *owner, attempts []proto.AttemptID, out *Outbox) {
-	if len(attempts) == 0 {
-		return
-	}
+// settle forgets the kept outcomes of some attempts. It returns those that may still be running.
+func (o *owner) settle(attempts []proto.AttemptID) (rest map[proto.AttemptID]bool) {
 	// Most often they are the oldest that are kept, in order.
 	n := 0
 	for n < len(attempts) && n < len(o.kept) && o.kept[n].ID == attempts[n] {
 		n++
 	}
-	if o.kept = slices.Delete(o.kept, 0, n); n == len(attempts) {
+	o.kept = slices.Delete(o.kept, 0, n)
+	if n == len(attempts) {
+		return nil
+	}
+	rest = map[proto.AttemptID]bool{}
+	for _, id := range attempts[n:] {
+		rest[id] = true
+	}
+	o.kept = slices.DeleteFunc(o.kept, func(kept proto.Outcome) bool { return rest[kept.ID] })
+	return rest
+}
+
+// linkedOwner repeats the id, so that a search follows no pointers.
+type linkedOwner struct {
+	id    proto.NodeID
+	owner *owner
+}
+
+// owners has the schedulers, and gathers all that an event has for each of them into one report.
+type owners struct {
+	linked    []linkedOwner
+	absent    []*owner // without a link, but with attempts or kept outcomes
+	reporting []*owner // those with a report to send
+	buffers   reuse.Slices[proto.Outcome]
+
+	occupancy *occupancy
+}
+
+func (os *owners) findLinked(id proto.NodeID) *owner {
+	for _, l := range os.linked {
+		if l.id == id {
+			return l.owner
+		}
+	}
+	return nil
+}
+
+func (os *owners) findAbsent(id proto.NodeID) *owner {
+	if i := slices.IndexFunc(os.absent, func(o *owner) bool { return o.id == id }); i >= 0 {
+		return os.absent[i]
+	}
+	return nil
+}
+
+// link adds an owner, or takes an absent one back and sends it the outcomes that were kept for it.
+func (os *owners) link(id proto.NodeID, out *Outbox) {
+	o := os.findAbsent(id)
+	if o == nil {
+		o = new(owner)
+	}
+	os.forget(func(other *owner) bool { return other == o })
+	*o = owner{id: id, kept: o.kept}
+	os.linked = append(os.linked, linkedOwner{id, o})
+	for rest := o.kept; len(rest) > 0; {
+		n := 0
+		for size := 0; n < len(rest) && size < proto.MessageBytes; n++ {
+			size += rest[n].Msgsize()
+		}
+		out.Send(id, &proto.Report{Outcomes: slices.Clone(rest[:n]), Occupancy: os.occupancy.snapshot()})
+		rest = rest[n:]
+	}
+}
+
+// unlink drops an owner and its unsent report. It is remembered as absent if outcomes are kept for it, or still due.
+func (os *owners) unlink(now proto.Time, o *owner, outcomesDue bool) {
+	os.linked = slices.DeleteFunc(os.linked, func(l linkedOwner) bool { return l.id == o.id })
+	os.reporting = slices.DeleteFunc(os.reporting, func(other *owner) bool { return other == o })
+	o.report, o.graceEnds = nil, now+ownerGrace
+	if o.id.Durable() {
+		o.graceEnds = now + journalGrace
+	}
+	if outcomesDue || len(o.kept) > 0 {
+		os.absent = append(os.absent, o)
+	}
+}
+
+// forget drops the absent owners that match.
+func (os *owners) forget(match func(*owner) bool) { os.absent = slices.DeleteFunc(os.absent, match) }
+
+// nextExpiry is when the first grace ends.
+func (os *owners) nextExpiry() proto.Time {
+	next := proto.Never
+	for _, o := range os.absent {
+		next = min(next, o.graceEnds)
+	}
+	return next
+}
+
+// settled reports whether every owner has all that was kept for it.
+func (os *owners) settled() bool {
+	return len(os.absent) == 0 && !slices.ContainsFunc(os.linked, func(l linkedOwner) bool { return len(l.owner.kept) > 0 })
+}
+
+func (os *owners) announce(status proto.WorkerStatus, out *Outbox) {
+	for _, l := range os.linked {
+		out.Send(l.id, &status)
+	}
+}
+
+// reportTo is a linked owner's next report.
+func (os *owners) reportTo(o *owner) *proto.Report {
+	if o.report == nil {
+		o.report = &proto.Report{}
+		os.reporting = append(os.reporting, o)
+	}
+	return o.report
+}
+
+func (os *owners) reportClaim(o *owner, c proto.Claim) {
+	r := os.reportTo(o)
+	r.Claims = append(r.Claims, c)
+}
+
+func (os *owners) handBack(o *owner, id proto.AttemptID) {
+	r := os.reportTo(o)
+	r.Returned = append(r.Returned, id)
+}
+
+// handBackLate returns tasks that were granted ahead, and have waited too long.
+func (os *owners) handBackLate(o *owner, tasks []proto.Assignment) {
+	for i := range tasks {
+		os.handBack(o, tasks[i].ID)
+	}
+	os.reportTo(o).Late = true
+}
+
+func (os *owners) reportStopped(o *owner, id proto.AttemptID) {
+	r := os.reportTo(o)
+	r.Stopped = append(r.Stopped, id)
+}
+
+// noteStopped tells of the end of an attempt for which no outcome is due: in the next report, and
+// in the outcome that was kept when it timed out.
+func (os *owners) noteStopped(a *Attempt) {
+	o := os.findLinked(a.Owner)
+	if o != nil {
+		os.reportStopped(o, a.ID)
+	} else {
+		o = os.findAbsent(a.Owner)
+	}
+	if o == nil || a.state != lingering {
 		return
 	}
-	settled := map[proto.AttemptID]bool{}
-	for _, id := range attempts[n:] {
-		settled[id] = true
+	for i := range o.kept {
+		if o.kept[i].ID == a.ID {
+			o.kept[i].Lingers = false
+		}
 	}
-	o.kept = slices.DeleteFunc(o.kept, func(kept proto.Outcome) bool { return settled[kept.ID] })
-	w.writeOff(o, func(id proto.AttemptID) bool { return settled[id] }, out)
 }
+
+// reportOutcome also keeps the outcome, if its loss with the link would be costly. Batch is how many
+// outcomes the report is likely to get, or zero unless the task was tiny.
+func (os *owners) reportOutcome(o *owner, outcome *proto.Outcome, batch int) {
+	outcome.Kept = o.absent() || o.id.Durable() || outcome.Ran >= keepFrom
+	if outcome.Kept {
+		o.kept = append(o.kept, *outcome)
+	}
+	if o.absent() {
+		return
+	}
+	if o.report == nil && batch == 0 {
+		// Most reports have one outcome, which can share their allocation.
+		both := &struct {
+			report proto.Report
+			first  [1]proto.Outcome
+		}{}
+		both.report.Outcomes = both.first[:0]
+		o.report, os.reporting = &both.report, append(os.reporting, o)
+	}
+	r := os.reportTo(o)
+	if r.Outcomes == nil && batch > 0 {
+		r.Outcomes = os.buffers.Get(batch)
+	}
+	r.Outcomes = append(r.Outcomes, *outcome)
+}
+
+// sendReports adds to each report the room that is left.
+func (os *owners) sendReports(room proto.Room, out *Outbox) {
+	for _, o := range os.reporting {
+		o.report.Room = room
+		if os.occupancy.current.Version > 0 {
+			o.report.Occupancy = os.occupancy.snapshot()
+		}
+		out.Send(o.id, o.report)
+		o.report = nil
+	}
+	os.reporting = reuse.Emptied(os.reporting)
+}
+
+// recycle takes back the memory of a report that has been sent.
+func (os *owners) recycle(r *proto.Report) { os.buffers.Put(r.Outcomes) }

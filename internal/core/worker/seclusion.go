@@ -6,51 +6,58 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 )
 
-// seclusion gives a task that may kill its worker a time in which no other task starts. Tasks that
-// had run for as long before it go on, so that it need not wait for hours.
+// seclusion is the time after the start of a task that may kill its worker. No other task starts
+// in it, so that a death can be blamed on that one.
 type seclusion struct {
-	closedBy int      // the claim or the attempt for which nothing else may start
-	secluded *Attempt // while its time lasts
-	until    proto.Time
-	awaited  bool       // the queue may have a reservation for such a task
-	quietAt  proto.Time // when one of those may start, unless another task does first
-}
+	attempt *Attempt // nil outside of that time
+	until   proto.Time
 
-// lastStart is when the youngest of the running tasks began.
-func (w *Worker) lastStart() (at proto.Time, running bool) {
-	for _, a := range w.attempts {
-		if a.running {
-			at, running = max(at, a.started), true
-		}
-	}
-	return at, running
-}
-
-// quietFor reports whether no running task is younger than a span, and none is about to start.
-func (w *Worker) quietFor(now proto.Time, span time.Duration) bool {
-	at, running := w.lastStart()
-	return w.held == 0 && len(w.batches) == 0 && (!running || at+span <= now)
-}
-
-// watchQuiet sets a timer for the first reservation that only lacks quiet, since no event marks that moment.
-func (w *Worker) watchQuiet(now proto.Time) {
-	at, running := w.lastStart()
-	w.seclusion.awaited, w.seclusion.quietAt = false, proto.Never
-	for _, r := range w.queue.All() {
-		span := r.kind.SecludedFor()
-		w.seclusion.awaited = w.seclusion.awaited || span > 0
-		if span > 0 && running && at+span > now {
-			w.seclusion.quietAt = min(w.seclusion.quietAt, at+span)
-		}
-	}
+	capacity *capacity
 }
 
 func (s *seclusion) begin(a *Attempt) {
-	s.closedBy++
-	s.secluded, s.until = a, a.started+a.kind.Seclusion
+	s.capacity.addSecluded(1)
+	s.attempt, s.until = a, a.started+a.kind.Seclusion
 }
 
 func (s *seclusion) end() {
-	s.closedBy--
-	s.secluded, s.until = nil, proto.Never
+	s.capacity.addSecluded(-1)
+	s.attempt, s.until = nil, proto.Never
+}
+
+// quiet is the time before such a start, in which no other task may have started either.
+// Older tasks go on, so that it need not wait for hours.
+type quiet struct {
+	wanted bool       // the queue may have a reservation for a secluded task
+	due    proto.Time // when one of those may start, unless another task does first
+
+	capacity *capacity
+	slots    *slots
+	batches  *batches
+}
+
+// allows reports whether the worker has been quiet enough for a task of a kind to start.
+func (q *quiet) allows(now proto.Time, kind *proto.Kind) bool {
+	return kind == nil || kind.Seclusion <= 0 || q.lasted(now, kind.Seclusion)
+}
+
+// lasted reports whether no attempt is younger than a span, and none is about to start.
+func (q *quiet) lasted(now proto.Time, span time.Duration) bool {
+	last, found := q.slots.lastStart()
+	return q.capacity.claimed == 0 && len(q.batches.waiting) == 0 && (!found || last+span <= now)
+}
+
+// noteQueued is told of the reservations that join the queue.
+func (q *quiet) noteQueued(kind *proto.Kind) { q.wanted = q.wanted || kind.SecludedFor() > 0 }
+
+// setTimer finds when the worker will have been quiet enough for a reservation, since no event marks that moment.
+func (q *quiet) setTimer(now proto.Time, queue []reservation) {
+	last, found := q.slots.lastStart()
+	q.wanted, q.due = false, proto.Never
+	for i := range queue {
+		q.noteQueued(queue[i].kind)
+		if span := queue[i].kind.SecludedFor(); span > 0 && found && last+span > now {
+			q.due = min(q.due, last+span)
+		}
+	}
 }

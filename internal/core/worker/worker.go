@@ -2,13 +2,11 @@ package worker
 
 import (
 	"math/rand/v2"
-	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker/fair"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/reuse"
-	"github.com/harrier-sched/harrier/probe"
 )
 
 // Board is what gossip has told a worker. The shell changes it between calls; workers only read
@@ -39,183 +37,179 @@ type WorkerConfig struct {
 
 // Worker fills its slots from the reservations that schedulers leave with it.
 type Worker struct {
-	id          proto.NodeID
-	policy      proto.Policy
-	board       *Board
-	rng         *rand.Rand
-	share       hybrid.Share
-	draining    bool
-	withholding bool // the queue may have a reservation that withholds
-	roundTrip   time.Duration
-
-	owners    []knownOwner
-	absent    []*owner // without a link, and with attempts
-	reporting []*owner // those with a report to send
-	queue     probe.Queue[reservation]
-	claims    []claim // unanswered, oldest first
-	held      int     // slots that they hold
-	heldLong  int     // of those, the ones held for long tasks
-
-	soughtUntil proto.Time
-
+	protocol   protocol
+	capacity   capacity
+	slots      slots
+	batches    batches
+	queue      queue
+	claims     claims
+	owners     owners
+	tenants    fair.Tenants
 	seclusion  seclusion
-	clearances []clearance
+	quiet      quiet
+	clearances clearances
+	occupancy  occupancy
+	central    central
+	longWork   longWork
+	thief      thief
 
-	slots
-	longWork
-	shares
-	info *proto.WorkerInfo // its name and labels
+	info  *proto.WorkerInfo // its name and labels
+	board *Board
+	rng   *rand.Rand
 }
 
 // NewWorker makes a worker that knows no scheduler.
 func NewWorker(cfg WorkerConfig) *Worker {
-	return &Worker{
-		id: cfg.ID, policy: cfg.Policy, board: cfg.Board, rng: cfg.Rand,
-		soughtUntil: proto.Never, seclusion: seclusion{until: proto.Never, quietAt: proto.Never}, info: &proto.WorkerInfo{Name: cfg.Name, Labels: cfg.Labels},
-		slots: slots{total: cfg.Slots, capacity: cfg.Resources, free: cfg.Resources, nextTimeout: proto.Never, holdUntil: proto.Never},
-	}
+	w := &Worker{info: &proto.WorkerInfo{Name: cfg.Name, Labels: cfg.Labels}, board: cfg.Board, rng: cfg.Rand}
+	w.tenants = fair.New(cfg.Slots, cfg.Resources)
+	w.occupancy = occupancy{soughtUntil: proto.Never}
+	w.capacity = capacity{total: cfg.Slots, resources: cfg.Resources, free: cfg.Resources, tenants: &w.tenants}
+	w.owners = owners{occupancy: &w.occupancy}
+	w.seclusion = seclusion{until: proto.Never, capacity: &w.capacity}
+	w.slots = slots{nextTimeout: proto.Never, capacity: &w.capacity, occupancy: &w.occupancy, seclusion: &w.seclusion, owners: &w.owners, tenants: &w.tenants}
+	w.batches = batches{expires: proto.Never, capacity: &w.capacity, slots: &w.slots, owners: &w.owners}
+	w.quiet = quiet{due: proto.Never, capacity: &w.capacity, slots: &w.slots, batches: &w.batches}
+	w.clearances = clearances{slots: &w.slots, owners: &w.owners}
+	w.queue = queue{capacity: &w.capacity, occupancy: &w.occupancy, quiet: &w.quiet, central: &w.central, tenants: &w.tenants}
+	w.claims = claims{capacity: &w.capacity, queue: &w.queue, owners: &w.owners}
+	w.longWork = longWork{slots: &w.slots, claims: &w.claims, queue: &w.queue}
+	w.thief = thief{id: cfg.ID, board: cfg.Board, rng: cfg.Rand, queue: &w.queue, occupancy: &w.occupancy}
+	w.SetPolicy(cfg.Policy)
+	return w
 }
-
-// SetPolicy adopts the policy of the schedulers that link to this worker.
-func (w *Worker) SetPolicy(policy proto.Policy) { w.policy = policy }
 
 // Status is what a scheduler must be told when its link opens.
-func (w *Worker) Status() proto.WorkerStatus {
-	return proto.WorkerStatus{Reserved: w.share.Reserved, Pilots: w.share.Pilots, Draining: w.draining}
+func (w *Worker) Status() proto.WorkerStatus { return w.capacity.status() }
+
+// Idle reports whether a slot is free and unclaimed.
+func (w *Worker) Idle() bool { return w.capacity.idle() }
+
+// Running is the number of slots in use.
+func (w *Worker) Running() int { return w.capacity.running }
+
+// Holding is the resources that running tasks hold.
+func (w *Worker) Holding() (held job.Resources) {
+	for _, a := range w.slots.attempts {
+		held = held.Plus(a.Resources(), 1)
+	}
+	return held
 }
+
+// Occupancy is the long tasks to gossip.
+func (w *Worker) Occupancy() proto.Occupancy { return w.occupancy.current }
+
+// Reservations is the length of the worker's queue.
+func (w *Worker) Reservations() int { return len(w.queue.all()) }
+
+// Drained reports whether nothing runs, and the owners have every outcome that was kept for them.
+func (w *Worker) Drained() bool { return w.capacity.running == 0 && w.owners.settled() }
 
 // SetShare sets how the slots are divided. Tasks that run go on.
 func (w *Worker) SetShare(now proto.Time, share hybrid.Share, out *Outbox) {
-	if share != w.share {
-		w.share = share
-		w.announce(out)
-		w.settle(now, out)
+	if share != w.capacity.share {
+		w.capacity.setShare(share)
+		w.owners.announce(w.Status(), out)
+		w.endEvent(now, out)
+	}
+}
+
+// SetCentral names the linked scheduler that places long tasks, or zero for none.
+func (w *Worker) SetCentral(now proto.Time, id proto.NodeID, out *Outbox) {
+	if id != w.central.id {
+		w.central.change(id, w.occupancy.longSlots() > 0)
+		w.endEvent(now, out)
+	}
+}
+
+// FlagRaised lets an idle worker answer a new flag, at the odds that the flag gives.
+func (w *Worker) FlagRaised(now proto.Time, f *PostedFlag, out *Outbox) {
+	if !w.Idle() {
+		return
+	}
+	draw := w.rng.Float64()
+	if draw < f.Odds {
+		w.protocol.answerFlag(f)
+		w.endEvent(now, out)
 	}
 }
 
 // Drain makes the worker start nothing more.
 func (w *Worker) Drain(now proto.Time, out *Outbox) {
-	w.draining = true
-	w.queue = probe.Queue[reservation]{}
-	w.announce(out)
-	w.handBackAhead(proto.Never)
-	w.settle(now, out)
+	w.capacity.drain()
+	w.queue.remove(func(*reservation) bool { return true })
+	w.owners.announce(w.Status(), out)
+	w.batches.expire(proto.Never)
+	w.endEvent(now, out)
 }
 
 // Evict stops the attempts that match, for a worker that is leaving. Each runs elsewhere once it has stopped.
-func (w *Worker) Evict(match func(*Attempt) bool, out *Outbox) {
-	for _, a := range w.attempts {
-		if a.running && !a.killed && match(a) {
-			a.owner = nil
-			a.kill(out)
+func (w *Worker) Evict(match func(*Attempt) bool, out *Outbox) { w.slots.evict(match, out) }
+
+// StartClock gives an attempt its whole timeout, from now. It undoes [Attempt.StopClock].
+func (w *Worker) StartClock(now proto.Time, a *Attempt) { w.slots.restartClock(now, a) }
+
+// Finished frees the slot of an attempt that has stopped. The worker fills in the outcome's ID,
+// and Ran unless the shell has measured it.
+func (w *Worker) Finished(now proto.Time, a *Attempt, outcome proto.Outcome, out *Outbox) {
+	if a.overran() {
+		outcome.State, outcome.Fault, outcome.Output = job.TimedOut, a.timeoutFault(outcome.Fault), nil
+	}
+	if a.Lane == proto.LongLane {
+		w.central.noteLoadFell()
+	}
+	if a.tiny {
+		w.slots.finish(now, a, &outcome, w.batches.tasks, out)
+		w.batches.noteStopped()
+		if w.batches.gathers(now, &outcome) {
+			w.batches.startNext(now, out)
+			return
 		}
+	} else {
+		w.slots.finish(now, a, &outcome, 0, out)
 	}
+	w.protocol.seekWork()
+	w.endEvent(now, out)
 }
 
-func (w *Worker) announce(out *Outbox) {
-	status := w.Status()
-	for _, o := range w.owners {
-		out.Send(o.id, &status)
+// Reuse takes back the memory of a message that the shell has encoded, and keeps no longer.
+func (w *Worker) Reuse(m proto.Message) {
+	if r, ok := m.(*proto.Report); ok {
+		w.owners.recycle(r)
 	}
-}
-
-// Receive handles a message from a scheduler, or a Steal from a worker.
-func (w *Worker) Receive(now proto.Time, from proto.NodeID, m proto.Message, out *Outbox) {
-	if steal, ok := m.(*proto.Steal); ok {
-		w.onSteal(steal, out)
-		return
-	}
-	o := w.owner(from)
-	if o == nil {
-		return
-	}
-	switch m := m.(type) {
-	case *proto.Probe:
-		w.onProbe(now, o, m, out)
-	case *proto.Grant:
-		w.onGrant(now, o, m, out)
-	case *proto.Cancel:
-		w.dropReservations(o, m.Group, 0)
-	case *proto.Stop:
-		w.writeOff(o, func(id proto.AttemptID) bool { return id.Job == m.Job }, out)
-	case *proto.Settled:
-		w.onSettled(o, m.Attempts, out)
-	case *proto.Supersede:
-		w.onSupersede(o, m, out)
-	case *proto.Withhold:
-		w.onWithhold(now, o, m.Reservation)
-	case *proto.Place:
-		w.onPlace(now, o, m, out)
-	}
-	w.settle(now, out)
 }
 
 // NextWake is when Tick is due.
 func (w *Worker) NextWake() proto.Time {
-	wake := min(w.nextTimeout, w.holdUntil, w.soughtUntil, w.seclusion.until, w.seclusion.quietAt)
-	for _, c := range w.claims {
-		if c.holds > 0 {
-			wake = min(wake, c.expires)
-		}
-	}
-	for _, o := range w.absent {
-		wake = min(wake, o.awaited)
-	}
-	return wake
+	return min(w.claims.nextExpiry(), w.owners.nextExpiry(), w.slots.nextTimeout, w.occupancy.soughtUntil, w.seclusion.until, w.quiet.due, w.batches.expires)
 }
 
 // Tick does what has fallen due.
 func (w *Worker) Tick(now proto.Time, out *Outbox) {
-	w.expireClaims(now)
-	w.giveUp(func(o *owner) bool { return o.awaited <= now }, out)
-	if w.nextTimeout <= now {
-		w.timeOut(now, out)
-	}
-	if w.soughtUntil <= now {
-		w.setSought(proto.Never, out)
-	}
+	w.claims.expire(now)
+	w.giveUp(func(o *owner) bool { return o.graceEnds <= now }, out)
+	w.slots.timeOut(now, out)
+	w.occupancy.expire(now, out)
 	if w.seclusion.until <= now {
 		w.seclusion.end()
 	}
-	if w.holdUntil <= now {
-		w.handBackAhead(now)
-	}
-	w.settle(now, out)
+	w.batches.expire(now)
+	w.endEvent(now, out)
 }
 
-// settle ends each event: it finds work for the free slots, and sends each owner one report.
-func (w *Worker) settle(now proto.Time, out *Outbox) {
-	w.startAhead(now, out)
-	if w.accounts == nil {
-		w.claimFreeSlots(now)
-	} else {
-		w.accrue(now)
-		w.claimFreeSlots(now)
-		w.accrue(now)
+// endEvent finds work for the free slots, and sends each owner one report.
+func (w *Worker) endEvent(now proto.Time, out *Outbox) {
+	w.batches.startNext(now, out)
+	w.tenants.Accrue(now) // for the turns that the claims follow
+	w.claims.fill(now, w.protocol)
+	w.tenants.Accrue(now) // for what the claims have taken
+	if len(w.clearances.waiting) > 0 {
+		w.clearances.send(out)
 	}
-	if len(w.clearances) > 0 {
-		w.reportCleared(out)
+	if w.quiet.wanted {
+		w.quiet.setTimer(now, w.queue.all())
 	}
-	if w.seclusion.awaited {
-		w.watchQuiet(now)
+	if len(w.owners.reporting) > 0 {
+		w.owners.sendReports(w.queue.unwithheld().Room, out)
 	}
-	for _, o := range w.reporting {
-		o.report.Room = w.unasked().Room
-		if w.occupancy.Version > 0 {
-			o.report.Occupancy = w.sharedOccupancy()
-		}
-		out.Send(o.id, o.report)
-		o.report = nil
-	}
-	w.reporting = reuse.Emptied(w.reporting)
-	w.tellCentral(now, out)
-	w.stealIfIdle(out)
-}
-
-func (w *Worker) reportTo(o *owner) *proto.Report {
-	if o.report == nil {
-		o.report = &proto.Report{}
-		w.reporting = append(w.reporting, o)
-	}
-	return o.report
+	w.protocol.endEvent(now, out)
 }

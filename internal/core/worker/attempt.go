@@ -1,0 +1,145 @@
+package worker
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// attemptState is where an attempt stands. In every state but unused it holds its slots.
+type attemptState uint8
+
+const (
+	unused    attemptState = iota // it has stopped, and the slot's next task may reuse it
+	running                       // its timeout counts
+	stalled                       // it waits for something that the worker lacks, so its timeout does not count
+	timedOut                      // it was killed for its timeout, and its outcome is due once it has stopped
+	lingering                     // it was killed for its timeout, and no outcome is due any more
+	cancelled                     // it was killed because nobody wants its outcome
+)
+
+// Attempt is a task in a slot. It is good until [Worker.Finished], when the slot's next task reuses it.
+type Attempt struct {
+	proto.Assignment
+	Owner proto.NodeID
+	Slot  int // from 0
+
+	state   attemptState
+	tiny    bool
+	kind    *proto.Kind
+	owner   *owner
+	started proto.Time
+	mean    time.Duration // the estimate of its run time, if it came by a claim
+}
+
+// Resources is what the attempt holds besides its slots.
+func (a *Attempt) Resources() job.Resources { return a.kind.Amounts() }
+
+// Tiny reports whether the attempt is one of a batch that was measured to take microseconds.
+func (a *Attempt) Tiny() bool { return a.tiny }
+
+// Slots is how many slots the attempt takes.
+func (a *Attempt) Slots() int { return a.kind.Width() }
+
+// Tenant is the tenant of the attempt's job.
+func (a *Attempt) Tenant() string {
+	return cmp.Or(a.Kind.TenantName(), a.kind.TenantName(), job.DefaultTenant)
+}
+
+// Ending is the state of an attempt whose task has ended in the given one, perhaps by being stopped.
+func (a *Attempt) Ending(state job.State) job.State {
+	switch {
+	case a.overran():
+		return job.TimedOut
+	case a.state == cancelled:
+		return job.Cancelled
+	}
+	return state
+}
+
+func (a *Attempt) inSlot() bool     { return a.state != unused }
+func (a *Attempt) live() bool       { return a.state == running || a.state == stalled }
+func (a *Attempt) overran() bool    { return a.state == timedOut || a.state == lingering }
+func (a *Attempt) outcomeDue() bool { return a.live() || a.state == timedOut }
+
+// deadline is when the attempt times out, as things stand.
+func (a *Attempt) deadline() proto.Time {
+	if a.state != running || a.Timeout <= 0 {
+		return proto.Never
+	}
+	return a.started + a.Timeout
+}
+
+// timeoutFault adds what held the attempt up, if the shell has said.
+func (a *Attempt) timeoutFault(cause *job.Fault) *job.Fault {
+	message := fmt.Sprintf("it ran past its timeout of %v", a.Timeout)
+	if cause != nil && cause.Code == job.FaultTimeout {
+		message += ": " + cause.Message
+	}
+	return &job.Fault{Code: job.FaultTimeout, Message: message}
+}
+
+func must(allowed bool) {
+	if !allowed {
+		panic("worker: an attempt's state does not allow this transition")
+	}
+}
+
+// start has the shell run a task. Only an unused attempt can start.
+func (a *Attempt) start(now proto.Time, t *proto.Assignment, from *source, out *Outbox) {
+	must(a.state == unused)
+	a.Assignment, a.Owner, a.state, a.started = *t, from.owner.id, running, now
+	a.owner, a.kind, a.tiny, a.mean = from.owner, from.kindOf(t), from.tiny, from.mean
+	out.Starts = append(out.Starts, a)
+}
+
+// StopClock keeps an attempt from timing out while it waits for something that its worker lacks.
+// One that has been killed stays so.
+func (a *Attempt) StopClock() {
+	if a.state == running {
+		a.state = stalled
+	}
+}
+
+// restartClock counts the attempt's time from now. One that has been killed stays so.
+func (a *Attempt) restartClock(now proto.Time) {
+	a.started = now
+	if a.state == stalled {
+		a.state = running
+	}
+}
+
+// Exited lifts the timeout of a command that has ended in time, and whose output is still being read.
+func (a *Attempt) Exited() {
+	if !a.overran() {
+		a.Timeout = 0
+	}
+}
+
+// timeOut has the shell kill the attempt. Only one whose timeout counts can time out.
+func (a *Attempt) timeOut(out *Outbox) {
+	must(a.state == running)
+	a.state = timedOut
+	out.Kills = append(out.Kills, a)
+}
+
+// writeOff says that no outcome is due any more, and has the shell kill the attempt unless its timeout
+// already has. That happens at most once.
+func (a *Attempt) writeOff(out *Outbox) {
+	must(a.outcomeDue())
+	if a.state == timedOut {
+		a.state = lingering
+		return
+	}
+	a.state = cancelled
+	out.Kills = append(out.Kills, a)
+}
+
+// end forgets an attempt that has stopped. Only this frees its slot; a kill does not.
+func (a *Attempt) end() {
+	must(a.inSlot())
+	*a = Attempt{Slot: a.Slot}
+}

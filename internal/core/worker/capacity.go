@@ -1,0 +1,85 @@
+package worker
+
+import (
+	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker/fair"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// capacity counts what attempts and claims take of the worker. The rule for what else may start
+// is in room, and nowhere else.
+type capacity struct {
+	total     int // slots
+	resources job.Resources
+	share     hybrid.Share
+	draining  bool
+
+	free        job.Resources // neither in use nor claimed
+	running     int           // slots that attempts take
+	restricted  int           // of those, the ones that tasks outside the short lane take
+	claimed     int           // slots that claims hold
+	claimedLong int           // of those, the ones for long tasks
+	secluded    int           // claimed or started tasks beside which nothing may start
+
+	tenants *fair.Tenants
+}
+
+// room is the slots in which tasks may start now. It enforces the reserve: however tasks came,
+// the restricted ones never exceed their slots.
+func (c *capacity) room() proto.Room {
+	if c.draining || c.secluded > 0 {
+		return proto.Room{}
+	}
+	general := c.total - c.share.Reserved - c.restricted - c.claimedLong
+	return proto.Room{General: max(0, general), Pilots: max(0, general+c.share.Pilots)}.Limit(max(0, c.total-c.running-c.claimed))
+}
+
+func (c *capacity) idle() bool { return c.room().Slots > 0 }
+
+func (c *capacity) offer() proto.Offer { return proto.Offer{Room: c.room(), Free: c.free} }
+
+// slotsFor is how many slots a lane could take if the worker were empty.
+func (c *capacity) slotsFor(lane proto.Lane) int {
+	general := c.total - c.share.Reserved
+	return proto.Room{Slots: c.total, General: general, Pilots: general + c.share.Pilots}.ForLane(lane)
+}
+
+func (c *capacity) status() proto.WorkerStatus {
+	return proto.WorkerStatus{Reserved: c.share.Reserved, Pilots: c.share.Pilots, Draining: c.draining}
+}
+
+func (c *capacity) setShare(share hybrid.Share) { c.share = share }
+
+func (c *capacity) drain() { c.draining = true }
+
+// addRunning counts an attempt that starts (by is 1) or has stopped (by is -1).
+func (c *capacity) addRunning(a *Attempt, by int) {
+	slots := by * a.Slots()
+	c.running += slots
+	if a.Lane != proto.ShortLane {
+		c.restricted += slots
+	}
+	if a.kind != nil {
+		c.free = c.free.Plus(a.kind.Resources, -by)
+	}
+	c.tenants.AddRunning(a.kind, by)
+}
+
+// addClaimed counts the tasks that a claim holds room for or, if they are negative, has let go.
+func (c *capacity) addClaimed(kind *proto.Kind, long bool, tasks int) {
+	slots := tasks * kind.Width()
+	c.claimed += slots
+	if long {
+		c.claimedLong += slots
+	}
+	if kind != nil {
+		c.free = c.free.Plus(kind.Resources, -tasks)
+	}
+	if kind.SecludedFor() > 0 {
+		c.addSecluded(tasks)
+	}
+	c.tenants.AddClaimed(kind, tasks)
+}
+
+func (c *capacity) addSecluded(tasks int) { c.secluded += tasks }

@@ -1,0 +1,75 @@
+package worker
+
+import (
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+)
+
+// Held lists the attempts, running, stopping or ended, that wait for a scheduler's next link.
+// The scheduler adopts them when that link opens.
+func (w *Worker) Held(id proto.NodeID) (held []proto.AttemptID) {
+	if o := w.owners.findAbsent(id); o != nil {
+		for i := range o.kept {
+			held = append(held, o.kept[i].ID)
+		}
+	}
+	for _, a := range w.slots.attempts {
+		// A function that ignores its timeout may be among the kept outcomes too.
+		if a.inSlot() && a.Owner == id && (a.outcomeDue() || !slices.Contains(held, a.ID)) {
+			held = append(held, a.ID)
+		}
+	}
+	return held
+}
+
+// Awaits reports whether a scheduler without a link still has attempts here.
+func (w *Worker) Awaits(id proto.NodeID) bool { return w.owners.findAbsent(id) != nil }
+
+// SchedulerUp notes that a scheduler's link has opened, and sends what was kept for it.
+// Any earlier link must have been reported closed.
+func (w *Worker) SchedulerUp(id proto.NodeID, out *Outbox) { w.owners.link(id, out) }
+
+// SchedulerAway notes that a scheduler's link has closed. Its attempts go on for a while, so that
+// it can adopt them.
+func (w *Worker) SchedulerAway(now proto.Time, id proto.NodeID, out *Outbox) {
+	w.unlink(now, id)
+	w.endEvent(now, out)
+}
+
+// SchedulerDown stops the attempts of a scheduler that will not return.
+func (w *Worker) SchedulerDown(now proto.Time, id proto.NodeID, out *Outbox) {
+	w.unlink(now, id)
+	w.giveUp(func(o *owner) bool { return o.id == id }, out)
+	w.endEvent(now, out)
+}
+
+// Abandon stops every attempt, as the worker ends. The links must have been reported closed.
+func (w *Worker) Abandon(out *Outbox) { w.giveUp(func(*owner) bool { return true }, out) }
+
+// unlink drops all that a scheduler has here, except its attempts and their outcomes.
+func (w *Worker) unlink(now proto.Time, id proto.NodeID) {
+	o := w.owners.findLinked(id)
+	if o == nil {
+		return
+	}
+	w.queue.remove(func(r *reservation) bool { return r.owner == o })
+	w.claims.drop(o)
+	w.batches.writeOff(o, anyAttempt)
+	if id == w.central.id {
+		w.central.change(0, false)
+	}
+	w.owners.unlink(now, o, w.slots.owes(o))
+}
+
+// giveUp stops waiting for the absent owners that match.
+func (w *Worker) giveUp(match func(*owner) bool, out *Outbox) {
+	for _, o := range w.owners.absent {
+		if match(o) {
+			w.slots.writeOff(o, anyAttempt, out)
+		}
+	}
+	w.owners.forget(match)
+}
+
+func anyAttempt(proto.AttemptID) bool { return true }
