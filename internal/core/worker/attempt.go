@@ -126,8 +126,8 @@ func (a *Attempt) timeOut(out *Outbox) {
 	out.Kills = append(out.Kills, a)
 }
 
-// writeOff says that no outcome is due any more, and has the shell kill the attempt unless its timeout
-// already has. That happens at most once.
+// writeOff says that no outcome is due any more, so one must have been. It has the shell kill the attempt,
+// unless its timeout already has.
 func (a *Attempt) writeOff(out *Outbox) {
 	must(a.outcomeDue())
 	if a.state == timedOut {

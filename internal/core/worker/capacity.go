@@ -7,8 +7,8 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-// capacity counts what attempts and claims take of the worker. The rule for what else may start
-// is in room, and nowhere else.
+// capacity counts what attempts and claims take of the worker. Every start and every claim
+// stays within its room, so that is where to change what a slot may hold, and when.
 type capacity struct {
 	total     int // slots
 	resources job.Resources

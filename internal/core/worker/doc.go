@@ -11,7 +11,7 @@
 //
 // # The parts
 //
-// [Worker] passes each event to the parts that it concerns. Each has its own state and its own file.
+// [Worker] passes each event to the parts that it concerns. Each writes only its own state.
 //
 //	capacity    counts the slots and resources, and says what may start in those that are free
 //	slots       starts attempts, times them out and ends them
@@ -23,7 +23,7 @@
 //	clearances  waits for the attempts of a job that has moved to stop
 //	occupancy   is what the worker gossips
 //	central     is what the central has been told
-//	protocol    is all that differs between the policies: pooled, or perGroup with its thief
+//	protocol    is all that differs between the policies: pooled, or perGroup with its stealing
 //
 // Package [fair] decides which tenant is served next.
 //

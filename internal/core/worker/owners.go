@@ -198,9 +198,10 @@ func (os *owners) noteStopped(a *Attempt) {
 	}
 }
 
-// reportOutcome also keeps the outcome, if its loss with the link would be costly. Batch is how many
-// outcomes the report is likely to get, or zero unless the task was tiny.
-func (os *owners) reportOutcome(o *owner, outcome *proto.Outcome, batch int) {
+// reportOutcome also keeps the outcome, if its loss with the link would be costly. The report of
+// a tiny task gets memory for the outcomes of all the tiny tasks, since those are likely to join it.
+func (os *owners) reportOutcome(a *Attempt, outcome *proto.Outcome, tinyTasks int) {
+	o := a.owner
 	outcome.Kept = o.absent() || o.id.Durable() || outcome.Ran >= keepFrom
 	if outcome.Kept {
 		o.kept = append(o.kept, *outcome)
@@ -208,7 +209,7 @@ func (os *owners) reportOutcome(o *owner, outcome *proto.Outcome, batch int) {
 	if o.absent() {
 		return
 	}
-	if o.report == nil && batch == 0 {
+	if o.report == nil && !a.tiny {
 		// Most reports have one outcome, which can share their allocation.
 		both := &struct {
 			report proto.Report
@@ -218,8 +219,8 @@ func (os *owners) reportOutcome(o *owner, outcome *proto.Outcome, batch int) {
 		o.report, os.reporting = &both.report, append(os.reporting, o)
 	}
 	r := os.reportTo(o)
-	if r.Outcomes == nil && batch > 0 {
-		r.Outcomes = os.buffers.Get(batch)
+	if r.Outcomes == nil && a.tiny {
+		r.Outcomes = os.buffers.Get(tinyTasks)
 	}
 	r.Outcomes = append(r.Outcomes, *outcome)
 }

@@ -18,7 +18,7 @@ type perGroup struct {
 	owners   *owners
 	central  *central
 	longWork *longWork
-	thief    *thief
+	stealing *stealing
 }
 
 // refusal turns a probe away if it would wait behind long work, and says which other workers have such work.
@@ -78,7 +78,7 @@ func (g *perGroup) endEvent(now proto.Time, out *Outbox) {
 		g.central.tellLoad(g.longWork.load(now), out)
 	}
 	if g.policy.Steals && g.seeking && len(g.queue.all()) == 0 && g.capacity.idle() {
-		g.thief.steal(out)
+		g.stealing.begin(out)
 	}
 	g.seeking = false
 }
@@ -86,9 +86,9 @@ func (g *perGroup) endEvent(now proto.Time, out *Outbox) {
 // stealTries is the most workers that one Steal visits.
 const stealTries = 10
 
-// thief moves short reservations that are stuck behind long work to idle workers. A Steal travels outside
+// stealing moves short reservations that are stuck behind long work to idle workers. A Steal travels outside
 // of the schedulers' links, so one may arrive after the policy has changed, and is answered under any.
-type thief struct {
+type stealing struct {
 	id        proto.NodeID
 	board     *Board
 	rng       *rand.Rand
@@ -96,32 +96,33 @@ type thief struct {
 	occupancy *occupancy
 }
 
-func (t *thief) steal(out *Outbox) { t.passOn(t.id, stealTries, out) }
+func (s *stealing) begin(out *Outbox) { s.passOn(s.id, stealTries, out) }
 
 // passOn sends a Steal to a random worker that may have long work.
-func (t *thief) passOn(idle proto.NodeID, tries int, out *Outbox) {
-	general := t.board.General
-	for ; tries > 0 && len(general) > 0; tries-- {
-		victim := general[t.rng.IntN(len(general))]
-		if victim != t.id && victim != idle {
-			out.Send(victim, &proto.Steal{Thief: idle, Tries: tries - 1})
+func (s *stealing) passOn(thief proto.NodeID, tries int, out *Outbox) {
+	general := s.board.General
+	for tries > 0 && len(general) > 0 {
+		tries--
+		victim := general[s.rng.IntN(len(general))]
+		if victim != s.id && victim != thief {
+			out.Send(victim, &proto.Steal{Thief: thief, Tries: tries})
 			return
 		}
 	}
 }
 
 // onSteal gives up the reservations that are stuck here, by way of their owners.
-func (t *thief) onSteal(steal *proto.Steal, out *Outbox) {
-	from, to := hybrid.Stealable(t.queue.describe(), t.occupancy.longSlots() > 0)
+func (s *stealing) onSteal(steal *proto.Steal, out *Outbox) {
+	from, to := hybrid.Stealable(s.queue.describe(), s.occupancy.longSlots() > 0)
 	if from == to {
-		t.passOn(steal.Thief, min(steal.Tries, stealTries), out)
+		s.passOn(steal.Thief, min(steal.Tries, stealTries), out)
 		return
 	}
-	for _, r := range t.queue.all()[from:to] {
+	for _, r := range s.queue.all()[from:to] {
 		out.Send(r.owner.id, &proto.Moved{Group: r.group, Count: r.want.Total(), Thief: steal.Thief})
 	}
 	index := -1
-	t.queue.remove(func(*reservation) bool {
+	s.queue.remove(func(*reservation) bool {
 		index++
 		return from <= index && index < to
 	})

@@ -6,8 +6,8 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 )
 
-// protocol is what a worker does differently under different policies. The state that outlasts an
-// event is in the other parts, so one protocol can take over from another between events.
+// protocol is what a worker does differently under different policies. It keeps no state beyond
+// the end of an event, so one protocol can take over from another at any time.
 type protocol interface {
 	// refusal is the answer with which to turn a probe away, or nil.
 	refusal(now proto.Time, p *proto.Probe) *proto.Refusal
@@ -43,7 +43,7 @@ func (w *Worker) SetPolicy(policy proto.Policy) {
 		}
 	} else {
 		w.protocol = &perGroup{
-			policy: policy, capacity: &w.capacity, queue: &w.queue, owners: &w.owners, central: &w.central, longWork: &w.longWork, thief: &w.thief,
+			policy: policy, capacity: &w.capacity, queue: &w.queue, owners: &w.owners, central: &w.central, longWork: &w.longWork, stealing: &w.stealing,
 		}
 	}
 }

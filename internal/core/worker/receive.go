@@ -10,7 +10,7 @@ import (
 // Receive handles a message from a scheduler, or a Steal from a worker.
 func (w *Worker) Receive(now proto.Time, from proto.NodeID, m proto.Message, out *Outbox) {
 	if steal, ok := m.(*proto.Steal); ok {
-		w.thief.onSteal(steal, out)
+		w.stealing.onSteal(steal, out)
 		return
 	}
 	o := w.owners.findLinked(from)
@@ -66,7 +66,7 @@ func (w *Worker) onGrant(now proto.Time, o *owner, g *proto.Grant, out *Outbox) 
 	}
 	w.accept(now, o, &r, g.Tasks, &answered, out)
 	if !r.Group.IsBacklog() {
-		r.Want = g.Reservation.Want // the owner probes anew for a group's tasks that come back
+		r.Want = g.Reservation.Want // it is for the owner to offer a group's returned tasks again
 	}
 	if w.protocol.renews(r.Group) {
 		w.queue.renew(now, o, &r, &answered, len(g.Tasks) == 0)

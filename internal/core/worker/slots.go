@@ -59,11 +59,10 @@ func (s *slots) start(now proto.Time, t *proto.Assignment, from *source, out *Ou
 }
 
 // finish tells the owner of an attempt that has stopped, and frees its slot.
-// Batch is how many outcomes may go back together with this one, itself included, or zero.
-func (s *slots) finish(now proto.Time, a *Attempt, outcome *proto.Outcome, batch int, out *Outbox) {
+func (s *slots) finish(now proto.Time, a *Attempt, outcome *proto.Outcome, tinyTasks int, out *Outbox) {
 	if a.outcomeDue() {
 		outcome.ID, outcome.Ran = a.ID, cmp.Or(outcome.Ran, now-a.started)
-		s.owners.reportOutcome(a.owner, outcome, batch)
+		s.owners.reportOutcome(a, outcome, tinyTasks)
 	} else {
 		s.owners.noteStopped(a)
 	}
@@ -98,7 +97,8 @@ func (s *slots) timeOut(now proto.Time, out *Outbox) {
 		}
 		a.timeOut(out)
 		if a.Task.Command == nil {
-			s.owners.reportOutcome(a.owner, &proto.Outcome{ID: a.ID, State: job.TimedOut, Ran: now - a.started, Fault: a.timeoutFault(nil), Lingers: true}, 0)
+			outcome := proto.Outcome{ID: a.ID, State: job.TimedOut, Ran: now - a.started, Fault: a.timeoutFault(nil), Lingers: true}
+			s.owners.reportOutcome(a, &outcome, 1)
 			a.writeOff(out)
 		}
 	}

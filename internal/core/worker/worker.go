@@ -51,7 +51,7 @@ type Worker struct {
 	occupancy  occupancy
 	central    central
 	longWork   longWork
-	thief      thief
+	stealing   stealing
 
 	info  *proto.WorkerInfo // its name and labels
 	board *Board
@@ -73,7 +73,7 @@ func NewWorker(cfg WorkerConfig) *Worker {
 	w.queue = queue{capacity: &w.capacity, occupancy: &w.occupancy, quiet: &w.quiet, central: &w.central, tenants: &w.tenants}
 	w.claims = claims{capacity: &w.capacity, queue: &w.queue, owners: &w.owners}
 	w.longWork = longWork{slots: &w.slots, claims: &w.claims, queue: &w.queue}
-	w.thief = thief{id: cfg.ID, board: cfg.Board, rng: cfg.Rand, queue: &w.queue, occupancy: &w.occupancy}
+	w.stealing = stealing{id: cfg.ID, board: cfg.Board, rng: cfg.Rand, queue: &w.queue, occupancy: &w.occupancy}
 	w.SetPolicy(cfg.Policy)
 	return w
 }
@@ -157,15 +157,14 @@ func (w *Worker) Finished(now proto.Time, a *Attempt, outcome proto.Outcome, out
 	if a.Lane == proto.LongLane {
 		w.central.noteLoadFell()
 	}
-	if a.tiny {
-		w.slots.finish(now, a, &outcome, w.batches.tasks, out)
+	tiny := a.tiny
+	w.slots.finish(now, a, &outcome, w.batches.tasks, out)
+	if tiny {
 		w.batches.noteStopped()
 		if w.batches.gathers(now, &outcome) {
 			w.batches.startNext(now, out)
 			return
 		}
-	} else {
-		w.slots.finish(now, a, &outcome, 0, out)
 	}
 	w.protocol.seekWork()
 	w.endEvent(now, out)
