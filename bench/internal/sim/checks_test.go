@@ -14,24 +14,24 @@ import (
 // TestChecksCatchMisbehaviour meddles with a run in which one of two tasks has just started.
 func TestChecksCatchMisbehaviour(t *testing.T) {
 	owned := &owner.Job{Tag: 0}
-	for want, meddle := range map[string]func(*simulation, run){
-		"overbooked": func(s *simulation, r run) { s.start(r.node, r.attempt) },
-		"started twice": func(s *simulation, r run) {
-			s.noteStart(0, r.attempt.ID.Index)
+	for want, meddle := range map[string]func(*perfect, run){
+		"overbooked": func(s *perfect, r run) { s.start(r.node, r.attempt) },
+		"started twice": func(s *perfect, r run) {
+			s.clients.started(0, r.attempt.ID.Index)
 		},
-		"second result": func(s *simulation, r run) {
+		"second result": func(s *perfect, r run) {
 			result := owner.Delivery{Job: owned, Result: job.Result{Index: r.attempt.ID.Index, State: job.Succeeded, Ran: time.Second, Boot: uint64(r.node.id)}}
 			s.out.Results = append(s.out.Results, result, result)
-			s.account()
+			s.clients.collect(&s.out, s.nodes)
 		},
-		"without a result": func(s *simulation, _ run) {
+		"without a result": func(s *perfect, _ run) {
 			s.out.Ended = append(s.out.Ended, owned)
-			s.account()
+			s.clients.collect(&s.out, s.nodes)
 		},
-		"tasks hold":        func(s *simulation, r run) { s.meterStart(r.node, 0, 0) },
-		"requires":          func(s *simulation, _ run) { s.meterStart(&node{host: &workload.Node{}}, 0, 0) },
-		"before its parent": func(s *simulation, r run) { s.meterStart(&node{host: r.node.host}, 0, 1) },
-		"wait for ever":     func(s *simulation, _ run) { s.running.pop() },
+		"tasks hold":        func(s *perfect, r run) { s.monitor.meter.start(&r.node.machine, 0, 0) },
+		"requires":          func(s *perfect, _ run) { s.monitor.meter.start(&machine{Node: &workload.Node{}}, 0, 0) },
+		"before its parent": func(s *perfect, r run) { s.monitor.meter.start(&machine{Node: r.node.machine.Node}, 0, 1) },
+		"wait for ever":     func(s *perfect, _ run) { s.workers.running.pop() },
 	} {
 		policy, err := proto.PolicyNamed("harrier")
 		if err != nil {
@@ -39,12 +39,12 @@ func TestChecksCatchMisbehaviour(t *testing.T) {
 		}
 		host := workload.Node{Slots: 1, Labels: map[string]string{"zone": "a"}, Resources: sized(1, 1)}
 		j := workload.Job{Tasks: []time.Duration{time.Second, time.Second}, Require: job.Equal(host.Labels), Resources: host.Resources, After: [][]int{nil, {0}}}
-		s := newSimulation(Cluster{Workers: 1, Nodes: []workload.Node{host}, Schedulers: 1, Delay: time.Millisecond, Gossip: time.Second},
-			proto.Settings{Policy: policy}, []workload.Job{j}, []time.Duration{0})
-		for len(s.running.items) == 0 && s.err == nil {
+		s := newPerfect(newWorld(Cluster{Workers: 1, Nodes: []workload.Node{host}, Schedulers: 1, Delay: time.Millisecond, Gossip: time.Second},
+			proto.Settings{Policy: policy}, []workload.Job{j}, []time.Duration{0}))
+		for len(s.workers.running.items) == 0 && s.err == nil {
 			s.step()
 		}
-		meddle(s, s.running.items[0].item)
+		meddle(s, s.workers.running.items[0].item)
 		if _, err := s.run(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

@@ -1,8 +1,8 @@
 package sim
 
 import (
+	"context"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -15,24 +15,24 @@ const maxFaults = 1_000_000
 // kind is a kind of fault. Each heals by itself.
 type kind struct {
 	name   string
-	inject func(*faults) (found bool) // false if its victim is already down
+	inject func(*faulty) (found bool) // false if its victim is already down
 }
 
 var (
-	linkReset      = kind{"link_reset", func(f *faults) bool { return f.breakLink(f.reset) }}
-	leaderChange   = kind{"leader_change", (*faults).depose}
-	workerDrain    = kind{"drain", func(f *faults) bool { return f.drain(pick(f.dice, f.workers...)) }}
-	workerStop     = kind{"worker_stop", func(f *faults) bool { return f.stopPolitely(pick(f.dice, f.workers...)) }}
-	schedulerStop  = kind{"scheduler_stop", func(f *faults) bool { return f.stopPolitely(pick(f.dice, f.owners[:f.Schedulers]...)) }}
+	linkReset      = kind{"link_reset", func(f *faulty) bool { return f.hosts.anyOwner().breakLink((*end).reset) }}
+	leaderChange   = kind{"leader_change", func(f *faulty) bool { return f.journal.depose() }}
+	workerDrain    = kind{"drain", func(f *faulty) bool { return f.hosts.anyWorker().drain() }}
+	workerStop     = kind{"worker_stop", func(f *faulty) bool { return f.hosts.anyWorker().stopPolitely() }}
+	schedulerStop  = kind{"scheduler_stop", func(f *faulty) bool { return f.hosts.anyScheduler().stopPolitely() }}
 	ordinaryFaults = []kind{
-		{"worker_crash", func(f *faults) bool { return f.crash(pick(f.dice, f.workers...)) }},
-		{"scheduler_crash", func(f *faults) bool { return f.crash(pick(f.dice, f.owners[:f.Schedulers]...)) }},
-		{"freeze", func(f *faults) bool { return f.freeze(f.anyDaemon()) }},
+		{"worker_crash", func(f *faulty) bool { return f.hosts.anyWorker().crash() }},
+		{"scheduler_crash", func(f *faulty) bool { return f.hosts.anyScheduler().crash() }},
+		{"freeze", func(f *faulty) bool { return f.hosts.anyDaemon().freeze() }},
 		workerDrain,
-		{"partition", (*faults).partition},
+		{"partition", func(f *faulty) bool { return f.hosts.partition() }},
 		linkReset,
-		{"link_silence", func(f *faults) bool { return f.breakLink(f.silence) }},
-		{"bad_gossip", (*faults).spoilGossip},
+		{"link_silence", func(f *faulty) bool { return f.hosts.anyOwner().breakLink((*end).silence) }},
+		{"bad_gossip", func(f *faulty) bool { return f.net.spoilGossip() }},
 	}
 )
 
@@ -42,7 +42,7 @@ type scenario struct {
 	until  time.Duration // from the first job
 	jitter time.Duration // the most that is added to a message's delay
 	commit time.Duration // the most that the journal takes; zero if there is none
-	plans  []plan        // by job, or nil
+	quirks []quirks      // by job, or nil
 	// gentle says that the kinds are no reason to restart a task.
 	gentle bool
 	// slowPlans makes some of the central's plans take as long as an outage.
@@ -50,160 +50,91 @@ type scenario struct {
 	log       func(format string, args ...any)
 }
 
-// faults is the state of a simulation in which things fail.
-type faults struct {
-	*simulation
-	scenario
-	dice
-	// fate seeds the dice of each fault, so that every policy meets the same ones.
-	fate dice
-
-	workers   []*daemon // the latest boot on each host
-	owners    []*daemon // the same for schedulers: the central first, and any journal's leader last
-	byID      map[proto.NodeID]*daemon
-	boots     int
-	badGossip int // how many such faults last
-	closing   bool
-	journal   journal
-
-	orders     []*order
-	executions int
-	serial     int // orders grants and write-offs
-	injected   map[string]int
-	total      int
-	repeated   int
-	failed     int
+// quirks is how a job departs from the workload's plain ones.
+type quirks struct {
+	vary     func(*job.Spec)
+	failures []int         // by task, how many of its first runs fail; or nil
+	killers  []bool        // by task, whether it kills its worker in place of ending; or nil
+	cancel   time.Duration // from when it is due, or zero
+	attached bool
 }
 
-// addFaults forms the cluster as daemons do, and sets the first fault.
-func (s *simulation) addFaults(sc scenario) error {
-	if sc.until/s.Faults > maxFaults {
-		return job.Errorf(job.Invalid, "faults: that is over a million in this workload; make it at least %v", sc.until/maxFaults+1)
-	}
-	f := &faults{
-		simulation: s, scenario: sc, dice: newDice(s.Seed, 1), fate: newDice(s.Seed, 3),
-		workers: make([]*daemon, s.Workers), owners: make([]*daemon, s.Schedulers),
-		byID: map[proto.NodeID]*daemon{}, injected: map[string]int{},
-	}
-	s.faults = f
-	for place := range f.workers {
-		f.bootWorker(place)
-	}
-	f.divide()
-	for place := range f.owners {
-		f.bootScheduler(place)
-	}
+// faulty is a cluster in which things fail. Its parts find each other through it.
+type faulty struct {
+	world
+	scenario scenario
+	net      *network
+	hosts    *hosts
+	journal  *journal
+	referee  *referee
+	// At each fault, fate seeds the source of the network's dice, so that every policy meets the same faults.
+	fate   dice
+	source *rand.PCG
+}
+
+// newFaulty forms the cluster as daemons do, and sets the first fault.
+func newFaulty(w world, sc scenario) *faulty {
+	f := &faulty{world: w, scenario: sc, fate: newDice(w.seed, 3), source: rand.NewPCG(w.seed, 1)}
+	f.net = &network{clock: w.clock, dice: dice{rand.New(f.source)}, delay: w.cores.Delay, jitter: sc.jitter, gossip: w.cores.Gossip, log: sc.log}
+	f.referee = &referee{clock: w.clock, gentle: sc.gentle, injected: map[string]int{}}
+	f.hosts, f.journal = &hosts{f: f}, &journal{f: f}
+	f.hosts.bootAll()
 	if sc.commit > 0 {
-		f.owners = append(f.owners, nil)
-		f.elect()
+		f.journal.elect()
 	}
-	for s.events.next() != proto.Never {
-		s.now = s.events.next()
-		s.events.pop()()
+	for f.events.next() != proto.Never {
+		f.jump(f.events.next())
+		f.events.pop()()
 	}
-	s.begin()
+	f.begin()
 	f.awaitFault()
-	return nil
+	return f
 }
 
-func (f *faults) awaitFault() {
-	wait := f.fate.ExpFloat64() * float64(f.Faults)
-	if wait > float64(f.origin+f.until-f.now) {
+// run goes on after the last job until every worker has drained.
+func (f *faulty) run(ctx context.Context) (Result, error) {
+	if err := f.repeat(ctx, f.step, f.arrivals.allEnded); err != nil {
+		return Result{}, err
+	}
+	f.noteProgress()
+	f.hosts.close()
+	if err := f.repeat(ctx, f.step, f.hosts.closed); err != nil {
+		return Result{}, err
+	}
+	result := f.result()
+	result.Faults, result.Repeated, result.Failed = f.referee.injected, f.referee.repeated, f.referee.failed
+	return result, nil
+}
+
+func (f *faulty) step() {
+	f.advance(min(f.events.next(), f.arrivals.next()), f.referee.running)
+	switch {
+	case f.err != nil:
+	case f.now == f.events.next():
+		f.events.pop()()
+	default:
+		startClient(f, f.arrive())
+	}
+}
+
+func (f *faulty) awaitFault() {
+	wait := f.fate.ExpFloat64() * float64(f.cores.Faults)
+	if wait > float64(f.scenario.until-f.elapsed()) {
 		return
 	}
 	f.after(time.Duration(wait), func() {
-		if f.closing {
+		if f.arrivals.allEnded() {
 			return
 		}
-		f.dice = newDice(f.fate.Uint64(), 1)
-		if k := pick(f.dice, f.kinds...); k.inject(f) {
-			f.note("that was a fault: %s", k.name)
-			f.injected[k.name]++
-			f.total++
-			f.progress = f.now
+		f.source.Seed(f.fate.Uint64(), 1)
+		k := pick(f.net.dice, f.scenario.kinds...)
+		found := k.inject(f)
+		if found {
+			f.net.note("that was a fault: %s", k.name)
+			f.referee.noteFault(k.name)
 		}
 		f.awaitFault()
 	})
-}
-
-// seemingDeaths counts the faults that can make an owner take a worker for dead.
-func (f *faults) seemingDeaths() int {
-	return f.injected["worker_crash"] + f.injected["freeze"] + f.injected["partition"] + f.injected["link_silence"]
-}
-
-// draining reports, once every job has ended, whether a worker has yet to drain and stop.
-func (f *faults) draining() bool {
-	if f == nil {
-		return false
-	}
-	if !f.closing {
-		f.closing, f.progress = true, f.now
-		for _, d := range f.workers {
-			f.drain(d)
-		}
-	}
-	return len(f.byID) > 0
-}
-
-func (f *faults) executing() bool { return f != nil && f.executions > 0 }
-
-// outage is how long a fault lasts: a blink, or less or more than each patience of the daemons.
-func (f *faults) outage() time.Duration {
-	return f.upTo(pick(f.dice, 10*time.Millisecond, time.Second, 5*time.Second, 40*time.Second))
-}
-
-func (f *faults) anyDaemon() *daemon { return pick(f.dice, pick(f.dice, f.workers, f.owners)...) }
-
-// island is the daemons that a partition has cut off from all others.
-type island struct{ daemons []*daemon }
-
-func (i *island) add(d *daemon) { d.island, i.daemons = i, append(i.daemons, d) }
-
-func reaches(a, b *daemon) bool { return a.island == b.island }
-
-func (f *faults) partition() bool {
-	const largest = 20
-	cut := &island{}
-	for range 1 + f.IntN(min(largest, (f.Workers+f.Schedulers)/2)) {
-		if d := f.anyDaemon(); d.island == nil {
-			f.note("%s is cut off", d.name)
-			cut.add(d)
-		}
-	}
-	f.review(cut.daemons...)
-	f.after(f.outage(), func() {
-		for _, d := range cut.daemons {
-			f.note("%s is no longer cut off", d.name)
-			d.island = nil
-		}
-		f.review(cut.daemons...)
-	})
-	return len(cut.daemons) > 0
-}
-
-func (f *faults) breakLink(how func(*end)) bool {
-	d := pick(f.dice, f.owners...)
-	if d.dead || len(d.ends) == 0 {
-		return false
-	}
-	e := pick(f.dice, d.ends...)
-	f.note("the link from %s to %s breaks", d.name, e.far.at.name)
-	how(e)
-	return true
-}
-
-func (f *faults) spoilGossip() bool {
-	f.badGossip++
-	f.after(f.outage(), func() { f.badGossip-- })
-	return true
-}
-
-func (f *faults) after(delay time.Duration, do func()) { f.events.push(f.now+delay, do) }
-
-func (f *faults) note(format string, args ...any) {
-	if f.log != nil {
-		f.log("%v "+format, slices.Concat([]any{f.now - f.origin}, args)...)
-	}
 }
 
 type dice struct{ *rand.Rand }
@@ -213,5 +144,10 @@ func newDice(seed, stream uint64) dice { return dice{rand.New(rand.NewPCG(seed, 
 func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
 
 func (d dice) upTo(most time.Duration) time.Duration { return time.Duration(d.Int64N(int64(most) + 1)) }
+
+// outage is how long a fault lasts: a blink, or less or more than each timeout of the daemons.
+func (d dice) outage() time.Duration {
+	return d.upTo(pick(d, 10*time.Millisecond, time.Second, 5*time.Second, 40*time.Second))
+}
 
 func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }

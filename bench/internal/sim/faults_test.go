@@ -113,10 +113,11 @@ func runSeed(ctx context.Context, policyName string, seed uint64, needs bool, lo
 			jobs[i].Tasks = append(jobs[i].Tasks, 1+d.upTo(2*mean))
 		}
 		estimates[i] = pick(d, 0, mean, mean, time.Millisecond, time.Minute)
-		sc.plans = append(sc.plans, drawPlan(d, len(jobs[i].Tasks), span, d.oneIn(durableIn)))
+		sc.quirks = append(sc.quirks, drawQuirks(d, len(jobs[i].Tasks), span, d.oneIn(durableIn)))
+		sc.quirks[i].attached = !sc.gentle && d.oneIn(3) // such a job moves whenever its link breaks
 		if killers && (i == 0 || d.oneIn(3)) {
-			sc.plans[i].killers = make([]bool, len(jobs[i].Tasks))
-			sc.plans[i].killers[d.IntN(len(jobs[i].Tasks))] = true
+			sc.quirks[i].killers = make([]bool, len(jobs[i].Tasks))
+			sc.quirks[i].killers[d.IntN(len(jobs[i].Tasks))] = true
 		}
 	}
 
@@ -127,11 +128,7 @@ func runSeed(ctx context.Context, policyName string, seed uint64, needs bool, lo
 		sc.slowPlans = d.oneIn(2)
 		drawUnequal(d, &cluster, jobs)
 	}
-	s := newSimulation(cluster, settings, jobs, estimates)
-	if err := s.addFaults(sc); err != nil {
-		return result, err
-	}
-	return s.run(ctx)
+	return newFaulty(newWorld(cluster, settings, jobs, estimates), sc).run(ctx)
 }
 
 // drawNeeds makes the workers differ, and gives the jobs tenants, graphs and needs that some worker meets.
@@ -166,7 +163,8 @@ func drawUnequal(d dice, cluster *Cluster, jobs []workload.Job) {
 	cluster.Planner = pick(d, "", "mct", "min-min")
 	for i := range jobs {
 		j := &jobs[i]
-		if j.QoS = pick(d, nil, nil, &job.QoS{Cost: 1}, &job.QoS{Time: 1, Reliability: 1}, &job.QoS{Budget: 20}); d.oneIn(2) {
+		j.QoS = pick(d, nil, nil, &job.QoS{Cost: 1}, &job.QoS{Time: 1, Reliability: 1}, &job.QoS{Budget: 20})
+		if d.oneIn(2) {
 			for _, length := range j.Tasks {
 				j.Estimates = append(j.Estimates, 1+d.upTo(2*length))
 			}
@@ -174,7 +172,7 @@ func drawUnequal(d dice, cluster *Cluster, jobs []workload.Job) {
 	}
 }
 
-func drawPlan(d dice, tasks int, span time.Duration, durable bool) (p plan) {
+func drawQuirks(d dice, tasks int, span time.Duration, durable bool) (p quirks) {
 	p.vary = func(spec *job.Spec) {
 		spec.Durable, spec.AtMostOnce = durable, d.oneIn(5)
 		spec.Retries, spec.Priority, spec.MaxRunning = pick(d, 0, 2), pick(d, 0, 0, 1), pick(d, 0, 0, 0, 0, 2)

@@ -34,7 +34,8 @@ func (l *line[T]) next() proto.Time {
 func (l *line[T]) pop() T {
 	item := l.items[l.head].item
 	l.items[l.head] = timed[T]{}
-	if l.head++; l.head == len(l.items) {
+	l.head++
+	if l.head == len(l.items) {
 		l.items, l.head = l.items[:0], 0
 	}
 	return item

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -27,13 +28,16 @@ type Share struct {
 
 // meter measures from outside what tasks wait for and hold. Plain workloads do without it.
 type meter struct {
+	*clock
+	jobs     []workload.Job
+	warmup   time.Duration
 	capacity job.Resources // with the slots
 	held     []int64
 	peaks    []int64
 	tenants  []*tenantMeter
 	byName   map[string]*tenantMeter
-	at       proto.Time
-	steps    int // in a row, in which every tenant had tasks waiting
+	at       proto.Time // up to which the shares are known, from the end of the warm-up
+	steps    int        // in a row, in which every tenant had tasks waiting
 	covered  time.Duration
 
 	waits  [][]time.Duration // by job and task, until the first start; negative before it
@@ -51,20 +55,20 @@ type tenantMeter struct {
 	total   float64
 }
 
-func newMeter(c *Cluster, settings proto.Settings, jobs []workload.Job) *meter {
-	m := &meter{capacity: c.Capacity(), byName: map[string]*tenantMeter{}, waits: make([][]time.Duration, len(jobs)), doneAt: make([][]proto.Time, len(jobs))}
+func newMeter(clock *clock, c *Cluster, settings proto.Settings, jobs []workload.Job) *meter {
+	m := &meter{clock: clock, jobs: jobs, warmup: c.Warmup, capacity: c.Capacity(), byName: map[string]*tenantMeter{}}
+	m.waits, m.doneAt = make([][]time.Duration, len(jobs)), make([][]proto.Time, len(jobs))
 	m.held, m.peaks = make([]int64, len(m.capacity)), make([]int64, len(m.capacity))
 	weights := 0.0
 	for i := range jobs {
 		j := &jobs[i]
-		if m.waits[i] = slices.Repeat([]time.Duration{-1}, len(j.Tasks)); j.After != nil {
+		m.waits[i] = slices.Repeat([]time.Duration{-1}, len(j.Tasks))
+		if j.After != nil {
 			m.doneAt[i] = slices.Repeat([]proto.Time{proto.Never}, len(j.Tasks))
 		}
 		if m.byName[j.Tenant] == nil {
 			t := &tenantMeter{name: j.Tenant, held: make([]int64, len(m.capacity))}
-			if t.Fair = settings.Tenants[j.Tenant].Weight; t.Fair == 0 {
-				t.Fair = 1
-			}
+			t.Fair = cmp.Or(settings.Tenants[j.Tenant].Weight, 1)
 			m.tenants, m.byName[j.Tenant], weights = append(m.tenants, t), t, weights+t.Fair
 		}
 	}
@@ -74,8 +78,9 @@ func newMeter(c *Cluster, settings proto.Settings, jobs []workload.Job) *meter {
 	return m
 }
 
-// advance brings the shares up to a time, counted from the end of the warm-up.
-func (m *meter) advance(now proto.Time) {
+// advance brings the shares up to date.
+func (m *meter) advance() {
+	now := m.elapsed() - m.warmup
 	if len(m.tenants) < 2 || now <= m.at {
 		return
 	}
@@ -94,7 +99,8 @@ func (m *meter) advance(now proto.Time) {
 		for _, t := range m.tenants {
 			t.step += t.share * (min(now, end) - m.at).Seconds()
 		}
-		if m.at = min(now, end); m.at == end {
+		m.at = min(now, end)
+		if m.at == end {
 			m.endStep()
 		}
 	}
@@ -118,7 +124,8 @@ func (m *meter) endStep() {
 	if m.steps < windowSteps {
 		return
 	}
-	if m.covered += shareStep; m.steps == windowSteps {
+	m.covered += shareStep
+	if m.steps == windowSteps {
 		m.covered += shareWindow - shareStep
 	}
 	for i, t := range m.tenants {
@@ -147,41 +154,48 @@ func (m *meter) report(r *Result) {
 		all += t.total
 	}
 	for _, t := range m.tenants {
-		if t.Got, t.Contended = t.total/all, m.covered; len(m.tenants) > 1 {
+		t.Got, t.Contended = t.total/all, m.covered
+		if len(m.tenants) > 1 {
 			r.Shares[t.name] = t.Share
 		}
 	}
 }
 
-func (s *simulation) metered() *meter {
-	s.meter.advance(s.now - s.origin - s.Warmup)
-	return s.meter
+func (m *meter) arrive(number int) {
+	m.advance()
+	m.byName[m.jobs[number].Tenant].waiting += len(m.jobs[number].Tasks)
 }
 
-// meterStart checks that a task may run on a worker now.
-func (s *simulation) meterStart(n *node, number, index int) {
-	m, j, ready := s.metered(), &s.jobs[number], s.origin+s.jobs[number].Due
-	if !n.host.Meets(j) {
-		s.fail("task %d of job %d requires %v, and started on a worker with %v", index, number, j.Require, n.host.Labels)
+// start checks that a task may run on a machine now.
+func (m *meter) start(on *machine, number, index int) {
+	m.advance()
+	j, ready := &m.jobs[number], m.origin+m.jobs[number].Due
+	if !on.Meets(j) {
+		m.fail("task %d of job %d requires %v, and started on a worker with %v", index, number, j.Require, on.Labels)
 	}
-	if n.holds = n.holds.Plus(j.Resources, 1); n.host.Resources.Holds(n.holds, 1) == 0 {
-		s.fail("worker %d is overbooked: tasks hold %v of its %v", n.id, n.holds, n.host.Resources)
+	on.hold(j.Resources, 1)
+	if on.Resources.Holds(on.holds, 1) == 0 {
+		m.fail("worker %d is overbooked: tasks hold %v of its %v", on.id, on.holds, on.Resources)
 	}
 	for _, parent := range j.Parents(index) {
-		if ready = max(ready, m.doneAt[number][parent]); ready == proto.Never {
-			s.fail("task %d of job %d started before its parent %d had succeeded", index, number, parent)
+		ready = max(ready, m.doneAt[number][parent])
+		if ready == proto.Never {
+			m.fail("task %d of job %d started before its parent %d had succeeded", index, number, parent)
 		}
 	}
-	if m.hold(j, 1); m.waits[number][index] < 0 {
-		m.waits[number][index] = s.now - ready
+	m.hold(j, 1)
+	if m.waits[number][index] < 0 {
+		m.waits[number][index] = m.now - ready
 		m.byName[j.Tenant].waiting--
 	}
 }
 
-func (s *simulation) meterStop(n *node, number, index int, succeeded bool) {
-	m, j := s.metered(), &s.jobs[number]
-	n.holds = n.holds.Plus(j.Resources, -1)
-	if m.hold(j, -1); succeeded && j.After != nil {
-		m.doneAt[number][index] = min(m.doneAt[number][index], s.now)
+func (m *meter) stop(on *machine, number, index int, succeeded bool) {
+	m.advance()
+	j := &m.jobs[number]
+	on.hold(j.Resources, -1)
+	m.hold(j, -1)
+	if succeeded && j.After != nil {
+		m.doneAt[number][index] = min(m.doneAt[number][index], m.now)
 	}
 }

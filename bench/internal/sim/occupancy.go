@@ -14,7 +14,9 @@ type Occupancy struct {
 // Add holds a slot for a time.
 func (o *Occupancy) Add(from, until time.Duration) {
 	const half = len(o.Busy) / 2
-	for o.Width = cmp.Or(o.Width, time.Microsecond); int64(until/o.Width) >= int64(len(o.Busy)); o.Width *= 2 {
+	o.Width = cmp.Or(o.Width, time.Microsecond)
+	for int64(until/o.Width) >= int64(len(o.Busy)) {
+		o.Width *= 2
 		for i := range half {
 			o.Busy[i] = o.Busy[2*i] + o.Busy[2*i+1]
 		}

@@ -20,17 +20,17 @@ var market = Cluster{Workers: 4, Slots: 2, Schedulers: 2, Delay: time.Millisecon
 func tasksOf(count int) []time.Duration { return slices.Repeat([]time.Duration{taskTime}, count) }
 
 // planned has no reserve, and gives each job the same estimate.
-func planned(t *testing.T, cluster Cluster, estimate time.Duration, jobs ...workload.Job) *simulation {
+func planned(t *testing.T, cluster Cluster, estimate time.Duration, jobs ...workload.Job) *perfect {
 	t.Helper()
 	policy, err := proto.PolicyNamed("harrier")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return newSimulation(cluster, proto.Settings{Policy: policy}, jobs, slices.Repeat([]time.Duration{estimate}, len(jobs)))
+	return newPerfect(newWorld(cluster, proto.Settings{Policy: policy}, jobs, slices.Repeat([]time.Duration{estimate}, len(jobs))))
 }
 
 // finished fails if a deadline is missed, since the simulator allows no task to be stopped.
-func finished(t *testing.T, s *simulation) Result {
+func finished(t *testing.T, s *perfect) Result {
 	t.Helper()
 	result, err := s.run(t.Context())
 	if err != nil {
@@ -157,7 +157,7 @@ func TestWorkerThatIsSlowerThanItSaysIsFoundOut(t *testing.T) {
 		jobs[i] = workload.Job{Due: time.Duration(i) * time.Minute, Tasks: tasksOf(8)}
 	}
 	s := planned(t, Cluster{Workers: 4, Slots: 2, Schedulers: 2, Delay: time.Millisecond, Gossip: time.Second}, taskTime, jobs...)
-	s.nodes[len(s.nodes)-1].speed = 0.25
+	s.nodes[len(s.nodes)-1].machine.speed = 0.25
 	got := finished(t, s)
 	if first, last := got.Responses[0], slices.Max(got.Responses[30:]); first < 4*taskTime || last > 2*taskTime*101/100 {
 		t.Errorf("the first job took %v, and the last ones up to %v", first, last)
@@ -185,10 +185,10 @@ func TestEqualWorkersNeedNoPlan(t *testing.T) {
 func TestChanceOfMeetingADeadline(t *testing.T) {
 	chance := func(deadline time.Duration) float64 {
 		s := planned(t, market, taskTime, workload.Job{Tasks: tasksOf(40), Deadline: deadline}) // it takes 20 s
-		for s.forecasts[0].Remaining == 0 && s.err == nil {
+		for s.clients.forecasts[0].Remaining == 0 && s.err == nil {
 			s.step()
 		}
-		return s.forecasts[0].Chance
+		return s.clients.forecasts[0].Chance
 	}
 	if tight, even, ample := chance(5*time.Second), chance(20*time.Second), chance(time.Minute); tight > 0.05 || even < 0.4 || even > 0.6 || ample < 0.95 {
 		t.Errorf("the chances are %v, %v and %v", tight, even, ample)

@@ -1,0 +1,317 @@
+package sim
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/harrier-sched/harrier/bench/internal/workload"
+	"github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/session"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// The figures that the manual promises. They are not taken from the code that they check.
+const (
+	keptFrom    = time.Second // the run time from which an outcome survives its link
+	lossBudget  = 3           // the attempts before a task can end lost
+	crashBudget = 10          // the links that a job may lose before its client gives up
+)
+
+// referee checks the promises from outside the state machines. It decides nothing for them.
+type referee struct {
+	*clock
+	gentle   bool
+	dossiers []*dossier // by job
+	injected map[string]int
+	faults   int // with the deaths that tasks have caused
+	running  int
+	repeated int
+	failed   int
+}
+
+func (r *referee) noteFault(kind string) {
+	r.injected[kind]++
+	r.faults++
+	r.noteProgress()
+}
+
+func (r *referee) noteKill() { r.faults++ }
+
+// seemingDeaths counts the faults that can make an owner take a worker for dead.
+func (r *referee) seemingDeaths() int {
+	return r.injected["worker_crash"] + r.injected["freeze"] + r.injected["partition"] + r.injected["link_silence"]
+}
+
+// open starts the next job's dossier. It marks the tasks with the job's number, and a durable job too.
+func (r *referee) open(work *workload.Job, sub *owner.Submission, q quirks) *dossier {
+	number := len(r.dossiers)
+	for i := range sub.Tasks {
+		sub.Tasks[i].Input = []byte(strconv.Itoa(number))
+	}
+	if sub.Spec.Durable {
+		sub.Spec.Key = strconv.Itoa(number)
+	}
+	d := &dossier{referee: r, number: number, work: work, spec: sub.Spec, quirks: q, tasks: make([]history, len(sub.Tasks))}
+	r.dossiers = append(r.dossiers, d)
+	return d
+}
+
+func (r *referee) dossierOf(task *job.Task) *dossier { return r.dossierByKey(string(task.Input)) }
+
+func (r *referee) dossierByKey(key string) *dossier {
+	number, _ := strconv.Atoi(key) // open wrote it
+	return r.dossiers[number]
+}
+
+// checkLedger compares the results that a new leader has with what the clients were told.
+func (r *referee) checkLedger(resultsOf func(key string) ([]job.Result, bool)) {
+	for _, d := range r.dossiers {
+		if !d.spec.Durable {
+			continue
+		}
+		saved, found := resultsOf(d.spec.Key)
+		if !found && len(d.ids) > 0 {
+			r.fail("durable job %d was acknowledged, and is lost", d.number)
+		}
+		for i, seen := range d.results {
+			if i >= len(saved) {
+				r.fail("the result of task %d of durable job %d was delivered, and is lost", seen.Index, d.number)
+			} else if !bytes.Equal(encoded(seen), encoded(&saved[i])) {
+				r.fail("result %d of durable job %d has changed from %+v to %+v", i, d.number, *seen, saved[i])
+			}
+		}
+	}
+}
+
+func encoded(r *job.Result) []byte {
+	data, _ := r.MarshalMsg(nil) // plain fields cannot fail
+	return data
+}
+
+// dossier is all that has become of one job, at any owner and at its client.
+type dossier struct {
+	referee *referee
+	number  int
+	work    *workload.Job
+	spec    job.Spec
+	quirks  quirks
+	tasks   []history
+	running []*execution
+	tenures []*tenure
+
+	// What its client has seen and done.
+	ids        []proto.JobRef
+	results    []*job.Result
+	linkLosses int
+	unanswered bool // a request had no answer, so an ordinary job may have been made twice
+	cancelled  bool
+	closed     bool
+}
+
+// history is what has become of a task.
+type history struct {
+	starts    int
+	failures  int
+	delivered bool
+	// protected says that its last run must be the last, unless a fault is a reason for another.
+	protected bool
+}
+
+// output names an attempt.
+func (d *dossier) output(index int, worker proto.NodeID, attempt int) []byte {
+	return fmt.Appendf(nil, "attempt %d of %d/%d on %d", attempt, d.number, index, worker)
+}
+
+// fails reports whether the task's latest start is one of those that fail.
+func (d *dossier) fails(index int) bool {
+	return d.quirks.failures != nil && d.tasks[index].starts <= d.quirks.failures[index]
+}
+
+func (d *dossier) kills(index int) bool { return d.quirks.killers != nil && d.quirks.killers[index] }
+
+// adoptable reports whether nothing that has happened is a reason to give up a task's last run.
+func (d *dossier) adoptable(index int) bool {
+	return d.referee.gentle && d.tasks[index].protected && (d.spec.Durable || !d.unanswered)
+}
+
+// noteStart checks that a task may start once more.
+func (d *dossier) noteStart(x *execution) {
+	r, index := d.referee, x.attempt.ID.Index
+	h := &d.tasks[index]
+	h.starts++
+	switch {
+	case d.spec.AtMostOnce && h.starts > 1+min(h.failures, d.spec.Retries):
+		r.fail("task %d of job %d may run at most once a try, and has started %d times", index, d.number, h.starts)
+	case d.adoptable(index):
+		r.fail("task %d of job %d was restarted, though it could have been adopted", index, d.number)
+	case h.starts > (1+d.spec.Retries)*(1+2*r.faults):
+		r.fail("task %d of job %d has started %d times, after %d faults", index, d.number, h.starts, r.faults)
+	case slices.ContainsFunc(d.tenures, func(t *tenure) bool { return t.id == x.job && t.overlaps() }):
+		r.fail("task %d of job %d has started beside an attempt that the job left behind when it moved", index, d.number)
+	}
+	h.protected, d.running = true, append(d.running, x)
+	r.countStart(h.starts > 1)
+}
+
+func (r *referee) countStart(repeated bool) {
+	r.running++
+	if repeated {
+		r.repeated++
+	}
+}
+
+func (r *referee) countEnd() { r.running-- }
+
+func (r *referee) countFailure() { r.failed++ }
+
+// noteEnd takes an attempt's outcome, which has no output if the attempt was cut short.
+func (d *dossier) noteEnd(x *execution, outcome proto.Outcome) {
+	h := &d.tasks[x.attempt.ID.Index]
+	switch {
+	case outcome.Fault != nil:
+		h.failures++
+		h.protected = false
+	case outcome.Output != nil && outcome.Ran < keptFrom && !d.spec.Durable:
+		h.protected = false
+	}
+	d.running = slices.DeleteFunc(d.running, func(other *execution) bool { return other == x })
+	d.referee.countEnd()
+}
+
+func (d *dossier) noteAcceptance(id proto.JobRef) { d.ids = append(d.ids, id) }
+
+func (d *dossier) noteCancel() { d.cancelled = true }
+
+func (d *dossier) noteLinkLoss(answered bool) {
+	d.linkLosses++
+	d.unanswered = d.unanswered || !answered
+}
+
+// noteResult checks a result as the client gets it.
+func (d *dossier) noteResult(r *job.Result) {
+	switch {
+	case d.tasks[r.Index].delivered:
+		d.referee.fail("task %d of job %d has a second result", r.Index, d.number)
+	case r.State == job.Cancelled && !d.cancelled && d.spec.HaltAfter == 0:
+		d.referee.fail("task %d of job %d is cancelled for no reason", r.Index, d.number)
+	}
+	d.tasks[r.Index].delivered, d.results = true, append(d.results, r)
+}
+
+// close checks how the job has ended for its client.
+func (d *dossier) close(err error) {
+	r, missing := d.referee, slices.IndexFunc(d.tasks, func(h history) bool { return !h.delivered })
+	switch {
+	case d.closed:
+		r.fail("job %d ended twice", d.number)
+	case err == nil && missing >= 0:
+		r.fail("job %d ended without a result for task %d", d.number, missing)
+	case err != nil && d.spec.Durable:
+		r.fail("durable job %d was acknowledged, and is lost: %v", d.number, err)
+	case err != nil && !d.spec.AtMostOnce && !d.cancelled && d.linkLosses <= crashBudget:
+		r.fail("job %d is lost, though it could have moved: %v", d.number, err)
+	}
+	d.closed = true
+	if missing >= 0 || slices.ContainsFunc(d.results, func(r *job.Result) bool { return r.State != job.Succeeded }) {
+		r.countFailure()
+	}
+}
+
+// tenure is a job at one owner, as far as that owner's messages and results show it.
+type tenure struct {
+	dossier *dossier
+	owner   *ownerDaemon
+	id      proto.JobRef
+	tasks   []custody
+	// leftBehind tells, for each attempt that ran when the job moved here, whether it must still be waited for.
+	leftBehind []func() bool
+}
+
+// custody is where an owner last sent a task.
+type custody struct {
+	worker     proto.NodeID
+	attempt    int
+	writtenOff bool
+	ended      bool
+}
+
+func (d *dossier) newTenure(o *ownerDaemon, id proto.JobID) *tenure {
+	t := &tenure{dossier: d, owner: o, id: proto.JobRef{Owner: o.peer.ID, Job: id}, tasks: make([]custody, len(d.tasks))}
+	d.tenures = append(d.tenures, t)
+	return t
+}
+
+// noteMove finds the attempts that must stop before the job goes on: those under an id that its
+// client knew, on a worker whose link to the new owner is sound and stays so.
+func (t *tenure) noteMove(past *job.Past, links *session.Links[*end]) {
+	for index, state := range past.States {
+		t.tasks[index].ended = job.State(state).Ended()
+	}
+	for _, x := range t.dossier.running {
+		if e := links.To(x.worker.peer.ID); e != nil && slices.Contains(t.dossier.ids, x.job) {
+			sound := e.sound()
+			t.leftBehind = append(t.leftBehind, func() bool { return x.state != over && sound() })
+		}
+	}
+}
+
+func (t *tenure) overlaps() bool {
+	return slices.ContainsFunc(t.leftBehind, func(runs func() bool) bool { return runs() })
+}
+
+func (t *tenure) noteResume(tries []ledger.Try, results []job.Result) {
+	for _, try := range tries {
+		t.noteGrant(try.Index, try.Worker, try.Attempt)
+	}
+	for _, r := range results {
+		if t.tasks[r.Index].ended {
+			t.dossier.referee.fail("task %d of durable job %d has a second result in the ledger", r.Index, t.dossier.number)
+		}
+		t.tasks[r.Index].ended = true
+	}
+}
+
+func (t *tenure) noteGrant(index int, worker proto.NodeID, attempt int) {
+	t.tasks[index] = custody{worker: worker, attempt: attempt, ended: t.tasks[index].ended}
+}
+
+func (t *tenure) noteWriteOff(worker proto.NodeID) {
+	for i := range t.tasks {
+		if t.tasks[i].worker == worker {
+			t.tasks[i].writtenOff = true
+		}
+	}
+}
+
+// audit checks a result as its owner makes it.
+func (t *tenure) audit(r *job.Result) {
+	d, c := t.dossier, &t.tasks[r.Index]
+	ran, lost := r.State == job.Succeeded || r.State == job.Failed, r.State == job.Lost
+	deposed := d.spec.Durable && t.owner != t.owner.f.journal.leader
+	problem := ""
+	switch {
+	case c.ended:
+		problem = "is a second result"
+	case ran && !bytes.Equal(r.Output, d.output(r.Index, c.worker, c.attempt)):
+		problem = fmt.Sprintf("is from %q, while attempt %d on %d was granted last", r.Output, c.attempt, c.worker)
+	case ran && c.writtenOff:
+		problem = "is from an attempt that was written off"
+	case lost && d.adoptable(r.Index) && !deposed:
+		problem = "is lost, though the task could have been adopted"
+	case lost && !d.spec.AtMostOnce && !d.kills(r.Index) && d.referee.seemingDeaths() == 0:
+		problem = "is lost, though the task is innocent"
+	case lost && !d.spec.AtMostOnce && r.Attempt < lossBudget,
+		r.State == job.Skipped && len(d.work.Parents(r.Index)) == 0,
+		r.State == job.TimedOut && d.spec.Deadline == 0:
+		problem = fmt.Sprintf("is %v for no reason", r.State)
+	}
+	c.ended = true
+	if problem != "" {
+		d.referee.fail("the result of task %d of job %d at %s %s", r.Index, d.number, t.owner.name, problem)
+	}
+}
