@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 )
 
 // The kinds of error, for [errors.Is]. An error that is none of them comes from a context.
@@ -36,7 +36,7 @@ var (
 )
 
 // Permanent marks a function's error as one that no retry would mend.
-func Permanent(err error) error { return node.Permanent(err) }
+func Permanent(err error) error { return worker.Permanent(err) }
 
 // TaskError is the error of a task that did not succeed.
 type TaskError struct {

@@ -6,18 +6,18 @@ import (
 	"fmt"
 
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 )
 
 // Handler is a function that a worker can serve. Only [Define] and [DefineBytes] make one.
 type Handler interface {
-	served() (name string, call node.Func)
+	served() (name string, call worker.Func)
 }
 
 // Func is a named function: a [Handler] to a worker, and the thing to call to [Map].
 type Func[In, Out any] struct {
 	name   string
-	call   node.Func // nil in a program that only calls the function
+	call   worker.Func // nil in a program that only calls the function
 	encode func(In) ([]byte, error)
 	decode func([]byte) (Out, error)
 }
@@ -50,7 +50,7 @@ func (f *Func[In, Out]) value(index int, worker string, output []byte) (Out, err
 	return value, err
 }
 
-func (f *Func[In, Out]) served() (string, node.Func) {
+func (f *Func[In, Out]) served() (string, worker.Func) {
 	if f == nil {
 		return "", nil
 	}
@@ -121,12 +121,12 @@ func DefineBytes(name string, fn func(ctx context.Context, input []byte) ([]byte
 }
 
 // funcsOf is the stock functions, with handlers on top.
-func funcsOf(handlers []Handler) (map[string]node.Func, error) {
-	funcs := node.StockFuncs()
+func funcsOf(handlers []Handler) (map[string]worker.Func, error) {
+	funcs := worker.StockFuncs()
 	taken := make(map[string]bool, len(handlers))
 	for i, handler := range handlers {
 		var name string
-		var call node.Func
+		var call worker.Func
 		if handler != nil {
 			name, call = handler.served()
 		}
@@ -169,7 +169,7 @@ type RunningTask struct {
 // TaskInfo describes the task that a function's context belongs to. For any other context, it
 // returns the zero value.
 func TaskInfo(ctx context.Context) RunningTask {
-	t, _ := node.TaskOf(ctx)
+	t, _ := worker.TaskOf(ctx)
 	return RunningTask{
 		Job: t.Job, Index: t.Index, Attempt: t.Attempt, Worker: t.Worker, Tenant: t.Tenant,
 		Resources: t.Resources, Units: t.Units, GPUs: t.GPUs, BootID: t.Boot, State: t.State, Shared: t.Shared,

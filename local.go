@@ -7,6 +7,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/settings"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 )
 
 // LocalConfig describes a cluster inside this process.
@@ -59,11 +61,11 @@ func StartLocal(ctx context.Context, config LocalConfig) (*Local, error) {
 		return nil, err
 	}
 	local, err := node.StartLocal(ctx, node.LocalConfig{
-		Settings: node.Settings{
+		Settings: settings.Given{
 			Policy: config.Policy, Reserve: &config.Reserve, Cutoff: &config.Cutoff, TenantWeights: config.TenantWeights, TenantCaps: config.TenantCaps,
 		},
 		Workers: config.Workers,
-		Worker: node.WorkerConfig{
+		Worker: worker.Config{
 			Slots: config.Slots, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,
 		},
 		MaxOutput: config.MaxOutput, Retain: config.Retain, Logger: config.Logger,

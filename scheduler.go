@@ -8,7 +8,9 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/httpapi"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/scheduler"
+	"github.com/harrier-sched/harrier/internal/node/settings"
 	"github.com/harrier-sched/harrier/internal/token"
 )
 
@@ -68,7 +70,7 @@ type SchedulerConfig struct {
 
 // Scheduler is a member of a cluster that accepts jobs, from its own client and over the network.
 type Scheduler struct {
-	node   *node.Scheduler
+	node   *scheduler.Scheduler
 	client *Client
 }
 
@@ -87,13 +89,13 @@ func StartScheduler(ctx context.Context, config SchedulerConfig) (*Scheduler, er
 	if err != nil {
 		return nil, err
 	}
-	scheduler, err := node.StartScheduler(ctx, node.SchedulerConfig{
-		Config: node.Config{
+	s, err := scheduler.Start(ctx, scheduler.Config{
+		Config: daemon.Config{
 			Name: config.Name, Listen: config.Listen, Advertise: config.Advertise, GossipListen: config.GossipListen,
 			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, Logger: config.Logger,
 			MetricsListen: config.MetricsListen,
 		},
-		Settings: node.Settings{
+		Settings: settings.Given{
 			Policy: config.Policy, Reserve: config.Reserve, Cutoff: config.Cutoff, TenantWeights: config.TenantWeights, TenantCaps: config.TenantCaps,
 		},
 		Central: config.Central, Retain: config.Retain, MaxOutput: config.MaxOutput, MaxJobs: config.MaxJobs, API: httpapi.Handler,
@@ -102,7 +104,7 @@ func StartScheduler(ctx context.Context, config SchedulerConfig) (*Scheduler, er
 	if err != nil {
 		return nil, secret.Explain(err)
 	}
-	return &Scheduler{node: scheduler, client: &Client{link: scheduler.Client(), borrowed: true}}, nil
+	return &Scheduler{node: s, client: &Client{link: s.Client(), borrowed: true}}, nil
 }
 
 // Client submits to this scheduler with no network hop.

@@ -16,7 +16,7 @@ import (
 	"github.com/harrier-sched/harrier"
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/certs/certstest"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
 )
 
 func initTLS(t *testing.T) string {
@@ -127,7 +127,7 @@ func TestHTTPS(t *testing.T) {
 
 	// The watch has timed a read out, which must leave the connection whole. The caller is still
 	// sending when it is refused.
-	post(conn, "wait", strings.Repeat(" ", 8<<20), node.MaxBody+1)
+	post(conn, "wait", strings.Repeat(" ", 8<<20), daemon.MaxBody+1)
 	expect(must(http.ReadResponse(answers, nil)), 413, "256 MiB")
 
 	plain := must(net.Dial("tcp", scheduler.Addr()))

@@ -8,7 +8,8 @@ import (
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/executor"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/token"
 )
 
@@ -63,7 +64,7 @@ type WorkerConfig struct {
 
 // Worker is a member of a cluster that runs tasks for all its schedulers.
 type Worker struct {
-	node      *node.Worker
+	node      *worker.Worker
 	executors *executor.Set
 }
 
@@ -89,8 +90,8 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	worker, err := node.StartWorker(ctx, node.WorkerConfig{
-		Config: node.Config{
+	w, err := worker.Start(ctx, worker.Config{
+		Config: daemon.Config{
 			Name: config.Name, Listen: config.Listen, Advertise: config.Advertise, GossipListen: config.GossipListen,
 			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, Logger: config.Logger,
 			MetricsListen: config.MetricsListen,
@@ -102,7 +103,7 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 		executors.Close()
 		return nil, secret.Explain(err)
 	}
-	return &Worker{worker, executors}, nil
+	return &Worker{w, executors}, nil
 }
 
 // Addr is the address for others to join.

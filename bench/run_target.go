@@ -12,7 +12,10 @@ import (
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/scheduler"
+	"github.com/harrier-sched/harrier/internal/node/settings"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/token"
 )
 
@@ -107,14 +110,14 @@ func startCluster(ctx context.Context, cfg *RunConfig) (stop func(), err error) 
 	limited, cancel := context.WithTimeout(ctx, dialPatience)
 	defer cancel()
 	cfg.Token = token.New()
-	member := func(role string, i int) node.Config {
-		return node.Config{Name: fmt.Sprintf("%s-%d", role, i+1), Listen: "127.0.0.1:0", Token: cfg.Token, Join: slices.Clone(cfg.Addrs)}
+	member := func(role string, i int) daemon.Config {
+		return daemon.Config{Name: fmt.Sprintf("%s-%d", role, i+1), Listen: "127.0.0.1:0", Token: cfg.Token, Join: slices.Clone(cfg.Addrs)}
 	}
-	var schedulers []*node.Scheduler
+	var schedulers []*scheduler.Scheduler
 	for i := range cmp.Or(cfg.Schedulers, 1) {
-		s, err := node.StartScheduler(limited, node.SchedulerConfig{
+		s, err := scheduler.Start(limited, scheduler.Config{
 			Config: member("scheduler", i), Central: i == 0, API: httpapi.Handler,
-			Settings: node.Settings{Policy: cfg.Policy, Reserve: cfg.Reserve, Cutoff: &cfg.Cutoff},
+			Settings: settings.Given{Policy: cfg.Policy, Reserve: cfg.Reserve, Cutoff: &cfg.Cutoff},
 		})
 		if err != nil {
 			return stop, unanswered(ctx, err)
@@ -123,8 +126,8 @@ func startCluster(ctx context.Context, cfg *RunConfig) (stop func(), err error) 
 	}
 	workers := cmp.Or(cfg.Workers, 4)
 	for i := range workers {
-		w, err := node.StartWorker(limited, node.WorkerConfig{
-			Config: member("worker", i), Slots: cmp.Or(cfg.Slots, 1), Funcs: node.StockFuncs(), Sibling: i, Siblings: workers,
+		w, err := worker.Start(limited, worker.Config{
+			Config: member("worker", i), Slots: cmp.Or(cfg.Slots, 1), Funcs: worker.StockFuncs(), Sibling: i, Siblings: workers,
 		})
 		if err != nil {
 			return stop, unanswered(ctx, err)

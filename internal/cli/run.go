@@ -11,6 +11,9 @@ import (
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/settings"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/run"
 )
 
@@ -75,8 +78,8 @@ func (c *runCommand) cluster(ctx context.Context, log *zap.Logger) (*client.Clie
 		return remote, remote, err
 	}
 	local, err := node.StartLocal(context.Background(), node.LocalConfig{
-		Settings: node.Settings{Reserve: new(0.0)},
-		Workers:  1, Worker: node.WorkerConfig{Config: node.Config{Logger: log}, Slots: c.LocalSlots(), InheritGPUs: true}, MaxOutput: localMaxOutput,
+		Settings: settings.Given{Reserve: new(0.0)},
+		Workers:  1, Worker: worker.Config{Config: daemon.Config{Logger: log}, Slots: c.LocalSlots(), InheritGPUs: true}, MaxOutput: localMaxOutput,
 	})
 	if err != nil {
 		return nil, nil, err

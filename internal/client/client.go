@@ -108,14 +108,23 @@ func (c *Client) register(key string, s *conn) (*conn, error) {
 		s.link.Abort(net.ErrClosed)
 		return other, nil
 	}
-	c.conns[key], s.calls = s, map[uint64]*call{}
+	c.conns[key], s.calls = s, map[wire.Ref]*call{}
 	c.serving.Go(s.serve)
 	return s, nil
 }
 
+// askHome puts a request to the home scheduler.
+func (c *Client) askHome(ctx context.Context, r wire.Request) (*call, error) {
+	s, err := c.homeConn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.ask(ctx, r, nil)
+}
+
 // askOwner puts a request about a job to the home scheduler, and then to the owner that it names.
-func (c *Client) askOwner(ctx context.Context, r wire.Request) (*call, error) {
-	if durable(r.Job) {
+func (c *Client) askOwner(ctx context.Context, r wire.JobRequest) (*call, error) {
+	if durable(r.Job()) {
 		return c.askLeader(ctx, r, session.Persist(session.ElectionTimeout, false))
 	}
 	s, err := c.homeConn(ctx)
@@ -125,16 +134,16 @@ func (c *Client) askOwner(ctx context.Context, r wire.Request) (*call, error) {
 	return c.askOwnerVia(ctx, s, r, nil)
 }
 
-func (c *Client) askOwnerVia(ctx context.Context, s *conn, r wire.Request, reader *Job) (*call, error) {
-	answered, err := s.ask(ctx, &r, reader)
-	if err != nil || len(answered.reply.Ask) == 0 {
+func (c *Client) askOwnerVia(ctx context.Context, s *conn, r wire.JobRequest, reader *Job) (*call, error) {
+	answered, err := s.ask(ctx, r, reader)
+	if err != nil || answered.referral() == "" {
 		return answered, err
 	}
-	owner := answered.reply.Ask[0]
+	owner := answered.referral()
 	s, err = c.connTo(ctx, owner)
 	if err == nil {
-		answered, err = s.ask(ctx, &r, reader)
-		if err != nil || len(answered.reply.Ask) == 0 {
+		answered, err = s.ask(ctx, r, reader)
+		if err != nil || answered.referral() == "" {
 			return answered, err
 		}
 	}
@@ -142,47 +151,39 @@ func (c *Client) askOwnerVia(ctx context.Context, s *conn, r wire.Request, reade
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case err == nil, errors.Is(err, syscall.ECONNREFUSED): // another boot listens there, or none
-		return nil, job.LostWith(r.Job, "which was at "+owner)
+		return nil, job.LostWith(r.Job(), "which was at "+owner)
 	}
-	return nil, job.Errorf(job.Unavailable, "job %s belongs to the scheduler at %s, which cannot be reached: %v", r.Job, owner, err)
+	return nil, job.Errorf(job.Unavailable, "job %s belongs to the scheduler at %s, which cannot be reached: %v", r.Job(), owner, err)
 }
 
 // Status describes any scheduler's job.
 func (c *Client) Status(ctx context.Context, id string) (job.Status, error) {
-	return statusOf(c.askOwner(ctx, wire.Request{Op: wire.Status, Job: id}))
+	return statusOf(c.askOwner(ctx, &wire.GetStatus{JobID: wire.JobID(id)}))
 }
 
 // Cancel ends the unfinished tasks of any scheduler's job.
 func (c *Client) Cancel(ctx context.Context, id string) (job.Status, error) {
-	return statusOf(c.askOwner(ctx, wire.Request{Op: wire.Cancel, Job: id}))
+	return statusOf(c.askOwner(ctx, &wire.Cancel{JobID: wire.JobID(id)}))
 }
 
 // Explain says why the waiting tasks of any scheduler's job wait.
 func (c *Client) Explain(ctx context.Context, id string) (job.Explanation, error) {
-	status, reply, err := c.askAbout(ctx, wire.Request{Op: wire.Explain, Job: id})
-	return job.Explanation{Status: status, Waiting: reply.Waiting}, err
+	reply, err := replyOf[wire.Explanation](c.askOwner(ctx, &wire.Explain{JobID: wire.JobID(id)}))
+	return job.Explanation{Status: reply.Status, Waiting: reply.Waiting}, err
 }
 
 // CancelTask ends one task of any scheduler's job.
 func (c *Client) CancelTask(ctx context.Context, id string, index int) (job.Status, error) {
-	return statusOf(c.askOwner(ctx, wire.Request{Op: wire.CancelTask, Job: id, Index: index}))
+	return statusOf(c.askOwner(ctx, &wire.CancelTask{JobID: wire.JobID(id), Index: index}))
 }
 
 func statusOf(answered *call, err error) (job.Status, error) {
-	switch {
-	case err != nil:
-		return job.Status{}, err
-	case len(answered.reply.Jobs) != 1:
-		return job.Status{}, job.Errorf(job.Unavailable, "the scheduler's reply has no status in it")
-	}
-	return answered.reply.Jobs[0], nil
+	reply, err := replyOf[wire.JobStatus](answered, err)
+	return reply.Status, err
 }
 
 // Workers lists the workers that the home scheduler is linked to.
 func (c *Client) Workers(ctx context.Context) ([]job.Worker, error) {
-	answered, err := c.askOwner(ctx, wire.Request{Op: wire.Workers})
-	if err != nil {
-		return nil, err
-	}
-	return answered.reply.Workers, nil
+	reply, err := replyOf[wire.WorkerList](c.askHome(ctx, &wire.ListWorkers{}))
+	return reply.Workers, err
 }

@@ -27,8 +27,8 @@ type conn struct {
 	leaving atomic.Bool
 
 	mu      sync.Mutex
-	lastRef uint64
-	calls   map[uint64]*call
+	lastRef wire.Ref
+	calls   map[wire.Ref]*call
 	contact session.Contact
 	err     *job.Error
 }
@@ -36,13 +36,13 @@ type conn struct {
 // call is a request, and for some the results that follow it. Its conn's lock guards it.
 type call struct {
 	conn    *conn
-	ref     uint64
-	follows bool
-	watches bool
+	ref     wire.Ref
+	follows bool // results come after the reply
+	watches bool // the scheduler may keep it waiting for ever
 	reader  *Job // takes the output and the memos, if any
 	changed chan struct{}
 
-	reply   *wire.Reply
+	reply   wire.Reply
 	results []*wire.Results
 	err     *job.Error
 }
@@ -68,12 +68,25 @@ func (s *conn) alternatives(given []string) []string {
 	return s.contact.Alternatives(s.addr, given)
 }
 
-// ask sends a request and waits for its reply.
-func (s *conn) ask(ctx context.Context, r *wire.Request, reader *Job) (*call, error) {
+// ask numbers a request, sends it and waits for its reply. One that Failed is an error.
+func (s *conn) ask(ctx context.Context, r wire.Request, reader *Job) (*call, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	c := &call{conn: s, follows: r.Op == wire.Submit && !r.Unread || r.Op == wire.Follow || r.Op == wire.Move, watches: r.Op == wire.Watch, reader: reader, changed: make(chan struct{}, 1)}
+	c := &call{conn: s, reader: reader, changed: make(chan struct{}, 1)}
+	var tasks *[]job.Task
+	switch r := r.(type) {
+	case *wire.Submit:
+		tasks, c.follows = &r.Tasks, !r.Unread
+	case *wire.Move:
+		tasks, c.follows = &r.Tasks, true
+	case *wire.Add:
+		tasks = &r.Tasks
+	case *wire.Follow:
+		c.follows = true
+	case *wire.WatchWorkers:
+		c.watches = true
+	}
 	s.mu.Lock()
 	s.lastRef++
 	c.ref, c.err = s.lastRef, s.err
@@ -82,33 +95,60 @@ func (s *conn) ask(ctx context.Context, r *wire.Request, reader *Job) (*call, er
 	}
 	crowded := len(s.calls) > 1 && s.timeout > 0 // a link within the process has no write to share
 	s.mu.Unlock()
-	s.send(c.ref, *r, crowded)
+	r.SetNumber(c.ref)
+	s.send(r, tasks)
+	if crowded {
+		runtime.Gosched() // callers that were woken together then share one write
+	}
+	s.link.Flush()
 
 	if err := c.await(ctx, func() bool { return c.reply != nil }); err != nil {
 		c.release()
 		return nil, err
 	}
-	if c.reply.Error != nil {
-		return nil, c.reply.Error
+	if refusal, ok := c.reply.(*wire.Failed); ok {
+		return nil, &refusal.Error
 	}
 	return c, nil
 }
 
-// send splits a request with many tasks into parts that each fit a frame.
-func (s *conn) send(ref uint64, r wire.Request, crowded bool) {
-	for i, size := 0, 0; i < len(r.Tasks); i++ {
+// send queues a request. If it has many tasks, most go ahead in parts that each fit a frame.
+func (s *conn) send(r wire.Request, tasks *[]job.Task) {
+	if tasks == nil {
+		s.link.Send(r)
+		return
+	}
+	all, rest := *tasks, *tasks
+	for i, size := 0, 0; i < len(rest); i++ {
 		if size >= partBytes {
-			s.link.Post(&wire.Request{Ref: ref, Op: wire.Part, Tasks: r.Tasks[:i], Limit: len(r.Tasks)})
-			r.Tasks, i, size = r.Tasks[i:], 0, 0
+			s.link.Post(&wire.Part{Ref: r.Number(), Tasks: rest[:i], Left: len(rest)})
+			rest, i, size = rest[i:], 0, 0
 		}
-		size += r.Tasks[i].Size()
+		size += rest[i].Size()
 	}
-	r.Ref = ref
-	s.link.Send(&r)
-	if crowded {
-		runtime.Gosched() // callers that were woken together then share one write
+	*tasks = rest
+	s.link.Send(r)
+	*tasks = all // it may be sent again
+}
+
+// replyOf takes the outcome of asking, and gives the reply as the type that the request gets.
+func replyOf[R any](answered *call, err error) (reply R, _ error) {
+	if err != nil {
+		return reply, err
 	}
-	s.link.Flush()
+	typed, ok := any(answered.reply).(*R)
+	if !ok {
+		return reply, job.Errorf(job.Unavailable, "garbage on the link: the scheduler answered with a %T", answered.reply)
+	}
+	return *typed, nil
+}
+
+// referral is the address of the scheduler to which the reply refers the request, if it does.
+func (c *call) referral() string {
+	if to, ok := c.reply.(*wire.Referral); ok {
+		return to.Addr
+	}
+	return ""
 }
 
 // await returns nil once done, which is called under the lock, has reported true.
@@ -149,12 +189,12 @@ func (c *call) release() {
 	s.mu.Unlock()
 	c.signal()
 	if open && (c.follows || c.watches) {
-		s.link.Post(&wire.Request{Ref: c.ref, Op: wire.Release})
+		s.link.Post(&wire.Release{Ref: c.ref})
 	}
 }
 
 func (s *conn) serve() {
-	cause := s.link.Serve(link.Watch{Patience: s.timeout}, s.handle)
+	cause := s.link.Serve(link.Watch{Timeout: s.timeout}, s.handle)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.contact.Close(now())
@@ -173,8 +213,6 @@ func (s *conn) handle(messages []wire.Message) {
 	s.mu.Lock()
 	for _, m := range messages {
 		switch m := m.(type) {
-		case *wire.Reply:
-			s.onReply(m)
 		case *wire.Results:
 			if c := s.calls[m.Ref]; c != nil {
 				c.results = append(c.results, m)
@@ -182,23 +220,28 @@ func (s *conn) handle(messages []wire.Message) {
 			}
 		case *wire.Chunk:
 			s.deliver(m)
+		case *wire.Memo:
+			if c := s.calls[m.Ref]; c != nil && c.reader != nil {
+				c.reader.onMemo(&m.Memo)
+			}
+		case *wire.News:
+			s.contact.Hear(m.Others, m.Stopping)
+		case wire.Reply:
+			s.onReply(m)
 		}
 	}
 	s.mu.Unlock()
 }
 
-func (s *conn) onReply(m *wire.Reply) {
-	switch c := s.calls[m.Ref]; {
-	case m.Ref == 0:
-		s.contact.Hear(m.Ask, m.Stopping)
+func (s *conn) onReply(m wire.Reply) {
+	failure, failed := m.(*wire.Failed)
+	switch c := s.calls[m.Number()]; {
 	case c == nil:
-	case m.Memo != nil && c.reader != nil:
-		c.reader.onMemo(m.Memo)
 	case c.reply == nil:
 		c.reply = m
-		s.advance(c, !c.follows || m.Error != nil || len(m.Ask) > 0)
-	case m.Error != nil:
-		c.err = m.Error
+		s.advance(c, !c.follows || failed || c.referral() != "")
+	case failed:
+		c.err = &failure.Error
 		s.advance(c, true)
 	}
 }

@@ -27,8 +27,8 @@ func (j *Job) recover(ctx context.Context, cause error) error {
 	}
 }
 
-func (j *Job) followRequest() wire.Request {
-	return wire.Request{Op: wire.Follow, Job: j.ID(), After: j.reading.Read(), Movable: j.backup != nil}
+func (j *Job) followRequest() *wire.Follow {
+	return &wire.Follow{JobID: wire.JobID(j.ID()), After: j.reading.Read(), Movable: j.backup != nil}
 }
 
 func (j *Job) awaitLeader(ctx context.Context) error {
@@ -75,14 +75,15 @@ func (j *Job) move(ctx context.Context) error {
 	if parcel == nil {
 		return nil
 	}
-	r := j.submission(&parcel.Spec, parcel.Tasks)
-	r.Op, r.Past, r.Here = wire.Move, parcel.Past, parcel.Spec.Key == ""
+	r := &wire.Move{Submit: j.submission(&parcel.Spec, parcel.Tasks)}
+	r.KeyIsFree = parcel.Spec.Key == ""
 	err := j.client.atHome(ctx, true, func(home *conn) (err error) {
 		j.withBackup(func(b *session.Backup) { err = b.Dispatch(now(), parcel) })
 		if err != nil {
 			return err
 		}
-		return j.place(ctx, home, r)
+		r.Past = *parcel.Past // as Dispatch has brought it up to date
+		return j.place(ctx, home, r, &r.Submit)
 	})
 	if err != nil {
 		return err
@@ -98,10 +99,10 @@ func (j *Job) repeatCancels() {
 	j.withBackup(func(b *session.Backup) { wholeJob, tasks = b.Cancels() })
 	at := j.where.Load()
 	if wholeJob {
-		at.conn.link.Post(&wire.Request{Op: wire.Cancel, Job: at.id})
+		at.conn.link.Post(&wire.Cancel{JobID: wire.JobID(at.id)})
 	}
 	for _, index := range tasks {
-		at.conn.link.Post(&wire.Request{Op: wire.CancelTask, Job: at.id, Index: index})
+		at.conn.link.Post(&wire.CancelTask{JobID: wire.JobID(at.id), Index: index})
 	}
 }
 

@@ -85,8 +85,8 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 		j.spec, j.backup = j.spec.Clone(), &session.Backup{}
 		j.keep(tasks)
 	}
-	r := j.submission(&j.spec, tasks)
-	if err := j.client.atHome(ctx, !j.opts.NoWait, func(home *conn) error { return j.place(ctx, home, r) }); err != nil {
+	r := new(j.submission(&j.spec, tasks))
+	if err := j.client.atHome(ctx, !j.opts.NoWait, func(home *conn) error { return j.place(ctx, home, r, r) }); err != nil {
 		return nil, err
 	}
 	if j.spec.Deadline > 0 {
@@ -99,12 +99,14 @@ func (j *Job) startDurable(ctx context.Context, tasks []job.Task) (*Job, error) 
 	if j.spec.Key == "" {
 		j.spec.Nonce = rand.Text()
 	}
-	r := wire.Request{Op: wire.Submit, Spec: &j.spec, Tasks: tasks, Open: !j.sealed, Unread: j.opts.Unread}
+	r := &wire.Submit{Spec: j.spec, Tasks: tasks, Open: !j.sealed, Unread: j.opts.Unread}
 	accepted, err := j.client.askLeader(ctx, r, session.Persist(session.ElectionTimeout, !j.opts.NoWait))
 	if err != nil {
 		return nil, err
 	}
-	j.readFrom(accepted, accepted.reply.Job)
+	if err := j.readAccepted(accepted); err != nil {
+		return nil, err
+	}
 	return j, nil
 }
 
@@ -113,13 +115,13 @@ func (j *Job) tie() session.Tie {
 }
 
 // submission gives the spec a nonce of its own, so that a move is not taken for the job that it replaces.
-func (j *Job) submission(spec *job.Spec, tasks []job.Task) *wire.Request {
+func (j *Job) submission(spec *job.Spec, tasks []job.Task) wire.Submit {
 	spec.Nonce = ""
 	if j.tie().NeedsNonce(spec, tasks) {
 		spec.Nonce = rand.Text()
 	}
-	return &wire.Request{
-		Op: wire.Submit, Spec: spec, Tasks: tasks, Open: !j.sealed, Here: j.opts.FreshKey || spec.Key == "",
+	return wire.Submit{
+		Spec: *spec, Tasks: tasks, Open: !j.sealed, KeyIsFree: j.opts.FreshKey || spec.Key == "",
 		Unread: j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil, Movable: j.backup != nil,
 	}
 }
@@ -128,28 +130,36 @@ func (j *Job) submission(spec *job.Spec, tasks []job.Task) *wire.Request {
 const maxReferrals = 16
 
 // place offers the job to a scheduler, and to the one that has its key if that is another.
-func (j *Job) place(ctx context.Context, s *conn, r *wire.Request) error {
+// The request is r itself, or the Move that r is a part of.
+func (j *Job) place(ctx context.Context, s *conn, request wire.Request, r *wire.Submit) error {
 	for range maxReferrals {
-		accepted, err := s.ask(ctx, r, j)
+		accepted, err := s.ask(ctx, request, j)
 		s.leaving.Store(errors.Is(err, job.Unavailable))
 		inDoubt := session.Unavailable(err) && s.failure() != nil // this scheduler may have taken the job
-		r.Here = r.Here && !inDoubt
+		r.KeyIsFree = r.KeyIsFree && !inDoubt
 		switch {
 		case inDoubt:
-			return session.Unanswered(r.Spec, err)
+			return session.Unanswered(&r.Spec, err)
 		case err != nil:
 			return err
-		case len(accepted.reply.Ask) == 0:
-			j.readFrom(accepted, accepted.reply.Job)
-			return nil
+		case accepted.referral() == "":
+			return j.readAccepted(accepted)
 		}
-		holder := accepted.reply.Ask[0]
+		holder := accepted.referral()
 		s, err = j.client.connTo(ctx, holder)
 		if err != nil {
 			return job.Errorf(job.Unavailable, "job: the scheduler at %s has it already, or another with its key, and cannot be reached: %v", holder, err)
 		}
 	}
 	return job.Errorf(job.Unavailable, "job: key: the schedulers have yet to agree on whose it is; try again")
+}
+
+func (j *Job) readAccepted(c *call) error {
+	accepted, err := replyOf[wire.Accepted](c, nil)
+	if err == nil {
+		j.readFrom(c, accepted.Job)
+	}
+	return err
 }
 
 func (j *Job) readFrom(c *call, id string) {
@@ -159,7 +169,7 @@ func (j *Job) readFrom(c *call, id string) {
 
 // Follow reads the results of any scheduler's job, passing over so many first.
 func (c *Client) Follow(ctx context.Context, id string, after int) (*Job, error) {
-	followed, err := c.askOwner(ctx, wire.Request{Op: wire.Follow, Job: id, After: after})
+	followed, err := c.askOwner(ctx, &wire.Follow{JobID: wire.JobID(id), After: after})
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +190,7 @@ func (j *Job) Add(ctx context.Context, tasks []job.Task) error {
 	}
 	j.keep(tasks)
 	at := j.where.Load()
-	_, err := at.conn.ask(ctx, &wire.Request{Op: wire.Add, Job: at.id, Tasks: tasks}, nil)
+	_, err := at.conn.ask(ctx, &wire.Add{JobID: wire.JobID(at.id), Tasks: tasks}, nil)
 	if err == nil || j.backup != nil && session.Displaced(err) { // the reader moves them with the rest
 		j.added += len(tasks)
 		return nil
@@ -195,14 +205,14 @@ func (j *Job) Seal() {
 	defer j.mu.Unlock()
 	j.sealed = true
 	at := j.where.Load()
-	at.conn.link.Post(&wire.Request{Op: wire.Seal, Job: at.id})
+	at.conn.link.Post(&wire.Seal{Job: at.id})
 }
 
 // Cancel ends the unfinished tasks. Their results still come, unless the scheduler dies.
 func (j *Job) Cancel(ctx context.Context) error {
 	j.withBackup((*session.Backup).Abandon)
 	at := j.where.Load()
-	_, err := at.conn.ask(ctx, &wire.Request{Op: wire.Cancel, Job: at.id}, nil)
+	_, err := at.conn.ask(ctx, &wire.Cancel{JobID: wire.JobID(at.id)}, nil)
 	if session.Unavailable(err) {
 		_, err = j.client.Cancel(ctx, at.id)
 	}

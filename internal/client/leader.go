@@ -26,7 +26,7 @@ func durable(id string) bool {
 // KeepsDurableJobs reports whether some scheduler of the cluster has a data folder.
 func (c *Client) KeepsDurableJobs(ctx context.Context) (bool, error) {
 	err := c.atHome(ctx, false, func(home *conn) error {
-		_, err := home.ask(ctx, &wire.Request{Op: wire.Peers}, nil)
+		_, err := home.ask(ctx, &wire.ListPeers{}, nil)
 		return err
 	})
 	if errors.Is(err, job.Unschedulable) {
@@ -52,17 +52,17 @@ func (c *Client) leaderConn(ctx context.Context) (*conn, error) {
 	if askErr != nil {
 		return nil, askErr
 	}
-	answered, askErr := home.ask(ctx, &wire.Request{Op: wire.Peers}, nil)
+	listed, askErr := replyOf[wire.PeerList](home.ask(ctx, &wire.ListPeers{}, nil))
 	switch {
 	case askErr != nil && len(peers) == 0:
 		return nil, askErr
-	case askErr != nil, slices.Equal(answered.reply.Ask, peers):
+	case askErr != nil, slices.Equal(listed.Addrs, peers):
 		return nil, err
 	}
 	c.mu.Lock()
-	c.peers = answered.reply.Ask
+	c.peers = listed.Addrs
 	c.mu.Unlock()
-	return c.findLeader(ctx, answered.reply.Ask)
+	return c.findLeader(ctx, listed.Addrs)
 }
 
 func (c *Client) findLeader(ctx context.Context, peers []string) (leader *conn, err error) {
@@ -101,16 +101,17 @@ func (c *Client) askLeader(ctx context.Context, r wire.Request, how session.Pers
 	err = persist(ctx, how, nil, func() error {
 		s, err := c.leaderConn(ctx)
 		if err == nil {
-			answered, err = s.ask(ctx, &r, nil)
+			answered, err = s.ask(ctx, r, nil)
 			inDoubt = s.failure() != nil // any leader's answer settles it
 		}
 		return err
 	})
-	if err != nil && inDoubt && r.Op == wire.Submit && ctx.Err() == nil {
+	about, isAboutJob := r.(wire.JobRequest) // or else it submits one
+	if err != nil && inDoubt && !isAboutJob && ctx.Err() == nil {
 		return nil, fmt.Errorf("%w\n%w", job.Errorf(job.Unavailable, "%v", err), ErrInDoubt)
 	}
-	if errors.Is(err, job.Unschedulable) && r.Op != wire.Submit {
-		err = job.Errorf(job.Unavailable, "job %s is durable, and no central with a --data-dir is up; start it again", r.Job)
+	if errors.Is(err, job.Unschedulable) && isAboutJob {
+		err = job.Errorf(job.Unavailable, "job %s is durable, and no central with a --data-dir is up; start it again", about.Job())
 	}
 	return answered, err
 }

@@ -6,10 +6,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -38,16 +38,12 @@ const DurableJobs = "durable"
 
 // Jobs lists a page of the cluster's jobs.
 func (c *Client) Jobs(ctx context.Context, q JobsQuery) (page JobsPage, err error) {
-	home, err := c.homeConn(ctx)
+	request := wire.ListJobs{Cursor: q.Cursor, Limit: q.Limit + 1, States: q.States}
+	home, err := replyOf[wire.JobList](c.askHome(ctx, &request))
 	if err != nil {
 		return page, err
 	}
-	request := wire.Request{Op: wire.Jobs, Cursor: q.Cursor, Limit: q.Limit + 1, States: q.States}
-	answered, err := home.ask(ctx, &request, nil)
-	if err != nil {
-		return page, err
-	}
-	owners := append(slices.Clone(answered.reply.Ask), DurableJobs)
+	owners := append(slices.Clone(home.Others), DurableJobs)
 	lists, failures := make([][]job.Status, len(owners)), make([]error, len(owners))
 	var asking sync.WaitGroup
 	for i, owner := range owners {
@@ -59,7 +55,7 @@ func (c *Client) Jobs(ctx context.Context, q JobsQuery) (page JobsPage, err erro
 			page.Unreachable = append(page.Unreachable, owners[i])
 		}
 	}
-	jobs := slices.Concat(append(lists, answered.reply.Jobs)...)
+	jobs := slices.Concat(append(lists, home.Jobs)...)
 	slices.SortFunc(jobs, func(a, b job.Status) int {
 		return cmp.Or(b.Submitted.Compare(a.Submitted), cmp.Compare(b.ID, a.ID))
 	})
@@ -71,7 +67,7 @@ func (c *Client) Jobs(ctx context.Context, q JobsQuery) (page JobsPage, err erro
 	return page, ctx.Err()
 }
 
-func (c *Client) jobsOf(ctx context.Context, owner string, request wire.Request) (jobs []job.Status, err error) {
+func (c *Client) jobsOf(ctx context.Context, owner string, request wire.ListJobs) (jobs []job.Status, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
 	var how session.Persistence
@@ -84,23 +80,11 @@ func (c *Client) jobsOf(ctx context.Context, owner string, request wire.Request)
 		if err != nil {
 			return err
 		}
-		answered, err := s.ask(ctx, &request, nil)
-		if err == nil {
-			jobs = answered.reply.Jobs
-		}
+		list, err := replyOf[wire.JobList](s.ask(ctx, &request, nil))
+		jobs = list.Jobs
 		return err
 	})
 	return jobs, err
-}
-
-// askAbout is for a reply that has its job's status and more.
-func (c *Client) askAbout(ctx context.Context, r wire.Request) (job.Status, *wire.Reply, error) {
-	answered, err := c.askOwner(ctx, r)
-	status, err := statusOf(answered, err)
-	if err != nil {
-		return status, &wire.Reply{}, err
-	}
-	return status, answered.reply, nil
 }
 
 // TasksQuery asks for a page of a job's tasks.
@@ -118,14 +102,13 @@ type TasksPage struct {
 
 // Tasks lists a page of a job's tasks.
 func (c *Client) Tasks(ctx context.Context, id string, q TasksQuery) (TasksPage, error) {
-	status, reply, err := c.askAbout(ctx, wire.Request{Op: wire.Tasks, Job: id, Index: q.First, Limit: q.Limit, States: q.States})
-	next, _ := strconv.Atoi(reply.Cursor) // the last page has none
-	return TasksPage{status, reply.Tasks, next}, err
+	reply, err := replyOf[wire.TaskList](c.askOwner(ctx, &wire.ListTasks{JobID: wire.JobID(id), First: q.First, Limit: q.Limit, States: q.States}))
+	return TasksPage{reply.Status, reply.Tasks, reply.Next}, err
 }
 
 // Task describes one task, with its whole result if it has ended.
 func (c *Client) Task(ctx context.Context, id string, index int) (job.TaskStatus, error) {
-	_, reply, err := c.askAbout(ctx, wire.Request{Op: wire.Task, Job: id, Index: index})
+	reply, err := replyOf[wire.TaskList](c.askOwner(ctx, &wire.GetTask{JobID: wire.JobID(id), Index: index}))
 	if err == nil && len(reply.Tasks) == 1 {
 		return reply.Tasks[0], nil
 	}
@@ -141,8 +124,8 @@ type Glimpse struct {
 
 // Peek gives the next few results after so many, if there are any. Unlike Follow, it leaves them unread.
 func (c *Client) Peek(ctx context.Context, id string, after int) (Glimpse, error) {
-	status, reply, err := c.askAbout(ctx, wire.Request{Op: wire.Peek, Job: id, After: after})
-	g := Glimpse{Status: status, Skipped: reply.Skipped}
+	reply, err := replyOf[wire.Glimpse](c.askOwner(ctx, &wire.Peek{JobID: wire.JobID(id), After: after}))
+	g := Glimpse{Status: reply.Status, Skipped: reply.Skipped}
 	for data := reply.Results; len(data) > 0; {
 		var result job.Result
 		data, err = result.UnmarshalMsg(data)
@@ -156,16 +139,16 @@ func (c *Client) Peek(ctx context.Context, id string, after int) (Glimpse, error
 
 // Retry submits the failed tasks of a job that has ended as a new job, and describes that.
 func (c *Client) Retry(ctx context.Context, id string) (job.Status, error) {
-	return statusOf(c.askOwner(ctx, wire.Request{Op: wire.Retry, Job: id, Cursor: rand.Text()}))
+	return statusOf(c.askOwner(ctx, &wire.Retry{JobID: wire.JobID(id), Nonce: rand.Text()}))
 }
 
 // Drain has the workers of a name finish their tasks, take no more and stop. There is at least one.
 func (c *Client) Drain(ctx context.Context, name string) ([]job.Worker, error) {
-	answered, err := c.askOwner(ctx, wire.Request{Op: wire.Drain, Worker: name})
+	reply, err := replyOf[wire.WorkerList](c.askHome(ctx, &wire.Drain{Name: name}))
 	if err != nil {
 		return nil, err
 	}
-	workers := answered.reply.Workers
+	workers := reply.Workers
 	if len(workers) == 0 || slices.ContainsFunc(workers, func(w job.Worker) bool { return !w.Draining }) {
 		return nil, job.Errorf(job.Unavailable, "the worker %q does not answer; it will drain if the request reaches it", name)
 	}
@@ -178,8 +161,8 @@ const enquiryTimeout = 15 * time.Second
 // HasLeft reports whether a worker has certainly stopped. It fails if that cannot be found out.
 func (c *Client) HasLeft(ctx context.Context, w job.Worker) (left bool, err error) {
 	err = persist(ctx, session.Persist(enquiryTimeout, false), nil, func() error {
-		answered, err := c.askOwner(ctx, wire.Request{Op: wire.Enquire, Worker: w.Addr, Cursor: strconv.FormatUint(w.Boot, 10)})
-		left = err == nil && len(answered.reply.Workers) == 0
+		found, err := replyOf[wire.Presence](c.askHome(ctx, &wire.Enquire{Worker: proto.NodeID(w.Boot), Addr: w.Addr}))
+		left = err == nil && !found.Running
 		return err
 	})
 	return left, err
@@ -191,9 +174,6 @@ func (c *Client) ClaimKey(ctx context.Context, addr, key, claimant string) (take
 	if err != nil {
 		return false, nil, err
 	}
-	answered, err := s.ask(ctx, &wire.Request{Op: wire.Claim, Key: key, Claimant: claimant}, nil)
-	if err != nil {
-		return false, nil, err
-	}
-	return answered.reply.KeyTaken, answered.reply.Ask, nil
+	verdict, err := replyOf[wire.KeyVerdict](s.ask(ctx, &wire.ClaimKey{Key: key, Claimant: claimant}, nil))
+	return verdict.Taken, verdict.Others, err
 }

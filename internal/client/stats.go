@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/stats"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -15,33 +14,26 @@ const statsTimeout = time.Second
 
 // Stats sums the load and the last seconds of all the schedulers that answer.
 func (c *Client) Stats(ctx context.Context, seconds int) (*stats.Report, error) {
-	home, err := c.homeConn(ctx)
+	home, err := replyOf[wire.Stats](c.askHome(ctx, &wire.GetStats{Seconds: seconds}))
 	if err != nil {
 		return nil, err
 	}
-	request := wire.Request{Op: wire.Stats, Limit: seconds}
-	answered, err := home.ask(ctx, new(request), nil)
-	if err != nil {
-		return nil, err
-	}
-	sum := answered.reply.Stats
-	if sum == nil {
-		return nil, job.Errorf(job.Unavailable, "the scheduler's reply has no figures in it")
-	}
+	sum := &home.Report
 	ctx, cancel := context.WithTimeout(ctx, statsTimeout)
 	defer cancel()
 	var mu sync.Mutex
 	var asking sync.WaitGroup
-	for _, addr := range answered.reply.Ask {
+	for _, addr := range home.Others {
 		asking.Go(func() {
 			s, err := c.connTo(ctx, addr)
 			if err != nil {
 				return
 			}
-			if other, err := s.ask(ctx, new(request), nil); err == nil && other.reply.Stats != nil {
+			other, err := replyOf[wire.Stats](s.ask(ctx, &wire.GetStats{Seconds: seconds}, nil))
+			if err == nil {
 				mu.Lock()
 				defer mu.Unlock()
-				sum.Add(other.reply.Stats)
+				sum.Add(&other.Report)
 			}
 		})
 	}

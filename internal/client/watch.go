@@ -16,9 +16,9 @@ import (
 func (c *Client) WatchWorkers(ctx context.Context, use func(job.WorkerChange) bool) error {
 	known := map[uint64]job.Worker{}
 	for cursor := ""; ; {
-		var answer *wire.Reply
+		var answer wire.Reply
 		err := c.atHome(ctx, false, func(home *conn) error {
-			answered, err := home.ask(ctx, &wire.Request{Op: wire.Watch, Cursor: cursor}, nil)
+			answered, err := home.ask(ctx, &wire.WatchWorkers{Cursor: cursor}, nil)
 			if err == nil {
 				answer = answered.reply
 			} else if session.Unavailable(err) && home.failure() != nil {
@@ -28,13 +28,13 @@ func (c *Client) WatchWorkers(ctx context.Context, use func(job.WorkerChange) bo
 		})
 		if err != nil {
 			return err
-		} else if answer == nil {
-			continue
 		}
-		changes := answer.Changes
-		cursor = answer.Cursor
-		if len(changes) == 0 {
-			changes = differences(known, answer.Workers)
+		var changes []job.WorkerChange
+		switch answer := answer.(type) {
+		case *wire.Roster:
+			cursor, changes = answer.Cursor, differences(known, answer.Workers)
+		case *wire.RosterChanges:
+			cursor, changes = answer.Cursor, answer.Changes
 		}
 		for _, change := range changes {
 			known[change.Worker.Boot] = change.Worker

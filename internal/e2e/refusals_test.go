@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/link"
-	"github.com/harrier-sched/harrier/internal/node"
+	nodedaemon "github.com/harrier-sched/harrier/internal/node/daemon"
 )
 
 // sendRaw writes bytes that no HTTP client would, and returns the connection and its first answer.
@@ -38,7 +38,7 @@ func TestDaemonsOutliveBadInput(t *testing.T) {
 	u.expectIn(u.harrier(1, "run", "--addr", scheduler.addr, "--", "no-such-program", ":::", "x").stderr, "no-such-program")
 	u.expectIn(scheduler.call(422, post, `{"tasks": [{"func": "no-such-func"}]}`), "unschedulable", "no-such-func")
 
-	_, _, answer := scheduler.sendRaw(fmt.Sprintf("%s HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n", post, authorised, node.MaxBody+1))
+	_, _, answer := scheduler.sendRaw(fmt.Sprintf("%s HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n", post, authorised, nodedaemon.MaxBody+1))
 	u.expectIn(answer.Status+string(must(io.ReadAll(answer.Body))), "413", "256 MiB")
 
 	stranger := u.with("HARRIER_TOKEN=wrong")

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/harrier-sched/harrier/internal/hardware"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 )
 
 const (
@@ -24,7 +24,7 @@ type binding struct {
 }
 
 // bind finds a task's binding, and returns its input without the session's line.
-func bind(task *node.Task, input []byte) (binding, []byte, error) {
+func bind(task *worker.Task, input []byte) (binding, []byte, error) {
 	b := binding{tenant: task.Tenant, share: task.Share}
 	named, marked := bytes.CutPrefix(input, []byte(sessionMark))
 	if !marked {
@@ -32,7 +32,7 @@ func bind(task *node.Task, input []byte) (binding, []byte, error) {
 	}
 	end := bytes.IndexByte(named, '\n')
 	if end < 1 || end > maxSession {
-		return b, nil, node.Permanent(fmt.Errorf("the input begins with %q; follow that with a name of 1 to %d bytes, and a newline", sessionMark, maxSession))
+		return b, nil, worker.Permanent(fmt.Errorf("the input begins with %q; follow that with a name of 1 to %d bytes, and a newline", sessionMark, maxSession))
 	}
 	b.session = string(named[:end])
 	return b, named[end+1:], nil

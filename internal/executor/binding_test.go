@@ -9,13 +9,13 @@ import (
 	"testing"
 
 	"github.com/harrier-sched/harrier/internal/hardware"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 )
 
-var plain = node.Task{Share: hardware.Share{Threads: 1}}
+var plain = worker.Task{Share: hardware.Share{Threads: 1}}
 
-func holding(gpus ...string) node.Task {
-	return node.Task{GPUs: gpus, Share: hardware.Share{Threads: 1, GPUs: strings.Join(gpus, ","), LimitsGPUs: true}}
+func holding(gpus ...string) worker.Task {
+	return worker.Task{GPUs: gpus, Share: hardware.Share{Threads: 1, GPUs: strings.Join(gpus, ","), LimitsGPUs: true}}
 }
 
 func alive(pid string) bool {
@@ -25,9 +25,9 @@ func alive(pid string) bool {
 
 func TestBindingsThatTakeTurnsKeepTheirOwnProcesses(t *testing.T) {
 	set, f := start(t, nil)
-	clients := []node.Func{
+	clients := []worker.Func{
 		f, as(set, plain, "a"), as(set, plain, "b"),
-		as(set, node.Task{Tenant: "other", Share: plain.Share}, "a"), as(set, node.Task{Share: hardware.Share{Threads: 2}}, "a"),
+		as(set, worker.Task{Tenant: "other", Share: plain.Share}, "a"), as(set, worker.Task{Share: hardware.Share{Threads: 2}}, "a"),
 	}
 	served := map[string]int{}
 	for round := range 6 {
@@ -70,7 +70,7 @@ func TestAProcessSeesOnlyItsGPUsAndLeavesThemToTheNext(t *testing.T) {
 	set, _ := start(t, nil)
 	set.pools[0].shelf.peak = 8
 	pids := map[string]string{}
-	for _, task := range []node.Task{holding(), holding("4"), holding("5"), holding(), holding("4")} {
+	for _, task := range []worker.Task{holding(), holding("4"), holding("5"), holding(), holding("4")} {
 		f := as(set, task, "a")
 		if got := mustTell(t, f, "env "+hardware.VisibleGPUs); got != strconv.Quote(task.Share.GPUs) {
 			t.Errorf("a task that holds %v sees %s", task.GPUs, got)
@@ -88,7 +88,7 @@ func TestThreadCountsYieldToTheCommandsOwn(t *testing.T) {
 	t.Setenv("NUMBA_NUM_THREADS", "")
 	for own, want := range map[string]string{"A=b": `"3"`, "OMP_NUM_THREADS=5": `"5"`} {
 		set, _ := start(t, nil, "sh", "-c", "exec env "+own+` "$0" `+helperArg, os.Args[0])
-		if got := mustTell(t, as(set, node.Task{Share: hardware.Share{Threads: 3}}, ""), "env NUMBA_NUM_THREADS"); got != want {
+		if got := mustTell(t, as(set, worker.Task{Share: hardware.Share{Threads: 3}}, ""), "env NUMBA_NUM_THREADS"); got != want {
 			t.Errorf("with %s it has %s threads", own, got)
 		}
 	}

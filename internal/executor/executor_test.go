@@ -19,7 +19,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/token"
 )
 
@@ -214,7 +214,7 @@ func TestWrongCommandsAreRefused(t *testing.T) {
 	} {
 		commands, err := ParseFlags(values)
 		if err == nil {
-			_, err = Start(t.Context(), commands, map[string]node.Func{}, nil)
+			_, err = Start(t.Context(), commands, map[string]worker.Func{}, nil)
 		}
 		if wantError(t, err, want); !errors.Is(err, job.Invalid) {
 			t.Errorf("%v is not a usage error", err)

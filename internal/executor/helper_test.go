@@ -16,7 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/hardware"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 )
 
 const helperArg = "serve-as-executor"
@@ -97,22 +97,22 @@ func serve() {
 	}
 }
 
-func start(t *testing.T, log *zap.Logger, args ...string) (*Set, node.Func) {
+func start(t *testing.T, log *zap.Logger, args ...string) (*Set, worker.Func) {
 	t.Helper()
 	if args == nil {
 		args = []string{os.Args[0], helperArg}
 	}
-	funcs := map[string]node.Func{}
+	funcs := map[string]worker.Func{}
 	set, err := Start(t.Context(), map[string][]string{"f": args}, funcs, log)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(set.Close)
-	return set, as(set, node.Task{Share: hardware.Share{Threads: 1}}, "")
+	return set, as(set, worker.Task{Share: hardware.Share{Threads: 1}}, "")
 }
 
 // as calls the executor for such a task, in a session unless that is empty.
-func as(set *Set, task node.Task, session string) node.Func {
+func as(set *Set, task worker.Task, session string) worker.Func {
 	return func(ctx context.Context, input []byte) ([]byte, error) {
 		if session != "" {
 			input = append([]byte(sessionMark+session+"\n"), input...)
@@ -121,13 +121,13 @@ func as(set *Set, task node.Task, session string) node.Func {
 	}
 }
 
-func tell(ctx context.Context, f node.Func, order string) (string, error) {
+func tell(ctx context.Context, f worker.Func, order string) (string, error) {
 	input, _ := json.Marshal(order)
 	output, err := f(ctx, input)
 	return string(output), err
 }
 
-func mustTell(t *testing.T, f node.Func, order string) string {
+func mustTell(t *testing.T, f worker.Func, order string) string {
 	t.Helper()
 	output, err := tell(t.Context(), f, order)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/backoff"
 	"github.com/harrier-sched/harrier/internal/hardware"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/proc"
 )
 
@@ -31,16 +31,16 @@ type pool struct {
 	startingAhead atomic.Bool
 }
 
-// call is the executor's node.Func.
+// call is the executor's worker.Func.
 func (p *pool) call(ctx context.Context, input []byte) ([]byte, error) {
-	task, _ := node.TaskOf(ctx)
+	task, _ := worker.TaskOf(ctx)
 	if gpus := task.GPUs; gpus != nil {
 		task.KeepGPUs(func() { p.set.vacate(gpus) })
 	}
 	return p.serve(ctx, &task, input)
 }
 
-func (p *pool) serve(ctx context.Context, task *node.Task, input []byte) ([]byte, error) {
+func (p *pool) serve(ctx context.Context, task *worker.Task, input []byte) ([]byte, error) {
 	p.shelf.enter()
 	a, warm, err := p.ask(ctx, task, input)
 	if refused := p.shelf.leave(warm); refused != nil {
@@ -53,7 +53,7 @@ func (p *pool) serve(ctx context.Context, task *node.Task, input []byte) ([]byte
 }
 
 // ask returns an answer with the process that gave it, or else an error.
-func (p *pool) ask(ctx context.Context, task *node.Task, input []byte) (answer, *process, error) {
+func (p *pool) ask(ctx context.Context, task *worker.Task, input []byte) (answer, *process, error) {
 	b, input, err := bind(task, input)
 	if err != nil {
 		return answer{}, nil, err

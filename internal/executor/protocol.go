@@ -11,7 +11,7 @@ import (
 	json "github.com/go-json-experiment/json/v1" // several times as fast as encoding/json on large values
 
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/reply"
 )
 
@@ -34,7 +34,7 @@ type header struct {
 }
 
 // encodeRequest splices the input in, since the encoder would change its spacing and escapes.
-func encodeRequest(task *node.Task, id uint64, input []byte) ([]byte, error) {
+func encodeRequest(task *worker.Task, id uint64, input []byte) ([]byte, error) {
 	shared, err := task.SharedFile()
 	if err != nil {
 		return nil, err
@@ -88,7 +88,7 @@ func decodeAnswer(line []byte, id uint64) (answer, error) {
 func (a answer) result() ([]byte, error) {
 	switch {
 	case a.Error != "" && a.Permanent:
-		return nil, node.Permanent(errors.New(a.Error))
+		return nil, worker.Permanent(errors.New(a.Error))
 	case a.Error != "":
 		return nil, errors.New(a.Error)
 	case a.Output != nil:

@@ -14,7 +14,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/proc"
 	"github.com/harrier-sched/harrier/internal/token"
 )
@@ -60,7 +60,7 @@ func ParseFlags(values []string) (map[string][]string, error) {
 
 // Start starts one process of each command, and refuses a command that exits at once. It puts a
 // function for each in funcs, in place of any of the same name.
-func Start(ctx context.Context, commands map[string][]string, funcs map[string]node.Func, log *zap.Logger) (*Set, error) {
+func Start(ctx context.Context, commands map[string][]string, funcs map[string]worker.Func, log *zap.Logger) (*Set, error) {
 	env := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, token.Variable+"=") })
 	env = append([]string{hashSeed}, env...) // the user's own comes later, and wins
 	s := &Set{runner: proc.NewRunner(proc.Config{Env: env}), closing: make(chan struct{})}

@@ -16,7 +16,9 @@ import (
 	"github.com/getkin/kin-openapi/routers/gorillamux"
 
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/scheduler"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/stats"
 )
 
@@ -98,15 +100,15 @@ const (
 )
 
 func TestRealAnswersKeepToOpenAPI(t *testing.T) {
-	config := node.Config{Token: "a token for tests only"}
-	scheduler := must(node.StartScheduler(t.Context(), node.SchedulerConfig{Config: config, Central: true, MaxJobs: 1, API: Handler}))
-	config.Name, config.Join = "w", []string{scheduler.Addr()}
-	worker := must(node.StartWorker(t.Context(), node.WorkerConfig{Config: config, Slots: 2, Funcs: node.StockFuncs(), Labels: map[string]string{"zone": "a"}}))
+	config := daemon.Config{Token: "a token for tests only"}
+	s := must(scheduler.Start(t.Context(), scheduler.Config{Config: config, Central: true, MaxJobs: 1, API: Handler}))
+	config.Name, config.Join = "w", []string{s.Addr()}
+	w := must(worker.Start(t.Context(), worker.Config{Config: config, Slots: 2, Funcs: worker.StockFuncs(), Labels: map[string]string{"zone": "a"}}))
 	now, expire := context.WithCancel(t.Context())
 	expire()
-	defer func() { _, _ = worker.Shutdown(now), scheduler.Shutdown(now) }()
+	defer func() { _, _ = w.Shutdown(now), s.Shutdown(now) }()
 	document := strictDocument(t)
-	a := &auditor{t, document, must(gorillamux.NewRouter(document)), scheduler.Addr(), config.Token, map[*openapi3.Operation]bool{}}
+	a := &auditor{t, document, must(gorillamux.NewRouter(document)), s.Addr(), config.Token, map[*openapi3.Operation]bool{}}
 
 	a.ask(200, "POST /v1/jobs?stream=true", `{"wait_for_workers": true, "tasks": [{"func": "noop"}]}`)
 	ended := "/v1/jobs/" + a.ask(200, "POST /v1/jobs?wait=true", everyOutcome)
@@ -150,7 +152,7 @@ func TestRealAnswersKeepToOpenAPI(t *testing.T) {
 			}
 		}
 	}
-	_ = scheduler.Drain(now)
+	_ = s.Drain(now)
 	a.token = config.Token
 	a.ask(503, "GET /readyz", "")
 	a.ask(503, "POST /v1/jobs", stuckJob)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/reply"
 )
 
@@ -61,7 +61,7 @@ func (a api) routes() []route {
 // Handler serves the routes under /v1 through c, and their description. Its server must have
 // StreamRequestBody set.
 func Handler(c *client.Client) fasthttp.RequestHandler {
-	return api{c, newBudget(node.MaxBody)}.handler()
+	return api{c, newBudget(daemon.MaxBody)}.handler()
 }
 
 func (a api) handler() fasthttp.RequestHandler {

@@ -18,6 +18,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/reply"
 )
 
@@ -33,9 +34,9 @@ type server struct {
 
 func newServer(t *testing.T) *server {
 	s := &server{T: t, bodies: newBudget(4 * blockSize), entered: make(chan string, 10), through: make(chan struct{}, 10)}
-	funcs := node.StockFuncs()
+	funcs := worker.StockFuncs()
 	funcs["gate"] = func(ctx context.Context, _ []byte) ([]byte, error) {
-		task, _ := node.TaskOf(ctx)
+		task, _ := worker.TaskOf(ctx)
 		s.entered <- task.Job
 		select {
 		case <-s.through:
@@ -43,7 +44,7 @@ func newServer(t *testing.T) *server {
 		}
 		return nil, ctx.Err()
 	}
-	local := must(node.StartLocal(t.Context(), node.LocalConfig{Worker: node.WorkerConfig{Slots: 2, Funcs: funcs}}))
+	local := must(node.StartLocal(t.Context(), node.LocalConfig{Worker: worker.Config{Slots: 2, Funcs: funcs}}))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	s.addr, s.cluster = listener.Addr().String(), local
 	go func() {

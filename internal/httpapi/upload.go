@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
 )
 
 const (
@@ -89,8 +89,8 @@ func (u *upload) readRest(start []byte, stream io.Reader) (body []byte, err erro
 		blocks = append(blocks, block)
 		var n int
 		n, err = fill(stream, block)
-		if size += n; size > node.MaxBody {
-			return nil, node.ErrBodyTooLarge
+		if size += n; size > daemon.MaxBody {
+			return nil, daemon.ErrBodyTooLarge
 		}
 	}
 	if !errors.Is(err, io.EOF) {

@@ -9,9 +9,9 @@ import (
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// errandPatience is the longest that an errand keeps a link from being read. A busy link's timer
+// errandTimeout is the longest that an errand keeps a link from being read. A busy link's timer
 // rings once in this time, and each ring wakes a thread.
-const errandPatience = 8 * time.Millisecond
+const errandTimeout = 8 * time.Millisecond
 
 // errands is work that a link's reader does between two reads. Waking another thread for it would
 // cost more than the work. The reader is a role: if one stays away, another goroutine takes it over.
@@ -73,9 +73,10 @@ func (e *errands) run() bool {
 		e.waiting[e.done], e.done = nil, e.done+1
 		outing := e.outings.Add(1)
 		if !e.watched.Swap(true) {
-			e.relief.Reset(errandPatience)
+			e.relief.Reset(errandTimeout)
 		}
-		if errand(); !e.outings.CompareAndSwap(outing, outing+1) {
+		errand()
+		if !e.outings.CompareAndSwap(outing, outing+1) {
 			return false
 		}
 	}

@@ -21,7 +21,7 @@ func TestErrandsThatAllBlockDoNotWaitForEachOther(t *testing.T) {
 		go func() {
 			defer far.Close()
 			far.Post(&wire.Credit{})
-			if time.Sleep(errandPatience * 3 / 2); started.Load() != errands {
+			if time.Sleep(errandTimeout * 3 / 2); started.Load() != errands {
 				t.Errorf("%d of %d errands have started", started.Load(), errands)
 			}
 		}()

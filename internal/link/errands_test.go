@@ -37,7 +37,7 @@ func TestAStuckErrandHoldsUpTheLinkOnlyForAMoment(t *testing.T) {
 					far.Post(&wire.Credit{})
 					synctest.Wait()
 					far.Post(&wire.Credit{})
-					time.Sleep(10 * errandPatience)
+					time.Sleep(10 * errandTimeout)
 					far.Close()
 				}()
 				err := near.ServeErrands(Watch{}, func([]wire.Message) {
@@ -48,7 +48,7 @@ func TestAStuckErrandHoldsUpTheLinkOnlyForAMoment(t *testing.T) {
 				_, _ = farEnd()
 				mu.Lock()
 				defer mu.Unlock()
-				if want := []time.Duration{0, errandPatience, errandPatience, 2 * errandPatience}; !slices.Equal(ran, want) || !errors.Is(err, io.EOF) {
+				if want := []time.Duration{0, errandTimeout, errandTimeout, 2 * errandTimeout}; !slices.Equal(ran, want) || !errors.Is(err, io.EOF) {
 					t.Errorf("the other errands ran at %v, want %v; the link ended with %v", ran, want, err)
 				}
 			})

@@ -22,14 +22,14 @@ const (
 	linksInStep = 64
 )
 
-// ErrSilent is why a link was closed whose peer outlasted the patience.
+// ErrSilent is why a link was closed whose peer was silent for its timeout.
 var ErrSilent = errors.New("no heartbeat")
 
 // Watch says what to do about a peer that has gone silent. The zero value does nothing.
 type Watch struct {
-	// Patience is the silence after which the link is closed. That of a peer at rest counts from
+	// Timeout is the silence after which the link is closed. That of a peer at rest counts from
 	// when it is sent a message, or else from up to two rests after its last heartbeat.
-	Patience time.Duration
+	Timeout time.Duration
 	// OnQuiet is told when the peer has missed a few beats, and when it speaks again.
 	OnQuiet func(quiet bool)
 	// MayRest reports that the peer loses nothing by learning late of this end's death.
@@ -105,12 +105,15 @@ func (l *Link) noteSent() {
 	l.stir()
 }
 
+// stir ends a doze.
 func (l *Link) stir() {
-	if l.dozing.Load() && l.dozing.Swap(false) {
-		select {
-		case l.stirred <- struct{}{}:
-		default:
-		}
+	if !l.dozing.Load() {
+		return
+	}
+	l.dozing.Store(false)
+	select {
+	case l.stirred <- struct{}{}:
+	default:
 	}
 }
 
@@ -135,10 +138,12 @@ func (p *pulse) beat() {
 	if p.handling.Load() {
 		heard |= heardMessage
 	}
-	if p.calm++; sent || heard&heardMessage != 0 {
+	p.calm++
+	if sent || heard&heardMessage != 0 {
 		p.calm, p.skip, p.silent = 0, 0, max(p.silent, 0)
 	}
-	if p.skip = max(p.skip-1, 0); p.skip == 0 && !sent {
+	p.skip = max(p.skip-1, 0)
+	if p.skip == 0 && !sent {
 		p.speak()
 	}
 	p.Flush()
@@ -170,7 +175,7 @@ func (p *pulse) judge(heard, excused bool) {
 	if quiet := p.silent >= quietBeats; quiet != wasQuiet && p.OnQuiet != nil {
 		p.OnQuiet(quiet)
 	}
-	if p.Patience > 0 && time.Duration(p.silent)*beat >= p.Patience {
-		p.Abort(fmt.Errorf("%w for %v", ErrSilent, p.Patience))
+	if p.Timeout > 0 && time.Duration(p.silent)*beat >= p.Timeout {
+		p.Abort(fmt.Errorf("%w for %v", ErrSilent, p.Timeout))
 	}
 }

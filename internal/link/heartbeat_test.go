@@ -19,7 +19,7 @@ func TestHeartbeats(t *testing.T) {
 		a, b := net.Pipe()
 		near, far := New(a), New(b)
 		var quiet []bool
-		watch := Watch{Patience: 6 * beat, OnQuiet: func(q bool) { quiet = append(quiet, q) }}
+		watch := Watch{Timeout: 6 * beat, OnQuiet: func(q bool) { quiet = append(quiet, q) }}
 		stopNear, stopFar := near.startBeating(watch), far.startBeating(Watch{})
 		nearEnd, farEnd := listen(near, Watch{}), listen(far, Watch{})
 
@@ -86,8 +86,8 @@ func TestRest(t *testing.T) {
 					counted := &countedConn{Conn: b}
 					near, far := New(a), New(counted)
 					var quiet atomic.Bool
-					stopNear := near.startBeating(Watch{Patience: patience, OnQuiet: func(bool) { quiet.Store(true) }, MayRest: func() bool { return true }})
-					stopFar := far.startBeating(Watch{Patience: patience, MayRest: func() bool { return c.mayRest }})
+					stopNear := near.startBeating(Watch{Timeout: patience, OnQuiet: func(bool) { quiet.Store(true) }, MayRest: func() bool { return true }})
+					stopFar := far.startBeating(Watch{Timeout: patience, MayRest: func() bool { return c.mayRest }})
 					nearEnd, farEnd := listen(near, Watch{}), listen(far, Watch{})
 
 					// A message at each point of a rest is answered by heartbeats in time.

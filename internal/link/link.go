@@ -38,7 +38,7 @@ type Link struct {
 
 	mu       sync.Mutex
 	pending  []byte
-	spare    []byte
+	idle     []byte   // an empty buffer, which becomes the next pending
 	bulk     [][]byte // frames that wait behind pending
 	writing  bool     // someone has the socket, and will look at pending again
 	borrowed bool     // what is being written is a bulk frame
@@ -68,7 +68,8 @@ func (l *Link) Send(m wire.Message) {
 	}
 	l.noteSent()
 	var err error
-	if l.pending, err = wire.Append(l.pending, m); err != nil {
+	l.pending, err = wire.Append(l.pending, m)
+	if err != nil {
 		l.fail(err)
 	} else if len(l.pending) > maxPending {
 		l.fail(errors.New("the peer has left over 3 GiB unread"))
@@ -81,16 +82,8 @@ func (l *Link) Post(m wire.Message) {
 	l.Flush()
 }
 
-// SendBulk is like Send, but every other message goes first. The caller bounds how much it queues.
-func (l *Link) SendBulk(m wire.Message) {
-	if frame, err := wire.Append(nil, m); err != nil {
-		l.Abort(err)
-	} else {
-		l.SendFrame(frame)
-	}
-}
-
-// SendFrame is SendBulk for a message that is encoded. It only reads the frame, so links may share one.
+// SendFrame is Send for a message that is encoded, and bulky: every other message goes first. It only
+// reads the frame, so links may share one. The caller bounds how much it queues.
 func (l *Link) SendFrame(frame []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -149,17 +142,18 @@ func (l *Link) offer(buf []byte) (rest []byte, gone bool) {
 }
 
 func (l *Link) take() (buf []byte) {
-	if l.borrowed = len(l.pending) == 0; l.borrowed {
+	l.borrowed = len(l.pending) == 0
+	if l.borrowed {
 		buf, l.bulk[0], l.bulk = l.bulk[0], nil, l.bulk[1:]
 		return buf
 	}
-	buf, l.pending, l.spare = l.pending, l.spare, nil
+	buf, l.pending, l.idle = l.pending, l.idle, nil
 	return buf
 }
 
 func (l *Link) recycle(buf []byte) {
 	if cap(buf) <= keptBuffer && !l.borrowed {
-		l.spare = buf[:0]
+		l.idle = buf[:0]
 	}
 }
 
@@ -202,7 +196,10 @@ func (l *Link) stopWriting() {
 	}
 	// Closing both ways could reset the connection, and lose what the peer has not read yet.
 	// TLS's own farewell could block, and frames show by themselves whether they are whole.
-	if s, ok := l.socket.(*socket.Conn); !ok || s.CloseWrite() != nil {
+	s, networked := l.socket.(*socket.Conn)
+	if !networked {
+		l.fail(net.ErrClosed)
+	} else if err := s.CloseWrite(); err != nil {
 		l.fail(net.ErrClosed)
 	}
 }
@@ -262,7 +259,8 @@ func (l *Link) Serve(watch Watch, handle func([]wire.Message)) error {
 func (l *Link) handleNext(handle func([]wire.Message)) (err error) {
 	for err == nil && (len(l.batch) == 0 || l.frameAtHand()) {
 		var m wire.Message
-		if m, err = l.read(); m != nil {
+		m, err = l.read()
+		if m != nil {
 			l.batch = append(l.batch, m)
 		}
 	}

@@ -52,7 +52,7 @@ func TestSendersNeverWaitAndKeepTheirOrder(t *testing.T) {
 	for sender := range uint64(senders) {
 		sending.Go(func() {
 			for n := range each {
-				near.Post(&wire.Chunk{Ref: sender, Attempt: proto.AttemptID{Index: n}, Data: make([]byte, n*20)})
+				near.Post(&wire.Chunk{Ref: wire.Ref(sender), Attempt: proto.AttemptID{Index: n}, Data: make([]byte, n*20)})
 			}
 		})
 	}
@@ -82,8 +82,8 @@ func TestControlGoesAheadOfBulkAndCloseSendsBoth(t *testing.T) {
 	a, b := net.Pipe()
 	near := New(a)
 	nearEnd, farEnd := listen(near, Watch{}), listen(New(b), Watch{})
-	near.SendBulk(&wire.Chunk{Ref: 1})
-	near.SendBulk(&wire.Chunk{Ref: 2})
+	sendBulk(near, &wire.Chunk{Ref: 1})
+	sendBulk(near, &wire.Chunk{Ref: 2})
 	near.Send(&wire.Credit{})
 	near.Close()
 	_, _ = nearEnd()
@@ -116,4 +116,9 @@ func TestAnotherVersionIsRefused(t *testing.T) {
 	if _, err := New(b).ReadHello(); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func sendBulk(l *Link, m wire.Message) {
+	frame, _ := wire.Append(nil, m)
+	l.SendFrame(frame)
 }

@@ -67,14 +67,16 @@ func (m *memory) deliver(frames []byte, handle func([]wire.Message)) {
 			m.err = panicked(cause)
 		}
 		clear(m.batch)
-		if m.batch = m.batch[:0]; m.err != nil {
+		m.batch = m.batch[:0]
+		if m.err != nil {
 			m.close()
 		}
 	}()
 	for len(frames) > 0 && m.err == nil {
 		size, _ := wire.Size(frames) // Append wrote it
 		var message wire.Message
-		if message, m.err = wire.Decode(bytes.Clone(frames[wire.HeaderSize:][:size])); message != nil {
+		message, m.err = wire.Decode(bytes.Clone(frames[wire.HeaderSize:][:size]))
+		if message != nil {
 			m.batch = append(m.batch, message)
 		}
 		frames = frames[wire.HeaderSize+size:]
@@ -89,7 +91,8 @@ func (m *memory) serve(readAhead []byte, handle func([]wire.Message)) error {
 	for frames, served := bytes.Clone(readAhead), false; !served; {
 		m.mu.Lock()
 		frames, m.unread = append(frames, m.unread.Bytes()...), bytes.Buffer{}
-		if served = len(frames) == 0; served {
+		served = len(frames) == 0
+		if served {
 			m.handle = handle
 		}
 		m.mu.Unlock()

@@ -24,7 +24,7 @@ func TestMemoryLinkKeepsOrderWhileHandlersAnswer(t *testing.T) {
 	for sender := range uint64(senders) { // some of these come before the links are served
 		running.Go(func() {
 			for n := range each {
-				near.Post(&wire.Credit{Ref: sender, Bytes: n})
+				near.Post(&wire.Credit{Ref: wire.Ref(sender), Bytes: n})
 			}
 		})
 	}
@@ -64,7 +64,7 @@ func TestMemoryLinkRunsTheHandlerInPostButNotForBulkOrClose(t *testing.T) {
 			t.Fatal("Post returned before the handler had run")
 		}
 		// The handler now blocks, so these return only if it runs elsewhere.
-		near.SendBulk(&wire.Chunk{Data: []byte("bulk")})
+		sendBulk(near, &wire.Chunk{Data: []byte("bulk")})
 		near.Flush()
 		synctest.Wait()
 		near.Send(&wire.Credit{Bytes: 7})

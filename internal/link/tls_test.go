@@ -77,7 +77,7 @@ func TestHeartbeatsRunUnderTLS(t *testing.T) {
 	a, b := socketPair(t)
 	a, b = secured(t, a, b)
 	_ = a.SetDeadline(time.Now().Add(time.Minute)) // turns a hang into a failure
-	_, err := listen(New(a), Watch{Patience: 2 * beat})()
+	_, err := listen(New(a), Watch{Timeout: 2 * beat})()
 	heard, _ := io.ReadAll(b)
 	if !strings.Contains(err.Error(), "no heartbeat") || len(heard) == 0 {
 		t.Errorf("the silent peer heard %d bytes, and the link ended with %v", len(heard), err)

@@ -1,7 +1,8 @@
-// Package node is the shell around the cores: it drives them with real links, clocks, gossip and
-// processes.
+// Package node runs a cluster inside one process. The packages beneath it are the shells around the
+// cores, which drive them with real links, clocks, gossip and processes:
 //
-// Each node has one lock. Whichever goroutine has an event takes it, steps the core, carries out
-// the effects, and writes to the links once it has let go. So a message passes through a node
-// without changing goroutine.
+//   - daemon has what all nodes share: the lock, links, the port and gossip.
+//   - scheduler hosts the owners of jobs, which keep their results in package results.
+//   - worker has slots and processes.
+//   - settings has the cluster-wide settings.
 package node

@@ -4,25 +4,26 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/scheduler"
+	"github.com/harrier-sched/harrier/internal/node/settings"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 )
 
 const maxLocalWorkers = 4096
 
 // LocalConfig sets up a cluster inside this process.
 type LocalConfig struct {
-	Settings
-	Workers   int          // one if zero
-	Worker    WorkerConfig // for each; of its Config, only Logger is used
+	Settings  settings.Given
+	Workers   int           // one if zero
+	Worker    worker.Config // for each; of its Config, only Logger is used
 	MaxOutput int
 	Retain    time.Duration
 	Logger    *zap.Logger
@@ -31,8 +32,8 @@ type LocalConfig struct {
 // Local is a scheduler and its workers, linked in memory. It opens no port, and has no need of
 // gossip: its one scheduler hears of every slot that frees.
 type Local struct {
-	scheduler *Scheduler
-	workers   []*Worker
+	scheduler *scheduler.Scheduler
+	workers   []*worker.Worker
 }
 
 // StartLocal returns once every worker is linked.
@@ -40,20 +41,15 @@ func StartLocal(ctx context.Context, cfg LocalConfig) (*Local, error) {
 	if cfg.Workers < 0 || cfg.Workers > maxLocalWorkers {
 		return nil, job.Errorf(job.Invalid, "workers: %d is out of range; a local cluster has from 1 to %d", cfg.Workers, maxLocalWorkers)
 	}
-	s, err := newScheduler(SchedulerConfig{
-		Config: Config{Name: "local", Logger: cfg.Logger}, Settings: cfg.Settings,
+	s, err := scheduler.StartLocal(scheduler.Config{
+		Config: daemon.Config{Name: "local", Logger: cfg.Logger}, Settings: cfg.Settings,
 		Central: true, MaxOutput: cfg.MaxOutput, Retain: cfg.Retain,
 	})
 	if err != nil {
 		return nil, err
 	}
-	s.step(func(proto.Time) { s.joined = true })
-	s.ready.Store(true)
 	local := &Local{scheduler: s}
-	if err = local.addWorkers(ctx, cfg); err == nil {
-		err = local.link()
-	}
-	if err != nil {
+	if err := local.addWorkers(ctx, cfg); err != nil {
 		_ = local.Close() // it never fails
 		return nil, err
 	}
@@ -61,52 +57,34 @@ func StartLocal(ctx context.Context, cfg LocalConfig) (*Local, error) {
 }
 
 func (l *Local) addWorkers(ctx context.Context, cfg LocalConfig) error {
-	var members []gossip.Member
-	neighbours := map[proto.NodeID]*Worker{}
 	for i := range cmp.Or(cfg.Workers, 1) {
 		each := cfg.Worker
-		each.Config = Config{Name: fmt.Sprintf("worker-%d", i+1), Logger: cmp.Or(each.Logger, cfg.Logger)}
+		each.Config = daemon.Config{Name: fmt.Sprintf("worker-%d", i+1), Logger: cmp.Or(each.Logger, cfg.Logger)}
 		each.Sibling, each.Siblings = i, cfg.Workers
-		w, err := newWorker(ctx, each)
+		w, err := worker.New(ctx, each)
 		if err != nil {
 			return err
 		}
-		w.neighbours, neighbours[w.id] = neighbours, w
 		l.workers = append(l.workers, w)
-		members = append(members, gossip.Member{ID: uint64(w.id), Role: gossip.Worker, Slots: w.info.Slots})
 	}
+	worker.Introduce(l.workers)
 	for _, w := range l.workers {
-		w.onMembers(slices.Clip(members))
-	}
-	return nil
-}
-
-func (l *Local) link() error {
-	s := l.scheduler
-	for _, w := range l.workers {
-		pipe, greeting := w.pipe(), s.hello(w.id)
-		hello, err := pipe.Greet(greeting)
-		if err != nil {
-			pipe.Abort(err)
+		if err := l.scheduler.Link(w.Member); err != nil {
 			return err
 		}
-		s.background.Go(func() {
-			s.own(pipe, func() { s.serveDaemon(&peer{Link: pipe, hello: hello}, greeting.Settings) })
-		})
-		<-s.when(func() bool { return s.peers.To(w.id) != nil })
 	}
 	return nil
 }
 
 // Client submits to the cluster. Close closes it.
-func (l *Local) Client() *client.Client { return l.scheduler.client }
+func (l *Local) Client() *client.Client { return l.scheduler.Client() }
 
 // Close stops whatever still runs, at once.
 func (l *Local) Close() error {
-	l.scheduler.close()
+	l.scheduler.Close()
 	var closing sync.WaitGroup
 	for _, w := range l.workers {
-		closing.Go(w.close)
+		closing.Go(w.Close)
 	}
 	closing.Wait()
 	return nil

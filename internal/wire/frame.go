@@ -8,6 +8,8 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 )
 
+//msgp:ignore Message Request JobRequest Reply JobPrefix
+
 // Version is the protocol's. Both ends of a link must have the same.
 const Version = 2
 
@@ -20,19 +22,53 @@ const (
 // Message is a pointer to a message of the shells or of the cores.
 type Message = proto.Message
 
-// types is indexed by kind, so its order is part of the protocol. Kind 0 is the heartbeat.
-var types = []Message{
-	nil, &Hello{}, &Request{}, &Reply{}, &Results{}, &Credit{}, &Chunk{}, &ChunkAck{},
+// Request is a client's message that gets a Reply. Each embeds its Ref as its first field.
+type Request interface {
+	Message
+	Number() Ref
+	SetNumber(Ref)
+}
+
+// JobRequest is a Request that only the owner of its job can answer.
+type JobRequest interface {
+	Request
+	Job() string
+}
+
+// Reply answers the Request with the same Ref.
+type Reply Request
+
+// The kinds from firstRequest on are requests. Kind 0 is the heartbeat.
+const (
+	firstToClient = 64
+	firstRequest  = 128
+
+	kindOfUnknownRequest = firstRequest
+)
+
+// types is indexed by kind, so its order is part of the protocol. A new type goes last in its group.
+var types = [256]Message{
+	1: &Hello{}, &Welcome{}, &Rouse{}, &Describe{}, &Leave{}, &Description{},
+	&Chunk{}, &ChunkAck{}, &FetchShared{}, &Shared{}, &DropShared{}, &Part{}, &Seal{}, &Release{}, &Credit{},
 	&proto.Probe{}, &proto.Grant{}, &proto.Cancel{}, &proto.Stop{}, &proto.Report{}, &proto.WorkerStatus{},
 	&proto.Refusal{}, &proto.Steal{}, &proto.Moved{},
-	&proto.Demand{}, &proto.Placed{}, &proto.Place{}, &proto.Vacancy{}, &proto.LongLoad{}, &proto.Settled{}, &proto.Withhold{}, &Shared{},
+	&proto.Demand{}, &proto.Placed{}, &proto.Place{}, &proto.Vacancy{}, &proto.LongLoad{}, &proto.Settled{}, &proto.Withhold{},
 	&proto.Planned{}, &proto.Supersede{}, &proto.Cleared{}, &proto.Superseded{},
+
+	firstToClient: &News{}, &Results{}, &Memo{}, &Failed{}, &Referral{}, &Done{}, &Accepted{}, &JobStatus{}, &Explanation{},
+	&TaskList{}, &Glimpse{}, &JobList{}, &Stats{}, &PeerList{}, &KeyVerdict{}, &WorkerList{}, &Roster{}, &RosterChanges{}, &Presence{},
+
+	kindOfUnknownRequest: &UnknownRequest{}, &Submit{}, &Move{}, &Add{}, &Follow{}, &GetStatus{}, &Cancel{}, &CancelTask{}, &Explain{},
+	&ListTasks{}, &GetTask{}, &Peek{}, &Retry{}, &ListJobs{}, &GetStats{}, &ListPeers{}, &ClaimKey{},
+	&ListWorkers{}, &WatchWorkers{}, &Drain{}, &Enquire{},
 }
 
 var kinds = func() map[reflect.Type]byte {
 	kinds := map[reflect.Type]byte{}
 	for kind, m := range types {
-		kinds[reflect.TypeOf(m)] = byte(kind)
+		if m != nil {
+			kinds[reflect.TypeOf(m)] = byte(kind)
+		}
 	}
 	return kinds
 }()
@@ -78,11 +114,14 @@ func Size(header []byte) (int, error) {
 }
 
 // Decode reads what follows a header. The message points into frame. It is nil for a heartbeat
-// and for a kind that only a later release knows.
+// and for a kind that only a later release knows, unless that is a request.
 func Decode(frame []byte) (Message, error) {
 	kind, body := int(frame[0]), frame[1:]
-	if kind == 0 || kind >= len(types) {
-		return nil, nil
+	if types[kind] == nil {
+		if kind < firstRequest {
+			return nil, nil
+		}
+		kind = kindOfUnknownRequest
 	}
 	m := blank(kind)
 	if _, err := m.UnmarshalMsg(body); err != nil {

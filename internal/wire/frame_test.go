@@ -2,6 +2,7 @@ package wire
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +21,10 @@ var grant = &proto.Grant{
 	}},
 }
 
+func known() []Message {
+	return slices.DeleteFunc(slices.Clone(types[:]), func(m Message) bool { return m == nil })
+}
+
 func frameOf(t testing.TB, m Message) []byte {
 	t.Helper()
 	framed, err := Append(nil, m)
@@ -36,7 +41,7 @@ func TestMessagesSurviveTheWire(t *testing.T) {
 	if got, err := Decode(frameOf(t, grant)); err != nil || !reflect.DeepEqual(got, grant) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	for _, m := range types[1:] {
+	for _, m := range known() {
 		if got, err := Decode(frameOf(t, m)); err != nil || reflect.TypeOf(got) != reflect.TypeOf(m) {
 			t.Errorf("a %T came back as %T, %v", m, got, err)
 		}
@@ -53,8 +58,12 @@ func TestOtherReleasesMayAddFieldsAndKinds(t *testing.T) {
 	if got, err := Decode(shorter); err != nil || *got.(*Credit) != (Credit{Ref: 5}) {
 		t.Errorf("with a field missing: %+v, %v", got, err)
 	}
-	if got, err := Decode([]byte{250, 1, 2}); got != nil || err != nil {
+	if got, err := Decode([]byte{firstRequest - 1, 1, 2}); got != nil || err != nil {
 		t.Errorf("an unknown kind: %+v, %v", got, err)
+	}
+	longer[0] = 255
+	if got, err := Decode(longer); err != nil || *got.(*UnknownRequest) != (UnknownRequest{Ref: 5}) {
+		t.Errorf("an unknown request: %+v, %v", got, err)
 	}
 }
 
@@ -84,8 +93,15 @@ func TestGarbageIsNamed(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(frameOf(f, grant))
-	for _, m := range types[1:] {
+	tasks := []job.Task{grant.Tasks[0].Task}
+	submit := Submit{Ref: 1, Spec: job.Spec{Key: "k", QoS: &job.QoS{Budget: 1}}, Tasks: tasks}
+	for _, m := range []Message{
+		grant, &submit, &Move{submit, job.Past{States: []byte{0}, Memo: job.Memo{Tries: []job.Try{{}}}}}, &Add{2, "job", tasks},
+		&TaskList{Ref: 3, Tasks: []job.TaskStatus{{}}}, &Failed{4, *job.Errorf(job.Invalid, "no")},
+	} {
+		f.Add(frameOf(f, m))
+	}
+	for _, m := range known() {
 		f.Add(frameOf(f, m))
 	}
 	f.Fuzz(func(t *testing.T, frame []byte) {

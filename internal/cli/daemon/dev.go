@@ -10,7 +10,9 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/cli/command"
-	"github.com/harrier-sched/harrier/internal/node"
+	nodedaemon "github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/scheduler"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/token"
 )
 
@@ -62,34 +64,34 @@ func (c *Dev) Run(p *command.Process) error {
 		if err != nil {
 			return err
 		}
-		config.Config = node.Config{Listen: c.Listen, Advertise: c.Advertise, Token: h.secret, TLS: h.tls, Insecure: c.Insecure, Logger: h.log}
+		config.Config = nodedaemon.Config{Listen: c.Listen, Advertise: c.Advertise, Token: h.secret, TLS: h.tls, Insecure: c.Insecure, Logger: h.log}
 		config.Central, config.MetricsListen = true, c.MetricsListen
 		// The link stays in the terminal and the browser's history, so its token is one that ends with this process.
 		config.PageToken = token.New()
-		scheduler, err := node.StartScheduler(p.Stop, config)
+		s, err := scheduler.Start(p.Stop, config)
 		if err != nil {
 			return err
 		}
-		h.add("scheduler", scheduler)
+		h.add("scheduler", s)
 		// Whoever can reach the scheduler, and trusts its certificate, can do so with the workers.
 		member := config.Config
 		member.MetricsListen, member.PageToken = "", ""
 		listenHost, _, _ := net.SplitHostPort(c.Listen) // the scheduler has checked it
-		member.Listen, member.Join = net.JoinHostPort(listenHost, "0"), []string{scheduler.Addr()}
+		member.Listen, member.Join = net.JoinHostPort(listenHost, "0"), []string{s.Addr()}
 		if host, _, err := net.SplitHostPort(c.Advertise); err == nil {
 			member.Advertise = host
 		}
 		for i := range c.Workers {
 			member.Name = fmt.Sprintf("dev-%d", i+1)
-			worker, err := node.StartWorker(p.Stop, node.WorkerConfig{
+			w, err := worker.Start(p.Stop, worker.Config{
 				Config: member, Slots: c.Slots, Funcs: funcs, Resources: resources, Sibling: i, Siblings: c.Workers,
 			})
 			if err != nil {
 				return err
 			}
-			h.add("worker", worker)
+			h.add("worker", w)
 		}
-		return c.announce(p, scheduler.Addr(), config.PageToken)
+		return c.announce(p, s.Addr(), config.PageToken)
 	})
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/harrier-sched/harrier/internal/executor"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 )
 
 // ExecutorFlags give workers functions that other programs serve.
@@ -13,8 +13,8 @@ type ExecutorFlags struct {
 }
 
 // funcs is the stock functions and the executors', whose processes the host ends after its workers.
-func (f *ExecutorFlags) funcs(ctx context.Context, h *host) (map[string]node.Func, error) {
-	funcs := node.StockFuncs()
+func (f *ExecutorFlags) funcs(ctx context.Context, h *host) (map[string]worker.Func, error) {
+	funcs := worker.StockFuncs()
 	commands, err := executor.ParseFlags(f.Executor)
 	if err == nil {
 		h.executors, err = executor.Start(ctx, commands, funcs, h.log)

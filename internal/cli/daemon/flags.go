@@ -13,7 +13,9 @@ import (
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node"
+	nodedaemon "github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/scheduler"
+	"github.com/harrier-sched/harrier/internal/node/settings"
 	"github.com/harrier-sched/harrier/internal/token"
 )
 
@@ -40,8 +42,8 @@ type MemberFlags struct {
 	ProcessFlags
 }
 
-func (f *MemberFlags) config(listen string, h *host) node.Config {
-	return node.Config{
+func (f *MemberFlags) config(listen string, h *host) nodedaemon.Config {
+	return nodedaemon.Config{
 		Name: f.Name, Listen: listen, Advertise: f.Advertise, GossipListen: f.GossipListen, MetricsListen: f.MetricsListen,
 		Join: f.Join, Token: h.secret, TLS: h.tls, Insecure: f.Insecure, Logger: h.log,
 	}
@@ -111,9 +113,9 @@ type SchedulingFlags struct {
 	MaxJobs      int                `default:"100000" help:"Refuse new jobs with 429 while this many are unfinished."`
 }
 
-func (f *SchedulingFlags) schedulerConfig() (node.SchedulerConfig, error) {
-	config := node.SchedulerConfig{
-		Settings: node.Settings{Policy: f.Policy, Reserve: f.Reserve, TenantWeights: f.TenantWeight, TenantCaps: f.TenantCap},
+func (f *SchedulingFlags) schedulerConfig() (scheduler.Config, error) {
+	config := scheduler.Config{
+		Settings: settings.Given{Policy: f.Policy, Reserve: f.Reserve, TenantWeights: f.TenantWeight, TenantCaps: f.TenantCap},
 		Retain:   f.Retain, MaxOutput: int(f.MaxOutput), MaxJobs: f.MaxJobs, API: httpapi.Handler, DataDir: f.DataDir, Planner: f.Planner,
 	}
 	switch {
@@ -124,13 +126,13 @@ func (f *SchedulingFlags) schedulerConfig() (node.SchedulerConfig, error) {
 	case f.MaxJobs < 1:
 		return config, invalid("--max-jobs: it must be at least 1; write it like 1000")
 	case f.Cutoff == "auto":
-		config.Cutoff = new(time.Duration)
+		config.Settings.Cutoff = new(time.Duration)
 	case f.Cutoff != "":
 		cutoff, err := job.ParseDuration(f.Cutoff)
 		if err != nil || cutoff <= 0 {
 			return config, invalid("--cutoff: %q is not auto or a duration above 0; write it like 5s", f.Cutoff)
 		}
-		config.Cutoff = &cutoff
+		config.Settings.Cutoff = &cutoff
 	}
 	return config, nil
 }

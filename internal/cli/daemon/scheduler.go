@@ -2,7 +2,7 @@ package daemon
 
 import (
 	"github.com/harrier-sched/harrier/internal/cli/command"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/scheduler"
 )
 
 // Scheduler is the command line of `scheduler` and `harrier scheduler`.
@@ -35,9 +35,9 @@ func (c *Scheduler) Run(p *command.Process) error {
 	}
 	return c.serve(p, len(c.Join) > 0, func(h *host) error {
 		config.Config, config.Central, config.CentralPeers = c.config(c.Listen, h), c.Central, c.CentralPeers
-		scheduler, err := node.StartScheduler(p.Stop, config)
+		s, err := scheduler.Start(p.Stop, config)
 		if err == nil {
-			h.add("scheduler", scheduler)
+			h.add("scheduler", s)
 		}
 		return err
 	})

@@ -11,7 +11,8 @@ import (
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/executor"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/scheduler"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 )
 
 // member is a running scheduler or worker.
@@ -87,8 +88,8 @@ func (h *host) shutDown(ctx context.Context, report func(member, error)) {
 	}
 	first := h.members[0]
 	var cut error
-	if scheduler, ok := first.(*node.Scheduler); ok {
-		cut = scheduler.Drain(ctx)
+	if s, ok := first.(*scheduler.Scheduler); ok {
+		cut = s.Drain(ctx)
 	}
 	var workers sync.WaitGroup
 	for _, m := range h.members[1:] {
@@ -105,8 +106,8 @@ func (h *host) await(ctx context.Context) error {
 	defer fail(nil)
 	var watchers sync.WaitGroup
 	var left <-chan struct{}
-	if worker, alone := h.members[0].(*node.Worker); alone {
-		left = worker.Left()
+	if w, alone := h.members[0].(*worker.Worker); alone {
+		left = w.Left()
 	}
 	for _, m := range h.members {
 		watchers.Go(func() {

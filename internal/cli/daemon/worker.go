@@ -3,7 +3,7 @@ package daemon
 import (
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 )
 
 // Worker is the command line of `worker` and `harrier worker`.
@@ -34,7 +34,7 @@ Each flag has a variable, such as HARRIER_WORKER_SLOTS.`
 // Run serves until a signal comes.
 func (c *Worker) Run(p *command.Process) error {
 	resources, err := c.resources()
-	config := node.WorkerConfig{Labels: c.Label, Resources: resources, NoCommands: c.NoCommands, Speed: c.Speed, Cost: c.Cost}
+	config := worker.Config{Labels: c.Label, Resources: resources, NoCommands: c.NoCommands, Speed: c.Speed, Cost: c.Cost}
 	if c.Slots != nil {
 		config.Slots = *c.Slots
 	}
@@ -56,9 +56,9 @@ func (c *Worker) Run(p *command.Process) error {
 			return err
 		}
 		config.Config = c.config(c.Listen, h)
-		worker, err := node.StartWorker(p.Stop, config)
+		w, err := worker.Start(p.Stop, config)
 		if err == nil {
-			h.add("worker", worker)
+			h.add("worker", w)
 		}
 		return err
 	})

@@ -6,7 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
 )
 
 // Aliases can make a small file stand for an endless one.
@@ -49,8 +49,8 @@ func (e extent) excess() string {
 		return fmt.Sprintf("is nested over %d deep; pass such data as text", maxDepth)
 	case e.values > maxValues:
 		return fmt.Sprintf("has over %d million values; split the job, or write it in JSON", maxValues/1_000_000)
-	case e.bytes > node.MaxBody:
-		return fmt.Sprintf("is over %d MiB; split the job, or put what its tasks share in shared", node.MaxBody>>20)
+	case e.bytes > daemon.MaxBody:
+		return fmt.Sprintf("is over %d MiB; split the job, or put what its tasks share in shared", daemon.MaxBody>>20)
 	}
 	return ""
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
 )
 
 // File is a valid job.
@@ -32,7 +32,7 @@ type File struct {
 }
 
 var (
-	errTooLarge = fmt.Errorf("it is over the limit of %d MiB; split the job", node.MaxBody>>20)
+	errTooLarge = fmt.Errorf("it is over the limit of %d MiB; split the job", daemon.MaxBody>>20)
 	errEmpty    = errors.New(`it is empty; write a job like {"tasks": [{"command": ["echo", "hello"]}]}`)
 )
 
@@ -66,11 +66,11 @@ func isJSON(name string, text []byte) bool {
 }
 
 func read(name string, from io.Reader) (*File, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), node.MaxBody+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), daemon.MaxBody+1))
 	f := &File{name: name, JSON: text}
 	switch {
 	case err != nil:
-	case len(text) > node.MaxBody:
+	case len(text) > daemon.MaxBody:
 		err = errTooLarge
 	case len(bytes.TrimSpace(text)) == 0:
 		err = errEmpty

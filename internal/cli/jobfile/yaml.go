@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/harrier-sched/harrier/internal/node"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
 )
 
 // A place says what a scalar without quotes means.
@@ -63,7 +63,7 @@ func fromYAML(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	c := converter{line: 1}
-	if err = c.value(document.Content[0], inFields); len(c.json) > node.MaxBody {
+	if err = c.value(document.Content[0], inFields); len(c.json) > daemon.MaxBody {
 		return nil, errTooLarge
 	}
 	return c.json, err

@@ -1,0 +1,105 @@
+package daemon
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/gossip"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// The keys of gossiped values.
+const (
+	SettingsKey  = "settings"
+	FlagKey      = "flag"
+	ProfileKey   = "profile"
+	UsageKey     = "usage"
+	OccupancyKey = "occupancy"
+	JournalKey   = "journal"
+
+	// DurableSuffix marks the keys of the owner of the durable jobs, which uses its daemon's gossip.
+	DurableSuffix = "-durable"
+)
+
+// Gossip is a member's gossip. Until the member listens, which one in a local cluster never does,
+// it knows nothing and tells nobody.
+type Gossip struct {
+	owner   *Node
+	started atomic.Pointer[gossip.Node]
+}
+
+// Started reports whether the member gossips.
+func (g *Gossip) Started() bool { return g.started.Load() != nil }
+
+// Addr is where the member gossips.
+func (g *Gossip) Addr() string {
+	if node := g.started.Load(); node != nil {
+		return node.Addr()
+	}
+	return ""
+}
+
+// Join meets the members that gossip at some addresses.
+func (g *Gossip) Join(addrs ...string) error {
+	if node := g.started.Load(); node != nil {
+		return node.Join(addrs...)
+	}
+	return errors.New("this daemon does not gossip")
+}
+
+// Members is those that live, with this one.
+func (g *Gossip) Members() []gossip.Member {
+	if node := g.started.Load(); node != nil {
+		return node.Members()
+	}
+	return nil
+}
+
+// Value is what a member has last published under a key, or nil.
+func (g *Gossip) Value(from proto.NodeID, key string) []byte {
+	if node := g.started.Load(); node != nil {
+		return node.Value(uint64(from), key)
+	}
+	return nil
+}
+
+// Publish gossips a message.
+func (g *Gossip) Publish(key string, m wire.Message) {
+	if g.Started() {
+		value, _ := m.MarshalMsg(nil) // plain fields cannot fail
+		g.PublishBytes(key, value)
+	}
+}
+
+// PublishBytes gossips a value.
+func (g *Gossip) PublishBytes(key string, value []byte) {
+	node := g.started.Load()
+	if node == nil {
+		return
+	}
+	if err := node.Publish(key, value); err != nil && g.owner.Life.Err() == nil {
+		g.owner.Log.Warn("cannot gossip a value", zap.String("key", key), zap.Error(err))
+	}
+}
+
+func (g *Gossip) close() {
+	if node := g.started.Load(); node != nil {
+		_ = node.Close() // the others will notice by themselves
+	}
+}
+
+// Decode reads a gossiped value. It logs one that is garbage, and returns nil.
+func Decode[T any, M interface {
+	*T
+	wire.Message
+}](log *zap.Logger, key string, value []byte) *T {
+	decoded := new(T)
+	if _, err := M(decoded).UnmarshalMsg(value); err != nil {
+		log.Warn("cannot read a gossiped value", zap.String("key", key), zap.Error(err))
+		return nil
+	}
+	return decoded
+}

@@ -1,0 +1,162 @@
+package daemon
+
+import (
+	"bytes"
+	"crypto/subtle"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/page"
+	"github.com/harrier-sched/harrier/internal/reply"
+)
+
+// MaxBody is the limit on the body of an HTTP request.
+const MaxBody = 256 << 20
+
+const (
+	maxHeader = 16 << 10
+	// passedOverBody is the most of an unwanted body that the server is left to read past.
+	passedOverBody = 64 << 10
+	chunked        = -1 // as a body's length
+	tooLargeMark   = "Harrier-Too-Large"
+)
+
+// ErrBodyTooLarge refuses a body of over MaxBody bytes.
+var ErrBodyTooLarge = job.Errorf(job.TooLarge, "the request's body is over the limit of %d MiB; split the job", MaxBody>>20)
+
+func (m *Member) serveHTTP(listener net.Listener, api fasthttp.RequestHandler) {
+	server := m.httpServer(func(ctx *fasthttp.RequestCtx) error { return m.route(ctx, api) })
+	server.HeaderReceived = markTooLarge
+	m.ports = append(m.ports, servePort(listener, m.cfg.TLS, m.Node.Log, server))
+}
+
+func (m *Member) httpServer(route func(*fasthttp.RequestCtx) error) *fasthttp.Server {
+	quiet, _ := zap.NewStdLogAt(m.Node.Log, zap.DebugLevel) // fails only on an unknown level
+	return &fasthttp.Server{
+		Handler:               func(ctx *fasthttp.RequestCtx) { m.handleHTTP(ctx, route) },
+		ErrorHandler:          m.refuseMalformed,
+		Logger:                quiet,
+		ReadBufferSize:        maxHeader,
+		ReadTimeout:           5 * time.Minute, // for the header and a small body
+		IdleTimeout:           5 * time.Minute,
+		NoDefaultServerHeader: true,
+		NoDefaultDate:         true, // its clock is a goroutine that never ends
+
+		// Or it would allocate whatever length a caller declares. A body is read only by the route that wants it.
+		StreamRequestBody:            true,
+		DisablePreParseMultipartForm: true,
+	}
+}
+
+func (c *Config) authorised(header *fasthttp.RequestHeader) bool { return bears(header, c.Token) }
+
+func (c *Config) fromPage(header *fasthttp.RequestHeader) bool {
+	return c.PageToken != "" && bears(header, c.PageToken)
+}
+
+func (c *Config) stranger(header *fasthttp.RequestHeader) bool {
+	return !c.authorised(header) && !c.fromPage(header)
+}
+
+func bears(header *fasthttp.RequestHeader, secret string) bool {
+	scheme, token, _ := bytes.Cut(header.Peek("Authorization"), []byte(" "))
+	return bytes.EqualFold(scheme, []byte("Bearer")) && subtle.ConstantTimeCompare(token, []byte(secret)) == 1
+}
+
+// markTooLarge lets a request be refused on its header alone. The server would first wait for the
+// start of a body whose length it knows.
+func markTooLarge(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
+	if header.ContentLength() > MaxBody {
+		header.SetContentLength(chunked)
+		header.Set(tooLargeMark, "1")
+	}
+	return fasthttp.RequestConfig{}
+}
+
+var errNoToken = job.Errorf(job.Unauthorized,
+	"the token is missing or wrong; send the header `Authorization: Bearer TOKEN`, with what `harrier token` prints on the scheduler's host")
+
+func (m *Member) handleHTTP(ctx *fasthttp.RequestCtx, route func(*fasthttp.RequestCtx) error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			m.Node.Log.Error("an HTTP handler panicked", zap.Any("cause", cause), zap.Stack("stack"))
+			reply.Error(ctx, errors.New("the daemon met a bug, and has logged it"))
+		}
+		m.httpErrors.count(ctx.Response.StatusCode())
+		if leftMuchUnread(ctx) && !ctx.Response.IsBodyStream() && !ctx.Hijacked() {
+			ctx.SetConnectionClose()
+			answerAndHangUp(ctx.Conn(), &ctx.Response)
+		}
+	}()
+	if err := route(ctx); err != nil {
+		reply.Error(ctx, err)
+	}
+}
+
+func leftMuchUnread(ctx *fasthttp.RequestCtx) bool {
+	length := ctx.Request.Header.ContentLength()
+	return ctx.Request.IsBodyStream() && (length == chunked || length > passedOverBody)
+}
+
+func (m *Member) route(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandler) (err error) {
+	switch path := string(ctx.Path()); {
+	case ctx.Request.Header.Peek(tooLargeMark) != nil && !m.cfg.stranger(&ctx.Request.Header):
+		err = ErrBodyTooLarge
+	case path == "/healthz", path == "/readyz" && m.Node.Ready():
+		reply.JSON(ctx, fasthttp.StatusOK, map[string]string{"status": "ok"})
+	case path == "/readyz":
+		err = job.Errorf(job.Unavailable, "this daemon is joining or draining")
+	case api != nil && page.Owns(path):
+		err = page.Serve(ctx)
+	case api != nil && m.cfg.fromPage(&ctx.Request.Header):
+		api(ctx)
+	case !m.cfg.authorised(&ctx.Request.Header):
+		err = errNoToken
+	case path == link.Path:
+		err = link.Upgrade(ctx, m.acceptLink)
+	case path == link.JournalPath:
+		err = link.Upgrade(ctx, m.role.AcceptJournal)
+	case path == metricsPath:
+		err = m.serveMetrics(ctx)
+	case strings.HasPrefix(path, profilePath):
+		err = m.serveProfile(ctx, path[len(profilePath):])
+	case api == nil:
+		err = job.Errorf(job.NotFound, "this daemon serves only /healthz, /readyz, /metrics and /debug/pprof/; ask a scheduler")
+	default:
+		api(ctx)
+	}
+	return err
+}
+
+// refuseMalformed answers a request that fasthttp would not read.
+func (m *Member) refuseMalformed(ctx *fasthttp.RequestCtx, cause error) {
+	var smallBuffer *fasthttp.ErrSmallBuffer
+	switch {
+	case errors.As(cause, &smallBuffer):
+		reply.Error(ctx, job.Errorf(job.TooLarge, "the request's header is over the limit of %d KiB", maxHeader>>10))
+	default:
+		reply.Error(ctx, job.Errorf(job.Invalid, "this is not a well-formed HTTP request: %.200v", cause))
+	}
+	m.httpErrors.count(ctx.Response.StatusCode())
+	ctx.SetConnectionClose()
+	answerAndHangUp(ctx.Conn(), &ctx.Response)
+}
+
+// answerAndHangUp reads on for a while. Closing on a caller that is still sending would reset the
+// connection before it reads why.
+func answerAndHangUp(conn net.Conn, answer io.WriterTo) {
+	half, ok := conn.(interface{ CloseWrite() error })
+	if ok && conn.SetDeadline(time.Now().Add(2*time.Second)) == nil {
+		if _, err := answer.WriteTo(conn); err == nil && half.CloseWrite() == nil {
+			_, _ = io.Copy(io.Discard, conn)
+		}
+	}
+}

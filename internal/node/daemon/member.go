@@ -1,0 +1,169 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/valyala/fasthttp"
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/gossip"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// guestTimeout is how long a guest may stay silent before it hangs up.
+const guestTimeout = 2 * time.Second
+
+// Role is what a member asks of the scheduler or the worker in it.
+type Role struct {
+	Kind gossip.Role
+	// Accept serves a link whose hello has been read, and must answer that.
+	Accept        func(p *Peer)
+	AcceptJournal func(conn net.Conn)
+	OnMembers     func(members []gossip.Member)
+	OnValue       func(from uint64, key string, value []byte)
+	Collect       func(m Scrape)
+}
+
+// Member is a node with its place in a cluster: its ports and its gossip.
+// One in a local cluster never listens, and is reached by Pipe.
+type Member struct {
+	Node   *Node
+	Gossip Gossip
+
+	cfg        Config
+	role       Role
+	addr       string
+	ports      []*port
+	httpErrors httpErrors
+	registry   func() *prometheus.Registry // made by the first scrape
+	failed     chan error
+	stopped    sync.Once
+}
+
+// NewMember makes a member with a new id.
+func NewMember(cfg Config, role Role) (*Member, error) {
+	name, err := cfg.nameOr(role.Kind.String())
+	if err != nil {
+		return nil, err
+	}
+	var id proto.NodeID
+	for id == 0 || id.Durable() {
+		id = proto.NodeID(rand.Uint64())
+	}
+	m := &Member{Node: NewNode(id, name, cmp.Or(cfg.Logger, zap.NewNop())), cfg: cfg, role: role, failed: make(chan error, 1)}
+	m.Gossip.owner, m.registry = m.Node, sync.OnceValue(m.newRegistry)
+	return m, nil
+}
+
+// Name is the daemon's name, as given or generated.
+func (m *Member) Name() string { return m.Node.Name }
+
+// Addr is the address at which others reach this daemon.
+func (m *Member) Addr() string { return m.addr }
+
+// Credentials are what the daemon shows to those that it dials.
+func (m *Member) Credentials() link.Credentials {
+	return link.Credentials{Token: m.cfg.Token, TLS: m.cfg.TLS}
+}
+
+// Failed delivers an error after which the daemon should be shut down.
+func (m *Member) Failed() <-chan error { return m.failed }
+
+// Fail reports such an error. The first one counts.
+func (m *Member) Fail(err error) {
+	select {
+	case m.failed <- err:
+	default:
+	}
+}
+
+// Listen opens the daemon's ports, and starts to gossip. It fills in who the member is, so self
+// need only say what it offers. The api serves the routes that a daemon does not, and may be nil.
+func (m *Member) Listen(self gossip.Member, api fasthttp.RequestHandler) error {
+	want, gossipAt, err := m.cfg.listenAddrs()
+	if err != nil {
+		return err
+	}
+	listener, err := net.ListenTCP("tcp", want)
+	if err != nil {
+		return job.Errorf(job.Invalid, "cannot listen on %s: %v; choose another address with --listen", want, errors.Unwrap(err))
+	}
+	if err := m.startGossip(self, listener.Addr().(*net.TCPAddr).AddrPort(), gossipAt); err != nil {
+		_ = listener.Close()
+		return err
+	}
+	m.serveHTTP(listener, api)
+	return m.listenForScrapes()
+}
+
+func (m *Member) startGossip(self gossip.Member, bound netip.AddrPort, at *net.TCPAddr) error {
+	host, port, err := hostNetwork.advertised(&m.cfg, bound)
+	if err != nil {
+		return err
+	}
+	certified, err := m.certifiedHost(host)
+	if err != nil {
+		return err
+	}
+	m.addr = net.JoinHostPort(certified, port)
+
+	self.ID, self.Name, self.Addr, self.Role = uint64(m.Node.ID), m.Node.Name, m.addr, m.role.Kind
+	node, err := gossip.Start(gossip.Config{
+		Self: self, Listen: at.String(), Advertise: host, Token: m.cfg.Token, Logger: m.Node.Log,
+		Seeds:     func(ctx context.Context) []string { return m.askSeeds(ctx).gossip },
+		OnMembers: m.role.OnMembers, OnValue: m.role.OnValue,
+	})
+	if err != nil {
+		return job.Errorf(job.Invalid, "%v", err)
+	}
+	m.Gossip.started.Store(node)
+	return nil
+}
+
+// Pipe opens a link to the member from within this process, and exchanges hellos.
+func (m *Member) Pipe(greeting wire.Hello) (*link.Link, *wire.Hello, error) {
+	near, far := link.Pipe()
+	m.Node.Go(func() { m.acceptLink(far) })
+	l := link.New(near)
+	hello, err := l.Greet(greeting)
+	if err != nil {
+		l.Abort(err)
+		return nil, nil, err
+	}
+	return l, hello, nil
+}
+
+// acceptLink serves a connection that a peer has opened.
+func (m *Member) acceptLink(conn net.Conn) {
+	l := link.New(conn)
+	m.Node.Own(l, func() {
+		hello, err := l.ReadHello()
+		switch {
+		case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET): // as from a client that has found the leader elsewhere
+			l.Abort(err)
+		case err != nil:
+			m.Node.Log.Warn("refused a link", zap.Stringer("from", conn.RemoteAddr()), zap.Error(err))
+			l.Refuse(job.Errorf(job.Invalid, "%v", err))
+		case hello.To != 0 && hello.To != m.Node.ID:
+			l.Refuse(job.Errorf(job.NotFound, "the daemon at %s has been restarted", m.addr))
+		case hello.Role == wire.Guest && m.Gossip.Started():
+			l.SendHello(wire.Hello{ID: m.Node.ID, Gossip: m.Gossip.Addr()})
+			_ = l.Serve(link.Watch{Timeout: guestTimeout}, func([]wire.Message) {}) // the guest hangs up
+		default:
+			m.role.Accept(&Peer{Link: l, Hello: hello})
+		}
+	})
+}

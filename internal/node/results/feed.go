@@ -1,0 +1,202 @@
+package results
+
+import (
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/core/ledger"
+	core "github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// MaxLog is how many bytes of a running job's results are retained. Beyond it, those that were
+// read make room; if that is not enough, the job's grants pause until its reader catches up.
+const MaxLog = 128 << 20
+
+// underWay is more than a window and two sockets hold. So much of what was sent may not have
+// arrived, and is kept for a reader whose connection breaks.
+const underWay = 32 << 20
+
+// Reader is a client that may follow jobs.
+type Reader struct {
+	peer      *daemon.Peer
+	followers map[wire.Ref]*follower
+}
+
+// NewReader makes the reader at the end of a link.
+func NewReader(p *daemon.Peer) *Reader { return &Reader{peer: p, followers: map[wire.Ref]*follower{}} }
+
+// Terms say how a reader follows a job.
+type Terms struct {
+	Ref      wire.Ref
+	Movable  bool // it takes the job elsewhere if this scheduler goes
+	Attached bool // the job is cancelled if it stops reading
+	Streamed bool // it takes all of the output
+}
+
+// follower is one reading of a job's results.
+type follower struct {
+	Terms
+	reader *Reader
+	record *Record
+	cursor job.Cursor
+	credit int // the bytes that may still be sent
+	told   Standing
+}
+
+// Feed sends the results in a store to their readers.
+type Feed struct {
+	node      *daemon.Node
+	core      *core.Scheduler
+	out       *core.Outbox
+	store     *Store
+	maxOutput int // retained of each stream
+	followers int
+}
+
+// NewFeed makes a feed that nobody reads.
+func NewFeed(store *Store, out *core.Outbox, maxOutput int) *Feed {
+	return &Feed{node: store.node, core: store.core, out: out, store: store, maxOutput: maxOutput}
+}
+
+// Followers counts the readings that have not had their job's last result.
+func (f *Feed) Followers() int { return f.followers }
+
+// FollowNew has a reader follow the job that it has just submitted.
+func (f *Feed) FollowNew(reader *Reader, terms Terms, r *Record) { f.follow(reader, terms, r, r.read) }
+
+// Follow has a reader follow a job after so many results, unless the next is no longer kept.
+func (f *Feed) Follow(reader *Reader, terms Terms, r *Record, after int) *job.Error {
+	if first := r.log.First(); after < first {
+		return job.Errorf(job.NotFound,
+			"the first %d results of job %s were read, and are no longer kept; ask for those after %[1]d", first, f.store.ID(r))
+	}
+	f.follow(reader, terms, r, after)
+	return nil
+}
+
+func (f *Feed) follow(reader *Reader, terms Terms, r *Record, after int) {
+	if old := reader.followers[terms.Ref]; old != nil {
+		f.unfollow(old)
+	}
+	to := &follower{Terms: terms, reader: reader, record: r, cursor: job.Cursor{Next: after}, credit: wire.ResultWindow}
+	reader.followers[terms.Ref] = to
+	r.followers = append(r.followers, to)
+	if terms.Streamed {
+		r.streamTo = to
+	}
+	f.followers++
+	f.store.touch(r)
+}
+
+func (f *Feed) unfollow(to *follower) {
+	r := to.record
+	delete(to.reader.followers, to.Ref)
+	r.followers = slices.DeleteFunc(r.followers, func(other *follower) bool { return other == to })
+	if len(r.followers) == 0 {
+		r.followers = nil
+	}
+	if r.streamTo == to {
+		r.streamTo = nil
+	}
+	f.followers--
+	f.store.touch(r)
+}
+
+// OnCredit lets a reading have more.
+func (f *Feed) OnCredit(reader *Reader, m *wire.Credit) {
+	if to := reader.followers[m.Ref]; to != nil {
+		to.credit = min(wire.ResultWindow, to.credit+m.Bytes)
+		f.store.touch(to.record)
+	}
+}
+
+// Release ends a reading, if there is one, before the job's last result was sent.
+func (f *Feed) Release(now proto.Time, reader *Reader, ref wire.Ref) {
+	if to := reader.followers[ref]; to != nil {
+		f.unfollow(to)
+		if to.Attached {
+			f.abandon(now, to.record)
+		}
+	}
+}
+
+// ReleaseAll ends the readings of a client that has gone.
+func (f *Feed) ReleaseAll(now proto.Time, reader *Reader) {
+	for ref := range reader.followers {
+		f.Release(now, reader, ref)
+	}
+}
+
+func (f *Feed) abandon(now proto.Time, r *Record) {
+	f.core.Cancel(now, r.job, f.out)
+	f.core.Seal(now, r.job, f.out)
+}
+
+// Serve sends what is new in the jobs that changed. It reports whether it paused, resumed or gave
+// up one, which leaves effects in the outbox.
+func (f *Feed) Serve(now proto.Time) (stepped bool) {
+	var moving []*Record
+	f.store.takeChanged(func(r *Record) {
+		for i := len(r.followers) - 1; i >= 0; i-- { // sending may remove one
+			f.send(r.followers[i])
+		}
+		if r.stage == ended && len(r.followers) == 0 {
+			f.store.shelve(r)
+		}
+		if r.stage != running {
+			return
+		}
+		f.trim(r)
+		if paused := r.log.Bytes > MaxLog || r.windingDown; paused != r.job.Paused {
+			f.core.SetPaused(now, r.job, paused, f.out)
+			stepped = true
+		}
+		if r.readyToMove() {
+			moving = append(moving, r)
+		}
+	})
+	for _, r := range moving {
+		f.giveUp(now, r)
+	}
+	return stepped || len(moving) > 0
+}
+
+func (f *Feed) send(to *follower) {
+	r := to.record
+	f.tellStanding(to)
+	for to.credit > 0 || to.cursor.Next >= r.log.Count {
+		m := wire.Results{Ref: to.Ref, Data: r.log.Read(&to.cursor)}
+		if len(m.Data) > 0 {
+			to.credit -= len(m.Data)
+			r.read = max(r.read, to.cursor.Next)
+		}
+		if r.stage != running && to.cursor.Next >= r.log.Count {
+			m.State = r.job.State
+			f.node.Send(to.reader.peer, &m)
+			f.unfollow(to)
+			return
+		}
+		if len(m.Data) == 0 {
+			return
+		}
+		f.node.Send(to.reader.peer, &m)
+	}
+}
+
+// trim makes room in a full log by dropping results that every follower has had.
+func (f *Feed) trim(r *Record) {
+	if r.log.Bytes <= MaxLog {
+		return
+	}
+	sentToAll := r.read
+	for _, to := range r.followers {
+		sentToAll = min(sentToAll, to.cursor.Next)
+	}
+	trimmed := r.log.Trim(MaxLog, r.log.Before(sentToAll, underWay))
+	if trimmed {
+		f.node.Record(ledger.Entry{Kind: ledger.Trimmed, Job: r.job.ID, Number: r.log.First()})
+	}
+}

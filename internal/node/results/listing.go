@@ -1,0 +1,62 @@
+package results
+
+import (
+	"iter"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// List gives the jobs before the cursor, newest first. Every open web page asks
+// twice a second, and tasks wait meanwhile, so it looks into few of the jobs that are retained.
+func (st *Store) List(now proto.Time, r *wire.ListJobs) (page []job.Status) {
+	const maxPage = 10_000
+	candidates := maps.Keys(st.records)
+	if len(r.States) > 0 && !slices.ContainsFunc(r.States, job.State.Ended) {
+		candidates = st.core.UnfinishedIDs()
+	}
+	wanted := func(number proto.JobID) bool {
+		rec := st.records[number]
+		return rec != nil && rec.lost == nil && (len(r.States) == 0 || slices.Contains(r.States, rec.job.State))
+	}
+	listed := func(number proto.JobID) bool {
+		return r.Cursor != "" && new(st.Status(now, st.records[number])).Cursor() >= r.Cursor
+	}
+	for _, number := range newest(candidates, min(r.Limit, maxPage), wanted, listed) {
+		page = append(page, st.Status(now, st.records[number]))
+	}
+	return page
+}
+
+// newest is up to limit of the numbers that are wanted and not yet listed, highest first. If one has
+// been listed, so have all above it.
+func newest(numbers iter.Seq[proto.JobID], limit int, wanted, listed func(proto.JobID) bool) (page []proto.JobID) {
+	if limit <= 0 {
+		return nil
+	}
+	trim := func() {
+		slices.Sort(page)
+		slices.Reverse(page)
+		page = page[:min(len(page), limit)]
+	}
+	floor, ceiling := proto.JobID(0), proto.JobID(math.MaxUint64)
+	for number := range numbers {
+		switch {
+		case number < floor || number > ceiling || !wanted(number):
+		case listed(number):
+			ceiling = number
+		default:
+			page = append(page, number)
+			if len(page) == 2*limit {
+				trim()
+				floor = page[limit-1]
+			}
+		}
+	}
+	trim()
+	return page
+}

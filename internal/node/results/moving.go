@@ -1,0 +1,86 @@
+package results
+
+import (
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// A client moves its job when this scheduler goes, so it is told ahead of time what the next one must know.
+
+// TellMovers sends a memo to the readers that would move a job.
+func (f *Feed) TellMovers(r *Record, memo job.Memo) {
+	for _, to := range r.followers {
+		if to.Movable {
+			f.node.Send(to.reader.peer, &wire.Memo{Ref: to.Ref, Memo: memo})
+		}
+	}
+}
+
+// TellTries tells them what some tasks have used up.
+func (f *Feed) TellTries(r *Record, indexes ...int) {
+	var memo job.Memo
+	for _, index := range indexes {
+		if try, unfinished := r.job.TryOf(index); unfinished {
+			memo.Tries = append(memo.Tries, try)
+		}
+	}
+	if len(memo.Tries) > 0 {
+		f.TellMovers(r, memo)
+	}
+}
+
+// tellStanding goes ahead of the results that it follows from. Most jobs have nothing to tell.
+func (f *Feed) tellStanding(to *follower) {
+	standing := to.record.Standing()
+	if !to.Movable || standing == to.told {
+		return
+	}
+	to.told = standing
+	memo := job.Memo{Spent: standing.Spent}
+	if standing.Sited {
+		memo.Site = new(standing.Site)
+	}
+	f.node.Send(to.reader.peer, &wire.Memo{Ref: to.Ref, Memo: memo})
+}
+
+// WindDown starts no more tasks of the jobs that will not end in the time that is left, so that
+// each can move at a moment when none of its tasks runs, and none is cut short.
+func (f *Feed) WindDown(now proto.Time, left time.Duration) {
+	for j := range f.core.Unfinished() {
+		r, forecast := Of(j), f.core.Forecast(now, j)
+		endsInTime := !r.open && forecast != nil && forecast.Remaining+forecast.Margin < left
+		// Only an attached job is sure to be read, and a job that is not read does not move.
+		if !endsInTime && slices.ContainsFunc(r.followers, func(to *follower) bool { return to.Movable && to.Attached }) {
+			r.windingDown = true
+			f.store.touch(r)
+		}
+	}
+}
+
+// readyToMove reports whether a job that winds down runs nothing, and has sent all that it has.
+func (r *Record) readyToMove() bool {
+	return r.windingDown && r.job.Counts.Running == 0 && r.read == r.log.Count
+}
+
+// GiveUpAll gives up every job that has not ended.
+func (f *Feed) GiveUpAll(now proto.Time) {
+	for _, j := range slices.Collect(f.core.Unfinished()) {
+		f.giveUp(now, Of(j))
+	}
+}
+
+// giveUp stops the tasks of a job that this scheduler will not finish. Nobody has cancelled the
+// job, so its readers and all who ask after it are told that it is lost, as after a crash.
+func (f *Feed) giveUp(now proto.Time, r *Record) {
+	f.TellTries(r, r.job.Unended([]job.State{job.Running}, 0, r.job.Counts.Total)...)
+	f.store.lose(r)
+	for _, to := range slices.Clone(r.followers) {
+		f.node.Send(to.reader.peer, &wire.Failed{Ref: to.Ref, Error: *r.lost})
+		f.unfollow(to)
+	}
+	f.abandon(now, r)
+}

@@ -1,0 +1,108 @@
+package results
+
+import (
+	"cmp"
+	"time"
+
+	core "github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// stage is how far a record has come. It only moves forward.
+type stage uint8
+
+const (
+	// running lasts until the core reports the job's end, which Store.End takes.
+	running stage = iota
+	// ended lasts while the job has followers. Until then it is not known which shelf it goes on.
+	ended
+	// shelved lasts until the job is forgotten.
+	shelved
+)
+
+// Record is what the shell keeps of a job: its results, and who reads them. It is the job's Tag.
+type Record struct {
+	job       *core.Job
+	stage     stage
+	weight    int // the bytes that it counts as while it runs
+	submitted proto.Time
+	endedAt   proto.Time
+	open      bool          // tasks may still be added
+	deadline  time.Duration // as submitted, if the job has moved here with less
+	resumed   *Standing     // of a durable job that ended under an earlier leader
+	lost      *job.Error    // set once the scheduler has given the job up
+	// windingDown says that no task starts, and that the job moves once none runs.
+	windingDown bool
+
+	log       job.Log
+	outputs   outputStarts
+	read      int // the most results that anyone has been sent
+	followers []*follower
+	streamTo  *follower
+	dirty     bool // it is in its store's list of changed records
+}
+
+// NewRecord makes the record of a job that is about to start. The past is nil unless the job moves
+// here, and then numbers its results on from those that were read.
+func NewRecord(spec *job.Spec, past *job.Past, weight int, open bool) *Record {
+	r := &Record{weight: weight, open: open}
+	if past != nil {
+		r.read, r.deadline = past.Ended(), spec.Deadline
+		r.log = job.Log{Count: r.read}
+	}
+	return r
+}
+
+// Of is a job's record.
+func Of(j *core.Job) *Record { return j.Tag.(*Record) }
+
+// Job is the job in the core.
+func (r *Record) Job() *core.Job { return r.job }
+
+// Spec is the job as it was submitted.
+func (r *Record) Spec() job.Spec {
+	spec := r.job.Spec
+	spec.Deadline = cmp.Or(r.deadline, spec.Deadline)
+	return spec
+}
+
+// Submitted is when the job was accepted.
+func (r *Record) Submitted() proto.Time { return r.submitted }
+
+// Lost is what to tell those who ask after a job that was given up, and nil for any other.
+func (r *Record) Lost() *job.Error { return r.lost }
+
+// Sealed notes that no more tasks will be added.
+func (r *Record) Sealed() { r.open = false }
+
+// Log is a copy of the retained results, which may be read without the lock.
+func (r *Record) Log() job.Log { return r.log.Clone() }
+
+// Peek gives some encoded results after so many, and how many before them are no longer retained.
+// They do not count as read, so they stay for the job's reader.
+func (r *Record) Peek(after int) (encoded []byte, skipped int) {
+	first := max(after, r.log.First())
+	return r.log.Read(&job.Cursor{Next: first}), first - after
+}
+
+// retained is the bytes that a job holds once it has ended.
+func (r *Record) retained() int {
+	return r.log.Bytes + r.job.Outline.Bytes + len(r.job.Setbacks.Data) + len(r.job.Spec.Shared)
+}
+
+// Standing is where a job keeps together, and what it has spent.
+type Standing struct {
+	Site  string
+	Sited bool // whether a site was chosen
+	Spent float64
+}
+
+// Standing is the job's.
+func (r *Record) Standing() Standing {
+	if r.resumed != nil {
+		return *r.resumed
+	}
+	site, sited := r.job.Site()
+	return Standing{site, sited, r.job.Spent()}
+}

@@ -1,0 +1,90 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/results"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// acceptanceDelay is the longest that a tiny job's acceptance waits for its results.
+const acceptanceDelay = 2 * time.Millisecond
+
+// clients is an owner's links to its clients.
+type clients struct {
+	node    *daemon.Node
+	cluster *cluster
+	links   map[*clientLink]bool
+	// unflushed may have an acceptance waiting, until flushAt.
+	unflushed []*daemon.Peer
+	flushAt   proto.Time
+}
+
+// clientLink is one client.
+type clientLink struct {
+	node   *daemon.Node
+	peer   *daemon.Peer
+	reader *results.Reader
+	parts  parts
+}
+
+// call is a client's request that has yet to be answered.
+type call struct {
+	client *clientLink
+	ref    wire.Ref
+}
+
+// answer sends a reply, unless that is nil.
+func (c call) answer(reply wire.Reply) {
+	if reply != nil {
+		reply.SetNumber(c.ref)
+		c.client.node.Send(c.client.peer, reply)
+	}
+}
+
+// answerLater is answer for a goroutine that does not hold the lock.
+func (c call) answerLater(reply wire.Reply) {
+	c.client.node.Step(func(proto.Time) { c.answer(reply) })
+}
+
+func (cs *clients) add(c *clientLink) {
+	cs.links[c] = true
+	cs.node.Send(c.peer, cs.news())
+}
+
+func (cs *clients) remove(c *clientLink) { delete(cs.links, c) }
+
+// news tells a client where else it can go, should this scheduler die or stop.
+func (cs *clients) news() *wire.News {
+	return &wire.News{Others: cs.cluster.others, Stopping: cs.cluster.phase == draining}
+}
+
+func (cs *clients) tellNews() {
+	for c := range cs.links {
+		cs.node.Send(c.peer, cs.news())
+	}
+}
+
+// acceptWithResults lets a tiny job's acceptance wait a moment for its results, which saves the
+// scheduler a write and the client a wake-up.
+func (cs *clients) acceptWithResults(now proto.Time, c call, id string) {
+	p := c.client.peer
+	cs.node.SendLazily(p, &wire.Accepted{Ref: c.ref, Job: id})
+	if !slices.Contains(cs.unflushed, p) {
+		cs.unflushed = append(cs.unflushed, p)
+	}
+	cs.flushAt = min(cs.flushAt, now+acceptanceDelay)
+}
+
+func (cs *clients) tick(now proto.Time) {
+	if now < cs.flushAt {
+		return
+	}
+	for _, p := range cs.unflushed {
+		cs.node.Flush(p)
+	}
+	cs.unflushed, cs.flushAt = nil, proto.Never
+}

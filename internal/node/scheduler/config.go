@@ -1,0 +1,52 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/core/central"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/settings"
+)
+
+const (
+	defaultRetain    = 10 * time.Minute
+	defaultMaxOutput = 1 << 20
+	maxMaxOutput     = 16 << 20
+	defaultMaxJobs   = 100_000
+)
+
+// Config sets a scheduler up.
+type Config struct {
+	daemon.Config
+	Settings  settings.Given
+	Central   bool
+	Planner   string        // what it plans with while it is the central; the default if empty
+	Retain    time.Duration // 10 minutes if zero
+	MaxOutput int           // 1 MiB if zero
+	MaxJobs   int           // unfinished ones; 100,000 if zero
+	// DataDir makes a central a peer of the journal of durable jobs, which has CentralPeers: 1 if zero.
+	DataDir      string
+	CentralPeers int
+	// API serves the HTTP routes that the daemon does not serve itself.
+	API func(*client.Client) fasthttp.RequestHandler
+}
+
+func (c *Config) check() error {
+	switch {
+	case c.MaxOutput < 0 || c.MaxOutput > maxMaxOutput:
+		return job.Errorf(job.Invalid, "max-output: it must be between 1 byte and %d MiB", maxMaxOutput>>20)
+	case c.MaxJobs < 0:
+		return job.Errorf(job.Invalid, "max-jobs: it must be at least 1")
+	case c.Retain < 0 || c.Retain > job.MaxDuration:
+		return job.Errorf(job.Invalid, "retain: it must be a duration of up to a year")
+	case c.DataDir != "" && !c.Central:
+		return job.Errorf(job.Invalid, "data-dir: only a central keeps durable jobs; add --central")
+	case c.DataDir == "" && c.CentralPeers != 0:
+		return job.Errorf(job.Invalid, "central-peers: each peer needs a folder for the durable jobs; add --data-dir DIR")
+	}
+	return central.CheckPlanner(c.Planner)
+}

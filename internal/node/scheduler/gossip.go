@@ -1,0 +1,103 @@
+package scheduler
+
+import (
+	"github.com/harrier-sched/harrier/gossip"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/settings"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// enterCluster adopts the settings of the schedulers that were there first, and links to the workers.
+func (s *Scheduler) enterCluster(now proto.Time) error {
+	members := s.Member.Gossip.Members() // under the lock, or it could replace newer news, which comes only once
+	if oldest := s.oldestSettings(members); oldest != nil {
+		if err := s.adopt(now, *oldest); err != nil {
+			return err
+		}
+	}
+	s.own.cluster.join()
+	s.Member.Gossip.Publish(daemon.SettingsKey, &s.settings)
+	s.setMembers(now, members)
+	return nil
+}
+
+func (s *Scheduler) oldestSettings(members []gossip.Member) (oldest *wire.Settings) {
+	for _, m := range members {
+		value := s.Member.Gossip.Value(proto.NodeID(m.ID), daemon.SettingsKey)
+		if value == nil {
+			continue
+		}
+		record := daemon.Decode[wire.Settings](s.Node.Log, daemon.SettingsKey, value)
+		if record != nil && (oldest == nil || settings.Older(*record, *oldest)) {
+			oldest = record
+		}
+	}
+	return oldest
+}
+
+// adopt takes the cluster's settings, unless they contradict those that this scheduler was given.
+func (s *Scheduler) adopt(now proto.Time, record wire.Settings) error {
+	_, err := settings.Parse(record)
+	if err == nil {
+		err = s.cfg.Settings.Contradiction(record)
+	}
+	if err == nil {
+		s.settings = record
+		s.eachOwner(now, func(now proto.Time, o *owner) { o.links.configure(now, record) })
+	}
+	return err
+}
+
+// onSettings gives way to older settings, as when two clusters meet.
+func (s *Scheduler) onSettings(now proto.Time, value []byte) {
+	if !s.own.cluster.joined() {
+		return
+	}
+	record := daemon.Decode[wire.Settings](s.Node.Log, daemon.SettingsKey, value)
+	if record == nil || !settings.Older(*record, s.settings) {
+		return
+	}
+	if err := s.adopt(now, *record); err != nil {
+		s.Member.Fail(err)
+		return
+	}
+	s.Member.Gossip.Publish(daemon.SettingsKey, &s.settings)
+}
+
+func (s *Scheduler) onValue(from uint64, key string, value []byte) {
+	s.Node.Step(func(now proto.Time) {
+		switch key {
+		case daemon.SettingsKey:
+			s.onSettings(now, value)
+		case daemon.JournalKey:
+			s.journal.introducePeers()
+		default:
+			s.eachOwner(now, func(_ proto.Time, o *owner) { o.bulletin.hear(proto.NodeID(from), key, value) })
+		}
+	})
+}
+
+func (s *Scheduler) onMembers(members []gossip.Member) {
+	s.Node.Step(func(now proto.Time) { s.setMembers(now, members) })
+}
+
+func (s *Scheduler) setMembers(now proto.Time, members []gossip.Member) {
+	s.eachOwner(now, func(_ proto.Time, o *owner) { o.setMembers(members) })
+	s.journal.introducePeers()
+}
+
+// Gossip tells no member its own values, so the host has each of its owners read the other's.
+
+func (s *Scheduler) ownPublished() {
+	if durable := s.durable; durable != nil {
+		durable.node.Step(func(proto.Time) { durable.bulletin.catchUp(s.Node.ID) })
+	}
+}
+
+// durablePublished uses a goroutine, since the host's lock comes before the one that is held.
+func (s *Scheduler) durablePublished(durable *daemon.Node) {
+	if !durable.Closed() {
+		durable.Go(func() { s.Node.Step(func(proto.Time) { s.own.bulletin.catchUp(s.Node.ID) }) })
+	}
+}

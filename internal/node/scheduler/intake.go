@@ -1,0 +1,200 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+
+	core "github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/results"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// maxLiveBytes is the limit on the weight of the accepted jobs that have not ended.
+const maxLiveBytes = 2 << 30
+
+func weigh(tasks []job.Task) (bytes int) {
+	for i := range tasks {
+		bytes += tasks[i].Size() + results.TaskOverhead
+	}
+	return bytes
+}
+
+// intake decides which jobs an owner takes, and starts them.
+type intake struct {
+	node    *daemon.Node
+	core    *core.Scheduler
+	out     *core.Outbox
+	store   *results.Store
+	feed    *results.Feed
+	cluster *cluster
+	dialler *dialler
+	clients *clients
+	keys    *keyClaims
+	tally   *tally
+	maxJobs int
+}
+
+// submission is a client's Submit or Move.
+type submission struct {
+	*wire.Submit
+	past *job.Past // of a Move
+	call call
+}
+
+func (in *intake) submit(now proto.Time, sub submission) {
+	tasks, err := sub.call.client.parts.join(sub.Ref, sub.Tasks)
+	if err != nil {
+		in.answer(sub, failed(err))
+		return
+	}
+	sub.Tasks = tasks
+	if sub.Spec.Key != "" {
+		sub.Spec.Fingerprint = job.Fingerprint(sub.Spec.Shared, tasks)
+	}
+	in.answer(sub, in.take(now, sub))
+}
+
+func (in *intake) answer(sub submission, reply wire.Reply) {
+	if refusal, ok := reply.(*wire.Failed); ok && sub.past == nil {
+		in.tally.countRefusal(&refusal.Error)
+	}
+	sub.call.answer(reply)
+}
+
+// take starts a job, unless it is refused or its key may belong to an earlier one. It returns nil
+// if it has arranged for the reply.
+func (in *intake) take(now proto.Time, sub submission) wire.Reply {
+	key := results.KeyOf(&sub.Spec)
+	if first := in.store.WithKey(key); first != nil {
+		return in.repeat(sub, first)
+	}
+	weight := weigh(sub.Tasks) + len(sub.Spec.Shared)
+	if err := in.admit(sub, weight); err != nil {
+		return failed(err)
+	}
+	if key != "" && !sub.KeyIsFree && !sub.Spec.Durable {
+		rivals := in.keys.rivals(now)
+		if len(rivals) > 0 {
+			in.keys.claim(sub, rivals, in.afterClaim)
+			return nil
+		}
+	}
+	rec, err := in.start(now, sub, weight)
+	if err != nil {
+		return failed(err)
+	}
+	if !sub.Unread {
+		attached := sub.Attached || sub.Streamed || sub.Open
+		in.feed.FollowNew(sub.call.client.reader, results.Terms{Ref: sub.Ref, Movable: sub.Movable, Attached: attached, Streamed: sub.Streamed}, rec)
+	}
+	if sub.Unread || sub.Spec.Durable || !in.core.EndsSoon(rec.Job()) {
+		return &wire.Accepted{Job: in.store.ID(rec)}
+	}
+	in.clients.acceptWithResults(now, sub.call, in.store.ID(rec))
+	return nil
+}
+
+func (in *intake) afterClaim(now proto.Time, sub submission, refusal wire.Reply) {
+	if refusal != nil {
+		in.answer(sub, refusal)
+		return
+	}
+	sub.KeyIsFree = true
+	in.answer(sub, in.take(now, sub))
+}
+
+// repeat answers a submission whose key belongs to a job of this owner.
+func (in *intake) repeat(sub submission, first *results.Record) wire.Reply {
+	id, spec := in.store.ID(first), first.Spec()
+	refuse := func(difference string) wire.Reply {
+		return failed(job.Errorf(job.Invalid, "job: key: %.100q belongs to job %s, which has %s; repeat that job exactly, or choose another key",
+			spec.Key, id, difference))
+	}
+	switch field := spec.Difference(&sub.Spec); {
+	case spec.Key == "": // a nonce comes again only with the same request
+	case spec.Fingerprint != sub.Spec.Fingerprint:
+		return refuse("other tasks or shared data")
+	case field != "":
+		return refuse("another value of " + field)
+	}
+	if !sub.Unread {
+		after := 0
+		if sub.past != nil {
+			after = sub.past.Ended()
+		}
+		if err := in.feed.Follow(sub.call.client.reader, results.Terms{Ref: sub.Ref, Movable: sub.Movable}, first, after); err != nil {
+			return failed(err)
+		}
+	}
+	return &wire.Accepted{Job: id}
+}
+
+func (in *intake) admit(sub submission, weight int) *job.Error {
+	spec, live, liveBytes := &sub.Spec, in.store.Live(), in.store.LiveBytes()
+	switch {
+	case in.cluster.phase == draining:
+		return job.Errorf(job.Unavailable, "this scheduler is shutting down; submit to another")
+	case !in.node.Ready(): // until it has linked to the workers, it would call any job unschedulable
+		return errNotJoined
+	case spec.Durable != in.node.ID.Durable(), spec.Durable && (sub.Open || sub.Streamed || sub.Attached || sub.past != nil):
+		return job.Errorf(job.Invalid, "job: durable: such a job goes whole to the journal's leader, and is tied to no caller")
+	case spec.Speculate && sub.Streamed:
+		return job.Errorf(job.Invalid, "job: speculate: the output of two attempts at once cannot be streamed")
+	case live >= in.maxJobs, live > 0 && liveBytes+weight > maxLiveBytes:
+		return job.Errorf(job.Overloaded, "this scheduler holds %d unfinished jobs in %d MiB, which is its limit; try again later",
+			live, liveBytes>>20)
+	}
+	err := cmp.Or(spec.Validate(), job.ValidateTasks(0, sub.Tasks))
+	if err == nil && sub.past != nil {
+		err = sub.past.Validate(len(sub.Tasks))
+	}
+	return err
+}
+
+// start gives a job to the core and to the store.
+func (in *intake) start(now proto.Time, sub submission, weight int) (*results.Record, *job.Error) {
+	rec := results.NewRecord(&sub.Spec, sub.past, weight, sub.Open)
+	whole := core.Submission{Spec: sub.Spec, Tasks: sub.Tasks, Open: sub.Open, Streamed: sub.Streamed, Tag: rec}
+	var j *core.Job
+	var err *job.Error
+	if sub.past == nil {
+		j, err = in.core.Submit(now, whole, in.out)
+	} else {
+		whole.Tasks = sub.past.Arrange(sub.Tasks)
+		j, err = in.core.TakeOver(now, whole, moveOf(sub), in.out)
+	}
+	switch {
+	case err == nil:
+		in.store.Begin(now, j)
+		return rec, nil
+	case sub.Spec.Durable && err.Code == job.Unschedulable && in.dialler.meetsAWorker():
+		// A worker says that it is ready without waiting for this owner, which gossip does not list.
+		return nil, job.Errorf(job.Unavailable, "the owner of the durable jobs is still linking to a new worker; try again")
+	}
+	return nil, err
+}
+
+// moveOf holds commands back at a scheduler that has just started. It may stand in for the one that
+// the job has left, whose workers have yet to find it, and are still stopping their commands.
+func moveOf(sub submission) *core.Move {
+	move := &core.Move{Past: sub.past}
+	for _, id := range sub.past.Former {
+		if former, number, valid := wire.ParseJobID(id); valid {
+			move.Former = append(move.Former, proto.JobRef{Owner: former, Job: number})
+		}
+	}
+	if slices.ContainsFunc(sub.Tasks, func(t job.Task) bool { return t.Command != nil }) {
+		move.NotBefore = proto.StopTimeout // a scheduler's clock starts with it
+	}
+	return move
+}
+
+func (in *intake) add(now proto.Time, j *core.Job, tasks []job.Task) *job.Error {
+	if err := job.ValidateTasks(j.Counts.Total, tasks); err != nil {
+		return err
+	}
+	return in.core.Add(now, j, tasks, in.out)
+}

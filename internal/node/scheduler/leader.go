@@ -1,0 +1,113 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	core "github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/session"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/journal"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// leaderLinksTimeout is how long a new leader waits for its first links before it takes clients.
+const leaderLinksTimeout = 500 * time.Millisecond
+
+// lead runs the owner of the durable jobs for one term. It has the journal's id and links of its own,
+// so to a worker it is the same owner as the last leader, and other jobs never wait for a disk.
+func (s *Scheduler) lead(term *journal.Term) {
+	o := s.newDurableOwner(term)
+	defer s.retire(o)
+	if err := o.resume(s.journal.ledger.copy(), term.Recovered); err != nil {
+		s.Member.Fail(fmt.Errorf("the journal in %s is damaged: %w; restore a backup", s.cfg.DataDir, err))
+		return
+	}
+	s.Node.Step(func(proto.Time) {
+		s.durable = o
+		o.node.Step(func(now proto.Time) {
+			o.links.configure(now, s.settings)
+			o.cluster.join()
+			o.setMembers(slices.Collect(maps.Values(s.own.cluster.members)))
+			o.bulletin.tellUsage() // in place of the last leader's
+			s.Node.Log.Info("leads the durable jobs", zap.Uint64("term", term.Number), zap.Int("unfinished", o.store.Live()))
+		})
+	})
+	o.node.Go(func() {
+		ctx, cancel := context.WithTimeout(o.node.Life, leaderLinksTimeout)
+		defer cancel()
+		o.awaitWorkers(ctx)
+	})
+	if err := o.node.Commit(term.Done(), func(c session.Commit) error { return write(term, c) }); err != nil {
+		o.node.Log.Debug("cannot commit", zap.Error(err))
+	}
+}
+
+func (s *Scheduler) newDurableOwner(term *journal.Term) *owner {
+	node, cfg := daemon.NewNode(proto.JournalID(term.Journal), s.Node.Name, s.Node.Log.Named("durable")), s.cfg
+	cfg.Central = false
+	given, _ := cfg.Settings.Record(node.ID) // the host has checked them
+	return newOwner(node, s.Member, cfg, given, term.Number, hooks{published: func() { s.durablePublished(node) }, daemonRequest: unknownRequest})
+}
+
+// resume takes over what the last leader committed.
+func (o *owner) resume(from snapshot, recovered time.Time) (err error) {
+	if !recovered.IsZero() {
+		// A backup does not know which numbers were given out after it was made.
+		from.lastJob = max(from.lastJob, proto.JobID(recovered.UnixMicro()))
+	}
+	o.node.Step(func(now proto.Time) {
+		var jobs []*core.Job
+		wall := time.Now().UnixNano()
+		jobs, err = o.core.Resume(now, wall, from.lastJob, from.jobs, &o.out)
+		o.store.Resume(now, wall, jobs, from.jobs)
+	})
+	return err
+}
+
+// write returns once the journal has all of a commit.
+func write(term *journal.Term, commit session.Commit) (err error) {
+	var waits []func() error
+	for batch := range commit.Batches(time.Now().UnixNano()) {
+		data, _ := batch.MarshalMsg(nil) // plain fields cannot fail
+		waits = append(waits, term.Append(data))
+	}
+	for _, wait := range waits {
+		err = errors.Join(err, wait())
+	}
+	return err
+}
+
+// retire drops the owner of the durable jobs, keeps its counts, and takes back the usage that it told of.
+func (s *Scheduler) retire(o *owner) {
+	s.Node.Step(func(proto.Time) {
+		if s.durable == o {
+			o.node.Step(func(proto.Time) { s.own.tally.absorb(&o.tally) })
+		}
+		s.durable = nil
+	})
+	o.node.Stop()
+	s.Node.Step(func(proto.Time) {
+		s.Member.Gossip.Publish(daemon.UsageKey+daemon.DurableSuffix, &wire.Usage{Owner: o.node.ID, Term: o.bulletin.term})
+		s.own.bulletin.catchUp(s.Node.ID)
+	})
+}
+
+// passToDurable hands over a client that wants the owner of the durable jobs.
+func (s *Scheduler) passToDurable(p *daemon.Peer) {
+	var durable *owner
+	s.Node.Read(func() { durable = s.durable })
+	if durable == nil || !durable.node.Ready() {
+		p.Refuse(job.Errorf(job.Unavailable, "%s does not lead", s.Addr()))
+		return
+	}
+	durable.node.Own(p.Link, func() { durable.serveClient(p) })
+}

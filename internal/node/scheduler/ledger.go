@@ -1,0 +1,85 @@
+package scheduler
+
+import (
+	"bytes"
+	"io"
+	"sync"
+
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+)
+
+// sharedLedger is the state that the journal builds on each of its peers. A snapshot is the last job's
+// number, the count of jobs, and then each as a MessagePack byte string.
+type sharedLedger struct {
+	mu     sync.Mutex
+	ledger ledger.Ledger
+}
+
+type snapshot struct {
+	lastJob proto.JobID
+	jobs    []ledger.SavedJob
+}
+
+func (l *sharedLedger) Apply(data []byte) error {
+	var batch ledger.Batch
+	if _, err := batch.UnmarshalMsg(data); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.ledger.Apply(&batch)
+}
+
+func (l *sharedLedger) copy() snapshot {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return snapshot{l.ledger.LastJob, l.ledger.Jobs()}
+}
+
+func (l *sharedLedger) Snapshot() io.WriterTo { return l.copy() }
+
+func (s snapshot) WriteTo(w io.Writer) (written int64, err error) {
+	write := func(data []byte) {
+		if err == nil {
+			var n int64
+			n, err = bytes.NewReader(data).WriteTo(w)
+			written += n
+		}
+	}
+	write(msgp.AppendInt(msgp.AppendUint64(nil, uint64(s.lastJob)), len(s.jobs)))
+	var encoded []byte
+	for i := 0; i < len(s.jobs) && err == nil; i++ {
+		encoded, err = s.jobs[i].MarshalMsg(encoded[:0])
+		write(msgp.AppendBytesHeader(nil, uint32(len(encoded))))
+		write(encoded)
+	}
+	return written, err
+}
+
+func (l *sharedLedger) Restore(from io.Reader) error {
+	r := msgp.NewReader(from)
+	lastJob, err := r.ReadUint64()
+	if err != nil {
+		return err
+	}
+	restored := ledger.Ledger{LastJob: proto.JobID(lastJob)}
+	count, err := r.ReadInt()
+	for ; err == nil && count > 0; count-- {
+		var j ledger.SavedJob
+		var encoded []byte
+		encoded, err = r.ReadBytes(nil)
+		if err == nil {
+			_, err = j.UnmarshalMsg(encoded)
+		}
+		restored.Put(j)
+	}
+	if err == nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.ledger = restored
+	}
+	return err
+}

@@ -1,0 +1,164 @@
+package scheduler
+
+import (
+	"errors"
+	"io"
+	"net"
+	"reflect"
+
+	"go.uber.org/zap"
+
+	core "github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/session"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/settings"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+var errNewSettings = errors.New("the cluster's settings have changed")
+
+// daemonLinks serves an owner's links to workers and to other schedulers, and tells the core who is in reach.
+type daemonLinks struct {
+	node   *daemon.Node
+	member *daemon.Member
+	core   *core.Scheduler
+	out    *core.Outbox
+	roster *roster
+	tally  *tally
+	handle func(now proto.Time, from *daemon.Peer, m wire.Message)
+
+	hello   wire.Hello // what the owner says of itself, with the settings that its core has
+	central proto.NodeID
+	// rousedUntil keeps a flood of lost workers from rousing the others once for each.
+	rousedUntil proto.Time
+}
+
+// greeting takes the lock. It is for any boot if to is zero.
+func (ls *daemonLinks) greeting(to proto.NodeID) (hello wire.Hello) {
+	ls.node.Read(func() { hello = ls.hello })
+	hello.To, hello.Addr = to, ls.member.Addr()
+	return hello
+}
+
+// configure takes valid settings. Workers learn them from the hello, so if they differ the links are opened anew.
+func (ls *daemonLinks) configure(now proto.Time, record wire.Settings) {
+	before, _ := settings.Parse(ls.hello.Settings)
+	after, _ := settings.Parse(record)
+	ls.hello.Settings = record
+	if reflect.DeepEqual(before, after) {
+		return
+	}
+	for _, p := range ls.node.Links.All() {
+		p.Abort(errNewSettings)
+		ls.unlink(now, p, false)
+	}
+	ls.core.Configure(now, after, ls.out)
+}
+
+// serve serves a link to a daemon that was told the given settings, until it ends.
+func (ls *daemonLinks) serve(p *daemon.Peer, told wire.Settings) {
+	isWorker := p.Hello.Role == wire.Worker
+	ls.node.Step(func(now proto.Time) { ls.open(now, p, told) })
+	if isWorker {
+		ls.node.Log.Debug("linked to a worker", zap.String("worker", p.Hello.Worker.Name))
+	}
+	var cause error
+	defer ls.node.Step(func(now proto.Time) { ls.unlink(now, p, errors.Is(cause, link.ErrSilent)) })
+
+	watch := link.Watch{
+		Timeout: session.WorkerTimeout,
+		OnQuiet: func(quiet bool) { ls.node.Step(func(now proto.Time) { ls.onQuiet(now, p, quiet) }) },
+		// A worker waits long for a scheduler in any case, but other schedulers must soon replace a central.
+		MayRest: func() bool { return isWorker },
+	}
+	cause = p.Serve(watch, func(messages []wire.Message) {
+		ls.node.Step(func(now proto.Time) {
+			for i := 0; i < len(messages) && ls.node.Current(p); i++ {
+				ls.handle(now, p, messages[i])
+			}
+		})
+	})
+	if drained := errors.Is(cause, io.EOF) && p.Hello.Status.Draining; isWorker && !drained && !errors.Is(cause, net.ErrClosed) {
+		ls.node.Step(func(now proto.Time) {
+			ls.tally.countLostWorker()
+			ls.suspectAll(now)
+		})
+		ls.node.Log.Warn("lost the link to a worker", zap.String("worker", p.Hello.Worker.Name), zap.Error(cause))
+	}
+}
+
+func (ls *daemonLinks) open(now proto.Time, p *daemon.Peer, told wire.Settings) {
+	if told != ls.hello.Settings {
+		p.Abort(errNewSettings)
+		return
+	}
+	if err := ls.node.Admit(p); err != nil {
+		p.Abort(err)
+		return
+	}
+	ls.node.Register(p)
+	if p.Hello.Role != wire.Worker {
+		ls.chooseCentral(now)
+		return
+	}
+	ls.core.WorkerUp(now, &p.Hello.Worker, p.Hello.Status, p.Hello.Held, ls.out)
+	ls.node.Send(p, &wire.Welcome{})
+	ls.roster.joined(p.Hello)
+}
+
+func (ls *daemonLinks) onQuiet(now proto.Time, p *daemon.Peer, quiet bool) {
+	ls.core.SetOverdue(now, p.Hello.ID, quiet, ls.out)
+	if quiet {
+		ls.suspectAll(now)
+	}
+}
+
+// suspectAll ends the rest of every link, since workers often go together. Or else one task would
+// find the dead ones in turn, and be blamed for each.
+func (ls *daemonLinks) suspectAll(now proto.Time) {
+	if now >= ls.rousedUntil {
+		ls.rousedUntil = now + session.WorkerTimeout // no link rests again so soon
+		ls.rouseAll()
+	}
+}
+
+func (ls *daemonLinks) rouseAll() {
+	for id := range ls.node.Links.All() {
+		ls.node.Rouse(id)
+	}
+}
+
+func (ls *daemonLinks) unlink(now proto.Time, p *daemon.Peer, silent bool) {
+	id := p.Hello.ID
+	loss := ls.node.Links.Close(id, p, silent)
+	switch loss {
+	case session.WorkerAway:
+		ls.core.WorkerAway(now, id, ls.out)
+	case session.WorkerDown:
+		ls.workerDown(now, id)
+	case session.SchedulerLost:
+		ls.core.SchedulerDown(id)
+		ls.chooseCentral(now)
+	}
+}
+
+// workerDown gives a worker up.
+func (ls *daemonLinks) workerDown(now proto.Time, id proto.NodeID) {
+	ls.core.WorkerDown(now, id, ls.out)
+	ls.roster.left(id)
+}
+
+func (ls *daemonLinks) chooseCentral(now proto.Time) {
+	var self proto.NodeID
+	if ls.hello.Central {
+		self = ls.node.ID
+	}
+	central := ls.node.Links.Central(self)
+	if central == ls.node.ID && ls.central != central {
+		ls.rouseAll() // idle workers may not have missed the last one yet
+	}
+	ls.central = central
+	ls.core.SetCentral(now, central, ls.out)
+}

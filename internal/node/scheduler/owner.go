@@ -1,0 +1,186 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/harrier-sched/harrier/gossip"
+	core "github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/session"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/results"
+	"github.com/harrier-sched/harrier/internal/node/settings"
+	"github.com/harrier-sched/harrier/internal/stats"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// assumedRoundTrip stands in until workers have measured theirs.
+const assumedRoundTrip = time.Millisecond
+
+// owner is a core that owns jobs, whether ordinary or durable, with the parts that serve it. It is
+// its node's machine, and hands each event to the part that it is for.
+type owner struct {
+	node *daemon.Node
+	host hooks
+	core *core.Scheduler
+	out  core.Outbox
+
+	// Towards other daemons.
+	cluster  *cluster
+	dialler  *dialler
+	links    *daemonLinks
+	bulletin *bulletin
+	shared   *sharedData
+
+	// Towards clients.
+	clients *clients
+	intake  *intake
+	keys    *keyClaims
+	queries *queries
+	roster  *roster
+	census  *census
+
+	store *results.Store
+	feed  *results.Feed
+	tally tally
+}
+
+// hooks is what an owner needs of its host. Both are called under the owner's lock.
+type hooks struct {
+	published     func() // the owner has gossiped its profile or its usage
+	daemonRequest func(now proto.Time, request wire.Request) wire.Reply
+}
+
+// newOwner makes an owner with no links. The settings are valid, and the term is zero for an ordinary one.
+func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.Settings, term uint64, host hooks) *owner {
+	parsed, _ := settings.Parse(record)
+	maxOutput := cmp.Or(cfg.MaxOutput, defaultMaxOutput)
+	o := &owner{node: node, host: host, cluster: &cluster{self: node.ID}, tally: tally{node: node, ended: stats.Recorder{Epoch: node.Epoch}}}
+	o.core = core.NewScheduler(core.SchedulerConfig{
+		ID: node.ID, Settings: parsed, Rand: daemon.NewRand(), RoundTrip: assumedRoundTrip, Term: term, Planner: cfg.Planner,
+	})
+	o.store = results.NewStore(node, o.core, cmp.Or(cfg.Retain, defaultRetain))
+	o.feed = results.NewFeed(o.store, &o.out, maxOutput)
+
+	o.roster = &roster{node: node, gossip: &member.Gossip, cluster: o.cluster, present: map[proto.NodeID]job.Worker{}, watchers: map[call]bool{}}
+	o.links = &daemonLinks{
+		node: node, member: member, core: o.core, out: &o.out, roster: o.roster, tally: &o.tally, handle: o.fromDaemon,
+		hello: wire.Hello{Role: wire.Scheduler, ID: node.ID, Term: term, Central: cfg.Central, Settings: record, MaxOutput: maxOutput},
+	}
+	o.dialler = &dialler{
+		node: node, member: member, cluster: o.cluster, links: o.links,
+		self: session.Peer{ID: node.ID, Central: cfg.Central}, dialling: map[proto.NodeID]dialState{},
+	}
+	o.bulletin = &bulletin{
+		node: node, gossip: &member.Gossip, core: o.core, cluster: o.cluster, term: term, published: host.published, speakers: map[proto.NodeID]speaker{},
+	}
+	o.shared = &sharedData{node: node, store: o.store, byJob: map[proto.JobID]*sharing{}}
+
+	o.clients = &clients{node: node, cluster: o.cluster, links: map[*clientLink]bool{}, flushAt: proto.Never}
+	o.keys = &keyClaims{
+		member: member, cluster: o.cluster, store: o.store,
+		underWay: map[string]*keyClaim{}, wanted: map[call]bool{}, newcomers: map[string]proto.Time{},
+	}
+	o.intake = &intake{
+		node: node, core: o.core, out: &o.out, store: o.store, feed: o.feed, cluster: o.cluster, dialler: o.dialler,
+		clients: o.clients, keys: o.keys, tally: &o.tally, maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
+	}
+	o.queries = &queries{node: node, cluster: o.cluster, store: o.store}
+	o.census = &census{node: node, member: member, dialler: o.dialler, polls: map[uint64]*poll{}}
+
+	node.Drive(o)
+	node.Step(o.links.chooseCentral)
+	return o
+}
+
+// awaitWorkers makes the owner ready, once the links to the workers have had a moment to open.
+func (o *owner) awaitWorkers(ctx context.Context) {
+	o.node.AwaitLinks(ctx, o.bulletin.gossip.Members(), gossip.Worker, func(id proto.NodeID) bool { return !o.dialler.firstDialUnderWay(id) })
+	o.node.SetReady(true)
+}
+
+// Tick implements daemon.Machine.
+func (o *owner) Tick(now proto.Time) {
+	o.core.Tick(now, &o.out)
+	o.store.Expire(now)
+	o.clients.tick(now)
+}
+
+// NextWake implements daemon.Machine.
+func (o *owner) NextWake() proto.Time {
+	return min(o.core.NextWake(), o.store.NextExpiry(), o.clients.flushAt)
+}
+
+// Apply implements daemon.Machine.
+func (o *owner) Apply(now proto.Time) {
+	for again := true; again; {
+		o.carryOut(now)
+		o.out.Reset()
+		again = o.feed.Serve(now)
+	}
+}
+
+func (o *owner) carryOut(now proto.Time) {
+	out := &o.out
+	o.node.Record(out.Entries...)
+	for _, e := range out.Sends {
+		if p := o.node.Links.To(e.To); p != nil {
+			o.node.Send(p, e.Message)
+		}
+		if !o.node.ID.Durable() { // or else the commit gate keeps the message
+			o.core.Reuse(e.Message)
+		}
+	}
+	for i := range out.Results {
+		o.store.Add(&out.Results[i])
+	}
+	for _, m := range out.Mishaps {
+		o.feed.TellTries(o.store.Get(m.Attempt.Job), m.Attempt.Index)
+	}
+	for _, j := range out.Ended {
+		o.store.End(now, j)
+		o.shared.drop(j)
+	}
+	o.bulletin.tellChanges(out)
+	if out.Plan != nil {
+		o.solve(out.Plan)
+	}
+	o.tally.countEffects(now, out)
+}
+
+func (o *owner) setMembers(members []gossip.Member) {
+	change := o.cluster.setMembers(members)
+	if change.others {
+		o.clients.tellNews()
+	}
+	for _, id := range change.newSchedulers {
+		o.bulletin.catchUp(id)
+	}
+	o.dialler.dialNew(members)
+	for _, id := range change.gone { // its link shows whether it is dead
+		o.node.Rouse(id)
+	}
+	o.bulletin.forgetGone()
+}
+
+func (o *owner) fromDaemon(now proto.Time, p *daemon.Peer, m wire.Message) {
+	switch m := m.(type) {
+	case *wire.Rouse: // its arrival is all that it is for
+	case *wire.Chunk:
+		o.feed.OnChunk(p, m)
+	case *wire.FetchShared:
+		o.shared.onFetch(p, m)
+	case *wire.Description:
+		o.census.onDescription(p, m)
+	case *proto.WorkerStatus:
+		p.Hello.Status = *m
+		o.core.Receive(now, p.Hello.ID, m, &o.out)
+	default:
+		o.tally.countMessage(m)
+		o.core.Receive(now, p.Hello.ID, m, &o.out)
+		wire.Reuse(m)
+	}
+}

@@ -1,0 +1,149 @@
+package scheduler
+
+import (
+	"errors"
+	"io"
+	"net"
+
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/results"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// serveClient answers a client's hello, and serves its link. That has no timeout, so a client that
+// is suspended keeps its jobs.
+func (o *owner) serveClient(p *daemon.Peer) {
+	p.SendHello(o.links.greeting(0))
+	c := &clientLink{node: o.node, peer: p, reader: results.NewReader(p)}
+	o.node.Step(func(proto.Time) { o.clients.add(c) })
+	defer o.node.Step(func(now proto.Time) {
+		o.clients.remove(c)
+		o.feed.ReleaseAll(now, c.reader)
+		o.roster.releaseAll(c)
+		o.keys.releaseAll(c)
+	})
+	cause := p.Serve(link.Watch{}, func(messages []wire.Message) {
+		o.node.Step(func(now proto.Time) {
+			for _, m := range messages {
+				o.fromClient(now, c, m)
+			}
+		})
+	})
+	if !errors.Is(cause, io.EOF) && !errors.Is(cause, net.ErrClosed) {
+		o.node.Log.Info("closed a client's link", zap.Error(cause))
+	}
+}
+
+func (o *owner) fromClient(now proto.Time, c *clientLink, m wire.Message) {
+	switch m := m.(type) {
+	case *wire.Submit:
+		o.intake.submit(now, submission{Submit: m, call: call{c, m.Ref}})
+	case *wire.Move:
+		o.intake.submit(now, submission{Submit: &m.Submit, past: &m.Past, call: call{c, m.Ref}})
+	case *wire.Part:
+		c.parts.add(m)
+	case *wire.Seal:
+		if rec, _ := o.queries.find(m.Job); rec != nil {
+			rec.Sealed()
+			o.core.Seal(now, rec.Job(), &o.out)
+		}
+	case *wire.Credit:
+		o.feed.OnCredit(c.reader, m)
+	case *wire.Release:
+		o.feed.Release(now, c.reader, m.Ref)
+		o.roster.release(call{c, m.Ref})
+		o.keys.release(call{c, m.Ref})
+	case *wire.ChunkAck:
+		if worker := o.node.Links.To(m.Worker); worker != nil {
+			o.node.Send(worker, m)
+		}
+	case wire.Request:
+		asked := call{c, m.Number()}
+		asked.answer(o.onRequest(now, asked, m))
+	}
+}
+
+// onRequest returns nil if the reply comes later.
+func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Reply {
+	switch m := request.(type) {
+	case *wire.ListJobs:
+		return &wire.JobList{Jobs: o.store.List(now, m), Others: o.cluster.others}
+	case *wire.ClaimKey:
+		return o.keys.onClaim(now, m)
+	case *wire.WatchWorkers:
+		return o.roster.watch(c, m.Cursor)
+	case *wire.ListWorkers:
+		return o.census.list(c)
+	case *wire.Drain:
+		return o.census.drain(c, m.Name)
+	case *wire.Enquire:
+		return o.census.enquire(c, m)
+	case *wire.Add:
+		tasks, err := c.client.parts.join(c.ref, m.Tasks)
+		if err != nil {
+			return failed(err)
+		}
+		m.Tasks = tasks
+	}
+	about, ok := request.(wire.JobRequest)
+	if !ok {
+		return o.host.daemonRequest(now, request)
+	}
+	rec, elsewhere := o.queries.find(about.Job())
+	if rec == nil {
+		return elsewhere
+	}
+	return o.onJobRequest(now, c, rec, about)
+}
+
+func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, request wire.JobRequest) wire.Reply {
+	status := func() job.Status { return o.store.Status(now, rec) }
+	switch m := request.(type) {
+	case *wire.Add:
+		return doneUnless(o.intake.add(now, rec.Job(), m.Tasks))
+	case *wire.Follow:
+		return doneUnless(o.feed.Follow(c.client.reader, results.Terms{Ref: c.ref, Movable: m.Movable}, rec, m.After))
+	case *wire.GetStatus:
+		return &wire.JobStatus{Status: status()}
+	case *wire.Cancel:
+		o.feed.TellMovers(rec, job.Memo{Cancelled: true})
+		o.core.Cancel(now, rec.Job(), &o.out)
+		return &wire.JobStatus{Status: status()}
+	case *wire.CancelTask:
+		o.feed.TellMovers(rec, job.Memo{CancelledTasks: []int{m.Index}})
+		if err := o.core.CancelTask(now, rec.Job(), m.Index, &o.out); err != nil {
+			return failed(err)
+		}
+		return &wire.JobStatus{Status: status()}
+	case *wire.Explain:
+		return &wire.Explanation{Status: status(), Waiting: o.core.Explain(rec.Job())}
+	case *wire.Peek:
+		encoded, skipped := rec.Peek(m.After)
+		return &wire.Glimpse{Status: status(), Skipped: skipped, Results: encoded}
+	case *wire.ListTasks:
+		return o.queries.listTasks(c, rec, m)
+	case *wire.GetTask:
+		return o.queries.getTask(c, rec, m.Index)
+	case *wire.Retry:
+		return o.intake.retry(c, rec, m)
+	}
+	return unknownRequest(now, request)
+}
+
+func unknownRequest(proto.Time, wire.Request) wire.Reply {
+	return failed(job.Errorf(job.Invalid, "this scheduler does not know that request; upgrade it"))
+}
+
+func failed(err *job.Error) wire.Reply { return &wire.Failed{Error: *err} }
+
+func doneUnless(err *job.Error) wire.Reply {
+	if err != nil {
+		return failed(err)
+	}
+	return &wire.Done{}
+}

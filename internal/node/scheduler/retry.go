@@ -1,0 +1,103 @@
+package scheduler
+
+import (
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/results"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// retry submits what failed in a job as a new one. The tasks are decoded and sorted outside the
+// lock, since there may be millions.
+func (in *intake) retry(c call, rec *results.Record, m *wire.Retry) wire.Reply {
+	j := rec.Job()
+	if !j.State.Ended() {
+		return failed(job.Errorf(job.Invalid, "job %s has not ended; wait for it, or cancel it", m.JobID))
+	}
+	again := &wire.Submit{Spec: specToRetry(rec, m.Nonce), Unread: true, KeyIsFree: true}
+	setbacks, state, site := j.Setbacks, j.State, in.siteToKeep(rec) // an ended job adds no setback
+	in.node.Go(func() {
+		tasks, err := setbacks.Retry()
+		if site != nil {
+			keepAt(*site, &again.Spec, tasks)
+		}
+		again.Tasks = tasks
+		in.node.Step(func(now proto.Time) {
+			switch {
+			case in.node.Closed():
+			case err != nil:
+				c.answer(failed(job.Errorf(err.Code, "job %s: %v", m.JobID, err)))
+			case len(tasks) == 0:
+				c.answer(failed(job.Errorf(job.Invalid, "job %s has no failed task to retry: its state is %v", m.JobID, state)))
+			default:
+				c.answer(in.startRetry(now, submission{Submit: again, call: c}))
+			}
+		})
+	})
+	return nil
+}
+
+func (in *intake) startRetry(now proto.Time, sub submission) wire.Reply {
+	reply := in.take(now, sub)
+	accepted, ok := reply.(*wire.Accepted)
+	if !ok {
+		return reply
+	}
+	_, number, _ := wire.ParseJobID(accepted.Job)
+	return &wire.JobStatus{Status: in.store.Status(now, in.store.Get(number))}
+}
+
+// specToRetry has what is left of the job's budget, and a nonce in place of its key.
+func specToRetry(rec *results.Record, nonce string) job.Spec {
+	spec := rec.Spec()
+	spec.Key, spec.Fingerprint, spec.Nonce = "", "", nonce
+	if qos := spec.QoS; qos != nil && qos.Budget > 0 {
+		spec.QoS = new(*qos)
+		spec.QoS.Budget = max(qos.Budget-rec.Standing().Spent, math.SmallestNonzeroFloat64) // zero would lift it
+	}
+	return spec
+}
+
+// siteToKeep is where a job kept together, since its tasks may have left files there. A job that
+// has had no success may start afresh if that site has gone.
+func (in *intake) siteToKeep(rec *results.Record) *job.Constraint {
+	at, label := rec.Standing(), rec.Job().Spec.Together.Label
+	if !at.Sited {
+		return nil
+	}
+	keep := rec.Job().Counts.Succeeded > 0
+	for _, p := range in.node.Links.All() {
+		value, has := p.Hello.Worker.Label(label)
+		keep = keep || p.Hello.Role == wire.Worker && has && value == at.Site
+	}
+	if !keep {
+		return nil
+	}
+	return &job.Constraint{Label: label, Values: []string{at.Site}}
+}
+
+// keepAt makes every task require a site, or prefer it if keeping together was only a wish.
+func keepAt(site job.Constraint, spec *job.Spec, tasks []job.Task) {
+	if spec.Together.Soft {
+		if len(spec.Prefer) == 0 {
+			spec.Together, spec.Prefer = job.Affinity{}, []job.Constraint{site}
+		}
+		return
+	}
+	withSite := func(all []job.Constraint) []job.Constraint {
+		if slices.ContainsFunc(all, func(c job.Constraint) bool { return reflect.DeepEqual(c, site) }) {
+			return all // from an earlier retry
+		}
+		return append(slices.Clip(all), site)
+	}
+	spec.Require = withSite(spec.Require)
+	for i := range tasks {
+		if o := tasks[i].Overrides; o != nil && o.Require != nil {
+			o.Require = withSite(o.Require)
+		}
+	}
+}

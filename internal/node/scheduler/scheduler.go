@@ -1,0 +1,160 @@
+package scheduler
+
+import (
+	"context"
+	"net"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/harrier-sched/harrier/gossip"
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// Scheduler is the daemon that hosts the owners of jobs.
+type Scheduler struct {
+	Member *daemon.Member
+	Node   *daemon.Node // the member's, and that of the ordinary owner
+
+	cfg     Config
+	client  *client.Client
+	journal *journalPeer
+
+	// These need the lock.
+	settings wire.Settings
+	own      *owner
+	durable  *owner // nil unless this scheduler leads the journal
+}
+
+// Start returns once the scheduler has joined its cluster.
+func Start(ctx context.Context, cfg Config) (*Scheduler, error) {
+	s, err := newScheduler(cfg)
+	if err != nil {
+		return nil, err
+	}
+	var api fasthttp.RequestHandler
+	if cfg.API != nil {
+		api = cfg.API(s.client)
+	}
+	err = s.Member.Listen(gossip.Member{Central: cfg.Central}, api)
+	if err == nil { // before joining, so that the others hear of the peer at once
+		err = s.journal.open(cfg, s.lead)
+	}
+	if err == nil {
+		err = s.Member.Join(ctx)
+	}
+	if err == nil {
+		s.Node.Step(func(now proto.Time) { err = s.enterCluster(now) })
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.own.awaitWorkers(ctx)
+	return s, nil
+}
+
+// StartLocal starts a scheduler that has no port and no gossip. Its workers come by Link.
+func StartLocal(cfg Config) (*Scheduler, error) {
+	s, err := newScheduler(cfg)
+	if err != nil {
+		return nil, err
+	}
+	s.Node.Step(func(proto.Time) { s.own.cluster.join() })
+	s.Node.SetReady(true)
+	return s, nil
+}
+
+func newScheduler(cfg Config) (*Scheduler, error) {
+	err := cfg.check()
+	if err != nil {
+		return nil, err
+	}
+	s := &Scheduler{cfg: cfg}
+	s.Member, err = daemon.NewMember(cfg.Config, daemon.Role{
+		Kind: gossip.Scheduler, Accept: s.accept, OnMembers: s.onMembers, OnValue: s.onValue, Collect: s.collect,
+		AcceptJournal: func(conn net.Conn) { s.journal.accept(conn) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.Node = s.Member.Node
+	s.settings, err = cfg.Settings.Record(s.Node.ID)
+	if err != nil {
+		s.Member.Stop()
+		return nil, err
+	}
+	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, hooks{published: s.ownPublished, daemonRequest: s.onRequest})
+	s.journal = &journalPeer{member: s.Member, cluster: s.own.cluster}
+	inner, _, err := s.Member.Pipe(wire.Hello{Role: wire.Client})
+	if err != nil {
+		s.Member.Stop()
+		return nil, err
+	}
+	s.client = client.Over(inner, s.Member.Credentials())
+	s.own.keys.claimThrough(s.client)
+	return s, nil
+}
+
+// Link returns once the scheduler is linked to a worker in this process.
+func (s *Scheduler) Link(worker *daemon.Member) error {
+	greeting := s.own.links.greeting(worker.Node.ID)
+	l, hello, err := worker.Pipe(greeting)
+	if err != nil {
+		return err
+	}
+	s.Node.Go(func() {
+		s.Node.Own(l, func() { s.own.links.serve(&daemon.Peer{Link: l, Hello: hello}, greeting.Settings) })
+	})
+	<-s.Node.When(func() bool { return s.Node.Linked(hello.ID) })
+	return nil
+}
+
+// Name is the scheduler's name, as given or generated.
+func (s *Scheduler) Name() string { return s.Node.Name }
+
+// Addr is the address at which others reach the scheduler.
+func (s *Scheduler) Addr() string { return s.Member.Addr() }
+
+// Failed delivers an error after which the scheduler should be shut down.
+func (s *Scheduler) Failed() <-chan error { return s.Member.Failed() }
+
+// Client reaches the scheduler without the network. Stopping closes it.
+func (s *Scheduler) Client() *client.Client { return s.client }
+
+func (s *Scheduler) accept(p *daemon.Peer) {
+	switch role := p.Hello.Role; {
+	case role == wire.Client && p.Hello.Durable:
+		s.passToDurable(p)
+	case role == wire.Client:
+		s.own.serveClient(p)
+	case role == wire.Scheduler:
+		greeting := s.own.links.greeting(0)
+		p.SendHello(greeting)
+		s.own.links.serve(p, greeting.Settings)
+	default:
+		p.Refuse(job.Errorf(job.Invalid, "%s is a scheduler, which dials its workers itself", s.Addr()))
+	}
+}
+
+// onRequest answers the requests that are about the daemon, and not about one owner.
+func (s *Scheduler) onRequest(now proto.Time, request wire.Request) wire.Reply {
+	switch m := request.(type) {
+	case *wire.GetStats:
+		return s.reportStats(now, m.Seconds)
+	case *wire.ListPeers:
+		return s.journal.listPeers()
+	}
+	return unknownRequest(now, request)
+}
+
+// eachOwner visits the ordinary owner, whose lock is held, and then the durable one under its own.
+func (s *Scheduler) eachOwner(now proto.Time, visit func(proto.Time, *owner)) {
+	visit(now, s.own)
+	if durable := s.durable; durable != nil {
+		durable.node.Step(func(now proto.Time) { visit(now, durable) })
+	}
+}

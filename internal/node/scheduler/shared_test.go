@@ -1,0 +1,144 @@
+package scheduler
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/session"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/journal"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	. "github.com/harrier-sched/harrier/internal/node/nodetest"
+	"github.com/harrier-sched/harrier/internal/node/worker"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+func awaitShared(t *testing.T, g *Gate[worker.Task], tasks int, want []byte) (indexes []int) {
+	t.Helper()
+	for range tasks {
+		task := <-g.Started
+		indexes = append(indexes, task.Index)
+		if !bytes.Equal(task.Shared, want) {
+			t.Errorf("task %d has %d other bytes", task.Index, len(task.Shared))
+		}
+	}
+	return indexes
+}
+
+func expectStates(t *testing.T, results []job.Result, want ...job.State) {
+	t.Helper()
+	slices.SortFunc(results, func(a, b job.Result) int { return a.Index - b.Index })
+	if !slices.EqualFunc(results, want, func(r job.Result, s job.State) bool { return r.State == s }) {
+		t.Errorf("got %+v; want the states %v", results, want)
+	}
+}
+
+func TestSharedDataMovesWithItsJob(t *testing.T) {
+	p, shared := startPair(t), []byte("a table")
+	j := Submit(t, p.client, job.Spec{Shared: shared}, Repeat(2, job.Task{Func: "gate"}))
+	copy(shared, "reused")
+	awaitShared(t, p.gate, 2, []byte("a table"))
+	p.first.Close()
+	go func() {
+		awaitShared(t, p.gate, 2, []byte("a table"))
+		close(p.gate.Open)
+	}()
+	Succeed(t, j, 2)
+}
+
+func TestSharedDataAndCancelledTasksOutliveTheLeader(t *testing.T) {
+	k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
+	central, spec := k.central(cfg), durably
+	spec.Shared = bytes.Repeat([]byte("shared"), 1<<18)
+	j := Submit(t, k.client, spec, Repeat(6, job.Task{Func: "gate"}))
+	running := awaitShared(t, k.gate, 3, spec.Shared) // not always the first, which may be handed back
+	waiting := slices.DeleteFunc([]int{0, 1, 2, 3, 4, 5}, func(index int) bool { return slices.Contains(running, index) })
+	want := slices.Repeat([]job.State{job.Succeeded}, 6)
+	cancel := func(index int) {
+		Must(0, j.CancelTask(t.Context(), index))(t)
+		want[index] = job.Cancelled
+	}
+	cancel(waiting[2])
+	cancel(running[0])
+	awaitShared(t, k.gate, 1, spec.Shared)
+
+	central.Close()
+	k.central(cfg)
+	cancel(running[1])
+	awaitShared(t, k.gate, 1, spec.Shared)
+	close(k.gate.Open)
+	expectStates(t, Collect(t, j), want...)
+	if len(k.gate.Started) > 0 {
+		t.Errorf("task %d started too", (<-k.gate.Started).Index)
+	}
+}
+
+func TestCancelTaskFollowsAJobThatMoves(t *testing.T) {
+	p := startPair(t)
+	after := func(id string) *job.Overrides { return &job.Overrides{After: []string{id}} }
+	j := Submit(t, p.client, job.Spec{}, []job.Task{
+		{ID: "done", Func: "noop"},
+		{ID: "before", Func: "gate", Overrides: after("done")},
+		{ID: "child", Func: "gate", Overrides: after("before")},
+		{ID: "after", Func: "gate", Overrides: after("done")},
+		{ID: "kept", Func: "gate", Overrides: after("done")},
+	})
+	results := Must(j.Next(t.Context()))(t)
+	p.gate.Await(3)
+	p.first.Close()
+	// Its scheduler is dead, and the job moves only once it is read. The answer may be that nobody
+	// knows yet, but the task must not move.
+	_ = j.CancelTask(t.Context(), 1)
+	results = append(results, Must(j.Next(t.Context()))(t)...)
+	p.gate.Await(2)
+	for _, index := range []int{0, 3} {
+		Must(0, j.CancelTask(t.Context(), index))(t)
+	}
+	close(p.gate.Open)
+	expectStates(t, append(results, Collect(t, j)...), job.Succeeded, job.Cancelled, job.Skipped, job.Cancelled, job.Succeeded)
+	if counts := p.statusAtSecond(t, j).Counts; counts != (job.Counts{Total: 5, Succeeded: 2, Cancelled: 2, Skipped: 1}) || len(p.gate.Started) > 0 {
+		t.Errorf("the job has %+v, after %d more starts", counts, len(p.gate.Started))
+	}
+}
+
+// The data goes in a frame of its own kind, which must wait at the gate like any message.
+func TestSharedDataWaitsForTheCommitOfItsJob(t *testing.T) {
+	o := startScheduler(t, Config{}).newDurableOwner(&journal.Term{Journal: 1, Number: 1})
+	defer o.node.Stop()
+	o.node.SetReady(true)
+	near, far := link.Pipe()
+	asker, reader := &daemon.Peer{Link: link.New(near), Hello: &wire.Hello{}}, link.New(far)
+	arrived := make(chan wire.Message)
+	o.node.Go(func() {
+		o.node.Own(reader, func() {
+			_ = reader.Serve(link.Watch{}, func(messages []wire.Message) {
+				for _, m := range messages {
+					arrived <- m
+				}
+			})
+		})
+	})
+	spec := durably
+	spec.Shared = []byte("a table")
+	o.node.Step(func(now proto.Time) {
+		o.intake.take(now, submission{Submit: &wire.Submit{Spec: spec, Tasks: Repeat(1, job.Task{Func: "noop"}), Unread: true}})
+		o.fromDaemon(now, asker, &wire.FetchShared{Job: 1})
+	})
+
+	// Frames keep their order, so one that passes the gate by shows what came before the commit.
+	marker := Must(wire.Append(nil, &wire.Rouse{}))(t)
+	o.node.Go(func() {
+		_ = o.node.Commit(o.node.Life.Done(), func(session.Commit) error { // this one cannot fail
+			asker.SendFrame(marker)
+			asker.Flush()
+			return nil
+		})
+	})
+	first, second := <-arrived, <-arrived
+	if shared, ok := second.(*wire.Shared); !ok || string(shared.Data) != "a table" {
+		t.Errorf("got a %T, and then a %T", first, second)
+	}
+}

@@ -1,0 +1,63 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/hardware"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+)
+
+const maxSlots = 1 << 16
+
+// Config sets a worker up.
+type Config struct {
+	daemon.Config
+	Slots      int // one for each CPU if zero
+	Labels     map[string]string
+	Funcs      map[string]Func
+	NoCommands bool
+	// Setup runs before the worker takes a task, and its teardown, if any, after the last.
+	Setup func(ctx context.Context, worker string) (state any, teardown func(), err error)
+	// Resources replace and add to those that are detected. Memory is in bytes, and 0 removes one.
+	Resources map[string]float64
+	// Siblings is how many workers this process has, if several, and Sibling which of them this is,
+	// from 0. The GPUs that are detected are dealt out between them.
+	Sibling, Siblings int
+	// InheritGPUs leaves a command that holds no GPU the GPUs of this process, and one that holds
+	// nothing its thread counts too.
+	InheritGPUs bool
+	Speed       float64 // 1 if zero
+	Cost        float64 // of a slot-second
+}
+
+// offer checks what the worker would tell schedulers of itself, apart from its resources and who it is.
+func (c *Config) offer() (proto.WorkerInfo, error) {
+	info := proto.WorkerInfo{
+		Slots: cmp.Or(c.Slots, hardware.CPUs()), Labels: maps.Clone(c.Labels), Funcs: slices.Sorted(maps.Keys(c.Funcs)),
+		Commands: !c.NoCommands, Speed: cmp.Or(c.Speed, 1), Cost: c.Cost,
+	}
+	if info.Slots < 0 || info.Slots > maxSlots {
+		return info, job.Errorf(job.Invalid, "slots: %d is out of range; a worker has from 1 to %d", info.Slots, maxSlots)
+	}
+	if problem := job.CheckWorker(info.Speed, info.Cost); problem != "" {
+		return info, job.Errorf(job.Invalid, "%s", problem)
+	}
+	return info, checkLabels(c.Labels)
+}
+
+func checkLabels(labels map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		if name == job.WorkerLabel {
+			return job.Errorf(job.Invalid, "label: every worker already has the label %q, with its name; set --name, or choose another label", name)
+		}
+		if c, err := job.ParseConstraint(name); err != nil || c.Label != name {
+			return job.Errorf(job.Invalid, "label: no constraint could name %.100q; use from 1 to %d bytes, with none of =!<> and no space at either end", name, job.MaxName)
+		}
+	}
+	return nil
+}

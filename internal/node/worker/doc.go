@@ -1,0 +1,3 @@
+// Package worker is the shell around a worker's core. It gives the core its links to schedulers and
+// what gossip says, and runs the attempts that the core starts, as functions or as processes.
+package worker

@@ -1,0 +1,63 @@
+package worker
+
+import (
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	core "github.com/harrier-sched/harrier/internal/core/worker"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// tally needs the lock, so that a task costs it only plain additions.
+type tally struct {
+	logger     *zap.Logger
+	attempts   [job.TimedOut + 1]uint64 // that have ended, by state
+	busyMicros int64                    // of all slots
+	probes     uint64
+	log        daemon.AttemptLog
+}
+
+func (t *tally) countMessage(m wire.Message) {
+	if _, ok := m.(*proto.Probe); ok {
+		t.probes++
+	}
+}
+
+// countAttempt must come before the core hears of the end, which frees the attempt for reuse.
+func (t *tally) countAttempt(now proto.Time, a *core.Attempt, outcome *proto.Outcome) {
+	state := a.Ending(outcome.State)
+	t.attempts[state]++
+	t.busyMicros += outcome.Ran.Microseconds() * int64(a.Slots())
+	switch fault := outcome.Fault; {
+	case fault != nil && fault.Code == job.FaultPanic:
+		t.log.Warn(t.logger, now, "a function panicked", daemon.AttemptFields(a.Owner, a.ID, zap.String("func", a.Task.Func), zap.String("error", fault.Message))...)
+	case daemon.Debugging(t.logger):
+		t.logger.Debug("an attempt ended", daemon.AttemptFields(a.Owner, a.ID, zap.Stringer("state", state), zap.Duration("ran", outcome.Ran))...)
+	}
+}
+
+func (w *Worker) collect(m daemon.Scrape) {
+	var self job.Worker
+	var tally tally
+	var reservations int
+	w.Node.Read(func() { self, tally, reservations = w.describe(), w.tally, w.core.Reservations() })
+
+	const slotsHelp, busyHelp = "The worker's slots. Reserved ones are kept from long tasks.", "The slots in use."
+	m.Gauge("worker_slots", slotsHelp, float64(self.Slots-self.Reserved), "kind", "general")
+	m.Gauge("worker_slots", slotsHelp, float64(self.Reserved), "kind", "reserved")
+	m.Gauge("worker_slots_busy", busyHelp, float64(self.Running-self.Long), "class", "short")
+	m.Gauge("worker_slots_busy", busyHelp, float64(self.Long), "class", "long")
+	m.Counter("worker_busy_seconds_total", "The slot time of the attempts that have ended.", float64(tally.busyMicros)/1e6)
+	m.Gauge("worker_reservations", "The reservations that wait for a slot.", float64(reservations))
+	m.Counter("worker_probes_total", "Probes received.", float64(tally.probes))
+	for state := job.Succeeded; state <= job.TimedOut; state++ {
+		m.Counter("worker_attempts_total", "Attempts that have ended.", float64(tally.attempts[state]), "state", state.String())
+	}
+	held := self.Held.Values()
+	for name, amount := range self.Resources.Values() {
+		m.Gauge("worker_resources", "What the worker has for tasks to hold. Memory is in bytes.", amount, "resource", name)
+		m.Gauge("worker_resources_held", "What its tasks hold. Memory is in bytes.", held[name], "resource", name)
+	}
+}

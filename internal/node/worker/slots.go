@@ -1,0 +1,199 @@
+package worker
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	core "github.com/harrier-sched/harrier/internal/core/worker"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/socket"
+)
+
+// slots runs the attempts that the core starts.
+type slots struct {
+	node      *daemon.Node
+	core      *core.Worker
+	out       *core.Outbox
+	runner    *runner
+	inventory *inventory
+	shared    *sharedData
+	tally     *tally
+	state     any // what the worker's set-up returned
+
+	// These need the lock.
+	all      []*slot
+	instants instants
+	reader   *link.Link // whose handler made the step readStep
+	readStep uint64
+}
+
+// slot is a goroutine that runs one attempt at a time. When an attempt's end starts the next, that
+// is left to whoever ran it, so a run of tiny tasks uses neither another goroutine nor the channel.
+type slot struct {
+	work chan work
+	// An attempt that starts in the step freed, in which the last one ended, is put in heir.
+	freed uint64
+	heir  *work
+	ctx   *taskContext // of its last attempt
+	done  chan struct{}
+	busy  bool
+	// contexts are made several at a time.
+	contexts []taskContext
+}
+
+// work is an attempt with what it takes to run it.
+type work struct {
+	ctx       *taskContext
+	maxOutput int
+	crowded   bool // it may take the last free processor
+	*core.Attempt
+}
+
+var processors = runtime.GOMAXPROCS(0)
+
+// noteReader says that the present step handles what a link has brought, so its reader may run an instant.
+func (ss *slots) noteReader(l *link.Link) { ss.reader, ss.readStep = l, ss.node.Steps() }
+
+// kill ends an attempt's context.
+func (ss *slots) kill(a *core.Attempt) { ss.all[a.Slot].ctx.end() }
+
+func (ss *slots) start(a *core.Attempt) {
+	for len(ss.all) <= a.Slot {
+		s := &slot{work: make(chan work, 1), done: make(chan struct{})}
+		ss.all = append(ss.all, s)
+		go ss.runSlot(s)
+	}
+	s := ss.all[a.Slot]
+	s.ctx, s.busy = s.newContext(a), true
+	s.ctx.slots = ss
+	holds := ss.inventory.hold(a)
+	if holds != nil || a.Shares || a.Tenant() != job.DefaultTenant {
+		s.ctx.extras = &extras{tenant: a.Tenant(), holds: holds}
+		if a.Shares {
+			s.ctx.shared = ss.shared.use(a)
+		}
+	}
+	next := work{ctx: s.ctx, Attempt: a, crowded: !a.Tiny() && ss.core.Running() >= processors}
+	if a.Task.Command != nil && ss.node.Linked(a.Owner) {
+		next.maxOutput = ss.node.Links.To(a.Owner).Hello.MaxOutput
+	}
+	switch {
+	case s.freed == ss.node.Steps():
+		*s.heir = next
+	case ss.readStep == ss.node.Steps() && ss.instants.trusts(a):
+		errand := work{ctx: s.ctx, Attempt: a}
+		ss.reader.Errand(func() { ss.runChain(s, &errand) })
+	default:
+		s.work <- next
+	}
+}
+
+func (s *slot) newContext(a *core.Attempt) (c *taskContext) {
+	if len(s.contexts) == 0 && a.Tiny() && !a.Shares {
+		s.contexts = make([]taskContext, 32)
+	}
+	if len(s.contexts) == 0 || a.Shares { // its neighbours would keep the shared data alive
+		c = new(taskContext)
+	} else {
+		c, s.contexts = &s.contexts[0], s.contexts[1:]
+	}
+	c.owner, c.id, c.extras = a.Owner, a.ID, noExtras
+	return c
+}
+
+func (ss *slots) runSlot(s *slot) {
+	retired := false
+	defer func() {
+		if !retired { // a function has called runtime.Goexit
+			go ss.runSlot(s)
+		}
+	}()
+	next := new(work)
+	for *next = range s.work {
+		ss.runChain(s, next)
+	}
+	retired = true
+	close(s.done)
+}
+
+// runChain runs an attempt, and then each that the end of the last has put in its place.
+func (ss *slots) runChain(s *slot, next *work) {
+	var current work
+	defer func() {
+		if current.Attempt == nil {
+			return
+		}
+		// The function has panicked or called runtime.Goexit.
+		fault := &job.Fault{Code: job.FaultPanic, Message: "the function ended its goroutine"}
+		if cause := recover(); cause != nil {
+			fault.Message = clip(fmt.Sprintf("panic: %v\n\n%s", cause, debug.Stack()))
+		}
+		heir := new(work)
+		ss.finish(0, s, heir, current.Attempt, proto.Outcome{State: job.Failed, Fault: fault})
+		go ss.runChain(s, heir)
+	}()
+	for clock := time.Duration(0); next.Attempt != nil; {
+		t := *next
+		*next = work{}
+		if sh := t.ctx.shared; sh != nil && !sh.await(t.ctx) {
+			ss.finish(0, s, next, t.Attempt, failure(job.FaultStart, "it was stopped before its job's shared data came"))
+			clock = 0
+			continue
+		}
+		if t.crowded {
+			socket.WakeMonitor()
+		}
+		t.ctx.holds.clearGPUs()
+		// Timed here, since waiting for this goroutine would make tiny tasks look slow under load.
+		if clock == 0 || !t.Ahead || t.Shares {
+			clock = ss.node.Clock()
+		}
+		began := clock
+		current = t
+		outcome, shortage := ss.runner.run(t)
+		if shortage != nil {
+			outcome, began = ss.runner.runInTurn(t, shortage)
+		}
+		current, clock = work{}, ss.node.Clock()
+		outcome.Ran = clock - began
+		ss.finish(clock, s, next, t.Attempt, outcome)
+	}
+}
+
+func (ss *slots) finish(at proto.Time, s *slot, heir *work, a *core.Attempt, outcome proto.Outcome) {
+	ss.node.StepAt(at, func(now proto.Time) {
+		s.ctx.end()
+		s.busy, s.freed, s.heir = false, ss.node.Steps(), heir
+		ss.instants.note(a.Task.Func, outcome.Ran)
+		if !a.Tiny() {
+			ss.runner.line.noteRoom()
+		}
+		ss.inventory.release(s.ctx.holds)
+		if sh := s.ctx.shared; sh != nil {
+			ss.shared.leave(sh)
+		}
+		ss.tally.countAttempt(now, a, &outcome)
+		ss.core.Finished(now, a, outcome, ss.out)
+	})
+}
+
+// retire ends the slots' goroutines. One whose function ignores its context ends with that.
+func (ss *slots) retire() {
+	var idle []*slot
+	ss.node.Step(func(proto.Time) {
+		for _, s := range ss.all {
+			close(s.work)
+			if !s.busy {
+				idle = append(idle, s)
+			}
+		}
+	})
+	for _, s := range idle {
+		<-s.done
+	}
+}

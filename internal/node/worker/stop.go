@@ -1,0 +1,88 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	core "github.com/harrier-sched/harrier/internal/core/worker"
+)
+
+// stopGrace is how long functions have to notice that their worker has stopped.
+const stopGrace = 200 * time.Millisecond
+
+// Shutdown starts no more tasks and waits for those that run. When the context ends first, it
+// stops them and returns the context's error; their schedulers run them elsewhere.
+func (w *Worker) Shutdown(ctx context.Context) (err error) {
+	w.Node.SetReady(false)
+	idle := false
+	w.Node.Step(func(now proto.Time) {
+		w.core.Drain(now, &w.out)
+		idle = w.core.Drained()
+	})
+	if !idle && !w.Node.Await(ctx, w.core.Drained) {
+		err = ctx.Err()
+	}
+	if errors.Is(err, context.DeadlineExceeded) { // whoever cancels wants it to stop at once
+		w.evictAll()
+	}
+	w.Node.AwaitDelivery(ctx)
+	w.Close()
+	return err
+}
+
+// evictAll stops what still runs when the drain's time is up. Commands get their TERM and the time
+// to act on it, and their schedulers start them elsewhere only afterwards.
+func (w *Worker) evictAll() {
+	grace := stopGrace
+	w.Node.Step(func(proto.Time) {
+		w.core.Evict(func(*core.Attempt) bool { return true }, &w.out)
+		if slices.ContainsFunc(w.out.Kills, func(a *core.Attempt) bool { return a.Task.Command != nil }) {
+			grace = proto.StopTimeout
+		}
+	})
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	w.Node.Await(ctx, func() bool { return w.core.Running() == 0 })
+}
+
+// Close stops the worker at once. It ends the links first, which keeps the attempts that it cancels
+// from being reported as failures.
+func (w *Worker) Close() {
+	w.closed.Do(func() {
+		w.Member.Stop()
+		w.Node.Step(func(proto.Time) {
+			w.core.Abandon(&w.out)
+			w.outputs.abandon() // an attempt that was killed earlier would wait for its reader
+		})
+		w.slots.runner.processes.Close()
+		ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
+		defer cancel()
+		w.Node.Await(ctx, func() bool { return w.core.Running() == 0 })
+		w.slots.retire()
+		w.shared.folder.close()
+		if w.teardown != nil {
+			w.teardown()
+		}
+	})
+}
+
+// leave starts no more tasks, and stops the worker once those that run have ended, however long that takes.
+func (w *Worker) leave(now proto.Time) {
+	if w.core.Status().Draining {
+		return
+	}
+	w.Node.Log.Info("draining, as a client asked", zap.String("name", w.Node.Name))
+	w.core.Drain(now, &w.out)
+	go func() { // not with Node.Go, since stopping waits for those
+		_ = w.Shutdown(w.Node.Life) // it fails only if the worker was stopped meanwhile
+		close(w.left)
+	}()
+}
+
+// Left is closed once the worker has been drained at a client's request, and has stopped.
+func (w *Worker) Left() <-chan struct{} { return w.left }

@@ -1,0 +1,125 @@
+package worker
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/hardware"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// Task says which attempt a function is running.
+type Task struct {
+	Job     string
+	Index   int
+	Attempt int
+	Worker  string
+	Tenant  string
+	// These are nil for a task that holds one slot and nothing else.
+	Resources map[string]float64
+	Units     map[string][]int
+	GPUs      []string
+	// Share is what a process that runs the task is to be told.
+	Share hardware.Share
+
+	Boot   uint64
+	State  any // what the worker's set-up returned
+	Shared []byte
+	shared *shared
+	holds  *holding
+}
+
+// KeepGPUs says that the function leaves something on the task's GPUs. The worker calls vacate,
+// perhaps more than once, before a command or another function gets one of them.
+func (t *Task) KeepGPUs(vacate func()) {
+	if t.holds != nil {
+		t.holds.keeper.vacate = vacate
+	}
+}
+
+// SharedFile is the path of a file with the job's shared data, or empty if it has none.
+func (t *Task) SharedFile() (string, error) {
+	if t.shared == nil {
+		return "", nil
+	}
+	return t.shared.file()
+}
+
+// TaskOf describes the attempt that a function's context belongs to.
+func TaskOf(ctx context.Context) (Task, bool) {
+	c, ok := ctx.Value(taskKey{}).(*taskContext)
+	if !ok {
+		return Task{}, false
+	}
+	t := Task{Job: wire.PrefixOf(c.owner).ID(c.id.Job), Index: c.id.Index, Attempt: c.id.Number, Worker: c.slots.node.Name, Tenant: c.tenant}
+	c.holds.tell(&t)
+	t.Share, t.holds = c.slots.inventory.share(c.holds), c.holds
+	t.Boot, t.State, t.shared = uint64(c.slots.node.ID), c.slots.state, c.shared
+	if c.shared != nil {
+		t.Shared = c.shared.data
+	}
+	return t, true
+}
+
+type taskKey struct{}
+
+// taskContext ends when its attempt is killed or has returned. It makes the real context only
+// when asked, since that would be a good part of the cost of a tiny task.
+type taskContext struct {
+	slots *slots
+	owner proto.NodeID
+	id    proto.AttemptID
+	*extras
+	made atomic.Pointer[cancellable] // endedContext if it ended before it was asked for
+}
+
+// extras is what most tasks do without.
+type extras struct {
+	tenant string
+	holds  *holding
+	shared *shared
+}
+
+var noExtras = &extras{tenant: job.DefaultTenant}
+
+type cancellable struct {
+	context.Context
+	cancel context.CancelFunc
+}
+
+var endedContext = func() *cancellable {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return &cancellable{ctx, cancel}
+}()
+
+func (c *taskContext) inner() context.Context {
+	if c.made.Load() == nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		c.made.CompareAndSwap(nil, &cancellable{ctx, cancel})
+	}
+	return c.made.Load().Context
+}
+
+func (c *taskContext) end() {
+	neverMade := c.made.CompareAndSwap(nil, endedContext)
+	if !neverMade {
+		c.made.Load().cancel()
+	}
+}
+
+func (*taskContext) Deadline() (time.Time, bool) { return time.Time{}, false }
+
+func (c *taskContext) Done() <-chan struct{} { return c.inner().Done() }
+
+func (c *taskContext) Err() error { return c.inner().Err() }
+
+func (c *taskContext) Value(key any) any {
+	if key == (taskKey{}) {
+		return c
+	}
+	return c.inner().Value(key)
+}

@@ -1,0 +1,183 @@
+package wire
+
+import (
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+//msgp:vartuple Submit Move Part Add Seal Follow Release Credit GetStatus Cancel CancelTask Explain ListTasks GetTask Peek Retry
+//msgp:vartuple ListJobs GetStats ListPeers ClaimKey ListWorkers WatchWorkers Drain Enquire UnknownRequest
+
+// This file has what a client sends to a scheduler. Each request names its reply, in place of which
+// any may get Failed. One about a job gets a Referral from a scheduler that does not own the job.
+
+// Submit starts a job, and gets Accepted. Its Results follow under the same Ref.
+// It gets a Referral if another scheduler has the job's key.
+type Submit struct {
+	Ref
+	Spec      job.Spec
+	Tasks     []job.Task
+	Open      bool // more tasks come by Add, until Seal
+	Attached  bool // cancel the job when its results are released or the link closes
+	Streamed  bool // send all output as chunks; implies Attached
+	Unread    bool // send no results
+	Movable   bool // send memos, since the client takes the job elsewhere if this scheduler goes
+	KeyIsFree bool // no other scheduler can have the job's key or nonce
+}
+
+// Move is a Submit of a job that has begun at another scheduler.
+type Move struct {
+	Submit
+	Past job.Past
+}
+
+// Part carries tasks ahead of the Submit, Move or Add with its Ref, which would not fit a frame.
+// It gets no reply.
+type Part struct {
+	Ref   Ref
+	Tasks []job.Task
+	Left  int // the tasks in it and after it, so that room is made once
+}
+
+// Add gives an open job more tasks, and gets Done.
+type Add struct {
+	Ref
+	JobID
+	Tasks []job.Task
+}
+
+// Seal says that an open job has no more tasks. It gets no reply.
+type Seal struct {
+	Job string
+}
+
+// Follow gets Done, and then the job's Results under the same Ref.
+type Follow struct {
+	Ref
+	JobID
+	After   int  // so many results are passed over
+	Movable bool // as in Submit
+}
+
+// Release says that the client wants nothing more under a Ref. It gets no reply.
+type Release struct {
+	Ref Ref
+}
+
+// Credit says that a client has read so many bytes of results. It gets no reply.
+type Credit struct {
+	Ref   Ref
+	Bytes int
+}
+
+// GetStatus gets a JobStatus.
+type GetStatus struct {
+	Ref
+	JobID
+}
+
+// Cancel ends a job's unfinished tasks, and gets a JobStatus.
+type Cancel struct {
+	Ref
+	JobID
+}
+
+// CancelTask ends one task, and gets a JobStatus.
+type CancelTask struct {
+	Ref
+	JobID
+	Index int
+}
+
+// Explain asks why a job's tasks wait, and gets an Explanation.
+type Explain struct {
+	Ref
+	JobID
+}
+
+// ListTasks gets a TaskList.
+type ListTasks struct {
+	Ref
+	JobID
+	First  int
+	Limit  int
+	States []job.State // any, if empty
+}
+
+// GetTask gets a TaskList of one task, with its output.
+type GetTask struct {
+	Ref
+	JobID
+	Index int
+}
+
+// Peek gets a Glimpse of some results, which stay unread.
+type Peek struct {
+	Ref
+	JobID
+	After int
+}
+
+// Retry submits what failed in a job as a new one, and gets that one's JobStatus.
+type Retry struct {
+	Ref
+	JobID
+	Nonce string // makes the request safe to repeat
+}
+
+// ListJobs gets a JobList of the scheduler's own jobs.
+type ListJobs struct {
+	Ref
+	Cursor string // only jobs before it, unless it is empty
+	Limit  int
+	States []job.State // any, if empty
+}
+
+// GetStats gets Stats.
+type GetStats struct {
+	Ref
+	Seconds int // how far back
+}
+
+// ListPeers gets a PeerList.
+type ListPeers struct {
+	Ref
+}
+
+// ClaimKey comes from another scheduler that would take a job's key, and gets a KeyVerdict.
+type ClaimKey struct {
+	Ref
+	Key      string
+	Claimant string // that scheduler's address
+}
+
+// ListWorkers gets a WorkerList.
+type ListWorkers struct {
+	Ref
+}
+
+// WatchWorkers gets RosterChanges, once a worker has joined or left after the Cursor.
+// It gets the whole Roster if the scheduler does not know the Cursor.
+type WatchWorkers struct {
+	Ref
+	Cursor string
+}
+
+// Drain has the workers of a name finish their tasks and stop, and gets a WorkerList of them.
+type Drain struct {
+	Ref
+	Name string
+}
+
+// Enquire asks whether a worker still runs, and gets a Presence.
+type Enquire struct {
+	Ref
+	Worker proto.NodeID
+	Addr   string
+}
+
+// UnknownRequest is what Decode makes of a request that only a later release knows, so that it can
+// be refused and its client does not wait for ever.
+type UnknownRequest struct {
+	Ref
+}
