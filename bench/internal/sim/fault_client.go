@@ -116,7 +116,7 @@ func (c *client) findHome() (*ownerDaemon, error) {
 		case o.draining:
 			search.Leaving(o)
 		default:
-			c.addrs = new(session.Contact).Alternatives(addr, c.addrs)
+			c.addrs = new(session.Contact).Alternatives(addr, c.addrs) // for when this one has failed
 			return o, nil
 		}
 	}

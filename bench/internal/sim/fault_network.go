@@ -145,8 +145,14 @@ func (p *process) connect(to *process) *end {
 	return near
 }
 
+// forget looks from the back, since a scheduler's links to clients are its newest and the shortest-lived.
 func (p *process) forget(e *end) {
-	p.ends = slices.DeleteFunc(p.ends, func(other *end) bool { return other == e })
+	for i, other := range slices.Backward(p.ends) {
+		if other == e {
+			p.ends = slices.Delete(p.ends, i, i+1)
+			return
+		}
+	}
 }
 
 // island is the processes that a partition has cut off from all others.
@@ -210,7 +216,9 @@ func (e *end) send(arrive func()) {
 
 func (e *end) sendMessage(m proto.Message) {
 	e.send(func() {
-		e.at.net.note("%s > %s %T %+v", e.at.name, e.far.at.name, m, m)
+		if n := e.at.net; n.log != nil { // or the arguments would be allocated for each message
+			n.note("%s > %s %T %+v", e.at.name, e.far.at.name, m, m)
+		}
 		e.far.handler.onMessage(m)
 	})
 }
@@ -285,7 +293,7 @@ func (e *end) listen() {
 	}
 }
 
-// sound returns a test of whether the link has carried everything in good time from now on.
+// sound returns a test of whether the link has carried everything in good time since this call.
 func (e *end) sound() func() bool {
 	changes := e.changes + e.far.changes
 	works := func(e *end) bool { return !e.closed && !e.lost && !e.silent }

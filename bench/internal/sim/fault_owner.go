@@ -155,7 +155,7 @@ func (o *ownerDaemon) onStop(polite bool) {
 
 func (o *ownerDaemon) restart() { o.f.hosts.bootOwner(o.place, 0) }
 
-// say does what others can see. A leader's gate holds that until the event's carryOut, or longer.
+// say does something that others can see, by way of a leader's gate. A carryOut must follow.
 func (o *ownerDaemon) say(do func()) {
 	if o.gate == nil {
 		do()

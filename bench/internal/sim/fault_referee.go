@@ -8,10 +8,8 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
-	"github.com/harrier-sched/harrier/internal/core/ledger"
 	"github.com/harrier-sched/harrier/internal/core/owner"
 	"github.com/harrier-sched/harrier/internal/core/proto"
-	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -30,8 +28,6 @@ type referee struct {
 	injected map[string]int
 	faults   int // with the deaths that tasks have caused
 	running  int
-	repeated int
-	failed   int
 }
 
 func (r *referee) noteFault(kind string) {
@@ -41,6 +37,20 @@ func (r *referee) noteFault(kind string) {
 }
 
 func (r *referee) noteKill() { r.faults++ }
+
+func (r *referee) countRunning(by int) { r.running += by }
+
+func (r *referee) report(result *Result) {
+	result.Faults = r.injected
+	for _, d := range r.dossiers {
+		for _, h := range d.tasks {
+			result.Repeated += max(0, h.starts-1)
+		}
+		if len(d.results) < len(d.tasks) || slices.ContainsFunc(d.results, func(r *job.Result) bool { return r.State != job.Succeeded }) {
+			result.Failed++
+		}
+	}
+}
 
 // seemingDeaths counts the faults that can make an owner take a worker for dead.
 func (r *referee) seemingDeaths() int {
@@ -155,19 +165,8 @@ func (d *dossier) noteStart(x *execution) {
 		r.fail("task %d of job %d has started beside an attempt that the job left behind when it moved", index, d.number)
 	}
 	h.protected, d.running = true, append(d.running, x)
-	r.countStart(h.starts > 1)
+	r.countRunning(1)
 }
-
-func (r *referee) countStart(repeated bool) {
-	r.running++
-	if repeated {
-		r.repeated++
-	}
-}
-
-func (r *referee) countEnd() { r.running-- }
-
-func (r *referee) countFailure() { r.failed++ }
 
 // noteEnd takes an attempt's outcome, which has no output if the attempt was cut short.
 func (d *dossier) noteEnd(x *execution, outcome proto.Outcome) {
@@ -180,7 +179,7 @@ func (d *dossier) noteEnd(x *execution, outcome proto.Outcome) {
 		h.protected = false
 	}
 	d.running = slices.DeleteFunc(d.running, func(other *execution) bool { return other == x })
-	d.referee.countEnd()
+	d.referee.countRunning(-1)
 }
 
 func (d *dossier) noteAcceptance(id proto.JobRef) { d.ids = append(d.ids, id) }
@@ -217,101 +216,4 @@ func (d *dossier) close(err error) {
 		r.fail("job %d is lost, though it could have moved: %v", d.number, err)
 	}
 	d.closed = true
-	if missing >= 0 || slices.ContainsFunc(d.results, func(r *job.Result) bool { return r.State != job.Succeeded }) {
-		r.countFailure()
-	}
-}
-
-// tenure is a job at one owner, as far as that owner's messages and results show it.
-type tenure struct {
-	dossier *dossier
-	owner   *ownerDaemon
-	id      proto.JobRef
-	tasks   []custody
-	// leftBehind tells, for each attempt that ran when the job moved here, whether it must still be waited for.
-	leftBehind []func() bool
-}
-
-// custody is where an owner last sent a task.
-type custody struct {
-	worker     proto.NodeID
-	attempt    int
-	writtenOff bool
-	ended      bool
-}
-
-func (d *dossier) newTenure(o *ownerDaemon, id proto.JobID) *tenure {
-	t := &tenure{dossier: d, owner: o, id: proto.JobRef{Owner: o.peer.ID, Job: id}, tasks: make([]custody, len(d.tasks))}
-	d.tenures = append(d.tenures, t)
-	return t
-}
-
-// noteMove finds the attempts that must stop before the job goes on: those under an id that its
-// client knew, on a worker whose link to the new owner is sound and stays so.
-func (t *tenure) noteMove(past *job.Past, links *session.Links[*end]) {
-	for index, state := range past.States {
-		t.tasks[index].ended = job.State(state).Ended()
-	}
-	for _, x := range t.dossier.running {
-		if e := links.To(x.worker.peer.ID); e != nil && slices.Contains(t.dossier.ids, x.job) {
-			sound := e.sound()
-			t.leftBehind = append(t.leftBehind, func() bool { return x.state != over && sound() })
-		}
-	}
-}
-
-func (t *tenure) overlaps() bool {
-	return slices.ContainsFunc(t.leftBehind, func(runs func() bool) bool { return runs() })
-}
-
-func (t *tenure) noteResume(tries []ledger.Try, results []job.Result) {
-	for _, try := range tries {
-		t.noteGrant(try.Index, try.Worker, try.Attempt)
-	}
-	for _, r := range results {
-		if t.tasks[r.Index].ended {
-			t.dossier.referee.fail("task %d of durable job %d has a second result in the ledger", r.Index, t.dossier.number)
-		}
-		t.tasks[r.Index].ended = true
-	}
-}
-
-func (t *tenure) noteGrant(index int, worker proto.NodeID, attempt int) {
-	t.tasks[index] = custody{worker: worker, attempt: attempt, ended: t.tasks[index].ended}
-}
-
-func (t *tenure) noteWriteOff(worker proto.NodeID) {
-	for i := range t.tasks {
-		if t.tasks[i].worker == worker {
-			t.tasks[i].writtenOff = true
-		}
-	}
-}
-
-// audit checks a result as its owner makes it.
-func (t *tenure) audit(r *job.Result) {
-	d, c := t.dossier, &t.tasks[r.Index]
-	ran, lost := r.State == job.Succeeded || r.State == job.Failed, r.State == job.Lost
-	deposed := d.spec.Durable && t.owner != t.owner.f.journal.leader
-	problem := ""
-	switch {
-	case c.ended:
-		problem = "is a second result"
-	case ran && !bytes.Equal(r.Output, d.output(r.Index, c.worker, c.attempt)):
-		problem = fmt.Sprintf("is from %q, while attempt %d on %d was granted last", r.Output, c.attempt, c.worker)
-	case ran && c.writtenOff:
-		problem = "is from an attempt that was written off"
-	case lost && d.adoptable(r.Index) && !deposed:
-		problem = "is lost, though the task could have been adopted"
-	case lost && !d.spec.AtMostOnce && !d.kills(r.Index) && d.referee.seemingDeaths() == 0:
-		problem = "is lost, though the task is innocent"
-	case lost && !d.spec.AtMostOnce && r.Attempt < lossBudget,
-		r.State == job.Skipped && len(d.work.Parents(r.Index)) == 0,
-		r.State == job.TimedOut && d.spec.Deadline == 0:
-		problem = fmt.Sprintf("is %v for no reason", r.State)
-	}
-	c.ended = true
-	if problem != "" {
-		d.referee.fail("the result of task %d of job %d at %s %s", r.Index, d.number, t.owner.name, problem)
-	}
 }

@@ -102,7 +102,7 @@ func (f *faulty) run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	result := f.result()
-	result.Faults, result.Repeated, result.Failed = f.referee.injected, f.referee.repeated, f.referee.failed
+	f.referee.report(&result)
 	return result, nil
 }
 

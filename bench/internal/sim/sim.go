@@ -133,19 +133,25 @@ func (w *world) repeat(ctx context.Context, step func(), done func() bool) error
 	return w.err
 }
 
-// advance moves the clock to the next event, unless the run has stalled while so many tasks run.
+// advance moves the clock to the next event, while so many tasks run.
 func (w *world) advance(to proto.Time, running int) {
-	switch stalled := to-w.progress > stallLimit; {
+	w.jump(to)
+	if to > min(w.progress+stallLimit, Horizon) {
+		w.checkWait(running)
+	}
+}
+
+// checkWait ends a run that has stalled, or has passed the Horizon.
+func (w *world) checkWait(running int) {
+	switch stalled := w.now-w.progress > stallLimit; {
 	case stalled && w.arrivals.allEnded():
 		w.jump(w.progress)
 		w.fail("every job has ended, but a worker never drains")
 	case stalled && w.arrivals.unfinished() > 0 && running == 0:
 		w.jump(w.progress)
 		w.fail("%d jobs wait for ever, while no task runs", w.arrivals.unfinished())
-	case to > Horizon:
+	case w.now > Horizon:
 		w.halt(ErrHorizon)
-	default:
-		w.jump(to)
 	}
 }
 
