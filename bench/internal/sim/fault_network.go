@@ -55,10 +55,12 @@ func (p *process) reaches(other *process) bool { return p.island == other.island
 
 // on does something in a process: now, when it thaws, or never.
 func (p *process) on(do func()) {
-	if p.life == awake {
+	switch p.life {
+	case awake:
 		do()
-	} else if p.life == frozen {
+	case frozen:
 		p.backlog = append(p.backlog, do)
+	case dark, dead:
 	}
 }
 
