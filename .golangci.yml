@@ -12,6 +12,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - path: internal/node/.*_test\.go # these import their helpers from nodetest
+        text: dot-imports
   settings:
     misspell:
       ignore-rules:

@@ -44,7 +44,11 @@ func (l *Link) ServeErrands(watch Watch, handle func([]wire.Message)) error {
 	defer l.startBeating(watch)()
 	e, ended := &errands{}, make(chan error, 1)
 	read := func() {
-		for e.run() {
+		for {
+			stillReader := e.run()
+			if !stillReader {
+				return
+			}
 			if e.failure != nil {
 				ended <- e.failure
 				return
@@ -55,7 +59,9 @@ func (l *Link) ServeErrands(watch Watch, handle func([]wire.Message)) error {
 	// Ringing early only replaces a reader that was about to return, which is cheaper than resetting.
 	e.relief = time.AfterFunc(time.Hour, func() {
 		e.watched.Store(false)
-		if outing := e.outings.Load(); outing%2 == 1 && e.outings.CompareAndSwap(outing, outing+1) {
+		outing := e.outings.Load()
+		tookOver := outing%2 == 1 && e.outings.CompareAndSwap(outing, outing+1)
+		if tookOver {
 			e.scatter()
 			read()
 		}
@@ -72,11 +78,13 @@ func (e *errands) run() bool {
 		errand := e.waiting[e.done]
 		e.waiting[e.done], e.done = nil, e.done+1
 		outing := e.outings.Add(1)
-		if !e.watched.Swap(true) {
+		wasWatched := e.watched.Swap(true)
+		if !wasWatched {
 			e.relief.Reset(errandTimeout)
 		}
 		errand()
-		if !e.outings.CompareAndSwap(outing, outing+1) {
+		stillReader := e.outings.CompareAndSwap(outing, outing+1)
+		if !stillReader {
 			return false
 		}
 	}

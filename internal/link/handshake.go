@@ -75,7 +75,8 @@ func connect(ctx context.Context, addr, path string, with Credentials, greet fun
 	if err == nil {
 		err = greet(conn)
 	}
-	if !stop() {
+	inTime := stop()
+	if !inTime {
 		err = fmt.Errorf("%s did not answer: %w", addr, ctx.Err())
 	}
 	if err != nil {

@@ -36,11 +36,19 @@ type Watch struct {
 	MayRest func() bool
 }
 
+// signs is how a link's reader and senders tell its heartbeat of life, without a lock.
+type signs struct {
+	heard    atomic.Uint32 // heardBeat and heardMessage, since the last beat
+	handling atomic.Bool   // the reader is busy with messages, and cannot hear
+	dozing   atomic.Bool   // the heartbeat sleeps through several beats
+	stirred  chan struct{} // wakes it from that
+}
+
 // pulse is what a link's heartbeat remembers. It counts beats and reads no clock, so that time in
 // which this process could not run is not held against the peer.
 type pulse struct {
-	*Link
-	Watch
+	link   *Link
+	watch  Watch
 	calm   int // beats with no message either way
 	skip   int // beats until this end's rest is over
 	silent int // beats since the peer was due; negative during its rest
@@ -59,7 +67,7 @@ func (l *Link) startBeating(watch Watch) (stop func()) {
 		defer close(done)
 		timer := time.NewTimer(beat)
 		defer timer.Stop()
-		p := pulse{Link: l, Watch: watch}
+		p := pulse{link: l, watch: watch}
 		for {
 			// A late beat is not followed by an early one, which would count the same silence twice.
 			soonest, dozed := time.Duration(time.Now().UnixNano())+phase+beat/2, p.doze()
@@ -67,7 +75,7 @@ func (l *Link) startBeating(watch Watch) (stop func()) {
 			select {
 			case <-stopped:
 				return
-			case <-l.stirred:
+			case <-l.signs.stirred:
 			case <-timer.C:
 				p.skip, p.silent = p.skip-dozed, p.silent+dozed
 				p.beat()
@@ -89,30 +97,30 @@ const (
 func (l *Link) hear(frame []byte) {
 	heartbeat, rests := wire.Heartbeat(frame)
 	if !heartbeat {
-		l.heard.Or(heardMessage)
-		l.stir()
+		l.signs.heard.Or(heardMessage)
+		l.signs.stir()
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.heard.Or(heardBeat)
+	l.signs.heard.Or(heardBeat)
 	l.excused = rests
 }
 
 // noteSent is called under the lock, for each message.
 func (l *Link) noteSent() {
 	l.sent, l.excused = true, false
-	l.stir()
+	l.signs.stir()
 }
 
 // stir ends a doze.
-func (l *Link) stir() {
-	if !l.dozing.Load() {
+func (s *signs) stir() {
+	if !s.dozing.Load() {
 		return
 	}
-	l.dozing.Store(false)
+	s.dozing.Store(false)
 	select {
-	case l.stirred <- struct{}{}:
+	case s.stirred <- struct{}{}:
 	default:
 	}
 }
@@ -120,22 +128,22 @@ func (l *Link) stir() {
 // doze is the beats that may be left out, since both ends rest. A message ends it.
 func (p *pulse) doze() int {
 	beats := max(min(p.skip, -p.silent)-1, 0)
-	p.dozing.Store(beats > 0)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.sent || p.heard.Load()&heardMessage != 0 {
-		p.dozing.Store(false)
+	p.link.signs.dozing.Store(beats > 0)
+	p.link.mu.Lock()
+	defer p.link.mu.Unlock()
+	if p.link.sent || p.link.signs.heard.Load()&heardMessage != 0 {
+		p.link.signs.dozing.Store(false)
 		return 0
 	}
 	return beats
 }
 
 func (p *pulse) beat() {
-	p.mu.Lock()
-	sent, excused, heard := p.sent || p.writing, p.excused, p.heard.Swap(0)
-	p.sent, p.excused = false, false
-	p.mu.Unlock()
-	if p.handling.Load() {
+	p.link.mu.Lock()
+	sent, excused, heard := p.link.sent || p.link.writing, p.link.excused, p.link.signs.heard.Swap(0)
+	p.link.sent, p.link.excused = false, false
+	p.link.mu.Unlock()
+	if p.link.signs.handling.Load() {
 		heard |= heardMessage
 	}
 	p.calm++
@@ -146,19 +154,19 @@ func (p *pulse) beat() {
 	if p.skip == 0 && !sent {
 		p.speak()
 	}
-	p.Flush()
+	p.link.Flush()
 	p.judge(heard != 0, excused)
 }
 
 func (p *pulse) speak() {
-	rest := p.calm >= calmBeats && p.MayRest != nil && p.MayRest()
+	rest := p.calm >= calmBeats && p.watch.MayRest != nil && p.watch.MayRest()
 	if rest {
 		p.skip = restBeats
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.closing {
-		p.pending = wire.AppendHeartbeat(p.pending, rest)
+	p.link.mu.Lock()
+	defer p.link.mu.Unlock()
+	if !p.link.closing {
+		p.link.pending = wire.AppendHeartbeat(p.link.pending, rest)
 	}
 }
 
@@ -172,10 +180,10 @@ func (p *pulse) judge(heard, excused bool) {
 	default:
 		p.silent++
 	}
-	if quiet := p.silent >= quietBeats; quiet != wasQuiet && p.OnQuiet != nil {
-		p.OnQuiet(quiet)
+	if quiet := p.silent >= quietBeats; quiet != wasQuiet && p.watch.OnQuiet != nil {
+		p.watch.OnQuiet(quiet)
 	}
-	if p.Timeout > 0 && time.Duration(p.silent)*beat >= p.Timeout {
-		p.Abort(fmt.Errorf("%w for %v", ErrSilent, p.Timeout))
+	if p.watch.Timeout > 0 && time.Duration(p.silent)*beat >= p.watch.Timeout {
+		p.link.Abort(fmt.Errorf("%w for %v", ErrSilent, p.watch.Timeout))
 	}
 }

@@ -68,16 +68,16 @@ func (c *countedConn) Write(b []byte) (int, error) {
 }
 
 func TestRest(t *testing.T) {
-	const patience = 6 * beat
+	const timeout = 6 * beat
 	for name, c := range map[string]struct {
 		mayRest          bool
 		sentTo           bool // just after it froze
 		writes           int64
 		soonest, longest time.Duration
 	}{
-		"a peer with tasks never rests":            {false, false, 1000, patience - beat, patience + beat},
-		"an idle one is missed after its rest":     {true, false, 1000 / restBeats, patience - beat, patience + (2*restBeats+1)*beat},
-		"or as soon as ever, once it is addressed": {true, true, 1000 / restBeats, patience - 2*beat, patience + beat},
+		"a peer with tasks never rests":            {false, false, 1000, timeout - beat, timeout + beat},
+		"an idle one is missed after its rest":     {true, false, 1000 / restBeats, timeout - beat, timeout + (2*restBeats+1)*beat},
+		"or as soon as ever, once it is addressed": {true, true, 1000 / restBeats, timeout - 2*beat, timeout + beat},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, frozenAt := range []int{0, 1, restBeats / 2, restBeats - 1} {
@@ -86,8 +86,8 @@ func TestRest(t *testing.T) {
 					counted := &countedConn{Conn: b}
 					near, far := New(a), New(counted)
 					var quiet atomic.Bool
-					stopNear := near.startBeating(Watch{Timeout: patience, OnQuiet: func(bool) { quiet.Store(true) }, MayRest: func() bool { return true }})
-					stopFar := far.startBeating(Watch{Timeout: patience, MayRest: func() bool { return c.mayRest }})
+					stopNear := near.startBeating(Watch{Timeout: timeout, OnQuiet: func(bool) { quiet.Store(true) }, MayRest: func() bool { return true }})
+					stopFar := far.startBeating(Watch{Timeout: timeout, MayRest: func() bool { return c.mayRest }})
 					nearEnd, farEnd := listen(near, Watch{}), listen(far, Watch{})
 
 					// A message at each point of a rest is answered by heartbeats in time.

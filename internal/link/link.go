@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/certs"
@@ -48,15 +47,12 @@ type Link struct {
 	err      error
 	writer   sync.WaitGroup
 
-	heard    atomic.Uint32 // heardBeat and heardMessage, since the last beat
-	handling atomic.Bool
-	dozing   atomic.Bool
-	stirred  chan struct{}
+	signs signs
 }
 
 // New makes a link of a connection. Serve must follow, or Abort.
 func New(conn net.Conn) *Link {
-	return &Link{conn: conn, socket: certs.Socket(conn), reader: bufio.NewReaderSize(conn, readBuffer), stirred: make(chan struct{}, 1)}
+	return &Link{conn: conn, socket: certs.Socket(conn), reader: bufio.NewReaderSize(conn, readBuffer), signs: signs{stirred: make(chan struct{}, 1)}}
 }
 
 // Send encodes a message for the next Flush. On a closed link it does nothing.
@@ -265,9 +261,9 @@ func (l *Link) handleNext(handle func([]wire.Message)) (err error) {
 		}
 	}
 	if len(l.batch) > 0 {
-		l.handling.Store(true)
+		l.signs.handling.Store(true)
 		handle(l.batch)
-		l.handling.Store(false)
+		l.signs.handling.Store(false)
 		clear(l.batch)
 		l.batch = l.batch[:0]
 	}

@@ -69,7 +69,8 @@ func TestSendersNeverWaitAndKeepTheirOrder(t *testing.T) {
 			}
 			next[r.Ref]++
 		}
-		if left -= len(batch); left == 0 {
+		left -= len(batch)
+		if left == 0 {
 			near.Close()
 		}
 	})

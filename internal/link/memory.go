@@ -60,7 +60,7 @@ func (m *memory) Write(frames []byte) (int, error) {
 	return far.unread.Write(frames)
 }
 
-// deliver closes the connection if the handler fails, and spares the writer.
+// deliver closes the connection if the handler fails, and does not pass a panic on to the writer.
 func (m *memory) deliver(frames []byte, handle func([]wire.Message)) {
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -44,7 +44,8 @@ func TestMemoryLinkKeepsOrderWhileHandlersAnswer(t *testing.T) {
 				t.Errorf("sender %d: message %d came in place of %d", echo.Ref, echo.Bytes, next[echo.Ref])
 			}
 			next[echo.Ref]++
-			if left--; left == 0 {
+			left--
+			if left == 0 {
 				near.Close()
 			}
 		}

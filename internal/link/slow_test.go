@@ -27,7 +27,7 @@ func TestAFrameCostsWhatHasComeAndEachPieceIsHeard(t *testing.T) {
 	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > wire.MaxFrame/16 {
 		t.Errorf("%d bytes were allocated", after.TotalAlloc-before.TotalAlloc)
 	}
-	if l.heard.Load()&heardMessage == 0 {
+	if l.signs.heard.Load()&heardMessage == 0 {
 		t.Error("the start of a frame was taken for silence")
 	}
 	a.Close()

@@ -66,7 +66,8 @@ func TestNothingWaitsForATLSPeerThatDoesNotRead(t *testing.T) {
 			end := listen(l, Watch{})
 			c.act(l)
 			acted := time.Since(start)
-			if _, _ = end(); acted > 0 || time.Since(start) > c.serve {
+			_, _ = end()
+			if acted > 0 || time.Since(start) > c.serve {
 				t.Errorf("%s: the calls took %v, and the link ended after %v", name, acted, time.Since(start))
 			}
 		})

@@ -83,7 +83,7 @@ func TestThreadPoolsMatchWhatACommandHolds(t *testing.T) {
 
 func TestWorkersOfOneProcessShareNoGPU(t *testing.T) {
 	t.Setenv(hardware.VisibleGPUs, "3,4,5")
-	g := NewGate(worker.TaskOf)
+	g := NewGate[worker.Func](worker.TaskOf)
 	c := startLocal(t, LocalConfig{Settings: NoReserve, Workers: 2, Worker: worker.Config{Slots: 4, Funcs: g.Funcs()}})
 	Submit(t, c, job.Spec{Resources: Amount(gpu, 1)}, Repeat(6, job.Task{Func: "gate"}))
 	held := slices.Concat((<-g.Started).GPUs, (<-g.Started).GPUs, (<-g.Started).GPUs)

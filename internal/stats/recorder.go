@@ -88,3 +88,20 @@ func (r *Recorder) Absorb(other *Recorder) {
 	r.closed.Add(&other.closed)
 	r.samples = append(r.samples, other.samples...)
 }
+
+// CountTask counts a task that has ended.
+func (c *ClassCounts) CountTask(r *job.Result) {
+	c.Tasks[r.State]++
+	if r.Boot != 0 {
+		c.Queued.Observe(r.Queued)
+		c.Ran.Observe(r.Ran)
+	}
+}
+
+// CountJob counts a job that has ended.
+func (c *ClassCounts) CountJob(state job.State, elapsed time.Duration) {
+	c.Jobs[state]++
+	if state != job.Cancelled {
+		c.Elapsed.Observe(elapsed)
+	}
+}

@@ -154,9 +154,17 @@ func (m *Member) refuseMalformed(ctx *fasthttp.RequestCtx, cause error) {
 // connection before it reads why.
 func answerAndHangUp(conn net.Conn, answer io.WriterTo) {
 	half, ok := conn.(interface{ CloseWrite() error })
-	if ok && conn.SetDeadline(time.Now().Add(2*time.Second)) == nil {
-		if _, err := answer.WriteTo(conn); err == nil && half.CloseWrite() == nil {
-			_, _ = io.Copy(io.Discard, conn)
-		}
+	if !ok {
+		return
+	}
+	err := conn.SetDeadline(time.Now().Add(2 * time.Second))
+	if err == nil {
+		_, err = answer.WriteTo(conn)
+	}
+	if err == nil {
+		err = half.CloseWrite()
+	}
+	if err == nil {
+		_, _ = io.Copy(io.Discard, conn)
 	}
 }

@@ -96,8 +96,8 @@ func (m *Member) Join(ctx context.Context) error {
 			warned = true
 			m.Node.Log.Warn("cannot join yet, and will go on trying", zap.Strings("join", m.cfg.Join), zap.Error(err))
 		}
-		if !Pause(ctx, pause) {
-			return errors.Join(ctx.Err(), job.Errorf(job.Unavailable, "could not join the cluster: %v", err))
+		if ended := Pause(ctx, pause); ended != nil {
+			return errors.Join(ended, job.Errorf(job.Unavailable, "could not join the cluster: %v", err))
 		}
 	}
 }
@@ -113,12 +113,12 @@ func Find(id proto.NodeID, hello *wire.Hello, err error) session.Finding {
 	return session.Unreachable
 }
 
-// Pause reports whether the time passed before the context ended.
-func Pause(ctx context.Context, d time.Duration) bool {
+// Pause waits for some time, or returns the error of a context that ends first.
+func Pause(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):
-		return true
+		return nil
 	case <-ctx.Done():
-		return false
+		return ctx.Err()
 	}
 }

@@ -145,12 +145,12 @@ func (n *Node) When(condition func() bool) <-chan struct{} {
 	return met
 }
 
-// Await waits for a condition of the node, and reports whether it came before the context ended.
-func (n *Node) Await(ctx context.Context, condition func() bool) bool {
+// Await waits for a condition of the node, or returns the error of a context that ends first.
+func (n *Node) Await(ctx context.Context, condition func() bool) error {
 	select {
 	case <-n.When(condition):
-		return true
+		return nil
 	case <-ctx.Done():
-		return false
+		return ctx.Err()
 	}
 }

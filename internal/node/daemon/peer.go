@@ -76,7 +76,7 @@ func (n *Node) AwaitLinks(ctx context.Context, members []gossip.Member, with gos
 	defer cancel()
 	for _, m := range members {
 		if id := proto.NodeID(m.ID); m.Role == with {
-			n.Await(ctx, func() bool { return settled(id) })
+			_ = n.Await(ctx, func() bool { return settled(id) }) // the rest link later
 		}
 	}
 }

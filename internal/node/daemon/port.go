@@ -52,7 +52,7 @@ func servePort(listener net.Listener, secure *tls.Config, log *zap.Logger, serve
 			}
 			p.track(conn, fasthttp.StateNew)
 			p.serving.Go(func() {
-				if shakeHands(conn, log) {
+				if err := shakeHands(conn, log); err == nil {
 					_ = server.ServeConn(conn) // the caller has been told what was wrong, or has gone
 				} else {
 					_ = certs.Socket(conn).Close()

@@ -66,7 +66,7 @@ func (m *Member) recordProfile(ctx *fasthttp.RequestCtx, usual string, start fun
 	if err := start(ctx); err != nil {
 		return job.Errorf(job.Overloaded, "%v; wait for that recording to end", err)
 	}
-	Pause(m.Node.Life, time.Duration(seconds*float64(time.Second)))
+	_ = Pause(m.Node.Life, time.Duration(seconds*float64(time.Second))) // a daemon that stops gives what it has
 	stop()
 	ctx.SetContentType("application/octet-stream")
 	return nil

@@ -53,17 +53,17 @@ func (c *Config) hostName() string {
 	return host
 }
 
-// shakeHands reports whether a connection is fit to be served. A plain one always is.
-func shakeHands(conn net.Conn, log *zap.Logger) bool {
+// shakeHands makes a connection fit to be served. A plain one always is.
+func shakeHands(conn net.Conn, log *zap.Logger) error {
 	secure, ok := conn.(*certs.Accepted)
 	if !ok {
-		return true
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), handshakeTimeout)
 	defer cancel()
 	err := secure.HandshakeContext(ctx)
 	if err == nil {
-		return true
+		return nil
 	}
 	level := zap.DebugLevel // a port check, say
 	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
@@ -73,7 +73,7 @@ func shakeHands(conn net.Conn, log *zap.Logger) bool {
 	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
 		answerAndHangUp(plain.Conn, plainRefusal())
 	}
-	return false
+	return err
 }
 
 // plainRefusal is written by hand, since a response from outside the server would start fasthttp's

@@ -96,22 +96,26 @@ func Succeed(t testing.TB, j *client.Job, tasks int) []job.Result {
 	return results
 }
 
+type function interface {
+	~func(context.Context, []byte) ([]byte, error)
+}
+
 // Gate is a function whose tasks say that they have started, and then wait to be let through.
-// T is worker.Task, which this package may not import, since that package's tests import this.
-type Gate[T any] struct {
+// F and T are Func and Task of package worker, which this one may not import, since that package's tests import this.
+type Gate[F function, T any] struct {
 	Started chan T
 	Open    chan struct{}
 	taskOf  func(context.Context) (T, bool)
 }
 
 // NewGate makes a gate that is shut.
-func NewGate[T any](taskOf func(context.Context) (T, bool)) *Gate[T] {
-	return &Gate[T]{Started: make(chan T, 1000), Open: make(chan struct{}), taskOf: taskOf}
+func NewGate[F function, T any](taskOf func(context.Context) (T, bool)) *Gate[F, T] {
+	return &Gate[F, T]{Started: make(chan T, 1000), Open: make(chan struct{}), taskOf: taskOf}
 }
 
 // Funcs has the function, under the name "gate".
-func (g *Gate[T]) Funcs() map[string]func(context.Context, []byte) ([]byte, error) {
-	return map[string]func(context.Context, []byte) ([]byte, error){"gate": func(ctx context.Context, _ []byte) ([]byte, error) {
+func (g *Gate[F, T]) Funcs() map[string]F {
+	return map[string]F{"gate": func(ctx context.Context, _ []byte) ([]byte, error) {
 		task, _ := g.taskOf(ctx)
 		g.Started <- task
 		select {
@@ -124,7 +128,7 @@ func (g *Gate[T]) Funcs() map[string]func(context.Context, []byte) ([]byte, erro
 }
 
 // Await waits for so many tasks to start.
-func (g *Gate[T]) Await(tasks int) {
+func (g *Gate[F, T]) Await(tasks int) {
 	for range tasks {
 		<-g.Started
 	}

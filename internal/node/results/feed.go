@@ -1,8 +1,6 @@
 package results
 
 import (
-	"slices"
-
 	"github.com/harrier-sched/harrier/internal/core/ledger"
 	core "github.com/harrier-sched/harrier/internal/core/owner"
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -83,10 +81,7 @@ func (f *Feed) follow(reader *Reader, terms Terms, r *Record, after int) {
 	}
 	to := &follower{Terms: terms, reader: reader, record: r, cursor: job.Cursor{Next: after}, credit: wire.ResultWindow}
 	reader.followers[terms.Ref] = to
-	r.followers = append(r.followers, to)
-	if terms.Streamed {
-		r.streamTo = to
-	}
+	r.addFollower(to)
 	f.followers++
 	f.store.touch(r)
 }
@@ -94,13 +89,7 @@ func (f *Feed) follow(reader *Reader, terms Terms, r *Record, after int) {
 func (f *Feed) unfollow(to *follower) {
 	r := to.record
 	delete(to.reader.followers, to.Ref)
-	r.followers = slices.DeleteFunc(r.followers, func(other *follower) bool { return other == to })
-	if len(r.followers) == 0 {
-		r.followers = nil
-	}
-	if r.streamTo == to {
-		r.streamTo = nil
-	}
+	r.removeFollower(to)
 	f.followers--
 	f.store.touch(r)
 }
@@ -168,11 +157,8 @@ func (f *Feed) send(to *follower) {
 	r := to.record
 	f.tellStanding(to)
 	for to.credit > 0 || to.cursor.Next >= r.log.Count {
-		m := wire.Results{Ref: to.Ref, Data: r.log.Read(&to.cursor)}
-		if len(m.Data) > 0 {
-			to.credit -= len(m.Data)
-			r.read = max(r.read, to.cursor.Next)
-		}
+		m := wire.Results{Ref: to.Ref, Data: r.take(&to.cursor)}
+		to.credit -= len(m.Data)
 		if r.stage != running && to.cursor.Next >= r.log.Count {
 			m.State = r.job.State
 			f.node.Send(to.reader.peer, &m)

@@ -62,16 +62,20 @@ func (o outputStarts) moveInto(result *job.Result) {
 	delete(o, result.Index)
 }
 
+func (r *Record) keepChunk(chunk *wire.Chunk, limit int) {
+	if r.outputs == nil {
+		r.outputs = outputStarts{}
+	}
+	r.outputs.keep(chunk, limit)
+	r.outputs.forgetStale(r.job, chunk.Attempt.Index)
+}
+
 // OnChunk keeps the start of an output. The worker may send more once the chunk's last reader has
 // it, so a slow client slows only the tasks whose output it takes.
 func (f *Feed) OnChunk(worker *daemon.Peer, chunk *wire.Chunk) {
 	if j := f.core.Awaits(worker.Hello.ID, chunk.Attempt); j != nil {
 		r := Of(j)
-		if r.outputs == nil {
-			r.outputs = outputStarts{}
-		}
-		r.outputs.keep(chunk, f.maxOutput)
-		r.outputs.forgetStale(j, chunk.Attempt.Index)
+		r.keepChunk(chunk, f.maxOutput)
 		if to := r.streamTo; to != nil {
 			chunk.Ref = to.Ref
 			f.node.SendBulk(to.reader.peer, chunk)

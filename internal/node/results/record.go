@@ -2,6 +2,7 @@ package results
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	core "github.com/harrier-sched/harrier/internal/core/owner"
@@ -56,6 +57,51 @@ func NewRecord(spec *job.Spec, past *job.Past, weight int, open bool) *Record {
 
 // Of is a job's record.
 func Of(j *core.Job) *Record { return j.Tag.(*Record) }
+
+// begin ties a new record to the job that the core has accepted.
+func (r *Record) begin(j *core.Job, submitted proto.Time) { r.job, r.submitted = j, submitted }
+
+// add retains the result of a task of a running job.
+func (r *Record) add(result *job.Result) {
+	if len(r.outputs) > 0 {
+		r.outputs.moveInto(result)
+	}
+	r.log.Append(result, r.job.Counts.Total)
+}
+
+// end follows a running job's last result.
+func (r *Record) end(now proto.Time) {
+	r.stage, r.endedAt, r.outputs = ended, max(now, r.submitted), nil
+}
+
+// shelve follows the last follower of a job that has ended.
+func (r *Record) shelve() { r.stage = shelved }
+
+func (r *Record) addFollower(to *follower) {
+	r.followers = append(r.followers, to)
+	if to.Streamed {
+		r.streamTo = to
+	}
+}
+
+func (r *Record) removeFollower(to *follower) {
+	r.followers = slices.DeleteFunc(r.followers, func(other *follower) bool { return other == to })
+	if len(r.followers) == 0 {
+		r.followers = nil
+	}
+	if r.streamTo == to {
+		r.streamTo = nil
+	}
+}
+
+// take gives the next encoded results at a cursor, which then count as read.
+func (r *Record) take(cursor *job.Cursor) []byte {
+	encoded := r.log.Read(cursor)
+	if len(encoded) > 0 {
+		r.read = max(r.read, cursor.Next)
+	}
+	return encoded
+}
 
 // Job is the job in the core.
 func (r *Record) Job() *core.Job { return r.job }

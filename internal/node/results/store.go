@@ -94,11 +94,11 @@ func (st *Store) Status(now proto.Time, r *Record) job.Status {
 // Begin enters a job that the core has accepted, with a new record as its Tag.
 func (st *Store) Begin(now proto.Time, j *core.Job) {
 	r := Of(j)
-	r.job, r.submitted = j, now
 	if len(st.records) > 0 { // listing pages by this time, so it must rise with the number
-		r.submitted = max(now, st.latest+1)
+		now = max(now, st.latest+1)
 	}
-	st.latest = r.submitted
+	r.begin(j, now)
+	st.latest = now
 	st.records[j.ID] = r
 	if key := KeyOf(&j.Spec); key != "" {
 		st.keys[key] = r
@@ -110,17 +110,14 @@ func (st *Store) Begin(now proto.Time, j *core.Job) {
 // Add retains a task's result.
 func (st *Store) Add(d *core.Delivery) {
 	r := Of(d.Job)
-	if len(r.outputs) > 0 {
-		r.outputs.moveInto(&d.Result)
-	}
-	r.log.Append(&d.Result, d.Job.Counts.Total)
+	r.add(&d.Result)
 	st.touch(r)
 }
 
 // End notes that a running job has had its last result.
 func (st *Store) End(now proto.Time, j *core.Job) {
 	r := Of(j)
-	r.stage, r.endedAt, r.outputs = ended, max(now, r.submitted), nil
+	r.end(now)
 	st.live--
 	st.liveBytes -= r.weight
 	st.touch(r)
@@ -151,7 +148,7 @@ func (st *Store) takeChanged(visit func(*Record)) {
 
 // shelve starts the retention of a job that has ended. A later follower keeps what it has yet to read.
 func (st *Store) shelve(r *Record) {
-	r.stage = shelved
+	r.shelve()
 	which := unreadShelf
 	if r.read == r.log.Count && r.job.Spec.Key == "" {
 		which = readShelf

@@ -66,7 +66,7 @@ func (d *dialler) keepLinked(m gossip.Member) {
 				d.links.workerDown(now, id)
 			}
 		})
-		if !daemon.Pause(d.node.Life, pause) {
+		if err := daemon.Pause(d.node.Life, pause); err != nil {
 			return
 		}
 		d.node.Step(func(now proto.Time) {

@@ -25,7 +25,7 @@ var durably = job.Spec{Durable: true, WaitForWorkers: true}
 type keeping struct {
 	*testing.T
 	front  *Scheduler
-	gate   *Gate[worker.Task]
+	gate   *gate
 	client *client.Client
 }
 

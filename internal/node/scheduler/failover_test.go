@@ -20,7 +20,7 @@ import (
 // pair is two schedulers with one worker, and a client that was given only the first.
 type pair struct {
 	first, second *Scheduler
-	gate          *Gate[worker.Task]
+	gate          *gate
 	client        *client.Client
 }
 

@@ -142,7 +142,7 @@ func (k *keyClaims) claimFrom(ctx context.Context, addr, key string) (taken bool
 		if !listed && ctx.Err() == nil {
 			return false, nil, nil
 		}
-		if !daemon.Pause(ctx, pause) {
+		if err := daemon.Pause(ctx, pause); err != nil {
 			return false, nil, job.Errorf(job.Unavailable,
 				"job: the scheduler at %s may have it already, or another with its key, and does not answer; try again", addr)
 		}

@@ -155,7 +155,7 @@ func TestBudgetIsNotRenewedByAMoveOrARetry(t *testing.T) {
 	}
 }
 
-func startMoreWorkers(t *testing.T, seed *Scheduler, g *Gate[worker.Task]) {
+func startMoreWorkers(t *testing.T, seed *Scheduler, g *gate) {
 	for range 4 {
 		startWorker(t, seed, worker.Config{Slots: 3, Funcs: g.Funcs()})
 	}

@@ -10,7 +10,9 @@ import (
 
 func TestMain(m *testing.M) { Main(m) }
 
-func newGate() *Gate[worker.Task] { return NewGate(worker.TaskOf) }
+type gate = Gate[worker.Func, worker.Task]
+
+func newGate() *gate { return NewGate[worker.Func](worker.TaskOf) }
 
 func startScheduler(t testing.TB, cfg Config) *Scheduler {
 	t.Helper()

@@ -12,11 +12,10 @@ import (
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	. "github.com/harrier-sched/harrier/internal/node/nodetest"
-	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-func awaitShared(t *testing.T, g *Gate[worker.Task], tasks int, want []byte) (indexes []int) {
+func awaitShared(t *testing.T, g *gate, tasks int, want []byte) (indexes []int) {
 	t.Helper()
 	for range tasks {
 		task := <-g.Started

@@ -30,7 +30,7 @@ func (s *Scheduler) Drain(ctx context.Context) (err error) {
 		defer halfway.Stop()
 	}
 	done := func() bool { return o.store.Live() == 0 && o.feed.Followers() == 0 }
-	if s.Node.Await(ctx, done) {
+	if err := s.Node.Await(ctx, done); err == nil {
 		return nil
 	}
 	s.Node.Step(func(now proto.Time) {

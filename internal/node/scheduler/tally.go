@@ -68,31 +68,22 @@ func (t *tally) countEffects(now proto.Time, out *core.Outbox) {
 	counts := t.ended.At(now)
 	for i := range out.Results {
 		d := &out.Results[i]
-		c, r := &counts[d.Job.Class], &d.Result
-		c.Tasks[r.State]++
-		if r.Boot != 0 {
-			c.Queued.Observe(r.Queued)
-			c.Ran.Observe(r.Ran)
-		}
+		counts[d.Job.Class].CountTask(&d.Result)
 	}
 	for _, j := range out.Ended {
-		c := &counts[j.Class]
-		c.Jobs[j.State]++
-		if j.State != job.Cancelled {
-			c.Elapsed.Observe(max(0, now-results.Of(j).Submitted()))
-		}
+		counts[j.Class].CountJob(j.State, max(0, now-results.Of(j).Submitted()))
 	}
 }
 
-func (t *tally) countMishap(now proto.Time, b *core.Mishap) {
-	if b.Lost {
+func (t *tally) countMishap(now proto.Time, m *core.Mishap) {
+	if m.Lost {
 		t.events[attemptsLost]++
-		t.log.Warn(t.node.Log, now, "lost an attempt with its worker", daemon.AttemptFields(t.node.ID, b.Attempt, zap.String("worker", b.Worker))...)
+		t.log.Warn(t.node.Log, now, "lost an attempt with its worker", daemon.AttemptFields(t.node.ID, m.Attempt, zap.String("worker", m.Worker))...)
 		return
 	}
 	t.events[attemptsRetried]++
 	if daemon.Debugging(t.node.Log) {
-		t.node.Log.Debug("an attempt failed, and is retried", daemon.AttemptFields(t.node.ID, b.Attempt, zap.String("worker", b.Worker), faultFields(b.Fault))...)
+		t.node.Log.Debug("an attempt failed, and is retried", daemon.AttemptFields(t.node.ID, m.Attempt, zap.String("worker", m.Worker), faultFields(m.Fault))...)
 	}
 }
 

@@ -24,7 +24,7 @@ func diedOfSIGTERM(exit proc.Exit, err error) bool {
 func (r *runner) evictIfInterrupted(t work) {
 	soon, cancel := context.WithTimeout(t.ctx, signalSpread)
 	defer cancel()
-	r.node.Await(soon, func() bool { return soon.Err() != nil || r.core.Status().Draining })
+	_ = r.node.Await(soon, func() bool { return soon.Err() != nil || r.core.Status().Draining }) // the step looks again
 	r.node.Step(func(proto.Time) {
 		if r.core.Status().Draining {
 			r.core.Evict(func(a *core.Attempt) bool { return a == t.Attempt }, r.out)

@@ -11,7 +11,7 @@ import (
 )
 
 // Func is a task that runs inside the worker.
-type Func = func(ctx context.Context, input []byte) ([]byte, error)
+type Func func(ctx context.Context, input []byte) ([]byte, error)
 
 type permanentError struct{ error }
 
@@ -31,7 +31,7 @@ func StockFuncs() map[string]Func {
 		"noop": func(context.Context, []byte) ([]byte, error) { return nil, nil },
 		"echo": func(_ context.Context, input []byte) ([]byte, error) { return input, nil },
 		"sleep": timed(func(ctx context.Context, d time.Duration) {
-			daemon.Pause(ctx, d)
+			_ = daemon.Pause(ctx, d) // timed returns the same error
 		}),
 		"spin": timed(func(ctx context.Context, d time.Duration) {
 			for start := time.Now(); time.Since(start) < d && ctx.Err() == nil; {

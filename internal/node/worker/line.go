@@ -100,7 +100,7 @@ func (r *runner) runInTurn(t work, shortage error) (proto.Outcome, proto.Time) {
 	}
 }
 
-// place is one attempt's in the line.
+// place is an attempt's place in the line.
 type place struct {
 	line  *line
 	work  work

@@ -75,7 +75,7 @@ type output struct {
 	attempt proto.AttemptID
 	killed  context.Context
 	limit   int // of each stream; negative for none
-	// whole keeps it for the result, since chunks would die with a journal's leader.
+	// whole keeps all output for the result, since chunks would die with a journal's leader.
 	whole   bool
 	streams [2]stream
 

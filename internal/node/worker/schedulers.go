@@ -123,7 +123,10 @@ func (s *schedulerLinks) enquire(e session.Enquiry, addr string) {
 		if stranger {
 			_ = s.member.Gossip.Join(hello.Gossip) // the next turn tries again
 		}
-		if !goOn || !daemon.Pause(s.node.Life, pause) {
+		if !goOn {
+			return
+		}
+		if err := daemon.Pause(s.node.Life, pause); err != nil {
 			return
 		}
 	}

@@ -10,7 +10,9 @@ import (
 
 func TestMain(m *testing.M) { Main(m) }
 
-func newGate() *Gate[Task] { return NewGate(TaskOf) }
+type gate = Gate[Func, Task]
+
+func newGate() *gate { return NewGate[Func](TaskOf) }
 
 func startScheduler(t testing.TB, cfg scheduler.Config) *scheduler.Scheduler {
 	t.Helper()

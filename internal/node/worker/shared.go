@@ -100,18 +100,21 @@ func (d *sharedData) fetchAgain(p *daemon.Peer) {
 	}
 }
 
-// await reports whether the data came before the attempt was stopped.
-func (sh *shared) await(ctx context.Context) bool {
+// await fails if the attempt is stopped before the data has come. A job with none has a nil receiver.
+func (sh *shared) await(ctx context.Context) error {
+	if sh == nil {
+		return nil
+	}
 	select {
 	case <-sh.arrived:
-		return true
+		return nil
 	default:
 	}
 	select {
 	case <-sh.arrived:
-		return true
+		return nil
 	case <-ctx.Done():
-		return false
+		return ctx.Err()
 	}
 }
 

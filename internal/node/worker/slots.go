@@ -140,7 +140,7 @@ func (ss *slots) runChain(s *slot, next *work) {
 	for clock := time.Duration(0); next.Attempt != nil; {
 		t := *next
 		*next = work{}
-		if sh := t.ctx.shared; sh != nil && !sh.await(t.ctx) {
+		if err := t.ctx.shared.await(t.ctx); err != nil {
 			ss.finish(0, s, next, t.Attempt, failure(job.FaultStart, "it was stopped before its job's shared data came"))
 			clock = 0
 			continue

@@ -24,8 +24,8 @@ func (w *Worker) Shutdown(ctx context.Context) (err error) {
 		w.core.Drain(now, &w.out)
 		idle = w.core.Drained()
 	})
-	if !idle && !w.Node.Await(ctx, w.core.Drained) {
-		err = ctx.Err()
+	if !idle {
+		err = w.Node.Await(ctx, w.core.Drained)
 	}
 	if errors.Is(err, context.DeadlineExceeded) { // whoever cancels wants it to stop at once
 		w.evictAll()
@@ -45,9 +45,14 @@ func (w *Worker) evictAll() {
 			grace = proto.StopTimeout
 		}
 	})
+	w.awaitAttempts(grace)
+}
+
+// awaitAttempts gives the attempts that have been stopped some time to end.
+func (w *Worker) awaitAttempts(grace time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
-	w.Node.Await(ctx, func() bool { return w.core.Running() == 0 })
+	_ = w.Node.Await(ctx, func() bool { return w.core.Running() == 0 }) // one that ignores its context is left behind
 }
 
 // Close stops the worker at once. It ends the links first, which keeps the attempts that it cancels
@@ -60,9 +65,7 @@ func (w *Worker) Close() {
 			w.outputs.abandon() // an attempt that was killed earlier would wait for its reader
 		})
 		w.slots.runner.processes.Close()
-		ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
-		defer cancel()
-		w.Node.Await(ctx, func() bool { return w.core.Running() == 0 })
+		w.awaitAttempts(stopGrace)
 		w.slots.retire()
 		w.shared.folder.close()
 		if w.teardown != nil {
