@@ -30,13 +30,19 @@ func NextBatch(at int64, entries []Entry) (batch Batch, rest []Entry) {
 func (l *Ledger) Apply(b *Batch) error {
 	for i := range b.Entries {
 		e := &b.Entries[i]
-		if e.Kind == Begun && e.Spec != nil {
+		j, fits := l.jobs[e.Job], true
+		switch {
+		case e.Kind == Begun && e.Spec != nil:
 			l.Put(SavedJob{ID: e.Job, Spec: *e.Spec, Submitted: b.At})
-		} else if j := l.jobs[e.Job]; j == nil || !j.apply(b.At, e) {
-			return fmt.Errorf("an entry of kind %d does not fit job %d", e.Kind, e.Job)
-		}
-		if e.Kind == Forgotten {
+		case j == nil:
+			fits = false
+		case e.Kind == Forgotten:
 			delete(l.jobs, e.Job)
+		default:
+			fits = j.apply(b.At, e)
+		}
+		if !fits {
+			return fmt.Errorf("an entry of kind %d does not fit job %d", e.Kind, e.Job)
 		}
 	}
 	return nil
@@ -63,11 +69,10 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 		if r == nil || !j.Unfinished(r.Index) {
 			return false
 		}
-		if j.Ended[r.Index/8] |= 1 << (r.Index % 8); r.State == job.Succeeded {
-			j.Succeeded[r.Index/8] |= 1 << (r.Index % 8)
-		}
+		j.markEnded(r.Index, r.State)
 		delete(j.tries, r.Index)
-		if j.Counts.Add(r.State); e.Task != nil {
+		j.Counts.Add(r.State)
+		if e.Task != nil {
 			j.Setbacks.Add(r.Index, r.State, e.Task)
 		}
 		j.Results.Append(r, j.Counts.Total)
@@ -88,7 +93,7 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 	case Trimmed:
 		j.Results.Trim(0, e.Number)
 	default:
-		return e.Kind == Forgotten
+		return false
 	}
 	return true
 }
@@ -100,6 +105,13 @@ func (j *SavedJob) Unfinished(index int) bool {
 
 // HasSucceeded reports whether a task of an unfinished job has.
 func (j *SavedJob) HasSucceeded(index int) bool { return bit(j.Succeeded, index) }
+
+func (j *SavedJob) markEnded(index int, state job.State) {
+	j.Ended[index/8] |= 1 << (index % 8)
+	if state == job.Succeeded {
+		j.Succeeded[index/8] |= 1 << (index % 8)
+	}
+}
 
 func bit(bits []byte, index int) bool { return bits[index/8]&(1<<(index%8)) != 0 }
 

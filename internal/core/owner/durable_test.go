@@ -72,7 +72,7 @@ func (w *world) resume(before *world, book *ledger.Ledger, entries []ledger.Entr
 	w.step(leader, func(out *effects) { out.Outbox = resumed })
 	for _, j := range saved {
 		for _, try := range j.Tries {
-			if t := w.jobs[jobKey{leader.id, j.ID}]; t != nil && try.Worker != 0 && !try.Ahead && j.Stopped == 0 && t.job.stopped == nil && !w.oneIn(4) {
+			if t := w.jobs[jobKey{leader.id, j.ID}]; t != nil && try.Worker != 0 && !try.Ahead && j.Stopped == 0 && t.job.tasks.Stopped() == nil && !w.oneIn(4) {
 				w.stillRuns(w.node(try.Worker), t, try)
 			}
 		}
@@ -100,7 +100,7 @@ func (w *world) track(j *Job, before *trackedJob, entries []ledger.Entry) {
 }
 
 func (w *world) stillRuns(n *node, t *trackedJob, try ledger.Try) {
-	plan, kind := t.tasks[try.Index], proto.Kind{Tenant: t.job.tenant.name}
+	plan, kind := t.tasks[try.Index], proto.Kind{Tenant: t.job.held.tenant.Name}
 	for resource, count := range plan.size {
 		kind.Resources = kind.Resources.With(resource, count)
 	}

@@ -74,7 +74,7 @@ func (t *trackedJob) onResult(r job.Result) {
 		allowed++
 	}
 	must(task.reported <= allowed, "j%d/%d ran %d times with %d retries", t.job.ID, r.Index, task.reported, spec.Retries)
-	if r.State == job.Failed && t.job.stopped == nil {
+	if r.State == job.Failed && t.job.tasks.Stopped() == nil {
 		must(task.reported > spec.Retries, "j%d/%d failed with retries left", t.job.ID, r.Index)
 	}
 }
@@ -105,13 +105,13 @@ func checkReserve(n *node, lane proto.Lane) {
 func (w *world) checkAtRest() {
 	for _, n := range w.schedulers() {
 		s := n.scheduler
-		for _, j := range s.jobsInOrder() {
+		for _, j := range s.jobs.inOrder() {
 			must(false, "%s j%d (%v) waits for ever: %+v %+v", nodeName(n.id), j.ID, j.Class, j.Counts, s.Explain(j))
 		}
-		must(len(s.central.demands) == 0, "%s keeps %d demands", nodeName(n.id), len(s.central.demands))
-		must(s.timers.Len() == 0 && len(s.open)+len(s.absent) == 0, "%s keeps timers or workers", nodeName(n.id))
+		must(s.central.own.Demands() == 0, "%s keeps %d demands", nodeName(n.id), s.central.own.Demands())
+		must(s.jobs.alarms.Len()+len(s.backlogs.Open())+len(s.presence.absent) == 0, "%s keeps timers or workers", nodeName(n.id))
 		checkNothingKept(s)
-		must(!s.flag.Raised(), "%s leaves its flag raised", nodeName(n.id))
+		must(len(s.Flag().Backlogs) == 0, "%s leaves its flag raised", nodeName(n.id))
 	}
 	for _, n := range w.workers() {
 		err := n.worker.AuditAtRest(w.now)
@@ -123,7 +123,7 @@ func (w *world) checkAtRest() {
 }
 
 func checkForecasts(now proto.Time, s *Scheduler) {
-	for _, j := range s.jobs {
+	for _, j := range s.jobs.byID {
 		if f := s.Forecast(now, j); f != nil {
 			must(f.Remaining >= 0 && f.Margin >= 0 && f.Chance >= 0 && f.Chance <= 1, "j%d has the forecast %+v", j.ID, *f)
 		}

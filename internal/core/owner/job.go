@@ -4,270 +4,207 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
-	"github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/fleet"
+	"github.com/harrier-sched/harrier/internal/core/forecast"
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/task"
+	"github.com/harrier-sched/harrier/internal/core/tenant"
+	"github.com/harrier-sched/harrier/internal/core/timing"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/pq"
-	"github.com/harrier-sched/harrier/probe"
+)
+
+// What the unfinished tasks of a job end as, once it has stopped.
+var (
+	cancelled    = &job.Result{State: job.Cancelled, Fault: &job.Fault{Code: job.FaultCancelled, Message: "the job was cancelled"}}
+	halted       = &job.Result{State: job.Cancelled, Fault: &job.Fault{Code: job.FaultHalted, Message: "the job halted after other tasks failed"}}
+	pastDeadline = &job.Result{State: job.TimedOut, Fault: &job.Fault{Code: job.FaultDeadline, Message: "the job's deadline passed"}}
+	// stopCauses is in the order of the ledger, which stores a cause by its place.
+	stopCauses = []*job.Result{cancelled, halted, pastDeadline}
 )
 
 // Job is a job at its owner. The shell may read the exported fields, and owns Tag.
 type Job struct {
-	ID     proto.JobID
-	Spec   job.Spec
-	Counts job.Counts
+	ID   proto.JobID
+	Spec job.Spec
+	task.Summary
 	State  job.State
 	Class  hybrid.Class
 	Paused bool
 	Tag    any
-	// These two outlast its tasks.
-	Outline  job.Outline
-	Setbacks job.Setbacks
 
-	arrival   proto.Time
-	streamed  bool
-	sealed    bool
-	dirty     bool
-	stopped   *job.Result // what every further task ends as, once it is halted, cancelled or late
-	tasks     []job.Task
-	progress  []taskState
-	additions []addition
-	suspects  map[int]suspicion // by unfinished task
-	stopping  int               // attempts
-	groups    []*group
-	breadth   *breadth              // nil unless it has many groups
-	unbound   int                   // tasks that wait in its groups
-	ready     int                   // of those, the ones that may be granted
-	byNeed    map[proto.NeedKey]int // the groups' numbers, once there are several
-	graph     *job.Graph
-	tenant    *tenant
-	affinity
-	speculation *speculation // nil unless it asks for that
-	urgent      bool         // its deadline is near
-	fence       *fence
-	aside       *aside
-	journal     *[]ledger.Entry // nil unless it is durable
-
-	estimate  hybrid.Estimate
-	sizes     *sizes  // nil unless its tasks have their own
-	took      average // the logarithms of its long tasks' times
-	profiled  bool
-	busySince proto.Time // when it last went from holding no slot to holding one
-	spending
-	foresight
-
-	wake  proto.Time
-	timer pq.Place
+	roster   *roster
+	arrival  proto.Time
+	streamed bool // a client takes all of its output
+	sealed   bool // it takes no more tasks
+	urgent   bool // its deadline is near
+	tasks    task.Table
+	groups   groups
+	held     holdings
+	times    timing.Times
+	affinity affinity
+	fence    *fence // nil unless it has just moved here
+	progress forecast.Progress
+	alarm    alarm
 }
 
-// Place implements pq.Item, for the queue of timers.
-func (j *Job) Place() *pq.Place { return &j.timer }
-
-// Before implements pq.Item.
-func (j *Job) Before(other *Job) bool {
-	return j.wake < other.wake || j.wake == other.wake && j.ID < other.ID
+// holdings is what a job's attempts hold, those that are stopping too.
+type holdings struct {
+	tenant   *tenant.Tenant
+	bySite   map[string]int // by the value of the label to spread over; nil unless it spreads
+	stopping int
+	// For a job with a budget:
+	spent float64
+	rate  float64 // the cost of its running tasks, for each second of their estimate
 }
 
-type taskState struct {
-	worker   *workerView // while an attempt is out
-	granted  proto.Time  // its latest attempt
-	group    int32
-	attempt  int32
-	failures uint16
-	telling  uint16 // the message that took it there, by its stamp
-	lane     proto.Lane
-	bounces  uint8 // how often it was handed back, up to maxBounces
-	ahead    bool
-	ended    bool
-}
+func (j *Job) over() bool { return j.sealed && j.Counts.Pending+j.Counts.Running == 0 }
 
-// group is the tasks of a job that have the same need.
-type group struct {
-	id               proto.GroupID
-	job              *Job
-	need             proto.Need // as its tasks give it
-	spare            bool       // it has second attempts
-	distant, touched bool       // see breadth
-	misplaced        bool       // its pool is to be chosen anew before it waits again
-	listing          *listing   // nil unless it is assorted
-	*queue
-	unbound unbound
-	starvation
+func (j *Job) budgeted() bool { return j.Spec.QoS != nil && j.Spec.QoS.Budget > 0 }
 
-	// Its standing in its queue, kept by Scheduler.requeue.
-	lane    proto.Lane
-	ready   int // the tasks that may be granted now
-	counted int // its part of queue.waiting
-	rank    probe.Rank
-	path    time.Duration // of its next task, in a graph
-	place   pq.Place
+func (j *Job) spreads() bool { return j.held.bySite != nil }
 
-	// covered is how many of the ready tasks have probes or a demand out for them.
-	covered int
-	// The rounds of pooled probes.
-	nextRound  proto.Time
-	pause      time.Duration
-	rounds     int
-	lastReady  int
-	spared     bool // the last round had spare probes
-	bounced    bool // carried tasks came back even so
-	demandMean time.Duration
-	listed     bool       // the central was told the size of each task
-	plannedEnd proto.Time // by the central's plan; zero without one
-
-	// The workers with reservations of its own, in order of the first, and how many each has.
-	holders []*workerView
-	held    map[*workerView]int
-	// The newest map that came with a refusal of its probes.
-	longMap        proto.LongMap
-	longMapVersion uint64
-}
-
-// put has a task wait in the group. One that has come back goes ahead of new ones.
-func (g *group) put(index int, back bool) {
-	g.unbound.put(index, back)
-	g.job.unbound++
-	g.noteMoved()
-}
-
-func (g *group) take() (index int, ok bool) {
-	if index, ok = g.unbound.take(); ok {
-		g.job.unbound--
-		g.noteMoved()
-	}
-	return index, ok
-}
-
-// remove takes a task out, if it waits there.
-func (g *group) remove(index int) {
-	before := g.unbound.Len()
-	g.unbound.remove(index)
-	g.job.unbound -= before - g.unbound.Len()
-	g.noteMoved()
-}
-
-func (g *group) Place() *pq.Place { return &g.place }
-
-func (g *group) Before(other *group) bool {
-	if g.rank != other.rank {
-		return g.rank.Before(other.rank)
-	}
-	return g.path > other.path || g.path == other.path && g.id < other.id
-}
-
-func (g *group) compare(other *group) int {
-	if g.Before(other) {
-		return -1
-	}
-	return 1
-}
-
+// deadline is Never once it would change nothing.
 func (j *Job) deadline() proto.Time {
-	if j.Spec.Deadline == 0 || j.stopped != nil && j.Counts.Running == 0 {
+	if j.Spec.Deadline == 0 || j.tasks.Stopped() != nil && j.Counts.Running == 0 {
 		return proto.Never
 	}
 	return j.arrival + j.Spec.Deadline
 }
 
+// nearDeadline is the deadline that the job is ranked by, or zero.
+func (j *Job) nearDeadline() time.Duration {
+	if j.urgent {
+		return j.Spec.Deadline
+	}
+	return 0
+}
+
+// heldBack reports whether none of its tasks may start for now.
+func (j *Job) heldBack() bool { return j.Paused || j.fence != nil }
+
 // headroom is how many more of its tasks may start.
 func (j *Job) headroom() int {
 	switch {
-	case j.Paused, j.fence != nil:
+	case j.heldBack():
 		return 0
 	case j.Spec.MaxRunning > 0:
-		return max(0, j.Spec.MaxRunning-j.Counts.Running-j.twinsOut()-j.stopping)
+		return max(0, j.Spec.MaxRunning-j.Counts.Running-j.tasks.Race().Running()-j.held.stopping)
 	}
 	return job.MaxTasks
 }
 
-// live is the task of an attempt that is out on v, or nil if the attempt was written off.
-func (j *Job) live(v *workerView, id proto.AttemptID) *taskState {
-	if j == nil || v == nil || id.Index < 0 || id.Index >= len(j.progress) {
-		return nil
+// lane says which slots its next task may take.
+func (j *Job) lane() proto.Lane {
+	switch {
+	case j.Class == hybrid.Short:
+		return proto.ShortLane
+	case j.Class == hybrid.Long:
+		return proto.LongLane
+	case j.Counts.Running == 0:
+		return proto.PilotLane
 	}
-	if t := &j.progress[id.Index]; t.worker == v && int(t.attempt) == id.Number {
-		return t
-	}
-	if t := j.twin(id.Index); t != nil && t.worker == v && int(t.attempt) == id.Number {
-		return t
-	}
-	return nil
+	return proto.UnprovenLane
 }
 
-// bind moves an attempt to a worker, or with nil takes it off its own.
-func (j *Job) bind(t *taskState, v *workerView) {
-	if t.worker != nil {
-		j.count(t, -1)
+// noteGranting is called before some of its tasks are granted.
+func (j *Job) noteGranting(now proto.Time) {
+	if j.Counts.Running == 0 {
+		j.times.NoteBusy(now)
 	}
-	if t.worker = v; v != nil {
-		j.count(t, 1)
+	if j.State != job.Running {
+		j.State = job.Running
+		j.progress.Start(now)
 	}
 }
 
-func (j *Job) count(t *taskState, by int) {
-	v := t.worker
-	if v.attempts += by; t.lane != proto.LongLane {
-		v.own += by
+// charge counts the time of an attempt against the job's budget.
+func (j *Job) charge(v *fleet.Worker, kind *proto.Kind, ran time.Duration) {
+	if j.budgeted() {
+		j.held.spent += v.Info.Cost * float64(kind.Width()) * ran.Seconds()
 	}
-	if !t.ahead {
-		kind := j.groups[t.group].backlog.kind
-		j.tenant.hold(kind, by)
+}
+
+// countPlace counts an attempt against the job's spread, and notes when it leaves room under max_running.
+func (j *Job) countPlace(v *fleet.Worker, by int) {
+	if j.spreads() {
+		site, _ := v.Info.Label(j.Spec.Spread.Label)
+		j.held.bySite[site] += by
+		if j.held.bySite[site] == 0 {
+			delete(j.held.bySite, site)
+			for _, g := range j.groups.all {
+				g.cover.spend(1) // the workers there were told that it has nothing for them
+			}
+		}
+	}
+	if by < 0 && j.Spec.MaxRunning > 0 {
+		j.groups.noteRoom()
+	}
+}
+
+// end gives the job its last state, and frees all that only an unfinished job needs.
+func (j *Job) end() {
+	switch {
+	case j.Counts.Succeeded == j.Counts.Total:
+		j.State = job.Succeeded
+	case j.tasks.Stopped() == cancelled, j.Counts.Failures() == 0:
+		j.State = job.Cancelled
+	default:
+		j.State = job.Failed
+	}
+	j.times.End(j.Class)
+	j.held.tenant.RemoveJob()
+	j.tasks.Close()
+	j.groups, j.affinity.aside, j.fence, j.Paused = groups{}, nil, nil, false
+}
+
+// DropShared frees the shared data of a job that has ended, unless a retry would need it.
+func (j *Job) DropShared() {
+	if j.Counts.Failures() == 0 {
+		j.Spec.Shared = nil
+	}
+}
+
+// hooks is a job as the packages task and backlog see it. It keeps their calls out of the Job that shells see.
+type hooks Job
+
+func (h *hooks) ChangeLine(group int) *task.Line {
+	g := h.groups.all[group]
+	g.noteChanged()
+	return &g.line
+}
+
+func (h *hooks) Unblocking() {
+	if h.tasks.Waiting() == 0 {
+		h.affinity.noteReady()
+	}
+}
+
+func (h *hooks) Hold(a *task.Attempt, by int) {
+	j, v := (*Job)(h), a.Worker()
+	if !a.Terms().Ahead {
+		kind := j.groups.of(a).Kind()
+		j.held.tenant.Hold(kind, by)
 		if j.budgeted() {
-			j.rate += float64(by*kind.Width()) * v.info.Cost / v.declaredSpeed()
+			j.held.rate += float64(by*kind.Width()) * v.Info.Cost / v.DeclaredSpeed()
 		}
 	}
 	j.countPlace(v, by)
 }
 
-// countPlace counts an attempt against the job's spread, and notes when it leaves room under max_running.
-func (j *Job) countPlace(v *workerView, by int) {
-	if j.running != nil {
-		j.countSite(v, by)
-	}
-	if j.breadth != nil && by < 0 && j.Spec.MaxRunning > 0 {
-		j.breadth.freed = true
-	}
+func (h *hooks) WriteOff(a *task.Attempt) { h.roster.stopping.await((*Job)(h), a) }
+
+func (h *hooks) Deliver(r job.Result) {
+	h.roster.results = append(h.roster.results, Delivery{(*Job)(h), r})
 }
 
-// release takes an attempt off its worker. The task then counts as pending.
-func (j *Job) release(t *taskState) {
-	j.bind(t, nil)
-	j.Counts.Running--
-	j.Counts.Pending++
-}
+func (h *hooks) Headroom() int { return (*Job)(h).headroom() }
 
-// putBack makes a released task wait again, or ends it if its job has stopped.
-func (j *Job) putBack(now proto.Time, index int, out *Outbox) {
-	if j.stopped != nil {
-		j.finish(now, index, *j.stopped, out)
-		return
-	}
-	j.groups[j.progress[index].group].put(index, true)
-	j.noteTry(index)
-}
+func (h *hooks) RankedMean() time.Duration { return h.times.RankedMean(h.Class) }
 
-// finish ends a task that no worker has.
-func (j *Job) finish(now proto.Time, index int, r job.Result, out *Outbox) {
-	id := j.tasks[index].ID
-	if j.deliver(now, index, r, out); j.graph != nil && j.stopped == nil {
-		j.passOn(now, index, r.State == job.Succeeded, id, out)
+func (h *hooks) Allows(v *fleet.Worker) bool {
+	if h.held.bySite == nil {
+		return true
 	}
-}
-
-// deliver gives a task its one result.
-func (j *Job) deliver(now proto.Time, index int, r job.Result, out *Outbox) {
-	t := &j.progress[index]
-	if t.ended = true; j.speculation != nil {
-		delete(j.speculation.twins, index)
-	}
-	r.Index, r.ID, r.Attempt = index, j.tasks[index].ID, int(t.attempt)
-	r.Queued = max(0, now-r.Ran-j.addedAt(index))
-	j.noteEnded(&r)
-	j.tasks[index] = job.Task{} // its input may be large
-	if len(j.suspects) > 0 {
-		delete(j.suspects, index)
-	}
-	j.Counts.Pending--
-	j.Counts.Add(r.State)
-	out.Results = append(out.Results, Delivery{j, r})
+	site, _ := v.Info.Label(h.Spec.Spread.Label)
+	return h.held.bySite[site] == 0 || h.affinity.relaxed && h.Spec.Spread.Soft
 }

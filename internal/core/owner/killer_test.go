@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/task"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -38,7 +39,7 @@ func TestOnlyTasksThatKillWorkersEndLost(t *testing.T) {
 		for _, tracked := range w.jobs {
 			for index, plan := range tracked.tasks {
 				must(plan.kills == (plan.state == job.Lost), "j%d/%d ends %v", tracked.job.ID, index, plan.state)
-				most := secludeAfter + blameBudget
+				most := task.SecludeAfter + task.BlameBudget
 				if slots == 1 && mean > time.Millisecond {
 					most--
 				}
@@ -72,14 +73,14 @@ func TestWorkersThatLeavePolitelyAreNoDeaths(t *testing.T) {
 	_, err := c.Submit(c.now, Submission{Tasks: []job.Task{{Func: "f"}}}, &c.out)
 	must(err == nil, "%v", err)
 	left := 0
-	for id := firstWorker; len(c.out.Results) == 0 && left < 2*maxLosses; id++ {
+	for id := firstWorker; len(c.out.Results) == 0 && left < 2*task.MaxLosses; id++ {
 		c.Receive(c.now, id, &proto.Report{Claims: []proto.Claim{{Room: proto.Room{Slots: 1, General: 1, Pilots: 1}}}}, &c.out)
 		c.Receive(c.now, id, &proto.WorkerStatus{Draining: true}, &c.out)
 		c.WorkerDown(c.now, id, &c.out)
 		c.join(id+1, 0, "f")
 		left++
 	}
-	if left != maxLosses || c.out.Results[0].Result.State != job.Lost {
+	if left != task.MaxLosses || c.out.Results[0].Result.State != job.Lost {
 		t.Errorf("after %d workers had left, the results were %+v", left, c.out.Results)
 	}
 }

@@ -1,11 +1,7 @@
-// Package owner is a scheduler's state machine.
 package owner
 
 import (
-	"iter"
-	"maps"
-	"time"
-
+	"github.com/harrier-sched/harrier/internal/core/central"
 	"github.com/harrier-sched/harrier/internal/core/ledger"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -36,7 +32,7 @@ type Outbox struct {
 	FlagChanged    bool
 	ProfileChanged bool
 	UsageChanged   bool
-	Plan           *PlanRequest
+	Plan           *central.PlanRequest
 }
 
 // Reset empties the outbox, and keeps its memory.
@@ -51,47 +47,3 @@ func (o *Outbox) Reset() {
 	}
 	o.FlagChanged, o.ProfileChanged, o.UsageChanged = false, false, false
 }
-
-// Unfinished is the jobs that have not ended, in no order.
-func (s *Scheduler) Unfinished() iter.Seq[*Job] { return maps.Values(s.jobs) }
-
-// UnfinishedIDs is their numbers.
-func (s *Scheduler) UnfinishedIDs() iter.Seq[proto.JobID] { return maps.Keys(s.jobs) }
-
-// DropShared frees the shared data of a job that has ended, unless a retry would need it.
-func (j *Job) DropShared() {
-	if j.Counts.Failures() == 0 {
-		j.Spec.Shared = nil
-	}
-}
-
-// Reuse takes back the memory of a message that the shell has encoded, and keeps no longer.
-func (s *Scheduler) Reuse(m proto.Message) {
-	switch m := m.(type) {
-	case *proto.Probe:
-		s.spareTasks.Put(m.Tasks)
-	case *proto.Grant:
-		s.spareTasks.Put(m.Tasks)
-	}
-}
-
-func sameNeed(tasks []job.Task, i int) bool {
-	plain := func(o *job.Overrides) bool {
-		return o == nil || o.Require == nil && o.Resources == nil && o.Prefer == nil
-	}
-	return i > 0 && tasks[i].Func == tasks[i-1].Func && plain(tasks[i].Overrides) && plain(tasks[i-1].Overrides)
-}
-
-const (
-	probesPerTask   = 2
-	drawsPerProbe   = 64
-	smallPool       = 64
-	maxBounces      = 3
-	calmTasks       = 32
-	backOff         = 8
-	flagInterval    = 100 * time.Millisecond
-	profileInterval = 5 * time.Second
-	reviewInterval  = 50 * time.Millisecond
-	passPause       = 20 * time.Microsecond
-	aheadOverhead   = 4 * time.Microsecond
-)

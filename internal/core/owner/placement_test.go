@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/task"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -74,7 +75,7 @@ func (n *node) couldRun(spec *job.Spec, p *plannedTask) bool {
 // counts reports whether an execution is one that its owner has not written off or cancelled.
 func (w *world) counts(n *node, e *execution) bool {
 	if w.local {
-		return !e.killed && e.job.job.stopped == nil && e.plan.state != job.Cancelled
+		return !e.killed && e.job.job.tasks.Stopped() == nil && e.plan.state != job.Cancelled
 	}
 	owner := w.node(e.attempt.Owner)
 	return !owner.dead && !e.killed && owner.scheduler.Awaits(n.id, e.attempt.ID) != nil
@@ -177,7 +178,7 @@ func (t *trackedJob) checkParents(r job.Result) {
 	if r.State == job.Skipped {
 		must(failed, "j%d/%d was skipped, and no parent has failed", t.job.ID, r.Index)
 	} else {
-		must(succeeded || t.job.stopped != nil && r.State == t.job.stopped.State, "j%d/%d is %v without its parents", t.job.ID, r.Index, r.State)
+		must(succeeded || t.job.tasks.Stopped() != nil && r.State == t.job.tasks.Stopped().State, "j%d/%d is %v without its parents", t.job.ID, r.Index, r.State)
 	}
 }
 
@@ -217,29 +218,30 @@ type idleSlot struct {
 // checkNoSlotIdles fails if room and a task that fits it will both have waited too long by then.
 func (w *world) checkNoSlotIdles(until proto.Time) {
 	idle := map[idleSlot]proto.Time{}
-	for _, g := range w.nodes[0].scheduler.groups {
-		if g.spare || g.ready == 0 || g.job.headroom() == 0 {
+	s := w.nodes[0].scheduler
+	for _, g := range s.jobs.groups {
+		if g.seconds || g.ready == 0 || g.job.headroom() == 0 {
 			continue
 		}
 		j := g.job
-		if d := w.nodes[0].scheduler.central.demands[demandKey{w.nodes[0].id, g.id}]; d != nil && d.advice != nil && w.nodes[0].scheduler.fleet.unequal() {
+		if s.central.own.Plans(w.nodes[0].id, g.ID) && s.fleet.Unequal() {
 			continue // its plan may pass up a slot
 		}
-		plan := j.Tag.(*trackedJob).tasks[slices.IndexFunc(j.progress, func(t taskState) bool { return j.groups[t.group] == g })]
+		plan := j.Tag.(*trackedJob).tasks[slices.IndexFunc(j.tasks.Attempts(), func(a task.Attempt) bool { return a.Group() == g.number })]
 		for _, n := range w.workers() {
 			if !w.couldStart(n, g, plan) {
 				continue
 			}
-			key := idleSlot{n.id, g.id}
+			key := idleSlot{n.id, g.ID}
 			since, known := w.idle[key]
 			if !known {
 				since = w.now
 			}
 			patience := idlePatience
-			if j.soft {
+			if j.affinity.wishes {
 				patience += j.Spec.PreferWait
 			}
-			must(until-since <= patience, "%s idles from %v to %v while g%d of j%d waits in lane %d", nodeName(n.id), since, until, g.id, j.ID, g.lane)
+			must(until-since <= patience, "%s idles from %v to %v while g%d of j%d waits in lane %d", nodeName(n.id), since, until, g.ID, j.ID, g.Lane())
 			idle[key] = since
 		}
 	}
@@ -248,14 +250,16 @@ func (w *world) checkNoSlotIdles(until proto.Time) {
 
 func (w *world) couldStart(n *node, g *group, plan *plannedTask) bool {
 	j, spec := g.job, &g.job.Spec
+	capKeptFor := w.nodes[0].scheduler.backlogs.CapKeptFor(j.held.tenant)
+	_, _, tenantSlots, _ := j.held.tenant.Counts()
 	room, withholds := n.worker.FreeRoom()
-	if room.ForLane(g.lane) < plan.slots() || !n.couldRun(spec, plan) || slices.Contains(g.pool.need.Avoid, n.id) ||
-		binding(spec.Together) && (!j.sited || j.site != n.site(spec.Together)) ||
-		withholds || j.tenant.starving != nil && j.tenant.starving != g {
+	if room.ForLane(g.Lane()) < plan.slots() || !n.couldRun(spec, plan) || slices.Contains(g.Pool().Need.Avoid, n.id) ||
+		binding(spec.Together) && (!j.affinity.sited || j.affinity.site != n.site(spec.Together)) ||
+		withholds || capKeptFor != nil && capKeptFor != &g.Group {
 		return false
 	}
 	for resource, count := range plan.size {
-		if left, _ := w.underCap(spec, resource); n.uses(resource)+count > n.has(resource) || left < float64(count) && j.tenant.slots > 0 {
+		if left, _ := w.underCap(spec, resource); n.uses(resource)+count > n.has(resource) || left < float64(count) && tenantSlots > 0 {
 			return false
 		}
 	}

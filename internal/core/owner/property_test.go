@@ -1,7 +1,6 @@
 package owner
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -10,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/core/backlog"
+	"github.com/harrier-sched/harrier/internal/core/central"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/plan"
@@ -32,10 +33,10 @@ func TestRandomClusters(t *testing.T) {
 func TestRandomUnequalClusters(t *testing.T) {
 	plans := 0
 	forSeeds(t, *seeds/2, func(w *world) {
-		w.unequal, w.planner = true, pick(w, "", "", NoPlanner, pick(w, plan.Names()...))
+		w.unequal, w.planner = true, pick(w, "", "", central.NoPlanner, pick(w, plan.Names()...))
 		w.populate(w.oneIn(3))
 		w.run()
-		must(w.planner != NoPlanner || w.plans == 0, "it planned, with no planner")
+		must(w.planner != central.NoPlanner || w.plans == 0, "it planned, with no planner")
 		plans += w.plans
 	})
 	if plans == 0 && *oneSeed == 0 {
@@ -112,7 +113,7 @@ func (w *world) populate(local bool) {
 		Tenants: w.randomTenants(),
 	}
 	if w.oneIn(2) {
-		w.variety = variety{queues: w.rng.IntN(4), backlogs: w.rng.IntN(4), groups: 1 + w.rng.IntN(3)}
+		w.variety = variety{Limits: backlog.Limits{Queues: w.rng.IntN(4), Backlogs: w.rng.IntN(4)}, eagerGroups: 1 + w.rng.IntN(3)}
 	}
 	w.latency = pick(w, 20*time.Microsecond, 500*time.Microsecond)
 	schedulers, central := 1, proto.NodeID(1)
@@ -130,8 +131,8 @@ func (w *world) populate(local bool) {
 		w.addScheduler(proto.NodeID(i+1), central)
 	}
 	if w.oneIn(8) && !w.sweeps {
-		for i := range ownSamplers { // so that the pools in use draw from the fleet's sampler
-			w.nodes[0].scheduler.fleet.pool(proto.Need{Func: strconv.Itoa(i)})
+		for i := range 64 { // so that the pools in use draw from the fleet's sampler
+			w.nodes[0].scheduler.fleet.Pool(proto.Need{Func: strconv.Itoa(i)})
 		}
 	}
 	w.join(true)
@@ -151,8 +152,7 @@ func (w *world) addScheduler(id, central proto.NodeID) *node {
 	if w.durable {
 		id = proto.JournalID(uint64(id)) // only the scheduler itself knows it by this
 	}
-	n.scheduler = NewScheduler(SchedulerConfig{ID: id, Settings: w.settings, Rand: w.rng, RoundTrip: time.Millisecond, Planner: w.planner})
-	n.scheduler.variety = cmp.Or(w.variety, usualVariety)
+	n.scheduler = NewScheduler(SchedulerConfig{ID: id, Settings: w.settings, Rand: w.rng, RoundTrip: time.Millisecond, Planner: w.planner, variety: w.variety})
 	for _, earlier := range w.nodes {
 		w.after(0, func() { w.connect(earlier, n) })
 	}

@@ -104,8 +104,8 @@ func TestVarietyLeavesQueuesShort(t *testing.T) {
 			load.workers = 100 // they name so many
 		}
 		c := load.run(t)
-		most := usualVariety.backlogs + maxWithheld
-		if perTask := c.messages / c.succeeded; c.longestQueue > most || c.mostQueues > usualVariety.queues || perTask > usualVariety.queues {
+		most := usualVariety.Backlogs + maxWithheld
+		if perTask := c.messages / c.succeeded; c.longestQueue > most || c.mostQueues > usualVariety.Queues || perTask > usualVariety.Queues {
 			t.Errorf("%s: a worker had %d reservations and the scheduler %d queues, with %d messages a task", load.name, c.longestQueue, c.mostQueues, perTask)
 		}
 	}
@@ -197,7 +197,7 @@ func (c *lockstep) call(node int, do func(*effects)) {
 	took := time.Since(began)
 	if c.longest = max(c.longest, took); node == 0 {
 		c.inScheduler, c.wakes[0] = c.inScheduler+took, c.scheduler.NextWake()
-		c.mostQueues = max(c.mostQueues, c.scheduler.waitingQueues)
+		c.mostQueues = max(c.mostQueues, c.scheduler.backlogs.WaitingQueues())
 	} else {
 		c.inWorkers, c.wakes[node] = c.inWorkers+took, c.workers[node-1].NextWake()
 		c.longestQueue = max(c.longestQueue, c.workers[node-1].Reservations())

@@ -1,333 +1,343 @@
 package owner
 
 import (
-	"math/rand/v2"
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/internal/core/backlog"
+	"github.com/harrier-sched/harrier/internal/core/central"
+	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/ledger"
 	"github.com/harrier-sched/harrier/internal/core/proto"
-	"github.com/harrier-sched/harrier/internal/pq"
-	"github.com/harrier-sched/harrier/internal/reuse"
+	"github.com/harrier-sched/harrier/internal/core/tenant"
+	"github.com/harrier-sched/harrier/internal/core/timing"
+	"github.com/harrier-sched/harrier/internal/job"
 )
 
-// SchedulerConfig sets a scheduler up.
-type SchedulerConfig struct {
-	ID       proto.NodeID
-	Settings proto.Settings
-	Rand     *rand.Rand
-	// RoundTrip is the time to a worker and back, until workers report what they measure.
-	RoundTrip time.Duration
-	// Term is the leader's, for a journal. It keeps the versions of the flag rising.
-	Term uint64
-	// Planner is what it plans with as the central: empty for the default, or [NoPlanner].
-	Planner string
-}
-
-// Scheduler owns jobs: it finds slots for their tasks, and delivers one result for each.
+// Scheduler takes a shell's events. Each method that changes a job ends with upkeep.
 type Scheduler struct {
-	id        proto.NodeID
-	policy    proto.Policy
-	rng       *rand.Rand
-	roundTrip time.Duration
-
-	fleet     fleet
-	absent    map[proto.NodeID]*workerView // without a link, and with attempts
-	returnBy  proto.Time                   // the first of their deadlines
-	journal   []ledger.Entry
-	jobs      map[proto.JobID]*Job
-	groups    map[proto.GroupID]*group
-	lastJob   proto.JobID
-	lastGroup proto.GroupID
-	timers    pq.Queue[*Job]
-	dirty     []*Job
-
-	classifier classifier
-	centralID  proto.NodeID
-	central    central
-
-	measurements measurements
-	forecasters  [2]forecaster // for short jobs and for long ones
-
-	variety variety
-	pooled
-	backlogs
-	review
-	tenants tenants
-	drawn   []*workerView // scratch
-
-	spareTasks reuse.Slices[proto.Assignment]
-}
-
-// NewScheduler makes a scheduler with no workers.
-func NewScheduler(cfg SchedulerConfig) *Scheduler {
-	s := &Scheduler{
-		id: cfg.ID, policy: cfg.Settings.Policy, rng: cfg.Rand, roundTrip: cfg.RoundTrip, variety: usualVariety,
-		fleet:      newFleet(),
-		absent:     map[proto.NodeID]*workerView{},
-		returnBy:   proto.Never,
-		review:     review{reviewAt: proto.Never},
-		jobs:       map[proto.JobID]*Job{},
-		groups:     map[proto.GroupID]*group{},
-		classifier: newClassifier(cfg.Settings),
-		pooled:     pooled{cancelAt: proto.Never, flagAt: proto.Never, flag: proto.Flag{Version: cfg.Term << 32}},
-	}
-	s.tenants = tenants{byName: map[string]*tenant{}, crowd: &tenant{name: crowdName, effective: 1}, others: map[proto.NodeID]*proto.Usage{}, usageAt: proto.Never}
-	s.tenants.configure(cfg.Settings)
-	s.plain = &backlog{tenant: s.tenants.named(""), cancelAt: proto.Never}
-	s.tenants.addJob(s.plain.tenant) // so that it is always kept, and reviewed
-	s.byKey, s.backlogByID, s.queues = map[backlogKey]*backlog{}, map[proto.GroupID]*backlog{0: s.plain}, map[queueKey]*queue{}
-	s.central = central{owner: s, demands: map[demandKey]*demand{}, planning: planning{planner: cfg.Planner, planAt: proto.Never}}
-	s.forecasters = [2]forecaster{newForecaster(), newForecaster()}
-	return s
+	fleet      *fleet.Fleet
+	backlogs   *backlog.Set
+	balancer   *tenant.Balancer
+	classifier *timing.Classifier
+	jobs       *roster
+	queuer     *queuer
+	siting     *siting
+	binder     *binder
+	outcomes   *outcomes
+	central    *centralLink
+	presence   *presence
+	admission  *admission
+	resumer    resumer
+	forecasts  *forecasts
+	upkeep     *upkeep
+	sweeper    sweeper
+	policy     *policy
+	policies   *policies
 }
 
 // Configure adopts other settings. If the policy differs, the shell must drop the links to the
 // workers first, since reservations mean something else under each.
 func (s *Scheduler) Configure(now proto.Time, settings proto.Settings, out *Outbox) {
-	if s.policy.Pooled && !settings.Policy.Pooled {
-		// The other policies would never tidy these up.
-		s.cancelSpare(proto.Never, out)
-		s.raiseFlag(now)
-		s.central.forget(func(proto.NodeID) bool { return true })
+	s.policies.choose(now, settings, out)
+	s.queuer.seekAgain(func(*group) bool { return true })
+	s.upkeep.endEvent(now, out)
+}
+
+// Submit accepts a job, unless it has a task that no worker could run.
+func (s *Scheduler) Submit(now proto.Time, sub Submission, out *Outbox) (*Job, *job.Error) {
+	s.sweeper.sweepIfDue()
+	j, err := s.admission.submit(now, &sub, out)
+	if err == nil {
+		s.upkeep.endEvent(now, out)
 	}
-	s.policy = settings.Policy
-	s.classifier.configure(settings)
-	s.tenants.configure(settings)
-	s.solicitAgain(func(*group) bool { return true })
-	s.settle(now, out)
+	return j, err
+}
+
+// Add appends valid tasks to an open job: all of them, or none.
+func (s *Scheduler) Add(now proto.Time, j *Job, tasks []job.Task, out *Outbox) *job.Error {
+	err := s.admission.add(now, j, tasks, out)
+	if err == nil {
+		s.upkeep.endEvent(now, out)
+	}
+	return err
+}
+
+// Seal lets an open job end once its tasks have.
+func (s *Scheduler) Seal(now proto.Time, j *Job, out *Outbox) {
+	if !j.sealed {
+		j.sealed = true
+		s.jobs.touch(j)
+		s.upkeep.endEvent(now, out)
+	}
+}
+
+// Cancel ends a job's unfinished tasks, and any that are added later.
+func (s *Scheduler) Cancel(now proto.Time, j *Job, out *Outbox) {
+	if !j.State.Ended() {
+		s.outcomes.stop(now, j, cancelled, true, out)
+		s.upkeep.endEvent(now, out)
+	}
+}
+
+// CancelTask ends one task, unless it has ended.
+func (s *Scheduler) CancelTask(now proto.Time, j *Job, index int, out *Outbox) *job.Error {
+	if index < 0 || index >= j.Counts.Total {
+		return job.NoSuchTask(index, j.Counts.Total)
+	}
+	if j.unfinished(index) != nil {
+		j.tasks.Cancel(now, index, &out.Mail)
+		s.queuer.changed(j)
+		s.upkeep.endEvent(now, out)
+	}
+	return nil
+}
+
+// SetPaused stops or resumes a job's grants, for a reader that lags.
+func (s *Scheduler) SetPaused(now proto.Time, j *Job, paused bool, out *Outbox) {
+	if !j.State.Ended() {
+		j.Paused = paused
+		j.groups.attendToAll()
+		s.queuer.changed(j)
+		s.upkeep.endEvent(now, out)
+	}
+}
+
+// Resume takes over the jobs of a ledger, before any worker is up, and numbers new ones after
+// lastJob. Wall is the time that batches carry. It returns the jobs in the order given, with nil
+// for one that was never acknowledged.
+func (s *Scheduler) Resume(now proto.Time, wall int64, lastJob proto.JobID, saved []ledger.SavedJob, out *Outbox) (jobs []*Job, err error) {
+	s.jobs.lastID, jobs = lastJob, make([]*Job, len(saved))
+	for i := range saved {
+		if jobs[i], err = s.resumer.resume(now, wall, &saved[i], out); err != nil {
+			return nil, fmt.Errorf("job %d: %w", saved[i].ID, err)
+		}
+	}
+	s.upkeep.endEvent(now, out)
+	return jobs, nil
+}
+
+// TakeOver goes on with a job that comes from another scheduler, as a new leader does with a durable
+// one. Its tasks must be arranged by its past. It waits for workers that can run it.
+func (s *Scheduler) TakeOver(now proto.Time, sub Submission, move *Move, out *Outbox) (*Job, *job.Error) {
+	s.sweeper.sweepIfDue()
+	j, err := s.resumer.takeOver(now, &sub, move.Past, out)
+	if err != nil {
+		return nil, err
+	}
+	for _, index := range move.Memo.CancelledTasks {
+		_ = s.CancelTask(now, j, index, out) // the index is valid
+	}
+	if !j.State.Ended() {
+		j.fence = raiseFence(now, s.fleet, j.ID, move, out)
+		s.jobs.touch(j)
+		s.upkeep.endEvent(now, out)
+	}
+	return j, nil
 }
 
 // Receive handles a message from a worker or from another scheduler.
 func (s *Scheduler) Receive(now proto.Time, from proto.NodeID, m proto.Message, out *Outbox) {
-	if v := s.fleet.byID[from]; v != nil {
+	if v := s.fleet.Worker(from); v != nil {
 		s.fromWorker(now, v, m, out)
 	} else {
-		s.sweep()
-		s.fromScheduler(now, from, m, out)
+		s.sweeper.sweepIfDue()
+		s.central.receive(now, from, m, out)
 	}
-	s.settle(now, out)
+	s.upkeep.endEvent(now, out)
 }
 
-func (s *Scheduler) fromWorker(now proto.Time, v *workerView, m proto.Message, out *Outbox) {
+func (s *Scheduler) fromWorker(now proto.Time, v *fleet.Worker, m proto.Message, out *Outbox) {
 	switch m := m.(type) {
 	case *proto.Report:
 		s.onReport(now, v, m, out)
 	case *proto.WorkerStatus:
-		s.onStatus(now, v, *m, out)
+		s.presence.onStatus(now, v, *m, out)
 	case *proto.Cleared:
-		s.onCleared(v, m.Job)
-	case *proto.Superseded:
-		s.onSuperseded(now, m.Job, out)
-	case *proto.Refusal:
-		s.onRefusal(v, m, out)
-	case *proto.Moved:
-		s.onMoved(v, m, out)
-	case *proto.Vacancy:
-		s.central.onVacancy(now, v, m, out)
-	case *proto.LongLoad:
-		s.central.onLongLoad(now, v, m)
-	}
-}
-
-func (s *Scheduler) fromScheduler(now proto.Time, from proto.NodeID, m proto.Message, out *Outbox) {
-	switch m := m.(type) {
-	case *proto.Demand:
-		s.central.onDemand(now, from, m, out)
-	case *proto.Placed:
-		s.onPlaced(now, m)
-	case *proto.Planned:
-		if g := s.groups[m.Group]; g != nil && g.demandMean != 0 {
-			g.plannedEnd = now + m.Ends
-			s.foresee(now, g.job)
+		if j := s.jobs.byID[m.Job]; j != nil && j.fence != nil {
+			j.fence.cleared(v)
+			s.jobs.touch(j)
 		}
+	case *proto.Superseded: // its client took this scheduler for dead, and has moved the job
+		if j := s.jobs.byID[m.Job]; j != nil && j.tasks.Stopped() != cancelled {
+			s.outcomes.stop(now, j, cancelled, true, out)
+		}
+	case *proto.Refusal, *proto.Moved:
+		s.policy.onTurnedAway(v, m, out)
+	case *proto.Vacancy:
+		s.central.own.OnVacancy(now, v, m, &out.Mail)
+		s.central.hearOwn(now)
+	case *proto.LongLoad:
+		s.central.own.OnLongLoad(now, v, m)
 	}
 }
 
-// tell sends to a scheduler, which may be this one in its other role.
-func (s *Scheduler) tell(now proto.Time, to proto.NodeID, m proto.Message, out *Outbox) {
-	if to == s.id {
-		s.fromScheduler(now, to, m, out)
+// onReport takes outcomes and hand-backs before claims, since they may free tasks for those.
+func (s *Scheduler) onReport(now proto.Time, v *fleet.Worker, r *proto.Report, out *Outbox) {
+	if r.Occupancy != nil {
+		s.fleet.SetOccupancy(v, *r.Occupancy)
+	}
+	settled, mayOffer := s.outcomes.take(now, v, r, out)
+	for _, j := range s.jobs.touched {
+		s.siting.renewWait(now, j, out)
+		s.queuer.requeue(j)
+	}
+	for _, c := range r.Claims {
+		s.binder.onClaim(now, v, c, settled, out)
+		settled = nil
+	}
+	if settled != nil {
+		out.Send(v.ID, &proto.Settled{Attempts: settled})
+	}
+	if mayOffer {
+		s.policy.onRoom(now, v, r, out)
+	}
+}
+
+// WorkerUp adds a worker whose link has opened, and adopts the attempts that it still holds.
+// The scheduler keeps info, and does not change it.
+func (s *Scheduler) WorkerUp(now proto.Time, info *proto.WorkerInfo, status proto.WorkerStatus, held []proto.AttemptID, out *Outbox) {
+	s.presence.up(now, info, status, held, out)
+	s.upkeep.endEvent(now, out)
+}
+
+// WorkerAway notes that a worker's link has closed. Its attempts wait a moment for the next one.
+func (s *Scheduler) WorkerAway(now proto.Time, id proto.NodeID, out *Outbox) {
+	s.presence.away(now, id, out)
+	s.upkeep.endEvent(now, out)
+}
+
+// WorkerDown runs the attempts of a worker elsewhere, since it is dead or has been silent for too long.
+func (s *Scheduler) WorkerDown(now proto.Time, id proto.NodeID, out *Outbox) {
+	s.presence.away(now, id, out)
+	s.presence.giveUp(now, id, true, out)
+	s.upkeep.endEvent(now, out)
+}
+
+// SetOverdue notes that a worker's link has gone quiet, or speaks again. Meanwhile the worker is offered nothing.
+func (s *Scheduler) SetOverdue(now proto.Time, id proto.NodeID, overdue bool, out *Outbox) {
+	v := s.fleet.Worker(id)
+	if v == nil || v.Overdue() == overdue {
 		return
 	}
-	out.Send(to, m)
+	s.presence.setOverdue(now, v, overdue, out)
+	if !overdue {
+		s.upkeep.endEvent(now, out)
+	}
 }
 
-// passInterval spaces the passes over all jobs, so that they take the same small part of the time however many wait.
-func (s *Scheduler) passInterval() time.Duration { return time.Duration(len(s.groups)) * passPause }
+// SetCentral names the scheduler that places long tasks: this one, another that it is linked to,
+// or zero for none. With none, the owner probes for its long jobs itself.
+func (s *Scheduler) SetCentral(now proto.Time, id proto.NodeID, out *Outbox) {
+	if id != s.central.chosen {
+		s.central.choose(now, id, out)
+		s.upkeep.endEvent(now, out)
+	}
+}
+
+// SchedulerDown makes the central forget the demands of an owner whose link has closed.
+func (s *Scheduler) SchedulerDown(id proto.NodeID) { s.central.own.OwnerDown(id) }
+
+// Planned takes the answer to the request in an Outbox, once [central.PlanRequest.Solve] has returned.
+func (s *Scheduler) Planned(now proto.Time, r *central.PlanRequest, out *Outbox) {
+	awaited := s.central.own.Planned(now, r, &out.Mail)
+	if awaited {
+		s.central.hearOwn(now)
+		s.upkeep.endEvent(now, out)
+	}
+}
 
 // NextWake is when Tick is due.
 func (s *Scheduler) NextWake() proto.Time {
-	wake := min(s.cancelAt, s.flagAt, s.returnBy, s.reviewAt, s.tenants.usageAt, s.classifier.publishAt, s.central.nextWake())
-	if j := s.timers.First(); j != nil {
-		wake = min(wake, j.wake)
-	}
-	return wake
+	return min(s.jobs.nextAlarm(), s.backlogs.NextWake(), s.presence.giveUpAt, s.upkeep.recheck.at,
+		s.balancer.ReviewAt(), s.classifier.PublishAt(), s.central.own.NextWake())
 }
 
 // Tick does what has fallen due.
 func (s *Scheduler) Tick(now proto.Time, out *Outbox) {
-	if s.returnBy <= now {
-		s.giveUpOnAbsent(now, out)
+	if s.presence.giveUpAt <= now {
+		s.presence.giveUpOnLate(now, out)
 	}
-	if s.tenants.usageAt <= now {
-		s.reviewShares(now, out)
+	if s.balancer.ReviewAt() <= now {
+		s.upkeep.reviewShares(now, out)
 	}
-	for j := s.timers.First(); j != nil && j.wake <= now; j = s.timers.First() {
-		s.timers.Remove(j)
-		s.onJobTimer(now, j, out)
+	for s.jobs.nextAlarm() <= now {
+		s.upkeep.onAlarm(now, s.jobs.takeAlarm(), out)
 	}
-	s.central.tick(now, out)
-	s.settle(now, out)
-	if s.cancelAt <= now {
-		s.cancelSpare(now, out)
-	}
-	if s.flagAt <= now {
-		s.publishFlag(now, out)
-	}
-	s.watchBacklogs(now)
-	s.classifier.tick(now, out)
-}
-
-func (s *Scheduler) onJobTimer(now proto.Time, j *Job, out *Outbox) {
-	if j.breadth.startPassIfDue(now); j.deadline() <= now {
-		s.stop(now, j, pastDeadline, true, out)
-	}
-	if j.aside != nil && j.aside.until <= now {
-		s.reconsider(now, j, out)
-	}
-	if s.policy.Pooled && j.Counts.Running > 0 {
-		j.estimate.Lasted(now - j.busySince)
-	}
-	s.onAffinityTimer(now, j, out)
-	if s.stragglesAt(j) <= now {
-		s.speculate(now, j, out)
-	}
-	if s.urgentAt(j) <= now {
-		j.urgent = true
-		j.attendToAll()
-		for _, g := range j.groups {
-			g.covered = 0 // its reservations have the old rank
-		}
-	}
-	s.changed(j)
-	for _, g := range j.attended() {
-		if g.starvesAt <= now {
-			s.onStarving(now, g, out)
-		}
-		if g.nextRound <= now {
-			s.nextRound(now, g, out)
-		}
+	out.Plan = cmp.Or(s.central.own.Tick(now, &out.Mail), out.Plan)
+	s.central.hearOwn(now)
+	s.upkeep.endEvent(now, out)
+	flagChanged := s.backlogs.Tick(now, &out.Mail)
+	out.FlagChanged = out.FlagChanged || flagChanged
+	if s.classifier.PublishAt() <= now {
+		s.classifier.Published()
+		out.ProfileChanged = true
 	}
 }
 
-// changed brings a job's standing up to date at once, and leaves the rest to settle.
-func (s *Scheduler) changed(j *Job) {
-	s.requeue(j)
-	s.touch(j)
-}
-
-func (s *Scheduler) touch(j *Job) {
-	if !j.dirty {
-		j.dirty = true
-		s.dirty = append(s.dirty, j)
+// Reuse takes back the memory of a message that the shell has encoded, and keeps no longer.
+func (s *Scheduler) Reuse(m proto.Message) {
+	switch m := m.(type) {
+	case *proto.Probe:
+		s.binder.slices.Put(m.Tasks)
+	case *proto.Grant:
+		s.binder.slices.Put(m.Tasks)
 	}
 }
 
-// settle ends each event. For every job that the event touched, it seeks slots for tasks that
-// have none in prospect, and then retires the job or sets its timer.
-func (s *Scheduler) settle(now proto.Time, out *Outbox) {
-	if s.reviewAt <= now {
-		s.reviewJobs(now, out)
-	}
-	for i := 0; i < len(s.dirty); i++ {
-		j := s.dirty[i]
-		over := j.sealed && j.Counts.Pending+j.Counts.Running == 0
-		if j.fence != nil {
-			s.tendFence(now, j)
-		}
-		if s.refresh(now, j, out); j.breadth != nil {
-			s.widenEvent(j, over)
-		}
-		for _, g := range j.attended() {
-			s.solicit(now, g, out)
-		}
-		for _, g := range j.attended() {
-			if g.pool.size != nil {
-				s.watchStarvation(now, g, out)
-			}
-		}
-		if j.dirty = false; j.tenant.freed {
-			s.wakeCapped()
-			j.tenant.freed = false
-		}
-		s.classifier.record(now, j)
-		if over {
-			s.retire(j, out)
-			s.learnFrom(now, j)
-			continue
-		}
-		if j.attendsToAll() {
-			s.foresee(now, j)
-		}
-		s.setTimer(now, j)
-	}
-	s.dirty = reuse.Emptied(s.dirty)
-	if len(s.journal) > 0 {
-		out.Entries, s.journal = append(out.Entries, s.journal...), reuse.Emptied(s.journal)
-	}
-	for _, b := range s.open {
-		if b.assortment != nil && b.reopened {
-			s.reopen(now, b, out)
-		}
-	}
-	s.watchBacklogs(now)
-	s.watchUsage(now)
+// Flag is the waiting work to gossip.
+func (s *Scheduler) Flag() proto.Flag { return s.backlogs.Flag() }
+
+// Usage is what this scheduler's tenants hold, to gossip.
+func (s *Scheduler) Usage() proto.Usage { return s.balancer.Usage() }
+
+// Profile is this scheduler's recent work, to gossip.
+func (s *Scheduler) Profile() hybrid.Profile { return s.classifier.Profile() }
+
+// SetUsage takes another scheduler's usage, or nil when that one has left. It counts from the next event.
+func (s *Scheduler) SetUsage(from proto.NodeID, usage *proto.Usage) { s.balancer.SetUsage(from, usage) }
+
+// SetProfile takes another scheduler's recent work, or nil when that one has left.
+func (s *Scheduler) SetProfile(from proto.NodeID, profile *hybrid.Profile) {
+	s.classifier.SetProfile(from, profile)
 }
 
-func (s *Scheduler) solicit(now proto.Time, g *group, out *Outbox) {
-	switch {
-	case s.leftToCentral(g):
-		s.demand(now, g, out)
-	case s.policy.Pooled:
-		s.withdraw(now, g, out)
-		s.firstRound(now, g, out)
-	default:
-		s.reserveFor(g, out)
+// SetOccupancy takes a worker's gossip, unless its link has brought a fresher copy.
+func (s *Scheduler) SetOccupancy(id proto.NodeID, occupancy proto.Occupancy) {
+	if v := s.fleet.Worker(id); v != nil {
+		s.fleet.SetOccupancy(v, occupancy)
 	}
 }
 
-func (s *Scheduler) setTimer(now proto.Time, j *Job) {
-	wake := min(j.deadline(), j.relaxAt, j.fence.fallsAt(), s.urgentAt(j), s.stragglesAt(j))
-	if j.mayResite() {
-		wake = min(wake, j.resiteAt)
+// Cutoff is the task time from which a job is long at present.
+func (s *Scheduler) Cutoff() time.Duration { return s.classifier.Cutoff() }
+
+// Unfinished is the jobs that have not ended, in no order.
+func (s *Scheduler) Unfinished() iter.Seq[*Job] { return maps.Values(s.jobs.byID) }
+
+// UnfinishedIDs is their numbers.
+func (s *Scheduler) UnfinishedIDs() iter.Seq[proto.JobID] { return maps.Keys(s.jobs.byID) }
+
+// Awaits is the job of an attempt on a worker, or nil if that attempt was written off.
+func (s *Scheduler) Awaits(worker proto.NodeID, id proto.AttemptID) *Job {
+	if j, a := s.jobs.find(s.fleet.Worker(worker), id); a != nil {
+		return j
 	}
-	if j.aside != nil && j.Counts.Pending > 0 {
-		wake = min(wake, j.aside.until)
-	}
-	wake = min(wake, earliestTimer(j.closeGroups()))
-	if j.breadth != nil {
-		j.endEvent(now)
-		wake = min(wake, j.breadth.passAt)
-	}
-	if s.policy.Pooled {
-		wake = min(wake, s.classifier.provesLongAt(j))
-	}
-	switch {
-	case wake == proto.Never:
-		s.timers.Remove(j)
-	case wake != j.wake || !j.timer.Queued():
-		j.wake = wake
-		s.timers.Set(j)
-	}
+	return nil
 }
 
-func earliestTimer(groups []*group) proto.Time {
-	wake := proto.Never
-	for _, g := range groups {
-		if g.ready == 0 {
-			g.nextRound = proto.Never
-		}
-		wake = min(wake, g.nextRound, g.starvesAt)
-	}
-	return wake
+// EndsSoon reports whether all of a job's tasks are out, and expected back within a round trip or two.
+func (s *Scheduler) EndsSoon(j *Job) bool {
+	return j.sealed && j.Counts.Pending == 0 && !slices.ContainsFunc(j.groups.all, func(g *group) bool { return !s.binder.tiny(g) })
 }
+
+// Explain says why each of a job's waiting tasks waits.
+func (s *Scheduler) Explain(j *Job) []job.Waiting { return explain(s.fleet, j) }
+
+// Forecast is nil for a job that has ended, is paused or has no worker, and while nothing is known of its tasks' times.
+func (s *Scheduler) Forecast(now proto.Time, j *Job) *job.Forecast { return s.forecasts.of(now, j) }

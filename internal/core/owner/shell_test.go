@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/core/central"
 	"github.com/harrier-sched/harrier/internal/core/ledger"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/worker"
@@ -188,7 +189,7 @@ func (w *world) step(n *node, call func(*effects)) {
 	}
 	var out effects
 	if w.sweeps && n.scheduler != nil {
-		n.scheduler.sweepAt = -keptIdle
+		n.scheduler.sweeper.sweepAt = -keptIdle
 	}
 	call(&out)
 	if *digests {
@@ -244,11 +245,11 @@ func (w *world) addToDigest(out *effects) {
 }
 
 // solve answers a request for a plan: soon, or with stalls also late or never.
-func (w *world) solve(n *node, r *PlanRequest) {
+func (w *world) solve(n *node, r *central.PlanRequest) {
 	w.plans++
 	delay := w.delay()
 	if w.stalls && w.oneIn(20) {
-		if delay = w.upTo(3 * planPatience); w.oneIn(2) {
+		if delay = w.upTo(3 * central.PlanTimeout); w.oneIn(2) {
 			return
 		}
 	}

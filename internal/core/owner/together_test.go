@@ -16,13 +16,13 @@ func TestCancelledTaskOfAGraphRulesOutNoSite(t *testing.T) {
 		Spec:  job.Spec{Together: job.Affinity{Label: job.WorkerLabel}, WaitForWorkers: true},
 		Tasks: []job.Task{{ID: "a", Func: "f"}, {Func: "missing", Overrides: &job.Overrides{After: []string{"a"}}}},
 	}, &out)
-	if refusal != nil || j.sited {
+	if refusal != nil || j.affinity.sited {
 		t.Fatalf("got %v, or a site without the function", refusal)
 	}
 	if refusal := s.CancelTask(0, j, 1, &out); refusal != nil {
 		t.Fatal(refusal)
 	}
-	if s.Tick(longestSitePause, &out); !j.sited {
+	if s.Tick(sitePauses.Longest, &out); !j.affinity.sited {
 		t.Error("the task that is left has no site")
 	}
 }

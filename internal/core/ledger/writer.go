@@ -1,0 +1,63 @@
+package ledger
+
+import (
+	"fmt"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/reuse"
+)
+
+// Writer collects the entries of the owner of durable jobs, until the end of an event.
+// An ordinary owner has a nil Writer, which keeps nothing.
+type Writer struct{ entries []Entry }
+
+// Note records a change.
+func (w *Writer) Note(e Entry) {
+	if w != nil {
+		w.entries = append(w.entries, e)
+	}
+}
+
+// NoteJob records a new job, in entries that are each small enough to replicate quickly.
+func (w *Writer) NoteJob(id proto.JobID, spec *job.Spec, tasks []job.Task) {
+	if w == nil {
+		return
+	}
+	w.Note(Entry{Kind: Begun, Job: id, Spec: new(*spec)})
+	for len(tasks) > 0 {
+		e := Entry{Kind: Added, Job: id}
+		for ; len(tasks) > 0 && len(e.Data) < proto.MessageBytes; tasks = tasks[1:] {
+			e.Data, _ = tasks[0].MarshalMsg(e.Data) // plain fields cannot fail
+			e.Number++
+		}
+		w.Note(e)
+	}
+	w.Note(Entry{Kind: Sealed, Job: id})
+}
+
+// MoveTo appends the entries to a list, and forgets them.
+func (w *Writer) MoveTo(list *[]Entry) {
+	if w != nil && len(w.entries) > 0 {
+		*list = append(*list, w.entries...)
+		w.entries = reuse.Emptied(w.entries)
+	}
+}
+
+// DecodeTasks is the tasks of a job that has not ended.
+func (j *SavedJob) DecodeTasks() (tasks []job.Task, err error) {
+	tasks = make([]job.Task, 0, j.Counts.Total)
+	for _, data := range j.Tasks {
+		for len(data) > 0 {
+			var task job.Task
+			if data, err = task.UnmarshalMsg(data); err != nil {
+				return nil, err
+			}
+			tasks = append(tasks, task)
+		}
+	}
+	if len(tasks) != j.Counts.Total {
+		return nil, fmt.Errorf("it has %d of its %d tasks", len(tasks), j.Counts.Total)
+	}
+	return tasks, nil
+}

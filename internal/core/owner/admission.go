@@ -1,0 +1,136 @@
+package owner
+
+import (
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/core/fleet"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/task"
+	"github.com/harrier-sched/harrier/internal/core/tenant"
+	"github.com/harrier-sched/harrier/internal/core/timing"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// maxNeedBytes bounds a job's needs together, each of which repeats what it takes from the job.
+const maxNeedBytes = 256 << 20
+
+// Submission is a valid job. The scheduler keeps and changes Tasks.
+type Submission struct {
+	Spec     job.Spec
+	Tasks    []job.Task
+	Open     bool // more tasks may be added, until Seal; not for a journal
+	Streamed bool // a client takes all of its output
+	Tag      any
+}
+
+func (sub *Submission) job(now proto.Time, id proto.JobID) *Job {
+	return &Job{ID: id, Spec: sub.Spec, Tag: sub.Tag, arrival: now, streamed: sub.Streamed, sealed: !sub.Open}
+}
+
+// admission takes jobs and tasks in.
+type admission struct {
+	fleet      *fleet.Fleet
+	tenants    *tenant.Registry
+	classifier *timing.Classifier
+	jobs       *roster
+	queuer     *queuer
+	grouper    *grouper
+	siting     *siting
+	outcomes   *outcomes
+	policy     *policy
+}
+
+func (ad *admission) submit(now proto.Time, sub *Submission, out *Outbox) (*Job, *job.Error) {
+	j := sub.job(now, ad.jobs.lastID+1)
+	graph, err := job.NewGraph(&j.Spec, sub.Tasks)
+	if err == nil {
+		err = ad.checkNeeds(j, sub.Tasks)
+	}
+	if err != nil {
+		return nil, err
+	}
+	ad.enter(now, j, sub.Tasks, graph)
+	ad.jobs.journal.NoteJob(j.ID, &j.Spec, sub.Tasks)
+	ad.append(now, j, sub.Tasks, out)
+	return j, nil
+}
+
+// enter sets a job up for its first tasks.
+func (ad *admission) enter(now proto.Time, j *Job, tasks []job.Task, graph *job.Graph) {
+	ad.jobs.add(j)
+	j.tasks.Init(task.Config{ID: j.ID, Job: (*hooks)(j), Spec: &j.Spec, Summary: &j.Summary, Arrival: j.arrival, Graph: graph, Journal: ad.jobs.journal})
+	j.times, j.affinity = ad.classifier.Begin(now, &j.Spec, tasks), newAffinity(&j.Spec)
+	ad.policy.admit(j)
+	j.held.tenant = ad.tenants.AddJob(j.Spec.Tenant)
+	if j.Spec.Spread.Label != "" {
+		j.held.bySite = map[string]int{}
+	}
+	if j.Spec.Speculate {
+		j.tasks.StartRace(j.times.Mean())
+	}
+}
+
+func (ad *admission) add(now proto.Time, j *Job, tasks []job.Task, out *Outbox) *job.Error {
+	if j.sealed {
+		return job.Errorf(job.Invalid, "job: it is sealed, and takes no more tasks")
+	}
+	if j.tasks.IsGraph() || slices.ContainsFunc(tasks, func(t job.Task) bool { return len(t.After()) > 0 }) {
+		return job.Errorf(job.Invalid, "job: after: it orders only tasks that are submitted together")
+	}
+	if err := ad.checkNeeds(j, tasks); err != nil {
+		return err
+	}
+	ad.append(now, j, tasks, out)
+	return nil
+}
+
+func (ad *admission) append(now proto.Time, j *Job, tasks []job.Task, out *Outbox) {
+	noneWaited, sorting := j.tasks.Waiting() == 0, ad.grouper.sort(j, tasks)
+	j.tasks.Add(now, tasks, sorting.groupOf)
+	j.affinity.noteAdded(noneWaited)
+	if !j.affinity.sited && j.mayResite() {
+		ad.siting.chooseSite(now, j, out)
+	}
+	if cause := j.tasks.Stopped(); cause != nil {
+		ad.outcomes.stop(now, j, cause, false, out)
+	}
+	j.urgent = j.urgent || ad.policy.urgentAt(j) <= now
+	ad.queuer.changed(j)
+}
+
+// checkNeeds refuses tasks that no worker could run, or that are of too many kinds.
+func (ad *admission) checkNeeds(j *Job, tasks []job.Task) *job.Error {
+	var few [1]proto.Need
+	var seen map[proto.NeedKey]bool // nil while there is only the first task's
+	needs, bytes, likes := few[:0], 0, likes{tasks: tasks}
+	for i := range tasks {
+		like := likes.next(i)
+		if like < i {
+			continue
+		}
+		need := proto.NeedOf(&j.Spec, &tasks[i])
+		if i > 0 && seen == nil {
+			seen = map[proto.NeedKey]bool{proto.NeedOf(&j.Spec, &tasks[0]).Key(): true}
+		}
+		key := need.Key()
+		bytes += len(key.Encoded)
+		if bytes > maxNeedBytes {
+			return job.Errorf(job.TooLarge, "job: tasks: their combinations of func, require, resources and prefer are over %d MiB, "+
+				"counting the job's own in each; shorten those, or split the job", maxNeedBytes>>20)
+		}
+		if seen[key] || j.groups.find(key) >= 0 {
+			continue
+		}
+		if seen != nil {
+			seen[key] = true
+		}
+		needs = append(needs, need)
+		if len(needs)+len(j.groups.all) > job.MaxNeeds {
+			return job.Errorf(job.TooLarge, "job: tasks: they have over %d combinations of func, require, resources and prefer; split the job", job.MaxNeeds)
+		}
+		if hard := hardNeed(&j.Spec, need); !j.Spec.WaitForWorkers && ad.fleet.Pool(hard).Workers() == 0 {
+			return noWorkerFor(ad.fleet, j.Counts.Total+i, hard)
+		}
+	}
+	return ad.siting.checkSites(j, needs)
+}

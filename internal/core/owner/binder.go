@@ -1,0 +1,181 @@
+package owner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core/backlog"
+	"github.com/harrier-sched/harrier/internal/core/fleet"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/task"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/reuse"
+)
+
+// binder is late binding: it chooses tasks only once slots are free, so a slow worker never holds back a task
+// that another could run.
+type binder struct {
+	fleet    *fleet.Fleet
+	backlogs *backlog.Set
+	jobs     *roster
+	queuer   *queuer
+	policy   *policy
+	slices   reuse.Slices[proto.Assignment]
+}
+
+// onClaim answers with a grant, which also settles some attempts.
+func (b *binder) onClaim(now proto.Time, v *fleet.Worker, c proto.Claim, settled []proto.AttemptID, out *Outbox) {
+	if c.RoundTrip > 0 {
+		b.fleet.MeasureRoundTrip(c.RoundTrip)
+	}
+	grant := &proto.Grant{Reservation: proto.Reservation{Group: c.Group}, Settled: settled}
+	if g := b.jobs.groups[c.Group]; g != nil {
+		b.grantFromGroup(now, g, v, c, grant)
+		g.Own().SkipStamp(v)
+	} else if from := b.backlogs.Backlog(c.Group); from != nil {
+		b.grantFromBacklog(now, from, v, c, grant)
+	}
+	out.Send(v.ID, grant)
+}
+
+func (b *binder) grantFromBacklog(now proto.Time, from *backlog.Backlog, v *fleet.Worker, c proto.Claim, grant *proto.Grant) {
+	var offer proto.Offer
+	if c.Offer != nil {
+		offer = *c.Offer
+	}
+	tasks, left := b.bind(now, from, v, c.Room, offer, c.Long)
+	r, _ := from.ReservationFor(now, v)
+	if from.Assorted() && !c.Long {
+		// A task that does not fit must not lend its rank to those that do.
+		if next := from.Best(v, c.Room, offer, false); next != nil {
+			r.Priority, r.Due = next.Rank().Priority, next.Rank().Due-now
+		}
+	}
+	if len(tasks) > 0 {
+		from.Told(now, v, &r)
+	} else {
+		from.Refused(now, v, &r)
+	}
+	grant.Tasks, grant.Reservation = tasks, r
+	b.policy.onBacklogGrant(now, v, left)
+}
+
+func (b *binder) grantFromGroup(now proto.Time, g *group, v *fleet.Worker, c proto.Claim, grant *proto.Grant) {
+	b.queuer.catchUp(g)
+	if !g.Pool().Admits(v) {
+		return
+	}
+	grant.Reservation.Kind = g.Own().Describe()
+	m := message{to: v, from: g.Own()}
+	mayGrant := func() bool { return g.ready > 0 && g.Own().Allows(v) && g.job.headroom() > 0 && g.Allowance() > 0 }
+	for room := c.Room; room.ForLane(g.Lane()) > 0 && m.bytes < proto.MessageBytes && mayGrant(); room = room.Take(g.Lane()) {
+		g.bringForward(c.Size)
+		b.assign(now, &m, g, 1, false)
+	}
+	grant.Tasks = m.tasks
+	b.policy.onGroupGrant(g, v, c, grant)
+}
+
+// message is the tasks for one probe or grant.
+type message struct {
+	to    *fleet.Worker
+	from  *backlog.Backlog
+	tasks []proto.Assignment
+	bytes int
+}
+
+// bind fills the room with the best-ranked tasks of a backlog that the worker can run. If they are
+// all tiny, and their jobs too small to keep a slot busy, those of further jobs are granted ahead.
+// The room counts tasks. Those of an assorted backlog must also fit the offer.
+func (b *binder) bind(now proto.Time, from *backlog.Backlog, v *fleet.Worker, room proto.Room, offer proto.Offer, long bool) (_ []proto.Assignment, left proto.Room) {
+	m, batch := message{to: v, from: from}, job.MaxTasks
+	left, unused := room, offer
+	for m.bytes < proto.MessageBytes && from.Allows(v) && from.Allowance() > 0 {
+		ahead := left.Slots == 0
+		if ahead && (len(m.tasks) == 0 || len(m.tasks) >= batch) {
+			break
+		}
+		within, free := left, unused
+		if ahead {
+			within, free = room, offer
+		}
+		best := from.Best(v, within, free, long)
+		if best == nil {
+			break
+		}
+		g := groupOf(best)
+		stays := b.queuer.catchUp(g)
+		if !stays {
+			continue
+		}
+		limit := b.perSlot(g)
+		batch = min(batch, limit)
+		if ahead {
+			limit = batch - len(m.tasks)
+			if limit < g.ready {
+				break
+			}
+		} else {
+			left = left.Take(g.Lane())
+			if from.Assorted() {
+				unused = unused.Without(g.Kind(), g.Lane())
+			}
+		}
+		b.assign(now, &m, nearest(g, v), limit, ahead)
+	}
+	return m.tasks, left
+}
+
+func taskTime(g *group) time.Duration { return max(g.Pool().Pace(), g.job.times.Mean()) }
+
+// tiny reports whether a group's tasks have been measured to be shorter than a round trip.
+func (b *binder) tiny(g *group) bool {
+	return taskTime(g) < min(b.fleet.RoundTrip(), proto.AheadWork) && g.Lane() != proto.LongLane
+}
+
+// perSlot is how many tasks a slot gets at once.
+func (b *binder) perSlot(g *group) int {
+	switch j := g.job; {
+	case !b.tiny(g),
+		j.Spec.HaltAfter > 0, // the others would start after the failure
+		j.Spec.AtMostOnce,    // a loss would end them all
+		g.Pool().Size != nil || j.spreads() || j.held.tenant.Cap() > 0, // their number matters
+		j.tasks.Race() != nil, // one that only waits would seem to straggle
+		j.tasks.HasSuspects(): // so that the next death of a worker makes few suspects
+		return 1
+	}
+	return max(1, int(proto.AheadWork/(taskTime(g)+fleet.TaskOverhead)))
+}
+
+// assign grants up to limit tasks of a group, for one slot.
+func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead bool) {
+	j, terms := g.job, task.Terms{Lane: g.Lane(), Ahead: ahead, Stamp: m.from.NextStamp(m.to)}
+	j.noteGranting(now)
+	limit = min(limit, g.ready, j.headroom())
+	var ownKind *proto.Kind
+	if m.from.Assorted() {
+		ownKind = g.Kind()
+	}
+	if m.tasks == nil {
+		m.tasks = b.slices.Get(limit)
+	}
+	m.tasks = slices.Grow(m.tasks, limit)
+	granted := 0
+	for ; granted < limit && (granted == 0 || m.bytes < proto.MessageBytes); granted++ {
+		a := j.tasks.Grant(now, g.number, m.to, terms)
+		t := j.tasks.Task(a.Index())
+		if granted == 0 {
+			j.progress.ExpectEnd(now, proto.Scaled(j.times.Expected(t), 1/m.to.Speed()))
+		}
+		g.cover.spend(1)
+		m.bytes += t.Size()
+		m.tasks = append(m.tasks, proto.Assignment{
+			ID: j.tasks.ID(a), Lane: terms.Lane, Ahead: terms.Ahead, Streamed: j.streamed, Shares: len(j.Spec.Shared) > 0,
+			Timeout: j.Spec.TimeoutOf(t), Task: *t, Kind: ownKind,
+		})
+		terms.Ahead = true
+	}
+	g.starvation.noteServed()
+	g.Served(now, m.from, granted, g.line.Len() > 0)
+	b.queuer.changed(j)
+}

@@ -1,0 +1,58 @@
+package owner
+
+import (
+	"cmp"
+
+	"github.com/harrier-sched/harrier/internal/core/fleet"
+	"github.com/harrier-sched/harrier/internal/core/forecast"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// forecasts shows jobs to the forecaster.
+type forecasts struct {
+	forecaster *forecast.Forecaster
+	trials     *fleet.Trials
+}
+
+func foreseeable(j *Job) bool {
+	return j.Counts.Pending+j.Counts.Running > 0 && !j.State.Ended() && j.times.Known() && j.groups.all[0].Pool().Workers() > 0
+}
+
+// note makes a forecast to learn from.
+func (f *forecasts) note(now proto.Time, j *Job) {
+	if j.times.Mean() >= forecast.LeastTask && j.sealed && foreseeable(j) {
+		f.forecaster.Note(now, new(snapshot(j)))
+	}
+}
+
+func (f *forecasts) learn(now proto.Time, j *Job) {
+	f.forecaster.Learn(now, &j.progress, &j.Counts, j.times.Mean())
+}
+
+func (f *forecasts) of(now proto.Time, j *Job) *job.Forecast {
+	if j.Paused || !foreseeable(j) {
+		return nil
+	}
+	return f.forecaster.Of(now, new(snapshot(j)), f.trials.Failure())
+}
+
+func snapshot(j *Job) forecast.Job {
+	longest, end, planned := j.times.Mean(), proto.Time(0), 0
+	if j.State != job.Running {
+		longest = cmp.Or(j.times.Largest(), longest)
+	}
+	for _, g := range j.groups.all {
+		longest = max(longest, g.Path())
+		if g.demand.plannedEnd != 0 {
+			end, planned = max(end, g.demand.plannedEnd), planned+g.ready
+		}
+	}
+	if planned < j.Counts.Pending {
+		end = 0
+	}
+	return forecast.Job{
+		Spec: &j.Spec, Counts: j.Counts, Class: j.Class, Arrival: j.arrival, Pool: j.groups.all[0].Pool(), Mean: j.times.Mean(),
+		Longest: longest, Rivals: j.held.tenant.Ready() - j.groups.ready, Planned: end, Progress: &j.progress,
+	}
+}

@@ -1,0 +1,117 @@
+package owner
+
+import (
+	"github.com/harrier-sched/harrier/internal/core/backlog"
+	"github.com/harrier-sched/harrier/internal/core/fleet"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/task"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// grouper divides a job's tasks into groups, by what they need.
+type grouper struct {
+	fleet     *fleet.Fleet
+	backlogs  *backlog.Set
+	jobs      *roster
+	mostEager int // groups of one job
+}
+
+func (gr *grouper) newGroup(j *Job, need proto.Need) *group {
+	g := &group{job: j, number: len(j.groups.all), need: need, line: j.tasks.NewLine(), cover: cover{retryAt: proto.Never}, starvation: starvation{at: proto.Never}}
+	if len(need.Prefer) > 0 {
+		j.affinity.noteWish()
+	}
+	gr.backlogs.Enter(&g.Group, g, (*hooks)(j), j.held.tenant, &g.need, j.spreads(), poolFor(gr.fleet, j, need))
+	gr.jobs.groups[g.ID] = g
+	j.groups.add(g, gr.mostEager)
+	return g
+}
+
+// groupFor is the number of the job's group with a need, which is made if there is none.
+func (gr *grouper) groupFor(j *Job, need proto.Need) int {
+	key := need.Key()
+	if number := j.groups.find(key); number >= 0 {
+		return number
+	}
+	j.groups.index(key)
+	return gr.newGroup(j, need).number
+}
+
+// secondsOf is the number of the group in which the second attempts of another's tasks wait.
+func (gr *grouper) secondsOf(j *Job, number int) int {
+	of := j.groups.all[number]
+	if j.groups.seconds == nil {
+		j.groups.seconds = map[*group]*group{}
+	}
+	if j.groups.seconds[of] == nil {
+		need := of.need
+		need.Prefer = nil
+		g := gr.newGroup(j, need)
+		g.seconds, j.groups.seconds[of] = true, g
+	}
+	return j.groups.seconds[of].number
+}
+
+// seclude moves an idle task to the group with the seclusion that its record asks for.
+func (gr *grouper) seclude(j *Job, a *task.Attempt) {
+	if need, span := j.groups.of(a).need, j.tasks.Try(a.Index()).Seclusion; need.Seclusion != span {
+		need.Seclusion = span
+		a.Regroup(gr.groupFor(j, need))
+	}
+}
+
+// sorting gives the groups of some tasks, one after another, as a job's table takes them.
+type sorting struct {
+	grouper *grouper
+	job     *Job
+	first   int // the index of the first of them
+	likes   likes
+}
+
+func (gr *grouper) sort(j *Job, tasks []job.Task) sorting {
+	return sorting{grouper: gr, job: j, first: len(j.tasks.Attempts()), likes: likes{tasks: tasks}}
+}
+
+func (s *sorting) groupOf(i int) int {
+	if like := s.likes.next(i); like < i {
+		return s.job.tasks.Attempts()[s.first+like].Group()
+	}
+	return s.grouper.groupFor(s.job, proto.NeedOf(&s.job.Spec, &s.likes.tasks[i]))
+}
+
+// likes finds the tasks that ask for the same in their own words. So what a task takes from
+// its job, which may be long, is not looked at again for each.
+type likes struct {
+	tasks []job.Task
+	first map[proto.NeedKey]int
+	last  int
+}
+
+// next must be called for each place in turn. It gives that of the first task which is like the one there.
+func (l *likes) next(i int) int {
+	plain := func(t *job.Task) bool {
+		o := t.Overrides
+		return o == nil || o.Require == nil && o.Resources == nil && o.Prefer == nil
+	}
+	if i == 0 || l.tasks[i].Func == l.tasks[i-1].Func && plain(&l.tasks[i]) && plain(&l.tasks[i-1]) {
+		return l.last
+	}
+	if l.first == nil {
+		l.first = map[proto.NeedKey]int{ownKey(&l.tasks[0]): 0}
+	}
+	key := ownKey(&l.tasks[i])
+	if _, known := l.first[key]; !known {
+		l.first[key] = i
+	}
+	l.last = l.first[key]
+	return l.last
+}
+
+func ownKey(t *job.Task) proto.NeedKey {
+	key := proto.NeedKey{Func: t.Func}
+	if o := t.Overrides; o != nil {
+		encoded, _ := (&job.Overrides{Require: o.Require, Resources: o.Resources, Prefer: o.Prefer}).MarshalMsg(nil) // plain fields cannot fail
+		key.Encoded = string(encoded)
+	}
+	return key
+}

@@ -1,0 +1,174 @@
+package owner
+
+import (
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/core/fleet"
+	"github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/task"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// maxHandBacks is after how many a task is no longer offered on at once. An offer fails if it crosses a claim,
+// which then gets none and so invites the next offer. That could go on for ever, so such a task is left for a claim.
+const maxHandBacks = 3
+
+// outcomes decides what becomes of a task when its attempt ends, comes back or is lost.
+type outcomes struct {
+	jobs    *roster
+	queuer  *queuer
+	grouper *grouper
+	judge   *judge
+	policy  *policy
+}
+
+// take goes through all that a report says of attempts. It returns those to settle, and whether
+// the room in the report may be offered to the tasks that came back.
+func (o *outcomes) take(now proto.Time, v *fleet.Worker, r *proto.Report, out *Outbox) (settled []proto.AttemptID, mayOffer bool) {
+	var j *Job
+	for i := range r.Outcomes {
+		outcome := &r.Outcomes[i]
+		var a *task.Attempt
+		if j != nil && j.ID == outcome.ID.Job {
+			a = j.tasks.Find(v, outcome.ID)
+		} else {
+			j, a = o.jobs.find(v, outcome.ID)
+		}
+		if a != nil {
+			o.onOutcome(now, j, a, outcome, out)
+		} else if !outcome.Lingers {
+			o.onStopped(v, outcome.ID)
+		}
+		if outcome.Kept {
+			settled = append(settled, outcome.ID)
+		}
+	}
+	mayOffer = true
+	for _, id := range r.Returned {
+		j, a := o.jobs.find(v, id)
+		if a == nil {
+			o.onStopped(v, id)
+			continue
+		}
+		handBacks := a.CountHandBack(maxHandBacks)
+		mayOffer = mayOffer && handBacks < maxHandBacks
+		o.onHandBack(now, j, a, r.Late, out)
+	}
+	for _, id := range r.Stopped {
+		if j, a := o.jobs.find(v, id); a != nil { // it was adopted while it was being stopped
+			o.lose(now, j, a, false, out)
+		}
+		o.onStopped(v, id)
+	}
+	return settled, mayOffer
+}
+
+func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *proto.Outcome, out *Outbox) {
+	o.jobs.touch(j)
+	if outcome.Lingers {
+		o.jobs.stopping.await(j, a)
+	}
+	v, succeeded := a.Worker(), outcome.State == job.Succeeded
+	permanent := outcome.Fault != nil && outcome.Fault.Code == job.FaultPermanent
+	switch {
+	case succeeded:
+		a = j.tasks.Succeed(a, outcome.Ran, &out.Mail)
+	case permanent:
+		a = j.tasks.Conclude(a, &out.Mail)
+	default:
+		a = j.tasks.Abandon(a, &out.Mail)
+	}
+	if a == nil {
+		return
+	}
+	o.learn(now, j, a, v, outcome)
+
+	state, retried := outcome.State, false
+	if !succeeded {
+		if state != job.TimedOut {
+			state = job.Failed
+		}
+		failures := a.CountFailure()
+		retried = !permanent && j.tasks.Stopped() == nil && failures <= j.Spec.RetriesOf(j.tasks.Task(a.Index()))
+	}
+	o.judge.onOutcome(now, j, v, outcome, retried, out)
+	if retried {
+		out.Mishaps = append(out.Mishaps, Mishap{Attempt: outcome.ID, Worker: v.Info.Name, Fault: outcome.Fault})
+		j.tasks.Requeue(now, a)
+		return
+	}
+	j.tasks.Finish(now, a, job.Result{
+		State: state, Worker: v.Info.Name, Boot: uint64(v.ID), Ran: outcome.Ran, Output: outcome.Output, Process: outcome.Process, Fault: outcome.Fault,
+	})
+	o.haltIfDue(now, j, out)
+}
+
+// learn takes what an attempt that has ended says of its task, its job and its worker.
+func (o *outcomes) learn(now proto.Time, j *Job, a *task.Attempt, v *fleet.Worker, outcome *proto.Outcome) {
+	g := j.groups.of(a)
+	if j.tasks.HasSuspects() {
+		j.tasks.Acquit(a)
+		o.grouper.seclude(j, a)
+	}
+	g.rounds.noteCalm()
+	j.charge(v, g.Kind(), outcome.Ran)
+	if outcome.State != job.Failed { // a task that fails at once says nothing of how long the others take
+		g.Pool().Measure(outcome.Ran)
+	}
+	o.policy.learn(now, j, a, v, outcome)
+}
+
+// onHandBack takes an attempt that never started. Late says that it was granted ahead, and its moment passed.
+func (o *outcomes) onHandBack(now proto.Time, j *Job, a *task.Attempt, late bool, out *Outbox) {
+	if g := j.groups.of(a); late {
+		g.Pool().NoteLate()
+	} else {
+		o.policy.onNoRoom(now, g, a)
+	}
+	j.tasks.HandBack(now, a, &out.Mail)
+	o.jobs.touch(j)
+}
+
+// lose writes off an attempt that will have no outcome, since its worker has died or left.
+func (o *outcomes) lose(now proto.Time, j *Job, a *task.Attempt, died bool, out *Outbox) {
+	v := a.Worker()
+	out.Mishaps = append(out.Mishaps, Mishap{Attempt: j.tasks.ID(a), Worker: v.Info.Name, Lost: true})
+	a = j.tasks.Abandon(a, &out.Mail)
+	if a != nil {
+		cause := j.tasks.Lose(a, v, died)
+		o.grouper.seclude(j, a)
+		if cause == "" {
+			j.tasks.Requeue(now, a)
+		} else {
+			j.tasks.Finish(now, a, job.Result{State: job.Lost, Worker: v.Info.Name, Fault: &job.Fault{Code: job.FaultLost, Message: cause}})
+			o.haltIfDue(now, j, out)
+		}
+	}
+	o.queuer.changed(j)
+}
+
+// onStopped frees the place of an attempt that was stopping. It does nothing for any other.
+func (o *outcomes) onStopped(v *fleet.Worker, id proto.AttemptID) {
+	switch j := o.jobs.stopping.remove(v, id); {
+	case j == nil:
+	case !j.State.Ended():
+		o.queuer.changed(j)
+	case j.held.tenant.Freed():
+		o.queuer.wakeCapped()
+	}
+}
+
+func (o *outcomes) haltIfDue(now proto.Time, j *Job, out *Outbox) {
+	if j.Spec.HaltAfter > 0 && j.tasks.Stopped() == nil && j.Counts.Failures() >= j.Spec.HaltAfter {
+		o.stop(now, j, halted, j.Spec.HaltNow, out)
+	}
+}
+
+// stop ends a job's waiting tasks as one of the stopCauses, and its running ones too if asked.
+func (o *outcomes) stop(now proto.Time, j *Job, cause *job.Result, running bool, out *Outbox) {
+	j.groups.attendToAll()
+	o.jobs.journal.Note(ledger.Entry{Kind: ledger.JobStopped, Job: j.ID, Number: slices.Index(stopCauses, cause)})
+	j.tasks.Stop(now, cause, j.groups.lines, running, &out.Mail)
+	o.queuer.changed(j)
+}

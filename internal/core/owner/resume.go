@@ -1,0 +1,139 @@
+package owner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/internal/core/fleet"
+	"github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/task"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// leaderAdoptionTimeout is how long a new leader waits for the workers that had its tasks. They may
+// have to find it by gossip first.
+const leaderAdoptionTimeout = 15 * time.Second
+
+// Move is what a job brings from its last owner.
+type Move struct {
+	*job.Past // valid
+	Former    []proto.JobRef
+	// NotBefore holds the job back, while workers that may have its old attempts have yet to link.
+	NotBefore proto.Time
+}
+
+// resumer goes on with jobs that began under another owner: the durable ones of an earlier leader, and those that clients move here.
+type resumer struct {
+	jobs      *roster
+	queuer    *queuer
+	grouper   *grouper
+	outcomes  *outcomes
+	admission *admission
+	presence  *presence
+}
+
+// resume is nil for a job that was never acknowledged. Wall is the time that batches carry.
+func (r *resumer) resume(now proto.Time, wall int64, saved *ledger.SavedJob, out *Outbox) (*Job, error) {
+	if !saved.Sealed {
+		r.jobs.journal.Note(ledger.Entry{Kind: ledger.Forgotten, Job: saved.ID})
+		return nil, nil
+	}
+	j := &Job{
+		ID: saved.ID, Spec: saved.Spec, State: saved.State, Class: hybrid.Class(saved.Class), sealed: true, arrival: now - max(0, proto.Time(wall-saved.Submitted)),
+	}
+	if j.State.Ended() {
+		j.Summary = task.Summary{Counts: saved.Counts, Outline: saved.Outline, Setbacks: saved.Setbacks}
+		j.tasks.Init(task.Config{Arrival: j.arrival})
+		return j, nil
+	}
+	tasks, err := saved.DecodeTasks()
+	if err != nil {
+		return nil, err
+	}
+	j.Outline.Add(0, tasks)
+	if refusal := r.restore(now, j, tasks, saved, out); refusal != nil {
+		return nil, refusal
+	}
+	return j, nil
+}
+
+// takeOver leaves the job behind a fence that never falls, so that the cancels which came with it can follow before anything starts.
+func (r *resumer) takeOver(now proto.Time, sub *Submission, past *job.Past, out *Outbox) (*Job, *job.Error) {
+	j, saved := sub.job(now, r.jobs.lastID+1), ledger.FromPast(sub.Tasks, past)
+	j.fence = &fence{earliest: proto.Never, latest: proto.Never}
+	if j.Spec.Deadline > 0 {
+		if past.Age >= j.Spec.Deadline {
+			saved.Stopped = 1 + slices.Index(stopCauses, pastDeadline)
+		}
+		j.Spec.Deadline = max(1, j.Spec.Deadline-past.Age)
+	}
+	j.Outline.Add(0, sub.Tasks)
+	fillGaps(sub.Tasks, past)
+	if refusal := r.restore(now, j, sub.Tasks, saved, out); refusal != nil {
+		return nil, refusal
+	}
+	j.held.spent = past.Memo.Spent
+	return j, nil
+}
+
+// fillGaps puts stand-ins for the tasks that did not come, so that they add no need of their own.
+func fillGaps(tasks []job.Task, past *job.Past) {
+	first := slices.Index(past.States, byte(job.Pending))
+	for index := 0; first >= 0 && index < len(tasks); index++ {
+		if !past.Brings(index) {
+			tasks[index].Func = tasks[first].Func
+		}
+	}
+}
+
+// restore enters a job, and puts each task where it was.
+func (r *resumer) restore(now proto.Time, j *Job, tasks []job.Task, saved *ledger.SavedJob, out *Outbox) *job.Error {
+	graph, refusal := job.NewGraph(&j.Spec, tasks)
+	if refusal != nil {
+		return refusal
+	}
+	r.admission.enter(now, j, tasks, graph)
+	if saved.Site != nil {
+		j.affinity.setSite(*saved.Site)
+	}
+	sorting := r.grouper.sort(j, tasks)
+	restorer := task.Restore(&j.tasks, saved, tasks, sorting.groupOf)
+	for i := range saved.Tries {
+		try := &saved.Tries[i]
+		a := restorer.Try(try)
+		r.grouper.seclude(j, a)
+		if try.Worker != 0 {
+			granted := min(now, j.arrival+try.Granted)
+			j.progress.ExpectEnd(granted, j.times.Mean())
+			restorer.Grant(now, a, r.absentWorker(now, try, j.Spec.Spread.Label), granted)
+		}
+	}
+	if len(saved.Tries) > 0 || saved.Results.Count > 0 {
+		j.State = job.Running
+		j.progress.Start(j.arrival)
+	}
+	if j.budgeted() { // the ledger has no prices, so each result is taken to have had its part
+		j.held.spent = j.Spec.QoS.Budget * float64(saved.Results.Count) / float64(j.Counts.Total)
+	}
+	restorer.Finish(now)
+	if saved.Stopped > 0 {
+		cause := stopCauses[saved.Stopped-1]
+		r.outcomes.stop(now, j, cause, cause != halted || j.Spec.HaltNow, out)
+	}
+	r.outcomes.haltIfDue(now, j, out)
+	r.queuer.changed(j)
+	return nil
+}
+
+// absentWorker stands for the worker that had an attempt, until that links. Of its labels, only those that jobs spread over are known.
+func (r *resumer) absentWorker(now proto.Time, try *ledger.Try, spreadLabel string) *fleet.Worker {
+	v := r.presence.absent[try.Worker].worker
+	if v == nil {
+		v = fleet.Unlinked(now, try.Worker, try.Name)
+		r.presence.await(v, now+leaderAdoptionTimeout)
+	}
+	v.Info.Labels[spreadLabel] = try.Site
+	return v
+}

@@ -1,0 +1,65 @@
+package owner
+
+import (
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/core/task"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// This file is what a shell may ask of a job.
+
+// Runs reports whether an attempt of a task is out on some worker.
+func (j *Job) Runs(index, attempt int) bool { return j.tasks.Runs(index, attempt) }
+
+// Site is the value of the label that the job keeps together on, if one was chosen.
+func (j *Job) Site() (value string, chosen bool) { return j.affinity.site, j.affinity.sited }
+
+// Spent is what a job with a budget has cost.
+func (j *Job) Spent() float64 { return j.held.spent }
+
+// unfinished is the attempt of a task that has not ended, or nil.
+func (j *Job) unfinished(index int) *task.Attempt {
+	if j.State.Ended() || j.tasks.Attempts()[index].State() == task.Ended {
+		return nil
+	}
+	return &j.tasks.Attempts()[index]
+}
+
+// TryOf is what a task has used up, unless it has ended.
+func (j *Job) TryOf(index int) (_ job.Try, unfinished bool) {
+	if j.unfinished(index) == nil {
+		return job.Try{}, false
+	}
+	return j.tasks.Try(index), true
+}
+
+// Unended gives the indexes, from first and before end, of the tasks that are pending or running, as far as states has those.
+func (j *Job) Unended(states []job.State, first, end int) (indexes []int) {
+	pending, running := slices.Contains(states, job.Pending), slices.Contains(states, job.Running)
+	for index := first; index < min(end, j.Counts.Total) && !j.State.Ended(); index++ {
+		if a := j.unfinished(index); a != nil && (a.State() == task.Granted && running || a.State() != task.Granted && pending) {
+			indexes = append(indexes, index)
+		}
+	}
+	return indexes
+}
+
+// Tasks describes the tasks at some indexes. The job does not have its results, so a task
+// that has ended is left for job.Log.Complete.
+func (j *Job) Tasks(indexes []int) (tasks []job.TaskStatus) {
+	for _, index := range indexes {
+		status := job.TaskStatus{Result: job.Result{Index: index, State: job.Unknown}}
+		if a := j.unfinished(index); a == nil {
+			status.What, status.Start = j.Outline.At(index), j.tasks.AddedAt(index)-j.arrival
+		} else {
+			t, r := j.tasks.Task(index), &status.Result
+			status.What, r.ID, r.State, r.Attempt = t.WhatRuns(), t.ID, job.Pending, a.Number()
+			if v := a.Worker(); v != nil {
+				status.Start, r.State, r.Worker, r.Boot = a.GrantedAt()-j.arrival, job.Running, v.Info.Name, uint64(v.ID)
+			}
+		}
+		tasks = append(tasks, status)
+	}
+	return tasks
+}

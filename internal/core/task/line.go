@@ -1,0 +1,131 @@
+package task
+
+import (
+	"container/heap"
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/probe"
+)
+
+// Line is the waiting tasks of one group: in order of index or, in a graph, by the longest remaining path.
+// The zero value is empty. Tasks come and go through the [Table].
+type Line struct {
+	plain  probe.Unbound
+	byPath *byPath
+}
+
+// Len is the number of tasks.
+func (l *Line) Len() int {
+	if l.byPath != nil {
+		return l.byPath.Len()
+	}
+	return l.plain.Len()
+}
+
+// LongestPath is that of the next task of a graph.
+func (l *Line) LongestPath() time.Duration {
+	if l.byPath == nil || l.byPath.Len() == 0 {
+		return 0
+	}
+	return l.byPath.paths[l.byPath.indexes[0]]
+}
+
+// Indexes lists the tasks in their order. Those that come back afterwards wait behind them all.
+func (l *Line) Indexes() (indexes []int) {
+	for l.Len() > 0 {
+		indexes = append(indexes, l.take())
+	}
+	for _, index := range indexes {
+		l.put(index, true)
+	}
+	return indexes
+}
+
+// Lead puts one of the tasks first. It is not for a graph.
+func (l *Line) Lead(index int) {
+	others := slices.DeleteFunc(l.Indexes(), func(other int) bool { return other == index })
+	*l = Line{}
+	for _, index := range slices.Insert(others, 0, index) {
+		l.put(index, true)
+	}
+}
+
+// put adds a task, which goes ahead of new ones if it has come back.
+func (l *Line) put(index int, back bool) {
+	switch {
+	case l.byPath != nil:
+		heap.Push(l.byPath, index)
+	case back:
+		l.plain.Return(index)
+	default:
+		l.plain.Add(index)
+	}
+}
+
+func (l *Line) take() int {
+	if l.byPath != nil {
+		return heap.Pop(l.byPath).(int)
+	}
+	index, _ := l.plain.Bind()
+	return index
+}
+
+func (l *Line) remove(index int) {
+	if l.byPath != nil {
+		heap.Remove(l.byPath, slices.Index(l.byPath.indexes, index))
+	} else {
+		l.plain.Remove(index)
+	}
+}
+
+type byPath struct {
+	paths   []time.Duration
+	indexes []int
+}
+
+func (h *byPath) Len() int      { return len(h.indexes) }
+func (h *byPath) Swap(i, j int) { h.indexes[i], h.indexes[j] = h.indexes[j], h.indexes[i] }
+func (h *byPath) Push(x any)    { h.indexes = append(h.indexes, x.(int)) }
+
+func (h *byPath) Less(i, j int) bool {
+	a, b := h.indexes[i], h.indexes[j]
+	return h.paths[a] > h.paths[b] || h.paths[a] == h.paths[b] && a < b
+}
+
+func (h *byPath) Pop() any {
+	last := h.indexes[len(h.indexes)-1]
+	h.indexes = h.indexes[:len(h.indexes)-1]
+	return last
+}
+
+// lines moves attempts into and out of the lines of a job's groups.
+type lines struct {
+	job     Job
+	waiting int // in all of them
+}
+
+func (l *lines) put(a *Attempt, back bool) {
+	a.joinLine()
+	l.job.ChangeLine(a.Group()).put(a.Index(), back)
+	l.waiting++
+}
+
+// takeNext takes the first task of a line, whose attempt must then leave it.
+func (l *lines) takeNext(group int) (index int) {
+	l.waiting--
+	return l.job.ChangeLine(group).take()
+}
+
+// withdraw makes idle an attempt that is not granted.
+func (l *lines) withdraw(a *Attempt) {
+	line := l.job.ChangeLine(a.Group())
+	switch a.state {
+	case Blocked:
+		a.unblock()
+	case Waiting:
+		a.leaveLine()
+		line.remove(a.Index())
+		l.waiting--
+	}
+}

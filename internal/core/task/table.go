@@ -1,0 +1,282 @@
+package task
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core/fleet"
+	"github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Job is the job of a table. It keeps the groups, and counts what the attempts hold.
+type Job interface {
+	// ChangeLine is the line of a group, which tasks are about to join or leave.
+	ChangeLine(group int) *Line
+	// Unblocking is called before a task that has waited for others joins its line.
+	Unblocking()
+	// Hold is called with 1 once an attempt is granted, and with -1 while it is about to leave its worker.
+	Hold(a *Attempt, by int)
+	// WriteOff is called before an attempt that may still be running leaves its worker.
+	WriteOff(a *Attempt)
+	// Deliver takes a task's one result.
+	Deliver(job.Result)
+}
+
+// Summary is what outlasts a job's tasks.
+type Summary struct {
+	Counts   job.Counts
+	Outline  job.Outline
+	Setbacks job.Setbacks
+}
+
+// Config sets a table up.
+type Config struct {
+	ID      proto.JobID
+	Job     Job
+	Spec    *job.Spec
+	Summary *Summary // the table keeps it up to date
+	Arrival proto.Time
+	Graph   *job.Graph     // nil unless some tasks come after others
+	Journal *ledger.Writer // nil unless the job is durable
+}
+
+// Table is the tasks of one job.
+type Table struct {
+	cfg      Config
+	tasks    []job.Task
+	attempts []Attempt // each task's leading one
+	lines    lines
+	race     *Race // nil unless stragglers get a second attempt
+	suspects map[int]suspicion
+	added    []addition
+	stopped  *job.Result
+}
+
+// addition is tasks that were added to an open job, from the index first on.
+type addition struct {
+	first int
+	at    proto.Time
+}
+
+// Init makes the table empty.
+func (t *Table) Init(cfg Config) { *t = Table{cfg: cfg, lines: lines{job: cfg.Job}} }
+
+// NewLine is an empty line for one of the job's groups.
+func (t *Table) NewLine() Line {
+	if t.cfg.Graph == nil {
+		return Line{}
+	}
+	return Line{byPath: &byPath{paths: t.cfg.Graph.Path}}
+}
+
+// IsGraph reports whether some tasks come after others.
+func (t *Table) IsGraph() bool { return t.cfg.Graph != nil }
+
+// Task is the task at an index, until it has ended.
+func (t *Table) Task(index int) *job.Task { return &t.tasks[index] }
+
+// Attempts is the leading attempt of each task, whose state is the task's.
+func (t *Table) Attempts() []Attempt { return t.attempts }
+
+// Waiting is how many attempts are in the lines.
+func (t *Table) Waiting() int { return t.lines.waiting }
+
+// AddedAt is when a task became part of the job.
+func (t *Table) AddedAt(index int) proto.Time {
+	if after := sort.Search(len(t.added), func(i int) bool { return t.added[i].first > index }); after > 0 {
+		return t.added[after-1].at
+	}
+	return t.cfg.Arrival
+}
+
+// Add appends tasks, which the table keeps and changes. They wait in the groups that groupOf gives for their places among them.
+func (t *Table) Add(now proto.Time, tasks []job.Task, groupOf func(i int) int) {
+	first, counts := len(t.tasks), &t.cfg.Summary.Counts
+	if now != t.cfg.Arrival {
+		t.added = append(t.added, addition{first, now})
+	}
+	t.cfg.Summary.Outline.Add(first, tasks)
+	counts.Total += len(tasks)
+	counts.Pending += len(tasks)
+	t.extend(tasks, groupOf)
+	for index := first; index < len(t.attempts); index++ {
+		t.enter(&t.attempts[index])
+	}
+}
+
+func (t *Table) extend(tasks []job.Task, groupOf func(i int) int) {
+	first := len(t.tasks)
+	if first == 0 {
+		t.tasks = tasks
+	} else {
+		t.tasks = append(t.tasks, tasks...)
+	}
+	t.attempts = slices.Grow(t.attempts, len(tasks))
+	for i := range tasks {
+		t.attempts = append(t.attempts, Attempt{index: int32(first + i), group: int32(groupOf(i))})
+	}
+}
+
+func (t *Table) enter(a *Attempt) {
+	if t.IsGraph() && t.cfg.Graph.Parents[a.index] > 0 {
+		a.block()
+	} else {
+		t.lines.put(a, false)
+	}
+}
+
+// Grant binds the next attempt in a group's line to a worker.
+func (t *Table) Grant(now proto.Time, group int, v *fleet.Worker, terms Terms) *Attempt {
+	lead := &t.attempts[t.lines.takeNext(group)]
+	a, number := lead, lead.number+1
+	if t.race != nil {
+		a, number = t.race.next(now, lead)
+	}
+	a.leaveLine()
+	a.number, a.terms, a.grantedAt = number, terms, now
+	t.bind(a, v)
+	if a == lead {
+		t.noteTry(a)
+		t.cfg.Summary.Counts.Pending--
+		t.cfg.Summary.Counts.Running++
+	}
+	return a
+}
+
+func (t *Table) bind(a *Attempt, v *fleet.Worker) {
+	a.bind(v)
+	v.CountGranted(a.terms.Lane, 1)
+	t.cfg.Job.Hold(a, 1)
+}
+
+func (t *Table) unbind(a *Attempt) {
+	a.worker.CountGranted(a.terms.Lane, -1)
+	t.cfg.Job.Hold(a, -1)
+	a.unbind()
+}
+
+// On is the attempt of a task that is granted to a worker, or nil. A worker never has two.
+func (t *Table) On(v *fleet.Worker, index int) *Attempt {
+	if v == nil || index < 0 || index >= len(t.attempts) {
+		return nil
+	}
+	if lead := &t.attempts[index]; lead.worker == v {
+		return lead
+	}
+	if second := t.race.Second(index); second != nil && second.worker == v {
+		return second
+	}
+	return nil
+}
+
+// Find is the attempt that a worker speaks of, or nil if that one was written off.
+func (t *Table) Find(v *fleet.Worker, id proto.AttemptID) *Attempt {
+	if a := t.On(v, id.Index); a != nil && a.Number() == id.Number {
+		return a
+	}
+	return nil
+}
+
+// Runs reports whether an attempt of a task is granted to some worker.
+func (t *Table) Runs(index, number int) bool {
+	granted := func(a *Attempt) bool { return a != nil && a.state == Granted && a.Number() == number }
+	return granted(&t.attempts[index]) || granted(t.race.Second(index))
+}
+
+// ID names an attempt to its worker.
+func (t *Table) ID(a *Attempt) proto.AttemptID {
+	return proto.AttemptID{Job: t.cfg.ID, Index: a.Index(), Number: a.Number()}
+}
+
+// Adopt moves a granted attempt to its worker's new link.
+func (t *Table) Adopt(a *Attempt, v *fleet.Worker) {
+	t.unbind(a)
+	t.bind(a, v)
+}
+
+// Conclude takes off its worker an attempt that decides its task, and stops any other attempt of that task.
+// It returns the task's attempt, which is idle: call Requeue or Finish next.
+func (t *Table) Conclude(a *Attempt, out *proto.Mail) *Attempt {
+	a = t.race.keepOnly(a, out)
+	t.recall(a)
+	return a
+}
+
+// recall takes a task's only attempt off its worker.
+func (t *Table) recall(a *Attempt) {
+	t.unbind(a)
+	t.cfg.Summary.Counts.Running--
+	t.cfg.Summary.Counts.Pending++
+}
+
+// Succeed is Conclude for an attempt that has succeeded in the given time.
+func (t *Table) Succeed(a *Attempt, ran time.Duration, out *proto.Mail) *Attempt {
+	if t.race != nil {
+		t.race.measure(ran)
+	}
+	return t.Conclude(a, out)
+}
+
+// Abandon is Conclude for an attempt that has failed or is lost. But if another attempt of the task is granted,
+// that one goes on, and Abandon returns nil.
+func (t *Table) Abandon(a *Attempt, out *proto.Mail) *Attempt {
+	if t.race.bothGranted(a.Index()) {
+		t.race.drop(a)
+		return nil
+	}
+	return t.Conclude(a, out)
+}
+
+// HandBack undoes the grant of an attempt that never started, so its number is used again.
+func (t *Table) HandBack(now proto.Time, a *Attempt, out *proto.Mail) {
+	index := a.Index()
+	leads := a == &t.attempts[index]
+	neverRan := leads && a.number == 1
+	a.number--
+	if idle := t.Abandon(a, out); idle != nil {
+		t.Requeue(now, idle)
+	} else if !leads && t.stopped == nil {
+		t.lines.put(a, true)
+	}
+	if neverRan {
+		t.race.forgive(now, index)
+	}
+}
+
+// Requeue has an idle task wait again, or ends it if the job has stopped.
+func (t *Table) Requeue(now proto.Time, a *Attempt) {
+	if t.stopped != nil {
+		t.Finish(now, a, *t.stopped)
+		return
+	}
+	t.lines.put(a, true)
+	t.noteTry(a)
+}
+
+// noteTry tells the journal where a task stands.
+func (t *Table) noteTry(a *Attempt) {
+	if t.cfg.Journal == nil {
+		return
+	}
+	record := t.suspects[a.Index()]
+	try := &ledger.Try{
+		Index: a.Index(), Attempt: a.Number(), Failures: int(a.failures), Lane: a.terms.Lane, Ahead: a.terms.Ahead,
+		LostOn: record.workers, Blamed: record.blamed, Seclusion: record.seclusion,
+	}
+	if v := a.worker; v != nil {
+		try.Worker, try.Name, try.Granted = v.ID, v.Info.Name, a.grantedAt-t.cfg.Arrival
+		try.Site, _ = v.Info.Label(t.cfg.Spec.Spread.Label)
+	}
+	t.cfg.Journal.Note(ledger.Entry{Kind: ledger.Tried, Job: t.cfg.ID, Try: try})
+}
+
+// Close frees the tasks of a job that has ended. Only AddedAt and Stopped may be called afterwards.
+func (t *Table) Close() {
+	if t.cfg.Summary.Counts.Failures() == 0 {
+		t.cfg.Summary.Setbacks = job.Setbacks{} // there is nothing to retry
+	}
+	*t = Table{cfg: Config{ID: t.cfg.ID, Arrival: t.cfg.Arrival}, added: t.added, stopped: t.stopped}
+}

@@ -1,0 +1,145 @@
+package timing
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/harrier-sched/harrier/hybrid"
+	"github.com/harrier-sched/harrier/internal/core/moving"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Times is what is known of the times of one job's tasks. All are as on a worker of speed 1.
+type Times struct {
+	classifier *Classifier
+	spec       *job.Spec
+	estimate   hybrid.Estimate
+	sizes      *sizes     // nil unless the tasks have estimates of their own
+	busySince  proto.Time // when the job last went from holding no slot to holding one
+	profiled   bool
+	logs       moving.Average
+}
+
+// sizes is about the tasks' own estimates.
+type sizes struct {
+	usual, largest time.Duration
+	stated, took   float64 // of the finished tasks, and of a usual one that took as stated
+}
+
+// Begin is what is known of a job before any of it has run.
+func (c *Classifier) Begin(now proto.Time, spec *job.Spec, tasks []job.Task) Times {
+	t := Times{classifier: c, spec: spec, estimate: c.guess(spec, tasks), busySince: now}
+	own := func(task job.Task) bool { return task.Overrides != nil && task.Overrides.Estimate > 0 }
+	if t.estimate.Known() && slices.ContainsFunc(tasks, own) {
+		usual := t.estimate.Mean()
+		t.sizes = &sizes{usual: usual, stated: float64(usual), took: float64(usual)}
+		for i := range tasks {
+			t.sizes.largest = max(t.sizes.largest, spec.EstimateOf(&tasks[i]))
+		}
+	}
+	return t
+}
+
+// Known reports whether there is a guess or a finished task to go by.
+func (t *Times) Known() bool { return t.estimate.Known() }
+
+// Mean is the expected time of a task. Unless it is Known, it is only a lower bound.
+func (t *Times) Mean() time.Duration { return t.estimate.Mean() }
+
+// RankedMean is the task time that the job is ranked by. An unproven job is taken to be typical.
+func (t *Times) RankedMean(class hybrid.Class) time.Duration {
+	if class == hybrid.Unproven {
+		return max(t.Mean(), t.classifier.typical)
+	}
+	return t.Mean()
+}
+
+// Largest is the largest of the tasks' own estimates, or zero if they have none.
+func (t *Times) Largest() time.Duration {
+	if t.sizes == nil {
+		return 0
+	}
+	return t.sizes.largest
+}
+
+// SizeOf is the estimate that a task came with, or zero if the job's tasks have none of their own.
+func (t *Times) SizeOf(task *job.Task) time.Duration {
+	if t.sizes == nil {
+		return 0
+	}
+	return cmp.Or(t.spec.EstimateOf(task), t.sizes.usual)
+}
+
+// Scale is what finished tasks took, over their own estimates. They must have some.
+func (t *Times) Scale() float64 { return t.sizes.took / t.sizes.stated }
+
+// Expected is what one task should take.
+func (t *Times) Expected(task *job.Task) time.Duration {
+	if t.sizes == nil {
+		return t.Mean()
+	}
+	return proto.Scaled(t.SizeOf(task), t.Scale())
+}
+
+// Finished corrects the estimates by a task that ran to its end.
+func (t *Times) Finished(task *job.Task, ran time.Duration) {
+	t.estimate.Finished(ran)
+	if t.sizes != nil {
+		t.sizes.stated += float64(t.SizeOf(task))
+		t.sizes.took += float64(ran)
+	}
+}
+
+// Logs is the logarithms of the times of its long tasks, by which workers are judged.
+func (t *Times) Logs() *moving.Average { return &t.logs }
+
+// NoteBusy is called when the job goes from holding no slot to holding one.
+func (t *Times) NoteBusy(now proto.Time) { t.busySince = now }
+
+// StillBusy raises the estimate of a job of which no task has finished yet.
+func (t *Times) StillBusy(now proto.Time) { t.estimate.Lasted(now - t.busySince) }
+
+// ProvesLongAt is when a job that stays busy turns long, unless a task finishes first.
+func (t *Times) ProvesLongAt() proto.Time {
+	if t.estimate.Measured() {
+		return proto.Never
+	}
+	return t.busySince + t.cutoff()
+}
+
+// PresumeLong makes the job long until a task shows otherwise.
+func (t *Times) PresumeLong() { t.estimate.Lasted(t.cutoff()) }
+
+// cutoff keeps a cutoff that sets itself from taking a job's qos away, which only long jobs have.
+func (t *Times) cutoff() time.Duration {
+	if t.spec.QoS.Choosy() && t.classifier.settings.Cutoff == 0 {
+		return hybrid.MinCutoff
+	}
+	return t.classifier.cutoff
+}
+
+// Class is the job's class by all that is known by now.
+func (t *Times) Class() hybrid.Class { return t.estimate.Class(t.cutoff()) }
+
+// ReachesCutoff reports whether the estimate is at least the cluster's cutoff.
+func (t *Times) ReachesCutoff() bool { return t.Mean() >= t.classifier.cutoff }
+
+// Profiled reports whether AddToProfile was called.
+func (t *Times) Profiled() bool { return t.profiled }
+
+// AddToProfile counts the job's work towards the cutoff, once.
+func (t *Times) AddToProfile(now proto.Time, tasks int) {
+	if !t.profiled {
+		t.profiled = true
+		t.classifier.addToProfile(now, tasks, t.Mean())
+	}
+}
+
+// End leaves what was measured for the next job of the same name.
+func (t *Times) End(class hybrid.Class) {
+	if t.estimate.Measured() {
+		t.classifier.remember(t.spec.Name, class, max(1, t.Mean()))
+	}
+}
