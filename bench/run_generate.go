@@ -17,8 +17,8 @@ const (
 	// An open loop stops sending at so many unfinished jobs, which then shows as lag.
 	// Over HTTP each has a connection.
 	maxInFlight, maxInFlightHTTP = 200_000, maxCallers
-	// cancelPatience is how long the cluster gets to confirm that jobs are cancelled.
-	cancelPatience = 5 * time.Second
+	// cancelTimeout is how long the cluster gets to confirm that jobs are cancelled.
+	cancelTimeout = 5 * time.Second
 	// refusalPause keeps a caller in a closed loop from spinning on a cluster that refuses it.
 	refusalPause = 10 * time.Millisecond
 	// arrivalStream keeps these draws apart from a workload's, which have the same seed.
@@ -40,7 +40,7 @@ type generator struct {
 }
 
 func generate(ctx context.Context, cluster target, jobs *source, cfg RunConfig) (*Report, error) {
-	first, cancel := context.WithTimeout(ctx, dialPatience)
+	first, cancel := context.WithTimeout(ctx, dialTimeout)
 	_, slots, err := cluster.use(first)
 	if cancel(); err != nil {
 		return nil, unanswered(ctx, err)
@@ -56,7 +56,7 @@ func generate(ctx context.Context, cluster target, jobs *source, cfg RunConfig) 
 	defer g.abort(nil)
 	g.grace, cancel = context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(g.ctx, func() { time.AfterFunc(cancelPatience, cancel) })()
+	defer context.AfterFunc(g.ctx, func() { time.AfterFunc(cancelTimeout, cancel) })()
 
 	g.start = time.Now()
 	sent := make(chan struct{})

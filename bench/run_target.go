@@ -19,7 +19,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/token"
 )
 
-const dialPatience = 30 * time.Second
+const dialTimeout = 30 * time.Second
 
 // target is a cluster under load.
 type target interface {
@@ -47,7 +47,7 @@ func connect(ctx context.Context, cfg RunConfig) (target, error) {
 	if cfg.HTTP {
 		return newAPI(cfg.Addrs, secret.Value, secure)
 	}
-	limited, cancel := context.WithTimeout(ctx, dialPatience)
+	limited, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	var all links
 	for i := range cfg.Addrs {
@@ -62,10 +62,10 @@ func connect(ctx context.Context, cfg RunConfig) (target, error) {
 	return all, nil
 }
 
-// unanswered explains the end of dialPatience.
+// unanswered explains the end of dialTimeout.
 func unanswered(ctx context.Context, err error) error {
 	if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
-		return job.Errorf(job.Unavailable, "no answer from the cluster in %v; check the address", dialPatience)
+		return job.Errorf(job.Unavailable, "no answer from the cluster in %v; check the address", dialTimeout)
 	}
 	return cmp.Or(ctx.Err(), err)
 }
@@ -107,7 +107,7 @@ func startCluster(ctx context.Context, cfg *RunConfig) (stop func(), err error) 
 			_ = d.Shutdown(now) // it says only that there was no time to drain
 		}
 	}
-	limited, cancel := context.WithTimeout(ctx, dialPatience)
+	limited, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	cfg.Token = token.New()
 	member := func(role string, i int) daemon.Config {

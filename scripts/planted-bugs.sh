@@ -29,47 +29,63 @@ plant() {
 }
 
 finder=(./bench/internal/sim -run '^TestFaultSeeds$' -seeds 1000)
-plant "a stale attempt is accepted" internal/core/job.go \
-	'&j.progress[id.Index]; t.worker == v && int(t.attempt) == id.Number' '&j.progress[id.Index]; t.worker != nil' 'was granted last|written off'
-plant "a slot is overbooked" internal/core/worker_slots.go \
+plant "a stale attempt is accepted" internal/core/task/table.go \
+	'a := t.On(v, id.Index); a != nil && a.Number() == id.Number' 'a := &t.attempts[id.Index]; a.worker != nil' 'was granted last|written off'
+plant "a slot is overbooked" internal/core/worker/receive.go \
 	'!t.Ahead && fits(t)' '!t.Ahead && (fits(t) || true)' 'overbooked'
-plant "a dead worker's tasks do not run again" internal/core/scheduler_workers.go \
-	's.writeOff(now, s.absent[id], true, out)' 'delete(s.absent, id)' 'wait for ever'
-plant "attempts are not adopted" internal/core/scheduler_workers.go \
-	'before := s.absent[v.id]' 'before := s.absent[v.id]; s.writeOff(now, before, false, out)' 'could have been adopted'
-plant "an at-most-once task runs again" internal/core/scheduler_suspects.go \
-	'case j.Spec.AtMostOnce:' 'case false:' 'at most once'
-plant "a task is blamed for a death beside others" internal/core/scheduler_suspects.go \
-	'died && secluded && record.blamed >= blameBudget' 'len(record.workers) > secludeAfter' 'innocent'
-plant "durable outcomes are not kept" internal/core/worker_slots.go \
+plant "a dead worker's tasks do not run again" internal/core/owner/scheduler.go \
+	's.presence.giveUp(now, id, true, out)' 'delete(s.presence.absent, id)' 'wait for ever'
+plant "attempts are not adopted" internal/core/owner/presence.go \
+	'before := p.absent[v.ID].worker' 'before := p.absent[v.ID].worker; p.giveUp(now, v.ID, false, out)' 'could have been adopted'
+plant "an at-most-once task runs again" internal/core/task/suspects.go \
+	'case t.cfg.Spec.AtMostOnce:' 'case false:' 'at most once'
+plant "a task is blamed for a death beside others" internal/core/task/suspects.go \
+	'died && secluded && record.blamed >= BlameBudget' 'len(record.workers) > SecludeAfter' 'innocent'
+plant "durable outcomes are not kept" internal/core/worker/owners.go \
 	' || o.id.Durable()' '' 'could have been adopted'
-plant "a job is acknowledged before its commit" bench/internal/sim/fault_clients.go \
-	'f.letOut(d, func() { o.acknowledged = true })' 'o.acknowledged = true' 'acknowledged, and is lost'
-plant "an outcome is acknowledged before its commit" bench/internal/sim/fault_links.go \
-	'if e := from.peers[m.To]; e != nil {' \
-	'if _, early := m.Message.(*core.Settled); early && from.peers[m.To] != nil {
-		e := from.peers[m.To]
-		f.send(e, func() { receive(e.far.at) })
-	} else if e := from.peers[m.To]; e != nil {' 'could have been adopted'
-plant "a result is delivered before its commit" bench/internal/sim/fault_clients.go \
-	'tell(t.order, func() { f.hand(t.order, t.tasks[r.Index].index, &r) })' \
-	'if t.order.owner == d { f.hand(t.order, t.tasks[r.Index].index, &r) }' 'delivered, and is lost|has changed'
+plant "a job is acknowledged before its commit" bench/internal/sim/fault_desk.go \
+	'd.tell(k, func() { k.accept(id) })' 'k.link.far.send(func() { k.accept(id) })' 'acknowledged, and is lost'
+plant "an outcome is acknowledged before its commit" bench/internal/sim/fault_owner.go \
+	'if e := o.links.To(m.To); e != nil {' \
+	'if _, early := m.Message.(*proto.Settled); early && o.links.To(m.To) != nil {
+		o.links.To(m.To).sendMessage(m.Message)
+	} else if e := o.links.To(m.To); e != nil {' 'could have been adopted'
+plant "a result is delivered before its commit" bench/internal/sim/fault_desk.go \
+	'r.results = append(r.results, result)' \
+	'if r.results = append(r.results, result); k != nil && k == k.client.call {
+		k.link.far.send(func() { k.client.onResult(&result) })
+		continue
+	}' 'delivered, and is lost|has changed'
+plant "a commit lets out what waits for the next" internal/core/session/gate.go \
+	'released := g.leaving' 'released := append(g.leaving, g.waiting...); g.waiting = nil' 'and is lost|has changed|could have been adopted'
+plant "a new link does not prove that its leader leads" internal/core/session/gate.go \
+	'g.next.confirm = true' '' 'could have been adopted'
+plant "a job moves without its former ids" internal/core/session/move.go \
+	'Former: b.former, ' '' 'left behind'
+plant "a job moves with tasks that have their results" internal/core/session/backup.go \
+	'if !b.pending(r.Index) {' 'if !b.pending(r.Index) || r.State == job.Failed {' 'second result'
+plant "a reading resumes from its start" internal/core/session/failover.go \
+	'r.read+1, 0' 'r.read, 0' 'second result'
+plant "an at-most-once job moves" internal/core/session/failover.go \
+	' && !spec.AtMostOnce' '' 'at most once'
+plant "a moved job does not wait for its fence" internal/core/owner/fence.go \
+	'raised.awaited[v] = true' '' 'left behind'
 
-finder=(./internal/core -run '^TestRandomClusters$')
-plant "a worker does not check its resources" internal/core/worker_room.go \
-	'kind.fits(o.Room.Slots, o.Free)' 'o.Room.Slots / kind.width()' 'overbooked'
+finder=(./internal/core/owner -run '^TestRandomClusters$')
+plant "a worker does not check its resources" internal/core/worker/receive.go \
+	'offer.Per(kind).ForLane(t.Lane) > 0' 'offer.Room.ForLane(t.Lane) >= kind.Width()' 'overbooked'
 plant "a parent is ignored" internal/job/graph.go \
 	'parent, known := byID[id]' 'parent, known := byID[id]; if g.Parents[i] == 2 { continue }' 'before its parent|miscounts its tasks'
-plant "spread is ignored" internal/core/scheduler_affinity.go \
-	'j.running[value] == 0 ||' 'j.running[value] >= 0 ||' 'not spread'
-plant "a job changes its site" internal/core/scheduler_affinity.go \
+plant "spread is ignored" internal/core/owner/job.go \
+	'h.held.bySite[site] == 0 ||' 'h.held.bySite[site] >= 0 ||' 'not spread'
+plant "a job changes its site" internal/core/owner/affinity.go \
 	' && j.Counts.Running+j.Counts.Succeeded+j.Counts.Failures() == 0' '' 'together'
-plant "a cap is ignored" internal/core/scheduler_bind.go \
-	'b.allows(v) && s.allowance(b) > 0' 'b.allows(v)' 'over its cap'
+plant "a cap is ignored" internal/core/owner/binder.go \
+	'from.Allows(v) && from.Allowance() > 0' 'from.Allows(v)' 'over its cap'
 
-finder=(./internal/core -run '^TestRandomUnequalClusters$')
-plant "a plan that never comes is waited for" internal/core/central_replan.go \
-	'return c.asked.at + planPatience' 'return Never' 'never renewed|waits for ever'
+finder=(./internal/core/owner -run '^TestRandomUnequalClusters$')
+plant "a plan that never comes is waited for" internal/core/central/planner.go \
+	'return p.asked.at + PlanTimeout' 'return proto.Never' 'never renewed|waits for ever'
 
 echo "done in $SECONDS s"
 exit $missed

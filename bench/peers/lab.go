@@ -17,8 +17,8 @@ import (
 const (
 	workers = 4
 	slots   = 4
-	// patience is how much longer than it should a measurement may take before it counts as hung.
-	patience = time.Minute
+	// hangTimeout is how much longer than it should a measurement may take before it counts as hung.
+	hangTimeout = time.Minute
 )
 
 // build compiles Harrier's programs in their own module, and the stock NATS server in this one.
@@ -68,7 +68,7 @@ type daemon struct {
 }
 
 func inLab(ctx context.Context, common setting, lasts time.Duration, measure func(*lab) ([]float64, error)) ([]float64, error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*common.length+lasts+patience)
+	ctx, cancel := context.WithTimeout(ctx, 10*common.length+lasts+hangTimeout)
 	defer cancel()
 	l := &lab{setting: common, ctx: ctx, token: rand.Text(), slots: slots}
 	defer l.stopDaemons()

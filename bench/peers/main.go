@@ -23,7 +23,7 @@ type workload struct {
 	figures, details []string
 	// Sides run in this order or its reverse, so those that are compared should be neighbours.
 	sides []side
-	lasts time.Duration // what a measurement needs beyond patience
+	lasts time.Duration // what a measurement needs beyond hangTimeout
 }
 
 // side is a row of a table.

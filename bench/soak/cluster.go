@@ -17,8 +17,8 @@ import (
 const (
 	// retain is short, so that what is kept of ended jobs has levelled off in the first third.
 	retain = 20 * time.Second
-	// patience turns a hang into a violation.
-	patience = time.Minute
+	// hangTimeout turns a hang into a violation.
+	hangTimeout = time.Minute
 	// drainTimeout is shorter than the long tasks, so that a polite stop has to give some up.
 	drainTimeout = time.Second
 	// betweenWorkerKills keeps the soak from killing one task's workers again and again, which no
@@ -140,5 +140,5 @@ func (c *cluster) restart(ctx context.Context, d *daemon, polite bool) error {
 
 // lives reports whether a daemon's process runs, and has not been told to end.
 func (c *cluster) lives(life string) bool {
-	return slices.ContainsFunc(c.daemons(), func(d *daemon) bool { return d.spared() && d.life() == life })
+	return slices.ContainsFunc(c.daemons(), func(d *daemon) bool { return d.untouched() && d.life() == life })
 }

@@ -34,8 +34,8 @@ func (d *daemon) life() string {
 	return fmt.Sprint(d.name, "/", d.deaths)
 }
 
-// spared reports whether the soak has left the present process alone.
-func (d *daemon) spared() bool {
+// untouched reports whether the soak has left the present process alone.
+func (d *daemon) untouched() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.signalled == 0
@@ -96,7 +96,7 @@ func (c *cluster) supervise(d *daemon, cmd *exec.Cmd, life, pidFile string) {
 }
 
 func (d *daemon) awaitReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, hangTimeout)
 	defer cancel()
 	for pause(ctx, 20*time.Millisecond) {
 		if answer, err := d.request(ctx, "", "GET", "/readyz", nil); err == nil {
@@ -121,7 +121,7 @@ func (d *daemon) end(signal syscall.Signal) error {
 	select {
 	case <-exited:
 		return nil
-	case <-time.After(patience):
+	case <-time.After(hangTimeout):
 		return fmt.Errorf("%s has outlived the signal %q", d.life(), signal)
 	}
 }

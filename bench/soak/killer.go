@@ -23,7 +23,7 @@ func (c *cluster) killWorkers(ctx, loading context.Context, via caller) {
 		victims := filepath.Join(c.folder, "victims")
 		j := &job{Name: "killer", Durable: c.durable && n%2 == 1, Require: map[string]string{mortalLabel: "yes"}}
 		j.Tasks = []task{{Command: []string{"sh", "-c", script, victims}}}
-		limited, cancel := context.WithTimeout(ctx, 3*patience)
+		limited, cancel := context.WithTimeout(ctx, 3*hangTimeout)
 		results, err := via.run(limited, j)
 		if cancel(); ctx.Err() == nil {
 			c.judgeKiller(results, takeLives(victims), err)

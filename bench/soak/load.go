@@ -88,7 +88,7 @@ func (c *cluster) load(ctx, loading context.Context, k kind, via caller) {
 		if j.Durable && j.Tasks[0].starts != "" {
 			j.Key = unique // or a submission that is repeated would look like a restart
 		}
-		limited, cancel := context.WithTimeout(ctx, patience)
+		limited, cancel := context.WithTimeout(ctx, hangTimeout)
 		results, err := via.run(limited, j)
 		if cancel(); ctx.Err() == nil {
 			c.judge(via.String(), j, results, err)

@@ -13,20 +13,20 @@ func TestJudgeFindsEachBrokenPromise(t *testing.T) {
 		starts     string
 		violations int
 	}{
-		"all is well":                {[]result{second, first}, "spared/0", 0},
+		"all is well":                {[]result{second, first}, "untouched/0", 0},
 		"missing":                    {[]result{first}, "", 1},
 		"twice":                      {[]result{first, first}, "", 1},
 		"another's payload":          {[]result{first, {1, 1, "b", "succeeded", "1", ""}}, "", 1},
 		"failed":                     {[]result{first, {1, 1, "b", "failed", "2", ""}}, "", 1},
 		"lost":                       {[]result{first, {1, 3, "b", "lost", "", "x, y, z"}}, "", 1},
-		"restarted after its worker": {[]result{first, second}, "killed/0 spared/0", 0},
-		"restarted for no reason":    {[]result{first, second}, "spared/0 spared/0", 1},
+		"restarted after its worker": {[]result{first, second}, "killed/0 untouched/0", 0},
+		"restarted for no reason":    {[]result{first, second}, "untouched/0 untouched/0", 1},
 	} {
 		starts := filepath.Join(t.TempDir(), "starts")
 		if err := os.WriteFile(starts, []byte(test.starts), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		c := &cluster{tally: &tally{}, workers: []*daemon{{name: "spared"}}}
+		c := &cluster{tally: &tally{}, workers: []*daemon{{name: "untouched"}}}
 		c.judge(name, &job{Durable: true, Tasks: []task{{ID: "a", want: "1", starts: starts}, {ID: "b", want: "2"}}}, test.results, nil)
 		if c.violations != test.violations {
 			t.Errorf("%s: %d violations, want %d", name, c.violations, test.violations)

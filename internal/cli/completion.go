@@ -14,8 +14,8 @@ import (
 	"github.com/harrier-sched/harrier/internal/cli/command"
 )
 
-// completionPatience keeps a cluster that does not answer from freezing the shell.
-const completionPatience = time.Second
+// completionTimeout keeps a cluster that does not answer from freezing the shell.
+const completionTimeout = time.Second
 
 // Each script hands the line up to the cursor to `harrier __complete`, and offers files if that offers nothing.
 var completionScripts = map[string]string{
@@ -149,7 +149,7 @@ func choices(p *command.Process, value *kong.Value, given map[string]string) (wo
 	}
 	hurried := *p
 	var cancel context.CancelFunc
-	hurried.Stop, cancel = context.WithTimeout(p.Stop, completionPatience)
+	hurried.Stop, cancel = context.WithTimeout(p.Stop, completionTimeout)
 	defer cancel()
 	flags := askFlags{
 		Addr:        strings.FieldsFunc(given["addr"], func(c rune) bool { return c == ',' }),

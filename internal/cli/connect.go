@@ -11,7 +11,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-const dialPatience = 30 * time.Second
+const dialTimeout = 30 * time.Second
 
 // clusterFlags belong to every command that talks to a running cluster.
 type clusterFlags struct {
@@ -28,11 +28,11 @@ func (f *clusterFlags) dial(ctx context.Context) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, dialPatience)
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	c, err := client.Dial(ctx, client.Config{Addrs: f.Addr, Token: secret.Value, TLS: secure})
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = job.Errorf(job.Unavailable, "no answer from %s in %v; check the address", strings.Join(f.Addr, ", "), dialPatience)
+		err = job.Errorf(job.Unavailable, "no answer from %s in %v; check the address", strings.Join(f.Addr, ", "), dialTimeout)
 	}
 	return c, secret.Explain(err)
 }

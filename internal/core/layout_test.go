@@ -1,15 +1,20 @@
 package core
 
 import (
+	"bytes"
+	"encoding/json"
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"maps"
+	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -18,8 +23,36 @@ const module = "github.com/harrier-sched/harrier"
 // layers lists the packages from the bottom. None may depend on one in its own layer or above.
 var layers = [][]string{{"probe", "hybrid"}, {"internal/core"}, {"internal/node"}, {"."}, {"bench"}, {"cmd"}}
 
+// mayImport is every package beneath internal/core and internal/node, and those of them that it may import.
+var mayImport = map[string]string{
+	"core":             "",
+	"core/proto":       "",
+	"core/moving":      "",
+	"core/ledger":      "core/proto",
+	"core/session":     "core/proto core/ledger",
+	"core/fleet":       "core/proto core/moving",
+	"core/timing":      "core/proto core/moving",
+	"core/tenant":      "core/proto core/fleet",
+	"core/task":        "core/proto core/fleet core/ledger",
+	"core/backlog":     "core/proto core/fleet core/tenant",
+	"core/central":     "core/proto core/fleet core/moving",
+	"core/forecast":    "core/proto core/fleet core/moving",
+	"core/owner":       "core/proto core/fleet core/ledger core/timing core/tenant core/task core/backlog core/central core/forecast",
+	"core/worker/fair": "core/proto",
+	"core/worker":      "core/proto core/worker/fair",
+
+	"node/settings":  "core/proto",
+	"node/daemon":    "core/proto core/ledger core/session",
+	"node/results":   "core/proto core/ledger core/owner node/daemon",
+	"node/scheduler": "core/proto core/ledger core/session core/owner core/central node/daemon node/settings node/results",
+	"node/worker":    "core/proto core/session core/worker node/daemon node/settings",
+	"node/nodetest":  "node/settings",
+	"node":           "node/daemon node/settings node/scheduler node/worker",
+}
+
 var (
-	purePackages = []string{"probe", "hybrid", "internal/core/proto", "internal/core/ledger", "internal/core/worker", "internal/core/owner", "internal/core/central", "internal/reuse", "internal/pq", "internal/job", "internal/plan"}
+	// purePackages also stands for the packages beneath each.
+	purePackages = []string{"probe", "hybrid", "internal/core", "internal/backoff", "internal/reuse", "internal/pq", "internal/job", "internal/plan"}
 	// pureImports is what they may import besides each other: no lock, socket, file or logger.
 	pureImports = []string{
 		"bytes", "cmp", "container/heap", "crypto/sha256", "errors", "fmt", "iter", "maps", "math", "math/bits", "math/rand/v2", "slices", "sort",
@@ -46,36 +79,72 @@ func layerOf(pkg string) (name string, layer int) {
 	return "", -1
 }
 
-// dependencies is all that each package of the module imports, directly or not.
-func dependencies(t *testing.T) map[string][]string {
-	list := exec.Command("go", "list", "-e", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")
-	list.Dir = "../.."
+// listed is a package as `go list` gives it.
+type listed struct {
+	ImportPath, Dir, Export string
+	GoFiles, Imports, Deps  []string
+}
+
+// packages is those of the module, and all that they depend on.
+var packages = sync.OnceValues(func() (map[string]listed, error) {
+	list := exec.Command("go", "list", "-deps", "-export", "-json=ImportPath,Dir,Export,GoFiles,Imports,Deps", "./...")
+	list.Dir, list.Stderr = "../..", os.Stderr
 	output, err := list.Output()
-	if err != nil {
-		t.Fatalf("go list: %v", err)
+	all := map[string]listed{}
+	for decoder := json.NewDecoder(bytes.NewReader(output)); err == nil && decoder.More(); {
+		var p listed
+		err = decoder.Decode(&p)
+		all[p.ImportPath] = p
 	}
-	all := map[string][]string{}
-	for line := range strings.Lines(string(output)) {
-		fields := strings.Fields(line)
-		all[fields[0]] = fields[1:]
+	return all, err
+})
+
+func ownPackages(t *testing.T) map[string]listed {
+	all, err := packages()
+	if err != nil || !slices.Contains(all[module].Deps, module+"/internal/core/owner") {
+		t.Fatalf("go list does not show %s to use the cores: %v", module, err)
 	}
-	if !slices.Contains(all[module], module+"/internal/core/owner") {
-		t.Fatalf("go list does not show %s to use the cores", module)
+	own := maps.Clone(all)
+	maps.DeleteFunc(own, func(path string, _ listed) bool { return !within(path, module) })
+	return own
+}
+
+func within(path, top string) bool { return path == top || strings.HasPrefix(path, top+"/") }
+
+// room is the name of a package beneath internal/core or internal/node, and empty for any other.
+func room(path string) string {
+	if name := strings.TrimPrefix(path, module+"/internal/"); within(name, "core") || within(name, "node") {
+		return name
 	}
-	return all
+	return ""
+}
+
+func pure(path string) bool {
+	return slices.ContainsFunc(purePackages, func(top string) bool { return within(path, module+"/"+top) })
+}
+
+func (p listed) parse(t *testing.T, positions *token.FileSet) (files []*ast.File) {
+	for _, name := range p.GoFiles {
+		file, err := parser.ParseFile(positions, filepath.Join(p.Dir, name), nil, parser.SkipObjectResolution)
+		if err != nil {
+			t.Fatal(err)
+		}
+		files = append(files, file)
+	}
+	return files
 }
 
 func TestImportsRunOneWay(t *testing.T) {
-	all := dependencies(t)
-	for pkg, deps := range all {
+	all := ownPackages(t)
+	for pkg, p := range all {
 		name, layer := layerOf(pkg)
-		for _, dep := range deps {
+		for _, dep := range p.Deps {
 			if depName, depLayer := layerOf(dep); layer >= 0 && depLayer >= layer && depName != name {
 				t.Errorf("%s depends on %s", pkg, dep)
 			}
 		}
 	}
-	for _, dep := range all[module] {
+	for _, dep := range all[module].Deps {
 		for _, unwanted := range []string{"github.com/alecthomas/kong", "github.com/vbauerster/", "gonum.org/", module + "/internal/cli/", module + "/internal/run/"} {
 			if strings.HasPrefix(dep+"/", unwanted) {
 				t.Errorf("importing harrier pulls in %s", dep)
@@ -84,31 +153,38 @@ func TestImportsRunOneWay(t *testing.T) {
 	}
 }
 
-func TestPurePackages(t *testing.T) {
-	for _, dir := range purePackages {
-		paths, err := filepath.Glob(filepath.Join("../..", dir, "*.go"))
-		if err != nil || len(paths) == 0 {
-			t.Fatalf("%s has no source: %v", dir, err)
+func TestCoreAndNodeImportOnlyWhatIsListed(t *testing.T) {
+	for path, p := range ownPackages(t) {
+		allowed, known := mayImport[room(path)]
+		if room(path) != "" && !known {
+			t.Errorf("add %s to mayImport", path)
 		}
-		for _, source := range paths {
-			if !strings.HasSuffix(source, "_test.go") {
-				checkPure(t, source)
+		for _, imported := range p.Imports {
+			if known && room(imported) != "" && !slices.Contains(strings.Fields(allowed), room(imported)) {
+				t.Errorf("%s imports %s", room(path), room(imported))
 			}
 		}
 	}
 }
 
-func checkPure(t *testing.T, source string) {
+func TestPurePackages(t *testing.T) {
 	positions := token.NewFileSet()
-	file, err := parser.ParseFile(positions, source, nil, parser.SkipObjectResolution)
-	if err != nil {
-		t.Fatal(err)
+	for path, p := range ownPackages(t) {
+		if !pure(path) {
+			continue
+		}
+		for _, file := range p.parse(t, positions) {
+			checkPure(t, positions, file)
+		}
 	}
+}
+
+func checkPure(t *testing.T, positions *token.FileSet, file *ast.File) {
 	imported := map[string]string{} // by the name that the file gives it
 	for _, spec := range file.Imports {
 		pkg, _ := strconv.Unquote(spec.Path.Value)
-		if !slices.Contains(pureImports, pkg) && !slices.Contains(purePackages, strings.TrimPrefix(pkg, module+"/")) {
-			t.Errorf("%s imports %s", source, pkg)
+		if !slices.Contains(pureImports, pkg) && !pure(pkg) {
+			t.Errorf("%s imports %s", positions.Position(spec.Pos()), pkg)
 		}
 		name := path.Base(strings.TrimSuffix(pkg, "/v2"))
 		if spec.Name != nil {

@@ -71,9 +71,9 @@ func (p *pool) ask(ctx context.Context, task *worker.Task, input []byte) (answer
 		if err != nil {
 			return answer{}, nil, err
 		}
-		spare := context.AfterFunc(ctx, warm.terminate)
+		disarm := context.AfterFunc(ctx, warm.terminate)
 		a, untouched, err := warm.exchange(request, id)
-		if spare() && err == nil {
+		if disarm() && err == nil {
 			p.failures.Store(0)
 			return a, warm, nil
 		}

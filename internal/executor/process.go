@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// exitPatience is how long a process whose descriptor has closed may take to exit by itself,
+	// exitTimeout is how long a process whose descriptor has closed may take to exit by itself,
 	// and how long the descriptors of one that has exited are still read.
-	exitPatience = time.Second
+	exitTimeout = time.Second
 	// smallRequest fits in any pipe, so writing it does not wait for the process.
 	smallRequest = 4 << 10
 )
@@ -84,7 +84,7 @@ func (c *command) start(b binding) (*process, error) {
 		stderr.endLine()
 		// A stranger that was handed the other ends may hold them for ever.
 		_ = requests.SetDeadline(time.Now())
-		_ = answers.SetDeadline(time.Now().Add(exitPatience))
+		_ = answers.SetDeadline(time.Now().Add(exitTimeout))
 	}()
 	if err := <-started; err != nil {
 		p.end()
@@ -116,7 +116,7 @@ func (p *process) exchange(request []byte, id uint64) (_ answer, untouched bool,
 		a, err = decodeAnswer(line, id)
 	case !errors.Is(err, errLongLine):
 		err = errHungUp
-		if p.exitsWithin(exitPatience) {
+		if p.exitsWithin(exitTimeout) {
 			err = p.exitError()
 		}
 	}
@@ -170,7 +170,7 @@ func dismiss(idle []*process) {
 	for _, p := range idle {
 		_ = p.requests.Close()
 	}
-	deadline := time.Now().Add(exitPatience)
+	deadline := time.Now().Add(exitTimeout)
 	for _, p := range idle {
 		p.exitsWithin(time.Until(deadline))
 	}

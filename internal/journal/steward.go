@@ -12,7 +12,7 @@ import (
 
 const (
 	stewardInterval = 100 * time.Millisecond
-	patience        = 5 * time.Second // before a wait is worth a line in the log
+	worthLogging    = 5 * time.Second // before a wait is worth a line in the log
 )
 
 // steward is the goroutine that acts on gossip: it announces, forms the journal,
@@ -131,11 +131,11 @@ func (s *steward) reportWaiting(others []member) {
 	switch {
 	case leader != "":
 	case self.Journal != 0 || slices.ContainsFunc(others, func(m member) bool { return m.Journal != 0 }):
-		s.report(zapcore.WarnLevel, patience, "the journal has no leader; start most of its peers, or if their folders are lost, run harrier recover on one that is left")
+		s.report(zapcore.WarnLevel, worthLogging, "the journal has no leader; start most of its peers, or if their folders are lost, run harrier recover on one that is left")
 	case self.pledged() && !self.proposing() && !slices.ContainsFunc(others, func(m member) bool { return m.ID == self.Pledge.Founder }):
-		s.report(zapcore.WarnLevel, patience, "the central that began to form the journal has gone; start it again, or if it is lost, restart this one with an empty folder")
+		s.report(zapcore.WarnLevel, worthLogging, "the central that began to form the journal has gone; start it again, or if it is lost, restart this one with an empty folder")
 	default:
-		s.report(zapcore.WarnLevel, patience, "the journal forms when %d centrals meet, and this one sees %d; start the rest", s.j.cfg.Peers, len(others)+1)
+		s.report(zapcore.WarnLevel, worthLogging, "the journal forms when %d centrals meet, and this one sees %d; start the rest", s.j.cfg.Peers, len(others)+1)
 	}
 }
 

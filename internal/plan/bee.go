@@ -4,7 +4,7 @@ package plan
 // another source; onlookers do the same at sources that they pick by fitness; and a scout replaces a source that has
 // failed too often.
 func bee(s *search) func() {
-	const size, patience = 8, 30
+	const size, maxFailures = 8, 30
 	sources, failures := s.population(size), make([]int, size)
 	forage := func(i int) {
 		partner := sources[(i+1+s.below(size-1))%size]
@@ -22,7 +22,7 @@ func bee(s *search) func() {
 			forage(s.roulette(dances))
 		}
 		for i := range s.living(size) {
-			if failures[i] > patience {
+			if failures[i] > maxFailures {
 				sources[i], failures[i] = s.stray(), 0
 				break
 			}

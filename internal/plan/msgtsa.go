@@ -128,8 +128,8 @@ func (c *columns) normal(i int, value float64) float64 {
 func (c *columns) match(demands, capabilities qualities) (satisfaction, distance float64) {
 	for i, demand := range demands {
 		if demand > 0 {
-			spare := c.normal(i, capabilities[i]) - c.normal(i, demand)
-			if distance += c.weight[i] * spare * spare; meets(i, capabilities[i], demand) {
+			surplus := c.normal(i, capabilities[i]) - c.normal(i, demand)
+			if distance += c.weight[i] * surplus * surplus; meets(i, capabilities[i], demand) {
 				satisfaction += c.weight[i]
 			}
 		}

@@ -64,7 +64,7 @@ func (w *walk) focus(weight measures, blur float64, known measures) {
 // With the wall alone, the first changes would use up the money, and none could be saved for better ones.
 func (w *walk) save() {
 	const factor = 1.3
-	if spare := 1 - w.cost/w.Goal.MaxCost; spare*float64(len(w.on)) < 0.5 { // less than half a task
+	if unspent := 1 - w.cost/w.Goal.MaxCost; unspent*float64(len(w.on)) < 0.5 { // less than half a task
 		w.thrift = min(max(w.thrift, 0.1)*factor, 100)
 	} else {
 		w.thrift /= factor

@@ -127,9 +127,9 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 	if c.Started != nil {
 		c.Started(t.leader)
 	}
-	spare := context.AfterFunc(r.ctx, t.shepherd.hangUp)
+	disarm := context.AfterFunc(r.ctx, t.shepherd.hangUp)
 	exit, reusable, err := t.await(ctx, c.Lingering)
-	if spared := spare(); spared && reusable {
+	if disarmed := disarm(); disarmed && reusable {
 		r.idle.put(t.shepherd)
 	} else {
 		t.shepherd.dismiss()

@@ -60,12 +60,12 @@ func (t *task) await(ctx context.Context, lingering func([]string)) (exit Exit, 
 // awaitLeader waits for the command's own process, and stops the task if ctx ends first.
 func (t *task) awaitLeader(ctx context.Context) (report shepherd.Report, stopped bool, err error) {
 	signalled := make(chan struct{})
-	spare := context.AfterFunc(ctx, func() {
+	disarm := context.AfterFunc(ctx, func() {
 		defer close(signalled)
 		t.stop(t.members(), true)
 	})
 	report, err = t.shepherd.read()
-	if stopped = !spare(); stopped {
+	if stopped = !disarm(); stopped {
 		<-signalled
 	}
 	return report, stopped, err

@@ -46,7 +46,7 @@ func (c *cores) newScheduler(id proto.NodeID, term uint64) *owner.Scheduler {
 }
 
 func (c *cores) newWorker(m *machine, name string, board *worker.Board) (*worker.Worker, *proto.WorkerInfo) {
-	core := worker.NewWorker(worker.WorkerConfig{
+	core := worker.New(worker.Config{
 		ID: m.id, Name: name, Labels: m.Labels, Slots: m.Slots, Resources: m.Resources, Policy: c.settings.Policy, Board: board, Rand: c.rng,
 	})
 	return core, &proto.WorkerInfo{

@@ -19,8 +19,8 @@ import (
 	"github.com/harrier-sched/harrier/internal/token"
 )
 
-// tokenPatience lets a script start the first scheduler and its workers at the same moment.
-const tokenPatience = 2 * time.Second
+// tokenWait lets a script start the first scheduler and its workers at the same moment.
+const tokenWait = 2 * time.Second
 
 // ProcessFlags belong to every command that runs daemons.
 type ProcessFlags struct {
@@ -54,7 +54,7 @@ func (f *ProcessFlags) token(ctx context.Context, joins bool) (token.Token, erro
 	if !joins {
 		return token.FindOrCreate(f.TokenFile, f.TLSDir)
 	}
-	ctx, cancel := context.WithTimeout(ctx, tokenPatience)
+	ctx, cancel := context.WithTimeout(ctx, tokenWait)
 	defer cancel()
 	for {
 		t, err := token.Find(f.TokenFile, f.TLSDir)

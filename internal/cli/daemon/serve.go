@@ -56,17 +56,17 @@ func (f *ProcessFlags) serve(p *command.Process, joins bool, start func(*host) e
 	if err = secret.Explain(start(h)); err == nil {
 		err = h.await(p.Stop)
 	}
-	patience := f.DrainTimeout
+	timeout := f.DrainTimeout
 	if p.Stop.Err() != nil {
 		err = nil // being told to stop is no failure, even while joining
-		h.log.Info("draining", zap.Duration("timeout", patience))
+		h.log.Info("draining", zap.Duration("timeout", timeout))
 	} else {
-		patience = 0
+		timeout = 0
 	}
-	draining, cancel := context.WithTimeout(p.StopNow, patience)
+	draining, cancel := context.WithTimeout(p.StopNow, timeout)
 	defer cancel()
 	h.shutDown(draining, func(m member, err error) {
-		if err != nil && patience > 0 {
+		if err != nil && timeout > 0 {
 			h.log.Warn("stopped before the work was done", zap.String("name", m.Name()), zap.Error(err))
 		}
 	})

@@ -33,6 +33,9 @@ func Unlinked(now proto.Time, id proto.NodeID, name string) *Worker {
 	return &Worker{ID: id, Info: &proto.WorkerInfo{Name: name, Labels: map[string]string{}}, gone: true, left: now}
 }
 
+// LearnLabel gives such a worker one of its labels.
+func (v *Worker) LearnLabel(name, value string) { v.Info.Labels[name] = value }
+
 // Gone reports whether its link has closed.
 func (v *Worker) Gone() bool { return v.gone }
 

@@ -3,11 +3,11 @@ package ledger
 import "github.com/harrier-sched/harrier/internal/job"
 
 // FromPast is what a job brings from another scheduler, in the ledger's terms and without the tasks.
-// So an owner goes on with a moved job just as a new leader does with a durable one.
-func FromPast(tasks []job.Task, past *job.Past) *SavedJob {
+// So an owner goes on with a moved job just as a new leader does with a durable one. Stopped is as in [SavedJob].
+func FromPast(tasks []job.Task, past *job.Past, stopped int) *SavedJob {
 	bytes := (len(tasks) + 7) / 8
 	saved := &SavedJob{
-		Counts: past.Counts(), Site: past.Memo.Site, Results: job.Log{Count: past.Ended()},
+		Counts: past.Counts(), Stopped: stopped, Site: past.Memo.Site, Results: job.Log{Count: past.Ended()},
 		Ended: make([]byte, bytes), Succeeded: make([]byte, bytes),
 		Setbacks: job.Setbacks{Overflow: past.FailuresDropped},
 	}

@@ -23,7 +23,7 @@ type Submission struct {
 	Tag      any
 }
 
-func (sub *Submission) job(now proto.Time, id proto.JobID) *Job {
+func newJob(now proto.Time, id proto.JobID, sub *Submission) *Job {
 	return &Job{ID: id, Spec: sub.Spec, Tag: sub.Tag, arrival: now, streamed: sub.Streamed, sealed: !sub.Open}
 }
 
@@ -41,7 +41,7 @@ type admission struct {
 }
 
 func (ad *admission) submit(now proto.Time, sub *Submission, out *Outbox) (*Job, *job.Error) {
-	j := sub.job(now, ad.jobs.lastID+1)
+	j := newJob(now, ad.jobs.lastID+1, sub)
 	graph, err := job.NewGraph(&j.Spec, sub.Tasks)
 	if err == nil {
 		err = ad.checkNeeds(j, sub.Tasks)

@@ -237,7 +237,7 @@ func (w *world) checkNoSlotIdles(until proto.Time) {
 			if !known {
 				since = w.now
 			}
-			patience := idlePatience
+			patience := longestIdle
 			if j.affinity.wishes {
 				patience += j.Spec.PreferWait
 			}

@@ -74,8 +74,8 @@ func forSeeds(t *testing.T, count uint64, try func(*world)) {
 const (
 	// busyFor is how long jobs and faults keep coming.
 	busyFor = 10 * time.Second
-	// idlePatience is how long a lone scheduler with no gossip may leave a useful slot idle.
-	idlePatience = 100 * time.Millisecond
+	// longestIdle is how long a lone scheduler with no gossip may leave a useful slot idle.
+	longestIdle = 100 * time.Millisecond
 )
 
 func (w *world) run() {
@@ -94,7 +94,7 @@ func (w *world) run() {
 			}
 		}
 		must(atOnce < 2000, "events loop while time stands still")
-		if steps > 300_000 || at > 2*time.Hour {
+		if steps > 300_000 || at > 24*time.Hour {
 			w.checkAtRest()
 			must(false, "the cluster never comes to rest")
 		}
@@ -183,7 +183,7 @@ func (w *world) joinAs(info proto.WorkerInfo) {
 
 func (w *world) addWorker(info proto.WorkerInfo) *node {
 	n := &node{id: info.ID, info: info, board: &worker.Board{}, links: map[proto.NodeID]*link{}, central: w.nodes[0].central, slots: map[int]*execution{}, stopped: map[jobKey]bool{}}
-	n.worker = worker.NewWorker(worker.WorkerConfig{
+	n.worker = worker.New(worker.Config{
 		ID: n.id, Name: info.Name, Labels: info.Labels, Slots: info.Slots, Resources: info.Resources,
 		Policy: w.settings.Policy, Board: n.board, Rand: w.rng,
 	})

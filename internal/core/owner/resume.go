@@ -61,14 +61,15 @@ func (r *resumer) resume(now proto.Time, wall int64, saved *ledger.SavedJob, out
 
 // takeOver leaves the job behind a fence that never falls, so that the cancels which came with it can follow before anything starts.
 func (r *resumer) takeOver(now proto.Time, sub *Submission, past *job.Past, out *Outbox) (*Job, *job.Error) {
-	j, saved := sub.job(now, r.jobs.lastID+1), ledger.FromPast(sub.Tasks, past)
+	j, stopped := newJob(now, r.jobs.lastID+1, sub), 0
 	j.fence = &fence{earliest: proto.Never, latest: proto.Never}
 	if j.Spec.Deadline > 0 {
 		if past.Age >= j.Spec.Deadline {
-			saved.Stopped = 1 + slices.Index(stopCauses, pastDeadline)
+			stopped = 1 + slices.Index(stopCauses, pastDeadline)
 		}
 		j.Spec.Deadline = max(1, j.Spec.Deadline-past.Age)
 	}
+	saved := ledger.FromPast(sub.Tasks, past, stopped)
 	j.Outline.Add(0, sub.Tasks)
 	fillGaps(sub.Tasks, past)
 	if refusal := r.restore(now, j, sub.Tasks, saved, out); refusal != nil {
@@ -134,6 +135,6 @@ func (r *resumer) absentWorker(now proto.Time, try *ledger.Try, spreadLabel stri
 		v = fleet.Unlinked(now, try.Worker, try.Name)
 		r.presence.await(v, now+leaderAdoptionTimeout)
 	}
-	v.Info.Labels[spreadLabel] = try.Site
+	v.LearnLabel(spreadLabel, try.Site)
 	return v
 }

@@ -176,7 +176,7 @@ func newLockstep(workers int) *lockstep {
 			ID: id, Name: nodeName(id), Slots: 4, Funcs: []string{"f"},
 			Labels: map[string]string{"zone": strconv.Itoa(i % 10)}, Resources: job.Resources{{Name: job.Memory, Count: 1 << 20}},
 		}
-		w := worker.NewWorker(worker.WorkerConfig{ID: id, Labels: info.Labels, Slots: info.Slots, Resources: info.Resources, Policy: settings.Policy, Board: &worker.Board{}, Rand: rng})
+		w := worker.New(worker.Config{ID: id, Labels: info.Labels, Slots: info.Slots, Resources: info.Resources, Policy: settings.Policy, Board: &worker.Board{}, Rand: rng})
 		c.workers = append(c.workers, w)
 		w.SchedulerUp(1, &worker.Outbox{})
 		c.scheduler.WorkerUp(0, info, w.Status(), nil, &Outbox{})

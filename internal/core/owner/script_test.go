@@ -213,7 +213,7 @@ func (s *script) cluster(args arguments) {
 	for i := range max(1, args.number("workers")) {
 		n := &node{id: firstWorker + proto.NodeID(i), board: board}
 		n.info = proto.WorkerInfo{ID: n.id, Name: nodeName(n.id), Slots: max(1, args.number("slots")), Funcs: []string{"f"}, Resources: args.resources()}
-		n.worker = worker.NewWorker(worker.WorkerConfig{ID: n.id, Name: n.info.Name, Labels: n.info.Labels, Slots: n.info.Slots, Resources: n.info.Resources, Policy: settings.Policy, Board: board, Rand: rng})
+		n.worker = worker.New(worker.Config{ID: n.id, Name: n.info.Name, Labels: n.info.Labels, Slots: n.info.Slots, Resources: n.info.Resources, Policy: settings.Policy, Board: board, Rand: rng})
 		board.General = append(board.General, n.id)
 		s.nodes = append(s.nodes, n)
 		for _, owner := range schedulers {

@@ -29,7 +29,7 @@ func TestAttemptStates(t *testing.T) {
 		{"function evict stop second", cancelled, 1, 0},
 	} {
 		t.Run(c.events, func(t *testing.T) {
-			w, out, now := NewWorker(WorkerConfig{Slots: 1, Policy: proto.Policies[0], Board: &Board{}}), &Outbox{}, proto.Time(0)
+			w, out, now := New(Config{Slots: 1, Policy: proto.Policies[0], Board: &Board{}}), &Outbox{}, proto.Time(0)
 			w.SchedulerUp(1, out)
 			start := func(task job.Task) {
 				w.Receive(now, 1, &proto.Probe{Tasks: []proto.Assignment{{Task: task, Timeout: time.Second}}}, out)

@@ -23,8 +23,8 @@ type PostedFlag struct {
 	proto.Flag
 }
 
-// WorkerConfig sets a worker up.
-type WorkerConfig struct {
+// Config sets a worker up.
+type Config struct {
 	ID        proto.NodeID
 	Name      string
 	Labels    map[string]string
@@ -58,8 +58,8 @@ type Worker struct {
 	rng   *rand.Rand
 }
 
-// NewWorker makes a worker that knows no scheduler.
-func NewWorker(cfg WorkerConfig) *Worker {
+// New makes a worker that knows no scheduler.
+func New(cfg Config) *Worker {
 	w := &Worker{info: &proto.WorkerInfo{Name: cfg.Name, Labels: cfg.Labels}, board: cfg.Board, rng: cfg.Rand}
 	w.tenants = fair.New(cfg.Slots, cfg.Resources)
 	w.occupancy = occupancy{soughtUntil: proto.Never}
@@ -87,8 +87,8 @@ func (w *Worker) Idle() bool { return w.capacity.idle() }
 // Running is the number of slots in use.
 func (w *Worker) Running() int { return w.capacity.running }
 
-// Holding is the resources that running tasks hold.
-func (w *Worker) Holding() (held job.Resources) {
+// ResourcesInUse is the resources that running tasks hold.
+func (w *Worker) ResourcesInUse() (held job.Resources) {
 	for _, a := range w.slots.attempts {
 		held = held.Plus(a.Resources(), 1)
 	}

@@ -98,3 +98,6 @@ func DescribeWorker(info *proto.WorkerInfo, status proto.WorkerStatus) job.Worke
 		Speed: info.Speed, Cost: info.Cost,
 	}
 }
+
+// SetStatus keeps a worker's hello up to date. It needs the lock.
+func (p *Peer) SetStatus(status proto.WorkerStatus) { p.Hello.Status = status }

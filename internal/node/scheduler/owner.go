@@ -176,7 +176,7 @@ func (o *owner) fromDaemon(now proto.Time, p *daemon.Peer, m wire.Message) {
 	case *wire.Description:
 		o.census.onDescription(p, m)
 	case *proto.WorkerStatus:
-		p.Hello.Status = *m
+		p.SetStatus(*m)
 		o.core.Receive(now, p.Hello.ID, m, &o.out)
 	default:
 		o.tally.countMessage(m)

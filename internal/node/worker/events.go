@@ -126,6 +126,6 @@ func (w *Worker) fromScheduler(now proto.Time, p *daemon.Peer, m wire.Message) {
 
 func (w *Worker) describe() job.Worker {
 	self := daemon.DescribeWorker(&w.info, w.core.Status())
-	self.Running, self.Long, self.Held = w.core.Running(), w.core.Occupancy().Long, w.core.Holding()
+	self.Running, self.Long, self.Held = w.core.Running(), w.core.Occupancy().Long, w.core.ResourcesInUse()
 	return self
 }

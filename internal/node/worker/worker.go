@@ -96,7 +96,7 @@ func New(ctx context.Context, cfg Config) (*Worker, error) {
 // assemble makes the core and the parts around it.
 func (w *Worker) assemble(cfg Config, inv *inventory, state any) {
 	node, out, board := w.Node, &w.out, &core.Board{}
-	w.core = core.NewWorker(core.WorkerConfig{
+	w.core = core.New(core.Config{
 		ID: node.ID, Name: node.Name, Labels: w.info.Labels, Slots: w.info.Slots, Resources: inv.resources, Board: board, Rand: daemon.NewRand(),
 	})
 	w.tally = tally{logger: node.Log}
