@@ -82,29 +82,42 @@ func (s *sorting) groupOf(i int) int {
 // likes finds the tasks that ask for the same in their own words. So what a task takes from
 // its job, which may be long, is not looked at again for each.
 type likes struct {
-	tasks []job.Task
-	first map[proto.NeedKey]int
-	last  int
+	tasks  []job.Task
+	first  map[proto.NeedKey]int
+	last   int
+	runEnd int // the tasks before it are like the last
 }
 
 // next must be called for each place in turn. It gives that of the first task which is like the one there.
 func (l *likes) next(i int) int {
+	if i == l.runEnd {
+		l.startRun(i)
+	}
+	return l.last
+}
+
+// startRun looks a task up, and passes over the plain ones after it that call the same function.
+func (l *likes) startRun(i int) {
 	plain := func(t *job.Task) bool {
 		o := t.Overrides
 		return o == nil || o.Require == nil && o.Resources == nil && o.Prefer == nil
 	}
-	if i == 0 || l.tasks[i].Func == l.tasks[i-1].Func && plain(&l.tasks[i]) && plain(&l.tasks[i-1]) {
-		return l.last
+	t, end := &l.tasks[i], i+1
+	for plain(t) && end < len(l.tasks) && plain(&l.tasks[end]) && l.tasks[end].Func == t.Func {
+		end++
+	}
+	l.runEnd = end
+	if i == 0 {
+		return
 	}
 	if l.first == nil {
 		l.first = map[proto.NeedKey]int{ownKey(&l.tasks[0]): 0}
 	}
-	key := ownKey(&l.tasks[i])
+	key := ownKey(t)
 	if _, known := l.first[key]; !known {
 		l.first[key] = i
 	}
 	l.last = l.first[key]
-	return l.last
 }
 
 func ownKey(t *job.Task) proto.NeedKey {

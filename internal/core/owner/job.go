@@ -193,8 +193,10 @@ func (h *hooks) Hold(a *task.Attempt, by int) {
 
 func (h *hooks) WriteOff(a *task.Attempt) { h.roster.stopping.await((*Job)(h), a) }
 
-func (h *hooks) Deliver(r job.Result) {
-	h.roster.results = append(h.roster.results, Delivery{(*Job)(h), r})
+func (h *hooks) NewResult() *job.Result {
+	results := &h.roster.results
+	*results = append(*results, Delivery{Job: (*Job)(h)})
+	return &(*results)[len(*results)-1].Result
 }
 
 func (h *hooks) Headroom() int { return (*Job)(h).headroom() }

@@ -98,7 +98,7 @@ func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *p
 		j.tasks.Requeue(now, a)
 		return
 	}
-	j.tasks.Finish(now, a, job.Result{
+	j.tasks.Finish(now, a, &job.Result{
 		State: state, Worker: v.Info.Name, Boot: uint64(v.ID), Ran: outcome.Ran, Output: outcome.Output, Process: outcome.Process, Fault: outcome.Fault,
 	})
 	o.haltIfDue(now, j, out)
@@ -141,7 +141,7 @@ func (o *outcomes) lose(now proto.Time, j *Job, a *task.Attempt, died bool, out 
 		if cause == "" {
 			j.tasks.Requeue(now, a)
 		} else {
-			j.tasks.Finish(now, a, job.Result{State: job.Lost, Worker: v.Info.Name, Fault: &job.Fault{Code: job.FaultLost, Message: cause}})
+			j.tasks.Finish(now, a, &job.Result{State: job.Lost, Worker: v.Info.Name, Fault: &job.Fault{Code: job.FaultLost, Message: cause}})
 			o.haltIfDue(now, j, out)
 		}
 	}

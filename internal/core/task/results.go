@@ -10,9 +10,9 @@ import (
 )
 
 // Finish gives an idle task its result, and frees or skips the tasks that come after it.
-func (t *Table) Finish(now proto.Time, a *Attempt, r job.Result) {
+func (t *Table) Finish(now proto.Time, a *Attempt, r *job.Result) {
 	id := t.tasks[a.index].ID
-	t.deliver(now, a, &r)
+	t.deliver(now, a, r)
 	switch {
 	case !t.IsGraph() || t.stopped != nil:
 	case r.State == job.Succeeded:
@@ -22,9 +22,10 @@ func (t *Table) Finish(now proto.Time, a *Attempt, r job.Result) {
 	}
 }
 
-func (t *Table) deliver(now proto.Time, a *Attempt, r *job.Result) {
+func (t *Table) deliver(now proto.Time, a *Attempt, as *job.Result) {
 	a.end()
-	index, summary := a.Index(), t.cfg.Summary
+	index, summary, r := a.Index(), t.cfg.Summary, t.cfg.Job.NewResult()
+	*r = *as
 	r.Index, r.ID, r.Attempt = index, t.tasks[index].ID, a.Number()
 	r.Queued = max(0, now-r.Ran-t.AddedAt(index))
 
@@ -46,7 +47,6 @@ func (t *Table) deliver(now proto.Time, a *Attempt, r *job.Result) {
 	}
 	summary.Counts.Pending--
 	summary.Counts.Add(r.State)
-	t.cfg.Job.Deliver(*r)
 }
 
 func (t *Table) unblockAfter(index int) {
@@ -81,7 +81,7 @@ func (t *Table) Cancel(now proto.Time, index int, out *proto.Mail) {
 	t.race.keepOnly(a, out)
 	if a.state != Granted {
 		t.lines.withdraw(a)
-		t.Finish(now, a, r)
+		t.Finish(now, a, &r)
 		return
 	}
 	out.Send(a.worker.ID, &proto.Settled{Attempts: []proto.AttemptID{t.ID(a)}})
@@ -93,7 +93,7 @@ func (t *Table) interrupt(now proto.Time, a *Attempt, r job.Result) {
 	r.Worker, r.Boot, r.Ran = a.worker.Info.Name, uint64(a.worker.ID), now-a.grantedAt
 	t.cfg.Job.WriteOff(a)
 	t.recall(a)
-	t.Finish(now, a, r)
+	t.Finish(now, a, &r)
 }
 
 // Stopped is what every further task ends as, once the job is halted, cancelled or late. Before that it is nil.
@@ -110,14 +110,14 @@ func (t *Table) Stop(now proto.Time, as *job.Result, lines iter.Seq2[int, *Line]
 				continue
 			}
 			lead.leaveLine()
-			t.Finish(now, lead, *as)
+			t.Finish(now, lead, as)
 		}
 	}
 	counts := &t.cfg.Summary.Counts
 	for index := 0; t.IsGraph() && counts.Pending > 0 && index < len(t.attempts); index++ {
 		if a := &t.attempts[index]; a.state == Blocked {
 			a.unblock()
-			t.Finish(now, a, *as)
+			t.Finish(now, a, as)
 		}
 	}
 	told := map[*fleet.Worker]bool{}

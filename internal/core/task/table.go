@@ -21,8 +21,8 @@ type Job interface {
 	Hold(a *Attempt, by int)
 	// WriteOff is called before an attempt that may still be running leaves its worker.
 	WriteOff(a *Attempt)
-	// Deliver takes a task's one result.
-	Deliver(job.Result)
+	// NewResult is the place for a task's one result.
+	NewResult() *job.Result
 }
 
 // Summary is what outlasts a job's tasks.
@@ -249,7 +249,7 @@ func (t *Table) HandBack(now proto.Time, a *Attempt, out *proto.Mail) {
 // Requeue has an idle task wait again, or ends it if the job has stopped.
 func (t *Table) Requeue(now proto.Time, a *Attempt) {
 	if t.stopped != nil {
-		t.Finish(now, a, *t.stopped)
+		t.Finish(now, a, t.stopped)
 		return
 	}
 	t.lines.put(a, true)

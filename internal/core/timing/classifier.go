@@ -47,8 +47,12 @@ func (c *Classifier) Configure(settings proto.Settings) {
 func (c *Classifier) Cutoff() time.Duration { return c.cutoff }
 
 func (c *Classifier) setCutoff() {
-	c.cutoff = c.settings.Cutoff
-	if c.cutoff == 0 {
+	switch {
+	case c.settings.Cutoff != 0:
+		c.cutoff = c.settings.Cutoff
+	case len(c.others) == 0:
+		c.cutoff = c.profile.Cutoff(c.settings.Reserve)
+	default:
 		all := c.profile
 		all.Add(&c.othersSum)
 		c.cutoff = all.Cutoff(c.settings.Reserve)
