@@ -69,7 +69,7 @@ plant "a reading resumes from its start" internal/core/session/failover.go \
 plant "an at-most-once job moves" internal/core/session/failover.go \
 	' && !spec.AtMostOnce' '' 'at most once'
 plant "a moved job does not wait for its fence" internal/core/owner/fence.go \
-	'raised.awaited[v] = true' '' 'left behind'
+	'j.fence.awaited[v] = true' '' 'left behind'
 
 finder=(./internal/core/owner -run '^TestRandomClusters$')
 plant "a worker does not check its resources" internal/core/worker/receive.go \

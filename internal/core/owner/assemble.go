@@ -44,7 +44,7 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	f, trials, tenants, classifier := fleet.New(cfg.RoundTrip), &fleet.Trials{}, tenant.NewRegistry(), timing.NewClassifier()
 	balancer, backlogs := tenant.NewBalancer(tenants, f), backlog.NewSet(f, tenants, variety.Limits, cfg.Term<<32)
 	own, chosen := central.New(cfg.ID, f, cfg.Planner), &policy{}
-	jobs := &roster{byID: map[proto.JobID]*Job{}, groups: map[proto.GroupID]*group{}, stopping: stopping{}}
+	jobs := &roster{byID: map[proto.JobID]*Job{}, groups: map[proto.GroupID]*group{}, stopping: stopping{}, movedFrom: map[proto.JobID][]proto.JobRef{}}
 	if cfg.ID.Durable() {
 		jobs.journal = &ledger.Writer{}
 	}

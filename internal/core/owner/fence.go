@@ -1,6 +1,9 @@
 package owner
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 )
@@ -14,13 +17,27 @@ type fence struct {
 }
 
 // raiseFence has every worker stop the attempts of the jobs that this one was before.
-func raiseFence(now proto.Time, f *fleet.Fleet, id proto.JobID, move *Move, out *Outbox) *fence {
-	raised := &fence{awaited: map[*fleet.Worker]bool{}, earliest: move.NotBefore, latest: max(now+2*proto.StopTimeout, move.NotBefore)}
+func (r *roster) raiseFence(now proto.Time, f *fleet.Fleet, j *Job, move *Move, out *Outbox) {
+	j.fence = &fence{awaited: map[*fleet.Worker]bool{}, earliest: move.NotBefore, latest: max(now+2*proto.StopTimeout, move.NotBefore)}
+	r.movedFrom[j.ID] = move.Former
 	for _, v := range f.Workers() {
-		raised.awaited[v] = true
-		out.Send(v.ID, &proto.Supersede{Job: id, Former: move.Former})
+		r.supersede(j, v, out)
 	}
-	return raised
+	r.touch(j)
+}
+
+// supersedeAll does the same at a worker that links later. It may have been cut off along with the old owners.
+func (r *roster) supersedeAll(v *fleet.Worker, out *Outbox) {
+	for _, id := range slices.Sorted(maps.Keys(r.movedFrom)) {
+		r.supersede(r.byID[id], v, out)
+	}
+}
+
+func (r *roster) supersede(j *Job, v *fleet.Worker, out *Outbox) {
+	if j.fence != nil {
+		j.fence.awaited[v] = true
+	}
+	out.Send(v.ID, &proto.Supersede{Job: j.ID, Former: r.movedFrom[j.ID]})
 }
 
 func (f *fence) cleared(v *fleet.Worker) { delete(f.awaited, v) }

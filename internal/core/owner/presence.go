@@ -49,6 +49,7 @@ func (p *presence) up(now proto.Time, info *proto.WorkerInfo, status proto.Worke
 		out.Send(v.ID, &proto.Settled{Attempts: unwanted})
 	}
 	p.giveUp(now, v.ID, false, out)
+	p.jobs.supersedeAll(v, out)
 	p.policy.welcome(now, v, out)
 }
 

@@ -25,6 +25,8 @@ type roster struct {
 	lastID   proto.JobID
 	alarms   pq.Queue[*alarm]
 	stopping stopping
+	// movedFrom is, for each job that has moved here, the jobs that it was before.
+	movedFrom map[proto.JobID][]proto.JobRef
 
 	touched []*Job
 	results []Delivery
@@ -58,6 +60,7 @@ func (r *roster) retire(j *Job, out *Outbox) {
 	}
 	r.alarms.Remove(&j.alarm)
 	delete(r.byID, j.ID)
+	delete(r.movedFrom, j.ID)
 	j.end()
 	if r.journal != nil {
 		r.journal.Note(ledger.Entry{Kind: ledger.JobEnded, Job: j.ID, Number: int(j.State), Data: []byte{byte(j.Class)}, Outline: new(j.Outline)})

@@ -134,8 +134,7 @@ func (s *Scheduler) TakeOver(now proto.Time, sub Submission, move *Move, out *Ou
 		_ = s.CancelTask(now, j, index, out) // the index is valid
 	}
 	if !j.State.Ended() {
-		j.fence = raiseFence(now, s.fleet, j.ID, move, out)
-		s.jobs.touch(j)
+		s.jobs.raiseFence(now, s.fleet, j, move, out)
 		s.upkeep.endEvent(now, out)
 	}
 	return j, nil

@@ -37,3 +37,26 @@ func (cs *clearances) send(out *Outbox) {
 	}
 	cs.waiting = slices.Delete(cs.waiting, len(waiting), len(cs.waiting))
 }
+
+// maxMovedJobs bounds what a worker remembers of owners that are most likely dead.
+const maxMovedJobs = 1 << 16
+
+// movedJobs is the latest jobs that have left their owners, under the ids that they had there.
+type movedJobs struct {
+	inOrder []proto.JobRef
+	known   map[proto.JobRef]bool
+}
+
+func (m *movedJobs) add(ref proto.JobRef) {
+	if m.known[ref] {
+		return
+	}
+	if m.known == nil {
+		m.known = map[proto.JobRef]bool{}
+	}
+	if len(m.inOrder) == maxMovedJobs {
+		delete(m.known, m.inOrder[0])
+		m.inOrder = m.inOrder[1:]
+	}
+	m.known[ref], m.inOrder = true, append(m.inOrder, ref)
+}

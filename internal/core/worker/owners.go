@@ -34,11 +34,13 @@ func (o *owner) setOverdue(overdue bool) { o.overdue = overdue }
 
 func (o *owner) noteFlag(version uint64) { o.flagVersion = version }
 
-func (o *owner) supersede(id proto.JobID) {
+// supersede tells a linked owner that its job has moved. What it grants of the job meanwhile does not start.
+func (o *owner) supersede(id proto.JobID, out *Outbox) {
 	if o.superseded == nil {
 		o.superseded = map[proto.JobID]bool{}
 	}
 	o.superseded[id] = true
+	out.Send(o.id, &proto.Superseded{Job: id})
 }
 
 // settle forgets the kept outcomes of some attempts. It returns those that may still be running.
@@ -71,6 +73,7 @@ type owners struct {
 	linked    []linkedOwner
 	absent    []*owner // without a link, but with attempts or kept outcomes
 	reporting []*owner // those with a report to send
+	moved     movedJobs
 	buffers   reuse.Slices[proto.Outcome]
 
 	occupancy *occupancy
@@ -92,7 +95,7 @@ func (os *owners) findAbsent(id proto.NodeID) *owner {
 	return nil
 }
 
-// link adds an owner, or takes an absent one back and sends it the outcomes that were kept for it.
+// link adds an owner, or takes an absent one back. It sends it the outcomes that were kept for it, and says which of its jobs have moved.
 func (os *owners) link(id proto.NodeID, out *Outbox) {
 	o := os.findAbsent(id)
 	if o == nil {
@@ -108,6 +111,11 @@ func (os *owners) link(id proto.NodeID, out *Outbox) {
 		}
 		out.Send(id, &proto.Report{Outcomes: slices.Clone(rest[:n]), Occupancy: os.occupancy.snapshot()})
 		rest = rest[n:]
+	}
+	for _, ref := range os.moved.inOrder {
+		if ref.Owner == id {
+			o.supersede(ref.Job, out)
+		}
 	}
 }
 

@@ -141,14 +141,14 @@ func (w *Worker) onSettled(o *owner, attempts []proto.AttemptID, out *Outbox) {
 	}
 }
 
-// onSupersede stops the attempts that a job left here when it moved. A former owner that is still
-// linked was only silent, so it is told, and what it grants of the job meanwhile does not start.
+// onSupersede stops the attempts that a job left here when it moved. A former owner may
+// only have been silent or cut off, so it is told: now if it is linked, and on each new link.
 func (w *Worker) onSupersede(o *owner, m *proto.Supersede, out *Outbox) {
 	for _, former := range m.Former {
+		w.owners.moved.add(former)
 		old := w.owners.findLinked(former.Owner)
 		if old != nil {
-			old.supersede(former.Job)
-			out.Send(old.id, &proto.Superseded{Job: former.Job})
+			old.supersede(former.Job, out)
 		} else {
 			old = w.owners.findAbsent(former.Owner)
 		}
