@@ -138,9 +138,13 @@ func replyOf[R any](answered *call, err error) (reply R, _ error) {
 	}
 	typed, ok := any(answered.reply).(*R)
 	if !ok {
-		return reply, job.Errorf(job.Unavailable, "garbage on the link: the scheduler answered with a %T", answered.reply)
+		return reply, wrongReply(answered.reply)
 	}
 	return *typed, nil
+}
+
+func wrongReply(reply wire.Reply) error {
+	return job.Errorf(job.Unavailable, "garbage on the link: the scheduler answered with a %T", reply)
 }
 
 // referral is the address of the scheduler to which the reply refers the request, if it does.

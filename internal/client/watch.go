@@ -35,6 +35,9 @@ func (c *Client) WatchWorkers(ctx context.Context, use func(job.WorkerChange) bo
 			cursor, changes = answer.Cursor, differences(known, answer.Workers)
 		case *wire.RosterChanges:
 			cursor, changes = answer.Cursor, answer.Changes
+		case nil: // the link was lost
+		default:
+			return wrongReply(answer)
 		}
 		for _, change := range changes {
 			known[change.Worker.Boot] = change.Worker
