@@ -4,14 +4,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/backoff"
 	"github.com/harrier-sched/harrier/internal/core/central"
 	"github.com/harrier-sched/harrier/internal/core/owner"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/session"
 )
-
-var dialPauses = backoff.Doubling{First: session.FirstPause, Longest: session.LongestDialPause}
 
 // ownerDaemon is the shell around one boot of a scheduler, or one term of the journal's leader.
 type ownerDaemon struct {
@@ -47,9 +44,9 @@ func (o *ownerDaemon) dial(other *daemon, pause time.Duration) {
 	o.serve(e, other.peer.ID, func(wasOpen, silent bool) {
 		switch {
 		case wasOpen:
-			redial(dialPauses.First)
+			redial(session.DialPauses.First)
 		case silent || other.alive():
-			redial(dialPauses.After(pause))
+			redial(session.DialPauses.After(pause))
 		case other.peer.Worker: // a refused dial proves death
 			o.workerDown(other.peer.ID)
 		}

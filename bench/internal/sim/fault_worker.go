@@ -5,14 +5,11 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
-	"github.com/harrier-sched/harrier/internal/backoff"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/job"
 )
-
-var enquiryPauses = backoff.Doubling{First: session.FirstPause, Longest: session.LongestEnquiryPause}
 
 // workerDaemon is the shell around one boot of a worker.
 type workerDaemon struct {
@@ -88,7 +85,7 @@ func (w *workerDaemon) enquire(after *ownerDaemon, q session.Enquiry, pause time
 			w.carryOut()
 		}
 		if q.GoesOn(w.f.now, w.core.Awaits(q.Scheduler), linked) {
-			w.enquire(after, q, enquiryPauses.After(pause))
+			w.enquire(after, q, session.EnquiryPauses.After(pause))
 		}
 	})
 }

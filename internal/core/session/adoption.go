@@ -4,6 +4,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/backoff"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 )
 
@@ -21,12 +22,11 @@ const (
 	SchedulerTimeout = 30 * time.Second
 )
 
-// The pauses between a scheduler's dials of a member, and between a worker's enquiries after a
-// scheduler. Each is twice the last, and a link that opens starts them afresh.
-const (
-	FirstPause          = 5 * time.Millisecond
-	LongestDialPause    = time.Second
-	LongestEnquiryPause = 250 * time.Millisecond
+var (
+	// DialPauses come between a scheduler's dials of a member. A link that opens starts them afresh.
+	DialPauses = backoff.Doubling{First: 5 * time.Millisecond, Longest: time.Second}
+	// EnquiryPauses come between a worker's calls at the address of a scheduler that it has lost.
+	EnquiryPauses = backoff.Doubling{First: 5 * time.Millisecond, Longest: 250 * time.Millisecond}
 )
 
 // Peer is what the other end of a link has said of itself.

@@ -4,14 +4,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/gossip"
-	"github.com/harrier-sched/harrier/internal/backoff"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 )
-
-var dialPauses = backoff.Doubling{First: session.FirstPause, Longest: session.LongestDialPause}
 
 // dialState is how the dialling of a member stands.
 type dialState uint8
@@ -54,10 +51,10 @@ func (d *dialler) dialNew(members []gossip.Member) {
 // heartbeats are the better evidence.
 func (d *dialler) keepLinked(m gossip.Member) {
 	id := proto.NodeID(m.ID)
-	for pause, listed := dialPauses.First, true; listed; pause = dialPauses.After(pause) {
+	for pause, listed := session.DialPauses.First, true; listed; pause = session.DialPauses.After(pause) {
 		err := d.dialAndServe(m)
 		if err == nil {
-			pause = dialPauses.First
+			pause = session.DialPauses.First
 		}
 		d.node.Step(func(now proto.Time) {
 			d.dialling[id] = redialling

@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/harrier-sched/harrier/internal/backoff"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/session"
 	core "github.com/harrier-sched/harrier/internal/core/worker"
@@ -16,8 +15,6 @@ import (
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
-
-var enquiryPauses = backoff.Doubling{First: session.FirstPause, Longest: session.LongestEnquiryPause}
 
 // schedulerLinks tells the core which schedulers are in reach, and looks for those that are not.
 type schedulerLinks struct {
@@ -110,7 +107,7 @@ func (s *schedulerLinks) rejoin() {
 // that it finds there.
 func (s *schedulerLinks) enquire(e session.Enquiry, addr string) {
 	id := e.Scheduler
-	for pause := enquiryPauses.First; ; pause = enquiryPauses.After(pause) {
+	for pause := session.EnquiryPauses.First; ; pause = session.EnquiryPauses.After(pause) {
 		hello, err := daemon.Visit(s.node.Life, addr, s.member.Credentials())
 		var stranger, goOn bool
 		s.node.Step(func(now proto.Time) {
