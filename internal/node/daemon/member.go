@@ -68,9 +68,6 @@ func NewMember(cfg Config, role Role) (*Member, error) {
 	return m, nil
 }
 
-// Name is the daemon's name, as given or generated.
-func (m *Member) Name() string { return m.Node.Name }
-
 // Addr is the address at which others reach this daemon.
 func (m *Member) Addr() string { return m.addr }
 

@@ -60,7 +60,7 @@ func TestAnyMoveIsRefusedOrGivesEachTaskOneResult(t *testing.T) {
 		var rec *results.Record
 		s.Node.Step(func(now proto.Time) {
 			if accepted, ok := s.own.intake.take(now, r).(*wire.Accepted); ok {
-				rec, _ = s.own.queries.find(accepted.Job)
+				rec, _ = s.own.find(accepted.Job)
 			}
 		})
 		if rec == nil {

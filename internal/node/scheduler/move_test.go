@@ -42,7 +42,7 @@ func (p pair) crashFirst(t *testing.T, j *client.Job) {
 }
 
 func recordOf(s *Scheduler, id string) (r *results.Record) {
-	s.Node.Step(func(proto.Time) { r, _ = s.own.queries.find(id) })
+	s.Node.Step(func(proto.Time) { r, _ = s.own.find(id) })
 	return r
 }
 

@@ -39,7 +39,6 @@ type owner struct {
 	clients *clients
 	intake  *intake
 	keys    *keyClaims
-	queries *queries
 	roster  *roster
 	census  *census
 
@@ -88,7 +87,6 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 		node: node, core: o.core, out: &o.out, store: o.store, feed: o.feed, cluster: o.cluster, dialler: o.dialler,
 		clients: o.clients, keys: o.keys, tally: &o.tally, maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
 	}
-	o.queries = &queries{node: node, cluster: o.cluster, store: o.store}
 	o.census = &census{node: node, member: member, dialler: o.dialler, polls: map[uint64]*poll{}}
 
 	node.Drive(o)

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
@@ -48,7 +49,7 @@ func (o *owner) fromClient(now proto.Time, c *clientLink, m wire.Message) {
 	case *wire.Part:
 		c.parts.add(m)
 	case *wire.Seal:
-		if rec, _ := o.queries.find(m.Job); rec != nil {
+		if rec, _ := o.find(m.Job); rec != nil {
 			rec.Sealed()
 			o.core.Seal(now, rec.Job(), &o.out)
 		}
@@ -94,7 +95,7 @@ func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Rep
 	if !ok {
 		return o.host.daemonRequest(now, request)
 	}
-	rec, elsewhere := o.queries.find(about.Job())
+	rec, elsewhere := o.find(about.Job())
 	if rec == nil {
 		return elsewhere
 	}
@@ -126,13 +127,34 @@ func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, reques
 		encoded, skipped := rec.Peek(m.After)
 		return &wire.Glimpse{Status: status(), Skipped: skipped, Results: encoded}
 	case *wire.ListTasks:
-		return o.queries.listTasks(c, rec, m)
+		return o.listTasks(c, rec, m)
 	case *wire.GetTask:
-		return o.queries.getTask(c, rec, m.Index)
+		return o.getTask(c, rec, m.Index)
 	case *wire.Retry:
 		return o.intake.retry(c, rec, m)
 	}
 	return unknownRequest(now, request)
+}
+
+// find returns a job of this owner, or else a reply that says where it is or why it is not.
+func (o *owner) find(id string) (*results.Record, wire.Reply) {
+	ownerID, number, ok := wire.ParseJobID(id)
+	member, alive := o.cluster.members[ownerID]
+	switch rec, mine := o.store.Get(number), ownerID == o.node.ID; {
+	case !ok:
+		return nil, failed(job.Errorf(job.NotFound, "%.100q is not a job's id; use the id that submitting returned", id))
+	case mine && rec == nil:
+		return nil, failed(job.Errorf(job.NotFound, "there is no job %s; one that has ended is kept for at most %v (--retain)", id, o.store.Retain()))
+	case mine && rec.Lost() != nil:
+		return nil, failed(rec.Lost())
+	case mine:
+		return rec, nil
+	case alive && member.Role == gossip.Scheduler:
+		return nil, &wire.Referral{Addr: member.Addr}
+	case !o.cluster.joined():
+		return nil, failed(errNotJoined)
+	}
+	return nil, failed(job.LostWith(id, "which has gone"))
 }
 
 func unknownRequest(proto.Time, wire.Request) wire.Reply {

@@ -17,17 +17,17 @@ const (
 )
 
 // listTasks answers with a page of tasks, without their output.
-func (q *queries) listTasks(c call, rec *results.Record, m *wire.ListTasks) wire.Reply {
+func (o *owner) listTasks(c call, rec *results.Record, m *wire.ListTasks) wire.Reply {
 	if m.First < 0 {
 		return failed(job.NoSuchTask(m.First, rec.Job().Counts.Total))
 	}
-	q.node.Go(func() {
+	o.node.Go(func() {
 		limit := max(1, min(m.Limit, maxTaskPage))
-		indexes, next := q.findTasks(rec, m.States, m.First, limit+1), 0
+		indexes, next := o.findTasks(rec, m.States, m.First, limit+1), 0
 		if len(indexes) > limit {
 			indexes, next = indexes[:limit], indexes[limit]
 		}
-		page := q.describeTasks(rec, indexes, false)
+		page := o.describeTasks(rec, indexes, false)
 		page.Next = next
 		if len(m.States) > 0 { // some may have moved on since they were found
 			page.Tasks = slices.DeleteFunc(page.Tasks, func(t job.TaskStatus) bool { return !slices.Contains(m.States, t.Result.State) })
@@ -37,29 +37,29 @@ func (q *queries) listTasks(c call, rec *results.Record, m *wire.ListTasks) wire
 	return nil
 }
 
-func (q *queries) getTask(c call, rec *results.Record, index int) wire.Reply {
+func (o *owner) getTask(c call, rec *results.Record, index int) wire.Reply {
 	if total := rec.Job().Counts.Total; index < 0 || index >= total {
 		return failed(job.NoSuchTask(index, total))
 	}
-	q.node.Go(func() { c.answerLater(q.describeTasks(rec, []int{index}, true)) })
+	o.node.Go(func() { c.answerLater(o.describeTasks(rec, []int{index}, true)) })
 	return nil
 }
 
 // describeTasks searches the results outside the lock, since a job may have millions.
-func (q *queries) describeTasks(rec *results.Record, indexes []int, withOutput bool) *wire.TaskList {
+func (o *owner) describeTasks(rec *results.Record, indexes []int, withOutput bool) *wire.TaskList {
 	page := &wire.TaskList{}
 	var log job.Log
-	q.node.Step(func(now proto.Time) {
-		page.Status, page.Tasks, log = q.store.Status(now, rec), rec.Job().Tasks(indexes), rec.Log()
+	o.node.Step(func(now proto.Time) {
+		page.Status, page.Tasks, log = o.store.Status(now, rec), rec.Job().Tasks(indexes), rec.Log()
 	})
 	log.Complete(page.Tasks, withOutput)
 	return page
 }
 
 // findTasks gives up to limit indexes, from first on, of the tasks in some states, or with none of all tasks.
-func (q *queries) findTasks(rec *results.Record, states []job.State, first, limit int) (indexes []int) {
+func (o *owner) findTasks(rec *results.Record, states []job.State, first, limit int) (indexes []int) {
 	var total int
-	q.node.Step(func(proto.Time) { total = rec.Job().Counts.Total })
+	o.node.Step(func(proto.Time) { total = rec.Job().Counts.Total })
 	if len(states) == 0 {
 		for index := first; index < total && len(indexes) < limit; index++ {
 			indexes = append(indexes, index)
@@ -68,12 +68,12 @@ func (q *queries) findTasks(rec *results.Record, states []job.State, first, limi
 	}
 	if slices.Contains(states, job.Pending) || slices.Contains(states, job.Running) {
 		for from := first; from < total && len(indexes) < limit; from += tasksAStep {
-			q.node.Step(func(proto.Time) { indexes = append(indexes, rec.Job().Unended(states, from, from+tasksAStep)...) })
+			o.node.Step(func(proto.Time) { indexes = append(indexes, rec.Job().Unended(states, from, from+tasksAStep)...) })
 		}
 	}
 	if slices.ContainsFunc(states, job.State.Ended) {
 		var log job.Log
-		q.node.Step(func(proto.Time) { log = rec.Log() })
+		o.node.Step(func(proto.Time) { log = rec.Log() })
 		indexes = append(indexes, log.Find(states, first, limit)...)
 	}
 	slices.Sort(indexes)
