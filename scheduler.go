@@ -36,6 +36,11 @@ type SchedulerConfig struct {
 	// Insecure allows listening beyond loopback without TLS, where the token and the tasks travel
 	// in the clear.
 	Insecure bool
+	// StoreDir is the folder in which the daemon keeps output and ended jobs. By default it is "store" in DataDir,
+	// or else a folder in TMPDIR or /var/tmp, which is made when it is first needed and goes with the scheduler.
+	StoreDir string
+	// StoreSize is the most bytes that it keeps there. The default is half of the disk's room.
+	StoreSize int64
 	// Logger is silent by default.
 	Logger *zap.Logger
 
@@ -92,7 +97,7 @@ func StartScheduler(ctx context.Context, config SchedulerConfig) (*Scheduler, er
 	s, err := scheduler.Start(ctx, scheduler.Config{
 		Config: daemon.Config{
 			Name: config.Name, Listen: config.Listen, Advertise: config.Advertise, GossipListen: config.GossipListen,
-			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, Logger: config.Logger,
+			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, StoreDir: config.StoreDir, StoreSize: config.StoreSize, Logger: config.Logger,
 			MetricsListen: config.MetricsListen,
 		},
 		Settings: settings.Given{

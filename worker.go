@@ -35,6 +35,11 @@ type WorkerConfig struct {
 	// Insecure allows listening beyond loopback without TLS, where the token and the tasks travel
 	// in the clear.
 	Insecure bool
+	// StoreDir is the folder in which the daemon keeps output on its way to a scheduler. By default it is a folder
+	// in TMPDIR or /var/tmp, which is made when it is first needed and goes with the worker.
+	StoreDir string
+	// StoreSize is the most bytes that it keeps there. The default is half of the disk's room.
+	StoreSize int64
 	// Logger is silent by default.
 	Logger *zap.Logger
 
@@ -93,7 +98,7 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 	w, err := worker.Start(ctx, worker.Config{
 		Config: daemon.Config{
 			Name: config.Name, Listen: config.Listen, Advertise: config.Advertise, GossipListen: config.GossipListen,
-			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, Logger: config.Logger,
+			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, StoreDir: config.StoreDir, StoreSize: config.StoreSize, Logger: config.Logger,
 			MetricsListen: config.MetricsListen,
 		},
 		Slots: config.Slots, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,

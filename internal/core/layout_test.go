@@ -43,8 +43,9 @@ var mayImport = map[string]string{
 
 	"node/settings":  "core/proto",
 	"node/daemon":    "core/proto core/ledger core/session",
+	"node/keeper":    "node/daemon",
 	"node/results":   "core/proto core/ledger core/owner node/daemon",
-	"node/scheduler": "core/proto core/ledger core/session core/owner core/central node/daemon node/settings node/results",
+	"node/scheduler": "core/proto core/ledger core/session core/owner core/central node/daemon node/settings node/keeper node/results",
 	"node/worker":    "core/proto core/session core/worker node/daemon node/settings",
 	"node/nodetest":  "node/settings",
 	"node":           "node/daemon node/settings node/scheduler node/worker",

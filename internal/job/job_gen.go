@@ -1415,8 +1415,8 @@ func (z *Past) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Process) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 8
-	o = append(o, 0x98)
+	// array header, size 11
+	o = append(o, 0x9b)
 	o = msgp.AppendInt(o, z.ExitCode)
 	o = msgp.AppendInt(o, z.Signal)
 	o = msgp.AppendBytes(o, z.Stdout)
@@ -1428,6 +1428,9 @@ func (z *Process) MarshalMsg(b []byte) (o []byte, err error) {
 	for za0001 := range z.Killed {
 		o = msgp.AppendString(o, z.Killed[za0001])
 	}
+	o = msgp.AppendBool(o, z.Stored)
+	o = msgp.AppendInt64(o, z.StdoutSize)
+	o = msgp.AppendInt64(o, z.StderrSize)
 	return
 }
 
@@ -1517,6 +1520,30 @@ func (z *Process) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Stored, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Stored")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.StdoutSize, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "StdoutSize")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.StderrSize, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "StderrSize")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1535,6 +1562,7 @@ func (z *Process) Msgsize() (s int) {
 	for za0001 := range z.Killed {
 		s += msgp.StringPrefixSize + len(z.Killed[za0001])
 	}
+	s += msgp.BoolSize + msgp.Int64Size + msgp.Int64Size
 	return
 }
 

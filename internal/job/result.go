@@ -67,6 +67,11 @@ type Process struct {
 	ChunksCut bool
 	// Killed names the programs that the command left running when it exited, and that had to be ended.
 	Killed []string
+	// Stored says that the output was too large for a result. It is in the store of the job's owner, and Stdout and Stderr
+	// are empty until a client fills them in.
+	Stored bool
+	// StdoutSize and StderrSize are those of the whole streams, if they are stored.
+	StdoutSize, StderrSize int64
 }
 
 // DescribeKilled puts Killed in words that are safe to print.

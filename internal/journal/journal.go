@@ -265,6 +265,21 @@ func (j *Journal) handOver() {
 	_ = j.raft.LeadershipTransferToServer(heir, raft.ServerAddress(heir)).Error() // failing that, they hold an election
 }
 
+// Voters is how many peers have a vote, and the addresses of those besides this one, as far as they are known.
+func (j *Journal) Voters() (count int, otherAddrs []string) {
+	self := j.identity().ID
+	for _, server := range j.configuration().Servers {
+		if server.Suffrage != raft.Voter {
+			continue
+		}
+		count++
+		if addr := j.transport.addrOf(server.ID); server.ID != self && addr != "" {
+			otherAddrs = append(otherAddrs, addr)
+		}
+	}
+	return count, otherAddrs
+}
+
 func (j *Journal) configuration() raft.Configuration {
 	return j.raft.GetConfiguration().Configuration()
 }

@@ -64,7 +64,7 @@ func (c *Dev) Run(p *command.Process) error {
 		if err != nil {
 			return err
 		}
-		config.Config = nodedaemon.Config{Listen: c.Listen, Advertise: c.Advertise, Token: h.secret, TLS: h.tls, Insecure: c.Insecure, Logger: h.log}
+		config.Config = nodedaemon.Config{Listen: c.Listen, Advertise: c.Advertise, Token: h.secret, TLS: h.tls, Insecure: c.Insecure, StoreDir: c.StoreDir, StoreSize: int64(c.StoreSize), Logger: h.log}
 		config.Central, config.MetricsListen = true, c.MetricsListen
 		// The link stays in the terminal and the browser's history, so its token is one that ends with this process.
 		config.PageToken = token.New()

@@ -28,6 +28,8 @@ type ProcessFlags struct {
 	TLSDir        string        `name:"tls-dir" placeholder:"DIR" help:"Use TLS, with the ca.crt, tls.crt and tls.key in DIR. harrier init makes them."`
 	Insecure      bool          `help:"Allow listening beyond loopback without TLS, where the token and the tasks travel in the clear."`
 	MetricsListen string        `placeholder:"HOST:PORT" help:"Also serve /metrics here, and nothing else, with no token and no TLS."`
+	StoreDir      string        `placeholder:"DIR" help:"Keep output and ended jobs in DIR (default: store in --data-dir, or else a folder in TMPDIR or /var/tmp that goes with the daemon)."`
+	StoreSize     command.Size  `placeholder:"SIZE" help:"The most that the store may hold (default: half of its disk's room)."`
 	DrainTimeout  time.Duration `default:"25s" help:"How long work may go on after SIGTERM. A second signal stops it at once."`
 	LogLevel      string        `default:"info" enum:"debug,info,warn,error" help:"One of ${enum}."`
 	LogFormat     string        `default:"text" enum:"text,console,json" help:"text or json."`
@@ -45,7 +47,7 @@ type MemberFlags struct {
 func (f *MemberFlags) config(listen string, h *host) nodedaemon.Config {
 	return nodedaemon.Config{
 		Name: f.Name, Listen: listen, Advertise: f.Advertise, GossipListen: f.GossipListen, MetricsListen: f.MetricsListen,
-		Join: f.Join, Token: h.secret, TLS: h.tls, Insecure: f.Insecure, Logger: h.log,
+		Join: f.Join, Token: h.secret, TLS: h.tls, Insecure: f.Insecure, StoreDir: f.StoreDir, StoreSize: int64(f.StoreSize), Logger: h.log,
 	}
 }
 

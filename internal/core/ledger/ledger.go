@@ -115,6 +115,9 @@ func (j *SavedJob) markEnded(index int, state job.State) {
 
 func bit(bits []byte, index int) bool { return bits[index/8]&(1<<(index%8)) != 0 }
 
+// HasForgotten reports whether a job has come and gone.
+func (l *Ledger) HasForgotten(id proto.JobID) bool { return id <= l.LastJob && l.jobs[id] == nil }
+
 // Put enters a job, as from a snapshot.
 func (l *Ledger) Put(j SavedJob) {
 	if l.jobs == nil {

@@ -27,6 +27,8 @@ type Config struct {
 	PageToken     string      // if set, a scheduler takes it too, but only for the routes of its API
 	TLS           *tls.Config // from certs.LoadMember; nil for plain connections
 	Insecure      bool        // allows an address other than loopback without TLS
+	StoreDir      string      // a scratch folder if empty, made when it is first needed
+	StoreSize     int64       // half of the disk's room if zero
 	Logger        *zap.Logger
 }
 

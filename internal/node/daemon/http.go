@@ -16,6 +16,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/page"
 	"github.com/harrier-sched/harrier/internal/reply"
+	"github.com/harrier-sched/harrier/internal/store/remote"
 )
 
 // MaxBody is the limit on the body of an HTTP request.
@@ -124,6 +125,8 @@ func (m *Member) route(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandler) (e
 		err = link.Upgrade(ctx, m.acceptLink)
 	case path == link.JournalPath:
 		err = link.Upgrade(ctx, m.role.AcceptJournal)
+	case m.blobRoute(path) != nil:
+		err = m.blobRoute(path).Serve(ctx)
 	case path == metricsPath:
 		err = m.serveMetrics(ctx)
 	case strings.HasPrefix(path, profilePath):
@@ -134,6 +137,15 @@ func (m *Member) route(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandler) (e
 		api(ctx)
 	}
 	return err
+}
+
+func (m *Member) blobRoute(path string) *remote.Server {
+	for _, s := range m.blobRoutes {
+		if s.Owns(path) {
+			return s
+		}
+	}
+	return nil
 }
 
 // refuseMalformed answers a request that fasthttp would not read.

@@ -20,11 +20,15 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/store"
+	"github.com/harrier-sched/harrier/internal/store/remote"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // guestTimeout is how long a guest may stay silent before it hangs up.
 const guestTimeout = 2 * time.Second
+
+const minStoreSize = 1 << 20
 
 // Role is what a member asks of the scheduler or the worker in it.
 type Role struct {
@@ -42,11 +46,14 @@ type Role struct {
 type Member struct {
 	Node   *Node
 	Gossip Gossip
+	Store  *store.Store
+	Stores *remote.Client // those of other daemons
 
 	cfg        Config
 	role       Role
 	addr       string
 	ports      []*port
+	blobRoutes []*remote.Server
 	httpErrors httpErrors
 	registry   func() *prometheus.Registry // made by the first scrape
 	failed     chan error
@@ -59,13 +66,33 @@ func NewMember(cfg Config, role Role) (*Member, error) {
 	if err != nil {
 		return nil, err
 	}
+	if cfg.StoreSize < 0 || cfg.StoreSize > 0 && cfg.StoreSize < minStoreSize {
+		return nil, job.Errorf(job.Invalid, "store-size: it must be at least %d MiB", minStoreSize>>20)
+	}
 	var id proto.NodeID
 	for id == 0 || id.Durable() {
 		id = proto.NodeID(rand.Uint64())
 	}
 	m := &Member{Node: NewNode(id, name, cmp.Or(cfg.Logger, zap.NewNop())), cfg: cfg, role: role, failed: make(chan error, 1)}
+	m.Store, m.Stores = store.New(store.Config{Dir: cfg.StoreDir, Size: cfg.StoreSize, Owner: name}), remote.NewClient(m.Credentials())
 	m.Gossip.owner, m.registry = m.Node, sync.OnceValue(m.newRegistry)
 	return m, nil
+}
+
+// OpenStore opens a store whose folder was named, so that one that cannot be used stops the daemon at its start.
+func (m *Member) OpenStore() error {
+	if m.cfg.StoreDir == "" {
+		return nil
+	}
+	if err := m.Store.Open(); err != nil {
+		return job.Errorf(job.Invalid, "%v", err)
+	}
+	return nil
+}
+
+// ServeBlobs opens a route to other members. It must come before Listen.
+func (m *Member) ServeBlobs(route remote.Route, to store.Peer) {
+	m.blobRoutes = append(m.blobRoutes, remote.NewServer(m.Node.Life, route, to))
 }
 
 // Addr is the address at which others reach this daemon.

@@ -66,6 +66,10 @@ func (m *Member) Stop() {
 		m.Node.closeLinks()
 		m.Gossip.close()
 		m.Node.threads.background.Wait()
+		m.Stores.Close()
+		if err := m.Store.Close(); err != nil {
+			m.Node.Log.Warn("cannot close the store", zap.Error(err))
+		}
 	})
 }
 

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/journal"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -23,10 +25,13 @@ type journalPeer struct {
 	member *daemon.Member
 	opened atomic.Pointer[journal.Journal] // nil unless it is a peer
 	ledger sharedLedger
+	// peersChanged is called when the other peers may have come or gone.
+	peersChanged func()
 
 	// These need the lock.
-	cluster  *cluster
-	sawPeers bool
+	cluster    *cluster
+	sawPeers   bool
+	introduced string // the peers as the journal last heard of them
 }
 
 // open makes the scheduler a peer, if it has a data folder.
@@ -56,6 +61,13 @@ func (jp *journalPeer) close() {
 	}
 }
 
+func (jp *journalPeer) voters() (peers keeper.Peers) {
+	if j := jp.opened.Load(); j != nil {
+		peers.Voters, peers.OtherAddrs = j.Voters()
+	}
+	return peers
+}
+
 func (jp *journalPeer) accept(conn net.Conn) {
 	if j := jp.opened.Load(); j != nil {
 		j.Serve(conn)
@@ -79,6 +91,11 @@ func (jp *journalPeer) introducePeers() {
 	peers := jp.findOthers()
 	if j := jp.opened.Load(); j != nil && jp.cluster.joined() {
 		j.SetPeers(peers)
+		addrs := fmt.Sprint(peers)
+		if addrs != jp.introduced {
+			jp.introduced = addrs
+			jp.peersChanged()
+		}
 	}
 }
 

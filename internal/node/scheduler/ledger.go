@@ -33,6 +33,13 @@ func (l *sharedLedger) Apply(data []byte) error {
 	return l.ledger.Apply(&batch)
 }
 
+// hasForgotten is never true too early, even on a peer that is behind.
+func (l *sharedLedger) hasForgotten(id proto.JobID) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.ledger.HasForgotten(id)
+}
+
 func (l *sharedLedger) copy() snapshot {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"net"
+	"path/filepath"
 
 	"github.com/valyala/fasthttp"
 
@@ -11,8 +12,14 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/keeper"
+	"github.com/harrier-sched/harrier/internal/store"
+	"github.com/harrier-sched/harrier/internal/store/remote"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
+
+// storeInDataDir is where a peer of the journal keeps its store, so that one backup has both.
+const storeInDataDir = "store"
 
 // Scheduler is the daemon that hosts the owners of jobs.
 type Scheduler struct {
@@ -22,6 +29,7 @@ type Scheduler struct {
 	cfg     Config
 	client  *client.Client
 	journal *journalPeer
+	keeper  *keeper.Keeper
 
 	// These need the lock.
 	settings wire.Settings
@@ -43,6 +51,9 @@ func Start(ctx context.Context, cfg Config) (*Scheduler, error) {
 	if err == nil { // before joining, so that the others hear of the peer at once
 		err = s.journal.open(cfg, s.lead)
 	}
+	if err == nil { // after the journal, which wants a new folder empty
+		err = s.Member.OpenStore()
+	}
 	if err == nil {
 		err = s.Member.Join(ctx)
 	}
@@ -53,6 +64,7 @@ func Start(ctx context.Context, cfg Config) (*Scheduler, error) {
 		s.Close()
 		return nil, err
 	}
+	s.Node.Go(s.keeper.Tend)
 	s.own.awaitWorkers(ctx)
 	return s, nil
 }
@@ -73,6 +85,9 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
+	if cfg.DataDir != "" && cfg.StoreDir == "" {
+		cfg.StoreDir = filepath.Join(cfg.DataDir, storeInDataDir)
+	}
 	s := &Scheduler{cfg: cfg}
 	s.Member, err = daemon.NewMember(cfg.Config, daemon.Role{
 		Kind: gossip.Scheduler, Accept: s.accept, OnMembers: s.onMembers, OnValue: s.onValue, Collect: s.collect,
@@ -89,6 +104,10 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	}
 	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, hooks{published: s.ownPublished, daemonRequest: s.onRequest})
 	s.journal = &journalPeer{member: s.Member, cluster: s.own.cluster}
+	s.keeper = keeper.New(s.Member, s.journal.voters, s.wants)
+	s.journal.peersChanged = s.keeper.TendSoon
+	s.Member.ServeBlobs(remote.Kept, s.keeper)
+	s.Member.ServeBlobs(remote.Copies, store.Local{Store: s.Member.Store, Sync: true})
 	inner, _, err := s.Member.Pipe(wire.Hello{Role: wire.Client})
 	if err != nil {
 		s.Member.Stop()
@@ -124,6 +143,19 @@ func (s *Scheduler) Failed() <-chan error { return s.Member.Failed() }
 
 // Client reaches the scheduler without the network. Stopping closes it.
 func (s *Scheduler) Client() *client.Client { return s.client }
+
+// Keeper is the scheduler's store, for a worker or a client in this process.
+func (s *Scheduler) Keeper() store.Peer { return s.keeper }
+
+// wants reports whether the store should keep a holder's blobs.
+func (s *Scheduler) wants(holder string) (wanted bool) {
+	owner, number, _ := wire.ParseJobID(holder)
+	if owner.Durable() {
+		return !s.journal.ledger.hasForgotten(number)
+	}
+	s.Node.Read(func() { wanted = owner == s.Node.ID && s.own.store.Get(number) != nil })
+	return wanted
+}
 
 func (s *Scheduler) accept(p *daemon.Peer) {
 	switch role := p.Hello.Role; {

@@ -76,6 +76,10 @@ func New(ctx context.Context, cfg Config) (*Worker, error) {
 		return nil, err
 	}
 	w.Node = w.Member.Node
+	if err := w.Member.OpenStore(); err != nil {
+		w.Member.Stop()
+		return nil, err
+	}
 	var state any
 	if cfg.Setup != nil {
 		state, w.teardown, err = cfg.Setup(ctx, w.Node.Name)

@@ -1,0 +1,182 @@
+// Package keeper is a scheduler's store as the owners of jobs use it. A blob of an ordinary job is just in the scheduler's
+// folder. One of a durable job is finished only once most of the journal's voters have it, and is read from whichever has it.
+package keeper
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/store"
+	"github.com/harrier-sched/harrier/internal/store/remote"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// askTimeout is how long another central may take to say whether it has a blob.
+const askTimeout = 3 * time.Second
+
+// Peers is the journal's peers at one moment.
+type Peers struct {
+	Voters     int      // in all; zero unless this scheduler is a peer
+	OtherAddrs []string // of the other voters, as far as they are known
+}
+
+// Keeper implements [store.Peer]. A holder's name is an owner's id in hex, a hyphen and anything else, as a job's id is.
+type Keeper struct {
+	member *daemon.Member
+	peers  func() Peers
+	wanted func(holder string) bool
+	copies transfers
+	tend   chan struct{}
+}
+
+// New makes a scheduler's keeper. Wanted says whether a holder's blobs should be here. It is called without any lock, and may be slow.
+func New(member *daemon.Member, peers func() Peers, wanted func(holder string) bool) *Keeper {
+	return &Keeper{member: member, peers: peers, wanted: wanted, tend: make(chan struct{}, 1)}
+}
+
+func durable(holder string) bool {
+	prefix, _, _ := strings.Cut(holder, "-")
+	owner, _, _ := wire.ParseJobID(prefix + "-1")
+	return owner.Durable()
+}
+
+func (k *Keeper) own() store.Local { return store.Local{Store: k.member.Store, Sync: true} }
+
+// others is the stores of the other centrals that may have a holder's blobs.
+func (k *Keeper) others(holder string) (others []store.Peer) {
+	if durable(holder) {
+		for _, addr := range k.peers().OtherAddrs {
+			others = append(others, k.member.Stores.At(addr, remote.Copies))
+		}
+	}
+	return others
+}
+
+// Append refuses with [job.NotFound] to begin a blob for a holder that is not wanted.
+func (k *Keeper) Append(_ context.Context, name store.Name, offset int64, data []byte) (store.Info, error) {
+	if offset == 0 && !k.wanted(name.Holder) {
+		return store.Info{}, job.Errorf(job.NotFound, "%s has no job %.100s", k.member.Node.Name, name.Holder)
+	}
+	return k.member.Store.Append(name, offset, data)
+}
+
+// Finish fails with [job.Unavailable] while too few centrals answer, and with their reason if they refuse. It may be called again.
+func (k *Keeper) Finish(ctx context.Context, name store.Name, want store.Info) (store.Info, error) {
+	info, err := k.member.Store.Finish(name, want, durable(name.Holder))
+	if err != nil || !durable(name.Holder) {
+		return info, err
+	}
+	peers := k.peers()
+	if peers.Voters == 0 {
+		return info, job.Errorf(job.Unavailable, "%s keeps no durable jobs at present", k.member.Node.Name)
+	}
+	// The copies go on beyond the majority, and beyond this call.
+	done := make(chan error, len(peers.OtherAddrs))
+	for _, addr := range peers.OtherAddrs {
+		k.copies.start(k.member.Node, transfer{name, addr}, done, func() error {
+			_, err := store.Copy(k.member.Node.Life, k.member.Stores.At(addr, remote.Copies), k.own(), name)
+			return err
+		})
+	}
+	return info, awaitCopies(ctx, done, len(peers.OtherAddrs), peers.Voters/2)
+}
+
+// awaitCopies prefers a reason that may pass, such as a central that is down, to one that will not.
+func awaitCopies(ctx context.Context, done <-chan error, started, needed int) error {
+	var cause error = job.Errorf(job.Unavailable, "too few of the centrals that keep durable jobs are in reach")
+	for failed := 0; started > 0 && needed > 0; started-- {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case err := <-done:
+			if err == nil {
+				needed--
+				continue
+			}
+			if failed == 0 || errors.Is(err, job.Unavailable) {
+				cause = err
+			}
+			failed++
+		}
+	}
+	if needed > 0 {
+		return cause
+	}
+	return nil
+}
+
+// Read turns to the other centrals for a durable job's blob that is missing here, is damaged, or may have ended there.
+func (k *Keeper) Read(ctx context.Context, name store.Name, offset int64, wait time.Duration) ([]byte, store.Info, error) {
+	data, info, err := k.member.Store.Read(ctx, name, offset, wait)
+	if err == nil && info.Finished() || ctx.Err() != nil || len(data) > 0 && k.receiving(name) {
+		return data, info, err
+	}
+	others := k.others(name.Holder)
+	other, unreached := finishedAt(ctx, others, name)
+	switch {
+	case other != nil:
+		k.mend(name, other, errors.Is(err, store.ErrDamaged))
+		return other.Read(ctx, name, offset, 0)
+	case errors.Is(err, job.NotFound) && unreached > len(others)/2: // they may be the majority that has it
+		return nil, info, job.Errorf(job.Unavailable, "%s is not at %s, and the other centrals do not answer", name, k.member.Node.Name)
+	}
+	return data, info, err
+}
+
+// receiving reports whether a blob has grown here since the store was opened.
+func (k *Keeper) receiving(name store.Name) bool {
+	return slices.ContainsFunc(k.member.Store.Growing(name.Holder), func(e store.Entry) bool { return e.Blob == name.Blob })
+}
+
+// finishedAt is the first of some stores to say that it has a blob finished. If none does, unreached is how many gave no answer.
+func finishedAt(ctx context.Context, stores []store.Peer, name store.Name) (_ store.Peer, unreached int) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	type answer struct {
+		from store.Peer
+		info store.Info
+		err  error
+	}
+	answers := make(chan answer, len(stores))
+	for _, s := range stores {
+		go func() {
+			_, info, err := s.Read(ctx, name, 1<<62, 0)
+			answers <- answer{s, info, err}
+		}()
+	}
+	for range stores {
+		switch a := <-answers; {
+		case a.err == nil && a.info.Finished():
+			return a.from, 0
+		case a.err != nil && !errors.Is(a.err, job.NotFound):
+			unreached++
+		}
+	}
+	return nil, unreached
+}
+
+// Growing lists the blobs that are growing here.
+func (k *Keeper) Growing(_ context.Context, holder string) ([]store.Entry, error) {
+	return k.member.Store.Growing(holder), nil
+}
+
+// List adds, for a durable job, the blobs that other centrals in reach have finished.
+func (k *Keeper) List(ctx context.Context, holder, prefix string) ([]store.Entry, error) {
+	entries, err := k.member.Store.List(holder, prefix)
+	for _, other := range k.others(holder) {
+		asking, cancel := context.WithTimeout(ctx, askTimeout)
+		theirs, _ := other.List(asking, holder, prefix) // a majority has each, so one that is down hides none
+		cancel()
+		entries = append(slices.DeleteFunc(theirs, func(e store.Entry) bool { return !e.Finished() }), entries...)
+	}
+	slices.SortStableFunc(entries, func(a, b store.Entry) int { return strings.Compare(a.Blob, b.Blob) })
+	return slices.CompactFunc(entries, func(a, b store.Entry) bool { return a.Blob == b.Blob }), err
+}
+
+// Holders lists those that are here.
+func (k *Keeper) Holders(context.Context) ([]string, error) { return k.member.Store.Holders() }

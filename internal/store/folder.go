@@ -1,0 +1,158 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+const (
+	formatFile = "FORMAT"
+	format     = "harrier store 1\n"
+	heldDir    = "held"
+	droppedDir = "dropped"
+
+	// Only the daemon's user may look inside.
+	dirMode  = 0o700
+	fileMode = 0o600
+)
+
+// ErrInUse is in the error for a folder that another process has locked.
+var ErrInUse = errors.New("in use by another daemon")
+
+// openFolder makes a store's folder, or checks the one that is there. It is locked until the file is closed.
+func openFolder(dir string) (_ *os.File, err error) {
+	if err := os.MkdirAll(dir, dirMode); err != nil {
+		return nil, job.Errorf(job.Invalid, "the store's folder cannot be made (%v); choose another with --store-dir", err)
+	}
+	lock, err := os.Open(dir)
+	if err == nil {
+		err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	}
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		err = fmt.Errorf("it is %w; give each daemon a --store-dir of its own", ErrInUse)
+	}
+	if err == nil {
+		err = prepare(dir, lock)
+	}
+	if err != nil {
+		_ = lock.Close()
+		return nil, fmt.Errorf("the store in %s cannot be opened: %w", dir, err)
+	}
+	return lock, nil
+}
+
+func prepare(dir string, folder *os.File) error {
+	found, err := os.ReadFile(filepath.Join(dir, formatFile))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(found) == 0 {
+		found, err = []byte(format), create(dir, folder)
+	}
+	if err != nil {
+		return err
+	}
+	if string(found) != format {
+		return fmt.Errorf("its format is %.40q, which this release does not know; upgrade, or choose another --store-dir", found)
+	}
+	return errors.Join(os.MkdirAll(filepath.Join(dir, heldDir), dirMode), os.MkdirAll(filepath.Join(dir, droppedDir), dirMode), folder.Sync())
+}
+
+// create refuses a folder with other files, since a store removes what it does not know.
+func create(dir string, folder *os.File) error {
+	names, err := folder.Readdirnames(0)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return name != formatFile && name != "lost+found" }) {
+		return errors.New("it has other files in it; choose an empty or a new folder with --store-dir")
+	}
+	return writeFile(filepath.Join(dir, formatFile), []byte(format), true)
+}
+
+func writeFile(path string, data []byte, sync bool) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, fileMode)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err == nil && sync {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
+}
+
+func syncPath(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// fileCost is what a file or a folder counts as beside its bytes: about a block of the disk.
+const fileCost = 4 << 10
+
+// costOf is what the files and folders at a path count as. Some may vanish meanwhile.
+func costOf(path string) (cost int64) {
+	_ = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return fs.SkipDir
+		}
+		cost += fileCost
+		if info, err := entry.Info(); err == nil && !entry.IsDir() {
+			cost += info.Size()
+		}
+		return nil
+	})
+	return cost
+}
+
+// freeSpace is what this user may still write to the disk that a path is on.
+func freeSpace(path string) (int64, error) {
+	var stat unix.Statfs_t
+	err := unix.Statfs(path, &stat)
+	return int64(stat.Bavail) * int64(stat.Bsize), err //nolint:unconvert // the types differ between systems
+}
+
+const scratchPrefix = "harrier-store-"
+
+// makeScratch makes a folder for one daemon's life, and removes those that dead daemons have left.
+// It avoids /tmp, which is often in memory.
+func makeScratch() (string, error) {
+	parent := cmp.Or(os.Getenv("TMPDIR"), "/var/tmp")
+	names, _ := namesIn(parent) // making the folder will say what is wrong
+	for _, name := range names {
+		if strings.HasPrefix(name, scratchPrefix) {
+			removeIfAbandoned(filepath.Join(parent, name))
+		}
+	}
+	dir, err := os.MkdirTemp(parent, scratchPrefix)
+	if err != nil {
+		return "", fmt.Errorf("no folder for the store can be made (%w); name one with --store-dir, or set TMPDIR", err)
+	}
+	return dir, nil
+}
+
+// removeIfAbandoned leaves alone a folder that is another user's, is locked, or has yet to be: its format is written under the lock.
+func removeIfAbandoned(dir string) {
+	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if unix.Fstatat(fd, formatFile, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil || int(stat.Uid) != os.Geteuid() {
+		return
+	}
+	if err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		_ = os.RemoveAll(dir)
+	}
+}

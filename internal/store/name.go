@@ -1,0 +1,73 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// Name says which blob of which holder.
+type Name struct{ Holder, Blob string }
+
+func (n Name) String() string { return n.Holder + "/" + n.Blob }
+
+// Names become paths, so they have no dot or slash.
+var validPart = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,127}$`)
+
+func checkParts(parts ...string) error {
+	for _, part := range parts {
+		if !validPart.MatchString(part) {
+			return job.Errorf(job.Invalid, "%.100q cannot be part of a blob's name", part)
+		}
+	}
+	return nil
+}
+
+// OutputOf names what one attempt of a job's task has written to a stream.
+func OutputOf(jobID string, index, attempt int, stream job.Stream) Name {
+	return Name{jobID, fmt.Sprintf("%d-%d-%d", index, attempt, stream)}
+}
+
+// ParseOutput is the inverse of OutputOf, for a name's Blob.
+func ParseOutput(blob string) (index, attempt int, stream job.Stream, ok bool) {
+	_, err := fmt.Sscanf(blob, "%d-%d-%d", &index, &attempt, &stream)
+	return index, attempt, stream, err == nil && OutputOf("", index, attempt, stream).Blob == blob
+}
+
+// Ref is the SHA-256 of a finished blob.
+type Ref [sha256.Size]byte
+
+func (r Ref) String() string { return hex.EncodeToString(r[:]) }
+
+// MarshalText is its hex digits.
+func (r Ref) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText reads those.
+func (r *Ref) UnmarshalText(text []byte) error {
+	if len(text) != hex.EncodedLen(len(r)) {
+		return job.Errorf(job.Invalid, "%.100q is not a SHA-256 in hex", text)
+	}
+	_, err := hex.Decode(r[:], text)
+	return err
+}
+
+// Info is how a blob stands.
+type Info struct {
+	Size int64
+	Ref  Ref // zero while it grows
+}
+
+// Finished reports whether it will never change.
+func (i Info) Finished() bool { return i.Ref != Ref{} }
+
+// Entry is a blob in a list of its holder's.
+type Entry struct {
+	Blob string
+	Info
+}
+
+// InfoOf is that of a finished blob with the given bytes.
+func InfoOf(data []byte) Info { return Info{Size: int64(len(data)), Ref: sha256.Sum256(data)} }
