@@ -81,6 +81,13 @@ func (b *blobs) growingOf(holder string) map[string]int64 {
 	return maps.Clone(b.growing[holder])
 }
 
+func (b *blobs) grows(name Name) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, grows := b.growing[name.Holder][name.Blob]
+	return grows
+}
+
 func (b *blobs) forgetHolder(holder string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

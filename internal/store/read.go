@@ -143,6 +143,9 @@ func (s *Store) Growing(holder string) (entries []Entry) {
 	return entries
 }
 
+// Grows reports whether Growing would list a blob.
+func (s *Store) Grows(name Name) bool { return s.blobs.grows(name) }
+
 // List is a holder's blobs whose names start with a prefix, in order. It leaves out those that cannot be read.
 func (s *Store) List(holder, prefix string) (entries []Entry, err error) {
 	held := s.held()

@@ -113,7 +113,7 @@ func awaitCopies(ctx context.Context, done <-chan error, started, needed int) er
 // Read turns to the other centrals for a durable job's blob that is missing here, is damaged, or may have ended there.
 func (k *Keeper) Read(ctx context.Context, name store.Name, offset int64, wait time.Duration) ([]byte, store.Info, error) {
 	data, info, err := k.member.Store.Read(ctx, name, offset, wait)
-	if err == nil && info.Finished() || ctx.Err() != nil || len(data) > 0 && k.receiving(name) {
+	if err == nil && info.Finished() || ctx.Err() != nil || len(data) > 0 && k.member.Store.Grows(name) {
 		return data, info, err
 	}
 	others := k.others(name.Holder)
@@ -126,11 +126,6 @@ func (k *Keeper) Read(ctx context.Context, name store.Name, offset int64, wait t
 		return nil, info, job.Errorf(job.Unavailable, "%s is not at %s, and the other centrals do not answer", name, k.member.Node.Name)
 	}
 	return data, info, err
-}
-
-// receiving reports whether a blob has grown here since the store was opened.
-func (k *Keeper) receiving(name store.Name) bool {
-	return slices.ContainsFunc(k.member.Store.Growing(name.Holder), func(e store.Entry) bool { return e.Blob == name.Blob })
 }
 
 // finishedAt is the first of some stores to say that it has a blob finished. If none does, unreached is how many gave no answer.

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -8,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/store"
 	"github.com/harrier-sched/harrier/internal/store/remote"
@@ -111,28 +113,33 @@ func (k *Keeper) dropUnwanted() error {
 	return err
 }
 
-// fetchMissing goes on past a central that does not answer, since the others may have the rest.
-func (k *Keeper) fetchMissing(ctx context.Context) (first error) {
+// fetchMissing goes on past a blob that cannot be fetched, and past a central that does not answer. It returns the last such error.
+func (k *Keeper) fetchMissing(ctx context.Context) (last error) {
 	for _, addr := range k.peers().OtherAddrs {
 		other := k.member.Stores.At(addr, remote.Copies)
 		holders, err := other.Holders(ctx)
-		for i := 0; i < len(holders) && err == nil; i++ {
+		for i := 0; i < len(holders) && !hopeless(ctx, err); i++ {
 			if durable(holders[i]) && k.wanted(holders[i]) {
-				err = k.fetchHolder(ctx, other, holders[i])
+				err = cmp.Or(k.fetchHolder(ctx, other, holders[i]), err)
 			}
 		}
-		first = errors.Join(first, err)
+		last = cmp.Or(err, last)
 	}
-	return first
+	return last
 }
 
 func (k *Keeper) fetchHolder(ctx context.Context, other store.Peer, holder string) error {
 	entries, err := other.List(ctx, holder, "")
-	for i := 0; i < len(entries) && err == nil; i++ {
+	for i := 0; i < len(entries) && !hopeless(ctx, err); i++ {
 		name := store.Name{Holder: holder, Blob: entries[i].Blob}
 		if own, cause := k.member.Store.Stat(name); entries[i].Finished() && !own.Finished() {
-			err = <-k.mend(name, other, errors.Is(cause, store.ErrDamaged))
+			err = cmp.Or(<-k.mend(name, other, errors.Is(cause, store.ErrDamaged)), err)
 		}
 	}
 	return err
+}
+
+// hopeless reports whether the next blob from the same central would fail too.
+func hopeless(ctx context.Context, err error) bool {
+	return ctx.Err() != nil || errors.Is(err, job.Unavailable) || errors.Is(err, job.Overloaded)
 }
