@@ -64,6 +64,9 @@ type JobSpec struct {
 	// QoS weighs time, cost and reliability in placing a long job, within its Deadline.
 	QoS QoS
 
+	// Retain is how long the job, its results and its output are kept after its end, read or not.
+	// If it is zero, the scheduler decides: by default a week, or 30 days for a durable job.
+	Retain time.Duration
 	// WaitForWorkers accepts a job that no present worker could run.
 	WaitForWorkers bool
 	// MaxRunning caps the tasks that run at once.
@@ -117,7 +120,7 @@ func (s *JobSpec) settings() (job.Spec, error) {
 	placed, err := placement(s.Require, s.Where, s.Resources, s.Prefer)
 	spec := job.Spec{
 		Name: s.Name, Estimate: s.Estimate, Timeout: s.Timeout, Deadline: s.Deadline, Retries: s.Retries,
-		Priority: s.Priority, WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning,
+		Priority: s.Priority, WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning, Retain: s.Retain,
 		AtMostOnce: s.OnLost == FailLost, Key: s.Key, Durable: s.Durable, Tenant: s.Tenant, Shared: s.Shared, Speculate: s.Speculate,
 		Require: placed.Require, Resources: placed.Resources, Prefer: placed.Prefer, PreferWait: s.PreferWait, QoS: job.QoS(s.QoS).OrNil(),
 	}

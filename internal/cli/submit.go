@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/cli/jobfile"
@@ -14,9 +15,10 @@ import (
 )
 
 type submitCommand struct {
-	File    string `arg:"" help:"The job, in JSON or YAML; - reads it from stdin."`
-	Wait    bool   `short:"w" help:"Wait for the job to end, and exit with status 1 unless it succeeded."`
-	Durable *bool  `negatable:"" help:"Keep the job on disk, or not (default: as the file says, or else if the cluster can)."`
+	File    string        `arg:"" help:"The job, in JSON or YAML; - reads it from stdin."`
+	Wait    bool          `short:"w" help:"Wait for the job to end, and exit with status 1 unless it succeeded."`
+	Durable *bool         `negatable:"" help:"Keep the job on disk, or not (default: as the file says, or else if the cluster can)."`
+	Retain  time.Duration `placeholder:"DURATION" help:"Keep the job for this long after its end (default: as the file says, or else as the scheduler does)."`
 	askFlags
 }
 
@@ -63,6 +65,7 @@ func (s *submitCommand) submit(c *conversation, file *jobfile.File) (_ *client.J
 	} else if file.Spec.Durable, err = c.cluster.KeepsDurableJobs(c.Stop); err != nil {
 		return nil, err
 	}
+	file.Spec.Retain = cmp.Or(s.Retain, file.Spec.Retain)
 	freshKey := file.Spec.Key == ""
 	if freshKey {
 		// A submission that is sent again after a broken link must not make a second job. Also,

@@ -102,6 +102,7 @@ var jobFields = []field[request]{
 	{"wait_for_workers", func(r reader, q *request) error { return r.flag(&q.spec.WaitForWorkers) }},
 	{"key", func(r reader, q *request) error { return r.text(&q.spec.Key) }},
 	{"durable", func(r reader, q *request) error { return r.flag(&q.spec.Durable) }},
+	{"retain", func(r reader, q *request) error { return r.duration(setter(&q.spec.Retain)) }},
 	{"on_lost", func(r reader, q *request) error { return scalar(r, wantString, q.spec.SetOnLost) }},
 	{"max_running", func(r reader, q *request) error { return r.integer(setter(&q.spec.MaxRunning)) }},
 }

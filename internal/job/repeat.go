@@ -36,6 +36,7 @@ func (s *Spec) Difference(other *Spec) string {
 		{"spread", s.Spread == other.Spread},
 		{"together", s.Together == other.Together},
 		{"speculate", s.Speculate == other.Speculate},
+		{"retain", s.Retain == other.Retain},
 		{"qos", *cmp.Or(s.QoS, &QoS{}) == *cmp.Or(other.QoS, &QoS{})},
 	} {
 		if !field.same {

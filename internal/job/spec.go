@@ -54,6 +54,8 @@ type Spec struct {
 	Speculate bool
 	// QoS steers the plan of a long job. It is never changed in place.
 	QoS *QoS
+	// Retain is how long the job is kept after its end, in place of the scheduler's default.
+	Retain time.Duration
 }
 
 // Clone shares no memory with s.

@@ -38,6 +38,8 @@ func (s *Spec) Validate() *Error {
 		problem = "key: it is over 1024 bytes; shorten it"
 	case s.Deadline < 0 || s.Deadline > MaxDuration:
 		problem = "deadline: it must be between 0 and a year"
+	case s.Retain < 0 || s.Retain > MaxDuration:
+		problem = "retain: it must be between 0 and a year"
 	case s.PreferWait < 0 || s.PreferWait > MaxDuration:
 		problem = "prefer_wait: it must be between 0 and a year"
 	case s.Tenant != "" && CheckTenant(s.Tenant) != "":

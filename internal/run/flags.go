@@ -50,6 +50,7 @@ type Flags struct {
 	Priority       int           `group:"Scheduling" placeholder:"N" help:"Jobs with a higher priority go first."`
 	Tenant         string        `group:"Scheduling" placeholder:"NAME" help:"Count the job against this tenant's share (default: default)."`
 	Name           string        `group:"Scheduling" placeholder:"NAME" help:"Name the job."`
+	Retain         time.Duration `group:"Scheduling" placeholder:"DURATION" help:"Have the cluster keep the job for this long after its end, read or not."`
 	WaitForWorkers bool          `group:"Scheduling" help:"Wait for a worker that fits, instead of failing when there is none."`
 
 	Require        []Word        `group:"Placement" sep:"none" placeholder:"CONSTRAINT" help:"Use only workers whose labels meet this: zone=a, model=t4|a10, zone!=a, gpu, !spot or cores>=8. Repeatable."`
@@ -93,7 +94,7 @@ var haltPattern = regexp.MustCompile(`^(now|soon),fail=([1-9][0-9]{0,8})$`)
 func (f *Flags) spec() (job.Spec, error) {
 	spec := job.Spec{
 		Name: f.Name, Estimate: f.Estimate, Timeout: f.Timeout, Deadline: f.Deadline, Retries: f.Retries,
-		Priority: f.Priority, WaitForWorkers: f.WaitForWorkers, MaxRunning: f.Jobs, Tenant: f.Tenant, PreferWait: f.PreferWait,
+		Priority: f.Priority, WaitForWorkers: f.WaitForWorkers, MaxRunning: f.Jobs, Tenant: f.Tenant, PreferWait: f.PreferWait, Retain: f.Retain,
 	}
 	if err := spec.SetOnLost(f.OnLost); err != nil {
 		return spec, invalid("--on-lost: %v", err)
