@@ -74,10 +74,7 @@ func (j *Job) Status(ctx context.Context) (JobStatus, error) {
 	if err != nil {
 		return JobStatus{}, err
 	}
-	return JobStatus{
-		ID: s.ID, Name: s.Name, Tenant: s.Tenant, State: State(s.State.String()), Class: s.Class, Counts: Counts(s.Counts),
-		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted, Elapsed: s.Elapsed, Forecast: forecastOf(&s),
-	}, nil
+	return jobStatus(&s), nil
 }
 
 // Explain says why the job's waiting tasks wait. It returns nothing if none does.

@@ -85,6 +85,8 @@ type JobStatus struct {
 	Elapsed   time.Duration
 	// Forecast is nil once the job has ended, while it is paused, and while nothing is known of its tasks' times.
 	Forecast *Forecast
+	// Command is the command line of a job of "harrier run", and empty for any other.
+	Command string
 }
 
 // Counts is the number of a job's tasks in each state.

@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // completionTimeout keeps a cluster that does not answer from freezing the shell.
@@ -163,7 +164,7 @@ func choices(p *command.Process, value *kong.Value, given map[string]string) (wo
 			}
 			return err
 		}
-		list, err := c.jobs(nil, jobsAPage)
+		list, err := c.jobs(job.Filter{}, jobsAPage)
 		for _, j := range list.Jobs {
 			words = append(words, j.ID)
 		}

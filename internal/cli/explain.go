@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -47,10 +48,11 @@ func describe(e job.Explanation) string {
 }
 
 func nameJob(s job.Status) string {
-	if s.Name == "" {
+	name := cmp.Or(s.Name, brief(s.Command, nameColumns))
+	if name == "" {
 		return "Job " + s.ID
 	}
-	return fmt.Sprintf("Job %s (%s)", s.ID, inert(s.Name))
+	return fmt.Sprintf("Job %s (%s)", s.ID, inert(name))
 }
 
 func describeWaiting(all []job.Waiting) string {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,9 +18,32 @@ const (
 	nameColumns = 40
 )
 
+// filterFlags picks jobs.
+type filterFlags struct {
+	State    []string `enum:"pending,running,succeeded,failed,cancelled" placeholder:"STATE" help:"Only the jobs in these states: ${enum}."`
+	Name     string   `placeholder:"TEXT" help:"Only the jobs with TEXT in their name, or in their command of harrier run, in any case."`
+	Tenant   string   `placeholder:"NAME" help:"Only this tenant's jobs."`
+	Failures bool     `help:"Only the jobs in which a task has failed, timed out or been lost, whatever their own state."`
+}
+
+func (f *filterFlags) filter() (job.Filter, error) {
+	states, err := job.ParseJobStates(f.State)
+	if err != nil {
+		return job.Filter{}, job.Errorf(job.Invalid, "--state: %v", err)
+	}
+	filter := job.Filter{States: states, Name: f.Name, Tenant: f.Tenant, Failures: f.Failures}
+	if problem := filter.Check(); problem != "" {
+		return filter, job.Errorf(job.Invalid, "--%s", problem)
+	}
+	return filter, nil
+}
+
+// narrows reports whether the flags ask for more than a state.
+func (f *filterFlags) narrows() bool { return f.Name != "" || f.Tenant != "" || f.Failures }
+
 type jobsCommand struct {
-	State []string `enum:"pending,running,succeeded,failed,cancelled" placeholder:"STATE" help:"List only the jobs in these states: ${enum}."`
-	Limit int      `short:"n" default:"50" placeholder:"N" help:"List the newest N, or with 0 all (default: ${default})."`
+	filterFlags
+	Limit int `short:"n" default:"50" placeholder:"N" help:"List the newest N, or with 0 all (default: ${default})."`
 	askFlags
 }
 
@@ -30,19 +54,20 @@ Examples:
 
 	harrier jobs
 	harrier jobs --state pending,running
-	harrier jobs --state failed --limit 0 --json | jq -r '.jobs[].id'`
+	harrier jobs --name nightly --tenant ads
+	harrier jobs --failures --limit 0 --json | jq -r '.jobs[].id'`
 }
 
 func (j *jobsCommand) Run(p *command.Process) error {
-	states, err := job.ParseJobStates(j.State)
+	filter, err := j.filter()
 	switch {
 	case err != nil:
-		return job.Errorf(job.Invalid, "--state: %v", err)
+		return err
 	case j.Limit < 0:
 		return job.Errorf(job.Invalid, "--limit: it is negative; write 0 for all jobs")
 	}
 	return j.converse(p, func(c *conversation) error {
-		list, err := c.jobs(states, j.Limit)
+		list, err := c.jobs(filter, j.Limit)
 		if err == nil {
 			err = c.report(httpapi.ViewJobs(list), jobTable(list.Jobs).render(c.colours))
 		}
@@ -50,9 +75,10 @@ func (j *jobsCommand) Run(p *command.Process) error {
 		case err != nil:
 			return err
 		case len(list.Unreachable) > 0:
-			silent := strings.Replace(strings.Join(list.Unreachable, ", "), client.DurableJobs, "the leader of the durable jobs", 1)
-			return job.Errorf(job.Unavailable, "the list is incomplete: no answer came from %s", silent)
+			return list.Incomplete()
 		case c.json:
+		case len(list.Jobs) == 0 && j.narrows():
+			c.remark("No job matches.")
 		case len(list.Jobs) == 0:
 			c.remark("There are no %sjobs.", strings.TrimLeft(strings.Join(j.State, " or ")+" ", " "))
 		case list.Next != "":
@@ -62,9 +88,9 @@ func (j *jobsCommand) Run(p *command.Process) error {
 	})
 }
 
-func (c *conversation) jobs(states []job.State, limit int) (list client.JobsPage, err error) {
+func (c *conversation) jobs(filter job.Filter, limit int) (list client.JobsPage, err error) {
 	for {
-		query := client.JobsQuery{Cursor: list.Next, Limit: jobsAPage, States: states}
+		query := client.JobsQuery{Cursor: list.Next, Limit: jobsAPage, Filter: filter}
 		if limit > 0 {
 			query.Limit = min(jobsAPage, limit-len(list.Jobs))
 		}
@@ -87,7 +113,7 @@ func jobTable(jobs []job.Status) table {
 		if s.Tenant == job.DefaultTenant {
 			s.Tenant = ""
 		}
-		t.add(s.ID, brief(s.Name, nameColumns), s.Tenant, stateOf(s), fmt.Sprintf("%d/%d", s.Counts.Ended(), s.Counts.Total),
+		t.add(s.ID, brief(cmp.Or(s.Name, s.Command), nameColumns), s.Tenant, stateOf(s), fmt.Sprintf("%d/%d", s.Counts.Ended(), s.Counts.Total),
 			s.Counts.Running, s.Counts.Failures(), s.Submitted.Local().Format(time.DateTime), rounded(s.Elapsed), left)
 	}
 	return t

@@ -58,6 +58,9 @@ func describeStatus(s job.Status, colours palette) string {
 	if line("Job", s.ID); s.Name != "" {
 		line("Name", inert(s.Name))
 	}
+	if s.Command != "" {
+		line("Command", inert(s.Command))
+	}
 	line("State", colours.state(stateOf(s)))
 	line("Tasks", fmt.Sprintf("%d: %s", s.Counts.Total, describeCounts(s.Counts)))
 	line("Submitted", s.Submitted.Local().Format(time.DateTime))

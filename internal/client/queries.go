@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,7 +20,7 @@ import (
 type JobsQuery struct {
 	Cursor string
 	Limit  int
-	States []job.State // any, if empty
+	Filter job.Filter
 }
 
 // JobsPage is jobs of all the schedulers that answered, newest first.
@@ -30,6 +31,15 @@ type JobsPage struct {
 	Unreachable []string
 }
 
+// Incomplete is an error if some scheduler's jobs are missing.
+func (p *JobsPage) Incomplete() error {
+	if len(p.Unreachable) == 0 {
+		return nil
+	}
+	silent := strings.Replace(strings.Join(p.Unreachable, ", "), DurableJobs, "the leader of the durable jobs", 1)
+	return job.Errorf(job.Unavailable, "the list is incomplete: no answer came from %s", silent)
+}
+
 // listingTimeout is how long a list of jobs waits for a scheduler, or an election, before it goes without.
 const listingTimeout = 2 * time.Second
 
@@ -38,7 +48,10 @@ const DurableJobs = "durable"
 
 // Jobs lists a page of the cluster's jobs.
 func (c *Client) Jobs(ctx context.Context, q JobsQuery) (page JobsPage, err error) {
-	request := wire.ListJobs{Cursor: q.Cursor, Limit: q.Limit + 1, States: q.States}
+	if problem := q.Filter.Check(); problem != "" {
+		return page, job.Errorf(job.Invalid, "%s", problem)
+	}
+	request := wire.ListJobs{Cursor: q.Cursor, Limit: q.Limit + 1, Filter: q.Filter}
 	home, err := replyOf[wire.JobList](c.askHome(ctx, &request))
 	if err != nil {
 		return page, err

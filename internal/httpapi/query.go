@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,6 +52,13 @@ func queryStates(query *fasthttp.Args, parse func([]string) ([]job.State, error)
 		return nil, job.Errorf(job.Invalid, "query: state: %v", err)
 	}
 	return states, nil
+}
+
+func queryFilter(query *fasthttp.Args) (job.Filter, error) {
+	states, statesErr := queryStates(query, job.ParseJobStates)
+	failures, failuresErr := queryFlag(query, "failures")
+	filter := job.Filter{States: states, Name: string(query.Peek("name")), Tenant: string(query.Peek("tenant")), Failures: failures}
+	return filter, cmp.Or(statesErr, failuresErr)
 }
 
 func queryNumber(query *fasthttp.Args, name string, fallback, least, most int) (int, error) {

@@ -41,7 +41,7 @@ type route struct {
 func (a api) routes() []route {
 	return []route{
 		{"POST", "/v1/jobs", a.submit, []string{"wait", "stream"}},
-		{"GET", "/v1/jobs", question(a.list), []string{"cursor", "limit", "state"}},
+		{"GET", "/v1/jobs", question(a.list), []string{"cursor", "limit", "state", "name", "tenant", "failures"}},
 		{"GET", "/v1/jobs/{id}", question(a.status), nil},
 		{"DELETE", "/v1/jobs/{id}", question(a.cancel), nil},
 		{"GET", "/v1/jobs/{id}/results", a.results, []string{"after"}},
@@ -188,11 +188,11 @@ func (a api) list(present context.Context, ctx *fasthttp.RequestCtx) (any, error
 	if err != nil {
 		return nil, err
 	}
-	states, err := queryStates(ctx.QueryArgs(), job.ParseJobStates)
+	filter, err := queryFilter(ctx.QueryArgs())
 	if err != nil {
 		return nil, err
 	}
-	page, err := a.client.Jobs(present, client.JobsQuery{Cursor: string(ctx.QueryArgs().Peek("cursor")), Limit: limit, States: states})
+	page, err := a.client.Jobs(present, client.JobsQuery{Cursor: string(ctx.QueryArgs().Peek("cursor")), Limit: limit, Filter: filter})
 	return ViewJobs(page), err
 }
 

@@ -67,6 +67,7 @@ func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 
 type statusView struct {
 	ID        string     `json:"id"`
 	Name      string     `json:"name"`
+	Command   string     `json:"command"`
 	Tenant    string     `json:"tenant"`
 	State     string     `json:"state"`
 	Class     string     `json:"class"`
@@ -96,7 +97,7 @@ func viewStatus(s job.Status) statusView {
 	return statusView{
 		ID: s.ID, Name: s.Name, Tenant: s.Tenant, State: s.State.String(), Class: s.Class, Counts: countsView(s.Counts),
 		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted.UTC(), ElapsedMS: milliseconds(s.Elapsed),
-		Forecast: viewForecast(&s),
+		Forecast: viewForecast(&s), Command: s.Command,
 	}
 }
 

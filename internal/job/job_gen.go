@@ -575,6 +575,97 @@ func (z Fault) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Filter) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.States)))
+	for za0001 := range z.States {
+		o = msgp.AppendUint8(o, uint8(z.States[za0001]))
+	}
+	o = msgp.AppendString(o, z.Name)
+	o = msgp.AppendString(o, z.Tenant)
+	o = msgp.AppendBool(o, z.Failures)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Filter) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "States")
+			return
+		}
+		if cap(z.States) >= int(zb0002) {
+			z.States = (z.States)[:zb0002]
+		} else {
+			z.States = make([]State, zb0002)
+		}
+		for za0001 := range z.States {
+			{
+				var zb0003 uint8
+				zb0003, bts, err = msgp.ReadUint8Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "States", za0001)
+					return
+				}
+				z.States[za0001] = State(zb0003)
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Name, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Name")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Tenant, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tenant")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Failures, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Failures")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Filter) Msgsize() (s int) {
+	s = 1 + msgp.ArrayHeaderSize + (len(z.States) * (msgp.Uint8Size)) + msgp.StringPrefixSize + len(z.Name) + msgp.StringPrefixSize + len(z.Tenant) + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Forecast) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 3
@@ -2092,8 +2183,8 @@ func (z *Setbacks) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 26
-	o = append(o, 0xdc, 0x0, 0x1a)
+	// array header, size 27
+	o = append(o, 0xdc, 0x0, 0x1b)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -2154,6 +2245,7 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 		}
 	}
 	o = msgp.AppendDuration(o, z.Retain)
+	o = msgp.AppendString(o, z.Command)
 	return
 }
 
@@ -2502,6 +2594,14 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Command, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Command")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2534,7 +2634,7 @@ func (z *Spec) Msgsize() (s int) {
 	} else {
 		s += z.QoS.Msgsize()
 	}
-	s += msgp.DurationSize
+	s += msgp.DurationSize + msgp.StringPrefixSize + len(z.Command)
 	return
 }
 
@@ -2569,8 +2669,8 @@ func (z State) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 12
-	o = append(o, 0x9c)
+	// array header, size 13
+	o = append(o, 0x9d)
 	o = msgp.AppendString(o, z.ID)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendUint8(o, uint8(z.State))
@@ -2595,6 +2695,7 @@ func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendDuration(o, z.Forecast.Margin)
 		o = msgp.AppendFloat64(o, z.Forecast.Chance)
 	}
+	o = msgp.AppendString(o, z.Command)
 	return
 }
 
@@ -2752,6 +2853,14 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Command, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Command")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2772,6 +2881,7 @@ func (z *Status) Msgsize() (s int) {
 	} else {
 		s += 1 + msgp.DurationSize + msgp.DurationSize + msgp.Float64Size
 	}
+	s += msgp.StringPrefixSize + len(z.Command)
 	return
 }
 

@@ -49,6 +49,15 @@ func (t *Task) WhatRuns() string {
 	return what.String()
 }
 
+// Shorten makes text valid UTF-8 of at most so many bytes, and marks a cut.
+func Shorten(text string, bytes int) string {
+	const mark = "…"
+	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) <= bytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:bytes-len(mark)], "") + mark
+}
+
 // Add notes the tasks from an index on.
 func (o *Outline) Add(first int, tasks []Task) {
 	for i := 0; i < len(tasks) && o.Bytes <= maxOutlineBytes; i++ {

@@ -56,6 +56,8 @@ type Spec struct {
 	QoS *QoS
 	// Retain is how long the job is kept after its end, in place of the scheduler's default.
 	Retain time.Duration
+	// Command is the command line of "harrier run", by which people find the job. Unlike Name, it teaches no class.
+	Command string
 }
 
 // Clone shares no memory with s.

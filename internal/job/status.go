@@ -21,6 +21,7 @@ type Status struct {
 	Durable   bool
 	Tenant    string
 	Forecast  *Forecast // nil once it has ended, while it is paused, and while nothing is known of its tasks' times
+	Command   string    // as in Spec
 }
 
 // Finish is when a job that has a forecast is expected to end.

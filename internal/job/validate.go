@@ -34,6 +34,8 @@ func (s *Spec) Validate() *Error {
 	case problem != "":
 	case len(s.Name) > MaxName:
 		problem = "name: it is over 1024 bytes; shorten it"
+	case len(s.Command) > MaxName:
+		problem = "command: it is over 1024 bytes; shorten it"
 	case len(s.Key) > MaxName:
 		problem = "key: it is over 1024 bytes; shorten it"
 	case s.Deadline < 0 || s.Deadline > MaxDuration:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -92,6 +93,7 @@ func execute(ctx context.Context, f *Flags, open Opener, stdin io.Reader, c *con
 	if err != nil {
 		return err
 	}
+	r.spec.Command = job.Shorten(strings.Join(words, " "), job.MaxName)
 	if r.source, err = openSource(f, list, listed, stdin); err != nil {
 		return err
 	}

@@ -2184,13 +2184,10 @@ func (z *ListJobs) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendUint64(o, uint64(z.Ref))
 	o = msgp.AppendString(o, z.Cursor)
 	o = msgp.AppendInt(o, z.Limit)
-	o = msgp.AppendArrayHeader(o, uint32(len(z.States)))
-	for za0001 := range z.States {
-		o, err = z.States[za0001].MarshalMsg(o)
-		if err != nil {
-			err = msgp.WrapError(err, "States", za0001)
-			return
-		}
+	o, err = z.Filter.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Filter")
+		return
 	}
 	return
 }
@@ -2232,23 +2229,10 @@ func (z *ListJobs) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0003 uint32
-		zb0003, bts, err = job.ReadArrayHeader(bts)
+		bts, err = z.Filter.UnmarshalMsg(bts)
 		if err != nil {
-			err = msgp.WrapError(err, "States")
+			err = msgp.WrapError(err, "Filter")
 			return
-		}
-		if cap(z.States) >= int(zb0003) {
-			z.States = (z.States)[:zb0003]
-		} else {
-			z.States = make([]job.State, zb0003)
-		}
-		for za0001 := range z.States {
-			bts, err = z.States[za0001].UnmarshalMsg(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "States", za0001)
-				return
-			}
 		}
 		if zb0001--; zb0001 == 0 {
 			break
@@ -2267,10 +2251,7 @@ func (z *ListJobs) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *ListJobs) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(z.Cursor) + msgp.IntSize + msgp.ArrayHeaderSize
-	for za0001 := range z.States {
-		s += z.States[za0001].Msgsize()
-	}
+	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(z.Cursor) + msgp.IntSize + z.Filter.Msgsize()
 	return
 }
 

@@ -130,7 +130,7 @@ type ListJobs struct {
 	Ref
 	Cursor string // only jobs before it, unless it is empty
 	Limit  int
-	States []job.State // any, if empty
+	Filter job.Filter
 }
 
 // GetStats gets Stats.

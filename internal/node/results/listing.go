@@ -16,12 +16,16 @@ import (
 func (st *Store) List(now proto.Time, r *wire.ListJobs) (page []job.Status) {
 	const maxPage = 10_000
 	candidates := maps.Keys(st.records)
-	if len(r.States) > 0 && !slices.ContainsFunc(r.States, job.State.Ended) {
+	if states := r.Filter.States; len(states) > 0 && !slices.ContainsFunc(states, job.State.Ended) {
 		candidates = st.core.UnfinishedIDs()
 	}
 	wanted := func(number proto.JobID) bool {
 		rec := st.records[number]
-		return rec != nil && rec.lost == nil && (len(r.States) == 0 || slices.Contains(r.States, rec.job.State))
+		if rec == nil || rec.lost != nil {
+			return false
+		}
+		j := rec.job
+		return r.Filter.Matches(&job.Status{Name: j.Spec.Name, Command: j.Spec.Command, Tenant: j.Spec.Tenant, State: j.State, Counts: j.Counts})
 	}
 	listed := func(number proto.JobID) bool {
 		return r.Cursor != "" && new(st.Status(now, st.records[number])).Cursor() >= r.Cursor
