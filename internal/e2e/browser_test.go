@@ -98,6 +98,17 @@ func (b *browser) post(command string, parameters object) string {
 
 func (b *browser) open(url string) { b.Helper(); b.post("/url", object{"url": url}) }
 
+// inNewTab runs steps in a tab that no other has opened, as when the address is typed.
+func (b *browser) inNewTab(steps func()) {
+	b.Helper()
+	answer := must(web.Get(b.session + "/window"))
+	defer answer.Body.Close()
+	former := parsed[struct{ Value string }](string(must(io.ReadAll(answer.Body)))).Value
+	b.post("/window", object{"handle": parsed[struct{ Handle string }](b.post("/window/new", object{"type": "tab"})).Handle})
+	steps()
+	b.post("/window", object{"handle": former})
+}
+
 func (b *browser) evaluate(expression string) string {
 	b.Helper()
 	return parsed[string](b.post("/execute/sync", object{"script": "return String(" + expression + ")", "args": []any{}}))

@@ -44,17 +44,22 @@ func TestWebPage(t *testing.T) {
 	b.watchesAJobFinish(other)
 	b.cancelsByKeyboard(dev)
 	b.findsAFailureInALargeJob(dev)
+	b.pagesBothWays(dev)
+	b.tellsLongIDsApart(dev)
+	b.readsSizesAndCounts(dev)
+	b.readsEveryColour()
+	b.losesAJob(dev, other)
 
 	b.open("http://" + dev.addr + "/#job=mistyped")
 	b.see("#trouble", `"mistyped" is not a job's id`)
 	b.click("#view a")
-	b.see("#ended", "large")
+	b.see("#ended", "counted")
 	dev.signal(syscall.SIGKILL).status()
 	b.see("#trouble", "does not answer")
-	b.see("#ended", "large")
+	b.see("#ended", "counted")
 	// The link's token has ended with its process.
 	b.daemon("scheduler", "--listen", dev.addr)
-	b.see(".sign-in", "refused that token")
+	b.see(".sign-in", "That link has expired")
 	b.expectCleanConsole()
 }
 
@@ -64,7 +69,12 @@ func (b *browser) signsIn(dev *daemon, link string) {
 	b.see(".sign-in", "refused that token")
 	b.press(b.token() + keyEnter)
 	b.see("#workers", "Workers")
-	b.click("#sign-out")
+	b.inNewTab(func() {
+		b.open("http://" + dev.addr)
+		b.see("#workers", "Workers")
+		b.expect("localStorage.length + document.cookie", "0")
+		b.click("#sign-out")
+	})
 	b.see(".sign-in", "Sign in")
 	b.expect("sessionStorage.length + localStorage.length + document.cookie", "0")
 

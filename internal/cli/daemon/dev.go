@@ -67,7 +67,8 @@ func (c *Dev) Run(p *command.Process) error {
 		config.Config = nodedaemon.Config{Listen: c.Listen, Advertise: c.Advertise, Token: h.secret, TLS: h.tls, Insecure: c.Insecure, StoreDir: c.StoreDir, StoreSize: int64(c.StoreSize), Logger: h.log}
 		config.Central, config.MetricsListen = true, c.MetricsListen
 		// The link stays in the terminal and the browser's history, so its token is one that ends with this process.
-		config.PageToken = token.New()
+		// The page knows it by its prefix, and so can say that the link has expired.
+		config.PageToken = "dev-" + token.New()
 		s, err := scheduler.Start(p.Stop, config)
 		if err != nil {
 			return err

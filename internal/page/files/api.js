@@ -1,11 +1,8 @@
-// Calls the HTTP API. The token stays with this tab, and travels only in the Authorization header.
+// Calls the HTTP API. The token travels only in the Authorization header.
 
-const tokenKey = 'harrier-token';
-const patience = 15_000; // longer than a scheduler waits for a silent one
+import {token} from './session.js';
 
-export const hasToken = () => sessionStorage.getItem(tokenKey) !== null;
-export const keepToken = token => sessionStorage.setItem(tokenKey, token.trim());
-export const forgetToken = () => sessionStorage.removeItem(tokenKey);
+const answerTimeout = 15_000; // longer than a scheduler waits for a silent one
 
 // Refusal is an error that the scheduler itself gave.
 export class Refusal extends Error {
@@ -15,18 +12,19 @@ export class Refusal extends Error {
   }
 }
 
+export const causeOf = error => error instanceof Refusal ? error.message : 'the scheduler did not answer';
+
 export const jobPath = id => `jobs/${encodeURIComponent(id)}`;
 
-export async function call(method, path, query = {}, reviver = undefined) {
-  const token = sessionStorage.getItem(tokenKey);
-  if (!/^[!-~]+$/.test(token)) throw new Refusal({code: 'unauthorized'}); // no header could carry it
+// send gives the answer with its body unread. A range that lies past the end is no error.
+export async function send(method, path, query = {}, {headers, signal = AbortSignal.timeout(answerTimeout)} = {}) {
+  if (!/^[!-~]+$/.test(token())) throw new Refusal({code: 'unauthorized'}); // no header could carry it
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
-  const answer = await fetch(`v1/${path}?${given}`, {
-    method, headers: {Authorization: `Bearer ${token}`}, cache: 'no-store', signal: AbortSignal.timeout(patience),
-  });
-  const body = JSON.parse(await answer.text(), reviver);
-  if (!answer.ok) throw new Refusal(body.error);
-  return body;
+  const answer = await fetch(`v1/${path}?${given}`, {method, headers: {...headers, Authorization: `Bearer ${token()}`}, cache: 'no-store', signal});
+  if (!answer.ok && answer.status !== 416) throw new Refusal((await answer.json()).error);
+  return answer;
 }
+
+export const call = async (method, path, query, reviver) => JSON.parse(await (await send(method, path, query)).text(), reviver);
 
 export const get = (...request) => call('GET', ...request);

@@ -1,6 +1,7 @@
 // Writes numbers and times for people.
 
 const whole = new Intl.NumberFormat('en', {maximumFractionDigits: 0});
+const tenths = new Intl.NumberFormat('en', {maximumFractionDigits: 1});
 const short = new Intl.NumberFormat('en', {notation: 'compact', maximumSignificantDigits: 3});
 const time = new Intl.DateTimeFormat(undefined, {timeStyle: 'medium', hourCycle: 'h23'});
 const dateAndTime = new Intl.DateTimeFormat(undefined, {dateStyle: 'medium', timeStyle: 'short', hourCycle: 'h23'});
@@ -10,6 +11,14 @@ export const rough = n => short.format(n);
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
 export const words = name => name.replaceAll('_', ' ');
 export const percent = fraction => `${(100 * fraction).toFixed(3)}%`;
+
+export function size(bytes) {
+  const units = ['KiB', 'MiB', 'GiB', 'TiB', 'PiB'], unit = units.findLastIndex((_, i) => bytes >= 1024 ** (i + 1));
+  return unit < 0 ? plural(bytes, 'byte') : `${tenths.format(bytes / 1024 ** (unit + 1))} ${units[unit]}`;
+}
+
+// withSizes rewrites the amounts of memory in a text from the scheduler.
+export const withSizes = text => text.replace(/\bmemory=(\d+)/g, (_, bytes) => `memory=${size(Number(bytes))}`);
 
 export function duration(ms) {
   if (ms === 0) return '0';

@@ -1,11 +1,11 @@
 // One job: where it stands, why its tasks wait, and what can be done about it.
 
-import {Refusal, call, get, jobPath} from './api.js';
+import {call, causeOf, get, jobPath} from './api.js';
 import {h, refresh} from './dom.js';
-import {clock, count, duration, plural, words} from './format.js';
+import {clock, count, duration, plural, withSizes, words} from './format.js';
 import {loadTask, taskCard} from './output.js';
 import {button, card, confirmed, facts, failures, hasEnded, jobBadge, legend, progress, remaining, taskStates} from './parts.js';
-import {go, linkTo, linkWith, wholeNumber} from './place.js';
+import {go, linkTo, linkWith} from './place.js';
 import {loadTasks, taskLink, taskList, taskPager} from './tasks.js';
 import {timeline} from './timeline.js';
 
@@ -14,7 +14,8 @@ let complaint = null; // {id, message} of an action that failed
 export const title = ({job}) => job.name || job.id;
 
 export async function load(place, before) {
-  const [page, task] = await Promise.all([loadTasks(place, before?.page), loadTask(place.job, wholeNumber(place.task), before?.task)]);
+  const {total} = (before?.job ?? await get(jobPath(place.job))).counts;
+  const [page, task] = await Promise.all([loadTasks(place, total, before?.page), loadTask(place, total, before?.task)]);
   const {job} = page, {waiting} = job.counts.pending > 0 ? await get(`${jobPath(job.id)}/explain`) : {waiting: []};
   return {job, page, task, waiting};
 }
@@ -57,8 +58,8 @@ function summary(job) {
 const namedTasks = 5;
 
 const reason = ({tasks, indexes, ids, message, workers}) => h('li',
-  h('p', h('b', plural(tasks, 'task')), `: ${message}.`),
-  h('ul.tags', workers.map(({count: n, reason: why, detail}) => h('li', `${plural(n, 'worker')}: ${words(why)} ${detail}`))),
+  h('p', h('b', plural(tasks, 'task')), `: ${withSizes(message)}.`),
+  h('ul.tags', workers.map(({count: n, reason: why, detail}) => h('li', `${plural(n, 'worker')}: ${words(why)} ${withSizes(detail)}`))),
   h('p.named', indexes.slice(0, namedTasks).map((index, i) => h('a', {href: linkWith(taskLink(index))}, ids[i] || `#${index}`)), tasks > namedTasks && '…'));
 
 async function act(job, question, agreement, action) {
@@ -67,7 +68,7 @@ async function act(job, question, agreement, action) {
     complaint = null;
     await action();
   } catch (error) {
-    complaint = {id: job.id, message: `“${agreement}” failed: ${error instanceof Refusal ? error.message : 'the scheduler did not answer'}.`};
+    complaint = {id: job.id, message: `“${agreement}” failed: ${causeOf(error)}.`};
   }
   refresh();
 }

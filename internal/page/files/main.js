@@ -1,22 +1,26 @@
 // Signs in, and keeps the present view fresh.
 
-import {Refusal, forgetToken, hasToken, keepToken} from './api.js';
+import {Refusal} from './api.js';
 import {h, show} from './dom.js';
 import {clock} from './format.js';
 import * as job from './job.js';
 import * as overview from './overview.js';
 import {button} from './parts.js';
 import {linkWith, place} from './place.js';
+import {askOtherTabs, dropRefusedToken, hasToken, keepToken, listenToOtherTabs, signOutAllTabs} from './session.js';
 import {revealTask} from './tasks.js';
 
 // The pause between refreshes grows with the time that they take, to spare a busy scheduler.
 const shortestPause = 1000, longestPause = 10_000, pauseFactor = 10;
 
+// After these errors nothing that was shown of a job holds any more.
+const jobGone = {job_lost: 'Job lost', not_found: 'No such job'};
+
 const main = document.getElementById('view');
 
 let shown = null; // the last answers: {view, place, data, at}
 let failure = null; // of the last refresh
-let refused = false; // the last token was
+let refusal = null; // what the form says of the last token
 let paused = false;
 let turn = 0; // of the latest refresh, which voids those before it
 let timer;
@@ -29,9 +33,9 @@ async function refresh() {
   const outcome = await view.load(here, moved ? null : shown?.data).then(data => ({data}), error => ({error}));
   if (mine !== turn) return;
   failure = outcome.error ?? null;
-  if (failure?.code === 'unauthorized') return signOut(true);
+  if (failure?.code === 'unauthorized') return restart(dropRefusedToken() ? expiredLink : 'The scheduler refused that token.');
   if (!failure) shown = {view, place: here, data: outcome.data, at: Date.now()};
-  else if (moved) shown = null;
+  else if (moved || jobGone[failure.code]) shown = null;
   if (!paused && !document.hidden) {
     const pause = failure ? 2 * shortestPause : pauseFactor * (performance.now() - started);
     timer = setTimeout(refresh, Math.min(Math.max(pause, shortestPause), longestPause));
@@ -61,22 +65,34 @@ function draw() {
   }
 }
 
+function standing() {
+  if (failure instanceof Refusal) return ['failed', jobGone[failure.code] ?? 'Not live'];
+  if (failure) return ['failed', 'Unreachable'];
+  return paused ? ['pending', 'Paused'] : ['succeeded', 'Live'];
+}
+
 function controls() {
-  const [kind, status] = failure && !(failure instanceof Refusal) ? ['failed', 'Unreachable'] : paused ? ['pending', 'Paused'] : ['succeeded', 'Live'];
+  const [kind, status] = standing();
+  const signOut = () => {
+    signOutAllTabs();
+    restart();
+  };
   const togglePause = () => {
     paused = !paused;
     draw();
     refresh();
   };
   return h('div.controls', h('span.badge', {id: 'status', class: kind}, status),
-    button(paused ? 'Resume' : 'Pause', togglePause, {id: 'pause'}), button('Sign out', () => signOut(false), {id: 'sign-out'}));
+    button(paused ? 'Resume' : 'Pause', togglePause, {id: 'pause'}), button('Sign out', signOut, {id: 'sign-out'}));
 }
 
 const trouble = () => [
   failure instanceof Refusal ? `The scheduler says: ${failure.message}.` : 'The scheduler does not answer.',
   shown && ` This is what it showed at ${clock(shown.at)}.`,
-  !paused && !(failure instanceof Refusal) && ' The page keeps trying.',
+  !paused && (!(failure instanceof Refusal) || failure.code === 'unavailable') && ' The page keeps trying.',
 ];
+
+const expiredLink = 'That link has expired: it ended with the harrier dev that printed it. Open the newest link, or paste the token.';
 
 function signInForm() {
   const onsubmit = event => {
@@ -87,16 +103,17 @@ function signInForm() {
   };
   return h('form.card.sign-in', {onsubmit},
     h('h1', 'Sign in'),
-    h('p.note', h('code', 'harrier token'), ' prints the token on the scheduler’s host. It is kept until you close this tab.'),
+    h('p.note', h('code', 'harrier token'), ' prints the token on the scheduler’s host. It is kept until you close the page’s last tab.'),
     h('label', {for: 'token'}, 'The cluster’s token'),
     h('input', {id: 'token', type: 'password', required: true, autocomplete: 'off'}),
-    refused && h('p.error', {role: 'alert'}, 'The scheduler refused that token.'),
+    refusal && h('p.error', {role: 'alert'}, refusal),
     h('button.primary', 'Sign in'));
 }
 
-function signOut(wasRefused) {
-  forgetToken();
-  [shown, failure, refused] = [null, null, wasRefused];
+// restart forgets what was shown, once the token has changed.
+function restart(reason = null) {
+  [shown, failure, refusal] = [null, null, reason];
+  draw();
   refresh();
 }
 
@@ -107,12 +124,14 @@ function arrive() {
     keepToken(token);
     history.replaceState(null, '', linkWith({token: null}));
   }
+  askOtherTabs();
   refresh();
 }
 
 addEventListener('hashchange', arrive);
 addEventListener('redraw', draw);
 addEventListener('refresh', refresh);
-document.addEventListener('visibilitychange', () => document.hidden || paused || refresh());
+document.addEventListener('visibilitychange', () => document.hidden || paused || arrive());
+listenToOtherTabs(restart);
 arrive();
 draw();

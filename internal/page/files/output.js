@@ -4,7 +4,9 @@ import {get, jobPath} from './api.js';
 import {h} from './dom.js';
 import {count, duration} from './format.js';
 import {badge, button, card, facts, hasEnded} from './parts.js';
+import {numberBelow} from './place.js';
 import {whatRuns} from './tasks.js';
+import {terminalText} from './terminal.js';
 
 const mostShown = 100_000; // characters of one stream: a browser is slow to lay out megabytes
 
@@ -13,8 +15,10 @@ const exactly = (key, value, {source} = {}) => Number.isInteger(value) && !Numbe
 
 const textOf = base64 => base64 && new TextDecoder().decode(Uint8Array.from(atob(base64), c => c.charCodeAt(0)));
 
-export async function loadTask(jobID, index, before) {
-  if (index === null) return null;
+export async function loadTask({job: jobID, task: asked}, total, before) {
+  if (asked === undefined) return null;
+  const index = numberBelow(total, asked);
+  if (index === null) return {absence: `The job has no task “${asked}”. Its indexes run from 0 to ${count(total - 1)}.`};
   if (before?.index === index && before.result) return before;
   const task = await get(`${jobPath(jobID)}/tasks/${index}`, {}, exactly), {result} = task;
   const streams = !result ? [] : [
@@ -27,7 +31,7 @@ export async function loadTask(jobID, index, before) {
 }
 
 export function taskCard(task, cancel) {
-  if (!task) return card('task', 'Output', null, h('p.empty', 'Choose a task to see its output.'));
+  if (!task?.state) return card('task', 'Output', null, h('p.empty', task?.absence ?? 'Choose a task to see its output.'));
   const {result, streams} = task, ran = result?.attempt > 0;
   const absence = task.state === 'unknown' ? 'Its result was read, and is no longer kept.' : result ? 'It gave no output.' : 'Its output comes when it ends.';
   return card('task', `Task ${task.index}`, [badge(task.state), !hasEnded(task) && button('Cancel task', cancel, {id: 'cancel-task', class: 'danger'})],
@@ -42,7 +46,7 @@ export function taskCard(task, cancel) {
     ]),
     streams.map(([name, text]) => h('div.stream', {'data-key': `${task.index} ${name}`},
       h('h3', name, text.length > mostShown && ` (the last ${count(mostShown)} of ${count(text.length)} characters)`),
-      h('pre', {id: name, tabindex: 0}, text.slice(-mostShown)))),
+      h('pre', {id: name, tabindex: 0}, terminalText(text.slice(-mostShown))))),
     result?.truncated && h('p.note', 'The output was cut at the scheduler’s --max-output.'),
     streams.length === 0 && h('p.empty', absence));
 }

@@ -11,6 +11,9 @@ import {workerCard} from './workers.js';
 const jobsPerPage = 10;
 const secondsInRate = 10;
 
+// The address holds the cursor of each page up to the present one, since a list can only be asked for what is older.
+const trail = field => field ? field.split(' ') : [];
+
 export const title = () => 'Overview';
 
 // Unfinished jobs have a list of their own, or a stream of short ones would bury the long.
@@ -18,8 +21,8 @@ export async function load(place, before) {
   const [stats, {workers}, unfinished, ended] = await Promise.all([
     get('stats', {seconds: place.minutes === '10' ? 600 : 120, class: place.class}),
     get('workers'),
-    get('jobs', {state: 'pending,running', limit: jobsPerPage, cursor: place.unfinished}),
-    get('jobs', {state: place.state ?? 'succeeded,failed,cancelled', limit: jobsPerPage, cursor: place.ended}),
+    get('jobs', {state: 'pending,running', limit: jobsPerPage, cursor: trail(place.unfinished).at(-1)}),
+    get('jobs', {state: place.state ?? 'succeeded,failed,cancelled', limit: jobsPerPage, cursor: trail(place.ended).at(-1)}),
   ]);
   unfinished.jobs = unfinished.jobs.filter(job => !ended.jobs.some(({id}) => id === job.id));
   // The list keeps the height that it lately had, so that what is below does not jump as short jobs come and go.
@@ -39,8 +42,10 @@ export function render({stats, workers, unfinished, ended, lengths}, place) {
     workerCard(workers),
     card('unfinished', 'Unfinished jobs', pager('unfinished', unfinished, place),
       h('div.steady', {style: `--rows: ${Math.max(...lengths)}`}, jobTable(unfinished.jobs, 'Time left') ??
-        h('p.empty', 'No job is running or waiting. Try ', h('code', `harrier run --addr ${location.host} -- echo ::: a b c`)))),
-    card('ended', 'Ended jobs', [states, pager('ended', ended, place)], jobTable(ended.jobs, 'Failures') ?? h('p.empty', 'None is retained.')),
+        h('p.empty', place.unfinished ? 'No older job is still running or waiting.' :
+          ['No job is running or waiting. Try ', h('code', `harrier run --addr ${location.host} -- echo ::: a b c`)]))),
+    card('ended', 'Ended jobs', [states, pager('ended', ended, place)], jobTable(ended.jobs, 'Failures') ??
+      h('p.empty', place.ended ? 'No older job is kept.' : 'None is kept.')),
   ];
 }
 
@@ -56,8 +61,13 @@ function tiles(stats, workers, jobClass) {
     tile('Unfinished jobs', count(stats.jobs), `on ${plural(stats.schedulers, 'scheduler')}`));
 }
 
-const pager = (field, {next}, place) => Boolean(next || place[field]) &&
-  h('div.choices', stepTo('Newest', place[field] && {[field]: null}), stepTo('Older', next && {[field]: next}));
+function pager(field, {next}, place) {
+  const cursors = trail(place[field]), to = list => ({[field]: list.join(' ') || null});
+  return Boolean(next || place[field]) && h('div.choices',
+    stepTo('Newest', place[field] && to([])),
+    stepTo('Newer', place[field] && to(cursors.slice(0, -1)), {id: `${field}-newer`}),
+    stepTo('Older', next && to([...cursors, next]), {id: `${field}-older`}));
+}
 
 function jobTable(jobs, lastHeading) {
   if (jobs.length === 0) return null;
@@ -71,7 +81,7 @@ function jobTable(jobs, lastHeading) {
     return {key: job.id, cells: [
       h('a', {href: linkTo({job: job.id}), title: job.name}, job.name || job.id),
       jobBadge(job),
-      h('div.share', progress(job.counts), h('span', `${rough(total - pending - running)} / ${rough(total)}`)),
+      h('div.share', progress(job.counts), h('span', `${count(total - pending - running)} / ${count(total)}`)),
       h('span.class-mark', {class: job.class}, job.class),
       job.scheduler, clock(job.submitted), duration(job.elapsed_ms), last || '–',
     ]};

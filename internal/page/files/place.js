@@ -10,5 +10,5 @@ export function go(link) {
   location.hash = link;
 }
 
-// wholeNumber is null for anything else, since an address can be edited.
-export const wholeNumber = text => /^\d{1,7}$/.test(text) ? Number(text) : null;
+// numberBelow is null for anything but a whole number under the limit, since an address can be edited.
+export const numberBelow = (limit, text) => /^\d+$/.test(text) && Number(text) < limit ? Number(text) : null;

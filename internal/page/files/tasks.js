@@ -4,7 +4,7 @@ import {get, jobPath} from './api.js';
 import {h} from './dom.js';
 import {count, duration} from './format.js';
 import {badge, card, choices, failedStates, hasEnded, stepTo, table} from './parts.js';
-import {go, linkWith, place, wholeNumber} from './place.js';
+import {go, linkWith, numberBelow, place} from './place.js';
 
 const pageSize = 250;
 const filters = {All: null, Failed: failedStates.join(), Running: 'running', Pending: 'pending'};
@@ -14,8 +14,9 @@ const pageOf = index => index - index % pageSize;
 // taskLink is the changes to the place that show a task. A filtered list stays where it is.
 export const taskLink = index => place().state ? {task: index} : {task: index, from: null};
 
-export async function loadTasks({job, state, from, task}, before) {
-  const first = state ? wholeNumber(from) ?? 0 : pageOf(wholeNumber(from) ?? wholeNumber(task) ?? 0), path = jobPath(job);
+export async function loadTasks({job, state, from, task}, total, before) {
+  const first = state ? numberBelow(total, from) ?? 0 : pageOf(numberBelow(total, from) ?? numberBelow(total, task) ?? 0);
+  const path = jobPath(job);
   // An ended job's tasks do not change, and finding them takes a pass over its results.
   if (before?.first === first && before.state === state && hasEnded(before.job)) return {...before, job: await get(path)};
   return {first, state, ...await get(`${path}/tasks`, {state, cursor: first, limit: pageSize})};
@@ -47,16 +48,27 @@ export const whatRuns = ({func, command = []}) => func ?? command.map(shellWord)
 
 export const runTime = (job, task) => task.start_ms === null ? null : Math.max(0, (task.end_ms ?? job.elapsed_ms) - task.start_ms);
 
+// sharedStart is the whole words with which all the ids begin, if those would crowd out what tells them apart.
+function sharedStart(ids) {
+  const leastDropped = 12, sorted = ids.toSorted(), first = sorted[0] ?? '';
+  let length = 0;
+  while (length < first.length - 1 && first[length] === sorted.at(-1)[length]) length++;
+  const start = first.slice(0, length).match(/^.*[-_/.:, ]/)?.[0] ?? '';
+  return ids.length > 1 && start.length >= leastDropped ? start : '';
+}
+
 export function taskList(job, tasks, chosen) {
   if (tasks.length === 0) return card('tasks', 'Tasks', null, h('p.empty', 'There are no such tasks.'));
   const columns = [['index', 'Task'], ['state', 'State'], ['name wide', 'Runs'], ['worker', 'Worker'], ['number', 'Time']];
+  const start = sharedStart(tasks.map(task => task.id).filter(Boolean));
+  const label = ({id, index}) => id ? `${start && '…'}${id.slice(start.length)}` : `#${index}`;
   // Tab stops at one row; the arrow keys reach the rest.
   const stop = tasks.find(task => task.index === chosen) ?? tasks[0];
   return card('tasks', 'Tasks', null, h('div.scroll', {'data-key': tasks[0].index}, table(columns, tasks.map(task => ({
     key: task.index,
     current: task.index === chosen,
     cells: [
-      h('a', {href: linkWith(taskLink(task.index)), tabindex: task === stop ? 0 : -1, title: task.id}, task.id || `#${task.index}`),
+      h('a', {href: linkWith(taskLink(task.index)), tabindex: task === stop ? 0 : -1, title: task.id}, label(task)),
       badge(task.state), h('code', whatRuns(task)), task.worker || '–', task.start_ms === null ? '–' : duration(runTime(job, task)),
     ],
   })))));

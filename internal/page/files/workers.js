@@ -1,7 +1,7 @@
 // The workers, each with a bar of its slots.
 
 import {h, redraw} from './dom.js';
-import {byName, count, percent, plural, rough} from './format.js';
+import {byName, count, percent, plural, size} from './format.js';
 import {card, legend} from './parts.js';
 
 const mostInDetail = 16, mostShown = 1000;
@@ -56,6 +56,6 @@ function tile(worker, detailed) {
 }
 
 const resourcesOf = ({resources, held}) => Object.entries(resources).map(([name, amount]) => {
-  const [unit, suffix] = name === 'memory' ? [2 ** 30, ' GiB'] : [1, ''];
-  return `${name} ${held[name] ? `${rough(held[name] / unit)} / ` : ''}${rough(amount / unit)}${suffix}`;
+  const write = name === 'memory' ? size : String;
+  return `${name} ${held[name] ? `${write(held[name])} / ` : ''}${write(amount)}`;
 });
