@@ -53,6 +53,9 @@ type Result struct {
 	Boot    uint64   // the worker's id
 }
 
+// MaxInlineOutput is how many bytes a command may print, to both streams together, for them to travel in its result.
+const MaxInlineOutput = 64 << 10
+
 // Process is what a command left behind.
 type Process struct {
 	ExitCode  int // 128 plus the signal, if one ended the process
@@ -60,8 +63,7 @@ type Process struct {
 	Stdout    []byte `msg:",zerocopy"`
 	Stderr    []byte `msg:",zerocopy"`
 	Truncated bool
-	// Chunked says that all the output travelled as chunks, ahead of this result.
-	// Stdout and Stderr are then only the retained start of it.
+	// Chunked says that all the output also travelled as chunks, ahead of this result.
 	Chunked bool
 	// ChunksCut says that even the chunks are not all of it.
 	ChunksCut bool
@@ -93,6 +95,7 @@ const (
 	FaultPermanent     = "permanent"    // the same, and it asked not to be retried
 	FaultPanic         = "panic"
 	FaultTooLarge      = "output_too_large"
+	FaultStore         = "store_failed" // a store was full or broken, so the output is not whole
 	FaultTimeout       = "timeout"
 	FaultDeadline      = "deadline"
 	FaultCancelled     = "cancelled"

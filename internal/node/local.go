@@ -60,7 +60,7 @@ func (l *Local) addWorkers(ctx context.Context, cfg LocalConfig) error {
 	for i := range cmp.Or(cfg.Workers, 1) {
 		each := cfg.Worker
 		each.Config = daemon.Config{Name: fmt.Sprintf("worker-%d", i+1), Logger: cmp.Or(each.Logger, cfg.Logger)}
-		each.Sibling, each.Siblings = i, cfg.Workers
+		each.Sibling, each.Siblings, each.Keeper = i, cfg.Workers, l.scheduler.Keeper()
 		w, err := worker.New(ctx, each)
 		if err != nil {
 			return err

@@ -41,6 +41,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Files, at most 13, become the program's descriptors from 3 on. They stay the caller's to close.
 	Files []*os.File
+	// Exited, if set, is called once nothing of the program runs, while its output may still be on its way to the Writers.
+	Exited func()
 	// Started, if set, is called once the program runs and has its own copies of Files.
 	Started func(pid int)
 	// Lingering, if set, makes the command last after its program has exited, while any process
@@ -129,6 +131,9 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 	}
 	disarm := context.AfterFunc(r.ctx, t.shepherd.hangUp)
 	exit, reusable, err := t.await(ctx, c.Lingering)
+	if c.Exited != nil {
+		c.Exited()
+	}
 	if disarmed := disarm(); disarmed && reusable {
 		r.idle.put(t.shepherd)
 	} else {

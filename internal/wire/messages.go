@@ -7,7 +7,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-//msgp:vartuple Hello Settings Profile Usage Flag Chunk ChunkAck
+//msgp:vartuple Hello Settings Profile Usage Flag Chunk ChunkAck Leftover
 //msgp:vartuple Welcome Rouse Describe Leave Description FetchShared Shared DropShared
 
 // Role is what one end of a link is there for.
@@ -106,6 +106,13 @@ type ChunkAck struct {
 	Worker proto.NodeID
 	Token  uint64
 	Number int // of the chunk in its attempt's output, from 0
+}
+
+// Leftover is the small output of an attempt that was stopped, and so has no outcome to carry it. The owner stores it.
+type Leftover struct {
+	Attempt proto.AttemptID
+	Stdout  []byte `msg:",zerocopy"`
+	Stderr  []byte `msg:",zerocopy"`
 }
 
 // Welcome tells a worker that a scheduler has taken it in.

@@ -2177,6 +2177,72 @@ func (z Leave) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Leftover) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o, err = z.Attempt.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Attempt")
+		return
+	}
+	o = msgp.AppendBytes(o, z.Stdout)
+	o = msgp.AppendBytes(o, z.Stderr)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Leftover) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		bts, err = z.Attempt.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Attempt")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Stdout, bts, err = msgp.ReadBytesZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Stdout")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Stderr, bts, err = msgp.ReadBytesZC(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Stderr")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Leftover) Msgsize() (s int) {
+	s = 1 + z.Attempt.Msgsize() + msgp.BytesPrefixSize + len(z.Stdout) + msgp.BytesPrefixSize + len(z.Stderr)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *ListJobs) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 4

@@ -22,12 +22,25 @@ type Mishap struct {
 	Fault   *job.Fault
 }
 
+// Leftover is an attempt whose outcome has brought output that no result carries.
+type Leftover struct {
+	Attempt proto.AttemptID
+	Process *job.Process
+}
+
+func (o *Outbox) leaveOver(outcome *proto.Outcome) {
+	if p := outcome.Process; p != nil && !p.Truncated && len(p.Stdout)+len(p.Stderr) > 0 {
+		o.Leftovers = append(o.Leftovers, Leftover{outcome.ID, p})
+	}
+}
+
 // Outbox collects the effects of events, for the shell to carry out.
 type Outbox struct {
 	proto.Mail
 	Results        []Delivery
 	Ended          []*Job // their last results are in Results or came before
 	Mishaps        []Mishap
+	Leftovers      []Leftover
 	Entries        []ledger.Entry
 	FlagChanged    bool
 	ProfileChanged bool
@@ -41,6 +54,7 @@ func (o *Outbox) Reset() {
 	reuse.Empty(&o.Results)
 	reuse.Empty(&o.Ended)
 	reuse.Empty(&o.Mishaps)
+	reuse.Empty(&o.Leftovers)
 	reuse.Empty(&o.Entries)
 	if o.Plan != nil {
 		o.Plan = nil

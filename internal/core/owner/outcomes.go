@@ -38,6 +38,7 @@ func (o *outcomes) take(now proto.Time, v *fleet.Worker, r *proto.Report, out *O
 		if a != nil {
 			o.onOutcome(now, j, a, outcome, out)
 		} else if !outcome.Lingers {
+			out.leaveOver(outcome)
 			o.onStopped(v, outcome.ID)
 		}
 		if outcome.Kept {
@@ -80,6 +81,7 @@ func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *p
 		a = j.tasks.Abandon(a, &out.Mail)
 	}
 	if a == nil {
+		out.leaveOver(outcome)
 		return
 	}
 	o.learn(now, j, a, v, outcome)
@@ -94,6 +96,7 @@ func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *p
 	}
 	o.judge.onOutcome(now, j, v, outcome, retried, out)
 	if retried {
+		out.leaveOver(outcome)
 		out.Mishaps = append(out.Mishaps, Mishap{Attempt: outcome.ID, Worker: v.Info.Name, Fault: outcome.Fault})
 		j.tasks.Requeue(now, a)
 		return

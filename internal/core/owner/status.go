@@ -12,6 +12,9 @@ import (
 // Runs reports whether an attempt of a task is out on some worker.
 func (j *Job) Runs(index, attempt int) bool { return j.tasks.Runs(index, attempt) }
 
+// Streamed reports whether a client takes all of the job's output as it comes.
+func (j *Job) Streamed() bool { return j.streamed }
+
 // Site is the value of the label that the job keeps together on, if one was chosen.
 func (j *Job) Site() (value string, chosen bool) { return j.affinity.site, j.affinity.sited }
 

@@ -60,10 +60,12 @@ func (a *Attempt) Ending(state job.State) job.State {
 	return state
 }
 
-func (a *Attempt) inSlot() bool     { return a.state != unused }
-func (a *Attempt) live() bool       { return a.state == running || a.state == stalled }
-func (a *Attempt) overran() bool    { return a.state == timedOut || a.state == lingering }
-func (a *Attempt) outcomeDue() bool { return a.live() || a.state == timedOut }
+func (a *Attempt) inSlot() bool  { return a.state != unused }
+func (a *Attempt) live() bool    { return a.state == running || a.state == stalled }
+func (a *Attempt) overran() bool { return a.state == timedOut || a.state == lingering }
+
+// OutcomeDue reports whether the owner is to hear how the attempt ends.
+func (a *Attempt) OutcomeDue() bool { return a.live() || a.state == timedOut }
 
 // deadline is when the attempt times out, as things stand.
 func (a *Attempt) deadline() proto.Time {
@@ -129,7 +131,7 @@ func (a *Attempt) timeOut(out *Outbox) {
 // writeOff says that no outcome is due any more, so one must have been. It has the shell kill the attempt,
 // unless its timeout already has.
 func (a *Attempt) writeOff(out *Outbox) {
-	must(a.outcomeDue())
+	must(a.OutcomeDue())
 	if a.state == timedOut {
 		a.state = lingering
 		return

@@ -54,7 +54,7 @@ func (s *slots) audit(a *Attempt) error {
 	switch {
 	case a.inSlot() == slices.Contains(s.unused, a):
 		return errors.New("must be either in its slot or ready for reuse")
-	case a.outcomeDue() && a.owner != s.owners.findLinked(a.Owner) && a.owner != s.owners.findAbsent(a.Owner):
+	case a.OutcomeDue() && a.owner != s.owners.findLinked(a.Owner) && a.owner != s.owners.findAbsent(a.Owner):
 		return errors.New("owes an outcome to an owner that is forgotten")
 	case a.deadline() < s.nextTimeout:
 		return errors.New("would time out unnoticed")

@@ -16,7 +16,7 @@ func (w *Worker) Held(id proto.NodeID) (held []proto.AttemptID) {
 	}
 	for _, a := range w.slots.attempts {
 		// A function that ignores its timeout may be among the kept outcomes too.
-		if a.inSlot() && a.Owner == id && (a.outcomeDue() || !slices.Contains(held, a.ID)) {
+		if a.inSlot() && a.Owner == id && (a.OutcomeDue() || !slices.Contains(held, a.ID)) {
 			held = append(held, a.ID)
 		}
 	}

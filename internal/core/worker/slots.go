@@ -60,7 +60,7 @@ func (s *slots) start(now proto.Time, t *proto.Assignment, from *source, out *Ou
 
 // finish tells the owner of an attempt that has stopped, and frees its slot.
 func (s *slots) finish(now proto.Time, a *Attempt, outcome *proto.Outcome, tinyTasks int, out *Outbox) {
-	if a.outcomeDue() {
+	if a.OutcomeDue() {
 		outcome.ID, outcome.Ran = a.ID, cmp.Or(outcome.Ran, now-a.started)
 		s.owners.reportOutcome(a, outcome, tinyTasks)
 	} else {
@@ -107,7 +107,7 @@ func (s *slots) timeOut(now proto.Time, out *Outbox) {
 // writeOff kills an owner's attempts that match.
 func (s *slots) writeOff(o *owner, match func(proto.AttemptID) bool, out *Outbox) {
 	for _, a := range s.attempts {
-		if a.outcomeDue() && a.owner == o && match(a.ID) {
+		if a.OutcomeDue() && a.owner == o && match(a.ID) {
 			a.writeOff(out)
 		}
 	}
@@ -124,7 +124,7 @@ func (s *slots) evict(match func(*Attempt) bool, out *Outbox) {
 
 // owes reports whether an outcome is due to an owner.
 func (s *slots) owes(o *owner) bool {
-	return slices.ContainsFunc(s.attempts, func(a *Attempt) bool { return a.outcomeDue() && a.owner == o })
+	return slices.ContainsFunc(s.attempts, func(a *Attempt) bool { return a.OutcomeDue() && a.owner == o })
 }
 
 // runsAnyOf reports whether an attempt of one of the jobs has yet to stop.

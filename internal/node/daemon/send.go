@@ -13,11 +13,12 @@ type outbound struct {
 	gate  *session.Gate[outgoing] // nil except in the owner of the durable jobs
 }
 
-// outgoing is a message, or else a bulk frame.
+// outgoing is a message, a bulk frame, or else something to do after a commit.
 type outgoing struct {
 	to      *Peer
 	message wire.Message
 	frame   []byte
+	do      func()
 }
 
 // send is the one way out of a node.
@@ -99,6 +100,16 @@ func (n *Node) Record(entries ...ledger.Entry) {
 	}
 }
 
+// AfterCommit calls a function under the lock once all that the node has recorded is in the journal, which may be never.
+// A node that keeps no journal calls it at once. It needs the lock.
+func (n *Node) AfterCommit(do func()) {
+	if n.out.gate != nil {
+		n.out.gate.Hold(outgoing{do: do})
+	} else {
+		do()
+	}
+}
+
 // Commit has write put all that the node records in the journal, and lets the messages that waited
 // for that go. It goes on until write fails, or the term is over and it returns nil.
 func (n *Node) Commit(over <-chan struct{}, write func(session.Commit) error) error {
@@ -115,7 +126,11 @@ func (n *Node) Commit(over <-chan struct{}, write func(session.Commit) error) er
 		}
 		n.Step(func(proto.Time) {
 			for _, m := range gate.Committed() {
-				n.out.queue(m)
+				if m.do != nil {
+					m.do()
+				} else {
+					n.out.queue(m)
+				}
 			}
 		})
 	}

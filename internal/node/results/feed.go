@@ -50,13 +50,12 @@ type Feed struct {
 	core      *core.Scheduler
 	out       *core.Outbox
 	store     *Store
-	maxOutput int // retained of each stream
 	followers int
 }
 
 // NewFeed makes a feed that nobody reads.
-func NewFeed(store *Store, out *core.Outbox, maxOutput int) *Feed {
-	return &Feed{node: store.node, core: store.core, out: out, store: store, maxOutput: maxOutput}
+func NewFeed(store *Store, out *core.Outbox) *Feed {
+	return &Feed{node: store.node, core: store.core, out: out, store: store}
 }
 
 // Followers counts the readings that have not had their job's last result.

@@ -37,7 +37,7 @@ type Record struct {
 	windingDown bool
 
 	log       job.Log
-	outputs   outputStarts
+	outputs   chunkCounts
 	read      int // the most results that anyone has been sent
 	followers []*follower
 	streamTo  *follower
@@ -64,7 +64,7 @@ func (r *Record) begin(j *core.Job, submitted proto.Time) { r.job, r.submitted =
 // add retains the result of a task of a running job.
 func (r *Record) add(result *job.Result) {
 	if len(r.outputs) > 0 {
-		r.outputs.moveInto(result)
+		delete(r.outputs, result.Index)
 	}
 	r.log.Append(result, r.job.Counts.Total)
 }

@@ -55,7 +55,7 @@ func (s *Scheduler) newDurableOwner(term *journal.Term) *owner {
 	node, cfg := daemon.NewNode(proto.JournalID(term.Journal), s.Node.Name, s.Node.Log.Named("durable")), s.cfg
 	cfg.Central = false
 	given, _ := cfg.Settings.Record(node.ID) // the host has checked them
-	return newOwner(node, s.Member, cfg, given, term.Number, hooks{published: func() { s.durablePublished(node) }, daemonRequest: unknownRequest})
+	return newOwner(node, s.Member, cfg, given, term.Number, s.outputs, hooks{published: func() { s.durablePublished(node) }, daemonRequest: unknownRequest})
 }
 
 // resume takes over what the last leader committed.

@@ -42,9 +42,10 @@ type owner struct {
 	roster  *roster
 	census  *census
 
-	store *results.Store
-	feed  *results.Feed
-	tally tally
+	store   *results.Store
+	feed    *results.Feed
+	outputs *outputs
+	tally   tally
 }
 
 // hooks is what an owner needs of its host. Both are called under the owner's lock.
@@ -54,15 +55,15 @@ type hooks struct {
 }
 
 // newOwner makes an owner with no links. The settings are valid, and the term is zero for an ordinary one.
-func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.Settings, term uint64, host hooks) *owner {
+func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.Settings, term uint64, outputs *outputs, host hooks) *owner {
 	parsed, _ := settings.Parse(record)
 	maxOutput := cmp.Or(cfg.MaxOutput, defaultMaxOutput)
-	o := &owner{node: node, host: host, cluster: &cluster{self: node.ID}, tally: tally{node: node, ended: stats.Recorder{Epoch: node.Epoch}}}
+	o := &owner{node: node, host: host, outputs: outputs, cluster: &cluster{self: node.ID}, tally: tally{node: node, ended: stats.Recorder{Epoch: node.Epoch}}}
 	o.core = core.NewScheduler(core.SchedulerConfig{
 		ID: node.ID, Settings: parsed, Rand: daemon.NewRand(), RoundTrip: assumedRoundTrip, Term: term, Planner: cfg.Planner,
 	})
 	o.store = results.NewStore(node, o.core, cmp.Or(cfg.Retain, defaultRetain))
-	o.feed = results.NewFeed(o.store, &o.out, maxOutput)
+	o.feed = results.NewFeed(o.store, &o.out)
 
 	o.roster = &roster{node: node, gossip: &member.Gossip, cluster: o.cluster, present: map[proto.NodeID]job.Worker{}, watchers: map[call]bool{}}
 	o.links = &daemonLinks{
@@ -132,6 +133,7 @@ func (o *owner) carryOut(now proto.Time) {
 			o.core.Reuse(e.Message)
 		}
 	}
+	o.tendOutputs()
 	for i := range out.Results {
 		o.store.Add(&out.Results[i])
 	}
@@ -169,6 +171,8 @@ func (o *owner) fromDaemon(now proto.Time, p *daemon.Peer, m wire.Message) {
 	case *wire.Rouse: // its arrival is all that it is for
 	case *wire.Chunk:
 		o.feed.OnChunk(p, m)
+	case *wire.Leftover:
+		o.keepLeftover(m.Attempt, m.Stdout, m.Stderr)
 	case *wire.FetchShared:
 		o.shared.onFetch(p, m)
 	case *wire.Description:

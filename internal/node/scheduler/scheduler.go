@@ -30,6 +30,7 @@ type Scheduler struct {
 	client  *client.Client
 	journal *journalPeer
 	keeper  *keeper.Keeper
+	outputs *outputs
 
 	// These need the lock.
 	settings wire.Settings
@@ -102,11 +103,13 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 		s.Member.Stop()
 		return nil, err
 	}
-	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, hooks{published: s.ownPublished, daemonRequest: s.onRequest})
+	s.outputs = &outputs{member: s.Member, owner: s.ownerOf, chores: make(chan struct{}, maxChores), open: map[attemptRef]*openOutput{}}
+	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, s.outputs, hooks{published: s.ownPublished, daemonRequest: s.onRequest})
 	s.journal = &journalPeer{member: s.Member, cluster: s.own.cluster}
 	s.keeper = keeper.New(s.Member, s.journal.voters, s.wants)
 	s.journal.peersChanged = s.keeper.TendSoon
-	s.Member.ServeBlobs(remote.Kept, s.keeper)
+	s.outputs.Peer = s.keeper
+	s.Member.ServeBlobs(remote.Kept, s.outputs)
 	s.Member.ServeBlobs(remote.Copies, store.Local{Store: s.Member.Store, Sync: true})
 	inner, _, err := s.Member.Pipe(wire.Hello{Role: wire.Client})
 	if err != nil {
@@ -145,7 +148,7 @@ func (s *Scheduler) Failed() <-chan error { return s.Member.Failed() }
 func (s *Scheduler) Client() *client.Client { return s.client }
 
 // Keeper is the scheduler's store, for a worker or a client in this process.
-func (s *Scheduler) Keeper() store.Peer { return s.keeper }
+func (s *Scheduler) Keeper() store.Peer { return s.outputs }
 
 // wants reports whether the store should keep a holder's blobs.
 func (s *Scheduler) wants(holder string) (wanted bool) {
@@ -181,6 +184,18 @@ func (s *Scheduler) onRequest(now proto.Time, request wire.Request) wire.Reply {
 		return s.journal.listPeers()
 	}
 	return unknownRequest(now, request)
+}
+
+// ownerOf takes the lock. It is nil unless this scheduler hosts the owner with that id.
+func (s *Scheduler) ownerOf(id proto.NodeID) (found *owner) {
+	s.Node.Read(func() {
+		for _, o := range []*owner{s.own, s.durable} {
+			if o != nil && o.node.ID == id {
+				found = o
+			}
+		}
+	})
+	return found
 }
 
 // eachOwner visits the ordinary owner, whose lock is held, and then the durable one under its own.

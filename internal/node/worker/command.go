@@ -4,21 +4,26 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
+	"unicode"
 
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	core "github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/proc"
+	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // runCommand is run for a command. Started may be nil.
 func (r *runner) runCommand(t work, started func(pid int)) (proto.Outcome, error) {
-	c, captured := t.Task.Command, r.outputs.capture(t)
+	c, captured := t.Task.Command, r.capture(t)
 	env := t.ctx.holds.environment(c.Env)
 	if sh := t.ctx.shared; sh != nil {
 		path, err := sh.file()
@@ -30,7 +35,7 @@ func (r *runner) runCommand(t work, started func(pid int)) (proto.Outcome, error
 	exit, err := r.processes.Run(t.ctx, proc.Command{
 		Args: c.Args, Env: env, Dir: c.Dir, Stdin: c.Stdin,
 		Stdout: &captured.streams[job.Stdout], Stderr: &captured.streams[job.Stderr],
-		Started: started, Lingering: func(programs []string) { r.warnOfLingering(t, programs) },
+		Started: started, Exited: captured.noteExit, Lingering: func(programs []string) { r.warnOfLingering(t, programs) },
 	})
 	if t.ctx.Err() == nil && diedOfSIGTERM(exit, err) {
 		r.evictIfInterrupted(t)
@@ -45,14 +50,15 @@ func (r *runner) runCommand(t work, started func(pid int)) (proto.Outcome, error
 		// Only a timeout's outcome is reported after that, and this is added to its message.
 		outcome = failure(job.FaultTimeout, lingering)
 	case exit.Signal != 0:
-		outcome = failure(job.FaultExit, "signal: "+syscall.Signal(exit.Signal).String())
+		outcome = exitFailure("signal: "+syscall.Signal(exit.Signal).String(), captured.endOfStderr())
 	case exit.Code != 0:
-		outcome = failure(job.FaultExit, "exit status "+strconv.Itoa(exit.Code)+terminalHint(captured.streams[job.Stderr].buffered))
+		outcome = exitFailure("exit status "+strconv.Itoa(exit.Code), captured.endOfStderr())
 	}
-	if captured.chunked() {
-		r.node.Step(func(proto.Time) { t.Exited() })
+	process, err := captured.finish()
+	if err != nil {
+		outcome = failure(job.FaultStore, "its output could not be kept: "+err.Error())
 	}
-	outcome.Process = captured.finish()
+	outcome.Process = process
 	outcome.Process.ExitCode, outcome.Process.Signal, outcome.Process.Killed = exit.Code, exit.Signal, exit.Killed
 	return outcome, nil
 }
@@ -73,10 +79,46 @@ func (r *runner) warnOfLingering(t work, programs []string) {
 	})
 }
 
-// terminalHint explains the system's "No such device or address".
-func terminalHint(stderr []byte) string {
-	if bytes.Contains(stderr, []byte("/dev/tty")) {
-		return "; a task has no terminal, so give it its answer in an argument, a file or a variable"
+// sendLeftover has the owner keep the small output of an attempt that was written off. It needs the lock.
+func (r *runner) sendLeftover(a *core.Attempt, p *job.Process) {
+	if owner := r.node.Links.To(a.Owner); owner != nil && !p.Truncated && len(p.Stdout)+len(p.Stderr) > 0 {
+		r.node.Send(owner, &wire.Leftover{Attempt: a.ID, Stdout: p.Stdout, Stderr: p.Stderr})
 	}
-	return ""
+}
+
+// exitFailure ends its message with the command's last words, which most often are the reason.
+func exitFailure(how string, stderr []byte) proto.Outcome {
+	if bytes.Contains(stderr, []byte("/dev/tty")) { // the system only says "No such device or address"
+		how += " (a task has no terminal, so give it its answer in an argument, a file or a variable)"
+	}
+	if line := lastLine(stderr); line != "" {
+		how += ": " + line
+	}
+	return failure(job.FaultExit, how)
+}
+
+// maxReason is how many characters of a line a fault quotes.
+const maxReason = 200
+
+// escapes are the sequences that colour text, move the cursor or set a title.
+var escapes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])`)
+
+// lastLine is the last one that is not blank, made short and safe to print.
+func lastLine(text []byte) string {
+	plain := strings.TrimSpace(strings.Map(func(c rune) rune {
+		switch {
+		case c == '\n', c == '\r':
+			return '\n'
+		case unicode.IsSpace(c):
+			return ' '
+		case unicode.IsGraphic(c):
+			return c
+		}
+		return -1
+	}, string(escapes.ReplaceAll(text, nil))))
+	line := []rune(strings.TrimSpace(plain[strings.LastIndexByte(plain, '\n')+1:]))
+	if len(line) > maxReason {
+		return string(line[:maxReason]) + "..."
+	}
+	return string(line)
 }

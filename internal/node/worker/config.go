@@ -10,6 +10,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/store"
 )
 
 const maxSlots = 1 << 16
@@ -31,8 +32,10 @@ type Config struct {
 	// InheritGPUs leaves a command that holds no GPU the GPUs of this process, and one that holds
 	// nothing its thread counts too.
 	InheritGPUs bool
-	Speed       float64 // 1 if zero
-	Cost        float64 // of a slot-second
+	// Keeper is the store of the one scheduler of a local cluster.
+	Keeper store.Peer
+	Speed  float64 // 1 if zero
+	Cost   float64 // of a slot-second
 }
 
 // offer checks what the worker would tell schedulers of itself, apart from its resources and who it is.

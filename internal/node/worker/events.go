@@ -95,7 +95,8 @@ func (w *Worker) greet(now proto.Time, p *daemon.Peer, told proto.Settings) {
 	w.info.Addr = w.Addr()
 	w.Node.Send(p, &wire.Hello{Version: wire.Version, Role: wire.Worker, ID: w.Node.ID, Worker: w.info, Status: w.core.Status(), Held: w.core.Held(id)})
 	w.core.SchedulerUp(id, &w.out)
-	w.outputs.resend(p)
+	w.chunkers.resend(p)
+	w.uploads.redirect(id)
 	w.shared.fetchAgain(p)
 	w.schedulers.chooseCentral(now)
 }
@@ -107,7 +108,7 @@ func (w *Worker) fromScheduler(now proto.Time, p *daemon.Peer, m wire.Message) {
 	case *wire.Rouse:
 		w.schedulers.doubtCentral(p)
 	case *wire.ChunkAck:
-		w.outputs.onAck(m)
+		w.chunkers.onAck(m)
 	case *wire.Shared:
 		w.shared.onShared(p.Hello.ID, m)
 	case *wire.DropShared:

@@ -1,214 +1,182 @@
 package worker
 
 import (
-	"context"
-	"errors"
+	"cmp"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node/daemon"
-	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 const (
-	// chunkBytes is the size of a chunk. A smaller output travels with its result.
-	chunkBytes = 64 << 10
-	// chunkWindow is how many chunks of one attempt may be under way. Then the command blocks.
-	chunkWindow = 8
-	// killedReadTimeout is how long a killed command waits for a reader that takes nothing.
-	killedReadTimeout = 2 * time.Second
+	// flushBytes and flushDelay are how much output gathers in memory, and for how long, before it is passed on.
+	flushBytes = job.MaxInlineOutput
+	flushDelay = 50 * time.Millisecond
+	// tailBytes is how much of the end of stderr is kept, to explain a failure.
+	tailBytes = 4 << 10
 )
 
-var errUnread = errors.New("nobody reads this output any more")
-
-// outputs is the attempts' outputs that travel in chunks.
-type outputs struct {
-	node *daemon.Node
-
-	// These need the lock.
-	byToken   map[uint64]*output
-	lastToken uint64
-}
-
-func (all *outputs) add(o *output) (token uint64) {
-	all.node.Step(func(proto.Time) {
-		all.lastToken++
-		token = all.lastToken
-		all.byToken[token] = o
-	})
-	return token
-}
-
-func (all *outputs) remove(token uint64) {
-	all.node.Step(func(proto.Time) { delete(all.byToken, token) })
-}
-
-// onAck needs the lock.
-func (all *outputs) onAck(ack *wire.ChunkAck) {
-	if o := all.byToken[ack.Token]; o != nil {
-		o.acknowledge(ack.Number)
-	}
-}
-
-// resend repeats over a new link what may have been lost with the last. It needs the lock.
-func (all *outputs) resend(p *daemon.Peer) {
-	for _, o := range all.byToken {
-		for i := 0; o.owner == p.Hello.ID && i < len(o.underWay); i++ {
-			all.node.SendBulk(p, o.underWay[i])
-		}
-	}
-}
-
-// abandon ends every wait for a reader. It needs the lock.
-func (all *outputs) abandon() {
-	for _, o := range all.byToken {
-		o.abandon()
-	}
-}
-
-// output captures what one attempt prints.
+// output captures what one attempt prints. It passes that on to the store, and to a client that takes chunks.
+// The small output of a quick command is never passed on, and only travels in its result.
 type output struct {
-	all     *outputs
-	owner   proto.NodeID
-	attempt proto.AttemptID
-	killed  context.Context
-	limit   int // of each stream; negative for none
-	// whole keeps all output for the result, since chunks would die with a journal's leader.
-	whole   bool
+	runner *runner
+	work   work
+	large  atomic.Bool // it has outgrown a result
+	passed atomic.Bool // some of it has been passed on
+
+	mu      sync.Mutex
 	streams [2]stream
-
-	chunking sync.Once
-	token    uint64
-	window   chan []byte // the buffers that are not under way; nil until the first chunk
-	unread   context.Context
-	abandon  context.CancelFunc
-
-	// These need the lock.
-	underWay []*wire.Chunk
-	chunks   int
+	timer   *time.Timer // nil unless some output waits to be passed on
+	ended   bool
+	chunks  *chunker // nil until the first chunk
 }
 
 type stream struct {
 	*output
-	which    job.Stream
-	buffered []byte
-	taken    int
-	cut      bool
+	which  job.Stream
+	size   int64
+	recent []byte  // the last bytes; all of them until the output is large
+	fresh  int     // how many of those have yet to be passed on
+	tail   []byte  // of stderr, what came just before those
+	start  []byte  // for a result that can point to no store
+	upload *upload // nil until the stream is first passed on
 }
 
-func (all *outputs) capture(t work) *output {
-	o := &output{all: all, owner: t.Owner, attempt: t.ID, killed: t.ctx, limit: t.maxOutput, whole: t.Owner.Durable()}
-	if t.Streamed {
-		o.limit = -1
-	}
+func (r *runner) capture(t work) *output {
+	o := &output{runner: r, work: t}
 	o.streams = [2]stream{{output: o, which: job.Stdout}, {output: o, which: job.Stderr}}
 	return o
 }
 
 func (s *stream) Write(data []byte) (int, error) {
-	size := len(data)
-	if s.limit >= 0 && s.taken+size > s.limit {
-		data, s.cut = data[:s.limit-s.taken], true
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.recent, s.fresh, s.size = append(s.recent, data...), s.fresh+len(data), s.size+int64(len(data))
+	if s.streams[job.Stdout].size+s.streams[job.Stderr].size > job.MaxInlineOutput {
+		s.large.Store(true)
 	}
-	s.taken += len(data)
-	if s.whole {
-		s.buffered, data = append(s.buffered, data...), nil
+	if s.fresh > flushBytes {
+		s.flush()
+	} else if s.timer == nil {
+		s.timer = time.AfterFunc(flushDelay, s.flushLate)
 	}
-	for len(data) > 0 {
-		fits := min(len(data), chunkBytes-len(s.buffered))
-		s.buffered, data = append(s.buffered, data[:fits]...), data[fits:]
-		if len(s.buffered) < chunkBytes {
-			continue
+	return len(data), nil
+}
+
+// flushLate does not wait for a slow client, which would hold the command back for a few bytes.
+func (o *output) flushLate() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.timer = nil
+	for i := 0; i < len(o.streams) && !o.ended; i++ {
+		if o.chunks != nil && !o.chunks.hasRoom() {
+			o.timer = time.AfterFunc(flushDelay, o.flushLate)
+			return
 		}
-		if err := s.flush(); err != nil {
-			return 0, err
+		o.streams[i].flush()
+	}
+}
+
+// flush passes on what is fresh, and forgets it if the output is large.
+func (s *stream) flush() {
+	if len(s.recent) == 0 {
+		return
+	}
+	s.passed.Store(true)
+	s.sendChunk()
+	if s.upload == nil && s.runner.uploads.take(s.work) {
+		s.upload = s.runner.uploads.begin(s.work, s.which, s.large.Load)
+	}
+	if s.upload != nil {
+		s.upload.add(s.size-int64(len(s.recent)), s.recent)
+	}
+	if s.large.Load() {
+		s.forget()
+	}
+}
+
+func (s *stream) sendChunk() {
+	if s.work.Streamed && s.fresh > 0 {
+		if s.chunks == nil {
+			s.chunks = s.runner.chunkers.begin(s.work)
+		}
+		s.chunks.send(s.which, s.recent[len(s.recent)-s.fresh:])
+	}
+	s.fresh = 0
+}
+
+func (s *stream) forget() {
+	if s.work.Streamed && s.start == nil {
+		s.start = slices.Clone(s.recent[:min(len(s.recent), job.MaxInlineOutput)])
+	}
+	if s.which == job.Stderr {
+		s.tail = s.lastBytes()
+	}
+	s.recent = s.recent[:0]
+}
+
+func (s *stream) lastBytes() []byte {
+	last := func(data []byte) []byte { return data[max(0, len(data)-tailBytes):] }
+	return last(slices.Concat(s.tail, last(s.recent)))
+}
+
+func (o *output) endOfStderr() []byte {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.streams[job.Stderr].lastBytes()
+}
+
+// noteExit lifts the timeout, since the time that the output takes to arrive is not the command's.
+func (o *output) noteExit() {
+	if o.passed.Load() || o.large.Load() {
+		o.runner.node.Step(func(proto.Time) { o.work.Exited() })
+	}
+}
+
+// finish follows the last Write. It returns once the output is where the Process says, or with the reason why it is not all there.
+func (o *output) finish() (*job.Process, error) {
+	o.noteExit()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.ended = true
+	if o.timer != nil {
+		o.timer.Stop()
+	}
+	for i := range o.streams {
+		if o.large.Load() {
+			o.streams[i].flush()
+		} else if o.chunks != nil {
+			o.streams[i].sendChunk()
 		}
 	}
-	return size, nil
-}
-
-func (s *stream) flush() error {
-	s.chunking.Do(s.beginChunks)
-	empty, ok := s.takeBuffer()
-	if !ok {
-		s.cut = true
-		return errUnread
+	p := &job.Process{Chunked: o.chunks != nil}
+	if p.Chunked {
+		p.ChunksCut = !o.chunks.finish()
 	}
-	s.all.node.Step(func(proto.Time) { s.send(s.which, s.buffered) })
-	s.buffered = empty
-	return nil
-}
-
-// send needs the lock.
-func (o *output) send(which job.Stream, data []byte) {
-	node := o.all.node
-	chunk := &wire.Chunk{Ack: wire.ChunkAck{Worker: node.ID, Token: o.token, Number: o.chunks}, Attempt: o.attempt, Stream: which, Data: data}
-	o.underWay, o.chunks = append(o.underWay, chunk), o.chunks+1
-	if p := node.Links.To(o.owner); p != nil {
-		node.SendBulk(p, chunk)
-	}
-}
-
-// chunked reports whether the output has outgrown a result.
-func (o *output) chunked() bool { return o.window != nil }
-
-func (o *output) beginChunks() {
-	o.window = make(chan []byte, chunkWindow)
-	for range chunkWindow {
-		o.window <- nil
-	}
-	o.unread, o.abandon = context.WithCancel(context.Background())
-	o.token = o.all.add(o)
-}
-
-// takeBuffer waits until the window has room for a chunk, and fails once nobody reads.
-func (o *output) takeBuffer() (empty []byte, ok bool) {
-	var giveUp <-chan time.Time
-	for killed := o.killed.Done(); ; {
-		select {
-		case empty = <-o.window:
-			return empty, o.unread.Err() == nil
-		case <-o.unread.Done():
-			return nil, false
-		case <-killed:
-			killed, giveUp = nil, time.After(killedReadTimeout)
-			o.all.node.Step(func(proto.Time) {
-				if !o.all.node.Linked(o.owner) {
-					o.abandon()
-				}
-			})
-		case <-giveUp:
-			o.abandon()
-		}
-	}
-}
-
-func (o *output) acknowledge(number int) {
-	for len(o.underWay) > 0 && o.underWay[0].Ack.Number <= number {
-		o.window <- o.underWay[0].Data[:0]
-		o.underWay = o.underWay[1:]
-	}
-}
-
-// finish waits until every chunk has been read, since the result would overtake them.
-func (o *output) finish() *job.Process {
 	stdout, stderr := &o.streams[job.Stdout], &o.streams[job.Stderr]
-	if !o.chunked() {
-		return &job.Process{Stdout: stdout.buffered, Stderr: stderr.buffered, Truncated: stdout.cut || stderr.cut}
+	if !o.large.Load() {
+		stdout.upload.discard()
+		stderr.upload.discard()
+		p.Stdout, p.Stderr = stdout.recent, stderr.recent
+		return p, nil
 	}
-	for _, s := range []*stream{stdout, stderr} {
-		if len(s.buffered) > 0 {
-			_ = s.flush() // it notes the cut
-		}
+	err := o.awaitUploads(p)
+	if o.work.Streamed && (err != nil || !p.Stored) { // its client has had all of it, so nothing has failed
+		return &job.Process{Chunked: true, ChunksCut: p.ChunksCut, Stdout: stdout.start, Stderr: stderr.start, Truncated: true}, nil
 	}
-	read := true
-	for i := 0; i < chunkWindow && read; i++ {
-		_, read = o.takeBuffer()
-	}
-	o.abandon()
-	o.all.remove(o.token)
-	cut := stdout.cut || stderr.cut || !read
-	return &job.Process{Chunked: true, Truncated: cut, ChunksCut: cut}
+	return p, err
+}
+
+func (o *output) awaitUploads(p *job.Process) error {
+	stdout, stderr := o.streams[job.Stdout].upload, o.streams[job.Stderr].upload
+	stdout.seal()
+	stderr.seal()
+	var outErr, errErr error
+	p.StdoutSize, outErr = stdout.await(o.work)
+	p.StderrSize, errErr = stderr.await(o.work)
+	p.Stored, p.Truncated = stdout != nil || stderr != nil, outErr != nil || errErr != nil
+	return cmp.Or(outErr, errErr)
 }

@@ -21,7 +21,8 @@ type runner struct {
 	commands  bool // whether it runs any
 	processes *proc.Runner
 	line      *line
-	outputs   *outputs
+	chunkers  *chunkers
+	uploads   *uploads
 	tally     *tally
 }
 

@@ -48,9 +48,8 @@ type slot struct {
 
 // work is an attempt with what it takes to run it.
 type work struct {
-	ctx       *taskContext
-	maxOutput int
-	crowded   bool // it may take the last free processor
+	ctx     *taskContext
+	crowded bool // it may take the last free processor
 	*core.Attempt
 }
 
@@ -79,9 +78,6 @@ func (ss *slots) start(a *core.Attempt) {
 		}
 	}
 	next := work{ctx: s.ctx, Attempt: a, crowded: !a.Tiny() && ss.core.Running() >= processors}
-	if a.Task.Command != nil && ss.node.Linked(a.Owner) {
-		next.maxOutput = ss.node.Links.To(a.Owner).Hello.MaxOutput
-	}
 	switch {
 	case s.freed == ss.node.Steps():
 		*s.heir = next
@@ -176,6 +172,9 @@ func (ss *slots) finish(at proto.Time, s *slot, heir *work, a *core.Attempt, out
 		ss.inventory.release(s.ctx.holds)
 		if sh := s.ctx.shared; sh != nil {
 			ss.shared.leave(sh)
+		}
+		if outcome.Process != nil && !a.OutcomeDue() {
+			ss.runner.sendLeftover(a, outcome.Process)
 		}
 		ss.tally.countAttempt(now, a, &outcome)
 		ss.core.Finished(now, a, outcome, ss.out)

@@ -19,13 +19,13 @@ const stopGrace = 200 * time.Millisecond
 // stops them and returns the context's error; their schedulers run them elsewhere.
 func (w *Worker) Shutdown(ctx context.Context) (err error) {
 	w.Node.SetReady(false)
-	idle := false
+	idle, drained := false, func() bool { return w.core.Drained() && w.uploads.idle() }
 	w.Node.Step(func(now proto.Time) {
 		w.core.Drain(now, &w.out)
-		idle = w.core.Drained()
+		idle = drained()
 	})
 	if !idle {
-		err = w.Node.Await(ctx, w.core.Drained)
+		err = w.Node.Await(ctx, drained)
 	}
 	if errors.Is(err, context.DeadlineExceeded) { // whoever cancels wants it to stop at once
 		w.evictAll()
@@ -41,18 +41,18 @@ func (w *Worker) evictAll() {
 	grace := stopGrace
 	w.Node.Step(func(proto.Time) {
 		w.core.Evict(func(*core.Attempt) bool { return true }, &w.out)
-		if slices.ContainsFunc(w.out.Kills, func(a *core.Attempt) bool { return a.Task.Command != nil }) {
+		if !w.uploads.idle() || slices.ContainsFunc(w.out.Kills, func(a *core.Attempt) bool { return a.Task.Command != nil }) {
 			grace = proto.StopTimeout
 		}
 	})
 	w.awaitAttempts(grace)
 }
 
-// awaitAttempts gives the attempts that have been stopped some time to end.
+// awaitAttempts gives the attempts that have been stopped some time to end, and their output to arrive.
 func (w *Worker) awaitAttempts(grace time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
-	_ = w.Node.Await(ctx, func() bool { return w.core.Running() == 0 }) // one that ignores its context is left behind
+	_ = w.Node.Await(ctx, func() bool { return w.core.Running() == 0 && w.uploads.idle() }) // one that ignores its context is left behind
 }
 
 // Close stops the worker at once. It ends the links first, which keeps the attempts that it cancels
@@ -62,7 +62,7 @@ func (w *Worker) Close() {
 		w.Member.Stop()
 		w.Node.Step(func(proto.Time) {
 			w.core.Abandon(&w.out)
-			w.outputs.abandon() // an attempt that was killed earlier would wait for its reader
+			w.chunkers.abandon() // an attempt that was killed earlier would wait for its reader
 		})
 		w.slots.runner.processes.Close()
 		w.awaitAttempts(stopGrace)

@@ -27,7 +27,8 @@ type Worker struct {
 	schedulers *schedulerLinks
 	thief      *thief
 	slots      *slots
-	outputs    *outputs
+	chunkers   *chunkers
+	uploads    *uploads
 	shared     *sharedData
 	tally      tally
 
@@ -76,7 +77,10 @@ func New(ctx context.Context, cfg Config) (*Worker, error) {
 		return nil, err
 	}
 	w.Node = w.Member.Node
-	if err := w.Member.OpenStore(); err != nil {
+	if err = w.Member.OpenStore(); err == nil {
+		err = w.Member.Store.Drop(spoolHolder) // of attempts that died with the last worker in this folder
+	}
+	if err != nil {
 		w.Member.Stop()
 		return nil, err
 	}
@@ -104,13 +108,14 @@ func (w *Worker) assemble(cfg Config, inv *inventory, state any) {
 		ID: node.ID, Name: node.Name, Labels: w.info.Labels, Slots: w.info.Slots, Resources: inv.resources, Board: board, Rand: daemon.NewRand(),
 	})
 	w.tally = tally{logger: node.Log}
-	w.outputs = &outputs{node: node, byToken: map[uint64]*output{}}
+	w.chunkers = &chunkers{node: node, byToken: map[uint64]*chunker{}}
+	w.uploads = &uploads{member: w.Member, keeper: cfg.Keeper, underWay: map[*upload]bool{}}
 	w.shared = &sharedData{node: node, byJob: map[sharedKey]*shared{}}
 	w.cluster = &cluster{node: node, core: w.core, out: out, board: board}
 	w.thief = &thief{member: w.Member, core: w.core, out: out, cluster: w.cluster, victims: map[proto.NodeID]*daemon.Peer{}}
 	w.slots = &slots{node: node, core: w.core, out: out, inventory: inv, shared: w.shared, tally: &w.tally, state: state, runner: &runner{
-		node: node, core: w.core, out: out, funcs: cfg.Funcs, commands: w.info.Commands, line: newLine(node), outputs: w.outputs, tally: &w.tally,
-		processes: proc.NewRunner(proc.Config{Env: inv.environment(cfg.InheritGPUs)}),
+		node: node, core: w.core, out: out, funcs: cfg.Funcs, commands: w.info.Commands, line: newLine(node), tally: &w.tally,
+		chunkers: w.chunkers, uploads: w.uploads, processes: proc.NewRunner(proc.Config{Env: inv.environment(cfg.InheritGPUs)}),
 	}}
 	w.schedulers = &schedulerLinks{
 		member: w.Member, node: node, core: w.core, out: out, cluster: w.cluster, shared: w.shared, welcomed: map[proto.NodeID]bool{},
