@@ -27,6 +27,8 @@ type Job struct {
 	// taken says that submitted has had its one reader. cleanup releases it if none comes.
 	taken   atomic.Bool
 	cleanup runtime.Cleanup
+
+	skipOutput atomic.Bool
 }
 
 // ID names the job on every scheduler of the cluster.
@@ -118,5 +120,12 @@ func (j *Job) read(ctx context.Context, use func(*job.Result) bool) (err error) 
 	} else if feed, err = j.link.Follow(ctx, j.ID(), 0); err != nil {
 		return err
 	}
-	return feed.Each(ctx, use)
+	if !j.skipOutput.Load() {
+		return feed.Each(ctx, use)
+	}
+	feed.LeaveOutput()
+	return feed.Each(ctx, func(r *job.Result) bool {
+		r.DropOutput()
+		return use(r)
+	})
 }

@@ -39,7 +39,7 @@ type LocalConfig struct {
 	TenantCaps map[string]float64
 	// Retain is how long a job is kept after its end. The default is 10 minutes.
 	Retain time.Duration
-	// MaxOutput is the bytes kept of a command's stdout, and of its stderr. The default is 1 MiB.
+	// MaxOutput is the most bytes of a command's stdout, and of its stderr, that a [Result] holds. The default is 1 MiB.
 	MaxOutput int
 	// Logger is silent by default.
 	Logger *zap.Logger

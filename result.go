@@ -35,7 +35,10 @@ type Result struct {
 	ExitCode int
 	Stdout   []byte
 	Stderr   []byte
-	// Truncated says that Stdout or Stderr was cut at the scheduler's limit.
+	// StdoutSize and StderrSize are those of the whole streams.
+	StdoutSize, StderrSize int64
+	// Truncated says that Stdout is only the start of its stream, or Stderr only the end of its,
+	// since that is over the scheduler's MaxOutput. [Job.Stdout] and [Job.Stderr] give all of them.
 	Truncated bool
 	// Killed names the programs that a command left running when it exited, and that had to be ended.
 	Killed []string
@@ -61,6 +64,7 @@ func (r *Result) set(from *job.Result) {
 	}
 	if p := from.Process; p != nil {
 		r.ExitCode, r.Stdout, r.Stderr, r.Truncated, r.Killed = p.ExitCode, p.Stdout, p.Stderr, p.Truncated, p.Killed
+		r.StdoutSize, r.StderrSize = p.Size(job.Stdout), p.Size(job.Stderr)
 	}
 	if f := from.Fault; f != nil {
 		r.Error, r.ErrorCode = f.Message, f.Code

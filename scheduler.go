@@ -67,7 +67,7 @@ type SchedulerConfig struct {
 	CentralPeers int
 	// Retain is how long a job is kept after its end. The default is 10 minutes.
 	Retain time.Duration
-	// MaxOutput is the bytes kept of a command's stdout, and of its stderr. The default is 1 MiB.
+	// MaxOutput is the most bytes of a command's stdout, and of its stderr, that a [Result] holds. The default is 1 MiB.
 	MaxOutput int
 	// MaxJobs is the number of unfinished jobs at which new ones have to wait. The default is 100,000.
 	MaxJobs int

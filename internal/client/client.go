@@ -7,10 +7,13 @@ import (
 	"net"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/store"
+	"github.com/harrier-sched/harrier/internal/store/remote"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -25,6 +28,7 @@ type Config struct {
 // It is safe for concurrent use.
 type Client struct {
 	cfg     Config
+	stores  *remote.Client
 	serving sync.WaitGroup
 
 	mu     sync.Mutex
@@ -46,17 +50,23 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 			return nil, job.Errorf(job.Invalid, "%q is not a scheduler's address; write HOST:PORT, such as 127.0.0.1:7420", addr)
 		}
 	}
-	c := &Client{cfg: cfg, conns: map[string]*conn{}}
+	c := newClient(cfg)
 	if _, err := c.homeConn(ctx); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// Over makes a client of a link that has been greeted, to a scheduler in this process.
-func Over(l *link.Link, with link.Credentials) *Client {
-	c := &Client{cfg: Config{Token: with.Token, TLS: with.TLS}, conns: map[string]*conn{}}
-	c.home, _ = c.register("", &conn{addr: "this process", link: l}) // fails only on a closed client
+func newClient(cfg Config) *Client {
+	c := &Client{cfg: cfg, conns: map[string]*conn{}}
+	c.stores = remote.NewClient(c.credentials())
+	return c
+}
+
+// Over makes a client of a link to a scheduler in this process, whose jobs have their output in a keeper.
+func Over(l *link.Link, maxOutput int, keeper store.Peer, with link.Credentials) *Client {
+	c := newClient(Config{Token: with.Token, TLS: with.TLS})
+	c.home, _ = c.register("", &conn{addr: "this process", link: l, keeper: keeper, maxOutput: maxOutput}) // fails only on a closed client
 	return c
 }
 
@@ -69,6 +79,7 @@ func (c *Client) Close() error {
 	}
 	c.mu.Unlock()
 	c.serving.Wait()
+	c.stores.Close()
 	return nil
 }
 
@@ -85,11 +96,19 @@ func (c *Client) connTo(ctx context.Context, addr string) (*conn, error) {
 	case s != nil && s.failure() == nil:
 		return s, nil
 	}
-	l, _, err := link.Dial(ctx, addr, c.credentials(), wire.Hello{Role: wire.Client})
+	s, err := c.dial(ctx, addr, wire.Hello{Role: wire.Client}, session.HomeTimeout)
 	if err != nil {
 		return nil, err
 	}
-	return c.register(addr, &conn{addr: addr, link: l, timeout: session.HomeTimeout})
+	return c.register(addr, s)
+}
+
+func (c *Client) dial(ctx context.Context, addr string, hello wire.Hello, timeout time.Duration) (*conn, error) {
+	l, answer, err := link.Dial(ctx, addr, c.credentials(), hello)
+	if err != nil {
+		return nil, err
+	}
+	return &conn{addr: addr, link: l, timeout: timeout, keeper: c.stores.At(addr, remote.Kept), maxOutput: answer.MaxOutput}, nil
 }
 
 func (c *Client) credentials() link.Credentials {

@@ -12,6 +12,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/store"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -23,6 +24,9 @@ type conn struct {
 	addr    string
 	link    *link.Link
 	timeout time.Duration // the silence that closes the link; zero within the process
+	// keeper has the output of the scheduler's jobs, of which maxOutput bytes a stream go into a result.
+	keeper    store.Peer
+	maxOutput int
 	// leaving says that the scheduler has refused a job as unavailable.
 	leaving atomic.Bool
 

@@ -47,6 +47,10 @@ type Job struct {
 	reading session.Reading
 	state   job.State
 	unpaid  int // bytes read and not yet credited
+
+	leaveOutput bool
+	held        []*wire.Results      // from the first result on whose output has to be fetched
+	fetched     map[int]*job.Process // of some of those, by index
 }
 
 // placement is a job at one scheduler.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -72,11 +71,11 @@ func (c *Client) findLeader(ctx context.Context, peers []string) (leader *conn, 
 	var asking sync.WaitGroup
 	for i, addr := range peers {
 		asking.Go(func() {
-			l, _, err := link.Dial(ctx, addr, c.credentials(), wire.Hello{Role: wire.Client, Durable: true})
+			s, err := c.dial(ctx, addr, wire.Hello{Role: wire.Client, Durable: true}, session.LeaderTimeout)
 			failures[i] = err
 			if err == nil {
 				found()
-				conns[i], failures[i] = c.register(leaderKey, &conn{addr: addr, link: l, timeout: session.LeaderTimeout})
+				conns[i], failures[i] = c.register(leaderKey, s)
 			}
 		})
 	}

@@ -57,28 +57,26 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 	if j.state.Ended() {
 		return io.EOF
 	}
-	var arrived []*wire.Results
 	at := j.where.Load()
-	err := at.await(ctx, func() bool {
-		arrived = at.takeResults()
-		return len(arrived) > 0
-	})
-	if err != nil {
-		err = j.recover(ctx, err)
-	}
+	arrived, err := j.nextMessages(ctx, at)
 	if errors.Is(err, session.ErrClosed) && durable(at.id) {
 		return job.Errorf(job.Unavailable, "this client or its scheduler has stopped, and job %s is durable; ask any scheduler for its results", at.id)
 	} else if err != nil {
 		return err
 	}
 	var result job.Result
-	for _, m := range arrived {
-		for data := m.Data; len(data) > 0; {
+	for i, m := range arrived {
+		for len(m.Data) > 0 {
 			result = job.Result{}
-			data, err = result.UnmarshalMsg(data)
+			rest, err := result.UnmarshalMsg(m.Data)
 			if err != nil {
 				return job.Errorf(job.Unavailable, "garbage on the link: in a result: %v", err)
 			}
+			if result.Process != nil && !j.complete(&result, at) {
+				j.held = arrived[i:]
+				return nil
+			}
+			j.unpaid, m.Data = j.unpaid+len(m.Data)-len(rest), rest
 			// The bytes after each of these are another result's.
 			result.Output = slices.Clip(result.Output)
 			if p := result.Process; p != nil {
@@ -90,13 +88,35 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 				return io.EOF
 			}
 		}
-		j.state, j.unpaid = m.State, j.unpaid+len(m.Data)
+		j.state = m.State
 	}
 	if j.unpaid >= wire.ResultWindow/4 && !j.state.Ended() {
 		at.conn.link.Post(&wire.Credit{Ref: at.ref, Bytes: j.unpaid})
 		j.unpaid = 0
 	}
 	return nil
+}
+
+// nextMessages gives those that were held back for their output, or else waits for new ones. It gives none after a recovery.
+// A result whose output went with its scheduler has not been read, so its task runs again if the job moves.
+func (j *Job) nextMessages(ctx context.Context, at *placement) (arrived []*wire.Results, err error) {
+	if j.held == nil {
+		err = at.await(ctx, func() bool {
+			arrived = at.takeResults()
+			return len(arrived) > 0
+		})
+	} else if err = j.fetchAhead(ctx, at); err == nil {
+		arrived, j.held = j.held, nil
+	}
+	if err == nil {
+		return arrived, nil
+	}
+	err = j.recover(ctx, err)
+	if err == nil && j.held != nil {
+		j.held, j.fetched = nil, nil
+		at.release()
+	}
+	return nil, err
 }
 
 func (j *Job) onMemo(m *job.Memo) { j.withBackup(func(b *session.Backup) { b.NoteMemo(m) }) }

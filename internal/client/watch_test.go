@@ -12,7 +12,7 @@ import (
 
 func TestWatchFailsOnAReplyOfTheWrongKind(t *testing.T) {
 	near, far := link.Pipe()
-	c, scheduler := Over(link.New(near), link.Credentials{}), link.New(far)
+	c, scheduler := Over(link.New(near), 0, nil, link.Credentials{}), link.New(far)
 	defer c.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()

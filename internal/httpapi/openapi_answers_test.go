@@ -116,6 +116,7 @@ func TestRealAnswersKeepToOpenAPI(t *testing.T) {
 	stuck := "/v1/jobs/" + a.ask(202, "POST /v1/jobs", stuckJob)
 	for _, path := range []string{
 		ended, ended + "/explain", ended + "/tasks", ended + "/tasks?limit=1&cursor=1", ended + "/tasks/0",
+		ended + "/tasks/0?output=false", ended + "/tasks/0/stdout", ended + "/tasks/0/stderr?follow=true&attempt=1",
 		stuck, stuck + "/explain", stuck + "/tasks", stuck + "/tasks/1", "/v1/jobs", "/v1/jobs?limit=1&state=failed,running",
 		"/v1/workers", "/v1/capacity", "/v1/stats", "/v1/stats?seconds=5&class=long", "/openapi.json", "/metrics",
 		"/debug/pprof/", "/debug/pprof/goroutine", "/debug/pprof/goroutine?debug=1",

@@ -41,6 +41,12 @@ func queryFlag(query *fasthttp.Args, name string) (bool, error) {
 	return value, nil
 }
 
+// queryOutput reports whether results are to have their stdout and stderr, as they do by default.
+func queryOutput(query *fasthttp.Args) (bool, error) {
+	wanted, err := queryFlag(query, "output")
+	return wanted || !query.Has("output"), err
+}
+
 // queryStates takes state=a,b and state=a&state=b alike.
 func queryStates(query *fasthttp.Args, parse func([]string) ([]job.State, error)) ([]job.State, error) {
 	names := string(bytes.Join(query.PeekMulti("state"), []byte(",")))

@@ -14,20 +14,27 @@ import (
 
 // reading is one caller's pass over a job's results.
 type reading struct {
-	job       *client.Job
-	ended     bool
-	present   context.Context
-	stopWatch func()
+	job        *client.Job
+	ended      bool
+	withOutput bool
+	present    context.Context
+	stopWatch  func()
 }
 
-func startReading(ctx *fasthttp.RequestCtx, j *client.Job) *reading {
-	r := &reading{job: j}
+func startReading(ctx *fasthttp.RequestCtx, j *client.Job, withOutput bool) *reading {
+	r := &reading{job: j, withOutput: withOutput}
+	if !withOutput {
+		j.LeaveOutput()
+	}
 	r.present, r.stopWatch = untilHangUp(ctx.Conn())
 	return r
 }
 
 func (r *reading) next() ([]job.Result, error) {
 	batch, err := r.job.Next(r.present)
+	for i := 0; i < len(batch) && !r.withOutput; i++ {
+		batch[i].DropOutput()
+	}
 	r.ended = errors.Is(err, io.EOF)
 	if errors.Is(err, context.Canceled) {
 		// Only a caller that closed just its sending half lives to read this.

@@ -40,15 +40,17 @@ type route struct {
 
 func (a api) routes() []route {
 	return []route{
-		{"POST", "/v1/jobs", a.submit, []string{"wait", "stream"}},
+		{"POST", "/v1/jobs", a.submit, []string{"wait", "stream", "output"}},
 		{"GET", "/v1/jobs", question(a.list), []string{"cursor", "limit", "state", "name", "tenant", "failures"}},
 		{"GET", "/v1/jobs/{id}", question(a.status), nil},
 		{"DELETE", "/v1/jobs/{id}", question(a.cancel), nil},
-		{"GET", "/v1/jobs/{id}/results", a.results, []string{"after"}},
+		{"GET", "/v1/jobs/{id}/results", a.results, []string{"after", "output"}},
 		{"GET", "/v1/jobs/{id}/explain", question(a.explain), nil},
 		{"POST", "/v1/jobs/{id}/retry", question(a.retry), nil},
 		{"GET", "/v1/jobs/{id}/tasks", question(a.tasks), []string{"cursor", "limit", "state"}},
-		{"GET", "/v1/jobs/{id}/tasks/{index}", question(a.task), nil},
+		{"GET", "/v1/jobs/{id}/tasks/{index}", question(a.task), []string{"output"}},
+		{"GET", "/v1/jobs/{id}/tasks/{index}/stdout", a.output(job.Stdout), []string{"attempt", "follow"}},
+		{"GET", "/v1/jobs/{id}/tasks/{index}/stderr", a.output(job.Stderr), []string{"attempt", "follow"}},
 		{"DELETE", "/v1/jobs/{id}/tasks/{index}", question(a.cancelTask), nil},
 		{"POST", "/v1/workers/{name}/drain", question(a.drain), nil},
 		{"GET", "/v1/workers", question(a.workers), nil},
@@ -122,7 +124,8 @@ func jobID(ctx *fasthttp.RequestCtx) string {
 func (a api) submit(ctx *fasthttp.RequestCtx) error {
 	wait, waitErr := queryFlag(ctx.QueryArgs(), "wait")
 	stream, streamErr := queryFlag(ctx.QueryArgs(), "stream")
-	if err := cmp.Or(waitErr, streamErr); err != nil {
+	withOutput, outputErr := queryOutput(ctx.QueryArgs())
+	if err := cmp.Or(waitErr, streamErr, outputErr); err != nil {
 		return err
 	}
 	if wait && stream {
@@ -135,9 +138,9 @@ func (a api) submit(ctx *fasthttp.RequestCtx) error {
 	ctx.Response.Header.Set(jobHeader, j.ID())
 	switch {
 	case wait:
-		return answerInOrder(ctx, startReading(ctx, j), tasks)
+		return answerInOrder(ctx, startReading(ctx, j, withOutput), tasks)
 	case stream:
-		answerAsTheyCome(ctx, startReading(ctx, j))
+		answerAsTheyCome(ctx, startReading(ctx, j, withOutput))
 	default:
 		markAccepted(ctx, j.ID())
 		reply.JSON(ctx, fasthttp.StatusAccepted, map[string]string{"id": j.ID()})
@@ -168,8 +171,9 @@ func markAccepted(ctx *fasthttp.RequestCtx, id string) {
 }
 
 func (a api) results(ctx *fasthttp.RequestCtx) error {
-	after, err := queryNumber(ctx.QueryArgs(), "after", 0, 0, job.MaxTasks)
-	if err != nil {
+	after, afterErr := queryNumber(ctx.QueryArgs(), "after", 0, 0, job.MaxTasks)
+	withOutput, outputErr := queryOutput(ctx.QueryArgs())
+	if err := cmp.Or(afterErr, outputErr); err != nil {
 		return err
 	}
 	present, stop := untilHangUpAfter(ctx.Conn(), abandonAfter)
@@ -179,7 +183,7 @@ func (a api) results(ctx *fasthttp.RequestCtx) error {
 		return err
 	}
 	ctx.Response.Header.Set(jobHeader, j.ID())
-	answerAsTheyCome(ctx, startReading(ctx, j))
+	answerAsTheyCome(ctx, startReading(ctx, j, withOutput))
 	return nil
 }
 

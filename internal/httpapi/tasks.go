@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -76,11 +77,17 @@ func (a api) tasks(limited context.Context, ctx *fasthttp.RequestCtx) (any, erro
 }
 
 func (a api) task(limited context.Context, ctx *fasthttp.RequestCtx) (any, error) {
-	index, err := taskIndex(ctx)
-	if err != nil {
+	index, indexErr := taskIndex(ctx)
+	withOutput, outputErr := queryOutput(ctx.QueryArgs())
+	if err := cmp.Or(indexErr, outputErr); err != nil {
 		return nil, err
 	}
 	task, err := a.client.Task(limited, jobID(ctx), index)
+	if err == nil && withOutput {
+		err = a.client.Fill(limited, jobID(ctx), &task.Result)
+	} else {
+		task.Result.DropOutput()
+	}
 	answer := struct {
 		taskView
 		Result *resultView `json:"result"`

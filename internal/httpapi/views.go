@@ -19,6 +19,8 @@ type resultView struct {
 	StdoutBase64 []byte          `json:"stdout_base64,omitempty"`
 	Stderr       *string         `json:"stderr"`
 	StderrBase64 []byte          `json:"stderr_base64,omitempty"`
+	StdoutSize   int64           `json:"stdout_size"`
+	StderrSize   int64           `json:"stderr_size"`
 	Truncated    bool            `json:"truncated"`
 	Killed       []string        `json:"killed,omitempty"`
 	Output       json.RawMessage `json:"output"`
@@ -41,6 +43,7 @@ func viewResult(r *job.Result) *resultView {
 	}
 	if p := r.Process; p != nil {
 		v.ExitCode, v.Truncated, v.Killed = &p.ExitCode, p.Truncated, p.Killed
+		v.StdoutSize, v.StderrSize = p.Size(job.Stdout), p.Size(job.Stderr)
 		v.Stdout, v.StdoutBase64 = textOrBytes(p.Stdout)
 		v.Stderr, v.StderrBase64 = textOrBytes(p.Stderr)
 	}

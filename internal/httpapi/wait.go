@@ -13,7 +13,7 @@ const (
 	resultBytes = 128 // apart from its output
 )
 
-// waiting puts a job's results in task order.
+// waiting puts a job's results in task order. Stored output is fetched only when its turn comes, so none waits in memory for a slow task.
 type waiting struct {
 	*reading
 	unsent   []job.Result // by index, from sent on; zero until it comes
@@ -26,6 +26,7 @@ type waiting struct {
 // answerInOrder answers with one object that has every result.
 func answerInOrder(ctx *fasthttp.RequestCtx, r *reading, tasks int) error {
 	w := &waiting{reading: r, tasks: tasks}
+	r.job.LeaveOutput()
 	for !w.ended && w.gathered < holdBytes {
 		if err := w.gather(); err != nil {
 			w.close()
@@ -41,7 +42,11 @@ func answerInOrder(ctx *fasthttp.RequestCtx, r *reading, tasks int) error {
 		b.replaceNewline(`,"results":[`)
 	}
 	setContentType(ctx, "application/json")
-	if w.encode(b); b.last {
+	if w.encode(b); b.err != nil {
+		w.close()
+		return b.err
+	}
+	if b.last {
 		ctx.Response.SetBodyRaw(b.piece.Bytes())
 		return b.Close()
 	}
@@ -67,7 +72,7 @@ func (w *waiting) gather() error {
 }
 
 func (w *waiting) fill(b *body) {
-	if w.encode(b); b.piece.Len() == 0 {
+	if w.encode(b); b.piece.Len() == 0 && !b.last {
 		b.err = w.gather()
 		b.last = b.err != nil
 	}
@@ -76,6 +81,12 @@ func (w *waiting) fill(b *body) {
 // encode adds the results whose turn has come, and the end of the object after the last.
 func (w *waiting) encode(b *body) {
 	for ; len(w.unsent) > 0 && (w.ended || w.unsent[0].State.Ended()) && !b.full(); w.sent++ {
+		if w.withOutput {
+			b.err = w.job.Fill(w.present, &w.unsent[0])
+		}
+		if b.last = b.err != nil; b.last {
+			return
+		}
 		if w.sent > 0 {
 			b.piece.WriteByte(',')
 		}

@@ -12,20 +12,22 @@ import (
 
 // The codes that only HTTP has.
 const (
-	MethodNotAllowed job.Code = "method_not_allowed"
-	Internal         job.Code = "internal"
+	MethodNotAllowed    job.Code = "method_not_allowed"
+	RangeNotSatisfiable job.Code = "range_not_satisfiable"
+	Internal            job.Code = "internal"
 )
 
 var statuses = map[job.Code]int{
-	job.Invalid:       fasthttp.StatusBadRequest,
-	job.Unauthorized:  fasthttp.StatusUnauthorized,
-	job.NotFound:      fasthttp.StatusNotFound,
-	MethodNotAllowed:  fasthttp.StatusMethodNotAllowed,
-	job.JobLost:       fasthttp.StatusGone,
-	job.TooLarge:      fasthttp.StatusRequestEntityTooLarge,
-	job.Unschedulable: fasthttp.StatusUnprocessableEntity,
-	job.Overloaded:    fasthttp.StatusTooManyRequests,
-	job.Unavailable:   fasthttp.StatusServiceUnavailable,
+	job.Invalid:         fasthttp.StatusBadRequest,
+	job.Unauthorized:    fasthttp.StatusUnauthorized,
+	job.NotFound:        fasthttp.StatusNotFound,
+	MethodNotAllowed:    fasthttp.StatusMethodNotAllowed,
+	job.JobLost:         fasthttp.StatusGone,
+	job.TooLarge:        fasthttp.StatusRequestEntityTooLarge,
+	RangeNotSatisfiable: fasthttp.StatusRequestedRangeNotSatisfiable,
+	job.Unschedulable:   fasthttp.StatusUnprocessableEntity,
+	job.Overloaded:      fasthttp.StatusTooManyRequests,
+	job.Unavailable:     fasthttp.StatusServiceUnavailable,
 }
 
 // Refusal is the body of every answer that is not a success.

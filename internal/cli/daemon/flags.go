@@ -111,7 +111,7 @@ type SchedulingFlags struct {
 	Planner      string             `default:"race" placeholder:"NAME" help:"What a central plans long jobs with, on unequal workers (default: race). With none they take the next free slot."`
 	DataDir      string             `placeholder:"DIR" help:"Keep the cluster's durable jobs in DIR. It needs a central."`
 	Retain       time.Duration      `default:"10m" help:"How long a job and its results are kept after its end."`
-	MaxOutput    command.Size       `default:"1MiB" help:"How much is kept of a command's stdout, and of its stderr."`
+	MaxOutput    command.Size       `default:"1MiB" help:"How much of a command's stdout, and of its stderr, goes into a result. All of it is kept."`
 	MaxJobs      int                `default:"100000" help:"Refuse new jobs with 429 while this many are unfinished."`
 }
 

@@ -111,9 +111,10 @@ func awaitCopies(ctx context.Context, done <-chan error, started, needed int) er
 }
 
 // Read turns to the other centrals for a durable job's blob that is missing here, is damaged, or may have ended there.
+// A reader that waits follows an attempt that writes here, and must not be held up by a central that is silent.
 func (k *Keeper) Read(ctx context.Context, name store.Name, offset int64, wait time.Duration) ([]byte, store.Info, error) {
 	data, info, err := k.member.Store.Read(ctx, name, offset, wait)
-	if err == nil && info.Finished() || ctx.Err() != nil || len(data) > 0 && k.member.Store.Grows(name) {
+	if err == nil && info.Finished() || ctx.Err() != nil || wait > 0 && !errors.Is(err, store.ErrDamaged) || len(data) > 0 && k.member.Store.Grows(name) {
 		return data, info, err
 	}
 	others := k.others(name.Holder)

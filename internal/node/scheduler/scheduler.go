@@ -111,12 +111,12 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	s.outputs.Peer = s.keeper
 	s.Member.ServeBlobs(remote.Kept, s.outputs)
 	s.Member.ServeBlobs(remote.Copies, store.Local{Store: s.Member.Store, Sync: true})
-	inner, _, err := s.Member.Pipe(wire.Hello{Role: wire.Client})
+	inner, hello, err := s.Member.Pipe(wire.Hello{Role: wire.Client})
 	if err != nil {
 		s.Member.Stop()
 		return nil, err
 	}
-	s.client = client.Over(inner, s.Member.Credentials())
+	s.client = client.Over(inner, hello.MaxOutput, s.keeper, s.Member.Credentials())
 	s.own.keys.claimThrough(s.client)
 	return s, nil
 }
