@@ -72,7 +72,7 @@ spec:
             - --tls-dir=/etc/harrier/tls
             - --central
             - --central-peers=3
-            - --data-dir=/var/lib/harrier/journal
+            - --data-dir=/var/lib/harrier/journal # the store is in it too, and may take half of the volume
           env:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
@@ -105,4 +105,4 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          requests: {storage: 10Gi}
+          requests: {storage: 50Gi}

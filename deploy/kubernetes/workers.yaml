@@ -30,6 +30,7 @@ spec:
             - --advertise=$(POD_IP)
             - --join=harrier-centrals:7420
             - --tls-dir=/etc/harrier/tls
+            - --store-dir=/var/tmp/store
             - --slots=$(CPUS)
             - --resource=cpu=$(MILLICPUS)e-3
             - --resource=memory=$(MEMORY)
@@ -62,8 +63,10 @@ spec:
             - {name: tls, mountPath: /etc/harrier/tls, readOnly: true}
             - {name: home, mountPath: /home/harrier}
             - {name: tmp, mountPath: /tmp}
+            - {name: var-tmp, mountPath: /var/tmp}
       volumes:
         - name: tls
           secret: {secretName: harrier-tls, defaultMode: 0440}
         - {name: home, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+        - {name: var-tmp, emptyDir: {}} # output on its way to a scheduler

@@ -25,6 +25,8 @@ func (c Code) Error() string { return string(c) }
 type Error struct {
 	Code    Code
 	Message string
+	// Lasting says of an overload that it may take days to pass, so that a client does not wait for that.
+	Lasting bool `json:"-"`
 }
 
 // Errorf makes an Error.

@@ -115,6 +115,12 @@ func (s *Store) held() string {
 // It does not wait for the disk.
 func (s *Store) Usage() (used, size int64) { return s.budget.used.Load(), s.budget.size.Load() }
 
+// NearlyFull reports whether only the last tenth of the budget is left. That is for the work that was taken on already.
+func (s *Store) NearlyFull() bool {
+	used, size := s.Usage()
+	return used > size-size/10
+}
+
 // Holders lists those that have had a blob since they were last dropped.
 func (s *Store) Holders() ([]string, error) {
 	held := s.held()

@@ -33,10 +33,15 @@ func Persist(timeout time.Duration, waitForRoom bool) Persistence {
 	return Persistence{timeout: timeout, waitForRoom: waitForRoom}
 }
 
+func passingOverload(err error) bool {
+	refusal, ok := errors.AsType[*job.Error](err)
+	return errors.Is(err, job.Overloaded) && (!ok || !refusal.Lasting)
+}
+
 // Failed takes the error of a try. The timeout does not run while the scheduler may be restarting.
 func (p *Persistence) Failed(now proto.Time, err error, restarting bool) (pause time.Duration, again bool) {
 	switch {
-	case p.waitForRoom && errors.Is(err, job.Overloaded):
+	case p.waitForRoom && passingOverload(err):
 		p.deadline = 0
 	case !Unavailable(err) || p.timeout == 0:
 		return 0, false

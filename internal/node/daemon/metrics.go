@@ -124,6 +124,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		m.Gauge("links", "The open links for scheduling, by the role at the other end.", float64(links[linked]), "role", role.String())
 	}
 
+	used, size := c.Store.Usage()
+	m.Gauge("store_bytes", "What the daemon's store holds.", float64(used))
+	m.Gauge("store_budget_bytes", "The most that it may hold. 0 until a store with no named folder is first used.", float64(size))
+
 	c.httpErrors.collect(m)
 	c.role.Collect(m)
 }

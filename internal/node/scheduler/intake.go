@@ -34,6 +34,7 @@ type intake struct {
 	clients *clients
 	keys    *keyClaims
 	tally   *tally
+	outputs *outputs
 	maxJobs int
 }
 
@@ -42,6 +43,15 @@ type submission struct {
 	*wire.Submit
 	past *job.Past // of a Move
 	call call
+}
+
+// needsStore is false for a job that is under way already, and for one whose client takes its output as it comes.
+func (sub submission) needsStore() bool {
+	return sub.past == nil && !sub.Streamed && hasCommand(sub.Tasks)
+}
+
+func hasCommand(tasks []job.Task) bool {
+	return slices.ContainsFunc(tasks, func(t job.Task) bool { return t.Command != nil })
 }
 
 func (in *intake) submit(now proto.Time, sub submission) {
@@ -146,6 +156,8 @@ func (in *intake) admit(sub submission, weight int) *job.Error {
 	case live >= in.maxJobs, live > 0 && liveBytes+weight > maxLiveBytes:
 		return job.Errorf(job.Overloaded, "this scheduler holds %d unfinished jobs in %d MiB, which is its limit; try again later",
 			live, liveBytes>>20)
+	case in.outputs.member.Store.NearlyFull() && sub.needsStore():
+		return in.outputs.nearlyFull()
 	}
 	err := cmp.Or(spec.Validate(), job.ValidateTasks(0, sub.Tasks))
 	if err == nil && sub.past != nil {
@@ -186,7 +198,7 @@ func moveOf(sub submission) *core.Move {
 			move.Former = append(move.Former, proto.JobRef{Owner: former, Job: number})
 		}
 	}
-	if slices.ContainsFunc(sub.Tasks, func(t job.Task) bool { return t.Command != nil }) {
+	if hasCommand(sub.Tasks) {
 		move.NotBefore = proto.StopTimeout // a scheduler's clock starts with it
 	}
 	return move

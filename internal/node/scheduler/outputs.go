@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -65,13 +66,36 @@ func parseOutput(name store.Name) (a attemptRef, stream job.Stream, ok bool) {
 	return a, stream, ok && isJob && stream <= job.Stderr
 }
 
-// Append implements store.Peer.
+// Append keeps the last of the budget from jobs whose clients get their output anyway.
 func (all *outputs) Append(ctx context.Context, name store.Name, offset int64, data []byte) (store.Info, error) {
+	a, stream, isOutput := parseOutput(name)
+	if isOutput && all.member.Store.NearlyFull() && all.streamed(a) {
+		return store.Info{}, all.nearlyFull()
+	}
 	info, err := all.Peer.Append(ctx, name, offset, data)
-	if a, stream, ok := parseOutput(name); ok && err == nil && !info.Finished() {
+	if isOutput && err == nil && !info.Finished() {
 		all.watch(a, stream)
 	}
 	return info, err
+}
+
+func (all *outputs) streamed(a attemptRef) (streamed bool) {
+	if o := all.owner(a.owner); o != nil {
+		o.node.Read(func() {
+			r := o.store.Get(a.Job)
+			streamed = r != nil && r.Job().Streamed()
+		})
+	}
+	return streamed
+}
+
+func (all *outputs) nearlyFull() *job.Error {
+	used, size := all.member.Store.Usage()
+	refusal := job.Errorf(job.Overloaded, "the store of %s holds %s of its %s, and has no room for the output of more commands; "+
+		"give it a larger --store-size, or keep jobs for less time",
+		all.member.Node.Name, humanize.IBytes(uint64(used)), humanize.IBytes(uint64(size)))
+	refusal.Lasting = true
+	return refusal
 }
 
 // Finish implements store.Peer.

@@ -86,7 +86,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	}
 	o.intake = &intake{
 		node: node, core: o.core, out: &o.out, store: o.store, feed: o.feed, cluster: o.cluster, dialler: o.dialler,
-		clients: o.clients, keys: o.keys, tally: &o.tally, maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
+		clients: o.clients, keys: o.keys, tally: &o.tally, outputs: outputs, maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
 	}
 	o.census = &census{node: node, member: member, dialler: o.dialler, polls: map[uint64]*poll{}}
 

@@ -32,6 +32,7 @@ var (
 	uploadPauses = backoff.Doubling{First: 20 * time.Millisecond, Longest: time.Second}
 
 	errOwnerAway = errors.New("the job's scheduler is out of reach")
+	errNoRoom    = errors.New("the worker's store is nearly full")
 	errOrphaned  = errors.New("the attempt was stopped before its output had arrived")
 )
 
@@ -50,10 +51,7 @@ func (all *uploads) begin(t work, which job.Stream, needed func() bool) *upload 
 	name := store.OutputOf(wire.PrefixOf(t.Owner).ID(t.ID.Job), t.ID.Index, t.ID.Number, which)
 	u := &upload{
 		all: all, owner: t.Owner, name: name, spool: store.Name{Holder: spoolHolder, Blob: name.Holder + "-" + name.Blob},
-		needed: needed, kill: t.ctx.end,
-	}
-	if t.Streamed {
-		u.kill = func() {} // its client gets all of the output even so
+		needed: needed, streamed: t.Streamed, kill: t.ctx.end,
 	}
 	u.life, u.stop = context.WithCancel(all.member.Node.Life)
 	return u
@@ -78,6 +76,7 @@ type upload struct {
 	owner       proto.NodeID
 	name, spool store.Name
 	needed      func() bool
+	streamed    bool   // its client gets all of the output even if this fails
 	kill        func() // stops the command
 	life        context.Context
 	stop        context.CancelFunc
@@ -98,7 +97,10 @@ func (u *upload) add(offset int64, data []byte) {
 	if u.spoolErr != nil {
 		return
 	}
-	_, err := u.all.member.Store.Append(u.spool, offset, data)
+	own, err := u.all.member.Store, errNoRoom
+	if !u.streamed || !own.NearlyFull() { // the rest is for output that has no other way to go
+		_, err = own.Append(u.spool, offset, data)
+	}
 	switch {
 	case err == nil && !u.started:
 		u.started = true
@@ -106,6 +108,13 @@ func (u *upload) add(offset int64, data []byte) {
 		go u.run()
 	case err != nil && u.needed():
 		u.spoolErr = err
+		u.stopCommand()
+	}
+}
+
+// stopCommand spares an attempt the work that it would do before it fails for its lost output.
+func (u *upload) stopCommand() {
+	if !u.streamed {
 		u.kill()
 	}
 }
@@ -159,7 +168,7 @@ func (u *upload) await(t work) (arrived int64, err error) {
 func (u *upload) run() {
 	err := u.copy()
 	if err != nil && u.life.Err() == nil {
-		u.kill()
+		u.stopCommand()
 	}
 	u.stop()
 	u.removeSpool()

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
@@ -161,5 +162,40 @@ func TestSmallOutputNeedsNoStore(t *testing.T) {
 	_ = w.Member.Store.Close()
 	if p := Succeed(t, Submit(t, s.Client(), job.Spec{}, shell("echo one; sleep 0.2; echo two")), 1)[0].Process; string(p.Stdout) != "one\ntwo\n" {
 		t.Errorf("the result has %+v", p)
+	}
+}
+
+func TestNearlyFullStoreRefusesOnlyTheJobsThatNeedIt(t *testing.T) {
+	s := startScheduler(t, scheduler.Config{Config: daemon.Config{Name: "the-owner", StoreSize: 1 << 20}})
+	startWorker(t, s, Config{Slots: 1})
+	waiting := Submit(t, s.Client(), job.Spec{WaitForWorkers: true}, Repeat(1, job.Task{Func: "which no worker has"}))
+	Must(s.Member.Store.Append(store.Name{Holder: waiting.ID(), Blob: "ballast"}, 0, make([]byte, 920<<10)))(t)
+	_, err := s.Client().Submit(t.Context(), job.Spec{}, shell("true"), client.Options{Unread: true})
+	if !errors.Is(err, job.Overloaded) || !strings.Contains(err.Error(), "the store of the-owner") {
+		t.Errorf("a job of commands gets %v", err)
+	}
+	Succeed(t, Submit(t, s.Client(), job.Spec{}, Repeat(1, job.Task{Func: "noop"})), 1)
+	if got, p := streamSeq(t, s, 15000); got != seq(15000) || p.Stored || !p.Truncated || p.ChunksCut {
+		t.Errorf("%d bytes were streamed; stored: %v, truncated: %v", len(got), p.Stored, p.Truncated)
+	}
+}
+
+func streamSeq(t *testing.T, s *scheduler.Scheduler, last int) (string, *job.Process) {
+	t.Helper()
+	var got []byte
+	take := func(_, _ int, _ job.Stream, data []byte) { got = append(got, data...) }
+	j := Must(Dial(t, s).Submit(t.Context(), job.Spec{}, shell(fmt.Sprint("seq ", last)), client.Options{OnOutput: take}))(t)
+	p := Succeed(t, j, 1)[0].Process
+	if p.Stored {
+		expectBlob(t, s, store.OutputOf(j.ID(), 0, 1, job.Stdout), string(got))
+	}
+	return string(got), p
+}
+
+func TestStreamedOutputIsStoredToo(t *testing.T) {
+	s := startScheduler(t, scheduler.Config{})
+	startWorker(t, s, Config{Slots: 1})
+	if got, p := streamSeq(t, s, 200000); got != seq(200000) || !p.Stored || p.ChunksCut {
+		t.Errorf("%d bytes were streamed; stored: %v, cut: %v", len(got), p.Stored, p.ChunksCut)
 	}
 }
