@@ -91,6 +91,11 @@ type JobStatus struct {
 	Forecast *Forecast
 	// Command is the command line of a job of "harrier run", and empty for any other.
 	Command string
+	// RetryOf is the id of the job whose tasks this one took up, and FirstJob of the one in which they first ran.
+	// Both are empty unless it comes from [Job.Retry].
+	RetryOf, FirstJob string
+	// RetriedAs is the id of the job that took up this one's tasks, if one has.
+	RetriedAs string
 }
 
 // Counts is the number of a job's tasks in each state.

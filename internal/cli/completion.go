@@ -116,6 +116,8 @@ func candidates(p *command.Process, node *kong.Node, before []string, typed stri
 		}
 	case arguments < len(node.Positional):
 		return choices(p, node.Positional[arguments], given)
+	case len(node.Positional) > 0 && node.Positional[len(node.Positional)-1].IsSlice():
+		return choices(p, node.Positional[len(node.Positional)-1], given)
 	default:
 		for _, child := range node.Children {
 			if !child.Hidden {

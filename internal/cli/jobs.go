@@ -21,8 +21,8 @@ const (
 // filterFlags picks jobs.
 type filterFlags struct {
 	State    []string `enum:"pending,running,succeeded,failed,cancelled" placeholder:"STATE" help:"Only the jobs in these states: ${enum}."`
-	Name     string   `placeholder:"TEXT" help:"Only the jobs with TEXT in their name, or in their command of harrier run, in any case."`
-	Tenant   string   `placeholder:"NAME" help:"Only this tenant's jobs."`
+	Name     *string  `placeholder:"TEXT" help:"Only the jobs with TEXT in their name, or in their command of harrier run, in any case."`
+	Tenant   *string  `placeholder:"NAME" help:"Only this tenant's jobs."`
 	Failures bool     `help:"Only the jobs in which a task has failed, timed out or been lost, whatever their own state."`
 }
 
@@ -31,7 +31,7 @@ func (f *filterFlags) filter() (job.Filter, error) {
 	if err != nil {
 		return job.Filter{}, job.Errorf(job.Invalid, "--state: %v", err)
 	}
-	filter := job.Filter{States: states, Name: f.Name, Tenant: f.Tenant, Failures: f.Failures}
+	filter := job.Filter{States: states, Name: *cmp.Or(f.Name, new("")), Tenant: *cmp.Or(f.Tenant, new("")), Failures: f.Failures}
 	if problem := filter.Check(); problem != "" {
 		return filter, job.Errorf(job.Invalid, "--%s", problem)
 	}
@@ -39,7 +39,7 @@ func (f *filterFlags) filter() (job.Filter, error) {
 }
 
 // narrows reports whether the flags ask for more than a state.
-func (f *filterFlags) narrows() bool { return f.Name != "" || f.Tenant != "" || f.Failures }
+func (f *filterFlags) narrows() bool { return f.Name != nil || f.Tenant != nil || f.Failures }
 
 type jobsCommand struct {
 	filterFlags

@@ -63,6 +63,15 @@ func describeStatus(s job.Status, colours palette) string {
 	}
 	line("State", colours.state(stateOf(s)))
 	line("Tasks", fmt.Sprintf("%d: %s", s.Counts.Total, describeCounts(s.Counts)))
+	if s.RetryOf != "" {
+		line("Retry of", s.RetryOf)
+	}
+	if s.FirstJob != s.RetryOf {
+		line("First job", s.FirstJob)
+	}
+	if s.RetriedAs != "" {
+		line("Retried as", s.RetriedAs)
+	}
 	line("Submitted", s.Submitted.Local().Format(time.DateTime))
 	line("Elapsed", rounded(s.Elapsed).String())
 	if f := s.Forecast; f != nil {
@@ -120,7 +129,7 @@ func (c *conversation) describeFailures(s job.Status) (text string) {
 	if more := s.Counts.Failures() - named; more > 0 && named > 0 {
 		text += fmt.Sprintf("And %d more; `harrier status %s --state failed,timed_out,lost` lists them.\n", more, s.ID)
 	}
-	if text += fmt.Sprintf("`harrier logs %s` prints the output", s.ID); s.State.Ended() {
+	if text += fmt.Sprintf("`harrier logs %s` prints the output", s.ID); s.State.Ended() && s.RetriedAs == "" {
 		text += ", and `harrier retry` runs what failed again"
 	}
 	return "\n" + text + ".\n"

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -16,19 +15,19 @@ const (
 	commandColumns = 80
 )
 
-// eachPage passes on a job's tasks in some states, or with none all, until use reports false.
-func (c *conversation) eachPage(id string, states []job.State, use func([]job.TaskStatus) bool) (job.Status, error) {
+// tasks gives a job's tasks in some states, or with none all.
+func (c *conversation) tasks(id string, states []job.State) (status job.Status, all []job.TaskStatus, err error) {
 	for query := (client.TasksQuery{Limit: tasksAPage, States: states}); ; {
 		page, err := c.cluster.Tasks(c.Stop, id, query)
-		if query.First = page.Next; err != nil || !use(page.Tasks) || page.Next == 0 {
-			return page.Job, err
+		all, query.First = append(all, page.Tasks...), page.Next
+		if err != nil || page.Next == 0 {
+			return page.Job, all, err
 		}
 	}
 }
 
 func (c *conversation) listTasks(id string, states []job.State) error {
-	var all []job.TaskStatus
-	status, err := c.eachPage(id, states, func(page []job.TaskStatus) bool { all = append(all, page...); return true })
+	status, all, err := c.tasks(id, states)
 	switch {
 	case err != nil:
 		return err
@@ -37,7 +36,7 @@ func (c *conversation) listTasks(id string, states []job.State) error {
 	case len(all) == 0:
 		c.remark("There are no such tasks; the job has %s.", describeCounts(status.Counts))
 	}
-	t := table{{"INDEX", "ID", "STATE", "WORKER", "ATTEMPT", "TIME", "ERROR", "COMMAND"}}
+	t := table{{"INDEX", "FIRST", "ID", "STATE", "WORKER", "ATTEMPT", "TIME", "ERROR", "COMMAND"}}
 	for _, task := range all {
 		r, problem := &task.Result, ""
 		if r.State == job.Running {
@@ -50,7 +49,11 @@ func (c *conversation) listTasks(id string, states []job.State) error {
 			problem = "exit " + strconv.Itoa(r.Process.ExitCode)
 		}
 		function, args := task.Runs()
-		t.add(r.Index, brief(r.ID, nameColumns), r.State, r.Worker, unlessZero(r.Attempt), unlessZero(rounded(r.Ran)), problem,
+		first := ""
+		if task.FirstIndex != nil {
+			first = strconv.Itoa(*task.FirstIndex)
+		}
+		t.add(r.Index, first, brief(r.ID, nameColumns), r.State, r.Worker, unlessZero(r.Attempt), unlessZero(rounded(r.Ran)), problem,
 			brief(cmp.Or(function, commandLine(args)), commandColumns))
 	}
 	return c.report(nil, t.render(c.colours))
@@ -71,19 +74,19 @@ func (c *conversation) task(id string, index int) (job.TaskStatus, error) {
 }
 
 // findTask takes a name for a task's id, or else for its index.
-func (c *conversation) findTask(id, name string) (index int, err error) {
-	index, notNumber := strconv.Atoi(strings.TrimPrefix(name, "#"))
-	found, named := false, false
-	_, err = c.eachPage(id, nil, func(page []job.TaskStatus) bool {
-		if i := slices.IndexFunc(page, func(t job.TaskStatus) bool { return name != "" && t.Result.ID == name }); i >= 0 {
-			index, found = page[i].Result.Index, true
+func (c *conversation) findTask(id, name string) (int, error) {
+	if name != "" {
+		page, err := c.cluster.Tasks(c.Stop, id, client.TasksQuery{ID: name})
+		if err != nil {
+			return 0, err
 		}
-		// A huge job whose tasks have no ids need not be searched to its end for a number.
-		named = named || slices.ContainsFunc(page, func(t job.TaskStatus) bool { return t.Result.ID != "" })
-		return !found && (named || notNumber != nil)
-	})
-	if err == nil && !found && notNumber != nil {
-		err = job.Errorf(job.NotFound, "job %s has no task %.100q; `harrier status --tasks` lists their ids and indexes", id, name)
+		if len(page.Tasks) > 0 {
+			return page.Tasks[0].Result.Index, nil
+		}
 	}
-	return index, err
+	index, err := strconv.Atoi(strings.TrimPrefix(name, "#"))
+	if err != nil {
+		return 0, job.Errorf(job.NotFound, "job %s has no task %.100q; `harrier status --tasks` lists their ids and indexes", id, name)
+	}
+	return index, nil
 }

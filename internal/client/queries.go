@@ -104,6 +104,7 @@ func (c *Client) jobsOf(ctx context.Context, owner string, request wire.ListJobs
 type TasksQuery struct {
 	First, Limit int
 	States       []job.State // any, if empty
+	ID           string      // only the task with this id, unless it is empty
 }
 
 // TasksPage is a job's status and some of its tasks, in order and without their output.
@@ -115,7 +116,9 @@ type TasksPage struct {
 
 // Tasks lists a page of a job's tasks.
 func (c *Client) Tasks(ctx context.Context, id string, q TasksQuery) (TasksPage, error) {
-	reply, err := replyOf[wire.TaskList](c.askOwner(ctx, &wire.ListTasks{JobID: wire.JobID(id), First: q.First, Limit: q.Limit, States: q.States}))
+	reply, err := replyOf[wire.TaskList](c.askOwner(ctx, &wire.ListTasks{
+		JobID: wire.JobID(id), First: q.First, Limit: q.Limit, States: q.States, TaskID: q.ID,
+	}))
 	return TasksPage{reply.Status, reply.Tasks, reply.Next}, err
 }
 
@@ -150,9 +153,15 @@ func (c *Client) Peek(ctx context.Context, id string, after int) (Glimpse, error
 	return g, err
 }
 
-// Retry submits the failed tasks of a job that has ended as a new job, and describes that.
-func (c *Client) Retry(ctx context.Context, id string) (job.Status, error) {
-	return statusOf(c.askOwner(ctx, &wire.Retry{JobID: wire.JobID(id), Nonce: rand.Text()}))
+// Retry submits the failed tasks of a job that has ended, or of its latest retry, as a new job, and describes that.
+func (c *Client) Retry(ctx context.Context, id string, changes job.Changes) (job.Status, error) {
+	return statusOf(c.askOwner(ctx, &wire.Retry{JobID: wire.JobID(id), Nonce: rand.Text(), Changes: changes}))
+}
+
+// PlanRetry says what Retry would take up now.
+func (c *Client) PlanRetry(ctx context.Context, id string) (job.RetryPlan, error) {
+	reply, err := replyOf[wire.RetryPlan](c.askOwner(ctx, &wire.Retry{JobID: wire.JobID(id), DryRun: true}))
+	return reply.Plan, err
 }
 
 // Drain has the workers of a name finish their tasks, take no more and stop. There is at least one.

@@ -112,7 +112,8 @@ func TestRealAnswersKeepToOpenAPI(t *testing.T) {
 
 	a.ask(200, "POST /v1/jobs?stream=true", `{"wait_for_workers": true, "tasks": [{"func": "noop"}]}`)
 	ended := "/v1/jobs/" + a.ask(200, "POST /v1/jobs?wait=true", everyOutcome)
-	a.ask(200, "GET /v1/jobs/"+a.ask(202, "POST "+ended+"/retry", "")+"/results?after=1", "")
+	a.ask(200, "GET "+ended+"/retry", "")
+	a.ask(200, "GET /v1/jobs/"+a.ask(202, "POST "+ended+"/retry", `{"retries": 0}`)+"/results?after=1", "")
 	stuck := "/v1/jobs/" + a.ask(202, "POST /v1/jobs", stuckJob)
 	for _, path := range []string{
 		ended, ended + "/explain", ended + "/tasks", ended + "/tasks?limit=1&cursor=1", ended + "/tasks/0",

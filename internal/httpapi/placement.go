@@ -101,14 +101,16 @@ func readBound(op job.Op) func(reader, *[]job.Constraint) error {
 	}
 }
 
-func readResources(r reader, into *job.Resources) error {
+func readResources(r reader, into *job.Resources) error { return readAmounts(r, into.SetText) }
+
+func readAmounts(r reader, use func(name, text string) error) error {
 	seen := map[string]bool{}
 	return r.object(`an object; write it like {"gpu": 1, "memory": "512MiB"}`, func(name string) error {
 		if seen[name] {
 			return errTwice
 		}
 		seen[name] = true
-		set := func(text string) error { return into.SetText(name, text) }
+		set := func(text string) error { return use(name, text) }
 		if name == job.Memory && r.peek() == '"' {
 			return scalar(r, wantString, set)
 		}

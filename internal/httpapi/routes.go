@@ -46,8 +46,9 @@ func (a api) routes() []route {
 		{"DELETE", "/v1/jobs/{id}", question(a.cancel), nil},
 		{"GET", "/v1/jobs/{id}/results", a.results, []string{"after", "output"}},
 		{"GET", "/v1/jobs/{id}/explain", question(a.explain), nil},
-		{"POST", "/v1/jobs/{id}/retry", question(a.retry), nil},
-		{"GET", "/v1/jobs/{id}/tasks", question(a.tasks), []string{"cursor", "limit", "state"}},
+		{"GET", "/v1/jobs/{id}/retry", question(a.planRetry), nil},
+		{"POST", "/v1/jobs/{id}/retry", a.retry, nil},
+		{"GET", "/v1/jobs/{id}/tasks", question(a.tasks), []string{"cursor", "limit", "state", "id"}},
 		{"GET", "/v1/jobs/{id}/tasks/{index}", question(a.task), []string{"output"}},
 		{"GET", "/v1/jobs/{id}/tasks/{index}/stdout", a.output(job.Stdout), []string{"attempt", "follow"}},
 		{"GET", "/v1/jobs/{id}/tasks/{index}/stderr", a.output(job.Stderr), []string{"attempt", "follow"}},
@@ -212,14 +213,6 @@ func (a api) explain(present context.Context, ctx *fasthttp.RequestCtx) (any, er
 
 func (a api) cancel(present context.Context, ctx *fasthttp.RequestCtx) (any, error) {
 	status, err := a.client.Cancel(present, jobID(ctx))
-	return viewStatus(status), err
-}
-
-func (a api) retry(present context.Context, ctx *fasthttp.RequestCtx) (any, error) {
-	status, err := a.client.Retry(present, jobID(ctx))
-	if err == nil {
-		markAccepted(ctx, status.ID)
-	}
 	return viewStatus(status), err
 }
 

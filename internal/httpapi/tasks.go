@@ -28,11 +28,17 @@ type taskView struct {
 	EndMS     *float64 `json:"end_ms"`
 	ExitCode  *int     `json:"exit_code"`
 	ErrorCode string   `json:"error_code"`
+
+	HasDependants bool `json:"has_dependants"`
+	FirstIndex    *int `json:"first_index"`
 }
 
 func viewTask(t job.TaskStatus) taskView {
 	r := &t.Result
-	v := taskView{Index: r.Index, ID: r.ID, State: r.State.String(), Worker: r.Worker, Attempt: r.Attempt}
+	v := taskView{
+		Index: r.Index, ID: r.ID, State: r.State.String(), Worker: r.Worker, Attempt: r.Attempt,
+		HasDependants: t.HasDependants, FirstIndex: t.FirstIndex,
+	}
 	if v.Func, v.Command = t.Runs(); r.State == job.Running || r.Ran > 0 {
 		v.StartMS = new(milliseconds(t.Start))
 	}
@@ -72,7 +78,11 @@ func (a api) tasks(limited context.Context, ctx *fasthttp.RequestCtx) (any, erro
 	if err != nil {
 		return nil, err
 	}
-	page, err := a.client.Tasks(limited, jobID(ctx), client.TasksQuery{First: first, Limit: limit, States: states})
+	id := string(ctx.QueryArgs().Peek("id"))
+	if id == "" && ctx.QueryArgs().Has("id") {
+		return nil, job.Errorf(job.Invalid, "query: id: it is empty; write a task's id, or leave it out for all tasks")
+	}
+	page, err := a.client.Tasks(limited, jobID(ctx), client.TasksQuery{First: first, Limit: limit, States: states, ID: id})
 	return ViewTasks(page), err
 }
 

@@ -16,7 +16,7 @@ func TestTasksShowWhereEachStands(t *testing.T) {
 	s := newServer(t)
 	c := s.connect()
 	path := "/v1/jobs/" + ask[waited](c, "POST /v1/jobs", `{"tasks": [
-		{"id": "say", "command": ["sh", "-c", "echo out; echo err >&2", "`+strings.Repeat("é", 200)+`"]},
+		{"id": "say", "command": ["sh", "-c", "echo out; echo err >&2", "`+strings.Repeat("é", 600)+`"]},
 		{"id": "gate", "func": "gate", "after": ["say"]},
 		{"func": "noop", "after": ["gate"]}]}`, 202).ID
 	<-s.entered
@@ -34,6 +34,10 @@ func TestTasksShowWhereEachStands(t *testing.T) {
 	if page := ask[taskPage](c, "GET "+path+"/tasks?limit=1&cursor=1", "", 200); page.Next != "2" || page.Tasks[0].ID != "gate" {
 		t.Errorf("the second page is %+v", page)
 	}
+	if found := ask[taskPage](c, "GET "+path+"/tasks?id=gate", "", 200).Tasks; len(found) != 1 || found[0].Index != 1 || !found[0].HasDependants || last.HasDependants {
+		t.Errorf("by its id the task is %+v", found)
+	}
+	ask[any](c, "GET "+path+"/tasks?id=", "", 400)
 	type one struct{ Result *resultView }
 	if r := ask[one](c, "GET "+path+"/tasks/0", "", 200).Result; *r.Stdout != "out\n" || *r.Stderr != "err\n" {
 		t.Errorf("the result is %+v", r)
@@ -86,7 +90,13 @@ func TestRetryRunsWhatFailedAndWhatWasSkippedForIt(t *testing.T) {
 	ask[any](c, "DELETE /v1/jobs/"+id+"/tasks/2", "", 200)
 	results(id)
 
-	again := ask[statusView](c, "POST /v1/jobs/"+id+"/retry", "", 202).ID
+	if plan := ask[retryPlanView](c, "GET /v1/jobs/"+id+"/retry", "", 200); plan != (retryPlanView{id, 2, 1}) {
+		t.Errorf("the plan is %+v", plan)
+	}
+	for body, status := range map[string]int{`{"name": "x"}`: 400, `{"retries": -1}`: 400, `{"timeout"`: 400, `{"resources": {"gpu": 64}}`: 422} {
+		ask[any](c, "POST /v1/jobs/"+id+"/retry", body, status)
+	}
+	again := ask[statusView](c, "POST /v1/jobs/"+id+"/retry", `{"timeout": "1h", "retries": null}`, 202).ID
 	if got := results(again); !strings.Contains(got, `"stdout":"\"data\""`) {
 		t.Errorf("the retry gave %s", got)
 	}
@@ -98,4 +108,5 @@ func TestRetryRunsWhatFailedAndWhatWasSkippedForIt(t *testing.T) {
 		t.Errorf("the retry's tasks are %q", got)
 	}
 	ask[any](c, "POST /v1/jobs/"+again+"/retry", "", 400)
+	ask[any](c, "POST /v1/jobs/"+id+"/retry", "", 400)
 }

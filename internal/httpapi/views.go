@@ -82,6 +82,10 @@ type statusView struct {
 	ElapsedMS float64    `json:"elapsed_ms"`
 
 	Forecast *forecastView `json:"forecast"`
+
+	RetryOf   string `json:"retry_of"`
+	FirstJob  string `json:"first_job"`
+	RetriedAs string `json:"retried_as"`
 }
 
 type countsView struct {
@@ -100,7 +104,7 @@ func viewStatus(s job.Status) statusView {
 	return statusView{
 		ID: s.ID, Name: s.Name, Tenant: s.Tenant, State: s.State.String(), Class: s.Class, Counts: countsView(s.Counts),
 		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted.UTC(), ElapsedMS: milliseconds(s.Elapsed),
-		Forecast: viewForecast(&s), Command: s.Command,
+		Forecast: viewForecast(&s), Command: s.Command, RetryOf: s.RetryOf, FirstJob: s.FirstJob, RetriedAs: s.RetriedAs,
 	}
 }
 

@@ -115,6 +115,184 @@ func (z Amount) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z Bits) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendBytes(o, []byte(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Bits) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 []byte
+		zb0001, bts, err = msgp.ReadBytesBytes(bts, []byte((*z)))
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = Bits(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Bits) Msgsize() (s int) {
+	s = msgp.BytesPrefixSize + len([]byte(z))
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Changes) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Resources)))
+	for za0001 := range z.Resources {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendString(o, z.Resources[za0001].Name)
+		o = msgp.AppendInt64(o, z.Resources[za0001].Count)
+	}
+	if z.Timeout == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendDuration(o, *z.Timeout)
+	}
+	if z.Retries == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendInt(o, *z.Retries)
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Changes) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Resources")
+			return
+		}
+		if cap(z.Resources) >= int(zb0002) {
+			z.Resources = (z.Resources)[:zb0002]
+		} else {
+			z.Resources = make([]Amount, zb0002)
+		}
+		for za0001 := range z.Resources {
+			var zb0003 uint32
+			zb0003, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Resources", za0001)
+				return
+			}
+			for zb0003 > 0 {
+				z.Resources[za0001].Name, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Resources", za0001, "Name")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				z.Resources[za0001].Count, bts, err = msgp.ReadInt64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Resources", za0001, "Count")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				for ; zb0003 > 0; zb0003-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Timeout = nil
+		} else {
+			if z.Timeout == nil {
+				z.Timeout = new(time.Duration)
+			}
+			*z.Timeout, bts, err = msgp.ReadDurationBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Timeout")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Retries = nil
+		} else {
+			if z.Retries == nil {
+				z.Retries = new(int)
+			}
+			*z.Retries, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Retries")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Changes) Msgsize() (s int) {
+	s = 1 + msgp.ArrayHeaderSize
+	for za0001 := range z.Resources {
+		s += 1 + msgp.StringPrefixSize + len(z.Resources[za0001].Name) + msgp.Int64Size
+	}
+	if z.Timeout == nil {
+		s += msgp.NilSize
+	} else {
+		s += msgp.DurationSize
+	}
+	if z.Retries == nil {
+		s += msgp.NilSize
+	} else {
+		s += msgp.IntSize
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Code) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	o = msgp.AppendString(o, string(z))
@@ -1026,10 +1204,76 @@ func (z Op) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Origin) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendUint64(o, z.Of)
+	o = msgp.AppendUint64(o, z.First)
+	o = msgp.AppendBytes(o, []byte(z.Indexes))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Origin) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Of, bts, err = msgp.ReadUint64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Of")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.First, bts, err = msgp.ReadUint64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "First")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		{
+			var zb0002 []byte
+			zb0002, bts, err = msgp.ReadBytesBytes(bts, []byte(z.Indexes))
+			if err != nil {
+				err = msgp.WrapError(err, "Indexes")
+				return
+			}
+			z.Indexes = Bits(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Origin) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.Uint64Size + msgp.BytesPrefixSize + len([]byte(z.Indexes))
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Outline) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 5
+	o = append(o, 0x95)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Runs)))
 	for za0001 := range z.Runs {
 		// array header, size 2
@@ -1038,6 +1282,15 @@ func (z *Outline) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendString(o, z.Runs[za0001].What)
 	}
 	o = msgp.AppendInt(o, z.Bytes)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Packs)))
+	for za0002 := range z.Packs {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendInt(o, z.Packs[za0002].First)
+		o = msgp.AppendBytes(o, z.Packs[za0002].Data)
+	}
+	o = msgp.AppendInt(o, z.Loose)
+	o = msgp.AppendBytes(o, []byte(z.Awaited))
 	return
 }
 
@@ -1105,6 +1358,73 @@ func (z *Outline) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0004 uint32
+		zb0004, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Packs")
+			return
+		}
+		if cap(z.Packs) >= int(zb0004) {
+			z.Packs = (z.Packs)[:zb0004]
+		} else {
+			z.Packs = make([]Pack, zb0004)
+		}
+		for za0002 := range z.Packs {
+			var zb0005 uint32
+			zb0005, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Packs", za0002)
+				return
+			}
+			for zb0005 > 0 {
+				z.Packs[za0002].First, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Packs", za0002, "First")
+					return
+				}
+				if zb0005--; zb0005 == 0 {
+					break
+				}
+				z.Packs[za0002].Data, bts, err = msgp.ReadBytesBytes(bts, z.Packs[za0002].Data)
+				if err != nil {
+					err = msgp.WrapError(err, "Packs", za0002, "Data")
+					return
+				}
+				if zb0005--; zb0005 == 0 {
+					break
+				}
+				for ; zb0005 > 0; zb0005-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Loose, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Loose")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		{
+			var zb0006 []byte
+			zb0006, bts, err = msgp.ReadBytesBytes(bts, []byte(z.Awaited))
+			if err != nil {
+				err = msgp.WrapError(err, "Awaited")
+				return
+			}
+			z.Awaited = Bits(zb0006)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1123,7 +1443,11 @@ func (z *Outline) Msgsize() (s int) {
 	for za0001 := range z.Runs {
 		s += 1 + msgp.IntSize + msgp.StringPrefixSize + len(z.Runs[za0001].What)
 	}
-	s += msgp.IntSize
+	s += msgp.IntSize + msgp.ArrayHeaderSize
+	for za0002 := range z.Packs {
+		s += 1 + msgp.IntSize + msgp.BytesPrefixSize + len(z.Packs[za0002].Data)
+	}
+	s += msgp.IntSize + msgp.BytesPrefixSize + len([]byte(z.Awaited))
 	return
 }
 
@@ -1406,6 +1730,59 @@ func (z *Overrides) Msgsize() (s int) {
 	for za0004 := range z.After {
 		s += msgp.StringPrefixSize + len(z.After[za0004])
 	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Pack) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendInt(o, z.First)
+	o = msgp.AppendBytes(o, z.Data)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Pack) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.First, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "First")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Data, bts, err = msgp.ReadBytesBytes(bts, z.Data)
+		if err != nil {
+			err = msgp.WrapError(err, "Data")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Pack) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.BytesPrefixSize + len(z.Data)
 	return
 }
 
@@ -2022,6 +2399,68 @@ func (z *Result) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z RetryPlan) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendString(o, z.Job)
+	o = msgp.AppendInt(o, z.Tasks)
+	o = msgp.AppendInt(o, z.Skipped)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *RetryPlan) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Job, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Job")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Tasks, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tasks")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Skipped, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Skipped")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z RetryPlan) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.Job) + msgp.IntSize + msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Run) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 2
@@ -2192,8 +2631,8 @@ func (z *Setbacks) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 27
-	o = append(o, 0xdc, 0x0, 0x1b)
+	// array header, size 28
+	o = append(o, 0xdc, 0x0, 0x1c)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -2255,6 +2694,15 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendDuration(o, z.Retain)
 	o = msgp.AppendString(o, z.Command)
+	if z.Origin == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Origin.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Origin")
+			return
+		}
+	}
 	return
 }
 
@@ -2611,6 +3059,25 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Origin = nil
+		} else {
+			if z.Origin == nil {
+				z.Origin = new(Origin)
+			}
+			bts, err = z.Origin.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Origin")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2644,6 +3111,11 @@ func (z *Spec) Msgsize() (s int) {
 		s += z.QoS.Msgsize()
 	}
 	s += msgp.DurationSize + msgp.StringPrefixSize + len(z.Command)
+	if z.Origin == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Origin.Msgsize()
+	}
 	return
 }
 
@@ -2678,8 +3150,8 @@ func (z State) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 13
-	o = append(o, 0x9d)
+	// array header, size 16
+	o = append(o, 0xdc, 0x0, 0x10)
 	o = msgp.AppendString(o, z.ID)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendUint8(o, uint8(z.State))
@@ -2705,6 +3177,9 @@ func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendFloat64(o, z.Forecast.Chance)
 	}
 	o = msgp.AppendString(o, z.Command)
+	o = msgp.AppendString(o, z.RetryOf)
+	o = msgp.AppendString(o, z.FirstJob)
+	o = msgp.AppendString(o, z.RetriedAs)
 	return
 }
 
@@ -2870,6 +3345,30 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.RetryOf, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "RetryOf")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.FirstJob, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "FirstJob")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.RetriedAs, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "RetriedAs")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2884,13 +3383,13 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Status) Msgsize() (s int) {
-	s = 1 + msgp.StringPrefixSize + len(z.ID) + msgp.StringPrefixSize + len(z.Name) + msgp.Uint8Size + msgp.StringPrefixSize + len(z.Class) + msgp.StringPrefixSize + len(z.Scheduler) + z.Counts.Msgsize() + msgp.BoolSize + msgp.TimeSize + msgp.DurationSize + msgp.BoolSize + msgp.StringPrefixSize + len(z.Tenant)
+	s = 3 + msgp.StringPrefixSize + len(z.ID) + msgp.StringPrefixSize + len(z.Name) + msgp.Uint8Size + msgp.StringPrefixSize + len(z.Class) + msgp.StringPrefixSize + len(z.Scheduler) + z.Counts.Msgsize() + msgp.BoolSize + msgp.TimeSize + msgp.DurationSize + msgp.BoolSize + msgp.StringPrefixSize + len(z.Tenant)
 	if z.Forecast == nil {
 		s += msgp.NilSize
 	} else {
 		s += 1 + msgp.DurationSize + msgp.DurationSize + msgp.Float64Size
 	}
-	s += msgp.StringPrefixSize + len(z.Command)
+	s += msgp.StringPrefixSize + len(z.Command) + msgp.StringPrefixSize + len(z.RetryOf) + msgp.StringPrefixSize + len(z.FirstJob) + msgp.StringPrefixSize + len(z.RetriedAs)
 	return
 }
 
@@ -3115,8 +3614,8 @@ func (z *Task) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *TaskStatus) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 3
-	o = append(o, 0x93)
+	// array header, size 5
+	o = append(o, 0x95)
 	o, err = z.Result.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Result")
@@ -3124,6 +3623,12 @@ func (z *TaskStatus) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendString(o, z.What)
 	o = msgp.AppendDuration(o, z.Start)
+	o = msgp.AppendBool(o, z.HasDependants)
+	if z.FirstIndex == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendInt(o, *z.FirstIndex)
+	}
 	return
 }
 
@@ -3160,6 +3665,33 @@ func (z *TaskStatus) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.HasDependants, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "HasDependants")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.FirstIndex = nil
+		} else {
+			if z.FirstIndex == nil {
+				z.FirstIndex = new(int)
+			}
+			*z.FirstIndex, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "FirstIndex")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3174,7 +3706,12 @@ func (z *TaskStatus) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *TaskStatus) Msgsize() (s int) {
-	s = 1 + z.Result.Msgsize() + msgp.StringPrefixSize + len(z.What) + msgp.DurationSize
+	s = 1 + z.Result.Msgsize() + msgp.StringPrefixSize + len(z.What) + msgp.DurationSize + msgp.BoolSize
+	if z.FirstIndex == nil {
+		s += msgp.NilSize
+	} else {
+		s += msgp.IntSize
+	}
 	return
 }
 

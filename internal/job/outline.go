@@ -6,24 +6,37 @@ import (
 	"strings"
 	"time"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/tinylib/msgp/msgp"
 )
 
-//msgp:vartuple Outline Run TaskStatus
+//msgp:vartuple Outline Run Pack TaskStatus
 
 const (
-	// maxOutlineBytes bounds a job's outline. Of later tasks it says nothing.
-	maxOutlineBytes = 1 << 20
-	runOverhead     = 32
+	// packBytes is how much the latest runs weigh when they are packed.
+	packBytes   = 64 << 10
+	runOverhead = 32
 	// maxShownCommand is how many bytes of a command an outline has.
-	maxShownCommand = 256
+	maxShownCommand = 1024
 )
 
 // Outline says what each of a job's tasks runs, and outlasts the tasks. Neighbours that run the
-// same share an entry, so a million calls of one function take one.
+// same share an entry, so a million calls of one function take one. It only grows at its end, so
+// a copy may be read while the job goes on.
 type Outline struct {
-	Runs  []Run
-	Bytes int
+	Runs  []Run // those after the packs
+	Bytes int   // that it holds, in all
+	Packs []Pack
+	Loose int // the part of Bytes that is in Runs
+	// Awaited is the tasks that others come after.
+	Awaited Bits
+}
+
+// Pack is the runs from the task First on, compressed, since the commands of a job are mostly alike.
+type Pack struct {
+	First int
+	// Data is in the S2 block format. In it, each run is its distance from the one before, and its What.
+	Data []byte
 }
 
 // Run is what the tasks from First on run.
@@ -36,6 +49,9 @@ type Run struct {
 // WhatRuns is the What of a Run that has the task.
 func (t *Task) WhatRuns() string {
 	if t.Command == nil {
+		if len(t.Func) > maxShownCommand {
+			return Shorten(t.Func, maxShownCommand)
+		}
 		return t.Func
 	}
 	var what strings.Builder
@@ -60,24 +76,77 @@ func Shorten(text string, bytes int) string {
 
 // Add notes the tasks from an index on.
 func (o *Outline) Add(first int, tasks []Task) {
-	for i := 0; i < len(tasks) && o.Bytes <= maxOutlineBytes; i++ {
+	for i := range tasks {
 		what := tasks[i].WhatRuns()
 		if n := len(o.Runs); n > 0 && o.Runs[n-1].What == what {
 			continue
 		}
-		if o.Bytes += runOverhead + len(what); o.Bytes > maxOutlineBytes {
-			what = ""
+		if o.Loose >= packBytes {
+			o.pack()
 		}
 		o.Runs = append(o.Runs, Run{first + i, what})
+		o.Bytes += runOverhead + len(what)
+		o.Loose += runOverhead + len(what)
 	}
 }
 
-// At is what a task runs, or empty if the outline had no room for that.
-func (o *Outline) At(index int) string {
-	if after := sort.Search(len(o.Runs), func(i int) bool { return o.Runs[i].First > index }); after > 0 {
-		return o.Runs[after-1].What
+// AddOrder notes which tasks others come after.
+func (o *Outline) AddOrder(g *Graph) {
+	for index, children := range g.Children {
+		if len(children) > 0 {
+			o.Awaited.add(index)
+		}
 	}
-	return ""
+	o.Bytes += len(o.Awaited)
+}
+
+func (o *Outline) pack() {
+	plain, before := make([]byte, 0, o.Loose), o.Runs[0].First
+	for _, run := range o.Runs {
+		plain, before = msgp.AppendString(msgp.AppendInt(plain, run.First-before), run.What), run.First
+	}
+	packed := Pack{o.Runs[0].First, slices.Clone(s2.Encode(nil, plain))} // without the encoder's spare room
+	o.Packs, o.Bytes = append(o.Packs, packed), o.Bytes-o.Loose+runOverhead+len(packed.Data)
+	o.Runs, o.Loose = make([]Run, 0, len(o.Runs)), 0
+}
+
+// runs has none of a pack that is damaged.
+func (p *Pack) runs() (runs []Run) {
+	if size, err := s2.DecodedLen(p.Data); err != nil || size > 2*packBytes {
+		return nil
+	}
+	plain, err := s2.Decode(nil, p.Data)
+	for run := (Run{First: p.First}); err == nil && len(plain) > 0; {
+		var distance int
+		if distance, plain, err = msgp.ReadIntBytes(plain); err == nil {
+			run.What, plain, err = msgp.ReadStringBytes(plain)
+		}
+		run.First += distance
+		runs = append(runs, run)
+	}
+	if err != nil {
+		return nil
+	}
+	return runs
+}
+
+// Complete says of tasks, which are in order, what they run and whether others come after them.
+func (o *Outline) Complete(tasks []TaskStatus) {
+	var unpacked []Run
+	open := -1
+	for i := range tasks {
+		index, runs := tasks[i].Result.Index, o.Runs
+		if len(runs) == 0 || index < runs[0].First {
+			if pack := sort.Search(len(o.Packs), func(i int) bool { return o.Packs[i].First > index }) - 1; pack > open {
+				open, unpacked = pack, o.Packs[pack].runs()
+			}
+			runs = unpacked
+		}
+		if after := sort.Search(len(runs), func(i int) bool { return runs[i].First > index }); after > 0 {
+			tasks[i].What = runs[after-1].What
+		}
+		tasks[i].HasDependants = o.Awaited.has(index)
+	}
 }
 
 // TaskStatus is where one task stands.
@@ -86,6 +155,10 @@ type TaskStatus struct {
 	Result Result
 	What   string        // as in a Run
 	Start  time.Duration // of its latest attempt, from the job's acceptance
+	// HasDependants says that some task comes after it.
+	HasDependants bool
+	// FirstIndex is, in a retry, its index in the first job.
+	FirstIndex *int
 }
 
 // Unknown is the state of a task whose result was read, and has made room for later ones.
@@ -129,6 +202,16 @@ func (l *Log) Find(states []State, first, limit int) (indexes []int) {
 		return true
 	})
 	return lowest()
+}
+
+// IndexOf finds the result of the task that has an id.
+func (l *Log) IndexOf(id string) (at int, found bool) {
+	l.each(func(index int, _, afterIndex []byte) bool {
+		its, _, _ := msgp.ReadStringZC(afterIndex)
+		at, found = index, string(its) == id
+		return !found
+	})
+	return at, found
 }
 
 // Complete puts the log's results into tasks, which are in order, where their state is Unknown.

@@ -8,6 +8,7 @@ import (
 )
 
 //msgp:vartuple Setbacks
+//msgp:ignore Remainder
 
 // MaxSetbackBytes bounds what a job keeps for a retry.
 const MaxSetbackBytes = 64 << 20
@@ -47,26 +48,51 @@ func (s *Setbacks) decode() (all []setback, err error) {
 	return all, err
 }
 
-// Retry is the tasks that failed, timed out or were lost, and those that were skipped for them, in
-// their first order. A task that was cancelled stays so, and so do those that depend on it.
-func (s *Setbacks) Retry() ([]Task, *Error) {
+// Remainder is the tasks that a retry takes up, in their first order.
+type Remainder struct {
+	Tasks   []Task
+	Indexes []int // their places in the job
+	Skipped int   // how many of them were
+}
+
+// Remainder is the tasks that failed, timed out or were lost, and those that were skipped for them.
+// Unless withCancelled, a task that was cancelled stays so, and so do those that depend on it.
+func (s *Setbacks) Remainder(withCancelled bool) (left Remainder, _ *Error) {
 	if s.Overflow {
-		return nil, Errorf(TooLarge, "its failed tasks are over the %d MiB that are kept for a retry; submit them yourself", MaxSetbackBytes>>20)
+		return left, Errorf(TooLarge, "its failed tasks are over the %d MiB that are kept for a retry; submit them yourself", MaxSetbackBytes>>20)
 	}
 	all, err := s.decode()
 	if err != nil {
-		return nil, Errorf(Invalid, "its failed tasks cannot be read (%v); submit them yourself", err)
+		return left, Errorf(Invalid, "its failed tasks cannot be read (%v); submit them yourself", err)
 	}
 	slices.SortFunc(all, func(a, b setback) int { return cmp.Compare(a.index, b.index) })
 	tasks := make([]Task, len(all))
-	var dropped []int32
-	for i, one := range all {
-		if tasks[i] = one.task; one.state == Cancelled {
-			dropped = append(dropped, int32(i))
-		}
+	for i := range all {
+		tasks[i] = all[i].task
 	}
 	dropMetLinks(tasks)
 	graph, refusal := NewGraph(&Spec{}, tasks)
+	if !withCancelled {
+		all = dropCancelled(all, graph)
+	}
+	left.Tasks = tasks[:0]
+	for _, one := range all {
+		left.Tasks, left.Indexes = append(left.Tasks, one.task), append(left.Indexes, one.index)
+		if one.state == Skipped {
+			left.Skipped++
+		}
+	}
+	return left, refusal
+}
+
+// dropCancelled also drops all that depends on a cancelled task.
+func dropCancelled(all []setback, graph *Graph) []setback {
+	var dropped []int32
+	for i := range all {
+		if all[i].state == Cancelled {
+			dropped = append(dropped, int32(i))
+		}
+	}
 	for next := 0; graph != nil && next < len(dropped); next++ {
 		for _, child := range graph.Children[dropped[next]] {
 			if all[child].state != Cancelled {
@@ -74,11 +100,5 @@ func (s *Setbacks) Retry() ([]Task, *Error) {
 			}
 		}
 	}
-	tasks = tasks[:0]
-	for _, one := range all {
-		if one.state != Cancelled {
-			tasks = append(tasks, one.task)
-		}
-	}
-	return tasks, refusal
+	return slices.DeleteFunc(all, func(one setback) bool { return one.state == Cancelled })
 }

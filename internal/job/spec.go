@@ -58,6 +58,8 @@ type Spec struct {
 	Retain time.Duration
 	// Command is the command line of "harrier run", by which people find the job. Unlike Name, it teaches no class.
 	Command string
+	// Origin is nil unless the job is a retry. Only its scheduler sets it.
+	Origin *Origin
 }
 
 // Clone shares no memory with s.

@@ -22,6 +22,9 @@ type Status struct {
 	Tenant    string
 	Forecast  *Forecast // nil once it has ended, while it is paused, and while nothing is known of its tasks' times
 	Command   string    // as in Spec
+	// RetryOf is the job whose tasks this one took up, and FirstJob the one in which they first ran.
+	RetryOf, FirstJob string
+	RetriedAs         string // the job that took up this one's
 }
 
 // Finish is when a job that has a forecast is expected to end.

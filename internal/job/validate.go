@@ -50,7 +50,7 @@ func (s *Spec) Validate() *Error {
 		problem = "spread, together: a label's name is over 1024 bytes"
 	case s.Spread.Label != "" && s.Spread.Label == s.Together.Label:
 		problem = "spread, together: they name the same label, so no two tasks could run; keep one"
-	case s.Msgsize()-len(s.Shared) > maxSpec:
+	case s.Origin == nil && s.Msgsize()-len(s.Shared) > maxSpec: // a retry has what its job was allowed, and its origin
 		return Errorf(TooLarge, "job: require, prefer: together they are over the limit of %d MiB; name fewer values", maxSpec>>20)
 	case len(s.Shared) > MaxShared:
 		return Errorf(TooLarge, "job: shared: it is over the limit of %d MiB; pass large data by path or address", MaxShared>>20)

@@ -2372,8 +2372,8 @@ func (z ListPeers) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *ListTasks) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
+	// array header, size 6
+	o = append(o, 0x96)
 	o = msgp.AppendUint64(o, uint64(z.Ref))
 	o = msgp.AppendString(o, string(z.JobID))
 	o = msgp.AppendInt(o, z.First)
@@ -2386,6 +2386,7 @@ func (z *ListTasks) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	o = msgp.AppendString(o, z.TaskID)
 	return
 }
 
@@ -2459,6 +2460,14 @@ func (z *ListTasks) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.TaskID, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "TaskID")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2477,6 +2486,7 @@ func (z *ListTasks) Msgsize() (s int) {
 	for za0001 := range z.States {
 		s += z.States[za0001].Msgsize()
 	}
+	s += msgp.StringPrefixSize + len(z.TaskID)
 	return
 }
 
@@ -3302,13 +3312,19 @@ func (z *Results) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z Retry) MarshalMsg(b []byte) (o []byte, err error) {
+func (z *Retry) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 3
-	o = append(o, 0x93)
+	// array header, size 5
+	o = append(o, 0x95)
 	o = msgp.AppendUint64(o, uint64(z.Ref))
 	o = msgp.AppendString(o, string(z.JobID))
 	o = msgp.AppendString(o, z.Nonce)
+	o, err = z.Changes.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Changes")
+		return
+	}
+	o = msgp.AppendBool(o, z.DryRun)
 	return
 }
 
@@ -3353,6 +3369,22 @@ func (z *Retry) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		bts, err = z.Changes.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Changes")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.DryRun, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "DryRun")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3366,8 +3398,69 @@ func (z *Retry) UnmarshalMsg(bts []byte) (o []byte, err error) {
 }
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z Retry) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(string(z.JobID)) + msgp.StringPrefixSize + len(z.Nonce)
+func (z *Retry) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(string(z.JobID)) + msgp.StringPrefixSize + len(z.Nonce) + z.Changes.Msgsize() + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *RetryPlan) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o, err = z.Plan.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Plan")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *RetryPlan) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Plan.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Plan")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *RetryPlan) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + z.Plan.Msgsize()
 	return
 }
 

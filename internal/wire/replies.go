@@ -6,7 +6,7 @@ import (
 )
 
 //msgp:vartuple Failed Referral Done Accepted JobStatus Explanation TaskList Glimpse JobList Stats PeerList KeyVerdict
-//msgp:vartuple WorkerList Roster RosterChanges Presence Results Memo News
+//msgp:vartuple WorkerList Roster RosterChanges Presence Results Memo News RetryPlan
 
 // This file has what a scheduler sends to a client.
 
@@ -52,6 +52,12 @@ type TaskList struct {
 	Status job.Status
 	Tasks  []job.TaskStatus
 	Next   int // the index at which the following page starts, and 0 after the last
+}
+
+// RetryPlan says what a retry would take up.
+type RetryPlan struct {
+	Ref
+	Plan job.RetryPlan
 }
 
 // Glimpse is some of a job's results.

@@ -102,6 +102,7 @@ type ListTasks struct {
 	First  int
 	Limit  int
 	States []job.State // any, if empty
+	TaskID string      // only the task with this id, unless it is empty
 }
 
 // GetTask gets a TaskList of one task, with its output.
@@ -118,11 +119,14 @@ type Peek struct {
 	After int
 }
 
-// Retry submits what failed in a job as a new one, and gets that one's JobStatus.
+// Retry submits what failed in a job as a new one, and gets that one's JobStatus. If the job was
+// retried before, it goes on from the latest retry.
 type Retry struct {
 	Ref
 	JobID
-	Nonce string // makes the request safe to repeat
+	Nonce   string // makes the request safe to repeat
+	Changes job.Changes
+	DryRun  bool // submit nothing, and get a RetryPlan
 }
 
 // ListJobs gets a JobList of the scheduler's own jobs.

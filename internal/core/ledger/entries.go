@@ -25,7 +25,8 @@ const (
 	JobEnded                        // Number is its state, and Data its class
 	Trimmed                         // the results before Number have made room
 	Forgotten
-	Sited // Data is the value of the label to keep together on
+	Sited    // Data is the value of the label to keep together on
+	Outlined // Data is a pack of the outline, from the task Number on; they come ahead of JobEnded
 )
 
 // stopCauses is how many causes a JobStopped may have: a cancel, a halt and a deadline, in that order.
@@ -41,7 +42,7 @@ type Entry struct {
 	Try     *Try
 	Result  *job.Result
 	Task    *job.Task    // of a TaskEnded, if a retry would need it
-	Outline *job.Outline // of a JobEnded
+	Outline *job.Outline // of a JobEnded, without its packs
 }
 
 // Try is where a task stands that has been granted and has not ended.

@@ -14,6 +14,7 @@ import (
 // one, and a new leader resumes from its own. The zero value is empty.
 type Ledger struct {
 	LastJob proto.JobID
+	Retries Retries
 	jobs    map[proto.JobID]*SavedJob
 }
 
@@ -38,6 +39,10 @@ func (l *Ledger) Apply(b *Batch) error {
 			fits = false
 		case e.Kind == Forgotten:
 			delete(l.jobs, e.Job)
+			delete(l.Retries, e.Job)
+		case e.Kind == Sealed:
+			j.Sealed = true
+			l.Retries.Add(j.ID, j.Spec.Origin)
 		default:
 			fits = j.apply(b.At, e)
 		}
@@ -57,8 +62,8 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 		j.Succeeded = append(j.Succeeded, make([]byte, len(j.Ended)-len(j.Succeeded))...)
 	case Sited:
 		j.Site = new(string(e.Data))
-	case Sealed:
-		j.Sealed = true
+	case Outlined:
+		j.addPack(job.Pack{First: e.Number, Data: e.Data})
 	case Tried:
 		if e.Try == nil || !j.Unfinished(e.Try.Index) {
 			return false
@@ -80,11 +85,13 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 		j.Stopped = e.Number + 1
 		return e.Number >= 0 && e.Number < stopCauses
 	case JobEnded:
-		if j.Counts.Failures() == 0 { // or else a retry needs them
+		if !j.Spec.Retriable(&j.Counts) {
 			j.Spec.Shared, j.Setbacks = nil, job.Setbacks{}
 		}
 		if e.Outline != nil {
+			packs := j.Outline.Packs
 			j.Outline = *e.Outline
+			j.Outline.Packs = packs
 		}
 		if len(e.Data) > 0 {
 			j.Class = e.Data[0]
@@ -96,6 +103,14 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 		return false
 	}
 	return true
+}
+
+// addPack starts afresh at the first task, since a leader may have gone between a job's packs and its end.
+func (j *SavedJob) addPack(pack job.Pack) {
+	if pack.First == 0 {
+		j.Outline.Packs = nil
+	}
+	j.Outline.Packs = append(j.Outline.Packs, pack)
 }
 
 // Unfinished reports whether the job has a task at an index, without a result.

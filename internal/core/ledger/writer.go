@@ -36,6 +36,19 @@ func (w *Writer) NoteJob(id proto.JobID, spec *job.Spec, tasks []job.Task) {
 	w.Note(Entry{Kind: Sealed, Job: id})
 }
 
+// NoteEnd records a job's end, likewise in small entries.
+func (w *Writer) NoteEnd(id proto.JobID, state job.State, class byte, outline *job.Outline) {
+	if w == nil {
+		return
+	}
+	for _, pack := range outline.Packs {
+		w.Note(Entry{Kind: Outlined, Job: id, Number: pack.First, Data: pack.Data})
+	}
+	rest := *outline
+	rest.Packs = nil
+	w.Note(Entry{Kind: JobEnded, Job: id, Number: int(state), Data: []byte{class}, Outline: &rest})
+}
+
 // MoveTo appends the entries to a list, and forgets them.
 func (w *Writer) MoveTo(list *[]Entry) {
 	if w != nil && len(w.entries) > 0 {

@@ -159,7 +159,7 @@ func (j *Job) end() {
 
 // DropShared frees the shared data of a job that has ended, unless a retry would need it.
 func (j *Job) DropShared() {
-	if j.Counts.Failures() == 0 {
+	if !j.Spec.Retriable(&j.Counts) {
 		j.Spec.Shared = nil
 	}
 }

@@ -62,9 +62,7 @@ func (r *roster) retire(j *Job, out *Outbox) {
 	delete(r.byID, j.ID)
 	delete(r.movedFrom, j.ID)
 	j.end()
-	if r.journal != nil {
-		r.journal.Note(ledger.Entry{Kind: ledger.JobEnded, Job: j.ID, Number: int(j.State), Data: []byte{byte(j.Class)}, Outline: new(j.Outline)})
-	}
+	r.journal.NoteEnd(j.ID, j.State, byte(j.Class), &j.Outline)
 	out.Ended = append(out.Ended, j)
 }
 

@@ -48,16 +48,26 @@ func (j *Job) Unended(states []job.State, first, end int) (indexes []int) {
 	return indexes
 }
 
+// UnendedWithID looks for a task that has not ended, from first and before end.
+func (j *Job) UnendedWithID(id string, first, end int) (index int, found bool) {
+	for index = first; index < min(end, j.Counts.Total) && !j.State.Ended(); index++ {
+		if j.unfinished(index) != nil && j.tasks.Task(index).ID == id {
+			return index, true
+		}
+	}
+	return 0, false
+}
+
 // Tasks describes the tasks at some indexes. The job does not have its results, so a task
-// that has ended is left for job.Log.Complete.
+// that has ended is left for job.Log.Complete. What each runs is left for job.Outline.Complete.
 func (j *Job) Tasks(indexes []int) (tasks []job.TaskStatus) {
 	for _, index := range indexes {
 		status := job.TaskStatus{Result: job.Result{Index: index, State: job.Unknown}}
 		if a := j.unfinished(index); a == nil {
-			status.What, status.Start = j.Outline.At(index), j.tasks.AddedAt(index)-j.arrival
+			status.Start = j.tasks.AddedAt(index) - j.arrival
 		} else {
-			t, r := j.tasks.Task(index), &status.Result
-			status.What, r.ID, r.State, r.Attempt = t.WhatRuns(), t.ID, job.Pending, a.Number()
+			r := &status.Result
+			r.ID, r.State, r.Attempt = j.tasks.Task(index).ID, job.Pending, a.Number()
 			if v := a.Worker(); v != nil {
 				status.Start, r.State, r.Worker, r.Boot = a.GrantedAt()-j.arrival, job.Running, v.Info.Name, uint64(v.ID)
 			}

@@ -29,9 +29,10 @@ func (t *Table) deliver(now proto.Time, a *Attempt, as *job.Result) {
 	r.Index, r.ID, r.Attempt = index, t.tasks[index].ID, a.Number()
 	r.Queued = max(0, now-r.Ran-t.AddedAt(index))
 
-	// A retry of the job needs the task. A cancelled one is never retried, and matters only to those that come after it.
+	// A retry of the job needs the task. A cancelled one is taken up only from a job that is a retry itself,
+	// and otherwise matters only to those that come after it.
 	var kept *job.Task
-	if r.State != job.Succeeded && (r.State != job.Cancelled || t.IsGraph()) && !summary.Setbacks.Overflow {
+	if r.State != job.Succeeded && (r.State != job.Cancelled || t.IsGraph() || t.cfg.Spec.Origin != nil) && !summary.Setbacks.Overflow {
 		kept = new(t.tasks[index])
 		summary.Setbacks.Add(index, r.State, kept)
 	}

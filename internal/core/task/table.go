@@ -62,7 +62,12 @@ type addition struct {
 }
 
 // Init makes the table empty.
-func (t *Table) Init(cfg Config) { *t = Table{cfg: cfg, lines: lines{job: cfg.Job}} }
+func (t *Table) Init(cfg Config) {
+	*t = Table{cfg: cfg, lines: lines{job: cfg.Job}}
+	if cfg.Graph != nil {
+		cfg.Summary.Outline.AddOrder(cfg.Graph)
+	}
+}
 
 // NewLine is an empty line for one of the job's groups.
 func (t *Table) NewLine() Line {
@@ -275,8 +280,8 @@ func (t *Table) noteTry(a *Attempt) {
 
 // Close frees the tasks of a job that has ended. Only AddedAt and Stopped may be called afterwards.
 func (t *Table) Close() {
-	if t.cfg.Summary.Counts.Failures() == 0 {
-		t.cfg.Summary.Setbacks = job.Setbacks{} // there is nothing to retry
+	if !t.cfg.Spec.Retriable(&t.cfg.Summary.Counts) {
+		t.cfg.Summary.Setbacks = job.Setbacks{}
 	}
 	*t = Table{cfg: Config{ID: t.cfg.ID, Arrival: t.cfg.Arrival}, added: t.added, stopped: t.stopped}
 }

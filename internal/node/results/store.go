@@ -38,6 +38,7 @@ type Store struct {
 
 	records   map[proto.JobID]*Record
 	keys      map[string]*Record
+	retries   ledger.Retries
 	shelves   [2]shelf
 	dirty     []*Record // for the feed
 	live      int
@@ -84,12 +85,15 @@ func (st *Store) Status(now proto.Time, r *Record) job.Status {
 	if r.stage != running {
 		now = r.endedAt
 	}
-	return job.Status{
+	status := job.Status{
 		ID: st.ID(r), Name: j.Spec.Name, State: j.State, Class: j.Class.String(), Scheduler: st.node.Name,
 		Counts: j.Counts, Paused: j.Paused && !r.windingDown, Submitted: st.node.Epoch.Add(r.submitted), Elapsed: now - r.submitted,
 		Durable: j.Spec.Durable, Tenant: cmp.Or(j.Spec.Tenant, job.DefaultTenant), Forecast: st.core.Forecast(now, j),
 		Command: j.Spec.Command,
 	}
+	st.linkOrigin(&status, j.Spec.Origin)
+	st.linkRetry(&status, j.ID)
+	return status
 }
 
 // Begin enters a job that the core has accepted, with a new record as its Tag.
@@ -101,6 +105,7 @@ func (st *Store) Begin(now proto.Time, j *core.Job) {
 	r.begin(j, now)
 	st.latest = now
 	st.records[j.ID] = r
+	st.retries.Add(j.ID, j.Spec.Origin)
 	if key := KeyOf(&j.Spec); key != "" {
 		st.keys[key] = r
 	}
@@ -166,6 +171,7 @@ func (st *Store) forgetOldest(sh *shelf) {
 	sh.records[0] = nil
 	sh.records, sh.bytes = sh.records[1:], sh.bytes-oldest.retained()
 	delete(st.records, oldest.job.ID)
+	st.forgetRetry(oldest.job.ID)
 	delete(st.keys, KeyOf(&oldest.job.Spec))
 	st.node.Record(ledger.Entry{Kind: ledger.Forgotten, Job: oldest.job.ID})
 }

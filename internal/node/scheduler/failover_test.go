@@ -71,7 +71,7 @@ func TestOnlyUnfinishedTasksMoveToAnotherScheduler(t *testing.T) {
 	if again := <-p.gate.Started; again.Index != 2 || len(p.gate.Started) > 0 {
 		t.Errorf("after the move the task ran as %+v", again)
 	}
-	if retry := Must(p.client.Retry(t.Context(), j.ID()))(t); retry.Counts.Total != 1 {
+	if retry := Must(p.client.Retry(t.Context(), j.ID(), job.Changes{}))(t); retry.Counts.Total != 1 {
 		t.Errorf("the retry of what failed before the move is %+v", retry)
 	}
 }

@@ -68,6 +68,7 @@ func (o *owner) resume(from snapshot, recovered time.Time) (err error) {
 		var jobs []*core.Job
 		wall := time.Now().UnixNano()
 		jobs, err = o.core.Resume(now, wall, from.lastJob, from.jobs, &o.out)
+		o.store.ResumeRetries(from.retries)
 		o.store.Resume(now, wall, jobs, from.jobs)
 	})
 	return err

@@ -2,7 +2,10 @@ package scheduler
 
 import (
 	"bytes"
+	"errors"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/tinylib/msgp/msgp"
@@ -12,7 +15,8 @@ import (
 )
 
 // sharedLedger is the state that the journal builds on each of its peers. A snapshot is the last job's
-// number, the count of jobs, and then each as a MessagePack byte string.
+// number, the count of jobs, and then each as a MessagePack byte string. The count of retries follows,
+// and the two numbers of each. Format 1 ends with the jobs.
 type sharedLedger struct {
 	mu     sync.Mutex
 	ledger ledger.Ledger
@@ -21,6 +25,7 @@ type sharedLedger struct {
 type snapshot struct {
 	lastJob proto.JobID
 	jobs    []ledger.SavedJob
+	retries ledger.Retries
 }
 
 func (l *sharedLedger) Apply(data []byte) error {
@@ -43,7 +48,7 @@ func (l *sharedLedger) hasForgotten(id proto.JobID) bool {
 func (l *sharedLedger) copy() snapshot {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return snapshot{l.ledger.LastJob, l.ledger.Jobs()}
+	return snapshot{l.ledger.LastJob, l.ledger.Jobs(), maps.Clone(l.ledger.Retries)}
 }
 
 func (l *sharedLedger) Snapshot() io.WriterTo { return l.copy() }
@@ -63,7 +68,32 @@ func (s snapshot) WriteTo(w io.Writer) (written int64, err error) {
 		write(msgp.AppendBytesHeader(nil, uint32(len(encoded))))
 		write(encoded)
 	}
+	write(appendRetries(nil, s.retries))
 	return written, err
+}
+
+func appendRetries(b []byte, retries ledger.Retries) []byte {
+	b = msgp.AppendInt(b, len(retries))
+	for _, number := range slices.Sorted(maps.Keys(retries)) {
+		b = msgp.AppendUint64(msgp.AppendUint64(b, uint64(number)), uint64(retries[number]))
+	}
+	return b
+}
+
+func readRetries(r *msgp.Reader) (ledger.Retries, error) {
+	retries := ledger.Retries{}
+	count, err := r.ReadInt()
+	if errors.Is(err, io.EOF) {
+		return retries, nil
+	}
+	for ; err == nil && count > 0; count-- {
+		var number, retry uint64
+		if number, err = r.ReadUint64(); err == nil {
+			retry, err = r.ReadUint64()
+		}
+		retries[proto.JobID(number)] = proto.JobID(retry)
+	}
+	return retries, err
 }
 
 func (l *sharedLedger) Restore(from io.Reader) error {
@@ -82,6 +112,9 @@ func (l *sharedLedger) Restore(from io.Reader) error {
 			_, err = j.UnmarshalMsg(encoded)
 		}
 		restored.Put(j)
+	}
+	if err == nil {
+		restored.Retries, err = readRetries(r)
 	}
 	if err == nil {
 		l.mu.Lock()

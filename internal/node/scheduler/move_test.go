@@ -149,7 +149,7 @@ func TestBudgetIsNotRenewedByAMoveOrARetry(t *testing.T) {
 	for _, r := range append(results, Collect(t, j)...) {
 		spent += cost * r.Ran.Seconds()
 	}
-	retry := Must(p.client.Retry(t.Context(), j.ID()))(t)
+	retry := Must(p.client.Retry(t.Context(), j.ID(), job.Changes{}))(t)
 	if left := recordOf(p.second, retry.ID).Job().Spec.QoS.Budget; left != budget-spent {
 		t.Errorf("%v is left after %v was spent", left, spent)
 	}
@@ -167,7 +167,7 @@ var togetherOnAWorker = job.Spec{Together: job.Affinity{Label: job.WorkerLabel},
 func expectRetriesOn(t *testing.T, c *client.Client, id, worker string) {
 	t.Helper()
 	for range 8 {
-		retry := Must(c.Retry(t.Context(), id))(t)
+		retry := Must(c.Retry(t.Context(), id, job.Changes{}))(t)
 		if r := Collect(t, Must(c.Follow(t.Context(), retry.ID, 0))(t))[0]; r.Worker != worker {
 			t.Errorf("the retry ran on %s, and the first stage on %s", r.Worker, worker)
 		}

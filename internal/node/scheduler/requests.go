@@ -84,6 +84,8 @@ func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Rep
 		return o.census.drain(c, m.Name)
 	case *wire.Enquire:
 		return o.census.enquire(c, m)
+	case *wire.Retry:
+		m.JobID = wire.JobID(o.store.LatestRetry(m.Job()))
 	case *wire.Add:
 		tasks, err := c.client.parts.join(c.ref, m.Tasks)
 		if err != nil {
@@ -131,7 +133,7 @@ func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, reques
 	case *wire.GetTask:
 		return o.getTask(c, rec, m.Index)
 	case *wire.Retry:
-		return o.intake.retry(c, rec, m)
+		return o.retry(now, c, rec, m)
 	}
 	return unknownRequest(now, request)
 }

@@ -11,34 +11,50 @@ import (
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// retry submits what failed in a job as a new one. The tasks are decoded and sorted outside the
-// lock, since there may be millions.
-func (in *intake) retry(c call, rec *results.Record, m *wire.Retry) wire.Reply {
-	j := rec.Job()
-	if !j.State.Ended() {
-		return failed(job.Errorf(job.Invalid, "job %s has not ended; wait for it, or cancel it", m.JobID))
+// retry submits what is left of a job, which is the latest in its chain, as a new one. The tasks are
+// decoded and sorted outside the lock, since there may be millions.
+func (o *owner) retry(now proto.Time, c call, rec *results.Record, m *wire.Retry) wire.Reply {
+	j, status := rec.Job(), o.store.Status(now, rec)
+	switch {
+	case !m.DryRun && m.Nonce != "" && j.Spec.Nonce == m.Nonce: // it came again, and this job is what it began
+		return &wire.JobStatus{Status: status}
+	case !j.State.Ended():
+		return failed(job.Errorf(job.Invalid, "%s has not ended; wait for it, or cancel it", nameInChain(&status)))
 	}
 	again := &wire.Submit{Spec: specToRetry(rec, m.Nonce), Unread: true, KeyIsFree: true}
-	setbacks, state, site := j.Setbacks, j.State, in.siteToKeep(rec) // an ended job adds no setback
-	in.node.Go(func() {
-		tasks, err := setbacks.Retry()
+	setbacks, origin, number, site := j.Setbacks, j.Spec.Origin, uint64(j.ID), o.intake.siteToKeep(rec) // an ended job adds no setback
+	o.node.Go(func() {
+		left, err := setbacks.Remainder(origin != nil)
 		if site != nil {
-			keepAt(*site, &again.Spec, tasks)
+			keepAt(*site, &again.Spec, left.Tasks)
 		}
-		again.Tasks = tasks
-		in.node.Step(func(now proto.Time) {
+		m.Changes.Apply(&again.Spec, left.Tasks)
+		again.Spec.Origin, again.Tasks = origin.Next(number, left.Indexes), left.Tasks
+		o.node.Step(func(now proto.Time) {
 			switch {
-			case in.node.Closed():
+			case o.node.Closed():
+			case o.store.LatestRetry(status.ID) != status.ID: // another request was quicker
+				c.answer(o.onRequest(now, c, m))
 			case err != nil:
-				c.answer(failed(job.Errorf(err.Code, "job %s: %v", m.JobID, err)))
-			case len(tasks) == 0:
-				c.answer(failed(job.Errorf(job.Invalid, "job %s has no failed task to retry: its state is %v", m.JobID, state)))
+				c.answer(failed(job.Errorf(err.Code, "job %s: %v", status.ID, err)))
+			case len(left.Tasks) == 0:
+				c.answer(failed(job.Errorf(job.Invalid, "%s has no failed task to retry: its state is %v", nameInChain(&status), status.State)))
+			case m.DryRun:
+				c.answer(&wire.RetryPlan{Plan: job.RetryPlan{Job: status.ID, Tasks: len(left.Tasks), Skipped: left.Skipped}})
 			default:
-				c.answer(in.startRetry(now, submission{Submit: again, call: c}))
+				c.answer(o.intake.startRetry(now, submission{Submit: again, call: c}))
 			}
 		})
 	})
 	return nil
+}
+
+// nameInChain explains why the answer is about another job than the one that was asked for.
+func nameInChain(latest *job.Status) string {
+	if latest.FirstJob == "" {
+		return "job " + latest.ID
+	}
+	return "job " + latest.ID + ", the latest retry of job " + latest.FirstJob + ","
 }
 
 func (in *intake) startRetry(now proto.Time, sub submission) wire.Reply {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// maxTaskPage keeps a list of tasks with the longest ids within a frame.
+	// maxTaskPage keeps a list of tasks with the longest ids and commands within a frame.
 	maxTaskPage = 10_000
 	// tasksAStep is how many tasks a search looks at before it lets go of the lock.
 	tasksAStep = 10_000
@@ -23,7 +23,13 @@ func (o *owner) listTasks(c call, rec *results.Record, m *wire.ListTasks) wire.R
 	}
 	o.node.Go(func() {
 		limit := max(1, min(m.Limit, maxTaskPage))
-		indexes, next := o.findTasks(rec, m.States, m.First, limit+1), 0
+		var indexes []int
+		if m.TaskID == "" {
+			indexes = o.findTasks(rec, m.States, m.First, limit+1)
+		} else if index, found := o.findByID(rec, m.TaskID); found && index >= m.First {
+			indexes = []int{index}
+		}
+		next := 0
 		if len(indexes) > limit {
 			indexes, next = indexes[:limit], indexes[limit]
 		}
@@ -49,11 +55,34 @@ func (o *owner) getTask(c call, rec *results.Record, index int) wire.Reply {
 func (o *owner) describeTasks(rec *results.Record, indexes []int, withOutput bool) *wire.TaskList {
 	page := &wire.TaskList{}
 	var log job.Log
+	var outline job.Outline
+	var origin *job.Origin
 	o.node.Step(func(now proto.Time) {
 		page.Status, page.Tasks, log = o.store.Status(now, rec), rec.Job().Tasks(indexes), rec.Log()
+		outline, origin = rec.Job().Outline, rec.Job().Spec.Origin
 	})
+	outline.Complete(page.Tasks)
+	origin.Trace(page.Tasks)
 	log.Complete(page.Tasks, withOutput)
 	return page
+}
+
+// findByID looks among the results last, so that it cannot miss a task that ends meanwhile.
+func (o *owner) findByID(rec *results.Record, id string) (index int, found bool) {
+	for from, more := 0, true; more && !found; from += tasksAStep {
+		more = false
+		o.node.Step(func(proto.Time) {
+			j := rec.Job()
+			index, found = j.UnendedWithID(id, from, from+tasksAStep)
+			more = !j.State.Ended() && from+tasksAStep < j.Counts.Total
+		})
+	}
+	if found {
+		return index, true
+	}
+	var log job.Log
+	o.node.Step(func(proto.Time) { log = rec.Log() })
+	return log.IndexOf(id)
 }
 
 // findTasks gives up to limit indexes, from first on, of the tasks in some states, or with none of all tasks.
