@@ -36,7 +36,10 @@ func variations(v reflect.Value, path string, use func(path string)) {
 
 func TestEveryFieldTellsJobsApart(t *testing.T) {
 	var spec Spec
-	elsewhere := []string{".Key", ".Durable", ".Nonce", ".Fingerprint", ".Shared"}
+	elsewhere := []string{
+		".Key", ".Durable", ".Nonce", ".Fingerprint", ".Shared",
+		".Command", ".Origin.Of", ".Origin.First", ".Origin.Indexes", // only of jobs that have no key
+	}
 	variations(reflect.ValueOf(&spec).Elem(), "", func(path string) {
 		if spec.Difference(&Spec{}) == "" && !slices.Contains(elsewhere, path) {
 			t.Errorf("Difference overlooks Spec%s", path)
