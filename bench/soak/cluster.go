@@ -51,6 +51,8 @@ func (c *cluster) start(ctx context.Context) error {
 		}
 		d := &daemon{role: role, name: fmt.Sprint(role, "-", len(*to)), addr: fmt.Sprint("127.0.0.1:", port)}
 		d.args = append([]string{"--name", d.name, "--listen", d.addr, "--drain-timeout", drainTimeout.String()}, args...)
+		d.storeDir = filepath.Join(c.folder, d.name+".store")
+		d.args = append(d.args, "--store-dir", d.storeDir, "--store-size", fmt.Sprint(storeBudgets[role]))
 		if len(c.schedulers) > 0 {
 			d.args = append(d.args, "--join", c.schedulers[0].addr)
 		}

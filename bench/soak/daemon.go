@@ -17,6 +17,7 @@ import (
 // daemon keeps its name, address and data through its lives.
 type daemon struct {
 	role, name, addr string
+	storeDir         string
 	args             []string
 
 	mu        sync.Mutex

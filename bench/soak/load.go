@@ -55,6 +55,18 @@ var kinds = []kind{
 	}},
 	{"command", 4, 100 * time.Millisecond, func(id, folder string) task { return command(id, folder, 0) }},
 	{"long", 4, 0, func(id, folder string) task { return command(id, folder, 2+rand.N(3)) }},
+	{"output", 2, 200 * time.Millisecond, func(id, _ string) task { return printer(id, 3_000+rand.N(20_000)) }},
+}
+
+// printer writes too much for a result to carry, in two bursts, so that a kill may come between them. No two lines are alike.
+// It stays under the default --max-output, so its callers get all of it from the store.
+func printer(id string, lines int) task {
+	const script = `seq -f "$0 %.0f" 1 "$1"; sleep 0.5; seq -f "$0 %.0f" $(($1 + 1)) "$2"`
+	var want strings.Builder
+	for line := range lines {
+		fmt.Fprintln(&want, id, line+1)
+	}
+	return task{Command: []string{"sh", "-c", script, id, strconv.Itoa(lines / 2), strconv.Itoa(lines)}, want: want.String()}
 }
 
 func command(id, folder string, seconds int) task {
@@ -120,10 +132,11 @@ func (c *cluster) judge(via string, j *job, results []result, err error) {
 		seen[r.index] = true
 		switch t := j.Tasks[r.index]; {
 		case r.id != t.ID || r.state != "succeeded" || r.output != t.want:
-			c.violate("%s: task %s of %s has the result %.200v", via, t.ID, j.Name, r)
+			c.violate("%s: task %s of %s has the result %.200v, with %d bytes for %d", via, t.ID, j.Name, r, len(r.output), len(t.want))
 		default:
 			c.count(via+": tasks succeeded", 1)
 			c.count(via+": attempts repeated", r.attempt-1)
+			c.count(via+": KiB of output compared", len(r.output)>>10)
 		}
 	}
 

@@ -57,6 +57,7 @@ func run(o options) error {
 	defer end()
 	var all sync.WaitGroup
 	all.Go(func() { c.stopAtRandom(loading) })
+	all.Go(func() { c.watchStores(loading) })
 	all.Go(func() { c.killWorkers(ctx, loading, &goCaller{cluster: c}) })
 	for _, k := range kinds {
 		all.Go(func() { c.load(ctx, loading, k, &goCaller{cluster: c}) })

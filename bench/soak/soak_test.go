@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -44,6 +45,20 @@ func TestKillerMustBeFoundOutSoon(t *testing.T) {
 		c := &cluster{tally: &tally{}}
 		if c.judgeKiller([]result{{state: test.state}}, make([]string, test.victims), nil); c.violations != test.violations {
 			t.Errorf("%s: %d violations, want %d", name, c.violations, test.violations)
+		}
+	}
+}
+
+func TestStoreOverItsBudgetIsAViolation(t *testing.T) {
+	c, d := &cluster{tally: &tally{}}, &daemon{role: "worker", storeDir: t.TempDir()}
+	blob := filepath.Join(d.storeDir, "blob")
+	for over := range 2 {
+		if err := errors.Join(os.WriteFile(blob, nil, 0o600), os.Truncate(blob, storeBudgets[d.role]+int64(over))); err != nil {
+			t.Fatal(err)
+		}
+		c.judgeStore(d, bytesIn(d.storeDir))
+		if c.violations != over {
+			t.Errorf("%d bytes over: %d violations", over, c.violations)
 		}
 	}
 }

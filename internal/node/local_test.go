@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -47,6 +48,26 @@ func TestCommandsLearnWhatTheyHold(t *testing.T) {
 		if got := Succeed(t, Submit(t, local, job.Spec{Resources: c.asks}, show), 1)[0].Process.Stdout; string(got) != c.want+"\n" {
 			t.Errorf("%+v: got %q", c, got)
 		}
+	}
+}
+
+func TestLocalClusterStoresOnlyLargeOutputThatIsNotStreamed(t *testing.T) {
+	scratch := t.TempDir()
+	t.Setenv("TMPDIR", scratch)
+	local, streamed := startLocal(t, LocalConfig{}), 0
+	run := func(script string, opts client.Options) *job.Process {
+		tasks := Repeat(1, job.Task{Command: &job.Command{Args: []string{"sh", "-c", script}}})
+		return Collect(t, Must(local.Submit(t.Context(), job.Spec{Retries: 1}, tasks, opts))(t))[0].Process
+	}
+	const large = "head -c 200000 /dev/zero"
+	take := client.Options{OnOutput: func(_, _ int, _ job.Stream, data []byte) { streamed += len(data) }}
+	run("echo small; exit 1", take)
+	run(large, take)
+	if made := Must(os.ReadDir(scratch))(t); len(made) > 0 || streamed < 200000 {
+		t.Errorf("%d bytes were streamed, and %v was made", streamed, made)
+	}
+	if p := run(large, client.Options{}); !p.Stored || len(p.Stdout) != 200000 {
+		t.Errorf("the result has %d bytes; stored: %v", len(p.Stdout), p.Stored)
 	}
 }
 
