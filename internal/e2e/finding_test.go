@@ -10,7 +10,7 @@ func TestJobsAreFoundAndCancelledSeveralAtATime(t *testing.T) {
 	scheduler, _ := newUser(t).smallCluster("2")
 	u := scheduler.asked()
 	stuck := func(name, tenant string) string {
-		return u.submitText(fmt.Sprintf("{name: %s, tenant: %s, wait_for_workers: true, tasks: [func: absent]}", name, tenant))
+		return u.submitText(fmt.Sprintf("name: %s\ntenant: %s\nwait_for_workers: true\ntasks: [func: absent]", name, tenant))
 	}
 	nightly, web, daily, weekly := stuck("Nightly-1", "ads"), stuck("nightly-2", "web"), stuck("daily", "ads"), stuck("weekly", "ads")
 	expectListed := func(args string, want ...string) {
