@@ -50,8 +50,8 @@ func (f *askFlags) converse(p *command.Process, talk func(*conversation) error) 
 }
 
 // poll calls look, less and less often, until that is done.
-func (c *conversation) poll(look func() (done bool, err error)) error {
-	for pause := pollPauses.First; ; pause = pollPauses.After(pause) {
+func (c *conversation) poll(pauses backoff.Doubling, look func() (done bool, err error)) error {
+	for pause := pauses.First; ; pause = pauses.After(pause) {
 		if done, err := look(); done || err != nil {
 			return err
 		}

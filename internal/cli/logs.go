@@ -1,167 +1,174 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
-	"fmt"
-	"io"
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/harrier-sched/harrier/internal/backoff"
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
+var followPauses = backoff.Doubling{First: pollPauses.First, Longest: client.LookInterval}
+
 type logsCommand struct {
 	jobArgument
-	Task    *string `short:"t" xor:"task" placeholder:"TASK" help:"Print only the task with this id or index."`
-	Follow  bool    `short:"f" help:"Go on until the job or the task ends, and exit with status 1 unless it succeeded."`
-	Tag     bool    `help:"Start each line with its task's id or index, and a tab."`
-	Consume bool    `xor:"task" help:"Follow as the job's reader, so that a job with much output can drop what was printed, and never pauses."`
+	Task        *string `short:"t" placeholder:"TASK" help:"Print only the task with this id or index."`
+	Follow      bool    `short:"f" help:"Print lines as they are written until the job or the task ends, and exit with status 1 unless it succeeded."`
+	Tag         bool    `help:"Start each line with its task's id or index, and a tab."`
+	Attempt     *int    `xor:"attempts" placeholder:"N" help:"Print this attempt of the --task, from 1, instead of its latest."`
+	AllAttempts bool    `xor:"attempts" help:"Print earlier attempts too."`
 	askFlags
 }
 
 func (*logsCommand) Help() string {
-	return `A task's output is printed whole once it has ended: its stdout, or what its function returned, to stdout, and its stderr to stderr. Ctrl-C leaves the job running.
+	return `It prints all that each task's latest attempt has written so far: its stdout, or what its function returned, to stdout, and its stderr to stderr. If some of that is damaged or lost, it prints the rest and exits with status 1. Ctrl-C leaves the job running.
 
 Examples:
 
 	harrier logs "$id" --follow --tag
 	harrier logs "$id" --task merge > merged.csv
+	harrier logs "$id" --task merge --attempt 1
 	harrier logs "$id" --json | jq 'select(.state != "succeeded")'`
 }
 
 func (l *logsCommand) Run(p *command.Process) error {
-	return l.converse(p, func(c *conversation) error {
-		switch {
-		case l.Consume:
-			return c.leaving(l.ID, l.consume(c))
-		case l.Task != nil:
-			return l.one(c)
+	switch {
+	case l.Attempt != nil && l.Task == nil:
+		return job.Errorf(job.Invalid, "--attempt needs --task; for those of every task, use --all-attempts")
+	case l.Attempt != nil && *l.Attempt < 1:
+		return job.Errorf(job.Invalid, "--attempt: %d is not an attempt's number; they count from 1", *l.Attempt)
+	case l.JSON && (l.Attempt != nil || l.AllAttempts):
+		return job.Errorf(job.Invalid, "--json prints results, and earlier attempts have none; leave it out to see their output")
+	}
+	return l.converse(p, func(c *conversation) (err error) {
+		out := newLogPrinter(c, l)
+		if l.Task != nil {
+			err = l.one(out)
+		} else {
+			err = l.all(out)
 		}
-		return l.all(c)
+		if err = cmp.Or(out.close(), err); err == nil && out.incomplete {
+			return command.ErrReported
+		}
+		return err
 	})
 }
 
-func (l *logsCommand) all(c *conversation) error {
-	seen := 0
-	catchUp := func() (job.Status, bool, error) {
-		for target := -1; ; {
-			glimpse, err := c.peek(l.ID, seen)
-			if glimpse.Skipped > 0 {
-				c.remark("harrier: the job's reader has had %s, which the scheduler has since dropped", english.Plural(glimpse.Skipped, "result", ""))
-			}
-			for i := 0; i < len(glimpse.Results) && err == nil; i++ {
-				err = l.print(c, &glimpse.Results[i])
-			}
-			status := glimpse.Status
-			if target < 0 || l.Follow {
-				target = status.Counts.Ended()
-			}
-			if seen += glimpse.Skipped + len(glimpse.Results); err != nil || seen >= target {
-				return status, status.State.Ended() && seen == status.Counts.Total, err
-			}
+func (l *logsCommand) all(out *logPrinter) error {
+	// Before the results, so that a task that ends in between is in one or the other.
+	var running []job.Result
+	status, err := out.eachPage(l.ID, []job.State{job.Running}, func(page []job.TaskStatus) bool {
+		for _, task := range page {
+			running = append(running, task.Result)
+			out.begin(&task.Result, task.Result.Attempt)
 		}
+		return true
+	})
+	if err != nil {
+		return err
 	}
+	results := resultsLog{out: out, endedBefore: status.Counts.Ended()}
 	if l.Follow {
-		status, err := c.watch(l.ID, func() {}, catchUp)
+		status, err = out.watch(l.ID, followPauses, func() {}, func() (job.Status, bool, error) {
+			status, err := results.catchUp()
+			done := status.State.Ended() && results.seen == status.Counts.Total
+			if out.wholeLines = status.Counts.Total > 1; err == nil {
+				err = out.live(done, func(int) bool { return true })
+			}
+			return status, done, err
+		})
 		return outcome(status.State, err)
 	}
-	status, complete, err := catchUp()
-	if left := status.Counts.Total - seen; err == nil && !complete && left > 0 {
-		c.remark("harrier: %s not ended; --follow waits for the rest", english.Plural(left, "task has", "tasks have"))
+	status, err = results.catchUp()
+	for i := 0; i < len(running) && err == nil; i++ {
+		err = out.printSoFar(&running[i])
+	}
+	if left := status.Counts.Total - results.seen; err == nil && left > 0 {
+		out.say("%s not ended; --follow waits for the rest", english.Plural(left, "task has", "tasks have"))
 	}
 	return err
 }
 
-func (l *logsCommand) one(c *conversation) error {
-	index, err := c.findTask(l.ID, *l.Task)
+// resultsLog prints a job's tasks in the order in which they end. Looking at them leaves them unread.
+type resultsLog struct {
+	out         *logPrinter
+	endedBefore int // the command began
+	seen        int
+}
+
+func (r *resultsLog) catchUp() (job.Status, error) {
+	for target := -1; ; {
+		glimpse, err := r.out.peek(r.out.flags.ID, r.seen)
+		if err != nil {
+			return glimpse.Status, err
+		}
+		if r.seen += glimpse.Skipped; glimpse.Skipped > 0 {
+			r.out.lacks("%s ended at a scheduler that has gone, and the output with it", english.Plural(glimpse.Skipped, "task", ""))
+		}
+		for i := range glimpse.Results {
+			if result := &glimpse.Results[i]; r.seen < r.endedBefore || !r.out.flags.Follow {
+				r.out.begin(result, result.Attempt)
+			}
+			if err := r.out.printResult(&glimpse.Results[i]); err != nil {
+				return glimpse.Status, err
+			}
+			r.seen++
+		}
+		if target < 0 {
+			target = glimpse.Status.Counts.Ended()
+		}
+		if r.seen >= target || len(glimpse.Results) == 0 {
+			return glimpse.Status, nil
+		}
+	}
+}
+
+func (l *logsCommand) one(out *logPrinter) error {
+	index, err := out.findTask(l.ID, *l.Task)
 	if err != nil {
 		return err
 	}
-	task, err := c.task(l.ID, index)
-	if err == nil && l.Follow && !task.Result.State.Ended() {
-		_, err = c.watch(l.ID, func() {}, func() (status job.Status, done bool, err error) {
-			if status, err = c.cluster.Status(c.Stop, l.ID); err == nil {
-				task, err = c.task(l.ID, index)
-			}
-			return status, task.Result.State.Ended(), err
-		})
-	}
-	switch r := &task.Result; {
+	task, err := out.task(l.ID, index)
+	r := &task.Result
+	switch {
 	case err != nil:
 		return err
 	case r.State == job.Unknown:
-		return job.Errorf(job.NotFound, "the job's reader has had the result of task %d, which the scheduler has since dropped", index)
-	case !r.State.Ended():
-		c.remark("harrier: task %s is %v, and its output comes when it ends; --follow waits for that", nameTask(r.Index, r.ID), r.State)
-		return nil
-	case l.Follow:
-		return outcome(r.State, l.print(c, r))
+		return job.Errorf(job.NotFound, "task %d ended at a scheduler that has gone, and its output with it", index)
+	case l.Attempt != nil:
+		return out.printAttempt(r, *l.Attempt)
 	}
-	return l.print(c, &task.Result)
-}
-
-func (l *logsCommand) consume(c *conversation) error {
-	reading, err := c.cluster.Follow(c.Stop, l.ID, 0)
-	if errors.Is(err, job.NotFound) { // an earlier reader may have made room
-		var glimpse client.Glimpse
-		if glimpse, err = c.peek(l.ID, 0); err == nil {
-			c.remark("harrier: going on after the %d results that were read and dropped", glimpse.Skipped)
-			reading, err = c.cluster.Follow(c.Stop, l.ID, glimpse.Skipped)
-		}
-	}
-	if err != nil {
+	out.begin(r, r.Attempt)
+	switch {
+	case !l.Follow && r.State.Ended():
+		return out.printResult(r)
+	case !l.Follow:
+		err = out.printSoFar(r)
+		out.say("task %s is %v; --follow waits for the rest", nameTask(r.Index, r.ID), r.State)
 		return err
 	}
-	var unwritten error
-	err = reading.Each(c.Stop, func(r *job.Result) bool {
-		unwritten = l.print(c, r)
-		return unwritten == nil
-	})
-	return outcome(reading.State(), cmp.Or(unwritten, err))
-}
-
-func (l *logsCommand) print(c *conversation, r *job.Result) error {
-	if c.json {
-		return c.report(httpapi.ViewResult(r), "")
-	}
-	process := cmp.Or(r.Process, &job.Process{Stdout: r.Output})
-	if len(r.Output) > 0 && l.Task == nil {
-		process.Stdout = terminated(r.Output)
-	}
-	err := cmp.Or(l.write(c.Stdout, r, process.Stdout), l.write(c.Stderr, r, process.Stderr))
-	if process.Truncated {
-		c.remark("harrier: the output of task %s was cut at the scheduler's --max-output", nameTask(r.Index, r.ID))
-	}
-	if len(process.Killed) > 0 {
-		c.remark("harrier: task %s: %s", nameTask(r.Index, r.ID), process.DescribeKilled())
-	}
-	if r.State.Failure() || l.Task != nil && r.State != job.Succeeded {
-		c.remark("harrier: t%s", describeFault(r)[1:])
-	}
-	return err
-}
-
-func (l *logsCommand) write(w io.Writer, r *job.Result, output []byte) error {
-	if len(output) == 0 {
-		return nil
-	}
-	if l.Tag {
-		var tagged []byte
-		for line := range bytes.Lines(terminated(output)) {
-			tagged = fmt.Appendf(tagged, "%s\t%s", cmp.Or(inert(r.ID), fmt.Sprint(r.Index)), line)
+	_, err = out.watch(l.ID, followPauses, func() {}, func() (job.Status, bool, error) {
+		now, err := out.task(l.ID, index)
+		if err == nil && now.Result.State.Ended() {
+			*r = now.Result
+			err = out.printResult(r)
 		}
-		output = tagged
-	}
-	_, err := w.Write(output)
-	return err
+		if err == nil {
+			err = out.live(r.State.Ended(), func(other int) bool { return other == index })
+		}
+		return job.Status{}, r.State.Ended(), err
+	})
+	return outcome(r.State, err)
 }
 
-// terminated ends in a newline, and leaves the bytes after the text alone.
-func terminated(text []byte) []byte {
-	return fmt.Appendf(nil, "%s\n", bytes.TrimSuffix(text, []byte("\n")))
+// printJSON prints a result as the HTTP API gives it.
+func (p *logPrinter) printJSON(r *job.Result) error {
+	if err := p.cluster.Fill(p.Stop, p.flags.ID, r); err != nil {
+		return p.passOver(err)
+	}
+	return p.report(httpapi.ViewResult(r), "")
 }

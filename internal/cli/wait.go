@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/harrier-sched/harrier/internal/backoff"
 	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -48,7 +50,7 @@ func (c *conversation) summary(s job.Status, colours palette) string {
 
 func (c *conversation) await(id string) (job.Status, error) {
 	progress := c.newProgress()
-	return c.watch(id, progress.clear, func() (job.Status, bool, error) {
+	return c.watch(id, pollPauses, progress.clear, func() (job.Status, bool, error) {
 		status, err := c.cluster.Status(c.Stop, id)
 		if err == nil {
 			progress.show(status.Counts)
@@ -57,9 +59,9 @@ func (c *conversation) await(id string) (job.Status, error) {
 	})
 }
 
-// watch polls a job until look is done. It says what holds the job up, and outwaits an election.
+// watch polls a job until look is done. It outwaits an election.
 // It calls makeRoom before each remark, and at the end.
-func (c *conversation) watch(id string, makeRoom func(), look func() (_ job.Status, done bool, _ error)) (last job.Status, err error) {
+func (c *conversation) watch(id string, pauses backoff.Doubling, makeRoom func(), look func() (_ job.Status, done bool, _ error)) (last job.Status, err error) {
 	said, answered := "", false
 	say := func(remark string) {
 		if remark != said {
@@ -68,10 +70,10 @@ func (c *conversation) watch(id string, makeRoom func(), look func() (_ job.Stat
 		}
 		said = remark
 	}
-	err = c.poll(func() (bool, error) {
+	err = c.poll(pauses, func() (bool, error) {
 		status, done, err := look()
 		switch {
-		case last.Durable && errors.Is(err, job.Unavailable):
+		case client.Durable(id) && answered && errors.Is(err, job.Unavailable):
 			say("The durable jobs have no leader in reach; waiting for one.")
 			return false, nil
 		case answered && errors.Is(err, job.Unavailable): // the scheduler that was asked may not be the job's
@@ -79,8 +81,6 @@ func (c *conversation) watch(id string, makeRoom func(), look func() (_ job.Stat
 			return false, nil
 		case err != nil:
 			return false, err
-		case status.Paused:
-			say(fmt.Sprintf("The job is paused until its results are read. If no program reads them, run `harrier logs --consume %s`.", id))
 		}
 		last, answered = status, true
 		return done, nil

@@ -105,7 +105,7 @@ func (d *drainCommand) Run(p *command.Process) error {
 		}
 		for _, w := range workers {
 			hasLeft := func(ctx context.Context) (bool, error) { return c.cluster.HasLeft(ctx, w) }
-			if err := c.poll(func() (bool, error) { return hasLeft(c.Stop) }); err != nil {
+			if err := c.poll(pollPauses, func() (bool, error) { return hasLeft(c.Stop) }); err != nil {
 				return err
 			}
 		}

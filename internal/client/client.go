@@ -143,7 +143,7 @@ func (c *Client) askHome(ctx context.Context, r wire.Request) (*call, error) {
 
 // askOwner puts a request about a job to the home scheduler, and then to the owner that it names.
 func (c *Client) askOwner(ctx context.Context, r wire.JobRequest) (*call, error) {
-	if durable(r.Job()) {
+	if Durable(r.Job()) {
 		return c.askLeader(ctx, r, session.Persist(session.ElectionTimeout, false))
 	}
 	s, err := c.homeConn(ctx)

@@ -177,7 +177,7 @@ func (c *Client) Follow(ctx context.Context, id string, after int) (*Job, error)
 	if err != nil {
 		return nil, err
 	}
-	j := &Job{client: c, reading: session.NewReading(session.Tie{Remote: c.remote()}, &job.Spec{Durable: durable(id)}, after)}
+	j := &Job{client: c, reading: session.NewReading(session.Tie{Remote: c.remote()}, &job.Spec{Durable: Durable(id)}, after)}
 	j.readFrom(followed, id)
 	return j, nil
 }

@@ -16,8 +16,8 @@ import (
 // searchTimeout keeps a silent peer from holding up the search for the leader.
 const searchTimeout = time.Second
 
-// durable reports whether an id is that of a durable job.
-func durable(id string) bool {
+// Durable reports whether an id is that of a durable job.
+func Durable(id string) bool {
 	owner, _, ok := wire.ParseJobID(id)
 	return ok && owner.Durable()
 }

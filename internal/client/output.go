@@ -168,9 +168,9 @@ func describeOutput(name store.Name) string {
 func (o *Output) persist(try func() error) error {
 	timeout := session.FailoverTimeout
 	switch {
-	case durable(o.id) && o.query.Follow && o.seen.owner != nil:
+	case Durable(o.id) && o.query.Follow && o.seen.owner != nil:
 		timeout = job.MaxDuration
-	case durable(o.id):
+	case Durable(o.id):
 		timeout = session.ElectionTimeout
 	}
 	return persist(o.ctx, session.Persist(timeout, false), nil, try)

@@ -59,7 +59,7 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 	}
 	at := j.where.Load()
 	arrived, err := j.nextMessages(ctx, at)
-	if errors.Is(err, session.ErrClosed) && durable(at.id) {
+	if errors.Is(err, session.ErrClosed) && Durable(at.id) {
 		return job.Errorf(job.Unavailable, "this client or its scheduler has stopped, and job %s is durable; ask any scheduler for its results", at.id)
 	} else if err != nil {
 		return err

@@ -281,7 +281,7 @@ func TestRefusalsAreJSON(t *testing.T) {
 		words       string
 	}{
 		{"POST /v1/jobs", `{`, 400, "malformed JSON"},
-		{"POST /v1/jobs?wiat=true", gateJob, 400, "takes wait and stream"},
+		{"POST /v1/jobs?wiat=true", gateJob, 400, "takes wait, stream and output"},
 		{"POST /v1/jobs?wait=maybe", gateJob, 400, "maybe"},
 		{"POST /v1/jobs?wait&stream", gateJob, 400, "keep one"},
 		{"POST /v1/jobs?stream=true", `{"tasks": [{"func": "absent"}]}`, 422, "absent"},
