@@ -12,8 +12,15 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-// onOutput spools a chunk. Only a task's newest attempt can be the one that its result names.
 func (r *runner) onOutput(index, attempt int, stream job.Stream, data []byte) {
+	r.spoolChunk(index, attempt, stream, data)
+	if r.flags.LineBuffer {
+		r.printLive(index)
+	}
+}
+
+// spoolChunk keeps only a task's newest attempt, since only that can be the one that its result names.
+func (r *runner) spoolChunk(index, attempt int, stream job.Stream, data []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := r.tasks[index]
@@ -21,10 +28,16 @@ func (r *runner) onOutput(index, attempt int, stream job.Stream, data []byte) {
 		return
 	}
 	if attempt > t.attempt {
-		r.spool.release(&t.outputs)
+		r.dropOutput(t)
 		t.attempt = attempt
 	}
-	if err := r.spool.add(&t.outputs[stream], data); err != nil {
+	var err error
+	if r.flags.LineBuffer {
+		err = r.spoolLines(t, stream, data)
+	} else {
+		err = r.spool.add(&t.outputs[stream], data)
+	}
+	if err != nil {
 		// Its output has a hole now, so it must be neither printed nor logged.
 		delete(r.tasks, index)
 		r.abort(err)
@@ -153,7 +166,7 @@ func (r *runner) settle(t *task, result job.Result, held bool) error {
 	t.result = result
 	p := result.Process
 	if p == nil || !p.Chunked || t.attempt != result.Attempt {
-		r.spool.release(&t.outputs)
+		r.dropOutput(t)
 	}
 	if p == nil {
 		return nil

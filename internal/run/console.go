@@ -24,7 +24,8 @@ type console struct {
 	shared  bool // stdout and stderr are the same file or terminal
 	buffer  *bufio.Writer
 	current job.Stream
-	midLine bool // the last line where stderr leads has no newline yet
+	midLine bool    // the last line where stderr leads has no newline yet
+	unended [2]bool // the same, of each stream
 	barUp   bool
 	err     error
 }
@@ -76,11 +77,19 @@ func (c *console) write(stream job.Stream, data []byte) {
 		c.current = stream
 		c.buffer.Reset(c.files[stream])
 	}
+	c.unended[stream] = data[len(data)-1] != '\n'
 	if stream == job.Stderr || c.shared {
-		c.midLine = data[len(data)-1] != '\n'
+		c.midLine = c.unended[stream]
 	}
 	_, err := c.buffer.Write(data)
 	c.fail(err)
+}
+
+// endLine has what follows on a stream start a line of its own.
+func (c *console) endLine(stream job.Stream) {
+	if c.shared && c.midLine || !c.shared && c.unended[stream] {
+		c.write(stream, []byte{'\n'})
+	}
 }
 
 func (c *console) flush() error {

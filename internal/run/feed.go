@@ -23,6 +23,7 @@ type task struct {
 	command *job.Command
 
 	attempt int // that outputs belongs to
+	live    liveState
 	outputs [2]output
 	ended   time.Time // zero until there is a result
 	result  job.Result

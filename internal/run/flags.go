@@ -65,10 +65,11 @@ type Flags struct {
 	QoS     map[string]float64 `group:"Placement" name:"qos" mapsep:"," placeholder:"AIM=WEIGHT" help:"Weigh time, cost and reliability in placing long tasks, such as time=1,cost=3 (default: time alone)."`
 	MaxCost float64            `group:"Placement" placeholder:"COST" help:"Plan the job to cost at most this, in the unit of the workers' --cost."`
 
-	KeepOrder bool  `group:"Output" short:"k" help:"Print outputs in the order of the inputs."`
-	Tag       bool  `group:"Output" help:"Start each line of output with its input and a tab."`
-	JSON      bool  `group:"Output" name:"json" help:"Print each result as one line of JSON."`
-	Progress  *bool `group:"Output" negatable:"" help:"Show progress on stderr (default: only on a terminal)."`
+	KeepOrder  bool  `group:"Output" short:"k" help:"Print outputs in the order of the inputs."`
+	LineBuffer bool  `group:"Output" help:"Print whole lines as they are written, instead of each task's output at its end."`
+	Tag        bool  `group:"Output" help:"Start each line of output with its input and a tab."`
+	JSON       bool  `group:"Output" name:"json" help:"Print each result as one line of JSON."`
+	Progress   *bool `group:"Output" negatable:"" help:"Show progress on stderr (default: only on a terminal)."`
 
 	Joblog       Word `group:"Resuming" placeholder:"FILE" help:"Record each finished task in FILE. Without resuming, an earlier joblog is kept as FILE.~N~."`
 	Resume       bool `group:"Resuming" help:"Skip the inputs that the joblog records. The command must be the same."`
@@ -98,6 +99,9 @@ func (f *Flags) spec() (job.Spec, error) {
 	}
 	if err := spec.SetOnLost(f.OnLost); err != nil {
 		return spec, invalid("--on-lost: %v", err)
+	}
+	if f.LineBuffer && f.JSON {
+		return spec, invalid("--line-buffer and --json are both set, and a line of JSON has a whole result; keep one")
 	}
 	if f.Jobs < 0 || f.Jobs > job.MaxTasks {
 		return spec, invalid("-j: %d is not a number of tasks; write 1 to %d, or leave it out", f.Jobs, job.MaxTasks)

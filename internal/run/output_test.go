@@ -141,7 +141,7 @@ func TestSpoolReturnsWhatItWasGiven(t *testing.T) {
 				if got, err := io.ReadAll(s.reader(&outputs[i][0])); err != nil || !bytes.Equal(got, want[i]) {
 					t.Fatalf("read %d bytes that differ from the %d given: %v", len(got), len(want[i]), err)
 				}
-				s.release(&outputs[i])
+				s.release(outputs[i][:])
 				want[i] = nil
 			}
 		}

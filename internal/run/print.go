@@ -20,7 +20,7 @@ func (r *runner) deliver(ready []*task) error {
 		if err := r.print(t); err != nil {
 			return cmp.Or(r.console.flush(), err)
 		}
-		r.spool.release(&t.outputs)
+		r.spool.release(t.outputs[:])
 		weight += t.weight()
 		neverStarted := t.result.Attempt == 0 && pastDeadline(&t.result)
 		if r.joblog != nil && t.result.State != job.Cancelled && !neverStarted {
@@ -32,7 +32,12 @@ func (r *runner) deliver(ready []*task) error {
 	}
 	r.window.Release(weight)
 	if r.joblog != nil {
-		return r.joblog.commit()
+		if err := r.joblog.commit(); err != nil {
+			return err
+		}
+	}
+	if r.printedTasks += len(ready); r.flags.LineBuffer && r.flags.KeepOrder {
+		return r.printIfItsTurn(r.printedTasks)
 	}
 	return nil
 }
@@ -55,20 +60,32 @@ func (r *runner) print(t *task) error {
 }
 
 func (r *runner) printStreams(t *task) error {
-	for _, stream := range [2]job.Stream{job.Stdout, job.Stderr} {
-		o := &t.outputs[stream]
-		if len(o.head) == 0 && o.spilled == 0 {
-			continue
+	if r.flags.LineBuffer {
+		if err := r.printLines(t, t.result.Attempt, t.live.waiting); err != nil {
+			return err
 		}
-		w := &streamWriter{console: r.console, stream: stream}
-		if r.flags.Tag {
-			w.tag = []byte(t.input + "\t")
-		}
-		if _, err := io.Copy(w, r.spool.reader(o)); err != nil {
+	}
+	for _, stream := range job.Streams {
+		if err := r.printStream(t, stream, &t.outputs[stream]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r *runner) printStream(t *task, stream job.Stream, o *output) error {
+	if len(o.head) == 0 && o.spilled == 0 {
+		return nil
+	}
+	if r.flags.LineBuffer {
+		r.console.endLine(stream)
+	}
+	w := &streamWriter{console: r.console, stream: stream}
+	if r.flags.Tag {
+		w.tag = []byte(t.input + "\t")
+	}
+	_, err := io.Copy(w, r.spool.reader(o))
+	return err
 }
 
 func (r *runner) describe(t *task) string {

@@ -75,13 +75,15 @@ type runner struct {
 	tally    tally
 	window   *semaphore.Weighted // has room for the tasks that are read but not printed
 	abort    context.CancelCauseFunc
+	stopping <-chan struct{} // closed by abort, or an interrupt
 
 	failedEarlier atomic.Int64 // inputs that --resume skipped although they had failed
 
 	mu    sync.Mutex
 	tasks map[int]*task // by index in the job, until printed
 
-	nextInOrder int // for -k
+	nextInOrder  int // for -k
+	printedTasks int // needs the console's lock
 }
 
 func execute(ctx context.Context, f *Flags, open Opener, stdin io.Reader, c *console) (err error) {
@@ -120,6 +122,7 @@ func execute(ctx context.Context, f *Flags, open Opener, stdin io.Reader, c *con
 
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
+	r.stopping = ctx.Done()
 	if f.DryRun {
 		return r.eachBatch(ctx, r.printCommands)
 	}

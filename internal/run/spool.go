@@ -93,14 +93,14 @@ func (s *spool) reader(o *output) io.Reader {
 	return io.MultiReader(parts...)
 }
 
-func (s *spool) release(outputs *[2]output) {
+func (s *spool) release(outputs []output) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, o := range outputs {
 		s.inMemory -= o.charged
 		s.free = append(s.free, o.blocks...)
 	}
-	*outputs = [2]output{}
+	clear(outputs)
 }
 
 func (s *spool) close() {
