@@ -72,7 +72,7 @@ func (s *submitCommand) submit(c *conversation, file *jobfile.File) (_ *client.J
 		// once its results are read, a job with no key is the first to be forgotten, and logs and retry need it.
 		file.Spec.Key = rand.Text()
 	}
-	return c.cluster.Submit(c.Stop, file.Spec, file.Tasks, client.Options{Unread: !s.Wait, FreshKey: freshKey})
+	return c.cluster.Submit(c.Stop, file.Spec, file.Tasks, client.Options{Unread: !s.Wait, Looking: true, FreshKey: freshKey})
 }
 
 // announce prints the id of a job that will be waited for. With --json, its last status has that.
@@ -83,7 +83,7 @@ func (c *conversation) announce(id string) error {
 	return c.report(nil, id+"\n")
 }
 
-// readToEnd waits as the job's reader, so the job never pauses, and moves if its scheduler dies.
+// readToEnd follows the results, so that the job moves if its scheduler dies.
 func (c *conversation) readToEnd(submitted *client.Job, tasks int) error {
 	id, progress := submitted.ID(), c.newProgress()
 	counts := job.Counts{Total: tasks, Pending: tasks}

@@ -28,7 +28,7 @@ func (j *Job) recover(ctx context.Context, cause error) error {
 }
 
 func (j *Job) followRequest() *wire.Follow {
-	return &wire.Follow{JobID: wire.JobID(j.ID()), After: j.reading.Read(), Movable: j.backup != nil}
+	return &wire.Follow{JobID: wire.JobID(j.ID()), After: j.reading.Read(), Movable: j.backup != nil, Looking: j.opts.Looking}
 }
 
 func (j *Job) awaitLeader(ctx context.Context) error {

@@ -21,6 +21,8 @@ type Options struct {
 	Attached bool
 	// Unread leaves the results for a later Follow. The Job is then good only for its id.
 	Unread bool
+	// Looking leaves the results unread although they are passed on, and their stored output where it is.
+	Looking bool
 	// NoWait returns job.Overloaded instead of waiting for room.
 	NoWait bool
 	// FreshKey says that the job's key was made up just now, so that no scheduler need be asked for it.
@@ -81,6 +83,7 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 		return nil, err
 	}
 	j.opts.Attached = j.opts.Attached && j.spec.Key == "" // others may be waiting for a job with a key
+	j.leaveOutput = j.opts.Looking
 	j.reading = session.NewReading(j.tie(), &j.spec, 0)
 	if j.spec.Durable {
 		return j.startDurable(ctx, tasks)
@@ -103,7 +106,7 @@ func (j *Job) startDurable(ctx context.Context, tasks []job.Task) (*Job, error) 
 	if j.spec.Key == "" {
 		j.spec.Nonce = rand.Text()
 	}
-	r := &wire.Submit{Spec: j.spec, Tasks: tasks, Open: !j.sealed, Unread: j.opts.Unread}
+	r := &wire.Submit{Spec: j.spec, Tasks: tasks, Open: !j.sealed, Unread: j.opts.Unread, Looking: j.opts.Looking}
 	accepted, err := j.client.askLeader(ctx, r, session.Persist(session.ElectionTimeout, !j.opts.NoWait))
 	if err != nil {
 		return nil, err
@@ -127,6 +130,7 @@ func (j *Job) submission(spec *job.Spec, tasks []job.Task) wire.Submit {
 	return wire.Submit{
 		Spec: *spec, Tasks: tasks, Open: !j.sealed, KeyIsFree: j.opts.FreshKey || spec.Key == "",
 		Unread: j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil, Movable: j.backup != nil,
+		Looking: j.opts.Looking,
 	}
 }
 

@@ -23,19 +23,25 @@ type request struct {
 	spec  job.Spec
 	tasks []job.Task
 	// objects is at least the number of tasks, and lets their list grow in a few long strides.
-	objects int
+	objects     int
+	saysDurable bool // true or false
 }
 
 // ParseJob reads and validates a job written in JSON. Nothing that it returns points into body.
 func ParseJob(body []byte) (job.Spec, []job.Task, error) {
+	q, err := parseRequest(body)
+	return q.spec, q.tasks, err
+}
+
+func parseRequest(body []byte) (request, error) {
 	q := request{objects: min(bytes.Count(body, []byte("{")), job.MaxTasks)}
 	if err := q.read(bytes.TrimPrefix(body, []byte("\uFEFF"))); err != nil {
 		if _, ok := errors.AsType[*job.Error](err); !ok {
 			err = job.Errorf(job.Invalid, "job: %v", err)
 		}
-		return job.Spec{}, nil, err
+		return request{}, err
 	}
-	return q.spec, q.tasks, nil
+	return q, nil
 }
 
 func (q *request) read(body []byte) error {
@@ -101,7 +107,9 @@ var jobFields = []field[request]{
 	{"speculate", func(r reader, q *request) error { return r.flag(&q.spec.Speculate) }},
 	{"wait_for_workers", func(r reader, q *request) error { return r.flag(&q.spec.WaitForWorkers) }},
 	{"key", func(r reader, q *request) error { return r.text(&q.spec.Key) }},
-	{"durable", func(r reader, q *request) error { return r.flag(&q.spec.Durable) }},
+	{"durable", func(r reader, q *request) error {
+		return scalar(r, "true or false", func(value bool) error { q.spec.Durable, q.saysDurable = value, true; return nil })
+	}},
 	{"retain", func(r reader, q *request) error { return r.duration(setter(&q.spec.Retain)) }},
 	{"on_lost", func(r reader, q *request) error { return scalar(r, wantString, q.spec.SetOnLost) }},
 	{"max_running", func(r reader, q *request) error { return r.integer(setter(&q.spec.MaxRunning)) }},

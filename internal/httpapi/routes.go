@@ -157,12 +157,22 @@ func (a api) submitBody(ctx *fasthttp.RequestCtx, opts client.Options) (j *clien
 	if err != nil {
 		return nil, 0, err
 	}
-	spec, tasks, err := ParseJob(body)
+	q, err := parseRequest(body)
 	if err != nil {
 		return nil, 0, err
 	}
-	j, err = a.client.Submit(context.Background(), spec, tasks, opts)
-	return j, len(tasks), err
+	// A job with a key outlives its caller too, and must be the same job whether or not that waits.
+	byDefault := !q.saysDurable && (opts.Unread || q.spec.Key != "")
+	if byDefault {
+		q.spec.Durable, err = a.client.KeepsDurableJobs(context.Background())
+	}
+	if err == nil {
+		j, err = a.client.Submit(context.Background(), q.spec, q.tasks, opts)
+	}
+	if byDefault && errors.Is(err, job.Unavailable) && !errors.Is(err, client.ErrInDoubt) {
+		err = job.Errorf(job.Unavailable, `%v. If only the centrals are down, "durable": false does without them`, err)
+	}
+	return j, len(q.tasks), err
 }
 
 func markAccepted(ctx *fasthttp.RequestCtx, id string) {

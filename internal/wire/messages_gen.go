@@ -1263,12 +1263,13 @@ func (z *Flag) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Follow) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 4
-	o = append(o, 0x94)
+	// array header, size 5
+	o = append(o, 0x95)
 	o = msgp.AppendUint64(o, uint64(z.Ref))
 	o = msgp.AppendString(o, string(z.JobID))
 	o = msgp.AppendInt(o, z.After)
 	o = msgp.AppendBool(o, z.Movable)
+	o = msgp.AppendBool(o, z.Looking)
 	return
 }
 
@@ -1321,6 +1322,14 @@ func (z *Follow) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Looking, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Looking")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1335,7 +1344,7 @@ func (z *Follow) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Follow) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(string(z.JobID)) + msgp.IntSize + msgp.BoolSize
+	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(string(z.JobID)) + msgp.IntSize + msgp.BoolSize + msgp.BoolSize
 	return
 }
 
@@ -4000,8 +4009,8 @@ func (z *Stats) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Submit) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 9
-	o = append(o, 0x99)
+	// array header, size 10
+	o = append(o, 0x9a)
 	o = msgp.AppendUint64(o, uint64(z.Ref))
 	o, err = z.Spec.MarshalMsg(o)
 	if err != nil {
@@ -4022,6 +4031,7 @@ func (z *Submit) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.Unread)
 	o = msgp.AppendBool(o, z.Movable)
 	o = msgp.AppendBool(o, z.KeyIsFree)
+	o = msgp.AppendBool(o, z.Looking)
 	return
 }
 
@@ -4123,6 +4133,14 @@ func (z *Submit) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Looking, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Looking")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -4141,7 +4159,7 @@ func (z *Submit) Msgsize() (s int) {
 	for za0001 := range z.Tasks {
 		s += z.Tasks[za0001].Msgsize()
 	}
-	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize
+	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize
 	return
 }
 

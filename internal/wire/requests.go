@@ -23,6 +23,7 @@ type Submit struct {
 	Unread    bool // send no results
 	Movable   bool // send memos, since the client takes the job elsewhere if this scheduler goes
 	KeyIsFree bool // no other scheduler can have the job's key or nonce
+	Looking   bool // the results that are sent do not count as read
 }
 
 // Move is a Submit of a job that has begun at another scheduler.
@@ -57,6 +58,7 @@ type Follow struct {
 	JobID
 	After   int  // so many results are passed over
 	Movable bool // as in Submit
+	Looking bool // likewise
 }
 
 // Release says that the client wants nothing more under a Ref. It gets no reply.

@@ -31,6 +31,7 @@ type Terms struct {
 	Ref      wire.Ref
 	Movable  bool // it takes the job elsewhere if this scheduler goes
 	Attached bool // the job is cancelled if it stops reading
+	Looking  bool // what it is sent stays unread
 	Streamed bool // it takes all of the output
 }
 
@@ -156,7 +157,7 @@ func (f *Feed) send(to *follower) {
 	r := to.record
 	f.tellStanding(to)
 	for to.credit > 0 || to.cursor.Next >= r.log.Count {
-		m := wire.Results{Ref: to.Ref, Data: r.take(&to.cursor)}
+		m := wire.Results{Ref: to.Ref, Data: r.take(to)}
 		to.credit -= len(m.Data)
 		if r.stage != running && to.cursor.Next >= r.log.Count {
 			m.State = r.job.State

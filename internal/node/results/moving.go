@@ -63,7 +63,7 @@ func (f *Feed) WindDown(now proto.Time, left time.Duration) {
 
 // readyToMove reports whether a job that winds down runs nothing, and has sent all that it has.
 func (r *Record) readyToMove() bool {
-	return r.windingDown && r.job.Counts.Running == 0 && r.read == r.log.Count
+	return r.windingDown && r.job.Counts.Running == 0 && max(r.read, r.sent) == r.log.Count
 }
 
 // GiveUpAll gives up every job that has not ended.

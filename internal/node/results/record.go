@@ -38,7 +38,8 @@ type Record struct {
 
 	log       job.Log
 	outputs   chunkCounts
-	read      int // the most results that anyone has been sent
+	read      int // the most results that anyone has been sent who does not only look
+	sent      int // the same, of anyone
 	followers []*follower
 	streamTo  *follower
 	dirty     bool // it is in its store's list of changed records
@@ -94,11 +95,14 @@ func (r *Record) removeFollower(to *follower) {
 	}
 }
 
-// take gives the next encoded results at a cursor, which then count as read.
-func (r *Record) take(cursor *job.Cursor) []byte {
-	encoded := r.log.Read(cursor)
+// take gives a follower its next encoded results, which then count as read unless it only looks.
+func (r *Record) take(to *follower) []byte {
+	encoded := r.log.Read(&to.cursor)
 	if len(encoded) > 0 {
-		r.read = max(r.read, cursor.Next)
+		r.sent = max(r.sent, to.cursor.Next)
+		if !to.Looking {
+			r.read = max(r.read, to.cursor.Next)
+		}
 	}
 	return encoded
 }

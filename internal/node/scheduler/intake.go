@@ -98,7 +98,7 @@ func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 	}
 	if !sub.Unread {
 		attached := sub.Attached || sub.Streamed || sub.Open
-		in.feed.FollowNew(sub.call.client.reader, results.Terms{Ref: sub.Ref, Movable: sub.Movable, Attached: attached, Streamed: sub.Streamed}, rec)
+		in.feed.FollowNew(sub.call.client.reader, results.Terms{Ref: sub.Ref, Movable: sub.Movable, Looking: sub.Looking, Attached: attached, Streamed: sub.Streamed}, rec)
 	}
 	if sub.Unread || sub.Spec.Durable || !in.core.EndsSoon(rec.Job()) {
 		return &wire.Accepted{Job: in.store.ID(rec)}
@@ -135,7 +135,7 @@ func (in *intake) repeat(sub submission, first *results.Record) wire.Reply {
 		if sub.past != nil {
 			after = sub.past.Ended()
 		}
-		if err := in.feed.Follow(sub.call.client.reader, results.Terms{Ref: sub.Ref, Movable: sub.Movable}, first, after); err != nil {
+		if err := in.feed.Follow(sub.call.client.reader, results.Terms{Ref: sub.Ref, Movable: sub.Movable, Looking: sub.Looking}, first, after); err != nil {
 			return failed(err)
 		}
 	}

@@ -110,7 +110,7 @@ func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, reques
 	case *wire.Add:
 		return doneUnless(o.intake.add(now, rec.Job(), m.Tasks))
 	case *wire.Follow:
-		return doneUnless(o.feed.Follow(c.client.reader, results.Terms{Ref: c.ref, Movable: m.Movable}, rec, m.After))
+		return doneUnless(o.feed.Follow(c.client.reader, results.Terms{Ref: c.ref, Movable: m.Movable, Looking: m.Looking}, rec, m.After))
 	case *wire.GetStatus:
 		return &wire.JobStatus{Status: status()}
 	case *wire.Cancel:
