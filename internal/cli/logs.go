@@ -60,16 +60,12 @@ func (l *logsCommand) Run(p *command.Process) error {
 
 func (l *logsCommand) all(out *logPrinter) error {
 	// Before the results, so that a task that ends in between is in one or the other.
-	var running []job.Result
-	status, err := out.eachPage(l.ID, []job.State{job.Running}, func(page []job.TaskStatus) bool {
-		for _, task := range page {
-			running = append(running, task.Result)
-			out.begin(&task.Result, task.Result.Attempt)
-		}
-		return true
-	})
+	status, running, err := out.tasks(l.ID, []job.State{job.Running})
 	if err != nil {
 		return err
+	}
+	for i := range running {
+		out.begin(&running[i].Result, running[i].Result.Attempt)
 	}
 	results := resultsLog{out: out, endedBefore: status.Counts.Ended()}
 	if l.Follow {
@@ -85,7 +81,7 @@ func (l *logsCommand) all(out *logPrinter) error {
 	}
 	status, err = results.catchUp()
 	for i := 0; i < len(running) && err == nil; i++ {
-		err = out.printSoFar(&running[i])
+		err = out.printSoFar(&running[i].Result)
 	}
 	if left := status.Counts.Total - results.seen; err == nil && left > 0 {
 		out.say("%s not ended; --follow waits for the rest", english.Plural(left, "task has", "tasks have"))

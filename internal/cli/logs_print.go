@@ -25,7 +25,7 @@ type logPrinter struct {
 	wholeLines bool // a growing stream's last line waits for its newline
 	incomplete bool
 
-	tasks map[int]*taskLog // that are being printed, by index
+	begun map[int]*taskLog // the tasks that are being printed, by index
 	ended []bool           // by index: its result has been printed
 	tails []*streamLog     // of attempts that are over
 }
@@ -52,7 +52,7 @@ type streamLog struct {
 }
 
 func newLogPrinter(c *conversation, flags *logsCommand) *logPrinter {
-	p := &logPrinter{conversation: c, flags: flags, tasks: map[int]*taskLog{}}
+	p := &logPrinter{conversation: c, flags: flags, begun: map[int]*taskLog{}}
 	for stream, w := range []io.Writer{c.Stdout, c.Stderr} {
 		p.lines[stream] = lineWriter{to: w, tagged: flags.Tag, apart: flags.Tag || flags.Follow}
 	}
@@ -64,10 +64,10 @@ func (p *logPrinter) begin(r *job.Result, first int) *taskLog {
 	if p.flags.AllAttempts {
 		first = 1
 	}
-	if p.tasks[r.Index] == nil {
-		p.tasks[r.Index] = &taskLog{index: r.Index, id: r.ID, first: max(1, first), attempts: map[int]*[2]streamLog{}}
+	if p.begun[r.Index] == nil {
+		p.begun[r.Index] = &taskLog{index: r.Index, id: r.ID, first: max(1, first), attempts: map[int]*[2]streamLog{}}
 	}
-	return p.tasks[r.Index]
+	return p.begun[r.Index]
 }
 
 // streams announces a retry when it is first asked for it.
@@ -89,7 +89,7 @@ func (p *logPrinter) printResult(r *job.Result) error {
 		return nil
 	}
 	if p.json {
-		delete(p.tasks, r.Index)
+		delete(p.begun, r.Index)
 		return p.printJSON(r)
 	}
 	t := p.begin(r, 1)
@@ -108,7 +108,7 @@ func (p *logPrinter) printResult(r *job.Result) error {
 	}
 	p.ended = append(p.ended, make([]bool, max(0, r.Index+1-len(p.ended)))...)
 	p.ended[r.Index] = true
-	delete(p.tasks, r.Index)
+	delete(p.begun, r.Index)
 	return nil
 }
 
@@ -175,7 +175,7 @@ func (p *logPrinter) live(last bool, wanted func(index int) bool) error {
 }
 
 func (p *logPrinter) printGrowing(g client.GrowingOutput) error {
-	t := p.tasks[g.Index]
+	t := p.begun[g.Index]
 	if t == nil {
 		task, err := p.task(p.flags.ID, g.Index)
 		if err != nil {
