@@ -27,3 +27,8 @@ func (r Retries) Latest(number proto.JobID) proto.JobID {
 	}
 	return number
 }
+
+// PutRetry enters a link, as from a snapshot.
+func (l *Ledger) PutRetry(number, retry proto.JobID) {
+	l.Retries.Add(retry, &job.Origin{Of: uint64(number)})
+}

@@ -80,20 +80,19 @@ func appendRetries(b []byte, retries ledger.Retries) []byte {
 	return b
 }
 
-func readRetries(r *msgp.Reader) (ledger.Retries, error) {
-	retries := ledger.Retries{}
+func readRetries(r *msgp.Reader, into *ledger.Ledger) error {
 	count, err := r.ReadInt()
 	if errors.Is(err, io.EOF) {
-		return retries, nil
+		return nil
 	}
 	for ; err == nil && count > 0; count-- {
 		var number, retry uint64
 		if number, err = r.ReadUint64(); err == nil {
 			retry, err = r.ReadUint64()
 		}
-		retries[proto.JobID(number)] = proto.JobID(retry)
+		into.PutRetry(proto.JobID(number), proto.JobID(retry))
 	}
-	return retries, err
+	return err
 }
 
 func (l *sharedLedger) Restore(from io.Reader) error {
@@ -114,7 +113,7 @@ func (l *sharedLedger) Restore(from io.Reader) error {
 		restored.Put(j)
 	}
 	if err == nil {
-		restored.Retries, err = readRetries(r)
+		err = readRetries(r, &restored)
 	}
 	if err == nil {
 		l.mu.Lock()
