@@ -71,6 +71,7 @@ func (u *user) newBrowser() *browser {
 	b.session += "/" + parsed[struct{ SessionID string }](b.post("", object{"capabilities": object{"alwaysMatch": object{
 		"goog:chromeOptions":      object{"binary": chromium, "args": flags},
 		"goog:loggingPrefs":       object{"browser": "SEVERE"},
+		"acceptInsecureCerts":     true, // it does not know the authority that a test makes
 		"timeouts":                object{"script": patience.Milliseconds()},
 		"unhandledPromptBehavior": "dismiss and notify", // so an alert fails the next command
 	}}})).SessionID

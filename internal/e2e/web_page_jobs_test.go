@@ -37,9 +37,6 @@ func (b *browser) pagesBothWays(owner *daemon) {
 	b.see("#unfinished", "paged-10")
 	b.click("#unfinished-newer")
 	b.see("#unfinished", "paged-20")
-	for _, job := range jobs {
-		owner.call(200, "DELETE "+job, "")
-	}
 }
 
 const longID = "experiments/protein-folding/second-attempt/batch-"
@@ -57,6 +54,11 @@ func (b *browser) tellsLongIDsApart(owner *daemon) {
 		b.see("#tasks", "…2-with")
 	}
 	b.expect("[...document.querySelectorAll('td.index')].some(cell => cell.scrollWidth > cell.clientWidth)", "false")
+	b.typeIn("#go-to-task", longID+"1-with-the-same-long-ending-for-all"+keyEnter)
+	b.see("#task h2", "Task 1")
+	b.post(b.element("#go-to-task")+"/clear", object{})
+	b.typeIn("#go-to-task", "2"+keyEnter)
+	b.see("#task h2", "Task 2")
 }
 
 func (b *browser) readsSizesAndCounts(owner *daemon) {
@@ -105,4 +107,65 @@ func (b *browser) losesAJob(front, owner *daemon) {
 	b.see("#status", "Job lost")
 	b.see("#trouble", "lost with its scheduler")
 	b.expect("document.querySelectorAll('#view .badge, #view button').length", "0")
+}
+
+func (b *browser) awaitRows(list string, rows int) {
+	b.Helper()
+	b.await("document.querySelectorAll(arguments[0] + ' tbody tr').length === arguments[1]", list, rows)
+}
+
+// findsAndCancelsSeveral takes up the jobs that pagesBothWays left.
+func (b *browser) findsAndCancelsSeveral(owner *daemon) {
+	spared := owner.submit(`{"name": "paged-by-another", "tenant": "ann", "wait_for_workers": true, "tasks": [{"func": "absent"}]}`)
+	b.typeIn("#search [name=tenant]", "ann"+keyEnter)
+	b.awaitRows("#unfinished", 1)
+	b.see("#unfinished", "paged-by-another")
+	b.see("#ended", "No ended job matches")
+	b.click("#show-all")
+	b.awaitRows("#unfinished", 10)
+	b.click("[aria-label='Choose paged-20']")
+	b.click("[aria-label='Choose paged-18']")
+	b.click("#cancel-jobs")
+	b.agree("Cancel 2 jobs: “paged-20”, “paged-18”?")
+	b.see("#ended", "paged-18")
+	b.typeIn("#search [name=name]", "PAGED")
+	b.typeIn("#search [name=tenant]", "default"+keyEnter)
+	b.see("#cancel-jobs", "Cancel all that match")
+	b.click("#cancel-jobs")
+	b.agree("Cancel 18 jobs: “paged-19”, “paged-17”")
+	b.see("#unfinished", "No unfinished job matches")
+	b.expectIn(owner.call(200, "GET "+spared, ""), `"state":"pending"`)
+	owner.call(200, "DELETE "+spared, "")
+
+	b.harrier(0, "run", "--addr", owner.addr, "--", "echo", "needle", ":::", "a")
+	b.open("http://" + owner.addr + "/#name=needle")
+	b.see("#ended a", "echo needle")
+}
+
+func (b *browser) retriesOnlyWhatIsLeft(owner *daemon) {
+	job := owner.submit(`{"name": "mended", "tasks": [{"id": "a", "command": ["test", "-e", "mended"]}, {"func": "noop", "after": ["a"]},
+		{"command": ["false"]}, {"id": "slow", "func": "sleep", "input": "1h"}, {"func": "noop", "after": ["slow"]}]}`)
+	b.openJob(owner, job, "&task=3")
+	b.see("#job [aria-label^='2 failed']", "")
+	b.click("#cancel-task")
+	b.see("dialog[open]", "Cancel task 3? Those that come after it are skipped.")
+	b.press(keyEnter) // goes back
+	b.click("#cancel")
+	b.agree("Cancel “mended”?")
+	b.see("#job .badge", "cancelled")
+	b.open("http://" + owner.addr + "/#state=failed")
+	b.see("#ended [aria-pressed=true]", "Failed")
+	b.see("#ended", "mended")
+
+	b.openJob(owner, job, "")
+	b.save("mended", "")
+	b.click("#retry")
+	b.agree("Run 3 tasks as a new job? That includes 1 skipped task.")
+	b.see("#job [aria-label='2 succeeded, 1 failed']", "")
+	retry := b.evaluate("document.querySelector('[data-key=Id] dd').textContent")
+	b.click("[data-key='Retry of'] a")
+	b.see("[data-key='Retried as']", retry)
+	b.click("#retry")
+	b.agree("what succeeded then is left out. Run 1 task as a new job?")
+	b.see("#job [aria-label='1 failed']", "")
 }

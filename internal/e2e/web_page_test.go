@@ -45,6 +45,10 @@ func TestWebPage(t *testing.T) {
 	b.cancelsByKeyboard(dev)
 	b.findsAFailureInALargeJob(dev)
 	b.pagesBothWays(dev)
+	b.findsAndCancelsSeveral(dev)
+	b.retriesOnlyWhatIsLeft(dev)
+	b.followsOutput(dev)
+	b.seesWhyATaskFailed(dev)
 	b.tellsLongIDsApart(dev)
 	b.readsSizesAndCounts(dev)
 	b.readsEveryColour()
@@ -60,6 +64,7 @@ func TestWebPage(t *testing.T) {
 	// The link's token has ended with its process.
 	b.daemon("scheduler", "--listen", dev.addr)
 	b.see(".sign-in", "That link has expired")
+	b.followsAcrossLeadersOverTLS()
 	b.expectCleanConsole()
 }
 
@@ -96,7 +101,7 @@ func (b *browser) watchesAJobFinish(owner *daemon) {
 	b.see("#job [data-key=Forecast]", "ends in")
 	b.see("#waiting", "1 task: tasks that they come after have not ended")
 	b.click("#timeline a.running")
-	b.see("#task", "Its output comes when it ends")
+	b.see("#task", "It has written nothing yet")
 
 	b.save("go", "")
 	b.see("#job .badge", "succeeded")
@@ -144,14 +149,15 @@ func (b *browser) findsAFailureInALargeJob(owner *daemon) {
 	b.click("#last-page")
 	b.see("#tasks", "#24691")
 	b.click("#timeline [aria-label=State] button:nth-child(2)")
-	b.await("document.querySelectorAll('#tasks tbody tr').length === arguments[0]", 1)
+	b.awaitRows("#tasks", 1)
 	b.click("#tasks a")
 	b.see("#task", "exit status 1")
+	b.see("#task .command", "false")
 	b.click("#timeline [aria-label=State] button:nth-child(1)")
 	b.see("#tasks", "#12344")
 	b.see("#tasks [aria-current]", "#12345")
 	b.click("#retry")
-	b.click("#agree")
+	b.agree("Run 1 task as a new job?")
 	b.see("#job [aria-label='1 failed']", "")
 }
 

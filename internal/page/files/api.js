@@ -25,6 +25,6 @@ export async function send(method, path, query = {}, {headers, signal = AbortSig
   return answer;
 }
 
-export const call = async (method, path, query, reviver) => JSON.parse(await (await send(method, path, query)).text(), reviver);
+export const call = async (method, path, query) => (await send(method, path, query)).json();
 
 export const get = (...request) => call('GET', ...request);

@@ -3,7 +3,7 @@
 export const h = (tag, ...rest) => build(name => document.createElement(name), tag, rest);
 export const svg = (tag, ...rest) => build(name => document.createElementNS('http://www.w3.org/2000/svg', name), tag, rest);
 
-// The tag may have classes, as in 'p.note'. Of the rest, an object is attributes, and false or null is nothing.
+// The tag may have classes, as in 'p.note'. Of the rest, an object is attributes, and false, null or '' is nothing.
 function build(create, tag, rest) {
   const [name, ...classes] = tag.split('.');
   const element = create(name);
@@ -11,7 +11,7 @@ function build(create, tag, rest) {
   for (const part of rest.flat(Infinity)) {
     if (part?.constructor === Object) {
       for (const [key, value] of Object.entries(part)) set(element, key, value);
-    } else if (part !== false && part != null) {
+    } else if (part !== false && part != null && part !== '') {
       element.append(part);
     }
   }
@@ -27,8 +27,10 @@ function set(element, name, value) {
 
 // show changes only what differs, so that focus, selected text and scrolling outlast a refresh.
 // An element is known again by its data-key, or else by its place among those of its tag and last class.
+// A pre with an onfill makes its own content, so that a long text is not built anew each time.
 export function show(parent, ...content) {
   patchChildren(parent, h('div', content));
+  for (const element of parent.querySelectorAll('pre')) element.onfill?.(element);
 }
 
 function childrenByKey(parent) {
@@ -48,19 +50,33 @@ function patchChildren(parent, model) {
     const node = present.get(key);
     if (node) patch(node, fresh);
     if (node === next) next = next.nextSibling;
+    else if (node instanceof Element) move(node, next);
     else parent.insertBefore(node ?? fresh, next);
   }
 }
 
+// move puts back the scrolling of output, which the browser forgets.
+function move(element, next) {
+  const scrolled = [...element.querySelectorAll('pre')].map(pre => [pre, pre.scrollTop]);
+  element.parentNode.insertBefore(element, next);
+  for (const [pre, top] of scrolled) pre.scrollTop = top;
+}
+
 function patch(node, model) {
   if (node instanceof Text) {
-    if (node.data !== model.data) node.data = model.data;
+    if (!model.data.startsWith(node.data)) node.data = model.data;
+    else if (model.length > node.length) node.appendData(model.data.slice(node.length));
     return;
+  }
+  // Once the user has touched an input, its attributes no longer decide what it shows.
+  if (node instanceof HTMLInputElement) {
+    if (node.defaultValue !== model.defaultValue) node.value = model.defaultValue;
+    node.checked = model.checked;
   }
   for (const name of node.getAttributeNames()) if (!model.hasAttribute(name)) node.removeAttribute(name);
   for (const {name, value} of model.attributes) if (node.getAttribute(name) !== value) set(node, name, value);
   for (const name in {...node.handlers, ...model.handlers}) set(node, name, model.handlers[name] ?? null);
-  patchChildren(node, model);
+  if (!model.onfill) patchChildren(node, model);
 }
 
 // redraw renders the present answers again, after a change that needs no new ones.

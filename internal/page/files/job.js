@@ -1,17 +1,18 @@
 // One job: where it stands, why its tasks wait, and what can be done about it.
 
-import {call, causeOf, get, jobPath} from './api.js';
-import {h, refresh} from './dom.js';
+import {act, complaint} from './actions.js';
+import {call, get, jobPath} from './api.js';
+import {h} from './dom.js';
 import {clock, count, duration, plural, withSizes, words} from './format.js';
-import {loadTask, taskCard} from './output.js';
-import {button, card, confirmed, facts, failures, hasEnded, jobBadge, legend, progress, remaining, taskStates} from './parts.js';
+import {followTask, loadTask, taskCard} from './output.js';
+import {button, card, facts, failures, hasEnded, jobBadge, jobLabel, legend, progress, remaining, taskStates} from './parts.js';
 import {go, linkTo, linkWith} from './place.js';
 import {loadTasks, taskLink, taskList, taskPager} from './tasks.js';
 import {timeline} from './timeline.js';
 
-let complaint = null; // {id, message} of an action that failed
+export const title = ({job}) => jobLabel(job);
 
-export const title = ({job}) => job.name || job.id;
+export const follow = ({task}) => followTask(task);
 
 export async function load(place, before) {
   const {total} = (before?.job ?? await get(jobPath(place.job))).counts;
@@ -21,30 +22,31 @@ export async function load(place, before) {
 }
 
 export function render({job, page, task, waiting}) {
-  const cancelTask = () => act(job, `Cancel task ${task.index}? Those that come after it are skipped.`, 'Cancel the task',
-    () => call('DELETE', `${jobPath(job.id)}/tasks/${task.index}`));
   return [
     h('nav', h('a', {href: linkTo({})}, '← Overview')),
-    complaint?.id === job.id && h('p.warning', {role: 'alert'}, complaint.message),
+    complaint(),
     summary(job),
     waiting.length > 0 && card('waiting', 'Why tasks wait', null, h('ul.reasons', waiting.map(reason))),
     card('timeline', 'Timeline', taskPager(page), timeline(job, page.tasks, task?.index)),
-    h('div.split', taskList(job, page.tasks, task?.index), taskCard(task, cancelTask)),
+    h('div.split', taskList(job, page.tasks, task?.index), taskCard(task)),
   ];
 }
 
 function summary(job) {
   const {counts, forecast} = job;
-  const cancel = () => act(job, `Cancel “${title({job})}”? Its running tasks are stopped.`, 'Cancel the job', () => call('DELETE', jobPath(job.id)));
-  const retry = () => act(job, `Run ${plural(failures(counts), 'failed task')} again, as a new job?`, 'Retry',
-    async () => go(linkTo({job: (await call('POST', `${jobPath(job.id)}/retry`)).id})));
+  const cancel = () => act('Cancel the job', async ask => await ask(`Cancel “${jobLabel(job)}”? Its running tasks are stopped.`) && call('DELETE', jobPath(job.id)));
+  const canRetry = failures(counts) > 0 || job.retry_of !== '' && counts.succeeded < counts.total;
+  const jobLink = id => h('a', {href: linkTo({job: id})}, h('code', id));
   return h('section.card.summary', {id: 'job'},
-    h('header', h('h1', title({job})), jobBadge(job), h('div.controls',
-      hasEnded(job) ? failures(counts) > 0 && button('Retry failed tasks', retry, {id: 'retry'}) : button('Cancel job', cancel, {id: 'cancel', class: 'danger'}))),
+    h('header', h('h1', jobLabel(job)), jobBadge(job), h('div.controls',
+      hasEnded(job) ? canRetry && button('Retry failed tasks', () => retry(job), {id: 'retry'}) : button('Cancel job', cancel, {id: 'cancel', class: 'danger'}))),
     progress(counts),
     legend(taskStates.filter(state => counts[state] > 0).map(state => [state, words(state), count(counts[state])])),
     facts([
       ['Id', h('code', job.id)],
+      job.name && job.command && ['Command', h('code', job.command)],
+      job.retry_of && ['Retry of', jobLink(job.retry_of)],
+      job.retried_as && ['Retried as', jobLink(job.retried_as)],
       ['Class', h('span.class-mark', {class: job.class}, job.class)],
       ['Tenant', job.tenant],
       ['Scheduler', `${job.scheduler}${job.durable ? ' (durable)' : ''}`],
@@ -55,20 +57,20 @@ function summary(job) {
     ]));
 }
 
+// The scheduler says what it would run, since an earlier retry may have mended some of the tasks.
+const retry = job => act('Retry', async ask => {
+  const path = `${jobPath(job.id)}/retry`, {job: source, tasks, skipped} = await get(path);
+  const question = [
+    source !== job.id && 'This job has been retried, and what succeeded then is left out.',
+    `Run ${plural(tasks, 'task')} as a new job?`,
+    skipped > 0 && `That includes ${plural(skipped, 'skipped task')}.`,
+  ];
+  if (await ask(question.filter(Boolean).join(' '))) go(linkTo({job: (await call('POST', path)).id}));
+});
+
 const namedTasks = 5;
 
 const reason = ({tasks, indexes, ids, message, workers}) => h('li',
   h('p', h('b', plural(tasks, 'task')), `: ${withSizes(message)}.`),
   h('ul.tags', workers.map(({count: n, reason: why, detail}) => h('li', `${plural(n, 'worker')}: ${words(why)} ${withSizes(detail)}`))),
   h('p.named', indexes.slice(0, namedTasks).map((index, i) => h('a', {href: linkWith(taskLink(index))}, ids[i] || `#${index}`)), tasks > namedTasks && '…'));
-
-async function act(job, question, agreement, action) {
-  if (!await confirmed(question, agreement)) return;
-  try {
-    complaint = null;
-    await action();
-  } catch (error) {
-    complaint = {id: job.id, message: `“${agreement}” failed: ${causeOf(error)}.`};
-  }
-  refresh();
-}

@@ -12,6 +12,7 @@ import {revealTask} from './tasks.js';
 
 // The pause between refreshes grows with the time that they take, to spare a busy scheduler.
 const shortestPause = 1000, longestPause = 10_000, pauseFactor = 10;
+const followPause = 300; // between looks at a running task's output
 
 // After these errors nothing that was shown of a job holds any more.
 const jobGone = {job_lost: 'Job lost', not_found: 'No such job'};
@@ -46,6 +47,11 @@ async function refresh() {
     main.focus({preventScroll: true});
   }
   if (shown?.place.task !== formerTask) revealTask();
+}
+
+async function follow() {
+  if (!paused && !document.hidden && !failure && await shown?.view.follow?.(shown.data)) draw();
+  setTimeout(follow, followPause);
 }
 
 function draw() {
@@ -135,3 +141,4 @@ document.addEventListener('visibilitychange', () => document.hidden || paused ||
 listenToOtherTabs(restart);
 arrive();
 draw();
+follow();

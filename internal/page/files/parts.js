@@ -33,6 +33,8 @@ export const failedStates = ['failed', 'timed_out', 'lost'];
 export const failures = counts => failedStates.reduce((sum, state) => sum + counts[state], 0);
 export const hasEnded = ({state}) => state !== 'pending' && state !== 'running';
 
+export const jobLabel = job => job.name || job.command || job.id;
+
 export const jobBadge = job => badge(job.paused && !hasEnded(job) ? 'paused' : job.state);
 
 export function progress(counts) {
@@ -51,7 +53,7 @@ export const table = (columns, rows) => h('table', {onkeydown: moveBetweenRows},
     cells.map((cell, i) => h('td', {class: columns[i][0]}, cell))))));
 
 function followRow({target, currentTarget}) {
-  if (!target.closest('a') && getSelection().isCollapsed) currentTarget.querySelector('a').click();
+  if (!target.closest('a, input') && getSelection().isCollapsed) currentTarget.querySelector('a').click();
 }
 
 function moveBetweenRows(event) {
@@ -61,16 +63,4 @@ function moveBetweenRows(event) {
     event.preventDefault();
     next.focus();
   }
-}
-
-// confirmed asks a question, and resolves to whether the user agreed.
-export function confirmed(question, agreement) {
-  const dialog = document.getElementById('question');
-  document.getElementById('question-text').textContent = question;
-  document.getElementById('agree').textContent = agreement;
-  dialog.returnValue = '';
-  dialog.showModal();
-  return new Promise(resolve => {
-    dialog.onclose = () => dialog.open || resolve(dialog.returnValue === 'yes'); // the last question's event may come late
-  });
 }

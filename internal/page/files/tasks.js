@@ -1,6 +1,6 @@
 // A job's tasks, a page at a time, since it may have millions.
 
-import {get, jobPath} from './api.js';
+import {causeOf, get, jobPath} from './api.js';
 import {h} from './dom.js';
 import {count, duration} from './format.js';
 import {badge, card, choices, failedStates, hasEnded, stepTo, table} from './parts.js';
@@ -12,7 +12,7 @@ const filters = {All: null, Failed: failedStates.join(), Running: 'running', Pen
 const pageOf = index => index - index % pageSize;
 
 // taskLink is the changes to the place that show a task. A filtered list stays where it is.
-export const taskLink = index => place().state ? {task: index} : {task: index, from: null};
+export const taskLink = index => place().state ? {task: index, attempt: null} : {task: index, attempt: null, from: null};
 
 export async function loadTasks({job, state, from, task}, total, before) {
   const first = state ? numberBelow(total, from) ?? 0 : pageOf(numberBelow(total, from) ?? numberBelow(total, task) ?? 0);
@@ -24,10 +24,6 @@ export async function loadTasks({job, state, from, task}, total, before) {
 
 export function taskPager({job, first, state, next}) {
   const {total} = job.counts, last = pageOf(total - 1);
-  const onsubmit = event => {
-    event.preventDefault();
-    go(linkWith({task: event.target.elements.index.valueAsNumber, from: null, state: null}));
-  };
   const toFirst = stepTo('First', first > 0 && {from: 0}), toNext = stepTo('Next', next && {from: next}, {id: 'next-page'});
   return [
     choices('State', {state}, 'state', filters, {from: null}),
@@ -36,10 +32,26 @@ export function taskPager({job, first, state, next}) {
       h('div.choices.pages', toFirst, stepTo('Previous', first > 0 && {from: first - pageSize}),
         toNext, stepTo('Last', first < last && {from: last}, {id: 'last-page'})),
     ],
-    total > pageSize && h('form', {onsubmit}, h('input', {
-      name: 'index', type: 'number', min: 0, max: total - 1, required: true, placeholder: 'Go to task', 'aria-label': 'Go to the task with this index',
+    total > 1 && h('form', {onsubmit: event => goToTask(event, job)}, h('input', {
+      id: 'go-to-task', required: true, autocomplete: 'off', placeholder: 'Go to task', 'aria-label': 'Go to the task with this id or index',
+      oninput: ({target}) => target.setCustomValidity(''),
     })),
   ];
+}
+
+// goToTask takes the text for an id, and failing that for an index. So #7 finds task 7 where another has the id 7.
+async function goToTask(event, job) {
+  event.preventDefault();
+  const input = event.target.elements[0], text = input.value.trim();
+  try {
+    const {tasks: [named]} = await get(`${jobPath(job.id)}/tasks`, {id: text, limit: 1});
+    const index = named?.index ?? numberBelow(job.counts.total, text.replace(/^#/, ''));
+    if (index !== null) return go(linkWith({task: index, attempt: null, from: null, state: null}));
+    input.setCustomValidity('No task has this id or index.');
+  } catch (error) {
+    input.setCustomValidity(`That failed: ${causeOf(error)}.`);
+  }
+  input.reportValidity();
 }
 
 const shellWord = arg => /^[\p{L}\d_@%+=:,./…-]+$/u.test(arg) ? arg : `'${arg.replaceAll("'", "'\\''")}'`;
