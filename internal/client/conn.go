@@ -224,7 +224,7 @@ func (s *conn) handle(messages []wire.Message) {
 		case *wire.Results:
 			if c := s.calls[m.Ref]; c != nil {
 				c.results = append(c.results, m)
-				s.advance(c, m.State.Ended())
+				s.advance(c, m.State.Ended() && !m.AwaitsRelease)
 			}
 		case *wire.Chunk:
 			s.deliver(m)

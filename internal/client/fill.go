@@ -63,7 +63,7 @@ func (s *conn) stored(ctx context.Context, name store.Name, offset, end int64) (
 }
 
 // LeaveOutput has the results that follow come as Peek gives them, so that stored output is not fetched.
-// Only the goroutine that reads them may call it.
+// Only the goroutine that reads them may call it, and that must Close the job in the end.
 func (j *Job) LeaveOutput() { j.leaveOutput = true }
 
 // Fill is the client's Fill, for a result that has come after LeaveOutput.

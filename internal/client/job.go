@@ -51,6 +51,7 @@ type Job struct {
 	unpaid  int // bytes read and not yet credited
 
 	leaveOutput bool
+	awaited     bool                 // the scheduler waits to hear that the last stored output was fetched
 	held        []*wire.Results      // from the first result on whose output has to be fetched
 	fetched     map[int]*job.Process // of some of those, by index
 }

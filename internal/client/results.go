@@ -26,11 +26,7 @@ func (j *Job) Next(ctx context.Context) (results []job.Result, err error) {
 // Each passes on all the results, without holding them, and releases the job if it stops early.
 // The result is good only during the call; what it points to stays good.
 func (j *Job) Each(ctx context.Context, use func(*job.Result) bool) (err error) {
-	defer func() {
-		if !j.state.Ended() {
-			j.Release()
-		}
-	}()
+	defer j.Close()
 	for err == nil {
 		err = j.receive(ctx, use)
 	}
@@ -38,6 +34,14 @@ func (j *Job) Each(ctx context.Context, use func(*job.Result) bool) (err error) 
 		return nil
 	}
 	return err
+}
+
+// Close releases the job if its scheduler still waits for this reading. Only the goroutine that reads may call it.
+func (j *Job) Close() {
+	if !j.state.Ended() || j.awaited {
+		j.awaited = false
+		j.Release()
+	}
 }
 
 // takeResults leaves most of a full window for later calls, since it is several times larger once decoded.
@@ -88,7 +92,10 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 				return io.EOF
 			}
 		}
-		j.state = m.State
+		j.state, j.awaited = m.State, m.AwaitsRelease
+	}
+	if j.awaited && !j.leaveOutput {
+		j.Close()
 	}
 	if j.unpaid >= wire.ResultWindow/4 && !j.state.Ended() {
 		at.conn.link.Post(&wire.Credit{Ref: at.ref, Bytes: j.unpaid})

@@ -46,9 +46,7 @@ func (r *reading) next() ([]job.Result, error) {
 // close cancels an attached job that has not ended.
 func (r *reading) close() {
 	r.stopWatch()
-	if !r.ended {
-		r.job.Release()
-	}
+	r.job.Close()
 }
 
 type endLine struct {

@@ -3253,8 +3253,8 @@ func (z Release) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Results) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 3
-	o = append(o, 0x93)
+	// array header, size 4
+	o = append(o, 0x94)
 	o = msgp.AppendUint64(o, uint64(z.Ref))
 	o = msgp.AppendBytes(o, z.Data)
 	o, err = z.State.MarshalMsg(o)
@@ -3262,6 +3262,7 @@ func (z *Results) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "State")
 		return
 	}
+	o = msgp.AppendBool(o, z.AwaitsRelease)
 	return
 }
 
@@ -3302,6 +3303,14 @@ func (z *Results) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.AwaitsRelease, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "AwaitsRelease")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3316,7 +3325,7 @@ func (z *Results) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Results) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.BytesPrefixSize + len(z.Data) + z.State.Msgsize()
+	s = 1 + msgp.Uint64Size + msgp.BytesPrefixSize + len(z.Data) + z.State.Msgsize() + msgp.BoolSize
 	return
 }
 

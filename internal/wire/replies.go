@@ -126,6 +126,8 @@ type Results struct {
 	Ref   Ref
 	Data  []byte    `msg:",zerocopy"` // each encoded as a job.Result
 	State job.State // the job's, if these are its last
+	// AwaitsRelease says, with the last, that a scheduler that drains waits for a Release, since stored output has yet to be fetched.
+	AwaitsRelease bool
 }
 
 // ResultWindow is how many bytes of a job's results may be sent and not yet read.

@@ -1,6 +1,8 @@
 package results
 
 import (
+	"slices"
+
 	"github.com/harrier-sched/harrier/internal/core/ledger"
 	core "github.com/harrier-sched/harrier/internal/core/owner"
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -21,6 +23,7 @@ const underWay = 32 << 20
 type Reader struct {
 	peer      *daemon.Peer
 	followers map[wire.Ref]*follower
+	fetching  []wire.Ref // readings that have had their last result, and not yet its stored output
 }
 
 // NewReader makes the reader at the end of a link.
@@ -59,7 +62,7 @@ func NewFeed(store *Store, out *core.Outbox) *Feed {
 	return &Feed{node: store.node, core: store.core, out: out, store: store}
 }
 
-// Followers counts the readings that have not had their job's last result.
+// Followers counts the readings that have not had their job's last result, or its stored output.
 func (f *Feed) Followers() int { return f.followers }
 
 // FollowNew has a reader follow the job that it has just submitted.
@@ -104,6 +107,9 @@ func (f *Feed) OnCredit(reader *Reader, m *wire.Credit) {
 
 // Release ends a reading, if there is one, before the job's last result was sent.
 func (f *Feed) Release(now proto.Time, reader *Reader, ref wire.Ref) {
+	if i := slices.Index(reader.fetching, ref); i >= 0 {
+		reader.fetching, f.followers = slices.Delete(reader.fetching, i, i+1), f.followers-1
+	}
 	if to := reader.followers[ref]; to != nil {
 		f.unfollow(to)
 		if to.Attached {
@@ -114,6 +120,7 @@ func (f *Feed) Release(now proto.Time, reader *Reader, ref wire.Ref) {
 
 // ReleaseAll ends the readings of a client that has gone.
 func (f *Feed) ReleaseAll(now proto.Time, reader *Reader) {
+	reader.fetching, f.followers = nil, f.followers-len(reader.fetching)
 	for ref := range reader.followers {
 		f.Release(now, reader, ref)
 	}
@@ -160,7 +167,10 @@ func (f *Feed) send(to *follower) {
 		m := wire.Results{Ref: to.Ref, Data: r.take(to)}
 		to.credit -= len(m.Data)
 		if r.stage != running && to.cursor.Next >= r.log.Count {
-			m.State = r.job.State
+			m.State, m.AwaitsRelease = r.job.State, r.storedResults && !to.Looking && !to.Streamed
+			if m.AwaitsRelease {
+				to.reader.fetching, f.followers = append(to.reader.fetching, to.Ref), f.followers+1
+			}
 			f.node.Send(to.reader.peer, &m)
 			f.unfollow(to)
 			return

@@ -43,6 +43,8 @@ type Record struct {
 	followers []*follower
 	streamTo  *follower
 	dirty     bool // it is in its store's list of changed records
+
+	storedResults bool // its readers fetch the output of some results from the store
 }
 
 // NewRecord makes the record of a job that is about to start. The past is nil unless the job moves
@@ -67,6 +69,7 @@ func (r *Record) add(result *job.Result) {
 	if len(r.outputs) > 0 {
 		delete(r.outputs, result.Index)
 	}
+	r.storedResults = r.storedResults || result.Process != nil && result.Process.Stored
 	r.log.Append(result, r.job.Counts.Total)
 }
 
