@@ -37,7 +37,7 @@ type LocalConfig struct {
 	TenantWeights map[string]float64
 	// TenantCaps is the greatest fraction of any resource that a tenant may hold, however idle the rest.
 	TenantCaps map[string]float64
-	// Retain is how long a job is kept after its end. The default is 10 minutes.
+	// Retain is how long a job is kept after its end, unless it says otherwise. The default is a week.
 	Retain time.Duration
 	// MaxOutput is the most bytes of a command's stdout, and of its stderr, that a [Result] holds. The default is 1 MiB.
 	MaxOutput int

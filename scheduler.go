@@ -65,7 +65,7 @@ type SchedulerConfig struct {
 	DataDir string
 	// CentralPeers is how many centrals keep them: 1, the default, or 3 or 5, of which most must be up.
 	CentralPeers int
-	// Retain is how long a job is kept after its end. The default is 10 minutes.
+	// Retain is how long a job is kept after its end, unless it says otherwise. The default is a week, and 30 days for a durable job.
 	Retain time.Duration
 	// MaxOutput is the most bytes of a command's stdout, and of its stderr, that a [Result] holds. The default is 1 MiB.
 	MaxOutput int

@@ -64,6 +64,9 @@ func (c *Client) Jobs(ctx context.Context, q JobsQuery) (page JobsPage, err erro
 	}
 	asking.Wait()
 	for i, err := range failures {
+		if errors.Is(err, job.JobLost) { // an archive cannot be read, which waiting does not mend
+			return JobsPage{}, err
+		}
 		if err != nil && !errors.Is(err, job.Unschedulable) { // a cluster that keeps no durable jobs
 			page.Unreachable = append(page.Unreachable, owners[i])
 		}

@@ -15,11 +15,12 @@ import (
 
 // contents is what a sound folder holds.
 type contents struct {
-	self         identity
-	config       raft.Configuration // the latest
-	term         uint64
-	lastIndex    uint64
-	snapshotSize int64
+	self          identity
+	config        raft.Configuration // the latest
+	term          uint64
+	lastIndex     uint64
+	snapshotIndex uint64
+	snapshotSize  int64
 }
 
 // check reads everything that the peer will need, and changes nothing. It passes
@@ -58,6 +59,7 @@ func (f *folder) check(restore func(io.Reader) error) (found contents, err error
 	}
 	if len(list) > 0 {
 		found.config, found.lastIndex, found.snapshotSize = list[0].Configuration, list[0].Index, list[0].Size
+		found.snapshotIndex = found.lastIndex
 	}
 	if found.lastIndex < record.Index {
 		return found, f.damaged(fmt.Errorf("the snapshot up to entry %d is missing", record.Index))
@@ -82,7 +84,7 @@ func (c *contents) readLog(s *store) error {
 	if err != nil {
 		return err
 	}
-	snapshotIndex, configIndex := c.lastIndex, c.lastIndex
+	snapshotIndex, configIndex := c.snapshotIndex, c.snapshotIndex
 	for index := last; index > 0; index-- {
 		var entry raft.Log
 		switch err := s.GetLog(index, &entry); {

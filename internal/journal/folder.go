@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 	markerText    = "harrier journal format %d\n"
 
 	markerFile   = "FORMAT"
@@ -30,8 +30,9 @@ const (
 
 // folder is a data folder that this process has locked.
 type folder struct {
-	dir  string
-	lock *os.File
+	dir      string
+	lock     *os.File
+	outdated bool // its marker names an earlier format
 }
 
 // lockFolder returns a folder that has a marker of this format. If create is
@@ -100,17 +101,36 @@ func (f *folder) checkMarker() error {
 	if version > formatVersion {
 		return f.refuse("has format %d, and this program reads format %d; upgrade harrier", version, formatVersion)
 	}
+	f.outdated = version < formatVersion
 	return nil
 }
 
-// create can be interrupted anywhere: the draft marks the database as unfinished.
-func (f *folder) create() error {
+func (f *folder) writeDraft() error {
 	draft, err := os.OpenFile(f.path(draftFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(draft, markerText, formatVersion)
-	if err := cmp.Or(err, draft.Sync(), draft.Close(), f.lock.Sync(), os.RemoveAll(f.path(databaseFile))); err != nil {
+	return cmp.Or(err, draft.Sync(), draft.Close(), f.lock.Sync())
+}
+
+// updateMarker keeps an earlier release from what this one will write. Each format reads all that an earlier one holds.
+func (f *folder) updateMarker() error {
+	if !f.outdated {
+		return nil
+	}
+	if err := f.writeDraft(); err != nil {
+		return err
+	}
+	return os.Rename(f.path(draftFile), f.path(markerFile))
+}
+
+// create can be interrupted anywhere: the draft marks the database as unfinished.
+func (f *folder) create() error {
+	if err := f.writeDraft(); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(f.path(databaseFile)); err != nil {
 		return err
 	}
 	s, err := openStore(f.path(databaseFile), false)
@@ -139,7 +159,7 @@ func (f *folder) openStore() (*store, error) {
 	for _, name := range unfinished {
 		err = cmp.Or(err, os.RemoveAll(f.path(name)))
 	}
-	if err = cmp.Or(err, f.lock.Sync()); err != nil {
+	if err = cmp.Or(err, f.updateMarker(), f.lock.Sync()); err != nil {
 		return nil, f.cannotWrite(err)
 	}
 	s, err := openStore(f.path(databaseFile), false)

@@ -72,8 +72,8 @@ func TestDamageIsRefused(t *testing.T) {
 		damage        func(dir string) error
 		cause, remedy string
 	}{
-		"newer format":      {replace(markerFile, "1", "2"), "format 2", "upgrade"},
-		"garbled marker":    {replace(markerFile, "1", "?"), "names no format", "backup"},
+		"newer format":      {replace(markerFile, "2", "3"), "format 3", "upgrade"},
+		"garbled marker":    {replace(markerFile, "2", "?"), "names no format", "backup"},
 		"no marker":         {remove(markerFile), "FORMAT is missing", "backup"},
 		"no database":       {remove(databaseFile), "log.db: it is missing", "backup"},
 		"not ours":          {remove(markerFile, databaseFile), `holds "snapshots"`, "empty folder"},

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 )
 
@@ -50,8 +51,18 @@ func TestFolderOfFormat1WithASnapshotAndALogTail(t *testing.T) {
 		t.Fatalf("the snapshot has %d of the %d batches", n, fixtureBatches)
 	}
 
+	var replayed list
+	_, err = Replay(dir, &replayed)
+	must(t, err)
+	if !slices.Equal(replayed.all(), c.acknowledged) {
+		t.Errorf("replaying gives %q", replayed.all())
+	}
+
 	p := c.start(dir, 1)
 	c.agree(p)
+	if marker, _ := os.ReadFile(dir + "/" + markerFile); string(marker) != fmt.Sprintf(markerText, formatVersion) {
+		t.Errorf("an earlier release would still open it: %q", marker)
+	}
 	c.write(1, 0, p)
 	c.agree(c.start(p.kill().dir, 1))
 }

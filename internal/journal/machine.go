@@ -31,14 +31,16 @@ type machine struct {
 	total int64
 }
 
+// counts reports whether an entry's stamp is its term. It differs if its batch was still queued when
+// leadership was lost and won again. Batches before it may have been dropped.
+func counts(entry *raft.Log) bool { return binary.BigEndian.Uint64(entry.Data) == entry.Term }
+
 // Apply returns the entry's term.
 func (m *machine) Apply(entry *raft.Log) any {
 	if m.j.ctx.Err() != nil {
 		return entry.Term
 	}
-	// A stamp differs if its batch was still queued when leadership was lost and
-	// won again. Batches before it may have been dropped.
-	if binary.BigEndian.Uint64(entry.Data) == entry.Term {
+	if counts(entry) {
 		if err := m.j.cfg.State.Apply(entry.Data[stampSize:]); err != nil {
 			m.j.fail(m.j.folder.damaged(fmt.Errorf("entry %d cannot be applied: %w", entry.Index, err)))
 			return entry.Term

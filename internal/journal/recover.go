@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -38,4 +39,33 @@ func Recover(dir string) error {
 		return f.cannotWrite(err)
 	}
 	return nil
+}
+
+// Replay gives a state all that a peer would lead with after Recover, and returns the journal's id. It changes nothing in the folder.
+func Replay(dir string, state State) (journal uint64, _ error) {
+	f, err := lockFolder(dir, false)
+	if err != nil {
+		return 0, err
+	}
+	defer f.unlock()
+	found, err := f.check(state.Restore)
+	if err != nil {
+		return 0, err
+	}
+	s, err := openStore(f.path(databaseFile), true)
+	if err != nil {
+		return 0, f.damaged(err)
+	}
+	defer s.Close()
+	for index := found.snapshotIndex + 1; index <= found.lastIndex; index++ {
+		var entry raft.Log
+		err := s.GetLog(index, &entry)
+		if err == nil && entry.Type == raft.LogCommand && counts(&entry) {
+			err = state.Apply(entry.Data[stampSize:])
+		}
+		if err != nil {
+			return 0, f.damaged(fmt.Errorf("entry %d cannot be applied: %w", index, err))
+		}
+	}
+	return found.self.Journal, nil
 }

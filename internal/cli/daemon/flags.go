@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -110,7 +111,7 @@ type SchedulingFlags struct {
 	TenantCap    map[string]float64 `mapsep:"," placeholder:"TENANT=FRACTION" help:"The most that a tenant may hold of any resource. Repeatable (default: the cluster's; none in a new one)."`
 	Planner      string             `default:"race" placeholder:"NAME" help:"What a central plans long jobs with, on unequal workers (default: race). With none they take the next free slot."`
 	DataDir      string             `placeholder:"DIR" help:"Keep the cluster's durable jobs in DIR. It needs a central."`
-	Retain       time.Duration      `default:"10m" help:"How long a job and its results are kept after its end."`
+	Retain       *time.Duration     `placeholder:"DURATION" help:"How long a job that does not say is kept after its end (default: a week, or 30 days if it is durable)."`
 	MaxOutput    command.Size       `default:"1MiB" help:"How much of a command's stdout, and of its stderr, goes into a result. All of it is kept."`
 	MaxJobs      int                `default:"100000" help:"Refuse new jobs with 429 while this many are unfinished."`
 }
@@ -118,10 +119,10 @@ type SchedulingFlags struct {
 func (f *SchedulingFlags) schedulerConfig() (scheduler.Config, error) {
 	config := scheduler.Config{
 		Settings: settings.Given{Policy: f.Policy, Reserve: f.Reserve, TenantWeights: f.TenantWeight, TenantCaps: f.TenantCap},
-		Retain:   f.Retain, MaxOutput: int(f.MaxOutput), MaxJobs: f.MaxJobs, API: httpapi.Handler, DataDir: f.DataDir, Planner: f.Planner,
+		Retain:   *cmp.Or(f.Retain, new(time.Duration)), MaxOutput: int(f.MaxOutput), MaxJobs: f.MaxJobs, API: httpapi.Handler, DataDir: f.DataDir, Planner: f.Planner,
 	}
 	switch {
-	case f.Retain <= 0:
+	case f.Retain != nil && *f.Retain <= 0:
 		return config, invalid("--retain: it must be more than 0; write it like 10m")
 	case f.MaxOutput == 0:
 		return config, invalid("--max-output: it must be more than 0; write it like 1MiB")

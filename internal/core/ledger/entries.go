@@ -9,12 +9,12 @@ import (
 
 // These structs are stored, with those of package job inside them: a new field or kind goes last.
 //
-//msgp:vartuple Batch Entry Try SavedJob
+//msgp:vartuple Batch Entry Try SavedJob Archive Span
 
 // EntryKind says what happened to a durable job.
 type EntryKind uint8
 
-// The kinds of entry. The shell writes Trimmed and Forgotten.
+// The kinds of entry. The shell writes Trimmed, Forgotten, Archived and ArchiveExpired.
 const (
 	Begun      EntryKind = iota + 1 // with Spec
 	Added                           // Number tasks, encoded in Data
@@ -25,8 +25,10 @@ const (
 	JobEnded                        // Number is its state, and Data its class
 	Trimmed                         // the results before Number have made room
 	Forgotten
-	Sited    // Data is the value of the label to keep together on
-	Outlined // Data is a pack of the outline, from the task Number on; they come ahead of JobEnded
+	Sited          // Data is the value of the label to keep together on
+	Outlined       // Data is a pack of the outline, from the task Number on; they come ahead of JobEnded
+	Archived       // Data is an Archive, whose jobs leave the ledger
+	ArchiveExpired // Number is the archive's
 )
 
 // stopCauses is how many causes a JobStopped may have: a cancel, a halt and a deadline, in that order.
@@ -89,3 +91,19 @@ type SavedJob struct {
 
 	tries map[int]Try
 }
+
+// Archive is the summary of a batch of ended jobs that is in the store. Its times are Unix nanoseconds.
+type Archive struct {
+	Number         int
+	Holder         string
+	Jobs           []Span   // a JobSet
+	Oldest, Newest int64    // submissions
+	Ended          int64    // the last end of a job that has no retention of its own
+	Expires        int64    // the last expiry of one that has
+	States         uint8    // a bit for each that some job is in
+	Failures       bool     // some job has
+	Keys           []uint64 // a Bloom filter
+}
+
+// Span is the jobs from one to another.
+type Span struct{ First, Last proto.JobID }

@@ -8,6 +8,204 @@ import (
 )
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Archive) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 10
+	o = append(o, 0x9a)
+	o = msgp.AppendInt(o, z.Number)
+	o = msgp.AppendString(o, z.Holder)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Jobs)))
+	for za0001 := range z.Jobs {
+		// array header, size 2
+		o = append(o, 0x92)
+		o, err = z.Jobs[za0001].First.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Jobs", za0001, "First")
+			return
+		}
+		o, err = z.Jobs[za0001].Last.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Jobs", za0001, "Last")
+			return
+		}
+	}
+	o = msgp.AppendInt64(o, z.Oldest)
+	o = msgp.AppendInt64(o, z.Newest)
+	o = msgp.AppendInt64(o, z.Ended)
+	o = msgp.AppendInt64(o, z.Expires)
+	o = msgp.AppendUint8(o, z.States)
+	o = msgp.AppendBool(o, z.Failures)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Keys)))
+	for za0002 := range z.Keys {
+		o = msgp.AppendUint64(o, z.Keys[za0002])
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Archive) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Number, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Number")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Holder, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Holder")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Jobs")
+			return
+		}
+		if cap(z.Jobs) >= int(zb0002) {
+			z.Jobs = (z.Jobs)[:zb0002]
+		} else {
+			z.Jobs = make([]Span, zb0002)
+		}
+		for za0001 := range z.Jobs {
+			var zb0003 uint32
+			zb0003, bts, err = job.ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Jobs", za0001)
+				return
+			}
+			for zb0003 > 0 {
+				bts, err = z.Jobs[za0001].First.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Jobs", za0001, "First")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				bts, err = z.Jobs[za0001].Last.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Jobs", za0001, "Last")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				for ; zb0003 > 0; zb0003-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Oldest, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Oldest")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Newest, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Newest")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Ended, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Ended")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Expires, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Expires")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.States, bts, err = msgp.ReadUint8Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "States")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Failures, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Failures")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0004 uint32
+		zb0004, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Keys")
+			return
+		}
+		if cap(z.Keys) >= int(zb0004) {
+			z.Keys = (z.Keys)[:zb0004]
+		} else {
+			z.Keys = make([]uint64, zb0004)
+		}
+		for za0002 := range z.Keys {
+			z.Keys[za0002], bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Keys", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Archive) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.StringPrefixSize + len(z.Holder) + msgp.ArrayHeaderSize
+	for za0001 := range z.Jobs {
+		s += 1 + z.Jobs[za0001].First.Msgsize() + z.Jobs[za0001].Last.Msgsize()
+	}
+	s += msgp.Int64Size + msgp.Int64Size + msgp.Int64Size + msgp.Int64Size + msgp.Uint8Size + msgp.BoolSize + msgp.ArrayHeaderSize + (len(z.Keys) * (msgp.Uint64Size))
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Batch) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 2
@@ -633,6 +831,67 @@ func (z *SavedJob) Msgsize() (s int) {
 		s += msgp.StringPrefixSize + len(*z.Site)
 	}
 	s += msgp.Uint8Size + z.Outline.Msgsize() + z.Setbacks.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Span) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o, err = z.First.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "First")
+		return
+	}
+	o, err = z.Last.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Last")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Span) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		bts, err = z.First.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "First")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Last.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Last")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Span) Msgsize() (s int) {
+	s = 1 + z.First.Msgsize() + z.Last.Msgsize()
 	return
 }
 

@@ -13,9 +13,11 @@ import (
 // Ledger is the durable jobs as the committed entries leave them. Every peer of the journal keeps
 // one, and a new leader resumes from its own. The zero value is empty.
 type Ledger struct {
-	LastJob proto.JobID
-	Retries Retries
-	jobs    map[proto.JobID]*SavedJob
+	LastJob     proto.JobID
+	LastArchive int
+	Retries     Retries
+	archives    []Archive
+	jobs        map[proto.JobID]*SavedJob
 }
 
 // NextBatch takes entries from the front, up to a size that replicates quickly.
@@ -35,6 +37,10 @@ func (l *Ledger) Apply(b *Batch) error {
 		switch {
 		case e.Kind == Begun && e.Spec != nil:
 			l.Put(SavedJob{ID: e.Job, Spec: *e.Spec, Submitted: b.At})
+		case e.Kind == Archived:
+			fits = l.applyArchived(e)
+		case e.Kind == ArchiveExpired:
+			fits = l.applyArchiveExpired(e)
 		case j == nil:
 			fits = false
 		case e.Kind == Forgotten:
@@ -129,9 +135,6 @@ func (j *SavedJob) markEnded(index int, state job.State) {
 }
 
 func bit(bits []byte, index int) bool { return bits[index/8]&(1<<(index%8)) != 0 }
-
-// HasForgotten reports whether a job has come and gone.
-func (l *Ledger) HasForgotten(id proto.JobID) bool { return id <= l.LastJob && l.jobs[id] == nil }
 
 // Put enters a job, as from a snapshot.
 func (l *Ledger) Put(j SavedJob) {

@@ -32,3 +32,10 @@ func (r Retries) Latest(number proto.JobID) proto.JobID {
 func (l *Ledger) PutRetry(number, retry proto.JobID) {
 	l.Retries.Add(retry, &job.Origin{Of: uint64(number)})
 }
+
+// Forget drops the links of an archive's jobs.
+func (r Retries) Forget(a *Archive) {
+	for id := range JobSet(a.Jobs).All() {
+		delete(r, id)
+	}
+}

@@ -34,20 +34,29 @@ type resumer struct {
 	presence  *presence
 }
 
+func fromSaved(arrival proto.Time, saved *ledger.SavedJob) *Job {
+	return &Job{ID: saved.ID, Spec: saved.Spec, State: saved.State, Class: hybrid.Class(saved.Class), sealed: true, arrival: arrival}
+}
+
+// Ended is a job that was saved after its end. A scheduler answers questions about it, and keeps nothing of it.
+func Ended(arrival proto.Time, saved *ledger.SavedJob, tag any) *Job {
+	j := fromSaved(arrival, saved)
+	j.Summary, j.Tag = task.Summary{Counts: saved.Counts, Outline: saved.Outline, Setbacks: saved.Setbacks}, tag
+	j.tasks.Init(task.Config{Arrival: arrival})
+	return j
+}
+
 // resume is nil for a job that was never acknowledged. Wall is the time that batches carry.
 func (r *resumer) resume(now proto.Time, wall int64, saved *ledger.SavedJob, out *Outbox) (*Job, error) {
 	if !saved.Sealed {
 		r.jobs.journal.Note(ledger.Entry{Kind: ledger.Forgotten, Job: saved.ID})
 		return nil, nil
 	}
-	j := &Job{
-		ID: saved.ID, Spec: saved.Spec, State: saved.State, Class: hybrid.Class(saved.Class), sealed: true, arrival: now - max(0, proto.Time(wall-saved.Submitted)),
+	arrival := now - max(0, proto.Time(wall-saved.Submitted))
+	if saved.State.Ended() {
+		return Ended(arrival, saved, nil), nil
 	}
-	if j.State.Ended() {
-		j.Summary = task.Summary{Counts: saved.Counts, Outline: saved.Outline, Setbacks: saved.Setbacks}
-		j.tasks.Init(task.Config{Arrival: j.arrival})
-		return j, nil
-	}
+	j := fromSaved(arrival, saved)
 	tasks, err := saved.DecodeTasks()
 	if err != nil {
 		return nil, err

@@ -27,16 +27,21 @@ type Peers struct {
 
 // Keeper implements [store.Peer]. A holder's name is an owner's id in hex, a hyphen and anything else, as a job's id is.
 type Keeper struct {
-	member *daemon.Member
-	peers  func() Peers
-	wanted func(holder string) bool
-	copies transfers
-	tend   chan struct{}
+	member   *daemon.Member
+	peers    func() Peers
+	wanted   func(holder string) bool
+	copies   transfers
+	tend     chan struct{}
+	sweep    chan struct{}
+	readings readings
 }
 
 // New makes a scheduler's keeper. Wanted says whether a holder's blobs should be here. It is called without any lock, and may be slow.
 func New(member *daemon.Member, peers func() Peers, wanted func(holder string) bool) *Keeper {
-	return &Keeper{member: member, peers: peers, wanted: wanted, tend: make(chan struct{}, 1)}
+	return &Keeper{
+		member: member, peers: peers, wanted: wanted, tend: make(chan struct{}, 1), sweep: make(chan struct{}, 1),
+		readings: readings{at: map[string]time.Time{}},
+	}
 }
 
 func durable(holder string) bool {
@@ -113,6 +118,7 @@ func awaitCopies(ctx context.Context, done <-chan error, started, needed int) er
 // Read turns to the other centrals for a durable job's blob that is missing here, is damaged, or may have ended there.
 // A reader that waits follows an attempt that writes here, and must not be held up by a central that is silent.
 func (k *Keeper) Read(ctx context.Context, name store.Name, offset int64, wait time.Duration) ([]byte, store.Info, error) {
+	k.NoteRead(name.Holder)
 	data, info, err := k.member.Store.Read(ctx, name, offset, wait)
 	if err == nil && info.Finished() || ctx.Err() != nil || wait > 0 && !errors.Is(err, store.ErrDamaged) || len(data) > 0 && k.member.Store.Grows(name) {
 		return data, info, err

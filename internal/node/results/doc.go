@@ -1,6 +1,7 @@
-// Package results keeps the results of one owner's jobs in memory, and sends them to their readers.
+// Package results keeps one owner's jobs and their results, and sends those to their readers.
 //
-// A Record is one job. The Store holds the records, and forgets those of jobs that ended long ago.
-// The Feed sends what is new to each Reader, and pauses a job whose readers lag. Everything here
-// needs the lock of the owner's node.
+// A Record is one job. The Store holds the records, and forgets jobs whose retention has run out.
+// The Feed sends what is new to each Reader, and pauses a job whose readers lag. The Archiver moves ended
+// jobs from memory to the disk, the Recaller reads them back, and the Evictor makes room there.
+// Everything here needs the lock of the owner's node; those three wait for the disk in goroutines of their own.
 package results

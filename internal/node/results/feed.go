@@ -41,11 +41,12 @@ type Terms struct {
 // follower is one reading of a job's results.
 type follower struct {
 	Terms
-	reader *Reader
-	record *Record
-	cursor job.Cursor
-	credit int // the bytes that may still be sent
-	told   Standing
+	reader    *Reader
+	record    *Record
+	cursor    job.Cursor
+	credit    int // the bytes that may still be sent
+	told      Standing
+	submitter bool
 }
 
 // Feed sends the results in a store to their readers.
@@ -66,7 +67,9 @@ func NewFeed(store *Store, out *core.Outbox) *Feed {
 func (f *Feed) Followers() int { return f.followers }
 
 // FollowNew has a reader follow the job that it has just submitted.
-func (f *Feed) FollowNew(reader *Reader, terms Terms, r *Record) { f.follow(reader, terms, r, r.read) }
+func (f *Feed) FollowNew(reader *Reader, terms Terms, r *Record) {
+	f.follow(reader, terms, r, r.read).submitter = true
+}
 
 // Follow has a reader follow a job after so many results, unless the next is no longer kept.
 func (f *Feed) Follow(reader *Reader, terms Terms, r *Record, after int) *job.Error {
@@ -78,7 +81,7 @@ func (f *Feed) Follow(reader *Reader, terms Terms, r *Record, after int) *job.Er
 	return nil
 }
 
-func (f *Feed) follow(reader *Reader, terms Terms, r *Record, after int) {
+func (f *Feed) follow(reader *Reader, terms Terms, r *Record, after int) *follower {
 	if old := reader.followers[terms.Ref]; old != nil {
 		f.unfollow(old)
 	}
@@ -87,6 +90,7 @@ func (f *Feed) follow(reader *Reader, terms Terms, r *Record, after int) {
 	r.addFollower(to)
 	f.followers++
 	f.store.touch(r)
+	return to
 }
 
 func (f *Feed) unfollow(to *follower) {
@@ -141,6 +145,8 @@ func (f *Feed) Serve(now proto.Time) (stepped bool) {
 		}
 		if r.stage == ended && len(r.followers) == 0 {
 			f.store.shelve(r)
+		} else if r.stage > ended {
+			f.store.noteRead(r)
 		}
 		if r.stage != running {
 			return

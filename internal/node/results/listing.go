@@ -11,10 +11,11 @@ import (
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// List gives the jobs before the cursor, newest first. Every open web page asks
+const maxPage = 10_000
+
+// list gives the jobs in memory before the cursor, newest first. Every open web page asks
 // twice a second, and tasks wait meanwhile, so it looks into few of the jobs that are retained.
-func (st *Store) List(now proto.Time, r *wire.ListJobs) (page []job.Status) {
-	const maxPage = 10_000
+func (st *Store) list(now proto.Time, r *wire.ListJobs) (page []job.Status) {
 	candidates := maps.Keys(st.records)
 	if states := r.Filter.States; len(states) > 0 && !slices.ContainsFunc(states, job.State.Ended) {
 		candidates = st.core.UnfinishedIDs()

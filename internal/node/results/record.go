@@ -18,8 +18,12 @@ const (
 	running stage = iota
 	// ended lasts while the job has followers. Until then it is not known which shelf it goes on.
 	ended
-	// shelved lasts until the job is forgotten.
+	// shelved lasts until the job is archived or forgotten.
 	shelved
+	// archived is also the stage of a record that is read back from an archive.
+	archived
+	// forgotten records are known only to their last followers.
+	forgotten
 )
 
 // Record is what the shell keeps of a job: its results, and who reads them. It is the job's Tag.
@@ -35,11 +39,16 @@ type Record struct {
 	lost      *job.Error    // set once the scheduler has given the job up
 	// windingDown says that no task starts, and that the job moves once none runs.
 	windingDown bool
+	keyed       bool // its caller chose its key, and may count on that
+	commands    bool // some of its tasks are
+	// storedOutput says that some attempt may have left output in the store.
+	storedOutput bool
 
 	log       job.Log
 	outputs   chunkCounts
 	read      int // the most results that anyone has been sent who does not only look
 	sent      int // the same, of anyone
+	given     int // how many its submitter was sent
 	followers []*follower
 	streamTo  *follower
 	dirty     bool // it is in its store's list of changed records
@@ -49,8 +58,8 @@ type Record struct {
 
 // NewRecord makes the record of a job that is about to start. The past is nil unless the job moves
 // here, and then numbers its results on from those that were read.
-func NewRecord(spec *job.Spec, past *job.Past, weight int, open bool) *Record {
-	r := &Record{weight: weight, open: open}
+func NewRecord(spec *job.Spec, past *job.Past, weight int, open, keyed bool) *Record {
+	r := &Record{weight: weight, open: open, keyed: keyed}
 	if past != nil {
 		r.read, r.deadline = past.Ended(), spec.Deadline
 		r.log = job.Log{Count: r.read}
@@ -70,7 +79,33 @@ func (r *Record) add(result *job.Result) {
 		delete(r.outputs, result.Index)
 	}
 	r.storedResults = r.storedResults || result.Process != nil && result.Process.Stored
+	r.storedOutput = r.storedOutput || r.commands && leavesOutput(&r.job.Spec, result)
 	r.log.Append(result, r.job.Counts.Total)
+}
+
+// leavesOutput reports whether a command's task may have output that its result does not carry.
+func leavesOutput(spec *job.Spec, result *job.Result) bool {
+	if p := result.Process; p != nil {
+		return p.Stored || result.Attempt > 1 || spec.Speculate
+	}
+	return result.Attempt > 0
+}
+
+// Takes notes tasks that the job is given.
+func (r *Record) Takes(tasks []job.Task) {
+	for i := 0; i < len(tasks) && !r.commands; i++ {
+		r.commands = tasks[i].Command != nil
+	}
+}
+
+// delivered reports whether an ended job has nothing more to give: its caller waited and got all of it, or it is lost.
+func (r *Record) delivered() bool {
+	return r.lost != nil || r.expendable() && r.given == r.log.Count && r.job.Spec.Key == "" && !r.storedOutput
+}
+
+// expendable reports whether an ended job was read, and nobody was promised more.
+func (r *Record) expendable() bool {
+	return r.read == r.log.Count && !r.keyed && !r.job.Spec.Durable && r.job.Spec.Retain == 0
 }
 
 // end follows a running job's last result.
@@ -80,6 +115,12 @@ func (r *Record) end(now proto.Time) {
 
 // shelve follows the last follower of a job that has ended.
 func (r *Record) shelve() { r.stage = shelved }
+
+// archive follows the writing of an archive that has the job.
+func (r *Record) archive() { r.stage = archived }
+
+// forget follows its store's letting go of it.
+func (r *Record) forget() { r.stage = forgotten }
 
 func (r *Record) addFollower(to *follower) {
 	r.followers = append(r.followers, to)
@@ -92,6 +133,9 @@ func (r *Record) removeFollower(to *follower) {
 	r.followers = slices.DeleteFunc(r.followers, func(other *follower) bool { return other == to })
 	if len(r.followers) == 0 {
 		r.followers = nil
+	}
+	if to.submitter {
+		r.given = to.cursor.Next
 	}
 	if r.streamTo == to {
 		r.streamTo = nil

@@ -46,6 +46,14 @@ func (st *Store) Resume(now proto.Time, wall int64, jobs []*core.Job, saved []le
 	}
 }
 
+// ResumeArchives enters the archives of a ledger, and numbers new ones after the last.
+func (st *Store) ResumeArchives(archives []ledger.Archive, last int) {
+	st.catalog.last = last
+	for i := range archives {
+		st.addArchive(&archives[i])
+	}
+}
+
 // standingOf takes each task that succeeded to have had its part of the budget, since the ledger has no prices.
 func standingOf(saved *ledger.SavedJob) *Standing {
 	at := &Standing{Sited: saved.Site != nil}

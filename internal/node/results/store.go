@@ -9,48 +9,42 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
-
-// Ended jobs are kept for the time to retain, unless a shelf overflows. Those whose results
-// somebody has had make room much sooner than those that nobody has read or that have a key.
-var shelfLimits = [2]struct{ jobs, bytes int }{
-	readShelf:   {10_000, 64 << 20},
-	unreadShelf: {100_000, 1 << 30},
-}
-
-const (
-	readShelf = iota
-	unreadShelf
-)
-
-type shelf struct {
-	records []*Record // oldest first
-	bytes   int
-}
 
 // Store holds the jobs of one owner.
 type Store struct {
 	node   *daemon.Node
 	core   *core.Scheduler
 	prefix wire.JobPrefix
-	retain time.Duration
+	keeper *keeper.Keeper
+	retain time.Duration // for a job that has none of its own
 
 	records   map[proto.JobID]*Record
 	keys      map[string]*Record
 	retries   ledger.Retries
-	shelves   [2]shelf
 	dirty     []*Record // for the feed
 	live      int
 	liveBytes int
 	latest    proto.Time // when the last job was submitted
-	keepUntil proto.Time // nothing expires sooner
+
+	// An ended job is in one of these.
+	delivered shelf // its caller waited and got everything, so it may go early
+	kept      shelf // it waits for an archive
+	catalog   catalog
+
+	recalled  recalled
+	someRead  bool       // a job may be expendable
+	keepUntil proto.Time // nothing in memory expires sooner
+	expireAt  proto.Time
 }
 
 // NewStore makes a store that keeps a job for some time after its end.
-func NewStore(node *daemon.Node, owner *core.Scheduler, retain time.Duration) *Store {
+func NewStore(node *daemon.Node, owner *core.Scheduler, keeper *keeper.Keeper, retain time.Duration) *Store {
 	return &Store{
-		node: node, core: owner, prefix: wire.PrefixOf(node.ID), retain: retain,
+		node: node, core: owner, prefix: wire.PrefixOf(node.ID), keeper: keeper, retain: retain,
+		catalog: catalog{read: map[int]ledger.JobSet{}}, expireAt: proto.Never,
 		records: map[proto.JobID]*Record{}, keys: map[string]*Record{},
 	}
 }
@@ -61,13 +55,23 @@ func KeyOf(spec *job.Spec) string { return cmp.Or(spec.Key, spec.Nonce) }
 // ID names a job across the cluster.
 func (st *Store) ID(r *Record) string { return st.prefix.ID(r.job.ID) }
 
-// Get is the record of a job, or nil.
-func (st *Store) Get(number proto.JobID) *Record { return st.records[number] }
+// Get is the record of a job, or nil. An archived job must have been recalled.
+func (st *Store) Get(number proto.JobID) *Record {
+	if r := st.records[number]; r != nil {
+		return r
+	}
+	return st.recalled.byNumber[number]
+}
 
-// WithKey is the record of the job that has a key, or nil.
-func (st *Store) WithKey(key string) *Record { return st.keys[key] }
+// WithKey is as Get, for the job that has a key.
+func (st *Store) WithKey(key string) *Record {
+	if r := st.keys[key]; r != nil {
+		return r
+	}
+	return st.recalled.byKey[key]
+}
 
-// Retain is how long a job is kept after its end, at most.
+// Retain is how long a job is kept after its end, unless it has a retention of its own.
 func (st *Store) Retain() time.Duration { return st.retain }
 
 // Live counts the jobs that have not ended.
@@ -75,9 +79,6 @@ func (st *Store) Live() int { return st.live }
 
 // LiveBytes is their weight.
 func (st *Store) LiveBytes() int { return st.liveBytes }
-
-// Retained counts the jobs that have ended, and are still kept.
-func (st *Store) Retained() int { return len(st.records) - st.live }
 
 // Status describes a job.
 func (st *Store) Status(now proto.Time, r *Record) job.Status {
@@ -150,50 +151,4 @@ func (st *Store) takeChanged(visit func(*Record)) {
 	}
 	clear(st.dirty)
 	st.dirty = st.dirty[:0]
-}
-
-// shelve starts the retention of a job that has ended. A later follower keeps what it has yet to read.
-func (st *Store) shelve(r *Record) {
-	r.shelve()
-	which := unreadShelf
-	if r.read == r.log.Count && r.job.Spec.Key == "" {
-		which = readShelf
-	}
-	sh, limit := &st.shelves[which], shelfLimits[which]
-	sh.records, sh.bytes = append(sh.records, r), sh.bytes+r.retained()
-	for len(sh.records) > 1 && (len(sh.records) > limit.jobs || sh.bytes > limit.bytes) {
-		st.forgetOldest(sh)
-	}
-}
-
-func (st *Store) forgetOldest(sh *shelf) {
-	oldest := sh.records[0]
-	sh.records[0] = nil
-	sh.records, sh.bytes = sh.records[1:], sh.bytes-oldest.retained()
-	delete(st.records, oldest.job.ID)
-	st.forgetRetry(oldest.job.ID)
-	delete(st.keys, KeyOf(&oldest.job.Spec))
-	st.node.Record(ledger.Entry{Kind: ledger.Forgotten, Job: oldest.job.ID})
-}
-
-func (st *Store) expiry(r *Record) proto.Time { return max(r.endedAt+st.retain, st.keepUntil) }
-
-// NextExpiry is when Expire is due.
-func (st *Store) NextExpiry() proto.Time {
-	next := proto.Never
-	for i := range st.shelves {
-		if records := st.shelves[i].records; len(records) > 0 {
-			next = min(next, st.expiry(records[0]))
-		}
-	}
-	return next
-}
-
-// Expire forgets the jobs whose retention has run out.
-func (st *Store) Expire(now proto.Time) {
-	for i := range st.shelves {
-		for sh := &st.shelves[i]; len(sh.records) > 0 && st.expiry(sh.records[0]) <= now; {
-			st.forgetOldest(sh)
-		}
-	}
 }

@@ -29,6 +29,8 @@ type clientLink struct {
 	peer   *daemon.Peer
 	reader *results.Reader
 	parts  parts
+	// recalling has the calls that wait for an archive, and that the client still wants answered.
+	recalling map[wire.Ref]bool
 }
 
 // call is a client's request that has yet to be answered.

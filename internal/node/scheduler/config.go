@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -13,10 +14,11 @@ import (
 )
 
 const (
-	defaultRetain    = 10 * time.Minute
-	defaultMaxOutput = 1 << 20
-	maxMaxOutput     = 16 << 20
-	defaultMaxJobs   = 100_000
+	defaultRetain        = 7 * 24 * time.Hour
+	defaultDurableRetain = 30 * 24 * time.Hour
+	defaultMaxOutput     = 1 << 20
+	maxMaxOutput         = 16 << 20
+	defaultMaxJobs       = 100_000
 )
 
 // Config sets a scheduler up.
@@ -25,7 +27,7 @@ type Config struct {
 	Settings  settings.Given
 	Central   bool
 	Planner   string        // what it plans with while it is the central; the default if empty
-	Retain    time.Duration // 10 minutes if zero
+	Retain    time.Duration // if zero a week, and 30 days for durable jobs
 	MaxOutput int           // 1 MiB if zero
 	MaxJobs   int           // unfinished ones; 100,000 if zero
 	// DataDir makes a central a peer of the journal of durable jobs, which has CentralPeers: 1 if zero.
@@ -33,6 +35,13 @@ type Config struct {
 	CentralPeers int
 	// API serves the HTTP routes that the daemon does not serve itself.
 	API func(*client.Client) fasthttp.RequestHandler
+}
+
+func (c *Config) retention(durable bool) time.Duration {
+	if durable {
+		return cmp.Or(c.Retain, defaultDurableRetain)
+	}
+	return cmp.Or(c.Retain, defaultRetain)
 }
 
 func (c *Config) check() error {

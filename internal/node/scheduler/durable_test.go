@@ -106,7 +106,7 @@ func TestDurableJobsOutliveTheLeaderOfThree(t *testing.T) {
 }
 
 func TestDeadlineAndRetentionGoOnAcrossARestart(t *testing.T) {
-	k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
+	k, cfg := startKeeping(t), Config{DataDir: t.TempDir(), Retain: time.Hour}
 	central := k.central(cfg)
 	old := Submit(t, k.client, durably, Repeat(1, job.Task{Func: "noop"}))
 	Succeed(t, old, 1)

@@ -7,6 +7,7 @@ import (
 	core "github.com/harrier-sched/harrier/internal/core/owner"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/archive"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/node/results"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -24,25 +25,28 @@ func weigh(tasks []job.Task) (bytes int) {
 
 // intake decides which jobs an owner takes, and starts them.
 type intake struct {
-	node    *daemon.Node
-	core    *core.Scheduler
-	out     *core.Outbox
-	store   *results.Store
-	feed    *results.Feed
-	cluster *cluster
-	dialler *dialler
-	clients *clients
-	keys    *keyClaims
-	tally   *tally
-	outputs *outputs
-	maxJobs int
+	node     *daemon.Node
+	core     *core.Scheduler
+	out      *core.Outbox
+	store    *results.Store
+	feed     *results.Feed
+	archiver *results.Archiver
+	recaller *results.Recaller
+	cluster  *cluster
+	dialler  *dialler
+	clients  *clients
+	keys     *keyClaims
+	tally    *tally
+	outputs  *outputs
+	maxJobs  int
 }
 
 // submission is a client's Submit or Move.
 type submission struct {
 	*wire.Submit
-	past *job.Past // of a Move
-	call call
+	past  *job.Past // of a Move
+	call  call
+	keyed bool // its caller chose its key
 }
 
 // needsStore is false for a job that is under way already, and for one whose client takes its output as it comes.
@@ -63,8 +67,26 @@ func (in *intake) submit(now proto.Time, sub submission) {
 	sub.Tasks = tasks
 	if sub.Spec.Key != "" {
 		sub.Spec.Fingerprint = job.Fingerprint(sub.Spec.Shared, tasks)
+		sub.keyed = !sub.KeyIsFree
+	}
+	in.recallAndTake(now, sub)
+}
+
+// recallAndTake first looks in the archives for a job with the same key, if one may be there.
+func (in *intake) recallAndTake(now proto.Time, sub submission) {
+	q := archive.Query{Key: results.KeyOf(&sub.Spec)}
+	if mayRepeat := sub.keyed || sub.Spec.Durable || !sub.KeyIsFree; q.Key != "" && mayRepeat && in.recaller.Needs(q) {
+		in.takeAfterRecall(now, sub, q)
+		return
 	}
 	in.answer(sub, in.take(now, sub))
+}
+
+func (in *intake) takeAfterRecall(now proto.Time, sub submission, q archive.Query) {
+	sub.call.awaitRecall(now, in.recaller, q, func(now proto.Time) wire.Reply {
+		in.answer(sub, in.take(now, sub))
+		return nil
+	})
 }
 
 func (in *intake) answer(sub submission, reply wire.Reply) {
@@ -113,7 +135,7 @@ func (in *intake) afterClaim(now proto.Time, sub submission, refusal wire.Reply)
 		return
 	}
 	sub.KeyIsFree = true
-	in.answer(sub, in.take(now, sub))
+	in.recallAndTake(now, sub)
 }
 
 // repeat answers a submission whose key belongs to a job of this owner.
@@ -159,7 +181,7 @@ func (in *intake) admit(sub submission, weight int) *job.Error {
 	case in.outputs.member.Store.NearlyFull() && sub.needsStore():
 		return in.outputs.nearlyFull()
 	}
-	err := cmp.Or(spec.Validate(), job.ValidateTasks(0, sub.Tasks))
+	err := cmp.Or(spec.Validate(), job.ValidateTasks(0, sub.Tasks), in.archiver.Refusal())
 	if err == nil && sub.past != nil {
 		err = sub.past.Validate(len(sub.Tasks))
 	}
@@ -168,7 +190,8 @@ func (in *intake) admit(sub submission, weight int) *job.Error {
 
 // start gives a job to the core and to the store.
 func (in *intake) start(now proto.Time, sub submission, weight int) (*results.Record, *job.Error) {
-	rec := results.NewRecord(&sub.Spec, sub.past, weight, sub.Open)
+	rec := results.NewRecord(&sub.Spec, sub.past, weight, sub.Open, sub.keyed)
+	rec.Takes(sub.Tasks)
 	whole := core.Submission{Spec: sub.Spec, Tasks: sub.Tasks, Open: sub.Open, Streamed: sub.Streamed, Tag: rec}
 	var j *core.Job
 	var err *job.Error
@@ -208,5 +231,6 @@ func (in *intake) add(now proto.Time, j *core.Job, tasks []job.Task) *job.Error 
 	if err := job.ValidateTasks(j.Counts.Total, tasks); err != nil {
 		return err
 	}
+	results.Of(j).Takes(tasks)
 	return in.core.Add(now, j, tasks, in.out)
 }

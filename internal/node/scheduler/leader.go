@@ -55,7 +55,7 @@ func (s *Scheduler) newDurableOwner(term *journal.Term) *owner {
 	node, cfg := daemon.NewNode(proto.JournalID(term.Journal), s.Node.Name, s.Node.Log.Named("durable")), s.cfg
 	cfg.Central = false
 	given, _ := cfg.Settings.Record(node.ID) // the host has checked them
-	return newOwner(node, s.Member, cfg, given, term.Number, s.outputs, hooks{published: func() { s.durablePublished(node) }, daemonRequest: unknownRequest})
+	return newOwner(node, s.Member, cfg, given, term.Number, s.keeper, s.outputs, hooks{published: func() { s.durablePublished(node) }, daemonRequest: unknownRequest})
 }
 
 // resume takes over what the last leader committed.
@@ -69,6 +69,7 @@ func (o *owner) resume(from snapshot, recovered time.Time) (err error) {
 		wall := time.Now().UnixNano()
 		jobs, err = o.core.Resume(now, wall, from.lastJob, from.jobs, &o.out)
 		o.store.ResumeRetries(from.retries)
+		o.store.ResumeArchives(from.archives, from.lastArchive)
 		o.store.Resume(now, wall, jobs, from.jobs)
 	})
 	return err

@@ -16,16 +16,20 @@ import (
 
 // sharedLedger is the state that the journal builds on each of its peers. A snapshot is the last job's
 // number, the count of jobs, and then each as a MessagePack byte string. The count of retries follows,
-// and the two numbers of each. Format 1 ends with the jobs.
+// and the two numbers of each. Then come the archives, as the jobs do. Format 1 ends with the jobs.
 type sharedLedger struct {
 	mu     sync.Mutex
 	ledger ledger.Ledger
+	// onForgetting, unless it is nil, is called when some holder may no longer be wanted.
+	onForgetting func()
 }
 
 type snapshot struct {
-	lastJob proto.JobID
-	jobs    []ledger.SavedJob
-	retries ledger.Retries
+	lastJob     proto.JobID
+	jobs        []ledger.SavedJob
+	lastArchive int
+	archives    []ledger.Archive
+	retries     ledger.Retries
 }
 
 func (l *sharedLedger) Apply(data []byte) error {
@@ -35,7 +39,16 @@ func (l *sharedLedger) Apply(data []byte) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if slices.ContainsFunc(batch.Entries, func(e ledger.Entry) bool { return e.Kind == ledger.Forgotten || e.Kind == ledger.ArchiveExpired }) {
+		l.noteForgetting()
+	}
 	return l.ledger.Apply(&batch)
+}
+
+func (l *sharedLedger) noteForgetting() {
+	if l.onForgetting != nil {
+		l.onForgetting()
+	}
 }
 
 // hasForgotten is never true too early, even on a peer that is behind.
@@ -45,10 +58,17 @@ func (l *sharedLedger) hasForgotten(id proto.JobID) bool {
 	return l.ledger.HasForgotten(id)
 }
 
+// hasForgottenArchive is likewise.
+func (l *sharedLedger) hasForgottenArchive(number int, holder string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.ledger.HasForgottenArchive(number, holder)
+}
+
 func (l *sharedLedger) copy() snapshot {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return snapshot{l.ledger.LastJob, l.ledger.Jobs(), maps.Clone(l.ledger.Retries)}
+	return snapshot{l.ledger.LastJob, l.ledger.Jobs(), l.ledger.LastArchive, l.ledger.Archives(), maps.Clone(l.ledger.Retries)}
 }
 
 func (l *sharedLedger) Snapshot() io.WriterTo { return l.copy() }
@@ -69,6 +89,11 @@ func (s snapshot) WriteTo(w io.Writer) (written int64, err error) {
 		write(encoded)
 	}
 	write(appendRetries(nil, s.retries))
+	write(msgp.AppendInt(msgp.AppendInt(nil, s.lastArchive), len(s.archives)))
+	for i := range s.archives {
+		encoded, _ = s.archives[i].MarshalMsg(encoded[:0]) // plain fields cannot fail
+		write(msgp.AppendBytes(nil, encoded))
+	}
 	return written, err
 }
 
@@ -116,9 +141,33 @@ func (l *sharedLedger) Restore(from io.Reader) error {
 		err = readRetries(r, &restored)
 	}
 	if err == nil {
+		err = restoreArchives(r, &restored)
+	}
+	if err == nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.ledger = restored
+		l.noteForgetting()
+	}
+	return err
+}
+
+func restoreArchives(r *msgp.Reader, into *ledger.Ledger) (err error) {
+	if _, err := r.R.Peek(1); errors.Is(err, io.EOF) { // format 1
+		return nil
+	}
+	if into.LastArchive, err = r.ReadInt(); err != nil {
+		return err
+	}
+	count, err := r.ReadInt()
+	for ; err == nil && count > 0; count-- {
+		var a ledger.Archive
+		var encoded []byte
+		encoded, err = r.ReadBytes(nil)
+		if err == nil {
+			_, err = a.UnmarshalMsg(encoded)
+		}
+		into.PutArchive(a)
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/node/results"
 	"github.com/harrier-sched/harrier/internal/node/settings"
 	"github.com/harrier-sched/harrier/internal/stats"
@@ -42,10 +43,13 @@ type owner struct {
 	roster  *roster
 	census  *census
 
-	store   *results.Store
-	feed    *results.Feed
-	outputs *outputs
-	tally   tally
+	store    *results.Store
+	feed     *results.Feed
+	archiver *results.Archiver
+	recaller *results.Recaller
+	evictor  *results.Evictor
+	outputs  *outputs
+	tally    tally
 }
 
 // hooks is what an owner needs of its host. Both are called under the owner's lock.
@@ -55,14 +59,15 @@ type hooks struct {
 }
 
 // newOwner makes an owner with no links. The settings are valid, and the term is zero for an ordinary one.
-func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.Settings, term uint64, outputs *outputs, host hooks) *owner {
+func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.Settings, term uint64, kept *keeper.Keeper, outputs *outputs, host hooks) *owner {
 	parsed, _ := settings.Parse(record)
 	maxOutput := cmp.Or(cfg.MaxOutput, defaultMaxOutput)
 	o := &owner{node: node, host: host, outputs: outputs, cluster: &cluster{self: node.ID}, tally: tally{node: node, ended: stats.Recorder{Epoch: node.Epoch}}}
 	o.core = core.NewScheduler(core.SchedulerConfig{
 		ID: node.ID, Settings: parsed, Rand: daemon.NewRand(), RoundTrip: assumedRoundTrip, Term: term, Planner: cfg.Planner,
 	})
-	o.store = results.NewStore(node, o.core, cmp.Or(cfg.Retain, defaultRetain))
+	o.store = results.NewStore(node, o.core, kept, cfg.retention(node.ID.Durable()))
+	o.archiver, o.recaller, o.evictor = results.NewArchiver(o.store), results.NewRecaller(o.store), results.NewEvictor(o.store)
 	o.feed = results.NewFeed(o.store, &o.out)
 
 	o.roster = &roster{node: node, gossip: &member.Gossip, cluster: o.cluster, present: map[proto.NodeID]job.Worker{}, watchers: map[call]bool{}}
@@ -86,6 +91,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	}
 	o.intake = &intake{
 		node: node, core: o.core, out: &o.out, store: o.store, feed: o.feed, cluster: o.cluster, dialler: o.dialler,
+		archiver: o.archiver, recaller: o.recaller,
 		clients: o.clients, keys: o.keys, tally: &o.tally, outputs: outputs, maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
 	}
 	o.census = &census{node: node, member: member, dialler: o.dialler, polls: map[uint64]*poll{}}
@@ -105,12 +111,13 @@ func (o *owner) awaitWorkers(ctx context.Context) {
 func (o *owner) Tick(now proto.Time) {
 	o.core.Tick(now, &o.out)
 	o.store.Expire(now)
+	o.evictor.Tick(now)
 	o.clients.tick(now)
 }
 
 // NextWake implements daemon.Machine.
 func (o *owner) NextWake() proto.Time {
-	return min(o.core.NextWake(), o.store.NextExpiry(), o.clients.flushAt)
+	return min(o.core.NextWake(), o.store.NextExpiry(), o.evictor.NextWake(), o.clients.flushAt)
 }
 
 // Apply implements daemon.Machine.
@@ -120,6 +127,7 @@ func (o *owner) Apply(now proto.Time) {
 		o.out.Reset()
 		again = o.feed.Serve(now)
 	}
+	o.archiver.StartIfDue(now)
 }
 
 func (o *owner) carryOut(now proto.Time) {

@@ -2,8 +2,10 @@ package scheduler
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -27,6 +29,7 @@ func (o *owner) serveClient(p *daemon.Peer) {
 		o.feed.ReleaseAll(now, c.reader)
 		o.roster.releaseAll(c)
 		o.keys.releaseAll(c)
+		clear(c.recalling)
 	})
 	cause := p.Serve(link.Watch{}, func(messages []wire.Message) {
 		o.node.Step(func(now proto.Time) {
@@ -59,6 +62,7 @@ func (o *owner) fromClient(now proto.Time, c *clientLink, m wire.Message) {
 		o.feed.Release(now, c.reader, m.Ref)
 		o.roster.release(call{c, m.Ref})
 		o.keys.release(call{c, m.Ref})
+		delete(c.recalling, m.Ref)
 	case *wire.ChunkAck:
 		if worker := o.node.Links.To(m.Worker); worker != nil {
 			o.node.Send(worker, m)
@@ -71,9 +75,14 @@ func (o *owner) fromClient(now proto.Time, c *clientLink, m wire.Message) {
 
 // onRequest returns nil if the reply comes later.
 func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Reply {
+	if q, needed := o.archivedFor(request); needed {
+		c.awaitRecall(now, o.recaller, q, func(now proto.Time) wire.Reply { return o.onRequest(now, c, request) })
+		return nil
+	}
 	switch m := request.(type) {
 	case *wire.ListJobs:
-		return &wire.JobList{Jobs: o.store.List(now, m), Others: o.cluster.others}
+		o.listJobs(now, c, m)
+		return nil
 	case *wire.ClaimKey:
 		return o.keys.onClaim(now, m)
 	case *wire.WatchWorkers:
@@ -146,7 +155,7 @@ func (o *owner) find(id string) (*results.Record, wire.Reply) {
 	case !ok:
 		return nil, failed(job.Errorf(job.NotFound, "%.100q is not a job's id; use the id that submitting returned", id))
 	case mine && rec == nil:
-		return nil, failed(job.Errorf(job.NotFound, "there is no job %s; one that has ended is kept for at most %v (--retain)", id, o.store.Retain()))
+		return nil, failed(job.Errorf(job.NotFound, "there is no job %s; one that has ended is kept for at most %s, unless it sets retain", id, inDays(o.store.Retain())))
 	case mine && rec.Lost() != nil:
 		return nil, failed(rec.Lost())
 	case mine:
@@ -157,6 +166,14 @@ func (o *owner) find(id string) (*results.Record, wire.Reply) {
 		return nil, failed(errNotJoined)
 	}
 	return nil, failed(job.LostWith(id, "which has gone"))
+}
+
+func inDays(d time.Duration) string {
+	const day = 24 * time.Hour
+	if d > day && d%day == 0 {
+		return fmt.Sprint(int(d/day), " days")
+	}
+	return d.String()
 }
 
 func unknownRequest(proto.Time, wire.Request) wire.Reply {

@@ -66,6 +66,7 @@ func Start(ctx context.Context, cfg Config) (*Scheduler, error) {
 		return nil, err
 	}
 	s.Node.Go(s.keeper.Tend)
+	s.Node.Go(s.keeper.Sweep)
 	s.own.awaitWorkers(ctx)
 	return s, nil
 }
@@ -77,6 +78,8 @@ func StartLocal(cfg Config) (*Scheduler, error) {
 		return nil, err
 	}
 	s.Node.Step(func(proto.Time) { s.own.cluster.join() })
+	s.Node.Go(s.keeper.Tend)
+	s.Node.Go(s.keeper.Sweep)
 	s.Node.SetReady(true)
 	return s, nil
 }
@@ -104,10 +107,10 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 		return nil, err
 	}
 	s.outputs = &outputs{member: s.Member, owner: s.ownerOf, chores: make(chan struct{}, maxChores), open: map[attemptRef]*openOutput{}}
-	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, s.outputs, hooks{published: s.ownPublished, daemonRequest: s.onRequest})
-	s.journal = &journalPeer{member: s.Member, cluster: s.own.cluster}
+	s.journal = &journalPeer{member: s.Member}
 	s.keeper = keeper.New(s.Member, s.journal.voters, s.wants)
-	s.journal.peersChanged = s.keeper.TendSoon
+	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, s.keeper, s.outputs, hooks{published: s.ownPublished, daemonRequest: s.onRequest})
+	s.journal.cluster, s.journal.peersChanged, s.journal.ledger.onForgetting = s.own.cluster, s.keeper.TendSoon, s.keeper.SweepSoon
 	s.outputs.Peer = s.keeper
 	s.Member.ServeBlobs(remote.Kept, s.outputs)
 	s.Member.ServeBlobs(remote.Copies, store.Local{Store: s.Member.Store, Sync: true})
@@ -149,16 +152,6 @@ func (s *Scheduler) Client() *client.Client { return s.client }
 
 // Keeper is the scheduler's store, for a worker or a client in this process.
 func (s *Scheduler) Keeper() store.Peer { return s.outputs }
-
-// wants reports whether the store should keep a holder's blobs.
-func (s *Scheduler) wants(holder string) (wanted bool) {
-	owner, number, _ := wire.ParseJobID(holder)
-	if owner.Durable() {
-		return !s.journal.ledger.hasForgotten(number)
-	}
-	s.Node.Read(func() { wanted = owner == s.Node.ID && s.own.store.Get(number) != nil })
-	return wanted
-}
 
 func (s *Scheduler) accept(p *daemon.Peer) {
 	switch role := p.Hello.Role; {

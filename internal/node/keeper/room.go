@@ -1,0 +1,81 @@
+package keeper
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+)
+
+const (
+	// crowdedPercent is how full a store is when jobs that were read begin to make room.
+	crowdedPercent = 75
+	// readingTime is how long after a read a holder counts as being read.
+	readingTime = 5 * time.Second
+
+	// After a sweep comes a pause of sweepPause, or if that is more of sweepRest times as long as the sweep took.
+	sweepPause = time.Second
+	sweepRest  = 20
+)
+
+// Crowded reports whether the store nears its budget. It does not wait for the disk.
+func (k *Keeper) Crowded() bool {
+	used, size := k.member.Store.Usage()
+	return size > 0 && used > size/100*crowdedPercent
+}
+
+// Drop removes a holder here.
+func (k *Keeper) Drop(holder string) error { return k.member.Store.Drop(holder) }
+
+// SweepSoon is for when some holder is no longer wanted. It does not wait.
+func (k *Keeper) SweepSoon() {
+	select {
+	case k.sweep <- struct{}{}:
+	default:
+	}
+}
+
+// Sweep drops the holders that are not wanted whenever it is asked to, until the scheduler stops.
+func (k *Keeper) Sweep() {
+	for node := k.member.Node; ; {
+		select {
+		case <-node.Life.Done():
+			return
+		case <-k.sweep:
+		}
+		began := time.Now()
+		if err := k.dropUnwanted(); err != nil {
+			node.Log.Warn("cannot remove forgotten jobs from the store", zap.Error(err))
+		}
+		_ = daemon.Pause(node.Life, max(sweepPause, sweepRest*time.Since(began))) // the loop notices the end
+	}
+}
+
+// readings is when holders were last read, for as long as that matters.
+type readings struct {
+	mu     sync.Mutex
+	at     map[string]time.Time
+	pruned time.Time
+}
+
+// NoteRead says that a holder is being read, or is about to be.
+func (k *Keeper) NoteRead(holder string) {
+	rs, now := &k.readings, time.Now()
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if now.Sub(rs.pruned) > readingTime {
+		maps.DeleteFunc(rs.at, func(_ string, at time.Time) bool { return now.Sub(at) > readingTime })
+		rs.pruned = now
+	}
+	rs.at[holder] = now
+}
+
+// ReadLately reports whether somebody may be in the middle of reading a holder's blobs.
+func (k *Keeper) ReadLately(holder string) bool {
+	k.readings.mu.Lock()
+	defer k.readings.mu.Unlock()
+	return time.Since(k.readings.at[holder]) < readingTime
+}

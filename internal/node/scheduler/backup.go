@@ -1,0 +1,90 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/journal"
+	"github.com/harrier-sched/harrier/internal/node/archive"
+	"github.com/harrier-sched/harrier/internal/store"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// CheckStore says whether the store of a stopped peer has every archive that its journal names, and the output of every result.
+// A peer that was behind may lack some, as may a copy that was made while it ran. The store is in the data folder if storeDir is empty.
+func CheckStore(ctx context.Context, dataDir, storeDir string) error {
+	var state sharedLedger
+	id, err := journal.Replay(dataDir, &state)
+	if err != nil {
+		return err
+	}
+	storeDir = cmp.Or(storeDir, filepath.Join(dataDir, storeInDataDir))
+	c := storeCheck{blobs: store.New(store.Config{Dir: storeDir, Owner: "this copy"}), prefix: wire.PrefixOf(proto.JournalID(id))}
+	if err := c.blobs.Open(); err != nil {
+		return err
+	}
+	defer c.blobs.Close()
+	saved, reader := state.copy(), archive.NewReader(store.Local{Store: c.blobs})
+	for i := range saved.jobs {
+		c.checkOutput(&saved.jobs[i])
+	}
+	for _, a := range saved.archives {
+		if err := reader.Each(ctx, a.Holder, func(j *archive.Job) { c.checkOutput(&j.Saved) }); err != nil {
+			c.lacks(ledger.JobSet(a.Jobs).Count(), err)
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	if c.first == nil {
+		return nil
+	}
+	return fmt.Errorf("%d of its jobs are not whole (%v); before you start it, copy %s from another peer or backup over its own",
+		c.incomplete, c.first, filepath.Join(storeDir, "held"))
+}
+
+type storeCheck struct {
+	blobs      *store.Store
+	prefix     wire.JobPrefix
+	incomplete int // jobs
+	first      error
+}
+
+func (c *storeCheck) lacks(jobs int, cause error) {
+	c.incomplete, c.first = c.incomplete+jobs, cmp.Or(c.first, cause)
+}
+
+func (c *storeCheck) checkOutput(j *ledger.SavedJob) {
+	var err error
+	for cursor := (job.Cursor{Next: j.Results.First()}); cursor.Next < j.Results.Count && err == nil; {
+		for data := j.Results.Read(&cursor); len(data) > 0 && err == nil; {
+			var r job.Result
+			data, err = r.UnmarshalMsg(data)
+			if p := r.Process; err == nil && p != nil && p.Stored {
+				id := c.prefix.ID(j.ID)
+				err = cmp.Or(c.checkBlob(store.OutputOf(id, r.Index, r.Attempt, job.Stdout), p.StdoutSize),
+					c.checkBlob(store.OutputOf(id, r.Index, r.Attempt, job.Stderr), p.StderrSize))
+			}
+		}
+	}
+	if err != nil {
+		c.lacks(1, err)
+	}
+}
+
+// checkBlob reads the last byte, since a copy may have a blob's sums and only its start.
+func (c *storeCheck) checkBlob(name store.Name, size int64) error {
+	if size == 0 {
+		return nil
+	}
+	_, info, err := c.blobs.Read(context.Background(), name, size-1, 0)
+	if err == nil && (!info.Finished() || info.Size != size) {
+		return fmt.Errorf("the blob %s is not whole", name)
+	}
+	return err
+}
