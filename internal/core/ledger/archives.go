@@ -95,10 +95,10 @@ func (s JobSet) Count() (n int) {
 }
 
 // Holds reports whether a job is in the archive.
-func (a *Archive) Holds(id proto.JobID) bool { return JobSet(a.Jobs).Has(id) }
+func (a Archive) Holds(id proto.JobID) bool { return JobSet(a.Jobs).Has(id) }
 
 // Entry is the one that moves the archive's jobs out of the ledger.
-func (a *Archive) Entry() Entry {
+func (a Archive) Entry() Entry {
 	data, _ := a.MarshalMsg(nil) // plain fields cannot fail
 	return Entry{Kind: Archived, Data: data}
 }
@@ -132,6 +132,9 @@ func (l *Ledger) applyArchiveExpired(e *Entry) (fits bool) {
 func (l *Ledger) PutArchive(a Archive) {
 	l.archives, l.LastArchive = append(l.archives, a), max(l.LastArchive, a.Number)
 }
+
+// SetLastArchive enters the highest number that an archive has had, as from a snapshot.
+func (l *Ledger) SetLastArchive(number int) { l.LastArchive = number }
 
 // Archives is a copy of the archives, in order, that later entries do not change.
 func (l *Ledger) Archives() []Archive { return slices.Clone(l.archives) }

@@ -141,17 +141,17 @@ func (st *Store) nextBatch() []*Record {
 // toArchive shares memory with the job, which no longer changes.
 func (st *Store) toArchive(now proto.Time, r *Record) archive.Job {
 	j, standing := r.job, r.Standing()
-	whole := archive.Job{
+	var site *string
+	if standing.Sited {
+		site = new(standing.Site)
+	}
+	return archive.Job{
 		Row: archive.Row{Number: j.ID, Status: st.Status(now, r), Key: KeyOf(&j.Spec), Retain: j.Spec.Retain, Spent: standing.Spent, Keyed: r.keyed},
 		Saved: ledger.SavedJob{
 			ID: j.ID, Spec: r.Spec(), Submitted: st.wall(r.submitted), EndedAt: st.wall(r.endedAt), State: j.State, Counts: j.Counts,
-			Sealed: true, Results: r.log, Class: uint8(j.Class), Outline: j.Outline, Setbacks: j.Setbacks,
+			Sealed: true, Results: r.log, Site: site, Class: uint8(j.Class), Outline: j.Outline, Setbacks: j.Setbacks,
 		},
 	}
-	if standing.Sited {
-		whole.Saved.Site = new(standing.Site)
-	}
-	return whole
 }
 
 func (st *Store) beginArchive() (number int, holder string) {

@@ -152,13 +152,15 @@ func (l *sharedLedger) Restore(from io.Reader) error {
 	return err
 }
 
-func restoreArchives(r *msgp.Reader, into *ledger.Ledger) (err error) {
+func restoreArchives(r *msgp.Reader, into *ledger.Ledger) error {
 	if _, err := r.R.Peek(1); errors.Is(err, io.EOF) { // format 1
 		return nil
 	}
-	if into.LastArchive, err = r.ReadInt(); err != nil {
+	last, err := r.ReadInt()
+	if err != nil {
 		return err
 	}
+	into.SetLastArchive(last)
 	count, err := r.ReadInt()
 	for ; err == nil && count > 0; count-- {
 		var a ledger.Archive
