@@ -28,6 +28,7 @@ type Row struct {
 	Retain time.Duration // its own, or zero
 	Spent  float64
 	Keyed  bool // its caller chose the key
+	Stored bool // the output of some result is
 	// Offset and Size are its place among the whole jobs.
 	Offset, Size int64
 }

@@ -9,8 +9,8 @@ import (
 // MarshalMsg implements msgp.Marshaler
 func (z *Row) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 8
-	o = append(o, 0x98)
+	// array header, size 9
+	o = append(o, 0x99)
 	o, err = z.Number.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Number")
@@ -25,6 +25,7 @@ func (z *Row) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendDuration(o, z.Retain)
 	o = msgp.AppendFloat64(o, z.Spent)
 	o = msgp.AppendBool(o, z.Keyed)
+	o = msgp.AppendBool(o, z.Stored)
 	o = msgp.AppendInt64(o, z.Offset)
 	o = msgp.AppendInt64(o, z.Size)
 	return
@@ -87,6 +88,14 @@ func (z *Row) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Stored, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Stored")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		z.Offset, bts, err = msgp.ReadInt64Bytes(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Offset")
@@ -117,7 +126,7 @@ func (z *Row) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Row) Msgsize() (s int) {
-	s = 1 + z.Number.Msgsize() + z.Status.Msgsize() + msgp.StringPrefixSize + len(z.Key) + msgp.DurationSize + msgp.Float64Size + msgp.BoolSize + msgp.Int64Size + msgp.Int64Size
+	s = 1 + z.Number.Msgsize() + z.Status.Msgsize() + msgp.StringPrefixSize + len(z.Key) + msgp.DurationSize + msgp.Float64Size + msgp.BoolSize + msgp.BoolSize + msgp.Int64Size + msgp.Int64Size
 	return
 }
 

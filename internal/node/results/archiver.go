@@ -146,7 +146,7 @@ func (st *Store) toArchive(now proto.Time, r *Record) archive.Job {
 		site = new(standing.Site)
 	}
 	return archive.Job{
-		Row: archive.Row{Number: j.ID, Status: st.Status(now, r), Key: KeyOf(&j.Spec), Retain: j.Spec.Retain, Spent: standing.Spent, Keyed: r.keyed},
+		Row: archive.Row{Number: j.ID, Status: st.Status(now, r), Key: KeyOf(&j.Spec), Retain: j.Spec.Retain, Spent: standing.Spent, Keyed: r.keyed, Stored: r.storedResults},
 		Saved: ledger.SavedJob{
 			ID: j.ID, Spec: r.Spec(), Submitted: st.wall(r.submitted), EndedAt: st.wall(r.endedAt), State: j.State, Counts: j.Counts,
 			Sealed: true, Results: r.log, Site: site, Class: uint8(j.Class), Outline: j.Outline, Setbacks: j.Setbacks,
