@@ -143,7 +143,7 @@ func TestFlagsReachTheJob(t *testing.T) {
 		Require: []job.Constraint{{Label: "zone", Values: []string{"a,b"}}, {Label: "gpu", Values: []string{"1"}}}, WaitForWorkers: true, MaxRunning: 3, HaltAfter: 2, HaltNow: true,
 		Tenant: "web", Resources: job.Resources{{Name: "cpu", Count: 500}, {Name: "memory", Count: 1024}}, PreferWait: 2 * time.Second,
 		Prefer: []job.Constraint{{Label: "worker", Values: []string{"w1"}}, {Label: "spot", Op: job.Lacks}},
-		Spread: job.Affinity{Label: "worker"}, Together: job.Affinity{Label: "zone", Soft: true},
+		Spread: job.Affinity{Label: "worker"}, Together: job.Affinity{Label: "zone", Soft: true}, Command: "x",
 	}
 	command := job.Command{Args: []string{"x", "d/f"}, Env: []string{"MINE=a,b", "K=\xff,="}, Dir: "/\xfe/f"}
 	if !reflect.DeepEqual(j.spec, spec) || !reflect.DeepEqual(*j.commands[0], command) {
