@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/harrier-sched/harrier/internal/core/session"
@@ -91,6 +92,8 @@ func (j *Job) complete(r *job.Result, at *placement) bool {
 	return true
 }
 
+var errLinkLost = errors.New("the link was lost")
+
 // fetchAhead fetches the output of the first few stored results that are held back. It fails only if that of the very first does.
 func (j *Job) fetchAhead(ctx context.Context, at *placement) error {
 	results := storedAmong(j.held, int64(at.conn.maxOutput))
@@ -99,11 +102,12 @@ func (j *Job) fetchAhead(ctx context.Context, at *placement) error {
 	for i := range results {
 		fetching.Go(func() {
 			// While the link lives, a store that does not answer is no reason to run the task again.
-			_ = persist(ctx, session.Persist(session.FailoverTimeout, false), nil, func() error {
-				if failures[i] = at.conn.fill(ctx, at.id, &results[i]); at.conn.failure() != nil {
-					return nil
+			failures[i] = persist(ctx, session.Persist(session.FailoverTimeout, false), nil, func() error {
+				err := at.conn.fill(ctx, at.id, &results[i])
+				if err != nil && at.conn.failure() != nil {
+					return errLinkLost
 				}
-				return failures[i]
+				return err
 			})
 		})
 	}
