@@ -230,7 +230,7 @@ leader=$(ask a "/v1/jobs/${acknowledged[0]}" '.scheduler | ltrimstr("central-")'
 read -r left right <<<"$(tr -d "$leader" <<<"a b c")"
 
 steady=$(submit "$leader" "$(held steady "{durable: true, require: {host: \"$left\"}}")")
-ordinary=$(submit "$right" "$(held ordinary "{require: {host: \"$left\"}}")")
+ordinary=$(submit "$right" "$(held ordinary "{durable: false, require: {host: \"$left\"}}")")
 # Two further workers fit this one, and the second starts only once the first has it.
 roaming=$(submit "$leader" "$(held roaming '{durable: true, require: {pool: "roaming"}}')")
 start_roaming() { start "$1" "roaming-$1" worker --label pool=roaming --slots 1 --listen "${address[$1]}:0" --join "${address[$1]}:$port"; }

@@ -17,7 +17,7 @@ import (
 type job struct {
 	Name    string            `json:"name"`
 	Key     string            `json:"key,omitempty"`
-	Durable bool              `json:"durable,omitempty"`
+	Durable bool              `json:"durable"`
 	Require map[string]string `json:"require,omitempty"`
 	Tasks   []task            `json:"tasks"`
 }
