@@ -3,10 +3,21 @@ package e2e
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
+	"testing"
 )
 
-// The steps of TestWebPage that find jobs and tasks, and read about them.
+func TestWebPageFindsJobsAndTasks(t *testing.T) {
+	b, dev := onThePage(t)
+	b.pagesBothWays(dev)
+	b.findsAndCancelsSeveral(dev)
+	b.retriesOnlyWhatIsLeft(dev)
+	b.findsFailuresBehindMuchElse(dev)
+	b.tellsLongIDsApart(dev)
+	b.readsSizesAndCounts(dev)
+	b.expectCleanConsole()
+}
 
 func (b *browser) openJob(at *daemon, job, more string) {
 	b.Helper()
@@ -168,4 +179,17 @@ func (b *browser) retriesOnlyWhatIsLeft(owner *daemon) {
 	b.click("#retry")
 	b.agree("what succeeded then is left out. Run 1 task as a new job?")
 	b.see("#job [aria-label='1 failed']", "")
+}
+
+// One task fails first and one last, with over a mebibyte of commands and 130 MB of output between them.
+func (b *browser) findsFailuresBehindMuchElse(owner *daemon) {
+	b.save("much.json", encoded(object{"tasks": slices.Concat(
+		[]object{{"id": "first", "command": []string{"false", "early"}}},
+		slices.Repeat([]object{{"command": []string{"true", strings.Repeat("x", 250)}, "after": []string{"first"}}}, 5000),
+		slices.Repeat([]object{{"command": []string{"head", "-c", "1000000", "/dev/zero"}}}, 130),
+		[]object{{"command": []string{"false", "late"}}},
+	)}))
+	b.openJob(owner, strings.TrimSpace(b.harrier(1, "submit", "--addr", owner.addr, "--wait", "much.json").stdout), "&state=failed")
+	b.see("#tasks", "false early")
+	b.see("#tasks", "false late")
 }

@@ -6,9 +6,16 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"testing"
 )
 
-// The steps of TestWebPage that read a task's output.
+func TestWebPageShowsOutput(t *testing.T) {
+	b, dev := onThePage(t)
+	b.followsOutput(dev)
+	b.seesWhyATaskFailed(dev)
+	b.followsAcrossLeadersOverTLS()
+	b.expectCleanConsole()
+}
 
 // awaitEnd waits until a stream is scrolled to its bottom, and ends in a text.
 func (b *browser) awaitEnd(stream, text string) {

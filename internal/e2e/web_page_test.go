@@ -27,7 +27,16 @@ func (u *user) dev(args ...string) (d *daemon, link string) {
 	return d, ready.Page
 }
 
-// One browser serves all the steps, since it is slow to start.
+// onThePage is a browser that is signed in to a new cluster.
+func onThePage(t *testing.T) (*browser, *daemon) {
+	b := newUser(t).newBrowser()
+	dev, link := b.dev("--workers", "1", "--slots", "4")
+	b.open(link)
+	b.see("#workers", "dev-1")
+	return b, dev
+}
+
+// One browser serves many steps, since it is slow to start.
 func TestWebPage(t *testing.T) {
 	b := newUser(t).newBrowser()
 	dev, link := b.dev("--workers", "0")
@@ -44,27 +53,19 @@ func TestWebPage(t *testing.T) {
 	b.watchesAJobFinish(other)
 	b.cancelsByKeyboard(dev)
 	b.findsAFailureInALargeJob(dev)
-	b.pagesBothWays(dev)
-	b.findsAndCancelsSeveral(dev)
-	b.retriesOnlyWhatIsLeft(dev)
-	b.followsOutput(dev)
-	b.seesWhyATaskFailed(dev)
-	b.tellsLongIDsApart(dev)
-	b.readsSizesAndCounts(dev)
 	b.readsEveryColour()
 	b.losesAJob(dev, other)
 
 	b.open("http://" + dev.addr + "/#job=mistyped")
 	b.see("#trouble", `"mistyped" is not a job's id`)
 	b.click("#view a")
-	b.see("#ended", "counted")
+	b.see("#ended", "large")
 	dev.signal(syscall.SIGKILL).status()
 	b.see("#trouble", "does not answer")
-	b.see("#ended", "counted")
+	b.see("#ended", "large")
 	// The link's token has ended with its process.
 	b.daemon("scheduler", "--listen", dev.addr)
 	b.see(".sign-in", "That link has expired")
-	b.followsAcrossLeadersOverTLS()
 	b.expectCleanConsole()
 }
 

@@ -67,7 +67,7 @@ function draw() {
   } else if (shown) {
     show(main, h('div.view', {'data-key': shown.place.job ?? ''}, shown.view.render(shown.data, shown.place)));
   } else {
-    show(main, h('p.empty', failure ? place().job && h('a', {href: '#'}, 'Go to the overview') : 'Loading…'));
+    show(main, h('p.empty', failure ? location.hash !== '' && h('a', {href: '#'}, 'Go to the overview') : 'Loading…'));
   }
 }
 
