@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -69,7 +69,7 @@ func TestCommandsReadSharedDataFromOneFileThatGoesWithTheJob(t *testing.T) {
 			t.Errorf("task %d read %d bytes from %s", r.Index, len(r.Stdout), r.Stderr)
 		}
 	}
-	files := func() int { return len(must(os.ReadDir(folder))) }
+	files := func() int { return len(must(filepath.Glob(filepath.Join(folder, "harrier-shared-*")))) }
 	eventually(t, "the file is removed", func() bool { return files() == 0 })
 
 	job := submit(t, c, harrier.JobSpec{Shared: shared, Tasks: []harrier.TaskSpec{{Command: []string{"sleep", "600"}}}})

@@ -64,6 +64,7 @@ for unit in scheduler worker; do
 	check "systemd finds no fault in the $unit's unit" is "" at a sh -c "systemd-analyze verify harrier-$unit.service 2>&1 || echo failed"
 done
 check "a task can write to its folder and to /tmp" runs 'touch {} /tmp/{}'
+check "large output passes through the stores" ends_with "$(submit output 3 'seq 300000')" 3
 check "it cannot list the durable jobs' folder" cannot 'ls /var/lib/harrier'
 check "nor /home" cannot 'ls /home'
 check "install.sh refuses an address with a port" refuses desk "with no port" 10.0.0.2:7420 10.0.0.5 tls

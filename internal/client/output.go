@@ -154,7 +154,7 @@ func (o *Output) name() store.Name {
 func (o *Output) cutError() error {
 	why := "its worker was lost or could not store it"
 	if p := o.seen.task.Result.Process; p != nil && p.Chunked {
-		why = "it went to `harrier run`, of whose output a scheduler keeps only --max-output"
+		why = "it went to `harrier run`, and a store had no room for a copy"
 	}
 	return fmt.Errorf("%s ends after %d bytes, and %w: %s", describeOutput(o.name()), o.size, ErrCut, why)
 }

@@ -78,7 +78,7 @@ func TestAJobIsManagedThroughAnyScheduler(t *testing.T) {
 				u.expectOutput(u.harrier(0, append(args, "--json")...), other.call(200, "GET /v1/"+route, ""), "")
 			}
 
-			const failure = "harrier: task \"check\" failed on w: exit status 3\n"
+			const failure = "harrier: task \"check\" failed on w: exit status 3: oops\n"
 			u.expectOutput(u.harrier(0, "logs", id), "1.50\n", "oops\n"+failure)
 			u.expectOutput(u.harrier(1, "logs", id, "--follow", "--tag"), "fetch\t1.50\n", "check\toops\n"+failure)
 			u.expectOutput(u.harrier(0, "logs", id, "--task", "0"), "1.50\n", "")
