@@ -58,7 +58,7 @@ func TestMemoryComesBackAfterAMillionTasks(t *testing.T) {
 	}
 }
 
-// stalledReader has stopped reading a job whose results are more than a scheduler retains.
+// stalledReader has stopped reading a job whose output is more than a scheduler would hold in memory.
 type stalledReader struct {
 	*user
 	scheduler *daemon
@@ -78,9 +78,7 @@ func newStalledReader(t *testing.T) *stalledReader {
 	s.scheduler, _ = s.smallCluster("2")
 	s.job = s.scheduler.submit(jobOf(slices.Repeat([][]string{{"cat", "block"}}, stalledTasks)...))
 	s.answer = s.scheduler.open(s.token(), "GET", s.job+"/results", "")
-	s.scheduler.awaitJob(s.job, "pauses with tasks left", func(j jobStatus) bool {
-		return j.Paused && j.Counts.Running == 0 && j.Counts.Pending > 0
-	})
+	s.scheduler.awaitJob(s.job, "ends with nobody reading", func(j jobStatus) bool { return j.State == "succeeded" })
 	return s
 }
 
@@ -101,7 +99,7 @@ func (s *stalledReader) read(stream io.Reader, most int) (results []result) {
 	return results
 }
 
-func TestHTTPReaderThatStallsPausesOnlyItsJob(t *testing.T) {
+func TestHTTPReaderThatStallsHoldsNoJobUp(t *testing.T) {
 	s := newStalledReader(t)
 	everySlot := meeting(t.TempDir(), 2)
 	s.expectOneSuccessEach(s.scheduler.wait(jobOf(everySlot, everySlot)).Results, 2)
