@@ -25,7 +25,7 @@ func untilFile(name string) string {
 }
 
 type jobStatus struct {
-	Paused bool
+	State  string
 	Counts struct{ Pending, Running int }
 }
 

@@ -272,8 +272,9 @@ func (o *owner) tendOutputs() {
 }
 
 // keepLeftover leaves out what a local cluster has streamed, since nobody could ask for it again.
+// A job with no record may have been archived, which the keeper knows.
 func (o *owner) keepLeftover(id proto.AttemptID, stdout, stderr []byte) {
-	if r := o.store.Get(id.Job); r != nil && (!r.Job().Streamed() || o.outputs.member.Addr() != "") {
+	if r := o.store.Get(id.Job); r == nil || !r.Job().Streamed() || o.outputs.member.Addr() != "" {
 		o.outputs.keep(attemptRef{o.node.ID, id}, [2][]byte{stdout, stderr})
 	}
 }
