@@ -15,6 +15,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/journal"
 	. "github.com/harrier-sched/harrier/internal/node/nodetest"
@@ -120,6 +122,43 @@ func TestStoredJobsOfVersion1(t *testing.T) {
 	for source, saved := range map[string]snapshot{"log": leadFrom(t, dir), "snapshot": restored.copy()} {
 		if got := describeSaved(t, saved); got != want || saved.lastJob != 3 {
 			t.Errorf("from the %s, with the last job %d:\n%s", source, saved.lastJob, got)
+		}
+	}
+}
+
+// batchOfVersion2 leaves job 1 in an archive that has expired, job 2 in one that has not, and job 3, its retry, in the ledger.
+func batchOfVersion2() *ledger.Batch {
+	batch := &ledger.Batch{At: 1}
+	for id := proto.JobID(1); id <= 3; id++ {
+		spec := &job.Spec{Retain: time.Hour}
+		if id == 3 {
+			spec.Origin = &job.Origin{Of: 2, First: 2}
+		}
+		batch.Entries = append(batch.Entries, ledger.Entry{Kind: ledger.Begun, Job: id, Spec: spec}, ledger.Entry{Kind: ledger.Sealed, Job: id},
+			ledger.Entry{Kind: ledger.JobEnded, Job: id, Number: int(job.Failed)})
+	}
+	batch.Entries = append(batch.Entries, ledger.Archive{Number: 1, Holder: "kept", Jobs: ledger.SetOf([]proto.JobID{2})}.Entry(),
+		ledger.Archive{Number: 2, Holder: "gone", Jobs: ledger.SetOf([]proto.JobID{1})}.Entry(), ledger.Entry{Kind: ledger.ArchiveExpired, Number: 2})
+	return batch
+}
+
+func TestLedgerOfVersion2(t *testing.T) {
+	const batchFixture, snapshotFixture = "testdata/batch-2.msgp", "testdata/snapshot-2.msgp"
+	if *recording {
+		var l sharedLedger
+		var snapshot bytes.Buffer
+		batch := Must(batchOfVersion2().MarshalMsg(nil))(t)
+		Must(0, l.Apply(batch))(t)
+		Must(l.Snapshot().WriteTo(&snapshot))(t)
+		Must(0, errors.Join(os.WriteFile(batchFixture, batch, 0o600), os.WriteFile(snapshotFixture, snapshot.Bytes(), 0o600)))(t)
+	}
+	var applied, restored sharedLedger
+	Must(0, errors.Join(applied.Apply(Must(os.ReadFile(batchFixture))(t)), restored.Restore(bytes.NewReader(Must(os.ReadFile(snapshotFixture))(t)))))(t)
+	for source, l := range map[string]*sharedLedger{"log": &applied, "snapshot": &restored} {
+		saved := l.copy()
+		if len(saved.jobs) != 1 || saved.jobs[0].Spec.Retain != time.Hour || saved.retries[2] != 3 ||
+			!l.hasForgotten(1) || l.hasForgotten(2) || l.hasForgottenArchive(1, "kept") || !l.hasForgottenArchive(2, "gone") {
+			t.Errorf("from the %s: %+v", source, saved)
 		}
 	}
 }
