@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -16,11 +17,12 @@ var followPauses = backoff.Doubling{First: pollPauses.First, Longest: client.Loo
 
 type logsCommand struct {
 	jobArgument
-	Task        *string `short:"t" placeholder:"TASK" help:"Print only the task with this id or index."`
+	Task        *string `short:"t" xor:"task" placeholder:"TASK" help:"Print only the task with this id or index."`
 	Follow      bool    `short:"f" help:"Print lines as they are written until the job or the task ends, and exit with status 1 unless it succeeded."`
 	Tag         bool    `help:"Start each line with its task's id or index, and a tab."`
 	Attempt     *int    `xor:"attempts" placeholder:"N" help:"Print this attempt of the --task, from 1, instead of its latest."`
 	AllAttempts bool    `xor:"attempts" help:"Print earlier attempts too."`
+	Consume     bool    `xor:"task" help:"Follow as the job's reader, so that a job with very many results can drop those that were printed, and never pauses."`
 	askFlags
 }
 
@@ -46,9 +48,12 @@ func (l *logsCommand) Run(p *command.Process) error {
 	}
 	return l.converse(p, func(c *conversation) (err error) {
 		out := newLogPrinter(c, l)
-		if l.Task != nil {
+		switch {
+		case l.Consume:
+			err = c.leaving(l.ID, l.consume(out))
+		case l.Task != nil:
 			err = l.one(out)
-		} else {
+		default:
 			err = l.all(out)
 		}
 		if err = cmp.Or(out.close(), err); err == nil && out.incomplete {
@@ -103,7 +108,7 @@ func (r *resultsLog) catchUp() (job.Status, error) {
 			return glimpse.Status, err
 		}
 		if r.seen += glimpse.Skipped; glimpse.Skipped > 0 {
-			r.out.lacks("%s ended at a scheduler that has gone, and the output with it", english.Plural(glimpse.Skipped, "task", ""))
+			r.out.lacks("the job's reader has had %s, which the scheduler has since dropped", english.Plural(glimpse.Skipped, "result", ""))
 		}
 		for i := range glimpse.Results {
 			if result := &glimpse.Results[i]; r.seen < r.endedBefore || !r.out.flags.Follow {
@@ -134,7 +139,7 @@ func (l *logsCommand) one(out *logPrinter) error {
 	case err != nil:
 		return err
 	case r.State == job.Unknown:
-		return job.Errorf(job.NotFound, "task %d ended at a scheduler that has gone, and its output with it", index)
+		return job.Errorf(job.NotFound, "the job's reader has had the result of task %d, which the scheduler has since dropped", index)
 	case l.Attempt != nil:
 		return out.printAttempt(r, *l.Attempt)
 	}
@@ -159,6 +164,32 @@ func (l *logsCommand) one(out *logPrinter) error {
 		return job.Status{}, r.State.Ended(), err
 	})
 	return outcome(r.State, err)
+}
+
+// consume prints each task once it has ended.
+func (l *logsCommand) consume(out *logPrinter) error {
+	reading, err := out.cluster.Follow(out.Stop, l.ID, 0)
+	if errors.Is(err, job.NotFound) { // an earlier reader may have made room
+		var glimpse client.Glimpse
+		if glimpse, err = out.peek(l.ID, 0); err == nil {
+			out.lacks("going on after the %d results that were read and dropped", glimpse.Skipped)
+			reading, err = out.cluster.Follow(out.Stop, l.ID, glimpse.Skipped)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	reading.LeaveOutput()
+	var unprinted error
+	err = reading.Each(out.Stop, func(r *job.Result) bool {
+		out.begin(r, r.Attempt)
+		unprinted = out.printResult(r)
+		return unprinted == nil
+	})
+	if err = cmp.Or(unprinted, err); err == nil {
+		err = out.live(true, nil)
+	}
+	return outcome(reading.State(), err)
 }
 
 // printJSON prints a result as the HTTP API gives it.

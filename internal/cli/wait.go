@@ -59,7 +59,7 @@ func (c *conversation) await(id string) (job.Status, error) {
 	})
 }
 
-// watch polls a job until look is done. It outwaits an election.
+// watch polls a job until look is done. It says what holds the job up, and outwaits an election.
 // It calls makeRoom before each remark, and at the end.
 func (c *conversation) watch(id string, pauses backoff.Doubling, makeRoom func(), look func() (_ job.Status, done bool, _ error)) (last job.Status, err error) {
 	said, answered := "", false
@@ -81,6 +81,8 @@ func (c *conversation) watch(id string, pauses backoff.Doubling, makeRoom func()
 			return false, nil
 		case err != nil:
 			return false, err
+		case status.Paused:
+			say(fmt.Sprintf("The job is paused until its results are read. If no program reads them, run `harrier logs --consume %s`.", id))
 		}
 		last, answered = status, true
 		return done, nil

@@ -34,7 +34,7 @@ func (s *sighting) note(answered *call) error {
 			return wrongReply(reply)
 		}
 		if reply.Tasks[0].Result.State == job.Unknown {
-			return job.Errorf(job.NotFound, "task %d of job %s ended at a scheduler that has gone, and its output with it", reply.Tasks[0].Result.Index, reply.Status.ID)
+			return job.Errorf(job.NotFound, "the job's reader has had the result of task %d, which the scheduler has since dropped", reply.Tasks[0].Result.Index)
 		}
 		s.job, s.task = reply.Status, reply.Tasks[0]
 	default:

@@ -136,7 +136,7 @@ func TestLogsOfManyBatchesAreComplete(t *testing.T) {
 	u := scheduler.asked()
 	line := `"` + strings.Repeat("x", 4000) + `"`
 	id := u.submitText("tasks:\n- &t {func: echo, input: "+line+"}\n"+strings.Repeat("- *t\n", 999), "--wait")
-	for _, flag := range []string{"--follow=false", "--follow"} {
+	for _, flag := range []string{"--follow=false", "--follow", "--consume"} {
 		u.expectOutput(u.harrier(0, "logs", id, flag), strings.Repeat(line+"\n", 1000), "")
 	}
 }

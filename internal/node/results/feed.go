@@ -193,7 +193,7 @@ func (f *Feed) trim(r *Record) {
 	if r.log.Bytes <= MaxLog {
 		return
 	}
-	sentToAll := r.read
+	sentToAll := max(r.read, r.sent)
 	for _, to := range r.followers {
 		sentToAll = min(sentToAll, to.cursor.Next)
 	}
