@@ -32,7 +32,8 @@ func TestJobsAreFoundAcrossSchedulersAndPages(t *testing.T) {
 		t.Errorf("found %d jobs of %d: %v", len(got), len(want), got)
 	}
 	var refusal error
-	for _, refusal = range first.Client().Jobs(bounded(t), harrier.JobFilter{States: []harrier.State{harrier.Lost}}) {
+	for _, err := range first.Client().Jobs(bounded(t), harrier.JobFilter{States: []harrier.State{harrier.Lost}}) {
+		refusal = err
 	}
 	expectError(t, refusal, harrier.ErrInvalid, "not a job's state")
 }
