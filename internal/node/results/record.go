@@ -104,8 +104,9 @@ func (r *Record) delivered() bool {
 }
 
 // expendable reports whether an ended job was read, and nobody was promised more.
+// A retry must last as long as its job, since the next retry goes on from it.
 func (r *Record) expendable() bool {
-	return r.read == r.log.Count && !r.keyed && !r.job.Spec.Durable && r.job.Spec.Retain == 0
+	return r.read == r.log.Count && !r.keyed && !r.job.Spec.Durable && r.job.Spec.Retain == 0 && r.job.Spec.Origin == nil
 }
 
 // end follows a running job's last result.

@@ -94,7 +94,9 @@ func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Rep
 	case *wire.Enquire:
 		return o.census.enquire(c, m)
 	case *wire.Retry:
-		m.JobID = wire.JobID(o.store.LatestRetry(m.Job()))
+		if refusal := o.turnToLatest(m); refusal != nil {
+			return failed(refusal)
+		}
 	case *wire.Add:
 		tasks, err := c.client.parts.join(c.ref, m.Tasks)
 		if err != nil {

@@ -11,6 +11,17 @@ import (
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
+// turnToLatest makes a request one about the latest retry of its job, if there is any.
+func (o *owner) turnToLatest(m *wire.Retry) *job.Error {
+	latest := o.store.LatestRetry(m.Job())
+	if rec, _ := o.find(latest); rec == nil && latest != m.Job() {
+		return job.Errorf(job.NotFound, "job %s was retried as job %s, which is no longer kept, so nobody knows what has succeeded since; "+
+			"submit the tasks yourself", m.Job(), latest)
+	}
+	m.JobID = wire.JobID(latest)
+	return nil
+}
+
 // retry submits what is left of a job, which is the latest in its chain, as a new one. The tasks are
 // decoded and sorted outside the lock, since there may be millions.
 func (o *owner) retry(now proto.Time, c call, rec *results.Record, m *wire.Retry) wire.Reply {

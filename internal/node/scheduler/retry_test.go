@@ -89,6 +89,38 @@ func TestRetriesGoOnFromTheLatestAcrossARestart(t *testing.T) {
 	Must(k.client.Cancel(t.Context(), third.ID))(t)
 }
 
+func TestRetriesGoOnFromTheArchiveUnderAnotherLeader(t *testing.T) {
+	k, centrals := startKeeping(t), map[string]*Scheduler{}
+	for range 3 {
+		s := k.central(Config{DataDir: t.TempDir(), CentralPeers: 3})
+		centrals[s.Name()] = s
+	}
+	spec := durably
+	spec.Shared = []byte("shared")
+	flaky := job.Task{Command: &job.Command{Dir: t.TempDir(), Args: []string{"sh", "-c", "! mkdir tried"}}}
+	failing := job.Task{Command: &job.Command{Args: []string{"sh", "-c", "cat $HARRIER_SHARED_FILE; exit 1"}}}
+	first := k.awaitEnd(Submit(t, k.client, spec, []job.Task{{Func: "noop"}, flaky, failing}).ID())
+	second := k.awaitEnd(Must(k.client.Retry(t.Context(), first.ID, job.Changes{}))(t).ID)
+	leader := centrals[first.Scheduler]
+	runUnread(t, leaderIn(leader), k.client, durably, heavy)
+	awaitLeft(leaderIn(leader), first.ID)
+	awaitLeft(leaderIn(leader), second.ID)
+	leader.Close()
+
+	third := k.awaitEnd(Must(k.client.Retry(t.Context(), first.ID, job.Changes{}))(t).ID)
+	task := Must(k.client.Task(t.Context(), third.ID, 0))(t)
+	if third.RetryOf != second.ID || third.Counts.Total != 1 || *task.FirstIndex != 2 || string(task.Result.Process.Stdout) != "shared" {
+		t.Errorf("the second retry is %+v, with the task %+v", third, task)
+	}
+	listed := Must(k.client.Jobs(t.Context(), client.JobsQuery{Limit: 9, Filter: job.Filter{Failures: true}}))(t).Jobs
+	if len(listed) != 3 || listed[1].RetriedAs != third.ID || listed[1].RetryOf != first.ID || listed[2].RetriedAs != second.ID {
+		t.Errorf("the jobs are %+v", listed)
+	}
+	if task = Must(k.client.Task(t.Context(), second.ID, 1))(t); *task.FirstIndex != 2 || task.What != failing.WhatRuns() {
+		t.Errorf("the archived task is %+v", task)
+	}
+}
+
 func TestTheTasksOfALargeJobAreKnownAfterARestart(t *testing.T) {
 	k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
 	central := k.central(cfg)
