@@ -44,7 +44,7 @@ func CheckStore(ctx context.Context, dataDir, storeDir string) error {
 	if c.first == nil {
 		return nil
 	}
-	return fmt.Errorf("%d of its jobs are not whole (%v); before you start it, copy %s from another peer or backup over its own",
+	return fmt.Errorf("%d of its jobs are not whole (%w); before you start it, copy %s from another peer or backup over its own",
 		c.incomplete, c.first, filepath.Join(storeDir, "held"))
 }
 
