@@ -1,6 +1,8 @@
 package harrier_test
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -9,14 +11,17 @@ import (
 )
 
 func TestARetryTakesUpWhatHasNotSucceeded(t *testing.T) {
-	c, ctx := startLocal(t, 1, 2), bounded(t)
+	c, ctx, dir := startLocal(t, 1, 2), bounded(t), t.TempDir()
 	first := submit(t, c, harrier.JobSpec{Tasks: []harrier.TaskSpec{
-		{Command: []string{"true"}}, {Command: []string{"sleep", "0.1"}, Timeout: new(time.Millisecond)}, {Command: []string{"false"}},
+		{Command: []string{"true"}},
+		{Command: []string{"sh", "-c", "sleep 0.05; test -e mended || sleep 600"}, Dir: dir, Timeout: new(time.Millisecond)},
+		{Command: []string{"false"}},
 	}})
 	expectStates(t, must(first.Wait(ctx)), harrier.Succeeded, harrier.TimedOut, harrier.Failed)
 	_, err := first.Retry(ctx, harrier.RetrySpec{Resources: map[string]float64{"gpu": 64}})
 	expectError(t, err, harrier.ErrUnschedulable, "gpu")
 
+	check(t, os.WriteFile(filepath.Join(dir, "mended"), nil, 0o600))
 	second := must(first.Retry(ctx, harrier.RetrySpec{Timeout: new(time.Hour)}))
 	expectStates(t, must(second.Wait(ctx)), harrier.Succeeded, harrier.Failed)
 	third := must(first.Retry(ctx, harrier.RetrySpec{Retries: new(2)}))

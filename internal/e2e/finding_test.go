@@ -48,8 +48,12 @@ func TestJobsAreFoundAndCancelledSeveralAtATime(t *testing.T) {
 func TestARetryIsLinkedAndChanged(t *testing.T) {
 	scheduler, _ := newUser(t).smallCluster("2")
 	u := scheduler.asked()
-	id := u.submitText(`tasks: [{command: ["true"]}, {id: a, command: [sleep, 0.1], timeout: 1ms}, {func: noop, after: [a]}]`)
+	id := u.submitText(`tasks:
+  - {command: ["true"]}
+  - {id: a, command: [sh, -c, "sleep 0.05; test -e mended || sleep 600"], timeout: 1ms}
+  - {func: noop, after: [a]}`)
 	u.harrier(1, "wait", id)
+	u.save("mended", "")
 	u.expectIn(u.harrier(0, "retry", id, "--dry-run").stdout, "2 tasks of job "+id+", of which 1 was skipped")
 	u.expectIn(u.harrier(2, "retry", id, "--resource", "slots=9").stderr, "slots")
 	u.expectIn(u.harrier(2, "retry", id, "--retries", "-1").stderr, "between 0 and 1000")

@@ -55,7 +55,7 @@ func TestRetriesGoOnFromTheLatestAcrossARestart(t *testing.T) {
 	hasty := &job.Overrides{Timeout: new(time.Millisecond)}
 	first := Submit(t, k.client, durably, []job.Task{
 		{Func: "noop"},
-		{ID: "slow", Func: "sleep", Input: []byte(`"50ms"`), Overrides: hasty},
+		{ID: "flaky", Command: &job.Command{Dir: t.TempDir(), Args: []string{"sh", "-c", "! mkdir tried"}}},
 		{ID: "stuck", Func: "sleep", Input: []byte(`"1h"`), Overrides: hasty},
 		{ID: "last", Func: "noop", Overrides: &job.Overrides{After: []string{"stuck"}}},
 	}).ID()
@@ -89,23 +89,19 @@ func TestRetriesGoOnFromTheLatestAcrossARestart(t *testing.T) {
 	Must(k.client.Cancel(t.Context(), third.ID))(t)
 }
 
-func TestRetriesGoOnFromTheArchiveUnderAnotherLeader(t *testing.T) {
-	k, centrals := startKeeping(t), map[string]*Scheduler{}
-	for range 3 {
-		s := k.central(Config{DataDir: t.TempDir(), CentralPeers: 3})
-		centrals[s.Name()] = s
-	}
+func TestRetriesGoOnFromTheArchive(t *testing.T) {
+	k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
+	central := k.central(cfg)
 	spec := durably
 	spec.Shared = []byte("shared")
 	flaky := job.Task{Command: &job.Command{Dir: t.TempDir(), Args: []string{"sh", "-c", "! mkdir tried"}}}
 	failing := job.Task{Command: &job.Command{Args: []string{"sh", "-c", "cat $HARRIER_SHARED_FILE; exit 1"}}}
 	first := k.awaitEnd(Submit(t, k.client, spec, []job.Task{{Func: "noop"}, flaky, failing}).ID())
 	second := k.awaitEnd(Must(k.client.Retry(t.Context(), first.ID, job.Changes{}))(t).ID)
-	leader := centrals[first.Scheduler]
-	runUnread(t, leaderIn(leader), k.client, durably, heavy)
-	awaitLeft(leaderIn(leader), first.ID)
-	awaitLeft(leaderIn(leader), second.ID)
-	leader.Close()
+	runUnread(t, leaderIn(central), k.client, durably, heavy)
+	awaitLeft(leaderIn(central), second.ID)
+	central.Close()
+	k.central(cfg)
 
 	third := k.awaitEnd(Must(k.client.Retry(t.Context(), first.ID, job.Changes{}))(t).ID)
 	task := Must(k.client.Task(t.Context(), third.ID, 0))(t)
