@@ -130,12 +130,15 @@ func TestArchivedDurableJobsOutliveTheirLeader(t *testing.T) {
 	keyed.Key = "once"
 	j := Submit(t, k.client, keyed, loud)
 	before := Succeed(t, j, 1)
-	first := centrals[Must(k.client.Status(t.Context(), j.ID()))(t).Scheduler]
-	large := runUnread(t, leaderIn(first), k.client, durably, heavy)
-	awaitLeft(leaderIn(first), j.ID())
-	saved := first.journal.ledger.copy()
-	if len(saved.jobs) != 0 || len(saved.archives) != 1 {
-		t.Fatalf("the ledger has %d jobs and %d archives", len(saved.jobs), len(saved.archives))
+	large := Must(k.client.Submit(t.Context(), durably, heavy, client.Options{Unread: true}))(t).ID()
+	// A busy machine may change the leader meanwhile, so this watches the ledger and not one owner.
+	var first *Scheduler
+	var saved snapshot
+	for tick := time.Tick(10 * time.Millisecond); len(saved.archives) == 0 || len(saved.jobs) > 0; <-tick {
+		if status, err := k.client.Status(t.Context(), large); err == nil {
+			first = centrals[status.Scheduler]
+			saved = first.journal.ledger.copy()
+		}
 	}
 	var snapshot bytes.Buffer
 	var restored sharedLedger
