@@ -24,10 +24,9 @@ func awaitFinished(t *testing.T, s *Scheduler, name store.Name) {
 
 func TestBlobOfADurableJobOutlivesItsCentralsOneByOne(t *testing.T) {
 	k, centrals := startKeeping(t), map[string]*Scheduler{}
-	start := func() *Scheduler {
+	start := func() {
 		s := k.central(Config{DataDir: t.TempDir(), CentralPeers: 3})
 		centrals[s.Name()] = s
-		return s
 	}
 	for range 3 {
 		start()
