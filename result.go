@@ -83,7 +83,7 @@ type JobStatus struct {
 	// Scheduler names the job's owner.
 	Scheduler string
 	Durable   bool
-	// Paused says that no task starts because too many results are unread.
+	// Paused says that no task starts because too many results are neither read nor stored.
 	Paused    bool
 	Submitted time.Time
 	Elapsed   time.Duration

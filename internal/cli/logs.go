@@ -22,7 +22,7 @@ type logsCommand struct {
 	Tag         bool    `help:"Start each line with its task's id or index, and a tab."`
 	Attempt     *int    `xor:"attempts" placeholder:"N" help:"Print this attempt of the --task, from 1, instead of its latest."`
 	AllAttempts bool    `xor:"attempts" help:"Print earlier attempts too."`
-	Consume     bool    `xor:"task" help:"Follow as the job's reader, so that a job with very many results can drop those that were printed, and never pauses."`
+	Consume     bool    `xor:"task" help:"Follow as the job's reader, so that results that were printed may be dropped. This frees a job that a full store has paused."`
 	askFlags
 }
 

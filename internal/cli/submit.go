@@ -83,7 +83,7 @@ func (c *conversation) announce(id string) error {
 	return c.report(nil, id+"\n")
 }
 
-// readToEnd follows the results, so that the job never pauses, and moves if its scheduler dies.
+// readToEnd follows the results, so that the job moves if its scheduler dies.
 func (c *conversation) readToEnd(submitted *client.Job, tasks int) error {
 	id, progress := submitted.ID(), c.newProgress()
 	counts := job.Counts{Total: tasks, Pending: tasks}

@@ -82,7 +82,7 @@ func (c *conversation) watch(id string, pauses backoff.Doubling, makeRoom func()
 		case err != nil:
 			return false, err
 		case status.Paused:
-			say(fmt.Sprintf("The job is paused until its results are read. If no program reads them, run `harrier logs --consume %s`.", id))
+			say(fmt.Sprintf("The job is paused until its results are read or stored. If its scheduler's store is full, make room, or run `harrier logs --consume %s`.", id))
 		}
 		last, answered = status, true
 		return done, nil

@@ -917,8 +917,8 @@ func (z Forecast) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Log) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 3
-	o = append(o, 0x93)
+	// array header, size 4
+	o = append(o, 0x94)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Segments)))
 	for za0001 := range z.Segments {
 		// array header, size 3
@@ -929,6 +929,14 @@ func (z *Log) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendInt(o, z.Count)
 	o = msgp.AppendInt(o, z.Bytes)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Spilled)))
+	for za0002 := range z.Spilled {
+		o, err = z.Spilled[za0002].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Spilled", za0002)
+			return
+		}
+	}
 	return
 }
 
@@ -1012,6 +1020,27 @@ func (z *Log) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0004 uint32
+		zb0004, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Spilled")
+			return
+		}
+		if cap(z.Spilled) >= int(zb0004) {
+			z.Spilled = (z.Spilled)[:zb0004]
+		} else {
+			z.Spilled = make([]Spill, zb0004)
+		}
+		for za0002 := range z.Spilled {
+			bts, err = z.Spilled[za0002].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Spilled", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1030,7 +1059,10 @@ func (z *Log) Msgsize() (s int) {
 	for za0001 := range z.Segments {
 		s += 1 + msgp.IntSize + msgp.IntSize + msgp.BytesPrefixSize + len(z.Segments[za0001].Data)
 	}
-	s += msgp.IntSize + msgp.IntSize
+	s += msgp.IntSize + msgp.IntSize + msgp.ArrayHeaderSize
+	for za0002 := range z.Spilled {
+		s += z.Spilled[za0002].Msgsize()
+	}
 	return
 }
 
@@ -3116,6 +3148,86 @@ func (z *Spec) Msgsize() (s int) {
 	} else {
 		s += z.Origin.Msgsize()
 	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Spill) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 5
+	o = append(o, 0x95)
+	o = msgp.AppendInt(o, z.First)
+	o = msgp.AppendInt(o, z.End)
+	o = msgp.AppendInt(o, z.Lowest)
+	o = msgp.AppendInt(o, z.Highest)
+	o = msgp.AppendUint32(o, z.States)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Spill) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.First, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "First")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.End, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "End")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Lowest, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Lowest")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Highest, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Highest")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.States, bts, err = msgp.ReadUint32Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "States")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Spill) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.Uint32Size
 	return
 }
 

@@ -20,7 +20,8 @@ const (
 type Log struct {
 	Segments []Segment
 	Count    int
-	Bytes    int // retained
+	Bytes    int     // in memory
+	Spilled  []Spill // the results just before the segments
 }
 
 // Segment is a run of a log's results.
@@ -57,7 +58,7 @@ func (l *Log) full() bool {
 // Clone is a log that shares the results so far, and may grow by itself.
 func (l *Log) Clone() Log {
 	clone := *l
-	clone.Segments = slices.Clone(l.Segments)
+	clone.Segments, clone.Spilled = slices.Clone(l.Segments), slices.Clip(l.Spilled)
 	if n := len(clone.Segments); n > 0 {
 		clone.Segments[n-1].Data = slices.Clip(clone.Segments[n-1].Data)
 	}
@@ -66,13 +67,21 @@ func (l *Log) Clone() Log {
 
 // First is the number of the oldest retained result.
 func (l *Log) First() int {
+	if len(l.Spilled) > 0 {
+		return l.Spilled[0].First
+	}
+	return l.FirstInMemory()
+}
+
+// FirstInMemory is the number of the oldest result that has been neither trimmed nor spilled.
+func (l *Log) FirstInMemory() int {
 	if len(l.Segments) == 0 {
 		return l.Count
 	}
 	return l.Segments[0].First
 }
 
-// Read returns the results from a cursor to the end of its segment, and moves the cursor.
+// Read returns the results from a cursor to the end of its segment, and moves the cursor. They must be in memory.
 func (l *Log) Read(c *Cursor) (data []byte) {
 	if c.Next >= l.Count {
 		return nil
@@ -92,20 +101,28 @@ func (l *Log) Read(c *Cursor) (data []byte) {
 }
 
 // Trim drops the oldest segments that end by the given result, until the log is within a size.
-// It reports whether it dropped any.
+// It reports whether it dropped any, and then the spills have gone too.
 func (l *Log) Trim(size, upTo int) (trimmed bool) {
-	for l.Bytes > size && len(l.Segments) > 0 && l.Segments[0].End <= upTo {
-		l.Bytes -= len(l.Segments[0].Data)
-		l.Segments[0] = Segment{}
-		l.Segments, trimmed = l.Segments[1:], true
+	trimmed = l.drop(size, upTo)
+	if trimmed {
+		l.Spilled = nil
 	}
 	return trimmed
 }
 
-// Before is the number of a result that lies at least so many bytes before the given one, or of the oldest.
+func (l *Log) drop(size, upTo int) (dropped bool) {
+	for l.Bytes > size && len(l.Segments) > 0 && l.Segments[0].End <= upTo {
+		l.Bytes -= len(l.Segments[0].Data)
+		l.Segments[0] = Segment{}
+		l.Segments, dropped = l.Segments[1:], true
+	}
+	return dropped
+}
+
+// Before is the number of a result that lies at least so many bytes before the given one, or of the oldest in memory.
 func (l *Log) Before(result, bytes int) int {
 	i := sort.Search(len(l.Segments), func(i int) bool { return l.Segments[i].End > result })
-	for result = l.First(); i > 0 && bytes > 0; bytes -= len(l.Segments[i].Data) {
+	for result = l.FirstInMemory(); i > 0 && bytes > 0; bytes -= len(l.Segments[i].Data) {
 		i--
 		result = l.Segments[i].First
 	}

@@ -177,9 +177,9 @@ func (t *TaskStatus) Runs() (function string, command []string) {
 	return t.What, nil
 }
 
-// each passes on the retained results without decoding them, until use reports false.
+// each passes on the results in memory without decoding them, until use reports false.
 func (l *Log) each(use func(index int, encoded, afterIndex []byte) bool) {
-	for cursor := (Cursor{Next: l.First()}); cursor.Next < l.Count; {
+	for cursor := (Cursor{Next: l.FirstInMemory()}); cursor.Next < l.Count; {
 		for data := l.Read(&cursor); len(data) > 0; data, _ = msgp.Skip(data) { // Append wrote it
 			_, fields, _ := msgp.ReadArrayHeaderBytes(data)
 			if index, rest, _ := msgp.ReadIntBytes(fields); !use(index, data, rest) {
@@ -193,8 +193,7 @@ func (l *Log) each(use func(index int, encoded, afterIndex []byte) bool) {
 func (l *Log) Find(states []State, first, limit int) (indexes []int) {
 	lowest := func() []int { slices.Sort(indexes); return indexes[:min(limit, len(indexes))] }
 	l.each(func(index int, _, afterIndex []byte) bool {
-		afterID, _ := msgp.Skip(afterIndex)
-		if state, _, _ := msgp.ReadUint8Bytes(afterID); index >= first && slices.Contains(states, State(state)) {
+		if index >= first && slices.Contains(states, stateAfter(afterIndex)) {
 			if indexes = append(indexes, index); len(indexes) > 2*limit {
 				indexes = lowest()
 			}

@@ -14,7 +14,7 @@ import (
 // EntryKind says what happened to a durable job.
 type EntryKind uint8
 
-// The kinds of entry. The shell writes Trimmed, Forgotten, Archived and ArchiveExpired.
+// The kinds of entry. The shell writes Trimmed, Forgotten, Archived, ArchiveExpired and Spilled.
 const (
 	Begun      EntryKind = iota + 1 // with Spec
 	Added                           // Number tasks, encoded in Data
@@ -29,6 +29,7 @@ const (
 	Outlined       // Data is a pack of the outline, from the task Number on; they come ahead of JobEnded
 	Archived       // Data is an Archive, whose jobs leave the ledger
 	ArchiveExpired // Number is the archive's
+	Spilled        // with Spill, whose results are in the store
 )
 
 // stopCauses is how many causes a JobStopped may have: a cancel, a halt and a deadline, in that order.
@@ -45,6 +46,7 @@ type Entry struct {
 	Result  *job.Result
 	Task    *job.Task    // of a TaskEnded, if a retry would need it
 	Outline *job.Outline // of a JobEnded, without its packs
+	Spill   *job.Spill
 }
 
 // Try is where a task stands that has been granted and has not ended.

@@ -284,8 +284,8 @@ func (z *Batch) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Entry) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 9
-	o = append(o, 0x99)
+	// array header, size 10
+	o = append(o, 0x9a)
 	o = msgp.AppendUint8(o, uint8(z.Kind))
 	o, err = z.Job.MarshalMsg(o)
 	if err != nil {
@@ -336,6 +336,15 @@ func (z *Entry) MarshalMsg(b []byte) (o []byte, err error) {
 		o, err = z.Outline.MarshalMsg(o)
 		if err != nil {
 			err = msgp.WrapError(err, "Outline")
+			return
+		}
+	}
+	if z.Spill == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Spill.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Spill")
 			return
 		}
 	}
@@ -482,6 +491,25 @@ func (z *Entry) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Spill = nil
+		} else {
+			if z.Spill == nil {
+				z.Spill = new(job.Spill)
+			}
+			bts, err = z.Spill.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Spill")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -521,6 +549,11 @@ func (z *Entry) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += z.Outline.Msgsize()
+	}
+	if z.Spill == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Spill.Msgsize()
 	}
 	return
 }

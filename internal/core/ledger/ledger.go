@@ -105,6 +105,11 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 		j.State, j.EndedAt, j.Tasks, j.Ended, j.Succeeded, j.tries = job.State(e.Number), at, nil, nil, nil, nil
 	case Trimmed:
 		j.Results.Trim(0, e.Number)
+	case Spilled:
+		if e.Spill == nil || e.Spill.End > j.Results.Count {
+			return false
+		}
+		j.Results.Spill(*e.Spill)
 	default:
 		return false
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// MaxLog is how many bytes of a running job's results are retained. Beyond it, those that were
-// read make room; if that is not enough, the job's grants pause until its reader catches up.
+// MaxLog is how many bytes of a running job's results may be in memory. Beyond it, those that were
+// read make room; if that is not enough, the job's grants pause until its reader or the store catches up.
 const MaxLog = 128 << 20
 
 // underWay is more than a window and two sockets hold. So much of what was sent may not have
@@ -47,6 +47,8 @@ type follower struct {
 	credit    int // the bytes that may still be sent
 	told      Standing
 	submitter bool
+	loaded    *job.Log // the spill that the cursor is in
+	loading   bool
 }
 
 // Feed sends the results in a store to their readers.
@@ -152,6 +154,7 @@ func (f *Feed) Serve(now proto.Time) (stepped bool) {
 			return
 		}
 		f.trim(r)
+		f.store.spillIfDue(r)
 		if paused := r.log.Bytes > MaxLog || r.windingDown; paused != r.job.Paused {
 			f.core.SetPaused(now, r.job, paused, f.out)
 			stepped = true
@@ -170,6 +173,10 @@ func (f *Feed) send(to *follower) {
 	r := to.record
 	f.tellStanding(to)
 	for to.credit > 0 || to.cursor.Next >= r.log.Count {
+		if spill, spilled := r.log.SpillOf(to.cursor.Next); spilled && to.loaded == nil {
+			f.load(to, spill)
+			return
+		}
 		m := wire.Results{Ref: to.Ref, Data: r.take(to)}
 		to.credit -= len(m.Data)
 		if r.stage != running && to.cursor.Next >= r.log.Count {
@@ -188,12 +195,35 @@ func (f *Feed) send(to *follower) {
 	}
 }
 
-// trim makes room in a full log by dropping results that every follower has had.
+// load reads a spill for a follower, without the lock, and then lets the sending go on.
+func (f *Feed) load(to *follower, spill job.Spill) {
+	if to.loading || f.node.Closed() {
+		return
+	}
+	to.loading = true
+	history := f.store.History(to.record)
+	f.node.Go(func() {
+		part, err := history.Load(f.node.Life, spill)
+		f.node.Step(func(proto.Time) {
+			if f.node.Closed() || to.reader.followers[to.Ref] != to {
+				return
+			}
+			to.loaded, to.loading = part, false
+			f.store.touch(to.record)
+			if err != nil {
+				f.node.Send(to.reader.peer, &wire.Failed{Ref: to.Ref, Error: *err})
+				f.unfollow(to)
+			}
+		})
+	})
+}
+
+// trim makes room in a full log by dropping results that were read, and that every follower has had.
 func (f *Feed) trim(r *Record) {
 	if r.log.Bytes <= MaxLog {
 		return
 	}
-	sentToAll := max(r.read, r.sent)
+	sentToAll := r.read
 	for _, to := range r.followers {
 		sentToAll = min(sentToAll, to.cursor.Next)
 	}

@@ -41,10 +41,11 @@ type Record struct {
 	windingDown bool
 	keyed       bool // its caller chose its key, and may count on that
 	commands    bool // some of its tasks are
-	// storedOutput says that some attempt may have left output in the store.
+	// storedOutput says that the store may have some of its results, or an attempt's output.
 	storedOutput bool
 
 	log       job.Log
+	spill     spillState
 	outputs   chunkCounts
 	read      int // the most results that anyone has been sent who does not only look
 	sent      int // the same, of anyone
@@ -145,7 +146,14 @@ func (r *Record) removeFollower(to *follower) {
 
 // take gives a follower its next encoded results, which then count as read unless it only looks.
 func (r *Record) take(to *follower) []byte {
-	encoded := r.log.Read(&to.cursor)
+	from := &r.log
+	if to.loaded != nil {
+		from = to.loaded
+	}
+	encoded := from.Read(&to.cursor)
+	if to.cursor.Next >= from.Count {
+		to.loaded = nil
+	}
 	if len(encoded) > 0 {
 		r.sent = max(r.sent, to.cursor.Next)
 		if !to.Looking {
@@ -173,16 +181,6 @@ func (r *Record) Lost() *job.Error { return r.lost }
 
 // Sealed notes that no more tasks will be added.
 func (r *Record) Sealed() { r.open = false }
-
-// Log is a copy of the retained results, which may be read without the lock.
-func (r *Record) Log() job.Log { return r.log.Clone() }
-
-// Peek gives some encoded results after so many, and how many before them are no longer retained.
-// They do not count as read, so they stay for the job's reader.
-func (r *Record) Peek(after int) (encoded []byte, skipped int) {
-	first := max(after, r.log.First())
-	return r.log.Read(&job.Cursor{Next: first}), first - after
-}
 
 // retained is the bytes that a job holds once it has ended.
 func (r *Record) retained() int {

@@ -11,11 +11,12 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/journal"
 	"github.com/harrier-sched/harrier/internal/node/archive"
+	"github.com/harrier-sched/harrier/internal/node/results"
 	"github.com/harrier-sched/harrier/internal/store"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// CheckStore says whether the store of a stopped peer has every archive that its journal names, and the output of every result.
+// CheckStore says whether the store of a stopped peer has every archive that its journal names, and every result with its output.
 // A peer that was behind may lack some, as may a copy that was made while it ran. The store is in the data folder if storeDir is empty.
 func CheckStore(ctx context.Context, dataDir, storeDir string) error {
 	var state sharedLedger
@@ -31,10 +32,10 @@ func CheckStore(ctx context.Context, dataDir, storeDir string) error {
 	defer c.blobs.Close()
 	saved, reader := state.copy(), archive.NewReader(store.Local{Store: c.blobs})
 	for i := range saved.jobs {
-		c.checkOutput(&saved.jobs[i])
+		c.checkJob(ctx, &saved.jobs[i])
 	}
 	for _, a := range saved.archives {
-		if err := reader.Each(ctx, a.Holder, func(j *archive.Job) { c.checkOutput(&j.Saved) }); err != nil {
+		if err := reader.Each(ctx, a.Holder, func(j *archive.Job) { c.checkJob(ctx, &j.Saved) }); err != nil {
 			c.lacks(ledger.JobSet(a.Jobs).Count(), err)
 		}
 		if ctx.Err() != nil {
@@ -59,22 +60,30 @@ func (c *storeCheck) lacks(jobs int, cause error) {
 	c.incomplete, c.first = c.incomplete+jobs, cmp.Or(c.first, cause)
 }
 
-func (c *storeCheck) checkOutput(j *ledger.SavedJob) {
-	var err error
-	for cursor := (job.Cursor{Next: j.Results.First()}); cursor.Next < j.Results.Count && err == nil; {
-		for data := j.Results.Read(&cursor); len(data) > 0 && err == nil; {
+func (c *storeCheck) checkJob(ctx context.Context, j *ledger.SavedJob) {
+	history := results.History{JobID: c.prefix.ID(j.ID), Log: j.Results, Blobs: store.Local{Store: c.blobs}}
+	var lacking error
+	check := func(part *job.Log) { lacking = cmp.Or(lacking, c.checkOutput(history.JobID, part)) }
+	if err := history.Each(ctx, func(*job.Spill) bool { return lacking == nil }, check); err != nil {
+		lacking = err
+	}
+	if lacking != nil {
+		c.lacks(1, lacking)
+	}
+}
+
+func (c *storeCheck) checkOutput(id string, log *job.Log) (err error) {
+	for cursor := (job.Cursor{Next: log.FirstInMemory()}); cursor.Next < log.Count && err == nil; {
+		for data := log.Read(&cursor); len(data) > 0 && err == nil; {
 			var r job.Result
 			data, err = r.UnmarshalMsg(data)
 			if p := r.Process; err == nil && p != nil && p.Stored {
-				id := c.prefix.ID(j.ID)
 				err = cmp.Or(c.checkBlob(store.OutputOf(id, r.Index, r.Attempt, job.Stdout), p.StdoutSize),
 					c.checkBlob(store.OutputOf(id, r.Index, r.Attempt, job.Stderr), p.StderrSize))
 			}
 		}
 	}
-	if err != nil {
-		c.lacks(1, err)
-	}
+	return err
 }
 
 // checkBlob reads the last byte, since a copy may have a blob's sums and only its start.

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"reflect"
 	"slices"
@@ -167,27 +166,4 @@ func TestDurableNeedsACentralWithAFolder(t *testing.T) {
 			t.Errorf("%+v: got %v", cfg, err)
 		}
 	}
-}
-
-func TestLaggingReaderMissesNothingThatWasUnderWayWhenItsLeaderEnded(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it moves much data, which is slow under the race detector")
-	}
-	const tasks, size = results.MaxLog>>20 + 12, 1 << 20
-	k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
-	big := make([]byte, size)
-	startWorker(t, k.front, worker.Config{Slots: 2, Funcs: map[string]worker.Func{
-		"big": func(context.Context, []byte) ([]byte, error) { return big, nil },
-	}})
-	central := k.central(cfg)
-	// This reader is sent a window of results, which stand for those that die in a socket's buffer.
-	j := Submit(t, k.client, durably, Repeat(tasks, job.Task{Func: "big"}))
-	leader := leaderIn(central)
-	<-leader.node.When(func() bool { return leader.store.Get(1).Job().Paused })
-	Must(k.client.Status(t.Context(), j.ID()))(t) // so all of that is committed
-	central.Close()
-	j.Release()
-
-	k.central(cfg)
-	Succeed(t, Must(k.client.Follow(t.Context(), j.ID(), 0))(t), tasks)
 }

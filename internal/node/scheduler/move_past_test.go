@@ -68,8 +68,9 @@ func TestAnyMoveIsRefusedOrGivesEachTaskOneResult(t *testing.T) {
 		}
 		<-s.Node.When(func() bool { return rec.Job().State.Ended() })
 		taken++
-		if counts, tasks := rec.Job().Counts, len(r.past.States); rec.Log().Count != tasks || counts.Pending != 0 || counts.Running != 0 {
-			t.Errorf("seed %d: %d tasks had %d results, and count as %+v", seed, tasks, rec.Log().Count, counts)
+		log := s.own.historyOf(rec).Log
+		if counts, tasks := rec.Job().Counts, len(r.past.States); log.Count != tasks || counts.Pending != 0 || counts.Running != 0 {
+			t.Errorf("seed %d: %d tasks had %d results, and count as %+v", seed, tasks, log.Count, counts)
 		}
 	}
 	if taken == 0 {

@@ -137,8 +137,7 @@ func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, reques
 	case *wire.Explain:
 		return &wire.Explanation{Status: status(), Waiting: o.core.Explain(rec.Job())}
 	case *wire.Peek:
-		encoded, skipped := rec.Peek(m.After)
-		return &wire.Glimpse{Status: status(), Skipped: skipped, Results: encoded}
+		return o.peek(c, status(), o.store.History(rec), m.After)
 	case *wire.ListTasks:
 		return o.listTasks(c, rec, m)
 	case *wire.GetTask:
