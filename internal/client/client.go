@@ -3,10 +3,8 @@ package client
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/session"
@@ -104,11 +102,13 @@ func (c *Client) connTo(ctx context.Context, addr string) (*conn, error) {
 }
 
 func (c *Client) dial(ctx context.Context, addr string, hello wire.Hello, timeout time.Duration) (*conn, error) {
-	l, answer, err := link.Dial(ctx, addr, c.credentials(), hello)
+	host, inherited := wire.SplitAddr(addr)
+	hello.Inherited = inherited
+	l, answer, err := link.Dial(ctx, host, c.credentials(), hello)
 	if err != nil {
 		return nil, err
 	}
-	return &conn{addr: addr, link: l, timeout: timeout, keeper: c.stores.At(addr, remote.Kept), maxOutput: answer.MaxOutput}, nil
+	return &conn{addr: addr, link: l, timeout: timeout, keeper: c.stores.At(host, remote.Kept), maxOutput: answer.MaxOutput}, nil
 }
 
 func (c *Client) credentials() link.Credentials {
@@ -139,40 +139,6 @@ func (c *Client) askHome(ctx context.Context, r wire.Request) (*call, error) {
 		return nil, err
 	}
 	return s.ask(ctx, r, nil)
-}
-
-// askOwner puts a request about a job to the home scheduler, and then to the owner that it names.
-func (c *Client) askOwner(ctx context.Context, r wire.JobRequest) (*call, error) {
-	if Durable(r.Job()) {
-		return c.askLeader(ctx, r, session.Persist(session.ElectionTimeout, false))
-	}
-	s, err := c.homeConn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return c.askOwnerVia(ctx, s, r, nil)
-}
-
-func (c *Client) askOwnerVia(ctx context.Context, s *conn, r wire.JobRequest, reader *Job) (*call, error) {
-	answered, err := s.ask(ctx, r, reader)
-	if err != nil || answered.referral() == "" {
-		return answered, err
-	}
-	owner := answered.referral()
-	s, err = c.connTo(ctx, owner)
-	if err == nil {
-		answered, err = s.ask(ctx, r, reader)
-		if err != nil || answered.referral() == "" {
-			return answered, err
-		}
-	}
-	switch {
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case err == nil, errors.Is(err, syscall.ECONNREFUSED): // another boot listens there, or none
-		return nil, job.LostWith(r.Job(), "which was at "+owner)
-	}
-	return nil, job.Errorf(job.Unavailable, "job %s belongs to the scheduler at %s, which cannot be reached: %v", r.Job(), owner, err)
 }
 
 // Status describes any scheduler's job.

@@ -44,7 +44,14 @@ func (j *Job) awaitLeader(ctx context.Context) error {
 func (j *Job) resume(ctx context.Context) error {
 	var refusal error
 	err := j.client.atHome(ctx, false, func(home *conn) error {
-		followed, err := j.client.askOwnerVia(ctx, home, j.followRequest(), j)
+		request := j.followRequest()
+		followed, err := home.ask(ctx, request, j)
+		if session.Unavailable(err) { // it may not have joined yet
+			return err
+		}
+		if err == nil {
+			followed, err = j.client.followReferrals(ctx, followed, request, j)
+		}
 		switch {
 		case err == nil:
 			j.readFrom(followed, j.ID())

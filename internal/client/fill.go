@@ -23,13 +23,7 @@ func (c *Client) Fill(ctx context.Context, id string, r *job.Result) error {
 	if r.Process == nil {
 		return nil
 	}
-	return persist(ctx, session.Persist(session.FailoverTimeout, false), nil, func() error {
-		answered, err := c.askOwner(ctx, &wire.GetStatus{JobID: wire.JobID(id)})
-		if err != nil {
-			return err
-		}
-		return answered.conn.fill(ctx, id, r)
-	})
+	return c.atOwner(ctx, id, func(owner *conn) error { return owner.fill(ctx, id, r) })
 }
 
 // fill leaves the result as it was if it fails.

@@ -271,11 +271,11 @@ type GrowingOutput struct {
 
 // GrowingOutputs lists those of a job that have reached its owner.
 func (c *Client) GrowingOutputs(ctx context.Context, id string) (outputs []GrowingOutput, err error) {
-	answered, err := c.askOwner(ctx, &wire.GetStatus{JobID: wire.JobID(id)})
-	if err != nil {
-		return nil, err
-	}
-	entries, err := answered.conn.keeper.Growing(ctx, id)
+	var entries []store.Entry
+	err = c.atOwner(ctx, id, func(owner *conn) (err error) {
+		entries, err = owner.keeper.Growing(ctx, id)
+		return err
+	})
 	for _, e := range entries {
 		if index, attempt, stream, ok := store.ParseOutput(e.Blob); ok && stream <= job.Stderr {
 			outputs = append(outputs, GrowingOutput{index, attempt, stream, e.Size})

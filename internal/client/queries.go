@@ -67,16 +67,24 @@ func (c *Client) Jobs(ctx context.Context, q JobsQuery) (page JobsPage, err erro
 		if errors.Is(err, job.JobLost) { // an archive cannot be read, which waiting does not mend
 			return JobsPage{}, err
 		}
-		if err != nil && !errors.Is(err, job.Unschedulable) { // a cluster that keeps no durable jobs
-			page.Unreachable = append(page.Unreachable, owners[i])
+		// A cluster may keep no durable jobs, and an inherited owner goes with its last job.
+		if err != nil && !errors.Is(err, job.Unschedulable) && !errors.Is(err, job.NotFound) {
+			addr, _ := wire.SplitAddr(owners[i])
+			page.Unreachable = append(page.Unreachable, addr)
 		}
 	}
+	page.Unreachable = slices.Compact(slices.Sorted(slices.Values(page.Unreachable)))
 	jobs := slices.Concat(append(lists, home.Jobs)...)
 	slices.SortFunc(jobs, func(a, b job.Status) int {
 		return cmp.Or(b.Submitted.Compare(a.Submitted), cmp.Compare(b.ID, a.ID))
 	})
-	// A scheduler that has restarted may still be listed at the same address.
-	page.Jobs = slices.CompactFunc(jobs, func(a, b job.Status) bool { return a.ID == b.ID })
+	// A scheduler that has restarted may still be listed at the same address, and one that stops beside its heir.
+	listed := map[string]bool{}
+	for i := range jobs {
+		if !listed[jobs[i].ID] {
+			listed[jobs[i].ID], page.Jobs = true, append(page.Jobs, jobs[i])
+		}
+	}
 	if q.Limit > 0 && len(page.Jobs) > q.Limit {
 		page.Jobs, page.Next = page.Jobs[:q.Limit], page.Jobs[q.Limit-1].Cursor()
 	}

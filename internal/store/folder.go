@@ -1,14 +1,12 @@
 package store
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -120,39 +118,4 @@ func freeSpace(path string) (int64, error) {
 	var stat unix.Statfs_t
 	err := unix.Statfs(path, &stat)
 	return int64(stat.Bavail) * int64(stat.Bsize), err //nolint:unconvert // the types differ between systems
-}
-
-const scratchPrefix = "harrier-store-"
-
-// makeScratch makes a folder for one daemon's life, and removes those that dead daemons have left.
-// It avoids /tmp, which is often in memory.
-func makeScratch() (string, error) {
-	parent := cmp.Or(os.Getenv("TMPDIR"), "/var/tmp")
-	names, _ := namesIn(parent) // making the folder will say what is wrong
-	for _, name := range names {
-		if strings.HasPrefix(name, scratchPrefix) {
-			removeIfAbandoned(filepath.Join(parent, name))
-		}
-	}
-	dir, err := os.MkdirTemp(parent, scratchPrefix)
-	if err != nil {
-		return "", fmt.Errorf("no folder for the store can be made (%w); name one with --store-dir, or set TMPDIR", err)
-	}
-	return dir, nil
-}
-
-// removeIfAbandoned leaves alone a folder that is another user's, is locked, or has yet to be: its format is written under the lock.
-func removeIfAbandoned(dir string) {
-	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return
-	}
-	defer unix.Close(fd)
-	var stat unix.Stat_t
-	if unix.Fstatat(fd, formatFile, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil || int(stat.Uid) != os.Geteuid() {
-		return
-	}
-	if err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); err == nil {
-		_ = os.RemoveAll(dir)
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -19,7 +20,7 @@ import (
 
 // Config says where a store is, and how large it may grow.
 type Config struct {
-	// Dir is made if need be. If it is empty, the store has a scratch folder, which Close removes.
+	// Dir is made if need be. If it is empty, the store has a scratch folder, which Close removes unless it was left.
 	Dir string
 	// Size is the budget in bytes. If it is zero, that is half of what the disk has room for.
 	Size int64
@@ -54,13 +55,18 @@ func (s *Store) Open() error {
 	if s.dir != "" {
 		return nil
 	}
-	dir, err := s.cfg.Dir, error(nil)
-	if dir == "" {
-		dir, err = makeScratch()
+	if s.cfg.Dir != "" {
+		return s.openIn(s.cfg.Dir)
 	}
-	if err == nil {
-		s.lock, err = openFolder(dir)
+	dir, err := makeScratch()
+	if err != nil {
+		return err
 	}
+	return s.openIn(dir)
+}
+
+func (s *Store) openIn(dir string) (err error) {
+	s.lock, err = openFolder(dir)
 	if err == nil {
 		s.dir = dir
 		s.budget.start(dir, s.cfg.Size)
@@ -78,7 +84,7 @@ func (s *Store) Close() error {
 		return nil
 	}
 	s.budget.counted.Wait()
-	if s.cfg.Dir == "" {
+	if tag, _ := leftFor(dir); s.cfg.Dir == "" && tag == "" {
 		return errors.Join(os.RemoveAll(dir), s.lock.Close())
 	}
 	return s.lock.Close()
@@ -111,6 +117,9 @@ func (s *Store) held() string {
 	return filepath.Join(s.dir, heldDir)
 }
 
+// PathOf is a holder's folder, for an error that names it.
+func (s *Store) PathOf(holder string) string { return filepath.Join(s.held(), holder) }
+
 // Usage is the bytes that the blobs count as, and the budget. Both are zero until the folder is open and counted.
 // It does not wait for the disk.
 func (s *Store) Usage() (used, size int64) { return s.budget.used.Load(), s.budget.size.Load() }
@@ -119,6 +128,16 @@ func (s *Store) Usage() (used, size int64) { return s.budget.used.Load(), s.budg
 func (s *Store) NearlyFull() bool {
 	used, size := s.Usage()
 	return used > size-size/10
+}
+
+// LiftBudget lets a daemon that is stopping write its last things, as far as the disk has room.
+func (s *Store) LiftBudget() error {
+	if err := s.beginWrite(); err != nil {
+		return err
+	}
+	defer s.endWrite()
+	s.budget.size.Store(math.MaxInt64)
+	return nil
 }
 
 // Holders lists those that have had a blob since they were last dropped.

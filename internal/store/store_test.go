@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -212,4 +213,37 @@ func FuzzSums(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestScratchFolderThatWasLeftWaitsForItsTagUntilItsTime(t *testing.T) {
+	parent := t.TempDir()
+	t.Setenv("TMPDIR", parent)
+	leave := func(tag string, until time.Time) {
+		s := New(Config{})
+		put(t, s, some, []byte(tag))
+		if _, err := s.Leave(tag, until); errors.Join(err, s.Close()) != nil {
+			t.Fatal(err)
+		}
+	}
+	finds := func(tag string, settle bool) bool {
+		s := New(Config{})
+		err := s.Reclaim(tag)
+		info, _ := s.Stat(some)
+		if settle {
+			err = errors.Join(err, s.Settle())
+		}
+		if err := errors.Join(err, s.Close()); err != nil {
+			t.Fatal(err)
+		}
+		return info == InfoOf([]byte(tag))
+	}
+	leave("expired", time.Now().Add(-time.Hour))
+	leave("mine", time.Now().Add(time.Hour))
+	leave("another", time.Now().Add(time.Hour))
+	if got := []bool{finds("expired", true), finds("mine", false), finds("mine", true), finds("mine", true)}; !slices.Equal(got, []bool{false, true, true, false}) {
+		t.Errorf("found: %v", got)
+	}
+	if names, _ := namesIn(parent); len(names) != 1 {
+		t.Errorf("these are left: %v", names)
+	}
 }

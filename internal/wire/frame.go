@@ -53,7 +53,7 @@ var types = [256]Message{
 	&proto.Probe{}, &proto.Grant{}, &proto.Cancel{}, &proto.Stop{}, &proto.Report{}, &proto.WorkerStatus{},
 	&proto.Refusal{}, &proto.Steal{}, &proto.Moved{},
 	&proto.Demand{}, &proto.Placed{}, &proto.Place{}, &proto.Vacancy{}, &proto.LongLoad{}, &proto.Settled{}, &proto.Withhold{},
-	&proto.Planned{}, &proto.Supersede{}, &proto.Cleared{}, &proto.Superseded{}, &Leftover{},
+	&proto.Planned{}, &proto.Supersede{}, &proto.Cleared{}, &proto.Superseded{}, &Leftover{}, &AwaitHeir{}, &AwaitingHeir{},
 
 	firstToClient: &News{}, &Results{}, &Memo{}, &Failed{}, &Referral{}, &Done{}, &Accepted{}, &JobStatus{}, &Explanation{},
 	&TaskList{}, &Glimpse{}, &JobList{}, &Stats{}, &PeerList{}, &KeyVerdict{}, &WorkerList{}, &Roster{}, &RosterChanges{}, &Presence{},
@@ -61,7 +61,7 @@ var types = [256]Message{
 
 	kindOfUnknownRequest: &UnknownRequest{}, &Submit{}, &Move{}, &Add{}, &Follow{}, &GetStatus{}, &Cancel{}, &CancelTask{}, &Explain{},
 	&ListTasks{}, &GetTask{}, &Peek{}, &Retry{}, &ListJobs{}, &GetStats{}, &ListPeers{}, &ClaimKey{},
-	&ListWorkers{}, &WatchWorkers{}, &Drain{}, &Enquire{},
+	&ListWorkers{}, &WatchWorkers{}, &Drain{}, &Enquire{}, &Inherit{},
 }
 
 var kinds = func() map[reflect.Type]byte {

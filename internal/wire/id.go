@@ -26,3 +26,21 @@ func ParseJobID(id string) (proto.NodeID, proto.JobID, bool) {
 	n, badNumber := strconv.ParseUint(number, 10, 64)
 	return proto.NodeID(owner), proto.JobID(n), len(boot) == 16 && badOwner == nil && badNumber == nil
 }
+
+// OwnerOfHolder is the owner that a holder in a store belongs to. Its name starts as a job's id does.
+func OwnerOfHolder(holder string) proto.NodeID {
+	prefix, _, _ := strings.Cut(holder, "-")
+	owner, _, _ := ParseJobID(prefix + "-1")
+	return owner
+}
+
+// InheritedAddr is where a client reaches an owner that the scheduler at an address has inherited.
+func InheritedAddr(addr string, owner proto.NodeID) string {
+	return fmt.Sprintf("%s/%016x", addr, uint64(owner))
+}
+
+// SplitAddr is the inverse of InheritedAddr. The owner is zero for a scheduler's own address.
+func SplitAddr(whole string) (addr string, inherited proto.NodeID) {
+	addr, owner, _ := strings.Cut(whole, "/")
+	return addr, OwnerOfHolder(owner)
+}

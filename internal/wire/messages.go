@@ -8,7 +8,7 @@ import (
 )
 
 //msgp:vartuple Hello Settings Profile Usage Flag Chunk ChunkAck Leftover
-//msgp:vartuple Welcome Rouse Describe Leave Description FetchShared Shared DropShared
+//msgp:vartuple Welcome Rouse Describe Leave Description FetchShared Shared DropShared AwaitHeir AwaitingHeir Inherited
 
 // Role is what one end of a link is there for.
 type Role uint8
@@ -41,8 +41,11 @@ type Hello struct {
 	Held   []proto.AttemptID
 
 	Addr    string // a scheduler's
-	Term    uint64 // of a journal's leader
+	Term    uint64 // of a journal's leader, or of an inherited owner
 	Durable bool   // a client wants that leader, and no other scheduler
+
+	Inherited proto.NodeID // the inherited owner that a client wants
+	Host      proto.NodeID // the daemon that an owner runs in
 }
 
 // Settings is the cluster's one record of settings. Of two, the one written first holds.
@@ -75,6 +78,12 @@ type Usage struct {
 type Flag struct {
 	Owner proto.NodeID
 	Flag  proto.Flag
+}
+
+// Inherited is some of the owners that a scheduler has inherited, as it gossips them. An id is zero where one has gone.
+type Inherited struct {
+	Owners []proto.NodeID
+	Terms  []uint64
 }
 
 // Ref is a client's number for a request. All that answers the request bears it.
@@ -117,6 +126,12 @@ type Leftover struct {
 
 // Welcome tells a worker that a scheduler has taken it in.
 type Welcome struct{}
+
+// AwaitHeir tells a worker that an owner is being handed over, so that its attempts must go on. It answers with AwaitingHeir.
+type AwaitHeir struct{}
+
+// AwaitingHeir is the last message on a worker's link. It keeps all later outcomes for the heir.
+type AwaitingHeir struct{}
 
 // Rouse ends the rest of a link between daemons, so that silence on it counts from now.
 type Rouse struct{}

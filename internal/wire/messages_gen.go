@@ -159,6 +159,76 @@ func (z *Add) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z AwaitHeir) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 0
+	o = append(o, 0x90)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *AwaitHeir) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z AwaitHeir) Msgsize() (s int) {
+	s = 1
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z AwaitingHeir) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 0
+	o = append(o, 0x90)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *AwaitingHeir) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z AwaitingHeir) Msgsize() (s int) {
+	s = 1
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Cancel) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 2
@@ -1618,8 +1688,8 @@ func (z *Glimpse) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Hello) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 15
-	o = append(o, 0x9f)
+	// array header, size 17
+	o = append(o, 0xdc, 0x0, 0x11)
 	o = msgp.AppendInt(o, z.Version)
 	o = msgp.AppendUint8(o, uint8(z.Role))
 	o, err = z.ID.MarshalMsg(o)
@@ -1670,6 +1740,16 @@ func (z *Hello) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendString(o, z.Addr)
 	o = msgp.AppendUint64(o, z.Term)
 	o = msgp.AppendBool(o, z.Durable)
+	o, err = z.Inherited.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Inherited")
+		return
+	}
+	o, err = z.Host.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Host")
+		return
+	}
 	return
 }
 
@@ -1830,6 +1910,22 @@ func (z *Hello) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		bts, err = z.Inherited.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Inherited")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Host.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Host")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1844,7 +1940,7 @@ func (z *Hello) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Hello) Msgsize() (s int) {
-	s = 1 + msgp.IntSize + msgp.Uint8Size + z.ID.Msgsize() + z.To.Msgsize()
+	s = 3 + msgp.IntSize + msgp.Uint8Size + z.ID.Msgsize() + z.To.Msgsize()
 	if z.Refusal == nil {
 		s += msgp.NilSize
 	} else {
@@ -1854,7 +1950,199 @@ func (z *Hello) Msgsize() (s int) {
 	for za0001 := range z.Held {
 		s += z.Held[za0001].Msgsize()
 	}
-	s += msgp.StringPrefixSize + len(z.Addr) + msgp.Uint64Size + msgp.BoolSize
+	s += msgp.StringPrefixSize + len(z.Addr) + msgp.Uint64Size + msgp.BoolSize + z.Inherited.Msgsize() + z.Host.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Inherit) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o = msgp.AppendString(o, z.From)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Owners)))
+	for za0001 := range z.Owners {
+		o, err = z.Owners[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Owners", za0001)
+			return
+		}
+	}
+	o = msgp.AppendBool(o, z.Final)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Inherit) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.From, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "From")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Owners")
+			return
+		}
+		if cap(z.Owners) >= int(zb0003) {
+			z.Owners = (z.Owners)[:zb0003]
+		} else {
+			z.Owners = make([]proto.NodeID, zb0003)
+		}
+		for za0001 := range z.Owners {
+			bts, err = z.Owners[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Owners", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Final, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Final")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Inherit) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(z.From) + msgp.ArrayHeaderSize
+	for za0001 := range z.Owners {
+		s += z.Owners[za0001].Msgsize()
+	}
+	s += msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Inherited) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Owners)))
+	for za0001 := range z.Owners {
+		o, err = z.Owners[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Owners", za0001)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Terms)))
+	for za0002 := range z.Terms {
+		o = msgp.AppendUint64(o, z.Terms[za0002])
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Inherited) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Owners")
+			return
+		}
+		if cap(z.Owners) >= int(zb0002) {
+			z.Owners = (z.Owners)[:zb0002]
+		} else {
+			z.Owners = make([]proto.NodeID, zb0002)
+		}
+		for za0001 := range z.Owners {
+			bts, err = z.Owners[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Owners", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Terms")
+			return
+		}
+		if cap(z.Terms) >= int(zb0003) {
+			z.Terms = (z.Terms)[:zb0003]
+		} else {
+			z.Terms = make([]uint64, zb0003)
+		}
+		for za0002 := range z.Terms {
+			z.Terms[za0002], bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Terms", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Inherited) Msgsize() (s int) {
+	s = 1 + msgp.ArrayHeaderSize
+	for za0001 := range z.Owners {
+		s += z.Owners[za0001].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize + (len(z.Terms) * (msgp.Uint64Size))
 	return
 }
 

@@ -6,7 +6,7 @@ import (
 )
 
 //msgp:vartuple Submit Move Part Add Seal Follow Release Credit GetStatus Cancel CancelTask Explain ListTasks GetTask Peek Retry
-//msgp:vartuple ListJobs GetStats ListPeers ClaimKey ListWorkers WatchWorkers Drain Enquire UnknownRequest
+//msgp:vartuple ListJobs GetStats ListPeers ClaimKey ListWorkers WatchWorkers Drain Enquire Inherit UnknownRequest
 
 // This file has what a client sends to a scheduler. Each request names its reply, in place of which
 // any may get Failed. One about a job gets a Referral from a scheduler that does not own the job.
@@ -155,6 +155,15 @@ type ClaimKey struct {
 	Ref
 	Key      string
 	Claimant string // that scheduler's address
+}
+
+// Inherit comes from a scheduler that is stopping, and gets Done once this one has copied what its owners have in its store.
+type Inherit struct {
+	Ref
+	From   string // that scheduler's address
+	Owners []proto.NodeID
+	// Final says that they have stopped and written their wills, and go on here. It is safe to repeat.
+	Final bool
 }
 
 // ListWorkers gets a WorkerList.

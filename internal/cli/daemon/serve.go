@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"sync"
@@ -65,7 +64,7 @@ func (f *ProcessFlags) serve(p *command.Process, joins bool, start func(*host) e
 	}
 	draining, cancel := context.WithTimeout(p.StopNow, timeout)
 	defer cancel()
-	h.shutDown(draining, func(m member, err error) {
+	h.shutDown(draining, p.StopNow, func(m member, err error) {
 		if err != nil && timeout > 0 {
 			h.log.Warn("stopped before the work was done", zap.String("name", m.Name()), zap.Error(err))
 		}
@@ -82,21 +81,26 @@ func (f *ProcessFlags) serve(p *command.Process, joins bool, start func(*host) e
 
 // shutDown stops the first member last. If there are others it is their scheduler: it needs them
 // until its jobs have ended, and they need it to take the results of durable tasks.
-func (h *host) shutDown(ctx context.Context, report func(member, error)) {
+func (h *host) shutDown(ctx, stopNow context.Context, report func(member, error)) {
 	if len(h.members) == 0 {
 		return
 	}
 	first := h.members[0]
-	var cut error
-	if s, ok := first.(*scheduler.Scheduler); ok {
-		cut = s.Drain(ctx)
+	s, isScheduler := first.(*scheduler.Scheduler)
+	if !isScheduler {
+		report(first, first.Shutdown(ctx))
+		return
 	}
+	defer s.Close()
+	report(s, s.Drain(ctx))
 	var workers sync.WaitGroup
 	for _, m := range h.members[1:] {
 		workers.Go(func() { report(m, m.Shutdown(ctx)) })
 	}
 	workers.Wait()
-	report(first, cmp.Or(cut, first.Shutdown(ctx)))
+	if stopNow.Err() == nil {
+		s.HandOver(stopNow) // beyond the drain's timeout if need be, since the other way is to lose the jobs
+	}
 }
 
 // await returns when ctx ends, with the first member's failure, or once a worker that is the whole

@@ -133,11 +133,13 @@ func (j *SavedJob) Unfinished(index int) bool {
 func (j *SavedJob) HasSucceeded(index int) bool { return bit(j.Succeeded, index) }
 
 func (j *SavedJob) markEnded(index int, state job.State) {
-	j.Ended[index/8] |= 1 << (index % 8)
+	setBit(j.Ended, index)
 	if state == job.Succeeded {
-		j.Succeeded[index/8] |= 1 << (index % 8)
+		setBit(j.Succeeded, index)
 	}
 }
+
+func setBit(bits []byte, index int) { bits[index/8] |= 1 << (index % 8) }
 
 func bit(bits []byte, index int) bool { return bits[index/8]&(1<<(index%8)) != 0 }
 

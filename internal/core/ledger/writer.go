@@ -26,14 +26,18 @@ func (w *Writer) NoteJob(id proto.JobID, spec *job.Spec, tasks []job.Task) {
 	}
 	w.Note(Entry{Kind: Begun, Job: id, Spec: new(*spec)})
 	for len(tasks) > 0 {
-		e := Entry{Kind: Added, Job: id}
-		for ; len(tasks) > 0 && len(e.Data) < proto.MessageBytes; tasks = tasks[1:] {
-			e.Data, _ = tasks[0].MarshalMsg(e.Data) // plain fields cannot fail
-			e.Number++
-		}
-		w.Note(e)
+		data, count := encodeSome(tasks)
+		w.Note(Entry{Kind: Added, Job: id, Data: data, Number: count})
+		tasks = tasks[count:]
 	}
 	w.Note(Entry{Kind: Sealed, Job: id})
+}
+
+func encodeSome(tasks []job.Task) (data []byte, count int) {
+	for ; count < len(tasks) && len(data) < proto.MessageBytes; count++ {
+		data, _ = tasks[count].MarshalMsg(data) // plain fields cannot fail
+	}
+	return data, count
 }
 
 // NoteEnd records a job's end, likewise in small entries.
@@ -55,6 +59,21 @@ func (w *Writer) MoveTo(list *[]Entry) {
 		*list = append(*list, w.entries...)
 		w.entries = reuse.Emptied(w.entries)
 	}
+}
+
+// EncodeTasks gives the Tasks and the Ended of a saved job.
+func EncodeTasks(tasks []job.Task, hasEnded func(index int) bool) (encoded [][]byte, ended []byte) {
+	ended = make([]byte, (len(tasks)+7)/8)
+	for index := range tasks {
+		if hasEnded(index) {
+			setBit(ended, index)
+		}
+	}
+	for len(tasks) > 0 {
+		data, count := encodeSome(tasks)
+		encoded, tasks = append(encoded, data), tasks[count:]
+	}
+	return encoded, ended
 }
 
 // DecodeTasks is the tasks of a job that has not ended.

@@ -24,7 +24,8 @@ type Move struct {
 	NotBefore proto.Time
 }
 
-// resumer goes on with jobs that began under another owner: the durable ones of an earlier leader, and those that clients move here.
+// resumer goes on with jobs that began elsewhere: the durable ones of an earlier leader, those of a scheduler that has stopped,
+// and those that clients move here.
 type resumer struct {
 	jobs      *roster
 	queuer    *queuer
@@ -46,6 +47,22 @@ func Ended(arrival proto.Time, saved *ledger.SavedJob, tag any) *Job {
 	return j
 }
 
+// Save is what [Scheduler.Resume] needs of a job that takes no more tasks. The shell gives its spec, times, results and site.
+func (j *Job) Save(shell *ledger.SavedJob) ledger.SavedJob {
+	counts, state, stopped := j.Counts, j.State, 0
+	var open task.Unfinished
+	if !state.Ended() {
+		open, state, stopped = task.Save(&j.tasks), job.Pending, 1+slices.Index(stopCauses, j.tasks.Stopped())
+		counts.Pending, counts.Running = 0, 0
+	}
+	return ledger.SavedJob{
+		ID: j.ID, State: state, Counts: counts, Sealed: true, Stopped: stopped, Class: uint8(j.Class), Outline: j.Outline, Setbacks: j.Setbacks,
+		Spec: shell.Spec, Submitted: shell.Submitted, EndedAt: shell.EndedAt, Results: shell.Results, Site: shell.Site,
+		Tasks: open.Tasks, Tries: open.Tries, Ended: open.Ended,
+		Succeeded: open.Ended, // that only frees their dependants, and those of a failure have been skipped already
+	}
+}
+
 // resume is nil for a job that was never acknowledged. Wall is the time that batches carry.
 func (r *resumer) resume(now proto.Time, wall int64, saved *ledger.SavedJob, out *Outbox) (*Job, error) {
 	if !saved.Sealed {
@@ -64,6 +81,9 @@ func (r *resumer) resume(now proto.Time, wall int64, saved *ledger.SavedJob, out
 	j.Outline.Add(0, tasks)
 	if refusal := r.restore(now, j, tasks, saved, out); refusal != nil {
 		return nil, refusal
+	}
+	if len(saved.Outline.Runs) > 0 { // Save has only stand-ins for the tasks that have ended
+		j.Outline = saved.Outline
 	}
 	return j, nil
 }

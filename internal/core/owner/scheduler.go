@@ -319,6 +319,9 @@ func (s *Scheduler) Cutoff() time.Duration { return s.classifier.Cutoff() }
 // Unfinished is the jobs that have not ended, in no order.
 func (s *Scheduler) Unfinished() iter.Seq[*Job] { return maps.Values(s.jobs.byID) }
 
+// LastJob is the highest number that a job has had.
+func (s *Scheduler) LastJob() proto.JobID { return s.jobs.lastID }
+
 // UnfinishedIDs is their numbers.
 func (s *Scheduler) UnfinishedIDs() iter.Seq[proto.JobID] { return maps.Keys(s.jobs.byID) }
 

@@ -32,7 +32,7 @@ var (
 // Peer is what the other end of a link has said of itself.
 type Peer struct {
 	ID      proto.NodeID
-	Term    uint64 // of a journal's leader; all leaders have the journal's ID
+	Term    uint64 // rises with each daemon that speaks under the ID: a journal's leaders, or an owner's heirs
 	Worker  bool
 	Central bool
 }
@@ -77,7 +77,7 @@ func (ls *Links[L]) All() iter.Seq2[proto.NodeID, L] {
 	}
 }
 
-// Deposed reports whether a peer is a journal's leader whose successor is linked. Its link is refused.
+// Deposed reports whether a peer's successor is linked. Its link is refused.
 func (ls *Links[L]) Deposed(p Peer) bool {
 	l := ls.byID[p.ID]
 	return l != nil && l.Term > p.Term

@@ -72,7 +72,7 @@ const (
 	GiveUp Recovery = iota
 	// AwaitLeader reads on from whichever peer leads next. The job is safe, so there is no time limit.
 	AwaitLeader
-	// Resume asks any scheduler for the job, which may have outlived its link, and reads on if it has.
+	// Resume asks any scheduler for the job, which may have outlived its link or been handed over, and reads on if it has.
 	Resume
 	// Move takes the job's [Backup] to another scheduler.
 	Move
@@ -98,7 +98,7 @@ func NewReading(tie Tie, spec *job.Spec, after int) Reading {
 		r.onJobLoss = Move
 	}
 	r.onLinkLoss = r.onJobLoss
-	if tie.Remote && !spec.Durable && !tie.Attached && !tie.Streamed {
+	if !spec.Durable && !tie.Attached && !tie.Streamed {
 		r.onLinkLoss = Resume
 	}
 	return r

@@ -22,7 +22,7 @@ func TestRecoveryDependsOnTheJobAndItsTie(t *testing.T) {
 		"streamed":       {Tie{Remote: true, Submitter: true, Streamed: true}, job.Spec{}, Move, Move},
 		"at most once":   {submitter, job.Spec{AtMostOnce: true}, Resume, GiveUp},
 		"another's":      {Tie{Remote: true}, job.Spec{}, Resume, GiveUp},
-		"in the process": {Tie{Submitter: true}, job.Spec{}, GiveUp, GiveUp},
+		"in the process": {Tie{Submitter: true}, job.Spec{}, Resume, GiveUp},
 		"durable":        {Tie{}, job.Spec{Durable: true}, AwaitLeader, AwaitLeader},
 	} {
 		r := NewReading(c.tie, &c.spec, 0)

@@ -39,7 +39,7 @@ func (t *Table) deliver(now proto.Time, a *Attempt, as *job.Result) {
 	if t.cfg.Journal != nil {
 		t.cfg.Journal.Note(ledger.Entry{Kind: ledger.TaskEnded, Job: t.cfg.ID, Result: new(*r), Task: kept})
 	}
-	t.tasks[index] = job.Task{} // its input may be large
+	t.tasks[index] = job.Task{ID: r.ID} // its input may be large
 	if t.race != nil {
 		delete(t.race.seconds, index)
 	}

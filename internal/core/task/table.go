@@ -263,11 +263,14 @@ func (t *Table) Requeue(now proto.Time, a *Attempt) {
 
 // noteTry tells the journal where a task stands.
 func (t *Table) noteTry(a *Attempt) {
-	if t.cfg.Journal == nil {
-		return
+	if t.cfg.Journal != nil {
+		t.cfg.Journal.Note(ledger.Entry{Kind: ledger.Tried, Job: t.cfg.ID, Try: new(tryOf(t, a))})
 	}
+}
+
+func tryOf(t *Table, a *Attempt) ledger.Try {
 	record := t.suspects[a.Index()]
-	try := &ledger.Try{
+	try := ledger.Try{
 		Index: a.Index(), Attempt: a.Number(), Failures: int(a.failures), Lane: a.terms.Lane, Ahead: a.terms.Ahead,
 		LostOn: record.workers, Blamed: record.blamed, Seclusion: record.seclusion,
 	}
@@ -275,7 +278,7 @@ func (t *Table) noteTry(a *Attempt) {
 		try.Worker, try.Name, try.Granted = v.ID, v.Info.Name, a.grantedAt-t.cfg.Arrival
 		try.Site, _ = v.Info.Label(t.cfg.Spec.Spread.Label)
 	}
-	t.cfg.Journal.Note(ledger.Entry{Kind: ledger.Tried, Job: t.cfg.ID, Try: try})
+	return try
 }
 
 // Close frees the tasks of a job that has ended. Only AddedAt and Stopped may be called afterwards.

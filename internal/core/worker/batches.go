@@ -95,6 +95,17 @@ func (bs *batches) expire(by proto.Time) {
 	bs.waiting = slices.DeleteFunc(bs.waiting, func(b batch) bool { return b.expires <= by })
 }
 
+// handBack returns all of an owner's waiting tasks.
+func (bs *batches) handBack(o *owner) {
+	for _, b := range bs.waiting {
+		if b.owner == o {
+			bs.owners.handBackLate(o, b.tasks)
+			bs.tasks -= len(b.tasks)
+		}
+	}
+	bs.waiting = slices.DeleteFunc(bs.waiting, func(b batch) bool { return b.owner == o })
+}
+
 // writeOff drops an owner's waiting tasks that match, and reports them as stopped.
 func (bs *batches) writeOff(o *owner, match func(proto.AttemptID) bool) {
 	for i := range bs.waiting {

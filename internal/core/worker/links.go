@@ -37,10 +37,20 @@ func (w *Worker) SchedulerAway(now proto.Time, id proto.NodeID, out *Outbox) {
 	w.endEvent(now, out)
 }
 
-// SchedulerDown stops the attempts of a scheduler that will not return.
+// AwaitHeir sends a linked owner all that is due to it, and then counts as SchedulerAway.
+// The owner's attempts go on until another daemon links in its name.
+func (w *Worker) AwaitHeir(now proto.Time, id proto.NodeID, out *Outbox) {
+	o := w.owners.findLinked(id)
+	o.handOver()
+	w.batches.handBack(o)
+	w.owners.sendReports(w.queue.unwithheld().Room, out)
+	w.SchedulerAway(now, id, out)
+}
+
+// SchedulerDown stops the attempts of a scheduler whose daemon has gone, unless it has an heir.
 func (w *Worker) SchedulerDown(now proto.Time, id proto.NodeID, out *Outbox) {
 	w.unlink(now, id)
-	w.giveUp(func(o *owner) bool { return o.id == id }, out)
+	w.giveUp(func(o *owner) bool { return o.id == id && !o.handedOver }, out)
 	w.endEvent(now, out)
 }
 

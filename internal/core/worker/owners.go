@@ -10,9 +10,9 @@ import (
 
 const (
 	// A worker keeps an owner's attempts for this long after its link has closed. An ordinary owner
-	// has written them off by then; a journal waits for its next leader.
-	ownerGrace   = proto.AdoptionTimeout + time.Second
-	journalGrace = time.Hour
+	// has written them off by then; a journal waits for its next leader, and an owner that is handed over for its heir.
+	ownerGrace     = proto.AdoptionTimeout + time.Second
+	successorGrace = time.Hour
 	// keepFrom is the run time from which an outcome is kept until its owner has it.
 	keepFrom = time.Second
 )
@@ -26,9 +26,12 @@ type owner struct {
 	kept        []proto.Outcome      // to be sent again if the link closes
 	superseded  map[proto.JobID]bool // its jobs that have moved to another
 	graceEnds   proto.Time           // zero while it is linked
+	handedOver  bool                 // it will come back in another daemon
 }
 
 func (o *owner) absent() bool { return o.graceEnds != 0 }
+
+func (o *owner) handOver() { o.handedOver = true }
 
 func (o *owner) setOverdue(overdue bool) { o.overdue = overdue }
 
@@ -124,8 +127,8 @@ func (os *owners) unlink(now proto.Time, o *owner, outcomesDue bool) {
 	os.linked = slices.DeleteFunc(os.linked, func(l linkedOwner) bool { return l.id == o.id })
 	os.reporting = slices.DeleteFunc(os.reporting, func(other *owner) bool { return other == o })
 	o.report, o.graceEnds = nil, now+ownerGrace
-	if o.id.Durable() {
-		o.graceEnds = now + journalGrace
+	if o.id.Durable() || o.handedOver {
+		o.graceEnds = now + successorGrace
 	}
 	if outcomesDue || len(o.kept) > 0 {
 		os.absent = append(os.absent, o)

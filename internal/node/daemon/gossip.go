@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"errors"
+	"strconv"
 	"sync/atomic"
 
 	"go.uber.org/zap"
@@ -19,10 +20,14 @@ const (
 	UsageKey     = "usage"
 	OccupancyKey = "occupancy"
 	JournalKey   = "journal"
+	InheritedKey = "inherited" // always with a Numbered suffix
 
 	// DurableSuffix marks the keys of the owner of the durable jobs, which uses its daemon's gossip.
 	DurableSuffix = "-durable"
 )
+
+// Numbered is a suffix for keys of which a member may have many. It uses the numbers from 0 on, with no gap.
+func Numbered(n int) string { return "-" + strconv.Itoa(n) }
 
 // Gossip is a member's gossip. Until the member listens, which one in a local cluster never does,
 // it knows nothing and tells nobody.

@@ -18,7 +18,7 @@ import (
 var (
 	errStopped  = errors.New("the node has stopped")
 	ErrReplaced = errors.New("the same daemon has opened a newer link")
-	errDeposed  = errors.New("the journal has a newer leader")
+	errDeposed  = errors.New("the owner has gone on in another daemon")
 )
 
 // firstLinksTimeout is how long a daemon that has joined waits for its first links.

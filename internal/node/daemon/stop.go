@@ -51,7 +51,7 @@ func (n *Node) Own(l *link.Link, serve func()) {
 
 // Stop ends a node that is no Member's.
 func (n *Node) Stop() {
-	n.endLife()
+	n.End()
 	n.closeLinks()
 	n.threads.background.Wait()
 }
@@ -59,7 +59,7 @@ func (n *Node) Stop() {
 // Stop closes the ports, the links and gossip. It may be called again.
 func (m *Member) Stop() {
 	m.stopped.Do(func() {
-		m.Node.endLife()
+		m.Node.End()
 		for _, p := range m.ports {
 			p.close()
 		}
@@ -73,7 +73,8 @@ func (m *Member) Stop() {
 	})
 }
 
-func (n *Node) endLife() {
+// End ends the node's Life, and does not wait. Stop must follow.
+func (n *Node) End() {
 	n.SetReady(false)
 	n.threads.cancel()
 }

@@ -44,11 +44,7 @@ func New(member *daemon.Member, peers func() Peers, wanted func(holder string) b
 	}
 }
 
-func durable(holder string) bool {
-	prefix, _, _ := strings.Cut(holder, "-")
-	owner, _, _ := wire.ParseJobID(prefix + "-1")
-	return owner.Durable()
-}
+func durable(holder string) bool { return wire.OwnerOfHolder(holder).Durable() }
 
 func (k *Keeper) own() store.Local { return store.Local{Store: k.member.Store, Sync: true} }
 

@@ -29,11 +29,17 @@ const (
 type Archiver struct {
 	node    *daemon.Node
 	store   *Store
+	above   int   // the memory that ended jobs may take
 	failure error // why the present one is not written yet
 }
 
 // NewArchiver makes the archiver of a store.
-func NewArchiver(store *Store) *Archiver { return &Archiver{node: store.node, store: store} }
+func NewArchiver(store *Store) *Archiver {
+	return &Archiver{node: store.node, store: store, above: ArchiveBytes}
+}
+
+// KeepNone has every job archived as it ends, for an owner that takes no new ones.
+func (ar *Archiver) KeepNone() { ar.above = 0 }
 
 // Refusal is why no job should be taken, or nil.
 func (ar *Archiver) Refusal() *job.Error {
@@ -50,7 +56,7 @@ func (ar *Archiver) Refusal() *job.Error {
 
 // StartIfDue is for the end of each step.
 func (ar *Archiver) StartIfDue(now proto.Time) {
-	if ar.store.kept.weight() > ArchiveBytes && ar.store.catalog.writing == "" {
+	if ar.store.kept.weight() > ar.above && !ar.store.frozen && ar.store.catalog.writing == "" {
 		ar.start(now)
 	}
 }
@@ -140,17 +146,10 @@ func (st *Store) nextBatch() []*Record {
 
 // toArchive shares memory with the job, which no longer changes.
 func (st *Store) toArchive(now proto.Time, r *Record) archive.Job {
-	j, standing := r.job, r.Standing()
-	var site *string
-	if standing.Sited {
-		site = new(standing.Site)
-	}
+	j := r.job
 	return archive.Job{
-		Row: archive.Row{Number: j.ID, Status: st.Status(now, r), Key: KeyOf(&j.Spec), Retain: j.Spec.Retain, Spent: standing.Spent, Keyed: r.keyed, Stored: r.storedResults},
-		Saved: ledger.SavedJob{
-			ID: j.ID, Spec: r.Spec(), Submitted: st.wall(r.submitted), EndedAt: st.wall(r.endedAt), State: j.State, Counts: j.Counts,
-			Sealed: true, Results: r.log, Site: site, Class: uint8(j.Class), Outline: j.Outline, Setbacks: j.Setbacks,
-		},
+		Row:   archive.Row{Number: j.ID, Status: st.Status(now, r), Key: KeyOf(&j.Spec), Retain: j.Spec.Retain, Spent: r.Standing().Spent, Keyed: r.keyed, Stored: r.storedResults},
+		Saved: st.save(r),
 	}
 }
 

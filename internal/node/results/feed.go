@@ -155,7 +155,7 @@ func (f *Feed) Serve(now proto.Time) (stepped bool) {
 		}
 		f.trim(r)
 		f.store.spillIfDue(r)
-		if paused := r.log.Bytes > MaxLog || r.windingDown; paused != r.job.Paused {
+		if paused := r.log.Bytes > MaxLog || r.windingDown || f.store.frozen; paused != r.job.Paused {
 			f.core.SetPaused(now, r.job, paused, f.out)
 			stepped = true
 		}

@@ -73,14 +73,20 @@ func (f *Feed) GiveUpAll(now proto.Time) {
 	}
 }
 
+// GiveUpTied gives up those that cannot be handed over.
+func (f *Feed) GiveUpTied(now proto.Time) {
+	for _, j := range slices.Collect(f.core.Unfinished()) {
+		if r := Of(j); r.tied() {
+			f.giveUp(now, r)
+		}
+	}
+}
+
 // giveUp stops the tasks of a job that this scheduler will not finish. Nobody has cancelled the
 // job, so its readers and all who ask after it are told that it is lost, as after a crash.
 func (f *Feed) giveUp(now proto.Time, r *Record) {
 	f.TellTries(r, r.job.Unended([]job.State{job.Running}, 0, r.job.Counts.Total)...)
 	f.store.lose(r)
-	for _, to := range slices.Clone(r.followers) {
-		f.node.Send(to.reader.peer, &wire.Failed{Ref: to.Ref, Error: *r.lost})
-		f.unfollow(to)
-	}
+	f.dismiss(r, r.lost)
 	f.abandon(now, r)
 }

@@ -28,6 +28,7 @@ type Store struct {
 	live      int
 	liveBytes int
 	latest    proto.Time // when the last job was submitted
+	frozen    bool       // the jobs are being handed over
 
 	// An ended job is in one of these.
 	delivered shelf // its caller waited and got everything, so it may go early
@@ -88,7 +89,7 @@ func (st *Store) Status(now proto.Time, r *Record) job.Status {
 	}
 	status := job.Status{
 		ID: st.ID(r), Name: j.Spec.Name, State: j.State, Class: j.Class.String(), Scheduler: st.node.Name,
-		Counts: j.Counts, Paused: j.Paused && !r.windingDown, Submitted: st.node.Epoch.Add(r.submitted), Elapsed: now - r.submitted,
+		Counts: j.Counts, Paused: j.Paused && !r.windingDown && !st.frozen, Submitted: st.node.Epoch.Add(r.submitted), Elapsed: now - r.submitted,
 		Durable: j.Spec.Durable, Tenant: cmp.Or(j.Spec.Tenant, job.DefaultTenant), Forecast: st.core.Forecast(now, j),
 		Command: j.Spec.Command,
 	}

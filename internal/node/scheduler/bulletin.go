@@ -10,9 +10,6 @@ import (
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// ownerKeys hold what owners tell each other: their profiles and their tenants' usage.
-var ownerKeys = []string{daemon.ProfileKey, daemon.UsageKey, daemon.ProfileKey + daemon.DurableSuffix, daemon.UsageKey + daemon.DurableSuffix}
-
 // bulletin gossips what an owner's core has to tell, and tells the core what others gossip.
 type bulletin struct {
 	node      *daemon.Node
@@ -20,11 +17,12 @@ type bulletin struct {
 	core      *core.Scheduler
 	cluster   *cluster
 	term      uint64
+	suffix    string // of its keys; empty for a scheduler's own owner
 	published func()
 	speakers  map[proto.NodeID]speaker // of the other owners
 }
 
-// speaker is the member that speaks for an owner. For the durable jobs that is each leader in turn.
+// speaker is the member that speaks for an owner. That is each leader in turn for the durable jobs, and each heir for an inherited owner.
 type speaker struct {
 	member proto.NodeID
 	term   uint64
@@ -34,7 +32,7 @@ func (b *bulletin) tellChanges(out *core.Outbox) {
 	if out.FlagChanged {
 		b.publish(daemon.FlagKey, &wire.Flag{Owner: b.node.ID, Flag: b.core.Flag()})
 	}
-	if out.ProfileChanged {
+	if inherited := b.term > 0 && !b.node.ID.Durable(); out.ProfileChanged && !inherited { // it takes no new work, so its profile would go stale
 		profile := b.core.Profile()
 		b.publish(daemon.ProfileKey, &wire.Profile{Owner: b.node.ID, Term: b.term, Work: profile[:]})
 		b.published()
@@ -49,27 +47,36 @@ func (b *bulletin) tellUsage() {
 	b.published()
 }
 
-// publish lets the owner of the durable jobs speak only while it leads, and under keys of its own.
+// speakAs gives an owner that shares its daemon's gossip keys of its own, or none.
+func (b *bulletin) speakAs(suffix string) { b.suffix = suffix }
+
+// publish lets such an owner speak only while it has keys.
 func (b *bulletin) publish(key string, m wire.Message) {
-	switch {
-	case !b.node.ID.Durable():
-		b.gossip.Publish(key, m)
-	case b.cluster.joined() && b.node.Life.Err() == nil:
-		b.gossip.Publish(key+daemon.DurableSuffix, m)
+	if b.term == 0 || b.suffix != "" && b.node.Life.Err() == nil {
+		b.gossip.Publish(key+b.suffix, m)
 	}
 }
 
-// catchUp reads what the owners in a member have said last.
+// catchUp reads what the owners in a member have said last: their profiles, and their tenants' usage.
 func (b *bulletin) catchUp(member proto.NodeID) {
-	for _, key := range ownerKeys {
-		if value := b.gossip.Value(member, key); value != nil {
+	read := func(key string) (found bool) {
+		value := b.gossip.Value(member, key)
+		if value != nil {
 			b.hear(member, key, value)
 		}
+		return value != nil
+	}
+	for _, suffix := range []string{"", daemon.DurableSuffix} {
+		read(daemon.ProfileKey + suffix)
+		read(daemon.UsageKey + suffix)
+	}
+	for n, more := 0, true; more; n++ {
+		more = read(daemon.UsageKey + daemon.Numbered(n))
 	}
 }
 
 func (b *bulletin) hear(member proto.NodeID, key string, value []byte) {
-	switch strings.TrimSuffix(key, daemon.DurableSuffix) {
+	switch kind, _, _ := strings.Cut(key, "-"); kind {
 	case daemon.OccupancyKey:
 		if m := daemon.Decode[proto.Occupancy](b.node.Log, key, value); m != nil {
 			b.core.SetOccupancy(member, *m)

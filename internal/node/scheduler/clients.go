@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -21,12 +22,14 @@ type clients struct {
 	// unflushed may have an acceptance waiting, until flushAt.
 	unflushed []*daemon.Peer
 	flushAt   proto.Time
+	parked    []call // about jobs that are being handed over
 }
 
 // clientLink is one client.
 type clientLink struct {
 	node   *daemon.Node
 	peer   *daemon.Peer
+	life   context.Context // ends with the link
 	reader *results.Reader
 	parts  parts
 	// recalling has the calls that wait for an archive, and that the client still wants answered.
@@ -61,13 +64,23 @@ func (cs *clients) remove(c *clientLink) { delete(cs.links, c) }
 
 // news tells a client where else it can go, should this scheduler die or stop.
 func (cs *clients) news() *wire.News {
-	return &wire.News{Others: cs.cluster.others, Stopping: cs.cluster.phase == draining}
+	return &wire.News{Others: cs.cluster.others, Stopping: cs.cluster.phase >= draining}
 }
 
 func (cs *clients) tellNews() {
 	for c := range cs.links {
 		cs.node.Send(c.peer, cs.news())
 	}
+}
+
+// park puts a call off until the owner has its heir.
+func (cs *clients) park(c call) { cs.parked = append(cs.parked, c) }
+
+func (cs *clients) referParked(heir string) {
+	for _, c := range cs.parked {
+		c.answer(&wire.Referral{Addr: heir})
+	}
+	cs.parked = nil
 }
 
 // acceptWithResults lets a tiny job's acceptance wait a moment for its results, which saves the

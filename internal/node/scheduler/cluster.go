@@ -1,11 +1,13 @@
 package scheduler
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 var errNotJoined = job.Errorf(job.Unavailable, "this scheduler has not joined its cluster yet; wait for /readyz")
@@ -20,6 +22,8 @@ const (
 	serving
 	// draining takes no new job.
 	draining
+	// leaving changes its jobs no more, since they are being handed over.
+	leaving
 )
 
 // cluster is an owner's view of the members, and its standing among them. The other parts only read it.
@@ -28,13 +32,29 @@ type cluster struct {
 	phase   phase
 	members map[proto.NodeID]gossip.Member
 	others  []string // the addresses of the other schedulers
+	// inherited has the address of each owner that some scheduler has inherited. Only a scheduler's own owner knows them.
+	inherited map[proto.NodeID]string
+	heir      string // where this owner has gone on, once it has left
 }
 
 // join follows the adoption of the cluster's settings.
 func (c *cluster) join() { c.phase = serving }
 
 // drain follows the order to stop.
-func (c *cluster) drain() { c.phase = draining }
+func (c *cluster) drain() { c.phase = max(c.phase, draining) }
+
+// leave follows the drain, if there is somewhere for the jobs to go.
+func (c *cluster) leave() { c.phase = leaving }
+
+// goOnAt follows a hand-over.
+func (c *cluster) goOnAt(heir string) { c.heir = heir }
+
+func (c *cluster) setInherited(addrs map[proto.NodeID]string) { c.inherited = addrs }
+
+// otherOwners is the addresses of all other owners of ordinary jobs.
+func (c *cluster) otherOwners() []string {
+	return slices.AppendSeq(slices.Clone(c.others), maps.Values(c.inherited))
+}
 
 func (c *cluster) joined() bool { return c.phase != joining }
 
@@ -43,7 +63,10 @@ func (c *cluster) lists(id proto.NodeID) bool {
 	return listed
 }
 
-func (c *cluster) hasSchedulerAt(addr string) bool { return slices.Contains(c.others, addr) }
+func (c *cluster) hasOwnerAt(addr string) bool {
+	_, inherited := wire.SplitAddr(addr)
+	return slices.Contains(c.others, addr) || c.inherited[inherited] == addr
+}
 
 // membersChange is how a list of members differs from the last.
 type membersChange struct {

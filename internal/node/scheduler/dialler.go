@@ -35,7 +35,7 @@ type dialler struct {
 
 // dialNew starts to dial those of the members that it should, and does not yet.
 func (d *dialler) dialNew(members []gossip.Member) {
-	if !d.cluster.joined() || d.node.Closed() {
+	if !d.cluster.joined() || d.links.shut || d.node.Closed() {
 		return
 	}
 	for _, m := range members {
@@ -58,7 +58,7 @@ func (d *dialler) keepLinked(m gossip.Member) {
 		}
 		d.node.Step(func(now proto.Time) {
 			d.dialling[id] = redialling
-			if link.Gone(err) {
+			if link.Gone(err) && !d.links.shut {
 				d.dialling[id] = foundGone
 				d.links.workerDown(now, id)
 			}
@@ -67,9 +67,11 @@ func (d *dialler) keepLinked(m gossip.Member) {
 			return
 		}
 		d.node.Step(func(now proto.Time) {
-			listed = d.cluster.lists(id)
+			listed = d.cluster.lists(id) && !d.links.shut
 			if !listed {
 				delete(d.dialling, id)
+			}
+			if !listed && !d.links.shut {
 				d.links.workerDown(now, id)
 			}
 		})

@@ -12,7 +12,6 @@ import (
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/journal"
 	. "github.com/harrier-sched/harrier/internal/node/nodetest"
 	"github.com/harrier-sched/harrier/internal/node/results"
 	"github.com/harrier-sched/harrier/internal/node/worker"
@@ -121,7 +120,7 @@ func TestDeadlineAndRetentionGoOnAcrossARestart(t *testing.T) {
 		saved.jobs[i].Submitted -= int64(2 * time.Hour)
 		saved.jobs[i].EndedAt -= int64(2 * time.Hour)
 	}
-	o := central.newDurableOwner(&journal.Term{Journal: 1, Number: 1})
+	o := central.newGuest(proto.JournalID(1), 1, "durable")
 	defer o.node.Stop()
 	Must(0, o.resume(saved, time.Time{}))(t)
 	<-o.node.When(func() bool { return o.store.Get(2).Job().Counts.TimedOut == 1 })

@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"strings"
+
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
@@ -44,7 +46,7 @@ func (s *Scheduler) adopt(now proto.Time, record wire.Settings) error {
 	}
 	if err == nil {
 		s.settings = record
-		s.eachOwner(now, func(now proto.Time, o *owner) { o.links.configure(now, record) })
+		s.eachLinkedOwner(now, func(now proto.Time, o *owner) { o.links.configure(now, record) })
 	}
 	return err
 }
@@ -67,13 +69,15 @@ func (s *Scheduler) onSettings(now proto.Time, value []byte) {
 
 func (s *Scheduler) onValue(from uint64, key string, value []byte) {
 	s.Node.Step(func(now proto.Time) {
-		switch key {
+		switch kind, _, _ := strings.Cut(key, "-"); kind {
+		case daemon.InheritedKey:
+			s.heir.readDirectory()
 		case daemon.SettingsKey:
 			s.onSettings(now, value)
 		case daemon.JournalKey:
 			s.journal.introducePeers()
 		default:
-			s.eachOwner(now, func(_ proto.Time, o *owner) { o.bulletin.hear(proto.NodeID(from), key, value) })
+			s.eachLinkedOwner(now, func(_ proto.Time, o *owner) { o.bulletin.hear(proto.NodeID(from), key, value) })
 		}
 	})
 }
@@ -83,21 +87,21 @@ func (s *Scheduler) onMembers(members []gossip.Member) {
 }
 
 func (s *Scheduler) setMembers(now proto.Time, members []gossip.Member) {
-	s.eachOwner(now, func(_ proto.Time, o *owner) { o.setMembers(members) })
+	s.eachLinkedOwner(now, func(_ proto.Time, o *owner) { o.setMembers(members) })
 	s.journal.introducePeers()
+	s.heir.readDirectory()
 }
 
-// Gossip tells no member its own values, so the host has each of its owners read the other's.
+// Gossip tells no member its own values, so the host has each of its owners read the others'.
 
-func (s *Scheduler) ownPublished() {
-	if durable := s.durable; durable != nil {
-		durable.node.Step(func(proto.Time) { durable.bulletin.catchUp(s.Node.ID) })
-	}
+// hearOwners needs the lock.
+func (s *Scheduler) hearOwners() {
+	s.eachLinkedOwner(0, func(_ proto.Time, o *owner) { o.bulletin.catchUp(s.Node.ID) })
 }
 
-// durablePublished uses a goroutine, since the host's lock comes before the one that is held.
-func (s *Scheduler) durablePublished(durable *daemon.Node) {
-	if !durable.Closed() {
-		durable.Go(func() { s.Node.Step(func(proto.Time) { s.own.bulletin.catchUp(s.Node.ID) }) })
+// guestPublished uses a goroutine, since the host's lock comes before the one that is held.
+func (s *Scheduler) guestPublished(guest *daemon.Node) {
+	if !guest.Closed() {
+		guest.Go(func() { s.Node.Step(func(proto.Time) { s.hearOwners() }) })
 	}
 }

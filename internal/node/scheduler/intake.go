@@ -39,6 +39,8 @@ type intake struct {
 	tally    *tally
 	outputs  *outputs
 	maxJobs  int
+	// retriesOnly is for an inherited owner, which lasts only as long as its jobs.
+	retriesOnly bool
 }
 
 // submission is a client's Submit or Move.
@@ -100,7 +102,7 @@ func (in *intake) answer(sub submission, reply wire.Reply) {
 // if it has arranged for the reply.
 func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 	key := results.KeyOf(&sub.Spec)
-	if first := in.store.WithKey(key); first != nil {
+	if first := in.store.WithKey(key); first != nil && in.cluster.phase != leaving {
 		return in.repeat(sub, first)
 	}
 	weight := weigh(sub.Tasks) + len(sub.Spec.Shared)
@@ -167,7 +169,7 @@ func (in *intake) repeat(sub submission, first *results.Record) wire.Reply {
 func (in *intake) admit(sub submission, weight int) *job.Error {
 	spec, live, liveBytes := &sub.Spec, in.store.Live(), in.store.LiveBytes()
 	switch {
-	case in.cluster.phase == draining:
+	case in.cluster.phase >= draining, in.retriesOnly && spec.Origin == nil:
 		return job.Errorf(job.Unavailable, "this scheduler is shutting down; submit to another")
 	case !in.node.Ready(): // until it has linked to the workers, it would call any job unschedulable
 		return errNotJoined

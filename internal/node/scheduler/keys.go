@@ -48,12 +48,12 @@ type keyClaim struct {
 	winner  string // the address of a scheduler to which this one has yielded
 }
 
-// rivals is the addresses of the other schedulers that may have a key.
+// rivals is the addresses of the other owners that may have a key.
 func (k *keyClaims) rivals(now proto.Time) []string {
 	maps.DeleteFunc(k.newcomers, func(addr string, heard proto.Time) bool {
-		return now > heard+claimTimeout || k.cluster.hasSchedulerAt(addr)
+		return now > heard+claimTimeout || k.cluster.hasOwnerAt(addr)
 	})
-	return slices.AppendSeq(slices.Clone(k.cluster.others), maps.Keys(k.newcomers))
+	return slices.AppendSeq(k.cluster.otherOwners(), maps.Keys(k.newcomers))
 }
 
 // claim settles a submission once it is known whose its key is. The refusal is nil if the key is free.
@@ -138,7 +138,7 @@ func (k *keyClaims) claimFrom(ctx context.Context, addr, key string) (taken bool
 			return taken, others, nil
 		}
 		listed := false
-		k.member.Node.Read(func() { listed = k.cluster.hasSchedulerAt(addr) })
+		k.member.Node.Read(func() { listed = k.cluster.hasOwnerAt(addr) })
 		if !listed && ctx.Err() == nil {
 			return false, nil, nil
 		}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -25,7 +23,7 @@ const leaderLinksTimeout = 500 * time.Millisecond
 // lead runs the owner of the durable jobs for one term. It has the journal's id and links of its own,
 // so to a worker it is the same owner as the last leader, and other jobs never wait for a disk.
 func (s *Scheduler) lead(term *journal.Term) {
-	o := s.newDurableOwner(term)
+	o := s.newGuest(proto.JournalID(term.Journal), term.Number, "durable")
 	defer s.retire(o)
 	if err := o.resume(s.journal.ledger.copy(), term.Recovered); err != nil {
 		s.Member.Fail(fmt.Errorf("the journal in %s is damaged: %w; restore a backup", s.cfg.DataDir, err))
@@ -34,10 +32,8 @@ func (s *Scheduler) lead(term *journal.Term) {
 	s.Node.Step(func(proto.Time) {
 		s.durable = o
 		o.node.Step(func(now proto.Time) {
-			o.links.configure(now, s.settings)
 			o.cluster.join()
-			o.setMembers(slices.Collect(maps.Values(s.own.cluster.members)))
-			o.bulletin.tellUsage() // in place of the last leader's
+			o.enter(now, s.settings, s.own.cluster.members, daemon.DurableSuffix)
 			s.Node.Log.Info("leads the durable jobs", zap.Uint64("term", term.Number), zap.Int("unfinished", o.store.Live()))
 		})
 	})
@@ -49,13 +45,6 @@ func (s *Scheduler) lead(term *journal.Term) {
 	if err := o.node.Commit(term.Done(), func(c session.Commit) error { return write(term, c) }); err != nil {
 		o.node.Log.Debug("cannot commit", zap.Error(err))
 	}
-}
-
-func (s *Scheduler) newDurableOwner(term *journal.Term) *owner {
-	node, cfg := daemon.NewNode(proto.JournalID(term.Journal), s.Node.Name, s.Node.Log.Named("durable")), s.cfg
-	cfg.Central = false
-	given, _ := cfg.Settings.Record(node.ID) // the host has checked them
-	return newOwner(node, s.Member, cfg, given, term.Number, s.keeper, s.outputs, hooks{published: func() { s.durablePublished(node) }, daemonRequest: unknownRequest})
 }
 
 // resume takes over what the last leader committed.
@@ -99,7 +88,7 @@ func (s *Scheduler) retire(o *owner) {
 	o.node.Stop()
 	s.Node.Step(func(proto.Time) {
 		s.Member.Gossip.Publish(daemon.UsageKey+daemon.DurableSuffix, &wire.Usage{Owner: o.node.ID, Term: o.bulletin.term})
-		s.own.bulletin.catchUp(s.Node.ID)
+		s.hearOwners()
 	})
 }
 

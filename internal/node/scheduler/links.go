@@ -31,6 +31,7 @@ type daemonLinks struct {
 
 	hello   wire.Hello // what the owner says of itself, with the settings that its core has
 	central proto.NodeID
+	shut    bool // it opens no more links
 	// rousedUntil keeps a flood of lost workers from rousing the others once for each.
 	rousedUntil proto.Time
 }
@@ -90,6 +91,10 @@ func (ls *daemonLinks) serve(p *daemon.Peer, told wire.Settings) {
 }
 
 func (ls *daemonLinks) open(now proto.Time, p *daemon.Peer, told wire.Settings) {
+	if ls.shut {
+		p.Close()
+		return
+	}
 	if told != ls.hello.Settings {
 		p.Abort(errNewSettings)
 		return
@@ -106,6 +111,36 @@ func (ls *daemonLinks) open(now proto.Time, p *daemon.Peer, told wire.Settings) 
 	ls.core.WorkerUp(now, &p.Hello.Worker, p.Hello.Status, p.Hello.Held, ls.out)
 	ls.node.Send(p, &wire.Welcome{})
 	ls.roster.joined(p.Hello)
+}
+
+func (ls *daemonLinks) reopen() { ls.shut = false }
+
+// hangUp closes every link of an owner that has nothing running.
+func (ls *daemonLinks) hangUp() {
+	ls.shut = true
+	for _, p := range ls.node.Links.All() {
+		p.Close()
+	}
+}
+
+// announceHeir has the workers send their last word, and keep all else. It reports whether there are any.
+func (ls *daemonLinks) announceHeir() (someWorker bool) {
+	ls.shut = true
+	for _, p := range ls.node.Links.All() {
+		if p.Hello.Role == wire.Worker {
+			someWorker = true
+			ls.node.Send(p, &wire.AwaitHeir{})
+		} else {
+			p.Close()
+		}
+	}
+	return someWorker
+}
+
+// release drops a worker's link after its last word. The core is not told, so the attempts there stay granted.
+func (ls *daemonLinks) release(p *daemon.Peer) {
+	ls.node.Links.Close(p.Hello.ID, p, false)
+	p.Close()
 }
 
 func (ls *daemonLinks) onQuiet(now proto.Time, p *daemon.Peer, quiet bool) {

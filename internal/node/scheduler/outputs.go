@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -36,6 +37,7 @@ type outputs struct {
 	// owner is the one with an id, or nil if that is not here. It takes the lock.
 	owner  func(proto.NodeID) *owner
 	chores chan struct{}
+	frozen atomic.Bool // the ordinary jobs are being handed over
 
 	mu            sync.Mutex // may be taken under an owner's lock
 	open          map[attemptRef]*openOutput
@@ -98,9 +100,12 @@ func (all *outputs) nearlyFull() *job.Error {
 	return refusal
 }
 
-// Finish implements store.Peer.
+// Finish has a worker keep its copy of a blob that an heir may have missed.
 func (all *outputs) Finish(ctx context.Context, name store.Name, want store.Info) (store.Info, error) {
 	info, err := all.Peer.Finish(ctx, name, want)
+	if all.frozen.Load() && !wire.OwnerOfHolder(name.Holder).Durable() {
+		return info, job.Errorf(job.Unavailable, "%s is handing its jobs over", all.member.Node.Name)
+	}
 	if a, stream, ok := parseOutput(name); ok && err == nil {
 		all.mu.Lock()
 		defer all.mu.Unlock()
@@ -109,6 +114,25 @@ func (all *outputs) Finish(ctx context.Context, name store.Name, want store.Info
 		}
 	}
 	return info, err
+}
+
+// freeze follows the last result. It first lets the small outputs reach the disk.
+func (all *outputs) freeze(ctx context.Context) {
+	const pause = 5 * time.Millisecond
+	for err := error(nil); err == nil && all.countLeftover(0) > 0; {
+		err = daemon.Pause(ctx, pause)
+	}
+	all.frozen.Store(true)
+}
+
+// watchUnfinished is for a job that has come with its blobs, some of whose attempts may be gone.
+func (all *outputs) watchUnfinished(holder string) {
+	entries, _ := all.member.Store.List(holder, "") // a reader will hear what is wrong
+	for _, e := range entries {
+		if a, stream, isOutput := parseOutput(store.Name{Holder: holder, Blob: e.Blob}); isOutput && !e.Finished() {
+			all.watch(a, stream)
+		}
+	}
 }
 
 // watch notes that some of an attempt's streams may have grown.

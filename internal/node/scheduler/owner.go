@@ -3,6 +3,8 @@ package scheduler
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/gossip"
@@ -21,7 +23,7 @@ import (
 // assumedRoundTrip stands in until workers have measured theirs.
 const assumedRoundTrip = time.Millisecond
 
-// owner is a core that owns jobs, whether ordinary or durable, with the parts that serve it. It is
+// owner is a core that owns jobs, whether a scheduler's own, inherited or durable, with the parts that serve it. It is
 // its node's machine, and hands each event to the part that it is for.
 type owner struct {
 	node *daemon.Node
@@ -35,6 +37,7 @@ type owner struct {
 	links    *daemonLinks
 	bulletin *bulletin
 	shared   *sharedData
+	sleep    *sleep // nil unless the owner is inherited
 
 	// Towards clients.
 	clients *clients
@@ -55,10 +58,10 @@ type owner struct {
 // hooks is what an owner needs of its host. Both are called under the owner's lock.
 type hooks struct {
 	published     func() // the owner has gossiped its profile or its usage
-	daemonRequest func(now proto.Time, request wire.Request) wire.Reply
+	daemonRequest func(now proto.Time, c call, request wire.Request) wire.Reply
 }
 
-// newOwner makes an owner with no links. The settings are valid, and the term is zero for an ordinary one.
+// newOwner makes an owner with no links. The settings are valid, and the term is zero for a scheduler's own.
 func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.Settings, term uint64, kept *keeper.Keeper, outputs *outputs, host hooks) *owner {
 	parsed, _ := settings.Parse(record)
 	maxOutput := cmp.Or(cfg.MaxOutput, defaultMaxOutput)
@@ -73,7 +76,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	o.roster = &roster{node: node, gossip: &member.Gossip, cluster: o.cluster, present: map[proto.NodeID]job.Worker{}, watchers: map[call]bool{}}
 	o.links = &daemonLinks{
 		node: node, member: member, core: o.core, out: &o.out, roster: o.roster, tally: &o.tally, handle: o.fromDaemon,
-		hello: wire.Hello{Role: wire.Scheduler, ID: node.ID, Term: term, Central: cfg.Central, Settings: record, MaxOutput: maxOutput},
+		hello: wire.Hello{Role: wire.Scheduler, ID: node.ID, Host: member.Node.ID, Term: term, Central: cfg.Central, Settings: record, MaxOutput: maxOutput},
 	}
 	o.dialler = &dialler{
 		node: node, member: member, cluster: o.cluster, links: o.links,
@@ -105,6 +108,14 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 func (o *owner) awaitWorkers(ctx context.Context) {
 	o.node.AwaitLinks(ctx, o.bulletin.gossip.Members(), gossip.Worker, func(id proto.NodeID) bool { return !o.dialler.firstDialUnderWay(id) })
 	o.node.SetReady(true)
+}
+
+// enter has an owner that shares its daemon's gossip link to the members, and speak under keys with a suffix.
+func (o *owner) enter(now proto.Time, record wire.Settings, members map[proto.NodeID]gossip.Member, suffix string) {
+	o.links.configure(now, record)
+	o.bulletin.speakAs(suffix)
+	o.setMembers(slices.Collect(maps.Values(members)))
+	o.bulletin.tellUsage() // in place of its last daemon's
 }
 
 // Tick implements daemon.Machine.
@@ -177,6 +188,8 @@ func (o *owner) setMembers(members []gossip.Member) {
 func (o *owner) fromDaemon(now proto.Time, p *daemon.Peer, m wire.Message) {
 	switch m := m.(type) {
 	case *wire.Rouse: // its arrival is all that it is for
+	case *wire.AwaitingHeir:
+		o.links.release(p)
 	case *wire.Chunk:
 		o.feed.OnChunk(p, m)
 	case *wire.Leftover:

@@ -5,6 +5,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/archive"
 	"github.com/harrier-sched/harrier/internal/node/results"
+	"github.com/harrier-sched/harrier/internal/node/will"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -55,23 +56,25 @@ func (o *owner) listJobs(now proto.Time, c call, m *wire.ListJobs) {
 			c.answer(failed(err))
 			return
 		}
-		c.answer(&wire.JobList{Jobs: page, Others: o.cluster.others})
+		c.answer(&wire.JobList{Jobs: page, Others: o.cluster.otherOwners()})
 	})
 }
 
 // wants reports whether the store should keep a holder's blobs. It reads no archive, and errs only towards keeping.
 func (s *Scheduler) wants(holder string) (wanted bool) {
-	if owner, number, isArchive := archive.ParseHolder(holder); isArchive {
-		if owner.Durable() {
-			return !s.journal.ledger.hasForgottenArchive(number, holder)
-		}
-		s.Node.Read(func() { wanted = s.own.store.KeepsArchive(holder) })
-		return wanted
-	}
-	owner, number, _ := wire.ParseJobID(holder)
-	if owner.Durable() {
+	id := wire.OwnerOfHolder(holder)
+	_, archiveNumber, isArchive := archive.ParseHolder(holder)
+	_, number, _ := wire.ParseJobID(holder)
+	switch {
+	case id.Durable() && isArchive:
+		return !s.journal.ledger.hasForgottenArchive(archiveNumber, holder)
+	case id.Durable():
 		return !s.journal.ledger.hasForgotten(number)
+	case will.IsHolder(holder), s.heir.expects(id): // whoever reads a will drops it
+		return true
 	}
-	s.Node.Read(func() { wanted = owner == s.Node.ID && s.own.store.Keeps(number) })
+	if o := s.ownerOf(id); o != nil {
+		o.node.Read(func() { wanted = isArchive && o.store.KeepsArchive(holder) || o.store.Keeps(number) })
+	}
 	return wanted
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +23,9 @@ import (
 // is suspended keeps its jobs.
 func (o *owner) serveClient(p *daemon.Peer) {
 	p.SendHello(o.links.greeting(0))
-	c := &clientLink{node: o.node, peer: p, reader: results.NewReader(p)}
+	life, end := context.WithCancel(o.node.Life)
+	defer end()
+	c := &clientLink{node: o.node, peer: p, life: life, reader: results.NewReader(p)}
 	o.node.Step(func(proto.Time) { o.clients.add(c) })
 	defer o.node.Step(func(now proto.Time) {
 		o.clients.remove(c)
@@ -75,6 +78,13 @@ func (o *owner) fromClient(now proto.Time, c *clientLink, m wire.Message) {
 
 // onRequest returns nil if the reply comes later.
 func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Reply {
+	if o.cluster.phase == leaving && o.isAsked(request) {
+		if o.cluster.heir != "" {
+			return &wire.Referral{Addr: o.cluster.heir}
+		}
+		o.clients.park(c)
+		return nil
+	}
 	if q, needed := o.archivedFor(request); needed {
 		c.awaitRecall(now, o.recaller, q, func(now proto.Time) wire.Reply { return o.onRequest(now, c, request) })
 		return nil
@@ -94,6 +104,9 @@ func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Rep
 	case *wire.Enquire:
 		return o.census.enquire(c, m)
 	case *wire.Retry:
+		if o.sleep.holdsUp(func(now proto.Time) { c.answer(o.onRequest(now, c, m)) }) {
+			return nil
+		}
 		if refusal := o.turnToLatest(m); refusal != nil {
 			return failed(refusal)
 		}
@@ -106,7 +119,7 @@ func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Rep
 	}
 	about, ok := request.(wire.JobRequest)
 	if !ok {
-		return o.host.daemonRequest(now, request)
+		return o.host.daemonRequest(now, c, request)
 	}
 	rec, elsewhere := o.find(about.Job())
 	if rec == nil {
@@ -145,7 +158,13 @@ func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, reques
 	case *wire.Retry:
 		return o.retry(now, c, rec, m)
 	}
-	return unknownRequest(now, request)
+	return unknownRequest(now, c, request)
+}
+
+// isAsked reports whether a request is about one of this owner's jobs.
+func (o *owner) isAsked(request wire.Request) bool {
+	about, isAboutJob := request.(wire.JobRequest)
+	return isAboutJob && wire.OwnerOfHolder(about.Job()) == o.node.ID
 }
 
 // find returns a job of this owner, or else a reply that says where it is or why it is not.
@@ -155,12 +174,16 @@ func (o *owner) find(id string) (*results.Record, wire.Reply) {
 	switch rec, mine := o.store.Get(number), ownerID == o.node.ID; {
 	case !ok:
 		return nil, failed(job.Errorf(job.NotFound, "%.100q is not a job's id; use the id that submitting returned", id))
+	case mine && rec == nil && o.sleep != nil:
+		return nil, failed(job.LostWith(id, "which was stopped"))
 	case mine && rec == nil:
 		return nil, failed(job.Errorf(job.NotFound, "there is no job %s; one that has ended is kept for at most %s, unless it sets retain", id, inDays(o.store.Retain())))
 	case mine && rec.Lost() != nil:
 		return nil, failed(rec.Lost())
 	case mine:
 		return rec, nil
+	case o.cluster.inherited[ownerID] != "":
+		return nil, &wire.Referral{Addr: o.cluster.inherited[ownerID]}
 	case alive && member.Role == gossip.Scheduler:
 		return nil, &wire.Referral{Addr: member.Addr}
 	case !o.cluster.joined():
@@ -177,7 +200,7 @@ func inDays(d time.Duration) string {
 	return d.String()
 }
 
-func unknownRequest(proto.Time, wire.Request) wire.Reply {
+func unknownRequest(proto.Time, call, wire.Request) wire.Reply {
 	return failed(job.Errorf(job.Invalid, "this scheduler does not know that request; upgrade it"))
 }
 

@@ -44,7 +44,7 @@ func (o *owner) retry(now proto.Time, c call, rec *results.Record, m *wire.Retry
 		o.node.Step(func(now proto.Time) {
 			switch {
 			case o.node.Closed():
-			case o.store.LatestRetry(status.ID) != status.ID: // another request was quicker
+			case o.store.LatestRetry(status.ID) != status.ID, o.cluster.phase == leaving, !o.sleep.isAwake(): // something came in between
 				c.answer(o.onRequest(now, c, m))
 			case err != nil:
 				c.answer(failed(job.Errorf(err.Code, "job %s: %v", status.ID, err)))

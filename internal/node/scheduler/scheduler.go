@@ -2,8 +2,10 @@ package scheduler
 
 import (
 	"context"
+	"maps"
 	"net"
 	"path/filepath"
+	"slices"
 
 	"github.com/valyala/fasthttp"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/node/keeper"
+	"github.com/harrier-sched/harrier/internal/node/will"
 	"github.com/harrier-sched/harrier/internal/store"
 	"github.com/harrier-sched/harrier/internal/store/remote"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -31,6 +34,8 @@ type Scheduler struct {
 	journal *journalPeer
 	keeper  *keeper.Keeper
 	outputs *outputs
+	heir    *heir
+	bequest *bequest
 
 	// These need the lock.
 	settings wire.Settings
@@ -55,11 +60,22 @@ func Start(ctx context.Context, cfg Config) (*Scheduler, error) {
 	if err == nil { // after the journal, which wants a new folder empty
 		err = s.Member.OpenStore()
 	}
+	var wills []*will.Will
+	if err == nil {
+		wills, err = s.bequest.findLeft(ctx)
+	}
 	if err == nil {
 		err = s.Member.Join(ctx)
 	}
 	if err == nil {
-		s.Node.Step(func(now proto.Time) { err = s.enterCluster(now) })
+		s.Node.Step(func(now proto.Time) { // in one step, so that nobody is told meanwhile that a job is lost
+			if err = s.enterCluster(now); err == nil {
+				err = s.heir.adopt(wills)
+			}
+		})
+	}
+	if err == nil {
+		err = s.bequest.forgetWills()
 	}
 	if err != nil {
 		s.Close()
@@ -109,9 +125,10 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	s.outputs = &outputs{member: s.Member, owner: s.ownerOf, chores: make(chan struct{}, maxChores), open: map[attemptRef]*openOutput{}}
 	s.journal = &journalPeer{member: s.Member}
 	s.keeper = keeper.New(s.Member, s.journal.voters, s.wants)
-	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, s.keeper, s.outputs, hooks{published: s.ownPublished, daemonRequest: s.onRequest})
+	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, s.keeper, s.outputs, hooks{published: s.hearOwners, daemonRequest: s.onRequest})
 	s.journal.cluster, s.journal.peersChanged, s.journal.ledger.onForgetting = s.own.cluster, s.keeper.TendSoon, s.keeper.SweepSoon
 	s.outputs.Peer = s.keeper
+	s.heir, s.bequest = newHeir(s), &bequest{host: s, prepared: make(chan struct{})}
 	s.Member.ServeBlobs(remote.Kept, s.outputs)
 	s.Member.ServeBlobs(remote.Copies, store.Local{Store: s.Member.Store, Sync: true})
 	inner, hello, err := s.Member.Pipe(wire.Hello{Role: wire.Client})
@@ -157,6 +174,8 @@ func (s *Scheduler) accept(p *daemon.Peer) {
 	switch role := p.Hello.Role; {
 	case role == wire.Client && p.Hello.Durable:
 		s.passToDurable(p)
+	case role == wire.Client && p.Hello.Inherited != 0:
+		s.heir.passClient(p)
 	case role == wire.Client:
 		s.own.serveClient(p)
 	case role == wire.Scheduler:
@@ -169,20 +188,22 @@ func (s *Scheduler) accept(p *daemon.Peer) {
 }
 
 // onRequest answers the requests that are about the daemon, and not about one owner.
-func (s *Scheduler) onRequest(now proto.Time, request wire.Request) wire.Reply {
+func (s *Scheduler) onRequest(now proto.Time, c call, request wire.Request) wire.Reply {
 	switch m := request.(type) {
 	case *wire.GetStats:
 		return s.reportStats(now, m.Seconds)
 	case *wire.ListPeers:
 		return s.journal.listPeers()
+	case *wire.Inherit:
+		return s.heir.onInherit(c, m)
 	}
-	return unknownRequest(now, request)
+	return unknownRequest(now, c, request)
 }
 
 // ownerOf takes the lock. It is nil unless this scheduler hosts the owner with that id.
 func (s *Scheduler) ownerOf(id proto.NodeID) (found *owner) {
 	s.Node.Read(func() {
-		for _, o := range []*owner{s.own, s.durable} {
+		for _, o := range []*owner{s.own, s.durable, s.heir.owners[id]} {
 			if o != nil && o.node.ID == id {
 				found = o
 			}
@@ -191,10 +212,29 @@ func (s *Scheduler) ownerOf(id proto.NodeID) (found *owner) {
 	return found
 }
 
-// eachOwner visits the ordinary owner, whose lock is held, and then the durable one under its own.
+// newGuest makes an owner that has an id and a lock of its own, and shares this daemon's port, gossip and store.
+func (s *Scheduler) newGuest(id proto.NodeID, term uint64, kind string) *owner {
+	node, cfg := daemon.NewNode(id, s.Node.Name, s.Node.Log.Named(kind)), s.cfg
+	cfg.Central = false
+	given, _ := cfg.Settings.Record(id) // the host has checked them
+	return newOwner(node, s.Member, cfg, given, term, s.keeper, s.outputs, hooks{published: func() { s.guestPublished(node) }, daemonRequest: unknownRequest})
+}
+
+// eachOwner visits the scheduler's own owner, whose lock is held, and then each other under its own.
 func (s *Scheduler) eachOwner(now proto.Time, visit func(proto.Time, *owner)) {
+	s.visit(now, slices.Collect(maps.Values(s.heir.owners)), visit)
+}
+
+// eachLinkedOwner is eachOwner without those that sleep.
+func (s *Scheduler) eachLinkedOwner(now proto.Time, visit func(proto.Time, *owner)) {
+	s.visit(now, s.heir.awake, visit)
+}
+
+func (s *Scheduler) visit(now proto.Time, inherited []*owner, visit func(proto.Time, *owner)) {
 	visit(now, s.own)
-	if durable := s.durable; durable != nil {
-		durable.node.Step(func(now proto.Time) { visit(now, durable) })
+	for _, o := range append(slices.Clip(inherited), s.durable) {
+		if o != nil {
+			o.node.Step(func(now proto.Time) { visit(now, o) })
+		}
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/journal"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	. "github.com/harrier-sched/harrier/internal/node/nodetest"
@@ -105,7 +104,7 @@ func TestCancelTaskFollowsAJobThatMoves(t *testing.T) {
 
 // The data goes in a frame of its own kind, which must wait at the gate like any message.
 func TestSharedDataWaitsForTheCommitOfItsJob(t *testing.T) {
-	o := startScheduler(t, Config{}).newDurableOwner(&journal.Term{Journal: 1, Number: 1})
+	o := startScheduler(t, Config{}).newGuest(proto.JournalID(1), 1, "durable")
 	defer o.node.Stop()
 	o.node.SetReady(true)
 	near, far := link.Pipe()

@@ -2,26 +2,48 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 )
 
-// Shutdown drains the scheduler and stops it.
+// handOverGrace is how long Shutdown may go on handing over, after its deadline.
+const handOverGrace = 5 * time.Second
+
+// Shutdown drains the scheduler, hands its jobs over and stops it. A context that is cancelled stops it at once.
 func (s *Scheduler) Shutdown(ctx context.Context) error {
 	defer s.Close()
-	return s.Drain(ctx)
+	err := s.Drain(ctx)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return err
+	}
+	handing, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	defer context.AfterFunc(ctx, func() {
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			_ = daemon.Pause(handing, handOverGrace) // it ends early once the jobs are handed over
+		}
+		end()
+	})()
+	s.HandOver(handing)
+	return err
 }
 
-// Drain refuses new jobs and waits for the others to end and be read. When the context ends first,
-// it gives them up, so that their readers move them, and returns the context's error. Durable jobs go on.
+// Drain refuses new jobs, and waits for the readers of the others. Unless it finds an heir, it also waits for those jobs
+// to end. When the context ends first, it gives up the jobs that are tied to a client, and returns the context's error.
 func (s *Scheduler) Drain(ctx context.Context) (err error) {
 	o := s.own
 	s.Node.SetReady(false)
 	s.Node.Step(func(proto.Time) {
 		o.cluster.drain()
 		o.clients.tellNews()
+		if ctx.Err() == nil && !s.Node.Closed() {
+			s.bequest.prepare()
+		}
 	})
 	if deadline, limited := ctx.Deadline(); limited {
 		halfway := time.AfterFunc(time.Until(deadline)/2, func() {
@@ -29,7 +51,7 @@ func (s *Scheduler) Drain(ctx context.Context) (err error) {
 		})
 		defer halfway.Stop()
 	}
-	done := func() bool { return o.store.Live() == 0 && o.feed.Followers() == 0 }
+	done := func() bool { return o.feed.Followers() == 0 && (o.store.Live() == 0 || s.bequest.heir != "") }
 	if err := s.Node.Await(ctx, done); err == nil {
 		return nil
 	}
@@ -37,9 +59,27 @@ func (s *Scheduler) Drain(ctx context.Context) (err error) {
 		if !done() {
 			err = ctx.Err()
 		}
-		o.feed.GiveUpAll(now)
+		if errors.Is(err, context.Canceled) {
+			o.feed.GiveUpAll(now)
+		} else {
+			o.feed.GiveUpTied(now)
+		}
 	})
 	return err
+}
+
+// HandOver follows Drain, and leaves the ordinary jobs to another scheduler or to this one's restart. If it cannot,
+// it gives them up. Durable jobs go on in any case.
+func (s *Scheduler) HandOver(ctx context.Context) {
+	if s.Node.Life.Err() != nil {
+		return
+	}
+	err := s.bequest.carryOut(ctx)
+	if err == nil {
+		return
+	}
+	s.Node.Log.Warn("its jobs end with it", zap.Error(err))
+	s.Node.Step(func(now proto.Time) { s.eachOwner(now, func(now proto.Time, o *owner) { o.feed.GiveUpAll(now) }) })
 }
 
 // Close stops the scheduler at once.

@@ -34,7 +34,7 @@ func (c *cluster) onMembers(members []gossip.Member) {
 	c.node.Step(func(now proto.Time) {
 		c.members = members
 		c.board.Flags = slices.DeleteFunc(c.board.Flags, func(f core.PostedFlag) bool {
-			return !f.Scheduler.Durable() && c.member(f.Scheduler) == nil
+			return !f.Scheduler.Durable() && c.member(f.Scheduler) == nil && !c.node.Linked(f.Scheduler)
 		})
 		c.divide(now)
 	})

@@ -107,6 +107,11 @@ func (w *Worker) fromScheduler(now proto.Time, p *daemon.Peer, m wire.Message) {
 		w.schedulers.onWelcome(p)
 	case *wire.Rouse:
 		w.schedulers.doubtCentral(p)
+	case *wire.AwaitHeir:
+		w.core.AwaitHeir(now, p.Hello.ID, &w.out)
+		machine{w}.Apply(now)
+		w.Node.Send(p, &wire.AwaitingHeir{})
+		w.schedulers.forget(now, p) // the owner hangs up, once it has read all this
 	case *wire.ChunkAck:
 		w.chunkers.onAck(m)
 	case *wire.Shared:

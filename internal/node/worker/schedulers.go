@@ -71,8 +71,13 @@ func (s *schedulerLinks) unlink(now proto.Time, p *daemon.Peer) {
 	if p == nil || !s.node.Current(p) {
 		return
 	}
-	id := p.Hello.ID
 	p.Abort(daemon.ErrReplaced)
+	s.forget(now, p)
+}
+
+// forget stops using a scheduler's current link.
+func (s *schedulerLinks) forget(now proto.Time, p *daemon.Peer) {
+	id := p.Hello.ID
 	s.node.Links.Close(id, p, false)
 	delete(s.welcomed, id)
 	s.shared.unlink(id)
@@ -88,7 +93,7 @@ func (s *schedulerLinks) onEnd(now proto.Time, p *daemon.Peer) {
 	case p.Hello.Addr == "": // it is in this process, and has stopped
 		s.core.SchedulerDown(now, id, s.out)
 	default:
-		s.node.Go(func() { s.enquire(session.Enquiry{Scheduler: id, Since: now}, p.Hello.Addr) })
+		s.node.Go(func() { s.enquire(session.Enquiry{Scheduler: id, Since: now}, p.Hello.Host, p.Hello.Addr) })
 		if s.node.Links.Len() == 0 {
 			s.node.Go(s.rejoin)
 		}
@@ -105,13 +110,13 @@ func (s *schedulerLinks) rejoin() {
 
 // enquire calls at the address of a scheduler whose link has closed, and gossips with any stranger
 // that it finds there.
-func (s *schedulerLinks) enquire(e session.Enquiry, addr string) {
+func (s *schedulerLinks) enquire(e session.Enquiry, host proto.NodeID, addr string) {
 	id := e.Scheduler
 	for pause := session.EnquiryPauses.First; ; pause = session.EnquiryPauses.After(pause) {
 		hello, err := daemon.Visit(s.node.Life, addr, s.member.Credentials())
 		var stranger, goOn bool
 		s.node.Step(func(now proto.Time) {
-			if e.Down(daemon.Find(id, hello, err), s.node.Linked(id)) {
+			if e.Down(daemon.Find(host, hello, err), s.node.Linked(id)) {
 				s.core.SchedulerDown(now, id, s.out)
 			}
 			stranger = err == nil && s.cluster.member(hello.ID) == nil

@@ -1,0 +1,102 @@
+package client
+
+import (
+	"context"
+	"errors"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/session"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// askOwner puts a request about a job to the home scheduler, and then to the owner that it names.
+func (c *Client) askOwner(ctx context.Context, r wire.JobRequest) (*call, error) {
+	if Durable(r.Job()) {
+		return c.askLeader(ctx, r, session.Persist(session.ElectionTimeout, false))
+	}
+	home, err := c.homeConn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	answered, err := home.ask(ctx, r, nil)
+	if err != nil {
+		return nil, err
+	}
+	return c.followReferrals(ctx, answered, r, nil)
+}
+
+// atOwner persists with the store of a job's owner, whichever that is by then.
+func (c *Client) atOwner(ctx context.Context, id string, try func(owner *conn) error) error {
+	return persist(ctx, session.Persist(session.FailoverTimeout, false), nil, func() error {
+		answered, err := c.askOwner(ctx, &wire.GetStatus{JobID: wire.JobID(id)})
+		if err != nil {
+			return err
+		}
+		return try(answered.conn)
+	})
+}
+
+// followReferrals goes on from the home scheduler's answer to that of the job's owner. If the way leads nowhere
+// it asks the home again, since the owner may have been handed over just then.
+func (c *Client) followReferrals(ctx context.Context, answered *call, r wire.JobRequest, reader *Job) (_ *call, err error) {
+	home, tried := answered.conn, map[string]bool{}
+	var deadEnd error
+	for addr := answered.referral(); addr != ""; addr = answered.referral() {
+		if tried[addr] && answered.conn == home {
+			return nil, orLost(deadEnd, r.Job(), addr)
+		}
+		reached := false
+		if !tried[addr] {
+			tried[addr] = true
+			answered, reached, err = c.askAt(ctx, addr, r, reader)
+			deadEnd = err
+		}
+		if !reached {
+			answered, err = home.ask(ctx, r, reader)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return answered, nil
+}
+
+// askAt also reports whether the scheduler has answered.
+func (c *Client) askAt(ctx context.Context, addr string, r wire.Request, reader *Job) (_ *call, reached bool, _ error) {
+	s, err := c.connTo(ctx, addr)
+	if err != nil {
+		return nil, false, err
+	}
+	answered, err := s.ask(ctx, r, reader)
+	return answered, err == nil || s.failure() == nil, err
+}
+
+// orLost says why the owner at an address did not have a job. With no cause, another boot listens there.
+func orLost(cause error, id, addr string) error {
+	addr, _ = wire.SplitAddr(addr)
+	switch {
+	case cause == nil, link.Gone(cause):
+		return job.LostWith(id, "which was at "+addr)
+	case errors.Is(cause, session.ErrClosed):
+		return cause
+	}
+	return job.Errorf(job.Unavailable, "job %s belongs to the scheduler at %s, which cannot be reached: %v", id, addr, cause)
+}
+
+// Bequeath has the scheduler at an address copy the blobs of some owners that are stopping and, if the request is final, go on with their jobs.
+// It also reports whether that scheduler has answered.
+func (c *Client) Bequeath(ctx context.Context, addr string, r wire.Inherit) (reached bool, err error) {
+	_, reached, err = c.askAt(ctx, addr, &r, nil)
+	return reached, err
+}
+
+// RefersTo is where the scheduler at an address sends those who ask about an owner's jobs. It is empty if it sends them nowhere.
+func (c *Client) RefersTo(ctx context.Context, addr string, owner proto.NodeID) (to string, reached bool) {
+	answered, reached, err := c.askAt(ctx, addr, &wire.GetStatus{JobID: wire.JobID(wire.PrefixOf(owner).ID(0))}, nil)
+	if err != nil {
+		return "", reached
+	}
+	return answered.referral(), true
+}

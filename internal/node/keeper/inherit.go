@@ -1,0 +1,67 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/store"
+)
+
+// parallelCopies is how many blobs an heir fetches at once.
+const parallelCopies = 8
+
+// Inherit copies some holders from the store of a scheduler that is stopping, as far as they are not here yet.
+// It leaves the last of the budget to the work that this scheduler has taken on.
+func (k *Keeper) Inherit(ctx context.Context, from store.Peer, chosen func(holder string) bool) error {
+	copies, ctx := errgroup.WithContext(ctx)
+	copies.SetLimit(parallelCopies)
+	holders, err := from.Holders(ctx)
+	for i := 0; i < len(holders) && err == nil; i++ {
+		if !chosen(holders[i]) {
+			continue
+		}
+		var entries []store.Entry
+		entries, err = from.List(ctx, holders[i], "")
+		for _, e := range entries {
+			copies.Go(func() error { return k.inheritBlob(ctx, from, store.Name{Holder: holders[i], Blob: e.Blob}, e.Info) })
+		}
+	}
+	if failure := copies.Wait(); failure != nil {
+		return failure
+	}
+	return err
+}
+
+func (k *Keeper) inheritBlob(ctx context.Context, from store.Peer, name store.Name, theirs store.Info) error {
+	own := k.member.Store
+	have, _ := own.Stat(name) // one that is missing has no bytes
+	if have.Finished() {
+		return nil
+	}
+	have, err := own.Append(name, 0, nil)
+	for err == nil && have.Size < theirs.Size {
+		if own.NearlyFull() {
+			return job.Errorf(job.Overloaded, "the store of %s has no room for them", k.member.Node.Name)
+		}
+		var data []byte
+		if data, _, err = from.Read(ctx, name, have.Size, 0); err == nil {
+			have, err = own.Append(name, have.Size, data)
+		}
+		if len(data) == 0 {
+			break
+		}
+	}
+	if err == nil && theirs.Finished() {
+		_, err = own.Finish(name, theirs, false)
+	}
+	if errors.Is(err, store.ErrDamaged) { // the other jobs must not be lost for it
+		k.member.Node.Log.Warn("a blob of a scheduler that is stopping is damaged, and is left behind", zap.Stringer("blob", name))
+	} else if !errors.Is(err, job.NotFound) {
+		return err
+	}
+	return own.Remove(name)
+}
