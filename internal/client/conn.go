@@ -29,6 +29,8 @@ type conn struct {
 	maxOutput int
 	// leaving says that the scheduler has refused a job as unavailable.
 	leaving atomic.Bool
+	// handedOver says that its jobs go on at an heir.
+	handedOver atomic.Bool
 
 	mu      sync.Mutex
 	lastRef wire.Ref
@@ -186,6 +188,14 @@ func (c *call) signal() {
 	}
 }
 
+// fail ends a call with an error of the job's, after the results that have come.
+func (c *call) fail(cause error) {
+	c.conn.mu.Lock()
+	defer c.conn.mu.Unlock()
+	c.err = job.Errorf(job.Invalid, "the tasks that were added while the job was handed over are refused: %v", cause)
+	c.signal()
+}
+
 var errReleased = job.Errorf(job.Invalid, "this reading of the job's results was released")
 
 func (c *call) release() {
@@ -234,6 +244,7 @@ func (s *conn) handle(messages []wire.Message) {
 			}
 		case *wire.News:
 			s.contact.Hear(m.Others, m.Stopping)
+			s.handedOver.Store(m.Leaving)
 		case wire.Reply:
 			s.onReply(m)
 		}

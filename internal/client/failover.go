@@ -11,7 +11,7 @@ import (
 // recover carries out the recovery from an error in the reading, and returns nil if that can go on.
 // Should the context end meanwhile, the next read tries again.
 func (j *Job) recover(ctx context.Context, cause error) error {
-	recovery := j.reading.Recover(now(), cause)
+	recovery := j.reading.Recover(now(), cause, j.where.Load().conn.handedOver.Load())
 	if recovery == session.GiveUp {
 		return cause
 	}
@@ -22,9 +22,35 @@ func (j *Job) recover(ctx context.Context, cause error) error {
 		return j.awaitLeader(ctx)
 	case session.Resume:
 		return j.resume(ctx)
-	default:
-		return j.move(ctx)
 	}
+	inherited, err := j.wasInherited(ctx, cause)
+	switch {
+	case err != nil:
+		return err
+	case inherited:
+		return j.resume(ctx)
+	}
+	return j.move(ctx)
+}
+
+// wasInherited asks the home whether a job whose link was lost has an heir. A reader that was slow has missed the word of that.
+func (j *Job) wasInherited(ctx context.Context, cause error) (inherited bool, err error) {
+	if !session.Unavailable(cause) {
+		return false, nil
+	}
+	at := j.where.Load()
+	err = j.client.atHome(ctx, false, func(home *conn) error {
+		answered, err := home.ask(ctx, &wire.GetStatus{JobID: wire.JobID(at.id)}, nil)
+		if err == nil {
+			_, owner := wire.SplitAddr(answered.referral())
+			inherited = owner != 0 && answered.referral() != at.conn.addr
+		}
+		if session.Unavailable(err) {
+			return err
+		}
+		return ctx.Err()
+	})
+	return inherited, err
 }
 
 func (j *Job) followRequest() *wire.Follow {
@@ -56,6 +82,7 @@ func (j *Job) resume(ctx context.Context) error {
 		case err == nil:
 			j.readFrom(followed, j.ID())
 			j.reading.Resumed()
+			j.catchUp()
 		case ctx.Err() == nil && home.failure() == nil:
 			refusal, err = err, nil // another try would get the same answer
 		}
@@ -98,6 +125,26 @@ func (j *Job) move(ctx context.Context) error {
 	j.reading.Moved(parcel.Past)
 	j.repeatCancels()
 	return nil
+}
+
+// catchUp tells a job that was found again what it may have missed meanwhile. Only a caller with a backup has told it anything.
+func (j *Job) catchUp() {
+	at := j.where.Load()
+	if j.backup == nil {
+		return
+	}
+	if done, ok := at.reply.(*wire.Following); ok && done.Tasks < j.added {
+		var missed []job.Task
+		j.withBackup(func(b *session.Backup) { missed = b.From(done.Tasks) })
+		add := &wire.Add{JobID: wire.JobID(at.id), Tasks: missed}
+		if _, err := at.conn.ask(context.Background(), add, nil); err != nil && !session.Displaced(err) {
+			at.fail(err)
+		}
+	}
+	if j.sealed {
+		at.conn.link.Post(&wire.Seal{Job: at.id})
+	}
+	j.repeatCancels()
 }
 
 func (j *Job) repeatCancels() {

@@ -41,6 +41,8 @@ type Job struct {
 	backupMu sync.Mutex
 	backup   *session.Backup // nil for a job that cannot move
 
+	chunks chunkCounts
+
 	mu     sync.Mutex // held while adding, sealing and recovering
 	added  int
 	sealed bool
@@ -200,7 +202,7 @@ func (j *Job) Add(ctx context.Context, tasks []job.Task) error {
 	j.keep(tasks)
 	at := j.where.Load()
 	_, err := at.conn.ask(ctx, &wire.Add{JobID: wire.JobID(at.id), Tasks: tasks}, nil)
-	if err == nil || j.backup != nil && session.Displaced(err) { // the reader moves them with the rest
+	if err == nil || j.backup != nil && session.Displaced(err) { // if they have not arrived, the reader takes them to the next scheduler
 		j.added += len(tasks)
 		return nil
 	}
@@ -221,8 +223,8 @@ func (j *Job) Seal() {
 func (j *Job) Cancel(ctx context.Context) error {
 	j.withBackup((*session.Backup).Abandon)
 	at := j.where.Load()
-	_, err := at.conn.ask(ctx, &wire.Cancel{JobID: wire.JobID(at.id)}, nil)
-	if session.Unavailable(err) {
+	answered, err := at.conn.ask(ctx, &wire.Cancel{JobID: wire.JobID(at.id)}, nil)
+	if session.Unavailable(err) || err == nil && answered.referral() != "" {
 		_, err = j.client.Cancel(ctx, at.id)
 	}
 	return err

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
 
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -130,7 +132,35 @@ func (j *Job) onMemo(m *job.Memo) { j.withBackup(func(b *session.Backup) { b.Not
 
 func (j *Job) onOutput(chunk *wire.Chunk) {
 	j.withBackup(func(b *session.Backup) { b.NoteAttempt(chunk.Attempt.Index, chunk.Attempt.Number) })
-	if j.opts.OnOutput != nil {
+	if isNew := j.chunks.count(chunk); isNew && j.opts.OnOutput != nil {
 		j.opts.OnOutput(chunk.Attempt.Index, chunk.Attempt.Number, chunk.Stream, chunk.Data)
 	}
+}
+
+// chunkCounts is, by task, how many chunks have come from the attempt that last sent one.
+// A job whose output comes in chunks has one attempt of a task at a time.
+type chunkCounts struct {
+	mu     sync.Mutex
+	byTask map[int]chunkCount
+}
+
+type chunkCount struct {
+	worker proto.NodeID
+	token  uint64
+	chunks int
+}
+
+// count reports false for a chunk that a worker has sent again, over a new link or to an heir.
+func (c *chunkCounts) count(chunk *wire.Chunk) (isNew bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ack, had := chunk.Ack, c.byTask[chunk.Attempt.Index]
+	if had.worker == ack.Worker && had.token == ack.Token && ack.Number < had.chunks {
+		return false
+	}
+	if c.byTask == nil {
+		c.byTask = map[int]chunkCount{}
+	}
+	c.byTask[chunk.Attempt.Index] = chunkCount{ack.Worker, ack.Token, ack.Number + 1}
+	return true
 }

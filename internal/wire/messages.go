@@ -45,7 +45,7 @@ type Hello struct {
 	Durable bool   // a client wants that leader, and no other scheduler
 
 	Inherited proto.NodeID // the inherited owner that a client wants
-	Host      proto.NodeID // the daemon that an owner runs in
+	Host      proto.NodeID // the daemon that an owner or a client runs in
 }
 
 // Settings is the cluster's one record of settings. Of two, the one written first holds.

@@ -1419,6 +1419,63 @@ func (z *Follow) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z Following) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o = msgp.AppendInt(o, z.Tasks)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Following) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Tasks, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tasks")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Following) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z GetStats) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 2
@@ -2960,13 +3017,14 @@ func (z *Move) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *News) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Others)))
 	for za0001 := range z.Others {
 		o = msgp.AppendString(o, z.Others[za0001])
 	}
 	o = msgp.AppendBool(o, z.Stopping)
+	o = msgp.AppendBool(o, z.Leaving)
 	return
 }
 
@@ -3008,6 +3066,14 @@ func (z *News) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Leaving, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Leaving")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3026,7 +3092,7 @@ func (z *News) Msgsize() (s int) {
 	for za0001 := range z.Others {
 		s += msgp.StringPrefixSize + len(z.Others[za0001])
 	}
-	s += msgp.BoolSize
+	s += msgp.BoolSize + msgp.BoolSize
 	return
 }
 

@@ -6,7 +6,7 @@ import (
 )
 
 //msgp:vartuple Failed Referral Done Accepted JobStatus Explanation TaskList Glimpse JobList Stats PeerList KeyVerdict
-//msgp:vartuple WorkerList Roster RosterChanges Presence Results Memo News RetryPlan
+//msgp:vartuple WorkerList Roster RosterChanges Presence Results Memo News RetryPlan Following
 
 // This file has what a scheduler sends to a client.
 
@@ -143,4 +143,11 @@ type Memo struct {
 type News struct {
 	Others   []string // the addresses of the other schedulers
 	Stopping bool     // this one was told to stop, and may be started again
+	Leaving  bool     // its jobs go on at an heir, or after its restart
+}
+
+// Following answers Follow.
+type Following struct {
+	Ref
+	Tasks int // how many the job has
 }

@@ -52,7 +52,7 @@ type Seal struct {
 	Job string
 }
 
-// Follow gets Done, and then the job's Results under the same Ref.
+// Follow gets Following, and then the job's Results under the same Ref.
 type Follow struct {
 	Ref
 	JobID

@@ -191,7 +191,7 @@ func (c *client) readFrom(k *call, id proto.JobID) {
 	}
 }
 
-func (c *client) recover(cause error) { c.carryOut(c.reading.Recover(c.f.now, cause), cause) }
+func (c *client) recover(cause error) { c.carryOut(c.reading.Recover(c.f.now, cause, false), cause) }
 
 func (c *client) carryOut(recovery session.Recovery, cause error) {
 	id, read := c.id, c.reading.Read()

@@ -90,6 +90,9 @@ type SavedJob struct {
 	Class     uint8
 	Outline   job.Outline // once it has ended
 	Setbacks  job.Setbacks
+	// These are never true of a durable job.
+	Open     bool // tasks may still be added
+	Streamed bool // a client takes all of its output
 
 	tries map[int]Try
 }

@@ -589,8 +589,8 @@ func (z EntryKind) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *SavedJob) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 17
-	o = append(o, 0xdc, 0x0, 0x11)
+	// array header, size 19
+	o = append(o, 0xdc, 0x0, 0x13)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -650,6 +650,8 @@ func (z *SavedJob) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "Setbacks")
 		return
 	}
+	o = msgp.AppendBool(o, z.Open)
+	o = msgp.AppendBool(o, z.Streamed)
 	return
 }
 
@@ -835,6 +837,22 @@ func (z *SavedJob) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Open, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Open")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Streamed, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Streamed")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -863,7 +881,7 @@ func (z *SavedJob) Msgsize() (s int) {
 	} else {
 		s += msgp.StringPrefixSize + len(*z.Site)
 	}
-	s += msgp.Uint8Size + z.Outline.Msgsize() + z.Setbacks.Msgsize()
+	s += msgp.Uint8Size + z.Outline.Msgsize() + z.Setbacks.Msgsize() + msgp.BoolSize + msgp.BoolSize
 	return
 }
 

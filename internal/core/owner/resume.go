@@ -36,7 +36,7 @@ type resumer struct {
 }
 
 func fromSaved(arrival proto.Time, saved *ledger.SavedJob) *Job {
-	return &Job{ID: saved.ID, Spec: saved.Spec, State: saved.State, Class: hybrid.Class(saved.Class), sealed: true, arrival: arrival}
+	return &Job{ID: saved.ID, Spec: saved.Spec, State: saved.State, Class: hybrid.Class(saved.Class), sealed: !saved.Open, streamed: saved.Streamed, arrival: arrival}
 }
 
 // Ended is a job that was saved after its end. A scheduler answers questions about it, and keeps nothing of it.
@@ -47,19 +47,19 @@ func Ended(arrival proto.Time, saved *ledger.SavedJob, tag any) *Job {
 	return j
 }
 
-// Save is what [Scheduler.Resume] needs of a job that takes no more tasks. The shell gives its spec, times, results and site.
+// Save is what [Scheduler.Resume] needs of a job. The shell gives its spec, times, results and site.
 func (j *Job) Save(shell *ledger.SavedJob) ledger.SavedJob {
 	counts, state, stopped := j.Counts, j.State, 0
-	var open task.Unfinished
+	var left task.Unfinished
 	if !state.Ended() {
-		open, state, stopped = task.Save(&j.tasks), job.Pending, 1+slices.Index(stopCauses, j.tasks.Stopped())
+		left, state, stopped = task.Save(&j.tasks), job.Pending, 1+slices.Index(stopCauses, j.tasks.Stopped())
 		counts.Pending, counts.Running = 0, 0
 	}
 	return ledger.SavedJob{
 		ID: j.ID, State: state, Counts: counts, Sealed: true, Stopped: stopped, Class: uint8(j.Class), Outline: j.Outline, Setbacks: j.Setbacks,
 		Spec: shell.Spec, Submitted: shell.Submitted, EndedAt: shell.EndedAt, Results: shell.Results, Site: shell.Site,
-		Tasks: open.Tasks, Tries: open.Tries, Ended: open.Ended,
-		Succeeded: open.Ended, // that only frees their dependants, and those of a failure have been skipped already
+		Open: !j.sealed, Streamed: j.streamed && !state.Ended(), Tasks: left.Tasks, Tries: left.Tries, Ended: left.Ended,
+		Succeeded: left.Ended, // that only frees their dependants, and those of a failure have been skipped already
 	}
 }
 

@@ -111,13 +111,16 @@ func (r *Reading) Read() int { return r.read }
 func (r *Reading) Advance() { r.read, r.crashes = r.read+1, 0 }
 
 // Recover decides what follows an error in place of the next result. If the recovery is
-// interrupted it may be called again, and the crash counts once.
-func (r *Reading) Recover(now proto.Time, cause error) Recovery {
+// interrupted it may be called again, and the crash counts once. HandedOver says that the job's
+// scheduler has said that it leaves its jobs to an heir, so that even an attached one has outlived its link.
+func (r *Reading) Recover(now proto.Time, cause error, handedOver bool) Recovery {
 	switch {
 	case !Displaced(cause):
 		return GiveUp
 	case !Unavailable(cause), r.onLinkLoss == AwaitLeader:
 		return r.onJobLoss
+	case handedOver:
+		return Resume
 	}
 	if !r.displaced {
 		if now-r.lastCrash > crashWindow {

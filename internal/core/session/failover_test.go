@@ -26,9 +26,12 @@ func TestRecoveryDependsOnTheJobAndItsTie(t *testing.T) {
 		"durable":        {Tie{}, job.Spec{Durable: true}, AwaitLeader, AwaitLeader},
 	} {
 		r := NewReading(c.tie, &c.spec, 0)
-		got := []Recovery{r.Recover(0, job.Unavailable), r.NotResumed(), r.Recover(0, job.JobLost), r.Recover(0, ErrClosed)}
-		if want := []Recovery{c.linkLost, c.jobLost, c.jobLost, GiveUp}; !slices.Equal(got, want) {
+		got := []Recovery{r.Recover(0, job.Unavailable, false), r.NotResumed(), r.Recover(0, job.JobLost, false), r.Recover(0, ErrClosed, false), r.Recover(0, job.JobLost, true)}
+		if want := []Recovery{c.linkLost, c.jobLost, c.jobLost, GiveUp, c.jobLost}; !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", name, got, want)
+		}
+		if got := r.Recover(0, job.Unavailable, true); got != Resume && !c.spec.Durable {
+			t.Errorf("%s: after a hand-over got %v", name, got)
 		}
 	}
 }
@@ -38,8 +41,8 @@ func TestOnlyCrashesInQuickSuccessionEndAReading(t *testing.T) {
 		r := NewReading(Tie{Remote: true}, &job.Spec{}, 0)
 		for ; crashes < 3*maxCrashes; crashes++ {
 			now := gap * time.Duration(crashes)
-			r.Recover(now, job.Unavailable) // and is interrupted
-			if r.Recover(now, job.Unavailable) == GiveUp {
+			r.Recover(now, job.Unavailable, false) // and is interrupted
+			if r.Recover(now, job.Unavailable, false) == GiveUp {
 				break
 			}
 			r.Resumed()

@@ -42,10 +42,15 @@ func (b *Backup) Pack(id string, spec job.Spec, open bool) *Parcel {
 	for _, index := range slices.Sorted(maps.Keys(b.tries)) {
 		past.Memo.Tries = append(past.Memo.Tries, b.tries[index])
 	}
-	return &Parcel{Spec: spec, Past: past, Tasks: b.tasksOf(past)}
+	return &Parcel{Spec: spec, Past: past, Tasks: b.tasksThat(past.Brings)}
 }
 
-func (b *Backup) tasksOf(past *job.Past) (tasks []job.Task) {
+// From is the tasks from an index on, none of which has a result.
+func (b *Backup) From(first int) []job.Task {
+	return b.tasksThat(func(index int) bool { return index >= first })
+}
+
+func (b *Backup) tasksThat(wanted func(index int) bool) (tasks []job.Task) {
 	for _, batch := range b.batches {
 		for index, data := batch.first, batch.data; index < batch.end; index++ {
 			if batch.pending == 0 && job.State(b.states[index]) == job.Succeeded {
@@ -53,7 +58,7 @@ func (b *Backup) tasksOf(past *job.Past) (tasks []job.Task) {
 			}
 			var task job.Task
 			data, _ = task.UnmarshalMsg(data) // NewBatch wrote it
-			if past.Brings(index) {
+			if wanted(index) {
 				tasks = append(tasks, task)
 			}
 		}

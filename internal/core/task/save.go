@@ -18,7 +18,10 @@ type Unfinished struct {
 func Save(t *Table) (into Unfinished) {
 	ended := func(index int) bool { return t.attempts[index].state == Ended }
 	tasks := slices.Clone(t.tasks)
-	someFunc := tasks[slices.IndexFunc(t.attempts, func(a Attempt) bool { return a.state != Ended })].Func
+	var someFunc string
+	if first := slices.IndexFunc(t.attempts, func(a Attempt) bool { return a.state != Ended }); first >= 0 { // an open job may have none
+		someFunc = tasks[first].Func
+	}
 	for index := range tasks {
 		switch a := &t.attempts[index]; {
 		case ended(index):

@@ -22,12 +22,15 @@ const underWay = 32 << 20
 // Reader is a client that may follow jobs.
 type Reader struct {
 	peer      *daemon.Peer
+	inside    bool // it is in this daemon, and stops with it
 	followers map[wire.Ref]*follower
 	fetching  []wire.Ref // readings that have had their last result, and not yet its stored output
 }
 
 // NewReader makes the reader at the end of a link.
-func NewReader(p *daemon.Peer) *Reader { return &Reader{peer: p, followers: map[wire.Ref]*follower{}} }
+func NewReader(p *daemon.Peer, inside bool) *Reader {
+	return &Reader{peer: p, inside: inside, followers: map[wire.Ref]*follower{}}
+}
 
 // Terms say how a reader follows a job.
 type Terms struct {
@@ -51,6 +54,9 @@ type follower struct {
 	loading   bool
 }
 
+// tied reports whether the job would be cancelled by a hand-over, since its reader keeps nothing with which to go on.
+func (to *follower) tied() bool { return to.Attached && !to.Movable }
+
 // Feed sends the results in a store to their readers.
 type Feed struct {
 	node      *daemon.Node
@@ -58,6 +64,7 @@ type Feed struct {
 	out       *core.Outbox
 	store     *Store
 	followers int
+	anchored  int // those of them that could not go on at an heir
 }
 
 // NewFeed makes a feed that nobody reads.
@@ -67,6 +74,16 @@ func NewFeed(store *Store, out *core.Outbox) *Feed {
 
 // Followers counts the readings that have not had their job's last result, or its stored output.
 func (f *Feed) Followers() int { return f.followers }
+
+// Anchored counts those of them that could not go on at an heir.
+func (f *Feed) Anchored() int { return f.anchored }
+
+func (f *Feed) count(reader *Reader, tied bool, by int) {
+	f.followers += by
+	if tied || reader.inside {
+		f.anchored += by
+	}
+}
 
 // FollowNew has a reader follow the job that it has just submitted.
 func (f *Feed) FollowNew(reader *Reader, terms Terms, r *Record) {
@@ -79,7 +96,11 @@ func (f *Feed) Follow(reader *Reader, terms Terms, r *Record, after int) *job.Er
 		return job.Errorf(job.NotFound,
 			"the first %d results of job %s were read, and are no longer kept; ask for those after %[1]d", first, f.store.ID(r))
 	}
-	f.follow(reader, terms, r, after)
+	if r.awaitsCaller && terms.Movable && !f.store.frozen {
+		f.reattach(reader, terms, r, after)
+	} else {
+		f.follow(reader, terms, r, after)
+	}
 	return nil
 }
 
@@ -90,7 +111,7 @@ func (f *Feed) follow(reader *Reader, terms Terms, r *Record, after int) *follow
 	to := &follower{Terms: terms, reader: reader, record: r, cursor: job.Cursor{Next: after}, credit: wire.ResultWindow}
 	reader.followers[terms.Ref] = to
 	r.addFollower(to)
-	f.followers++
+	f.count(reader, to.tied(), 1)
 	f.store.touch(r)
 	return to
 }
@@ -99,7 +120,7 @@ func (f *Feed) unfollow(to *follower) {
 	r := to.record
 	delete(to.reader.followers, to.Ref)
 	r.removeFollower(to)
-	f.followers--
+	f.count(to.reader, to.tied(), -1)
 	f.store.touch(r)
 }
 
@@ -114,7 +135,8 @@ func (f *Feed) OnCredit(reader *Reader, m *wire.Credit) {
 // Release ends a reading, if there is one, before the job's last result was sent.
 func (f *Feed) Release(now proto.Time, reader *Reader, ref wire.Ref) {
 	if i := slices.Index(reader.fetching, ref); i >= 0 {
-		reader.fetching, f.followers = slices.Delete(reader.fetching, i, i+1), f.followers-1
+		reader.fetching = slices.Delete(reader.fetching, i, i+1)
+		f.count(reader, false, -1)
 	}
 	if to := reader.followers[ref]; to != nil {
 		f.unfollow(to)
@@ -126,7 +148,8 @@ func (f *Feed) Release(now proto.Time, reader *Reader, ref wire.Ref) {
 
 // ReleaseAll ends the readings of a client that has gone.
 func (f *Feed) ReleaseAll(now proto.Time, reader *Reader) {
-	reader.fetching, f.followers = nil, f.followers-len(reader.fetching)
+	f.count(reader, false, -len(reader.fetching))
+	reader.fetching = nil
 	for ref := range reader.followers {
 		f.Release(now, reader, ref)
 	}
@@ -137,10 +160,9 @@ func (f *Feed) abandon(now proto.Time, r *Record) {
 	f.core.Seal(now, r.job, f.out)
 }
 
-// Serve sends what is new in the jobs that changed. It reports whether it paused, resumed or gave
-// up one, which leaves effects in the outbox.
+// Serve sends what is new in the jobs that changed. It reports whether it paused or resumed
+// one, which leaves effects in the outbox.
 func (f *Feed) Serve(now proto.Time) (stepped bool) {
-	var moving []*Record
 	f.store.takeChanged(func(r *Record) {
 		for i := len(r.followers) - 1; i >= 0; i-- { // sending may remove one
 			f.send(r.followers[i])
@@ -155,18 +177,12 @@ func (f *Feed) Serve(now proto.Time) (stepped bool) {
 		}
 		f.trim(r)
 		f.store.spillIfDue(r)
-		if paused := r.log.Bytes > MaxLog || r.windingDown || f.store.frozen; paused != r.job.Paused {
+		if paused := r.log.Bytes > MaxLog || r.awaitsCaller || f.store.frozen; paused != r.job.Paused {
 			f.core.SetPaused(now, r.job, paused, f.out)
 			stepped = true
 		}
-		if r.readyToMove() {
-			moving = append(moving, r)
-		}
 	})
-	for _, r := range moving {
-		f.giveUp(now, r)
-	}
-	return stepped || len(moving) > 0
+	return stepped
 }
 
 func (f *Feed) send(to *follower) {
@@ -182,7 +198,8 @@ func (f *Feed) send(to *follower) {
 		if r.stage != running && to.cursor.Next >= r.log.Count {
 			m.State, m.AwaitsRelease = r.job.State, r.storedResults && !to.Looking && !to.Streamed
 			if m.AwaitsRelease {
-				to.reader.fetching, f.followers = append(to.reader.fetching, to.Ref), f.followers+1
+				to.reader.fetching = append(to.reader.fetching, to.Ref)
+				f.count(to.reader, false, 1)
 			}
 			f.node.Send(to.reader.peer, &m)
 			f.unfollow(to)

@@ -2,7 +2,6 @@ package results
 
 import (
 	"slices"
-	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -47,36 +46,15 @@ func (f *Feed) tellStanding(to *follower) {
 	f.node.Send(to.reader.peer, &wire.Memo{Ref: to.Ref, Memo: memo})
 }
 
-// WindDown starts no more tasks of the jobs that will not end in the time that is left, so that
-// each can move at a moment when none of its tasks runs, and none is cut short.
-func (f *Feed) WindDown(now proto.Time, left time.Duration) {
-	for j := range f.core.Unfinished() {
-		r, forecast := Of(j), f.core.Forecast(now, j)
-		endsInTime := !r.open && forecast != nil && forecast.Remaining+forecast.Margin < left
-		// Only an attached job is sure to be read, and a job that is not read does not move.
-		if !endsInTime && slices.ContainsFunc(r.followers, func(to *follower) bool { return to.Movable && to.Attached }) {
-			r.windingDown = true
-			f.store.touch(r)
-		}
-	}
-}
-
-// readyToMove reports whether a job that winds down runs nothing, and has sent all that it has.
-func (r *Record) readyToMove() bool {
-	return r.windingDown && r.job.Counts.Running == 0 && max(r.read, r.sent) == r.log.Count
-}
-
 // GiveUpAll gives up every job that has not ended.
-func (f *Feed) GiveUpAll(now proto.Time) {
-	for _, j := range slices.Collect(f.core.Unfinished()) {
-		f.giveUp(now, Of(j))
-	}
-}
+func (f *Feed) GiveUpAll(now proto.Time) { f.giveUpIf(now, func(*Record) bool { return true }) }
 
 // GiveUpTied gives up those that cannot be handed over.
-func (f *Feed) GiveUpTied(now proto.Time) {
+func (f *Feed) GiveUpTied(now proto.Time) { f.giveUpIf(now, (*Record).tied) }
+
+func (f *Feed) giveUpIf(now proto.Time, chosen func(*Record) bool) {
 	for _, j := range slices.Collect(f.core.Unfinished()) {
-		if r := Of(j); r.tied() {
+		if r := Of(j); chosen(r) {
 			f.giveUp(now, r)
 		}
 	}

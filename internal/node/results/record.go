@@ -8,6 +8,7 @@ import (
 	core "github.com/harrier-sched/harrier/internal/core/owner"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // stage is how far a record has come. It only moves forward.
@@ -33,23 +34,21 @@ type Record struct {
 	weight    int // the bytes that it counts as while it runs
 	submitted proto.Time
 	endedAt   proto.Time
-	open      bool          // tasks may still be added
 	deadline  time.Duration // as submitted, if the job has moved here with less
 	resumed   *Standing     // of a durable job that ended under an earlier leader
 	lost      *job.Error    // set once the scheduler has given the job up
-	// windingDown says that no task starts, and that the job moves once none runs.
-	windingDown bool
-	keyed       bool // its caller chose its key, and may count on that
-	commands    bool // some of its tasks are
+	// awaitsCaller says that the job is attached, and has been handed over ahead of its caller. No task starts meanwhile.
+	awaitsCaller bool
+	keyed        bool // its caller chose its key, and may count on that
+	commands     bool // some of its tasks are
 	// storedOutput says that the store may have some of its results, or an attempt's output.
 	storedOutput bool
 
 	log       job.Log
 	spill     spillState
-	outputs   chunkCounts
-	read      int // the most results that anyone has been sent who does not only look
-	sent      int // the same, of anyone
-	given     int // how many its submitter was sent
+	chunks    []*wire.Chunk // that came while it awaited its caller
+	read      int           // the most results that anyone has been sent who does not only look
+	given     int           // how many its submitter was sent
 	followers []*follower
 	streamTo  *follower
 	dirty     bool // it is in its store's list of changed records
@@ -59,8 +58,8 @@ type Record struct {
 
 // NewRecord makes the record of a job that is about to start. The past is nil unless the job moves
 // here, and then numbers its results on from those that were read.
-func NewRecord(spec *job.Spec, past *job.Past, weight int, open, keyed bool) *Record {
-	r := &Record{weight: weight, open: open, keyed: keyed}
+func NewRecord(spec *job.Spec, past *job.Past, weight int, keyed bool) *Record {
+	r := &Record{weight: weight, keyed: keyed}
 	if past != nil {
 		r.read, r.deadline = past.Ended(), spec.Deadline
 		r.log = job.Log{Count: r.read}
@@ -76,9 +75,6 @@ func (r *Record) begin(j *core.Job, submitted proto.Time) { r.job, r.submitted =
 
 // add retains the result of a task of a running job.
 func (r *Record) add(result *job.Result) {
-	if len(r.outputs) > 0 {
-		delete(r.outputs, result.Index)
-	}
 	r.storedResults = r.storedResults || result.Process != nil && result.Process.Stored
 	r.storedOutput = r.storedOutput || r.commands && leavesOutput(&r.job.Spec, result)
 	r.log.Append(result, r.job.Counts.Total)
@@ -112,7 +108,7 @@ func (r *Record) expendable() bool {
 
 // end follows a running job's last result.
 func (r *Record) end(now proto.Time) {
-	r.stage, r.endedAt, r.outputs = ended, max(now, r.submitted), nil
+	r.stage, r.endedAt, r.awaitsCaller, r.chunks = ended, max(now, r.submitted), false, nil
 }
 
 // shelve follows the last follower of a job that has ended.
@@ -154,11 +150,8 @@ func (r *Record) take(to *follower) []byte {
 	if to.cursor.Next >= from.Count {
 		to.loaded = nil
 	}
-	if len(encoded) > 0 {
-		r.sent = max(r.sent, to.cursor.Next)
-		if !to.Looking {
-			r.read = max(r.read, to.cursor.Next)
-		}
+	if len(encoded) > 0 && !to.Looking {
+		r.read = max(r.read, to.cursor.Next)
 	}
 	return encoded
 }
@@ -179,8 +172,8 @@ func (r *Record) Submitted() proto.Time { return r.submitted }
 // Lost is what to tell those who ask after a job that was given up, and nil for any other.
 func (r *Record) Lost() *job.Error { return r.lost }
 
-// Sealed notes that no more tasks will be added.
-func (r *Record) Sealed() { r.open = false }
+// AwaitsCaller reports whether an attached job that was handed over has yet to be followed here.
+func (r *Record) AwaitsCaller() bool { return r.awaitsCaller }
 
 // retained is the bytes that a job holds once it has ended.
 func (r *Record) retained() int {

@@ -147,6 +147,7 @@ func (b *bequest) writeWills(owners []*owner) (expires time.Time, err error) {
 	for i, o := range owners {
 		o.node.Step(func(now proto.Time) {
 			o.cluster.leave()
+			o.clients.tellNews()
 			o.feed.Freeze(now)
 		})
 		o.node.Step(func(proto.Time) { awaited[i] = o.links.announceHeir() }) // behind the last grant

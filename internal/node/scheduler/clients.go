@@ -64,7 +64,7 @@ func (cs *clients) remove(c *clientLink) { delete(cs.links, c) }
 
 // news tells a client where else it can go, should this scheduler die or stop.
 func (cs *clients) news() *wire.News {
-	return &wire.News{Others: cs.cluster.others, Stopping: cs.cluster.phase >= draining}
+	return &wire.News{Others: cs.cluster.others, Stopping: cs.cluster.phase >= draining, Leaving: cs.cluster.phase == leaving}
 }
 
 func (cs *clients) tellNews() {

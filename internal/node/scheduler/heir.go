@@ -133,6 +133,7 @@ func (o *owner) inherit(w *will.Will) (err error) {
 		o.store.Inherit(now, wall, jobs, w)
 		o.sleep, o.intake.retriesOnly = &sleep{node: o.node, wanted: w.Awaited || o.store.Live() > 0}, true
 		o.archiver.KeepNone()
+		o.feed.AwaitCallers()
 		o.cluster.join()
 		if o.sleep.wanted {
 			o.node.Log.Info("goes on with the jobs of a scheduler that has stopped", zap.Int("unfinished", o.store.Live()), zap.Int("ended", o.store.Retained()))

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -113,6 +114,66 @@ func TestReadersAndOutputFollowAJobToItsHeir(t *testing.T) {
 		if r := Succeed(t, reader, 1)[0]; r.Attempt != 1 || len(r.Process.Stdout) != 200000 || reader.ID() != id {
 			t.Errorf("job %s took %d attempts, and wrote %d bytes", reader.ID(), r.Attempt, len(r.Process.Stdout))
 		}
+	}
+}
+
+func TestOpenJobGoesOnAtItsHeirWithItsOutputAndWhatWasAddedMeanwhile(t *testing.T) {
+	p := startPair(t)
+	var output bytes.Buffer
+	begun, taken := make(chan struct{}), make(chan struct{})
+	slowly := func(_, _ int, _ job.Stream, data []byte) {
+		if output.Len() == 0 {
+			close(begun)
+			<-taken // so that chunks are under way, and this one is not acknowledged
+		}
+		output.Write(data)
+	}
+	j := Must(p.client.Open(t.Context(), job.Spec{}, client.Options{OnOutput: slowly}))(t)
+	id := j.ID()
+	Must(0, j.Add(t.Context(), []job.Task{{Func: "gate"}, {Command: &job.Command{Args: []string{"seq", "1000000"}}}}))(t)
+	p.gate.Await(1)
+	<-begun
+	Must(0, p.first.Shutdown(t.Context()))(t) // it has no deadline, and does not wait for the job
+	close(taken)
+	Must(0, j.Add(t.Context(), Repeat(2, job.Task{Func: "noop"})))(t)
+	j.Seal()
+	close(p.gate.Open)
+	for _, r := range Succeed(t, j, 4) {
+		if r.Attempt != 1 || j.ID() != id {
+			t.Errorf("job %s has %+v", j.ID(), r)
+		}
+	}
+	var want bytes.Buffer
+	for n := range 1_000_000 {
+		fmt.Fprintln(&want, n+1)
+	}
+	if !bytes.Equal(output.Bytes(), want.Bytes()) {
+		t.Errorf("the output has %d bytes, not the %d that were written", output.Len(), want.Len())
+	}
+}
+
+func TestAttachedJobEndsAtItsHeirUnlessItsCallerStays(t *testing.T) {
+	p := startPair(t)
+	attach := func() *client.Job {
+		return Must(p.client.Submit(t.Context(), job.Spec{}, Repeat(1, job.Task{Func: "gate"}), client.Options{Attached: true}))(t)
+	}
+	late, leaves := attach(), attach()
+	p.gate.Await(2)
+	stopPolitely(t, p.first)
+	o := inheritedAt(p.second, late.ID())
+	ctx, stop := context.WithCancel(t.Context())
+	left := make(chan error)
+	go func() { left <- leaves.Each(ctx, func(*job.Result) bool { return true }) }()
+	<-o.node.When(func() bool { return !o.store.Get(numberOf(leaves.ID())).AwaitsCaller() })
+	stop()
+	<-left
+	<-o.node.When(func() bool { return o.store.Live() == 1 })
+
+	id := late.ID()
+	o.node.Step(o.feed.GiveUpOnCallers)
+	close(p.gate.Open)
+	if Succeed(t, late, 1); late.ID() == id {
+		t.Error("a job that was given up has not moved")
 	}
 }
 

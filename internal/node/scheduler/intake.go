@@ -192,7 +192,7 @@ func (in *intake) admit(sub submission, weight int) *job.Error {
 
 // start gives a job to the core and to the store.
 func (in *intake) start(now proto.Time, sub submission, weight int) (*results.Record, *job.Error) {
-	rec := results.NewRecord(&sub.Spec, sub.past, weight, sub.Open, sub.keyed)
+	rec := results.NewRecord(&sub.Spec, sub.past, weight, sub.keyed)
 	rec.Takes(sub.Tasks)
 	whole := core.Submission{Spec: sub.Spec, Tasks: sub.Tasks, Open: sub.Open, Streamed: sub.Streamed, Tag: rec}
 	var j *core.Job

@@ -25,7 +25,7 @@ func (o *owner) serveClient(p *daemon.Peer) {
 	p.SendHello(o.links.greeting(0))
 	life, end := context.WithCancel(o.node.Life)
 	defer end()
-	c := &clientLink{node: o.node, peer: p, life: life, reader: results.NewReader(p)}
+	c := &clientLink{node: o.node, peer: p, life: life, reader: results.NewReader(p, p.Hello.Host == o.node.ID)}
 	o.node.Step(func(proto.Time) { o.clients.add(c) })
 	defer o.node.Step(func(now proto.Time) {
 		o.clients.remove(c)
@@ -56,7 +56,6 @@ func (o *owner) fromClient(now proto.Time, c *clientLink, m wire.Message) {
 		c.parts.add(m)
 	case *wire.Seal:
 		if rec, _ := o.find(m.Job); rec != nil {
-			rec.Sealed()
 			o.core.Seal(now, rec.Job(), &o.out)
 		}
 	case *wire.Credit:
@@ -67,7 +66,8 @@ func (o *owner) fromClient(now proto.Time, c *clientLink, m wire.Message) {
 		o.keys.release(call{c, m.Ref})
 		delete(c.recalling, m.Ref)
 	case *wire.ChunkAck:
-		if worker := o.node.Links.To(m.Worker); worker != nil {
+		// A client that has been sent away drops the last chunks, so the worker must send them to the heir.
+		if worker := o.node.Links.To(m.Worker); worker != nil && o.cluster.phase != leaving {
 			o.node.Send(worker, m)
 		}
 	case wire.Request:
@@ -89,6 +89,7 @@ func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Rep
 		c.awaitRecall(now, o.recaller, q, func(now proto.Time) wire.Reply { return o.onRequest(now, c, request) })
 		return nil
 	}
+	again := func(now proto.Time) { c.answer(o.onRequest(now, c, request)) }
 	switch m := request.(type) {
 	case *wire.ListJobs:
 		o.listJobs(now, c, m)
@@ -103,8 +104,12 @@ func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Rep
 		return o.census.drain(c, m.Name)
 	case *wire.Enquire:
 		return o.census.enquire(c, m)
+	case *wire.Follow: // the tasks that an open job's caller adds next need workers
+		if rec, _ := o.find(m.Job()); rec != nil && rec.AwaitsCaller() && o.sleep.holdsUp(again) {
+			return nil
+		}
 	case *wire.Retry:
-		if o.sleep.holdsUp(func(now proto.Time) { c.answer(o.onRequest(now, c, m)) }) {
+		if o.sleep.holdsUp(again) {
 			return nil
 		}
 		if refusal := o.turnToLatest(m); refusal != nil {
@@ -134,7 +139,10 @@ func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, reques
 	case *wire.Add:
 		return doneUnless(o.intake.add(now, rec.Job(), m.Tasks))
 	case *wire.Follow:
-		return doneUnless(o.feed.Follow(c.client.reader, results.Terms{Ref: c.ref, Movable: m.Movable, Looking: m.Looking}, rec, m.After))
+		if err := o.feed.Follow(c.client.reader, results.Terms{Ref: c.ref, Movable: m.Movable, Looking: m.Looking}, rec, m.After); err != nil {
+			return failed(err)
+		}
+		return &wire.Following{Tasks: rec.Job().Counts.Total}
 	case *wire.GetStatus:
 		return &wire.JobStatus{Status: status()}
 	case *wire.Cancel:

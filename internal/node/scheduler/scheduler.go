@@ -131,7 +131,7 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	s.heir, s.bequest = newHeir(s), &bequest{host: s, prepared: make(chan struct{})}
 	s.Member.ServeBlobs(remote.Kept, s.outputs)
 	s.Member.ServeBlobs(remote.Copies, store.Local{Store: s.Member.Store, Sync: true})
-	inner, hello, err := s.Member.Pipe(wire.Hello{Role: wire.Client})
+	inner, hello, err := s.Member.Pipe(wire.Hello{Role: wire.Client, Host: s.Node.ID})
 	if err != nil {
 		s.Member.Stop()
 		return nil, err

@@ -33,8 +33,8 @@ func (s *Scheduler) Shutdown(ctx context.Context) error {
 	return err
 }
 
-// Drain refuses new jobs, and waits for the readers of the others. Unless it finds an heir, it also waits for those jobs
-// to end. When the context ends first, it gives up the jobs that are tied to a client, and returns the context's error.
+// Drain refuses new jobs, and waits for the others to end and be read. Once it has an heir, it waits only for the readers
+// that cannot go there. When the context ends first, it gives up the jobs that are tied to those, and returns the context's error.
 func (s *Scheduler) Drain(ctx context.Context) (err error) {
 	o := s.own
 	s.Node.SetReady(false)
@@ -45,13 +45,12 @@ func (s *Scheduler) Drain(ctx context.Context) (err error) {
 			s.bequest.prepare()
 		}
 	})
-	if deadline, limited := ctx.Deadline(); limited {
-		halfway := time.AfterFunc(time.Until(deadline)/2, func() {
-			s.Node.Step(func(now proto.Time) { o.feed.WindDown(now, time.Until(deadline)) })
-		})
-		defer halfway.Stop()
+	done := func() bool {
+		if s.bequest.heir != "" {
+			return o.feed.Anchored() == 0
+		}
+		return o.store.Live() == 0 && o.feed.Followers() == 0
 	}
-	done := func() bool { return o.feed.Followers() == 0 && (o.store.Live() == 0 || s.bequest.heir != "") }
 	if err := s.Node.Await(ctx, done); err == nil {
 		return nil
 	}

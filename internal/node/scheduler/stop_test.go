@@ -5,10 +5,8 @@ import (
 	"errors"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	. "github.com/harrier-sched/harrier/internal/node/nodetest"
@@ -62,25 +60,6 @@ func TestJobThatIsGivenUpIsLostAndNotCancelled(t *testing.T) {
 	if status, err := p.second.Client().Status(t.Context(), inside.ID()); !errors.Is(err, job.JobLost) {
 		t.Errorf("one who asked got %+v and %v", status, err)
 	}
-}
-
-func TestJobWindsDownAndMovesWithNoTaskCutShort(t *testing.T) {
-	p := startPair(t)
-	j := Must(p.client.Open(t.Context(), job.Spec{MaxRunning: 1}, client.Options{}))(t)
-	Must(0, j.Add(t.Context(), Repeat(3, job.Task{Func: "gate"})))(t)
-	results := reading(t, j)
-	p.gate.Await(1)
-	drained := make(chan error)
-	go func() { drained <- p.first.Shutdown(context.Background()) }()
-	<-p.first.Node.When(func() bool { return p.first.own.cluster.phase == draining })
-	p.first.Node.Step(func(now proto.Time) { p.first.own.feed.WindDown(now, time.Hour) })
-	close(p.gate.Open)
-	Must(0, <-drained)(t)
-	j.Seal()
-	if all := results(); len(all) != 3 || j.State() != job.Succeeded || len(p.gate.Started) != 2 {
-		t.Errorf("got %+v, after %d more starts", all, len(p.gate.Started))
-	}
-	p.statusAtSecond(t, j)
 }
 
 func TestJobOutlivesAnyNumberOfRestartsOfALoneScheduler(t *testing.T) {

@@ -34,6 +34,7 @@ type Notes struct {
 	Commands      bool
 	StoredOutput  bool
 	StoredResults bool
+	Attached      bool // it is cancelled unless its caller follows
 }
 
 // Archive is a summary, and the jobs in it that were read.
