@@ -121,6 +121,7 @@ func (s *Scheduler) Addr() string { return s.node.Addr() }
 // Name is the scheduler's name in the cluster.
 func (s *Scheduler) Name() string { return s.node.Name() }
 
-// Shutdown refuses new jobs, lets the accepted ones finish until ctx ends, and then stops. Clients
-// from [Dial] move the jobs that are left, and readers of its own Client get [ErrJobLost].
+// Shutdown refuses new jobs, hands the others to another scheduler, and stops. With no other, it lets
+// them finish until ctx ends, and keeps them for its restart if it has a fixed port or a StoreDir.
+// Handing over may take 5 s beyond the deadline of ctx. Cancelling ctx stops it at once.
 func (s *Scheduler) Shutdown(ctx context.Context) error { return s.node.Shutdown(ctx) }

@@ -76,7 +76,7 @@ func (d *daemon) request(ctx context.Context, token, method, path string, body [
 
 func (h httpCaller) run(ctx context.Context, j *job) (results []result, err error) {
 	owner := h.anyScheduler()
-	life := owner.life()
+	life, crashes := owner.life(), h.crashes.Load()
 	path, err := h.submit(ctx, owner, j)
 	if err != nil {
 		return nil, err
@@ -86,7 +86,7 @@ func (h httpCaller) run(ctx context.Context, j *job) (results []result, err erro
 		switch {
 		case err == nil:
 			return results, nil
-		case status == http.StatusGone && !j.Durable && !h.lives(life):
+		case status == http.StatusGone && !j.Durable && (crashes%2 == 1 || h.crashes.Load() != crashes):
 			return results, errOwnerKilled
 		case status >= 400 && status != http.StatusServiceUnavailable, !pause(ctx, 20*time.Millisecond):
 			return results, fmt.Errorf("reading %s, given to %s: %w", path, life, err)

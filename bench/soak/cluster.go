@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -19,7 +20,7 @@ const (
 	retain = 20 * time.Second
 	// hangTimeout turns a hang into a violation.
 	hangTimeout = time.Minute
-	// drainTimeout is shorter than the long tasks, so that a polite stop has to give some up.
+	// drainTimeout is shorter than the long tasks, so that a polite stop finds some running.
 	drainTimeout = time.Second
 	// betweenWorkerKills keeps the soak from killing one task's workers again and again, which no
 	// scheduler could tell from the task doing so.
@@ -32,6 +33,7 @@ type cluster struct {
 	*tally
 	folder, token       string
 	schedulers, workers []*daemon
+	crashes             atomic.Int64 // rises before and after each kill of a scheduler
 }
 
 func newCluster(o options, folder string, t *tally) *cluster {
@@ -132,6 +134,10 @@ func (c *cluster) restart(ctx context.Context, d *daemon, polite bool) error {
 	// A task may have killed it, and one that is only just starting cannot yet stop politely.
 	if err := d.awaitReady(ctx); err != nil {
 		return err
+	}
+	if !polite && d.role == "scheduler" {
+		c.crashes.Add(1)
+		defer c.crashes.Add(1)
 	}
 	if err := d.end(signal); err != nil {
 		return err

@@ -78,7 +78,7 @@ func command(id, folder string, seconds int) task {
 // The ends of a job that break no promise.
 var (
 	errNotAccepted = errors.New("jobs not acknowledged")
-	errOwnerKilled = errors.New("jobs gone with their scheduler (410)")
+	errOwnerKilled = errors.New("jobs gone with a scheduler that was killed (410)")
 )
 
 // caller submits a job and returns all that was delivered for it.

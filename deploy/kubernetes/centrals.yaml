@@ -46,7 +46,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false # they would set HARRIER_* variables
-      terminationGracePeriodSeconds: 40 # above --drain-timeout
+      terminationGracePeriodSeconds: 600 # for --drain-timeout, and for another scheduler to copy the store
       securityContext:
         runAsNonRoot: true
         runAsUser: 7420

@@ -76,9 +76,6 @@ func (c *conversation) watch(id string, pauses backoff.Doubling, makeRoom func()
 		case client.Durable(id) && answered && errors.Is(err, job.Unavailable):
 			say("The durable jobs have no leader in reach; waiting for one.")
 			return false, nil
-		case answered && errors.Is(err, job.Unavailable): // the scheduler that was asked may not be the job's
-			answered = false
-			return false, nil
 		case err != nil:
 			return false, err
 		case status.Paused:

@@ -68,29 +68,15 @@ func (j *Job) awaitLeader(ctx context.Context) error {
 }
 
 func (j *Job) resume(ctx context.Context) error {
-	var refusal error
-	err := j.client.atHome(ctx, false, func(home *conn) error {
-		request := j.followRequest()
-		followed, err := home.ask(ctx, request, j)
-		if session.Unavailable(err) { // it may not have joined yet
-			return err
-		}
-		if err == nil {
-			followed, err = j.client.followReferrals(ctx, followed, request, j)
-		}
-		switch {
-		case err == nil:
-			j.readFrom(followed, j.ID())
-			j.reading.Resumed()
-			j.catchUp()
-		case ctx.Err() == nil && home.failure() == nil:
-			refusal, err = err, nil // another try would get the same answer
-		}
-		return err
-	})
+	followed, refusal, err := j.client.askViaHome(ctx, j.followRequest(), j)
 	switch {
-	case err != nil || refusal == nil:
+	case err != nil:
 		return err
+	case refusal == nil:
+		j.readFrom(followed, j.ID())
+		j.reading.Resumed()
+		j.catchUp()
+		return nil
 	case j.reading.NotResumed() == session.Move:
 		return j.move(ctx)
 	}

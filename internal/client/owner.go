@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -16,15 +17,23 @@ func (c *Client) askOwner(ctx context.Context, r wire.JobRequest) (*call, error)
 	if Durable(r.Job()) {
 		return c.askLeader(ctx, r, session.Persist(session.ElectionTimeout, false))
 	}
-	home, err := c.homeConn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	answered, err := home.ask(ctx, r, nil)
-	if err != nil {
-		return nil, err
-	}
-	return c.followReferrals(ctx, answered, r, nil)
+	answered, refusal, err := c.askViaHome(ctx, r, nil)
+	return answered, cmp.Or(err, refusal)
+}
+
+// askViaHome persists while some scheduler says to ask again, or the home is lost. A refusal is any other error.
+func (c *Client) askViaHome(ctx context.Context, r wire.JobRequest, reader *Job) (answered *call, refusal, err error) {
+	err = c.atHome(ctx, false, func(home *conn) (err error) {
+		answered, refusal, err = c.followReferrals(ctx, home, r, reader)
+		if err != nil && !session.Unavailable(err) && ctx.Err() == nil {
+			refusal, err = err, nil
+		}
+		if refusal != nil {
+			return ctx.Err() // which may be why the owner was not reached
+		}
+		return err
+	})
+	return answered, refusal, err
 }
 
 // atOwner persists with the store of a job's owner, whichever that is by then.
@@ -38,16 +47,16 @@ func (c *Client) atOwner(ctx context.Context, id string, try func(owner *conn) e
 	})
 }
 
-// followReferrals goes on from the home scheduler's answer to that of the job's owner. If the way leads nowhere
-// it asks the home again, since the owner may have been handed over just then.
-func (c *Client) followReferrals(ctx context.Context, answered *call, r wire.JobRequest, reader *Job) (_ *call, err error) {
-	home, tried := answered.conn, map[string]bool{}
-	var deadEnd error
-	for addr := answered.referral(); addr != ""; addr = answered.referral() {
+// followReferrals goes from the home scheduler to a job's owner. If the way leads nowhere it asks the home again, since the
+// owner may have been handed over just then. It gives a dead end if the home knows no other way.
+func (c *Client) followReferrals(ctx context.Context, home *conn, r wire.JobRequest, reader *Job) (_ *call, deadEnd, err error) {
+	tried := map[string]bool{}
+	answered, err := home.ask(ctx, r, reader)
+	for err == nil && answered.referral() != "" {
+		addr, reached := answered.referral(), false
 		if tried[addr] && answered.conn == home {
-			return nil, orLost(deadEnd, r.Job(), addr)
+			return nil, orLost(deadEnd, r.Job(), addr), nil
 		}
-		reached := false
 		if !tried[addr] {
 			tried[addr] = true
 			answered, reached, err = c.askAt(ctx, addr, r, reader)
@@ -56,11 +65,8 @@ func (c *Client) followReferrals(ctx context.Context, answered *call, r wire.Job
 		if !reached {
 			answered, err = home.ask(ctx, r, reader)
 		}
-		if err != nil {
-			return nil, err
-		}
 	}
-	return answered, nil
+	return answered, nil, err
 }
 
 // askAt also reports whether the scheduler has answered.

@@ -33,11 +33,15 @@ func TestLogsAreQuietWhenAllIsWell(t *testing.T) {
 	}
 	other.wait(`{"durable": true, "tasks": [{"func": "noop"}]}`)
 
+	alsoWell := map[*daemon][]string{
+		other:   {"has handed its jobs over"},
+		central: {"leads the durable jobs", "goes on with the jobs of a scheduler that has stopped", "keeps its jobs for its restart"},
+	}
 	for _, d := range []*daemon{early, other, late, central} {
 		log := d.stop()
 		var messages []string
 		for _, line := range log {
-			if message := parsed[struct{ Msg string }](line).Msg; d != central || message != "leads the durable jobs" {
+			if message := parsed[struct{ Msg string }](line).Msg; !slices.Contains(alsoWell[d], message) {
 				messages = append(messages, message)
 			}
 		}

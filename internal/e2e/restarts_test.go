@@ -83,3 +83,60 @@ func TestRunMatchesXargsWhileEveryDaemonIsRestarted(t *testing.T) {
 		})
 	}
 }
+
+func TestRestartingEverySchedulerLosesAndRepeatsNothing(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{1, 3} {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			u := newUser(t).with("TMPDIR="+t.TempDir(), "HARRIER_SCHEDULER_DRAIN_TIMEOUT=200ms")
+			var schedulers []*daemon
+			var addrs []string
+			for range size {
+				addrs = append(addrs, freePair())
+			}
+			start := func(i int) *daemon {
+				flags := []string{"--listen", addrs[i], "--gossip-listen", "127.0.0.1:0"}
+				if len(schedulers) > 0 {
+					flags = append(flags, "--join", strings.Join(addrs, ","))
+				}
+				return u.daemon("scheduler", flags...)
+			}
+			for i := range size {
+				schedulers = append(schedulers, start(i))
+			}
+			u.daemon("worker", "--join", addrs[0], "--slots", "16")
+			u = u.with("HARRIER_ADDR=" + strings.Join(addrs, ","))
+			script := counted("seq 50000; "+untilFile("go")) + "; echo last"
+			var ids []string
+			for _, s := range schedulers {
+				s.awaitWorkers(1)
+				ids = append(ids, filepath.Base(s.submit(`{"estimate": "1ms",`+shells(1, script)[1:])))
+			}
+			run, printed := u.inBackground("run", "--estimate", "1ms", "--range", "1-1", "--", "sh", "-c", script)
+			u.until("all have started", func() bool { return u.starts() == size+1 })
+			waiting, _ := u.inBackground("wait", ids[0])
+			following, followed := u.inBackground("logs", "-f", ids[0])
+			first := must(followed.ReadString('\n'))
+			for i := range 2 * size {
+				if status := schedulers[i%size].signal(syscall.SIGTERM).status(); status != 0 {
+					t.Errorf("a scheduler exited with %d", status)
+				}
+				schedulers[i%size] = start(i % size)
+			}
+			u.save("go", "")
+			outputs := []string{string(must(io.ReadAll(printed))), first + string(must(io.ReadAll(followed)))}
+			for _, id := range ids {
+				u.harrier(0, "wait", id)
+				outputs = append(outputs, u.harrier(0, "logs", id).stdout)
+			}
+			for i, output := range outputs {
+				if strings.Count(output, "\n") != 50001 || !strings.HasSuffix(output, "50000\nlast\n") {
+					t.Errorf("output %d has %d bytes, and ends in %q", i, len(output), output[max(0, len(output)-200):])
+				}
+			}
+			if statuses := [...]int{run.status(), waiting.status(), following.status()}; statuses != [3]int{} || u.starts() != size+1 {
+				t.Errorf("the statuses are %v, after %d starts", statuses, u.starts())
+			}
+		})
+	}
+}

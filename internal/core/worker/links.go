@@ -30,6 +30,9 @@ func (w *Worker) Awaits(id proto.NodeID) bool { return w.owners.findAbsent(id) !
 // Any earlier link must have been reported closed.
 func (w *Worker) SchedulerUp(id proto.NodeID, out *Outbox) { w.owners.link(id, out) }
 
+// Welcomed ends the wait for a linked owner's heir. A link alone does not, since that heir may be stopping in its turn.
+func (w *Worker) Welcomed(id proto.NodeID) { w.owners.findLinked(id).setHandedOver(false) }
+
 // SchedulerAway notes that a scheduler's link has closed. Its attempts go on for a while, so that
 // it can adopt them.
 func (w *Worker) SchedulerAway(now proto.Time, id proto.NodeID, out *Outbox) {
@@ -41,7 +44,7 @@ func (w *Worker) SchedulerAway(now proto.Time, id proto.NodeID, out *Outbox) {
 // The owner's attempts go on until another daemon links in its name.
 func (w *Worker) AwaitHeir(now proto.Time, id proto.NodeID, out *Outbox) {
 	o := w.owners.findLinked(id)
-	o.handOver()
+	o.setHandedOver(true)
 	w.batches.handBack(o)
 	w.owners.sendReports(w.queue.unwithheld().Room, out)
 	w.SchedulerAway(now, id, out)

@@ -31,7 +31,7 @@ type owner struct {
 
 func (o *owner) absent() bool { return o.graceEnds != 0 }
 
-func (o *owner) handOver() { o.handedOver = true }
+func (o *owner) setHandedOver(handedOver bool) { o.handedOver = handedOver }
 
 func (o *owner) setOverdue(overdue bool) { o.overdue = overdue }
 
@@ -105,7 +105,7 @@ func (os *owners) link(id proto.NodeID, out *Outbox) {
 		o = new(owner)
 	}
 	os.forget(func(other *owner) bool { return other == o })
-	*o = owner{id: id, kept: o.kept}
+	*o = owner{id: id, kept: o.kept, handedOver: o.handedOver}
 	os.linked = append(os.linked, linkedOwner{id, o})
 	for rest := o.kept; len(rest) > 0; {
 		n := 0

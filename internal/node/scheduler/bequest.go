@@ -40,7 +40,7 @@ type bequest struct {
 // estate is the owners that have something to leave.
 func (b *bequest) estate() (owners []*owner) {
 	s := b.host
-	s.Node.Step(func(now proto.Time) {
+	s.Node.Read(func() {
 		owners = slices.Collect(maps.Values(s.heir.owners))
 		if s.own.store.HasEstate() {
 			owners = append(owners, s.own)

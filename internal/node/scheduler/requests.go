@@ -190,6 +190,8 @@ func (o *owner) find(id string) (*results.Record, wire.Reply) {
 		return nil, failed(rec.Lost())
 	case mine:
 		return rec, nil
+	case o.node.Life.Err() != nil: // those that it has inherited stop with it, and may yet be found again
+		return nil, failed(job.Errorf(job.Unavailable, "this scheduler has stopped; ask another"))
 	case o.cluster.inherited[ownerID] != "":
 		return nil, &wire.Referral{Addr: o.cluster.inherited[ownerID]}
 	case alive && member.Role == gossip.Scheduler:

@@ -50,6 +50,7 @@ func (s *schedulerLinks) runsNothing() (idle bool) {
 
 func (s *schedulerLinks) onWelcome(p *daemon.Peer) {
 	s.welcomed[p.Hello.ID] = true
+	s.core.Welcomed(p.Hello.ID)
 	s.doubtCentral(p)
 }
 
