@@ -92,7 +92,8 @@ func Get(ctx context.Context, from Peer, name Name, offset, most int64) (all []b
 			return nil, err
 		}
 		all = append(all, data[:min(int64(len(data)), most-int64(len(all)))]...)
-		if offset+int64(len(all)) >= info.Size {
+		// Where a copy that is still growing ends, a keeper turns to one that is finished.
+		if len(data) == 0 || info.Finished() && offset+int64(len(all)) >= info.Size {
 			break
 		}
 	}

@@ -59,7 +59,7 @@ func whyWaits(f *fleet.Fleet, g *group) (reason, message string, workers []job.T
 	j := g.job
 	switch {
 	case j.Paused:
-		return job.WaitPaused, "too many of the job's results are unread, so read them; or its scheduler is stopping, and the job is about to move", nil
+		return job.WaitPaused, "too many of the job's results are unread, so read them; or it is being handed over to another scheduler", nil
 	case j.fence != nil:
 		return job.WaitPaused, "the job has moved here, and the attempts that it left behind have yet to stop", nil
 	case j.headroom() == 0 && j.held.stopping > 0:

@@ -238,6 +238,7 @@ func TestJobWhoseCallerWaitedIsNotArchived(t *testing.T) {
 }
 
 func TestCrowdedStoreForgetsOnlyWhatWasReadAndThenRefuses(t *testing.T) {
+	t.Parallel()
 	s := startScheduler(t, Config{Config: daemon.Config{StoreSize: 24 << 20}})
 	startWorker(t, s, worker.Config{Slots: 2})
 	c := s.Client()

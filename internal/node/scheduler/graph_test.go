@@ -85,6 +85,7 @@ func TestDurableGraphOutlivesItsCentral(t *testing.T) {
 }
 
 func TestJobThatKeepsTogetherMovesOnlyToItsSite(t *testing.T) {
+	t.Parallel()
 	for _, siteRemains := range []bool{true, false} {
 		p, workers := startPair(t), map[string]*worker.Worker{}
 		for _, zone := range []string{"a", "b", "c", "d"} {

@@ -263,6 +263,9 @@ var restartSeeds = flag.Uint64("restart-seeds", 3, "how many clusters to restart
 // Tasks of microseconds are granted ahead and their results are not kept, so they show any gap in the last words.
 func TestRestartsUnderLoadRunEveryTaskOnce(t *testing.T) {
 	for seed := range *restartSeeds {
+		if testing.Short() && seed > 0 {
+			break
+		}
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { restartUnderLoad(t, rand.New(rand.NewPCG(seed, 0))) })
 	}
 }

@@ -23,6 +23,7 @@ func awaitFinished(t *testing.T, s *Scheduler, name store.Name) {
 }
 
 func TestBlobOfADurableJobOutlivesItsCentralsOneByOne(t *testing.T) {
+	t.Parallel()
 	k, centrals := startKeeping(t), map[string]*Scheduler{}
 	start := func() {
 		s := k.central(Config{DataDir: t.TempDir(), CentralPeers: 3})
