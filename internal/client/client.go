@@ -108,7 +108,7 @@ func (c *Client) dial(ctx context.Context, addr string, hello wire.Hello, timeou
 	if err != nil {
 		return nil, err
 	}
-	return &conn{addr: addr, link: l, timeout: timeout, keeper: c.stores.At(host, remote.Kept), maxOutput: answer.MaxOutput}, nil
+	return &conn{addr: addr, owner: answer.ID, link: l, timeout: timeout, keeper: c.stores.At(host, remote.Kept), maxOutput: answer.MaxOutput}, nil
 }
 
 func (c *Client) credentials() link.Credentials {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
@@ -22,6 +23,7 @@ const partBytes = 256 << 10
 // conn is one link to a scheduler, and the calls that are open on it.
 type conn struct {
 	addr    string
+	owner   proto.NodeID // of the jobs at the other end
 	link    *link.Link
 	timeout time.Duration // the silence that closes the link; zero within the process
 	// keeper has the output of the scheduler's jobs, of which maxOutput bytes a stream go into a result.

@@ -152,7 +152,7 @@ func (o *Output) name() store.Name {
 }
 
 func (o *Output) cutError() error {
-	why := "its worker was lost or could not store it"
+	why := "its worker was lost, or a store was full"
 	if p := o.seen.task.Result.Process; p != nil && p.Chunked {
 		why = "it went to `harrier run`, and a store had no room for a copy"
 	}

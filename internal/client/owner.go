@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/session"
@@ -22,7 +25,31 @@ func (c *Client) askOwner(ctx context.Context, r wire.JobRequest) (*call, error)
 }
 
 // askViaHome persists while some scheduler says to ask again, or the home is lost. A refusal is any other error.
+// It also persists while the job's scheduler, which has said that it keeps its jobs, may be restarting behind the others.
 func (c *Client) askViaHome(ctx context.Context, r wire.JobRequest, reader *Job) (answered *call, refusal, err error) {
+	const pause = 100 * time.Millisecond
+	for {
+		answered, refusal, err = c.askWhileUnavailable(ctx, r, reader)
+		lost, _ := errors.AsType[*job.Error](refusal)
+		if lost == nil || lost.Code != job.JobLost || lost.Lasting || !c.expectsBack(wire.OwnerOfHolder(r.Job())) {
+			return answered, refusal, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, nil, ctx.Err()
+		}
+	}
+}
+
+func (c *Client) expectsBack(owner proto.NodeID) bool {
+	c.mu.Lock()
+	conns := slices.Collect(maps.Values(c.conns))
+	c.mu.Unlock()
+	return c.remote() && slices.ContainsFunc(conns, func(s *conn) bool { return s.owner == owner && s.handedOver.Load() && s.mayRestart() })
+}
+
+func (c *Client) askWhileUnavailable(ctx context.Context, r wire.JobRequest, reader *Job) (answered *call, refusal, err error) {
 	err = c.atHome(ctx, false, func(home *conn) (err error) {
 		answered, refusal, err = c.followReferrals(ctx, home, r, reader)
 		if err != nil && !session.Unavailable(err) && ctx.Err() == nil {
@@ -84,7 +111,7 @@ func orLost(cause error, id, addr string) error {
 	addr, _ = wire.SplitAddr(addr)
 	switch {
 	case cause == nil, link.Gone(cause):
-		return job.LostWith(id, "which was at "+addr)
+		return job.GoneWith(id, "which was at "+addr)
 	case errors.Is(cause, session.ErrClosed):
 		return cause
 	}

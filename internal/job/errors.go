@@ -25,7 +25,7 @@ func (c Code) Error() string { return string(c) }
 type Error struct {
 	Code    Code
 	Message string
-	// Lasting says of an overload that it may take days to pass, so that a client does not wait for that.
+	// Lasting says of an overload that it may take days to pass, and of a loss that it is for good, so that a client does not wait for that.
 	Lasting bool `json:"-"`
 }
 
@@ -39,8 +39,17 @@ func (e *Error) Error() string { return e.Message }
 // Unwrap exposes the code to errors.Is and errors.As.
 func (e *Error) Unwrap() error { return e.Code }
 
-// LostWith is the error for a job whose scheduler is no more. Nobody knows how far the job got.
+// LostWith is the error for a job that its scheduler has given up. Nobody knows how far the job got.
 func LostWith(id, scheduler string) *Error {
-	return Errorf(JobLost, "job %s and its results were lost with its scheduler, %s; "+
-		"some or all of its tasks may have run, so submit it again only if they can be repeated", id, scheduler)
+	lost := Errorf(JobLost, "job %s and its results were lost with its scheduler, %s; %s", id, scheduler, mayHaveRun)
+	lost.Lasting = true
+	return lost
 }
+
+// GoneWith is the error for a job of which no scheduler in the cluster knows.
+func GoneWith(id, scheduler string) *Error {
+	return Errorf(JobLost, "job %s has expired, or was lost with its scheduler, %s; if that has logged that it keeps its jobs for its restart, "+
+		"start it again; otherwise %s", id, scheduler, mayHaveRun)
+}
+
+const mayHaveRun = "some or all of its tasks may have run, so submit it again only if they can be repeated"

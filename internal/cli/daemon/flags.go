@@ -29,7 +29,7 @@ type ProcessFlags struct {
 	TLSDir        string        `name:"tls-dir" placeholder:"DIR" help:"Use TLS, with the ca.crt, tls.crt and tls.key in DIR. harrier init makes them."`
 	Insecure      bool          `help:"Allow listening beyond loopback without TLS, where the token and the tasks travel in the clear."`
 	MetricsListen string        `placeholder:"HOST:PORT" help:"Also serve /metrics here, and nothing else, with no token and no TLS."`
-	StoreDir      string        `placeholder:"DIR" help:"Keep output and ended jobs in DIR (default: store in --data-dir, or else a folder in TMPDIR or /var/tmp that goes with the daemon)."`
+	StoreDir      string        `placeholder:"DIR" help:"Keep output and ended jobs in DIR (default: store in --data-dir, or else a temporary folder in TMPDIR or /var/tmp)."`
 	StoreSize     command.Size  `placeholder:"SIZE" help:"The most that the store may hold (default: half of its disk's room)."`
 	DrainTimeout  time.Duration `default:"25s" help:"How long work may go on after SIGTERM. A second signal stops it at once."`
 	LogLevel      string        `default:"info" enum:"debug,info,warn,error" help:"One of ${enum}."`

@@ -98,9 +98,7 @@ func (h *host) shutDown(ctx, stopNow context.Context, report func(member, error)
 		workers.Go(func() { report(m, m.Shutdown(ctx)) })
 	}
 	workers.Wait()
-	if stopNow.Err() == nil {
-		s.HandOver(stopNow) // beyond the drain's timeout if need be, since the other way is to lose the jobs
-	}
+	s.HandOver(stopNow) // beyond the drain's timeout if need be, since the other way is to lose the jobs
 }
 
 // await returns when ctx ends, with the first member's failure, or once a worker that is the whole

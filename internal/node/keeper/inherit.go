@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -47,21 +48,20 @@ func (k *Keeper) inheritBlob(ctx context.Context, from store.Peer, name store.Na
 		if own.NearlyFull() {
 			return job.Errorf(job.Overloaded, "the store of %s has no room for them", k.member.Node.Name)
 		}
-		var data []byte
-		if data, _, err = from.Read(ctx, name, have.Size, 0); err == nil {
-			have, err = own.Append(name, have.Size, data)
+		data, _, unread := from.Read(ctx, name, have.Size, 0)
+		switch {
+		case errors.Is(unread, job.Unavailable), ctx.Err() != nil:
+			return cmp.Or(ctx.Err(), unread)
+		case len(data) == 0: // the other jobs must not be lost for it
+			if !errors.Is(unread, job.NotFound) {
+				k.member.Node.Log.Warn("a scheduler that is stopping cannot read a blob, which is left behind", zap.Stringer("blob", name), zap.Error(unread))
+			}
+			return own.Remove(name)
 		}
-		if len(data) == 0 {
-			break
-		}
+		have, err = own.Append(name, have.Size, data)
 	}
 	if err == nil && theirs.Finished() {
 		_, err = own.Finish(name, theirs, false)
 	}
-	if errors.Is(err, store.ErrDamaged) { // the other jobs must not be lost for it
-		k.member.Node.Log.Warn("a blob of a scheduler that is stopping is damaged, and is left behind", zap.Stringer("blob", name))
-	} else if !errors.Is(err, job.NotFound) {
-		return err
-	}
-	return own.Remove(name)
+	return err
 }

@@ -78,7 +78,11 @@ func (b *bequest) offer(ctx context.Context, owners []*owner, final bool) string
 		if err == nil {
 			return addr
 		}
-		s.Node.Log.Info("a scheduler does not take this one's jobs", zap.String("scheduler", addr), zap.Error(err))
+		level := zap.WarnLevel
+		if !reached || errors.Is(err, job.Unavailable) { // as when the whole cluster is stopped
+			level = zap.InfoLevel
+		}
+		s.Node.Log.Log(level, "a scheduler does not take this one's jobs", zap.String("scheduler", addr), zap.Error(err))
 	}
 	return ""
 }

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -74,11 +75,11 @@ func (h *heir) onInherit(c call, m *wire.Inherit) wire.Reply {
 			if err == nil && life.Err() == nil {
 				err = h.adopt(wills)
 			}
-			if err != nil {
-				c.answer(failed(job.Errorf(job.Unavailable, "%v", err)))
-			} else {
-				c.answer(&wire.Done{})
+			refusal, isRefusal := errors.AsType[*job.Error](err)
+			if err != nil && !isRefusal {
+				refusal = job.Errorf(job.Invalid, "%v", err)
 			}
+			c.answer(doneUnless(refusal))
 		})
 	})
 	return nil

@@ -237,6 +237,41 @@ func TestJobsStayForTheRestartIfNoHeirHasRoom(t *testing.T) {
 	Succeed(t, follow(t, joinAnother(t, small, cfg).Client(), id), 5)
 }
 
+func TestDamagedBlobDoesNotHoldUpTheHandOver(t *testing.T) {
+	s := startScheduler(t, Config{Config: daemon.Config{StoreDir: t.TempDir()}})
+	heir := joinAnother(t, s, Config{})
+	startWorker(t, s, worker.Config{Slots: 1})
+	damaged, whole := runUnread(t, s.own, s.Client(), job.Spec{}, loud), runUnread(t, s.own, s.Client(), job.Spec{}, loud)
+	name := store.OutputOf(damaged, 0, 1, job.Stdout)
+	Must(0, os.WriteFile(filepath.Join(s.cfg.StoreDir, "held", name.String()), make([]byte, Must(s.Member.Store.Stat(name))(t).Size), 0o600))(t)
+	stopPolitely(t, s)
+	if output := stdoutOf(t, heir.Client(), whole); strings.Count(output, "\n") != 50000 {
+		t.Errorf("the other job's output has %d bytes", len(output))
+	}
+	if data, err := io.ReadAll(Must(heir.Client().Output(t.Context(), damaged, client.OutputQuery{}))(t)); err == nil || len(data) > 0 {
+		t.Errorf("the damaged output gives %d bytes, and %v", len(data), err)
+	}
+}
+
+func TestCallerWaitsForItsSchedulerThoughAnotherIsBackFirst(t *testing.T) {
+	cfg, g := Config{Config: daemon.Config{StoreDir: t.TempDir()}}, newGate()
+	s := startScheduler(t, cfg)
+	other := joinAnother(t, s, Config{})
+	startWorker(t, s, worker.Config{Slots: 1, Funcs: g.Funcs()})
+	j := Must(Dial(t, s).Submit(t.Context(), job.Spec{}, Repeat(1, job.Task{Func: "gate"}), client.Options{Attached: true}))(t)
+	id, results := j.ID(), reading(t, j)
+	g.Await(1)
+	_ = s.Drain(Ended())
+	s.HandOver(Ended()) // as after a second signal, so the jobs stay
+	s.Close()
+	<-other.Node.When(func() bool { return len(other.own.clients.links) > 1 })
+	joinAnother(t, other, cfg)
+	close(g.Open)
+	if all := results(); len(all) != 1 || all[0].Attempt != 1 || j.ID() != id {
+		t.Errorf("job %s has %+v", j.ID(), all)
+	}
+}
+
 func TestInheritedOwnerSleepsWakesForARetryAndGoesWithItsJobs(t *testing.T) {
 	t.Parallel()
 	p := startPair(t)

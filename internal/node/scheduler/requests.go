@@ -183,7 +183,9 @@ func (o *owner) find(id string) (*results.Record, wire.Reply) {
 	case !ok:
 		return nil, failed(job.Errorf(job.NotFound, "%.100q is not a job's id; use the id that submitting returned", id))
 	case mine && rec == nil && o.sleep != nil:
-		return nil, failed(job.LostWith(id, "which was stopped"))
+		gone := job.Errorf(job.JobLost, "job %s has expired, or was lost with its scheduler, which was stopped and did not hand it over", id)
+		gone.Lasting = true
+		return nil, failed(gone)
 	case mine && rec == nil:
 		return nil, failed(job.Errorf(job.NotFound, "there is no job %s; one that has ended is kept for at most %s, unless it sets retain", id, inDays(o.store.Retain())))
 	case mine && rec.Lost() != nil:
@@ -199,7 +201,7 @@ func (o *owner) find(id string) (*results.Record, wire.Reply) {
 	case !o.cluster.joined():
 		return nil, failed(errNotJoined)
 	}
-	return nil, failed(job.LostWith(id, "which has gone"))
+	return nil, failed(job.GoneWith(id, "which has gone"))
 }
 
 func inDays(d time.Duration) string {

@@ -19,6 +19,7 @@ func (s *Scheduler) Shutdown(ctx context.Context) error {
 	defer s.Close()
 	err := s.Drain(ctx)
 	if errors.Is(ctx.Err(), context.Canceled) {
+		s.giveUpAll()
 		return err
 	}
 	handing, end := context.WithCancel(context.WithoutCancel(ctx))
@@ -58,17 +59,13 @@ func (s *Scheduler) Drain(ctx context.Context) (err error) {
 		if !done() {
 			err = ctx.Err()
 		}
-		if errors.Is(err, context.Canceled) {
-			o.feed.GiveUpAll(now)
-		} else {
-			o.feed.GiveUpTied(now)
-		}
+		o.feed.GiveUpTied(now)
 	})
 	return err
 }
 
-// HandOver follows Drain, and leaves the ordinary jobs to another scheduler or to this one's restart. If it cannot,
-// it gives them up. Durable jobs go on in any case.
+// HandOver follows Drain, and leaves the ordinary jobs to another scheduler or to this one's restart. Once the context
+// has ended, only the latter is left. If it can do neither, it gives them up. Durable jobs go on in any case.
 func (s *Scheduler) HandOver(ctx context.Context) {
 	if s.Node.Life.Err() != nil {
 		return
@@ -78,6 +75,10 @@ func (s *Scheduler) HandOver(ctx context.Context) {
 		return
 	}
 	s.Node.Log.Warn("its jobs end with it", zap.Error(err))
+	s.giveUpAll()
+}
+
+func (s *Scheduler) giveUpAll() {
 	s.Node.Step(func(now proto.Time) { s.eachOwner(now, func(now proto.Time, o *owner) { o.feed.GiveUpAll(now) }) })
 }
 
