@@ -88,12 +88,13 @@ func (*perGroup) onRoom(proto.Time, *fleet.Worker, *proto.Report, *Outbox) {}
 
 func (p *perGroup) welcome(now proto.Time, v *fleet.Worker, _ *Outbox) { p.recheck.probeAgain(now, v) }
 
-// probe sends probes for the tasks that have become ready, and cancels the reservations once none is.
+// probe sends probes for the tasks that have become ready, and cancels the reservations once none is,
+// unless they are to be left.
 func (p *perGroup) probe(g *group, out *Outbox) {
 	if r := &g.reserved; g.ready == 0 && r.counts != nil {
 		cancel := &proto.Cancel{Group: g.ID}
 		for _, v := range r.workers {
-			if r.counts[v] > 0 && !v.Gone() {
+			if r.counts[v] > 0 && !v.Gone() && !p.leavesSpares(g) {
 				out.Send(v.ID, cancel)
 			}
 		}
@@ -109,6 +110,10 @@ func (p *perGroup) probe(g *group, out *Outbox) {
 	g.cover.complete(g.ready)
 	p.scatter(g, probes, refusals, g.reaches, out)
 }
+
+// leavesSpares reports whether a group's reservations stay queued once it has no task for them. Hawk's
+// stealing lives on them: a thief whose loot brings no task steals again, but one that finds nothing gives up.
+func (p *perGroup) leavesSpares(g *group) bool { return p.policy.Steals && g.Lane() == proto.ShortLane }
 
 // scatter sends probes to random slots that pass a filter, going round again if there are too few.
 func (p *perGroup) scatter(g *group, probes, refusals int, filter func(*fleet.Worker, int) bool, out *Outbox) (found bool) {
@@ -166,6 +171,8 @@ func (p *perGroup) onTurnedAway(v *fleet.Worker, m proto.Message, out *Outbox) {
 	case *proto.Moved:
 		if g := p.jobs.groups[m.Group]; g != nil && g.ready > 0 {
 			p.onStolen(g, v, m, out)
+		} else {
+			p.onSpareStolen(m, out)
 		}
 	}
 }
@@ -201,4 +208,18 @@ func (p *perGroup) onStolen(g *group, victim *fleet.Worker, m *proto.Moved, out 
 		to = victim
 	}
 	p.reserveAt(g, to, m.Count, 0, out)
+}
+
+// onSpareStolen hands on reservations that have no task left, and perhaps no job. The thief learns that by claiming.
+func (p *perGroup) onSpareStolen(m *proto.Moved, out *Outbox) {
+	to := p.fleet.Worker(m.Thief)
+	if !p.policy.Steals || m.Group.IsBacklog() || to == nil || !to.Usable() {
+		return
+	}
+	switch g := p.jobs.groups[m.Group]; {
+	case g == nil:
+		out.Send(to.ID, &proto.Probe{Reservation: proto.Reservation{Group: m.Group, Want: proto.WantOf(proto.ShortLane, m.Count)}})
+	case p.leavesSpares(g) && g.Pool().Admits(to):
+		out.Send(to.ID, &proto.Probe{Reservation: g.reservation(m.Count)})
+	}
 }
