@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/harrier-sched/harrier/bench/internal/sim"
@@ -19,7 +20,7 @@ type trial struct {
 
 func newTrial(w *Workload, cfg SimConfig, nodes []workload.Node) (t trial, err error) {
 	t = trial{jobs: slices.Clone(w.jobs), speedup: cfg.Speedup, Cluster: sim.Cluster{
-		Workers: cfg.Workers, Slots: cfg.Slots, Nodes: nodes, Schedulers: cfg.Schedulers,
+		Workers: cfg.Workers, Slots: cfg.Slots, Lend: !cfg.NoLend, Nodes: nodes, Schedulers: cfg.Schedulers,
 		Delay: cfg.Delay, Gossip: cfg.GossipDelay, Seed: cfg.Seed, Faults: cfg.Faults, Warmup: cfg.Warmup,
 		Speeds: cfg.Speeds, Costs: cfg.Costs, Planner: cfg.Planner,
 	}}
@@ -56,8 +57,10 @@ func newTrial(w *Workload, cfg SimConfig, nodes []workload.Node) (t trial, err e
 	return t, nil
 }
 
+func (c SimConfig) reserve() float64 { return *cmp.Or(c.Reserve, new(float64(proto.DefaultReserve))) }
+
 func (c SimConfig) settings(policy proto.Policy) proto.Settings {
-	settings := proto.Settings{Policy: policy, Reserve: *c.Reserve, Cutoff: c.Cutoff, Tenants: map[string]proto.TenantSettings{}}
+	settings := proto.Settings{Policy: policy, Reserve: c.reserve(), ReserveGiven: c.Reserve != nil, Cutoff: c.Cutoff, Tenants: map[string]proto.TenantSettings{}}
 	for name, weight := range c.TenantWeights {
 		settings.Tenants[name] = proto.TenantSettings{Weight: weight}
 	}

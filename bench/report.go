@@ -136,7 +136,7 @@ func mean(values []float64) (sum float64) {
 func newReport(w *Workload, t *trial, cfg SimConfig, result sim.Result) *Report {
 	cutoff := cfg.Cutoff
 	if cutoff == 0 {
-		cutoff = cutoffOf(t.jobs, *cfg.Reserve)
+		cutoff = cutoffOf(t.jobs, cfg.reserve())
 	}
 	r := &Report{Policy: cfg.Policy, Skipped: w.skipped, Cutoff: cutoff.Seconds(), CutoffAuto: cfg.Cutoff == 0, Messages: result.Messages}
 	r.Faults, r.Repeated, r.Failed = result.Faults, result.Repeated, result.Failed

@@ -37,6 +37,8 @@ type SimConfig struct {
 	Speeds, Costs []float64
 	// Planner is the central's: race by default, or none for the next free slot.
 	Planner string
+	// NoLend keeps long tasks from lending their slots under the policy harrier, so that it has a reserve.
+	NoLend bool
 	// QoS is that of every job.
 	QoS harrier.QoS
 	// TenantWeights is the tenants' parts of a cluster that they contend for; 1 by default.
@@ -110,7 +112,6 @@ func (c SimConfig) withDefaults() SimConfig {
 	c.Slots = cmp.Or(c.Slots, 1)
 	c.Schedulers = cmp.Or(c.Schedulers, 10)
 	c.Policy = cmp.Or(c.Policy, "harrier")
-	c.Reserve = cmp.Or(c.Reserve, new(float64(proto.DefaultReserve)))
 	c.Estimates = cmp.Or(c.Estimates, "exact")
 	c.Delay = cmp.Or(c.Delay, 500*time.Microsecond)
 	c.GossipDelay = cmp.Or(c.GossipDelay, 400*time.Millisecond)
@@ -129,7 +130,7 @@ func (c SimConfig) check(w *Workload) (problem string) {
 		return "schedulers: it must be at least 1, and workers times schedulers at most 10 million"
 	case c.Cutoff < 0 || c.Cutoff > job.MaxDuration:
 		return "cutoff: it must be between 0 and a year"
-	case !(*c.Reserve >= 0 && *c.Reserve < 1):
+	case !(c.reserve() >= 0 && c.reserve() < 1):
 		return "reserve: it must be at least 0 and under 1; 0.1 keeps a tenth of the slots from long tasks"
 	case c.Delay < 0 || c.Delay > maxDelay:
 		return "delay: it must be between 0 and a minute"

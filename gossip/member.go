@@ -38,6 +38,7 @@ type Member struct {
 	Addr    string // advertised HTTP address
 	Slots   int    // a worker's room for tasks
 	Central bool   // whether a scheduler may place long tasks
+	Lends   bool   // whether a worker runs short tasks on top of long ones
 }
 
 // meta is what memberlist carries for each member.

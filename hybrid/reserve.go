@@ -10,13 +10,15 @@ import (
 type Worker struct {
 	ID    uint64
 	Slots int
+	Lends bool // it runs short tasks on top of long ones
 }
 
 // Share is how one worker's slots are divided between the classes.
 type Share struct {
 	Reserved   int // kept from long and unproven tasks
-	Pilots     int // of the reserved, those that an unproven job may try a task in
+	Pilots     int // of the reserved or lent, those that an unproven job may try a task in
 	Guaranteed int // of the others, those in which long tasks go ahead of short ones
+	Stated     int // how many it may lend to tasks that are only said to be short
 }
 
 // guaranteedFraction keeps a flood of short jobs from starving the long ones.

@@ -79,7 +79,7 @@ func (c *runCommand) cluster(ctx context.Context, log *zap.Logger) (*client.Clie
 	}
 	local, err := node.StartLocal(context.Background(), node.LocalConfig{
 		Settings: settings.Given{Reserve: new(0.0)},
-		Workers:  1, Worker: worker.Config{Config: daemon.Config{Logger: log}, Slots: c.LocalSlots(), InheritGPUs: true}, MaxOutput: localMaxOutput,
+		Workers:  1, Worker: worker.Config{Config: daemon.Config{Logger: log}, Slots: c.LocalSlots(), Lend: new(false), InheritGPUs: true}, MaxOutput: localMaxOutput,
 	})
 	if err != nil {
 		return nil, nil, err

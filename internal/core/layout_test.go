@@ -60,7 +60,7 @@ var (
 	pureImports = []string{
 		"bytes", "cmp", "container/heap", "crypto/sha256", "errors", "fmt", "iter", "maps", "math", "math/bits", "math/rand/v2", "slices", "sort",
 		"strconv", "strings", "time", "unicode", "unicode/utf8", "github.com/tinylib/msgp/msgp", "github.com/dustin/go-humanize",
-		"github.com/klauspost/compress/s2",
+		"github.com/klauspost/compress/s2", "github.com/cespare/xxhash/v2",
 	}
 	clockReaders = []string{"Now", "Since", "Until", "After", "AfterFunc", "Sleep", "Tick", "NewTimer", "NewTicker"}
 )

@@ -58,6 +58,8 @@ type Settings struct {
 	// Weights and Caps are the tenants', like "batch=0.5,web=3", in order of name.
 	Weights string
 	Caps    string
+
+	ReserveGiven bool
 }
 
 // Profile is an owner's recent work. It is gossiped, like the settings.

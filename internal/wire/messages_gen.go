@@ -4124,8 +4124,8 @@ func (z Seal) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Settings) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 8
+	o = append(o, 0x98)
 	o = msgp.AppendString(o, z.Policy)
 	o = msgp.AppendFloat64(o, z.Reserve)
 	o = msgp.AppendDuration(o, z.Cutoff)
@@ -4137,6 +4137,7 @@ func (z *Settings) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendString(o, z.Weights)
 	o = msgp.AppendString(o, z.Caps)
+	o = msgp.AppendBool(o, z.ReserveGiven)
 	return
 }
 
@@ -4205,6 +4206,14 @@ func (z *Settings) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.ReserveGiven, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "ReserveGiven")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -4219,7 +4228,7 @@ func (z *Settings) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Settings) Msgsize() (s int) {
-	s = 1 + msgp.StringPrefixSize + len(z.Policy) + msgp.Float64Size + msgp.DurationSize + msgp.Int64Size + z.Writer.Msgsize() + msgp.StringPrefixSize + len(z.Weights) + msgp.StringPrefixSize + len(z.Caps)
+	s = 1 + msgp.StringPrefixSize + len(z.Policy) + msgp.Float64Size + msgp.DurationSize + msgp.Int64Size + z.Writer.Msgsize() + msgp.StringPrefixSize + len(z.Weights) + msgp.StringPrefixSize + len(z.Caps) + msgp.BoolSize
 	return
 }
 

@@ -77,7 +77,7 @@ func (a *arrivals) submission(number int) owner.Submission {
 	j, estimate := &a.jobs[number], a.estimates[number]
 	sub := owner.Submission{
 		Spec:  job.Spec{Estimate: estimate, Tenant: j.Tenant, Require: j.Require, Resources: j.Resources, QoS: j.QoS, Deadline: j.Deadline},
-		Tasks: slices.Repeat([]job.Task{{Func: taskFunc}}, len(j.Tasks)),
+		Tasks: slices.Repeat([]job.Task{{Func: taskFunc, Input: strconv.AppendInt(nil, int64(number), 10)}}, len(j.Tasks)), // a trace does not say which jobs are alike
 		Tag:   number,
 	}
 	for index, own := range j.Estimates {

@@ -26,7 +26,7 @@ type cores struct {
 
 // machine is the one at a place among the workers.
 func (c *cores) machine(id proto.NodeID, place int) machine {
-	m := machine{Node: &c.alike, id: id, speed: dealt(c.Speeds, place, 1), cost: dealt(c.Costs, place, 0)}
+	m := machine{Node: &c.alike, id: id, speed: dealt(c.Speeds, place, 1), cost: dealt(c.Costs, place, 0), lends: c.Lend && c.settings.Policy.Lends}
 	if c.Nodes != nil {
 		m.Node = &c.Nodes[place]
 	}
@@ -47,10 +47,10 @@ func (c *cores) newScheduler(id proto.NodeID, term uint64) *owner.Scheduler {
 
 func (c *cores) newWorker(m *machine, name string, board *worker.Board) (*worker.Worker, *proto.WorkerInfo) {
 	core := worker.New(worker.Config{
-		ID: m.id, Name: name, Labels: m.Labels, Slots: m.Slots, Resources: m.Resources, Policy: c.settings.Policy, Board: board, Rand: c.rng,
+		ID: m.id, Name: name, Labels: m.Labels, Slots: m.Slots, Lends: m.lends, Resources: m.Resources, Policy: c.settings.Policy, Board: board, Rand: c.rng,
 	})
 	return core, &proto.WorkerInfo{
-		ID: m.id, Name: name, Slots: m.Slots, Labels: m.Labels, Resources: m.Resources, Funcs: taskFuncs, Speed: m.speed, Cost: m.cost,
+		ID: m.id, Name: name, Slots: m.Slots, Lends: m.lends, Labels: m.Labels, Resources: m.Resources, Funcs: taskFuncs, Speed: m.speed, Cost: m.cost,
 	}
 }
 

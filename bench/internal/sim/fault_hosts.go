@@ -91,7 +91,7 @@ func (h *hosts) divide() {
 	alive := slices.DeleteFunc(slices.Clone(h.workers), func(w *workerDaemon) bool { return !w.alive() })
 	members := make([]hybrid.Worker, len(alive))
 	for i, w := range alive {
-		members[i] = hybrid.Worker{ID: uint64(w.peer.ID), Slots: w.machine.Slots}
+		members[i] = hybrid.Worker{ID: uint64(w.peer.ID), Slots: w.machine.Slots, Lends: w.machine.lends}
 	}
 	shares := h.f.cores.settings.Shares(members)
 	var general []proto.NodeID

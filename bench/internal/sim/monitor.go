@@ -16,10 +16,12 @@ type machine struct {
 	*workload.Node
 	id          proto.NodeID
 	speed, cost float64
+	lends       bool
 	share       hybrid.Share
 	holds       job.Resources
 	busy        int // slots
 	long        int // those of them that long tasks use
+	unseen      int // and those of all tasks whose jobs were not seen to be short
 }
 
 func (m *machine) takes(length time.Duration) time.Duration {
@@ -31,12 +33,22 @@ func (m *machine) takes(length time.Duration) time.Duration {
 
 func (m *machine) generalSlots() int { return m.Slots - m.share.Reserved }
 
+func (m *machine) mostTasks() int {
+	if m.lends {
+		return 2 * m.Slots
+	}
+	return m.Slots
+}
+
 func (m *machine) hold(resources job.Resources, by int) { m.holds = m.holds.Plus(resources, by) }
 
 func (m *machine) occupy(a *worker.Attempt, by int) {
 	m.busy += by
 	if a.Lane == proto.LongLane {
 		m.long += by
+	}
+	if a.Lane != proto.ShortLane {
+		m.unseen += by
 	}
 }
 
@@ -72,7 +84,10 @@ func (m *monitor) arrive(number int) {
 // start is held against the reserve, since one that runs may outlast the share that let it start.
 func (m *monitor) start(on *machine, a *worker.Attempt, number int) time.Duration {
 	on.occupy(a, 1)
-	if on.busy > on.Slots || a.Lane == proto.LongLane && on.long > on.generalSlots() {
+	if a.Lane != proto.ShortLane && on.unseen > on.Slots+on.share.Stated {
+		m.fail("worker %d gives work that was not seen to be short a slot that is kept from it: %d in %d", on.id, on.unseen, on.Slots+on.share.Stated)
+	}
+	if on.busy > on.mostTasks() || a.Lane == proto.LongLane && on.long > on.generalSlots() {
 		m.fail("worker %d is overbooked: %d tasks in %d slots, %d long ones in %d", on.id, on.busy, on.Slots, on.long, on.generalSlots())
 	}
 	if m.meter != nil {

@@ -29,7 +29,8 @@ type perfectWorkers struct {
 	out       worker.Outbox
 	board     worker.Board
 	idle      []*node // those with a free slot
-	running   agenda[run]
+	ends      agenda[runEnd]
+	running   int
 	occupancy Occupancy
 }
 
@@ -41,17 +42,13 @@ type node struct {
 	worker    *worker.Worker
 	idleAt    int // in perfectWorkers.idle, from 1
 	machine   machine
+	runs      []run // by slot
+	lent      bool  // some of them are slowed
 }
 
 type packet struct {
 	from proto.NodeID
 	proto.Envelope
-}
-
-// run is an attempt in a slot.
-type run struct {
-	node    *node
-	attempt *worker.Attempt
 }
 
 // newPerfect links every worker to every scheduler, and makes the first scheduler the central.
@@ -74,7 +71,7 @@ func newPerfect(w world) *perfect {
 	for i := range workers {
 		n := &workers[i]
 		n.machine = c.machine(n.id, i)
-		members[i] = hybrid.Worker{ID: uint64(n.id), Slots: n.machine.Slots}
+		members[i] = hybrid.Worker{ID: uint64(n.id), Slots: n.machine.Slots, Lends: n.machine.lends}
 	}
 	for i, share := range c.settings.Shares(members) {
 		p.join(&workers[i], fmt.Sprint("worker-", i+1), share, central)
@@ -110,7 +107,7 @@ func (p *perfect) run(ctx context.Context) (Result, error) {
 	}
 	// The last cancellations count too, and no further result may come of them.
 	p.quiesce()
-	if left := len(p.workers.running.items); left > 0 {
+	if left := p.workers.running; left > 0 {
 		p.fail("%d tasks still run after every job has ended", left)
 	}
 	result := p.result()
@@ -127,15 +124,15 @@ func (p *perfect) quiesce() {
 
 // step handles the next event. At one instant, messages come before the timers that wait for them.
 func (p *perfect) step() {
-	running := &p.workers.running
-	message, news, arrival, end := p.network.next(), p.gossip.next(), p.arrivals.next(), running.next()
-	p.advance(min(message, news, arrival, end, p.events.next(), p.timers.next()), len(running.items))
+	ends := &p.workers.ends
+	message, news, arrival, ending := p.network.next(), p.gossip.next(), p.arrivals.next(), ends.next()
+	p.advance(min(message, news, arrival, ending, p.events.next(), p.timers.next()), p.workers.running)
 	switch {
 	case p.err != nil:
 	case p.now == message:
 		p.deliver(p.network.pop())
-	case p.now == end:
-		p.finish(running.pop())
+	case p.now == ending:
+		p.finish(ends.pop())
 	case p.now == news:
 		p.spread(p.gossip.pop())
 	case p.now == p.events.next():
@@ -182,10 +179,18 @@ func (p *perfect) tick(n *node) {
 	}
 }
 
-func (p *perfect) finish(r run) {
-	p.monitor.stop(&r.node.machine, r.attempt, p.clients.jobOf(r.attempt), true)
-	r.node.worker.Finished(p.now, r.attempt, proto.Outcome{State: job.Succeeded}, &p.workers.out)
-	p.carryOutWorker(r.node)
+func (p *perfect) finish(e runEnd) {
+	n, r := e.node, &e.node.runs[e.slot]
+	if r.attempt == nil || r.ends != p.now { // it was put off
+		return
+	}
+	a := r.attempt
+	r.attempt = nil
+	p.workers.running--
+	p.workers.occupancy.Add(p.elapsed()-r.length, p.elapsed())
+	p.monitor.stop(&n.machine, a, p.clients.jobOf(a), true)
+	n.worker.Finished(p.now, a, proto.Outcome{State: job.Succeeded}, &p.workers.out)
+	p.carryOutWorker(n)
 }
 
 // spread takes a rumour to all other nodes at the same moment. Busy workers see a flag when a slot frees.
@@ -232,6 +237,7 @@ func (p *perfect) carryOutWorker(n *node) {
 	for _, a := range out.Starts {
 		p.start(n, a)
 	}
+	p.workers.chargeHosts(p.now, n)
 	if len(out.Kills) > 0 {
 		p.fail("worker %d kills a task, though nothing was cancelled", n.id)
 	}
@@ -251,8 +257,7 @@ func (p *perfect) start(n *node, a *worker.Attempt) {
 	number := p.clients.jobOf(a)
 	length := p.monitor.start(&n.machine, a, number)
 	p.clients.started(number, a.ID.Index)
-	p.workers.running.push(p.now+length, run{n, a})
-	p.workers.occupancy.Add(p.elapsed(), p.elapsed()+length)
+	p.workers.begin(p.now, n, a, length)
 }
 
 func (p *perfect) setTimer(n *node, wake proto.Time) {

@@ -59,8 +59,9 @@ func (r *receipts) collect(out *owner.Outbox, nodes []node) {
 			r.fail("task %d of job %d has a second result, or one without a start", result.Index, number)
 		}
 		r.stages[number][result.Index] = delivered
-		length := nodes[result.Boot].machine.takes(r.arrivals.jobs[number].Tasks[result.Index])
-		if result.State != job.Succeeded || result.Ran != length {
+		on := &nodes[result.Boot].machine
+		length := on.takes(r.arrivals.jobs[number].Tasks[result.Index])
+		if result.State != job.Succeeded || result.Ran < length || result.Ran > length && !on.lends {
 			r.fail("task %d of job %d takes %v, but %v after %v", result.Index, number, length, result.State, result.Ran)
 		}
 	}

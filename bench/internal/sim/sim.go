@@ -25,6 +25,7 @@ const stallLimit = time.Hour
 type Cluster struct {
 	Workers    int
 	Slots      int
+	Lend       bool            // if the policy does
 	Nodes      []workload.Node // the workers, where they are not all alike
 	Schedulers int
 	Delay      time.Duration // of a message

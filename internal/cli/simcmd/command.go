@@ -24,7 +24,8 @@ type Command struct {
 	Schedulers  int      `group:"Cluster" default:"10" help:"Number of schedulers; they take the jobs in turn."`
 	Policy      []string `group:"Cluster" default:"harrier" help:"Policies to compare: harrier, sparrow, hawk, eagle, and the yardsticks random, per-task, batch, omniscient."`
 	Cutoff      string   `group:"Cluster" default:"auto" help:"Mean task time from which a job is long."`
-	Reserve     float64  `group:"Cluster" default:"0.1" help:"Fraction of the slots kept from long tasks."`
+	Reserve     *float64 `group:"Cluster" placeholder:"FRACTION" help:"Fraction of the slots kept from long tasks (default: 0.1, and none where workers lend)."`
+	NoLend      bool     `group:"Cluster" help:"Do not lend the slots of long tasks to short ones."`
 	Estimates   string   `group:"Cluster" default:"exact" help:"What schedulers are told of task times: exact, none, stated (by the trace), noisy:4, off:0.3 or each:0.3."`
 	Delay       string   `group:"Cluster" default:"0.5ms" help:"Time that a message takes."`
 	GossipDelay string   `group:"Cluster" default:"400ms" help:"Time that gossip takes."`
@@ -68,7 +69,7 @@ func (c *Command) Run(p *command.Process) error {
 func (c *Command) config() (bench.SimConfig, error) {
 	cfg := bench.SimConfig{
 		Workers: c.Workers, Slots: c.Slots, Schedulers: c.Schedulers,
-		Reserve: &c.Reserve, Estimates: c.Estimates, Seed: c.Seed,
+		Reserve: c.Reserve, NoLend: c.NoLend, Estimates: c.Estimates, Seed: c.Seed,
 		Nodes: c.Nodes, TenantWeights: c.TenantWeight, Speedup: valueOr(c.Speedup, 0),
 	}
 	// A zero in the config means its default, which is not what a user who writes 0 asks for.

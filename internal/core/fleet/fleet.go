@@ -114,7 +114,7 @@ func (f *Fleet) count(v *Worker, by int) {
 	f.version++
 	f.slots += by * v.Slots
 	f.resources = f.resources.Plus(v.Info.Resources, by)
-	f.longSlots += by * v.occupancy.Long
+	f.longSlots += by * min(v.Slots, v.occupancy.Long)
 	f.countTraits(v, by)
 }
 
@@ -137,10 +137,15 @@ func (f *Fleet) SetStatus(v *Worker, status proto.WorkerStatus) {
 	v.status = status
 }
 
+// Lends reports whether some worker offers the slot of a long task. It looks at them all.
+func (f *Fleet) Lends() bool {
+	return slices.ContainsFunc(f.Workers(), func(v *Worker) bool { return v.occupancy.Lends > 0 })
+}
+
 // SetOccupancy takes a worker's long tasks, unless a fresher copy has come another way.
 func (f *Fleet) SetOccupancy(v *Worker, occupancy proto.Occupancy) {
 	if occupancy.Version > v.occupancy.Version {
-		f.longSlots += occupancy.Long - v.occupancy.Long
+		f.longSlots += min(v.Slots, occupancy.Long) - min(v.Slots, v.occupancy.Long)
 		v.occupancy = occupancy
 	}
 }
@@ -230,7 +235,7 @@ func (f *Fleet) Audit(users map[*Pool]int) error {
 	kinds, long := map[traits]int{}, 0
 	for _, v := range f.workers {
 		kinds[v.traits()]++
-		long += v.occupancy.Long
+		long += min(v.Slots, v.occupancy.Long)
 	}
 	if !maps.Equal(kinds, f.kinds) || long != f.longSlots || len(f.pools) != len(f.byNeed) {
 		return errors.New("the fleet miscounts its kinds of worker, its long tasks or its pools")

@@ -65,7 +65,7 @@ func (p *Pool) UnderLong(v *Worker) int {
 }
 
 func (p *Pool) sizedUnderLong(v *Worker) int {
-	return p.PlacesIn(v, v.Slots) - p.Size.Fits(v.Slots-v.occupancy.Long, v.Info.Resources.Plus(v.occupancy.Held, -1))
+	return p.PlacesIn(v, v.Slots) - p.Size.Fits(max(0, v.Slots-v.occupancy.Long), v.Info.Resources.Plus(v.occupancy.Held, -1))
 }
 
 // Use counts a user in, or with -1 out. [Fleet.Sweep] drops a pool that has none.

@@ -59,7 +59,28 @@ func (v *Worker) General() int { return v.Slots - v.status.Reserved }
 
 // SlotsFor is how many of its slots a lane may ever take. They are the lowest-numbered.
 func (v *Worker) SlotsFor(lane proto.Lane) int {
-	return proto.Room{Slots: v.Slots, General: v.General(), Pilots: v.General() + v.status.Pilots}.ForLane(lane)
+	return proto.Room{Slots: v.Slots, General: v.General(), Pilots: min(v.Slots, v.General()+v.status.Pilots), Stated: v.Slots}.ForLane(lane)
+}
+
+// Lends reports whether it may run more tasks than it has slots.
+func (v *Worker) Lends() bool { return v.status.Stated > 0 || v.occupancy.Lends > 0 }
+
+// LendsTo is how many slots of long tasks it seems to have free for a lane.
+func (v *Worker) LendsTo(lane proto.Lane) int {
+	if v.occupancy.Lends == 0 {
+		return 0
+	}
+	guests := max(0, v.occupancy.Long+v.shortAttempts-v.Slots)
+	free := v.occupancy.Lends - guests
+	switch lane {
+	case proto.ShortLane:
+		return max(0, free)
+	case proto.StatedLane:
+		return max(0, min(free, v.status.Stated-guests))
+	case proto.PilotLane:
+		return max(0, min(free, v.status.Pilots-max(0, v.occupancy.Long-v.Slots)))
+	}
+	return 0
 }
 
 // LongSlots is how many of its slots were last heard to run long tasks.
@@ -71,9 +92,9 @@ func (v *Worker) LongShare() float64 {
 }
 
 // CountGranted counts one of this scheduler's attempts in, or with -1 out.
-func (v *Worker) CountGranted(lane proto.Lane, by int) {
+func (v *Worker) CountGranted(long bool, by int) {
 	v.granted += by
-	if lane != proto.LongLane {
+	if !long {
 		v.shortAttempts += by
 	}
 }

@@ -56,7 +56,7 @@ type Try struct {
 	Failures  int
 	Worker    proto.NodeID // zero if it waits
 	Name      string       // the worker's
-	Lane      proto.Lane
+	Lane      StoredLane
 	Ahead     bool
 	LostOn    []string
 	Site      string        // the worker's value of the label to spread over
@@ -64,6 +64,17 @@ type Try struct {
 	Blamed    int           // how many of LostOn died while it ran alone
 	Seclusion time.Duration
 }
+
+// StoredLane is a lane as it is stored: 0 for the two short ones, and then the others in order.
+type StoredLane uint8
+
+// StoreLane is the inverse of Lane.
+func StoreLane(lane proto.Lane) StoredLane {
+	return StoredLane(max(lane, proto.StatedLane) - proto.StatedLane)
+}
+
+// Lane does not take a short task to have been seen.
+func (l StoredLane) Lane() proto.Lane { return proto.StatedLane + proto.Lane(l) }
 
 // Batch is the entries that are committed together.
 type Batch struct {

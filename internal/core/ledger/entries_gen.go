@@ -947,6 +947,34 @@ func (z *Span) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z StoredLane) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendUint8(o, uint8(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *StoredLane) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 uint8
+		zb0001, bts, err = msgp.ReadUint8Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = StoredLane(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z StoredLane) Msgsize() (s int) {
+	s = msgp.Uint8Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 12
@@ -960,11 +988,7 @@ func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
 		return
 	}
 	o = msgp.AppendString(o, z.Name)
-	o, err = z.Lane.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Lane")
-		return
-	}
+	o = msgp.AppendUint8(o, uint8(z.Lane))
 	o = msgp.AppendBool(o, z.Ahead)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.LostOn)))
 	for za0001 := range z.LostOn {
@@ -1026,10 +1050,14 @@ func (z *Try) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		bts, err = z.Lane.UnmarshalMsg(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Lane")
-			return
+		{
+			var zb0002 uint8
+			zb0002, bts, err = msgp.ReadUint8Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Lane")
+				return
+			}
+			z.Lane = StoredLane(zb0002)
 		}
 		if zb0001--; zb0001 == 0 {
 			break
@@ -1042,16 +1070,16 @@ func (z *Try) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0002 uint32
-		zb0002, bts, err = job.ReadArrayHeader(bts)
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "LostOn")
 			return
 		}
-		if cap(z.LostOn) >= int(zb0002) {
-			z.LostOn = (z.LostOn)[:zb0002]
+		if cap(z.LostOn) >= int(zb0003) {
+			z.LostOn = (z.LostOn)[:zb0003]
 		} else {
-			z.LostOn = make([]string, zb0002)
+			z.LostOn = make([]string, zb0003)
 		}
 		for za0001 := range z.LostOn {
 			z.LostOn[za0001], bts, err = msgp.ReadStringBytes(bts)
@@ -1109,7 +1137,7 @@ func (z *Try) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Try) Msgsize() (s int) {
-	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + z.Worker.Msgsize() + msgp.StringPrefixSize + len(z.Name) + z.Lane.Msgsize() + msgp.BoolSize + msgp.ArrayHeaderSize
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + z.Worker.Msgsize() + msgp.StringPrefixSize + len(z.Name) + msgp.Uint8Size + msgp.BoolSize + msgp.ArrayHeaderSize
 	for za0001 := range z.LostOn {
 		s += msgp.StringPrefixSize + len(z.LostOn[za0001])
 	}

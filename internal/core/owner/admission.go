@@ -60,6 +60,9 @@ func (ad *admission) enter(now proto.Time, j *Job, tasks []job.Task, graph *job.
 	ad.jobs.add(j)
 	j.tasks.Init(task.Config{ID: j.ID, Job: (*hooks)(j), Spec: &j.Spec, Summary: &j.Summary, Arrival: j.arrival, Graph: graph, Journal: ad.jobs.journal})
 	j.times, j.affinity = ad.classifier.Begin(now, &j.Spec, tasks), newAffinity(&j.Spec)
+	if len(tasks) > 0 {
+		ad.policy.identify(j, &tasks[0])
+	}
 	ad.policy.admit(j)
 	j.held.tenant = ad.tenants.AddJob(j.Spec.Tenant)
 	if j.Spec.Spread.Label != "" {
@@ -79,6 +82,9 @@ func (ad *admission) add(now proto.Time, j *Job, tasks []job.Task, out *Outbox) 
 	}
 	if err := ad.checkNeeds(j, tasks); err != nil {
 		return err
+	}
+	if j.Counts.Total == 0 && len(tasks) > 0 {
+		ad.policy.identify(j, &tasks[0])
 	}
 	ad.append(now, j, tasks, out)
 	return nil

@@ -76,7 +76,7 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 		sweeper: sweeper{fleet: f, tenants: tenants, backlogs: backlogs, central: own, jobs: jobs},
 		policies: &policies{
 			chosen: chosen, tenants: tenants, classifier: classifier, central: own,
-			learning: learningRanking{fleet: f, trials: trials, central: link, policy: chosen},
+			learning: learningRanking{fleet: f, trials: trials, central: link, policy: chosen, alike: alike{queuer: queuer, jobs: map[timing.Likeness][]*Job{}}},
 			perGroup: perGroup{fleet: f, rng: rng, jobs: jobs, queuer: queuer, central: link, recheck: recheck},
 			pooled: pooled{
 				fleet: f, backlogs: backlogs, balancer: balancer, jobs: jobs, queuer: queuer, binder: binder, recheck: recheck,

@@ -160,7 +160,7 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 		m.tasks = b.slices.Get(limit)
 	}
 	m.tasks = slices.Grow(m.tasks, limit)
-	granted := 0
+	granted, first := 0, len(m.tasks)
 	for ; granted < limit && (granted == 0 || m.bytes < proto.MessageBytes); granted++ {
 		a := j.tasks.Grant(now, g.number, m.to, terms)
 		t := j.tasks.Task(a.Index())
@@ -173,6 +173,11 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 			ID: j.tasks.ID(a), Lane: terms.Lane, Ahead: terms.Ahead, Streamed: j.streamed, Shares: len(j.Spec.Shared) > 0,
 			Timeout: j.Spec.TimeoutOf(t), Task: *t, Kind: ownKind,
 		})
+		if given := &m.tasks[len(m.tasks)-1]; granted == 0 {
+			b.policy.describe(j, given)
+		} else {
+			given.LongAfter = m.tasks[first].LongAfter
+		}
 		terms.Ahead = true
 	}
 	g.starvation.noteServed()

@@ -34,9 +34,10 @@ type Job struct {
 
 	roster   *roster
 	arrival  proto.Time
-	streamed bool // a client takes all of its output
-	sealed   bool // it takes no more tasks
-	urgent   bool // its deadline is near
+	streamed bool       // a client takes all of its output
+	sealed   bool       // it takes no more tasks
+	urgent   bool       // its deadline is near
+	lane     proto.Lane // which slots its next task may take
 	tasks    task.Table
 	groups   groups
 	held     holdings
@@ -52,6 +53,7 @@ type holdings struct {
 	tenant   *tenant.Tenant
 	bySite   map[string]int // by the value of the label to spread over; nil unless it spreads
 	stopping int
+	overdue  int // granted attempts that have turned long
 	// For a job with a budget:
 	spent float64
 	rate  float64 // the cost of its running tasks, for each second of their estimate
@@ -91,19 +93,6 @@ func (j *Job) headroom() int {
 		return max(0, j.Spec.MaxRunning-j.Counts.Running-j.tasks.Race().Running()-j.held.stopping)
 	}
 	return job.MaxTasks
-}
-
-// lane says which slots its next task may take.
-func (j *Job) lane() proto.Lane {
-	switch {
-	case j.Class == hybrid.Short:
-		return proto.ShortLane
-	case j.Class == hybrid.Long:
-		return proto.LongLane
-	case j.Counts.Running == 0:
-		return proto.PilotLane
-	}
-	return proto.UnprovenLane
 }
 
 // noteGranting is called before some of its tasks are granted.
@@ -186,6 +175,12 @@ func (h *hooks) Hold(a *task.Attempt, by int) {
 		j.held.tenant.Hold(kind, by)
 		if j.budgeted() {
 			j.held.rate += float64(by*kind.Width()) * v.Info.Cost / v.DeclaredSpeed()
+		}
+	}
+	if terms := a.Terms(); terms.Overdue {
+		j.held.overdue += by
+		if terms.Lane == proto.StatedLane {
+			j.held.tenant.CountMisstated(by)
 		}
 	}
 	j.countPlace(v, by)

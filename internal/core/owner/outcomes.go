@@ -45,6 +45,14 @@ func (o *outcomes) take(now proto.Time, v *fleet.Worker, r *proto.Report, out *O
 			settled = append(settled, outcome.ID)
 		}
 	}
+	for _, id := range r.Overdue {
+		if j, a := o.jobs.find(v, id); a != nil && !a.Terms().Long() {
+			j.tasks.TurnLong(a)
+			j.times.Outlasted(now - a.GrantedAt())
+			j.groups.attendToAll()
+			o.queuer.changed(j)
+		}
+	}
 	mayOffer = true
 	for _, id := range r.Returned {
 		j, a := o.jobs.find(v, id)

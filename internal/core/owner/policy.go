@@ -8,6 +8,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/task"
 	"github.com/harrier-sched/harrier/internal/core/tenant"
 	"github.com/harrier-sched/harrier/internal/core/timing"
+	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // policy is the two choices in which policies differ at an owner. [Scheduler.Configure] makes them,
@@ -19,6 +20,13 @@ type policy struct {
 
 // ranking is how a policy tells short jobs from long ones, and urgent ones from others.
 type ranking interface {
+	// identify is told of a job's first task, and end of its end.
+	identify(j *Job, first *job.Task)
+	end(j *Job)
+	// laneOf says which slots a job's next task may take.
+	laneOf(j *Job) proto.Lane
+	// describe tells a worker when the tasks that it is granted lend their slots.
+	describe(j *Job, a *proto.Assignment)
 	// admit is called for a new job.
 	admit(*Job)
 	classOf(*Job) hybrid.Class

@@ -10,6 +10,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/task"
+	"github.com/harrier-sched/harrier/internal/reuse"
 )
 
 const (
@@ -48,6 +49,7 @@ type draw struct {
 	worker  *fleet.Worker
 	probes  int
 	carried int // of those, the ones that carry a task
+	lent    int // of those, the ones for the slot of a long task
 }
 
 func (d *draws) add(v *fleet.Worker) *draw {
@@ -83,6 +85,7 @@ type prober struct {
 	central  *central.Central
 	calm     int // carried tasks since one was handed back
 	draws    draws
+	lenders  []*fleet.Worker // one for each place of a round that a long task would lend
 }
 
 // firstRound probes for the tasks that have become ready.
@@ -135,8 +138,8 @@ func (p *prober) round(now proto.Time, g *group, tasks int, carry bool, out *Out
 	for _, d := range drawn {
 		v, message := d.worker, &proto.Probe{}
 		if d.carried > 0 {
-			general := min(d.carried, g.Pool().PlacesIn(v, v.General()))
-			room := proto.Room{Slots: d.carried, General: general, Pilots: general}
+			general := min(d.carried-d.lent, g.Pool().PlacesIn(v, v.General()))
+			room := proto.Room{Slots: d.carried, Stated: d.carried, General: general, Pilots: general + min(d.lent, v.LendsTo(proto.PilotLane))}
 			message.Tasks, _ = p.binder.bind(now, b, v, room, proto.Offer{Room: room.Times(g.Kind().Width()), Free: v.Info.Resources}, false)
 			p.calm += d.carried
 		}
@@ -190,10 +193,17 @@ func (p *prober) sample(g *group, needed int, carry bool) []draw {
 		}
 		drawsLeft--
 		long := pool.UnderLong(v)
-		if avoidLong && place < long || !v.Usable() || place >= pool.PlacesIn(v, v.SlotsFor(g.Lane())) || steer && v.PassedOver(p.rng) || !g.Own().Allows(v) {
+		lends := place < long && place < pool.PlacesIn(v, v.LendsTo(g.Lane()))
+		if avoidLong && place < long && !lends || !v.Usable() || place >= pool.PlacesIn(v, v.SlotsFor(g.Lane())) || steer && v.PassedOver(p.rng) || !g.Own().Allows(v) {
 			continue
 		}
-		seemsFree := place >= long+v.ShortAttempts() && (g.Lane() == proto.ShortLane || place < pool.PlacesIn(v, v.General()))
+		if lends && carry { // only if too few are free
+			if len(p.lenders) < toCarry && !b.Reserved(v) {
+				p.lenders = append(p.lenders, v)
+			}
+			continue
+		}
+		seemsFree := place >= long+v.ShortAttempts() && (g.Lane() <= proto.StatedLane || place < pool.PlacesIn(v, v.General()))
 		switch {
 		case toCarry > 0 && seemsFree && !b.Reserved(v):
 			p.draws.add(v).carried++
@@ -204,6 +214,12 @@ func (p *prober) sample(g *group, needed int, carry bool) []draw {
 			probes--
 		}
 	}
+	for _, v := range p.lenders[:min(toCarry, len(p.lenders))] {
+		d := p.draws.add(v)
+		d.carried, d.lent = d.carried+1, d.lent+1
+		toCarry--
+	}
+	reuse.Empty(&p.lenders)
 	g.rounds.extra = extra
 	drawn := p.draws.take()
 	if extra || toCarry > 0 {

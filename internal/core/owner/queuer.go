@@ -44,13 +44,14 @@ func (q *queuer) requeueGroup(g *group) {
 	if g.misplaced && g.line.Len() > 0 {
 		g.move(poolFor(q.fleet, j, g.need))
 	}
-	lane, room := j.lane(), j.headroom()
+	j.lane = q.policy.laneOf(j)
+	lane, room := j.lane, j.headroom()
 	offered := q.policy.offers(g, lane)
 	if g.lazy() && offered && !j.heldBack() && (g.Assorted() || g.NeedsAssorting(true)) {
 		room = cmp.Or(j.Spec.MaxRunning, room) // a search of an assorted backlog passes over a job that is at its limit
 	}
 	ready := min(g.line.Len(), room)
-	if lane != proto.ShortLane && g.Pool().General() == 0 {
+	if lane > proto.StatedLane && g.Pool().General() == 0 {
 		// It fits only reserved slots, and may borrow one.
 		lane, ready = proto.ShortLane, min(ready, max(0, 1-j.Counts.Running))
 		offered = q.policy.offers(g, lane)

@@ -25,6 +25,16 @@ func (r fixedRanking) classOf(j *Job) hybrid.Class {
 
 func (fixedRanking) profile(now proto.Time, j *Job) { j.times.AddToProfile(now, j.Counts.Total) }
 
+func (fixedRanking) laneOf(j *Job) proto.Lane {
+	if j.Class == hybrid.Long {
+		return proto.LongLane
+	}
+	return proto.ShortLane
+}
+
+func (fixedRanking) describe(*Job, *proto.Assignment)                                     {}
+func (fixedRanking) identify(*Job, *job.Task)                                             {}
+func (fixedRanking) end(*Job)                                                             {}
 func (fixedRanking) admit(*Job)                                                           {}
 func (fixedRanking) learn(proto.Time, *Job, *task.Attempt, *fleet.Worker, *proto.Outcome) {}
 func (fixedRanking) revise(proto.Time, *Job)                                              {}
@@ -37,6 +47,7 @@ type learningRanking struct {
 	trials  *fleet.Trials
 	central *centralLink
 	policy  *policy
+	alike   alike
 }
 
 func (*learningRanking) admit(j *Job) {
@@ -47,6 +58,40 @@ func (*learningRanking) admit(j *Job) {
 
 func (*learningRanking) classOf(j *Job) hybrid.Class { return j.times.Class() }
 
+// misstatedShare is the part of the slots that a tenant's tasks may hold after belying their estimates, before those count for nothing.
+const misstatedShare = 50
+
+// laneOf lets no work that has not been seen to be quick take the last slots that are lent.
+func (r *learningRanking) laneOf(j *Job) proto.Lane {
+	short := j.Class == hybrid.Short
+	switch {
+	case j.Class == hybrid.Long:
+		return proto.LongLane
+	case short && j.times.Seen() && !j.times.Slow() && j.held.overdue == 0:
+		return proto.ShortLane
+	case short && (j.times.Seen() || j.held.tenant.Misstated() <= r.fleet.Slots()/misstatedShare):
+		return proto.StatedLane
+	case j.Counts.Running == 0 && r.alike.mayTry(j):
+		return proto.PilotLane
+	}
+	return proto.UnprovenLane
+}
+
+func (*learningRanking) describe(j *Job, a *proto.Assignment) {
+	if a.Lane != proto.LongLane {
+		a.LongAfter, a.Slow = j.times.LongAfter(), j.Class == hybrid.Short && j.times.Slow()
+	}
+}
+
+func (r *learningRanking) identify(j *Job, first *job.Task) {
+	j.times.Identify(first)
+	if !j.times.Seen() && j.times.Class() != hybrid.Long {
+		r.alike.add(j)
+	}
+}
+
+func (r *learningRanking) end(j *Job) { r.alike.leave(j) }
+
 func (*learningRanking) profile(now proto.Time, j *Job) {
 	if j.sealed && j.times.Known() {
 		j.times.AddToProfile(now, j.Counts.Total)
@@ -55,11 +100,15 @@ func (*learningRanking) profile(now proto.Time, j *Job) {
 
 func (r *learningRanking) learn(now proto.Time, j *Job, a *task.Attempt, v *fleet.Worker, o *proto.Outcome) {
 	t := j.tasks.Task(a.Index())
-	if a.Terms().Lane == proto.LongLane {
+	if a.Terms().Lane == proto.LongLane && !o.Lent {
 		r.judgeWorker(now, j, v, fleet.Trial{Succeeded: o.State == job.Succeeded, Ran: o.Ran, Estimate: j.times.SizeOf(t), Others: j.times.Logs()})
 	}
 	if o.State != job.Failed {
+		first := !j.times.Seen()
 		j.times.Finished(t, proto.Scaled(o.Ran, v.Speed()))
+		if first {
+			r.alike.tell(j)
+		}
 	}
 }
 

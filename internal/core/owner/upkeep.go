@@ -56,6 +56,7 @@ func (u *upkeep) tend(now proto.Time, j *Job, out *Outbox) {
 	u.policy.profile(now, j)
 	if over {
 		u.jobs.retire(j, out)
+		u.policy.end(j)
 		u.forecasts.learn(now, j)
 		return
 	}

@@ -28,13 +28,14 @@ type Lane uint8
 // The lanes, from the least restricted.
 const (
 	ShortLane    Lane = iota // any slot
+	StatedLane               // of a short job that has not been seen to be quick: any but the lent slots that are kept for those
 	PilotLane                // of an unproven job that holds no slot: a general or a pilot slot
 	UnprovenLane             // a general slot
 	LongLane                 // a general slot that no other lane wants
 )
 
 // Want counts waiting tasks by lane.
-type Want [4]int
+type Want [5]int
 
 // AttemptID names one try of a task at its owner.
 type AttemptID struct {
@@ -53,6 +54,9 @@ type Assignment struct {
 	Task     job.Task
 	Shares   bool  // its job has shared data, which the shell fetches
 	Kind     *Kind // from an assorted backlog, whose own says nothing of its tasks
+	// LongAfter is the time from which it counts as long, whatever its lane. Zero is never.
+	LongAfter time.Duration
+	Slow      bool // it is short only beside the cluster's long work, and so lends its slot to the short lane
 }
 
 // Outcome is how an attempt ended.
@@ -65,6 +69,7 @@ type Outcome struct {
 	Fault   *job.Fault
 	Kept    bool // until it is settled
 	Lingers bool // the attempt has yet to stop, which a later report says
+	Lent    bool // it has lent its slot, so its time says nothing of the worker's speed
 }
 
 // Room counts free slots, and how many of them each restricted lane may take.
@@ -72,6 +77,7 @@ type Room struct {
 	Slots   int
 	General int
 	Pilots  int // general slots included
+	Stated  int // those of pilots included
 }
 
 // Offer is the room and the resources that a worker has free.
@@ -117,6 +123,7 @@ type Occupancy struct {
 	Long    int // slots
 	Held    job.Resources
 	Sought  bool // work that fits few workers has lately found it full
+	Lends   int  // how many of the long slots take a guest
 }
 
 // Flag is a scheduler's backlog. It is gossiped, and lowered when it wants nothing.
@@ -158,6 +165,7 @@ type WorkerInfo struct {
 	Resources job.Resources
 	Speed     float64 // a task takes its estimate over this; zero means 1
 	Cost      float64 // of a slot-second
+	Lends     bool    // if the policy does
 }
 
 // Probe leaves a reservation, and may carry tasks for slots that are free at once.
@@ -224,6 +232,7 @@ type Report struct {
 	Room      Room        // free and unclaimed
 	Occupancy *Occupancy  // nil while it has never changed
 	Stopped   []AttemptID // those for which no outcome was due any more
+	Overdue   []AttemptID // those that have run for their LongAfter
 }
 
 // WorkerStatus is what changes rarely about a worker.
@@ -231,6 +240,7 @@ type WorkerStatus struct {
 	Reserved int
 	Pilots   int
 	Draining bool
+	Stated   int
 }
 
 // LongMap lists, in order, the workers that had long work at a central's placement.

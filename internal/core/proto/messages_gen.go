@@ -112,8 +112,8 @@ func (z *Aims) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 8
-	o = append(o, 0x98)
+	// array header, size 10
+	o = append(o, 0x9a)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -138,6 +138,8 @@ func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	o = msgp.AppendDuration(o, z.LongAfter)
+	o = msgp.AppendBool(o, z.Slow)
 	return
 }
 
@@ -229,6 +231,22 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.LongAfter, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "LongAfter")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Slow, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Slow")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -249,6 +267,7 @@ func (z *Assignment) Msgsize() (s int) {
 	} else {
 		s += z.Kind.Msgsize()
 	}
+	s += msgp.DurationSize + msgp.BoolSize
 	return
 }
 
@@ -453,19 +472,26 @@ func (z *Claim) MarshalMsg(b []byte) (o []byte, err error) {
 	o = append(o, 0x96)
 	o = msgp.AppendUint64(o, uint64(z.Group))
 	o = msgp.AppendBool(o, z.Long)
-	// array header, size 3
-	o = append(o, 0x93)
-	o = msgp.AppendInt(o, z.Room.Slots)
-	o = msgp.AppendInt(o, z.Room.General)
-	o = msgp.AppendInt(o, z.Room.Pilots)
+	o, err = z.Room.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Room")
+		return
+	}
 	o = msgp.AppendDuration(o, z.RoundTrip)
 	o = msgp.AppendDuration(o, z.Size)
 	if z.Offer == nil {
 		o = msgp.AppendNil(o)
 	} else {
-		o, err = z.Offer.MarshalMsg(o)
+		// array header, size 2
+		o = append(o, 0x92)
+		o, err = z.Offer.Room.MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Offer")
+			err = msgp.WrapError(err, "Offer", "Room")
+			return
+		}
+		o, err = z.Offer.Free.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Offer", "Free")
 			return
 		}
 	}
@@ -501,44 +527,10 @@ func (z *Claim) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0003 uint32
-		zb0003, bts, err = job.ReadArrayHeader(bts)
+		bts, err = z.Room.UnmarshalMsg(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Room")
 			return
-		}
-		for zb0003 > 0 {
-			z.Room.Slots, bts, err = msgp.ReadIntBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Room", "Slots")
-				return
-			}
-			if zb0003--; zb0003 == 0 {
-				break
-			}
-			z.Room.General, bts, err = msgp.ReadIntBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Room", "General")
-				return
-			}
-			if zb0003--; zb0003 == 0 {
-				break
-			}
-			z.Room.Pilots, bts, err = msgp.ReadIntBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Room", "Pilots")
-				return
-			}
-			if zb0003--; zb0003 == 0 {
-				break
-			}
-			for ; zb0003 > 0; zb0003-- {
-				bts, err = msgp.Skip(bts)
-				if err != nil {
-					err = msgp.WrapError(err)
-					return
-				}
-			}
 		}
 		if zb0001--; zb0001 == 0 {
 			break
@@ -569,10 +561,36 @@ func (z *Claim) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			if z.Offer == nil {
 				z.Offer = new(Offer)
 			}
-			bts, err = z.Offer.UnmarshalMsg(bts)
+			var zb0003 uint32
+			zb0003, bts, err = job.ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Offer")
 				return
+			}
+			for zb0003 > 0 {
+				bts, err = z.Offer.Room.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Offer", "Room")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				bts, err = z.Offer.Free.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Offer", "Free")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				for ; zb0003 > 0; zb0003-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
 			}
 		}
 		if zb0001--; zb0001 == 0 {
@@ -592,11 +610,11 @@ func (z *Claim) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Claim) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.BoolSize + 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.DurationSize + msgp.DurationSize
+	s = 1 + msgp.Uint64Size + msgp.BoolSize + z.Room.Msgsize() + msgp.DurationSize + msgp.DurationSize
 	if z.Offer == nil {
 		s += msgp.NilSize
 	} else {
-		s += z.Offer.Msgsize()
+		s += 1 + z.Offer.Room.Msgsize() + z.Offer.Free.Msgsize()
 	}
 	return
 }
@@ -1744,8 +1762,8 @@ func (z NodeID) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Occupancy) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 4
-	o = append(o, 0x94)
+	// array header, size 5
+	o = append(o, 0x95)
 	o = msgp.AppendUint64(o, z.Version)
 	o = msgp.AppendInt(o, z.Long)
 	o, err = z.Held.MarshalMsg(o)
@@ -1754,6 +1772,7 @@ func (z *Occupancy) MarshalMsg(b []byte) (o []byte, err error) {
 		return
 	}
 	o = msgp.AppendBool(o, z.Sought)
+	o = msgp.AppendInt(o, z.Lends)
 	return
 }
 
@@ -1798,6 +1817,14 @@ func (z *Occupancy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Lends, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Lends")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1812,7 +1839,7 @@ func (z *Occupancy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Occupancy) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.IntSize + z.Held.Msgsize() + msgp.BoolSize
+	s = 1 + msgp.Uint64Size + msgp.IntSize + z.Held.Msgsize() + msgp.BoolSize + msgp.IntSize
 	return
 }
 
@@ -1821,11 +1848,11 @@ func (z *Offer) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 2
 	o = append(o, 0x92)
-	// array header, size 3
-	o = append(o, 0x93)
-	o = msgp.AppendInt(o, z.Room.Slots)
-	o = msgp.AppendInt(o, z.Room.General)
-	o = msgp.AppendInt(o, z.Room.Pilots)
+	o, err = z.Room.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Room")
+		return
+	}
 	o, err = z.Free.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Free")
@@ -1843,44 +1870,10 @@ func (z *Offer) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		return
 	}
 	for zb0001 > 0 {
-		var zb0002 uint32
-		zb0002, bts, err = job.ReadArrayHeader(bts)
+		bts, err = z.Room.UnmarshalMsg(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Room")
 			return
-		}
-		for zb0002 > 0 {
-			z.Room.Slots, bts, err = msgp.ReadIntBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Room", "Slots")
-				return
-			}
-			if zb0002--; zb0002 == 0 {
-				break
-			}
-			z.Room.General, bts, err = msgp.ReadIntBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Room", "General")
-				return
-			}
-			if zb0002--; zb0002 == 0 {
-				break
-			}
-			z.Room.Pilots, bts, err = msgp.ReadIntBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Room", "Pilots")
-				return
-			}
-			if zb0002--; zb0002 == 0 {
-				break
-			}
-			for ; zb0002 > 0; zb0002-- {
-				bts, err = msgp.Skip(bts)
-				if err != nil {
-					err = msgp.WrapError(err)
-					return
-				}
-			}
 		}
 		if zb0001--; zb0001 == 0 {
 			break
@@ -1907,15 +1900,15 @@ func (z *Offer) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Offer) Msgsize() (s int) {
-	s = 1 + 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + z.Free.Msgsize()
+	s = 1 + z.Room.Msgsize() + z.Free.Msgsize()
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Outcome) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 8
-	o = append(o, 0x98)
+	// array header, size 9
+	o = append(o, 0x99)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -1948,6 +1941,7 @@ func (z *Outcome) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendBool(o, z.Kept)
 	o = msgp.AppendBool(o, z.Lingers)
+	o = msgp.AppendBool(o, z.Lent)
 	return
 }
 
@@ -2046,6 +2040,14 @@ func (z *Outcome) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Lent, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Lent")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2071,7 +2073,7 @@ func (z *Outcome) Msgsize() (s int) {
 	} else {
 		s += z.Fault.Msgsize()
 	}
-	s += msgp.BoolSize + msgp.BoolSize
+	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize
 	return
 }
 
@@ -2589,8 +2591,8 @@ func (z *Refusal) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 8
+	o = append(o, 0x98)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Outcomes)))
 	for za0001 := range z.Outcomes {
 		o, err = z.Outcomes[za0001].MarshalMsg(o)
@@ -2616,11 +2618,11 @@ func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
-	// array header, size 3
-	o = append(o, 0x93)
-	o = msgp.AppendInt(o, z.Room.Slots)
-	o = msgp.AppendInt(o, z.Room.General)
-	o = msgp.AppendInt(o, z.Room.Pilots)
+	o, err = z.Room.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Room")
+		return
+	}
 	if z.Occupancy == nil {
 		o = msgp.AppendNil(o)
 	} else {
@@ -2635,6 +2637,14 @@ func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 		o, err = z.Stopped[za0004].MarshalMsg(o)
 		if err != nil {
 			err = msgp.WrapError(err, "Stopped", za0004)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Overdue)))
+	for za0005 := range z.Overdue {
+		o, err = z.Overdue[za0005].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Overdue", za0005)
 			return
 		}
 	}
@@ -2721,44 +2731,10 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0005 uint32
-		zb0005, bts, err = job.ReadArrayHeader(bts)
+		bts, err = z.Room.UnmarshalMsg(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Room")
 			return
-		}
-		for zb0005 > 0 {
-			z.Room.Slots, bts, err = msgp.ReadIntBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Room", "Slots")
-				return
-			}
-			if zb0005--; zb0005 == 0 {
-				break
-			}
-			z.Room.General, bts, err = msgp.ReadIntBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Room", "General")
-				return
-			}
-			if zb0005--; zb0005 == 0 {
-				break
-			}
-			z.Room.Pilots, bts, err = msgp.ReadIntBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Room", "Pilots")
-				return
-			}
-			if zb0005--; zb0005 == 0 {
-				break
-			}
-			for ; zb0005 > 0; zb0005-- {
-				bts, err = msgp.Skip(bts)
-				if err != nil {
-					err = msgp.WrapError(err)
-					return
-				}
-			}
 		}
 		if zb0001--; zb0001 == 0 {
 			break
@@ -2782,21 +2758,42 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0006 uint32
-		zb0006, bts, err = job.ReadArrayHeader(bts)
+		var zb0005 uint32
+		zb0005, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Stopped")
 			return
 		}
-		if cap(z.Stopped) >= int(zb0006) {
-			z.Stopped = (z.Stopped)[:zb0006]
+		if cap(z.Stopped) >= int(zb0005) {
+			z.Stopped = (z.Stopped)[:zb0005]
 		} else {
-			z.Stopped = make([]AttemptID, zb0006)
+			z.Stopped = make([]AttemptID, zb0005)
 		}
 		for za0004 := range z.Stopped {
 			bts, err = z.Stopped[za0004].UnmarshalMsg(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Stopped", za0004)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0006 uint32
+		zb0006, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Overdue")
+			return
+		}
+		if cap(z.Overdue) >= int(zb0006) {
+			z.Overdue = (z.Overdue)[:zb0006]
+		} else {
+			z.Overdue = make([]AttemptID, zb0006)
+		}
+		for za0005 := range z.Overdue {
+			bts, err = z.Overdue[za0005].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Overdue", za0005)
 				return
 			}
 		}
@@ -2829,7 +2826,7 @@ func (z *Report) Msgsize() (s int) {
 	for za0003 := range z.Claims {
 		s += z.Claims[za0003].Msgsize()
 	}
-	s += 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize
+	s += z.Room.Msgsize()
 	if z.Occupancy == nil {
 		s += msgp.NilSize
 	} else {
@@ -2838,6 +2835,10 @@ func (z *Report) Msgsize() (s int) {
 	s += msgp.ArrayHeaderSize
 	for za0004 := range z.Stopped {
 		s += z.Stopped[za0004].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0005 := range z.Overdue {
+		s += z.Overdue[za0005].Msgsize()
 	}
 	return
 }
@@ -2848,7 +2849,7 @@ func (z *Reservation) MarshalMsg(b []byte) (o []byte, err error) {
 	// array header, size 7
 	o = append(o, 0x97)
 	o = msgp.AppendUint64(o, uint64(z.Group))
-	o = msgp.AppendArrayHeader(o, uint32(4))
+	o = msgp.AppendArrayHeader(o, uint32(5))
 	for za0001 := range z.Want {
 		o = msgp.AppendInt(o, z.Want[za0001])
 	}
@@ -2895,8 +2896,8 @@ func (z *Reservation) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "Want")
 			return
 		}
-		if zb0003 != uint32(4) {
-			err = msgp.ArrayError{Wanted: uint32(4), Got: zb0003}
+		if zb0003 != uint32(5) {
+			err = msgp.ArrayError{Wanted: uint32(5), Got: zb0003}
 			return
 		}
 		for za0001 := range z.Want {
@@ -2974,7 +2975,7 @@ func (z *Reservation) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Reservation) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.ArrayHeaderSize + (4 * (msgp.IntSize)) + msgp.IntSize + msgp.DurationSize + msgp.DurationSize
+	s = 1 + msgp.Uint64Size + msgp.ArrayHeaderSize + (5 * (msgp.IntSize)) + msgp.IntSize + msgp.DurationSize + msgp.DurationSize
 	if z.Kind == nil {
 		s += msgp.NilSize
 	} else {
@@ -2985,13 +2986,14 @@ func (z *Reservation) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z Room) MarshalMsg(b []byte) (o []byte, err error) {
+func (z *Room) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 3
-	o = append(o, 0x93)
+	// array header, size 4
+	o = append(o, 0x94)
 	o = msgp.AppendInt(o, z.Slots)
 	o = msgp.AppendInt(o, z.General)
 	o = msgp.AppendInt(o, z.Pilots)
+	o = msgp.AppendInt(o, z.Stated)
 	return
 }
 
@@ -3028,6 +3030,14 @@ func (z *Room) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Stated, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Stated")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3041,8 +3051,8 @@ func (z *Room) UnmarshalMsg(bts []byte) (o []byte, err error) {
 }
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z Room) Msgsize() (s int) {
-	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize
+func (z *Room) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize
 	return
 }
 
@@ -3668,7 +3678,7 @@ func (z *Vacancy) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Want) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	o = msgp.AppendArrayHeader(o, uint32(4))
+	o = msgp.AppendArrayHeader(o, uint32(5))
 	for za0001 := range z {
 		o = msgp.AppendInt(o, z[za0001])
 	}
@@ -3683,8 +3693,8 @@ func (z *Want) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		err = msgp.WrapError(err)
 		return
 	}
-	if zb0001 != uint32(4) {
-		err = msgp.ArrayError{Wanted: uint32(4), Got: zb0001}
+	if zb0001 != uint32(5) {
+		err = msgp.ArrayError{Wanted: uint32(5), Got: zb0001}
 		return
 	}
 	for za0001 := range z {
@@ -3700,7 +3710,7 @@ func (z *Want) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Want) Msgsize() (s int) {
-	s = msgp.ArrayHeaderSize + (4 * (msgp.IntSize))
+	s = msgp.ArrayHeaderSize + (5 * (msgp.IntSize))
 	return
 }
 
@@ -3755,8 +3765,8 @@ func (z *Withhold) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *WorkerInfo) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 10
-	o = append(o, 0x9a)
+	// array header, size 11
+	o = append(o, 0x9b)
 	o = msgp.AppendUint64(o, uint64(z.ID))
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendString(o, z.Addr)
@@ -3778,6 +3788,7 @@ func (z *WorkerInfo) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendFloat64(o, z.Speed)
 	o = msgp.AppendFloat64(o, z.Cost)
+	o = msgp.AppendBool(o, z.Lends)
 	return
 }
 
@@ -3911,6 +3922,14 @@ func (z *WorkerInfo) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Lends, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Lends")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3936,18 +3955,19 @@ func (z *WorkerInfo) Msgsize() (s int) {
 	for za0003 := range z.Funcs {
 		s += msgp.StringPrefixSize + len(z.Funcs[za0003])
 	}
-	s += msgp.BoolSize + z.Resources.Msgsize() + msgp.Float64Size + msgp.Float64Size
+	s += msgp.BoolSize + z.Resources.Msgsize() + msgp.Float64Size + msgp.Float64Size + msgp.BoolSize
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z WorkerStatus) MarshalMsg(b []byte) (o []byte, err error) {
+func (z *WorkerStatus) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 3
-	o = append(o, 0x93)
+	// array header, size 4
+	o = append(o, 0x94)
 	o = msgp.AppendInt(o, z.Reserved)
 	o = msgp.AppendInt(o, z.Pilots)
 	o = msgp.AppendBool(o, z.Draining)
+	o = msgp.AppendInt(o, z.Stated)
 	return
 }
 
@@ -3984,6 +4004,14 @@ func (z *WorkerStatus) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Stated, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Stated")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3997,7 +4025,7 @@ func (z *WorkerStatus) UnmarshalMsg(bts []byte) (o []byte, err error) {
 }
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z WorkerStatus) Msgsize() (s int) {
-	s = 1 + msgp.IntSize + msgp.IntSize + msgp.BoolSize
+func (z *WorkerStatus) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.BoolSize + msgp.IntSize
 	return
 }

@@ -1,7 +1,9 @@
 package proto
 
 // Total is the tasks of all lanes.
-func (w Want) Total() int { return w[ShortLane] + w[PilotLane] + w[UnprovenLane] + w[LongLane] }
+func (w Want) Total() int {
+	return w[ShortLane] + w[StatedLane] + w[PilotLane] + w[UnprovenLane] + w[LongLane]
+}
 
 // WantOf is so many tasks in one lane.
 func WantOf(lane Lane, tasks int) (w Want) {
@@ -14,6 +16,8 @@ func (r Room) ForLane(lane Lane) int {
 	switch lane {
 	case ShortLane:
 		return r.Slots
+	case StatedLane:
+		return r.Stated
 	case PilotLane:
 		return r.Pilots
 	}
@@ -22,18 +26,22 @@ func (r Room) ForLane(lane Lane) int {
 
 // Limit is the part of the room that lies within so many slots.
 func (r Room) Limit(slots int) Room {
-	return Room{Slots: slots, General: min(r.General, slots), Pilots: min(r.Pilots, slots)}
+	return Room{Slots: slots, General: min(r.General, slots), Pilots: min(r.Pilots, slots), Stated: min(r.Stated, slots)}
 }
 
 // Times is so many times the room.
 func (r Room) Times(n int) Room {
-	return Room{Slots: r.Slots * n, General: r.General * n, Pilots: r.Pilots * n}
+	return Room{Slots: r.Slots * n, General: r.General * n, Pilots: r.Pilots * n, Stated: r.Stated * n}
 }
 
 // Take is what is left once a task of the lane has a slot.
 func (r Room) Take(lane Lane) Room {
-	if lane != ShortLane {
+	if lane > StatedLane {
 		r.General, r.Pilots = max(0, r.General-1), max(0, r.Pilots-1)
+	}
+	if lane > ShortLane {
+		r.Stated = max(0, r.Stated-1)
+		r.General, r.Pilots = min(r.General, r.Stated), min(r.Pilots, r.Stated)
 	}
 	return r.Limit(r.Slots - 1)
 }
@@ -49,7 +57,7 @@ func (o Offer) Without(kind *Kind, lane Lane) Offer {
 // Within reports whether another offer has at least as much of everything.
 func (o Offer) Within(other *Offer) bool {
 	return o.Room.Slots <= other.Room.Slots && o.Room.General <= other.Room.General && o.Room.Pilots <= other.Room.Pilots &&
-		other.Free.Holds(o.Free, 1) == 1
+		o.Room.Stated <= other.Room.Stated && other.Free.Holds(o.Free, 1) == 1
 }
 
 // Per counts the room in tasks of a kind.
@@ -57,5 +65,5 @@ func (o Offer) Per(kind *Kind) Room {
 	if !kind.Sized() {
 		return o.Room
 	}
-	return Room{General: o.Room.General / kind.Width(), Pilots: o.Room.Pilots / kind.Width()}.Limit(kind.Fits(o.Room.Slots, o.Free))
+	return Room{General: o.Room.General / kind.Width(), Pilots: o.Room.Pilots / kind.Width(), Stated: o.Room.Stated / kind.Width()}.Limit(kind.Fits(o.Room.Slots, o.Free))
 }

@@ -2,6 +2,7 @@ package proto
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
@@ -15,6 +16,8 @@ type Policy struct {
 	// waits for free slots. Without it, a reservation is for one group of one job, as in the three papers.
 	// The owner, the central and the worker each read it once.
 	Pooled bool
+	// Lends lets a worker run short tasks on top of long ones.
+	Lends bool
 	// Classes divides jobs into short and long, with a reserve and a central.
 	Classes bool
 
@@ -34,7 +37,7 @@ type Policy struct {
 
 // Policies is all of them, with the default first.
 var Policies = []Policy{
-	{Name: "harrier", Pooled: true, Classes: true},
+	{Name: "harrier", Pooled: true, Lends: true, Classes: true},
 	{Name: "sparrow"},
 	{Name: "hawk", Classes: true, Steals: true},
 	{Name: "eagle", Classes: true, Sticky: true, Refusals: 2, LeastRemaining: true, MinProbes: 20},
@@ -60,8 +63,10 @@ const DefaultReserve = 0.1
 type Settings struct {
 	Policy  Policy
 	Reserve float64
-	Cutoff  time.Duration // zero: it sets itself
-	Tenants map[string]TenantSettings
+	// ReserveGiven says that a user has asked for the reserve. Otherwise only workers that do not lend keep one.
+	ReserveGiven bool
+	Cutoff       time.Duration // zero: it sets itself
+	Tenants      map[string]TenantSettings
 }
 
 // TenantSettings is one tenant's part of the cluster.
@@ -70,10 +75,29 @@ type TenantSettings struct {
 	Cap    float64 // the greatest fraction of any resource; none if zero
 }
 
-// Shares divides the reserve over the cluster's workers.
+// Shares divides the reserve, and what may be lent, over the cluster's workers.
 func (s Settings) Shares(workers []hybrid.Worker) []hybrid.Share {
 	if !s.Policy.Classes {
 		return make([]hybrid.Share, len(workers))
 	}
-	return hybrid.Spread(workers, s.Reserve)
+	shares := hybrid.Spread(workers, s.Reserve)
+	if !s.Policy.Lends || !slices.ContainsFunc(workers, func(w hybrid.Worker) bool { return w.Lends }) {
+		return shares
+	}
+	if !s.ReserveGiven {
+		keepers, lenders := slices.Clone(workers), slices.Clone(workers)
+		for i, w := range workers {
+			if w.Lends {
+				keepers[i].Slots = 0
+			} else {
+				lenders[i].Slots = 0
+			}
+		}
+		shares = hybrid.Spread(keepers, s.Reserve)
+		for i, share := range hybrid.Spread(lenders, 0) {
+			shares[i].Guaranteed += share.Guaranteed
+		}
+	}
+	hybrid.SpreadLending(workers, shares)
+	return shares
 }

@@ -36,7 +36,12 @@ type Terms struct {
 	Ahead bool // it waits at the worker for another's slot, and so holds none of its own
 	// Stamp tells the message that carried it from later ones to the same worker. The owner reads it on a hand-back.
 	Stamp uint16
+	// Overdue says that it has turned long while it ran.
+	Overdue bool
 }
+
+// Long reports whether its worker counts it as long.
+func (t Terms) Long() bool { return t.Lane == proto.LongLane || t.Overdue }
 
 // Attempt is a task's latest try, or its next. The same value is used again for each retry, and keeps the tallies.
 // A pointer to one is good until the table next changes.

@@ -25,7 +25,7 @@ func Restore(t *Table, saved *ledger.SavedJob, tasks []job.Task, groupOf func(i 
 // Try gives a task back what it had used up.
 func (r Restorer) Try(try *ledger.Try) *Attempt {
 	a := &r.table.attempts[try.Index]
-	a.number, a.failures, a.terms = int32(try.Attempt), uint16(try.Failures), Terms{Lane: try.Lane, Ahead: try.Ahead}
+	a.number, a.failures, a.terms = int32(try.Attempt), uint16(try.Failures), Terms{Lane: try.Lane.Lane(), Ahead: try.Ahead}
 	if len(try.LostOn) > 0 {
 		r.table.suspect(try.Index, suspicion{workers: slices.Clone(try.LostOn), blamed: try.Blamed, seclusion: try.Seclusion})
 	}

@@ -52,7 +52,7 @@ func (t *Table) Lose(a *Attempt, v *fleet.Worker, died bool) (cause string) {
 	secluded := lasted < record.seclusion
 	if died {
 		record.workers = append(record.workers, v.Info.Name)
-		if secluded || v.Slots == 1 && !a.terms.Ahead {
+		if secluded || v.Slots == 1 && !v.Lends() && !a.terms.Ahead {
 			record.blamed++
 		}
 		record.seclusion = nextSeclusion(len(record.workers), lasted)

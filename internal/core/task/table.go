@@ -153,12 +153,12 @@ func (t *Table) Grant(now proto.Time, group int, v *fleet.Worker, terms Terms) *
 
 func (t *Table) bind(a *Attempt, v *fleet.Worker) {
 	a.bind(v)
-	v.CountGranted(a.terms.Lane, 1)
+	v.CountGranted(a.terms.Long(), 1)
 	t.cfg.Job.Hold(a, 1)
 }
 
 func (t *Table) unbind(a *Attempt) {
-	a.worker.CountGranted(a.terms.Lane, -1)
+	a.worker.CountGranted(a.terms.Long(), -1)
 	t.cfg.Job.Hold(a, -1)
 	a.unbind()
 }
@@ -199,6 +199,14 @@ func (t *Table) ID(a *Attempt) proto.AttemptID {
 // Adopt moves a granted attempt to its worker's new link.
 func (t *Table) Adopt(a *Attempt, v *fleet.Worker) {
 	t.unbind(a)
+	t.bind(a, v)
+}
+
+// TurnLong notes that a granted attempt has outlasted what a short one may take.
+func (t *Table) TurnLong(a *Attempt) {
+	v := a.worker
+	t.unbind(a)
+	a.terms.Overdue = true
 	t.bind(a, v)
 }
 
@@ -271,7 +279,7 @@ func (t *Table) noteTry(a *Attempt) {
 func tryOf(t *Table, a *Attempt) ledger.Try {
 	record := t.suspects[a.Index()]
 	try := ledger.Try{
-		Index: a.Index(), Attempt: a.Number(), Failures: int(a.failures), Lane: a.terms.Lane, Ahead: a.terms.Ahead,
+		Index: a.Index(), Attempt: a.Number(), Failures: int(a.failures), Lane: ledger.StoreLane(a.terms.Lane), Ahead: a.terms.Ahead,
 		LostOn: record.workers, Blamed: record.blamed, Seclusion: record.seclusion,
 	}
 	if v := a.worker; v != nil {

@@ -20,6 +20,7 @@ type Tenant struct {
 	ready     int // tasks
 	slots     int
 	resources job.Resources
+	misstated int // running tasks that were said to be short, and have turned long
 
 	limit float64 // this scheduler's part of the cap
 	freed bool    // it has a cap, and there may be room under it that no task has been offered
@@ -33,6 +34,12 @@ type Tenant struct {
 	inCrowd  int           // its groups that wait there
 	lastTurn time.Duration // that it has booked there
 }
+
+// Misstated is how many of its running tasks were said to be short, and have turned long.
+func (t *Tenant) Misstated() int { return t.misstated }
+
+// CountMisstated counts one in, or with -1 out.
+func (t *Tenant) CountMisstated(by int) { t.misstated += by }
 
 func (t *Tenant) configure(settings proto.TenantSettings) {
 	t.settings, t.weight, t.limit = settings, settings.Weight, settings.Cap

@@ -2,6 +2,7 @@
 package timing
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -12,8 +13,6 @@ import (
 )
 
 const (
-	// maxNames bounds the job names whose task times are remembered, in each of two generations.
-	maxNames = 4096
 	// profileInterval is the least time between two versions of the gossiped profile.
 	profileInterval = 5 * time.Second
 )
@@ -23,8 +22,9 @@ type Classifier struct {
 	settings proto.Settings
 	cutoff   time.Duration
 
-	names, olderNames map[string]time.Duration
-	typical           time.Duration // the task time of recent short jobs
+	names   memory[string]
+	likes   memory[Likeness]
+	typical time.Duration // the task time of recent short jobs
 
 	profile   hybrid.Profile
 	others    map[proto.NodeID]*hybrid.Profile
@@ -34,7 +34,7 @@ type Classifier struct {
 
 // NewClassifier must be configured before it is used.
 func NewClassifier() *Classifier {
-	return &Classifier{names: map[string]time.Duration{}, others: map[proto.NodeID]*hybrid.Profile{}, publishAt: proto.Never}
+	return &Classifier{others: map[proto.NodeID]*hybrid.Profile{}, publishAt: proto.Never}
 }
 
 // Configure adopts settings.
@@ -59,6 +59,9 @@ func (c *Classifier) setCutoff() {
 	}
 }
 
+// quick is the task time under which a job may take any slot that is lent. A cutoff that sets itself may be too high for that.
+func (c *Classifier) quick() time.Duration { return cmp.Or(c.settings.Cutoff, hybrid.MinCutoff) }
+
 // guess takes the user's estimates, or else what jobs of this name took.
 func (c *Classifier) guess(spec *job.Spec, tasks []job.Task) hybrid.Estimate {
 	var sum, given float64
@@ -74,14 +77,7 @@ func (c *Classifier) guess(spec *job.Spec, tasks []job.Task) hybrid.Estimate {
 	case spec.Estimate > 0:
 		return hybrid.Guess(spec.Estimate)
 	}
-	return hybrid.Guess(c.recall(spec.Name))
-}
-
-func (c *Classifier) recall(name string) time.Duration {
-	if mean, ok := c.names[name]; ok {
-		return mean
-	}
-	return c.olderNames[name]
+	return hybrid.Guess(c.names.recall(spec.Name))
 }
 
 func (c *Classifier) remember(name string, class hybrid.Class, mean time.Duration) {
@@ -91,13 +87,10 @@ func (c *Classifier) remember(name string, class hybrid.Class, mean time.Duratio
 	if name == "" {
 		return
 	}
-	if before := c.recall(name); before > 0 {
+	if before := c.names.recall(name); before > 0 {
 		mean = (before + mean) / 2
 	}
-	if len(c.names) >= maxNames {
-		c.names, c.olderNames = map[string]time.Duration{}, c.names
-	}
-	c.names[name] = mean
+	c.names.remember(name, mean)
 }
 
 func (c *Classifier) addToProfile(now proto.Time, tasks int, mean time.Duration) {

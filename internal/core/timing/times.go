@@ -19,6 +19,8 @@ type Times struct {
 	sizes      *sizes     // nil unless the tasks have estimates of their own
 	busySince  proto.Time // when the job last went from holding no slot to holding one
 	profiled   bool
+	likeness   Likeness // zero until it is identified
+	recalled   bool     // its like has been seen to be quick
 	logs       moving.Average
 }
 
@@ -40,6 +42,59 @@ func (c *Classifier) Begin(now proto.Time, spec *job.Spec, tasks []job.Task) Tim
 		}
 	}
 	return t
+}
+
+// Identify is for when the job has its first task. What its like took outweighs a name, and an estimate that says less.
+func (t *Times) Identify(first *job.Task) {
+	t.likeness = likenessOf(t.spec, first)
+	t.Recall()
+}
+
+// Likeness is zero until the job is identified.
+func (t *Times) Likeness() Likeness { return t.likeness }
+
+// Recall takes up what the job's like took, unless one of its own tasks has finished.
+func (t *Times) Recall() {
+	took := t.classifier.likes.recall(t.likeness)
+	if took == 0 || t.estimate.Measured() {
+		return
+	}
+	t.recalled = took < t.classifier.quick()
+	if stated := t.spec.Estimate > 0 || t.sizes != nil; !stated || t.sizes == nil && took >= t.cutoff() && took > t.Mean() {
+		t.estimate = hybrid.Guess(took)
+	}
+}
+
+// Remember leaves what was measured for the job's like.
+func (t *Times) Remember() { t.classifier.likes.remember(t.likeness, max(1, t.Mean())) }
+
+// Measured reports whether a task has finished.
+func (t *Times) Measured() bool { return t.estimate.Measured() }
+
+// Seen reports whether the job, or its like, has shown that it is short.
+func (t *Times) Seen() bool { return t.recalled || t.estimate.Measured() }
+
+// Slow reports whether a short job is so only because the cutoff has set itself high.
+func (t *Times) Slow() bool { return t.Mean() >= t.classifier.quick() }
+
+// overdueFactor is by how much a task must outlast its job's mean to count as long, under a cutoff that sets itself.
+const overdueFactor = 8
+
+// LongAfter is the time from which one of the job's tasks counts as long.
+func (t *Times) LongAfter() time.Duration {
+	expected := time.Duration(0)
+	if t.Known() {
+		expected = min(max(t.Mean(), t.Largest()), job.MaxDuration)
+	}
+	return min(t.cutoff(), max(t.classifier.quick(), overdueFactor*expected))
+}
+
+// Outlasted takes a task that has turned long. Unless another has finished, that disproves whatever the job was taken for.
+func (t *Times) Outlasted(running time.Duration) {
+	if !t.estimate.Measured() && t.sizes == nil {
+		t.estimate, t.recalled = hybrid.Estimate{}, false
+	}
+	t.estimate.Lasted(running)
 }
 
 // Known reports whether there is a guess or a finished task to go by.
@@ -137,9 +192,10 @@ func (t *Times) AddToProfile(now proto.Time, tasks int) {
 	}
 }
 
-// End leaves what was measured for the next job of the same name.
+// End leaves what was measured for the next job of the same name, and for its like.
 func (t *Times) End(class hybrid.Class) {
 	if t.estimate.Measured() {
 		t.classifier.remember(t.spec.Name, class, max(1, t.Mean()))
+		t.Remember()
 	}
 }

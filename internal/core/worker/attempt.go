@@ -29,6 +29,8 @@ type Attempt struct {
 
 	state   attemptState
 	tiny    bool
+	long    bool // by its lane, or since it has run for its LongAfter
+	lowered bool // it has been told to give way to a guest
 	kind    *proto.Kind
 	owner   *owner
 	started proto.Time
@@ -95,7 +97,32 @@ func (a *Attempt) start(now proto.Time, t *proto.Assignment, from *source, out *
 	must(a.state == unused)
 	a.Assignment, a.Owner, a.state, a.started = *t, from.owner.id, running, now
 	a.owner, a.kind, a.tiny, a.mean = from.owner, from.kindOf(t), from.tiny, from.mean
+	a.long = a.Lane == proto.LongLane
 	out.Starts = append(out.Starts, a)
+}
+
+// Host reports whether the attempt gives way while the worker runs more than its slots.
+func (a *Attempt) Host() bool { return a.long || a.Slow }
+
+// turnsLongAt is Never for one that will not. One that was killed may never stop, so it turns long too.
+func (a *Attempt) turnsLongAt() proto.Time {
+	if !a.inSlot() || a.long || a.LongAfter <= 0 {
+		return proto.Never
+	}
+	return a.started + a.LongAfter
+}
+
+// turnLong is for an attempt that has outlasted what a short one may take.
+func (a *Attempt) turnLong() {
+	must(a.inSlot() && !a.long)
+	a.long = true
+}
+
+// lower has the shell give a host the lowest priority, which it keeps.
+func (a *Attempt) lower(out *Outbox) {
+	must(a.Host() && !a.lowered)
+	a.lowered = true
+	out.Lowers = append(out.Lowers, a)
 }
 
 // StopClock keeps an attempt from timing out while it waits for something that its worker lacks.

@@ -26,7 +26,7 @@ func (w *Worker) Audit() error {
 			continue
 		}
 		running += a.Slots()
-		if a.Lane == proto.LongLane {
+		if a.long {
 			long += a.Slots()
 		}
 		if a.tiny {
@@ -41,7 +41,7 @@ func (w *Worker) Audit() error {
 	switch {
 	case c.running != running || c.claimed != claimed || w.occupancy.longSlots() != long || w.batches.tasks != tiny:
 		return errors.New("it miscounts its slots")
-	case running+claimed > c.total:
+	case running+claimed > c.total && !w.info.Lends, running+claimed > 2*c.total:
 		return fmt.Errorf("it is overbooked: it runs %d and holds %d of %d slots", running, claimed, c.total)
 	case !slices.Equal(free, c.free):
 		return fmt.Errorf("it has %v free, and counts %v", free, c.free)
@@ -58,6 +58,8 @@ func (s *slots) audit(a *Attempt) error {
 		return errors.New("owes an outcome to an owner that is forgotten")
 	case a.deadline() < s.nextTimeout:
 		return errors.New("would time out unnoticed")
+	case a.turnsLongAt() < s.nextOverdue:
+		return errors.New("would turn long unnoticed")
 	case a.overran() && a.Timeout <= 0:
 		return errors.New("has timed out without a timeout")
 	case a.state == timedOut && a.Task.Command == nil:
@@ -71,7 +73,7 @@ func (s *slots) audit(a *Attempt) error {
 // AuditAtRest says what the worker still keeps, once every job has ended and no message is on its way.
 func (w *Worker) AuditAtRest(now proto.Time) error {
 	switch c := &w.capacity; {
-	case c.running+c.restricted+c.claimed+c.claimedLong+c.secluded+w.batches.tasks > 0:
+	case c.running+c.restricted+c.stated+c.lending.hosts()+c.claimed+c.claimedLong+c.secluded+w.batches.tasks > 0:
 		return errors.New("it keeps slots")
 	case len(w.claims.open)+len(w.owners.reporting) > 0:
 		return errors.New("it keeps claims or reports")

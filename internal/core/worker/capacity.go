@@ -17,23 +17,34 @@ type capacity struct {
 
 	free        job.Resources // neither in use nor claimed
 	running     int           // slots that attempts take
-	restricted  int           // of those, the ones that tasks outside the short lane take
+	restricted  int           // of those, the ones of tasks that are long, or whose jobs are unproven
+	stated      int           // and the ones of tasks that are only said to be short
 	claimed     int           // slots that claims hold
 	claimedLong int           // of those, the ones for long tasks
 	secluded    int           // claimed or started tasks beside which nothing may start
 
+	lending lending
 	tenants *fair.Tenants
 }
 
-// room is the slots in which tasks may start now. It enforces the reserve: however tasks came,
-// the restricted ones never exceed their slots.
+// room is the slots in which tasks may start now. It enforces the reserve and the limits of lending:
+// however tasks came, those that have not been seen to be short never take more than their share.
 func (c *capacity) room() proto.Room {
 	if c.draining || c.secluded > 0 {
 		return proto.Room{}
 	}
 	general := c.total - c.share.Reserved - c.restricted - c.claimedLong
-	return proto.Room{General: max(0, general), Pilots: max(0, general+c.share.Pilots)}.Limit(max(0, c.total-c.running-c.claimed))
+	free := c.total - c.running - c.claimed
+	stated := min(free+c.lending.of(c.lending.long), c.total+c.share.Stated-c.restricted-c.stated-c.claimedLong)
+	stated = max(0, stated)
+	return proto.Room{
+		Slots: max(0, free+c.lending.of(c.lending.hosts())), Stated: stated,
+		Pilots: max(0, min(stated, general+c.share.Pilots)), General: max(0, min(stated, general)),
+	}
 }
+
+// lent is how many slots the hosts are short of.
+func (c *capacity) lent() int { return max(0, c.running-c.total) }
 
 func (c *capacity) idle() bool { return c.room().Slots > 0 }
 
@@ -42,11 +53,11 @@ func (c *capacity) offer() proto.Offer { return proto.Offer{Room: c.room(), Free
 // slotsFor is how many slots a lane could take if the worker were empty.
 func (c *capacity) slotsFor(lane proto.Lane) int {
 	general := c.total - c.share.Reserved
-	return proto.Room{Slots: c.total, General: general, Pilots: general + c.share.Pilots}.ForLane(lane)
+	return proto.Room{Slots: c.total, General: general, Pilots: min(c.total, general+c.share.Pilots), Stated: c.total}.ForLane(lane)
 }
 
 func (c *capacity) status() proto.WorkerStatus {
-	return proto.WorkerStatus{Reserved: c.share.Reserved, Pilots: c.share.Pilots, Draining: c.draining}
+	return proto.WorkerStatus{Reserved: c.share.Reserved, Pilots: c.share.Pilots, Stated: c.share.Stated, Draining: c.draining}
 }
 
 func (c *capacity) setShare(share hybrid.Share) { c.share = share }
@@ -57,13 +68,22 @@ func (c *capacity) drain() { c.draining = true }
 func (c *capacity) addRunning(a *Attempt, by int) {
 	slots := by * a.Slots()
 	c.running += slots
-	if a.Lane != proto.ShortLane {
-		c.restricted += slots
-	}
+	c.addClassed(a, slots)
 	if a.kind != nil {
 		c.free = c.free.Plus(a.kind.Resources, -by)
 	}
 	c.tenants.AddRunning(a.kind, by)
+}
+
+// addClassed is the part of addRunning that changes when an attempt turns long.
+func (c *capacity) addClassed(a *Attempt, slots int) {
+	switch {
+	case a.long || a.Lane > proto.StatedLane:
+		c.restricted += slots
+	case a.Lane == proto.StatedLane:
+		c.stated += slots
+	}
+	c.lending.add(a, slots)
 }
 
 // addClaimed counts the tasks that a claim holds room for or, if they are negative, has let go.

@@ -83,7 +83,7 @@ func (l *longWork) load(now proto.Time) (load proto.LongLoad) {
 		load.Work += time.Duration(tasks) * each
 	}
 	for _, a := range l.slots.attempts {
-		if a.inSlot() && a.Lane == proto.LongLane {
+		if a.long {
 			add(1, max(0, a.mean-(now-a.started)))
 		}
 	}

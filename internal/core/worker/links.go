@@ -28,7 +28,13 @@ func (w *Worker) Awaits(id proto.NodeID) bool { return w.owners.findAbsent(id) !
 
 // SchedulerUp notes that a scheduler's link has opened, and sends what was kept for it.
 // Any earlier link must have been reported closed.
-func (w *Worker) SchedulerUp(id proto.NodeID, out *Outbox) { w.owners.link(id, out) }
+func (w *Worker) SchedulerUp(id proto.NodeID, out *Outbox) {
+	w.owners.link(id, out)
+	w.slots.tellOverdue(id)
+	if len(w.owners.reporting) > 0 {
+		w.owners.sendReports(w.queue.unwithheld().Room, out)
+	}
+}
 
 // Welcomed ends the wait for a linked owner's heir. A link alone does not, since that heir may be stopping in its turn.
 func (w *Worker) Welcomed(id proto.NodeID) { w.owners.findLinked(id).setHandedOver(false) }

@@ -35,6 +35,13 @@ func (o *occupancy) addLong(a *Attempt, by int, out *Outbox) {
 	o.publish(out)
 }
 
+func (o *occupancy) setLends(slots int, out *Outbox) {
+	if slots != o.current.Lends {
+		o.current.Lends = slots
+		o.publish(out)
+	}
+}
+
 func (o *occupancy) markSought(now proto.Time, out *Outbox) {
 	o.soughtUntil = now + soughtFor
 	if !o.current.Sought {

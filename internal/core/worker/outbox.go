@@ -10,6 +10,7 @@ type Outbox struct {
 	proto.Mail
 	Starts           []*Attempt
 	Kills            []*Attempt
+	Lowers           []*Attempt // hosts that must give way to guests
 	OccupancyChanged bool
 }
 
@@ -18,5 +19,6 @@ func (o *Outbox) Reset() {
 	reuse.Empty(&o.Sends)
 	reuse.Empty(&o.Starts)
 	reuse.Empty(&o.Kills)
+	reuse.Empty(&o.Lowers)
 	o.OccupancyChanged = false
 }

@@ -190,6 +190,13 @@ func (os *owners) reportStopped(o *owner, id proto.AttemptID) {
 	r.Stopped = append(r.Stopped, id)
 }
 
+func (os *owners) reportOverdue(a *Attempt) {
+	if a.OutcomeDue() && !a.owner.absent() {
+		r := os.reportTo(a.owner)
+		r.Overdue = append(r.Overdue, a.ID)
+	}
+}
+
 // noteStopped tells of the end of an attempt for which no outcome is due: in the next report, and
 // in the outcome that was kept when it timed out.
 func (os *owners) noteStopped(a *Attempt) {

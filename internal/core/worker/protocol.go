@@ -35,6 +35,7 @@ type choice struct {
 
 // SetPolicy adopts the policy of the schedulers that link to this worker.
 func (w *Worker) SetPolicy(policy proto.Policy) {
+	w.capacity.lending.on = policy.Lends && w.info.Lends
 	w.queue.setSticky(policy.Stays(proto.ShortLane))
 	if policy.Pooled {
 		w.protocol = &pooled{

@@ -31,6 +31,7 @@ type slots struct {
 	attempts    []*Attempt // by slot, made as needed
 	unused      []*Attempt
 	nextTimeout proto.Time // no attempt times out before this
+	nextOverdue proto.Time // nor turns long
 
 	capacity  *capacity
 	occupancy *occupancy
@@ -49,8 +50,9 @@ func (s *slots) start(now proto.Time, t *proto.Assignment, from *source, out *Ou
 	s.unused = s.unused[:len(s.unused)-1]
 	a.start(now, t, from, out)
 	s.nextTimeout = min(s.nextTimeout, a.deadline())
+	s.nextOverdue = min(s.nextOverdue, a.turnsLongAt())
 	s.capacity.addRunning(a, 1)
-	if a.Lane == proto.LongLane {
+	if a.long {
 		s.occupancy.addLong(a, 1, out)
 	}
 	if a.kind.SecludedFor() > 0 {
@@ -61,13 +63,13 @@ func (s *slots) start(now proto.Time, t *proto.Assignment, from *source, out *Ou
 // finish tells the owner of an attempt that has stopped, and frees its slot.
 func (s *slots) finish(now proto.Time, a *Attempt, outcome *proto.Outcome, tinyTasks int, out *Outbox) {
 	if a.OutcomeDue() {
-		outcome.ID, outcome.Ran = a.ID, cmp.Or(outcome.Ran, now-a.started)
+		outcome.ID, outcome.Ran, outcome.Lent = a.ID, cmp.Or(outcome.Ran, now-a.started), a.lowered
 		s.owners.reportOutcome(a, outcome, tinyTasks)
 	} else {
 		s.owners.noteStopped(a)
 	}
 	s.capacity.addRunning(a, -1)
-	if a.Lane == proto.LongLane {
+	if a.long {
 		s.occupancy.addLong(a, -1, out)
 	}
 	if s.seclusion.attempt == a {
@@ -100,6 +102,43 @@ func (s *slots) timeOut(now proto.Time, out *Outbox) {
 			outcome := proto.Outcome{ID: a.ID, State: job.TimedOut, Ran: now - a.started, Fault: a.timeoutFault(nil), Lingers: true}
 			s.owners.reportOutcome(a, &outcome, 1)
 			a.writeOff(out)
+		}
+	}
+}
+
+// turnLong counts as long the attempts that have run too long to be short, and tells their owners.
+func (s *slots) turnLong(now proto.Time, out *Outbox) {
+	if now < s.nextOverdue {
+		return
+	}
+	s.nextOverdue = proto.Never
+	for _, a := range s.attempts {
+		if at := a.turnsLongAt(); now < at {
+			s.nextOverdue = min(s.nextOverdue, at)
+			continue
+		}
+		s.capacity.addClassed(a, -a.Slots())
+		a.turnLong()
+		s.capacity.addClassed(a, a.Slots())
+		s.occupancy.addLong(a, 1, out)
+		s.owners.reportOverdue(a)
+	}
+}
+
+// tellOverdue repeats that to an owner over a new link.
+func (s *slots) tellOverdue(id proto.NodeID) {
+	for _, a := range s.attempts {
+		if a.long && a.Lane != proto.LongLane && a.Owner == id {
+			s.owners.reportOverdue(a)
+		}
+	}
+}
+
+// lowerHosts is for while the worker runs more than its slots.
+func (s *slots) lowerHosts(out *Outbox) {
+	for _, a := range s.attempts {
+		if a.Host() && !a.lowered {
+			a.lower(out)
 		}
 	}
 }

@@ -52,7 +52,7 @@ func (s *space) fit(r *reservation, long bool) int {
 		return min(room.General, r.want[proto.LongLane])
 	}
 	restricted := min(room.Pilots, r.want[proto.PilotLane]+min(room.General, r.want[proto.UnprovenLane]))
-	return min(room.Slots, r.want[proto.ShortLane]+restricted)
+	return min(room.Slots, r.want[proto.ShortLane]+min(room.Stated, r.want[proto.StatedLane]+restricted))
 }
 
 func (q *queue) space(now proto.Time) space {

@@ -29,6 +29,7 @@ type Config struct {
 	Name      string
 	Labels    map[string]string
 	Slots     int
+	Lends     bool // if the policy does
 	Resources job.Resources
 	Policy    proto.Policy
 	Board     *Board
@@ -53,20 +54,20 @@ type Worker struct {
 	longWork   longWork
 	stealing   stealing
 
-	info  *proto.WorkerInfo // its name and labels
+	info  *proto.WorkerInfo // its name and labels, and whether it lends
 	board *Board
 	rng   *rand.Rand
 }
 
 // New makes a worker that knows no scheduler.
 func New(cfg Config) *Worker {
-	w := &Worker{info: &proto.WorkerInfo{Name: cfg.Name, Labels: cfg.Labels}, board: cfg.Board, rng: cfg.Rand}
+	w := &Worker{info: &proto.WorkerInfo{Name: cfg.Name, Labels: cfg.Labels, Lends: cfg.Lends}, board: cfg.Board, rng: cfg.Rand}
 	w.tenants = fair.New(cfg.Slots, cfg.Resources)
 	w.occupancy = occupancy{soughtUntil: proto.Never}
-	w.capacity = capacity{total: cfg.Slots, resources: cfg.Resources, free: cfg.Resources, tenants: &w.tenants}
+	w.capacity = capacity{total: cfg.Slots, resources: cfg.Resources, free: cfg.Resources, lending: lending{total: cfg.Slots, changesAt: proto.Never}, tenants: &w.tenants}
 	w.owners = owners{occupancy: &w.occupancy}
 	w.seclusion = seclusion{until: proto.Never, capacity: &w.capacity}
-	w.slots = slots{nextTimeout: proto.Never, capacity: &w.capacity, occupancy: &w.occupancy, seclusion: &w.seclusion, owners: &w.owners, tenants: &w.tenants}
+	w.slots = slots{nextTimeout: proto.Never, nextOverdue: proto.Never, capacity: &w.capacity, occupancy: &w.occupancy, seclusion: &w.seclusion, owners: &w.owners, tenants: &w.tenants}
 	w.batches = batches{expires: proto.Never, capacity: &w.capacity, slots: &w.slots, owners: &w.owners}
 	w.quiet = quiet{due: proto.Never, capacity: &w.capacity, slots: &w.slots, batches: &w.batches}
 	w.clearances = clearances{slots: &w.slots, owners: &w.owners}
@@ -84,8 +85,18 @@ func (w *Worker) Status() proto.WorkerStatus { return w.capacity.status() }
 // Idle reports whether a slot is free and unclaimed.
 func (w *Worker) Idle() bool { return w.capacity.idle() }
 
-// Running is the number of slots in use.
+// Running is the number of slots in use. One that is lent counts twice.
 func (w *Worker) Running() int { return w.capacity.running }
+
+// Lent is how many slots the hosts are short of, and how many they have.
+func (w *Worker) Lent() (lent, hosts int) { return w.capacity.lent(), w.capacity.lending.hosts() }
+
+// SetCramped stops lending while the machine has no memory to spare.
+func (w *Worker) SetCramped(now proto.Time, cramped bool, out *Outbox) {
+	w.capacity.lending.cramped = cramped
+	w.protocol.seekWork()
+	w.endEvent(now, out)
+}
 
 // ResourcesInUse is the resources that running tasks hold.
 func (w *Worker) ResourcesInUse() (held job.Resources) {
@@ -154,7 +165,7 @@ func (w *Worker) Finished(now proto.Time, a *Attempt, outcome proto.Outcome, out
 	if a.overran() {
 		outcome.State, outcome.Fault, outcome.Output = job.TimedOut, a.timeoutFault(outcome.Fault), nil
 	}
-	if a.Lane == proto.LongLane {
+	if a.long {
 		w.central.noteLoadFell()
 	}
 	tiny := a.tiny
@@ -179,7 +190,8 @@ func (w *Worker) Reuse(m proto.Message) {
 
 // NextWake is when Tick is due.
 func (w *Worker) NextWake() proto.Time {
-	return min(w.claims.nextExpiry(), w.owners.nextExpiry(), w.slots.nextTimeout, w.occupancy.soughtUntil, w.seclusion.until, w.quiet.due, w.batches.expires)
+	return min(w.claims.nextExpiry(), w.owners.nextExpiry(), w.slots.nextTimeout, w.slots.nextOverdue, w.capacity.lending.changesAt,
+		w.occupancy.soughtUntil, w.seclusion.until, w.quiet.due, w.batches.expires)
 }
 
 // Tick does what has fallen due.
@@ -187,6 +199,7 @@ func (w *Worker) Tick(now proto.Time, out *Outbox) {
 	w.claims.expire(now)
 	w.giveUp(func(o *owner) bool { return o.graceEnds <= now }, out)
 	w.slots.timeOut(now, out)
+	w.slots.turnLong(now, out)
 	w.occupancy.expire(now, out)
 	if w.seclusion.until <= now {
 		w.seclusion.end()
@@ -195,9 +208,20 @@ func (w *Worker) Tick(now proto.Time, out *Outbox) {
 	w.endEvent(now, out)
 }
 
+// tendHosts follows the starts and the ends of an event.
+func (w *Worker) tendHosts(now proto.Time, out *Outbox) {
+	l, lent := &w.capacity.lending, w.capacity.lent()
+	l.reckon(now, lent)
+	if lent > 0 {
+		w.slots.lowerHosts(out)
+	}
+	w.occupancy.setLends(l.of(l.long), out)
+}
+
 // endEvent finds work for the free slots, and sends each owner one report.
 func (w *Worker) endEvent(now proto.Time, out *Outbox) {
 	w.batches.startNext(now, out)
+	w.tendHosts(now, out)
 	w.tenants.Accrue(now) // for the turns that the claims follow
 	w.claims.fill(now, w.protocol)
 	w.tenants.Accrue(now) // for what the claims have taken

@@ -34,7 +34,7 @@ type Given struct {
 func (s Given) Record(writer proto.NodeID) (wire.Settings, error) {
 	r := wire.Settings{Policy: cmp.Or(s.Policy, "harrier"), Reserve: proto.DefaultReserve, Written: time.Now().UnixNano(), Writer: writer}
 	if s.Reserve != nil {
-		r.Reserve = *s.Reserve
+		r.Reserve, r.ReserveGiven = *s.Reserve, true
 	}
 	if s.Cutoff != nil {
 		r.Cutoff = *s.Cutoff
@@ -59,7 +59,7 @@ func Parse(r wire.Settings) (proto.Settings, error) {
 		return proto.Settings{}, job.Errorf(job.Invalid, "cutoff: it must be auto, or a duration of up to a year")
 	}
 	tenants, err := tenantsOf(r)
-	return proto.Settings{Policy: policy, Reserve: r.Reserve, Cutoff: r.Cutoff, Tenants: tenants}, err
+	return proto.Settings{Policy: policy, Reserve: r.Reserve, ReserveGiven: r.ReserveGiven, Cutoff: r.Cutoff, Tenants: tenants}, err
 }
 
 // Contradiction is an error if a given setting differs from the cluster's.

@@ -52,7 +52,7 @@ func (c *cluster) divide(now proto.Time) {
 	var workers []hybrid.Worker
 	for _, m := range c.members {
 		if m.Role == gossip.Worker {
-			workers = append(workers, hybrid.Worker{ID: m.ID, Slots: m.Slots})
+			workers = append(workers, hybrid.Worker{ID: m.ID, Slots: m.Slots, Lends: m.Lends})
 		}
 	}
 	c.board.General = c.board.General[:0]

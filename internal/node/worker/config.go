@@ -18,7 +18,8 @@ const maxSlots = 1 << 16
 // Config sets a worker up.
 type Config struct {
 	daemon.Config
-	Slots      int // one for each CPU if zero
+	Slots      int   // one for each CPU if zero
+	Lend       *bool // unless Slots is 1, if nil
 	Labels     map[string]string
 	Funcs      map[string]Func
 	NoCommands bool
@@ -42,7 +43,7 @@ type Config struct {
 func (c *Config) offer() (proto.WorkerInfo, error) {
 	info := proto.WorkerInfo{
 		Slots: cmp.Or(c.Slots, hardware.CPUs()), Labels: maps.Clone(c.Labels), Funcs: slices.Sorted(maps.Keys(c.Funcs)),
-		Commands: !c.NoCommands, Speed: cmp.Or(c.Speed, 1), Cost: c.Cost,
+		Commands: !c.NoCommands, Speed: cmp.Or(c.Speed, 1), Cost: c.Cost, Lends: *cmp.Or(c.Lend, new(c.Slots != 1)),
 	}
 	if info.Slots < 0 || info.Slots > maxSlots {
 		return info, job.Errorf(job.Invalid, "slots: %d is out of range; a worker has from 1 to %d", info.Slots, maxSlots)

@@ -43,7 +43,7 @@ func Start(ctx context.Context, cfg Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = w.Member.Listen(gossip.Member{Slots: w.info.Slots}, nil)
+	err = w.Member.Listen(gossip.Member{Slots: w.info.Slots, Lends: w.info.Lends}, nil)
 	if err == nil {
 		err = w.Member.Join(ctx)
 	}
@@ -105,7 +105,7 @@ func New(ctx context.Context, cfg Config) (*Worker, error) {
 func (w *Worker) assemble(cfg Config, inv *inventory, state any) {
 	node, out, board := w.Node, &w.out, &core.Board{}
 	w.core = core.New(core.Config{
-		ID: node.ID, Name: node.Name, Labels: w.info.Labels, Slots: w.info.Slots, Resources: inv.resources, Board: board, Rand: daemon.NewRand(),
+		ID: node.ID, Name: node.Name, Labels: w.info.Labels, Slots: w.info.Slots, Lends: w.info.Lends, Resources: inv.resources, Board: board, Rand: daemon.NewRand(),
 	})
 	w.tally = tally{logger: node.Log}
 	w.chunkers = &chunkers{node: node, byToken: map[uint64]*chunker{}}
@@ -128,7 +128,7 @@ func Introduce(workers []*Worker) {
 	var members []gossip.Member
 	neighbours := map[proto.NodeID]*daemon.Member{}
 	for _, w := range workers {
-		members = append(members, gossip.Member{ID: uint64(w.Node.ID), Role: gossip.Worker, Slots: w.info.Slots})
+		members = append(members, gossip.Member{ID: uint64(w.Node.ID), Role: gossip.Worker, Slots: w.info.Slots, Lends: w.info.Lends})
 		neighbours[w.Node.ID] = w.Member
 	}
 	for _, w := range workers {

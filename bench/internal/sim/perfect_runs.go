@@ -1,0 +1,55 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/worker"
+)
+
+// run is an attempt in a slot.
+type run struct {
+	attempt *worker.Attempt // nil while the slot is free
+	length  time.Duration   // at full speed
+	left    time.Duration   // of that, as of since
+	since   proto.Time
+	speed   float64
+	ends    proto.Time
+}
+
+// runEnd is when a run should end, unless its speed has changed since.
+type runEnd struct {
+	node *node
+	slot int
+}
+
+func (w *perfectWorkers) begin(now proto.Time, n *node, a *worker.Attempt, length time.Duration) {
+	for len(n.runs) <= a.Slot {
+		n.runs = append(n.runs, run{})
+	}
+	n.runs[a.Slot] = run{attempt: a, length: length, left: length, since: now, speed: 1, ends: now + length}
+	w.ends.push(now+length, runEnd{n, a.Slot})
+	w.running++
+}
+
+// chargeHosts has a worker's hosts share what its guests leave. A host whose whole slot is lent makes no progress.
+func (w *perfectWorkers) chargeHosts(now proto.Time, n *node) {
+	lent, hosts := n.worker.Lent()
+	if lent == 0 && !n.lent {
+		return
+	}
+	n.lent = lent > 0
+	speed := max(0, 1-float64(lent)/float64(max(1, hosts)))
+	for slot := range n.runs {
+		r := &n.runs[slot]
+		if r.attempt == nil || !r.attempt.Host() || r.speed == speed {
+			continue
+		}
+		r.left, r.since, r.speed = max(0, r.left-proto.Scaled(now-r.since, r.speed)), now, speed
+		r.ends = proto.Never
+		if speed > 0 {
+			r.ends = now + proto.Scaled(r.left, 1/speed)
+			w.ends.push(r.ends, runEnd{n, slot})
+		}
+	}
+}

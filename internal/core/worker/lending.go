@@ -1,0 +1,70 @@
+package worker
+
+import (
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+)
+
+// Guests may take all of their hosts' time for patience. Beyond that they get sustainedQuarters of it, so that no host starves.
+const (
+	patience          = 5 * time.Minute
+	sustainedQuarters = 3
+)
+
+// lending is the slots whose tasks, the hosts, give way to a short one, the guest. No guest has a host of its own:
+// the hosts share what the guests leave of the worker.
+type lending struct {
+	total   int
+	on      bool // the worker and the policy both lend
+	cramped bool // the machine has no memory to spare
+	long    int  // slots of hosts that lend to any short lane
+	slow    int  // slots of those that lend only to the short lane
+
+	// debt is the time, in slot-seconds, that guests have taken beyond their sustained part.
+	debt      float64
+	growth    float64 // of the debt, each second
+	reckoned  proto.Time
+	throttled bool
+	changesAt proto.Time // when throttled does, as things stand
+}
+
+// add counts a host in, or with a negative number of slots out.
+func (l *lending) add(a *Attempt, slots int) {
+	if a.long {
+		l.long += slots
+	} else if a.Slow {
+		l.slow += slots
+	}
+}
+
+// of is how many guests so many slots of hosts take.
+func (l *lending) of(hosts int) int {
+	switch {
+	case !l.on || l.cramped:
+		return 0
+	case l.throttled:
+		hosts = hosts * sustainedQuarters / 4
+	}
+	return min(hosts, l.total)
+}
+
+func (l *lending) hosts() int { return l.long + l.slow }
+
+// reckon brings the debt up to date. From now on the hosts are short of so many slots.
+func (l *lending) reckon(now proto.Time, lent int) {
+	if l.debt == 0 && l.growth <= 0 && lent == 0 {
+		return
+	}
+	l.debt, l.reckoned = max(0, l.debt+l.growth*(now-l.reckoned).Seconds()), now
+	hosts := min(l.hosts(), l.total)
+	if hosts == 0 {
+		l.debt = 0
+	}
+	l.growth = float64(min(lent, hosts)) - float64(hosts*sustainedQuarters)/4
+	limit := float64(hosts) * patience.Seconds() * (4 - sustainedQuarters) / 4
+	l.throttled, l.changesAt = hosts > 0 && l.debt >= limit, proto.Never
+	if l.throttled == (l.growth < 0) && l.growth != 0 {
+		l.changesAt = now + time.Duration((limit-l.debt)/l.growth*float64(time.Second)) + time.Millisecond
+	}
+}
