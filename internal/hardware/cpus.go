@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -30,30 +29,10 @@ func CPUs() int { return max(1, int(CPUTime())) }
 
 // withinQuotas lowers cpus to the least quota of the process's cgroup and of those above it.
 func withinQuotas(cpus float64, process procfs.Proc) float64 {
-	groups, _ := process.Cgroups() // what cannot be read sets no limit
-	mounts, _ := process.MountInfo()
-	for _, group := range groups {
-		for _, mount := range mounts {
-			below, err := filepath.Rel(mount.Root, group.Path)
-			if err != nil || !filepath.IsLocal(below) || !limitsCPU(group, mount) {
-				continue
-			}
-			for ; below != "."; below = filepath.Dir(below) {
-				cpus = withinQuota(cpus, filepath.Join(mount.MountPoint, below))
-			}
-			cpus = withinQuota(cpus, mount.MountPoint)
-		}
+	for _, folder := range cgroupFolders(process, "cpu") {
+		cpus = withinQuota(cpus, folder)
 	}
 	return cpus
-}
-
-// limitsCPU says whether the group belongs to the mount's hierarchy, and that may have quotas.
-func limitsCPU(group procfs.Cgroup, mount *procfs.MountInfo) bool {
-	if mount.FSType == "cgroup2" {
-		return group.HierarchyID == 0
-	}
-	_, hasCPU := mount.SuperOptions["cpu"]
-	return mount.FSType == "cgroup" && hasCPU && slices.Contains(group.Controllers, "cpu")
 }
 
 // withinQuota reads the files of cgroup v2 or v1, which write "max" and -1 for no quota.
