@@ -59,6 +59,11 @@ func serve() {
 		switch verb {
 		case "pid":
 			reply(`"output":%d`, os.Getpid())
+		case "until": // a child waits for a condition, written for sh
+			if err := exec.Command("sh", "-c", "until "+rest+"; do :; done").Run(); err != nil {
+				panic(err)
+			}
+			reply(`"output":%d`, os.Getpid())
 		case "request":
 			reply(`"output":%s`, strings.TrimSpace(string(line)))
 		case "env":

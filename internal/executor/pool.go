@@ -52,7 +52,7 @@ func (p *pool) serve(ctx context.Context, task *worker.Task, input []byte) ([]by
 	return a.result()
 }
 
-// ask returns an answer with the process that gave it, or else an error.
+// ask returns an answer with the process that gave it, if that can serve again, or else an error.
 func (p *pool) ask(ctx context.Context, task *worker.Task, input []byte) (answer, *process, error) {
 	b, input, err := bind(task, input)
 	if err != nil {
@@ -72,9 +72,15 @@ func (p *pool) ask(ctx context.Context, task *worker.Task, input []byte) (answer
 			return answer{}, nil, err
 		}
 		disarm := context.AfterFunc(ctx, warm.terminate)
+		task.Priority.Watch(warm.priority.Lower)
 		a, untouched, err := warm.exchange(request, id)
+		lowered := task.Priority.Unwatch()
 		if disarm() && err == nil {
 			p.failures.Store(0)
+			if lowered { // only root could raise it again
+				p.set.dismissLater(warm)
+				warm = nil
+			}
 			return a, warm, nil
 		}
 		warm.end()

@@ -49,6 +49,8 @@ type Command struct {
 	// holds its Stdout or Stderr or a descendant reads its stdin from a pipe. If that goes on for a
 	// second it is called, once, with the names of the descendants.
 	Lingering func(programs []string)
+	// Priority, if set, lets the caller give the program and its descendants the lowest CPU priority.
+	Priority *Priority
 }
 
 // Exit is how a program ended.
@@ -130,7 +132,9 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 		c.Started(t.leader)
 	}
 	disarm := context.AfterFunc(r.ctx, t.shepherd.hangUp)
+	stopFollowing := t.follow(c.Priority)
 	exit, reusable, err := t.await(ctx, c.Lingering)
+	stopFollowing()
 	if c.Exited != nil {
 		c.Exited()
 	}

@@ -33,7 +33,7 @@ func (r *runner) runCommand(t work, started func(pid int)) (proto.Outcome, error
 		env = append(slices.Clip(env), "HARRIER_SHARED_FILE="+path)
 	}
 	exit, err := r.processes.Run(t.ctx, proc.Command{
-		Args: c.Args, Env: env, Dir: c.Dir, Stdin: c.Stdin,
+		Args: c.Args, Env: env, Dir: c.Dir, Stdin: c.Stdin, Priority: &t.ctx.priority,
 		Stdout: &captured.streams[job.Stdout], Stderr: &captured.streams[job.Stderr],
 		Started: started, Exited: captured.noteExit, Lingering: func(programs []string) { r.warnOfLingering(t, programs) },
 	})

@@ -61,6 +61,10 @@ func (ss *slots) noteReader(l *link.Link) { ss.reader, ss.readStep = l, ss.node.
 // kill ends an attempt's context.
 func (ss *slots) kill(a *core.Attempt) { ss.all[a.Slot].ctx.end() }
 
+// lower gives an attempt's processes the lowest CPU priority for good. It must follow the attempt's start.
+// A Go function shares the worker's threads, so it goes on as before.
+func (ss *slots) lower(a *core.Attempt) { ss.all[a.Slot].ctx.priority.Lower() }
+
 func (ss *slots) start(a *core.Attempt) {
 	for len(ss.all) <= a.Slot {
 		s := &slot{work: make(chan work, 1), done: make(chan struct{})}
