@@ -58,7 +58,7 @@ func TestSpreadKeepsItsRules(t *testing.T) {
 			if exact := fraction * float64(slots[i]); math.Abs(float64(s.Reserved)-exact) > 1+float64(len(slots)*slots[i])/float64(total) {
 				t.Fatalf("a worker reserves %d, far from its part of %.1f", s.Reserved, exact)
 			}
-			all = Share{all.Reserved + s.Reserved, all.Pilots + s.Pilots, all.Guaranteed + s.Guaranteed}
+			all = Share{Reserved: all.Reserved + s.Reserved, Pilots: all.Pilots + s.Pilots, Guaranteed: all.Guaranteed + s.Guaranteed}
 		}
 		if all.Reserved >= total || all.Reserved == 0 && fraction > 0 && total >= 4 ||
 			math.Abs(float64(all.Reserved)-fraction*float64(total)) > 1 || all.Pilots != (all.Reserved+1)/2 || all.Guaranteed == 0 {

@@ -1,14 +1,10 @@
 package hybrid
 
-import "math"
-
 const (
 	// seenFraction of the slots, and at least one, are lent only to work that has been seen to be short.
 	seenFraction = 0.1
-	// A pilot that turns out to be long halves the speed of its host for good, so a large cluster lends few slots to pilots.
-	// A small one lends a quarter, up to fewPilots, so that one or two such pilots do not stop all others.
-	pilotFraction = 0.003
-	fewPilots     = 4
+	// pilotFraction, and at least two, may be lent to pilots, so that one which turns out to be long does not stop all others.
+	pilotFraction = 1.0 / 6
 )
 
 // SpreadLending adds to the workers' shares what those that lend may lend to work that has not been seen to be short.
@@ -24,7 +20,7 @@ func SpreadLending(workers []Worker, shares []Share) {
 	if stated > 1 {
 		stated -= max(1, int(seenFraction*float64(stated)))
 	}
-	pilots := max(min(fewPilots, (len(slots)+3)/4), int(math.Round(pilotFraction*float64(len(slots)))))
+	pilots := max(2, int(pilotFraction*float64(len(slots))))
 	for i, s := range slots[:stated] {
 		shares[s.worker].Stated++
 		if i < pilots {

@@ -60,7 +60,15 @@ type Spec struct {
 	Command string
 	// Origin is nil unless the job is a retry. Only its scheduler sets it.
 	Origin *Origin
+	// Yield is what its long tasks give up for short ones. It is empty for YieldShare.
+	Yield string
 }
+
+// The values of Yield.
+const (
+	YieldShare = "share" // a task lends its slot, and goes on at the lowest priority
+	YieldNever = "never"
+)
 
 // Clone shares no memory with s.
 func (s *Spec) Clone() Spec {

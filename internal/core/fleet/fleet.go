@@ -35,11 +35,12 @@ type Fleet struct {
 	paces    map[string]*time.Duration // by function
 	scarcity scarcity
 
-	slots     int
-	resources job.Resources
-	kinds     map[traits]int
-	power     float64 // the sum of the slots' speeds
-	longSlots int
+	slots        int
+	resources    job.Resources
+	kinds        map[traits]int
+	power        float64 // the sum of the slots' speeds
+	longSlots    int
+	lendingSlots int
 }
 
 // New has no workers. The round trip stands in until they report what they measure.
@@ -114,6 +115,9 @@ func (f *Fleet) count(v *Worker, by int) {
 	f.version++
 	f.slots += by * v.Slots
 	f.resources = f.resources.Plus(v.Info.Resources, by)
+	if v.Info.Lends {
+		f.lendingSlots += by * v.Slots
+	}
 	f.longSlots += by * min(v.Slots, v.occupancy.Long)
 	f.countTraits(v, by)
 }
@@ -137,10 +141,8 @@ func (f *Fleet) SetStatus(v *Worker, status proto.WorkerStatus) {
 	v.status = status
 }
 
-// Lends reports whether some worker offers the slot of a long task. It looks at them all.
-func (f *Fleet) Lends() bool {
-	return slices.ContainsFunc(f.Workers(), func(v *Worker) bool { return v.occupancy.Lends > 0 })
-}
+// LendingSlots is those of the workers that lend, if the policy does.
+func (f *Fleet) LendingSlots() int { return f.lendingSlots }
 
 // SetOccupancy takes a worker's long tasks, unless a fresher copy has come another way.
 func (f *Fleet) SetOccupancy(v *Worker, occupancy proto.Occupancy) {

@@ -176,7 +176,7 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 		if given := &m.tasks[len(m.tasks)-1]; granted == 0 {
 			b.policy.describe(j, given)
 		} else {
-			given.LongAfter = m.tasks[first].LongAfter
+			given.LongAfter, given.Keeps = m.tasks[first].LongAfter, m.tasks[first].Keeps
 		}
 		terms.Ahead = true
 	}

@@ -74,6 +74,7 @@ func whyWaits(f *fleet.Fleet, g *group) (reason, message string, workers []job.T
 		need = hardNeed(&j.Spec, g.need)
 	}
 	workers = tally(f, func(v *fleet.Worker) (string, string) { return whyNot(g, v, &need) })
+	lends := f.LendingSlots() > 0 && f.LongSlots() > 0
 	has := func(reason string) bool {
 		return slices.ContainsFunc(workers, func(t job.Tally) bool { return t.Reason == reason })
 	}
@@ -86,11 +87,11 @@ func whyWaits(f *fleet.Fleet, g *group) (reason, message string, workers []job.T
 		return job.WaitBusy, fmt.Sprintf("workers have died under them, so each waits for a worker that is empty or has started nothing for %v", g.need.Seclusion), workers
 	case has(job.WorkerBusy) && g.demand.plannedEnd != 0:
 		return job.WaitBusy, "the workers that the central has planned them for are busy; others may be too slow or too dear", workers
-	case has(job.WorkerBusy) && f.Lends() && j.lane == proto.PilotLane:
+	case has(job.WorkerBusy) && lends && j.lane == proto.PilotLane:
 		return job.WaitBusy, "nothing like the job has been seen to be short, and the slots that are lent for a trial are taken; an estimate may help", workers
-	case has(job.WorkerBusy) && f.Lends() && j.lane == proto.UnprovenLane:
+	case has(job.WorkerBusy) && lends && j.lane == proto.UnprovenLane:
 		return job.WaitBusy, "no slot is lent to the job until one of its tasks, or of a job like it, has been seen to be short", workers
-	case has(job.WorkerBusy) && f.Lends() && j.lane == proto.StatedLane:
+	case has(job.WorkerBusy) && lends && j.lane == proto.StatedLane:
 		return job.WaitBusy, "the workers are busy, and the last slots that they could lend are kept for jobs that have been seen to be quick", workers
 	case has(job.WorkerBusy):
 		return job.WaitBusy, "the workers that could run them are busy with work that came first or ranks higher", workers

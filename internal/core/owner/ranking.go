@@ -61,6 +61,9 @@ func (*learningRanking) classOf(j *Job) hybrid.Class { return j.times.Class() }
 // misstatedShare is the part of the slots that a tenant's tasks may hold after belying their estimates, before those count for nothing.
 const misstatedShare = 50
 
+// A job may have one pilot, and a further one for each slotsPerPilot that can be lent.
+const slotsPerPilot = 333
+
 // laneOf lets no work that has not been seen to be quick take the last slots that are lent.
 func (r *learningRanking) laneOf(j *Job) proto.Lane {
 	short := j.Class == hybrid.Short
@@ -71,13 +74,14 @@ func (r *learningRanking) laneOf(j *Job) proto.Lane {
 		return proto.ShortLane
 	case short && (j.times.Seen() || j.held.tenant.Misstated() <= r.fleet.Slots()/misstatedShare):
 		return proto.StatedLane
-	case j.Counts.Running == 0 && r.alike.mayTry(j):
+	case j.Counts.Running <= r.fleet.LendingSlots()/slotsPerPilot && r.alike.mayTry(j):
 		return proto.PilotLane
 	}
 	return proto.UnprovenLane
 }
 
 func (*learningRanking) describe(j *Job, a *proto.Assignment) {
+	a.Keeps = j.Spec.Yield == job.YieldNever
 	if a.Lane != proto.LongLane {
 		a.LongAfter, a.Slow = j.times.LongAfter(), j.Class == hybrid.Short && j.times.Slow()
 	}

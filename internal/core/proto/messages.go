@@ -57,6 +57,7 @@ type Assignment struct {
 	// LongAfter is the time from which it counts as long, whatever its lane. Zero is never.
 	LongAfter time.Duration
 	Slow      bool // it is short only beside the cluster's long work, and so lends its slot to the short lane
+	Keeps     bool // its job lends nothing
 }
 
 // Outcome is how an attempt ended.

@@ -112,8 +112,8 @@ func (z *Aims) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 10
-	o = append(o, 0x9a)
+	// array header, size 11
+	o = append(o, 0x9b)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -140,6 +140,7 @@ func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendDuration(o, z.LongAfter)
 	o = msgp.AppendBool(o, z.Slow)
+	o = msgp.AppendBool(o, z.Keeps)
 	return
 }
 
@@ -247,6 +248,14 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Keeps, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Keeps")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -267,7 +276,7 @@ func (z *Assignment) Msgsize() (s int) {
 	} else {
 		s += z.Kind.Msgsize()
 	}
-	s += msgp.DurationSize + msgp.BoolSize
+	s += msgp.DurationSize + msgp.BoolSize + msgp.BoolSize
 	return
 }
 

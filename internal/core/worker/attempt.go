@@ -102,7 +102,7 @@ func (a *Attempt) start(now proto.Time, t *proto.Assignment, from *source, out *
 }
 
 // Host reports whether the attempt gives way while the worker runs more than its slots.
-func (a *Attempt) Host() bool { return a.long || a.Slow }
+func (a *Attempt) Host() bool { return (a.long || a.Slow) && !a.Keeps }
 
 // turnsLongAt is Never for one that will not. One that was killed may never stop, so it turns long too.
 func (a *Attempt) turnsLongAt() proto.Time {

@@ -31,9 +31,11 @@ type lending struct {
 
 // add counts a host in, or with a negative number of slots out.
 func (l *lending) add(a *Attempt, slots int) {
-	if a.long {
+	switch {
+	case !a.Host():
+	case a.long:
 		l.long += slots
-	} else if a.Slow {
+	default:
 		l.slow += slots
 	}
 }

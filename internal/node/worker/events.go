@@ -44,7 +44,11 @@ func (m machine) Apply(proto.Time) {
 	for _, a := range w.out.Kills {
 		w.slots.kill(a)
 	}
+	for _, a := range w.out.Lowers {
+		w.slots.lower(a)
+	}
 	if w.out.OccupancyChanged {
+		w.memory.watchIfLending()
 		w.Member.Gossip.Publish(daemon.OccupancyKey, new(w.core.Occupancy()))
 	}
 	w.out.Reset()

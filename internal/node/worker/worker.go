@@ -9,6 +9,7 @@ import (
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	core "github.com/harrier-sched/harrier/internal/core/worker"
+	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/proc"
 )
@@ -30,6 +31,7 @@ type Worker struct {
 	chunkers   *chunkers
 	uploads    *uploads
 	shared     *sharedData
+	memory     *memoryWatch
 	tally      tally
 
 	teardown func()
@@ -108,6 +110,7 @@ func (w *Worker) assemble(cfg Config, inv *inventory, state any) {
 		ID: node.ID, Name: node.Name, Labels: w.info.Labels, Slots: w.info.Slots, Lends: w.info.Lends, Resources: inv.resources, Board: board, Rand: daemon.NewRand(),
 	})
 	w.tally = tally{logger: node.Log}
+	w.memory = &memoryWatch{node: node, core: w.core, out: out, toSpare: hardware.MemoryToSpare}
 	w.chunkers = &chunkers{node: node, byToken: map[uint64]*chunker{}}
 	w.uploads = &uploads{member: w.Member, keeper: cfg.Keeper, underWay: map[*upload]bool{}}
 	w.shared = &sharedData{node: node, byJob: map[sharedKey]*shared{}}

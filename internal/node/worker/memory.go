@@ -1,0 +1,47 @@
+package worker
+
+import (
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	core "github.com/harrier-sched/harrier/internal/core/worker"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+)
+
+// memoryInterval is the time between two looks at the machine's memory.
+const memoryInterval = 500 * time.Millisecond
+
+// memoryWatch stops a worker from lending while its machine is short of memory. It looks only while there is a slot to lend.
+type memoryWatch struct {
+	node    *daemon.Node
+	core    *core.Worker
+	out     *core.Outbox
+	toSpare func() bool
+
+	watching bool // needs the lock
+}
+
+// watchIfLending needs the lock.
+func (m *memoryWatch) watchIfLending() {
+	if !m.watching && m.core.Occupancy().Lends > 0 && !m.node.Closed() {
+		m.watching = true
+		m.node.Go(m.watch)
+	}
+}
+
+func (m *memoryWatch) watch() {
+	for was, goOn := false, true; goOn; {
+		cramped := !m.toSpare()
+		m.node.Step(func(now proto.Time) {
+			if cramped != was {
+				m.core.SetCramped(now, cramped, m.out)
+			}
+			_, hosts := m.core.Lent()
+			m.watching = hosts > 0 || cramped
+			was, goOn = cramped, m.watching
+		})
+		if err := daemon.Pause(m.node.Life, memoryInterval); err != nil {
+			return
+		}
+	}
+}
