@@ -30,6 +30,6 @@ func ExampleSpread() {
 		fmt.Printf("%+v\n", share)
 	}
 	// Output:
-	// {Reserved:1 Pilots:0 Guaranteed:1}
-	// {Reserved:3 Pilots:2 Guaranteed:1}
+	// {Reserved:1 Pilots:0 Guaranteed:1 Stated:0}
+	// {Reserved:3 Pilots:2 Guaranteed:1 Stated:0}
 }

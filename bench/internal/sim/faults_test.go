@@ -79,12 +79,12 @@ func runSeed(ctx context.Context, policyName string, seed uint64, needs bool, lo
 	d := newDice(seed, 2)
 	span := pick(d, 30*time.Millisecond, 500*time.Millisecond, 5*time.Second, 20*time.Second)
 	cluster := Cluster{
-		Workers: 1 + d.IntN(6), Slots: 1 + d.IntN(4), Schedulers: 1 + d.IntN(3), Seed: seed,
+		Workers: 1 + d.IntN(6), Slots: 1 + d.IntN(4), Schedulers: 1 + d.IntN(3), Seed: seed, Lend: d.IntN(4) > 0,
 		Delay:  pick(d, 50*time.Microsecond, 500*time.Microsecond, 3*time.Millisecond),
 		Gossip: pick(d, 10*time.Millisecond, 400*time.Millisecond),
 		Faults: span / pick[time.Duration](d, 3, 10, 30),
 	}
-	settings := proto.Settings{Policy: policy, Reserve: pick(d, 0, proto.DefaultReserve, 0.4), Cutoff: pick(d, 0, time.Second)}
+	settings := proto.Settings{Policy: policy, Reserve: pick(d, 0, proto.DefaultReserve, 0.4), ReserveGiven: d.IntN(3) == 0, Cutoff: pick(d, 0, time.Second)}
 	sc := scenario{kinds: allFaults, until: span, jitter: pick(d, 0, 2*cluster.Delay), commit: pick(d, time.Millisecond, 30*time.Millisecond), log: log}
 	durableIn := pick(d, 1, 2, 10)
 	killers := false

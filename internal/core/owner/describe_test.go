@@ -7,7 +7,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 )
 
-var laneNames = [...]string{"short", "pilot", "unproven", "long"}
+var laneNames = [...]string{"short", "stated", "pilot", "unproven", "long"}
 
 // words is a line of a script in the making.
 type words []string
@@ -71,6 +71,9 @@ func describe(m proto.Message) string {
 		}
 		for _, id := range m.Stopped {
 			w.add(true, "%s=stopped", attemptName(id))
+		}
+		for _, id := range m.Overdue {
+			w.add(true, "%s=overdue", attemptName(id))
 		}
 		w.add(m.Late, "late")
 		for _, c := range m.Claims {

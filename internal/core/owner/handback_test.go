@@ -17,7 +17,7 @@ func TestTaskThatKeepsComingBackWaitsForAClaim(t *testing.T) {
 	if _, err := s.Submit(0, Submission{Tasks: []job.Task{{Func: "f"}}}, &out); err != nil {
 		t.Fatal(err)
 	}
-	free, offers := proto.Room{Slots: 1, General: 1, Pilots: 1}, 0
+	free, offers := proto.Room{Slots: 1, General: 1, Pilots: 1, Stated: 1}, 0
 	for ; len(out.Sends) > 0 && offers < 100; offers++ {
 		carried := out.Sends[0].Message.(*proto.Probe).Tasks
 		if len(carried) == 0 {

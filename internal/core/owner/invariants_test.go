@@ -89,17 +89,21 @@ func (t *trackedJob) onEnd() {
 
 // checkReserve is for the moment when a task starts: a share that shrinks later stops nothing.
 func checkReserve(n *node, lane proto.Lane) {
-	restricted := 0
+	restricted, unseen, status := 0, 0, n.worker.Status()
 	for _, e := range n.slots {
-		if e.lane != proto.ShortLane {
+		if e.lane > proto.StatedLane {
 			restricted += e.plan.slots()
 		}
+		if e.lane > proto.ShortLane {
+			unseen += e.plan.slots()
+		}
 	}
-	allowed := n.info.Slots - n.worker.Status().Reserved
+	allowed := n.info.Slots - status.Reserved
 	if lane == proto.PilotLane {
-		allowed += n.worker.Status().Pilots
+		allowed += status.Pilots
 	}
-	must(lane == proto.ShortLane || restricted <= allowed, "%d tasks are in the %d slots outside the reserve", restricted, allowed)
+	must(lane <= proto.StatedLane || restricted <= allowed, "%d tasks are in the %d slots outside the reserve", restricted, allowed)
+	must(lane == proto.ShortLane || unseen <= n.info.Slots+status.Stated, "%d tasks that were not seen to be short are in %d slots", unseen, n.info.Slots+status.Stated)
 }
 
 func (w *world) checkAtRest() {

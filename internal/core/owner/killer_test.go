@@ -74,7 +74,7 @@ func TestWorkersThatLeavePolitelyAreNoDeaths(t *testing.T) {
 	must(err == nil, "%v", err)
 	left := 0
 	for id := firstWorker; len(c.out.Results) == 0 && left < 2*task.MaxLosses; id++ {
-		c.Receive(c.now, id, &proto.Report{Claims: []proto.Claim{{Room: proto.Room{Slots: 1, General: 1, Pilots: 1}}}}, &c.out)
+		c.Receive(c.now, id, &proto.Report{Claims: []proto.Claim{{Room: proto.Room{Slots: 1, General: 1, Pilots: 1, Stated: 1}}}}, &c.out)
 		c.Receive(c.now, id, &proto.WorkerStatus{Draining: true}, &c.out)
 		c.WorkerDown(c.now, id, &c.out)
 		c.join(id+1, 0, "f")

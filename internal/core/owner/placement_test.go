@@ -56,6 +56,17 @@ func (n *node) uses(resource string) (used int64) {
 	return used
 }
 
+// lends is the slots of a worker's hosts, if it may lend them.
+func (w *world) lends(n *node) (slots int64) {
+	for _, e := range n.slots {
+		if n.info.Lends && w.settings.Policy.Lends && e.attempt.Host() {
+			must(e.job.job.Spec.Yield != job.YieldNever, "%v lends its slot", e.attempt.ID)
+			slots += int64(e.plan.slots())
+		}
+	}
+	return min(slots, int64(n.info.Slots))
+}
+
 // couldRun reports whether a task may run on a worker that is idle.
 func (n *node) couldRun(spec *job.Spec, p *plannedTask) bool {
 	for resource, count := range p.size {
@@ -96,7 +107,11 @@ func (w *world) checkStart(n *node, e *execution) {
 	must(n.couldRun(spec, e.plan), "%v started on %s, which cannot run it", id, n.info.Name)
 	must(e.attempt.Tenant() == tenantOf(spec), "%v runs for the tenant %q", id, e.attempt.Tenant())
 	for resource := range e.plan.size {
-		must(n.uses(resource) <= n.has(resource), "%s of %s is overbooked", resource, n.info.Name)
+		most := n.has(resource)
+		if resource == job.Slots {
+			most += w.lends(n)
+		}
+		must(n.uses(resource) <= most, "%s of %s is overbooked", resource, n.info.Name)
 	}
 	for _, parent := range e.plan.parents {
 		must(e.job.tasks[parent].state == job.Succeeded, "%v started before its parent %d had succeeded", id, parent)

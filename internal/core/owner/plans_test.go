@@ -126,7 +126,7 @@ func TestPlanAllowsForALongTaskWhoseGrantCameLate(t *testing.T) {
 	j := c.submit(&job.QoS{Cost: 1}, slices.Repeat([]job.Task{{Func: "f"}}, 3)...)
 	c.pass(time.Second)
 	placed := proto.Place{Owner: 1, Group: j.groups.all[0].ID, Tasks: 1}
-	c.Receive(c.now, cheap, &proto.Report{Claims: []proto.Claim{{Group: placed.Group, Long: true, Room: proto.Room{Slots: 1, General: 1, Pilots: 1}}}}, &c.out)
+	c.Receive(c.now, cheap, &proto.Report{Claims: []proto.Claim{{Group: placed.Group, Long: true, Room: proto.Room{Slots: 1, General: 1, Pilots: 1, Stated: 1}}}}, &c.out)
 	c.vacate(cheap) // the claim has expired, and the next placement will cross the grant
 	c.Receive(c.now, cheap, &proto.Vacancy{Declined: &placed, Occupancy: &proto.Occupancy{Version: 1, Long: 1}}, &c.out)
 	c.pass(time.Second)

@@ -197,8 +197,8 @@ func (p *prober) sample(g *group, needed int, carry bool) []draw {
 		if avoidLong && place < long && !lends || !v.Usable() || place >= pool.PlacesIn(v, v.SlotsFor(g.Lane())) || steer && v.PassedOver(p.rng) || !g.Own().Allows(v) {
 			continue
 		}
-		if lends && carry { // only if too few are free
-			if len(p.lenders) < toCarry && !b.Reserved(v) {
+		if lends && carry && !b.Reserved(v) { // only if too few are free
+			if len(p.lenders) < toCarry {
 				p.lenders = append(p.lenders, v)
 			}
 			continue

@@ -107,10 +107,11 @@ func (w *world) run() {
 func (w *world) populate(local bool) {
 	w.local, w.plain, w.sweeps = local, w.oneIn(5), w.oneIn(2)
 	w.settings = proto.Settings{
-		Policy:  proto.Policies[pick(w, 0, 0, 0, 1, 2, 3)],
-		Reserve: pick(w, 0, proto.DefaultReserve, proto.DefaultReserve, w.rng.Float64()),
-		Cutoff:  pick(w, 0, time.Second, 50*time.Millisecond),
-		Tenants: w.randomTenants(),
+		Policy:       proto.Policies[pick(w, 0, 0, 0, 1, 2, 3)],
+		Reserve:      pick(w, 0, proto.DefaultReserve, proto.DefaultReserve, w.rng.Float64()),
+		ReserveGiven: w.oneIn(3),
+		Cutoff:       pick(w, 0, time.Second, 50*time.Millisecond),
+		Tenants:      w.randomTenants(),
 	}
 	if w.oneIn(2) {
 		w.variety = variety{Limits: backlog.Limits{Queues: w.rng.IntN(4), Backlogs: w.rng.IntN(4)}, eagerGroups: 1 + w.rng.IntN(3)}
@@ -166,7 +167,11 @@ func (w *world) moment() time.Duration {
 	return pick(w, 0, time.Second) + w.upTo(pick(w, 5*time.Millisecond, 200*time.Millisecond, busyFor))
 }
 
-func (w *world) join(runsAll bool) { w.joinAs(w.randomWorker(w.nextWorkerID(), runsAll)) }
+func (w *world) join(runsAll bool) {
+	info := w.randomWorker(w.nextWorkerID(), runsAll)
+	info.Lends = !w.oneIn(3)
+	w.joinAs(info)
+}
 
 func (w *world) nextWorkerID() proto.NodeID {
 	return firstWorker + proto.NodeID(len(w.nodes)-w.firstWorkerIndex())
@@ -184,7 +189,7 @@ func (w *world) joinAs(info proto.WorkerInfo) {
 func (w *world) addWorker(info proto.WorkerInfo) *node {
 	n := &node{id: info.ID, info: info, board: &worker.Board{}, links: map[proto.NodeID]*link{}, central: w.nodes[0].central, slots: map[int]*execution{}, stopped: map[jobKey]bool{}}
 	n.worker = worker.New(worker.Config{
-		ID: n.id, Name: info.Name, Labels: info.Labels, Slots: info.Slots, Resources: info.Resources,
+		ID: n.id, Name: info.Name, Labels: info.Labels, Slots: info.Slots, Lends: info.Lends, Resources: info.Resources,
 		Policy: w.settings.Policy, Board: n.board, Rand: w.rng,
 	})
 	w.note(fmt.Sprintf("%+v joins", info))

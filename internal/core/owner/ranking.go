@@ -70,7 +70,7 @@ func (r *learningRanking) laneOf(j *Job) proto.Lane {
 	switch {
 	case j.Class == hybrid.Long:
 		return proto.LongLane
-	case short && j.times.Seen() && !j.times.Slow() && j.held.overdue == 0:
+	case short && (r.fleet.LendingSlots() == 0 || j.times.Seen() && !j.times.Slow() && j.held.overdue == 0):
 		return proto.ShortLane
 	case short && (j.times.Seen() || j.held.tenant.Misstated() <= r.fleet.Slots()/misstatedShare):
 		return proto.StatedLane

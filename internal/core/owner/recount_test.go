@@ -7,7 +7,6 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/core/backlog"
 	"github.com/harrier-sched/harrier/internal/core/fleet"
-	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/task"
 	"github.com/harrier-sched/harrier/internal/core/tenant"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -95,7 +94,7 @@ func (c *recount) job(j *Job) {
 		for _, a := range slices.DeleteFunc(granted, func(a *task.Attempt) bool { return a.State() != task.Granted }) {
 			c.mustAwait(a.Worker())
 			site(a.Worker())
-			if a.Terms().Lane != proto.LongLane {
+			if !a.Terms().Long() {
 				c.short[a.Worker()]++
 			}
 			if !a.Terms().Ahead {

@@ -157,7 +157,10 @@ func (s *script) runAt(n *node, command string, args arguments, out *effects) {
 		spec := job.Spec{Estimate: args.duration("estimate"), Timeout: args.duration("timeout"), Retries: args.number("retries"), MaxRunning: args.number("max")}
 		spec.Tenant, spec.Resources = args.text("tenant"), args.resources().With(job.Slots, int64(args.number("slots")))
 		spec.Speculate = slices.Contains(args, "speculate")
-		j, err := n.scheduler.Submit(s.now, Submission{Spec: spec, Tasks: args.tasks()}, &out.Outbox)
+		spec.Yield = args.text("yield")
+		tasks := args.tasks()
+		tasks[0].Input = []byte(cmp.Or(args.text("like"), fmt.Sprint(len(s.jobs))))
+		j, err := n.scheduler.Submit(s.now, Submission{Spec: spec, Tasks: tasks}, &out.Outbox)
 		must(err == nil, "%v", err)
 		s.jobs[jobKey{n.id, j.ID}] = j
 	case "cancel":
@@ -174,7 +177,7 @@ func (s *script) runAt(n *node, command string, args arguments, out *effects) {
 		state := map[string]job.State{"finish": job.Succeeded, "fail": job.Failed}[command]
 		n.worker.Finished(s.now, a, proto.Outcome{State: state}, &out.worker)
 	case "share":
-		n.worker.SetShare(s.now, hybrid.Share{Reserved: args.number("reserved"), Pilots: args.number("pilots"), Guaranteed: args.number("guaranteed")}, &out.worker)
+		n.worker.SetShare(s.now, hybrid.Share{Reserved: args.number("reserved"), Pilots: args.number("pilots"), Guaranteed: args.number("guaranteed"), Stated: args.number("stated")}, &out.worker)
 	case "drain":
 		n.worker.Drain(s.now, &out.worker)
 	case "gossip":
@@ -212,8 +215,8 @@ func (s *script) cluster(args arguments) {
 	schedulers := s.nodes
 	for i := range max(1, args.number("workers")) {
 		n := &node{id: firstWorker + proto.NodeID(i), board: board}
-		n.info = proto.WorkerInfo{ID: n.id, Name: nodeName(n.id), Slots: max(1, args.number("slots")), Funcs: []string{"f"}, Resources: args.resources()}
-		n.worker = worker.New(worker.Config{ID: n.id, Name: n.info.Name, Labels: n.info.Labels, Slots: n.info.Slots, Resources: n.info.Resources, Policy: settings.Policy, Board: board, Rand: rng})
+		n.info = proto.WorkerInfo{ID: n.id, Name: nodeName(n.id), Slots: max(1, args.number("slots")), Funcs: []string{"f"}, Resources: args.resources(), Lends: args.number("lend") > 0}
+		n.worker = worker.New(worker.Config{ID: n.id, Name: n.info.Name, Labels: n.info.Labels, Slots: n.info.Slots, Lends: n.info.Lends, Resources: n.info.Resources, Policy: settings.Policy, Board: board, Rand: rng})
 		board.General = append(board.General, n.id)
 		s.nodes = append(s.nodes, n)
 		for _, owner := range schedulers {
@@ -285,6 +288,9 @@ func (s *script) step(n *node, call func(*effects)) {
 	}
 	for _, a := range out.worker.Kills {
 		effects.add(true, "%s kills %s", name, runningName(a))
+	}
+	for _, a := range out.worker.Lowers {
+		effects.add(true, "%s lowers %s", name, runningName(a))
 	}
 	for _, d := range out.Results {
 		effects.add(true, "%s delivers j%d/%d %v", name, d.Job.ID, d.Result.Index, d.Result.State)

@@ -96,7 +96,7 @@ func (w *world) divide() {
 	workers := w.workers()
 	var members []hybrid.Worker
 	for _, n := range workers {
-		members = append(members, hybrid.Worker{ID: uint64(n.id), Slots: n.info.Slots})
+		members = append(members, hybrid.Worker{ID: uint64(n.id), Slots: n.info.Slots, Lends: n.info.Lends})
 	}
 	general := map[proto.NodeID]bool{}
 	for i, share := range w.settings.Shares(members) {

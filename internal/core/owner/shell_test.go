@@ -294,7 +294,7 @@ func (w *world) carry(l *link, from *node, arrive func()) {
 
 func (w *world) start(n *node, a *worker.Attempt) {
 	key := jobKey{a.Owner, a.ID.Job}
-	must(n.slots[a.Slot] == nil && a.Slot < n.info.Slots, "slot %d is overbooked", a.Slot)
+	must(n.slots[a.Slot] == nil && a.Slot < 2*n.info.Slots, "slot %d is overbooked", a.Slot)
 	must(!n.stopped[key], "%v started after its Stop", a.ID)
 	tracked := w.jobs[key]
 	plan := tracked.tasks[a.ID.Index]

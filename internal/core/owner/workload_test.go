@@ -90,6 +90,7 @@ func (w *world) submit() {
 		HaltAfter:      pick(w, 0, 0, 0, 0, 2),
 		AtMostOnce:     w.oneIn(6),
 		HaltNow:        w.oneIn(2),
+		Yield:          pick(w, "", "", "", job.YieldNever),
 		WaitForWorkers: !w.oneIn(4),
 	}
 	spec.Speculate = !spec.AtMostOnce && w.oneIn(3)
