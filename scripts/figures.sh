@@ -24,17 +24,18 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 go build -C "$root" -o "$scratch/harrier" ./cmd/harrier
 
-# simulate FLAG... runs one simulation on the current setting, and sets cost to its time and memory.
+# simulate FLAG... runs one simulation on the current setting, and sets cost to its CPU time and memory.
 simulate() {
-	local command=("$scratch/harrier" sim "${setting[@]}" "$@") started=$SECONDS memory=-
+	local command=("$scratch/harrier" sim "${setting[@]}" "$@") seconds=- memory=-
 	echo "harrier ${command[*]:1}" >&2
 	if /usr/bin/time -f %M true 2>/dev/null; then # only GNU time has -f
-		/usr/bin/time -f %M -o "$scratch/memory" "${command[@]}" >"$scratch/table"
-		memory=$(($(cat "$scratch/memory") / 1024))
+		/usr/bin/time -f '%U %M' -o "$scratch/cost" "${command[@]}" >"$scratch/table"
+		read -r seconds memory <"$scratch/cost"
+		seconds=${seconds%.*} memory=$((memory / 1024))
 	else
 		"${command[@]}" >"$scratch/table"
 	fi
-	cost="$((SECONDS - started)) | $memory"
+	cost="$seconds | $memory"
 }
 
 # cells CLASS POLICY COLUMN... picks figures from the last simulation.
@@ -67,31 +68,38 @@ row() {
 }
 
 # trace PLOT FILE WORKERS CUTOFF RESERVE, then short jobs' p50 / p90 / p99 in the authors' simulator
-# under sparrow, hawk and eagle.
+# under sparrow, hawk and eagle; and short and long jobs' in Pigeon's, if they are known.
 trace() {
-	local cluster=(--trace "$traces/$2" --workers "$3" --reserve "$5") cutoff
-	setting=("${cluster[@]}" --cutoff "$4")
+	local cluster=(--trace "$traces/$2" --workers "$3") cutoff ideal
+	setting=("${cluster[@]}" --cutoff "$4" --reserve "$5")
 	cat <<-END
 
 		## $2: $3 workers, cutoff $4 s, reserve $5
 
-		| policy | short jobs | over ideal | long jobs | short jobs, authors' simulator | over theirs | messages a task | run, s | peak, MB |
+		| policy | short jobs | over ideal | long jobs | short jobs, authors' simulator | over theirs | messages a task | CPU, s | peak, MB |
 		|---|---|---|---|---|---|---|---|---|
 	END
 	row sparrow "$6"
 	row hawk "$7"
 	row eagle "$8"
+	row harrier "" --no-lend
+	setting=("${cluster[@]}" --cutoff "$4")
 	row harrier ""
 	row harrier "" --estimates none
 	row harrier "" --estimates noisy:4
-	echo "| ideal | $(cells short ideal p50 p90 p99) | | $(cells long ideal p50 p90 p99) | | | | | |"
+	ideal=$(cells short ideal p50 p90 p99)
+	if [ $# -gt 8 ]; then
+		echo "| Pigeon, in its own simulator | $9 | $(ratios "$9" "$ideal") | ${10} | | | | | |"
+	fi
+	echo "| ideal | $ideal | | $(cells long ideal p50 p90 p99) | | | | | |"
 
 	setting=("${cluster[@]}")
 	row harrier "" --cutoff auto
 	cutoff=$(sed -n 's/.*task time of \([^ ]*\) s.*/\1/p' "$scratch/table")
 	printf '\nThe last row divides the jobs at %s s, so its short jobs are other ones than those above.\n' "$cutoff"
+	echo 'Where harrier lends it has no reserve, except in the plot, which gives all four policies the same flags.'
 
-	simulate --cutoff "$4" --policy harrier,eagle,hawk,sparrow --plot "$out/$1.svg"
+	simulate --cutoff "$4" --reserve "$5" --policy harrier,eagle,hawk,sparrow --plot "$out/$1.svg"
 	printf '\n![Response times on %s](%s.svg)\n' "$2" "$1"
 }
 
@@ -110,7 +118,7 @@ synthetic_header() {
 
 		## $1
 
-		| workers | load | policy | mean over ideal | Sparrow's simulator | over theirs | messages a task | run, s | peak, MB |
+		| workers | load | policy | mean over ideal | Sparrow's simulator | over theirs | messages a task | CPU, s | peak, MB |
 		|---|---|---|---|---|---|---|---|---|
 	END
 }
@@ -126,7 +134,7 @@ gpu_cluster() {
 
 		## The GPU trace, sped up until its demand peaks at 85% of the GPUs
 
-		| seed | policy | constrained waits, mean / p99 | unconstrained | most GPUs busy | messages a task | run, s | peak, MB |
+		| seed | policy | constrained waits, mean / p99 | unconstrained | most GPUs busy | messages a task | CPU, s | peak, MB |
 		|---|---|---|---|---|---|---|---|
 	END
 	setting=(--trace "$traces/$pods" --nodes "$traces/$nodes" --load 0.85)
@@ -143,7 +151,7 @@ shares() {
 
 		## Two tenants that each ask for 120% of 1,000 workers of 4 slots; b sends 40 times as many jobs
 
-		| weights | a got | b got | worst error in 2 s, a / b | contended, s | run, s | peak, MB |
+		| weights | a got | b got | worst error in 2 s, a / b | contended, s | CPU, s | peak, MB |
 		|---|---|---|---|---|---|---|
 	END
 	setting=(--workers 1000 --slots 4 --jobs 1000 --tasks 400 --duration exp:100ms --load 2.4 --tenant-split b=40 --warmup 500ms)
@@ -159,14 +167,14 @@ graphs() {
 
 		## Workflows on 16 slots: time over that of a list schedule with no overhead
 
-		| workflow | list schedule, s | 16 x 1, no reserve | 4 x 4, no reserve | 16 x 1, reserve 0.1 | 4 x 4, reserve 0.1 |
+		| workflow | list schedule, s | 16 x 1 | 4 x 4 | 16 x 1, `--no-lend` | 4 x 4, `--no-lend` |
 		|---|---|---|---|---|---|
 	END
 	for file in "${workflows[@]}"; do
 		local found=()
 		setting=(--trace "$traces/$file")
-		for cluster in 1:0 4:0 1:0.1 4:0.1; do
-			simulate --workers $((16 / ${cluster%:*})) --slots "${cluster%:*}" --reserve "${cluster#*:}"
+		for cluster in 1:false 4:false 1:true 4:true; do
+			simulate --workers $((16 / ${cluster%:*})) --slots "${cluster%:*}" --no-lend="${cluster#*:}"
 			found+=("$(last harrier 4) |")
 		done
 		echo "| $(basename "$file" .json) | $(last harrier 3) | ${found[*]}"
@@ -178,12 +186,15 @@ graphs() {
 		# Simulated figures
 
 		Job response times are p50 / p90 / p99, in seconds. The reference figures are from the authors' own
-		simulators: epfl-labos/eagle at 371b51f, and radlab/sparrow at afb8efa.
+		simulators: epfl-labos/eagle at 371b51f, radlab/sparrow at afb8efa, and r5by/pigeon at 505f48e6.
 	END
-	trace google GOOG_subtrace.tr 10000 1129.532 0.17 "4041 / 6839 / 13550" "2874 / 5204 / 8606" "211.9 / 3318 / 9597"
-	trace yahoo-3000 YH1_sub.tr 3000 90.5811 0.02 "6506 / 8591 / 12020" "1821 / 3244 / 4097" "237.4 / 1371 / 2005"
+	trace google GOOG_subtrace.tr 10000 1129.532 0.17 "4041 / 6839 / 13550" "2874 / 5204 / 8606" "211.9 / 3318 / 9597" \
+		"96.8 / 410 / 1257" "2840 / 11204 / 47321"
+	trace yahoo-3000 YH1_sub.tr 3000 90.5811 0.02 "6506 / 8591 / 12020" "1821 / 3244 / 4097" "237.4 / 1371 / 2005" \
+		"24.7 / 72.0 / 263" "5307 / 7050 / 11328"
 	trace yahoo-4000 YH1_sub.tr 4000 90.5811 0.02 "1814 / 4712 / 7798" "194.2 / 1001 / 1587" "26.97 / 110.2 / 792.1"
-	trace subsecond NYH_trace90 330 1.51 0.1 "19.5 / 51.2 / 60.0" "12.2 / 43.9 / 52.4" "5.27 / 155 / 201"
+	trace subsecond NYH_trace90 330 1.51 0.1 "19.5 / 51.2 / 60.0" "12.2 / 43.9 / 52.4" "5.27 / 155 / 201" \
+		"0.814 / 2.26 / 3.60" "35.2 / 66.9 / 95.7"
 
 	synthetic_header "Sparrow's workload: 10,000 jobs of 100 tasks, exp:100ms, 4 slots a worker, 500 ms of warm-up"
 	warmup=500ms

@@ -33,6 +33,8 @@ plant "a stale attempt is accepted" internal/core/task/table.go \
 	'a := t.On(v, id.Index); a != nil && a.Number() == id.Number' 'a := &t.attempts[id.Index]; a.worker != nil' 'was granted last|written off'
 plant "a slot is overbooked" internal/core/worker/receive.go \
 	'!t.Ahead && fits(t)' '!t.Ahead && (fits(t) || true)' 'overbooked'
+plant "work that only says that it is short takes every lent slot" internal/core/worker/capacity.go \
+	'c.total+c.share.Stated-' '2*c.total-' 'not seen to be short'
 plant "a dead worker's tasks do not run again" internal/core/owner/scheduler.go \
 	's.presence.giveUp(now, id, true, out)' 'delete(s.presence.absent, id)' 'wait for ever'
 plant "attempts are not adopted" internal/core/owner/presence.go \

@@ -84,11 +84,11 @@ func (m *monitor) arrive(number int) {
 // start is held against the reserve, since one that runs may outlast the share that let it start.
 func (m *monitor) start(on *machine, a *worker.Attempt, number int) time.Duration {
 	on.occupy(a, 1)
-	if a.Lane != proto.ShortLane && on.unseen > on.Slots+on.share.Stated {
-		m.fail("worker %d gives work that was not seen to be short a slot that is kept from it: %d in %d", on.id, on.unseen, on.Slots+on.share.Stated)
-	}
 	if on.busy > on.mostTasks() || a.Lane == proto.LongLane && on.long > on.generalSlots() {
 		m.fail("worker %d is overbooked: %d tasks in %d slots, %d long ones in %d", on.id, on.busy, on.Slots, on.long, on.generalSlots())
+	}
+	if a.Lane != proto.ShortLane && on.unseen > on.Slots+on.share.Stated {
+		m.fail("worker %d gives work that was not seen to be short a slot that is kept from it: %d in %d", on.id, on.unseen, on.Slots+on.share.Stated)
 	}
 	if m.meter != nil {
 		m.meter.start(on, number, a.ID.Index)

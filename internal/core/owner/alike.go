@@ -1,6 +1,10 @@
 package owner
 
-import "github.com/harrier-sched/harrier/internal/core/timing"
+import (
+	"slices"
+
+	"github.com/harrier-sched/harrier/internal/core/timing"
+)
 
 // alike has the jobs whose like has not been seen to end, in order of arrival. Only the first of each
 // likeness may run a pilot, and the others learn from it.
@@ -9,7 +13,14 @@ type alike struct {
 	jobs   map[timing.Likeness][]*Job
 }
 
-func (a *alike) add(j *Job) { a.jobs[j.times.Likeness()] = append(a.jobs[j.times.Likeness()], j) }
+func (a *alike) add(j *Job) {
+	jobs := a.jobs[j.times.Likeness()]
+	if len(jobs) == cap(jobs) { // those that have ended behind the first
+		jobs = slices.DeleteFunc(jobs, func(other *Job) bool { return other.State.Ended() })
+		jobs = slices.Grow(jobs, len(jobs))
+	}
+	a.jobs[j.times.Likeness()] = append(jobs, j)
+}
 
 func (a *alike) mayTry(j *Job) bool {
 	jobs := a.jobs[j.times.Likeness()]

@@ -133,5 +133,6 @@ func checkNothingKept(s *Scheduler) {
 	users := map[*tenant.Tenant]int{}
 	must(s.backlogs.Audit(nil, nil, users) == nil && len(users) == 1 && users[s.admission.tenants.Default()] == 1, "backlogs are kept")
 	must(len(s.jobs.stopping)+len(s.policies.pooled.withholding.byWorker) == 0, "workers are thought to stop or withhold")
+	must(len(s.policies.learning.alike.jobs) == 0, "jobs are thought to await their like")
 	must(len(s.Usage().Tenants) == 0, "usage is still gossiped")
 }

@@ -73,7 +73,7 @@ func (s *slots) audit(a *Attempt) error {
 // AuditAtRest says what the worker still keeps, once every job has ended and no message is on its way.
 func (w *Worker) AuditAtRest(now proto.Time) error {
 	switch c := &w.capacity; {
-	case c.running+c.restricted+c.stated+c.lending.hosts()+c.claimed+c.claimedLong+c.secluded+w.batches.tasks > 0:
+	case c.running+c.restricted+c.stated+c.lending.hosts()+c.lending.lowered+c.claimed+c.claimedLong+c.secluded+w.batches.tasks > 0:
 		return errors.New("it keeps slots")
 	case len(w.claims.open)+len(w.owners.reporting) > 0:
 		return errors.New("it keeps claims or reports")

@@ -20,6 +20,7 @@ type lending struct {
 	cramped bool // the machine has no memory to spare
 	long    int  // slots of hosts that lend to any short lane
 	slow    int  // slots of those that lend only to the short lane
+	lowered int  // slots of either that have been given the lowest priority
 
 	// debt is the time, in slot-seconds, that guests have taken beyond their sustained part.
 	debt      float64
@@ -31,6 +32,9 @@ type lending struct {
 
 // add counts a host in, or with a negative number of slots out.
 func (l *lending) add(a *Attempt, slots int) {
+	if a.lowered {
+		l.lowered += slots
+	}
 	switch {
 	case !a.Host():
 	case a.long:
@@ -52,6 +56,11 @@ func (l *lending) of(hosts int) int {
 }
 
 func (l *lending) hosts() int { return l.long + l.slow }
+
+// mustLower is also true once the guests have left. No host can be raised again, so a new one would starve the others.
+func (l *lending) mustLower(lent int) bool {
+	return (lent > 0 || l.lowered > 0) && l.lowered < l.hosts()
+}
 
 // reckon brings the debt up to date. From now on the hosts are short of so many slots.
 func (l *lending) reckon(now proto.Time, lent int) {

@@ -134,11 +134,11 @@ func (s *slots) tellOverdue(id proto.NodeID) {
 	}
 }
 
-// lowerHosts is for while the worker runs more than its slots.
 func (s *slots) lowerHosts(out *Outbox) {
 	for _, a := range s.attempts {
 		if a.Host() && !a.lowered {
 			a.lower(out)
+			s.capacity.lending.lowered += a.Slots()
 		}
 	}
 }

@@ -212,7 +212,7 @@ func (w *Worker) Tick(now proto.Time, out *Outbox) {
 func (w *Worker) tendHosts(now proto.Time, out *Outbox) {
 	l, lent := &w.capacity.lending, w.capacity.lent()
 	l.reckon(now, lent)
-	if lent > 0 {
+	if l.mustLower(lent) {
 		w.slots.lowerHosts(out)
 	}
 	w.occupancy.setLends(l.of(l.long), out)
