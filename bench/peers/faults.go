@@ -17,7 +17,6 @@ var workerKilled = workload{
 	name: "worker-killed", rounds: 2, details: []string{"the job ends after, s", "tasks with no result by then"},
 	sides: []side{
 		{name: "Harrier", measure: on(harrierWith(), killWorker)},
-		{name: "Harrier, with `--reserve 0`", measure: on(harrierWith("--reserve", "0"), killWorker)},
 		{name: "NATS", measure: on(startNATS, killWorker), rounds: 1},
 		{name: "asynq", measure: on(startAsynq, killWorker), rounds: 1},
 	},
@@ -47,7 +46,7 @@ func killWorker(l *lab, c cluster) ([]float64, error) {
 
 func freezeWorker(l *lab) ([]float64, error) {
 	const at = 300 * time.Millisecond
-	c, err := startHarrier(l, "--reserve", "0")
+	c, err := startHarrier(l)
 	if err != nil {
 		return nil, err
 	}

@@ -139,9 +139,9 @@ func overtake(l *lab, c cluster) ([]float64, error) {
 		return nil, fmt.Errorf("the long job ended early: %w", err)
 	case <-time.After(time.Second):
 	}
-	// Harrier could do well here by holding long tasks back, so it must show that they fill all but its reserve.
+	// Harrier could do well here by holding long tasks back, so it must show that they fill every slot.
 	if ours, ok := c.(*harrierCluster); ok {
-		if now, err := ours.client.Capacity(ctx); err != nil || now.Running < now.Slots*3/4 {
+		if now, err := ours.client.Capacity(ctx); err != nil || now.Running < now.Slots {
 			return nil, cmp.Or(err, fmt.Errorf("the long job does not fill the cluster: %+v", now))
 		}
 	}

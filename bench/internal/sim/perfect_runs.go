@@ -34,15 +34,18 @@ func (w *perfectWorkers) begin(now proto.Time, n *node, a *worker.Attempt, lengt
 
 // chargeHosts has a worker's hosts share what its guests leave. A host whose whole slot is lent makes no progress.
 func (w *perfectWorkers) chargeHosts(now proto.Time, n *node) {
-	lent, hosts := n.worker.Lent()
+	lent, _ := n.worker.Lent()
 	if lent == 0 && !n.lent {
 		return
 	}
 	n.lent = lent > 0
-	speed := max(0, 1-float64(lent)/float64(max(1, hosts)))
 	for slot := range n.runs {
 		r := &n.runs[slot]
-		if r.attempt == nil || !r.attempt.Host() || r.speed == speed {
+		if r.attempt == nil {
+			continue
+		}
+		speed := n.worker.Pace(r.attempt)
+		if speed == r.speed {
 			continue
 		}
 		r.left, r.since, r.speed = max(0, r.left-proto.Scaled(now-r.since, r.speed)), now, speed

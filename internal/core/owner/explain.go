@@ -62,6 +62,8 @@ func whyWaits(f *fleet.Fleet, g *group) (reason, message string, workers []job.T
 		return job.WaitPaused, "too many of the job's results are unread, so read them; or it is being handed over to another scheduler", nil
 	case j.fence != nil:
 		return job.WaitPaused, "the job has moved here, and the attempts that it left behind have yet to stop", nil
+	case j.headroom() == 0 && j.runningLimit() != j.Spec.MaxRunning:
+		return job.WaitBusy, fmt.Sprintf("the job runs %d tasks beside long ones, and the last slots that are lent are kept for other jobs", j.Counts.Running), nil
 	case j.headroom() == 0 && j.held.stopping > 0:
 		return job.WaitMaxRunning, fmt.Sprintf("the job is at its max_running of %d, with %d that were cancelled or timed out and have not stopped", j.Spec.MaxRunning, j.held.stopping), nil
 	case j.headroom() == 0:

@@ -53,6 +53,7 @@ type holdings struct {
 	tenant   *tenant.Tenant
 	bySite   map[string]int // by the value of the label to spread over; nil unless it spreads
 	stopping int
+	most     int // that the policy lets it run, or zero
 	overdue  int // granted attempts that have turned long
 	// For a job with a budget:
 	spent float64
@@ -89,10 +90,18 @@ func (j *Job) headroom() int {
 	switch {
 	case j.heldBack():
 		return 0
-	case j.Spec.MaxRunning > 0:
-		return max(0, j.Spec.MaxRunning-j.Counts.Running-j.tasks.Race().Running()-j.held.stopping)
+	case j.runningLimit() > 0:
+		return max(0, j.runningLimit()-j.Counts.Running-j.tasks.Race().Running()-j.held.stopping)
 	}
 	return job.MaxTasks
+}
+
+// runningLimit is zero if there is none.
+func (j *Job) runningLimit() int {
+	if j.held.most > 0 && j.Spec.MaxRunning > 0 {
+		return min(j.held.most, j.Spec.MaxRunning)
+	}
+	return max(j.held.most, j.Spec.MaxRunning)
 }
 
 // noteGranting is called before some of its tasks are granted.
@@ -125,7 +134,7 @@ func (j *Job) countPlace(v *fleet.Worker, by int) {
 			}
 		}
 	}
-	if by < 0 && j.Spec.MaxRunning > 0 {
+	if by < 0 && j.runningLimit() > 0 {
 		j.groups.noteRoom()
 	}
 }

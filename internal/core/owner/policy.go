@@ -25,6 +25,8 @@ type ranking interface {
 	end(j *Job)
 	// laneOf says which slots a job's next task may take.
 	laneOf(j *Job) proto.Lane
+	// mostRunning is how many of its tasks a job may run for the sake of other jobs, or zero for any number.
+	mostRunning(j *Job) int
 	// describe tells a worker when the tasks that it is granted lend their slots.
 	describe(j *Job, a *proto.Assignment)
 	// admit is called for a new job.
@@ -95,6 +97,7 @@ func (p *policies) choose(now proto.Time, settings proto.Settings, out *Outbox) 
 	}
 	if p.chosen.protocol == &p.pooled {
 		p.pooled.handOver(now, out)
+		clear(p.learning.alike.jobs)
 	}
 	p.tenants.Configure(nil) // the papers know nothing of weights or caps
 	p.perGroup.policy = settings.Policy

@@ -45,10 +45,11 @@ func (q *queuer) requeueGroup(g *group) {
 		g.move(poolFor(q.fleet, j, g.need))
 	}
 	j.lane = q.policy.laneOf(j)
+	j.held.most = q.policy.mostRunning(j)
 	lane, room := j.lane, j.headroom()
 	offered := q.policy.offers(g, lane)
 	if g.lazy() && offered && !j.heldBack() && (g.Assorted() || g.NeedsAssorting(true)) {
-		room = cmp.Or(j.Spec.MaxRunning, room) // a search of an assorted backlog passes over a job that is at its limit
+		room = cmp.Or(j.runningLimit(), room) // a search of an assorted backlog passes over a job that is at its limit
 	}
 	ready := min(g.line.Len(), room)
 	if lane > proto.StatedLane && g.Pool().General() == 0 {

@@ -32,6 +32,7 @@ func (fixedRanking) laneOf(j *Job) proto.Lane {
 	return proto.ShortLane
 }
 
+func (fixedRanking) mostRunning(*Job) int                                                 { return 0 }
 func (fixedRanking) describe(*Job, *proto.Assignment)                                     {}
 func (fixedRanking) identify(*Job, *job.Task)                                             {}
 func (fixedRanking) end(*Job)                                                             {}
@@ -64,6 +65,9 @@ const misstatedShare = 50
 // A job may have one pilot, and a further one for each slotsPerPilot that can be lent.
 const slotsPerPilot = 333
 
+// Of each keptFromOneJob slots that can be lent, one is kept from any one job.
+const keptFromOneJob = 10
+
 // laneOf lets no work that has not been seen to be quick take the last slots that are lent.
 func (r *learningRanking) laneOf(j *Job) proto.Lane {
 	short := j.Class == hybrid.Short
@@ -78,6 +82,16 @@ func (r *learningRanking) laneOf(j *Job) proto.Lane {
 		return proto.PilotLane
 	}
 	return proto.UnprovenLane
+}
+
+// mostRunning keeps a job that was seen to be quick from taking every lent slot, since its next tasks may be long.
+// Tiny tasks are spared, since more of those are granted than run.
+func (r *learningRanking) mostRunning(j *Job) int {
+	hosts := r.fleet.LongSlots()
+	if hosts == 0 || r.fleet.LendingSlots() == 0 || j.lane != proto.ShortLane || j.times.Mean() < proto.AheadWork {
+		return 0
+	}
+	return max(1, r.fleet.Slots()-max(1, hosts/keptFromOneJob))
 }
 
 func (*learningRanking) describe(j *Job, a *proto.Assignment) {

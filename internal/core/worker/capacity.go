@@ -75,7 +75,7 @@ func (c *capacity) addRunning(a *Attempt, by int) {
 	c.tenants.AddRunning(a.kind, by)
 }
 
-// addClassed is the part of addRunning that changes when an attempt turns long.
+// addClassed is the part of addRunning that changes when an attempt turns long, or is lowered.
 func (c *capacity) addClassed(a *Attempt, slots int) {
 	switch {
 	case a.long || a.Lane > proto.StatedLane:

@@ -20,7 +20,7 @@ type lending struct {
 	cramped bool // the machine has no memory to spare
 	long    int  // slots of hosts that lend to any short lane
 	slow    int  // slots of those that lend only to the short lane
-	lowered int  // slots of either that have been given the lowest priority
+	lowered int  // slots of long hosts that have been given the lowest priority
 
 	// debt is the time, in slot-seconds, that guests have taken beyond their sustained part.
 	debt      float64
@@ -32,7 +32,7 @@ type lending struct {
 
 // add counts a host in, or with a negative number of slots out.
 func (l *lending) add(a *Attempt, slots int) {
-	if a.lowered {
+	if a.lowered && a.long {
 		l.lowered += slots
 	}
 	switch {
@@ -57,9 +57,20 @@ func (l *lending) of(hosts int) int {
 
 func (l *lending) hosts() int { return l.long + l.slow }
 
-// mustLower is also true once the guests have left. No host can be raised again, so a new one would starve the others.
-func (l *lending) mustLower(lent int) bool {
-	return (lent > 0 || l.lowered > 0) && l.lowered < l.hosts()
+// mustLowerLong is also true once the guests have left. No host can be raised again, so a new one would starve the others.
+func (l *lending) mustLowerLong(lent int) bool {
+	return (lent > 0 || l.lowered > 0) && l.lowered < l.long
+}
+
+// pace is the share of its time that a host is left. The long ones give way first.
+func (l *lending) pace(a *Attempt, lent int) float64 {
+	switch {
+	case !a.Host():
+		return 1
+	case a.long:
+		return max(0, 1-float64(lent)/float64(l.long))
+	}
+	return max(0, 1-float64(max(0, lent-l.long))/float64(l.slow))
 }
 
 // reckon brings the debt up to date. From now on the hosts are short of so many slots.

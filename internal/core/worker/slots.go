@@ -134,11 +134,13 @@ func (s *slots) tellOverdue(id proto.NodeID) {
 	}
 }
 
-func (s *slots) lowerHosts(out *Outbox) {
+// lowerHosts lowers the long ones, and the slow ones too if asked.
+func (s *slots) lowerHosts(slow bool, out *Outbox) {
 	for _, a := range s.attempts {
-		if a.Host() && !a.lowered {
+		if a.Host() && !a.lowered && (a.long || slow) {
+			s.capacity.addClassed(a, -a.Slots())
 			a.lower(out)
-			s.capacity.lending.lowered += a.Slots()
+			s.capacity.addClassed(a, a.Slots())
 		}
 	}
 }

@@ -91,6 +91,12 @@ func (w *Worker) Running() int { return w.capacity.running }
 // Lent is how many slots the hosts are short of, and how many they have.
 func (w *Worker) Lent() (lent, hosts int) { return w.capacity.lent(), w.capacity.lending.hosts() }
 
+// Pace is the share of its time that an attempt has, while guests take the rest.
+func (w *Worker) Pace(a *Attempt) float64 { return w.capacity.lending.pace(a, w.capacity.lent()) }
+
+// HasHosts reports whether the worker lends, and has a slot to lend.
+func (w *Worker) HasHosts() bool { return w.capacity.lending.on && w.capacity.lending.hosts() > 0 }
+
 // SetCramped stops lending while the machine has no memory to spare.
 func (w *Worker) SetCramped(now proto.Time, cramped bool, out *Outbox) {
 	w.capacity.lending.cramped = cramped
@@ -212,8 +218,8 @@ func (w *Worker) Tick(now proto.Time, out *Outbox) {
 func (w *Worker) tendHosts(now proto.Time, out *Outbox) {
 	l, lent := &w.capacity.lending, w.capacity.lent()
 	l.reckon(now, lent)
-	if l.mustLower(lent) {
-		w.slots.lowerHosts(out)
+	if slow := lent > l.long; slow || l.mustLowerLong(lent) {
+		w.slots.lowerHosts(slow, out)
 	}
 	w.occupancy.setLends(l.of(l.long), out)
 }

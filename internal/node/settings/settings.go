@@ -80,6 +80,8 @@ func (s Given) Contradiction(cluster wire.Settings) error {
 		return differs("policy", s.Policy, cluster.Policy)
 	case s.Reserve != nil && *s.Reserve != cluster.Reserve:
 		return differs("reserve", *s.Reserve, cluster.Reserve)
+	case s.Reserve != nil && *s.Reserve > 0 && !cluster.ReserveGiven && cluster.Policy == "harrier":
+		return differs("reserve", *s.Reserve, "one only on workers that do not lend")
 	case s.Cutoff != nil && *s.Cutoff != cluster.Cutoff:
 		return differs("cutoff", cutoff(*s.Cutoff), cutoff(cluster.Cutoff))
 	case len(s.TenantWeights) > 0 && weights != cluster.Weights:

@@ -47,8 +47,8 @@ func (m machine) Apply(proto.Time) {
 	for _, a := range w.out.Lowers {
 		w.slots.lower(a)
 	}
+	w.memory.watchIfLending()
 	if w.out.OccupancyChanged {
-		w.memory.watchIfLending()
 		w.Member.Gossip.Publish(daemon.OccupancyKey, new(w.core.Occupancy()))
 	}
 	w.out.Reset()

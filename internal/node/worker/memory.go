@@ -23,7 +23,7 @@ type memoryWatch struct {
 
 // watchIfLending needs the lock.
 func (m *memoryWatch) watchIfLending() {
-	if !m.watching && m.core.Occupancy().Lends > 0 && !m.node.Closed() {
+	if !m.watching && m.core.HasHosts() && !m.node.Closed() {
 		m.watching = true
 		m.node.Go(m.watch)
 	}
@@ -36,8 +36,7 @@ func (m *memoryWatch) watch() {
 			if cramped != was {
 				m.core.SetCramped(now, cramped, m.out)
 			}
-			_, hosts := m.core.Lent()
-			m.watching = hosts > 0 || cramped
+			m.watching = m.core.HasHosts() || cramped
 			was, goOn = cramped, m.watching
 		})
 		if err := daemon.Pause(m.node.Life, memoryInterval); err != nil {
