@@ -34,6 +34,8 @@ type Attempt struct {
 	kind    *proto.Kind
 	owner   *owner
 	started proto.Time
+	excused time.Duration // what its timeout has been lengthened by
+	lostAt  time.Duration // what hosts had lost when that was last done
 	mean    time.Duration // the estimate of its run time, if it came by a claim
 }
 
@@ -74,7 +76,7 @@ func (a *Attempt) deadline() proto.Time {
 	if a.state != running || a.Timeout <= 0 {
 		return proto.Never
 	}
-	return a.started + a.Timeout
+	return a.started + a.Timeout + a.excused
 }
 
 // timeoutFault adds what held the attempt up, if the shell has said.
@@ -119,10 +121,20 @@ func (a *Attempt) turnLong() {
 }
 
 // lower has the shell give a host the lowest priority, which it keeps.
-func (a *Attempt) lower(out *Outbox) {
+func (a *Attempt) lower(lost time.Duration, out *Outbox) {
 	must(a.Host() && !a.lowered)
-	a.lowered = true
+	a.lowered, a.lostAt = true, lost
 	out.Lowers = append(out.Lowers, a)
+}
+
+// excuse keeps the time that a host has lost to guests from counting against its timeout. It rounds up, so that
+// a host that makes no progress is not looked at without end.
+func (a *Attempt) excuse(lost time.Duration) {
+	const least = 10 * time.Millisecond
+	if a.lowered && lost > a.lostAt {
+		more := max(least, lost-a.lostAt)
+		a.excused, a.lostAt = a.excused+more, a.lostAt+more
+	}
 }
 
 // StopClock keeps an attempt from timing out while it waits for something that its worker lacks.

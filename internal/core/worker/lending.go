@@ -22,6 +22,10 @@ type lending struct {
 	slow    int  // slots of those that lend only to the short lane
 	lowered int  // slots of long hosts that have been given the lowest priority
 
+	// lost is the time that a host would have lost to guests, had it been there from the worker's start.
+	lost   time.Duration
+	losing float64 // the share of each second that it loses at present
+
 	// debt is the time, in slot-seconds, that guests have taken beyond their sustained part.
 	debt      float64
 	growth    float64 // of the debt, each second
@@ -73,16 +77,22 @@ func (l *lending) pace(a *Attempt, lent int) float64 {
 	return max(0, 1-float64(max(0, lent-l.long))/float64(l.slow))
 }
 
+func (l *lending) lostBy(now proto.Time) time.Duration {
+	return l.lost + proto.Scaled(now-l.reckoned, l.losing)
+}
+
 // reckon brings the debt up to date. From now on the hosts are short of so many slots.
 func (l *lending) reckon(now proto.Time, lent int) {
-	if l.debt == 0 && l.growth <= 0 && lent == 0 {
+	if l.debt == 0 && l.losing == 0 && lent == 0 {
 		return
 	}
+	l.lost = l.lostBy(now)
 	l.debt, l.reckoned = max(0, l.debt+l.growth*(now-l.reckoned).Seconds()), now
 	hosts := min(l.hosts(), l.total)
 	if hosts == 0 {
 		l.debt = 0
 	}
+	l.losing = float64(min(lent, l.hosts())) / float64(max(1, l.hosts()))
 	l.growth = float64(min(lent, hosts)) - float64(hosts*sustainedQuarters)/4
 	limit := float64(hosts) * patience.Seconds() * (4 - sustainedQuarters) / 4
 	l.throttled, l.changesAt = hosts > 0 && l.debt >= limit, proto.Never

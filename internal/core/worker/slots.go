@@ -93,6 +93,7 @@ func (s *slots) timeOut(now proto.Time, out *Outbox) {
 	}
 	s.nextTimeout = proto.Never
 	for _, a := range s.attempts {
+		a.excuse(s.capacity.lending.lostBy(now))
 		if now < a.deadline() {
 			s.nextTimeout = min(s.nextTimeout, a.deadline())
 			continue
@@ -139,7 +140,7 @@ func (s *slots) lowerHosts(slow bool, out *Outbox) {
 	for _, a := range s.attempts {
 		if a.Host() && !a.lowered && (a.long || slow) {
 			s.capacity.addClassed(a, -a.Slots())
-			a.lower(out)
+			a.lower(s.capacity.lending.lost, out)
 			s.capacity.addClassed(a, a.Slots())
 		}
 	}
