@@ -17,6 +17,8 @@ type LocalConfig struct {
 	Workers int
 	// Slots is for each worker. The default is the number of CPUs.
 	Slots int
+	// Lend is for each worker, as in [WorkerConfig]: by default up to twice Slots tasks may run, unless Slots is given as 1.
+	Lend *bool
 	// Funcs is served beside noop, echo, sleep and spin, and replaces those of the same name.
 	Funcs  []Handler
 	Labels map[string]string
@@ -66,7 +68,8 @@ func StartLocal(ctx context.Context, config LocalConfig) (*Local, error) {
 		},
 		Workers: config.Workers,
 		Worker: worker.Config{
-			Slots: config.Slots, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,
+			Slots: config.Slots, Lend: config.Lend, Labels: config.Labels, Resources: config.Resources,
+			Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,
 		},
 		MaxOutput: config.MaxOutput, Retain: config.Retain, Logger: config.Logger,
 	})

@@ -47,7 +47,8 @@ type SchedulerConfig struct {
 	// Policy is "harrier", "sparrow", "hawk" or "eagle". Like the next four fields it holds for the
 	// whole cluster: left unset it is adopted, and one that contradicts the cluster's is an error.
 	Policy string
-	// Reserve is the fraction of slots kept from long tasks: 0.1 in a new cluster.
+	// Reserve is the fraction of slots kept from long tasks. In a new cluster the default is 0.1,
+	// and none where workers lend.
 	Reserve *float64
 	// Cutoff is the mean task time that makes a job long. At 0, as in a new cluster, it sets itself.
 	Cutoff *time.Duration

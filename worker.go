@@ -43,8 +43,11 @@ type WorkerConfig struct {
 	// Logger is silent by default.
 	Logger *zap.Logger
 
-	// Slots is the number of tasks that run at once. The default is the number of CPUs.
+	// Slots is the number of tasks that run at once, besides those in lent slots. The default is the number of CPUs.
 	Slots int
+	// Lend lets a short task start in the slot of a long one, which goes on, so that up to twice Slots
+	// tasks run. By default a worker lends unless Slots is given as 1. With new(false), Slots is a hard limit.
+	Lend *bool
 	// Speed says how fast the worker is: a task is expected to take its estimate divided by this.
 	// The default is 1.
 	Speed float64
@@ -101,7 +104,7 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 			Join: config.Join, Token: secret.Value, TLS: secure, Insecure: config.Insecure, StoreDir: config.StoreDir, StoreSize: config.StoreSize, Logger: config.Logger,
 			MetricsListen: config.MetricsListen,
 		},
-		Slots: config.Slots, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,
+		Slots: config.Slots, Lend: config.Lend, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,
 		Speed: config.Speed, Cost: config.Cost,
 	})
 	if err != nil {

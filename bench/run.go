@@ -23,8 +23,10 @@ type RunConfig struct {
 	Slots      int // of each worker; 1 by default
 	Schedulers int // 1 by default, and at most 16
 	Policy     string
-	// Reserve is the fraction of slots kept from long tasks; 0.1 by default.
+	// Reserve is the fraction of slots kept from long tasks. By default it is 0.1, and none where workers lend.
 	Reserve *float64
+	// Lend says whether workers lend the slots of long tasks to short ones. By default they do, unless they have 1 slot.
+	Lend *bool
 	// Cutoff is the mean task time from which a job is long: in the report, and in a cluster that
 	// is started. By default it sets itself.
 	Cutoff time.Duration
@@ -117,8 +119,8 @@ func Run(ctx context.Context, w *Workload, cfg RunConfig) (*Report, error) {
 
 func (c *RunConfig) checkCluster() (problem string) {
 	switch {
-	case len(c.Addrs) > 0 && (c.Workers != 0 || c.Slots != 0 || c.Schedulers != 0 || c.Policy != "" || c.Reserve != nil):
-		return "addr: a running cluster has its own workers, slots, schedulers, policy and reserve; leave out those, or the address"
+	case len(c.Addrs) > 0 && (c.Workers != 0 || c.Slots != 0 || c.Schedulers != 0 || c.Policy != "" || c.Reserve != nil || c.Lend != nil):
+		return "addr: a running cluster has its own workers, slots, schedulers, policy, reserve and lending; leave out those, or the address"
 	case len(c.Addrs) == 0 && c.TLSDir != "":
 		return "tls dir: it is for a running cluster; give that cluster's address"
 	case c.Workers < 0 || c.Workers > maxOwnWorkers:

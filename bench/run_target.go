@@ -127,7 +127,7 @@ func startCluster(ctx context.Context, cfg *RunConfig) (stop func(), err error) 
 	workers := cmp.Or(cfg.Workers, 4)
 	for i := range workers {
 		w, err := worker.Start(limited, worker.Config{
-			Config: member("worker", i), Slots: cmp.Or(cfg.Slots, 1), Funcs: worker.StockFuncs(), Sibling: i, Siblings: workers,
+			Config: member("worker", i), Slots: cmp.Or(cfg.Slots, 1), Lend: cfg.Lend, Funcs: worker.StockFuncs(), Sibling: i, Siblings: workers,
 		})
 		if err != nil {
 			return stop, unanswered(ctx, err)

@@ -26,6 +26,7 @@ type Dev struct {
 	Workers   int    `default:"4" help:"The number of workers."`
 	Slots     int    `default:"2" help:"The slots of each worker."`
 	JSON      bool   `name:"json" help:"Announce the cluster as one line of JSON."`
+	LendingFlags
 	ResourceFlags
 	ExecutorFlags
 	SchedulingFlags
@@ -85,7 +86,7 @@ func (c *Dev) Run(p *command.Process) error {
 		for i := range c.Workers {
 			member.Name = fmt.Sprintf("dev-%d", i+1)
 			w, err := worker.Start(p.Stop, worker.Config{
-				Config: member, Slots: c.Slots, Funcs: funcs, Resources: resources, Sibling: i, Siblings: c.Workers,
+				Config: member, Slots: c.Slots, Lend: c.Lend, Funcs: funcs, Resources: resources, Sibling: i, Siblings: c.Workers,
 			})
 			if err != nil {
 				return err

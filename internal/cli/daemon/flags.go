@@ -84,6 +84,11 @@ func (f *ProcessFlags) logger(to io.Writer) *zap.Logger {
 	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(to)), level))
 }
 
+// LendingFlags say whether a worker runs short tasks on top of long ones.
+type LendingFlags struct {
+	Lend *bool `negatable:"" help:"Lend the slots of long tasks to short ones, so that up to twice --slots tasks run (default: yes, unless given --slots 1)."`
+}
+
 // ResourceFlags say what a worker has besides its slots.
 type ResourceFlags struct {
 	Resource []string `placeholder:"NAME=AMOUNT" help:"What a worker has for tasks to hold, such as gpu=2, cpu=7.5 or memory=16GiB. Repeatable. These three are detected; 0 removes one."`
@@ -105,7 +110,7 @@ func (f *ResourceFlags) resources() (map[string]float64, error) {
 // SchedulingFlags say how a scheduler treats jobs.
 type SchedulingFlags struct {
 	Policy       string             `placeholder:"NAME" help:"harrier, sparrow, hawk or eagle (default: the cluster's; harrier in a new one)."`
-	Reserve      *float64           `placeholder:"FRACTION" help:"The share of slots kept from long tasks (default: the cluster's; 0.1 in a new one)."`
+	Reserve      *float64           `placeholder:"FRACTION" help:"The share of slots kept from long tasks (default: the cluster's; in a new one 0.1, and none where workers lend)."`
 	Cutoff       string             `placeholder:"auto|DURATION" help:"The mean task time that makes a job long (default: the cluster's; auto in a new one)."`
 	TenantWeight map[string]float64 `mapsep:"," placeholder:"TENANT=WEIGHT" help:"A tenant's weight in a busy cluster. Repeatable (default: the cluster's; 1 in a new one)."`
 	TenantCap    map[string]float64 `mapsep:"," placeholder:"TENANT=FRACTION" help:"The most that a tenant may hold of any resource. Repeatable (default: the cluster's; none in a new one)."`

@@ -10,11 +10,12 @@ import (
 type Worker struct {
 	Listen string `placeholder:"HOST:PORT" help:"Serve the links and the health checks here (default: a free port on loopback)."`
 	MemberFlags
-	Slots      *int              `placeholder:"N" help:"Run N tasks at once (default: one for each CPU)."`
+	Slots      *int              `placeholder:"N" help:"Run N tasks at once, besides those in lent slots (default: one for each CPU)."`
 	Label      map[string]string `mapsep:"," placeholder:"KEY=VALUE" help:"A label that jobs can require. Repeatable."`
 	NoCommands bool              `help:"Run only functions, never OS commands."`
 	Speed      float64           `default:"1" help:"How fast it is: a task is expected to take its estimate divided by this."`
 	Cost       float64           `default:"0" help:"The price of one slot for one second, in any unit that all workers share."`
+	LendingFlags
 	ResourceFlags
 	ExecutorFlags
 }
@@ -34,7 +35,7 @@ Each flag has a variable, such as HARRIER_WORKER_SLOTS.`
 // Run serves until a signal comes.
 func (c *Worker) Run(p *command.Process) error {
 	resources, err := c.resources()
-	config := worker.Config{Labels: c.Label, Resources: resources, NoCommands: c.NoCommands, Speed: c.Speed, Cost: c.Cost}
+	config := worker.Config{Lend: c.Lend, Labels: c.Label, Resources: resources, NoCommands: c.NoCommands, Speed: c.Speed, Cost: c.Cost}
 	if c.Slots != nil {
 		config.Slots = *c.Slots
 	}

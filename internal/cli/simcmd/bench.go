@@ -39,7 +39,8 @@ type Bench struct {
 	Slots      *int     `group:"Without --addr, a cluster is started" placeholder:"4" help:"Slots of each worker."`
 	Schedulers *int     `group:"Without --addr, a cluster is started" placeholder:"1" help:"Number of schedulers; they take the jobs in turn."`
 	Policy     []string `group:"Without --addr, a cluster is started" placeholder:"harrier" help:"Policies to compare, each on a new cluster: harrier, sparrow, hawk, eagle."`
-	Reserve    *float64 `group:"Without --addr, a cluster is started" placeholder:"0.1" help:"Fraction of the slots kept from long tasks."`
+	Reserve    *float64 `group:"Without --addr, a cluster is started" placeholder:"FRACTION" help:"Fraction of the slots kept from long tasks (default: 0.1, and none where workers lend)."`
+	Lend       *bool    `group:"Without --addr, a cluster is started" negatable:"" help:"Lend the slots of long tasks to short ones (default: yes, unless given --slots 1)."`
 
 	Cutoff string   `group:"Output" default:"auto" help:"Mean task time from which a job is long, in the report and in a cluster that is started."`
 	Assert []string `group:"Output" placeholder:"'all.p99<300ms'" help:"Exit with status 1 unless this holds; may be repeated."`
@@ -97,7 +98,7 @@ func (c *Bench) configure(cfg *bench.RunConfig) (err error) {
 	cfg.Workers, cfg.Slots, cfg.Schedulers, cfg.Reserve = valueOr(c.Workers, 0), valueOr(c.Slots, 0), valueOr(c.Schedulers, 0), c.Reserve
 	cfg.Rate, cfg.Fixed, cfg.ClosedLoop, cfg.Sweep = valueOr(c.Rate, 0), c.Fixed, valueOr(c.ClosedLoop, 0), c.Sweep
 	cfg.Jobs, cfg.Speedup, cfg.Estimates, cfg.Seed = c.Jobs, valueOr(c.Speedup, 0), c.Estimates, c.Seed
-	cfg.HTTP, cfg.Assert = c.HTTP, c.Assert
+	cfg.Lend, cfg.HTTP, cfg.Assert = c.Lend, c.HTTP, c.Assert
 	// A zero in the config means its default, which is not what a user who writes 0 asks for.
 	if min(valueOr(c.Workers, 1), valueOr(c.Slots, 1), valueOr(c.Schedulers, 1), valueOr(c.ClosedLoop, 1)) < 1 {
 		return invalid("--workers, --slots, --schedulers and --closed-loop must each be at least 1")
