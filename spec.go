@@ -73,7 +73,19 @@ type JobSpec struct {
 	MaxRunning int
 	// OnLost says what becomes of a task whose worker or scheduler is lost.
 	OnLost OnLost
+	// Yield says what the job's long tasks give up for short ones. The default is [YieldShare].
+	Yield Yield
 }
+
+// Yield is what a long task gives up for a short one, on a worker that lends. See [WorkerConfig.Lend].
+type Yield string
+
+const (
+	// YieldShare lends the task's slot. The task goes on, at the lowest CPU priority unless it is a Go function.
+	YieldShare Yield = job.YieldShare
+	// YieldNever lends nothing.
+	YieldNever Yield = job.YieldNever
+)
 
 // OnLost chooses between running a task at least once and at most once.
 type OnLost uint8
@@ -126,6 +138,9 @@ func (s *JobSpec) settings() (job.Spec, error) {
 	}
 	if err != nil {
 		return spec, job.Errorf(job.Invalid, "job: %v", err)
+	}
+	if err := spec.SetYield(string(s.Yield)); err != nil {
+		return spec, job.Errorf(job.Invalid, "job: yield: %v", err)
 	}
 	if err := cmp.Or(spec.Spread.Set(s.Spread, false), spec.Spread.Set(s.PreferSpread, true)); err != nil {
 		return spec, job.Errorf(job.Invalid, "job: Spread, PreferSpread: %v", err)

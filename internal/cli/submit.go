@@ -19,6 +19,7 @@ type submitCommand struct {
 	Wait    bool          `short:"w" help:"Wait for the job to end, and exit with status 1 unless it succeeded."`
 	Durable *bool         `negatable:"" help:"Keep the job on disk, or not (default: as the file says, or else if the cluster can)."`
 	Retain  time.Duration `placeholder:"DURATION" help:"Keep the job for this long after its end (default: as the file says, or else as the scheduler does)."`
+	Yield   string        `placeholder:"share|never" help:"Whether long tasks lend their slots to short ones (default: as the file says, or else share)."`
 	askFlags
 }
 
@@ -41,6 +42,9 @@ func (s *submitCommand) Run(p *command.Process) error {
 	file, err := jobfile.Load(p.Stop, s.File, p.Stdin)
 	if err != nil {
 		return err
+	}
+	if err := file.Spec.SetYield(cmp.Or(s.Yield, file.Spec.Yield)); err != nil {
+		return job.Errorf(job.Invalid, "--yield: %v", err)
 	}
 	return s.converse(p, func(c *conversation) error {
 		submitted, err := s.submit(c, file)

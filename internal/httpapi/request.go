@@ -113,6 +113,7 @@ var jobFields = []field[request]{
 	{"retain", func(r reader, q *request) error { return r.duration(setter(&q.spec.Retain)) }},
 	{"on_lost", func(r reader, q *request) error { return scalar(r, wantString, q.spec.SetOnLost) }},
 	{"max_running", func(r reader, q *request) error { return r.integer(setter(&q.spec.MaxRunning)) }},
+	{"yield", func(r reader, q *request) error { return scalar(r, wantString, q.spec.SetYield) }},
 }
 
 func setter[T any](into *T) func(T) { return func(value T) { *into = value } }

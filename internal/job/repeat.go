@@ -38,6 +38,7 @@ func (s *Spec) Difference(other *Spec) string {
 		{"speculate", s.Speculate == other.Speculate},
 		{"retain", s.Retain == other.Retain},
 		{"qos", *cmp.Or(s.QoS, &QoS{}) == *cmp.Or(other.QoS, &QoS{})},
+		{"yield", cmp.Or(s.Yield, YieldShare) == cmp.Or(other.Yield, YieldShare)},
 	} {
 		if !field.same {
 			return field.name

@@ -163,6 +163,24 @@ func (s *Spec) EstimateOf(t *Task) time.Duration {
 	return s.Estimate
 }
 
+// SetYield reads the choice that users write: share, which is the default, or never.
+func (s *Spec) SetYield(choice string) error {
+	if err := checkYield(choice); err != nil {
+		return err
+	}
+	if s.Yield = choice; choice == YieldShare {
+		s.Yield = ""
+	}
+	return nil
+}
+
+func checkYield(choice string) error {
+	if choice != "" && choice != YieldShare && choice != YieldNever {
+		return fmt.Errorf("%.60q is not a choice; write share or never", choice)
+	}
+	return nil
+}
+
 // SetOnLost reads the choice that users write: retry, which is the default, or fail.
 func (s *Spec) SetOnLost(choice string) error {
 	if s.AtMostOnce = choice == "fail"; !s.AtMostOnce && choice != "retry" && choice != "" {

@@ -58,6 +58,8 @@ func (s *Spec) Validate() *Error {
 		problem = "speculate: it runs a task twice, which on_lost: fail forbids; keep one"
 	case s.MaxRunning < 0:
 		problem = "max_running: it is negative; leave it out for no cap"
+	case checkYield(s.Yield) != nil:
+		problem = "yield: " + checkYield(s.Yield).Error()
 	case s.HaltAfter < 0:
 		problem = "halt: the number of failures is negative"
 	default:

@@ -44,6 +44,7 @@ type Flags struct {
 	Halt           string        `group:"Scheduling" placeholder:"WHEN,fail=N" help:"After N failures start no more tasks (soon), or kill the running ones too (now)."`
 	Retries        int           `group:"Scheduling" placeholder:"N" help:"Give a task that fails or times out N extra attempts."`
 	OnLost         string        `group:"Scheduling" placeholder:"retry|fail" help:"Whether a task whose worker is lost runs again (default: retry)."`
+	Yield          string        `group:"Scheduling" placeholder:"share|never" help:"Whether long tasks lend their slots to short ones, in a cluster (default: share)."`
 	Timeout        time.Duration `group:"Scheduling" placeholder:"DURATION" help:"Kill an attempt that runs this long."`
 	Deadline       time.Duration `group:"Scheduling" placeholder:"DURATION" help:"End the whole job after this long."`
 	Estimate       time.Duration `group:"Scheduling" placeholder:"DURATION" help:"The expected run time of one task."`
@@ -99,6 +100,9 @@ func (f *Flags) spec() (job.Spec, error) {
 	}
 	if err := spec.SetOnLost(f.OnLost); err != nil {
 		return spec, invalid("--on-lost: %v", err)
+	}
+	if err := spec.SetYield(f.Yield); err != nil {
+		return spec, invalid("--yield: %v", err)
 	}
 	if f.LineBuffer && f.JSON {
 		return spec, invalid("--line-buffer and --json are both set, and a line of JSON has a whole result; keep one")

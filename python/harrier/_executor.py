@@ -41,6 +41,7 @@ class Executor(concurrent.futures.Executor):
         func: The name that the workers gave to ``--executor``.
         retries: Extra attempts after an exception, a crash or a timeout.
         timeout: The limit on one attempt, in seconds or like ``"250ms"``.
+        yield_: The job's ``yield``. With ``"never"``, a long call does not lend its slot. The default is ``"share"``.
 
     The other arguments are the fields of the same name in a job of the HTTP API.
     """
@@ -64,11 +65,14 @@ class Executor(concurrent.futures.Executor):
         require: Mapping[str, str] | None = None,
         resources: Mapping[str, float | str] | None = None,
         wait_for_workers: bool = False,
+        yield_: Literal["share", "never"] | None = None,
     ) -> None:
         if max_workers is not None and not (isinstance(max_workers, int) and max_workers > 0):
             raise ValueError("max_workers must be a whole number above 0, or None for no limit")
         if not (isinstance(retries, int) and 0 <= retries <= _MAX_RETRIES):
             raise ValueError(f"retries must be a whole number from 0 to {_MAX_RETRIES}")
+        if yield_ not in (None, "share", "never"):
+            raise ValueError('yield_ must be "share" or "never"')
         settings = {
             "retries": retries,
             "timeout": timeout,
@@ -79,6 +83,7 @@ class Executor(concurrent.futures.Executor):
             "require": require and dict(require),
             "resources": resources and dict(resources),
             "wait_for_workers": wait_for_workers,
+            "yield": yield_,
         }
         tls_dir = tls_dir or os.environ.get("HARRIER_TLS_DIR")
         folder = Path(tls_dir) if tls_dir else None
