@@ -132,9 +132,13 @@ type WorkerStatus struct {
 	BootID uint64
 	Addr   string
 	Slots  int
-	// Running counts the tasks of all schedulers, and Long the long ones among them.
+	// Running is the slots in use, for all schedulers. A lent one counts once, so it is never more than Slots.
 	Running int
-	Long    int
+	// Lends says that the worker lends the slots of long tasks to short ones, and Lent is the slots that two tasks share.
+	Lends bool
+	Lent  int
+	// Long is how much long tasks take of Running plus Lent.
+	Long int
 	// Reserved is the slots kept from long tasks.
 	Reserved int
 	Labels   map[string]string

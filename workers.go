@@ -24,7 +24,7 @@ func workerStatus(w *job.Worker) WorkerStatus {
 	return WorkerStatus{
 		Name: w.Name, BootID: w.Boot, Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
 		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining, Speed: w.Speed, Cost: w.Cost,
-		Resources: w.Resources.Values(), Held: w.Held.Values(),
+		Resources: w.Resources.Values(), Held: w.Held.Values(), Lends: w.Lends, Lent: w.Lent,
 	}
 }
 
@@ -56,8 +56,9 @@ func (c *Client) WatchWorkers(ctx context.Context) iter.Seq2[WorkerEvent, error]
 type Capacity struct {
 	Workers int
 	Slots   int
-	// Running is the slots in use, and Reserved those kept from long tasks.
+	// Running is the slots in use, Lent those of them that two tasks share, and Reserved those kept from long tasks.
 	Running   int
+	Lent      int
 	Reserved  int
 	Resources map[string]float64
 }
@@ -67,5 +68,5 @@ func (c *Client) Capacity(ctx context.Context) (Capacity, error) {
 	workers, err := c.link.Workers(ctx)
 	sum, count := job.Total(workers)
 	total := workerStatus(&sum)
-	return Capacity{Workers: count, Slots: total.Slots, Running: total.Running, Reserved: total.Reserved, Resources: total.Resources}, err
+	return Capacity{Workers: count, Slots: total.Slots, Running: total.Running, Lent: total.Lent, Reserved: total.Reserved, Resources: total.Resources}, err
 }

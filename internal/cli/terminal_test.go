@@ -24,6 +24,10 @@ func TestWorkersAlignWhateverTheirNames(t *testing.T) {
 	if plain := strings.NewReplacer("\x1b[31m", "", "\x1b[32m", "", "\x1b[0m", "").Replace(coloured); plain != want || plain == coloured {
 		t.Errorf("in colour, got\n%s", coloured)
 	}
+	workers[0].Lends, workers[0].Running, workers[0].Long, workers[0].Lent = true, 8, 9, 3
+	if got := workerTable(workers).render(false); !strings.Contains(got, "SHORT  LONG  LENT") || !strings.Contains(got, "8      2      9     3 ") {
+		t.Errorf("of a worker that lends, got\n%s", got)
+	}
 	workers[0].Speed, workers[0].Cost = 2.5, 0.25
 	if got := workerTable(workers).render(false); !strings.Contains(got, "SPEED  COST") || !strings.Contains(got, "2.5    0.25") {
 		t.Errorf("of unequal workers, got\n%s", got)

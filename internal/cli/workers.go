@@ -18,7 +18,7 @@ import (
 type workersCommand struct{ askFlags }
 
 func (*workersCommand) Help() string {
-	return `SHORT and LONG are the slots in use, and RESERVED those that long tasks may not take. A resource is shown as held/total.
+	return `SHORT and LONG are the slots that such tasks take. LENT is those that two tasks share, or - if the worker does not lend. RESERVED is those that long tasks may not take. A resource is shown as held/total.
 
 Examples:
 
@@ -40,14 +40,17 @@ func (w *workersCommand) Run(p *command.Process) error {
 }
 
 func workerTable(workers []job.Worker) table {
-	t := table{{"NAME", "STATE", "SLOTS", "SHORT", "LONG", "RESERVED", "SPEED", "COST", "ADDRESS", "RESOURCES", "LABELS"}}
+	t := table{{"NAME", "STATE", "SLOTS", "SHORT", "LONG", "LENT", "RESERVED", "SPEED", "COST", "ADDRESS", "RESOURCES", "LABELS"}}
 	alike := !slices.ContainsFunc(workers, func(w job.Worker) bool { return w.Speed != 1 })
 	for _, w := range workers {
-		state, short, long := "ready", fmt.Sprint(w.Running-w.Long), fmt.Sprint(w.Long)
+		state, short, long, lent := "ready", fmt.Sprint(w.Short()), fmt.Sprint(w.Long), fmt.Sprint(w.Lent)
 		if w.Silent {
-			state, short, long = "silent", "?", "?"
+			state, short, long, lent = "silent", "?", "?", "?"
 		} else if w.Draining {
 			state = "draining"
+		}
+		if !w.Lends {
+			lent = ""
 		}
 		if alike {
 			w.Speed = 0
@@ -59,7 +62,7 @@ func workerTable(workers []job.Worker) table {
 			}
 			return fmt.Sprintf("%g/%g", held[name], total)
 		})
-		t.add(w.Name, state, w.Slots, short, long, w.Reserved, unlessZero(w.Speed), unlessZero(w.Cost), w.Addr, resources,
+		t.add(w.Name, state, w.Slots, short, long, lent, w.Reserved, unlessZero(w.Speed), unlessZero(w.Cost), w.Addr, resources,
 			listed(w.Labels, func(_, value string) string { return value }))
 	}
 	return t

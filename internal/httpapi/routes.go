@@ -244,7 +244,7 @@ func (a api) capacity(present context.Context, _ *fasthttp.RequestCtx) (any, err
 	workers, err := a.client.Workers(present)
 	sum, count := job.Total(workers)
 	return map[string]any{
-		"workers": count, "slots": sum.Slots, "running": sum.Running, "reserved": sum.Reserved, "resources": sum.Resources.Values(),
+		"workers": count, "slots": sum.Slots, "running": sum.Running, "lent": sum.Lent, "reserved": sum.Reserved, "resources": sum.Resources.Values(),
 	}, err
 }
 

@@ -165,6 +165,8 @@ type workerView struct {
 	Short    int               `json:"short"`
 	Long     int               `json:"long"`
 	Reserved int               `json:"reserved"`
+	Lends    bool              `json:"lends"`
+	Lent     int               `json:"lent"`
 	Labels   map[string]string `json:"labels"`
 	Funcs    []string          `json:"funcs"`
 	Commands bool              `json:"commands"`
@@ -187,7 +189,7 @@ func viewWorker(w job.Worker) workerView {
 	return workerView{
 		Name: w.Name, BootID: reply.BootID(w.Boot), Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
 		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining, Speed: w.Speed, Cost: w.Cost,
-		Resources: w.Resources.Values(), Held: w.Held.Values(), Short: w.Running - w.Long, Silent: w.Silent,
+		Resources: w.Resources.Values(), Held: w.Held.Values(), Short: w.Short(), Silent: w.Silent, Lends: w.Lends, Lent: w.Lent,
 	}
 }
 

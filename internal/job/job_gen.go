@@ -4131,8 +4131,8 @@ func (z *Waiting) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 16
-	o = append(o, 0xdc, 0x0, 0x10)
+	// array header, size 18
+	o = append(o, 0xdc, 0x0, 0x12)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendString(o, z.Addr)
 	o = msgp.AppendInt(o, z.Slots)
@@ -4168,6 +4168,8 @@ func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendFloat64(o, z.Speed)
 	o = msgp.AppendFloat64(o, z.Cost)
 	o = msgp.AppendBool(o, z.Silent)
+	o = msgp.AppendBool(o, z.Lends)
+	o = msgp.AppendInt(o, z.Lent)
 	return
 }
 
@@ -4423,6 +4425,22 @@ func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Lends, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Lends")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Lent, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Lent")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -4456,7 +4474,7 @@ func (z *Worker) Msgsize() (s int) {
 	for za0005 := range z.Held {
 		s += 1 + msgp.StringPrefixSize + len(z.Held[za0005].Name) + msgp.Int64Size
 	}
-	s += msgp.Uint64Size + msgp.Float64Size + msgp.Float64Size + msgp.BoolSize
+	s += msgp.Uint64Size + msgp.Float64Size + msgp.Float64Size + msgp.BoolSize + msgp.BoolSize + msgp.IntSize
 	return
 }
 

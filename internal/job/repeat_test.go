@@ -61,7 +61,7 @@ func TestEveryFieldTellsJobsApart(t *testing.T) {
 
 func TestOtherSpellingsAreTheSameJob(t *testing.T) {
 	a, b := Constraint{Label: "a", Op: Has}, Constraint{Label: "b", Op: Has, Values: []string{}}
-	one, other := Spec{Require: []Constraint{a, b}, Tenant: DefaultTenant, Prefer: []Constraint{}}, Spec{Require: []Constraint{b, a}, QoS: &QoS{}}
+	one, other := Spec{Require: []Constraint{a, b}, Tenant: DefaultTenant, Prefer: []Constraint{}, Yield: YieldShare}, Spec{Require: []Constraint{b, a}, QoS: &QoS{}}
 	if field := one.Difference(&other); field != "" {
 		t.Errorf("they differ in %s", field)
 	}

@@ -75,8 +75,8 @@ type Worker struct {
 	Name     string
 	Addr     string
 	Slots    int
-	Running  int // slots in use, for all schedulers
-	Long     int // of those, the long tasks
+	Running  int // slots in use, for all schedulers; a lent one counts once
+	Long     int // slots that long tasks take, which with lending may be more than Running
 	Reserved int // slots kept from long tasks
 	Labels   map[string]string
 	Funcs    []string
@@ -89,7 +89,12 @@ type Worker struct {
 	Speed     float64
 	Cost      float64 // of a slot-second
 	Silent    bool    // it did not say in time what it runs
+	Lends     bool    // it is set to lend, and the cluster's policy does
+	Lent      int     // slots that two tasks share
 }
+
+// Short is the slots that the tasks which are not long take.
+func (w *Worker) Short() int { return w.Running + w.Lent - w.Long }
 
 // WorkerChange is a worker's joining or leaving.
 type WorkerChange struct {
@@ -102,6 +107,7 @@ func Total(workers []Worker) (sum Worker, count int) {
 	for _, w := range workers {
 		if !w.Draining {
 			sum.Slots, sum.Running, sum.Reserved = sum.Slots+w.Slots, sum.Running+w.Running, sum.Reserved+w.Reserved
+			sum.Lent += w.Lent
 			sum.Resources, count = sum.Resources.Plus(w.Resources, 1), count+1
 		}
 	}

@@ -91,11 +91,11 @@ func (n *Node) AwaitDelivery(ctx context.Context) {
 }
 
 // DescribeWorker is what a worker's hello and latest status tell of it.
-func DescribeWorker(info *proto.WorkerInfo, status proto.WorkerStatus) job.Worker {
+func DescribeWorker(info *proto.WorkerInfo, status proto.WorkerStatus, policy proto.Policy) job.Worker {
 	return job.Worker{
 		Boot: uint64(info.ID), Name: info.Name, Addr: info.Addr, Slots: info.Slots, Labels: info.Labels, Funcs: info.Funcs,
 		Commands: info.Commands, Reserved: status.Reserved, Draining: status.Draining, Resources: info.Resources,
-		Speed: info.Speed, Cost: info.Cost,
+		Speed: info.Speed, Cost: info.Cost, Lends: info.Lends && policy.Lends,
 	}
 }
 

@@ -29,7 +29,8 @@ type daemonLinks struct {
 	tally  *tally
 	handle func(now proto.Time, from *daemon.Peer, m wire.Message)
 
-	hello   wire.Hello // what the owner says of itself, with the settings that its core has
+	hello   wire.Hello   // what the owner says of itself, with the settings that its core has
+	policy  proto.Policy // of those settings
 	central proto.NodeID
 	shut    bool // it opens no more links
 	// rousedUntil keeps a flood of lost workers from rousing the others once for each.
@@ -47,7 +48,7 @@ func (ls *daemonLinks) greeting(to proto.NodeID) (hello wire.Hello) {
 func (ls *daemonLinks) configure(now proto.Time, record wire.Settings) {
 	before, _ := settings.Parse(ls.hello.Settings)
 	after, _ := settings.Parse(record)
-	ls.hello.Settings = record
+	ls.hello.Settings, ls.policy = record, after.Policy
 	if reflect.DeepEqual(before, after) {
 		return
 	}
@@ -110,7 +111,7 @@ func (ls *daemonLinks) open(now proto.Time, p *daemon.Peer, told wire.Settings) 
 	}
 	ls.core.WorkerUp(now, &p.Hello.Worker, p.Hello.Status, p.Hello.Held, ls.out)
 	ls.node.Send(p, &wire.Welcome{})
-	ls.roster.joined(p.Hello)
+	ls.roster.joined(p.Hello, ls.policy)
 }
 
 func (ls *daemonLinks) reopen() { ls.shut = false }

@@ -31,6 +31,7 @@ type figures struct {
 
 	workers, draining int
 	slots, reserved   int
+	lending           int // the slots of the workers that lend
 	cutoff            time.Duration
 	central           bool
 	leads             bool
@@ -78,6 +79,9 @@ func (s *Scheduler) read() (r figures) {
 				r.draining++
 			default:
 				r.workers, r.slots, r.reserved = r.workers+1, r.slots+h.Worker.Slots, r.reserved+h.Status.Reserved
+				if h.Worker.Lends && s.own.links.policy.Lends {
+					r.lending += h.Worker.Slots
+				}
 			}
 		}
 		r.clients = max(0, len(s.own.clients.links)-1) // one is the HTTP API's
@@ -106,6 +110,7 @@ func (s *Scheduler) collect(m daemon.Scrape) {
 	m.Gauge("cluster_workers", workersHelp, float64(r.draining), "state", "draining")
 	m.Gauge("cluster_slots", slotsHelp, float64(r.slots-r.reserved), "kind", "general")
 	m.Gauge("cluster_slots", slotsHelp, float64(r.reserved), "kind", "reserved")
+	m.Gauge("cluster_lending_slots", "The slots of the linked workers that lend, and are not draining.", float64(r.lending))
 	m.Gauge("cutoff_seconds", "The mean task time that makes a job long.", r.cutoff.Seconds())
 	m.Gauge("central", "1 if this scheduler places the cluster's long tasks.", daemon.OneIf(r.central))
 	if j := s.journal.opened.Load(); j != nil {

@@ -75,7 +75,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 
 	o.roster = &roster{node: node, gossip: &member.Gossip, cluster: o.cluster, present: map[proto.NodeID]job.Worker{}, watchers: map[call]bool{}}
 	o.links = &daemonLinks{
-		node: node, member: member, core: o.core, out: &o.out, roster: o.roster, tally: &o.tally, handle: o.fromDaemon,
+		node: node, member: member, core: o.core, out: &o.out, roster: o.roster, tally: &o.tally, handle: o.fromDaemon, policy: parsed.Policy,
 		hello: wire.Hello{Role: wire.Scheduler, ID: node.ID, Host: member.Node.ID, Term: term, Central: cfg.Central, Settings: record, MaxOutput: maxOutput},
 	}
 	o.dialler = &dialler{
@@ -97,7 +97,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 		archiver: o.archiver, recaller: o.recaller,
 		clients: o.clients, keys: o.keys, tally: &o.tally, outputs: outputs, maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
 	}
-	o.census = &census{node: node, member: member, dialler: o.dialler, polls: map[uint64]*poll{}}
+	o.census = &census{node: node, member: member, dialler: o.dialler, links: o.links, polls: map[uint64]*poll{}}
 
 	node.Drive(o)
 	node.Step(o.links.chooseCentral)

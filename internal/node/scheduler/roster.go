@@ -27,9 +27,9 @@ type roster struct {
 	watchers map[call]bool      // for the next change
 }
 
-func (r *roster) joined(hello *wire.Hello) {
+func (r *roster) joined(hello *wire.Hello, policy proto.Policy) {
 	if _, known := r.present[hello.ID]; !known {
-		r.present[hello.ID] = daemon.DescribeWorker(&hello.Worker, hello.Status)
+		r.present[hello.ID] = daemon.DescribeWorker(&hello.Worker, hello.Status, policy)
 		r.announce(job.WorkerChange{Worker: r.present[hello.ID]})
 	}
 }

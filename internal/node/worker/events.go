@@ -135,7 +135,8 @@ func (w *Worker) fromScheduler(now proto.Time, p *daemon.Peer, m wire.Message) {
 }
 
 func (w *Worker) describe() job.Worker {
-	self := daemon.DescribeWorker(&w.info, w.core.Status())
-	self.Running, self.Long, self.Held = w.core.Running(), w.core.Occupancy().Long, w.core.ResourcesInUse()
+	self := daemon.DescribeWorker(&w.info, w.core.Status(), w.cluster.settings.Policy)
+	self.Lent, _ = w.core.Lent()
+	self.Running, self.Long, self.Held = w.core.Running()-self.Lent, w.core.Occupancy().Long, w.core.ResourcesInUse()
 	return self
 }

@@ -44,12 +44,15 @@ func (w *Worker) collect(m daemon.Scrape) {
 	var reservations int
 	w.Node.Read(func() { self, tally, reservations = w.describe(), w.tally, w.core.Reservations() })
 
-	const slotsHelp, busyHelp = "The worker's slots. Reserved ones are kept from long tasks.", "The slots in use."
+	const slotsHelp, busyHelp = "The worker's slots. Reserved ones are kept from long tasks.", "The slots in use. A lent one counts once."
 	m.Gauge("worker_slots", slotsHelp, float64(self.Slots-self.Reserved), "kind", "general")
 	m.Gauge("worker_slots", slotsHelp, float64(self.Reserved), "kind", "reserved")
-	m.Gauge("worker_slots_busy", busyHelp, float64(self.Running-self.Long), "class", "short")
-	m.Gauge("worker_slots_busy", busyHelp, float64(self.Long), "class", "long")
-	m.Counter("worker_busy_seconds_total", "The slot time of the attempts that have ended.", float64(tally.busyMicros)/1e6)
+	short := min(self.Short(), self.Running) // a slot that is lent to a short task counts as short
+	m.Gauge("worker_slots_busy", busyHelp, float64(short), "class", "short")
+	m.Gauge("worker_slots_busy", busyHelp, float64(self.Running-short), "class", "long")
+	m.Gauge("worker_slots_lent", "The slots that two tasks share.", float64(self.Lent))
+	m.Gauge("worker_lends", "1 if the worker lends the slots of long tasks to short ones.", daemon.OneIf(self.Lends))
+	m.Counter("worker_busy_seconds_total", "The slot time of the attempts that have ended. Both tasks in a lent slot count.", float64(tally.busyMicros)/1e6)
 	m.Gauge("worker_reservations", "The reservations that wait for a slot.", float64(reservations))
 	m.Counter("worker_probes_total", "Probes received.", float64(tally.probes))
 	for state := job.Succeeded; state <= job.TimedOut; state++ {

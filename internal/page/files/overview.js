@@ -41,10 +41,12 @@ function tiles(stats, workers, jobClass) {
   const sum = (list, field) => list.reduce((total, item) => total + item[field], 0);
   const recent = stats.samples.slice(-Math.ceil(secondsInRate * 1000 / stats.step_ms));
   const rate = (sum(recent, 'succeeded') + sum(recent, 'failed')) / secondsInRate;
+  const lent = sum(workers, 'lent');
   const tile = (name, value, note) => h('div.card', h('dt', name), h('dd.value', value), h('dd.note', note));
   return h('dl.tiles',
     tile('Tasks a second', rough(rate), `${jobClass ? `of ${jobClass} jobs, ` : ''}over ${secondsInRate} s`),
-    tile('Slots in use', [count(sum(workers, 'running')), h('small', ` of ${count(sum(workers, 'slots'))}`)], `on ${plural(workers.length, 'worker')}`),
+    tile('Slots in use', [count(sum(workers, 'running')), h('small', ` of ${count(sum(workers, 'slots'))}`)],
+      `on ${plural(workers.length, 'worker')}${lent > 0 ? `, ${count(lent)} lent` : ''}`),
     tile('Tasks waiting', count(stats.pending), `and ${count(stats.running)} running`),
     tile('Unfinished jobs', count(stats.jobs), `on ${plural(stats.schedulers, 'scheduler')}`));
 }

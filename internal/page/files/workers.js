@@ -15,9 +15,11 @@ const conditionOf = worker => worker.silent ? 'silent' : worker.draining ? 'drai
 const slotKinds = ['long', 'short', 'free', 'reserved'];
 
 // slotsOf counts as reserved only what is free, since the reserve is a number and not particular slots.
-function slotsOf({slots, running, short, long, reserved, silent, draining}) {
-  const idle = silent || draining ? 0 : Math.max(0, slots - running);
-  return {long, short, free: Math.max(0, idle - reserved), reserved: Math.min(reserved, idle)};
+// A slot that is lent to a short task counts as short, so the kinds never add up to more than the slots.
+function slotsOf({slots, running, short, reserved, silent, draining}) {
+  const idle = silent || draining ? 0 : slots - running;
+  const long = Math.max(0, running - short);
+  return {long, short: running - long, free: Math.max(0, idle - reserved), reserved: Math.min(reserved, idle)};
 }
 
 export function workerCard(workers) {
@@ -46,8 +48,10 @@ export function workerCard(workers) {
 
 function tile(worker, detailed) {
   const condition = conditionOf(worker);
-  const use = `${worker.short} short and ${worker.long} long in ${plural(worker.slots, 'slot')}, ${worker.reserved} reserved`;
-  const slots = slotsOf(worker), aside = condition ?? (worker.reserved > 0 && `${count(worker.reserved)} reserved`);
+  const lending = worker.lends ? `${worker.lent} lent` : 'does not lend';
+  const use = `${worker.short} short and ${worker.long} long in ${plural(worker.slots, 'slot')}, ${worker.reserved} reserved, ${lending}`;
+  const notes = ['lent', 'reserved'].filter(field => worker[field] > 0).map(field => `${count(worker[field])} ${field}`);
+  const slots = slotsOf(worker), aside = condition ?? (notes.length > 0 && notes.join(', '));
   return h('li', {'data-key': worker.boot_id, class: condition, title: [worker.name, worker.addr, condition, use].filter(Boolean).join('\n')},
     h('div.heading', h('b', worker.name), detailed && h('span', aside && h('small', aside), `${count(worker.running)} / ${count(worker.slots)}`)),
     h('div.slots', {role: 'img', 'aria-label': condition ? `${condition}, ${use}` : use, style: `--cells: ${worker.slots <= mostCells ? worker.slots : 1}`},
