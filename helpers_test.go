@@ -1,6 +1,7 @@
 package harrier_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -66,7 +67,7 @@ func eventually(t *testing.T, what string, happened func() bool) {
 }
 
 func startLocal(t testing.TB, workers, slots int, funcs ...harrier.Handler) *harrier.Client {
-	local := must(harrier.StartLocal(t.Context(), harrier.LocalConfig{Workers: workers, Slots: slots, Funcs: funcs}))
+	local := must(harrier.StartLocal(t.Context(), harrier.LocalConfig{Workers: workers, Slots: slots, Lend: new(false), Funcs: funcs}))
 	t.Cleanup(func() { check(t, local.Close()) })
 	return local.Client()
 }
@@ -85,6 +86,7 @@ func startScheduler(t *testing.T, join ...string) *harrier.Scheduler {
 
 func startWorker(t *testing.T, s *harrier.Scheduler, config harrier.WorkerConfig) *harrier.Worker {
 	config.Join, config.Token = []string{s.Addr()}, testToken
+	config.Lend = cmp.Or(config.Lend, new(false)) // or else a task that a test holds for a second would lend its slot
 	w := must(harrier.StartWorker(bounded(t), config))
 	t.Cleanup(func() { _ = w.Shutdown(ended()) })
 	return w

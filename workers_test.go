@@ -149,3 +149,38 @@ func TestCapacityLeavesOutADrainingWorker(t *testing.T) {
 	g.open()
 	check(t, <-stopped)
 }
+
+func TestLendingIsChosenAndShown(t *testing.T) {
+	for name, c := range map[string]struct {
+		config harrier.LocalConfig
+		lends  bool
+	}{
+		"by default":           {harrier.LocalConfig{Slots: 2}, true},
+		"told not to":          {harrier.LocalConfig{Slots: 2, Lend: new(false)}, false},
+		"one slot":             {harrier.LocalConfig{Slots: 1}, false},
+		"one slot, told to":    {harrier.LocalConfig{Slots: 1, Lend: new(true)}, true},
+		"under another policy": {harrier.LocalConfig{Slots: 2, Policy: "eagle"}, false},
+	} {
+		local := must(harrier.StartLocal(bounded(t), c.config))
+		if w := must(local.Client().Workers(bounded(t)))[0]; w.Lends != c.lends || w.Lent != 0 {
+			t.Errorf("%s: got %+v", name, w)
+		}
+		for event, err := range local.Client().WatchWorkers(bounded(t)) {
+			if check(t, err); event.Worker.Lends != c.lends {
+				t.Errorf("%s: it joined as %+v", name, event.Worker)
+			}
+			break
+		}
+		check(t, local.Close())
+	}
+}
+
+func TestUnknownYieldIsRefused(t *testing.T) {
+	c, spec := startLocal(t, 1, 1), calls("noop", 1)
+	spec.Yield = harrier.YieldNever
+	expectStates(t, runJob(t, c, spec), harrier.Succeeded)
+	spec.Yield = "suspend"
+	if _, err := c.Submit(bounded(t), spec); !errors.Is(err, harrier.ErrInvalid) {
+		t.Errorf("got %v", err)
+	}
+}

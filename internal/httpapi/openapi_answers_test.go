@@ -103,7 +103,7 @@ func TestRealAnswersKeepToOpenAPI(t *testing.T) {
 	config := daemon.Config{Token: "a token for tests only"}
 	s := must(scheduler.Start(t.Context(), scheduler.Config{Config: config, Central: true, MaxJobs: 1, API: Handler}))
 	config.Name, config.Join = "w", []string{s.Addr()}
-	w := must(worker.Start(t.Context(), worker.Config{Config: config, Slots: 2, Funcs: worker.StockFuncs(), Labels: map[string]string{"zone": "a"}}))
+	w := must(worker.Start(t.Context(), worker.Config{Config: config, Slots: 2, Lend: new(false), Funcs: worker.StockFuncs(), Labels: map[string]string{"zone": "a"}}))
 	now, expire := context.WithCancel(t.Context())
 	expire()
 	defer func() { _, _ = w.Shutdown(now), s.Shutdown(now) }()

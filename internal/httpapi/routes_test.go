@@ -44,7 +44,7 @@ func newServer(t *testing.T) *server {
 		}
 		return nil, ctx.Err()
 	}
-	local := must(node.StartLocal(t.Context(), node.LocalConfig{Worker: worker.Config{Slots: 2, Funcs: funcs}}))
+	local := must(node.StartLocal(t.Context(), node.LocalConfig{Worker: worker.Config{Slots: 2, Lend: new(false), Funcs: funcs}}))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	s.addr, s.cluster = listener.Addr().String(), local
 	go func() {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -21,6 +22,7 @@ const gpu = "gpu"
 
 func startLocal(t *testing.T, cfg LocalConfig) *client.Client {
 	t.Helper()
+	cfg.Worker.Lend = cmp.Or(cfg.Worker.Lend, new(false)) // or else a task that a test holds for a second would lend its slot
 	local := Must(StartLocal(t.Context(), cfg))(t)
 	t.Cleanup(func() { _ = local.Close() })
 	return local.Client()

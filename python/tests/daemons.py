@@ -61,6 +61,7 @@ class Cluster:
         ours = re.compile("HARRIER_.*|.*_THREADS|PYTHONHASHSEED")
         self.env = {name: value for name, value in os.environ.items() if not ours.fullmatch(name)}
         self.env.update(HARRIER_TOKEN=self.token, PYTHONPATH=os.pathsep.join([str(PACKAGE), str(PACKAGE / "tests")]))
+        self.env["HARRIER_WORKER_LEND"] = "false"  # or else a call that a test holds for a second would lend its slot
         self.schedulers, self.workers = [], []
 
     def __enter__(self):

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"maps"
 	"testing"
 
@@ -27,6 +28,7 @@ func startWorker(t testing.TB, seed *Scheduler, cfg worker.Config) *worker.Worke
 	funcs := worker.StockFuncs()
 	maps.Copy(funcs, cfg.Funcs)
 	cfg.Token, cfg.Join, cfg.Funcs = Token, []string{seed.Addr()}, funcs
+	cfg.Lend = cmp.Or(cfg.Lend, new(false)) // or else a task that a test holds for a second would lend its slot
 	w := Must(worker.Start(t.Context(), cfg))(t)
 	t.Cleanup(func() { _ = w.Shutdown(Ended()) })
 	return w

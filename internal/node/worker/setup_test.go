@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"maps"
 	"testing"
 
@@ -27,6 +28,7 @@ func startWorker(t testing.TB, seed *scheduler.Scheduler, cfg Config) *Worker {
 	funcs := StockFuncs()
 	maps.Copy(funcs, cfg.Funcs)
 	cfg.Token, cfg.Join, cfg.Funcs = Token, []string{seed.Addr()}, funcs
+	cfg.Lend = cmp.Or(cfg.Lend, new(false)) // or else a task that a test holds for a second would lend its slot
 	w := Must(Start(t.Context(), cfg))(t)
 	t.Cleanup(func() { _ = w.Shutdown(Ended()) })
 	return w
