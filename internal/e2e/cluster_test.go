@@ -31,13 +31,15 @@ type daemon struct {
 // latePing is what gossip says of one ping that took over a second, which gives nobody up.
 var latePing = regexp.MustCompile(`^Failed fallback TCP ping: timeout|UDP probes failed`)
 
-// daemon starts a program on a free port, and learns the port from its log.
+// daemon starts a program on a free port, and learns the port from its log. Workers do not lend
+// unless the user is asByDefault, or else a task that a test holds for a second would let another start.
 func (u *user) daemon(program string, args ...string) *daemon {
 	u.Helper()
 	if !slices.Contains(args, "--listen") {
 		args = append(args, "--listen", "127.0.0.1:0")
 	}
 	cmd := u.command(program, append(args, "--log-format", "json")...)
+	cmd.Env = append([]string{"HARRIER_WORKER_LEND=false", "HARRIER_DEV_LEND=false"}, cmd.Env...)
 	logs, logged := u.pipe()
 	cmd.Stderr = logged
 	d := &daemon{process: u.start(cmd), user: u, draining: make(chan struct{}), wholeLog: make(chan []string, 1)}

@@ -30,10 +30,14 @@ func heldPair() string {
 	return jobOf(held, held)
 }
 
-func TestShortJobBorrowsTheSlotOfALongOne(t *testing.T) {
+func needMemoryToLend(t *testing.T) {
 	if !hardware.MemoryToSpare() {
 		t.Skip("this machine is short of memory, so its workers do not lend")
 	}
+}
+
+func TestShortJobBorrowsTheSlotOfALongOne(t *testing.T) {
+	needMemoryToLend(t)
 	u := newUser(t).asByDefault()
 	scheduler := u.daemon("scheduler", "--metrics-listen", "127.0.0.1:0")
 	worker := u.daemon("worker", "--join", scheduler.addr, "--slots", "2", "--metrics-listen", "127.0.0.1:0")
@@ -60,6 +64,21 @@ func TestShortJobBorrowsTheSlotOfALongOne(t *testing.T) {
 	if repeated := u.expectOneSuccessEach(scheduler.results(long), 2); repeated > 0 {
 		t.Errorf("%d of the long tasks ran again", repeated)
 	}
+}
+
+func TestWebPageDrawsALentSlotOnce(t *testing.T) {
+	needMemoryToLend(t)
+	b := newUser(t).newBrowser()
+	dev, link := b.dev("--workers", "1", "--slots", "1", "--lend")
+	dev.submit(jobOf([]string{"sleep", "3600"}))
+	dev.awaitUse("a long task fills the slot", slotUse{Running: 1, Long: 1, Lends: true})
+	dev.submit(`{"tasks": [{"func": "sleep", "input": "1h"}]}`)
+	b.open(link)
+	b.see("#workers [aria-label='0 short and 2 long in 1 slot, 0 reserved, 1 lent']", "")
+	b.see("#workers .heading", "1 / 1")
+	b.see(".tiles", "on 1 worker, 1 lent")
+	b.expect(`[...document.querySelectorAll("#workers .slots i")].map(i => i.className + " " + i.style.width).join()`, "long 100%")
+	b.expectCleanConsole()
 }
 
 func TestNothingIsLentAgainstAWish(t *testing.T) {
