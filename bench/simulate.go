@@ -27,7 +27,7 @@ type SimConfig struct {
 	Policy string
 	// Cutoff is the mean task time from which a job is long. By default it sets itself.
 	Cutoff time.Duration
-	// Reserve is the fraction of slots kept from long tasks; 0.1 by default.
+	// Reserve is the fraction of slots kept from long tasks. By default it is 0.1, and none where workers lend.
 	Reserve *float64
 	// Estimates is what schedulers are told of a job's mean task time: exact (the default), none,
 	// stated (as the trace has it), noisy:F (off by up to F times either way) or off:F (by up to the

@@ -167,7 +167,7 @@ graphs() {
 
 		## Workflows on 16 slots: time over that of a list schedule with no overhead
 
-		| workflow | list schedule, s | 16 x 1 | 4 x 4 | 16 x 1, `--no-lend` | 4 x 4, `--no-lend` |
+		| workflow | list schedule, s | 16 x 1 | 4 x 4 | 16 x 1, no lending | 4 x 4, no lending |
 		|---|---|---|---|---|---|
 	END
 	for file in "${workflows[@]}"; do

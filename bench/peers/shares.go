@@ -41,7 +41,7 @@ func shares() workload {
 			{name: "100 ms", few: 100 * ms, many: 100 * ms},
 			{name: "10 ms against 100 ms", few: 10 * ms, many: 100 * ms},
 			{name: "50 ms, one tenant's durable", few: 50 * ms, many: 50 * ms, durable: true},
-			{name: "2 s, with `--reserve 0`", few: 2000 * ms, many: 2000 * ms, long: true},
+			{name: "2 s", few: 2000 * ms, many: 2000 * ms, long: true},
 		} {
 			c.weight = weight
 			w.sides = append(w.sides, side{name: fmt.Sprintf("weights %v:1, tasks of %s", weight, c.name), measure: c.measure})
@@ -109,7 +109,7 @@ func (c contest) start(l *lab) (few, many *tenant, err error) {
 		flags = append(flags, "--data-dir", filepath.Join(l.bin, "data-"+l.token))
 	}
 	if c.long {
-		flags = append(flags, "--reserve", "0", "--cutoff", "1s") // 16 slots divide by both weights, and 14 do not
+		flags = append(flags, "--cutoff", "1s")
 	}
 	first, err := startHarrier(l, flags...)
 	if err != nil {

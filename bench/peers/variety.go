@@ -105,10 +105,10 @@ func backlogOf(jobs func(int) []harrier.JobSpec, count int) func(*lab) ([]float6
 	}
 }
 
-// fill takes slots until its job is cancelled. The estimate lets it take the reserve too.
+// fill takes slots until its job is cancelled. It lends none of them.
 func (c *harrierCluster) fill(require map[string]string, count int) (*harrier.Job, error) {
 	spec := sleeps(count, time.Hour)
-	spec.Require, spec.Estimate = require, 100*time.Millisecond
+	spec.Require, spec.Estimate, spec.Yield = require, 100*time.Millisecond, harrier.YieldNever
 	blocker, err := c.client.Submit(c.ctx, spec)
 	for err == nil {
 		var status harrier.JobStatus

@@ -247,3 +247,29 @@ func TestScratchFolderThatWasLeftWaitsForItsTagUntilItsTime(t *testing.T) {
 		t.Errorf("these are left: %v", names)
 	}
 }
+
+func TestDamagedBytesAreNotGivenOutWhileTheirBlobIsReplaced(t *testing.T) {
+	dir, data := t.TempDir(), []byte("whole")
+	s, path := newStore(t, Config{Dir: dir}), filepath.Join(dir, heldDir, some.String())
+	for round := range 200 {
+		put(t, s, some, data)
+		if err := os.WriteFile(path, []byte("wrong"), fileMode); err != nil {
+			t.Fatal(err)
+		}
+		removed := make(chan error, 1)
+		go func() { removed <- s.Remove(some) }()
+		for len(removed) == 0 {
+			if got, _, _ := s.Read(t.Context(), some, 0, 0); len(got) > 0 {
+				t.Fatalf("round %d gives %q", round, got)
+			}
+		}
+	}
+	put(t, s, some, data)
+	if err := os.Remove(path); err != nil { // as when a crash cuts a removal short
+		t.Fatal(err)
+	}
+	put(t, s, some, data)
+	if got, _, err := s.Read(t.Context(), some, 0, 0); !bytes.Equal(got, data) {
+		t.Errorf("the new copy gives %q: %v", got, err)
+	}
+}

@@ -40,8 +40,12 @@ func (s *Store) Append(name Name, offset int64, data []byte) (info Info, err err
 		sums, err := s.readSums(name, path)
 		if sums != nil {
 			info = sums.info()
-			return -1, nil
-		} else if err != nil {
+			if _, err = os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+				return -1, err
+			}
+			info, err = Info{}, s.removeFile(path+sumSuffix) // they have outlived their bytes
+		}
+		if err != nil {
 			return 0, err
 		}
 		info.Size, err = s.appendTo(path, offset, data)
@@ -172,13 +176,21 @@ func (s *Store) Remove(name Name) error {
 		return nil
 	}
 	return s.change(name, func(path string) (int64, error) {
-		for _, file := range []string{path + sumSuffix, path} {
-			cost := costOf(file)
-			if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		// The bytes go first. Without their checksums, a reader would take damaged ones for a blob that is growing.
+		for _, file := range []string{path, path + sumSuffix} {
+			if err := s.removeFile(file); err != nil {
 				return 0, err
 			}
-			s.budget.used.Add(-cost)
 		}
 		return -1, nil
 	})
+}
+
+func (s *Store) removeFile(path string) error {
+	cost := costOf(path)
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	s.budget.used.Add(-cost)
+	return nil
 }

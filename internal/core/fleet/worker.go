@@ -65,6 +65,9 @@ func (v *Worker) SlotsFor(lane proto.Lane) int {
 // Lends reports whether it may run more tasks than it has slots.
 func (v *Worker) Lends() bool { return v.status.Stated > 0 || v.occupancy.Lends > 0 }
 
+// HasHosts reports whether it was last heard to lend the slot of a long task.
+func (v *Worker) HasHosts() bool { return v.occupancy.Lends > 0 }
+
 // LendsTo is how many slots of long tasks it seems to have free for a lane.
 func (v *Worker) LendsTo(lane proto.Lane) int {
 	if v.occupancy.Lends == 0 {

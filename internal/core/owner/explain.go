@@ -76,7 +76,7 @@ func whyWaits(f *fleet.Fleet, g *group) (reason, message string, workers []job.T
 		need = hardNeed(&j.Spec, g.need)
 	}
 	workers = tally(f, func(v *fleet.Worker) (string, string) { return whyNot(g, v, &need) })
-	lends := f.LendingSlots() > 0 && f.LongSlots() > 0
+	lends := slices.ContainsFunc(f.Workers(), (*fleet.Worker).HasHosts)
 	has := func(reason string) bool {
 		return slices.ContainsFunc(workers, func(t job.Tally) bool { return t.Reason == reason })
 	}

@@ -85,13 +85,18 @@ func (r *learningRanking) laneOf(j *Job) proto.Lane {
 }
 
 // mostRunning keeps a job that was seen to be quick from taking every lent slot, since its next tasks may be long.
-// Tiny tasks are spared, since more of those are granted than run.
+// One that has long tasks gains nothing by borrowing from itself. Tiny tasks are spared, since more of those are granted than run.
 func (r *learningRanking) mostRunning(j *Job) int {
 	hosts := r.fleet.LongSlots()
-	if hosts == 0 || r.fleet.LendingSlots() == 0 || j.lane != proto.ShortLane || j.times.Mean() < proto.AheadWork {
+	switch {
+	case hosts == 0 || r.fleet.LendingSlots() == 0 || j.times.Mean() < proto.AheadWork:
 		return 0
+	case j.lane == proto.ShortLane:
+		return max(1, r.fleet.Slots()-max(1, hosts/keptFromOneJob))
+	case j.lane == proto.StatedLane && j.held.overdue > 0:
+		return r.fleet.Slots()
 	}
-	return max(1, r.fleet.Slots()-max(1, hosts/keptFromOneJob))
+	return 0
 }
 
 func (*learningRanking) describe(j *Job, a *proto.Assignment) {

@@ -91,7 +91,7 @@ func (p *pooled) answerFlag(f *PostedFlag) {
 	for i := range f.Backlogs {
 		if r := &f.Backlogs[i]; r.Group.IsBacklog() && r.Kind.Fits(p.capacity.total, p.capacity.resources) > 0 && f.Addresses(r.Group, p.info) {
 			p.queue.noteTenant(r.Kind)
-			p.queue.put(f.At, o, r, uselessOffers{})
+			p.queue.putFromFlag(f.At, o, *r)
 		}
 	}
 }

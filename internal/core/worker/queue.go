@@ -137,6 +137,16 @@ func (q *queue) put(now proto.Time, o *owner, r *proto.Reservation, useless usel
 	q.add(added)
 }
 
+// putFromFlag never lowers what a reservation wants. A flag may be older than that, and the owner, which counts on the reservation, would not know.
+func (q *queue) putFromFlag(at proto.Time, o *owner, r proto.Reservation) {
+	if old := q.find(o, r.Group); old != nil {
+		for lane, tasks := range old.want {
+			r.Want[lane] = max(r.Want[lane], tasks)
+		}
+	}
+	q.put(at, o, &r, uselessOffers{})
+}
+
 // renew takes what a grant says is still waiting. Empty is whether it came without tasks.
 func (q *queue) renew(now proto.Time, o *owner, r *proto.Reservation, answered *claim, empty bool) {
 	switch {

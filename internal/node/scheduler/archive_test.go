@@ -152,6 +152,7 @@ func TestArchivedDurableJobsOutliveTheirLeader(t *testing.T) {
 		}
 	}
 	first.Close()
+	<-k.front.Node.When(func() bool { return !k.front.own.cluster.lists(first.Node.ID) }) // or a list would miss its answer
 
 	again := Submit(t, k.client, keyed, loud)
 	if after := Succeed(t, again, 1); again.ID() != j.ID() || !reflect.DeepEqual(after, before) {
