@@ -12,6 +12,7 @@ import (
 )
 
 // The cluster of a replay has 330 slots, and the settings that Eagle's authors give NYH_trace90.
+// It does not lend, since a task that sleeps loses nothing to a guest, and a simulated one does.
 const (
 	replayWorkers    = 33
 	replaySlots      = 10
@@ -94,7 +95,7 @@ func replayLive(policy string) func(*lab) ([]float64, error) {
 			}
 			addrs = append(addrs, addr)
 		}
-		if err := c.addWorkers(replayWorkers, replaySlots); err != nil {
+		if err := c.addWorkers(replayWorkers, replaySlots, "HARRIER_WORKER_LEND=false"); err != nil {
 			return nil, err
 		}
 		// Each worker works out its share of the reserve from its own list of members.
@@ -110,7 +111,7 @@ func replaySimulated(policy string) func(*lab) ([]float64, error) {
 	return func(l *lab) (medians []float64, err error) {
 		runs := make([][]float64, simulatedSeeds)
 		for i := range runs {
-			runs[i], err = l.replayed("sim", "--policy", policy, "--reserve", replayReserve, "--seed", strconv.Itoa(1+i+l.round*simulatedSeeds),
+			runs[i], err = l.replayed("sim", "--no-lend", "--policy", policy, "--reserve", replayReserve, "--seed", strconv.Itoa(1+i+l.round*simulatedSeeds),
 				"--workers", strconv.Itoa(replayWorkers), "--slots", strconv.Itoa(replaySlots), "--schedulers", strconv.Itoa(replaySchedulers))
 			if err != nil {
 				return nil, err
