@@ -31,7 +31,7 @@ func (c *Client) askViaHome(ctx context.Context, r wire.JobRequest, reader *Job)
 	for {
 		answered, refusal, err = c.askWhileUnavailable(ctx, r, reader)
 		lost, _ := errors.AsType[*job.Error](refusal)
-		if lost == nil || lost.Code != job.JobLost || lost.Lasting || !c.expectsBack(wire.OwnerOfHolder(r.Job())) {
+		if lost == nil || !session.Displaced(lost) || lost.Lasting || !c.expectsBack(wire.OwnerOfHolder(r.Job())) {
 			return answered, refusal, err
 		}
 		select {

@@ -90,11 +90,13 @@ func whyWaits(f *fleet.Fleet, g *group) (reason, message string, workers []job.T
 	case has(job.WorkerBusy) && g.demand.plannedEnd != 0:
 		return job.WaitBusy, "the workers that the central has planned them for are busy; others may be too slow or too dear", workers
 	case has(job.WorkerBusy) && lends && j.lane == proto.PilotLane:
-		return job.WaitBusy, "nothing like the job has been seen to be short, and the slots that are lent for a trial are taken; an estimate may help", workers
+		return job.WaitBusy, "nothing like the job has been seen to be short, and the slots that are lent for a trial are taken, or too few for its tasks", workers
 	case has(job.WorkerBusy) && lends && j.lane == proto.UnprovenLane:
 		return job.WaitBusy, "no slot is lent to the job until one of its tasks, or of a job like it, has been seen to be short", workers
 	case has(job.WorkerBusy) && lends && j.lane == proto.StatedLane:
 		return job.WaitBusy, "the workers are busy, and the last slots that they could lend are kept for jobs that have been seen to be quick", workers
+	case has(job.WorkerBusy) && !lends && j.lane != proto.LongLane && f.LendingSlots() > 0 && f.LongSlots() == f.Slots():
+		return job.WaitBusy, "long tasks hold every slot, and lend none: their jobs have yield never, their workers do not lend, or memory is short", workers
 	case has(job.WorkerBusy):
 		return job.WaitBusy, "the workers that could run them are busy with work that came first or ranks higher", workers
 	case has(job.WorkerSpread):
