@@ -260,14 +260,16 @@ func TestCallerWaitsForItsSchedulerThoughAnotherIsBackFirst(t *testing.T) {
 	startWorker(t, s, worker.Config{Slots: 1, Funcs: g.Funcs()})
 	j := Must(Dial(t, s).Submit(t.Context(), job.Spec{}, Repeat(1, job.Task{Func: "gate"}), client.Options{Attached: true}))(t)
 	id, results := j.ID(), reading(t, j)
+	onlooker := reading(t, follow(t, Dial(t, other), id))
 	g.Await(1)
 	_ = s.Drain(Ended())
 	s.HandOver(Ended()) // as after a second signal, so the jobs stay
+	<-s.Node.When(func() bool { return len(s.own.clients.parked) == 2 })
 	s.Close()
-	<-other.Node.When(func() bool { return len(other.own.clients.links) > 1 })
+	<-other.Node.When(func() bool { return len(other.own.clients.links) >= 3 }) // the two readers, and its own
 	joinAnother(t, other, cfg)
 	close(g.Open)
-	if all := results(); len(all) != 1 || all[0].Attempt != 1 || j.ID() != id {
+	if all := results(); len(all) != 1 || all[0].Attempt != 1 || j.ID() != id || len(onlooker()) != 1 {
 		t.Errorf("job %s has %+v", j.ID(), all)
 	}
 }
