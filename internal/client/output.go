@@ -20,9 +20,6 @@ const LookInterval = 40 * time.Millisecond
 // NoEnd is the end of a Range that has none.
 const NoEnd = math.MaxInt64
 
-// pastAnyEnd is the offset at which a read gives only a blob's size.
-const pastAnyEnd = 1 << 62
-
 // OutputQuery asks for one stream of one attempt. A function's return value is its stdout.
 type OutputQuery struct {
 	Index int
@@ -85,7 +82,7 @@ func (c *Client) Output(ctx context.Context, id string, q OutputQuery) (*Output,
 			o.query.Attempt++
 		}
 	}
-	if _, err := o.fetch(pastAnyEnd, 0); err != nil {
+	if _, err := o.fetch(store.PastAnyEnd, 0); err != nil {
 		return nil, err
 	}
 	if q.Attempt > latest.Attempt && o.size == 0 && (!q.Follow || latest.State.Ended()) {

@@ -117,20 +117,32 @@ func (o *Output) fromLeftBehind(offset int64) ([]byte, error) {
 	}
 	switch {
 	case err != nil:
-	case info.Finished():
-		o.extent = Whole
-	case o.size > 0 && still > tailTimeout:
+	case info.Finished(), o.size == 0 && (still > tailTimeout || o.staysEmpty(still)):
+		err = o.settle()
+	case still > tailTimeout:
 		o.extent = Cut
-	case o.size == 0 && (still > tailTimeout || o.staysEmpty(still)):
-		o.extent = Whole
 	}
 	return data, err
+}
+
+// settle is for a stream that will not grow. That is whole unless its owner had to finish the attempt's output.
+func (o *Output) settle() error {
+	_, _, err := o.seen.owner.keeper.Read(o.ctx, store.CutMarkOf(o.id, o.query.Index, o.query.Attempt), store.PastAnyEnd, 0)
+	switch {
+	case err == nil:
+		o.extent = Cut
+	case errors.Is(err, job.NotFound):
+		o.extent = Whole
+	default:
+		return fmt.Errorf("%s cannot be read: %w", describeOutput(o.name()), err)
+	}
+	return nil
 }
 
 // staysEmpty judges a stream that has no blob by the attempt's other one, which its worker finishes at the same time.
 func (o *Output) staysEmpty(still time.Duration) bool {
 	other := store.OutputOf(o.id, o.query.Index, o.query.Attempt, job.Stderr-o.query.Stream)
-	_, info, err := o.seen.owner.keeper.Read(o.ctx, other, pastAnyEnd, 0)
+	_, info, err := o.seen.owner.keeper.Read(o.ctx, other, store.PastAnyEnd, 0)
 	if errors.Is(err, job.NotFound) {
 		return still > firstByteTimeout && o.seen.task.Result.State != job.Pending // a new leader has yet to adopt what runs
 	}

@@ -31,6 +31,11 @@ func OutputOf(jobID string, index, attempt int, stream job.Stream) Name {
 	return Name{jobID, fmt.Sprintf("%d-%d-%d", index, attempt, stream)}
 }
 
+// CutMarkOf names an empty blob which says that an attempt's output was finished without its worker, and so may lack its end.
+func CutMarkOf(jobID string, index, attempt int) Name {
+	return Name{jobID, fmt.Sprintf("%d-%d-cut", index, attempt)}
+}
+
 // ParseOutput is the inverse of OutputOf, for a name's Blob.
 func ParseOutput(blob string) (index, attempt int, stream job.Stream, ok bool) {
 	_, err := fmt.Sscanf(blob, "%d-%d-%d", &index, &attempt, &stream)

@@ -15,6 +15,9 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
+// PastAnyEnd is the offset at which a read gives only how a blob stands.
+const PastAnyEnd = 1 << 62
+
 // ErrDamaged is in the error for a blob whose bytes are not those that were finished.
 var ErrDamaged = errors.New("damaged")
 

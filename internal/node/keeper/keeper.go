@@ -143,7 +143,7 @@ func finishedAt(ctx context.Context, stores []store.Peer, name store.Name) (_ st
 	answers := make(chan answer, len(stores))
 	for _, s := range stores {
 		go func() {
-			_, info, err := s.Read(ctx, name, 1<<62, 0)
+			_, info, err := s.Read(ctx, name, store.PastAnyEnd, 0)
 			answers <- answer{s, info, err}
 		}()
 	}

@@ -29,7 +29,7 @@ const (
 	maxChores        = 8
 )
 
-// outputs is a scheduler's store as workers write to it. It ends the output that no worker will: it finishes that of attempts
+// outputs is a scheduler's store as workers write to it. It ends the output that no worker will: it cuts off that of attempts
 // that were lost, removes that which a result has come to carry, and stores the small output that no result carries.
 type outputs struct {
 	store.Peer
@@ -264,15 +264,23 @@ func (all *outputs) sweepOwner(o *owner, attempts []attemptRef) {
 			continue
 		default:
 			// A leader that has been deposed commits nothing, and its successor may have adopted the attempt.
-			o.node.AfterCommit(func() { all.chore(a, all.finisher(a)) })
+			o.node.AfterCommit(func() { all.chore(a, all.cutter(a)) })
 		}
 		delete(all.open, a)
 	}
 }
 
-func (all *outputs) finisher(a attemptRef) func(context.Context, job.Stream) error {
+// cutter finishes a stream that its worker has not. The mark goes first, so that no reader takes the stream for whole.
+func (all *outputs) cutter(a attemptRef) func(context.Context, job.Stream) error {
 	return func(ctx context.Context, stream job.Stream) error {
-		_, err := all.Peer.Finish(ctx, a.blob(stream), store.Info{})
+		name := a.blob(stream)
+		_, info, err := all.Read(ctx, name, store.PastAnyEnd, 0)
+		if err != nil || info.Finished() {
+			return err
+		}
+		if _, err = store.Put(ctx, all.Peer, store.CutMarkOf(name.Holder, a.Index, a.Number), nil); err == nil {
+			_, err = all.Peer.Finish(ctx, name, store.Info{})
+		}
 		return err
 	}
 }

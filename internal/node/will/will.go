@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -35,7 +34,7 @@ var ErrUnfinished = errors.New("it was never finished")
 
 // Get reads an owner's will from a store.
 func Get(ctx context.Context, from store.Peer, owner proto.NodeID) (*Will, error) {
-	_, info, err := from.Read(ctx, nameOf(owner), math.MaxInt64/2, 0)
+	_, info, err := from.Read(ctx, nameOf(owner), store.PastAnyEnd, 0)
 	if errors.Is(err, job.NotFound) || err == nil && !info.Finished() {
 		err = ErrUnfinished
 	}
