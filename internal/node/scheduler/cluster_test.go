@@ -138,6 +138,33 @@ func TestLaggingReaderPausesOnlyItsJobAndMissesNothing(t *testing.T) {
 	}
 }
 
+func TestResultsThatMayStillBeUnderWayDoNotMakeRoom(t *testing.T) {
+	const tasks, size, underWay = 130, 1 << 20, 32 // a little over what a log holds
+	s := startScheduler(t, Config{})
+	big := make([]byte, size)
+	startWorker(t, s, worker.Config{Slots: 1, Funcs: map[string]worker.Func{
+		"big": func(context.Context, []byte) ([]byte, error) { return big, nil },
+	}})
+	c := s.Client()
+	j := Submit(t, c, job.Spec{MaxRunning: 1}, Repeat(tasks, job.Task{Func: "big"}))
+	awaitPause := func() {
+		<-s.Node.When(func() bool {
+			j := s.own.store.Get(1).Job()
+			return j.Paused && j.Counts.Running == 0 || j.State.Ended()
+		})
+	}
+	awaitPause()
+	for read := 0; read < underWay/2; {
+		read += len(Must(j.Next(t.Context()))(t))
+	}
+	Must(c.Status(t.Context(), j.ID()))(t) // it follows the credit for those
+	awaitPause()
+	// They were sent, but as far as the scheduler can tell the connection may have broken before they arrived.
+	if first := Must(follow(t, c, j.ID()).Next(t.Context()))(t)[0]; first.Index != 0 {
+		t.Errorf("the results start with that of task %d", first.Index)
+	}
+}
+
 func TestJobLargerThanAFrame(t *testing.T) {
 	s := startScheduler(t, Config{})
 	startWorker(t, s, worker.Config{Slots: 2})
