@@ -191,10 +191,10 @@ func (c *call) signal() {
 }
 
 // fail ends a call with an error of the job's, after the results that have come.
-func (c *call) fail(cause error) {
+func (c *call) fail(err *job.Error) {
 	c.conn.mu.Lock()
 	defer c.conn.mu.Unlock()
-	c.err = job.Errorf(job.Invalid, "the tasks that were added while the job was handed over are refused: %v", cause)
+	c.err = err
 	c.signal()
 }
 

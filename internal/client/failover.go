@@ -124,7 +124,7 @@ func (j *Job) catchUp() {
 		j.withBackup(func(b *session.Backup) { missed = b.From(done.Tasks) })
 		add := &wire.Add{JobID: wire.JobID(at.id), Tasks: missed}
 		if _, err := at.conn.ask(context.Background(), add, nil); err != nil && !session.Displaced(err) {
-			at.fail(err)
+			at.fail(job.Errorf(job.Invalid, "the tasks that were added while the job was handed over are refused: %v", err))
 		}
 	}
 	if j.sealed {

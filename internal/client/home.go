@@ -10,11 +10,16 @@ import (
 
 // atHome persists with the home scheduler, whichever that is by then.
 func (c *Client) atHome(ctx context.Context, waitForRoom bool, try func(*conn) error) error {
+	return c.atHomeAwaiting(ctx, waitForRoom, func() bool { return false }, try)
+}
+
+// atHomeAwaiting has no time limit while the home or some other scheduler is expected back.
+func (c *Client) atHomeAwaiting(ctx context.Context, waitForRoom bool, expected func() bool, try func(*conn) error) error {
 	var timeout time.Duration
 	if c.remote() {
 		timeout = session.FailoverTimeout
 	}
-	restarting := func() bool { return c.lastHome().mayRestart() }
+	restarting := func() bool { return c.lastHome().mayRestart() || expected() }
 	return persist(ctx, session.Persist(timeout, waitForRoom), restarting, func() error {
 		home, err := c.homeConn(ctx)
 		if err != nil {

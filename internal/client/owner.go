@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/session"
@@ -27,19 +26,27 @@ func (c *Client) askOwner(ctx context.Context, r wire.JobRequest) (*call, error)
 // askViaHome persists while some scheduler says to ask again, or the home is lost. A refusal is any other error.
 // It also persists while the job's scheduler, which has said that it keeps its jobs, may be restarting behind the others.
 func (c *Client) askViaHome(ctx context.Context, r wire.JobRequest, reader *Job) (answered *call, refusal, err error) {
-	const pause = 100 * time.Millisecond
-	for {
-		answered, refusal, err = c.askWhileUnavailable(ctx, r, reader)
-		lost, _ := errors.AsType[*job.Error](refusal)
-		if lost == nil || !session.Displaced(lost) || lost.Lasting || !c.expectsBack(wire.OwnerOfHolder(r.Job())) {
-			return answered, refusal, err
+	expected := func() bool { return c.expectsBack(wire.OwnerOfHolder(r.Job())) }
+	err = c.atHomeAwaiting(ctx, false, expected, func(home *conn) (err error) {
+		answered, refusal, err = c.followReferrals(ctx, home, r, reader)
+		if err != nil && !session.Unavailable(err) && ctx.Err() == nil {
+			refusal = err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, nil, ctx.Err()
+		switch {
+		case refusal == nil:
+			return err
+		case mayTurnUp(refusal) && expected():
+			return job.Errorf(job.Unavailable, "%v", refusal)
 		}
-	}
+		return ctx.Err() // which may be why the owner was not reached
+	})
+	return answered, refusal, err
+}
+
+// mayTurnUp reports whether a job that was not found may be there once its scheduler is back.
+func mayTurnUp(refusal error) bool {
+	lost, _ := errors.AsType[*job.Error](refusal)
+	return lost != nil && session.Displaced(lost) && !lost.Lasting
 }
 
 func (c *Client) expectsBack(owner proto.NodeID) bool {
@@ -47,20 +54,6 @@ func (c *Client) expectsBack(owner proto.NodeID) bool {
 	conns := slices.Collect(maps.Values(c.conns))
 	c.mu.Unlock()
 	return c.remote() && slices.ContainsFunc(conns, func(s *conn) bool { return s.owner == owner && s.handedOver.Load() && s.mayRestart() })
-}
-
-func (c *Client) askWhileUnavailable(ctx context.Context, r wire.JobRequest, reader *Job) (answered *call, refusal, err error) {
-	err = c.atHome(ctx, false, func(home *conn) (err error) {
-		answered, refusal, err = c.followReferrals(ctx, home, r, reader)
-		if err != nil && !session.Unavailable(err) && ctx.Err() == nil {
-			refusal, err = err, nil
-		}
-		if refusal != nil {
-			return ctx.Err() // which may be why the owner was not reached
-		}
-		return err
-	})
-	return answered, refusal, err
 }
 
 // atOwner persists with the store of a job's owner, whichever that is by then.

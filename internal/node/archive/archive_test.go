@@ -143,7 +143,7 @@ func TestListingMergesArchivesThatOverlap(t *testing.T) {
 	v := View{Now: epoch.UnixNano(), Retain: time.Hour}
 	for i, some := range [][]Job{{jobs[2], jobs[0]}, {jobs[1]}} {
 		b := Encode(i+1, NewHolder(1, i+1), some)
-		if _, number, _ := ParseHolder(b.Summary.Holder); number != i+1 || b.Put(t.Context(), local) != nil {
+		if number, _ := NumberOf(b.Summary.Holder); number != i+1 || b.Put(t.Context(), local) != nil {
 			t.Fatalf("cannot store %s", b.Summary.Holder)
 		}
 		for _, j := range some {

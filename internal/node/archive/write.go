@@ -29,13 +29,12 @@ func NewHolder(owner proto.NodeID, number int) string {
 	return fmt.Sprintf("%s%s%d_%08x", wire.PrefixOf(owner), holderWord, number, rand.Uint32())
 }
 
-// ParseHolder takes apart what NewHolder made.
-func ParseHolder(holder string) (owner proto.NodeID, number int, ok bool) {
-	prefix, rest, _ := strings.Cut(holder, "-"+holderWord)
+// NumberOf is the number that NewHolder was given, if that made the holder.
+func NumberOf(holder string) (number int, ok bool) {
+	_, rest, _ := strings.Cut(holder, "-"+holderWord)
 	digits, _, _ := strings.Cut(rest, "_")
-	owner, _, ok = wire.ParseJobID(prefix + "-1")
 	number, err := strconv.Atoi(digits)
-	return owner, number, ok && err == nil
+	return number, err == nil
 }
 
 // Job is an ended job, whole.

@@ -132,7 +132,7 @@ func (o *owner) inherit(w *will.Will) (err error) {
 			return
 		}
 		o.store.Inherit(now, wall, jobs, w)
-		o.sleep, o.intake.retriesOnly = &sleep{node: o.node, wanted: w.Awaited || o.store.Live() > 0}, true
+		o.sleep.wanted = w.Awaited || o.store.Live() > 0
 		o.archiver.KeepNone()
 		o.feed.AwaitCallers()
 		o.cluster.join()

@@ -38,9 +38,8 @@ type intake struct {
 	keys     *keyClaims
 	tally    *tally
 	outputs  *outputs
+	sleep    *sleep
 	maxJobs  int
-	// retriesOnly is for an inherited owner, which lasts only as long as its jobs.
-	retriesOnly bool
 }
 
 // submission is a client's Submit or Move.
@@ -169,7 +168,7 @@ func (in *intake) repeat(sub submission, first *results.Record) wire.Reply {
 func (in *intake) admit(sub submission, weight int) *job.Error {
 	spec, live, liveBytes := &sub.Spec, in.store.Live(), in.store.LiveBytes()
 	switch {
-	case in.cluster.phase >= draining, in.retriesOnly && spec.Origin == nil:
+	case in.cluster.phase >= draining, in.sleep != nil && spec.Origin == nil: // an inherited owner lasts only as long as its jobs
 		return job.Errorf(job.Unavailable, "this scheduler is shutting down; submit to another")
 	case !in.node.Ready(): // until it has linked to the workers, it would call any job unschedulable
 		return errNotJoined

@@ -72,6 +72,9 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	o.store = results.NewStore(node, o.core, kept, cfg.retention(node.ID.Durable()))
 	o.archiver, o.recaller, o.evictor = results.NewArchiver(o.store), results.NewRecaller(o.store), results.NewEvictor(o.store)
 	o.feed = results.NewFeed(o.store, &o.out)
+	if inherited := term > 0 && !node.ID.Durable(); inherited {
+		o.sleep = &sleep{}
+	}
 
 	o.roster = &roster{node: node, gossip: &member.Gossip, cluster: o.cluster, present: map[proto.NodeID]job.Worker{}, watchers: map[call]bool{}}
 	o.links = &daemonLinks{
@@ -94,7 +97,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	}
 	o.intake = &intake{
 		node: node, core: o.core, out: &o.out, store: o.store, feed: o.feed, cluster: o.cluster, dialler: o.dialler,
-		archiver: o.archiver, recaller: o.recaller,
+		archiver: o.archiver, recaller: o.recaller, sleep: o.sleep,
 		clients: o.clients, keys: o.keys, tally: &o.tally, outputs: outputs, maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
 	}
 	o.census = &census{node: node, member: member, dialler: o.dialler, links: o.links, polls: map[uint64]*poll{}}

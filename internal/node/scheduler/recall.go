@@ -63,7 +63,7 @@ func (o *owner) listJobs(now proto.Time, c call, m *wire.ListJobs) {
 // wants reports whether the store should keep a holder's blobs. It reads no archive, and errs only towards keeping.
 func (s *Scheduler) wants(holder string) (wanted bool) {
 	id := wire.OwnerOfHolder(holder)
-	_, archiveNumber, isArchive := archive.ParseHolder(holder)
+	archiveNumber, isArchive := archive.NumberOf(holder)
 	_, number, _ := wire.ParseJobID(holder)
 	switch {
 	case id.Durable() && isArchive:

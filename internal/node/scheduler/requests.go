@@ -89,7 +89,6 @@ func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Rep
 		c.awaitRecall(now, o.recaller, q, func(now proto.Time) wire.Reply { return o.onRequest(now, c, request) })
 		return nil
 	}
-	again := func(now proto.Time) { c.answer(o.onRequest(now, c, request)) }
 	switch m := request.(type) {
 	case *wire.ListJobs:
 		o.listJobs(now, c, m)
@@ -105,11 +104,11 @@ func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Rep
 	case *wire.Enquire:
 		return o.census.enquire(c, m)
 	case *wire.Follow: // the tasks that an open job's caller adds next need workers
-		if rec, _ := o.find(m.Job()); rec != nil && rec.AwaitsCaller() && o.sleep.holdsUp(again) {
+		if rec, _ := o.find(m.Job()); rec != nil && rec.AwaitsCaller() && o.wakesFor(c, request) {
 			return nil
 		}
 	case *wire.Retry:
-		if o.sleep.holdsUp(again) {
+		if o.wakesFor(c, request) {
 			return nil
 		}
 		if refusal := o.turnToLatest(m); refusal != nil {

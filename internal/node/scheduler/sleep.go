@@ -5,6 +5,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // lingering is how long an inherited owner stays linked after its last job, for the last words of that job's attempts.
@@ -13,7 +14,6 @@ const lingering = proto.StopTimeout
 // sleep is the state of an inherited owner's links. It has them only while it runs a job, since it may be kept
 // for weeks. A nil sleep is that of an owner which is always linked. The methods need the owner's lock.
 type sleep struct {
-	node    *daemon.Node
 	awake   bool
 	wanted  bool
 	waiting []func(proto.Time)
@@ -21,12 +21,13 @@ type sleep struct {
 
 func (sl *sleep) isAwake() bool { return sl == nil || sl.awake }
 
-// holdsUp reports whether the owner must first link to the workers. If so, it calls back once that is done.
-func (sl *sleep) holdsUp(then func(proto.Time)) bool {
+// wakesFor reports whether the owner must first link to the workers. If so, it takes the request up again once that is done.
+func (o *owner) wakesFor(c call, request wire.Request) bool {
+	sl := o.sleep
 	if sl.isAwake() {
 		return false
 	}
-	sl.wanted, sl.waiting = true, append(sl.waiting, then)
+	sl.wanted, sl.waiting = true, append(sl.waiting, func(now proto.Time) { c.answer(o.onRequest(now, c, request)) })
 	return true
 }
 
