@@ -72,9 +72,9 @@ func (p *pool) ask(ctx context.Context, task *worker.Task, input []byte) (answer
 			return answer{}, nil, err
 		}
 		disarm := context.AfterFunc(ctx, warm.terminate)
-		task.Priority.Watch(warm.priority.Lower)
+		task.Control.Forward(&warm.control)
 		a, untouched, err := warm.exchange(request, id)
-		lowered := task.Priority.Unwatch()
+		lowered := task.Control.Withdraw(&warm.control)
 		if disarm() && err == nil {
 			p.failures.Store(0)
 			if lowered { // only root could raise it again

@@ -13,10 +13,10 @@ import (
 
 func TestLoweredProcessServesNoOtherCall(t *testing.T) {
 	set, plain := start(t, nil)
-	with := func(p *proc.Priority) worker.Func {
-		return as(set, worker.Task{Share: hardware.Share{Threads: 1}, Priority: p}, "")
+	with := func(p *proc.Control) worker.Func {
+		return as(set, worker.Task{Share: hardware.Share{Threads: 1}, Control: p}, "")
 	}
-	var late, early, midway proc.Priority
+	var late, early, midway proc.Control
 	pid := mustTell(t, with(&late), "pid")
 	late.Lower()
 	if next := mustTell(t, plain, "pid"); next != pid {
@@ -33,7 +33,7 @@ func TestLoweredProcessServesNoOtherCall(t *testing.T) {
 		midway.Lower()
 	}()
 	const bothIdle = `[ "$(cut -d' ' -f41 /proc/$PPID/stat /proc/$$/stat | uniq)" = 5 ]`
-	for p, condition := range map[*proc.Priority]string{&early: bothIdle, &midway: `${told:-tee ` + begun + `}; told=:; ` + bothIdle} {
+	for p, condition := range map[*proc.Control]string{&early: bothIdle, &midway: `${told:-tee ` + begun + `}; told=:; ` + bothIdle} {
 		warm := set.pools[0].shelf.idle[0]
 		if got := mustTell(t, with(p), "until "+condition); got != pid {
 			t.Errorf("process %s answered in place of %s", got, pid)

@@ -34,7 +34,7 @@ type process struct {
 	exit              proc.Exit     // set by then
 	answered          bool
 	binding           binding
-	priority          proc.Priority
+	control           proc.Control
 	idleSince         int // in its shelf's sweeps
 }
 
@@ -76,7 +76,7 @@ func (c *command) start(b binding) (*process, error) {
 		p.exit, err = c.runner.Run(ctx, proc.Command{
 			Args: c.args, Env: c.environment(b.share), Stdout: stdout, Stderr: stderr,
 			Files:   []*os.File{theirRequests, theirAnswers},
-			Started: func(int) { started <- nil }, Priority: &p.priority,
+			Started: func(int) { started <- nil }, Control: &p.control,
 		})
 		if err != nil {
 			started <- err

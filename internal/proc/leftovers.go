@@ -44,10 +44,8 @@ func (t *task) awaitLeftovers(ctx context.Context, none bool, lingering func([]s
 		close(l.gone)
 	}()
 	if !l.awaitOutput() || !l.settle() || !l.drain() {
-		members := t.members()
 		exit.Lingered = lingering != nil
-		l.noteKilled(members)
-		t.stop(members, false)
+		l.noteKilled(t.stop(false))
 	}
 	<-l.gone
 	exit.Killed = names(slices.Collect(maps.Values(l.killed)))
@@ -123,7 +121,7 @@ func (l *leftovers) watch(over <-chan struct{}, enough func() bool) bool {
 			return false
 		case <-time.After(pause):
 		}
-		if enough() {
+		if !l.isSuspended() && enough() {
 			return true
 		}
 	}

@@ -49,12 +49,12 @@ func countThreads(pid int) (all, idle int) {
 }
 
 // startHost runs a host as the command's grandchild. Its lines come on said, and end waits for it to be gone.
-func startHost(t *testing.T, r *Runner, mode string, p *Priority) (said chan string, end func()) {
+func startHost(t *testing.T, r *Runner, mode string, p *Control) (said chan string, end func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	said, over := make(chan string, 2), make(chan error)
 	go func() {
 		_, err := r.Run(ctx, Command{
-			Args: shell(`("$1"; :); :`, os.Args[0]), Env: []string{hostVariable + "=" + mode}, Priority: p,
+			Args: shell(`("$1"; :); :`, os.Args[0]), Env: []string{hostVariable + "=" + mode}, Control: p,
 			Stdout: writerFunc(func(b []byte) (int, error) {
 				for word := range strings.FieldsSeq(string(b)) {
 					said <- word
@@ -74,7 +74,7 @@ func startHost(t *testing.T, r *Runner, mode string, p *Priority) (said chan str
 
 func TestLoweringReachesEveryThreadOfAGrandchild(t *testing.T) {
 	for _, early := range []bool{false, true} {
-		var p Priority
+		var p Control
 		if early {
 			p.Lower()
 		}
@@ -100,7 +100,7 @@ func TestLoweringReachesSessionsThatStartLater(t *testing.T) {
 	}
 	r := newRunner(t, 0)
 	for range 2 {
-		var p Priority
+		var p Control
 		p.Lower()
 		said, end := startHost(t, r, "session", &p)
 		pid := number(t, receive(t, said))
@@ -119,9 +119,9 @@ func TestShepherdPassesNoLowPriorityOn(t *testing.T) {
 	const policy = `$(cut -d' ' -f41 /proc/self/stat)`
 	r, describe := newRunner(t, 0), Command{Args: shell(`echo shepherd $PPID policy ` + policy + ` $(cat /proc/self/autogroup)`)}
 	before := output(t, r, describe)
-	var p Priority
+	var p Control
 	p.Lower()
-	shepherd := output(t, r, Command{Args: shell(`until [ ` + policy + ` = 5 ]; do :; done; echo shepherd $PPID policy`), Priority: &p})
+	shepherd := output(t, r, Command{Args: shell(`until [ ` + policy + ` = 5 ]; do :; done; echo shepherd $PPID policy`), Control: &p})
 	if after := output(t, r, describe); after != before || !strings.HasPrefix(after, strings.TrimSpace(shepherd)) {
 		t.Errorf("%q came before the lowered command's %q, and %q after it", before, shepherd, after)
 	}

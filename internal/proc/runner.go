@@ -49,8 +49,8 @@ type Command struct {
 	// holds its Stdout or Stderr or a descendant reads its stdin from a pipe. If that goes on for a
 	// second it is called, once, with the names of the descendants.
 	Lingering func(programs []string)
-	// Priority, if set, lets the caller give the program and its descendants the lowest CPU priority.
-	Priority *Priority
+	// Control, if set, lets the caller lower or suspend the program and its descendants.
+	Control *Control
 }
 
 // Exit is how a program ended.
@@ -132,9 +132,9 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 		c.Started(t.leader)
 	}
 	disarm := context.AfterFunc(r.ctx, t.shepherd.hangUp)
-	stopFollowing := t.follow(c.Priority)
+	stopObeying := t.obey(c.Control)
 	exit, reusable, err := t.await(ctx, c.Lingering)
-	stopFollowing()
+	stopObeying()
 	if c.Exited != nil {
 		c.Exited()
 	}

@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	ioctlUnread = 0x4004667f // FIONREAD
-	stateZombie = 5          // SZOMB
+	ioctlUnread  = 0x4004667f // FIONREAD
+	stateStopped = 4          // SSTOP
+	stateZombie  = 5          // SZOMB
 )
 
 func rawPipe() (r, w int, err error) {
@@ -43,7 +44,10 @@ func (t *task) members() (found []member) {
 	ours, _ := unix.Getsid(0)
 	for _, p := range group {
 		if session, _ := unix.Getsid(int(p.Proc.P_pid)); session == ours && p.Proc.P_stat != stateZombie {
-			found = append(found, member{pid: int(p.Proc.P_pid), parent: int(p.Eproc.Ppid), group: t.leader, name: unix.ByteSliceToString(p.Proc.P_comm[:])})
+			found = append(found, member{
+				pid: int(p.Proc.P_pid), parent: int(p.Eproc.Ppid), group: t.leader, session: session,
+				name: unix.ByteSliceToString(p.Proc.P_comm[:]), stopped: p.Proc.P_stat == stateStopped,
+			})
 		}
 	}
 	return found

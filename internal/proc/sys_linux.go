@@ -40,7 +40,8 @@ func (t *task) below(found []member, parent int, draining bool) []member {
 		if !ok || stat.Parent != parent && stat.Parent != t.shepherd.pid || stat.State == 'Z' && stat.Threads == 1 {
 			continue
 		}
-		m := member{pid: pid, parent: stat.Parent, group: stat.Group, name: stat.Name, busy: stat.State == 'R' || stat.State == 'D'}
+		m := member{pid: pid, parent: stat.Parent, group: stat.Group, session: stat.Session, name: stat.Name}
+		m.busy, m.stopped = stat.State == 'R' || stat.State == 'D', stat.State == 'T' || stat.State == 't'
 		m.draining = draining || t.readsPipe(pid)
 		found = t.below(append(found, m), pid, m.draining)
 	}

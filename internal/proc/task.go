@@ -19,14 +19,17 @@ type task struct {
 	grace    time.Duration
 	abort    context.Context // ends when the shepherd is told to kill at once
 	deadline *time.Timer     // runs from TERM to KILL
+
+	suspension suspension
 }
 
 // member is one of a task's processes.
 type member struct {
-	pid, parent, group int
-	name               string
-	busy               bool // it is not waiting for anything
-	draining           bool // it reads from a pipe, or an ancestor does, and so should end when that does
+	pid, parent, group, session int
+	name                        string
+	busy                        bool // it is not waiting for anything
+	stopped                     bool
+	draining                    bool // it reads from a pipe, or an ancestor does, and so should end when that does
 }
 
 // await returns when nothing is left of the task, and reports whether its shepherd can take another.
@@ -62,7 +65,7 @@ func (t *task) awaitLeader(ctx context.Context) (report shepherd.Report, stopped
 	signalled := make(chan struct{})
 	disarm := context.AfterFunc(ctx, func() {
 		defer close(signalled)
-		t.stop(t.members(), true)
+		t.stop(true)
 	})
 	report, err = t.shepherd.read()
 	if stopped = !disarm(); stopped {
@@ -72,20 +75,29 @@ func (t *task) awaitLeader(ctx context.Context) (report shepherd.Report, stopped
 }
 
 // stop asks all the members to end, and has them killed after the grace period.
-func (t *task) stop(members []member, leaderRuns bool) {
+func (t *task) stop(leaderRuns bool) (members []member) {
+	t.barSuspension()
+	members = t.members()
 	// A signal to the group also reaches a child that is being forked. Its id is good while it has a member.
 	inGroup := func(m member) bool { return m.group == t.leader }
-	if leaderRuns && !canListMembers() || slices.ContainsFunc(members, inGroup) {
+	hasGroup := leaderRuns && !canListMembers() || slices.ContainsFunc(members, inGroup)
+	if hasGroup {
 		_ = syscall.Kill(-t.leader, syscall.SIGTERM)
+	}
+	t.terminate(slices.DeleteFunc(slices.Clone(members), inGroup))
+	if hasGroup {
 		_ = syscall.Kill(-t.leader, syscall.SIGCONT)
 	}
-	t.terminate(slices.DeleteFunc(members, inGroup))
 	t.deadline = time.AfterFunc(t.grace, t.shepherd.hangUp)
+	return members
 }
 
 func (t *task) terminate(members []member) {
 	for _, m := range members {
 		_ = t.signal(m, syscall.SIGTERM)
-		_ = t.signal(m, syscall.SIGCONT) // a stopped process cannot act on TERM
+	}
+	// A stopped process cannot act on TERM. Children go first, since the system hangs up on a stopped group whose parent exits.
+	for _, m := range slices.Backward(members) {
+		_ = t.signal(m, syscall.SIGCONT)
 	}
 }

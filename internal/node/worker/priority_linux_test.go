@@ -11,6 +11,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 	. "github.com/harrier-sched/harrier/internal/node/nodetest"
 	"github.com/harrier-sched/harrier/internal/node/scheduler"
+	"github.com/harrier-sched/harrier/internal/proc"
 )
 
 func lowerFirstSlot(w *Worker) {
@@ -45,10 +46,12 @@ func TestLoweredFunctionIsToldAndGoesOn(t *testing.T) {
 	s, g := startScheduler(t, scheduler.Config{Settings: NoReserve}), newGate()
 	w := startWorker(t, s, Config{Slots: 1, Funcs: g.Funcs()})
 	j := Submit(t, s.Client(), job.Spec{}, Repeat(1, job.Task{Func: "gate"}))
-	told := make(chan struct{})
-	(<-g.Started).Priority.Watch(func() { close(told) }) // as an executor does
+	task, process := <-g.Started, new(proc.Control)
+	task.Control.Forward(process) // as an executor does
 	lowerFirstSlot(w)
-	<-told
+	if !task.Control.Withdraw(process) {
+		t.Error("the function was not told")
+	}
 	close(g.Open)
 	Succeed(t, j, 1)
 }

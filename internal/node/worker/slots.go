@@ -63,7 +63,7 @@ func (ss *slots) kill(a *core.Attempt) { ss.all[a.Slot].ctx.end() }
 
 // lower gives an attempt's processes the lowest CPU priority for good. It must follow the attempt's start.
 // A Go function shares the worker's threads, so it goes on as before.
-func (ss *slots) lower(a *core.Attempt) { ss.all[a.Slot].ctx.priority.Lower() }
+func (ss *slots) lower(a *core.Attempt) { ss.all[a.Slot].ctx.control.Lower() }
 
 func (ss *slots) start(a *core.Attempt) {
 	for len(ss.all) <= a.Slot {

@@ -25,8 +25,8 @@ type Task struct {
 	GPUs      []string
 	// Share is what a process that runs the task is to be told.
 	Share hardware.Share
-	// Priority is lowered when the attempt's slot is lent. Only a process can act on that.
-	Priority *proc.Priority
+	// Control says when the attempt is to give way. Only a process can act on that.
+	Control *proc.Control
 
 	Boot   uint64
 	State  any // what the worker's set-up returned
@@ -59,7 +59,7 @@ func TaskOf(ctx context.Context) (Task, bool) {
 	}
 	t := Task{Job: wire.PrefixOf(c.owner).ID(c.id.Job), Index: c.id.Index, Attempt: c.id.Number, Worker: c.slots.node.Name, Tenant: c.tenant}
 	c.holds.tell(&t)
-	t.Share, t.Priority, t.holds = c.slots.inventory.share(c.holds), &c.priority, c.holds
+	t.Share, t.Control, t.holds = c.slots.inventory.share(c.holds), &c.control, c.holds
 	t.Boot, t.State, t.shared = uint64(c.slots.node.ID), c.slots.state, c.shared
 	if c.shared != nil {
 		t.Shared = c.shared.data
@@ -76,8 +76,8 @@ type taskContext struct {
 	owner proto.NodeID
 	id    proto.AttemptID
 	*extras
-	made     atomic.Pointer[cancellable] // endedContext if it ended before it was asked for
-	priority proc.Priority
+	made    atomic.Pointer[cancellable] // endedContext if it ended before it was asked for
+	control proc.Control
 }
 
 // extras is what most tasks do without.

@@ -35,9 +35,9 @@ func searchChildren(parent int) (children []int) {
 
 // Stat is a part of /proc/PID/stat.
 type Stat struct {
-	Name                   string
-	State                  byte
-	Parent, Group, Threads int
+	Name                            string
+	State                           byte
+	Parent, Group, Session, Threads int
 }
 
 // ReadStat fails if the process is gone.
@@ -51,16 +51,16 @@ func parseStat(text string) (s Stat, ok bool) {
 	for end > start && text[end] != ')' {
 		end--
 	}
-	const state, parent, group, threads = 1, 2, 3, 18
+	const state, parent, group, session, threads = 1, 2, 3, 4, 18
 	fields := split(text[end+1:], ' ')
 	if start < 0 || end <= start || len(fields) <= threads || fields[state] == "" {
 		return s, false
 	}
-	values := numbers([]string{fields[parent], fields[group], fields[threads]})
-	if len(values) < 3 {
+	values := numbers([]string{fields[parent], fields[group], fields[session], fields[threads]})
+	if len(values) < 4 {
 		return s, false
 	}
-	return Stat{Name: text[start+1 : end], State: fields[state][0], Parent: values[0], Group: values[1], Threads: values[2]}, true
+	return Stat{Name: text[start+1 : end], State: fields[state][0], Parent: values[0], Group: values[1], Session: values[2], Threads: values[3]}, true
 }
 
 // numbers passes over the texts that are none.

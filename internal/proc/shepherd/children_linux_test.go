@@ -27,7 +27,7 @@ func FuzzStat(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name string) {
 		parseStat(name)
 		got, ok := parseStat("12 (" + name + ") S 7 8 9 0 -1 4194304 90 0 0 0 0 0 0 0 20 0 3 0 1000 0\n")
-		if want := (Stat{Name: name, State: 'S', Parent: 7, Group: 8, Threads: 3}); !ok || got != want {
+		if want := (Stat{Name: name, State: 'S', Parent: 7, Group: 8, Session: 9, Threads: 3}); !ok || got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	})
