@@ -179,7 +179,7 @@ func TestUnknownYieldIsRefused(t *testing.T) {
 	c, spec := startLocal(t, 1, 1), calls("noop", 1)
 	spec.Yield = harrier.YieldNever
 	expectStates(t, runJob(t, c, spec), harrier.Succeeded)
-	spec.Yield = "suspend"
+	spec.Yield = "pause"
 	if _, err := c.Submit(bounded(t), spec); !errors.Is(err, harrier.ErrInvalid) {
 		t.Errorf("got %v", err)
 	}

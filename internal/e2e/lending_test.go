@@ -110,18 +110,18 @@ func TestNothingIsLentAgainstAWish(t *testing.T) {
 	}
 }
 
-func TestOnlyTwoYieldsExist(t *testing.T) {
+func TestUnknownYieldsAreRefused(t *testing.T) {
 	u := newUser(t)
 	u.save("good.yaml", "tasks: [{func: noop}]")
-	u.save("bad.yaml", "yield: suspend\ntasks: [{func: noop}]")
-	const advice = "write share or never"
+	u.save("bad.yaml", "yield: pause\ntasks: [{func: noop}]")
+	const advice = "write share, suspend, restart or never"
 	scheduler, _ := u.smallCluster("1")
-	u.expectIn(u.harrier(2, "submit", "--addr", scheduler.addr, "bad.yaml").stderr, "yield", `"suspend"`, advice)
-	u.expectIn(u.harrier(2, "submit", "--addr", scheduler.addr, "--yield", "restart", "good.yaml").stderr, "--yield", advice)
+	u.expectIn(u.harrier(2, "submit", "--addr", scheduler.addr, "bad.yaml").stderr, "yield", `"pause"`, advice)
+	u.expectIn(u.harrier(2, "submit", "--addr", scheduler.addr, "--yield", "stop", "good.yaml").stderr, "--yield", advice)
 	u.expectIn(u.harrier(2, "run", "--yield", "opportunistic", "--", "true", ":::", "a").stderr, "--yield", advice)
 
 	keyed := func(yield string) string { return `{"key": "k", "yield": ` + yield + `, "tasks": [{"func": "noop"}]}` }
-	u.expectIn(scheduler.call(400, "POST /v1/jobs", keyed(`"restart"`)), advice)
+	u.expectIn(scheduler.call(400, "POST /v1/jobs", keyed(`"stop"`)), advice)
 	if first, again := scheduler.wait(keyed("null")), scheduler.wait(keyed(`"share"`)); first.ID != again.ID {
 		t.Errorf("spelling out the default made job %s of job %s", again.ID, first.ID)
 	}

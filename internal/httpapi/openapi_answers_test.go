@@ -91,7 +91,7 @@ const (
 	everyOutcome = `{"name": "all", "key": "k", "estimate": "1ms", "timeout": 60, "deadline": "1h", "retries": null, "priority": -1,
 		"tenant": "web", "require": {"zone": ["a", "b"], "spot": {"exists": false, "not": "x"}}, "resources": {"memory": "1MiB"},
 		"prefer": ["w"], "prefer_wait": null, "shared": [1], "qos": {"time": 1, "cost": 0.5, "reliability": 0, "budget": 10},
-		"on_lost": "retry", "max_running": 2, "yield": "share", "tasks": [
+		"on_lost": "retry", "max_running": 2, "yield": "share", "opportunistic": false, "depth": 0, "tasks": [
 		{"id": "a", "command": ["sh", "-c", "cat; printf '\\377' >&2; exit 3"], "stdin_base64": "/w==", "env": {"K": "v"}},
 		{"func": "echo", "input": {"n": 1}, "estimate": null}, {"func": "echo", "input_base64": "MTIK"}, {"func": "noop", "after": ["a"]},
 		{"func": "sleep", "input": "1h", "timeout": "1ms"}]}`

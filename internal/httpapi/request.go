@@ -114,6 +114,8 @@ var jobFields = []field[request]{
 	{"on_lost", func(r reader, q *request) error { return scalar(r, wantString, q.spec.SetOnLost) }},
 	{"max_running", func(r reader, q *request) error { return r.integer(setter(&q.spec.MaxRunning)) }},
 	{"yield", func(r reader, q *request) error { return scalar(r, wantString, q.spec.SetYield) }},
+	{"opportunistic", func(r reader, q *request) error { return r.flag(&q.spec.Opportunistic) }},
+	{"depth", func(r reader, q *request) error { return r.integer(setter(&q.spec.Depth)) }},
 }
 
 func setter[T any](into *T) func(T) { return func(value T) { *into = value } }

@@ -13,7 +13,7 @@ import (
 
 const everyField = `{
 	"name": "all", "estimate": "200ms", "timeout": 30, "deadline": "1.5", "retries": 2, "priority": -1,
-	"require": {"zone": "a"}, "wait_for_workers": true, "max_running": 4, "yield": "never",
+	"require": {"zone": "a"}, "wait_for_workers": true, "max_running": 4, "yield": "suspend", "opportunistic": true, "depth": 2,
 	"tasks": [
 		{"id": "a", "command": ["cat", ""], "env": {"K": "v", "A": "="}, "dir": "/data", "stdin": "é\u0000"},
 		{"command_base64": ["Y2F0", "/w=="], "stdin_base64": "/w==", "timeout": 0, "retries": 0},
@@ -27,7 +27,7 @@ const everyField = `{
 func TestEveryFieldHoweverTheFileWasSaved(t *testing.T) {
 	wantSpec := job.Spec{
 		Name: "all", Estimate: 200 * time.Millisecond, Timeout: 30 * time.Second, Deadline: 1500 * time.Millisecond,
-		Retries: 2, Priority: -1, Require: job.Equal(map[string]string{"zone": "a"}), WaitForWorkers: true, MaxRunning: 4, Yield: job.YieldNever,
+		Retries: 2, Priority: -1, Require: job.Equal(map[string]string{"zone": "a"}), WaitForWorkers: true, MaxRunning: 4, Yield: job.YieldSuspend, Opportunistic: true, Depth: 2,
 	}
 	wantTasks := []job.Task{
 		{ID: "a", Command: &job.Command{Args: []string{"cat", ""}, Env: []string{"A==", "K=v"}, Dir: "/data", Stdin: []byte("é\x00")}},

@@ -1922,6 +1922,34 @@ func (z *Past) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z Pause) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendUint8(o, uint8(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Pause) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 uint8
+		zb0001, bts, err = msgp.ReadUint8Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = Pause(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Pause) Msgsize() (s int) {
+	s = msgp.Uint8Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Process) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 11
@@ -2663,8 +2691,8 @@ func (z *Setbacks) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 29
-	o = append(o, 0xdc, 0x0, 0x1d)
+	// array header, size 31
+	o = append(o, 0xdc, 0x0, 0x1f)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -2736,6 +2764,8 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 		}
 	}
 	o = msgp.AppendString(o, z.Yield)
+	o = msgp.AppendBool(o, z.Opportunistic)
+	o = msgp.AppendInt(o, z.Depth)
 	return
 }
 
@@ -3119,6 +3149,22 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Opportunistic, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Opportunistic")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Depth, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Depth")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3157,7 +3203,7 @@ func (z *Spec) Msgsize() (s int) {
 	} else {
 		s += z.Origin.Msgsize()
 	}
-	s += msgp.StringPrefixSize + len(z.Yield)
+	s += msgp.StringPrefixSize + len(z.Yield) + msgp.BoolSize + msgp.IntSize
 	return
 }
 
@@ -3272,8 +3318,8 @@ func (z State) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 16
-	o = append(o, 0xdc, 0x0, 0x10)
+	// array header, size 18
+	o = append(o, 0xdc, 0x0, 0x12)
 	o = msgp.AppendString(o, z.ID)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendUint8(o, uint8(z.State))
@@ -3302,6 +3348,8 @@ func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendString(o, z.RetryOf)
 	o = msgp.AppendString(o, z.FirstJob)
 	o = msgp.AppendString(o, z.RetriedAs)
+	o = msgp.AppendInt(o, z.Suspended)
+	o = msgp.AppendInt(o, z.Waiting)
 	return
 }
 
@@ -3491,6 +3539,22 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Suspended, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Suspended")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Waiting, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Waiting")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3511,7 +3575,7 @@ func (z *Status) Msgsize() (s int) {
 	} else {
 		s += 1 + msgp.DurationSize + msgp.DurationSize + msgp.Float64Size
 	}
-	s += msgp.StringPrefixSize + len(z.Command) + msgp.StringPrefixSize + len(z.RetryOf) + msgp.StringPrefixSize + len(z.FirstJob) + msgp.StringPrefixSize + len(z.RetriedAs)
+	s += msgp.StringPrefixSize + len(z.Command) + msgp.StringPrefixSize + len(z.RetryOf) + msgp.StringPrefixSize + len(z.FirstJob) + msgp.StringPrefixSize + len(z.RetriedAs) + msgp.IntSize + msgp.IntSize
 	return
 }
 
@@ -3736,8 +3800,8 @@ func (z *Task) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *TaskStatus) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
+	// array header, size 6
+	o = append(o, 0x96)
 	o, err = z.Result.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Result")
@@ -3751,6 +3815,7 @@ func (z *TaskStatus) MarshalMsg(b []byte) (o []byte, err error) {
 	} else {
 		o = msgp.AppendInt(o, *z.FirstIndex)
 	}
+	o = msgp.AppendUint8(o, uint8(z.Pause))
 	return
 }
 
@@ -3814,6 +3879,18 @@ func (z *TaskStatus) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		{
+			var zb0002 uint8
+			zb0002, bts, err = msgp.ReadUint8Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Pause")
+				return
+			}
+			z.Pause = Pause(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3834,6 +3911,7 @@ func (z *TaskStatus) Msgsize() (s int) {
 	} else {
 		s += msgp.IntSize
 	}
+	s += msgp.Uint8Size
 	return
 }
 
@@ -4131,8 +4209,8 @@ func (z *Waiting) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 18
-	o = append(o, 0xdc, 0x0, 0x12)
+	// array header, size 19
+	o = append(o, 0xdc, 0x0, 0x13)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendString(o, z.Addr)
 	o = msgp.AppendInt(o, z.Slots)
@@ -4170,6 +4248,7 @@ func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.Silent)
 	o = msgp.AppendBool(o, z.Lends)
 	o = msgp.AppendInt(o, z.Lent)
+	o = msgp.AppendInt(o, z.Paused)
 	return
 }
 
@@ -4441,6 +4520,14 @@ func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Paused, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Paused")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -4474,7 +4561,7 @@ func (z *Worker) Msgsize() (s int) {
 	for za0005 := range z.Held {
 		s += 1 + msgp.StringPrefixSize + len(z.Held[za0005].Name) + msgp.Int64Size
 	}
-	s += msgp.Uint64Size + msgp.Float64Size + msgp.Float64Size + msgp.BoolSize + msgp.BoolSize + msgp.IntSize
+	s += msgp.Uint64Size + msgp.Float64Size + msgp.Float64Size + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.IntSize
 	return
 }
 

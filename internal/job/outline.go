@@ -159,6 +159,7 @@ type TaskStatus struct {
 	HasDependants bool
 	// FirstIndex is, in a retry, its index in the first job.
 	FirstIndex *int
+	Pause      Pause
 }
 
 // Unknown is the state of a task whose result was read, and has made room for later ones.

@@ -38,7 +38,8 @@ func (s *Spec) Difference(other *Spec) string {
 		{"speculate", s.Speculate == other.Speculate},
 		{"retain", s.Retain == other.Retain},
 		{"qos", *cmp.Or(s.QoS, &QoS{}) == *cmp.Or(other.QoS, &QoS{})},
-		{"yield", cmp.Or(s.Yield, YieldShare) == cmp.Or(other.Yield, YieldShare)},
+		{"opportunistic", s.Opportunistic == other.Opportunistic},
+		{"yield", s.Yields() == other.Yields()},
 	} {
 		if !field.same {
 			return field.name

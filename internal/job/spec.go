@@ -60,14 +60,20 @@ type Spec struct {
 	Command string
 	// Origin is nil unless the job is a retry. Only its scheduler sets it.
 	Origin *Origin
-	// Yield is what its long tasks give up for short ones. It is empty for YieldShare.
+	// Yield is what its tasks give up for short ones, and for those of a higher priority. See [Spec.Yields].
 	Yield string
+	// Opportunistic ranks it below all other jobs, and outside its tenant's cap.
+	Opportunistic bool
+	// Depth is one more than that of the job whose task submitted it, if any did.
+	Depth int
 }
 
 // The values of Yield.
 const (
-	YieldShare = "share" // a task lends its slot, and goes on at the lowest priority
-	YieldNever = "never"
+	YieldShare   = "share"   // a task lends its slot, and goes on at the lowest priority
+	YieldSuspend = "suspend" // it is stopped, and continued later
+	YieldRestart = "restart" // it is ended, and runs again later
+	YieldNever   = "never"
 )
 
 // Clone shares no memory with s.
@@ -163,22 +169,29 @@ func (s *Spec) EstimateOf(t *Task) time.Duration {
 	return s.Estimate
 }
 
-// SetYield reads the choice that users write: share, which is the default, or never.
+// Yields is the job's Yield, or else its default.
+func (s *Spec) Yields() string {
+	switch {
+	case s.Yield != "":
+		return s.Yield
+	case s.Opportunistic:
+		return YieldRestart
+	}
+	return YieldShare
+}
+
+// SetYield reads the choice that users write.
 func (s *Spec) SetYield(choice string) error {
-	if err := checkYield(choice); err != nil {
-		return err
-	}
-	if s.Yield = choice; choice == YieldShare {
-		s.Yield = ""
-	}
-	return nil
+	s.Yield = choice
+	return checkYield(choice)
 }
 
 func checkYield(choice string) error {
-	if choice != "" && choice != YieldShare && choice != YieldNever {
-		return fmt.Errorf("%.60q is not a choice; write share or never", choice)
+	switch choice {
+	case "", YieldShare, YieldSuspend, YieldRestart, YieldNever:
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%.60q is not a choice; write share, suspend, restart or never", choice)
 }
 
 // SetOnLost reads the choice that users write: retry, which is the default, or fail.

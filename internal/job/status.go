@@ -25,7 +25,21 @@ type Status struct {
 	// RetryOf is the job whose tasks this one took up, and FirstJob the one in which they first ran.
 	RetryOf, FirstJob string
 	RetriedAs         string // the job that took up this one's
+	// Suspended and Waiting count the running tasks that have each kind of Pause.
+	Suspended, Waiting int
 }
+
+// Pause is why a task that has started does not run at present.
+type Pause uint8
+
+// The pauses.
+const (
+	NoPause   Pause = iota
+	Suspended       // it has given way to another task
+	Awaiting        // it waits for a job that it has submitted
+)
+
+func (p Pause) String() string { return [...]string{"", "suspended", "waiting"}[min(p, Awaiting)] }
 
 // Finish is when a job that has a forecast is expected to end.
 func (s *Status) Finish() time.Time { return s.Submitted.Add(s.Elapsed + s.Forecast.Remaining) }
@@ -91,6 +105,7 @@ type Worker struct {
 	Silent    bool    // it did not say in time what it runs
 	Lends     bool    // it is set to lend, and the cluster's policy does
 	Lent      int     // slots that two tasks share
+	Paused    int     // slots of tasks that are suspended, or wait for a job
 }
 
 // Short is the slots that the tasks which are not long take.

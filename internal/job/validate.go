@@ -25,6 +25,8 @@ const (
 	MaxUnits       = 1 << 16
 	// MaxNeeds is how many combinations of function, constraints, resources and preferences a job's tasks may have.
 	MaxNeeds = 4096
+	// MaxDepth is how deeply jobs may be nested. Each level may keep a waiting task in every slot.
+	MaxDepth = 64
 )
 
 // Validate checks the job's own fields.
@@ -60,6 +62,12 @@ func (s *Spec) Validate() *Error {
 		problem = "max_running: it is negative; leave it out for no cap"
 	case checkYield(s.Yield) != nil:
 		problem = "yield: " + checkYield(s.Yield).Error()
+	case s.Yields() == YieldRestart && s.AtMostOnce:
+		problem = "yield: restart, which is the default of an opportunistic job, runs a task again, and on_lost: fail forbids that; write yield: suspend or share"
+	case s.Opportunistic && s.Yield == YieldNever:
+		problem = "yield: an opportunistic job must give way; write restart, suspend or share"
+	case s.Depth < 0 || s.Depth > MaxDepth:
+		problem = fmt.Sprintf("depth: jobs that are submitted by tasks may be nested %d deep; look for a recursion without end", MaxDepth)
 	case s.HaltAfter < 0:
 		problem = "halt: the number of failures is negative"
 	default:

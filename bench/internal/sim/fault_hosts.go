@@ -114,7 +114,7 @@ func (h *hosts) gossip(from *daemon, r rumour) {
 		return
 	}
 	for _, o := range h.owners {
-		from.whisper(&o.process, func() { r.tell(o.peer.ID, o.core) })
+		from.whisper(&o.process, func() { r.tell(o.f.now, o.peer.ID, o.core) })
 	}
 }
 

@@ -198,7 +198,7 @@ func (p *perfect) spread(r rumour) {
 	if r.flag == nil {
 		for i := range p.schedulers() {
 			n := &p.schedulers()[i]
-			r.tell(n.id, n.scheduler)
+			r.tell(p.now, n.id, n.scheduler)
 		}
 		return
 	}

@@ -34,7 +34,7 @@ func (w *perfectWorkers) begin(now proto.Time, n *node, a *worker.Attempt, lengt
 
 // chargeHosts has a worker's hosts share what its guests leave. A host whose whole slot is lent makes no progress.
 func (w *perfectWorkers) chargeHosts(now proto.Time, n *node) {
-	lent, _ := n.worker.Lent()
+	lent := n.worker.Lent()
 	if lent == 0 && !n.lent {
 		return
 	}

@@ -33,7 +33,7 @@ func publish(id proto.NodeID, s *owner.Scheduler, out *owner.Outbox, spread func
 }
 
 // tell gives a scheduler a rumour that is no flag.
-func (r *rumour) tell(id proto.NodeID, s *owner.Scheduler) {
+func (r *rumour) tell(now proto.Time, id proto.NodeID, s *owner.Scheduler) {
 	switch {
 	case id == r.from:
 	case r.usage != nil:
@@ -41,7 +41,7 @@ func (r *rumour) tell(id proto.NodeID, s *owner.Scheduler) {
 	case r.profile != nil:
 		s.SetProfile(r.from, r.profile)
 	default:
-		s.SetOccupancy(r.from, r.occupancy)
+		s.SetOccupancy(now, r.from, r.occupancy)
 	}
 }
 

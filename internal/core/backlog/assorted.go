@@ -66,11 +66,12 @@ func (g *Group) NeedsAssorting(oneOfMany bool) bool {
 // Assort puts the group in an assorted backlog, for the rest of its life.
 func (g *Group) Assort() {
 	s, t := g.Own().set, g.Own().Tenant
-	own := s.byKey[key{tenant: t, assorted: true}]
+	depth := g.Own().depth
+	own := s.byKey[key{tenant: t, depth: depth, assorted: true}]
 	if (own == nil || !own.open) && len(s.open) >= s.limits.Backlogs && !s.tenants.Configured(t) {
 		t = s.tenants.Crowd()
 	}
-	b := s.backlogFor(key{tenant: t, assorted: true}, &proto.Need{})
+	b := s.backlogFor(key{tenant: t, depth: depth, assorted: true}, &proto.Need{})
 	b.users++
 	g.listing = &listing{group: g, backlog: b}
 }

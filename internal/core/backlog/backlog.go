@@ -12,7 +12,7 @@ import (
 )
 
 // Backlog is the waiting tasks that one reservation stands for: those that are alike to a worker.
-// They have one tenant and one size; a job that spreads has backlogs of its own.
+// They have one tenant, one size and one depth; a job that spreads has backlogs of its own.
 type Backlog struct {
 	ID     proto.GroupID // zero for the plain one: the default tenant's tasks of one slot
 	Tenant *tenant.Tenant
@@ -20,6 +20,7 @@ type Backlog struct {
 	set    *Set
 	kind   *proto.Kind
 	spread Job
+	depth  int
 	users  int  // its queues, or its assorted groups
 	open   bool // it is in Set.open
 
@@ -109,6 +110,9 @@ func (b *Backlog) ReservationFor(now proto.Time, v *fleet.Worker) (r proto.Reser
 	}
 	add := func(g *Group, tasks int) {
 		r.Want[g.lane] += tasks
+		if g.bids && (r.Bid == nil || g.rank.Priority > r.Bid.Priority || g.rank.Priority == r.Bid.Priority && r.Bid.Long) {
+			r.Bid = &proto.Bid{Priority: g.rank.Priority, Depth: b.depth, Tasks: tasks, Long: g.lane == proto.LongLane}
+		}
 		// Long work is served last, so its rank counts only when there is no other.
 		if long := g.lane == proto.LongLane; lead == nil || lead.lane == proto.LongLane && !long || (lead.lane == proto.LongLane) == long && g.Before(lead) {
 			lead = g

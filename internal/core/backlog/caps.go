@@ -8,6 +8,7 @@ import (
 
 // A tenant's small tasks would take the room under its cap as it comes free, and a large one would never find
 // enough. So once such a group has starved, a part of the cap is kept for it from all that rank lower.
+// Nested jobs are spared, since the room may come free only when they have ended.
 
 // Allowance is how many more of its tasks the tenant's cap lets start. An assorted backlog may have
 // fewer to give, since its tasks differ.
@@ -20,7 +21,7 @@ func (b *Backlog) Allowance() int {
 
 func (b *Backlog) cappedAllowance() int {
 	var kept *proto.Kind
-	if g := b.set.capKeptFor[b.Tenant]; g != nil && g.Own() != b && b.assorted == nil && !b.outranks(g) {
+	if g := b.set.capKeptFor[b.Tenant]; g != nil && g.Own() != b && b.assorted == nil && b.depth == 0 && !b.outranks(g) {
 		kept = g.Kind()
 	}
 	return b.Tenant.Allowance(b.set.fleet, b.kind, kept)
@@ -47,7 +48,7 @@ func (g *Group) Allowance() int {
 // yieldsTo is the kind of task for which an assorted group must leave room under the cap, or nil.
 func (g *Group) yieldsTo() *proto.Kind {
 	b := g.Own()
-	if starved := b.set.capKeptFor[b.Tenant]; starved != nil && starved.Own() != b && starved.Before(g) {
+	if starved := b.set.capKeptFor[b.Tenant]; starved != nil && starved.Own() != b && b.depth == 0 && starved.Before(g) {
 		return starved.Kind()
 	}
 	return nil

@@ -33,6 +33,7 @@ type Group struct {
 	rank    probe.Rank
 	path    time.Duration // of its next task, in a graph
 	place   pq.Place
+	bids    bool
 }
 
 // Place implements pq.Item.
@@ -56,6 +57,12 @@ func Compare(g, other *Group) int {
 
 // Lane says which slots its tasks may take.
 func (g *Group) Lane() proto.Lane { return g.lane }
+
+// Bids reports whether its tasks may take the room of others.
+func (g *Group) Bids() bool { return g.bids }
+
+// SetBids changes that.
+func (g *Group) SetBids(bids bool) { g.bids = bids }
 
 // Rank is as of the last time that it had tasks ready.
 func (g *Group) Rank() probe.Rank { return g.rank }

@@ -19,6 +19,7 @@ type holders struct {
 type mirror struct {
 	want     proto.Want
 	rank     probe.Rank
+	bid      *proto.Bid
 	messages uint16 // that have replaced it
 	listed   bool
 	// A worker that an assorted backlog has refused asks again only when it has more room, or is probed.
@@ -61,13 +62,13 @@ func (b *Backlog) Knows(v *fleet.Worker, g *Group) bool {
 	if b.assorted != nil {
 		current = m.version == b.assorted.version || current && !m.refused
 	}
-	return m.want[g.lane] > 0 && current
+	return m.want[g.lane] > 0 && current && (!g.bids || m.bid != nil && m.bid.Priority >= g.rank.Priority)
 }
 
 // Told notes the reservation in a message to a worker, which replaces the one that it held.
 func (b *Backlog) Told(now proto.Time, v *fleet.Worker, r *proto.Reservation) {
 	m := b.mirror(v)
-	m.want, m.rank = r.Want, probe.Rank{Priority: r.Priority, Due: now + r.Due}
+	m.want, m.rank, m.bid = r.Want, probe.Rank{Priority: r.Priority, Due: now + r.Due}, r.Bid
 	m.messages++
 	if b.assorted != nil {
 		m.refused, m.version = false, b.assorted.version
@@ -107,7 +108,7 @@ func (b *Backlog) HandedBack(v *fleet.Worker, g *Group, lane proto.Lane, stamp u
 		return
 	}
 	if m.want.Total() == 0 {
-		m.rank = g.rank
+		m.rank, m.bid = g.rank, nil
 	}
 	m.want[lane]++
 	b.list(v, m)

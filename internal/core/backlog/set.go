@@ -39,6 +39,7 @@ type key struct {
 	size      string
 	seclusion time.Duration
 	spread    Job
+	depth     int
 	assorted  bool
 }
 
@@ -59,10 +60,10 @@ func NewSet(f *fleet.Fleet, tenants *tenant.Registry, limits Limits, flagVersion
 }
 
 // Enter gives a new group its id and its backlog.
-func (s *Set) Enter(g *Group, tag any, j Job, t *tenant.Tenant, need *proto.Need, spreads bool, p *fleet.Pool) {
+func (s *Set) Enter(g *Group, tag any, j Job, t *tenant.Tenant, need *proto.Need, spreads bool, depth int, p *fleet.Pool) {
 	s.lastID++
 	*g = Group{ID: s.lastID, Tag: tag, job: j}
-	k := key{tenant: t, size: need.Size.String(), seclusion: need.Seclusion}
+	k := key{tenant: t, size: need.Size.String(), seclusion: need.Seclusion, depth: depth}
 	if spreads {
 		k.spread = j
 	}
@@ -80,7 +81,7 @@ func (s *Set) backlogFor(k key, need *proto.Need) *Backlog {
 	kind := need.Kind()
 	kind.Tenant = k.tenant.Name
 	s.lastID++
-	b := &Backlog{ID: s.lastID | proto.BacklogBit, Tenant: k.tenant, set: s, kind: &kind, spread: k.spread, holders: holders{cancelAt: proto.Never}}
+	b := &Backlog{ID: s.lastID | proto.BacklogBit, Tenant: k.tenant, set: s, kind: &kind, spread: k.spread, depth: k.depth, holders: holders{cancelAt: proto.Never}}
 	if k.assorted {
 		b.ID, b.assorted = b.ID|proto.AssortedBit, &assortment{}
 	}

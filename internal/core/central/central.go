@@ -64,7 +64,7 @@ func (c *Central) Demands() int { return len(c.demands.byKey) }
 // OnVacancy takes a worker's room, and fills it.
 func (c *Central) OnVacancy(now proto.Time, v *fleet.Worker, m *proto.Vacancy, out *proto.Mail) {
 	if m.Occupancy != nil {
-		c.hosts.fleet.SetOccupancy(v, *m.Occupancy)
+		c.hosts.fleet.SetOccupancy(now, v, *m.Occupancy)
 	}
 	c.hosts.addVacancy(now, c.hosts.of(v), m)
 	if m.Declined != nil {

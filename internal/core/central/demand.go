@@ -43,10 +43,13 @@ func (d *demand) Before(other *demand) bool {
 
 // left is how many more placements it takes in a kind of vacancy.
 func (d *demand) left(kind vacancy) int {
-	if kind == guaranteedSlot {
-		return min(d.tasks, d.backups)
+	if kind != guaranteedSlot {
+		return d.tasks
 	}
-	return d.tasks
+	if _, opportunistic := proto.RealTenant(d.kind.TenantName()); opportunistic {
+		return 0
+	}
+	return min(d.tasks, d.backups)
 }
 
 // fits is how many of its tasks a worker has a kind of vacancy for.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -41,13 +42,15 @@ type Fleet struct {
 	power        float64 // the sum of the slots' speeds
 	longSlots    int
 	lendingSlots int
+	statedSlots  int
+	yielders     yielders
 }
 
 // New has no workers. The round trip stands in until they report what they measure.
 func New(roundTrip time.Duration) *Fleet {
 	return &Fleet{
 		byID: map[proto.NodeID]*Worker{}, byNeed: map[proto.NeedKey]*Pool{}, paces: map[string]*time.Duration{}, kinds: map[traits]int{},
-		version: 1, roundTrip: roundTrip,
+		version: 1, roundTrip: roundTrip, yielders: yielders{workers: map[int]int{}, lowest: math.MaxInt},
 	}
 }
 
@@ -118,7 +121,8 @@ func (f *Fleet) count(v *Worker, by int) {
 	if v.Info.Lends {
 		f.lendingSlots += by * v.Slots
 	}
-	f.longSlots += by * min(v.Slots, v.occupancy.Long)
+	f.statedSlots += by * v.status.Stated
+	f.countOccupancy(v, by)
 	f.countTraits(v, by)
 }
 
@@ -138,17 +142,33 @@ func (f *Fleet) SetStatus(v *Worker, status proto.WorkerStatus) {
 			p.general += p.PlacesIn(v, v.Slots-status.Reserved) - p.PlacesIn(v, v.General())
 		}
 	}
+	f.statedSlots += status.Stated - v.status.Stated
 	v.status = status
 }
 
 // LendingSlots is those of the workers that lend, if the policy does.
 func (f *Fleet) LendingSlots() int { return f.lendingSlots }
 
+// StatedSlots is how many of those may be lent to work that has not been seen to be quick.
+func (f *Fleet) StatedSlots() int { return f.statedSlots }
+
+// Lowest is the lowest priority of a task that would give way to a higher one, or MaxInt if there is none.
+func (f *Fleet) Lowest() int { return f.yielders.lowest }
+
+func (f *Fleet) countOccupancy(v *Worker, by int) {
+	f.longSlots += by * min(v.Slots, v.occupancy.Long)
+	if v.occupancy.Yields {
+		f.yielders.count(v.occupancy.Lowest, by)
+	}
+}
+
 // SetOccupancy takes a worker's long tasks, unless a fresher copy has come another way.
-func (f *Fleet) SetOccupancy(v *Worker, occupancy proto.Occupancy) {
+func (f *Fleet) SetOccupancy(now proto.Time, v *Worker, occupancy proto.Occupancy) {
 	if occupancy.Version > v.occupancy.Version {
-		f.longSlots += min(v.Slots, occupancy.Long) - min(v.Slots, v.occupancy.Long)
-		v.occupancy = occupancy
+		before := Worker{Slots: v.Slots, occupancy: v.occupancy}
+		v.occupancy, v.heardAt = occupancy, now
+		f.countOccupancy(v, 1) // first, so that a priority that stays is not looked for again
+		f.countOccupancy(&before, -1)
 	}
 }
 

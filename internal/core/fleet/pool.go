@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/probe"
 )
 
@@ -66,6 +67,17 @@ func (p *Pool) UnderLong(v *Worker) int {
 
 func (p *Pool) sizedUnderLong(v *Worker) int {
 	return p.PlacesIn(v, v.Slots) - p.Size.Fits(max(0, v.Slots-v.occupancy.Long), v.Info.Resources.Plus(v.occupancy.Held, -1))
+}
+
+// Blocked reports whether a worker seems to have no place for a task of a lane until a long task ends.
+func (p *Pool) Blocked(v *Worker, lane proto.Lane) bool {
+	o := &v.occupancy
+	lent := proto.Room{Slots: o.Lends, Stated: min(o.Lends, v.status.Stated), Pilots: min(o.Lends, v.status.Pilots)}.ForLane(lane)
+	held := o.Held
+	if lent > 0 {
+		held = held.With(job.CPU, 0)
+	}
+	return p.Size.Fits(max(0, v.SlotsFor(lane)+lent-o.Long), v.Info.Resources.Plus(held, -1)) == 0
 }
 
 // Use counts a user in, or with -1 out. [Fleet.Sweep] drops a pool that has none.

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
 )
@@ -24,6 +25,7 @@ type Worker struct {
 	granted  int // this scheduler's attempts there
 	stopping int // those that it has written off, and that may still run
 	left     proto.Time
+	heardAt  proto.Time    // when its occupancy came
 	record   proto.Record  // the latest that any owner has found
 	trials   *workerTrials // nil until a long task of this scheduler has ended there
 }
@@ -84,6 +86,20 @@ func (v *Worker) LendsTo(lane proto.Lane) int {
 		return max(0, min(free, v.status.Pilots-max(0, v.occupancy.Long-v.Slots)))
 	}
 	return 0
+}
+
+// YieldsTo reports whether it was last heard to have a task that would give way to a priority.
+func (v *Worker) YieldsTo(priority int) bool {
+	return v.occupancy.Yields && v.occupancy.Lowest < priority
+}
+
+// NextEnd is how soon one of its long tasks should end. One that is late is expected to take as long again.
+func (v *Worker) NextEnd(now proto.Time) time.Duration {
+	left := v.heardAt + v.occupancy.NextEnd - now
+	if left > 0 {
+		return left
+	}
+	return v.occupancy.NextTakes - left
 }
 
 // LongSlots is how many of its slots were last heard to run long tasks.

@@ -24,6 +24,7 @@ type Job struct {
 	Spec     *job.Spec
 	Counts   job.Counts
 	Class    hybrid.Class
+	Lane     proto.Lane
 	Arrival  proto.Time
 	Pool     *fleet.Pool
 	Mean     time.Duration // of a task
@@ -167,6 +168,21 @@ func (f *Forecaster) remaining(now proto.Time, j *Job, by basis) float64 {
 	return seconds
 }
 
+// untilPlace is how long other jobs' long tasks will keep a job's next task from every worker. What was learnt
+// from earlier jobs says nothing of that.
+func (f *Forecaster) untilPlace(now proto.Time, j *Job) time.Duration {
+	wait := time.Duration(0)
+	for v := range f.fleet.Members(j.Pool) {
+		if !j.Pool.Blocked(v, j.Lane) || v.YieldsTo(proto.PriorityOf(j.Spec)) || j.Spec.Depth > 0 {
+			return 0
+		}
+		if end := v.NextEnd(now); end > 0 && (wait == 0 || end < wait) {
+			wait = end
+		}
+	}
+	return wait
+}
+
 // Note makes a job's first forecast on its present basis, to compare with its end.
 func (f *Forecaster) Note(now proto.Time, j *Job) {
 	if j.Progress.lesson == nil {
@@ -220,6 +236,11 @@ func (f *Forecaster) Of(now proto.Time, j *Job, failure float64) *job.Forecast {
 	seconds, spread := f.remaining(now, j, by), f.modelOf(j).spread[by]
 	if by != byLoad { // the regression has learnt what retries add
 		seconds *= (1 - failsForGood) / (1 - failure)
+	}
+	if by == byLoad {
+		if wait := f.untilPlace(now, j); wait > 0 {
+			seconds = max(seconds, wait.Seconds()+j.Longest.Seconds()/f.fleet.MeanSpeed())
+		}
 	}
 	doubt := spread * seconds
 	if by == byTasks { // what is left of a task is in as much doubt as all of it was

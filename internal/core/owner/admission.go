@@ -64,7 +64,7 @@ func (ad *admission) enter(now proto.Time, j *Job, tasks []job.Task, graph *job.
 		ad.policy.identify(j, &tasks[0])
 	}
 	ad.policy.admit(j)
-	j.held.tenant = ad.tenants.AddJob(j.Spec.Tenant)
+	j.held.tenant = ad.tenants.AddJob(proto.TenantOf(&j.Spec))
 	if j.Spec.Spread.Label != "" {
 		j.held.bySite = map[string]int{}
 	}

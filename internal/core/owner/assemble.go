@@ -2,6 +2,7 @@ package owner
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -44,7 +45,7 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	f, trials, tenants, classifier := fleet.New(cfg.RoundTrip), &fleet.Trials{}, tenant.NewRegistry(), timing.NewClassifier()
 	balancer, backlogs := tenant.NewBalancer(tenants, f), backlog.NewSet(f, tenants, variety.Limits, cfg.Term<<32)
 	own, chosen := central.New(cfg.ID, f, cfg.Planner), &policy{}
-	jobs := &roster{byID: map[proto.JobID]*Job{}, groups: map[proto.GroupID]*group{}, stopping: stopping{}, movedFrom: map[proto.JobID][]proto.JobRef{}}
+	jobs := &roster{byID: map[proto.JobID]*Job{}, groups: map[proto.GroupID]*group{}, stopping: stopping{}, movedFrom: map[proto.JobID][]proto.JobRef{}, highest: math.MinInt}
 	if cfg.ID.Durable() {
 		jobs.journal = &ledger.Writer{}
 	}
@@ -56,7 +57,7 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	judge := &judge{fleet: f, siting: siting, policy: chosen}
 	binder := &binder{fleet: f, backlogs: backlogs, jobs: jobs, queuer: queuer, policy: chosen}
 	outcomes := &outcomes{jobs: jobs, queuer: queuer, grouper: grouper, judge: judge, policy: chosen}
-	recheck := &recheck{jobs: jobs, queuer: queuer, siting: siting, at: proto.Never}
+	recheck := &recheck{jobs: jobs, queuer: queuer, siting: siting, at: proto.Never, lowest: f.Lowest()}
 	link := &centralLink{self: cfg.ID, own: own, fleet: f, trials: trials, jobs: jobs, queuer: queuer, forecasts: forecasts, policy: chosen}
 	presence := &presence{
 		fleet: f, backlogs: backlogs, jobs: jobs, outcomes: outcomes, central: link, recheck: recheck, policy: chosen,
@@ -82,6 +83,7 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 				fleet: f, backlogs: backlogs, balancer: balancer, jobs: jobs, queuer: queuer, binder: binder, recheck: recheck,
 				prober:      prober{fleet: f, rng: rng, backlogs: backlogs, jobs: jobs, binder: binder, central: own},
 				demands:     demands{fleet: f, trials: trials, central: link},
+				bidding:     bidding{fleet: f, backlogs: backlogs, queuer: queuer},
 				withholding: withholding{fleet: f, rng: rng, backlogs: backlogs, byWorker: map[*fleet.Worker][]*group{}},
 			},
 		},

@@ -43,7 +43,7 @@ func (b *binder) grantFromBacklog(now proto.Time, from *backlog.Backlog, v *flee
 	if c.Offer != nil {
 		offer = *c.Offer
 	}
-	tasks, left := b.bind(now, from, v, c.Room, offer, c.Long)
+	tasks, left := b.bind(now, from, v, c.Room, offer, c.Long, c.Bid)
 	r, _ := from.ReservationFor(now, v)
 	if from.Assorted() && !c.Long {
 		// A task that does not fit must not lend its rank to those that do.
@@ -57,7 +57,9 @@ func (b *binder) grantFromBacklog(now proto.Time, from *backlog.Backlog, v *flee
 		from.Refused(now, v, &r)
 	}
 	grant.Tasks, grant.Reservation = tasks, r
-	b.policy.onBacklogGrant(now, v, left)
+	if c.Bid == nil {
+		b.policy.onBacklogGrant(now, v, left)
+	}
 }
 
 func (b *binder) grantFromGroup(now proto.Time, g *group, v *fleet.Worker, c proto.Claim, grant *proto.Grant) {
@@ -86,8 +88,9 @@ type message struct {
 
 // bind fills the room with the best-ranked tasks of a backlog that the worker can run. If they are
 // all tiny, and their jobs too small to keep a slot busy, those of further jobs are granted ahead.
-// The room counts tasks. Those of an assorted backlog must also fit the offer.
-func (b *binder) bind(now proto.Time, from *backlog.Backlog, v *fleet.Worker, room proto.Room, offer proto.Offer, long bool) (_ []proto.Assignment, left proto.Room) {
+// The room counts tasks. Those of an assorted backlog must also fit the offer. Room that was claimed for a bid
+// goes only to tasks of its priority, one for each slot.
+func (b *binder) bind(now proto.Time, from *backlog.Backlog, v *fleet.Worker, room proto.Room, offer proto.Offer, long bool, bid *proto.Bid) (_ []proto.Assignment, left proto.Room) {
 	m, batch := message{to: v, from: from}, job.MaxTasks
 	left, unused := room, offer
 	for m.bytes < proto.MessageBytes && from.Allows(v) && from.Allowance() > 0 {
@@ -100,7 +103,7 @@ func (b *binder) bind(now proto.Time, from *backlog.Backlog, v *fleet.Worker, ro
 			within, free = room, offer
 		}
 		best := from.Best(v, within, free, long)
-		if best == nil {
+		if best == nil || bid != nil && best.Rank().Priority < bid.Priority {
 			break
 		}
 		g := groupOf(best)
@@ -109,6 +112,9 @@ func (b *binder) bind(now proto.Time, from *backlog.Backlog, v *fleet.Worker, ro
 			continue
 		}
 		limit := b.perSlot(g)
+		if bid != nil {
+			limit = 1
+		}
 		batch = min(batch, limit)
 		if ahead {
 			limit = batch - len(m.tasks)
@@ -171,12 +177,13 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 		m.bytes += t.Size()
 		m.tasks = append(m.tasks, proto.Assignment{
 			ID: j.tasks.ID(a), Lane: terms.Lane, Ahead: terms.Ahead, Streamed: j.streamed, Shares: len(j.Spec.Shared) > 0,
-			Timeout: j.Spec.TimeoutOf(t), Task: *t, Kind: ownKind,
+			Timeout: j.Spec.TimeoutOf(t), Task: *t, Kind: ownKind, Depth: j.Spec.Depth,
 		})
-		if given := &m.tasks[len(m.tasks)-1]; granted == 0 {
-			b.policy.describe(j, given)
+		given, like := &m.tasks[len(m.tasks)-1], &m.tasks[first]
+		if granted == 0 || a.Number() > 1 {
+			b.policy.describe(j, a, given)
 		} else {
-			given.LongAfter, given.Keeps = m.tasks[first].LongAfter, m.tasks[first].Keeps
+			given.LongAfter, given.Yield, given.Priority = like.LongAfter, like.Yield, like.Priority
 		}
 		terms.Ahead = true
 	}

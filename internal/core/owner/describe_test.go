@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -28,6 +29,7 @@ func (w *words) reservation(r proto.Reservation) {
 	for lane, tasks := range r.Want {
 		w.add(tasks != 0, "%s=%d", laneNames[lane], tasks)
 	}
+	w.add(r.Bid != nil, "bid")
 }
 
 func (w *words) tasks(tasks []proto.Assignment) {
@@ -75,11 +77,18 @@ func describe(m proto.Message) string {
 		for _, id := range m.Overdue {
 			w.add(true, "%s=overdue", attemptName(id))
 		}
+		for _, id := range m.Restarted {
+			w.add(true, "%s=restarted", attemptName(id))
+		}
+		for _, p := range m.Pauses {
+			w.add(true, "%s=%s", attemptName(p.ID), cmp.Or(p.Why.String(), "running"))
+		}
 		w.add(m.Late, "late")
 		for _, c := range m.Claims {
 			w.add(true, "claim=%d", c.Room.Slots)
 			w.group(c.Group)
 			w.add(c.Long, "long")
+			w.add(c.Bid != nil, "bid")
 		}
 	case *proto.Withhold:
 		w.reservation(m.Reservation)

@@ -87,6 +87,12 @@ func whyWaits(f *fleet.Fleet, g *group) (reason, message string, workers []job.T
 		return job.WaitNoWorker, fmt.Sprintf("no one value of %q has workers for all of the job's tasks", j.Spec.Together.Label), workers
 	case has(job.WorkerBusy) && g.need.Seclusion > 0:
 		return job.WaitBusy, fmt.Sprintf("workers have died under them, so each waits for a worker that is empty or has started nothing for %v", g.need.Seclusion), workers
+	case has(job.WorkerBusy) && j.Spec.Opportunistic:
+		return job.WaitBusy, "the job is opportunistic, and other work leaves no room", workers
+	case has(job.WorkerBusy) && j.Spec.Depth > 0:
+		return job.WaitBusy, "the workers are busy, and the tasks that wait for a job have lent their slots already, or hold resources that these need", workers
+	case has(job.WorkerBusy) && g.Bids():
+		return job.WaitBusy, "work of a lower priority has given up all that its yield allows, and the last slots that are lent are kept for quick jobs", workers
 	case has(job.WorkerBusy) && g.demand.plannedEnd != 0:
 		return job.WaitBusy, "the workers that the central has planned them for are busy; others may be too slow or too dear", workers
 	case has(job.WorkerBusy) && lends && j.lane == proto.PilotLane:

@@ -3,6 +3,7 @@ package owner
 import (
 	"cmp"
 
+	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/forecast"
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -51,8 +52,12 @@ func snapshot(j *Job) forecast.Job {
 	if planned < j.Counts.Pending {
 		end = 0
 	}
+	lane := j.lane
+	if j.Class == hybrid.Short && lane == proto.UnprovenLane { // until its trial has ended
+		lane = proto.PilotLane
+	}
 	return forecast.Job{
-		Spec: &j.Spec, Counts: j.Counts, Class: j.Class, Arrival: j.arrival, Pool: j.groups.all[0].Pool(), Mean: j.times.Mean(),
+		Spec: &j.Spec, Counts: j.Counts, Class: j.Class, Lane: lane, Arrival: j.arrival, Pool: j.groups.all[0].Pool(), Mean: j.times.Mean(),
 		Longest: longest, Rivals: j.held.tenant.Ready() - j.groups.ready, Planned: end, Progress: &j.progress,
 	}
 }

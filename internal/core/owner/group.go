@@ -27,6 +27,7 @@ type group struct {
 	rounds     rounds
 	reserved   reserved
 	starvation starvation
+	bidsFrom   proto.Time
 }
 
 func groupOf(g *backlog.Group) *group { return g.Tag.(*group) }
@@ -93,7 +94,7 @@ func nextAlarm(groups []*group) proto.Time {
 		if g.ready == 0 {
 			g.cover.retry(proto.Never)
 		}
-		at = min(at, g.cover.retryAt, g.starvation.at)
+		at = min(at, g.cover.retryAt, g.starvation.at, g.nextBid())
 	}
 	return at
 }

@@ -17,11 +17,11 @@ type grouper struct {
 }
 
 func (gr *grouper) newGroup(j *Job, need proto.Need) *group {
-	g := &group{job: j, number: len(j.groups.all), need: need, line: j.tasks.NewLine(), cover: cover{retryAt: proto.Never}, starvation: starvation{at: proto.Never}}
+	g := &group{job: j, number: len(j.groups.all), need: need, line: j.tasks.NewLine(), cover: cover{retryAt: proto.Never}, starvation: starvation{at: proto.Never}, bidsFrom: proto.Never}
 	if len(need.Prefer) > 0 {
 		j.affinity.noteWish()
 	}
-	gr.backlogs.Enter(&g.Group, g, (*hooks)(j), j.held.tenant, &g.need, j.spreads(), poolFor(gr.fleet, j, need))
+	gr.backlogs.Enter(&g.Group, g, (*hooks)(j), j.held.tenant, &g.need, j.spreads(), j.Spec.Depth, poolFor(gr.fleet, j, need))
 	gr.jobs.groups[g.ID] = g
 	j.groups.add(g, gr.mostEager)
 	return g

@@ -36,7 +36,9 @@ type plannedTask struct {
 	parents  []int
 	takes    time.Duration
 	kills    bool // its worker, in place of ending
+	nests    bool // it submits a job, and waits for that
 	victims  int
+	restarts int
 	failures int       // of its first attempts
 	reported int       // attempts whose outcome has reached the owner in time
 	state    job.State // of its result
@@ -88,9 +90,13 @@ func (t *trackedJob) onEnd() {
 }
 
 // checkReserve is for the moment when a task starts: a share that shrinks later stops nothing.
-func checkReserve(n *node, lane proto.Lane) {
+func checkReserve(n *node, started *execution) {
+	lane := started.lane
 	restricted, unseen, status := 0, 0, n.worker.Status()
 	for _, e := range n.slots {
+		if e.waited || e.suspended != proto.Never || !e.attempt.OutcomeDue() {
+			continue
+		}
 		if e.lane > proto.StatedLane {
 			restricted += e.plan.slots()
 		}
@@ -101,6 +107,11 @@ func checkReserve(n *node, lane proto.Lane) {
 	allowed := n.info.Slots - status.Reserved
 	if lane == proto.PilotLane {
 		allowed += status.Pilots
+	}
+	for _, e := range n.slots {
+		if e.attempt.Priority < started.attempt.Priority || started.attempt.Depth > 0 && e.waited { // it may be a guest of those
+			allowed += e.plan.slots()
+		}
 	}
 	must(lane <= proto.StatedLane || restricted <= allowed, "%d tasks are in the %d slots outside the reserve", restricted, allowed)
 	must(lane == proto.ShortLane || unseen <= n.info.Slots+status.Stated, "%d tasks that were not seen to be short are in %d slots", unseen, n.info.Slots+status.Stated)

@@ -53,8 +53,9 @@ type holdings struct {
 	tenant   *tenant.Tenant
 	bySite   map[string]int // by the value of the label to spread over; nil unless it spreads
 	stopping int
-	most     int // that the policy lets it run, or zero
-	overdue  int // granted attempts that have turned long
+	most     int                   // that the policy lets it run, or zero
+	overdue  int                   // granted attempts that have turned long
+	paused   [job.Awaiting + 1]int // granted attempts, by their pause
 	// For a job with a budget:
 	spent float64
 	rate  float64 // the cost of its running tasks, for each second of their estimate
@@ -181,14 +182,19 @@ func (h *hooks) Hold(a *task.Attempt, by int) {
 	j, v := (*Job)(h), a.Worker()
 	if !a.Terms().Ahead {
 		kind := j.groups.of(a).Kind()
-		j.held.tenant.Hold(kind, by)
+		if a.Terms().Pause == job.Awaiting {
+			j.held.tenant.HoldWaiting(kind, by)
+		} else {
+			j.held.tenant.Hold(kind, by)
+		}
 		if j.budgeted() {
 			j.held.rate += float64(by*kind.Width()) * v.Info.Cost / v.DeclaredSpeed()
 		}
 	}
+	j.held.paused[a.Terms().Pause] += by
 	if terms := a.Terms(); terms.Overdue {
 		j.held.overdue += by
-		if terms.Lane == proto.StatedLane {
+		if terms.Lane == proto.StatedLane || terms.Lane != proto.ShortLane && j.Spec.Estimate > 0 {
 			j.held.tenant.CountMisstated(by)
 		}
 	}

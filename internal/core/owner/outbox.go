@@ -14,12 +14,13 @@ type Delivery struct {
 	Result job.Result
 }
 
-// Mishap is an attempt that was lost, or that failed and is retried. No result tells of those.
+// Mishap is an attempt that was lost or restarted, or that failed and is retried. No result tells of those.
 type Mishap struct {
-	Attempt proto.AttemptID
-	Worker  string
-	Lost    bool
-	Fault   *job.Fault
+	Attempt   proto.AttemptID
+	Worker    string
+	Lost      bool
+	Restarted bool
+	Fault     *job.Fault
 }
 
 // Leftover is an attempt whose outcome has brought output that no result carries.

@@ -53,6 +53,18 @@ func (o *outcomes) take(now proto.Time, v *fleet.Worker, r *proto.Report, out *O
 			o.queuer.changed(j)
 		}
 	}
+	for _, p := range r.Pauses {
+		if j, a := o.jobs.find(v, p.ID); a != nil {
+			j.tasks.Pause(a, min(p.Why, job.Awaiting))
+			o.jobs.touch(j)
+		}
+	}
+	for _, id := range r.Restarted {
+		if j, a := o.jobs.find(v, id); a != nil {
+			o.restart(now, j, a, out)
+		}
+		o.onStopped(v, id)
+	}
 	mayOffer = true
 	for _, id := range r.Returned {
 		j, a := o.jobs.find(v, id)
@@ -139,6 +151,15 @@ func (o *outcomes) onHandBack(now proto.Time, j *Job, a *task.Attempt, late bool
 	}
 	j.tasks.HandBack(now, a, &out.Mail)
 	o.jobs.touch(j)
+}
+
+// restart has a task wait again that was ended to make room. That costs it nothing.
+func (o *outcomes) restart(now proto.Time, j *Job, a *task.Attempt, out *Outbox) {
+	out.Mishaps = append(out.Mishaps, Mishap{Attempt: j.tasks.ID(a), Worker: a.Worker().Info.Name, Restarted: true})
+	if a = j.tasks.Abandon(a, &out.Mail); a != nil {
+		j.tasks.Requeue(now, a)
+	}
+	o.queuer.changed(j)
 }
 
 // lose writes off an attempt that will have no outcome, since its worker has died or left.

@@ -60,7 +60,7 @@ func (n *node) uses(resource string) (used int64) {
 func (w *world) lends(n *node) (slots int64) {
 	for _, e := range n.slots {
 		if n.info.Lends && w.settings.Policy.Lends && e.attempt.Host() {
-			must(e.job.job.Spec.Yield != job.YieldNever, "%v lends its slot", e.attempt.ID)
+			must(e.job.job.Spec.Yield != job.YieldNever || e.waiting, "%v lends its slot", e.attempt.ID)
 			slots += int64(e.plan.slots())
 		}
 	}
@@ -107,11 +107,14 @@ func (w *world) checkStart(n *node, e *execution) {
 	must(n.couldRun(spec, e.plan), "%v started on %s, which cannot run it", id, n.info.Name)
 	must(e.attempt.Tenant() == tenantOf(spec), "%v runs for the tenant %q", id, e.attempt.Tenant())
 	for resource := range e.plan.size {
-		most := n.has(resource)
-		if resource == job.Slots {
-			most += w.lends(n)
+		used, most := n.uses(resource), n.has(resource)
+		switch resource {
+		case job.Slots:
+			used, most = n.active(resource), most+w.lends(n)
+		case job.CPU:
+			used, most = n.active(resource), most*(1+min(1, w.lends(n)))
 		}
-		must(n.uses(resource) <= most, "%s of %s is overbooked", resource, n.info.Name)
+		must(used <= most, "%s of %s is overbooked", resource, n.info.Name)
 	}
 	for _, parent := range e.plan.parents {
 		must(e.job.tasks[parent].state == job.Succeeded, "%v started before its parent %d had succeeded", id, parent)
@@ -159,7 +162,7 @@ func tenantOf(spec *job.Spec) string { return cmp.Or(spec.Tenant, job.DefaultTen
 // underCap is what a job's tenant may yet take of a resource, and how many of its tasks hold some.
 func (w *world) underCap(spec *job.Spec, resource string) (left float64, holders int) {
 	limit := w.settings.Tenants[tenantOf(spec)].Cap
-	if limit == 0 || !w.settings.Policy.Pooled {
+	if limit == 0 || spec.Opportunistic || !w.settings.Policy.Pooled {
 		return 1e18, 0
 	}
 	for _, n := range w.workers() {
@@ -167,7 +170,8 @@ func (w *world) underCap(spec *job.Spec, resource string) (left float64, holders
 	}
 	for _, n := range w.workers() {
 		for _, e := range n.slots {
-			if count := e.plan.size[resource]; count > 0 && tenantOf(&e.job.job.Spec) == tenantOf(spec) {
+			if count := e.plan.size[resource]; count > 0 && tenantOf(&e.job.job.Spec) == tenantOf(spec) && !e.job.job.Spec.Opportunistic &&
+				(!e.waited || resource == "gpu") {
 				left, holders = left-float64(count), holders+1
 			}
 		}

@@ -27,8 +27,8 @@ type ranking interface {
 	laneOf(j *Job) proto.Lane
 	// mostRunning is how many of its tasks a job may run for the sake of other jobs, or zero for any number.
 	mostRunning(j *Job) int
-	// describe tells a worker when the tasks that it is granted lend their slots.
-	describe(j *Job, a *proto.Assignment)
+	// describe tells a worker when and how an attempt gives way.
+	describe(*Job, *task.Attempt, *proto.Assignment)
 	// admit is called for a new job.
 	admit(*Job)
 	classOf(*Job) hybrid.Class

@@ -23,6 +23,7 @@ type pooled struct {
 	prober      prober
 	demands     demands
 	withholding withholding
+	bidding     bidding
 	hungry      []hunger
 }
 
@@ -33,7 +34,9 @@ type hunger struct {
 	at     proto.Time
 }
 
-func (p *pooled) usesCentral(g *group) bool {
+func (p *pooled) usesCentral(g *group) bool { return !g.Bids() && p.suitsCentral(g) }
+
+func (p *pooled) suitsCentral(g *group) bool {
 	return p.demands.central.mayPlace(g) && !g.job.held.tenant.AvoidsCentral()
 }
 
@@ -44,6 +47,7 @@ func (p *pooled) offers(g *group, lane proto.Lane) bool {
 func (p *pooled) seek(now proto.Time, j *Job, out *Outbox) {
 	p.queuer.catchUpJob(j)
 	for _, g := range j.groups.attended() {
+		p.bidding.review(now, g, p.suitsCentral(g))
 		if p.offers(g, g.Lane()) {
 			p.withdraw(now, g, out)
 			p.prober.firstRound(now, g, out)
@@ -97,6 +101,8 @@ func (p *pooled) handOver(now proto.Time, out *Outbox) {
 	for _, j := range p.jobs.inOrder() {
 		for _, g := range j.groups.all {
 			p.withholding.stop(g, out)
+			g.SetBids(false)
+			g.bidsFrom = proto.Never
 		}
 	}
 }
@@ -149,7 +155,7 @@ func (p *pooled) offer(now proto.Time, v *fleet.Worker, room proto.Room, out *Ou
 			continue
 		}
 		var tasks []proto.Assignment
-		tasks, room = p.binder.bind(now, b, v, room, proto.Offer{Room: room}, false)
+		tasks, room = p.binder.bind(now, b, v, room, proto.Offer{Room: room}, false, nil)
 		if len(tasks) > 0 {
 			r, _ := b.ReservationFor(now, v)
 			b.Told(now, v, &r)

@@ -139,6 +139,15 @@ type recheck struct {
 
 	at, earliest proto.Time
 	workers      []*proto.WorkerInfo // whose pools need probes anew
+	lowest       int                 // the fleet's, when it was last looked at
+}
+
+// followLowest has the jobs looked at again if other ones may now bid.
+func (r *recheck) followLowest(now proto.Time, lowest int) {
+	if lowest != r.lowest && len(r.jobs.byID) > 0 && r.jobs.highest > min(lowest, r.lowest) {
+		r.soon(now)
+	}
+	r.lowest = lowest
 }
 
 func (r *recheck) soon(now proto.Time) { r.at = max(now, r.earliest) }

@@ -140,7 +140,7 @@ func (p *prober) round(now proto.Time, g *group, tasks int, carry bool, out *Out
 		if d.carried > 0 {
 			general := min(d.carried-d.lent, g.Pool().PlacesIn(v, v.General()))
 			room := proto.Room{Slots: d.carried, Stated: d.carried, General: general, Pilots: general + min(d.lent, v.LendsTo(proto.PilotLane))}
-			message.Tasks, _ = p.binder.bind(now, b, v, room, proto.Offer{Room: room.Times(g.Kind().Width()), Free: v.Info.Resources}, false)
+			message.Tasks, _ = p.binder.bind(now, b, v, room, proto.Offer{Room: room.Times(g.Kind().Width()), Free: v.Info.Resources}, false, nil)
 			p.calm += d.carried
 		}
 		out.Send(v.ID, message)
@@ -194,7 +194,7 @@ func (p *prober) sample(g *group, needed int, carry bool) []draw {
 		drawsLeft--
 		long := pool.UnderLong(v)
 		lends := place < long && place < pool.PlacesIn(v, v.LendsTo(g.Lane()))
-		if avoidLong && place < long && !lends || !v.Usable() || place >= pool.PlacesIn(v, v.SlotsFor(g.Lane())) || steer && v.PassedOver(p.rng) || !g.Own().Allows(v) {
+		if avoidLong && place < long && !lends && !g.mayDisplace(v) || !v.Usable() || place >= pool.PlacesIn(v, v.SlotsFor(g.Lane())) || steer && v.PassedOver(p.rng) || !g.Own().Allows(v) {
 			continue
 		}
 		if lends && carry && !b.Reserved(v) { // only if too few are free

@@ -24,10 +24,15 @@ var (
 )
 
 func TestRandomClusters(t *testing.T) {
+	var all yields
 	forSeeds(t, *seeds, func(w *world) {
 		w.populate(w.oneIn(3))
 		w.run()
+		all = yields{all.suspended + w.yields.suspended, all.restarted + w.yields.restarted, all.nested + w.yields.nested}
 	})
+	if t.Logf("%+v", all); min(all.suspended, all.restarted, all.nested) == 0 && *oneSeed == 0 {
+		t.Error("some way of yielding was never tried")
+	}
 }
 
 func TestRandomUnequalClusters(t *testing.T) {

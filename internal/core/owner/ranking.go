@@ -33,7 +33,7 @@ func (fixedRanking) laneOf(j *Job) proto.Lane {
 }
 
 func (fixedRanking) mostRunning(*Job) int                                                 { return 0 }
-func (fixedRanking) describe(*Job, *proto.Assignment)                                     {}
+func (fixedRanking) describe(*Job, *task.Attempt, *proto.Assignment)                      {}
 func (fixedRanking) identify(*Job, *job.Task)                                             {}
 func (fixedRanking) end(*Job)                                                             {}
 func (fixedRanking) admit(*Job)                                                           {}
@@ -52,7 +52,7 @@ type learningRanking struct {
 }
 
 func (*learningRanking) admit(j *Job) {
-	if j.Spec.QoS.Choosy() && !j.times.Known() {
+	if (j.Spec.QoS.Choosy() || j.Spec.Opportunistic) && !j.times.Known() {
 		j.times.PresumeLong() // or it would take any slot until it had proved long
 	}
 }
@@ -72,16 +72,23 @@ const keptFromOneJob = 10
 func (r *learningRanking) laneOf(j *Job) proto.Lane {
 	short := j.Class == hybrid.Short
 	switch {
-	case j.Class == hybrid.Long:
+	case j.Class == hybrid.Long, j.Spec.Opportunistic:
 		return proto.LongLane
 	case short && (r.fleet.LendingSlots() == 0 || j.times.Seen() && !j.times.Slow() && j.held.overdue == 0):
 		return proto.ShortLane
-	case short && (j.times.Seen() || j.held.tenant.Misstated() <= r.fleet.Slots()/misstatedShare):
+	case short && (j.times.Seen() || r.believes(j)):
 		return proto.StatedLane
 	case j.Counts.Running <= r.fleet.LendingSlots()/slotsPerPilot && r.alike.mayTry(j):
 		return proto.PilotLane
 	}
 	return proto.UnprovenLane
+}
+
+// believes reports whether a job that is short only by its word is lent slots without a trial. A trial costs
+// little to one that could not start all at once anyway, or whose like is about to show what it takes.
+func (r *learningRanking) believes(j *Job) bool {
+	return j.held.tenant.Misstated() <= r.fleet.Slots()/misstatedShare &&
+		j.Counts.Running+j.tasks.Waiting() <= r.fleet.StatedSlots() && r.alike.mayTry(j)
 }
 
 // mostRunning keeps a job that was seen to be quick from taking every lent slot, since its next tasks may be long.
@@ -99,10 +106,24 @@ func (r *learningRanking) mostRunning(j *Job) int {
 	return 0
 }
 
-func (*learningRanking) describe(j *Job, a *proto.Assignment) {
-	a.Keeps = j.Spec.Yield == job.YieldNever
-	if a.Lane != proto.LongLane {
-		a.LongAfter, a.Slow = j.times.LongAfter(), j.Class == hybrid.Short && j.times.Slow()
+// mostRestarts is after how many a task only shares, so that it ends some time.
+const mostRestarts = 3
+
+func (*learningRanking) describe(j *Job, a *task.Attempt, given *proto.Assignment) {
+	given.Priority = proto.PriorityOf(&j.Spec)
+	switch yield := j.Spec.Yields(); {
+	case yield == job.YieldNever:
+		given.Yield = proto.NoYield
+	case yield == job.YieldSuspend:
+		given.Yield = proto.SuspendYield
+	case yield == job.YieldRestart && a.Interruptions() < mostRestarts:
+		given.Yield = proto.RestartYield
+	}
+	if given.Lane != proto.LongLane {
+		given.LongAfter, given.Slow = j.times.LongAfter(), j.Class == hybrid.Short && j.times.Slow()
+	}
+	if given.Lane != proto.ShortLane && j.times.Known() {
+		given.Expected = proto.Scaled(j.times.Expected(&given.Task), 1/a.Worker().Speed())
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/core/backlog"
 	"github.com/harrier-sched/harrier/internal/core/fleet"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/task"
 	"github.com/harrier-sched/harrier/internal/core/tenant"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -17,7 +18,11 @@ import (
 func checkWorker(n *node) {
 	err := n.worker.Audit()
 	must(err == nil, "%s: %v", n.info.Name, err)
-	must(n.worker.Running() == int(n.uses(job.Slots)), "%s miscounts its running tasks", n.info.Name)
+	deferred := false // a task that waits for a restarted one to stop has its slot, but has not started
+	for _, e := range n.slots {
+		deferred = deferred || e.killed && e.attempt.Yield == proto.RestartYield
+	}
+	must(n.worker.Running() == int(n.uses(job.Slots)) || deferred, "%s miscounts its running tasks", n.info.Name)
 }
 
 type recount struct {
@@ -40,7 +45,7 @@ func checkScheduler(s *Scheduler) {
 		c.mustAwait(v)
 		for id, p := range attempts {
 			c.users[p.job.held.tenant]++
-			c.hold(p.job, id.Index)
+			c.hold(p.job, id.Index, job.NoPause)
 			c.stopping[p.job] = append(c.stopping[p.job], v)
 		}
 	}
@@ -68,9 +73,11 @@ func (c *recount) mustAwait(v *fleet.Worker) {
 	must(!v.Gone() || c.s.presence.absent[v.ID].worker == v, "an attempt is on %s, which has gone", v.Info.Name)
 }
 
-func (c *recount) hold(j *Job, index int) {
+func (c *recount) hold(j *Job, index int, pause job.Pause) {
 	plan := j.Tag.(*trackedJob).tasks[index]
-	c.slots[j.held.tenant] += plan.slots()
+	if pause != job.Awaiting {
+		c.slots[j.held.tenant] += plan.slots()
+	}
 	c.gpus[j.held.tenant] += plan.size["gpu"]
 }
 
@@ -98,7 +105,7 @@ func (c *recount) job(j *Job) {
 				c.short[a.Worker()]++
 			}
 			if !a.Terms().Ahead {
-				c.hold(j, index)
+				c.hold(j, index, a.Terms().Pause)
 			}
 		}
 	}

@@ -23,6 +23,7 @@ type roster struct {
 	byID     map[proto.JobID]*Job
 	groups   map[proto.GroupID]*group
 	lastID   proto.JobID
+	highest  int // priority that any job has had
 	alarms   pq.Queue[*alarm]
 	stopping stopping
 	// movedFrom is, for each job that has moved here, the jobs that it was before.
@@ -50,6 +51,7 @@ func (a *alarm) Before(other *alarm) bool {
 func (r *roster) add(j *Job) {
 	j.roster, j.alarm.job = r, j
 	r.byID[j.ID], r.lastID = j, max(r.lastID, j.ID)
+	r.highest = max(r.highest, proto.PriorityOf(&j.Spec))
 }
 
 // retire ends a job that is over.

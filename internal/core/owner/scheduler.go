@@ -179,7 +179,7 @@ func (s *Scheduler) fromWorker(now proto.Time, v *fleet.Worker, m proto.Message,
 // onReport takes outcomes and hand-backs before claims, since they may free tasks for those.
 func (s *Scheduler) onReport(now proto.Time, v *fleet.Worker, r *proto.Report, out *Outbox) {
 	if r.Occupancy != nil {
-		s.fleet.SetOccupancy(v, *r.Occupancy)
+		s.fleet.SetOccupancy(now, v, *r.Occupancy)
 	}
 	settled, mayOffer := s.outcomes.take(now, v, r, out)
 	for _, j := range s.jobs.touched {
@@ -307,9 +307,10 @@ func (s *Scheduler) SetProfile(from proto.NodeID, profile *hybrid.Profile) {
 }
 
 // SetOccupancy takes a worker's gossip, unless its link has brought a fresher copy.
-func (s *Scheduler) SetOccupancy(id proto.NodeID, occupancy proto.Occupancy) {
+func (s *Scheduler) SetOccupancy(now proto.Time, id proto.NodeID, occupancy proto.Occupancy) {
 	if v := s.fleet.Worker(id); v != nil {
-		s.fleet.SetOccupancy(v, occupancy)
+		s.fleet.SetOccupancy(now, v, occupancy)
+		s.upkeep.recheck.followLowest(now, s.fleet.Lowest())
 	}
 }
 

@@ -113,7 +113,7 @@ func (a arguments) duration(key string) time.Duration {
 }
 
 func (a arguments) resources() job.Resources {
-	return job.Resources{}.With("gpu", int64(a.number("gpu")))
+	return job.Resources{}.With("gpu", int64(a.number("gpu"))).With(job.CPU, 1000*int64(a.number("cpu")))
 }
 
 func (a arguments) tasks() (tasks []job.Task) {
@@ -157,7 +157,8 @@ func (s *script) runAt(n *node, command string, args arguments, out *effects) {
 		spec := job.Spec{Estimate: args.duration("estimate"), Timeout: args.duration("timeout"), Retries: args.number("retries"), MaxRunning: args.number("max")}
 		spec.Tenant, spec.Resources = args.text("tenant"), args.resources().With(job.Slots, int64(args.number("slots")))
 		spec.Speculate = slices.Contains(args, "speculate")
-		spec.Yield = args.text("yield")
+		spec.Yield, spec.Opportunistic = args.text("yield"), slices.Contains(args, "opportunistic")
+		spec.Priority, spec.Depth = args.number("priority"), args.number("depth")
 		tasks := args.tasks()
 		tasks[0].Input = []byte(cmp.Or(args.text("like"), fmt.Sprint(len(s.jobs))))
 		j, err := n.scheduler.Submit(s.now, Submission{Spec: spec, Tasks: tasks}, &out.Outbox)
@@ -176,13 +177,18 @@ func (s *script) runAt(n *node, command string, args arguments, out *effects) {
 		delete(s.running, nodeName(n.id)+args[0])
 		state := map[string]job.State{"finish": job.Succeeded, "fail": job.Failed}[command]
 		n.worker.Finished(s.now, a, proto.Outcome{State: state}, &out.worker)
+	case "await", "return":
+		n.worker.SetWaiting(s.now, s.running[nodeName(n.id)+args[0]], command == "await", &out.worker)
 	case "share":
 		n.worker.SetShare(s.now, hybrid.Share{Reserved: args.number("reserved"), Pilots: args.number("pilots"), Guaranteed: args.number("guaranteed"), Stated: args.number("stated")}, &out.worker)
 	case "drain":
 		n.worker.Drain(s.now, &out.worker)
 	case "gossip":
-		from := s.node(args[0])
-		post(s.now, n, from.id, from.scheduler.Flag(), out)
+		if from := s.node(args[0]); from.worker != nil {
+			n.scheduler.SetOccupancy(s.now, from.id, from.worker.Occupancy())
+		} else {
+			post(s.now, n, from.id, from.scheduler.Flag(), out)
+		}
 	case "lose":
 		lost := s.node(args[0])
 		s.inFlight = slices.DeleteFunc(s.inFlight, func(l letter) bool { return l.from == n && l.to == lost || l.from == lost && l.to == n })
@@ -282,6 +288,12 @@ func (s *script) step(n *node, call func(*effects)) {
 	var out effects
 	call(&out)
 	name, effects := nodeName(n.id), (*words)(&s.effects)
+	for _, a := range out.worker.Suspends {
+		effects.add(true, "%s suspends %s", name, runningName(a))
+	}
+	for _, a := range out.worker.Resumes {
+		effects.add(true, "%s resumes %s", name, runningName(a))
+	}
 	for _, a := range out.worker.Starts {
 		s.running[name+runningName(a)] = a
 		effects.add(true, "%s starts %s", name, runningName(a))

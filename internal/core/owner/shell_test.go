@@ -92,6 +92,13 @@ type execution struct {
 	job     *trackedJob
 	plan    *plannedTask
 	killed  bool
+
+	outcome   proto.Outcome // that it is to have
+	ends      proto.Time    // unless it is suspended first
+	began     proto.Time    // later by the time for which it was suspended
+	suspended proto.Time    // since when, or Never
+	waiting   bool
+	waited    bool // it has waited for a job, and so may have come back to a slot that is taken
 }
 
 type event struct {
@@ -124,6 +131,7 @@ type world struct {
 	entries []ledger.Entry
 	idle    map[idleSlot]proto.Time
 	plans   int
+	yields  yields
 	digest  uint32 // of all effects so far
 }
 
@@ -202,13 +210,31 @@ func (w *world) step(n *node, call func(*effects)) {
 	if out.Plan != nil {
 		w.solve(n, out.Plan)
 	}
+	for _, a := range out.worker.Suspends { // which make room for the starts
+		if e := n.slots[a.Slot]; e != nil {
+			w.suspend(e)
+		}
+	}
 	for _, a := range out.worker.Starts {
 		w.start(n, a)
 	}
+	for _, a := range out.worker.Suspends {
+		if e := n.slots[a.Slot]; e.suspended == proto.Never {
+			w.suspend(e)
+		}
+	}
+	for _, a := range out.worker.Resumes {
+		w.goOn(n, n.slots[a.Slot])
+	}
 	for _, a := range out.worker.Kills {
-		if n.slots[a.Slot].killed = true; a.Task.Command != nil || !w.oneIn(4) { // a function may ignore it
+		w.checkKill(n.slots[a.Slot])
+		if n.slots[a.Slot].killed = true; a.Task.Command != nil || !w.oneIn(4) || n.slots[a.Slot].suspended != proto.Never { // a function may ignore it
+			n.slots[a.Slot].suspended = proto.Never
 			w.finishAfter(w.upTo(time.Millisecond), n, n.slots[a.Slot], proto.Outcome{State: job.Failed})
 		}
+	}
+	for _, m := range out.Mishaps {
+		w.checkMishap(n.scheduler, m)
 	}
 	for _, d := range out.Results {
 		d.Job.Tag.(*trackedJob).onResult(d.Result)
@@ -294,13 +320,13 @@ func (w *world) carry(l *link, from *node, arrive func()) {
 
 func (w *world) start(n *node, a *worker.Attempt) {
 	key := jobKey{a.Owner, a.ID.Job}
-	must(n.slots[a.Slot] == nil && a.Slot < 2*n.info.Slots, "slot %d is overbooked", a.Slot)
+	must(n.slots[a.Slot] == nil, "slot %d is overbooked", a.Slot)
 	must(!n.stopped[key], "%v started after its Stop", a.ID)
 	tracked := w.jobs[key]
 	plan := tracked.tasks[a.ID.Index]
-	e := &execution{attempt: a, lane: a.Lane, job: tracked, plan: plan}
+	e := &execution{attempt: a, lane: a.Lane, job: tracked, plan: plan, began: w.now, suspended: proto.Never}
 	n.slots[a.Slot] = e
-	checkReserve(n, a.Lane)
+	checkReserve(n, e)
 	w.checkStart(n, e)
 	w.checkNoFormerRuns(e)
 
@@ -313,13 +339,19 @@ func (w *world) start(n *node, a *worker.Attempt) {
 	if a.ID.Number <= plan.failures {
 		outcome.State = job.Failed
 	}
-	w.finishAfter(proto.Scaled(plan.takes, 1/cmp.Or(n.info.Speed, 1)), n, e, outcome)
+	finish := func() { w.finishAfter(proto.Scaled(plan.takes, 1/cmp.Or(n.info.Speed, 1)), n, e, outcome) }
+	if plan.nests {
+		w.after(w.upTo(time.Millisecond), func() { w.nest(n, e, finish) })
+	} else {
+		finish()
+	}
 }
 
 func (w *world) finishAfter(d time.Duration, n *node, e *execution, outcome proto.Outcome) {
-	slot := e.attempt.Slot
+	slot, ends := e.attempt.Slot, w.now+d
+	e.outcome, e.ends = outcome, ends
 	w.after(d, func() {
-		if n.slots[slot] == e {
+		if n.slots[slot] == e && e.ends == ends && e.suspended == proto.Never {
 			delete(n.slots, slot)
 			w.step(n, func(out *effects) { n.worker.Finished(w.now, e.attempt, outcome, &out.worker) })
 		}
@@ -344,7 +376,7 @@ func (w *world) spread(from *node, out *effects) {
 			})
 		case out.worker.OccupancyChanged && to.worker == nil:
 			occupancy := from.worker.Occupancy()
-			w.after(w.upTo(w.gossip), func() { to.scheduler.SetOccupancy(from.id, occupancy) })
+			w.after(w.upTo(w.gossip), func() { to.scheduler.SetOccupancy(w.now, from.id, occupancy) })
 		case out.ProfileChanged && to.worker == nil && to != from:
 			profile := from.scheduler.Profile()
 			w.after(w.upTo(w.gossip), func() { to.scheduler.SetProfile(from.id, &profile) })

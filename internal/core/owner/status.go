@@ -21,6 +21,9 @@ func (j *Job) Site() (value string, chosen bool) { return j.affinity.site, j.aff
 // Spent is what a job with a budget has cost.
 func (j *Job) Spent() float64 { return j.held.spent }
 
+// Pauses is how many of its running tasks have a pause.
+func (j *Job) Pauses(why job.Pause) int { return j.held.paused[why] }
+
 // unfinished is the attempt of a task that has not ended, or nil.
 func (j *Job) unfinished(index int) *task.Attempt {
 	if j.State.Ended() || j.tasks.Attempts()[index].State() == task.Ended {
@@ -70,6 +73,7 @@ func (j *Job) Tasks(indexes []int) (tasks []job.TaskStatus) {
 			r.ID, r.State, r.Attempt = j.tasks.Task(index).ID, job.Pending, a.Number()
 			if v := a.Worker(); v != nil {
 				status.Start, r.State, r.Worker, r.Boot = a.GrantedAt()-j.arrival, job.Running, v.Info.Name, uint64(v.ID)
+				status.Pause = a.Terms().Pause
 			}
 		}
 		tasks = append(tasks, status)

@@ -26,6 +26,7 @@ type upkeep struct {
 
 // endEvent sees to every job that the event has touched. That may touch others.
 func (u *upkeep) endEvent(now proto.Time, out *Outbox) {
+	u.recheck.followLowest(now, u.fleet.Lowest())
 	if u.recheck.at <= now {
 		u.recheck.run(now, out)
 	}

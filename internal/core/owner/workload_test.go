@@ -85,14 +85,16 @@ func (w *world) submit() {
 		Timeout:        pick(w, 0, 0, 0, mean),
 		Deadline:       pick(w, 0, 0, 0, 0, 1+w.moment()),
 		Retries:        pick(w, 0, 2),
-		Priority:       pick(w, 0, 0, 1),
+		Priority:       pick(w, 0, 0, 0, 1, 2, -1),
 		MaxRunning:     pick(w, 0, 0, 0, 1, 3),
 		HaltAfter:      pick(w, 0, 0, 0, 0, 2),
 		AtMostOnce:     w.oneIn(6),
 		HaltNow:        w.oneIn(2),
-		Yield:          pick(w, "", "", "", job.YieldNever),
+		Yield:          pick(w, "", "", job.YieldNever, job.YieldSuspend, job.YieldRestart),
 		WaitForWorkers: !w.oneIn(4),
 	}
+	spec.Opportunistic = spec.Yield != job.YieldNever && w.oneIn(6)
+	spec.AtMostOnce = spec.AtMostOnce && spec.Yields() != job.YieldRestart
 	spec.Speculate = !spec.AtMostOnce && w.oneIn(3)
 	w.randomPlacement(&spec)
 	if w.unequal && w.oneIn(2) {
@@ -159,7 +161,7 @@ func (w *world) randomKind() job.Task {
 
 func (w *world) randomTasks(spec *job.Spec, mean time.Duration, graph bool) (tasks []job.Task, plans []*plannedTask) {
 	kinds := []job.Task{w.randomKind(), w.randomKind(), w.randomKind(), w.randomKind()}[:pick(w, 1, 1, 2, 4)]
-	flaky, stragglers := w.oneIn(3), w.oneIn(4)
+	flaky, stragglers, nests := w.oneIn(3), w.oneIn(4), !w.durable && w.oneIn(8)
 	order := w.rng.Perm(1 + w.rng.IntN(pick(w, 2, 10, 40))) // parents may have any index
 	for index := range order {
 		task := pick(w, kinds...)
@@ -171,6 +173,7 @@ func (w *world) randomTasks(spec *job.Spec, mean time.Duration, graph bool) (tas
 		if w.unequal && len(order)%2 == 0 {
 			task.Overrides.Estimate = plan.takes/2 + w.upTo(plan.takes)
 		}
+		plan.nests = nests && w.oneIn(2)
 		if flaky {
 			plan.failures = pick(w, 0, 0, 0, 1, 5)
 		}

@@ -24,6 +24,9 @@ func (k *Kind) Amounts() job.Resources {
 	return k.Resources
 }
 
+// CPU is how much of that one task declares.
+func (k *Kind) CPU() int64 { return k.Amounts().Of(job.CPU) }
+
 // TenantName is empty for the default tenant.
 func (k *Kind) TenantName() string {
 	if k == nil {

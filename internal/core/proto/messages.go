@@ -10,7 +10,7 @@ import (
 //
 //msgp:vartuple AttemptID Assignment Outcome Room Offer Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
 //msgp:vartuple Probe Grant Cancel Stop Settled Withhold Supersede Cleared Superseded JobRef Report Claim WorkerStatus Refusal Steal Moved
-//msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned
+//msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned Bid Pause LentCPU
 
 // NodeID is a daemon's boot id. Zero is no node.
 type NodeID uint64
@@ -57,7 +57,35 @@ type Assignment struct {
 	// LongAfter is the time from which it counts as long, whatever its lane. Zero is never.
 	LongAfter time.Duration
 	Slow      bool // it is short only beside the cluster's long work, and so lends its slot to the short lane
-	Keeps     bool // its job lends nothing
+	Yield     Yield
+	Priority  int
+	Depth     int           // of its job, in a nest of jobs that tasks have submitted
+	Expected  time.Duration // its run time, if that is known and it is not quick
+}
+
+// Yield is what a host gives up.
+type Yield uint8
+
+// The yields. The zero one is the default.
+const (
+	ShareYield Yield = iota
+	SuspendYield
+	RestartYield
+	NoYield
+)
+
+// Bid asks for the room of other tasks: hosts of a lower priority, and tasks of a lesser depth that wait for a job.
+type Bid struct {
+	Priority int
+	Depth    int
+	Tasks    int
+	Long     bool
+}
+
+// Pause says why an attempt does not run at present, or that it runs again.
+type Pause struct {
+	ID  AttemptID
+	Why job.Pause
 }
 
 // Outcome is how an attempt ended.
@@ -85,7 +113,11 @@ type Room struct {
 type Offer struct {
 	Room Room
 	Free job.Resources
+	Lent LentCPU
 }
+
+// LentCPU is the declared CPU that guests may have beyond what is free: those of the short lane, and the others.
+type LentCPU struct{ Short, Stated int64 }
 
 // Kind is the tenant and the size of the tasks in a message. Nil is one slot of the default tenant.
 // It is never changed in place.
@@ -106,6 +138,7 @@ type Reservation struct {
 	Mean     time.Duration // the estimate, for policies that reorder or place by it
 	Kind     *Kind
 	Narrow   bool // the tasks that it was sent for fit few workers
+	Bid      *Bid // nil unless some of them may displace others; never changed in place
 }
 
 // Need is what a task asks of a worker.
@@ -125,6 +158,10 @@ type Occupancy struct {
 	Held    job.Resources
 	Sought  bool // work that fits few workers has lately found it full
 	Lends   int  // how many of the long slots take a guest
+	Yields  bool // some host would give way to a higher priority
+	Lowest  int  // the lowest priority of those
+	// NextEnd is when the first long task should end, and NextTakes for how long it will have run by then.
+	NextEnd, NextTakes time.Duration
 }
 
 // Flag is a scheduler's backlog. It is gossiped, and lowered when it wants nothing.
@@ -222,6 +259,7 @@ type Claim struct {
 	RoundTrip time.Duration // as the worker has measured it
 	Size      time.Duration // the estimate of the task that the central planned for the slot
 	Offer     *Offer        // for an assorted backlog: all that is free. Room then only limits their number.
+	Bid       *Bid          // the one that it answers, if the room is that of other tasks
 }
 
 // Report is all that a worker has to tell an owner at one moment.
@@ -234,6 +272,8 @@ type Report struct {
 	Occupancy *Occupancy  // nil while it has never changed
 	Stopped   []AttemptID // those for which no outcome was due any more
 	Overdue   []AttemptID // those that have run for their LongAfter
+	Restarted []AttemptID // those that were ended to make room, and have stopped
+	Pauses    []Pause
 }
 
 // WorkerStatus is what changes rarely about a worker.

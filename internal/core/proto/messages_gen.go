@@ -112,8 +112,8 @@ func (z *Aims) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 11
-	o = append(o, 0x9b)
+	// array header, size 14
+	o = append(o, 0x9e)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -140,7 +140,10 @@ func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendDuration(o, z.LongAfter)
 	o = msgp.AppendBool(o, z.Slow)
-	o = msgp.AppendBool(o, z.Keeps)
+	o = msgp.AppendUint8(o, uint8(z.Yield))
+	o = msgp.AppendInt(o, z.Priority)
+	o = msgp.AppendInt(o, z.Depth)
+	o = msgp.AppendDuration(o, z.Expected)
 	return
 }
 
@@ -248,9 +251,37 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		z.Keeps, bts, err = msgp.ReadBoolBytes(bts)
+		{
+			var zb0003 uint8
+			zb0003, bts, err = msgp.ReadUint8Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Yield")
+				return
+			}
+			z.Yield = Yield(zb0003)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Priority, bts, err = msgp.ReadIntBytes(bts)
 		if err != nil {
-			err = msgp.WrapError(err, "Keeps")
+			err = msgp.WrapError(err, "Priority")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Depth, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Depth")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Expected, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Expected")
 			return
 		}
 		if zb0001--; zb0001 == 0 {
@@ -276,7 +307,7 @@ func (z *Assignment) Msgsize() (s int) {
 	} else {
 		s += z.Kind.Msgsize()
 	}
-	s += msgp.DurationSize + msgp.BoolSize + msgp.BoolSize
+	s += msgp.DurationSize + msgp.BoolSize + msgp.Uint8Size + msgp.IntSize + msgp.IntSize + msgp.DurationSize
 	return
 }
 
@@ -427,6 +458,77 @@ func (z *Audience) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Bid) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendInt(o, z.Priority)
+	o = msgp.AppendInt(o, z.Depth)
+	o = msgp.AppendInt(o, z.Tasks)
+	o = msgp.AppendBool(o, z.Long)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Bid) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Priority, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Priority")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Depth, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Depth")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Tasks, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tasks")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Long, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Long")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Bid) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Cancel) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 1
@@ -477,8 +579,8 @@ func (z Cancel) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Claim) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 6
-	o = append(o, 0x96)
+	// array header, size 7
+	o = append(o, 0x97)
 	o = msgp.AppendUint64(o, uint64(z.Group))
 	o = msgp.AppendBool(o, z.Long)
 	o, err = z.Room.MarshalMsg(o)
@@ -491,16 +593,18 @@ func (z *Claim) MarshalMsg(b []byte) (o []byte, err error) {
 	if z.Offer == nil {
 		o = msgp.AppendNil(o)
 	} else {
-		// array header, size 2
-		o = append(o, 0x92)
-		o, err = z.Offer.Room.MarshalMsg(o)
+		o, err = z.Offer.MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Offer", "Room")
+			err = msgp.WrapError(err, "Offer")
 			return
 		}
-		o, err = z.Offer.Free.MarshalMsg(o)
+	}
+	if z.Bid == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Bid.MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Offer", "Free")
+			err = msgp.WrapError(err, "Bid")
 			return
 		}
 	}
@@ -570,36 +674,29 @@ func (z *Claim) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			if z.Offer == nil {
 				z.Offer = new(Offer)
 			}
-			var zb0003 uint32
-			zb0003, bts, err = job.ReadArrayHeader(bts)
+			bts, err = z.Offer.UnmarshalMsg(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Offer")
 				return
 			}
-			for zb0003 > 0 {
-				bts, err = z.Offer.Room.UnmarshalMsg(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Offer", "Room")
-					return
-				}
-				if zb0003--; zb0003 == 0 {
-					break
-				}
-				bts, err = z.Offer.Free.UnmarshalMsg(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Offer", "Free")
-					return
-				}
-				if zb0003--; zb0003 == 0 {
-					break
-				}
-				for ; zb0003 > 0; zb0003-- {
-					bts, err = msgp.Skip(bts)
-					if err != nil {
-						err = msgp.WrapError(err)
-						return
-					}
-				}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Bid = nil
+		} else {
+			if z.Bid == nil {
+				z.Bid = new(Bid)
+			}
+			bts, err = z.Bid.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Bid")
+				return
 			}
 		}
 		if zb0001--; zb0001 == 0 {
@@ -623,7 +720,12 @@ func (z *Claim) Msgsize() (s int) {
 	if z.Offer == nil {
 		s += msgp.NilSize
 	} else {
-		s += 1 + z.Offer.Room.Msgsize() + z.Offer.Free.Msgsize()
+		s += z.Offer.Msgsize()
+	}
+	if z.Bid == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Bid.Msgsize()
 	}
 	return
 }
@@ -1413,6 +1515,59 @@ func (z Lane) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z LentCPU) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendInt64(o, z.Short)
+	o = msgp.AppendInt64(o, z.Stated)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *LentCPU) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Short, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Short")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Stated, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Stated")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z LentCPU) Msgsize() (s int) {
+	s = 1 + msgp.Int64Size + msgp.Int64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z LongLoad) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 2
@@ -1771,8 +1926,8 @@ func (z NodeID) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Occupancy) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
+	// array header, size 9
+	o = append(o, 0x99)
 	o = msgp.AppendUint64(o, z.Version)
 	o = msgp.AppendInt(o, z.Long)
 	o, err = z.Held.MarshalMsg(o)
@@ -1782,6 +1937,10 @@ func (z *Occupancy) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendBool(o, z.Sought)
 	o = msgp.AppendInt(o, z.Lends)
+	o = msgp.AppendBool(o, z.Yields)
+	o = msgp.AppendInt(o, z.Lowest)
+	o = msgp.AppendDuration(o, z.NextEnd)
+	o = msgp.AppendDuration(o, z.NextTakes)
 	return
 }
 
@@ -1834,6 +1993,38 @@ func (z *Occupancy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Yields, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Yields")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Lowest, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Lowest")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.NextEnd, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "NextEnd")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.NextTakes, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "NextTakes")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1848,15 +2039,15 @@ func (z *Occupancy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Occupancy) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.IntSize + z.Held.Msgsize() + msgp.BoolSize + msgp.IntSize
+	s = 1 + msgp.Uint64Size + msgp.IntSize + z.Held.Msgsize() + msgp.BoolSize + msgp.IntSize + msgp.BoolSize + msgp.IntSize + msgp.DurationSize + msgp.DurationSize
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Offer) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
 	o, err = z.Room.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Room")
@@ -1867,6 +2058,10 @@ func (z *Offer) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "Free")
 		return
 	}
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendInt64(o, z.Lent.Short)
+	o = msgp.AppendInt64(o, z.Lent.Stated)
 	return
 }
 
@@ -1895,6 +2090,40 @@ func (z *Offer) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Lent")
+			return
+		}
+		for zb0002 > 0 {
+			z.Lent.Short, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Lent", "Short")
+				return
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			z.Lent.Stated, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Lent", "Stated")
+				return
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			for ; zb0002 > 0; zb0002-- {
+				bts, err = msgp.Skip(bts)
+				if err != nil {
+					err = msgp.WrapError(err)
+					return
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1909,7 +2138,7 @@ func (z *Offer) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Offer) Msgsize() (s int) {
-	s = 1 + z.Room.Msgsize() + z.Free.Msgsize()
+	s = 1 + z.Room.Msgsize() + z.Free.Msgsize() + 1 + msgp.Int64Size + msgp.Int64Size
 	return
 }
 
@@ -2083,6 +2312,105 @@ func (z *Outcome) Msgsize() (s int) {
 		s += z.Fault.Msgsize()
 	}
 	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Pause) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendUint64(o, uint64(z.ID.Job))
+	o = msgp.AppendInt(o, z.ID.Index)
+	o = msgp.AppendInt(o, z.ID.Number)
+	o, err = z.Why.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Why")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Pause) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "ID")
+			return
+		}
+		for zb0002 > 0 {
+			{
+				var zb0003 uint64
+				zb0003, bts, err = msgp.ReadUint64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "ID", "Job")
+					return
+				}
+				z.ID.Job = JobID(zb0003)
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			z.ID.Index, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ID", "Index")
+				return
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			z.ID.Number, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ID", "Number")
+				return
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			for ; zb0002 > 0; zb0002-- {
+				bts, err = msgp.Skip(bts)
+				if err != nil {
+					err = msgp.WrapError(err)
+					return
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Why.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Why")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Pause) Msgsize() (s int) {
+	s = 1 + 1 + msgp.Uint64Size + msgp.IntSize + msgp.IntSize + z.Why.Msgsize()
 	return
 }
 
@@ -2600,8 +2928,8 @@ func (z *Refusal) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 8
-	o = append(o, 0x98)
+	// array header, size 10
+	o = append(o, 0x9a)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Outcomes)))
 	for za0001 := range z.Outcomes {
 		o, err = z.Outcomes[za0001].MarshalMsg(o)
@@ -2654,6 +2982,22 @@ func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 		o, err = z.Overdue[za0005].MarshalMsg(o)
 		if err != nil {
 			err = msgp.WrapError(err, "Overdue", za0005)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Restarted)))
+	for za0006 := range z.Restarted {
+		o, err = z.Restarted[za0006].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Restarted", za0006)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Pauses)))
+	for za0007 := range z.Pauses {
+		o, err = z.Pauses[za0007].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Pauses", za0007)
 			return
 		}
 	}
@@ -2809,6 +3153,48 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0007 uint32
+		zb0007, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Restarted")
+			return
+		}
+		if cap(z.Restarted) >= int(zb0007) {
+			z.Restarted = (z.Restarted)[:zb0007]
+		} else {
+			z.Restarted = make([]AttemptID, zb0007)
+		}
+		for za0006 := range z.Restarted {
+			bts, err = z.Restarted[za0006].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Restarted", za0006)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0008 uint32
+		zb0008, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Pauses")
+			return
+		}
+		if cap(z.Pauses) >= int(zb0008) {
+			z.Pauses = (z.Pauses)[:zb0008]
+		} else {
+			z.Pauses = make([]Pause, zb0008)
+		}
+		for za0007 := range z.Pauses {
+			bts, err = z.Pauses[za0007].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Pauses", za0007)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2849,14 +3235,22 @@ func (z *Report) Msgsize() (s int) {
 	for za0005 := range z.Overdue {
 		s += z.Overdue[za0005].Msgsize()
 	}
+	s += msgp.ArrayHeaderSize
+	for za0006 := range z.Restarted {
+		s += z.Restarted[za0006].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0007 := range z.Pauses {
+		s += z.Pauses[za0007].Msgsize()
+	}
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Reservation) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 8
+	o = append(o, 0x98)
 	o = msgp.AppendUint64(o, uint64(z.Group))
 	o = msgp.AppendArrayHeader(o, uint32(5))
 	for za0001 := range z.Want {
@@ -2875,6 +3269,15 @@ func (z *Reservation) MarshalMsg(b []byte) (o []byte, err error) {
 		}
 	}
 	o = msgp.AppendBool(o, z.Narrow)
+	if z.Bid == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Bid.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Bid")
+			return
+		}
+	}
 	return
 }
 
@@ -2970,6 +3373,25 @@ func (z *Reservation) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Bid = nil
+		} else {
+			if z.Bid == nil {
+				z.Bid = new(Bid)
+			}
+			bts, err = z.Bid.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Bid")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2991,6 +3413,11 @@ func (z *Reservation) Msgsize() (s int) {
 		s += z.Kind.Msgsize()
 	}
 	s += msgp.BoolSize
+	if z.Bid == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Bid.Msgsize()
+	}
 	return
 }
 
@@ -4036,5 +4463,33 @@ func (z *WorkerStatus) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *WorkerStatus) Msgsize() (s int) {
 	s = 1 + msgp.IntSize + msgp.IntSize + msgp.BoolSize + msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Yield) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendUint8(o, uint8(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Yield) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 uint8
+		zb0001, bts, err = msgp.ReadUint8Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = Yield(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Yield) Msgsize() (s int) {
+	s = msgp.Uint8Size
 	return
 }

@@ -1,5 +1,7 @@
 package proto
 
+import "github.com/harrier-sched/harrier/internal/job"
+
 // Total is the tasks of all lanes.
 func (w Want) Total() int {
 	return w[ShortLane] + w[StatedLane] + w[PilotLane] + w[UnprovenLane] + w[LongLane]
@@ -51,13 +53,14 @@ func (o Offer) Without(kind *Kind, lane Lane) Offer {
 	for range kind.Width() {
 		o.Room = o.Room.Take(lane)
 	}
-	return Offer{o.Room, o.Free.Plus(kind.Amounts(), -1)}
+	borrowed := max(0, kind.Amounts().Of(job.CPU)-o.Free.Of(job.CPU))
+	return Offer{o.Room, o.Free.Plus(kind.Amounts(), -1), LentCPU{max(0, o.Lent.Short-borrowed), max(0, o.Lent.Stated-borrowed)}}
 }
 
 // Within reports whether another offer has at least as much of everything.
 func (o Offer) Within(other *Offer) bool {
 	return o.Room.Slots <= other.Room.Slots && o.Room.General <= other.Room.General && o.Room.Pilots <= other.Room.Pilots &&
-		o.Room.Stated <= other.Room.Stated && other.Free.Holds(o.Free, 1) == 1
+		o.Room.Stated <= other.Room.Stated && other.Free.Holds(o.Free, 1) == 1 && o.Lent.Short <= other.Lent.Short && o.Lent.Stated <= other.Lent.Stated
 }
 
 // Per counts the room in tasks of a kind.
@@ -65,5 +68,12 @@ func (o Offer) Per(kind *Kind) Room {
 	if !kind.Sized() {
 		return o.Room
 	}
-	return Room{General: o.Room.General / kind.Width(), Pilots: o.Room.Pilots / kind.Width(), Stated: o.Room.Stated / kind.Width()}.Limit(kind.Fits(o.Room.Slots, o.Free))
+	fit := func(slots int, lent int64) int {
+		if lent == 0 {
+			return kind.Fits(slots, o.Free)
+		}
+		return kind.Fits(slots, o.Free.With(job.CPU, o.Free.Of(job.CPU)+lent))
+	}
+	room := Room{General: fit(o.Room.General, 0), Pilots: fit(o.Room.Pilots, o.Lent.Stated), Stated: fit(o.Room.Stated, o.Lent.Stated)}
+	return room.Limit(fit(o.Room.Slots, o.Lent.Short))
 }

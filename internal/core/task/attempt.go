@@ -7,6 +7,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // State is where an attempt stands. Every change goes by way of Idle, and none leads out of Ended.
@@ -38,6 +39,7 @@ type Terms struct {
 	Stamp uint16
 	// Overdue says that it has turned long while it ran.
 	Overdue bool
+	Pause   job.Pause
 }
 
 // Long reports whether its worker counts it as long.
@@ -83,6 +85,9 @@ func (a *Attempt) CountFailure() int {
 	a.failures++
 	return int(a.failures)
 }
+
+// Interruptions is how many attempts before this one were lost or restarted.
+func (a *Attempt) Interruptions() int { return a.Number() - 1 - int(a.failures) }
 
 // CountHandBack returns how often the task has been handed back, up to a most.
 func (a *Attempt) CountHandBack(most uint8) uint8 {

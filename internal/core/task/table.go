@@ -196,9 +196,18 @@ func (t *Table) ID(a *Attempt) proto.AttemptID {
 	return proto.AttemptID{Job: t.cfg.ID, Index: a.Index(), Number: a.Number()}
 }
 
-// Adopt moves a granted attempt to its worker's new link.
+// Adopt moves a granted attempt to its worker's new link, over which the worker says again if it is paused.
 func (t *Table) Adopt(a *Attempt, v *fleet.Worker) {
 	t.unbind(a)
+	a.terms.Pause = job.NoPause
+	t.bind(a, v)
+}
+
+// Pause notes why a granted attempt does not run at present, or that it runs again.
+func (t *Table) Pause(a *Attempt, why job.Pause) {
+	v := a.worker
+	t.unbind(a)
+	a.terms.Pause = why
 	t.bind(a, v)
 }
 

@@ -74,13 +74,14 @@ func (r *Registry) AddJob(name string) *Tenant {
 	t := r.byName[name]
 	if t == nil {
 		t = &Tenant{Name: name}
+		_, t.opportunistic = proto.RealTenant(name)
 		t.configure(r.settingsOf(name))
 		r.byName[name] = t
 		r.several = r.several || name != ""
 	}
 	t.users++
 	t.jobs++
-	if !t.reviewed && t.jobs == 1 {
+	if !t.reviewed && t.jobs == 1 && !t.opportunistic {
 		r.reviewIfRoom(t)
 	}
 	return t

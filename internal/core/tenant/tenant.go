@@ -14,6 +14,8 @@ import (
 type Tenant struct {
 	Name string // empty for the default
 
+	opportunistic bool // it stands for another's opportunistic jobs, and so has no share to be held to
+
 	settings  proto.TenantSettings
 	users     int // jobs, backlogs and stopping attempts
 	jobs      int
@@ -67,6 +69,12 @@ func (t *Tenant) Hold(kind *proto.Kind, tasks int) {
 	t.freed = t.freed || tasks < 0 && t.settings.Cap > 0
 }
 
+// HoldWaiting is Hold for tasks that wait for a job, which could otherwise never start under the cap.
+func (t *Tenant) HoldWaiting(kind *proto.Kind, tasks int) {
+	t.resources = t.resources.Plus(kind.Amounts().With(job.CPU, 0), tasks)
+	t.freed = t.freed || tasks < 0 && t.settings.Cap > 0
+}
+
 // Freed reports whether room may have opened under its cap.
 func (t *Tenant) Freed() bool { return t.freed }
 
@@ -75,7 +83,7 @@ func (t *Tenant) SetFreed(freed bool) { t.freed = freed }
 
 // AvoidsCentral reports whether its long jobs do without the central, which knows nothing of shares.
 func (t *Tenant) AvoidsCentral() bool {
-	return t.settings.Cap > 0 || t.contendedUntil > 0 || !t.reviewed
+	return t.settings.Cap > 0 || t.contendedUntil > 0 || !t.reviewed && !t.opportunistic
 }
 
 // Allowance is how many more tasks of a kind its cap lets start. It leaves room for one task of the kind
@@ -93,7 +101,7 @@ func (t *Tenant) Allowance(f *fleet.Fleet, kind, kept *proto.Kind) int {
 	for _, a := range kind.Amounts() {
 		tasks = min(tasks, fitting(f.Resources().Of(a.Name), resources.Of(a.Name), a.Count))
 	}
-	if slots == 0 && t.limit > 0 {
+	if slots == 0 && t.limit > 0 && (len(resources) == 0 || len(kind.Amounts().With(job.CPU, 0)) == 0) {
 		return max(1, tasks)
 	}
 	return max(0, tasks)

@@ -14,11 +14,13 @@ type attemptState uint8
 
 const (
 	unused    attemptState = iota // it has stopped, and the slot's next task may reuse it
+	deferred                      // it waits for a restarted host to stop, and the shell has not heard of it
 	running                       // its timeout counts
 	stalled                       // it waits for something that the worker lacks, so its timeout does not count
 	timedOut                      // it was killed for its timeout, and its outcome is due once it has stopped
 	lingering                     // it was killed for its timeout, and no outcome is due any more
 	cancelled                     // it was killed because nobody wants its outcome
+	restarted                     // it was killed to make room, and runs again later
 )
 
 // Attempt is a task in a slot. It is good until [Worker.Finished], when the slot's next task reuses it.
@@ -31,12 +33,17 @@ type Attempt struct {
 	tiny    bool
 	long    bool // by its lane, or since it has run for its LongAfter
 	lowered bool // it has been told to give way to a guest
+	rider   bool // it came by a bid
+	waiting bool // for a job that it has submitted
+	exited  bool // only its output is still being read
 	kind    *proto.Kind
 	owner   *owner
 	started proto.Time
 	excused time.Duration // what its timeout has been lengthened by
 	lostAt  time.Duration // what hosts had lost when that was last done
 	mean    time.Duration // the estimate of its run time, if it came by a claim
+
+	suspension suspension
 }
 
 // Resources is what the attempt holds besides its slots.
@@ -50,7 +57,8 @@ func (a *Attempt) Slots() int { return a.kind.Width() }
 
 // Tenant is the tenant of the attempt's job.
 func (a *Attempt) Tenant() string {
-	return cmp.Or(a.Kind.TenantName(), a.kind.TenantName(), job.DefaultTenant)
+	tenant, _ := proto.RealTenant(cmp.Or(a.Kind.TenantName(), a.kind.TenantName()))
+	return cmp.Or(tenant, job.DefaultTenant)
 }
 
 // Ending is the state of an attempt whose task has ended in the given one, perhaps by being stopped.
@@ -58,14 +66,14 @@ func (a *Attempt) Ending(state job.State) job.State {
 	switch {
 	case a.overran():
 		return job.TimedOut
-	case a.state == cancelled:
+	case a.state == cancelled, a.state == restarted:
 		return job.Cancelled
 	}
 	return state
 }
 
 func (a *Attempt) inSlot() bool  { return a.state != unused }
-func (a *Attempt) live() bool    { return a.state == running || a.state == stalled }
+func (a *Attempt) live() bool    { return a.state == running || a.state == stalled || a.state == deferred }
 func (a *Attempt) overran() bool { return a.state == timedOut || a.state == lingering }
 
 // OutcomeDue reports whether the owner is to hear how the attempt ends.
@@ -73,10 +81,10 @@ func (a *Attempt) OutcomeDue() bool { return a.live() || a.state == timedOut }
 
 // deadline is when the attempt times out, as things stand.
 func (a *Attempt) deadline() proto.Time {
-	if a.state != running || a.Timeout <= 0 {
+	if a.state != running || a.Timeout <= 0 || a.suspension.on {
 		return proto.Never
 	}
-	return a.started + a.Timeout + a.excused
+	return a.started + a.Timeout + a.excused + a.suspension.total
 }
 
 // timeoutFault adds what held the attempt up, if the shell has said.
@@ -94,21 +102,50 @@ func must(allowed bool) {
 	}
 }
 
-// start has the shell run a task. Only an unused attempt can start.
-func (a *Attempt) start(now proto.Time, t *proto.Assignment, from *source, out *Outbox) {
+// admit gives a task the slot. Only an unused attempt can take one.
+func (a *Attempt) admit(now proto.Time, t *proto.Assignment, from *source) {
 	must(a.state == unused)
-	a.Assignment, a.Owner, a.state, a.started = *t, from.owner.id, running, now
+	a.Assignment, a.Owner, a.state, a.started = *t, from.owner.id, deferred, now
 	a.owner, a.kind, a.tiny, a.mean = from.owner, from.kindOf(t), from.tiny, from.mean
-	a.long = a.Lane == proto.LongLane
+	a.long, a.rider = a.Lane == proto.LongLane, from.bid != nil
+}
+
+// start has the shell run a task that was admitted.
+func (a *Attempt) start(now proto.Time, out *Outbox) {
+	must(a.state == deferred)
+	a.state, a.started = running, now
 	out.Starts = append(out.Starts, a)
 }
 
 // Host reports whether the attempt gives way while the worker runs more than its slots.
-func (a *Attempt) Host() bool { return (a.long || a.Slow) && !a.Keeps }
+func (a *Attempt) Host() bool {
+	return a.waiting || (a.long || a.Slow) && a.Yield != proto.NoYield && a.state != deferred
+}
+
+// gone reports whether the attempt has no use for its slot, whether or not another task wants it.
+func (a *Attempt) gone() bool { return a.waiting || a.state == restarted }
+
+// way is how a host would give way now.
+func (a *Attempt) way(now proto.Time) proto.Yield {
+	if a.exited || !a.live() || a.suspension.overdrawn(now) {
+		return proto.ShareYield
+	}
+	return a.Yield
+}
+
+func (a *Attempt) pause() job.Pause {
+	switch {
+	case a.waiting:
+		return job.Awaiting
+	case a.suspension.on:
+		return job.Suspended
+	}
+	return job.NoPause
+}
 
 // turnsLongAt is Never for one that will not. One that was killed may never stop, so it turns long too.
 func (a *Attempt) turnsLongAt() proto.Time {
-	if !a.inSlot() || a.long || a.LongAfter <= 0 {
+	if !a.inSlot() || a.state == deferred || a.long || a.LongAfter <= 0 {
 		return proto.Never
 	}
 	return a.started + a.LongAfter
@@ -148,6 +185,7 @@ func (a *Attempt) StopClock() {
 // restartClock counts the attempt's time from now. One that has been killed stays so.
 func (a *Attempt) restartClock(now proto.Time) {
 	a.started = now
+	a.suspension.restartClock(now)
 	if a.state == stalled {
 		a.state = running
 	}
@@ -155,6 +193,7 @@ func (a *Attempt) restartClock(now proto.Time) {
 
 // Exited lifts the timeout of a command that has ended in time, and whose output is still being read.
 func (a *Attempt) Exited() {
+	a.exited = true
 	if !a.overran() {
 		a.Timeout = 0
 	}
@@ -175,7 +214,16 @@ func (a *Attempt) writeOff(out *Outbox) {
 		a.state = lingering
 		return
 	}
+	if a.state != deferred {
+		out.Kills = append(out.Kills, a)
+	}
 	a.state = cancelled
+}
+
+// restart has the shell kill a host, which then runs again at no cost in retries.
+func (a *Attempt) restart(out *Outbox) {
+	must(a.live() && a.Yield == proto.RestartYield)
+	a.state = restarted
 	out.Kills = append(out.Kills, a)
 }
 

@@ -6,17 +6,20 @@ import (
 	"slices"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // Audit checks the attempts' states, and counts afresh what the worker keeps count of. Tests call it after every event.
 func (w *Worker) Audit() error {
 	c := &w.capacity
-	running, claimed, long, tiny, free := 0, 0, 0, 0, c.resources
+	running, claimed, long, tiny := 0, 0, 0, 0
+	var taken job.Resources
+	counted := capacity{}
 	byTenant := map[string]int{}
 	for _, cl := range w.claims.open {
 		claimed += cl.holds * cl.kind.Width()
 		byTenant[cl.kind.TenantName()] += cl.holds * cl.kind.Width()
-		free = free.Plus(cl.kind.Amounts(), -cl.holds)
+		taken = taken.Plus(cl.kind.Amounts(), cl.holds)
 	}
 	for _, a := range w.slots.attempts {
 		if err := w.slots.audit(a); err != nil {
@@ -33,7 +36,8 @@ func (w *Worker) Audit() error {
 			tiny++
 		}
 		byTenant[a.kind.TenantName()] += a.Slots()
-		free = free.Plus(a.Resources(), -1)
+		taken = taken.Plus(a.Resources(), 1)
+		counted.addClassed(a, a.Slots())
 	}
 	for _, b := range w.batches.waiting {
 		tiny += len(b.tasks)
@@ -41,12 +45,17 @@ func (w *Worker) Audit() error {
 	switch {
 	case c.running != running || c.claimed != claimed || w.occupancy.longSlots() != long || w.batches.tasks != tiny:
 		return errors.New("it miscounts its slots")
-	case running+claimed > c.total && !w.info.Lends, running+claimed > 2*c.total:
-		return fmt.Errorf("it is overbooked: it runs %d and holds %d of %d slots", running, claimed, c.total)
-	case !slices.Equal(free, c.free):
-		return fmt.Errorf("it has %v free, and counts %v", free, c.free)
+	case c.classes() != counted.classes():
+		return fmt.Errorf("it counts the classes %v, and has %v", c.classes(), counted.classes())
+	case !slices.Equal(taken, c.taken):
+		return fmt.Errorf("%v is taken, and it counts %v", taken, c.taken)
 	}
 	return w.tenants.Audit(byTenant)
+}
+
+func (c *capacity) classes() [8]int {
+	l := &c.lending
+	return [...]int{c.restricted, c.stated, l.long, l.slow, l.lowered, l.parked, l.riders, int(l.cpu)}
 }
 
 // audit checks what must hold in an attempt's state.
@@ -73,7 +82,7 @@ func (s *slots) audit(a *Attempt) error {
 // AuditAtRest says what the worker still keeps, once every job has ended and no message is on its way.
 func (w *Worker) AuditAtRest(now proto.Time) error {
 	switch c := &w.capacity; {
-	case c.running+c.restricted+c.stated+c.lending.hosts()+c.lending.lowered+c.claimed+c.claimedLong+c.secluded+w.batches.tasks > 0:
+	case c.running+c.claimed+c.claimedLong+c.secluded+w.batches.tasks > 0:
 		return errors.New("it keeps slots")
 	case len(w.claims.open)+len(w.owners.reporting) > 0:
 		return errors.New("it keeps claims or reports")

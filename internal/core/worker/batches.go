@@ -27,7 +27,7 @@ type batches struct {
 	buffers reuse.Slices[proto.Assignment]
 
 	capacity *capacity
-	slots    *slots
+	yielding *yielding
 	owners   *owners
 }
 
@@ -53,7 +53,7 @@ func (bs *batches) startNext(now proto.Time, out *Outbox) {
 	if bs.capacity.room().ForLane(b.tasks[0].Lane) == 0 {
 		return
 	}
-	bs.slots.start(now, &b.tasks[0], &b.source, out)
+	bs.yielding.start(now, &b.tasks[0], &b.source, out)
 	b.tasks = b.tasks[1:]
 	if len(b.tasks) == 0 {
 		bs.buffers.Put(b.buffer)
@@ -84,26 +84,21 @@ func (bs *batches) expire(by proto.Time) {
 		return
 	}
 	bs.expires = proto.Never
+	bs.handBack(func(b batch) bool { return b.expires <= by })
 	for _, b := range bs.waiting {
-		if b.expires > by {
-			bs.expires = min(bs.expires, b.expires)
-		} else {
+		bs.expires = min(bs.expires, b.expires)
+	}
+}
+
+// handBack returns the waiting tasks of the batches that match.
+func (bs *batches) handBack(match func(batch) bool) {
+	for _, b := range bs.waiting {
+		if match(b) {
 			bs.owners.handBackLate(b.owner, b.tasks)
 			bs.tasks -= len(b.tasks)
 		}
 	}
-	bs.waiting = slices.DeleteFunc(bs.waiting, func(b batch) bool { return b.expires <= by })
-}
-
-// handBack returns all of an owner's waiting tasks.
-func (bs *batches) handBack(o *owner) {
-	for _, b := range bs.waiting {
-		if b.owner == o {
-			bs.owners.handBackLate(o, b.tasks)
-			bs.tasks -= len(b.tasks)
-		}
-	}
-	bs.waiting = slices.DeleteFunc(bs.waiting, func(b batch) bool { return b.owner == o })
+	bs.waiting = slices.DeleteFunc(bs.waiting, match)
 }
 
 // writeOff drops an owner's waiting tasks that match, and reports them as stopped.

@@ -15,7 +15,8 @@ type capacity struct {
 	share     hybrid.Share
 	draining  bool
 
-	free        job.Resources // neither in use nor claimed
+	taken       job.Resources // in use or claimed, which with lending may be more than there is
+	free        job.Resources // the rest
 	running     int           // slots that attempts take
 	restricted  int           // of those, the ones of tasks that are long, or whose jobs are unproven
 	stated      int           // and the ones of tasks that are only said to be short
@@ -30,25 +31,54 @@ type capacity struct {
 // room is the slots in which tasks may start now. It enforces the reserve and the limits of lending:
 // however tasks came, those that have not been seen to be short never take more than their share.
 func (c *capacity) room() proto.Room {
-	if c.draining || c.secluded > 0 {
+	if c.closed() {
 		return proto.Room{}
 	}
-	general := c.total - c.share.Reserved - c.restricted - c.claimedLong
-	free := c.total - c.running - c.claimed
-	stated := min(free+c.lending.of(c.lending.long), c.total+c.share.Stated-c.restricted-c.stated-c.claimedLong)
-	stated = max(0, stated)
+	l := &c.lending
+	general, vacated := c.general(), l.vacated()
+	free := c.total - c.running - c.claimed + vacated
+	stated := max(0, min(free+l.of(l.longHosts()), c.unseen()+vacated))
 	return proto.Room{
-		Slots: max(0, free+c.lending.of(c.lending.hosts())), Stated: stated,
-		Pilots: max(0, min(stated, general+c.share.Pilots)), General: max(0, min(stated, general)),
+		Slots: max(0, free+l.of(l.hosts())), Stated: stated,
+		Pilots: max(0, min(stated, general+vacated+c.share.Pilots)), General: max(0, min(stated, general)),
 	}
 }
 
+// general is the slots outside the reserve that no task takes which is, or may be, long.
+func (c *capacity) general() int { return c.total - c.share.Reserved - c.restricted - c.claimedLong }
+
+// unseen is how many more slots may go to tasks that have not been seen to be short.
+func (c *capacity) unseen() int {
+	return c.total + c.share.Stated - c.restricted - c.stated - c.claimedLong
+}
+
+func (c *capacity) unused() int { return max(0, c.total-c.running-c.claimed) }
+
 // lent is how many slots the hosts are short of.
-func (c *capacity) lent() int { return max(0, c.running-c.total) }
+func (c *capacity) lent() int { return max(0, c.running-c.lending.vacated()-c.total) }
+
+func (c *capacity) closed() bool { return c.draining || c.secluded > 0 }
 
 func (c *capacity) idle() bool { return c.room().Slots > 0 }
 
-func (c *capacity) offer() proto.Offer { return proto.Offer{Room: c.room(), Free: c.free} }
+func (c *capacity) offer() proto.Offer {
+	offer := proto.Offer{Room: c.room(), Free: c.free}
+	if c.lending.cpu > 0 && c.lending.open() {
+		offer.Lent = c.lentCPU()
+	}
+	return offer
+}
+
+// lentCPU keeps the same part for tasks that were seen to be short as it does of the slots.
+func (c *capacity) lentCPU() proto.LentCPU {
+	all := c.resources.Of(job.CPU)
+	lent := min(c.lending.cpu, all)
+	if c.lending.throttled {
+		lent = lent * sustainedQuarters / 4
+	}
+	lent = max(0, lent-max(0, c.taken.Of(job.CPU)-all))
+	return proto.LentCPU{Short: lent, Stated: min(lent, max(0, all*int64(c.total+c.share.Stated)/int64(c.total)-max(all, c.taken.Of(job.CPU))))}
+}
 
 // slotsFor is how many slots a lane could take if the worker were empty.
 func (c *capacity) slotsFor(lane proto.Lane) int {
@@ -69,16 +99,28 @@ func (c *capacity) addRunning(a *Attempt, by int) {
 	slots := by * a.Slots()
 	c.running += slots
 	c.addClassed(a, slots)
-	if a.kind != nil {
-		c.free = c.free.Plus(a.kind.Resources, -by)
-	}
+	c.take(a.kind.Amounts(), by)
 	c.tenants.AddRunning(a.kind, by)
 }
 
-// addClassed is the part of addRunning that changes when an attempt turns long, or is lowered.
+func (c *capacity) take(amounts job.Resources, times int) {
+	if len(amounts) > 0 {
+		c.taken = c.taken.Plus(amounts, times)
+		c.free = c.resources.Plus(c.taken, -1)
+	}
+}
+
+// reclass makes a change to an attempt, and counts it anew.
+func (c *capacity) reclass(a *Attempt, change func()) {
+	c.addClassed(a, -a.Slots())
+	change()
+	c.addClassed(a, a.Slots())
+}
+
+// addClassed is the part of addRunning that depends on how an attempt stands.
 func (c *capacity) addClassed(a *Attempt, slots int) {
 	switch {
-	case a.long || a.Lane > proto.StatedLane:
+	case a.long || a.waiting || a.Lane > proto.StatedLane:
 		c.restricted += slots
 	case a.Lane == proto.StatedLane:
 		c.stated += slots
@@ -93,9 +135,7 @@ func (c *capacity) addClaimed(kind *proto.Kind, long bool, tasks int) {
 	if long {
 		c.claimedLong += slots
 	}
-	if kind != nil {
-		c.free = c.free.Plus(kind.Resources, -tasks)
-	}
+	c.take(kind.Amounts(), tasks)
 	if kind.SecludedFor() > 0 {
 		c.addSecluded(tasks)
 	}

@@ -23,6 +23,7 @@ type claim struct {
 	expires proto.Time
 	mean    time.Duration // the estimate of a task
 	offer   *proto.Offer  // what an assorted backlog was offered
+	bid     *proto.Bid    // that it answers
 }
 
 // claims turns free slots into requests for tasks, and holds the room until those are answered.
@@ -33,15 +34,24 @@ type claims struct {
 	capacity *capacity
 	queue    *queue
 	owners   *owners
+	bids     *bids
 }
 
-// fill claims until no reservation has a use for what is free.
+// fill claims until no reservation has a use for what is free, and then for what other tasks would give up.
 func (cs *claims) fill(now proto.Time, p protocol) {
 	for len(cs.queue.all()) > 0 && cs.capacity.idle() {
 		s := cs.queue.space(now)
 		next := p.next(s)
 		if next.reservation == nil {
-			return
+			break
+		}
+		cs.send(&s, next)
+	}
+	for cs.bids.any(now) && cs.queue.entries.First(func(r *reservation) bool { return r.bid != nil }) != nil {
+		s := space{now: now, quiet: cs.queue.quiet, bids: cs.bids}
+		next := p.next(s)
+		if next.reservation == nil {
+			break
 		}
 		cs.send(&s, next)
 	}
@@ -56,11 +66,14 @@ func (cs *claims) send(s *space, next choice) {
 	hold := min(max(claimRoundTrips*cs.roundTrip, minClaimHold, next.minHold), proto.MaxClaimHold)
 	hold = max(hold, r.kind.SecludedFor()) // or a secluded task on its way would be blamed for what started meanwhile
 	c := claim{owner: r.owner, kind: r.kind, holds: tasks, long: next.long, sent: s.now, expires: s.now + hold, mean: r.mean}
+	if s.bids != nil {
+		c.bid = r.bid
+	}
 	if r.group.IsAssorted() { // its tasks differ in size, so one may take all the slots
 		c.offer = new(s.offerTo(r))
 		c.holds = c.offer.Room.Slots
 	}
-	cs.owners.reportClaim(r.owner, proto.Claim{Group: r.group, Long: c.long, Room: s.roomFor(r).Limit(tasks), RoundTrip: cs.roundTrip, Size: r.mean, Offer: c.offer})
+	cs.owners.reportClaim(r.owner, proto.Claim{Group: r.group, Long: c.long, Room: s.roomFor(r).Limit(tasks), RoundTrip: cs.roundTrip, Size: r.mean, Offer: c.offer, Bid: c.bid})
 	cs.open = append(cs.open, c)
 	cs.capacity.addClaimed(c.kind, c.long, c.holds)
 	cs.queue.spend(r, c.long, tasks)

@@ -15,6 +15,9 @@
 //
 //	capacity    counts the slots and resources, and says what may start in those that are free
 //	slots       starts attempts, times them out and ends them
+//	hosts       has the attempts that can give way, in the order in which they do
+//	bids        says what those would give up for a higher priority, or for a nested job
+//	yielding    restarts, suspends and lowers them
 //	batches     has the tiny tasks that were granted ahead of a free slot
 //	queue       has the reservations; a space is the free room as each of them may use it
 //	claims      asks for tasks, and holds room for them
@@ -32,12 +35,13 @@
 //   - After each call it carries out and resets the Outbox, and asks [Worker.NextWake] when to call
 //     [Worker.Tick]. An early Tick is harmless.
 //   - It runs each attempt in Outbox.Starts, and calls [Worker.Finished] when that has stopped, also after a kill.
+//     It stops those in Outbox.Suspends until they are in Outbox.Resumes, or are killed.
 //   - When a scheduler's link opens, it sends [Worker.Status] and [Worker.Held], and then calls
 //     [Worker.SchedulerUp]. When the link closes it calls [Worker.SchedulerAway], and once the
 //     scheduler is known to be dead, [Worker.SchedulerDown].
 //   - It delivers each link's messages in order to [Worker.Receive]. Workers send each other only
 //     [proto.Steal], which may be lost.
 //   - It passes on what gossip says, through [Worker.SetShare], [Worker.SetCentral] and the [Board], and calls
-//     [Worker.FlagRaised] on at least the workers that are [Worker.Idle]. It gossips [Worker.Occupancy]
+//     [Worker.FlagRaised] on at least the workers that are [Worker.Idle], and on all if the flag has a bid. It gossips [Worker.Occupancy]
 //     when the Outbox says that this has changed.
 package worker

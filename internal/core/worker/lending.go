@@ -16,11 +16,15 @@ const (
 // the hosts share what the guests leave of the worker.
 type lending struct {
 	total   int
-	on      bool // the worker and the policy both lend
-	cramped bool // the machine has no memory to spare
-	long    int  // slots of hosts that lend to any short lane
-	slow    int  // slots of those that lend only to the short lane
-	lowered int  // slots of long hosts that have been given the lowest priority
+	on      bool  // the worker and the policy both lend
+	cramped bool  // the machine has no memory to spare
+	long    int   // slots of hosts that lend to any short lane
+	slow    int   // slots of those that lend only to the short lane
+	lowered int   // slots of hosts that have been given the lowest priority
+	cpu     int64 // that the hosts declare
+	parked  int   // slots of hosts that do not run
+	riders  int   // slots of tasks that came by a bid, and may be long
+	changed bool  // there are other hosts or long tasks than at the last survey
 
 	// lost is the time that a host would have lost to guests, had it been there from the worker's start.
 	lost   time.Duration
@@ -36,22 +40,35 @@ type lending struct {
 
 // add counts a host in, or with a negative number of slots out.
 func (l *lending) add(a *Attempt, slots int) {
-	if a.lowered && a.long {
-		l.lowered += slots
+	if a.rider && (a.long || a.waiting || a.Lane != proto.ShortLane) {
+		l.riders += slots
 	}
-	switch {
-	case !a.Host():
-	case a.long:
+	l.changed = l.changed || a.long || a.Host()
+	if !a.Host() {
+		return
+	}
+	if a.long || a.waiting {
 		l.long += slots
-	default:
+	} else {
 		l.slow += slots
 	}
+	if a.lowered {
+		l.lowered += slots
+	}
+	if a.gone() || a.suspension.on {
+		l.parked += slots
+	}
+	l.cpu += a.kind.CPU() * int64(slots/a.Slots())
 }
+
+// vacated is the slots that riders have taken over from hosts that do not run. Those hosts count for nothing,
+// so a rider lends the slot in its turn.
+func (l *lending) vacated() int { return min(l.parked, l.riders) }
 
 // of is how many guests so many slots of hosts take.
 func (l *lending) of(hosts int) int {
 	switch {
-	case !l.on || l.cramped:
+	case !l.open():
 		return 0
 	case l.throttled:
 		hosts = hosts * sustainedQuarters / 4
@@ -59,18 +76,19 @@ func (l *lending) of(hosts int) int {
 	return min(hosts, l.total)
 }
 
-func (l *lending) hosts() int { return l.long + l.slow }
+func (l *lending) hosts() int { return l.long + l.slow - l.vacated() }
 
-// mustLowerLong is also true once the guests have left. No host can be raised again, so a new one would starve the others.
-func (l *lending) mustLowerLong(lent int) bool {
-	return (lent > 0 || l.lowered > 0) && l.lowered < l.long
-}
+func (l *lending) longHosts() int { return max(0, l.long-l.vacated()) }
+
+func (l *lending) open() bool { return l.on && !l.cramped }
 
 // pace is the share of its time that a host is left. The long ones give way first.
 func (l *lending) pace(a *Attempt, lent int) float64 {
 	switch {
 	case !a.Host():
 		return 1
+	case a.suspension.on:
+		return 0
 	case a.long:
 		return max(0, 1-float64(lent)/float64(l.long))
 	}
@@ -92,7 +110,7 @@ func (l *lending) reckon(now proto.Time, lent int) {
 	if hosts == 0 {
 		l.debt = 0
 	}
-	l.losing = float64(min(lent, l.hosts())) / float64(max(1, l.hosts()))
+	l.losing = min(1, float64(lent)/float64(max(1, l.lowered)))
 	l.growth = float64(min(lent, hosts)) - float64(hosts*sustainedQuarters)/4
 	limit := float64(hosts) * patience.Seconds() * (4 - sustainedQuarters) / 4
 	l.throttled, l.changesAt = hosts > 0 && l.debt >= limit, proto.Never

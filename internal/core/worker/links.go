@@ -30,7 +30,7 @@ func (w *Worker) Awaits(id proto.NodeID) bool { return w.owners.findAbsent(id) !
 // Any earlier link must have been reported closed.
 func (w *Worker) SchedulerUp(id proto.NodeID, out *Outbox) {
 	w.owners.link(id, out)
-	w.slots.tellOverdue(id)
+	w.slots.retell(id)
 	if len(w.owners.reporting) > 0 {
 		w.owners.sendReports(w.queue.unwithheld().Room, out)
 	}
@@ -51,7 +51,7 @@ func (w *Worker) SchedulerAway(now proto.Time, id proto.NodeID, out *Outbox) {
 func (w *Worker) AwaitHeir(now proto.Time, id proto.NodeID, out *Outbox) {
 	o := w.owners.findLinked(id)
 	o.setHandedOver(true)
-	w.batches.handBack(o)
+	w.batches.handBack(func(b batch) bool { return b.owner == o })
 	w.owners.sendReports(w.queue.unwithheld().Room, out)
 	w.SchedulerAway(now, id, out)
 }

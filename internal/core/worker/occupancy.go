@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -15,6 +16,7 @@ type occupancy struct {
 	current     proto.Occupancy
 	copied      *proto.Occupancy // the last snapshot
 	soughtUntil proto.Time
+	foreseen    uint64 // the version whose next end is right
 }
 
 // longSlots is how many slots long tasks take.
@@ -39,6 +41,28 @@ func (o *occupancy) setLends(slots int, out *Outbox) {
 	if slots != o.current.Lends {
 		o.current.Lends = slots
 		o.publish(out)
+	}
+}
+
+func (o *occupancy) setLowest(yields bool, priority int, out *Outbox) {
+	if yields != o.current.Yields || priority != o.current.Lowest {
+		o.current.Yields, o.current.Lowest = yields, priority
+		o.publish(out)
+	}
+}
+
+// foresee finds the long attempt that should end first, for the version that is about to be told.
+// One that has no estimate, or has outlasted it, is expected to take as long again.
+func (o *occupancy) foresee(now proto.Time, attempts []*Attempt) {
+	o.foreseen, o.copied = o.current.Version, nil
+	o.current.NextEnd, o.current.NextTakes = 0, 0
+	found := false
+	for _, a := range attempts {
+		ran := now - a.started - a.suspension.totalBy(now)
+		left := max(0, a.Expected-ran)
+		if a.long && (!found || cmp.Or(left, ran) < cmp.Or(o.current.NextEnd, o.current.NextTakes)) {
+			o.current.NextEnd, o.current.NextTakes, found = left, ran+left, true
+		}
 	}
 }
 

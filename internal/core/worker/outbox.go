@@ -11,6 +11,8 @@ type Outbox struct {
 	Starts           []*Attempt
 	Kills            []*Attempt
 	Lowers           []*Attempt // hosts that must give way to guests
+	Suspends         []*Attempt // some may be among the Starts, so carry those out first
+	Resumes          []*Attempt
 	OccupancyChanged bool
 }
 
@@ -20,5 +22,7 @@ func (o *Outbox) Reset() {
 	reuse.Empty(&o.Starts)
 	reuse.Empty(&o.Kills)
 	reuse.Empty(&o.Lowers)
+	reuse.Empty(&o.Suspends)
+	reuse.Empty(&o.Resumes)
 	o.OccupancyChanged = false
 }

@@ -197,14 +197,25 @@ func (os *owners) reportOverdue(a *Attempt) {
 	}
 }
 
+func (os *owners) reportPause(a *Attempt) {
+	if a.OutcomeDue() && !a.owner.absent() {
+		r := os.reportTo(a.owner)
+		r.Pauses = append(r.Pauses, proto.Pause{ID: a.ID, Why: a.pause()})
+	}
+}
+
 // noteStopped tells of the end of an attempt for which no outcome is due: in the next report, and
 // in the outcome that was kept when it timed out.
 func (os *owners) noteStopped(a *Attempt) {
 	o := os.findLinked(a.Owner)
-	if o != nil {
-		os.reportStopped(o, a.ID)
-	} else {
+	switch {
+	case o == nil:
 		o = os.findAbsent(a.Owner)
+	case a.state == restarted:
+		r := os.reportTo(o)
+		r.Restarted = append(r.Restarted, a.ID)
+	default:
+		os.reportStopped(o, a.ID)
 	}
 	if o == nil || a.state != lingering {
 		return

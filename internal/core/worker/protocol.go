@@ -36,6 +36,7 @@ type choice struct {
 // SetPolicy adopts the policy of the schedulers that link to this worker.
 func (w *Worker) SetPolicy(policy proto.Policy) {
 	w.capacity.lending.on = policy.Lends && w.info.Lends
+	w.capacity.lending.changed = true
 	w.queue.setSticky(policy.Stays(proto.ShortLane))
 	if policy.Pooled {
 		w.protocol = &pooled{

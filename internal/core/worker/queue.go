@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -22,29 +23,25 @@ type reservation struct {
 	overtaken time.Duration // the estimates of the tasks that were moved ahead of it, added up
 	siblings  int           // if the central placed it, the tasks that were placed together, at all workers
 	useless   uselessOffers
+	bid       *proto.Bid
 }
 
-// uselessOffers is the last offers for which an assorted backlog had no task: no short one, and no long one.
+// uselessOffers is the last offers for which an assorted backlog had no task: no short one, no long one, and none that bids.
 // The worker does not ask again until it has more than that to offer.
-type uselessOffers struct{ short, long *proto.Offer }
+type uselessOffers struct{ short, long, bid *proto.Offer }
 
-func (u *uselessOffers) of(long bool) *proto.Offer {
-	if long {
-		return u.long
+func (u *uselessOffers) of(long, bid bool) **proto.Offer {
+	switch {
+	case bid:
+		return &u.bid
+	case long:
+		return &u.long
 	}
-	return u.short
-}
-
-func (u *uselessOffers) set(long bool, offer *proto.Offer) {
-	if long {
-		u.long = offer
-	} else {
-		u.short = offer
-	}
+	return &u.short
 }
 
 func newReservation(now proto.Time, o *owner, r *proto.Reservation) reservation {
-	return reservation{owner: o, group: r.Group, kind: r.Kind, want: r.Want, rank: probe.Rank{Priority: r.Priority, Due: now + r.Due}, mean: r.Mean}
+	return reservation{owner: o, group: r.Group, kind: r.Kind, want: r.Want, rank: probe.Rank{Priority: r.Priority, Due: now + r.Due}, mean: r.Mean, bid: r.Bid}
 }
 
 func (r *reservation) long() bool { return r.want[proto.LongLane] > 0 }
@@ -105,7 +102,7 @@ func (q *queue) noteTenant(kind *proto.Kind) {
 
 func (q *queue) weighTenant(kind *proto.Kind) {
 	if c := q.capacity; !q.tenants.Active() {
-		q.tenants.Activate(c.running, c.claimed, c.resources.Plus(c.free, -1))
+		q.tenants.Activate(c.running, c.claimed, c.taken)
 	}
 	if q.tenants.Crowded() {
 		waiting := map[string]bool{}
@@ -130,7 +127,7 @@ func (q *queue) put(now proto.Time, o *owner, r *proto.Reservation, useless usel
 	added.useless = useless
 	if q.stays(r.Group, &r.Want) {
 		if old := q.find(o, r.Group); old != nil {
-			old.kind, old.want, old.rank, old.useless = added.kind, added.want, added.rank, useless
+			old.kind, old.want, old.rank, old.bid, old.useless = added.kind, added.want, added.rank, added.bid, useless
 			return
 		}
 	}
@@ -143,6 +140,7 @@ func (q *queue) putFromFlag(at proto.Time, o *owner, r proto.Reservation) {
 		for lane, tasks := range old.want {
 			r.Want[lane] = max(r.Want[lane], tasks)
 		}
+		r.Bid = cmp.Or(old.bid, r.Bid)
 	}
 	q.put(at, o, &r, uselessOffers{})
 }
@@ -158,7 +156,7 @@ func (q *queue) renew(now proto.Time, o *owner, r *proto.Reservation, answered *
 			if old := q.find(o, r.Group); old != nil {
 				useless = old.useless
 			}
-			useless.set(answered.long, answered.offer)
+			*useless.of(answered.long, answered.bid != nil) = answered.offer
 		}
 		q.put(now, o, r, useless)
 	}
@@ -167,7 +165,11 @@ func (q *queue) renew(now proto.Time, o *owner, r *proto.Reservation, answered *
 // place adds a reservation from the central, for so many long tasks.
 func (q *queue) place(now proto.Time, o *owner, p *proto.Place, tasks int) {
 	q.noteTenant(p.Kind)
-	q.add(reservation{owner: o, group: p.Group, kind: p.Kind, want: proto.WantOf(proto.LongLane, tasks), rank: probe.Rank{Due: now}, mean: p.Mean, siblings: p.Siblings})
+	rank := probe.Rank{Due: now}
+	if _, opportunistic := proto.RealTenant(p.Kind.TenantName()); opportunistic {
+		rank.Priority = proto.OpportunisticPriority
+	}
+	q.add(reservation{owner: o, group: p.Group, kind: p.Kind, want: proto.WantOf(proto.LongLane, tasks), rank: rank, mean: p.Mean, siblings: p.Siblings})
 }
 
 // withhold replaces a group's reservation for a large task. One that wants nothing ends the withholding.
@@ -199,6 +201,7 @@ func (q *queue) withdraw(o *owner, group proto.GroupID, placedBefore proto.Time)
 // spend takes the tasks that have been claimed off a reservation: long ones, or else the others in the order of their lanes.
 func (q *queue) spend(r *reservation, long bool, tasks int) {
 	stays := q.stays(r.group, &r.want)
+	r.bid = nil // the grant says what is left of it
 	for lane := proto.ShortLane; lane <= proto.LongLane; lane++ {
 		if long == (lane == proto.LongLane) {
 			spent := min(tasks, r.want[lane])

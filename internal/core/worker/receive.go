@@ -79,7 +79,7 @@ func (w *Worker) onGrant(now proto.Time, o *owner, g *proto.Grant, out *Outbox) 
 // accept starts the tasks that fit. It hands the others back, and adds them to what the reservation wants.
 // Tasks that were granted ahead wait, provided that one before them has a slot to pass on.
 func (w *Worker) accept(now proto.Time, o *owner, r *proto.Reservation, tasks []proto.Assignment, answered *claim, out *Outbox) {
-	from := source{owner: o, kind: r.Kind, tiny: slices.ContainsFunc(tasks, func(t proto.Assignment) bool { return t.Ahead })}
+	from := source{owner: o, kind: r.Kind, bid: answered.bid, tiny: slices.ContainsFunc(tasks, func(t proto.Assignment) bool { return t.Ahead })}
 	if answered.holds > 0 {
 		from.mean = answered.mean
 	}
@@ -87,7 +87,9 @@ func (w *Worker) accept(now proto.Time, o *owner, r *proto.Reservation, tasks []
 	entitled := answered.holds > 0 || r.Kind.SecludedFor() != 0
 	fits := func(t *proto.Assignment) bool {
 		offer, kind := w.capacity.offer(), cmp.Or(t.Kind, r.Kind)
-		if w.queue.withholding && !entitled {
+		if from.bid != nil {
+			offer = w.bids.offerTo(now, from.bid)
+		} else if w.queue.withholding && !entitled {
 			offer = w.queue.unwithheld()
 		}
 		return w.quiet.allows(now, kind) && offer.Per(kind).ForLane(t.Lane) > 0
@@ -104,7 +106,7 @@ func (w *Worker) accept(now proto.Time, o *owner, r *proto.Reservation, tasks []
 		case t.Ahead && started > 0:
 			ahead = append(ahead, *t)
 		case !t.Ahead && fits(t):
-			w.slots.start(now, t, &from, out)
+			w.yielding.start(now, t, &from, out)
 			started++
 		default:
 			w.owners.handBack(o, t.ID)

@@ -16,6 +16,7 @@ type source struct {
 	kind  *proto.Kind
 	tiny  bool          // they are a batch
 	mean  time.Duration // the estimate of the claim that they answer, if any
+	bid   *proto.Bid    // that this claim answered
 }
 
 // kindOf is what a task counts as: its own size, for the tenant of the backlog that it came from.
@@ -40,17 +41,15 @@ type slots struct {
 	tenants   *fair.Tenants
 }
 
-// start gives a task a slot. The caller has made sure that it fits.
-func (s *slots) start(now proto.Time, t *proto.Assignment, from *source, out *Outbox) {
+// admit gives a task a slot. The caller has made sure that it fits.
+func (s *slots) admit(now proto.Time, t *proto.Assignment, from *source, out *Outbox) *Attempt {
 	if len(s.unused) == 0 {
 		s.unused = append(s.unused, &Attempt{Slot: len(s.attempts)})
 		s.attempts = append(s.attempts, s.unused[0])
 	}
 	a := s.unused[len(s.unused)-1]
 	s.unused = s.unused[:len(s.unused)-1]
-	a.start(now, t, from, out)
-	s.nextTimeout = min(s.nextTimeout, a.deadline())
-	s.nextOverdue = min(s.nextOverdue, a.turnsLongAt())
+	a.admit(now, t, from)
 	s.capacity.addRunning(a, 1)
 	if a.long {
 		s.occupancy.addLong(a, 1, out)
@@ -58,12 +57,25 @@ func (s *slots) start(now proto.Time, t *proto.Assignment, from *source, out *Ou
 	if a.kind.SecludedFor() > 0 {
 		s.seclusion.begin(a)
 	}
+	return a
+}
+
+// start has the shell run an attempt that was admitted.
+func (s *slots) start(now proto.Time, a *Attempt, out *Outbox) {
+	if a.long || a.Slow { // it becomes a host
+		s.capacity.reclass(a, func() { a.start(now, out) })
+	} else {
+		a.start(now, out)
+	}
+	s.nextTimeout = min(s.nextTimeout, a.deadline())
+	s.nextOverdue = min(s.nextOverdue, a.turnsLongAt())
 }
 
 // finish tells the owner of an attempt that has stopped, and frees its slot.
 func (s *slots) finish(now proto.Time, a *Attempt, outcome *proto.Outcome, tinyTasks int, out *Outbox) {
 	if a.OutcomeDue() {
-		outcome.ID, outcome.Ran, outcome.Lent = a.ID, cmp.Or(outcome.Ran, now-a.started), a.lowered
+		suspended := a.suspension.totalBy(now)
+		outcome.ID, outcome.Ran, outcome.Lent = a.ID, max(0, cmp.Or(outcome.Ran, now-a.started)-suspended), a.lowered || suspended > 0
 		s.owners.reportOutcome(a, outcome, tinyTasks)
 	} else {
 		s.owners.noteStopped(a)
@@ -118,31 +130,43 @@ func (s *slots) turnLong(now proto.Time, out *Outbox) {
 			s.nextOverdue = min(s.nextOverdue, at)
 			continue
 		}
-		s.capacity.addClassed(a, -a.Slots())
-		a.turnLong()
-		s.capacity.addClassed(a, a.Slots())
+		s.capacity.reclass(a, a.turnLong)
 		s.occupancy.addLong(a, 1, out)
 		s.owners.reportOverdue(a)
 	}
 }
 
-// tellOverdue repeats that to an owner over a new link.
-func (s *slots) tellOverdue(id proto.NodeID) {
+// retell repeats over an owner's new link which of its attempts have turned long, and which are paused.
+func (s *slots) retell(id proto.NodeID) {
 	for _, a := range s.attempts {
 		if a.long && a.Lane != proto.LongLane && a.Owner == id {
 			s.owners.reportOverdue(a)
 		}
+		if a.pause() != job.NoPause && a.Owner == id {
+			s.owners.reportPause(a)
+		}
 	}
 }
 
-// lowerHosts lowers the long ones, and the slow ones too if asked.
-func (s *slots) lowerHosts(slow bool, out *Outbox) {
-	for _, a := range s.attempts {
-		if a.Host() && !a.lowered && (a.long || slow) {
-			s.capacity.addClassed(a, -a.Slots())
-			a.lower(s.capacity.lending.lost, out)
-			s.capacity.addClassed(a, a.Slots())
-		}
+// setSuspended stops a host, or lets it go on. One that has been killed goes on by that.
+func (s *slots) setSuspended(now proto.Time, a *Attempt, on bool, out *Outbox) {
+	s.capacity.reclass(a, func() { a.suspension.set(now, on) })
+	switch {
+	case on:
+		out.Suspends = append(out.Suspends, a)
+	case a.live():
+		out.Resumes = append(out.Resumes, a)
+	}
+	s.nextTimeout = min(s.nextTimeout, a.deadline())
+	s.owners.reportPause(a)
+}
+
+// stop kills an attempt that nobody wants. One that the shell has not heard of ends at once.
+func (s *slots) stop(a *Attempt, out *Outbox) {
+	begun := a.state != deferred
+	s.capacity.reclass(a, func() { a.writeOff(out) })
+	if !begun {
+		s.finish(a.started, a, nil, 0, out)
 	}
 }
 
@@ -150,18 +174,28 @@ func (s *slots) lowerHosts(slow bool, out *Outbox) {
 func (s *slots) writeOff(o *owner, match func(proto.AttemptID) bool, out *Outbox) {
 	for _, a := range s.attempts {
 		if a.OutcomeDue() && a.owner == o && match(a.ID) {
-			a.writeOff(out)
+			s.stop(a, out)
 		}
 	}
 }
 
-// evict kills the attempts that match. One that has timed out keeps its outcome.
+// evict kills the attempts that match, and those that have yet to start. One that has timed out keeps its outcome.
 func (s *slots) evict(match func(*Attempt) bool, out *Outbox) {
 	for _, a := range s.attempts {
-		if a.live() && match(a) {
-			a.writeOff(out)
+		if a.state == deferred || a.live() && match(a) {
+			s.stop(a, out)
 		}
 	}
+}
+
+// held is the resources of the attempts that match.
+func (s *slots) held(match func(*Attempt) bool) (held job.Resources) {
+	for _, a := range s.attempts {
+		if match(a) {
+			held = held.Plus(a.Resources(), 1)
+		}
+	}
+	return held
 }
 
 // owes reports whether an outcome is due to an owner.

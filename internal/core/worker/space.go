@@ -2,6 +2,7 @@ package worker
 
 import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/probe"
 )
 
@@ -10,13 +11,18 @@ import (
 type space struct {
 	now   proto.Time
 	all   proto.Offer
+	free  int          // of its slots, those that are not lent
 	large *reservation // for which room is withheld, or nil
 	rest  proto.Offer  // what is left beside that
 	quiet *quiet
+	bids  *bids // nil unless this is the room of other tasks, which only bids may use
 }
 
 // offerTo is what a reservation may use.
 func (s *space) offerTo(r *reservation) proto.Offer {
+	if s.bids != nil {
+		return s.bids.offerTo(s.now, r.bid)
+	}
 	if s.large == nil || r == s.large || r.outranks(s.large) {
 		return s.all
 	}
@@ -33,7 +39,7 @@ func (r *reservation) outranks(other *reservation) bool {
 
 // roomFor is what a reservation may use, counted in its tasks.
 func (s *space) roomFor(r *reservation) proto.Room {
-	if r.kind == nil && s.large == nil {
+	if r.kind == nil && s.large == nil && s.bids == nil {
 		return s.all.Room
 	}
 	if !s.quiet.allows(s.now, r.kind) {
@@ -44,10 +50,19 @@ func (s *space) roomFor(r *reservation) proto.Room {
 
 // fit is how many of a reservation's tasks, the long ones or the others, could be claimed.
 func (s *space) fit(r *reservation, long bool) int {
-	if useless := r.useless.of(long); r.owner.overdue || useless != nil && s.offerTo(r).Within(useless) {
+	if s.bids != nil && (r.bid == nil || r.bid.Long != long) {
+		return 0
+	}
+	if useless := *r.useless.of(long, s.bids != nil); r.owner.overdue || useless != nil && s.offerTo(r).Within(useless) {
 		return 0
 	}
 	room := s.roomFor(r)
+	if r.rank.Priority < proto.LeastPriority && s.bids == nil {
+		room = room.Limit(min(room.Slots, s.free/r.kind.Width()))
+	}
+	if s.bids != nil {
+		return min(room.General, r.bid.Tasks)
+	}
 	if long {
 		return min(room.General, r.want[proto.LongLane])
 	}
@@ -56,7 +71,7 @@ func (s *space) fit(r *reservation, long bool) int {
 }
 
 func (q *queue) space(now proto.Time) space {
-	s := space{now: now, all: q.capacity.offer(), large: q.withholder(), quiet: q.quiet}
+	s := space{now: now, all: q.capacity.offer(), free: q.capacity.unused(), large: q.withholder(), quiet: q.quiet}
 	if s.large != nil {
 		s.rest = q.beside(s.large)
 	}
@@ -101,5 +116,9 @@ func (q *queue) beside(large *reservation) proto.Offer {
 			room = room.Limit(room.Slots - withheld)
 		}
 	}
-	return proto.Offer{Room: room, Free: all.Free.Plus(large.kind.Resources, -1)}
+	// Guests would keep it from CPU that it could have before any host ends.
+	if c, cpu := q.capacity, large.kind.CPU(); cpu > 0 && (lane < proto.UnprovenLane || cpu <= c.resources.Of(job.CPU)-c.lending.cpu) {
+		all.Lent = proto.LentCPU{}
+	}
+	return proto.Offer{Room: room, Free: all.Free.Plus(large.kind.Resources, -1), Lent: all.Lent}
 }

@@ -34,6 +34,8 @@ type Config struct {
 	Policy    proto.Policy
 	Board     *Board
 	Rand      *rand.Rand
+	// CanSuspend is false for a task that the shell cannot stop, which then only shares. Nil stands for all.
+	CanSuspend func(*job.Task) bool
 }
 
 // Worker fills its slots from the reservations that schedulers leave with it.
@@ -41,6 +43,9 @@ type Worker struct {
 	protocol   protocol
 	capacity   capacity
 	slots      slots
+	hosts      hosts
+	bids       bids
+	yielding   yielding
 	batches    batches
 	queue      queue
 	claims     claims
@@ -68,11 +73,14 @@ func New(cfg Config) *Worker {
 	w.owners = owners{occupancy: &w.occupancy}
 	w.seclusion = seclusion{until: proto.Never, capacity: &w.capacity}
 	w.slots = slots{nextTimeout: proto.Never, nextOverdue: proto.Never, capacity: &w.capacity, occupancy: &w.occupancy, seclusion: &w.seclusion, owners: &w.owners, tenants: &w.tenants}
-	w.batches = batches{expires: proto.Never, capacity: &w.capacity, slots: &w.slots, owners: &w.owners}
+	w.hosts = hosts{changesAt: proto.Never, capacity: &w.capacity, slots: &w.slots}
+	w.bids = bids{capacity: &w.capacity, hosts: &w.hosts}
+	w.yielding = yielding{canSuspend: cfg.CanSuspend, capacity: &w.capacity, slots: &w.slots, hosts: &w.hosts, bids: &w.bids}
+	w.batches = batches{expires: proto.Never, capacity: &w.capacity, yielding: &w.yielding, owners: &w.owners}
 	w.quiet = quiet{due: proto.Never, capacity: &w.capacity, slots: &w.slots, batches: &w.batches}
 	w.clearances = clearances{slots: &w.slots, owners: &w.owners}
 	w.queue = queue{capacity: &w.capacity, occupancy: &w.occupancy, quiet: &w.quiet, central: &w.central, tenants: &w.tenants}
-	w.claims = claims{capacity: &w.capacity, queue: &w.queue, owners: &w.owners}
+	w.claims = claims{capacity: &w.capacity, queue: &w.queue, owners: &w.owners, bids: &w.bids}
 	w.longWork = longWork{slots: &w.slots, claims: &w.claims, queue: &w.queue}
 	w.stealing = stealing{id: cfg.ID, board: cfg.Board, rng: cfg.Rand, queue: &w.queue, occupancy: &w.occupancy}
 	w.SetPolicy(cfg.Policy)
@@ -88,8 +96,11 @@ func (w *Worker) Idle() bool { return w.capacity.idle() }
 // Running is the number of slots in use. One that is lent counts twice.
 func (w *Worker) Running() int { return w.capacity.running }
 
-// Lent is how many slots the hosts are short of, and how many they have.
-func (w *Worker) Lent() (lent, hosts int) { return w.capacity.lent(), w.capacity.lending.hosts() }
+// Lent is how many slots the attempts take beyond the worker's own.
+func (w *Worker) Lent() int { return max(0, w.capacity.running-w.capacity.total) }
+
+// Paused is the slots of the attempts that are suspended, wait for a job, or are being ended to make room.
+func (w *Worker) Paused() int { return w.capacity.lending.parked }
 
 // Pace is the share of its time that an attempt has, while guests take the rest.
 func (w *Worker) Pace(a *Attempt) float64 { return w.capacity.lending.pace(a, w.capacity.lent()) }
@@ -105,11 +116,8 @@ func (w *Worker) SetCramped(now proto.Time, cramped bool, out *Outbox) {
 }
 
 // ResourcesInUse is the resources that running tasks hold.
-func (w *Worker) ResourcesInUse() (held job.Resources) {
-	for _, a := range w.slots.attempts {
-		held = held.Plus(a.Resources(), 1)
-	}
-	return held
+func (w *Worker) ResourcesInUse() job.Resources {
+	return w.slots.held(func(*Attempt) bool { return true })
 }
 
 // Occupancy is the long tasks to gossip.
@@ -138,13 +146,13 @@ func (w *Worker) SetCentral(now proto.Time, id proto.NodeID, out *Outbox) {
 	}
 }
 
-// FlagRaised lets an idle worker answer a new flag, at the odds that the flag gives.
+// FlagRaised lets a worker with room answer a new flag, at the odds that the flag gives. A nested job may fit no other worker, so it is always answered.
 func (w *Worker) FlagRaised(now proto.Time, f *PostedFlag, out *Outbox) {
-	if !w.Idle() {
+	bids, nested := w.bids.inFlag(now, &f.Flag)
+	if !w.Idle() && !bids {
 		return
 	}
-	draw := w.rng.Float64()
-	if draw < f.Odds {
+	if nested || w.rng.Float64() < f.Odds {
 		w.protocol.answerFlag(f)
 		w.endEvent(now, out)
 	}
@@ -164,6 +172,17 @@ func (w *Worker) Evict(match func(*Attempt) bool, out *Outbox) { w.slots.evict(m
 
 // StartClock gives an attempt its whole timeout, from now. It undoes [Attempt.StopClock].
 func (w *Worker) StartClock(now proto.Time, a *Attempt) { w.slots.restartClock(now, a) }
+
+// SetWaiting says that an attempt waits for a job that it has submitted, or no longer does. Meanwhile its slot
+// is open to short guests, and to jobs of a greater depth. Were it open to all, every task of its own job would start.
+func (w *Worker) SetWaiting(now proto.Time, a *Attempt, waiting bool, out *Outbox) {
+	if a.waiting != waiting {
+		w.capacity.reclass(a, func() { a.waiting = waiting })
+		w.owners.reportPause(a)
+		w.protocol.seekWork()
+		w.endEvent(now, out)
+	}
+}
 
 // Finished frees the slot of an attempt that has stopped. The worker fills in the outcome's ID,
 // and Ran unless the shell has measured it.
@@ -196,7 +215,7 @@ func (w *Worker) Reuse(m proto.Message) {
 
 // NextWake is when Tick is due.
 func (w *Worker) NextWake() proto.Time {
-	return min(w.claims.nextExpiry(), w.owners.nextExpiry(), w.slots.nextTimeout, w.slots.nextOverdue, w.capacity.lending.changesAt,
+	return min(w.claims.nextExpiry(), w.owners.nextExpiry(), w.slots.nextTimeout, w.slots.nextOverdue, w.capacity.lending.changesAt, w.hosts.changesAt,
 		w.occupancy.soughtUntil, w.seclusion.until, w.quiet.due, w.batches.expires)
 }
 
@@ -214,23 +233,27 @@ func (w *Worker) Tick(now proto.Time, out *Outbox) {
 	w.endEvent(now, out)
 }
 
-// tendHosts follows the starts and the ends of an event.
+// tendHosts follows the starts, the ends and the claims of an event.
 func (w *Worker) tendHosts(now proto.Time, out *Outbox) {
-	l, lent := &w.capacity.lending, w.capacity.lent()
-	l.reckon(now, lent)
-	if slow := lent > l.long; slow || l.mustLowerLong(lent) {
-		w.slots.lowerHosts(slow, out)
+	l := &w.capacity.lending
+	w.yielding.settle(now, out)
+	l.reckon(now, w.capacity.lent())
+	w.hosts.survey(now)
+	w.occupancy.setLends(l.of(l.longHosts()), out)
+	w.occupancy.setLowest(w.hosts.yields, w.hosts.lowest, out)
+	if w.occupancy.foreseen != w.occupancy.current.Version {
+		w.occupancy.foresee(now, w.slots.attempts)
 	}
-	w.occupancy.setLends(l.of(l.long), out)
 }
 
 // endEvent finds work for the free slots, and sends each owner one report.
 func (w *Worker) endEvent(now proto.Time, out *Outbox) {
 	w.batches.startNext(now, out)
-	w.tendHosts(now, out)
+	w.capacity.lending.reckon(now, w.capacity.lent())
 	w.tenants.Accrue(now) // for the turns that the claims follow
 	w.claims.fill(now, w.protocol)
 	w.tenants.Accrue(now) // for what the claims have taken
+	w.tendHosts(now, out)
 	if len(w.clearances.waiting) > 0 {
 		w.clearances.send(out)
 	}

@@ -79,7 +79,7 @@ func (b *bulletin) hear(member proto.NodeID, key string, value []byte) {
 	switch kind, _, _ := strings.Cut(key, "-"); kind {
 	case daemon.OccupancyKey:
 		if m := daemon.Decode[proto.Occupancy](b.node.Log, key, value); m != nil {
-			b.core.SetOccupancy(member, *m)
+			b.core.SetOccupancy(b.node.Clock(), member, *m)
 		}
 	case daemon.ProfileKey:
 		if m := daemon.Decode[wire.Profile](b.node.Log, key, value); m != nil && b.heeds(m.Owner, speaker{member, m.Term}) {

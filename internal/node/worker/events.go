@@ -136,7 +136,7 @@ func (w *Worker) fromScheduler(now proto.Time, p *daemon.Peer, m wire.Message) {
 
 func (w *Worker) describe() job.Worker {
 	self := daemon.DescribeWorker(&w.info, w.core.Status(), w.cluster.settings.Policy)
-	self.Lent, _ = w.core.Lent()
+	self.Lent, self.Paused = w.core.Lent(), w.core.Paused()
 	self.Running, self.Long, self.Held = w.core.Running()-self.Lent, w.core.Occupancy().Long, w.core.ResourcesInUse()
 	return self
 }

@@ -1,0 +1,81 @@
+package worker
+
+import (
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// mostSuspended times a worker's slots may be suspended, before a higher priority has to share instead.
+const mostSuspended = 2
+
+// bids says what other tasks would give up for a bid.
+type bids struct {
+	capacity *capacity
+	hosts    *hosts
+}
+
+// any reports whether some bid could get room.
+func (b *bids) any(now proto.Time) bool {
+	b.hosts.survey(now)
+	return b.hosts.yields
+}
+
+// priorityOf gives a nested job that of the tasks which may be waiting for it.
+func (b *bids) priorityOf(bid *proto.Bid) int {
+	priority := bid.Priority
+	for i := 0; b.hosts.waiting > 0 && i < len(b.hosts.inOrder); i++ {
+		if a := b.hosts.inOrder[i]; a.waiting && a.Depth < bid.Depth {
+			priority = max(priority, a.Priority)
+		}
+	}
+	return priority
+}
+
+// offerTo is the same for every lane. It has all the slots of the hosts that would stop running. Of those that would go on
+// it has only what is lent to work that is not known to be short, so that short work always has somewhere to start.
+func (b *bids) offerTo(now proto.Time, bid *proto.Bid) proto.Offer {
+	b.hosts.survey(now)
+	c, l, priority := b.capacity, &b.capacity.lending, b.priorityOf(bid)
+	var freed, shared demand
+	gained := c.resources
+	suspendable := mostSuspended*c.total - b.hosts.suspended
+	for _, a := range b.hosts.inOrder {
+		lower, way := a.Priority < priority, a.way(now)
+		switch {
+		case lower && (way == proto.RestartYield || a.state == restarted):
+			freed.add(a.Attempt, 1)
+			gained = gained.Plus(a.Resources().With(job.CPU, 0), 1)
+		case a.waiting && (lower || a.Depth < bid.Depth):
+			freed.add(a.Attempt, 1)
+		case !lower:
+		case way == proto.SuspendYield && a.suspension.on:
+			freed.add(a.Attempt, 1)
+		case way == proto.SuspendYield && !l.cramped && suspendable >= a.Slots():
+			freed.add(a.Attempt, 1)
+			suspendable -= a.Slots()
+		case l.open():
+			shared.add(a.Attempt, 1)
+		}
+	}
+	if c.closed() || freed.slots+shared.slots == 0 {
+		return proto.Offer{}
+	}
+	slots := max(0, freed.slots+min(
+		c.general()+l.of(shared.slots),
+		c.unseen(),
+		c.total-c.running-c.claimed+l.of(l.long+l.slow-freed.slots),
+	))
+	cpu := gained.Of(job.CPU)
+	gained = gained.With(job.CPU, cpu+freed.cpu+min(cpu, shared.cpu))
+	return proto.Offer{Room: proto.Room{Slots: slots, General: slots, Pilots: slots, Stated: slots}, Free: gained.Plus(c.taken, -1)}
+}
+
+// inFlag reports whether a flag has a bid for which there is room, and whether that is a nested job's.
+func (b *bids) inFlag(now proto.Time, f *proto.Flag) (some, nested bool) {
+	for i := range f.Backlogs {
+		if bid := f.Backlogs[i].Bid; bid != nil && b.offerTo(now, bid).Room.Slots > 0 {
+			some, nested = true, nested || bid.Depth > 0 && b.hosts.waiting > 0
+		}
+	}
+	return some, nested
+}

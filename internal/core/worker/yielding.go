@@ -1,0 +1,165 @@
+package worker
+
+import (
+	"math"
+
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// yielding has hosts give way while the worker has more than its slots. A restart cannot be undone, so it is decided
+// once, as a task starts. Who is suspended or lowered follows from what runs, at the end of each event.
+type yielding struct {
+	deferred   bool // some attempt may be
+	canSuspend func(*job.Task) bool
+
+	capacity *capacity
+	slots    *slots
+	hosts    *hosts
+	bids     *bids
+}
+
+// start admits a task that fits, and makes room for it.
+func (y *yielding) start(now proto.Time, t *proto.Assignment, from *source, out *Outbox) {
+	a := y.slots.admit(now, t, from, out)
+	if a.Yield == proto.SuspendYield && y.canSuspend != nil && !y.canSuspend(&a.Task) {
+		a.Yield = proto.ShareYield
+	}
+	y.hosts.survey(now)
+	if y.hosts.restarts || y.hosts.suspended > 0 {
+		if a.rider || a.Lane < proto.UnprovenLane { // any other takes the place of a short task that is about to end
+			y.makeRoom(now, a, from.bid, out)
+		}
+		if !y.mayBegin(a) {
+			y.deferred = true
+			return
+		}
+	}
+	y.slots.start(now, a, out)
+}
+
+// shortage is what the attempts that want to run take beyond what the worker has.
+func (y *yielding) shortage() demand {
+	c, h := y.capacity, y.hosts
+	short := demand{slots: c.running - c.total - h.gone.slots - h.unyielding}
+	if c.lending.cpu > 0 && c.taken.Of(job.CPU) > c.resources.Of(job.CPU) { // but claims take nothing yet
+		short.cpu = y.slots.held(func(*Attempt) bool { return true }).Of(job.CPU) - c.resources.Of(job.CPU) - h.gone.cpu
+	}
+	return short
+}
+
+// makeRoom restarts hosts for a newcomer: those that hold what it needs, and those whose turn it is to give up a slot.
+// It also keeps a host that is overdrawn from staying suspended for one task after another.
+func (y *yielding) makeRoom(now proto.Time, newcomer *Attempt, bid *proto.Bid, out *Outbox) {
+	below := math.MaxInt
+	if bid != nil {
+		below = y.bids.priorityOf(bid)
+		y.freeResources(now, below, out)
+	}
+	short := y.shortage()
+	left := demand{newcomer.Slots(), newcomer.kind.CPU()} // an older shortage is no reason
+	for _, a := range y.hosts.inOrder {
+		if a.Priority >= below || a.gone() || !short.easedBy(a.Attempt) {
+			continue
+		}
+		switch way := a.way(now); {
+		case way == proto.RestartYield && left.easedBy(a.Attempt):
+			y.capacity.reclass(a.Attempt, func() { a.restart(out) })
+			left.add(a.Attempt, -1)
+		case way == proto.ShareYield && !y.capacity.lending.open():
+			continue
+		case way == proto.ShareYield && a.suspension.on:
+			y.slots.setSuspended(now, a.Attempt, false, out)
+		}
+		short.add(a.Attempt, -1)
+	}
+}
+
+// lacking is the resources that some attempts hold beyond the worker's. CPU is left out, since that can be shared.
+func (y *yielding) lacking(match func(*Attempt) bool) job.Resources {
+	return y.slots.held(match).Plus(y.capacity.resources, -1).With(job.CPU, 0)
+}
+
+func (y *yielding) freeResources(now proto.Time, below int, out *Outbox) {
+	lacking := y.lacking(func(a *Attempt) bool { return a.state != restarted })
+	for _, a := range y.hosts.inOrder {
+		if len(lacking) == 0 || a.Priority >= below {
+			break
+		}
+		if rest := lacking.Plus(a.Resources(), -1); a.way(now) == proto.RestartYield && rest.Holds(lacking, 1) == 0 {
+			y.capacity.reclass(a.Attempt, func() { a.restart(out) })
+			lacking = rest
+		}
+	}
+	y.hosts.survey(now)
+}
+
+// mayBegin is false while a host that is being ended still has what an attempt needs.
+func (y *yielding) mayBegin(a *Attempt) bool {
+	begun := func(other *Attempt) bool { return other == a || other.state != deferred }
+	slots, ending := 0, false
+	for _, other := range y.slots.attempts {
+		if other.inSlot() && begun(other) && other.pause() == job.NoPause {
+			slots += other.Slots()
+		}
+		ending = ending || other.state == restarted
+	}
+	return !ending || len(y.lacking(begun)) == 0 && (y.capacity.lending.open() || slots <= y.capacity.total)
+}
+
+// settle ends an event. A host stays suspended while a claim is out, or it would run for a moment between two guests.
+func (y *yielding) settle(now proto.Time, out *Outbox) {
+	if y.deferred {
+		y.startDeferred(now, out)
+	}
+	h := y.hosts
+	h.survey(now)
+	short := y.shortage()
+	if short.slots <= 0 && short.cpu <= 0 && h.suspended == 0 && !h.unlowered {
+		return
+	}
+	// No host can be raised again, so one that is new would starve those that were lowered.
+	lowerLong, lowers := 0, false
+	if h.unlowered {
+		lowerLong, lowers = h.loweredLevel()
+	}
+	lowerSlow, lowersSlow := 0, false
+	for _, a := range h.inOrder {
+		wanted := short.easedBy(a.Attempt)
+		if a.suspension.on && (a.gone() || !wanted && short.slots+y.capacity.claimed <= 0) {
+			y.slots.setSuspended(now, a.Attempt, false, out)
+		}
+		switch {
+		case a.suspension.on:
+		case a.gone() || !wanted:
+			continue
+		case a.way(now) == proto.SuspendYield:
+			y.slots.setSuspended(now, a.Attempt, true, out)
+		case !y.capacity.lending.on:
+			continue
+		default:
+			if !lowers || a.Priority > lowerLong {
+				lowerLong, lowers = a.Priority, true
+			}
+			if !a.long {
+				lowerSlow, lowersSlow = a.Priority, true
+			}
+		}
+		short.add(a.Attempt, -1)
+	}
+	for _, a := range y.slots.attempts {
+		if lowers && a.Host() && !a.lowered && !a.gone() && (a.long && a.Priority <= lowerLong || lowersSlow && a.Priority <= lowerSlow) {
+			y.capacity.reclass(a, func() { a.lower(y.capacity.lending.lostBy(now), out) })
+		}
+	}
+}
+
+func (y *yielding) startDeferred(now proto.Time, out *Outbox) {
+	y.deferred = false
+	for _, a := range y.slots.attempts {
+		if a.state == deferred && y.mayBegin(a) {
+			y.slots.start(now, a, out)
+		}
+		y.deferred = y.deferred || a.state == deferred
+	}
+}
