@@ -45,7 +45,7 @@ func (j *Job) wasInherited(ctx context.Context, cause error) (inherited bool, er
 			_, owner := wire.SplitAddr(answered.referral())
 			inherited = owner != 0 && answered.referral() != at.conn.addr
 		}
-		if session.Unavailable(err) {
+		if session.Unavailable(err) && !keptForRestart(err) {
 			return err
 		}
 		return ctx.Err()

@@ -29,7 +29,7 @@ func (c *Client) askViaHome(ctx context.Context, r wire.JobRequest, reader *Job)
 	expected := func() bool { return c.expectsBack(wire.OwnerOfHolder(r.Job())) }
 	err = c.atHomeAwaiting(ctx, false, expected, func(home *conn) (err error) {
 		answered, refusal, err = c.followReferrals(ctx, home, r, reader)
-		if err != nil && !session.Unavailable(err) && ctx.Err() == nil {
+		if err != nil && (!session.Unavailable(err) || keptForRestart(err)) && ctx.Err() == nil {
 			refusal = err
 		}
 		switch {
@@ -46,7 +46,13 @@ func (c *Client) askViaHome(ctx context.Context, r wire.JobRequest, reader *Job)
 // mayTurnUp reports whether a job that was not found may be there once its scheduler is back.
 func mayTurnUp(refusal error) bool {
 	lost, _ := errors.AsType[*job.Error](refusal)
-	return lost != nil && session.Displaced(lost) && !lost.Lasting
+	return keptForRestart(refusal) || lost != nil && session.Displaced(lost) && !lost.Lasting
+}
+
+// keptForRestart reports whether a scheduler has said that a job waits in the store of another, which has stopped.
+func keptForRestart(err error) bool {
+	refusal, _ := errors.AsType[*job.Error](err)
+	return refusal != nil && refusal.Code == job.Unavailable && refusal.Lasting
 }
 
 func (c *Client) expectsBack(owner proto.NodeID) bool {
@@ -116,6 +122,14 @@ func orLost(cause error, id, addr string) error {
 func (c *Client) Bequeath(ctx context.Context, addr string, r wire.Inherit) (reached bool, err error) {
 	_, reached, err = c.askAt(ctx, addr, &r, nil)
 	return reached, err
+}
+
+// Trade trades notices with the scheduler at an address. That is rare, so the link does not stay.
+func (c *Client) Trade(ctx context.Context, addr string, r wire.Trade) (wire.Traded, error) {
+	once := newClient(c.cfg)
+	defer once.Close()
+	answered, _, err := once.askAt(ctx, addr, &r, nil)
+	return replyOf[wire.Traded](answered, err)
 }
 
 // RefersTo is where the scheduler at an address sends those who ask about an owner's jobs. It is empty if it sends them nowhere.

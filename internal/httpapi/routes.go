@@ -165,6 +165,7 @@ func (a api) submitBody(ctx *fasthttp.RequestCtx, opts client.Options) (j *clien
 	byDefault := !q.saysDurable && (opts.Unread || q.spec.Key != "")
 	if byDefault {
 		q.spec.Durable, err = a.client.KeepsDurableJobs(context.Background())
+		byDefault = q.spec.Durable || err != nil
 	}
 	if err == nil {
 		j, err = a.client.Submit(context.Background(), q.spec, q.tasks, opts)

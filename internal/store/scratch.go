@@ -92,6 +92,28 @@ func (s *Store) Leave(tag string, until time.Time) (string, error) {
 	return s.dir, s.writeError(writeFile(filepath.Join(s.dir, leftFile), fmt.Appendln(nil, tag, until.Unix()), true))
 }
 
+// LeaveOnly has Close remove all other holders from a scratch folder that is left.
+func (s *Store) LeaveOnly(holder string) {
+	s.layout.Lock()
+	defer s.layout.Unlock()
+	if s.cfg.Dir == "" {
+		s.only = holder
+	}
+}
+
+func (s *Store) thin(dir string) error {
+	if s.only == "" {
+		return nil
+	}
+	holders, err := namesIn(filepath.Join(dir, heldDir))
+	for _, holder := range holders {
+		if holder != s.only {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, heldDir, holder)))
+		}
+	}
+	return err
+}
+
 // Reclaim opens the scratch folder that was left with a tag, if there is one. It must come before any write.
 // The folder still outlasts Close, until Settle.
 func (s *Store) Reclaim(tag string) error {

@@ -40,6 +40,7 @@ type Store struct {
 	lock    *os.File
 	closed  bool
 	dropped int
+	only    string // the one holder that a scratch folder keeps if it is left; empty for all
 }
 
 // New touches no disk. The first write opens the folder.
@@ -87,7 +88,7 @@ func (s *Store) Close() error {
 	if tag, _ := leftFor(dir); s.cfg.Dir == "" && tag == "" {
 		return errors.Join(os.RemoveAll(dir), s.lock.Close())
 	}
-	return s.lock.Close()
+	return errors.Join(s.thin(dir), s.lock.Close())
 }
 
 // beginWrite opens the folder if need be. Unless it fails, endWrite must follow.

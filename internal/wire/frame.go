@@ -57,11 +57,11 @@ var types = [256]Message{
 
 	firstToClient: &News{}, &Results{}, &Memo{}, &Failed{}, &Referral{}, &Done{}, &Accepted{}, &JobStatus{}, &Explanation{},
 	&TaskList{}, &Glimpse{}, &JobList{}, &Stats{}, &PeerList{}, &KeyVerdict{}, &WorkerList{}, &Roster{}, &RosterChanges{}, &Presence{},
-	&RetryPlan{}, &Following{},
+	&RetryPlan{}, &Following{}, &Traded{},
 
 	kindOfUnknownRequest: &UnknownRequest{}, &Submit{}, &Move{}, &Add{}, &Follow{}, &GetStatus{}, &Cancel{}, &CancelTask{}, &Explain{},
 	&ListTasks{}, &GetTask{}, &Peek{}, &Retry{}, &ListJobs{}, &GetStats{}, &ListPeers{}, &ClaimKey{},
-	&ListWorkers{}, &WatchWorkers{}, &Drain{}, &Enquire{}, &Inherit{},
+	&ListWorkers{}, &WatchWorkers{}, &Drain{}, &Enquire{}, &Inherit{}, &Trade{},
 }
 
 var kinds = func() map[reflect.Type]byte {

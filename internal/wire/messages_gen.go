@@ -1007,6 +1007,116 @@ func (z *Enquire) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Estate) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o, err = z.Owner.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Owner")
+		return
+	}
+	o = msgp.AppendUint64(o, z.Term)
+	o = msgp.AppendInt64(o, z.Expires)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Keys)))
+	for za0001 := range z.Keys {
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Keys[za0001])))
+		for za0002 := range z.Keys[za0001] {
+			o = msgp.AppendUint64(o, z.Keys[za0001][za0002])
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Estate) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		bts, err = z.Owner.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Owner")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Term, bts, err = msgp.ReadUint64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Term")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Expires, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Expires")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Keys")
+			return
+		}
+		if cap(z.Keys) >= int(zb0002) {
+			z.Keys = (z.Keys)[:zb0002]
+		} else {
+			z.Keys = make([][]uint64, zb0002)
+		}
+		for za0001 := range z.Keys {
+			var zb0003 uint32
+			zb0003, bts, err = job.ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Keys", za0001)
+				return
+			}
+			if cap(z.Keys[za0001]) >= int(zb0003) {
+				z.Keys[za0001] = (z.Keys[za0001])[:zb0003]
+			} else {
+				z.Keys[za0001] = make([]uint64, zb0003)
+			}
+			for za0002 := range z.Keys[za0001] {
+				z.Keys[za0001][za0002], bts, err = msgp.ReadUint64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Keys", za0001, za0002)
+					return
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Estate) Msgsize() (s int) {
+	s = 1 + z.Owner.Msgsize() + msgp.Uint64Size + msgp.Int64Size + msgp.ArrayHeaderSize
+	for za0001 := range z.Keys {
+		s += msgp.ArrayHeaderSize + (len(z.Keys[za0001]) * (msgp.Uint64Size))
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Explain) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 2
@@ -3097,6 +3207,200 @@ func (z *News) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Notice) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendString(o, z.Addr)
+	o = msgp.AppendInt64(o, z.Written)
+	o = msgp.AppendBool(o, z.FirstHand)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Estates)))
+	for za0001 := range z.Estates {
+		o, err = z.Estates[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Estates", za0001)
+			return
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Notice) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Addr, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Addr")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Written, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Written")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.FirstHand, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "FirstHand")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Estates")
+			return
+		}
+		if cap(z.Estates) >= int(zb0002) {
+			z.Estates = (z.Estates)[:zb0002]
+		} else {
+			z.Estates = make([]Estate, zb0002)
+		}
+		for za0001 := range z.Estates {
+			bts, err = z.Estates[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Estates", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Notice) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.Addr) + msgp.Int64Size + msgp.BoolSize + msgp.ArrayHeaderSize
+	for za0001 := range z.Estates {
+		s += z.Estates[za0001].Msgsize()
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Notices) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Kept)))
+	for za0001 := range z.Kept {
+		o, err = z.Kept[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Kept", za0001)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Expired)))
+	for za0002 := range z.Expired {
+		o, err = z.Expired[za0002].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Expired", za0002)
+			return
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Notices) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Kept")
+			return
+		}
+		if cap(z.Kept) >= int(zb0002) {
+			z.Kept = (z.Kept)[:zb0002]
+		} else {
+			z.Kept = make([]Notice, zb0002)
+		}
+		for za0001 := range z.Kept {
+			bts, err = z.Kept[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Kept", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Expired")
+			return
+		}
+		if cap(z.Expired) >= int(zb0003) {
+			z.Expired = (z.Expired)[:zb0003]
+		} else {
+			z.Expired = make([]proto.NodeID, zb0003)
+		}
+		for za0002 := range z.Expired {
+			bts, err = z.Expired[za0002].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Expired", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Notices) Msgsize() (s int) {
+	s = 1 + msgp.ArrayHeaderSize
+	for za0001 := range z.Kept {
+		s += z.Kept[za0001].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0002 := range z.Expired {
+		s += z.Expired[za0002].Msgsize()
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Part) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 3
@@ -4635,6 +4939,163 @@ func (z *TaskList) Msgsize() (s int) {
 		s += z.Tasks[za0001].Msgsize()
 	}
 	s += msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Trade) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o, err = z.Own.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Own")
+		return
+	}
+	o, err = z.Heard.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Heard")
+		return
+	}
+	o = msgp.AppendBool(o, z.Stopping)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Trade) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Own.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Own")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Heard.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Heard")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Stopping, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Stopping")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Trade) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + z.Own.Msgsize() + z.Heard.Msgsize() + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Traded) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o, err = z.Own.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Own")
+		return
+	}
+	o, err = z.Heard.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Heard")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Traded) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Own.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Own")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Heard.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Heard")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Traded) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + z.Own.Msgsize() + z.Heard.Msgsize()
 	return
 }
 

@@ -6,7 +6,7 @@ import (
 )
 
 //msgp:vartuple Failed Referral Done Accepted JobStatus Explanation TaskList Glimpse JobList Stats PeerList KeyVerdict
-//msgp:vartuple WorkerList Roster RosterChanges Presence Results Memo News RetryPlan Following
+//msgp:vartuple WorkerList Roster RosterChanges Presence Results Memo News RetryPlan Following Traded
 
 // This file has what a scheduler sends to a client.
 
@@ -93,6 +93,13 @@ type KeyVerdict struct {
 	Ref
 	Taken  bool
 	Others []string // the addresses of other schedulers that may have it
+}
+
+// Traded is a scheduler's notice, and those that it has heard.
+type Traded struct {
+	Ref
+	Own   Notice
+	Heard Notices
 }
 
 // WorkerList describes workers, in order of name.

@@ -6,7 +6,7 @@ import (
 )
 
 //msgp:vartuple Submit Move Part Add Seal Follow Release Credit GetStatus Cancel CancelTask Explain ListTasks GetTask Peek Retry
-//msgp:vartuple ListJobs GetStats ListPeers ClaimKey ListWorkers WatchWorkers Drain Enquire Inherit UnknownRequest
+//msgp:vartuple ListJobs GetStats ListPeers ClaimKey ListWorkers WatchWorkers Drain Enquire Inherit Trade UnknownRequest
 
 // This file has what a client sends to a scheduler. Each request names its reply, in place of which
 // any may get Failed. One about a job gets a Referral from a scheduler that does not own the job.
@@ -164,6 +164,15 @@ type Inherit struct {
 	Owners []proto.NodeID
 	// Final says that they have stopped and written their wills, and go on here. It is safe to repeat.
 	Final bool
+}
+
+// Trade comes from another scheduler, and gets Traded.
+type Trade struct {
+	Ref
+	Own   Notice // empty if it only asks
+	Heard Notices
+	// Stopping says that it will miss a later notice, and so wants the one that this scheduler would give if it stopped now.
+	Stopping bool
 }
 
 // ListWorkers gets a WorkerList.

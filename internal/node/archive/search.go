@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bits-and-blooms/bloom/v3"
-
 	"github.com/harrier-sched/harrier/internal/core/ledger"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -43,10 +41,10 @@ type Query struct {
 func (q Query) Candidates(archives []*ledger.Archive) (candidates []*ledger.Archive) {
 	var hashes []uint64
 	if q.Key != "" {
-		hashes = bloom.Locations([]byte(q.Key), keyHashes)
+		hashes = hashesOf(q.Key)
 	}
 	for _, a := range archives {
-		if q.Key == "" && a.Holds(q.Number) || q.Key != "" && len(a.Keys) > 0 && bloom.From(a.Keys, keyHashes).TestLocations(hashes) {
+		if q.Key == "" && a.Holds(q.Number) || q.Key != "" && passes(a.Keys, hashes) {
 			candidates = append(candidates, a)
 		}
 	}

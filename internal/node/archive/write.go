@@ -8,18 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bits-and-blooms/bloom/v3"
-
 	"github.com/harrier-sched/harrier/internal/core/ledger"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/store"
 	"github.com/harrier-sched/harrier/internal/wire"
-)
-
-// A filter of keys is wrong about once in 100,000. Summaries are stored, so the number of hashes never changes.
-const (
-	bitsPerKey = 24
-	keyHashes  = 17
 )
 
 const holderWord = "archive"
@@ -91,13 +83,7 @@ func summarize(jobs []Job) ledger.Archive {
 			keys = append(keys, row.Key)
 		}
 	}
-	if len(keys) > 0 {
-		a.Keys = make([]uint64, len(keys)*bitsPerKey/64+8) // a tiny filter errs more often than its size promises
-		filter := bloom.From(a.Keys, keyHashes)
-		for _, key := range keys {
-			filter.AddString(key)
-		}
-	}
+	a.Keys = FilterOf(keys)
 	return a
 }
 

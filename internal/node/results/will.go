@@ -3,6 +3,7 @@ package results
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -10,13 +11,20 @@ import (
 	core "github.com/harrier-sched/harrier/internal/core/owner"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/archive"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/node/will"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// callerTimeout is how long an attached job that was handed over waits for its caller.
-const callerTimeout = time.Minute
+const (
+	// callerTimeout is how long an attached job that was handed over waits for its caller.
+	callerTimeout = time.Minute
+	// unfinishedGrace is how long an unfinished job in a will lasts beyond its retention: as long as workers keep its tasks.
+	unfinishedGrace = time.Hour
+	// maxFilterWords is room for over five million keys.
+	maxFilterWords = wire.MaxFrame / 4 / 8
+)
 
 func (r *Record) tied() bool {
 	return r.stage == running && slices.ContainsFunc(r.followers, (*follower).tied)
@@ -33,6 +41,38 @@ func (st *Store) HasEstate() bool {
 		}
 	}
 	return len(st.catalog.list) > 0
+}
+
+// EstateExpiry is when the last of those jobs would expire if they were left now, in Unix nanoseconds.
+func (st *Store) EstateExpiry(now proto.Time) int64 {
+	expiry := now
+	for _, r := range st.records {
+		if r.bequeathed() {
+			expiry = max(expiry, cmp.Or(r.endedAt, now+unfinishedGrace)+st.retention(r))
+		}
+	}
+	for _, a := range st.catalog.list {
+		expiry = max(expiry, st.archiveExpiry(a))
+	}
+	return st.wall(expiry)
+}
+
+// EstateKeys is filters of their keys. If those would not fit a message, it is one that every key passes.
+func (st *Store) EstateKeys() [][]uint64 {
+	var keys []string
+	for key, r := range st.keys {
+		if r.bequeathed() {
+			keys = append(keys, key)
+		}
+	}
+	filters, words := [][]uint64{archive.FilterOf(keys)}, 0
+	for _, a := range st.catalog.list {
+		filters, words = append(filters, a.Keys), words+len(a.Keys)
+	}
+	if words > maxFilterWords {
+		return [][]uint64{{math.MaxUint64}}
+	}
+	return filters
 }
 
 // Freeze starts no more tasks, and sends the readers to look for their jobs elsewhere.
@@ -70,7 +110,6 @@ func (st *Store) save(r *Record) ledger.SavedJob {
 // Will has the jobs of a frozen owner. It is for the given term, and for workers that may await it.
 func (st *Store) Will(now proto.Time, term uint64, awaited bool) *will.Will {
 	w := &will.Will{Owner: st.node.ID, Term: term, Awaited: awaited, LastJob: st.core.LastJob(), LastArchive: st.catalog.last}
-	expiry := now
 	for _, number := range slices.Sorted(maps.Keys(st.records)) {
 		r := st.records[number]
 		if !r.bequeathed() {
@@ -81,15 +120,14 @@ func (st *Store) Will(now proto.Time, term uint64, awaited bool) *will.Will {
 			Read: r.read, Deadline: r.deadline, Keyed: r.keyed, Commands: r.commands, StoredOutput: r.storedOutput, StoredResults: r.storedResults,
 			Attached: r.awaitsCaller,
 		})
-		expiry = max(expiry, cmp.Or(r.endedAt, now)+st.retention(r))
 	}
 	for _, a := range st.catalog.list {
-		w.Archives, expiry = append(w.Archives, will.Archive{Summary: *a, Read: st.catalog.read[a.Number]}), max(expiry, st.archiveExpiry(a))
+		w.Archives = append(w.Archives, will.Archive{Summary: *a, Read: st.catalog.read[a.Number]})
 	}
 	for _, of := range slices.Sorted(maps.Keys(st.retries)) {
 		w.Retries = append(w.Retries, will.Retry{Of: of, As: st.retries[of]})
 	}
-	w.Expires = st.wall(expiry)
+	w.Expires = st.EstateExpiry(now)
 	return w
 }
 

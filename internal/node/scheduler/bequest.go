@@ -35,6 +35,7 @@ type bequest struct {
 	preparing sync.Once
 	prepared  chan struct{} // closed once the search for an heir is over
 	heir      string        // the scheduler that has copied the blobs, if any has; needs the host's lock
+	keptUntil time.Time     // zero unless the jobs stay for the restart; likewise
 }
 
 // estate is the owners that have something to leave.
@@ -136,6 +137,7 @@ func (b *bequest) carryOut(ctx context.Context) error {
 	}
 	dir, err := s.Member.Store.Leave(b.tag(), expires)
 	if err == nil {
+		s.Node.Step(func(proto.Time) { b.keptUntil = expires })
 		s.Node.Log.Info("keeps its jobs for its restart", zap.String("store", dir))
 	}
 	return err
@@ -168,9 +170,7 @@ func (b *bequest) writeWills(owners []*owner) (expires time.Time, err error) {
 		if err := will.Put(s.Node.Life, store.Local{Store: s.Member.Store, Sync: true}, w); err != nil {
 			return expires, err
 		}
-		if at := time.Unix(0, w.Expires); at.After(expires) {
-			expires = at
-		}
+		expires = latest(expires, time.Unix(0, w.Expires))
 	}
 	return expires, nil
 }
@@ -199,6 +199,28 @@ func (b *bequest) spreadNews(ctx context.Context, owners []*owner, heir string) 
 		})
 	}
 	telling.Wait()
+}
+
+// leaveNotices tells the other schedulers what stays here, and keeps for the restart what may stay with them.
+func (b *bequest) leaveNotices() error {
+	s, own := b.host, b.host.Member.Store
+	known, until := s.notifier.takeLeave()
+	var keptUntil time.Time
+	s.Node.Read(func() { keptUntil = b.keptUntil })
+	if until = latest(until, keptUntil); !b.findsAgain() || until.Before(time.Now()) {
+		return nil
+	}
+	if keptUntil.IsZero() {
+		own.LeaveOnly(will.NoticesHolder)
+	}
+	err := own.LiftBudget()
+	if err == nil {
+		err = will.PutNotices(s.Node.Life, store.Local{Store: own, Sync: true}, &known)
+	}
+	if err == nil {
+		_, err = own.Leave(b.tag(), until)
+	}
+	return err
 }
 
 // findsAgain reports whether a restart with the same flags would find this store.
@@ -233,12 +255,12 @@ func (b *bequest) findLeft(ctx context.Context) (wills []*will.Will, err error) 
 	return wills, err
 }
 
-// forgetWills follows their adoption, here or elsewhere, so that no job goes on twice.
+// forgetWills follows their adoption, here or elsewhere, so that no job goes on twice. The notices that were left go with them.
 func (b *bequest) forgetWills() error {
 	own := b.host.Member.Store
 	holders, err := own.Holders()
 	for _, holder := range holders {
-		if will.IsHolder(holder) {
+		if will.IsHolder(holder) || holder == will.NoticesHolder {
 			err = errors.Join(err, own.Drop(holder))
 		}
 	}

@@ -34,7 +34,8 @@ type cluster struct {
 	others  []string // the addresses of the other schedulers
 	// inherited has the address of each owner that some scheduler has inherited. Only a scheduler's own owner knows them.
 	inherited map[proto.NodeID]string
-	heir      string // where this owner has gone on, once it has left
+	notices   notices // likewise
+	heir      string  // where this owner has gone on, once it has left
 }
 
 // join follows the adoption of the cluster's settings.

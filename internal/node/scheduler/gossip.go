@@ -87,7 +87,13 @@ func (s *Scheduler) onMembers(members []gossip.Member) {
 }
 
 func (s *Scheduler) setMembers(now proto.Time, members []gossip.Member) {
-	s.eachLinkedOwner(now, func(_ proto.Time, o *owner) { o.setMembers(members) })
+	s.eachLinkedOwner(now, func(_ proto.Time, o *owner) {
+		for _, id := range o.setMembers(members) {
+			if o == s.own {
+				s.notifier.meet(o.cluster.members[id])
+			}
+		}
+	})
 	s.journal.introducePeers()
 	s.heir.readDirectory()
 }

@@ -146,7 +146,8 @@ func (o *owner) inherit(w *will.Will) (err error) {
 // tend links an owner whenever it has work, and drops it once it has no job, or the scheduler stops.
 func (h *heir) tend(o *owner) {
 	s := h.host
-	defer h.retire(o)
+	expired := false
+	defer func() { h.retire(o, expired) }()
 	defer context.AfterFunc(s.Node.Life, o.node.End)()
 	holders, _ := s.Member.Store.Holders() // a reader will hear what is wrong
 	for _, holder := range holders {
@@ -158,6 +159,7 @@ func (h *heir) tend(o *owner) {
 		err := o.node.Await(life, func() bool { return o.sleep.wanted || o.store.Retained() == 0 && o.cluster.phase != leaving })
 		o.node.Read(func() { wanted = o.sleep.wanted })
 		if err != nil || !wanted {
+			expired = err == nil
 			return
 		}
 		h.link(o)
@@ -202,15 +204,21 @@ func (h *heir) unlink(o *owner) {
 	h.host.hearOwners()
 }
 
-func (h *heir) retire(o *owner) {
+func (h *heir) retire(o *owner, expired bool) {
 	s := h.host
 	s.Node.Step(func(proto.Time) {
+		if expired {
+			s.own.cluster.notices.expire(o.node.ID)
+		}
 		h.unlink(o)
 		o.node.Step(func(proto.Time) { s.own.tally.absorb(&o.tally) })
 		delete(h.owners, o.node.ID)
 		h.directory.remove(o.node.ID)
 		h.readDirectory()
 	})
+	if expired {
+		s.notifier.tell(false, s.notifier.learn)
+	}
 	o.node.Stop()
 	s.keeper.SweepSoon()
 }
@@ -218,7 +226,8 @@ func (h *heir) retire(o *owner) {
 // readDirectory follows any change of the members or of what they have inherited. It needs the host's lock.
 func (h *heir) readDirectory() {
 	s, addrs := h.host, map[proto.NodeID]string{}
-	for id, host := range h.directory.read(s.Node, s.own.cluster.members) {
+	hosts := h.directory.read(s.Node, s.own.cluster.members)
+	for id, host := range hosts {
 		addrs[id] = wire.InheritedAddr(s.own.cluster.members[host.member].Addr, id)
 		// Two have taken it if the first one's answer was lost. One that is leaving still refers those who ask.
 		if o := h.owners[id]; o != nil && host.member != s.Node.ID && s.own.cluster.phase == serving {
@@ -226,6 +235,7 @@ func (h *heir) readDirectory() {
 		}
 	}
 	s.own.cluster.setInherited(addrs)
+	s.own.cluster.notices.settle(hosts, s.own.cluster.others)
 }
 
 // passClient hands over a client that wants an inherited owner.

@@ -290,7 +290,7 @@ func TestInheritedOwnerSleepsWakesForARetryAndGoesWithItsJobs(t *testing.T) {
 	<-o.node.When(func() bool { return o.store.Get(numberOf(retry.ID)) == nil }) // archived
 	o.node.Step(func(now proto.Time) { o.store.Expire(now + 2*defaultRetain) })
 	<-p.second.Node.When(func() bool { return len(p.second.own.cluster.inherited) == 0 })
-	if _, err := c.Status(t.Context(), id); !errors.Is(err, job.JobLost) {
+	if _, err := c.Status(t.Context(), id); !errors.Is(err, job.NotFound) {
 		t.Errorf("a job that has expired gives %v", err)
 	}
 }

@@ -114,6 +114,9 @@ func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 			in.keys.claim(sub, rivals, in.afterClaim)
 			return nil
 		}
+		if err := in.cluster.notices.refuseKey(key); err != nil {
+			return failed(err)
+		}
 	}
 	rec, err := in.start(now, sub, weight)
 	if err != nil {
@@ -131,6 +134,10 @@ func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 }
 
 func (in *intake) afterClaim(now proto.Time, sub submission, refusal wire.Reply) {
+	// Only now, since a rival that has stopped meanwhile has given its notice first.
+	if err := in.cluster.notices.refuseKey(results.KeyOf(&sub.Spec)); refusal == nil && err != nil {
+		refusal = failed(err)
+	}
 	if refusal != nil {
 		in.answer(sub, refusal)
 		return

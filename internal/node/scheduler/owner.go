@@ -173,7 +173,7 @@ func (o *owner) carryOut(now proto.Time) {
 	o.tally.countEffects(now, out)
 }
 
-func (o *owner) setMembers(members []gossip.Member) {
+func (o *owner) setMembers(members []gossip.Member) (newSchedulers []proto.NodeID) {
 	change := o.cluster.setMembers(members)
 	if change.others {
 		o.clients.tellNews()
@@ -186,6 +186,7 @@ func (o *owner) setMembers(members []gossip.Member) {
 		o.node.Rouse(id)
 	}
 	o.bulletin.forgetGone()
+	return change.newSchedulers
 }
 
 func (o *owner) fromDaemon(now proto.Time, p *daemon.Peer, m wire.Message) {

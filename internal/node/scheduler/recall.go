@@ -70,7 +70,7 @@ func (s *Scheduler) wants(holder string) (wanted bool) {
 		return !s.journal.ledger.hasForgottenArchive(archiveNumber, holder)
 	case id.Durable():
 		return !s.journal.ledger.hasForgotten(number)
-	case will.IsHolder(holder), s.heir.expects(id): // whoever reads a will drops it
+	case will.IsHolder(holder), holder == will.NoticesHolder, s.heir.expects(id): // whoever reads a will drops it
 		return true
 	}
 	if o := s.ownerOf(id); o != nil {

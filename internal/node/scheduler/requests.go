@@ -177,30 +177,34 @@ func (o *owner) isAsked(request wire.Request) bool {
 // find returns a job of this owner, or else a reply that says where it is or why it is not.
 func (o *owner) find(id string) (*results.Record, wire.Reply) {
 	ownerID, number, ok := wire.ParseJobID(id)
-	member, alive := o.cluster.members[ownerID]
 	switch rec, mine := o.store.Get(number), ownerID == o.node.ID; {
 	case !ok:
 		return nil, failed(job.Errorf(job.NotFound, "%.100q is not a job's id; use the id that submitting returned", id))
-	case mine && rec == nil && o.sleep != nil:
-		gone := job.Errorf(job.JobLost, "job %s has expired, or was lost with its scheduler, which was stopped and did not hand it over", id)
-		gone.Lasting = true
-		return nil, failed(gone)
-	case mine && rec == nil:
+	case mine && rec == nil, !mine && o.cluster.notices.hasExpired(ownerID):
 		return nil, failed(job.Errorf(job.NotFound, "there is no job %s; one that has ended is kept for at most %s, unless it sets retain", id, inDays(o.store.Retain())))
 	case mine && rec.Lost() != nil:
 		return nil, failed(rec.Lost())
 	case mine:
 		return rec, nil
-	case o.node.Life.Err() != nil: // those that it has inherited stop with it, and may yet be found again
-		return nil, failed(job.Errorf(job.Unavailable, "this scheduler has stopped; ask another"))
-	case o.cluster.inherited[ownerID] != "":
-		return nil, &wire.Referral{Addr: o.cluster.inherited[ownerID]}
-	case alive && member.Role == gossip.Scheduler:
-		return nil, &wire.Referral{Addr: member.Addr}
-	case !o.cluster.joined():
-		return nil, failed(errNotJoined)
 	}
-	return nil, failed(job.GoneWith(id, "which has gone"))
+	return nil, o.whereElse(ownerID, id)
+}
+
+func (o *owner) whereElse(ownerID proto.NodeID, id string) wire.Reply {
+	member, alive := o.cluster.members[ownerID]
+	switch kept := o.cluster.notices.refuseJob(ownerID, id); {
+	case o.node.Life.Err() != nil: // those that it has inherited stop with it, and may yet be found again
+		return failed(job.Errorf(job.Unavailable, "this scheduler has stopped; ask another"))
+	case kept != nil: // gossip may still list the scheduler that has stopped
+		return failed(kept)
+	case o.cluster.inherited[ownerID] != "":
+		return &wire.Referral{Addr: o.cluster.inherited[ownerID]}
+	case alive && member.Role == gossip.Scheduler:
+		return &wire.Referral{Addr: member.Addr}
+	case !o.cluster.joined():
+		return failed(errNotJoined)
+	}
+	return failed(job.GoneWith(id, "which has gone"))
 }
 
 func inDays(d time.Duration) string {

@@ -29,13 +29,14 @@ type Scheduler struct {
 	Member *daemon.Member
 	Node   *daemon.Node // the member's, and that of the ordinary owner
 
-	cfg     Config
-	client  *client.Client
-	journal *journalPeer
-	keeper  *keeper.Keeper
-	outputs *outputs
-	heir    *heir
-	bequest *bequest
+	cfg      Config
+	client   *client.Client
+	journal  *journalPeer
+	keeper   *keeper.Keeper
+	outputs  *outputs
+	heir     *heir
+	bequest  *bequest
+	notifier *notifier
 
 	// These need the lock.
 	settings wire.Settings
@@ -66,6 +67,9 @@ func Start(ctx context.Context, cfg Config) (*Scheduler, error) {
 	}
 	if err == nil {
 		err = s.Member.Join(ctx)
+	}
+	if err == nil {
+		err = s.notifier.catchUp(ctx)
 	}
 	if err == nil {
 		s.Node.Step(func(now proto.Time) { // in one step, so that nobody is told meanwhile that a job is lost
@@ -129,6 +133,7 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	s.journal.cluster, s.journal.peersChanged, s.journal.ledger.onForgetting = s.own.cluster, s.keeper.TendSoon, s.keeper.SweepSoon
 	s.outputs.Peer = s.keeper
 	s.heir, s.bequest = newHeir(s), &bequest{host: s, prepared: make(chan struct{})}
+	s.notifier = &notifier{host: s, notices: &s.own.cluster.notices}
 	s.Member.ServeBlobs(remote.Kept, s.outputs)
 	s.Member.ServeBlobs(remote.Copies, store.Local{Store: s.Member.Store, Sync: true})
 	inner, hello, err := s.Member.Pipe(wire.Hello{Role: wire.Client, Host: s.Node.ID})
@@ -196,6 +201,8 @@ func (s *Scheduler) onRequest(now proto.Time, c call, request wire.Request) wire
 		return s.journal.listPeers()
 	case *wire.Inherit:
 		return s.heir.onInherit(c, m)
+	case *wire.Trade:
+		return s.notifier.onTrade(now, m)
 	}
 	return unknownRequest(now, c, request)
 }

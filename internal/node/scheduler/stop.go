@@ -70,12 +70,13 @@ func (s *Scheduler) HandOver(ctx context.Context) {
 	if s.Node.Life.Err() != nil {
 		return
 	}
-	err := s.bequest.carryOut(ctx)
-	if err == nil {
-		return
+	if err := s.bequest.carryOut(ctx); err != nil {
+		s.Node.Log.Warn("its jobs end with it", zap.Error(err))
+		s.giveUpAll()
 	}
-	s.Node.Log.Warn("its jobs end with it", zap.Error(err))
-	s.giveUpAll()
+	if err := s.bequest.leaveNotices(); err != nil {
+		s.Node.Log.Warn("cannot note for its restart which jobs the other schedulers have", zap.Error(err))
+	}
 }
 
 func (s *Scheduler) giveUpAll() {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tinylib/msgp/msgp"
+
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/store"
@@ -24,9 +26,7 @@ func nameOf(owner proto.NodeID) store.Name { return store.Name{Holder: Holder(ow
 
 // Put writes a will to a store.
 func Put(ctx context.Context, to store.Peer, w *Will) error {
-	data, _ := w.MarshalMsg([]byte(header)) // plain fields cannot fail
-	_, err := store.Put(ctx, to, nameOf(w.Owner), data)
-	return err
+	return put(ctx, to, nameOf(w.Owner), header, w)
 }
 
 // ErrUnfinished is for a will whose scheduler was killed while it wrote that.
@@ -34,17 +34,10 @@ var ErrUnfinished = errors.New("it was never finished")
 
 // Get reads an owner's will from a store.
 func Get(ctx context.Context, from store.Peer, owner proto.NodeID) (*Will, error) {
-	_, info, err := from.Read(ctx, nameOf(owner), store.PastAnyEnd, 0)
-	if errors.Is(err, job.NotFound) || err == nil && !info.Finished() {
-		err = ErrUnfinished
-	}
-	var data []byte
-	if err == nil {
-		data, err = store.Get(ctx, from, nameOf(owner), 0, info.Size)
-	}
-	var w *Will
-	if err == nil {
-		w, err = decode(data)
+	w := new(Will)
+	err := get(ctx, from, nameOf(owner), header, w)
+	if err == nil && len(w.Notes) != len(w.Jobs) {
+		err = fmt.Errorf("there are %d jobs, and notes on %d", len(w.Jobs), len(w.Notes))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the jobs in %s cannot be read: %w", Holder(owner), err)
@@ -52,18 +45,29 @@ func Get(ctx context.Context, from store.Peer, owner proto.NodeID) (*Will, error
 	return w, nil
 }
 
-func decode(data []byte) (*Will, error) {
+func put(ctx context.Context, to store.Peer, name store.Name, header string, value msgp.Marshaler) error {
+	data, _ := value.MarshalMsg([]byte(header)) // plain fields cannot fail
+	_, err := store.Put(ctx, to, name, data)
+	return err
+}
+
+func get(ctx context.Context, from store.Peer, name store.Name, header string, value msgp.Unmarshaler) error {
+	_, info, err := from.Read(ctx, name, store.PastAnyEnd, 0)
+	if errors.Is(err, job.NotFound) || err == nil && !info.Finished() {
+		return ErrUnfinished
+	}
+	var data []byte
+	if err == nil {
+		data, err = store.Get(ctx, from, name, 0, info.Size)
+	}
+	if err != nil {
+		return err
+	}
 	body, known := bytes.CutPrefix(data, []byte(header))
 	if !known {
 		line, _, _ := bytes.Cut(data, []byte("\n"))
-		return nil, fmt.Errorf("their format is %.40q, which this release does not know", line)
+		return fmt.Errorf("their format is %.40q, which this release does not know", line)
 	}
-	w := new(Will)
-	if _, err := w.UnmarshalMsg(body); err != nil {
-		return nil, err
-	}
-	if len(w.Notes) != len(w.Jobs) {
-		return nil, fmt.Errorf("there are %d jobs, and notes on %d", len(w.Jobs), len(w.Notes))
-	}
-	return w, nil
+	_, err = value.UnmarshalMsg(body)
+	return err
 }
