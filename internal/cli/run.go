@@ -26,13 +26,16 @@ type runCommand struct {
 }
 
 func (*runCommand) Help() string {
-	return `Without --addr the tasks run on this machine, in your folder and with your environment. With no ::: and no -a or --range, the inputs are the lines of stdin.
+	return `Without --addr the tasks run on this machine, in your folder and with your environment. With no list (:::, ::::, -a or --range), the inputs are the lines of stdin. Several lists give every combination. With no command, each input is a line for sh.
 
 Examples:
 
 	harrier run -k -- sha256sum ::: go.mod README.md
 	find . -name '*.log' -print0 | harrier run -0 -j 8 -- gzip
 	harrier run --joblog log.tsv --resume-failed -- convert {} {.}.jpg ::: *.png
+	harrier run -- ./train --rate {1} --seed {2} ::: 0.1 0.01 ::: 1 2 3
+	harrier run --colsep , --header : -- ./train --rate {rate} :::: runs.csv
+	harrier run --pipe --block 10M -k -- gzip < big > big.gz
 	harrier run --addr 127.0.0.1:7420 --range 1-100 --shell -- 'echo {} on $(hostname)'
 
 Each flag has a variable, such as HARRIER_RUN_JOBS.`
@@ -51,7 +54,7 @@ func (c *runCommand) Run(p *command.Process) error {
 		if err != nil {
 			return nil, err
 		}
-		return j, nil
+		return openJob{j, cluster}, nil
 	}
 	done := make(chan error, 1)
 	go func() {
@@ -70,6 +73,20 @@ func (c *runCommand) Run(p *command.Process) error {
 	case <-p.StopNow.Done():
 		return p.StopNow.Err() // local tasks die with this process, and an attached job with its link
 	}
+}
+
+// openJob is a run.Job.
+type openJob struct {
+	*client.Job
+	cluster *client.Client
+}
+
+func (j openJob) Slots(ctx context.Context) (slots int, err error) {
+	workers, err := j.cluster.Workers(ctx)
+	for _, w := range workers {
+		slots += w.Slots
+	}
+	return slots, err
 }
 
 func (c *runCommand) cluster(ctx context.Context, log *zap.Logger) (*client.Client, io.Closer, error) {

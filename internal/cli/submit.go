@@ -5,26 +5,30 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"time"
+	"reflect"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/cli/jobfile"
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/run"
+	"github.com/harrier-sched/harrier/internal/sweep"
 )
 
 type submitCommand struct {
-	File    string        `arg:"" help:"The job, in JSON or YAML; - reads it from stdin."`
-	Wait    bool          `short:"w" help:"Wait for the job to end, and exit with status 1 unless it succeeded."`
-	Durable *bool         `negatable:"" help:"Keep the job on disk, or not (default: as the file says, or else if the cluster can)."`
-	Retain  time.Duration `placeholder:"DURATION" help:"Keep the job for this long after its end (default: as the file says, or else as the scheduler does)."`
-	Yield   string        `placeholder:"share|never" help:"Whether long tasks lend their slots to short ones (default: as the file says, or else share)."`
+	Words   []sweep.Word `arg:"" optional:"" name:"file" help:"The job, in JSON or YAML; - reads it from stdin. Or, after --, a command and its inputs, as for harrier run."`
+	Wait    bool         `short:"w" help:"Wait for the job to end, and exit with status 1 unless it succeeded."`
+	Durable *bool        `negatable:"" help:"Keep the job on disk, or not (default: as the file says, or else if the cluster can)."`
+	sweep.Flags
+	run.JobFlags
 	askFlags
 }
 
 func (*submitCommand) Help() string {
-	return `The file has the fields of the HTTP API, of which only tasks is required. With --wait, Ctrl-C leaves the job running.
+	return `The file has the fields of the HTTP API, of which only tasks is required. A flag beats the job's field in the file. With --wait, Ctrl-C leaves the job running.
 
 	name: thumbnails
 	retries: 2
@@ -35,16 +39,14 @@ func (*submitCommand) Help() string {
 Examples:
 
 	id=$(harrier submit --wait job.yaml); harrier logs "$id"
-	./make-job | harrier submit -`
+	./make-job | harrier submit -
+	harrier submit --retries 2 -- ./train --rate {1} --seed {2} ::: 0.1 0.01 ::: 1 2 3`
 }
 
-func (s *submitCommand) Run(p *command.Process) error {
-	file, err := jobfile.Load(p.Stop, s.File, p.Stdin)
-	if err != nil {
+func (s *submitCommand) Run(p *command.Process, parsed *kong.Context) error {
+	file, err := s.load(p, parsed)
+	if err != nil || s.DryRun {
 		return err
-	}
-	if err := file.Spec.SetYield(cmp.Or(s.Yield, file.Spec.Yield)); err != nil {
-		return job.Errorf(job.Invalid, "--yield: %v", err)
 	}
 	return s.converse(p, func(c *conversation) error {
 		submitted, err := s.submit(c, file)
@@ -63,13 +65,49 @@ func (s *submitCommand) Run(p *command.Process) error {
 	})
 }
 
+// load reads the job from its file, or makes it from a sweep. A dry run prints it instead.
+func (s *submitCommand) load(p *command.Process, parsed *kong.Context) (*jobfile.File, error) {
+	isSweep, err := s.isSweep(parsed.Args)
+	if err != nil {
+		return nil, err
+	}
+	if !isSweep {
+		file, err := jobfile.Load(p.Stop, string(s.Words[0]), p.Stdin)
+		if err != nil {
+			return nil, err
+		}
+		return file, s.Apply(&file.Spec)
+	}
+	var spec job.Spec
+	if err := s.Apply(&spec); err != nil {
+		return nil, err
+	}
+	return jobfile.FromSweep(p, spec, &s.Flags, s.Words)
+}
+
+// isSweep wants a -- before a command, or else one of its flags, such as -w, could be taken for ours.
+func (s *submitCommand) isSweep(args []string) (bool, error) {
+	const usage = "write harrier submit FILE for a job's file, or harrier submit [flags] -- COMMAND ::: INPUT..."
+	dashed := args[len(args)-len(s.Words)-1] == "--"
+	switch plain := reflect.ValueOf(s.Flags).IsZero(); {
+	case len(s.Words) == 0 && len(s.ArgFile) == 0:
+		return false, job.Errorf(job.Invalid, "there is nothing to submit; %s", usage)
+	case len(s.Words) == 0, sweep.StartsList(s.Words[0]):
+		return true, nil
+	case len(s.Words) == 1 && plain:
+		return dashed && !jobfile.IsNamed(string(s.Words[0])), nil
+	case !dashed:
+		return false, job.Errorf(job.Invalid, "a job's file takes no further words, and no flags for inputs or a command; %s", usage)
+	}
+	return true, nil
+}
+
 func (s *submitCommand) submit(c *conversation, file *jobfile.File) (_ *client.Job, err error) {
 	if stated := cmp.Or(s.Durable, file.Durable); stated != nil {
 		file.Spec.Durable = *stated
 	} else if file.Spec.Durable, err = c.cluster.KeepsDurableJobs(c.Stop); err != nil {
 		return nil, err
 	}
-	file.Spec.Retain = cmp.Or(s.Retain, file.Spec.Retain)
 	freshKey := file.Spec.Key == ""
 	if freshKey {
 		// A submission that is sent again after a broken link must not make a second job. Also,

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/sweep"
 )
 
 // printed is what a word becomes as an argument, and within quotes in a script.
@@ -14,7 +15,7 @@ func printed(t *testing.T, word string, flags ...string) (asArgument, inScript o
 	t.Helper()
 	const input = "d/f.x\n"
 	return runWith(t, executing(), input, slices.Concat(flags, []string{"printf", "%s|", word})...),
-		runWith(t, executing(), input, slices.Concat(flags, []string{"--shell", "printf '%s|' " + shellQuote(word)})...)
+		runWith(t, executing(), input, slices.Concat(flags, []string{"--shell", "printf '%s|' " + sweep.ShellWords([]string{word})})...)
 }
 
 func expectPrinted(t *testing.T, word, want string, flags ...string) {
@@ -45,9 +46,8 @@ func TestOtherProgramsKeepTheirBraces(t *testing.T) {
 func TestWhatCannotBeFilledInIsRefusedWithAWayToWriteIt(t *testing.T) {
 	for word, want := range map[string]string{
 		"{2}": "only one", "a{2}": "only one", "{2/.}": "only one", "{-2}": "only one", "{0} {1}": "only one", "{99999999999999999999}": "only one",
-		"{%}": "slot", "{1%}": "slot", "{0%}": "slot",
 		"{= s/a/b/ =}": "Perl", "{=1 s/a/b/ =}": "Perl", "{1= s/a/b/ =}": "Perl",
-		"{..}": "--plus", "{/...}": "--plus", "{+/}": "--plus", "{1+.}": "--plus", "{##}": "--plus", "{0#}": "--plus",
+		"{..}": "--plus", "{/...}": "--plus", "{+/}": "--plus", "{1+.}": "--plus", "{##}": "--plus", "{0#}": "--plus", "{0%}": "--plus",
 		"[0-9]{1}": "a count", `\d{1}`: "a count", "HEAD@{1}": "a count",
 		"find . -exec rm {} +": "that find has found",
 	} {
@@ -85,27 +85,4 @@ func TestAPlaceholderInAVariableIsRefusedUnseen(t *testing.T) {
 	j := echoing()
 	expect(t, runWith(t, j, "a\n", "--env", "COPIED", "x").err, nil)
 	expect(t, j.commands[0].Env[0], "COPIED={}")
-}
-
-func FuzzBraces(f *testing.F) {
-	f.Add(`lr={1} "{/.}" \{2}`, `$(({#})) <<E`+"\n{}")
-	f.Add("{=", "=} [a]{3}")
-	f.Fuzz(func(t *testing.T, first, second string) {
-		words := []string{first, second}
-		if strings.Contains(first+second, wordBreak) {
-			t.Skip("no argument holds a NUL")
-		}
-		if script, err := newTemplate(&Flags{Shell: true}, words, false); err == nil && len(script.parameters) == 0 {
-			t.Error("the script is not given its input")
-		}
-		plain, err := newTemplate(&Flags{}, words, false)
-		if err != nil {
-			return
-		}
-		for i, word := range words {
-			if p := plain.args[i]; !p.hasPlaceholder() && p.fill("input", 1) != word {
-				t.Errorf("%q became %q", word, p.fill("input", 1))
-			}
-		}
-	})
 }

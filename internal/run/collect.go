@@ -137,6 +137,7 @@ func (r *runner) accept(results []job.Result, last bool) (ready []*task, err err
 			return ready, err
 		}
 		t.ended = now
+		r.slots.free(t)
 		if !r.flags.KeepOrder {
 			take(result.Index)
 			continue

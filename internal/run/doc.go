@@ -1,5 +1,5 @@
-// Package run is "harrier run", apart from reaching a cluster: it turns a command and its
-// inputs into tasks, prints their output whole, and keeps the joblog.
+// Package run is "harrier run", apart from reaching a cluster: it feeds the tasks of a sweep
+// to a job, prints their output whole, and keeps the joblog.
 //
 // Three goroutines form a pipeline. One reads inputs, as far ahead as a window allows; one adds
 // whatever has gathered to the job; one collects results and prints them, which reopens the

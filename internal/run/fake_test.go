@@ -82,6 +82,8 @@ func (j *fakeJob) finish(index int, result job.Result) {
 
 func (j *fakeJob) Seal() { j.update(func() { j.sealed = true }) }
 
+func (*fakeJob) Slots(context.Context) (int, error) { return 3, nil }
+
 func (j *fakeJob) added() (n int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -6,13 +6,11 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/sweep"
 )
 
-const (
-	readAhead  = 10_000  // tasks read but not printed yet
-	weightUnit = 4 << 10 // a task counts once more against readAhead for each of these in its input
-	maxBatch   = 1024    // by the same weight
-)
+// maxBatch is the weight of the tasks that are added to the job at once.
+const maxBatch = 1024
 
 var errStoppedReading = errors.New("stopped before the input ended")
 
@@ -20,6 +18,11 @@ var errStoppedReading = errors.New("stopped before the input ended")
 type task struct {
 	occurrence
 	number  int // its position in the input, from 1
+	values  []string
+	line    int   // at which its block starts
+	slot    int   // its {%}
+	weight  int64 // how much memory it takes
+	room    int64 // what it holds of the window
 	command *job.Command
 
 	attempt int // that outputs belongs to
@@ -28,8 +31,6 @@ type task struct {
 	ended   time.Time // zero until there is a result
 	result  job.Result
 }
-
-func (t *task) weight() int64 { return 1 + int64(len(t.input)/weightUnit) }
 
 // feed adds tasks to the job until the input or reading ends, and then seals it.
 func (r *runner) feed(ctx, reading context.Context, j Job) error {
@@ -76,7 +77,7 @@ func (r *runner) eachBatch(ctx context.Context, handle func([]*task) error) erro
 				return readErr
 			}
 			batch = append(batch[:0], t)
-			for weight := t.weight(); weight < maxBatch && len(queue) > 0; weight += t.weight() {
+			for weight := t.weight; weight < maxBatch && len(queue) > 0; weight += t.weight {
 				t = <-queue
 				batch = append(batch, t)
 			}
@@ -89,13 +90,11 @@ func (r *runner) eachBatch(ctx context.Context, handle func([]*task) error) erro
 
 func (r *runner) read(ctx context.Context, queue chan<- *task) error {
 	defer r.tally.growing.Store(false)
-	number := 0
-	return r.source.each(func(input string) (err error) {
-		number++
-		if r.source.count == 0 {
+	return r.sweep.Each(func(in sweep.Input) (err error) {
+		if r.sweep.Count == 0 {
 			r.tally.total.Add(1)
 		}
-		t := &task{occurrence: occurrence{input: input}, number: number}
+		t := &task{occurrence: occurrence{input: in.Key}, number: in.Number, values: in.Values, line: in.Line}
 		if r.sieve != nil {
 			verdict, err := r.sieve.admit(t)
 			if err != nil {
@@ -109,11 +108,11 @@ func (r *runner) read(ctx context.Context, queue chan<- *task) error {
 				return nil
 			}
 		}
-		if t.command, err = r.template.command(input, number); err != nil {
-			return err
-		}
-		if r.window.Acquire(ctx, t.weight()) != nil {
+		if r.window.enter(ctx, t, &in) != nil || r.slots.take(ctx, t) != nil {
 			return errStoppedReading
+		}
+		if t.command, err = r.sweep.Command(in, t.slot); err != nil {
+			return err
 		}
 		select {
 		case queue <- t:
@@ -127,7 +126,7 @@ func (r *runner) read(ctx context.Context, queue chan<- *task) error {
 // printCommands is all that a dry run does with tasks.
 func (r *runner) printCommands(batch []*task) error {
 	for _, t := range batch {
-		if line := []byte(shellLine(t.command)); r.flags.JSON {
+		if line := []byte(sweep.ShellLine(t.command)); r.flags.JSON {
 			o := r.newObject(t)
 			o.bytes("command", &output{head: line})
 			if err := o.end(); err != nil {
@@ -136,7 +135,8 @@ func (r *runner) printCommands(batch []*task) error {
 		} else {
 			r.console.write(job.Stdout, append(line, '\n'))
 		}
-		r.window.Release(t.weight())
+		r.slots.free(t)
+		r.window.Release(t.room)
 	}
 	return r.console.flush()
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/sweep"
 )
 
 var awkward = []string{
@@ -66,12 +67,6 @@ func TestSources(t *testing.T) {
 
 func TestWrongUsageIsRefusedBeforeAJobOpens(t *testing.T) {
 	for args, want := range map[string]string{
-		"-k":                              "no command",
-		"-- ::: a":                        "no command",
-		"x ::: a ::: b":                   "only one :::",
-		"x :::: list":                     "-a FILE",
-		"--range 1-2 x ::: a":             "several sources",
-		"-a f -a g x":                     "several sources",
 		"-a /no/such/file x":              "no such file",
 		"--range 5-1 x":                   "backwards",
 		"--range 1..5 x":                  "like 1-100",
@@ -107,7 +102,7 @@ func TestWrongUsageIsRefusedBeforeAJobOpens(t *testing.T) {
 }
 
 func TestTasksBeforeABadInputFinish(t *testing.T) {
-	for line, want := range map[string]string{"b\x00c": "line 2 holds a NUL", strings.Repeat("x", 2*maxInput): "input 2 is over"} {
+	for line, want := range map[string]string{"b\x00c": "line 2 holds a NUL", strings.Repeat("x", 2*sweep.MaxInput): "input 2 is over"} {
 		got := runWith(t, echoing(), "a\n"+line+"\nz\n", "x")
 		if got.stdout != "a\n" || !errors.Is(got.err, job.Invalid) || !strings.Contains(got.err.Error(), want) {
 			t.Errorf("got %+v, want %q", got, want)

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/harrier-sched/harrier/internal/sweep"
 )
 
 // All that this file produces is part of version 2 of the joblog: a change would refuse to resume old logs.
@@ -18,29 +20,31 @@ const (
 
 // describeCommand is all that decides what a task does with its input, as one would type it. What it must
 // not or cannot show, the values of variables and the end of a long command, is covered by a digest.
-func describeCommand(f *Flags, words, env []string) (string, error) {
-	var typed, hidden []string
-	if f.Shell {
+func describeCommand(f *Flags, s *sweep.Sweep) (string, error) {
+	var hidden []string
+	words := s.Words
+	typed, lists := s.Layout()
+	if f.Shell && len(words) > 0 {
 		typed, words = append(typed, "--shell"), []string{strings.Join(words, " ")}
 	}
-	if f.Braces != "" && f.Braces != curlyBraces {
+	if f.Braces != "" && f.Braces != "{}" {
 		typed = append(typed, "--braces", f.Braces)
 	}
 	if f.Workdir != "" {
 		typed = append(typed, "--workdir", string(f.Workdir))
 	}
 	values := map[string]string{}
-	for _, pair := range env {
+	for _, pair := range s.Env {
 		key, value, _ := strings.Cut(pair, "=")
 		values[key] = value
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		typed, hidden = append(typed, "--env", key), append(hidden, values[key])
 	}
-	if len(typed) > 0 || strings.HasPrefix(words[0], "-") {
+	if len(typed) > 0 || len(words) == 0 || strings.HasPrefix(words[0], "-") {
 		typed = append(typed, "--")
 	}
-	shown := shellWords(append(typed, words...))
+	shown := sweep.ShellWords(slices.Concat(typed, words, lists))
 	if len(shown) > maxShownCommand {
 		shown, hidden = shown[:maxShownCommand]+"...", append(hidden, shown)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/sweep"
 )
 
 // A joblog is tab-separated, and only ever added to. A heading carries the version of the format, and
@@ -22,7 +23,7 @@ const (
 	headingV1     = joblogMark + "1" + joblogColumns
 	headingV2     = joblogMark + "2" + joblogColumns + "\tcommand: " // the command follows
 	joblogCells   = 9
-	maxJoblogRow  = 5 * maxInput // an escaped byte takes up to four
+	maxJoblogRow  = 5 * sweep.MaxInput // an escaped byte takes up to four
 )
 
 // occurrence is the nth appearance of an input, from 1. Resuming matches on it.

@@ -29,6 +29,12 @@ func (r *runner) newObject(t *task) *object {
 	o := &object{out: &streamWriter{console: r.console, stream: job.Stdout}, spool: &r.spool}
 	fmt.Fprintf(o.out, `{"index":%d`, t.number-1)
 	o.bytes("input", &output{head: []byte(t.input)})
+	if r.sweep.Several && utf8.ValidString(t.input) {
+		values, _ := json.Marshal(t.values) // strings cannot fail
+		fmt.Fprintf(o.out, `,"values":%s`, values)
+	} else if r.sweep.Several {
+		fmt.Fprint(o.out, `,"values":null`)
+	}
 	return o
 }
 

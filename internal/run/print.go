@@ -15,13 +15,13 @@ import (
 func (r *runner) deliver(ready []*task) error {
 	r.console.Lock()
 	defer r.console.Unlock()
-	var weight int64
+	var room int64
 	for _, t := range ready {
 		if err := r.print(t); err != nil {
 			return cmp.Or(r.console.flush(), err)
 		}
 		r.spool.release(t.outputs[:])
-		weight += t.weight()
+		room += t.room
 		neverStarted := t.result.Attempt == 0 && pastDeadline(&t.result)
 		if r.joblog != nil && t.result.State != job.Cancelled && !neverStarted {
 			r.joblog.add(t)
@@ -30,7 +30,7 @@ func (r *runner) deliver(ready []*task) error {
 	if err := r.console.flush(); err != nil {
 		return err
 	}
-	r.window.Release(weight)
+	r.window.Release(room)
 	if r.joblog != nil {
 		if err := r.joblog.commit(); err != nil {
 			return err
@@ -82,15 +82,25 @@ func (r *runner) printStream(t *task, stream job.Stream, o *output) error {
 	}
 	w := &streamWriter{console: r.console, stream: stream}
 	if r.flags.Tag {
-		w.tag = []byte(t.input + "\t")
+		w.tag = []byte(r.tag(t) + "\t")
 	}
 	_, err := io.Copy(w, r.spool.reader(o))
 	return err
 }
 
+func (r *runner) tag(t *task) string {
+	if r.flags.Pipe {
+		return strconv.Itoa(t.number)
+	}
+	return strings.Join(t.values, " ")
+}
+
 func (r *runner) describe(t *task) string {
-	if r.source.absent {
+	switch {
+	case r.sweep.Absent:
 		return "the command"
+	case r.flags.Pipe:
+		return fmt.Sprintf("block %d, from line %d", t.number, t.line)
 	}
 	return fmt.Sprintf("input %.200q", t.input)
 }

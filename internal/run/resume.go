@@ -1,13 +1,17 @@
 package run
 
+import "crypto/sha256"
+
 // sieve tells which inputs a run with a joblog has yet to run.
 type sieve struct {
 	earlier     map[occurrence]record
 	retryFailed bool
-	seen        map[string]int
+	seen        map[digest]int32 // by digest, so that long inputs take no more memory
 	// numbered has the inputs that succeeded, by their {#}, if the command uses that.
 	numbered map[int]string
 }
+
+type digest [16]byte
 
 // verdict is what becomes of an input.
 type verdict int
@@ -19,7 +23,7 @@ const (
 )
 
 func newSieve(earlier map[occurrence]record, retryFailed, usesNumber bool) *sieve {
-	s := &sieve{earlier: earlier, retryFailed: retryFailed, seen: map[string]int{}, numbered: map[int]string{}}
+	s := &sieve{earlier: earlier, retryFailed: retryFailed, seen: map[digest]int32{}, numbered: map[int]string{}}
 	if usesNumber {
 		for o, row := range earlier {
 			if row.succeeded {
@@ -32,8 +36,10 @@ func newSieve(earlier map[occurrence]record, retryFailed, usesNumber bool) *siev
 
 // admit counts the task's occurrence, and judges it.
 func (s *sieve) admit(t *task) (verdict, error) {
-	s.seen[t.input]++
-	t.nth = s.seen[t.input]
+	sum := sha256.Sum256([]byte(t.input))
+	key := digest(sum[:len(digest{})])
+	s.seen[key]++
+	t.nth = int(s.seen[key])
 	switch row, ran := s.earlier[t.occurrence]; {
 	case row.succeeded:
 		return skipSucceeded, nil

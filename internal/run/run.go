@@ -5,16 +5,16 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 	"go.uber.org/zap"
-	"golang.org/x/sync/semaphore"
 
+	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/sweep"
 )
 
 // Job is an open job on a cluster. Next is called while Add, Seal or Cancel is under way.
@@ -28,6 +28,8 @@ type Job interface {
 	Next(ctx context.Context) ([]job.Result, error)
 	// Cancel ends the unfinished tasks. Their results still come through Next.
 	Cancel(ctx context.Context) error
+	// Slots is how many the cluster's workers have now.
+	Slots(ctx context.Context) (int, error)
 }
 
 // OutputFunc receives a chunk of a large output. The data is valid only during the call.
@@ -66,14 +68,14 @@ func Run(ctx context.Context, f *Flags, open Opener, stdin io.Reader, stdout, st
 type runner struct {
 	flags    *Flags
 	spec     job.Spec
-	source   source
-	template *template
+	sweep    *sweep.Sweep
 	joblog   *joblog // nil without --joblog
 	sieve    *sieve  // likewise
 	console  *console
 	spool    spool
 	tally    tally
-	window   *semaphore.Weighted // has room for the tasks that are read but not printed
+	window   *window
+	slots    *slotNumbers // nil unless the command has a {%}
 	abort    context.CancelCauseFunc
 	stopping <-chan struct{} // closed by abort, or an interrupt
 
@@ -91,39 +93,36 @@ func execute(ctx context.Context, f *Flags, open Opener, stdin io.Reader, c *con
 	if r.spec, err = f.spec(); err != nil {
 		return err
 	}
-	words, list, listed, err := f.split()
+	r.sweep, err = command.Interruptibly(ctx, func() (*sweep.Sweep, error) { return sweep.Open(&f.Flags, f.words(), stdin) })
 	if err != nil {
 		return err
 	}
-	r.spec.Command = job.Shorten(strings.Join(words, " "), job.MaxName)
-	if r.source, err = openSource(f, list, listed, stdin); err != nil {
-		return err
-	}
-	defer r.source.close()
-	if r.template, err = newTemplate(f, words, r.source.absent); err != nil {
-		return err
-	}
+	defer r.sweep.Close()
+	r.spec.Command = r.sweep.Title()
 	if f.Joblog != "" {
-		command, err := describeCommand(f, words, r.template.env)
+		described, err := describeCommand(f, r.sweep)
 		if err != nil {
 			return err
 		}
-		if r.joblog, err = openJoblog(f, command, c); err != nil {
+		if r.joblog, err = openJoblog(f, described, c); err != nil {
 			return err
 		}
 		defer r.joblog.close() //nolint:errcheck // drive has closed it, if anything was written
-		r.sieve = newSieve(r.joblog.earlier.records, f.ResumeFailed, r.template.usesNumber())
+		r.sieve = newSieve(r.joblog.earlier.records, f.ResumeFailed, r.sweep.UsesNumber())
 	} else if f.resumes() {
 		return invalid("resuming needs the log of the earlier run; add --joblog FILE")
 	}
-	r.window = semaphore.NewWeighted(int64(max(readAhead, 2*f.Jobs)))
-	r.tally.total.Store(int64(r.source.count))
-	r.tally.growing.Store(r.source.count == 0)
+	for _, remark := range r.sweep.Remarks {
+		c.announce("%s", remark)
+	}
+	r.tally.total.Store(int64(r.sweep.Count))
+	r.tally.growing.Store(r.sweep.Count == 0)
 
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
 	r.stopping = ctx.Done()
 	if f.DryRun {
+		r.pace(f.LocalSlots())
 		return r.eachBatch(ctx, r.printCommands)
 	}
 	defer r.spool.close()
@@ -134,7 +133,22 @@ func execute(ctx context.Context, f *Flags, open Opener, stdin io.Reader, c *con
 	if err != nil {
 		return err
 	}
+	atOnce := f.Jobs
+	if atOnce == 0 && (f.Pipe || r.sweep.UsesSlot()) {
+		if atOnce, err = j.Slots(ctx); err != nil {
+			return err
+		}
+	}
+	r.pace(max(1, atOnce))
 	return r.drive(ctx, j)
+}
+
+// pace fits the reading to the number of tasks that can run at once.
+func (r *runner) pace(atOnce int) {
+	r.window = newWindow(atOnce)
+	if r.sweep.UsesSlot() {
+		r.slots = newSlotNumbers(atOnce)
+	}
 }
 
 // drive feeds the job and collects its results. If ctx ends, whether by an interrupt or by

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,7 +27,7 @@ type File struct {
 	Spec    job.Spec
 	Tasks   []job.Task
 	Durable *bool  // nil unless the file says
-	JSON    []byte // the job as the HTTP API takes it
+	JSON    []byte // the job as the HTTP API takes it; nil for a sweep
 
 	name string
 }
@@ -51,6 +52,11 @@ func open(path string, stdin io.Reader) (*File, error) {
 	}
 	defer opened.Close()
 	return read(path, opened)
+}
+
+// IsNamed reports whether a word can only be meant as a job's file.
+func IsNamed(word string) bool {
+	return word == "-" || slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(word)))
 }
 
 // isJSON goes by the name, or else by a brace at the start. Read as YAML, a missing comma could
@@ -99,7 +105,7 @@ func (f *File) Locate(err error) error {
 		return err
 	}
 	problem, ofJob := strings.CutPrefix(refusal.Message, "job: ")
-	if !ofJob {
+	if !ofJob || f.JSON == nil {
 		return err
 	}
 	tokens := jsontext.NewDecoder(bytes.NewBuffer(f.JSON), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
