@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -144,9 +145,15 @@ func flagNamed(node *kong.Node, name string) *kong.Flag {
 	return nil
 }
 
+// listsChoices is a placeholder such as retry|fail.
+var listsChoices = regexp.MustCompile(`^[a-z]+(\|[a-z]+)+$`)
+
 // choices has none if the cluster cannot be asked.
 func choices(p *command.Process, value *kong.Value, given map[string]string) (words []string) {
 	subject := value.Tag.Get("completes")
+	if value.Flag != nil && listsChoices.MatchString(value.Flag.PlaceHolder) {
+		return strings.Split(value.Flag.PlaceHolder, "|")
+	}
 	if subject == "" {
 		return strings.FieldsFunc(value.Enum, func(c rune) bool { return c == ',' })
 	}

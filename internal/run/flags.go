@@ -36,7 +36,8 @@ type JobFlags struct {
 	Halt           string        `group:"Scheduling" placeholder:"WHEN,fail=N" help:"After N failures start no more tasks (soon), or kill the running ones too (now)."`
 	Retries        *int          `group:"Scheduling" placeholder:"N" help:"Give a task that fails or times out N extra attempts."`
 	OnLost         string        `group:"Scheduling" placeholder:"retry|fail" help:"Whether a task whose worker is lost runs again (default: retry)."`
-	Yield          string        `group:"Scheduling" placeholder:"share|never" help:"Whether long tasks lend their slots to short ones, in a cluster (default: share)."`
+	Yield          string        `group:"Scheduling" placeholder:"share|suspend|restart|never" help:"How tasks give way to others, in a cluster: go on at low priority, be stopped and continued, be ended and run again, or not at all (default: share)."`
+	Opportunistic  bool          `group:"Scheduling" help:"Run only on what other jobs leave, beyond the tenant's cap. The default of --yield is then restart."`
 	Timeout        time.Duration `group:"Scheduling" placeholder:"DURATION" help:"Kill an attempt that runs this long."`
 	Deadline       time.Duration `group:"Scheduling" placeholder:"DURATION" help:"End the whole job after this long."`
 	Estimate       time.Duration `group:"Scheduling" placeholder:"DURATION" help:"The expected run time of one task."`
@@ -96,6 +97,7 @@ func (f *JobFlags) Apply(spec *job.Spec) error {
 	override(&spec.Timeout, f.Timeout)
 	override(&spec.Deadline, f.Deadline)
 	override(&spec.WaitForWorkers, f.WaitForWorkers)
+	override(&spec.Opportunistic, f.Opportunistic)
 	override(&spec.MaxRunning, f.Jobs)
 	override(&spec.Tenant, f.Tenant)
 	override(&spec.PreferWait, f.PreferWait)

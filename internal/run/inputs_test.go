@@ -129,7 +129,7 @@ func TestFlagsReachTheJob(t *testing.T) {
 	t.Setenv("MINE", "a,b")
 	j := echoing()
 	got := runWith(t, j, "", strings.Fields("-j3 --halt now,fail=2 --retries 4 --timeout 5s --estimate 6s --deadline 1h "+
-		"--priority 8 --require zone=a,b --require gpu=1 --name n --wait-for-workers "+
+		"--priority 8 --require zone=a,b --require gpu=1 --name n --wait-for-workers --opportunistic --yield suspend "+
 		"--tenant web --resource memory=1KiB --resource cpu=0.5 --prefer w1 --prefer !spot --prefer-wait 2s --spread worker --prefer-together zone "+
 		"--env MINE --env K=\xff,= --workdir /\xfe/{/} x ::: d/f")...)
 	expect(t, got.err, nil)
@@ -139,6 +139,7 @@ func TestFlagsReachTheJob(t *testing.T) {
 		Tenant: "web", Resources: job.Resources{{Name: "cpu", Count: 500}, {Name: "memory", Count: 1024}}, PreferWait: 2 * time.Second,
 		Prefer: []job.Constraint{{Label: "worker", Values: []string{"w1"}}, {Label: "spot", Op: job.Lacks}},
 		Spread: job.Affinity{Label: "worker"}, Together: job.Affinity{Label: "zone", Soft: true}, Command: "x",
+		Opportunistic: true, Yield: job.YieldSuspend,
 	}
 	command := job.Command{Args: []string{"x", "d/f"}, Env: []string{"MINE=a,b", "K=\xff,="}, Dir: "/\xfe/f"}
 	if !reflect.DeepEqual(j.spec, spec) || !reflect.DeepEqual(*j.commands[0], command) {
