@@ -132,7 +132,7 @@ func (w *world) checkStart(n *node, e *execution) {
 	}
 	for resource := range e.plan.size {
 		if w.local && !w.resumed {
-			left, holders := w.underCap(spec, resource)
+			left, holders := w.underCap(spec, resource, func(e *execution) bool { return e.waited })
 			must(left >= 0 || holders == 1, "%v takes its tenant over its cap of %s", id, resource)
 		}
 	}
@@ -160,7 +160,7 @@ func (w *world) checkBesideStopping(n *node, e *execution) {
 func tenantOf(spec *job.Spec) string { return cmp.Or(spec.Tenant, job.DefaultTenant) }
 
 // underCap is what a job's tenant may yet take of a resource, and how many of its tasks hold some.
-func (w *world) underCap(spec *job.Spec, resource string) (left float64, holders int) {
+func (w *world) underCap(spec *job.Spec, resource string, spared func(*execution) bool) (left float64, holders int) {
 	limit := w.settings.Tenants[tenantOf(spec)].Cap
 	if limit == 0 || spec.Opportunistic || !w.settings.Policy.Pooled {
 		return 1e18, 0
@@ -171,7 +171,7 @@ func (w *world) underCap(spec *job.Spec, resource string) (left float64, holders
 	for _, n := range w.workers() {
 		for _, e := range n.slots {
 			if count := e.plan.size[resource]; count > 0 && tenantOf(&e.job.job.Spec) == tenantOf(spec) && !e.job.job.Spec.Opportunistic &&
-				(!e.waited || resource == "gpu") {
+				(!spared(e) || resource == "gpu") {
 				left, holders = left-float64(count), holders+1
 			}
 		}
@@ -270,7 +270,7 @@ func (w *world) checkNoSlotIdles(until proto.Time) {
 func (w *world) couldStart(n *node, g *group, plan *plannedTask) bool {
 	j, spec := g.job, &g.job.Spec
 	capKeptFor := w.nodes[0].scheduler.backlogs.CapKeptFor(j.held.tenant)
-	_, _, tenantSlots, _ := j.held.tenant.Counts()
+	_, _, tenantSlots, tenantHolds := j.held.tenant.Counts()
 	room, withholds := n.worker.FreeRoom()
 	if room.ForLane(g.Lane()) < plan.slots() || !n.couldRun(spec, plan) || slices.Contains(g.Pool().Need.Avoid, n.id) ||
 		binding(spec.Together) && (!j.affinity.sited || j.affinity.site != n.site(spec.Together)) ||
@@ -278,7 +278,7 @@ func (w *world) couldStart(n *node, g *group, plan *plannedTask) bool {
 		return false
 	}
 	for resource, count := range plan.size {
-		if left, _ := w.underCap(spec, resource); n.uses(resource)+count > n.has(resource) || left < float64(count) && tenantSlots > 0 {
+		if left, _ := w.underCap(spec, resource, func(e *execution) bool { return e.waiting }); n.uses(resource)+count > n.has(resource) || left < float64(count) && tenantSlots+len(tenantHolds) > 0 {
 			return false
 		}
 	}

@@ -14,8 +14,6 @@ const (
 	// OpportunisticPriority is that of such a job which gives none.
 	OpportunisticPriority = math.MinInt32 / 2
 	opportunisticRange    = 1 << 28
-	// LeastPriority is that of any other job. Work below it takes only slots that are free.
-	LeastPriority = OpportunisticPriority + opportunisticRange + 1
 )
 
 // TenantOf is the tenant as which a job is scheduled.
@@ -36,5 +34,5 @@ func PriorityOf(spec *job.Spec) int {
 	if spec.Opportunistic {
 		return OpportunisticPriority + max(-opportunisticRange, min(spec.Priority, opportunisticRange))
 	}
-	return max(spec.Priority, LeastPriority)
+	return max(spec.Priority, OpportunisticPriority+opportunisticRange+1)
 }

@@ -52,8 +52,6 @@ func (c *capacity) unseen() int {
 	return c.total + c.share.Stated - c.restricted - c.stated - c.claimedLong
 }
 
-func (c *capacity) unused() int { return max(0, c.total-c.running-c.claimed) }
-
 // lent is how many slots the hosts are short of.
 func (c *capacity) lent() int { return max(0, c.running-c.lending.vacated()-c.total) }
 

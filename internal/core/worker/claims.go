@@ -72,6 +72,9 @@ func (cs *claims) send(s *space, next choice) {
 	if r.group.IsAssorted() { // its tasks differ in size, so one may take all the slots
 		c.offer = new(s.offerTo(r))
 		c.holds = c.offer.Room.Slots
+		if c.long { // or it would hold reserved or lent slots as general ones, and another long claim's task would not fit
+			c.holds = c.offer.Room.General
+		}
 	}
 	cs.owners.reportClaim(r.owner, proto.Claim{Group: r.group, Long: c.long, Room: s.roomFor(r).Limit(tasks), RoundTrip: cs.roundTrip, Size: r.mean, Offer: c.offer, Bid: c.bid})
 	cs.open = append(cs.open, c)

@@ -60,14 +60,14 @@ func (h *hosts) list() {
 		if a.long || a.Host() {
 			list = append(list, host{Attempt: a})
 		}
-		if a.long && !a.rider {
+		if a.long && !a.rider && !a.gone() {
 			beyond += a.Slots()
 		}
 	}
 	slices.SortFunc(list, func(a, b host) int { return cmp.Or(cmp.Compare(b.started, a.started), a.Slot-b.Slot) })
 	h.unyielding = 0
 	for i := range list {
-		if a := &list[i]; beyond > 0 && a.long && !a.rider && a.Lane != proto.LongLane {
+		if a := &list[i]; beyond > 0 && h.capacity.lending.on && a.long && !a.rider && !a.gone() && a.Lane != proto.LongLane {
 			a.overstays = true
 			beyond -= a.Slots()
 			if !a.Host() {

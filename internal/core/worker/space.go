@@ -11,7 +11,6 @@ import (
 type space struct {
 	now   proto.Time
 	all   proto.Offer
-	free  int          // of its slots, those that are not lent
 	large *reservation // for which room is withheld, or nil
 	rest  proto.Offer  // what is left beside that
 	quiet *quiet
@@ -57,9 +56,6 @@ func (s *space) fit(r *reservation, long bool) int {
 		return 0
 	}
 	room := s.roomFor(r)
-	if r.rank.Priority < proto.LeastPriority && s.bids == nil {
-		room = room.Limit(min(room.Slots, s.free/r.kind.Width()))
-	}
 	if s.bids != nil {
 		return min(room.General, r.bid.Tasks)
 	}
@@ -71,7 +67,7 @@ func (s *space) fit(r *reservation, long bool) int {
 }
 
 func (q *queue) space(now proto.Time) space {
-	s := space{now: now, all: q.capacity.offer(), free: q.capacity.unused(), large: q.withholder(), quiet: q.quiet}
+	s := space{now: now, all: q.capacity.offer(), large: q.withholder(), quiet: q.quiet}
 	if s.large != nil {
 		s.rest = q.beside(s.large)
 	}
