@@ -32,8 +32,11 @@ func (fixedRanking) laneOf(j *Job) proto.Lane {
 	return proto.ShortLane
 }
 
+func (fixedRanking) describe(_ *Job, _ *task.Attempt, given *proto.Assignment) {
+	given.Yield = proto.NoYield
+}
+
 func (fixedRanking) mostRunning(*Job) int                                                 { return 0 }
-func (fixedRanking) describe(*Job, *task.Attempt, *proto.Assignment)                      {}
 func (fixedRanking) identify(*Job, *job.Task)                                             {}
 func (fixedRanking) end(*Job)                                                             {}
 func (fixedRanking) admit(*Job)                                                           {}

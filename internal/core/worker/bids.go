@@ -21,10 +21,9 @@ func (b *bids) any(now proto.Time) bool {
 }
 
 // priorityOf gives a nested job that of the tasks which may be waiting for it.
-func (b *bids) priorityOf(bid *proto.Bid) int {
-	priority := bid.Priority
+func (b *bids) priorityOf(priority, depth int) int {
 	for i := 0; b.hosts.waiting > 0 && i < len(b.hosts.inOrder); i++ {
-		if a := b.hosts.inOrder[i]; a.waiting && a.Depth < bid.Depth {
+		if a := b.hosts.inOrder[i]; a.waiting && a.Depth < depth {
 			priority = max(priority, a.Priority)
 		}
 	}
@@ -35,7 +34,7 @@ func (b *bids) priorityOf(bid *proto.Bid) int {
 // it has only what is lent to work that is not known to be short, so that short work always has somewhere to start.
 func (b *bids) offerTo(now proto.Time, bid *proto.Bid) proto.Offer {
 	b.hosts.survey(now)
-	c, l, priority := b.capacity, &b.capacity.lending, b.priorityOf(bid)
+	c, l, priority := b.capacity, &b.capacity.lending, b.priorityOf(bid.Priority, bid.Depth)
 	var freed, shared demand
 	gained := c.resources
 	suspendable := mostSuspended*c.total - b.hosts.suspended

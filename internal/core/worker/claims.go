@@ -101,6 +101,18 @@ func (cs *claims) answer(now proto.Time, o *owner) claim {
 	return c
 }
 
+// apartFromOpen asks a question as if no claim held any room.
+func (cs *claims) apartFromOpen(ask func() bool) bool {
+	count := func(by int) {
+		for _, c := range cs.open {
+			cs.capacity.addClaimed(c.kind, c.long, by*c.holds)
+		}
+	}
+	count(-1)
+	defer count(1)
+	return ask()
+}
+
 func (cs *claims) release(c *claim) {
 	cs.capacity.addClaimed(c.kind, c.long, -c.holds)
 	c.holds = 0

@@ -157,6 +157,9 @@ func (q *queue) renew(now proto.Time, o *owner, r *proto.Reservation, answered *
 				useless = old.useless
 			}
 			*useless.of(answered.long, answered.bid != nil) = answered.offer
+			if answered.bid != nil && (r.Bid == nil || *r.Bid != *answered.bid) {
+				useless.bid = nil
+			}
 		}
 		q.put(now, o, r, useless)
 	}

@@ -105,7 +105,8 @@ func (w *Worker) accept(now proto.Time, o *owner, r *proto.Reservation, tasks []
 			w.owners.reportStopped(o, t.ID)
 		case t.Ahead && started > 0:
 			ahead = append(ahead, *t)
-		case !t.Ahead && fits(t):
+		// Claims for different kinds of room may overlap. If each kept the other's task out, neither would ever start.
+		case !t.Ahead && (fits(t) || answered.holds > 0 && w.capacity.secluded == 0 && w.claims.apartFromOpen(func() bool { return fits(t) })):
 			w.yielding.start(now, t, &from, out)
 			started++
 		default:

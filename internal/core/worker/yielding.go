@@ -26,6 +26,9 @@ func (y *yielding) start(now proto.Time, t *proto.Assignment, from *source, out 
 		a.Yield = proto.ShareYield
 	}
 	y.hosts.survey(now)
+	if a.Depth > 0 {
+		a.Priority = y.bids.priorityOf(a.Priority, a.Depth)
+	}
 	if y.hosts.restarts || y.hosts.suspended > 0 {
 		if a.rider || a.Lane < proto.UnprovenLane { // any other takes the place of a short task that is about to end
 			y.makeRoom(now, a, from.bid, out)
@@ -53,7 +56,7 @@ func (y *yielding) shortage() demand {
 func (y *yielding) makeRoom(now proto.Time, newcomer *Attempt, bid *proto.Bid, out *Outbox) {
 	below := math.MaxInt
 	if bid != nil {
-		below = y.bids.priorityOf(bid)
+		below = y.bids.priorityOf(bid.Priority, bid.Depth)
 		y.freeResources(now, below, out)
 	}
 	short := y.shortage()
