@@ -3,6 +3,7 @@ package harrier
 import (
 	"context"
 	"io"
+	"sync"
 
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -44,12 +45,26 @@ func (j *Job) output(ctx context.Context, index int, stream job.Stream, options 
 		return nil, err
 	}
 	output.Range(options.Offset, client.NoEnd)
-	return outputReader{output, stop}, nil
+	r := outputReader{output, stop, func() {}}
+	if options.Follow {
+		r.endLending = sync.OnceFunc(j.link.LendSlot(ctx))
+		context.AfterFunc(ctx, r.endLending)
+	}
+	return r, nil
 }
 
 type outputReader struct {
 	io.Reader
-	stop context.CancelFunc
+	stop       context.CancelFunc
+	endLending func()
+}
+
+func (r outputReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil {
+		r.endLending()
+	}
+	return n, err
 }
 
 func (r outputReader) Close() error {

@@ -73,16 +73,24 @@ type JobSpec struct {
 	MaxRunning int
 	// OnLost says what becomes of a task whose worker or scheduler is lost.
 	OnLost OnLost
-	// Yield says what the job's long tasks give up for short ones. The default is [YieldShare].
+	// Yield says what the job's tasks give up for short ones, and for those of a higher Priority.
+	// The default is [YieldShare], or [YieldRestart] for an Opportunistic job.
 	Yield Yield
+	// Opportunistic runs the job only on what other jobs leave, and beyond its tenant's cap.
+	Opportunistic bool
 }
 
-// Yield is what a long task gives up for a short one, on a worker that lends. See [WorkerConfig.Lend].
+// Yield is what a task gives up for a short or more urgent one, on a worker that lends. See [WorkerConfig.Lend].
 type Yield string
 
 const (
 	// YieldShare lends the task's slot. The task goes on, at the lowest CPU priority unless it is a Go function.
 	YieldShare Yield = job.YieldShare
+	// YieldSuspend stops the task's processes, and continues them later. That time does not count against
+	// its Timeout. A Go function cannot be stopped, so for one this is YieldShare.
+	YieldSuspend Yield = job.YieldSuspend
+	// YieldRestart ends the attempt, which frees its resources too. The task runs again later, at no cost in Retries.
+	YieldRestart Yield = job.YieldRestart
 	// YieldNever lends nothing.
 	YieldNever Yield = job.YieldNever
 )
@@ -135,6 +143,7 @@ func (s *JobSpec) settings() (job.Spec, error) {
 		Priority: s.Priority, WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning, Retain: s.Retain,
 		AtMostOnce: s.OnLost == FailLost, Key: s.Key, Durable: s.Durable, Tenant: s.Tenant, Shared: s.Shared, Speculate: s.Speculate,
 		Require: placed.Require, Resources: placed.Resources, Prefer: placed.Prefer, PreferWait: s.PreferWait, QoS: job.QoS(s.QoS).OrNil(),
+		Opportunistic: s.Opportunistic,
 	}
 	if err != nil {
 		return spec, job.Errorf(job.Invalid, "job: %v", err)

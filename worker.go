@@ -105,7 +105,7 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 			MetricsListen: config.MetricsListen,
 		},
 		Slots: config.Slots, Lend: config.Lend, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,
-		Speed: config.Speed, Cost: config.Cost,
+		Speed: config.Speed, Cost: config.Cost, Suspendable: executors.Serves,
 	})
 	if err != nil {
 		executors.Close()

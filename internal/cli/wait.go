@@ -62,6 +62,7 @@ func (c *conversation) await(id string) (job.Status, error) {
 // watch polls a job until look is done. It says what holds the job up, and outwaits an election.
 // It calls makeRoom before each remark, and at the end.
 func (c *conversation) watch(id string, pauses backoff.Doubling, makeRoom func(), look func() (_ job.Status, done bool, _ error)) (last job.Status, err error) {
+	defer c.cluster.LendSlot(c.Stop)()
 	said, answered := "", false
 	say := func(remark string) {
 		if remark != said {

@@ -51,6 +51,8 @@ type Job struct {
 	reading session.Reading
 	state   job.State
 	unpaid  int // bytes read and not yet credited
+	// endLending is set while the reader counts as waiting, which it also does between two results.
+	endLending func()
 
 	leaveOutput bool
 	awaited     bool                 // the scheduler waits to hear that the last stored output was fetched
@@ -82,6 +84,9 @@ func (c *Client) Open(ctx context.Context, spec job.Spec, opts Options) (*Job, e
 }
 
 func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
+	if p := j.client.parent(ctx); p != nil {
+		j.spec.Depth = max(j.spec.Depth, p.ChildDepth())
+	}
 	if err := j.spec.Validate(); err != nil {
 		return nil, err
 	}

@@ -22,6 +22,9 @@ func (j *Job) Next(ctx context.Context) (results []job.Result, err error) {
 			return true
 		})
 	}
+	if err != nil {
+		j.stopLending()
+	}
 	return results, err
 }
 
@@ -40,9 +43,17 @@ func (j *Job) Each(ctx context.Context, use func(*job.Result) bool) (err error) 
 
 // Close releases the job if its scheduler still waits for this reading. Only the goroutine that reads may call it.
 func (j *Job) Close() {
+	j.stopLending()
 	if !j.state.Ended() || j.awaited {
 		j.awaited = false
 		j.Release()
+	}
+}
+
+func (j *Job) stopLending() {
+	if j.endLending != nil {
+		j.endLending()
+		j.endLending = nil
 	}
 }
 
@@ -62,6 +73,9 @@ func (c *call) takeResults() (taken []*wire.Results) {
 func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 	if j.state.Ended() {
 		return io.EOF
+	}
+	if j.endLending == nil {
+		j.endLending = j.client.LendSlot(ctx)
 	}
 	at := j.where.Load()
 	arrived, err := j.nextMessages(ctx, at)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/hardware"
+	"github.com/harrier-sched/harrier/internal/nest"
 	"github.com/harrier-sched/harrier/internal/proc"
 )
 
@@ -35,12 +36,14 @@ type process struct {
 	answered          bool
 	binding           binding
 	control           proc.Control
-	idleSince         int // in its shelf's sweeps
+	ticket            *nest.Ticket // stands for the task that it serves
+	idleSince         int          // in its shelf's sweeps
 }
 
 // command starts the processes of one executor.
 type command struct {
 	runner *proc.Runner
+	desk   *nest.Desk
 	args   []string
 	log    *throttledLog
 }
@@ -67,14 +70,15 @@ func (c *command) start(b binding) (*process, error) {
 	stdout, stderr := &stream{log: c.log, name: "stdout"}, &stream{log: c.log, name: "stderr"}
 	p := &process{
 		requests: requests, answers: answers, lines: bufio.NewReaderSize(answers, 64<<10),
-		stderr: stderr, terminate: terminate, gone: make(chan struct{}), binding: b,
+		stderr: stderr, terminate: terminate, gone: make(chan struct{}), binding: b, ticket: c.desk.Issue(),
 	}
 	started := make(chan error, 1)
 	go func() {
 		defer close(p.gone)
+		defer p.ticket.Revoke()
 		var err error
 		p.exit, err = c.runner.Run(ctx, proc.Command{
-			Args: c.args, Env: c.environment(b.share), Stdout: stdout, Stderr: stderr,
+			Args: c.args, Env: p.ticket.AddTo(c.environment(b.share)), Stdout: stdout, Stderr: stderr,
 			Files:   []*os.File{theirRequests, theirAnswers},
 			Started: func(int) { started <- nil }, Control: &p.control,
 		})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/nest"
 	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/proc"
 	"github.com/harrier-sched/harrier/internal/token"
@@ -33,6 +34,7 @@ const (
 // Set is the executors of a worker, or of several workers in one process.
 type Set struct {
 	runner *proc.Runner
+	desk   *nest.Desk
 	pools  []*pool
 
 	mu         sync.Mutex
@@ -64,9 +66,15 @@ func Start(ctx context.Context, commands map[string][]string, funcs map[string]w
 	env := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, token.Variable+"=") })
 	env = append([]string{hashSeed}, env...) // the user's own comes later, and wins
 	s := &Set{runner: proc.NewRunner(proc.Config{Env: env}), closing: make(chan struct{})}
+	if len(commands) > 0 {
+		var err error
+		if s.desk, err = nest.Open(); err != nil {
+			return nil, err
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(commands)) {
 		named := cmp.Or(log, zap.NewNop()).With(zap.String("executor", name))
-		c := command{runner: s.runner, args: slices.Clone(commands[name]), log: &throttledLog{to: named}}
+		c := command{runner: s.runner, desk: s.desk, args: slices.Clone(commands[name]), log: &throttledLog{to: named}}
 		s.pools = append(s.pools, &pool{name: name, command: c, set: s})
 	}
 	if err := s.try(ctx); err != nil {
@@ -82,6 +90,11 @@ func Start(ctx context.Context, commands map[string][]string, funcs map[string]w
 		s.inBackground(s.sweep)
 	}
 	return s, nil
+}
+
+// Serves reports whether a function is one of the executors'.
+func (s *Set) Serves(function string) bool {
+	return slices.ContainsFunc(s.pools, func(p *pool) bool { return p.name == function })
 }
 
 // try leaves the first processes every GPU, since a command may need one to start. On a worker
@@ -208,4 +221,5 @@ func (s *Set) Close() {
 		warm.end()
 	}
 	s.background.Wait()
+	s.desk.Close()
 }

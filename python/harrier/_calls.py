@@ -27,6 +27,7 @@ class Call(Future[Any]):
         self.index = 0
         self.withdrawn = False
         self.losses = 0
+        self.depth = 0
 
     def cancel(self) -> bool:
         if not super().cancel():
@@ -93,4 +94,6 @@ class JobEncoder:
 
     def encode(self, calls: list[Call], wait_for_workers: bool) -> bytes:
         tasks = (b'"},' + self._task).join([base64.b64encode(call.payload) for call in calls])
-        return b"".join((self._heads[wait_for_workers], self._task, tasks, b'"}]}'))
+        depth = max(call.depth for call in calls)
+        tail = b'"}],"depth":%d}' % depth if depth else b'"}]}'
+        return b"".join((self._heads[wait_for_workers], self._task, tasks, tail))

@@ -15,6 +15,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from harrier import _parent
 from harrier._calls import Call, Job, JobEncoder
 from harrier._errors import Error
 from harrier._http import Answer, Cluster, Overloaded, Unavailable
@@ -71,6 +72,7 @@ class Dispatcher:
                 self._start(self._serve)
                 self._summoned = True
             call = Call(payload, self._withdraw)
+            call.depth = _parent.lend_until(call)
             self._queue.append(call)
             self._summon()
         return call

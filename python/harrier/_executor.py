@@ -41,7 +41,8 @@ class Executor(concurrent.futures.Executor):
         func: The name that the workers gave to ``--executor``.
         retries: Extra attempts after an exception, a crash or a timeout.
         timeout: The limit on one attempt, in seconds or like ``"250ms"``.
-        yield_: The job's ``yield``. With ``"never"``, a long call does not lend its slot. The default is ``"share"``.
+        yield_: The job's ``yield``: what a call gives up for a short or more urgent one. The default is ``"share"``,
+            or ``"restart"`` with ``opportunistic``.
 
     The other arguments are the fields of the same name in a job of the HTTP API.
     """
@@ -65,14 +66,15 @@ class Executor(concurrent.futures.Executor):
         require: Mapping[str, str] | None = None,
         resources: Mapping[str, float | str] | None = None,
         wait_for_workers: bool = False,
-        yield_: Literal["share", "never"] | None = None,
+        yield_: Literal["share", "suspend", "restart", "never"] | None = None,
+        opportunistic: bool = False,
     ) -> None:
         if max_workers is not None and not (isinstance(max_workers, int) and max_workers > 0):
             raise ValueError("max_workers must be a whole number above 0, or None for no limit")
         if not (isinstance(retries, int) and 0 <= retries <= _MAX_RETRIES):
             raise ValueError(f"retries must be a whole number from 0 to {_MAX_RETRIES}")
-        if yield_ not in (None, "share", "never"):
-            raise ValueError('yield_ must be "share" or "never"')
+        if yield_ not in (None, "share", "suspend", "restart", "never"):
+            raise ValueError('yield_ must be "share", "suspend", "restart" or "never"')
         settings = {
             "retries": retries,
             "timeout": timeout,
@@ -84,6 +86,7 @@ class Executor(concurrent.futures.Executor):
             "resources": resources and dict(resources),
             "wait_for_workers": wait_for_workers,
             "yield": yield_,
+            "opportunistic": opportunistic,
         }
         tls_dir = tls_dir or os.environ.get("HARRIER_TLS_DIR")
         folder = Path(tls_dir) if tls_dir else None

@@ -8,7 +8,7 @@ import sys
 import traceback
 from typing import Any
 
-from harrier import _pickles
+from harrier import _parent, _pickles
 from harrier._errors import Error
 
 __all__: list[str] = []
@@ -50,6 +50,7 @@ def _serve() -> None:
         sys.stdout.reconfigure(line_buffering=True)  # prints reach the worker's log as they are made
     with open(_REQUESTS, "rb", buffering=1 << 16) as requests, open(_ANSWERS, "wb") as answers:
         for line in requests:
+            _parent.forget()  # calls that an earlier task left behind are not this one's
             answers.write(_answer(json.loads(line.decode())) + b"\n")
             answers.flush()
 

@@ -62,11 +62,11 @@ def test_settings_reach_the_cluster(cluster, connect):
         connect(cluster, timeout="soon").submit(int).result(PATIENCE)
 
 
-def test_yield_is_one_of_two_choices(cluster, connect):
+def test_yield_is_one_of_the_choices(cluster, connect):
     executor = connect(cluster, yield_="never")
     assert executor.submit(int, "7").result(PATIENCE) == 7
-    with pytest.raises(ValueError, match='"share" or "never"'):
-        connect(cluster, yield_="suspend")
+    with pytest.raises(ValueError, match='"restart" or "never"'):
+        connect(cluster, yield_="pause")
 
 
 def test_exception_has_the_remote_traceback(executor):

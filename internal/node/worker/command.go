@@ -32,8 +32,11 @@ func (r *runner) runCommand(t work, started func(pid int)) (proto.Outcome, error
 		}
 		env = append(slices.Clip(env), "HARRIER_SHARED_FILE="+path)
 	}
+	ticket := r.desk.Issue()
+	defer ticket.Revoke()
+	ticket.Bind(t.ctx)
 	exit, err := r.processes.Run(t.ctx, proc.Command{
-		Args: c.Args, Env: env, Dir: c.Dir, Stdin: c.Stdin, Control: &t.ctx.control,
+		Args: c.Args, Env: ticket.AddTo(env), Dir: c.Dir, Stdin: c.Stdin, Control: &t.ctx.control,
 		Stdout: &captured.streams[job.Stdout], Stderr: &captured.streams[job.Stderr],
 		Started: started, Exited: captured.noteExit, Lingering: func(programs []string) { r.warnOfLingering(t, programs) },
 	})

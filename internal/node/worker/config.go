@@ -23,6 +23,8 @@ type Config struct {
 	Labels     map[string]string
 	Funcs      map[string]Func
 	NoCommands bool
+	// Suspendable, if set, says which of Funcs heed their Task's Control, as executors do.
+	Suspendable func(function string) bool
 	// Setup runs before the worker takes a task, and its teardown, if any, after the last.
 	Setup func(ctx context.Context, worker string) (state any, teardown func(), err error)
 	// Resources replace and add to those that are detected. Memory is in bytes, and 0 removes one.
@@ -52,6 +54,10 @@ func (c *Config) offer() (proto.WorkerInfo, error) {
 		return info, job.Errorf(job.Invalid, "%s", problem)
 	}
 	return info, checkLabels(c.Labels)
+}
+
+func (c *Config) canSuspend(t *job.Task) bool {
+	return t.Command != nil || c.Suspendable != nil && c.Suspendable(t.Func)
 }
 
 func checkLabels(labels map[string]string) error {

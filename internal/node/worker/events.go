@@ -41,6 +41,12 @@ func (m machine) Apply(proto.Time) {
 	for _, a := range w.out.Starts {
 		w.slots.start(a)
 	}
+	for _, a := range w.out.Suspends {
+		w.slots.countSuspensions(a, 1)
+	}
+	for _, a := range w.out.Resumes {
+		w.slots.countSuspensions(a, -1)
+	}
 	for _, a := range w.out.Kills {
 		w.slots.kill(a)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	core "github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/nest"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/proc"
 )
@@ -20,6 +21,7 @@ type runner struct {
 	funcs     map[string]Func
 	commands  bool // whether it runs any
 	processes *proc.Runner
+	desk      *nest.Desk // nil in a local cluster, whose commands cannot submit to it
 	line      *line
 	chunkers  *chunkers
 	uploads   *uploads

@@ -41,7 +41,11 @@ type slot struct {
 	heir  *work
 	ctx   *taskContext // of its last attempt
 	done  chan struct{}
-	busy  bool
+
+	attempt     *core.Attempt // nil while the slot is idle
+	waits       int           // of that attempt, for jobs
+	suspensions int           // of that attempt, less its resumptions
+
 	// contexts are made several at a time.
 	contexts []taskContext
 }
@@ -65,6 +69,18 @@ func (ss *slots) kill(a *core.Attempt) { ss.all[a.Slot].ctx.end() }
 // A Go function shares the worker's threads, so it goes on as before.
 func (ss *slots) lower(a *core.Attempt) { ss.all[a.Slot].ctx.control.Lower() }
 
+// countSuspensions stops an attempt's processes, or lets them go on. It must follow the attempt's start.
+// It counts, since an outbox may hold both for one attempt, and does not say which came last.
+func (ss *slots) countSuspensions(a *core.Attempt, change int) {
+	s := ss.all[a.Slot]
+	s.suspensions += change
+	if s.suspensions > 0 {
+		s.ctx.control.Suspend()
+	} else {
+		s.ctx.control.Resume()
+	}
+}
+
 func (ss *slots) start(a *core.Attempt) {
 	for len(ss.all) <= a.Slot {
 		s := &slot{work: make(chan work, 1), done: make(chan struct{})}
@@ -72,11 +88,11 @@ func (ss *slots) start(a *core.Attempt) {
 		go ss.runSlot(s)
 	}
 	s := ss.all[a.Slot]
-	s.ctx, s.busy = s.newContext(a), true
-	s.ctx.slots = ss
+	s.ctx, s.attempt, s.waits, s.suspensions = s.newContext(a), a, 0, 0
+	s.ctx.slots, s.ctx.slot = ss, s
 	holds := ss.inventory.hold(a)
-	if holds != nil || a.Shares || a.Tenant() != job.DefaultTenant {
-		s.ctx.extras = &extras{tenant: a.Tenant(), holds: holds}
+	if holds != nil || a.Shares || a.Tenant() != job.DefaultTenant || a.Depth > 0 {
+		s.ctx.extras = &extras{tenant: a.Tenant(), depth: a.Depth, holds: holds}
 		if a.Shares {
 			s.ctx.shared = ss.shared.use(a)
 		}
@@ -168,7 +184,7 @@ func (ss *slots) runChain(s *slot, next *work) {
 func (ss *slots) finish(at proto.Time, s *slot, heir *work, a *core.Attempt, outcome proto.Outcome) {
 	ss.node.StepAt(at, func(now proto.Time) {
 		s.ctx.end()
-		s.busy, s.freed, s.heir = false, ss.node.Steps(), heir
+		s.attempt, s.freed, s.heir = nil, ss.node.Steps(), heir
 		ss.instants.note(a.Task.Func, outcome.Ran)
 		if !a.Tiny() {
 			ss.runner.line.noteRoom()
@@ -191,7 +207,7 @@ func (ss *slots) retire() {
 	ss.node.Step(func(proto.Time) {
 		for _, s := range ss.all {
 			close(s.work)
-			if !s.busy {
+			if s.attempt == nil {
 				idle = append(idle, s)
 			}
 		}

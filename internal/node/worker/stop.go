@@ -65,6 +65,7 @@ func (w *Worker) Close() {
 			w.chunkers.abandon() // an attempt that was killed earlier would wait for its reader
 		})
 		w.slots.runner.processes.Close()
+		w.slots.runner.desk.Close()
 		w.awaitAttempts(stopGrace)
 		w.slots.retire()
 		w.shared.folder.close()

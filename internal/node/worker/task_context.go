@@ -8,6 +8,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/nest"
 	"github.com/harrier-sched/harrier/internal/proc"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -73,6 +74,7 @@ type taskKey struct{}
 // when asked, since that would be a good part of the cost of a tiny task.
 type taskContext struct {
 	slots *slots
+	slot  *slot
 	owner proto.NodeID
 	id    proto.AttemptID
 	*extras
@@ -83,6 +85,7 @@ type taskContext struct {
 // extras is what most tasks do without.
 type extras struct {
 	tenant string
+	depth  int
 	holds  *holding
 	shared *shared
 }
@@ -122,8 +125,11 @@ func (c *taskContext) Done() <-chan struct{} { return c.inner().Done() }
 func (c *taskContext) Err() error { return c.inner().Err() }
 
 func (c *taskContext) Value(key any) any {
-	if key == (taskKey{}) {
+	switch key.(type) {
+	case taskKey:
 		return c
+	case nest.Key:
+		return parent{c}
 	}
 	return c.inner().Value(key)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	core "github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/hardware"
+	"github.com/harrier-sched/harrier/internal/nest"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/proc"
 )
@@ -45,7 +46,12 @@ func Start(ctx context.Context, cfg Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = w.Member.Listen(gossip.Member{Slots: w.info.Slots, Lends: w.info.Lends}, nil)
+	if w.info.Commands {
+		w.slots.runner.desk, err = nest.Open()
+	}
+	if err == nil {
+		err = w.Member.Listen(gossip.Member{Slots: w.info.Slots, Lends: w.info.Lends}, nil)
+	}
 	if err == nil {
 		err = w.Member.Join(ctx)
 	}
@@ -108,6 +114,7 @@ func (w *Worker) assemble(cfg Config, inv *inventory, state any) {
 	node, out, board := w.Node, &w.out, &core.Board{}
 	w.core = core.New(core.Config{
 		ID: node.ID, Name: node.Name, Labels: w.info.Labels, Slots: w.info.Slots, Lends: w.info.Lends, Resources: inv.resources, Board: board, Rand: daemon.NewRand(),
+		CanSuspend: cfg.canSuspend,
 	})
 	w.tally = tally{logger: node.Log}
 	w.memory = &memoryWatch{node: node, core: w.core, out: out, toSpare: hardware.MemoryToSpare}
