@@ -111,6 +111,8 @@ func (b *braces) readName(before, text string) (length int, hole placeholder, wh
 		if column := slices.Index(b.names, name) + 1; column > 0 {
 			if slices.Contains(b.names[column:], name) {
 				why = "names more than one column; rename one, or write its number"
+			} else if b.width > len(b.names) {
+				why = "names a column of one row, and -N gives a task several; write numbers, or leave out -N"
 			}
 			return end + 1, placeholder{"{" + form + "}", column}, why
 		}

@@ -40,7 +40,7 @@ func (s *Sweep) beginLists() error {
 func (s *Sweep) surveyLists() error {
 	perTask := s.flags.rowsPerTask()
 	for _, l := range s.lists {
-		l.even = s.template.has(placeholder.isNumbered)
+		l.numbered = s.template.has(placeholder.isNumbered)
 		if err := l.survey(job.MaxTasks * perTask); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package sweep
 import (
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ import (
 type table struct {
 	separator *separator // nil if a record is one value
 	headed    bool
-	even      bool // every row must be as wide as the first
+	numbered  bool // the command picks columns by their numbers
 
 	// These belong to one pass.
 	source string
@@ -65,10 +66,27 @@ func (t *table) start(source string, in *records) (err error) {
 	} else {
 		t.ahead = append(t.ahead, t.first)
 	}
-	if t.separator == nil || !t.in.lines || filled(t.first.values) > 1 {
+	switch {
+	case t.separator == nil, !t.in.lines:
 		return nil
+	case filled(t.first.values) == 1:
+		return t.checkLoneValue()
 	}
-	return t.checkLoneValue()
+	return t.checkDecimalCommas()
+}
+
+// holdsWords is true of lines such as a command's arguments, of which each may have another number.
+func (t *table) holdsWords() bool { return !t.headed && t.separator.pattern.MatchString(" ") }
+
+var decimalComma = regexp.MustCompile(`[0-9],[0-9]`)
+
+// checkDecimalCommas refuses to divide a line such as a;0,5 at its comma.
+func (t *table) checkDecimalCommas() error {
+	rest := decimalComma.ReplaceAllString(t.first.text, "")
+	if advice := t.separator.otherSeparator(rest); advice != "" && !t.separator.pattern.MatchString(rest) && !strings.Contains(rest, `"`) {
+		return t.refuse(t.first, "%.60q seems to have decimal commas and another separator; %s, or put its values in double quotes", t.first.text, advice)
+	}
+	return nil
 }
 
 // filled is the number of values, without the empty ones at the end.
@@ -87,9 +105,8 @@ func (t *table) checkLoneValue() error {
 	} else if !errors.Is(err, io.EOF) {
 		return err
 	}
-	isWords := t.separator.pattern.MatchString(" ") && !t.headed
 	switch advice := t.separator.otherSeparator(t.first.text); {
-	case filled(second.values) > 1 && !isWords:
+	case filled(second.values) > 1 && !t.holdsWords():
 		fix := "move it below a full row"
 		if t.headed {
 			fix = "name every column"
@@ -119,7 +136,7 @@ func (t *table) next() (values []string, err error) {
 		r.values = r.values[:width]
 	}
 	switch {
-	case len(r.values) != width && (t.even || t.headed):
+	case len(r.values) != width && (t.numbered || t.headed || t.in.lines && !t.holdsWords()):
 		return nil, t.refuse(r, "it has %s, and %s has %d; give every row the same number, and put a value that holds the separator in double quotes",
 			english.Plural(len(r.values), "column", ""), t.in.place(t.first.at), width)
 	case t.headed && width > 1 && slices.Equal(r.values, t.names):
