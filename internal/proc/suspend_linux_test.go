@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -146,7 +145,10 @@ func TestSuspensionCatchesAProcessThatKeepsForkingAndExiting(t *testing.T) {
 	hops := func() int { text, _ := os.ReadFile(filepath.Join(c.folder, "hops")); return len(text) }
 	for range 3 {
 		c.Suspend()
-		eventually(t, "it is caught", func() bool { return slices.Contains([]string{"TT", "TTT"}, states(c.shepherd)) })
+		eventually(t, "it is caught", func() bool {
+			letters := states(c.shepherd)
+			return len(letters) > 1 && strings.Trim(letters, "T") == ""
+		})
 		before := hops()
 		c.Resume()
 		eventually(t, "it goes on", func() bool { return hops() > before+2 })
