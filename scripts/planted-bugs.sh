@@ -32,9 +32,9 @@ finder=(./bench/internal/sim -run '^TestFaultSeeds$' -seeds 1000)
 plant "a stale attempt is accepted" internal/core/task/table.go \
 	'a := t.On(v, id.Index); a != nil && a.Number() == id.Number' 'a := &t.attempts[id.Index]; a.worker != nil' 'was granted last|written off'
 plant "a slot is overbooked" internal/core/worker/receive.go \
-	'!t.Ahead && fits(t)' '!t.Ahead && (fits(t) || true)' 'overbooked'
+	'!t.Ahead && (fits(t) ||' '!t.Ahead && (true ||' 'overbooked'
 plant "work that only says that it is short takes every lent slot" internal/core/worker/capacity.go \
-	'c.total+c.share.Stated-' '2*c.total-' 'not seen to be short'
+	'return c.total + c.share.Stated -' 'return 2*c.total -' 'not seen to be short'
 plant "a dead worker's tasks do not run again" internal/core/owner/scheduler.go \
 	's.presence.giveUp(now, id, true, out)' 'delete(s.presence.absent, id)' 'wait for ever'
 plant "attempts are not adopted" internal/core/owner/presence.go \
@@ -76,6 +76,10 @@ plant "a moved job does not wait for its fence" internal/core/owner/fence.go \
 finder=(./internal/core/owner -run '^TestRandomClusters$')
 plant "a worker does not check its resources" internal/core/worker/receive.go \
 	'offer.Per(kind).ForLane(t.Lane) > 0' 'offer.Room.ForLane(t.Lane) >= kind.Width()' 'overbooked'
+plant "a task that waits keeps its slot" internal/core/worker/bids.go \
+	'(lower || a.Depth < bid.Depth)' 'lower' 'waits for ever'
+plant "a restarted task's GPU is used before it has stopped" internal/core/worker/yielding.go \
+	'len(y.lacking(begun)) == 0 && ' '' 'overbooked'
 plant "a parent is ignored" internal/job/graph.go \
 	'parent, known := byID[id]' 'parent, known := byID[id]; if g.Parents[i] == 2 { continue }' 'before its parent|miscounts its tasks'
 plant "spread is ignored" internal/core/owner/job.go \

@@ -125,6 +125,7 @@ type dossier struct {
 
 // history is what has become of a task.
 type history struct {
+	restarts  int
 	starts    int
 	failures  int
 	delivered bool
@@ -159,13 +160,27 @@ func (d *dossier) noteStart(x *execution) {
 		r.fail("task %d of job %d may run at most once a try, and has started %d times", index, d.number, h.starts)
 	case d.adoptable(index):
 		r.fail("task %d of job %d was restarted, though it could have been adopted", index, d.number)
-	case h.starts > (1+d.spec.Retries)*(1+2*r.faults):
+	case h.starts-h.restarts > (1+d.spec.Retries)*(1+2*r.faults):
 		r.fail("task %d of job %d has started %d times, after %d faults", index, d.number, h.starts, r.faults)
 	case slices.ContainsFunc(d.tenures, func(t *tenure) bool { return t.id == x.job && t.overlaps() }):
 		r.fail("task %d of job %d has started beside an attempt that the job left behind when it moved", index, d.number)
 	}
 	h.protected, d.running = true, append(d.running, x)
 	r.countRunning(1)
+}
+
+// noteYield is for an attempt that is suspended or restarted.
+func (d *dossier) noteYield(x *execution, how string) {
+	const mostRestarts = 3 // that its owner hears of
+	index := x.attempt.ID.Index
+	h := &d.tasks[index]
+	if how == job.YieldRestart {
+		h.restarts++
+		h.protected = false
+	}
+	if d.spec.Yields() != how || h.restarts > mostRestarts+d.referee.faults {
+		d.referee.fail("task %d of job %d has to %s, though its yield is %s and it was restarted %d times", index, d.number, how, d.spec.Yields(), h.restarts)
+	}
 }
 
 // noteEnd takes an attempt's outcome, which has no output if the attempt was cut short.

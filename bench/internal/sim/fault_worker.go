@@ -153,11 +153,16 @@ func (w *workerDaemon) carryOut() {
 	if w.out.OccupancyChanged {
 		w.f.hosts.gossip(&w.daemon, rumour{from: w.peer.ID, occupancy: w.core.Occupancy()})
 	}
+	w.makeRoom()
 	for _, a := range w.out.Starts {
+		w.machine.outranked = slices.ContainsFunc(w.running, func(x *execution) bool { return x.attempt.Priority < a.Priority })
 		w.running = append(w.running, execute(w, a))
+		w.makeRoom()
 	}
-	for _, a := range w.out.Kills {
-		w.running[slices.IndexFunc(w.running, func(x *execution) bool { return x.attempt == a })].kill()
+	for _, x := range w.running {
+		if slices.Contains(w.out.Resumes, x.attempt) {
+			x.resume()
+		}
 	}
 	w.out.Reset()
 	w.setTimer(w.core.NextWake())
@@ -166,63 +171,21 @@ func (w *workerDaemon) carryOut() {
 	}
 }
 
+// makeRoom kills and suspends. It may be called again, for the attempts that have started since.
+func (w *workerDaemon) makeRoom() {
+	for _, x := range w.running {
+		if slices.Contains(w.out.Suspends, x.attempt) {
+			x.suspend()
+		}
+		if slices.Contains(w.out.Kills, x.attempt) {
+			x.kill()
+		}
+	}
+}
+
 func (w *workerDaemon) finish(x *execution, outcome proto.Outcome) {
 	x.end(outcome)
 	w.running = slices.DeleteFunc(w.running, func(other *execution) bool { return other == x })
 	w.core.Finished(w.f.now, x.attempt, outcome, &w.out)
 	w.carryOut()
-}
-
-// execution is an attempt in a slot.
-type execution struct {
-	worker  *workerDaemon
-	attempt *worker.Attempt
-	job     proto.JobRef
-	dossier *dossier
-	state   executionState
-}
-
-type executionState uint8
-
-const (
-	executing executionState = iota
-	dying                    // it was killed, and ends in a moment
-	over
-)
-
-// execute runs an attempt until its time is up, or a moment after it is killed.
-func execute(w *workerDaemon, a *worker.Attempt) *execution {
-	d, index := w.f.referee.dossierOf(&a.Task), a.ID.Index
-	x := &execution{worker: w, attempt: a, job: proto.JobRef{Owner: a.Owner, Job: a.ID.Job}, dossier: d}
-	w.net.note("%s starts task %d of job %d", w.name, index, d.number)
-	outcome := proto.Outcome{State: job.Succeeded, Ran: w.f.monitor.start(&w.machine, a, d.number), Output: d.output(index, w.peer.ID, a.ID.Number)}
-	d.noteStart(x)
-	if d.fails(index) {
-		outcome.State, outcome.Fault = job.Failed, &job.Fault{Code: job.FaultError}
-	}
-	w.later(outcome.Ran, func() {
-		switch {
-		case x.state != executing:
-		case d.kills(index):
-			w.net.note("task %d of job %d kills %s", index, d.number, w.name)
-			w.f.referee.noteKill()
-			w.crash()
-		default:
-			w.finish(x, outcome)
-		}
-	})
-	return x
-}
-
-func (x *execution) kill() {
-	if w := x.worker; x.state == executing {
-		x.state = dying
-		w.later(w.net.upTo(100*time.Millisecond), func() { w.finish(x, proto.Outcome{State: job.Failed}) })
-	}
-}
-
-func (x *execution) end(outcome proto.Outcome) {
-	x.state = over
-	x.worker.f.monitor.stop(&x.worker.machine, x.attempt, x.dossier.number, outcome.State == job.Succeeded)
-	x.dossier.noteEnd(x, outcome)
 }

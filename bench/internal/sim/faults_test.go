@@ -175,7 +175,10 @@ func drawUnequal(d dice, cluster *Cluster, jobs []workload.Job) {
 func drawQuirks(d dice, tasks int, span time.Duration, durable bool) (p quirks) {
 	p.vary = func(spec *job.Spec) {
 		spec.Durable, spec.AtMostOnce = durable, d.oneIn(5)
-		spec.Retries, spec.Priority, spec.MaxRunning = pick(d, 0, 2), pick(d, 0, 0, 1), pick(d, 0, 0, 0, 0, 2)
+		spec.Retries, spec.Priority, spec.MaxRunning = pick(d, 0, 2), pick(d, 0, 0, 1, 2), pick(d, 0, 0, 0, 0, 2)
+		if !spec.AtMostOnce {
+			spec.Yield, spec.Opportunistic = pick(d, "", "", job.YieldSuspend, job.YieldRestart), d.oneIn(8)
+		}
 		spec.HaltAfter, spec.HaltNow = pick(d, 0, 0, 0, 0, 2), d.oneIn(2)
 		if d.oneIn(8) {
 			spec.Deadline = 1 + d.upTo(2*span)

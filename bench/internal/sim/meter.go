@@ -174,7 +174,7 @@ func (m *meter) start(on *machine, number, index int) {
 		m.fail("task %d of job %d requires %v, and started on a worker with %v", index, number, j.Require, on.Labels)
 	}
 	on.hold(j.Resources, 1)
-	if on.Resources.Holds(on.holds, 1) == 0 {
+	if on.mostHeld().Holds(on.holds, 1) == 0 {
 		m.fail("worker %d is overbooked: tasks hold %v of its %v", on.id, on.holds, on.Resources)
 	}
 	for _, parent := range j.Parents(index) {

@@ -19,9 +19,10 @@ type machine struct {
 	lends       bool
 	share       hybrid.Share
 	holds       job.Resources
-	busy        int // slots
-	long        int // those of them that long tasks use
-	unseen      int // and those of all tasks whose jobs were not seen to be short
+	busy        int  // slots
+	long        int  // those of them that long tasks use
+	unseen      int  // and those of all tasks whose jobs were not seen to be short
+	outranked   bool // the task that is starting has a higher priority than some that runs, so it may be a guest though it is long
 }
 
 func (m *machine) takes(length time.Duration) time.Duration {
@@ -38,6 +39,19 @@ func (m *machine) mostTasks() int {
 		return 2 * m.Slots
 	}
 	return m.Slots
+}
+
+func (m *machine) mostHeld() job.Resources {
+	if cpu := m.Resources.Of(job.CPU); m.lends && cpu > 0 {
+		return m.Resources.With(job.CPU, 2*cpu)
+	}
+	return m.Resources
+}
+
+// park counts an attempt as stopped (by is 1) or as going on (by is -1). It keeps all but its slot and its CPU.
+func (m *machine) park(a *worker.Attempt, by int) {
+	m.occupy(a, -by)
+	m.hold(job.Resources{}.With(job.CPU, a.Resources().Of(job.CPU)), -by)
 }
 
 func (m *machine) hold(resources job.Resources, by int) { m.holds = m.holds.Plus(resources, by) }
@@ -84,7 +98,7 @@ func (m *monitor) arrive(number int) {
 // start is held against the reserve, since one that runs may outlast the share that let it start.
 func (m *monitor) start(on *machine, a *worker.Attempt, number int) time.Duration {
 	on.occupy(a, 1)
-	if on.busy > on.mostTasks() || a.Lane == proto.LongLane && on.long > on.generalSlots() {
+	if on.busy > on.mostTasks() || a.Lane == proto.LongLane && on.long > on.generalSlots() && !on.outranked {
 		m.fail("worker %d is overbooked: %d tasks in %d slots, %d long ones in %d", on.id, on.busy, on.Slots, on.long, on.generalSlots())
 	}
 	if a.Lane != proto.ShortLane && on.unseen > on.Slots+on.share.Stated {

@@ -34,11 +34,11 @@ func (w *perfectWorkers) begin(now proto.Time, n *node, a *worker.Attempt, lengt
 
 // chargeHosts has a worker's hosts share what its guests leave. A host whose whole slot is lent makes no progress.
 func (w *perfectWorkers) chargeHosts(now proto.Time, n *node) {
-	lent := n.worker.Lent()
-	if lent == 0 && !n.lent {
+	lent := n.worker.Crowded()
+	if !lent && !n.lent {
 		return
 	}
-	n.lent = lent > 0
+	n.lent = lent
 	for slot := range n.runs {
 		r := &n.runs[slot]
 		if r.attempt == nil {

@@ -72,6 +72,9 @@ func (a *Attempt) Ending(state job.State) job.State {
 	return state
 }
 
+// Restarted reports whether the attempt was killed to make room for another.
+func (a *Attempt) Restarted() bool { return a.state == restarted }
+
 func (a *Attempt) inSlot() bool  { return a.state != unused }
 func (a *Attempt) live() bool    { return a.state == running || a.state == stalled || a.state == deferred }
 func (a *Attempt) overran() bool { return a.state == timedOut || a.state == lingering }

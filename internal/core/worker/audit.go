@@ -55,7 +55,7 @@ func (w *Worker) Audit() error {
 
 func (c *capacity) classes() [8]int {
 	l := &c.lending
-	return [...]int{c.restricted, c.stated, l.long, l.slow, l.lowered, l.parked, l.riders, int(l.cpu)}
+	return [...]int{c.restricted, c.stated, l.long, l.slow, l.lowered, l.parked.slots, l.riders.slots, int(l.cpu + l.parked.cpu + l.riders.cpu)}
 }
 
 // audit checks what must hold in an attempt's state.

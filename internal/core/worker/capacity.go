@@ -52,8 +52,20 @@ func (c *capacity) unseen() int {
 	return c.total + c.share.Stated - c.restricted - c.stated - c.claimedLong
 }
 
-// lent is how many slots the hosts are short of.
-func (c *capacity) lent() int { return max(0, c.running-c.lending.vacated()-c.total) }
+// lent is how many slots the hosts are short of. Being short of a part of their CPU counts as being short of that part of their slots.
+func (c *capacity) lent() int {
+	l := &c.lending
+	slots := max(0, c.running-l.vacated()-c.total)
+	if cpu := l.cpu - l.vacatedCPU(); cpu > 0 {
+		slots = max(slots, int((int64(l.hosts())*min(cpu, c.cpuBeyond())+cpu-1)/cpu))
+	}
+	return slots
+}
+
+// cpuBeyond is the declared CPU that is taken beyond the worker's own.
+func (c *capacity) cpuBeyond() int64 {
+	return max(0, c.taken.Of(job.CPU)-c.lending.vacatedCPU()-c.resources.Of(job.CPU))
+}
 
 func (c *capacity) closed() bool { return c.draining || c.secluded > 0 }
 
@@ -70,12 +82,12 @@ func (c *capacity) offer() proto.Offer {
 // lentCPU keeps the same part for tasks that were seen to be short as it does of the slots.
 func (c *capacity) lentCPU() proto.LentCPU {
 	all := c.resources.Of(job.CPU)
-	lent := min(c.lending.cpu, all)
+	lent := min(c.lending.cpu-c.lending.vacatedCPU(), all)
 	if c.lending.throttled {
 		lent = lent * sustainedQuarters / 4
 	}
-	lent = max(0, lent-max(0, c.taken.Of(job.CPU)-all))
-	return proto.LentCPU{Short: lent, Stated: min(lent, max(0, all*int64(c.total+c.share.Stated)/int64(c.total)-max(all, c.taken.Of(job.CPU))))}
+	stated, beyond := min(lent, all*int64(c.share.Stated)/int64(c.total)), c.cpuBeyond()
+	return proto.LentCPU{Short: max(0, lent-beyond), Stated: max(0, stated-beyond)}
 }
 
 // slotsFor is how many slots a lane could take if the worker were empty.

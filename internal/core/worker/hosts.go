@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -114,16 +115,19 @@ func (h *hosts) count(now proto.Time) {
 		h.restarts = h.restarts || a.Yield == proto.RestartYield
 		h.changesAt = min(h.changesAt, a.suspension.recoversAt(now))
 	}
-	level, found := h.loweredLevel()
-	h.unlowered = found && slices.ContainsFunc(h.inOrder, func(a host) bool { return a.long && !a.lowered && !a.gone() && a.Priority <= level })
+	level := h.loweredLevel()
+	h.unlowered = slices.ContainsFunc(h.inOrder, func(a host) bool { return a.long && !a.lowered && !a.gone() && a.Priority <= level })
 }
 
+// noLevel is below every priority.
+const noLevel = math.MinInt
+
 // loweredLevel is the highest priority of a long host that has been lowered.
-func (h *hosts) loweredLevel() (priority int, found bool) {
+func (h *hosts) loweredLevel() int {
 	for _, a := range slices.Backward(h.inOrder) {
 		if a.long && a.lowered {
-			return a.Priority, true
+			return a.Priority
 		}
 	}
-	return 0, false
+	return noLevel
 }

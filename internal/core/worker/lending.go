@@ -16,15 +16,15 @@ const (
 // the hosts share what the guests leave of the worker.
 type lending struct {
 	total   int
-	on      bool  // the worker and the policy both lend
-	cramped bool  // the machine has no memory to spare
-	long    int   // slots of hosts that lend to any short lane
-	slow    int   // slots of those that lend only to the short lane
-	lowered int   // slots of hosts that have been given the lowest priority
-	cpu     int64 // that the hosts declare
-	parked  int   // slots of hosts that do not run
-	riders  int   // slots of tasks that came by a bid, and may be long
-	changed bool  // there are other hosts or long tasks than at the last survey
+	on      bool   // the worker and the policy both lend
+	cramped bool   // the machine has no memory to spare
+	long    int    // slots of hosts that lend to any short lane
+	slow    int    // slots of those that lend only to the short lane
+	lowered int    // slots of hosts that have been given the lowest priority
+	cpu     int64  // that the hosts declare
+	parked  demand // of hosts that do not run
+	riders  demand // of tasks that came by a bid, and may be long
+	changed bool   // there are other hosts or long tasks than at the last survey
 
 	// lost is the time that a host would have lost to guests, had it been there from the worker's start.
 	lost   time.Duration
@@ -40,8 +40,12 @@ type lending struct {
 
 // add counts a host in, or with a negative number of slots out.
 func (l *lending) add(a *Attempt, slots int) {
+	by := 1
+	if slots < 0 {
+		by = -1
+	}
 	if a.rider && (a.long || a.waiting || a.Lane != proto.ShortLane) {
-		l.riders += slots
+		l.riders.add(a, by)
 	}
 	l.changed = l.changed || a.long || a.Host()
 	if !a.Host() {
@@ -56,14 +60,16 @@ func (l *lending) add(a *Attempt, slots int) {
 		l.lowered += slots
 	}
 	if a.gone() || a.suspension.on {
-		l.parked += slots
+		l.parked.add(a, by)
 	}
-	l.cpu += a.kind.CPU() * int64(slots/a.Slots())
+	l.cpu += a.kind.CPU() * int64(by)
 }
 
 // vacated is the slots that riders have taken over from hosts that do not run. Those hosts count for nothing,
 // so a rider lends the slot in its turn.
-func (l *lending) vacated() int { return min(l.parked, l.riders) }
+func (l *lending) vacated() int { return min(l.parked.slots, l.riders.slots) }
+
+func (l *lending) vacatedCPU() int64 { return min(l.parked.cpu, l.riders.cpu) }
 
 // of is how many guests so many slots of hosts take.
 func (l *lending) of(hosts int) int {

@@ -100,7 +100,10 @@ func (w *Worker) Running() int { return w.capacity.running }
 func (w *Worker) Lent() int { return max(0, w.capacity.running-w.capacity.total) }
 
 // Paused is the slots of the attempts that are suspended, wait for a job, or are being ended to make room.
-func (w *Worker) Paused() int { return w.capacity.lending.parked }
+func (w *Worker) Paused() int { return w.capacity.lending.parked.slots }
+
+// Crowded reports whether some host has less than its whole time.
+func (w *Worker) Crowded() bool { return w.capacity.lent() > 0 }
 
 // Pace is the share of its time that an attempt has, while guests take the rest.
 func (w *Worker) Pace(a *Attempt) float64 { return w.capacity.lending.pace(a, w.capacity.lent()) }

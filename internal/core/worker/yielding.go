@@ -42,13 +42,24 @@ func (y *yielding) start(now proto.Time, t *proto.Assignment, from *source, out 
 }
 
 // shortage is what the attempts that want to run take beyond what the worker has.
-func (y *yielding) shortage() demand {
+type shortage struct {
+	demand
+	shareable int // how many more slots hosts may make up for while they go on running
+}
+
+func (y *yielding) shortage() shortage {
 	c, h := y.capacity, y.hosts
-	short := demand{slots: c.running - c.total - h.gone.slots - h.unyielding}
+	short := shortage{demand{slots: c.running - c.total - h.gone.slots - h.unyielding}, c.total - h.unyielding}
 	if c.lending.cpu > 0 && c.taken.Of(job.CPU) > c.resources.Of(job.CPU) { // but claims take nothing yet
 		short.cpu = y.slots.held(func(*Attempt) bool { return true }).Of(job.CPU) - c.resources.Of(job.CPU) - h.gone.cpu
 	}
 	return short
+}
+
+// share counts a host that goes on running. However many do, the worker runs no more than twice its slots.
+func (s *shortage) share(a *Attempt) {
+	slots := max(0, min(a.Slots(), s.shareable))
+	s.slots, s.shareable, s.cpu = s.slots-slots, s.shareable-slots, s.cpu-a.kind.CPU()
 }
 
 // makeRoom restarts hosts for a newcomer: those that hold what it needs, and those whose turn it is to give up a slot.
@@ -66,15 +77,18 @@ func (y *yielding) makeRoom(now proto.Time, newcomer *Attempt, bid *proto.Bid, o
 			continue
 		}
 		switch way := a.way(now); {
+		case way == proto.SuspendYield:
+			short.add(a.Attempt, -1)
 		case way == proto.RestartYield && left.easedBy(a.Attempt):
 			y.capacity.reclass(a.Attempt, func() { a.restart(out) })
 			left.add(a.Attempt, -1)
-		case way == proto.ShareYield && !y.capacity.lending.open():
-			continue
-		case way == proto.ShareYield && a.suspension.on:
-			y.slots.setSuspended(now, a.Attempt, false, out)
+			short.add(a.Attempt, -1)
+		case y.capacity.lending.open():
+			if a.suspension.on && short.shareable >= a.Slots() {
+				y.slots.setSuspended(now, a.Attempt, false, out)
+			}
+			short.share(a.Attempt)
 		}
-		short.add(a.Attempt, -1)
 	}
 }
 
@@ -122,11 +136,7 @@ func (y *yielding) settle(now proto.Time, out *Outbox) {
 		return
 	}
 	// No host can be raised again, so one that is new would starve those that were lowered.
-	lowerLong, lowers := 0, false
-	if h.unlowered {
-		lowerLong, lowers = h.loweredLevel()
-	}
-	lowerSlow, lowersSlow := 0, false
+	long, slow := h.loweredLevel(), noLevel
 	for _, a := range h.inOrder {
 		wanted := short.easedBy(a.Attempt)
 		if a.suspension.on && (a.gone() || !wanted && short.slots+y.capacity.claimed <= 0) {
@@ -134,24 +144,26 @@ func (y *yielding) settle(now proto.Time, out *Outbox) {
 		}
 		switch {
 		case a.suspension.on:
+			short.add(a.Attempt, -1)
 		case a.gone() || !wanted:
-			continue
 		case a.way(now) == proto.SuspendYield:
 			y.slots.setSuspended(now, a.Attempt, true, out)
-		case !y.capacity.lending.on:
-			continue
-		default:
-			if !lowers || a.Priority > lowerLong {
-				lowerLong, lowers = a.Priority, true
-			}
+			short.add(a.Attempt, -1)
+		case y.capacity.lending.on:
+			short.share(a.Attempt)
+			long = max(long, a.Priority)
 			if !a.long {
-				lowerSlow, lowersSlow = a.Priority, true
+				slow = a.Priority
 			}
 		}
-		short.add(a.Attempt, -1)
 	}
+	y.lower(now, long, slow, out)
+}
+
+// lower is for the long hosts up to one priority, and the slow ones up to another. Those of one priority give way together.
+func (y *yielding) lower(now proto.Time, long, slow int, out *Outbox) {
 	for _, a := range y.slots.attempts {
-		if lowers && a.Host() && !a.lowered && !a.gone() && (a.long && a.Priority <= lowerLong || lowersSlow && a.Priority <= lowerSlow) {
+		if a.Host() && !a.lowered && !a.gone() && (a.long && a.Priority <= long || a.Priority <= slow) {
 			y.capacity.reclass(a, func() { a.lower(y.capacity.lending.lostBy(now), out) })
 		}
 	}
