@@ -63,6 +63,12 @@ func describeStatus(s job.Status, colours palette) string {
 	}
 	line("State", colours.state(stateOf(s)))
 	line("Tasks", fmt.Sprintf("%d: %s", s.Counts.Total, describeCounts(s.Counts)))
+	if s.Suspended > 0 {
+		line("Suspended", fmt.Sprintf("%d of those that run, to make room for other work", s.Suspended))
+	}
+	if s.Awaiting > 0 {
+		line("Awaiting", fmt.Sprintf("%d of those that run wait for jobs of their own", s.Awaiting))
+	}
 	if s.RetryOf != "" {
 		line("Retry of", s.RetryOf)
 	}

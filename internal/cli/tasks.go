@@ -53,7 +53,11 @@ func (c *conversation) listTasks(id string, states []job.State) error {
 		if task.FirstIndex != nil {
 			first = strconv.Itoa(*task.FirstIndex)
 		}
-		t.add(r.Index, first, brief(r.ID, nameColumns), r.State, r.Worker, unlessZero(r.Attempt), unlessZero(rounded(r.Ran)), problem,
+		var state any = r.State
+		if task.Pause != job.NoPause {
+			state = task.Pause.String()
+		}
+		t.add(r.Index, first, brief(r.ID, nameColumns), state, r.Worker, unlessZero(r.Attempt), unlessZero(rounded(r.Ran)), problem,
 			brief(cmp.Or(function, commandLine(args)), commandColumns))
 	}
 	return c.report(nil, t.render(c.colours))

@@ -40,7 +40,7 @@ func (w *workersCommand) Run(p *command.Process) error {
 }
 
 func workerTable(workers []job.Worker) table {
-	t := table{{"NAME", "STATE", "SLOTS", "SHORT", "LONG", "LENT", "RESERVED", "SPEED", "COST", "ADDRESS", "RESOURCES", "LABELS"}}
+	t := table{{"NAME", "STATE", "SLOTS", "SHORT", "LONG", "LENT", "PAUSED", "RESERVED", "SPEED", "COST", "ADDRESS", "RESOURCES", "LABELS"}}
 	alike := !slices.ContainsFunc(workers, func(w job.Worker) bool { return w.Speed != 1 })
 	for _, w := range workers {
 		state, short, long, lent := "ready", fmt.Sprint(w.Short()), fmt.Sprint(w.Long), fmt.Sprint(w.Lent)
@@ -49,7 +49,7 @@ func workerTable(workers []job.Worker) table {
 		} else if w.Draining {
 			state = "draining"
 		}
-		if !w.Lends {
+		if !w.Lends && w.Lent == 0 {
 			lent = ""
 		}
 		if alike {
@@ -62,7 +62,7 @@ func workerTable(workers []job.Worker) table {
 			}
 			return fmt.Sprintf("%g/%g", held[name], total)
 		})
-		t.add(w.Name, state, w.Slots, short, long, lent, w.Reserved, unlessZero(w.Speed), unlessZero(w.Cost), w.Addr, resources,
+		t.add(w.Name, state, w.Slots, short, long, lent, unlessZero(w.Paused), w.Reserved, unlessZero(w.Speed), unlessZero(w.Cost), w.Addr, resources,
 			listed(w.Labels, func(_, value string) string { return value }))
 	}
 	return t

@@ -28,6 +28,7 @@ type taskView struct {
 	EndMS     *float64 `json:"end_ms"`
 	ExitCode  *int     `json:"exit_code"`
 	ErrorCode string   `json:"error_code"`
+	Pause     string   `json:"pause"`
 
 	HasDependants bool `json:"has_dependants"`
 	FirstIndex    *int `json:"first_index"`
@@ -37,7 +38,7 @@ func viewTask(t job.TaskStatus) taskView {
 	r := &t.Result
 	v := taskView{
 		Index: r.Index, ID: r.ID, State: r.State.String(), Worker: r.Worker, Attempt: r.Attempt,
-		HasDependants: t.HasDependants, FirstIndex: t.FirstIndex,
+		HasDependants: t.HasDependants, FirstIndex: t.FirstIndex, Pause: t.Pause.String(),
 	}
 	if v.Func, v.Command = t.Runs(); r.State == job.Running || r.Ran > 0 {
 		v.StartMS = new(milliseconds(t.Start))

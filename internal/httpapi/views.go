@@ -78,6 +78,8 @@ type statusView struct {
 	Scheduler string     `json:"scheduler"`
 	Durable   bool       `json:"durable"`
 	Paused    bool       `json:"paused"`
+	Suspended int        `json:"suspended"`
+	Awaiting  int        `json:"awaiting"`
 	Submitted time.Time  `json:"submitted"`
 	ElapsedMS float64    `json:"elapsed_ms"`
 
@@ -104,7 +106,7 @@ func viewStatus(s job.Status) statusView {
 	return statusView{
 		ID: s.ID, Name: s.Name, Tenant: s.Tenant, State: s.State.String(), Class: s.Class, Counts: countsView(s.Counts),
 		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted.UTC(), ElapsedMS: milliseconds(s.Elapsed),
-		Forecast: viewForecast(&s), Command: s.Command, RetryOf: s.RetryOf, FirstJob: s.FirstJob, RetriedAs: s.RetriedAs,
+		Suspended: s.Suspended, Awaiting: s.Awaiting, Forecast: viewForecast(&s), Command: s.Command, RetryOf: s.RetryOf, FirstJob: s.FirstJob, RetriedAs: s.RetriedAs,
 	}
 }
 
@@ -167,6 +169,7 @@ type workerView struct {
 	Reserved int               `json:"reserved"`
 	Lends    bool              `json:"lends"`
 	Lent     int               `json:"lent"`
+	Paused   int               `json:"paused"`
 	Labels   map[string]string `json:"labels"`
 	Funcs    []string          `json:"funcs"`
 	Commands bool              `json:"commands"`
@@ -189,7 +192,7 @@ func viewWorker(w job.Worker) workerView {
 	return workerView{
 		Name: w.Name, BootID: reply.BootID(w.Boot), Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
 		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining, Speed: w.Speed, Cost: w.Cost,
-		Resources: w.Resources.Values(), Held: w.Held.Values(), Short: w.Short(), Silent: w.Silent, Lends: w.Lends, Lent: w.Lent,
+		Resources: w.Resources.Values(), Held: w.Held.Values(), Short: w.Short(), Silent: w.Silent, Lends: w.Lends, Lent: w.Lent, Paused: w.Paused,
 	}
 }
 

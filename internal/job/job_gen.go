@@ -3349,7 +3349,7 @@ func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendString(o, z.FirstJob)
 	o = msgp.AppendString(o, z.RetriedAs)
 	o = msgp.AppendInt(o, z.Suspended)
-	o = msgp.AppendInt(o, z.Waiting)
+	o = msgp.AppendInt(o, z.Awaiting)
 	return
 }
 
@@ -3547,9 +3547,9 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		z.Waiting, bts, err = msgp.ReadIntBytes(bts)
+		z.Awaiting, bts, err = msgp.ReadIntBytes(bts)
 		if err != nil {
-			err = msgp.WrapError(err, "Waiting")
+			err = msgp.WrapError(err, "Awaiting")
 			return
 		}
 		if zb0001--; zb0001 == 0 {

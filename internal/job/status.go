@@ -25,8 +25,8 @@ type Status struct {
 	// RetryOf is the job whose tasks this one took up, and FirstJob the one in which they first ran.
 	RetryOf, FirstJob string
 	RetriedAs         string // the job that took up this one's
-	// Suspended and Waiting count the running tasks that have each kind of Pause.
-	Suspended, Waiting int
+	// Suspended and Awaiting count the running tasks that have each kind of Pause.
+	Suspended, Awaiting int
 }
 
 // Pause is why a task that has started does not run at present.
@@ -39,7 +39,7 @@ const (
 	Awaiting        // it waits for a job that it has submitted
 )
 
-func (p Pause) String() string { return [...]string{"", "suspended", "waiting"}[min(p, Awaiting)] }
+func (p Pause) String() string { return [...]string{"", "suspended", "awaiting"}[min(p, Awaiting)] }
 
 // Finish is when a job that has a forecast is expected to end.
 func (s *Status) Finish() time.Time { return s.Submitted.Add(s.Elapsed + s.Forecast.Remaining) }

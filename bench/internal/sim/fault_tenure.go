@@ -81,12 +81,13 @@ func (t *tenure) noteWriteOff(worker proto.NodeID) {
 func (t *tenure) audit(r *job.Result) {
 	d, c := t.dossier, &t.tasks[r.Index]
 	ran, lost := r.State == job.Succeeded || r.State == job.Failed, r.State == job.Lost
+	// Such a leader may take its successor's attempt for its own, but can commit and tell nothing.
 	deposed := d.spec.Durable && t.owner != t.owner.f.journal.leader
 	problem := ""
 	switch {
 	case c.ended:
 		problem = "is a second result"
-	case ran && !bytes.Equal(r.Output, d.output(r.Index, c.worker, c.attempt)):
+	case ran && !deposed && !bytes.Equal(r.Output, d.output(r.Index, c.worker, c.attempt)):
 		problem = fmt.Sprintf("is from %q, while attempt %d on %d was granted last", r.Output, c.attempt, c.worker)
 	case ran && c.writtenOff:
 		problem = "is from an attempt that was written off"

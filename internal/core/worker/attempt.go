@@ -125,6 +125,9 @@ func (a *Attempt) Host() bool {
 	return a.waiting || (a.long || a.Slow) && a.Yield != proto.NoYield && a.state != deferred
 }
 
+// restricted reports whether the attempt is, or may be, long.
+func (a *Attempt) restricted() bool { return a.long || a.waiting || a.Lane > proto.StatedLane }
+
 // gone reports whether the attempt has no use for its slot, whether or not another task wants it.
 func (a *Attempt) gone() bool { return a.waiting || a.state == restarted }
 

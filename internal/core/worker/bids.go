@@ -36,34 +36,32 @@ func (b *bids) offerTo(now proto.Time, bid *proto.Bid) proto.Offer {
 	b.hosts.survey(now)
 	c, l, priority := b.capacity, &b.capacity.lending, b.priorityOf(bid.Priority, bid.Depth)
 	var freed, shared demand
-	gained := c.resources
+	gained, general := c.resources, c.general()
 	suspendable := mostSuspended*c.total - b.hosts.suspended
 	for _, a := range b.hosts.inOrder {
 		lower, way := a.Priority < priority, a.way(now)
 		switch {
-		case lower && (way == proto.RestartYield || a.state == restarted):
+		case lower && (way == proto.RestartYield || a.Restarted()):
 			freed.add(a.Attempt, 1)
 			gained = gained.Plus(a.Resources().With(job.CPU, 0), 1)
-		case a.waiting && (lower || a.Depth < bid.Depth):
+		case a.waiting && (lower || a.Depth < bid.Depth), lower && way == proto.SuspendYield && a.suspension.on:
 			freed.add(a.Attempt, 1)
-		case !lower:
-		case way == proto.SuspendYield && a.suspension.on:
-			freed.add(a.Attempt, 1)
-		case way == proto.SuspendYield && !l.cramped && suspendable >= a.Slots():
+		case lower && way == proto.SuspendYield && !l.cramped && suspendable >= a.Slots():
 			freed.add(a.Attempt, 1)
 			suspendable -= a.Slots()
-		case l.open():
+		case lower && l.open():
 			shared.add(a.Attempt, 1)
+		default:
+			continue
+		}
+		if a.restricted() {
+			general += a.Slots()
 		}
 	}
 	if c.closed() || freed.slots+shared.slots == 0 {
 		return proto.Offer{}
 	}
-	slots := max(0, freed.slots+min(
-		c.general()+l.of(shared.slots),
-		c.unseen(),
-		c.total-c.running-c.claimed+l.of(l.long+l.slow-freed.slots),
-	))
+	slots := max(0, min(general, freed.slots+c.unseen(), freed.slots+c.total-c.running-c.claimed+l.of(l.long+l.slow-freed.slots)))
 	cpu := gained.Of(job.CPU)
 	gained = gained.With(job.CPU, cpu+freed.cpu+min(cpu, shared.cpu))
 	return proto.Offer{Room: proto.Room{Slots: slots, General: slots, Pilots: slots, Stated: slots}, Free: gained.Plus(c.taken, -1)}

@@ -130,7 +130,7 @@ func (c *capacity) reclass(a *Attempt, change func()) {
 // addClassed is the part of addRunning that depends on how an attempt stands.
 func (c *capacity) addClassed(a *Attempt, slots int) {
 	switch {
-	case a.long || a.waiting || a.Lane > proto.StatedLane:
+	case a.restricted():
 		c.restricted += slots
 	case a.Lane == proto.StatedLane:
 		c.stated += slots

@@ -297,7 +297,7 @@ func (o *owner) tendOutputs() {
 		o.keepLeftover(l.Attempt, l.Process.Stdout, l.Process.Stderr)
 	}
 	for _, m := range o.out.Mishaps {
-		if m.Lost && o.node.ID.Durable() { // its output may have come before this daemon was last started
+		if (m.Lost || m.Restarted) && o.node.ID.Durable() { // its output may have come before this daemon was last started
 			o.outputs.watch(attemptRef{o.node.ID, m.Attempt}, job.Stdout, job.Stderr)
 		}
 	}

@@ -19,6 +19,7 @@ const (
 	tasksHandedBack
 	attemptsRetried
 	attemptsLost
+	attemptsRestarted
 	workersLost
 	eventKinds
 )
@@ -79,6 +80,10 @@ func (t *tally) countMishap(now proto.Time, m *core.Mishap) {
 	if m.Lost {
 		t.events[attemptsLost]++
 		t.log.Warn(t.node.Log, now, "lost an attempt with its worker", daemon.AttemptFields(t.node.ID, m.Attempt, zap.String("worker", m.Worker))...)
+		return
+	}
+	if m.Restarted {
+		t.events[attemptsRestarted]++
 		return
 	}
 	t.events[attemptsRetried]++

@@ -48,6 +48,8 @@ function summary(job) {
       job.retry_of && ['Retry of', jobLink(job.retry_of)],
       job.retried_as && ['Retried as', jobLink(job.retried_as)],
       ['Class', h('span.class-mark', {class: job.class}, job.class)],
+      job.suspended > 0 && ['Suspended', count(job.suspended)],
+      job.awaiting > 0 && ['Awaiting jobs of their own', count(job.awaiting)],
       ['Tenant', job.tenant],
       ['Scheduler', `${job.scheduler}${job.durable ? ' (durable)' : ''}`],
       ['Submitted', clock(job.submitted)],

@@ -81,7 +81,7 @@ export function taskList(job, tasks, chosen) {
     current: task.index === chosen,
     cells: [
       h('a', {href: linkWith(taskLink(task.index)), tabindex: task === stop ? 0 : -1, title: task.id}, label(task)),
-      badge(task.state), h('code', whatRuns(task)), task.worker || '–', task.start_ms === null ? '–' : duration(runTime(job, task)),
+      badge(task.pause || task.state), h('code', whatRuns(task)), task.worker || '–', task.start_ms === null ? '–' : duration(runTime(job, task)),
     ],
   })))));
 }

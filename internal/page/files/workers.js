@@ -50,7 +50,7 @@ function tile(worker, detailed) {
   const condition = conditionOf(worker);
   const lending = worker.lends ? `${worker.lent} lent` : 'does not lend';
   const use = `${worker.short} short and ${worker.long} long in ${plural(worker.slots, 'slot')}, ${worker.reserved} reserved, ${lending}`;
-  const notes = ['lent', 'reserved'].filter(field => worker[field] > 0).map(field => `${count(worker[field])} ${field}`);
+  const notes = ['lent', 'paused', 'reserved'].filter(field => worker[field] > 0).map(field => `${count(worker[field])} ${field}`);
   const slots = slotsOf(worker), aside = condition ?? (notes.length > 0 && notes.join(', '));
   return h('li', {'data-key': worker.boot_id, class: condition, title: [worker.name, worker.addr, condition, use].filter(Boolean).join('\n')},
     h('div.heading', h('b', worker.name), detailed && h('span', aside && h('small', aside), `${count(worker.running)} / ${count(worker.slots)}`)),
