@@ -18,6 +18,8 @@ import (
 // If the scheduler dies or is stopped, that first call moves the job to another scheduler, and goes on.
 // The job then has a new ID. If it had results by then, later calls get [ErrNotFound].
 // A durable job keeps its id, and its readers wait for its next scheduler until their contexts end.
+//
+// A function that submits a job and waits for it, both with its own context, lends its slot meanwhile.
 type Job struct {
 	link      *client.Client
 	id        string      // as it was first given

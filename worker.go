@@ -46,7 +46,8 @@ type WorkerConfig struct {
 	// Slots is the number of tasks that run at once, besides those in lent slots. The default is the number of CPUs.
 	Slots int
 	// Lend lets a short task start in the slot of a long one, which goes on, so that up to twice Slots
-	// tasks run. By default a worker lends unless Slots is given as 1. With new(false), Slots is a hard limit.
+	// tasks run. By default a worker lends unless Slots is given as 1. With new(false), Slots is a hard limit
+	// on the tasks that are not waiting for jobs of their own.
 	Lend *bool
 	// Speed says how fast the worker is: a task is expected to take its estimate divided by this.
 	// The default is 1.
