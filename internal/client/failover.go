@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/harrier-sched/harrier/internal/core/session"
@@ -12,7 +13,7 @@ import (
 // Should the context end meanwhile, the next read tries again.
 func (j *Job) recover(ctx context.Context, cause error) error {
 	recovery := j.reading.Recover(now(), cause, j.where.Load().conn.handedOver.Load())
-	if recovery == session.GiveUp {
+	if recovery == session.GiveUp && (j.backup == nil || !session.Unavailable(cause)) {
 		return cause
 	}
 	j.mu.Lock()
@@ -25,10 +26,12 @@ func (j *Job) recover(ctx context.Context, cause error) error {
 	}
 	inherited, err := j.wasInherited(ctx, cause)
 	switch {
-	case err != nil:
-		return err
 	case inherited:
 		return j.resume(ctx)
+	case recovery == session.GiveUp:
+		return cmp.Or(ctx.Err(), cause)
+	case err != nil:
+		return err
 	}
 	return j.move(ctx)
 }
@@ -146,7 +149,13 @@ func (j *Job) repeatCancels() {
 	}
 }
 
-// withBackup uses the backup under its lock. It does nothing for a job that cannot move.
+// needsBackup is true for a job that can move, and for an attached one that cannot, since its heir may have missed some tasks.
+func (j *Job) needsBackup() bool {
+	tie := j.tie()
+	return tie.CanMove(&j.spec) || tie.Remote && (tie.Attached || tie.Streamed)
+}
+
+// withBackup uses the backup under its lock, if there is one.
 func (j *Job) withBackup(use func(*session.Backup)) {
 	if j.backup != nil {
 		j.backupMu.Lock()

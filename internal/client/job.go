@@ -19,6 +19,8 @@ type OutputFunc = func(index, attempt int, stream job.Stream, data []byte)
 type Options struct {
 	// Attached cancels the job if it is released or this client's link closes.
 	Attached bool
+	// Relayed says that the caller is at the other end of an HTTP request, and can come back for an attached job that is handed over.
+	Relayed bool
 	// Unread leaves the results for a later Follow. The Job is then good only for its id.
 	Unread bool
 	// Looking leaves the results unread although they are passed on, and their stored output where it is.
@@ -39,7 +41,7 @@ type Job struct {
 	opts   Options
 
 	backupMu sync.Mutex
-	backup   *session.Backup // nil for a job that cannot move
+	backup   *session.Backup // nil unless needsBackup
 
 	chunks chunkCounts
 
@@ -96,7 +98,7 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 	if j.spec.Durable {
 		return j.startDurable(ctx, tasks)
 	}
-	if j.tie().CanMove(&j.spec) {
+	if j.needsBackup() {
 		j.spec, j.backup = j.spec.Clone(), &session.Backup{}
 		j.keep(tasks)
 	}
@@ -138,7 +140,7 @@ func (j *Job) submission(spec *job.Spec, tasks []job.Task) wire.Submit {
 	return wire.Submit{
 		Spec: *spec, Tasks: tasks, Open: !j.sealed, KeyIsFree: j.opts.FreshKey || spec.Key == "",
 		Unread: j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil, Movable: j.backup != nil,
-		Looking: j.opts.Looking,
+		Looking: j.opts.Looking, Relayed: j.opts.Relayed,
 	}
 }
 

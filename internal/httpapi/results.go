@@ -8,6 +8,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/reply"
 )
@@ -36,7 +37,11 @@ func (r *reading) next() ([]job.Result, error) {
 		batch[i].DropOutput()
 	}
 	r.ended = errors.Is(err, io.EOF)
-	if errors.Is(err, context.Canceled) {
+	switch {
+	case errors.Is(err, session.ErrClosed):
+		err = job.Errorf(job.Unavailable, "this scheduler has stopped, and job %s goes on without it; do not submit it again, "+
+			"but read on within a minute at /v1/jobs/%[1]s/results, with after set to the number of results that you have", r.job.ID())
+	case errors.Is(err, context.Canceled):
 		// Only a caller that closed just its sending half lives to read this.
 		err = job.Errorf(job.Invalid, "the caller hung up; keep both halves of the connection open until the answer ends")
 	}

@@ -132,7 +132,7 @@ func (a api) submit(ctx *fasthttp.RequestCtx) error {
 	if wait && stream {
 		return job.Errorf(job.Invalid, "query: wait and stream are both set; keep one")
 	}
-	j, tasks, err := a.submitBody(ctx, client.Options{NoWait: true, Attached: wait || stream, Unread: !wait && !stream})
+	j, tasks, err := a.submitBody(ctx, client.Options{NoWait: true, Attached: wait || stream, Relayed: true, Unread: !wait && !stream})
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,8 @@ func (c Code) Error() string { return string(c) }
 type Error struct {
 	Code    Code
 	Message string
-	// Lasting says of an overload that it may take days to pass, and of a loss that it is for good, so that a client does not wait for that.
+	// Lasting says of an overload or a stopped scheduler that it may take days to pass, and of a loss that it is for good, so that a client
+	// does not wait for that.
 	Lasting bool `json:"-"`
 }
 

@@ -4685,8 +4685,8 @@ func (z *Stats) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Submit) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 10
-	o = append(o, 0x9a)
+	// array header, size 11
+	o = append(o, 0x9b)
 	o = msgp.AppendUint64(o, uint64(z.Ref))
 	o, err = z.Spec.MarshalMsg(o)
 	if err != nil {
@@ -4708,6 +4708,7 @@ func (z *Submit) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.Movable)
 	o = msgp.AppendBool(o, z.KeyIsFree)
 	o = msgp.AppendBool(o, z.Looking)
+	o = msgp.AppendBool(o, z.Relayed)
 	return
 }
 
@@ -4817,6 +4818,14 @@ func (z *Submit) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Relayed, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Relayed")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -4835,7 +4844,7 @@ func (z *Submit) Msgsize() (s int) {
 	for za0001 := range z.Tasks {
 		s += z.Tasks[za0001].Msgsize()
 	}
-	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize
+	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize
 	return
 }
 

@@ -21,9 +21,10 @@ type Submit struct {
 	Attached  bool // cancel the job when its results are released or the link closes
 	Streamed  bool // send all output as chunks; implies Attached
 	Unread    bool // send no results
-	Movable   bool // send memos, since the client takes the job elsewhere if this scheduler goes
+	Movable   bool // the client follows the job to an heir; send memos, since it may also move it
 	KeyIsFree bool // no other scheduler can have the job's key or nonce
 	Looking   bool // the results that are sent do not count as read
+	Relayed   bool // the client serves an HTTP request, whose caller can come back for the job elsewhere
 }
 
 // Move is a Submit of a job that has begun at another scheduler.

@@ -75,6 +75,7 @@ class Job:
         self.stream: Answer | None = answer  # while it is being read
         self.accepted = time.monotonic()
         self.calls = dict(enumerate(calls))  # those with no result yet
+        self.results = 0  # that have been read
         self.wanted = len(calls)  # those of them that are not cancelled
         self.unwanted: list[int] = []  # cancelled, but the cluster has yet to hear
 

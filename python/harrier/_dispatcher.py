@@ -18,7 +18,7 @@ from typing import Any
 from harrier import _parent
 from harrier._calls import Call, Job, JobEncoder
 from harrier._errors import Error
-from harrier._http import Answer, Cluster, Overloaded, Unavailable
+from harrier._http import RESTART, Answer, Cluster, Overloaded, Unavailable
 from harrier._watcher import Watcher
 
 FEW_STREAMS = 32  # more are opened only while the cluster has slots to spare
@@ -233,22 +233,47 @@ class Dispatcher:
 
     def _read(self, job: Job, answer: Answer) -> None:
         """Deliver a job's results, to its end."""
-        reason, stopped = f"{job.address} ended the job early", False
+        try:
+            reason, code = self._read_stream(job, answer)
+            while code == "unavailable" and (stream := self._find_again(job)):
+                reason, code = self._read_stream(job, stream)
+        finally:
+            with self._lock:
+                self._streams -= 1
+        stopped = code in ("job_lost", "unavailable")
+        if stopped:
+            self.cluster.expect_restart()
+        self._retire(job, reason, crashed=not stopped)
+
+    def _read_stream(self, job: Job, answer: Answer) -> tuple[str, str]:
+        """Return why it has ended, and the code of the error if its scheduler gave one."""
+        reason, code = f"{job.address} ended the job early", ""
         try:
             for lines in answer.lines():
                 self._deliver(job, [line for line in lines if "index" in line])
                 if "index" not in lines[-1] and "error" in lines[-1]:
-                    reason, stopped = lines[-1]["error"]["message"], lines[-1]["error"]["code"] == "job_lost"
+                    reason, code = lines[-1]["error"]["message"], lines[-1]["error"]["code"]
         except Unavailable as broken:
             reason = str(broken)
         finally:
             with self._lock:
-                self._streams -= 1
                 job.stream = None
             answer.close()
-        if stopped:
-            self.cluster.expect_restart()
-        self._retire(job, reason, crashed=not stopped)
+        return reason, code
+
+    def _find_again(self, job: Job) -> Answer | None:
+        """Read on from a job that a stopped scheduler has left to another, or to its own restart."""
+        self.cluster.expect_restart()
+        self.cluster.avoid(job.address)
+        path, give_up = f"{job.path}/results?after={job.results}", time.monotonic() + RESTART
+        try:
+            answer = self.cluster.anywhere("GET", path, wanted=lambda: job.wanted > 0 and time.monotonic() < give_up)
+        except (Error, Overloaded):
+            return None
+        with self._lock:
+            job.address, job.stream = answer.address, answer
+        self._watcher.wake()
+        return answer
 
     def _deliver(self, job: Job, results: list[dict[str, Any]]) -> None:
         with self._lock:
@@ -257,6 +282,7 @@ class Dispatcher:
                 call.job = None
                 job.wanted -= not call.withdrawn
             self._in_jobs -= len(calls)
+            job.results += len(results)
             self._summon()
         for call, result in zip(calls, results, strict=True):
             call.finish(result)
@@ -287,7 +313,7 @@ class Dispatcher:
     def next_cancellation(self, job: Job) -> str | None:
         """Return a path to DELETE: the whole job's, once none of it is wanted."""
         with self._lock:
-            while job.unwanted and job in self._jobs:
+            while job.unwanted and job.stream:  # one that is being handed over has none
                 if not job.wanted:
                     job.unwanted.clear()
                     return job.path

@@ -130,11 +130,15 @@ def test_only_unfinished_calls_move_to_another_scheduler(own_cluster, connect, g
     with executor._dispatcher._lock:
         finished, unfinished = executor.submit(once, tmp_path / "ran"), executor.submit(hold, gate.address, 7)
     finished.result(PATIENCE)
-    gate.arrival()
+    held = gate.arrival()
     (tmp_path / "ran").unlink()
     monkeypatch.setattr(_http, "SILENCE", 2)
     first.process.send_signal(fault)
-    gate.arrival().release()
+    if fault == signal.SIGTERM:  # the call goes on
+        first.process.wait(PATIENCE)
+    else:
+        held = gate.arrival()
+    held.release()
     assert unfinished.result(PATIENCE) == 7
     executor.shutdown()
     assert not (tmp_path / "ran").exists()
@@ -159,6 +163,20 @@ def test_calls_wait_out_the_polite_restart_of_the_only_scheduler(own_cluster, co
     own_cluster.worker(2)
     gate.arrival().release()
     assert (running.result(PATIENCE), later.result(PATIENCE)) == (7, 1)
+
+
+def test_call_runs_on_while_the_only_scheduler_restarts(own_cluster, connect, gate, tmp_path):
+    flags = ("--reserve=0", "--drain-timeout=100ms", f"--store-dir={tmp_path / 'store'}")
+    first = own_cluster.scheduler(*flags)
+    own_cluster.worker(1)
+    running = connect(own_cluster).submit(hold, gate.address, 7)
+    held = gate.arrival()
+    first.process.terminate()
+    first.process.wait(PATIENCE)
+    own_cluster.schedulers.remove(first)
+    own_cluster.scheduler(*flags, listen=first.addr)
+    held.release()
+    assert running.result(PATIENCE) == 7
 
 
 def test_call_that_loses_its_workers(own_cluster, connect, gate):

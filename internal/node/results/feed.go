@@ -35,10 +35,11 @@ func NewReader(p *daemon.Peer, inside bool) *Reader {
 // Terms say how a reader follows a job.
 type Terms struct {
 	Ref      wire.Ref
-	Movable  bool // it takes the job elsewhere if this scheduler goes
+	Movable  bool // it follows the job to an heir, and may move it if this scheduler dies
 	Attached bool // the job is cancelled if it stops reading
 	Looking  bool // what it is sent stays unread
 	Streamed bool // it takes all of the output
+	Relayed  bool // it serves an HTTP request, whose caller can read on elsewhere
 }
 
 // follower is one reading of a job's results.
@@ -54,8 +55,8 @@ type follower struct {
 	loading   bool
 }
 
-// tied reports whether the job would be cancelled by a hand-over, since its reader keeps nothing with which to go on.
-func (to *follower) tied() bool { return to.Attached && !to.Movable }
+// tied reports whether the job would be cancelled by a hand-over, since its caller stops with this scheduler.
+func (to *follower) tied() bool { return to.Attached && !to.Movable && !to.Relayed }
 
 // Feed sends the results in a store to their readers.
 type Feed struct {
@@ -64,12 +65,13 @@ type Feed struct {
 	out       *core.Outbox
 	store     *Store
 	followers int
-	anchored  int // those of them that could not go on at an heir
+	anchored  int        // those of them that could not go on at an heir
+	giveUpAt  proto.Time // no job's caller is due sooner
 }
 
 // NewFeed makes a feed that nobody reads.
 func NewFeed(store *Store, out *core.Outbox) *Feed {
-	return &Feed{node: store.node, core: store.core, out: out, store: store}
+	return &Feed{node: store.node, core: store.core, out: out, store: store, giveUpAt: proto.Never}
 }
 
 // Followers counts the readings that have not had their job's last result, or its stored output.
@@ -175,6 +177,7 @@ func (f *Feed) Serve(now proto.Time) (stepped bool) {
 		if r.stage != running {
 			return
 		}
+		f.watchCaller(now, r)
 		f.trim(r)
 		f.store.spillIfDue(r)
 		if paused := r.log.Bytes > MaxLog || r.awaitsCaller || f.store.frozen; paused != r.job.Paused {

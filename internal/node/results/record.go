@@ -39,8 +39,10 @@ type Record struct {
 	lost      *job.Error    // set once the scheduler has given the job up
 	// awaitsCaller says that the job is attached, and has been handed over ahead of its caller. No task starts meanwhile.
 	awaitsCaller bool
-	keyed        bool // its caller chose its key, and may count on that
-	commands     bool // some of its tasks are
+	leased       bool       // it was handed over from under an HTTP request
+	callerDue    proto.Time // when it is given up for want of its caller, or zero
+	keyed        bool       // its caller chose its key, and may count on that
+	commands     bool       // some of its tasks are
 	// storedOutput says that the store may have some of its results, or an attempt's output.
 	storedOutput bool
 

@@ -12,14 +12,11 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/archive"
-	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/node/will"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 const (
-	// callerTimeout is how long an attached job that was handed over waits for its caller.
-	callerTimeout = time.Minute
 	// unfinishedGrace is how long an unfinished job in a will lasts beyond its retention: as long as workers keep its tasks.
 	unfinishedGrace = time.Hour
 	// maxFilterWords is room for over five million keys.
@@ -80,7 +77,7 @@ func (f *Feed) Freeze(now proto.Time) {
 	f.GiveUpTied(now)
 	f.store.frozen = true
 	for _, r := range slices.Concat(slices.Collect(maps.Values(f.store.records)), f.store.recalled.records) {
-		r.awaitsCaller = r.awaitsCaller || r.stage == running && slices.ContainsFunc(r.followers, func(to *follower) bool { return to.Attached })
+		r.detach()
 		f.dismiss(r, job.Errorf(job.Unavailable, "the scheduler of job %s is stopping, and leaves the job to another or to its own restart; ask again", f.store.ID(r)))
 		f.store.touch(r)
 	}
@@ -118,7 +115,7 @@ func (st *Store) Will(now proto.Time, term uint64, awaited bool) *will.Will {
 		w.Jobs = append(w.Jobs, st.save(r))
 		w.Notes = append(w.Notes, will.Notes{
 			Read: r.read, Deadline: r.deadline, Keyed: r.keyed, Commands: r.commands, StoredOutput: r.storedOutput, StoredResults: r.storedResults,
-			Attached: r.awaitsCaller,
+			Attached: r.awaitsCaller, Leased: r.leased,
 		})
 	}
 	for _, a := range st.catalog.list {
@@ -147,32 +144,8 @@ func (st *Store) Inherit(now proto.Time, wall int64, jobs []*core.Job, w *will.W
 	st.Resume(now, wall, jobs, w.Jobs)
 	for i, j := range jobs {
 		r, notes := Of(j), w.Notes[i]
-		r.read, r.deadline, r.keyed, r.awaitsCaller = notes.Read, notes.Deadline, notes.Keyed, notes.Attached
+		r.read, r.deadline, r.keyed, r.awaitsCaller, r.leased = notes.Read, notes.Deadline, notes.Keyed, notes.Attached, notes.Leased
 		r.commands, r.storedOutput, r.storedResults = notes.Commands, notes.StoredOutput, notes.StoredResults
+		st.touch(r)
 	}
-}
-
-// AwaitCallers follows Inherit. It gives up the attached jobs whose callers do not come, so that one who comes later moves its job.
-func (f *Feed) AwaitCallers() {
-	f.node.Go(func() {
-		if err := daemon.Pause(f.node.Life, callerTimeout); err == nil {
-			f.node.Step(f.GiveUpOnCallers)
-		}
-	})
-}
-
-// GiveUpOnCallers ends that wait.
-func (f *Feed) GiveUpOnCallers(now proto.Time) {
-	f.giveUpIf(now, func(r *Record) bool { return r.awaitsCaller && !f.store.frozen })
-}
-
-// reattach gives a job its caller back.
-func (f *Feed) reattach(reader *Reader, terms Terms, r *Record, after int) {
-	terms.Attached, terms.Streamed = true, r.job.Streamed()
-	to := f.follow(reader, terms, r, after)
-	to.submitter = true
-	for _, chunk := range r.chunks {
-		f.passOn(to, chunk)
-	}
-	r.awaitsCaller, r.chunks = false, nil
 }

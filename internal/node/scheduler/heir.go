@@ -134,7 +134,6 @@ func (o *owner) inherit(w *will.Will) (err error) {
 		o.store.Inherit(now, wall, jobs, w)
 		o.sleep.wanted = w.Awaited || o.store.Live() > 0
 		o.archiver.KeepNone()
-		o.feed.AwaitCallers()
 		o.cluster.join()
 		if o.sleep.wanted {
 			o.node.Log.Info("goes on with the jobs of a scheduler that has stopped", zap.Int("unfinished", o.store.Live()), zap.Int("ended", o.store.Retained()))

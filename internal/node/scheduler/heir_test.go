@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -170,10 +171,59 @@ func TestAttachedJobEndsAtItsHeirUnlessItsCallerStays(t *testing.T) {
 	<-o.node.When(func() bool { return o.store.Live() == 1 })
 
 	id := late.ID()
-	o.node.Step(o.feed.GiveUpOnCallers)
+	o.node.Step(func(now proto.Time) { o.feed.Tick(now + time.Hour) })
 	close(p.gate.Open)
 	if Succeed(t, late, 1); late.ID() == id {
 		t.Error("a job that was given up has not moved")
+	}
+}
+
+func TestAttachedJobThatRunsAtMostOnceGoesOnAtItsHeir(t *testing.T) {
+	p := startPair(t)
+	j := Must(p.client.Open(t.Context(), job.Spec{AtMostOnce: true}, client.Options{}))(t)
+	Must(0, j.Add(t.Context(), Repeat(1, job.Task{Func: "gate"})))(t)
+	p.gate.Await(1)
+	stopPolitely(t, p.first)
+	Must(0, j.Add(t.Context(), Repeat(2, job.Task{Func: "gate"})))(t)
+	j.Seal()
+	close(p.gate.Open)
+	if Succeed(t, j, 3); len(p.gate.Started) != 2 {
+		t.Errorf("%d more tasks have started", len(p.gate.Started))
+	}
+}
+
+func TestJobOfARequestGoesOnAtItsHeirWhileSomebodyAsks(t *testing.T) {
+	p := startPair(t)
+	request := func() string {
+		return Must(p.first.Client().Submit(t.Context(), job.Spec{}, Repeat(1, job.Task{Func: "gate"}), client.Options{Attached: true, Relayed: true}))(t).ID()
+	}
+	read, polled, left := request(), request(), request()
+	p.gate.Await(3)
+	stopPolitely(t, p.first)
+	o, c := inheritedAt(p.second, read), p.second.Client()
+	awaitPause := func(id string, paused bool) {
+		<-o.node.When(func() bool { return o.store.Get(numberOf(id)).Job().Paused == paused })
+	}
+	awaitPause(polled, true)
+	hangsUp := follow(t, c, left)
+	awaitPause(left, false)
+	hangsUp.Release()
+	awaitPause(left, true)
+	reader := follow(t, c, read)
+	Must(c.Status(t.Context(), polled))(t)
+	awaitPause(polled, false)
+
+	o.node.Step(func(now proto.Time) {
+		o.feed.Renew(now+time.Hour, o.store.Get(numberOf(polled)))
+		o.feed.Tick(now + time.Hour)
+	})
+	if _, err := c.Status(t.Context(), left); !errors.Is(err, job.JobLost) {
+		t.Errorf("a job that nobody came back for gives %v", err)
+	}
+	close(p.gate.Open)
+	Succeed(t, reader, 1)
+	if Succeed(t, follow(t, c, polled), 1); len(p.gate.Started) > 0 {
+		t.Errorf("%d tasks have started again", len(p.gate.Started))
 	}
 }
 

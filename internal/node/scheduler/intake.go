@@ -124,7 +124,9 @@ func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 	}
 	if !sub.Unread {
 		attached := sub.Attached || sub.Streamed || sub.Open
-		in.feed.FollowNew(sub.call.client.reader, results.Terms{Ref: sub.Ref, Movable: sub.Movable, Looking: sub.Looking, Attached: attached, Streamed: sub.Streamed}, rec)
+		in.feed.FollowNew(sub.call.client.reader, results.Terms{
+			Ref: sub.Ref, Movable: sub.Movable, Looking: sub.Looking, Attached: attached, Streamed: sub.Streamed, Relayed: sub.Relayed,
+		}, rec)
 	}
 	if sub.Unread || sub.Spec.Durable || !in.core.EndsSoon(rec.Job()) {
 		return &wire.Accepted{Job: in.store.ID(rec)}

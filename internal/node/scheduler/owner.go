@@ -126,12 +126,13 @@ func (o *owner) Tick(now proto.Time) {
 	o.core.Tick(now, &o.out)
 	o.store.Expire(now)
 	o.evictor.Tick(now)
+	o.feed.Tick(now)
 	o.clients.tick(now)
 }
 
 // NextWake implements daemon.Machine.
 func (o *owner) NextWake() proto.Time {
-	return min(o.core.NextWake(), o.store.NextExpiry(), o.evictor.NextWake(), o.clients.flushAt)
+	return min(o.core.NextWake(), o.store.NextExpiry(), o.evictor.NextWake(), o.feed.NextWake(), o.clients.flushAt)
 }
 
 // Apply implements daemon.Machine.

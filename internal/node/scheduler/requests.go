@@ -133,6 +133,7 @@ func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Rep
 }
 
 func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, request wire.JobRequest) wire.Reply {
+	o.feed.Renew(now, rec)
 	status := func() job.Status { return o.store.Status(now, rec) }
 	switch m := request.(type) {
 	case *wire.Add:

@@ -35,7 +35,7 @@ func (s *Scheduler) Shutdown(ctx context.Context) error {
 }
 
 // Drain refuses new jobs, and waits for the others to end and be read. Once it has an heir, it waits only for the readers
-// that cannot go there. When the context ends first, it gives up the jobs that are tied to those, and returns the context's error.
+// that cannot go there. When the context ends first, it gives up the jobs whose callers stop with it, and returns the context's error.
 func (s *Scheduler) Drain(ctx context.Context) (err error) {
 	o := s.own
 	s.Node.SetReady(false)

@@ -35,6 +35,7 @@ type Notes struct {
 	StoredOutput  bool
 	StoredResults bool
 	Attached      bool // it is cancelled unless its caller follows
+	Leased        bool // it goes on only while somebody asks after it
 }
 
 // Archive is a summary, and the jobs in it that were read.

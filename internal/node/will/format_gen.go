@@ -90,8 +90,8 @@ func (z *Archive) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Notes) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 8
+	o = append(o, 0x98)
 	o = msgp.AppendInt(o, z.Read)
 	o = msgp.AppendDuration(o, z.Deadline)
 	o = msgp.AppendBool(o, z.Keyed)
@@ -99,6 +99,7 @@ func (z *Notes) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.StoredOutput)
 	o = msgp.AppendBool(o, z.StoredResults)
 	o = msgp.AppendBool(o, z.Attached)
+	o = msgp.AppendBool(o, z.Leased)
 	return
 }
 
@@ -167,6 +168,14 @@ func (z *Notes) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Leased, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Leased")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -181,7 +190,7 @@ func (z *Notes) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Notes) Msgsize() (s int) {
-	s = 1 + msgp.IntSize + msgp.DurationSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize
+	s = 1 + msgp.IntSize + msgp.DurationSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize
 	return
 }
 
