@@ -143,6 +143,59 @@ func (z Bits) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Blob) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendBytes(o, (z.Ref)[:])
+	o = msgp.AppendInt64(o, z.Size)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Blob) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		bts, err = msgp.ReadExactBytes(bts, (z.Ref)[:])
+		if err != nil {
+			err = msgp.WrapError(err, "Ref")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Size, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Size")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Blob) Msgsize() (s int) {
+	s = 1 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + msgp.Int64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Changes) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 3
@@ -1067,6 +1120,132 @@ func (z *Log) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Made) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	if z.Files == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendBytes(o, (z.Files.Ref)[:])
+		o = msgp.AppendInt64(o, z.Files.Size)
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Values)))
+	for za0002 := range z.Values {
+		o, err = z.Values[za0002].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Values", za0002)
+			return
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Made) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Files = nil
+		} else {
+			if z.Files == nil {
+				z.Files = new(Blob)
+			}
+			var zb0002 uint32
+			zb0002, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Files")
+				return
+			}
+			for zb0002 > 0 {
+				bts, err = msgp.ReadExactBytes(bts, (z.Files.Ref)[:])
+				if err != nil {
+					err = msgp.WrapError(err, "Files", "Ref")
+					return
+				}
+				if zb0002--; zb0002 == 0 {
+					break
+				}
+				z.Files.Size, bts, err = msgp.ReadInt64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Files", "Size")
+					return
+				}
+				if zb0002--; zb0002 == 0 {
+					break
+				}
+				for ; zb0002 > 0; zb0002-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Values")
+			return
+		}
+		if cap(z.Values) >= int(zb0003) {
+			z.Values = (z.Values)[:zb0003]
+		} else {
+			z.Values = make([]Value, zb0003)
+		}
+		for za0002 := range z.Values {
+			bts, err = z.Values[za0002].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Values", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Made) Msgsize() (s int) {
+	s = 1
+	if z.Files == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + msgp.Int64Size
+	}
+	s += msgp.ArrayHeaderSize
+	for za0002 := range z.Values {
+		s += z.Values[za0002].Msgsize()
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Memo) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 5
@@ -1486,8 +1665,8 @@ func (z *Outline) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Overrides) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 10
+	o = append(o, 0x9a)
 	o = msgp.AppendDuration(o, z.Estimate)
 	if z.Timeout == nil {
 		o = msgp.AppendNil(o)
@@ -1537,6 +1716,25 @@ func (z *Overrides) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendArrayHeader(o, uint32(len(z.After)))
 	for za0004 := range z.After {
 		o = msgp.AppendString(o, z.After[za0004])
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Send)))
+	for za0005 := range z.Send {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendBytes(o, (z.Send[za0005].Ref)[:])
+		o = msgp.AppendInt64(o, z.Send[za0005].Size)
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Return)))
+	for za0007 := range z.Return {
+		o = msgp.AppendString(o, z.Return[za0007])
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Needs)))
+	for za0008 := range z.Needs {
+		// array header, size 3
+		o = append(o, 0x93)
+		o = msgp.AppendInt(o, z.Needs[za0008].Index)
+		o = msgp.AppendString(o, z.Needs[za0008].ID)
+		o = msgp.AppendString(o, z.Needs[za0008].Name)
 	}
 	return
 }
@@ -1721,6 +1919,129 @@ func (z *Overrides) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0007 uint32
+		zb0007, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Send")
+			return
+		}
+		if cap(z.Send) >= int(zb0007) {
+			z.Send = (z.Send)[:zb0007]
+		} else {
+			z.Send = make([]Blob, zb0007)
+		}
+		for za0005 := range z.Send {
+			var zb0008 uint32
+			zb0008, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Send", za0005)
+				return
+			}
+			for zb0008 > 0 {
+				bts, err = msgp.ReadExactBytes(bts, (z.Send[za0005].Ref)[:])
+				if err != nil {
+					err = msgp.WrapError(err, "Send", za0005, "Ref")
+					return
+				}
+				if zb0008--; zb0008 == 0 {
+					break
+				}
+				z.Send[za0005].Size, bts, err = msgp.ReadInt64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Send", za0005, "Size")
+					return
+				}
+				if zb0008--; zb0008 == 0 {
+					break
+				}
+				for ; zb0008 > 0; zb0008-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0009 uint32
+		zb0009, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Return")
+			return
+		}
+		if cap(z.Return) >= int(zb0009) {
+			z.Return = (z.Return)[:zb0009]
+		} else {
+			z.Return = make([]string, zb0009)
+		}
+		for za0007 := range z.Return {
+			z.Return[za0007], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Return", za0007)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0010 uint32
+		zb0010, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Needs")
+			return
+		}
+		if cap(z.Needs) >= int(zb0010) {
+			z.Needs = (z.Needs)[:zb0010]
+		} else {
+			z.Needs = make([]ValueID, zb0010)
+		}
+		for za0008 := range z.Needs {
+			var zb0011 uint32
+			zb0011, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Needs", za0008)
+				return
+			}
+			for zb0011 > 0 {
+				z.Needs[za0008].Index, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Needs", za0008, "Index")
+					return
+				}
+				if zb0011--; zb0011 == 0 {
+					break
+				}
+				z.Needs[za0008].ID, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Needs", za0008, "ID")
+					return
+				}
+				if zb0011--; zb0011 == 0 {
+					break
+				}
+				z.Needs[za0008].Name, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Needs", za0008, "Name")
+					return
+				}
+				if zb0011--; zb0011 == 0 {
+					break
+				}
+				for ; zb0011 > 0; zb0011-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1761,6 +2082,14 @@ func (z *Overrides) Msgsize() (s int) {
 	s += msgp.ArrayHeaderSize
 	for za0004 := range z.After {
 		s += msgp.StringPrefixSize + len(z.After[za0004])
+	}
+	s += msgp.ArrayHeaderSize + (len(z.Send) * (10 + (32 * (msgp.ByteSize)) + msgp.Int64Size)) + msgp.ArrayHeaderSize
+	for za0007 := range z.Return {
+		s += msgp.StringPrefixSize + len(z.Return[za0007])
+	}
+	s += msgp.ArrayHeaderSize
+	for za0008 := range z.Needs {
+		s += 1 + msgp.IntSize + msgp.StringPrefixSize + len(z.Needs[za0008].ID) + msgp.StringPrefixSize + len(z.Needs[za0008].Name)
 	}
 	return
 }
@@ -1821,8 +2150,8 @@ func (z *Pack) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Past) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
+	// array header, size 6
+	o = append(o, 0x96)
 	o = msgp.AppendBytes(o, z.States)
 	o = msgp.AppendDuration(o, z.Age)
 	o, err = z.Memo.MarshalMsg(o)
@@ -1834,6 +2163,14 @@ func (z *Past) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Former)))
 	for za0001 := range z.Former {
 		o = msgp.AppendString(o, z.Former[za0001])
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Products)))
+	for za0002 := range z.Products {
+		o, err = z.Products[za0002].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Products", za0002)
+			return
+		}
 	}
 	return
 }
@@ -1900,6 +2237,27 @@ func (z *Past) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0003 uint32
+		zb0003, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Products")
+			return
+		}
+		if cap(z.Products) >= int(zb0003) {
+			z.Products = (z.Products)[:zb0003]
+		} else {
+			z.Products = make([]Product, zb0003)
+		}
+		for za0002 := range z.Products {
+			bts, err = z.Products[za0002].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Products", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1917,6 +2275,10 @@ func (z *Past) Msgsize() (s int) {
 	s = 1 + msgp.BytesPrefixSize + len(z.States) + msgp.DurationSize + z.Memo.Msgsize() + msgp.BoolSize + msgp.ArrayHeaderSize
 	for za0001 := range z.Former {
 		s += msgp.StringPrefixSize + len(z.Former[za0001])
+	}
+	s += msgp.ArrayHeaderSize
+	for za0002 := range z.Products {
+		s += z.Products[za0002].Msgsize()
 	}
 	return
 }
@@ -2104,6 +2466,85 @@ func (z *Process) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Product) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendInt(o, z.Index)
+	o = msgp.AppendUint64(o, z.Worker)
+	o, err = z.Made.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Made")
+		return
+	}
+	o, err = z.Task.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Task")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Product) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Index, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Index")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Worker, bts, err = msgp.ReadUint64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Worker")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Made.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Made")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Task.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Task")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Product) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.Uint64Size + z.Made.Msgsize() + z.Task.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *QoS) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 4
@@ -2171,6 +2612,30 @@ func (z *QoS) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *QoS) Msgsize() (s int) {
 	s = 1 + msgp.Float64Size + msgp.Float64Size + msgp.Float64Size + msgp.Float64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Ref) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendBytes(o, (z)[:])
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Ref) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	bts, err = msgp.ReadExactBytes(bts, (z)[:])
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Ref) Msgsize() (s int) {
+	s = msgp.ArrayHeaderSize + (32 * (msgp.ByteSize))
 	return
 }
 
@@ -2249,8 +2714,8 @@ func (z Resources) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Result) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 11
-	o = append(o, 0x9b)
+	// array header, size 13
+	o = append(o, 0x9d)
 	o = msgp.AppendInt(o, z.Index)
 	o = msgp.AppendString(o, z.ID)
 	o = msgp.AppendUint8(o, uint8(z.State))
@@ -2277,6 +2742,23 @@ func (z *Result) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendString(o, z.Fault.Message)
 	}
 	o = msgp.AppendUint64(o, z.Boot)
+	if z.Made == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Made.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Made")
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Added)))
+	for za0001 := range z.Added {
+		o, err = z.Added[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Added", za0001)
+			return
+		}
+	}
 	return
 }
 
@@ -2429,6 +2911,46 @@ func (z *Result) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Made = nil
+		} else {
+			if z.Made == nil {
+				z.Made = new(Made)
+			}
+			bts, err = z.Made.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Made")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0004 uint32
+		zb0004, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Added")
+			return
+		}
+		if cap(z.Added) >= int(zb0004) {
+			z.Added = (z.Added)[:zb0004]
+		} else {
+			z.Added = make([]Task, zb0004)
+		}
+		for za0001 := range z.Added {
+			bts, err = z.Added[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Added", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2455,6 +2977,15 @@ func (z *Result) Msgsize() (s int) {
 		s += 1 + msgp.StringPrefixSize + len(z.Fault.Code) + msgp.StringPrefixSize + len(z.Fault.Message)
 	}
 	s += msgp.Uint64Size
+	if z.Made == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Made.Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0001 := range z.Added {
+		s += z.Added[za0001].Msgsize()
+	}
 	return
 }
 
@@ -2638,10 +3169,18 @@ func (z *Segment) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Setbacks) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
 	o = msgp.AppendBytes(o, z.Data)
 	o = msgp.AppendBool(o, z.Overflow)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Products)))
+	for za0001 := range z.Products {
+		o, err = z.Products[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Products", za0001)
+			return
+		}
+	}
 	return
 }
 
@@ -2670,6 +3209,27 @@ func (z *Setbacks) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0002 uint32
+		zb0002, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Products")
+			return
+		}
+		if cap(z.Products) >= int(zb0002) {
+			z.Products = (z.Products)[:zb0002]
+		} else {
+			z.Products = make([]Product, zb0002)
+		}
+		for za0001 := range z.Products {
+			bts, err = z.Products[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Products", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2684,15 +3244,18 @@ func (z *Setbacks) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Setbacks) Msgsize() (s int) {
-	s = 1 + msgp.BytesPrefixSize + len(z.Data) + msgp.BoolSize
+	s = 1 + msgp.BytesPrefixSize + len(z.Data) + msgp.BoolSize + msgp.ArrayHeaderSize
+	for za0001 := range z.Products {
+		s += z.Products[za0001].Msgsize()
+	}
 	return
 }
 
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 31
-	o = append(o, 0xdc, 0x0, 0x1f)
+	// array header, size 34
+	o = append(o, 0xdc, 0x0, 0x22)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -2766,6 +3329,25 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendString(o, z.Yield)
 	o = msgp.AppendBool(o, z.Opportunistic)
 	o = msgp.AppendInt(o, z.Depth)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Send)))
+	for za0004 := range z.Send {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendBytes(o, (z.Send[za0004].Ref)[:])
+		o = msgp.AppendInt64(o, z.Send[za0004].Size)
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Return)))
+	for za0006 := range z.Return {
+		o = msgp.AppendString(o, z.Return[za0006])
+	}
+	if z.SharedBlob == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendBytes(o, (z.SharedBlob.Ref)[:])
+		o = msgp.AppendInt64(o, z.SharedBlob.Size)
+	}
 	return
 }
 
@@ -3165,6 +3747,119 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0008 uint32
+		zb0008, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Send")
+			return
+		}
+		if cap(z.Send) >= int(zb0008) {
+			z.Send = (z.Send)[:zb0008]
+		} else {
+			z.Send = make([]Blob, zb0008)
+		}
+		for za0004 := range z.Send {
+			var zb0009 uint32
+			zb0009, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Send", za0004)
+				return
+			}
+			for zb0009 > 0 {
+				bts, err = msgp.ReadExactBytes(bts, (z.Send[za0004].Ref)[:])
+				if err != nil {
+					err = msgp.WrapError(err, "Send", za0004, "Ref")
+					return
+				}
+				if zb0009--; zb0009 == 0 {
+					break
+				}
+				z.Send[za0004].Size, bts, err = msgp.ReadInt64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Send", za0004, "Size")
+					return
+				}
+				if zb0009--; zb0009 == 0 {
+					break
+				}
+				for ; zb0009 > 0; zb0009-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0010 uint32
+		zb0010, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Return")
+			return
+		}
+		if cap(z.Return) >= int(zb0010) {
+			z.Return = (z.Return)[:zb0010]
+		} else {
+			z.Return = make([]string, zb0010)
+		}
+		for za0006 := range z.Return {
+			z.Return[za0006], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Return", za0006)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.SharedBlob = nil
+		} else {
+			if z.SharedBlob == nil {
+				z.SharedBlob = new(Blob)
+			}
+			var zb0011 uint32
+			zb0011, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "SharedBlob")
+				return
+			}
+			for zb0011 > 0 {
+				bts, err = msgp.ReadExactBytes(bts, (z.SharedBlob.Ref)[:])
+				if err != nil {
+					err = msgp.WrapError(err, "SharedBlob", "Ref")
+					return
+				}
+				if zb0011--; zb0011 == 0 {
+					break
+				}
+				z.SharedBlob.Size, bts, err = msgp.ReadInt64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "SharedBlob", "Size")
+					return
+				}
+				if zb0011--; zb0011 == 0 {
+					break
+				}
+				for ; zb0011 > 0; zb0011-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3203,7 +3898,15 @@ func (z *Spec) Msgsize() (s int) {
 	} else {
 		s += z.Origin.Msgsize()
 	}
-	s += msgp.StringPrefixSize + len(z.Yield) + msgp.BoolSize + msgp.IntSize
+	s += msgp.StringPrefixSize + len(z.Yield) + msgp.BoolSize + msgp.IntSize + msgp.ArrayHeaderSize + (len(z.Send) * (10 + (32 * (msgp.ByteSize)) + msgp.Int64Size)) + msgp.ArrayHeaderSize
+	for za0006 := range z.Return {
+		s += msgp.StringPrefixSize + len(z.Return[za0006])
+	}
+	if z.SharedBlob == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + msgp.Int64Size
+	}
 	return
 }
 
@@ -4021,6 +4724,150 @@ func (z *Try) Msgsize() (s int) {
 		s += msgp.StringPrefixSize + len(z.LostOn[za0001])
 	}
 	s += msgp.IntSize + msgp.DurationSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Value) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendString(o, z.Name)
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendBytes(o, (z.Blob.Ref)[:])
+	o = msgp.AppendInt64(o, z.Blob.Size)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Value) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Name, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Name")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Blob")
+			return
+		}
+		for zb0002 > 0 {
+			bts, err = msgp.ReadExactBytes(bts, (z.Blob.Ref)[:])
+			if err != nil {
+				err = msgp.WrapError(err, "Blob", "Ref")
+				return
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			z.Blob.Size, bts, err = msgp.ReadInt64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Blob", "Size")
+				return
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			for ; zb0002 > 0; zb0002-- {
+				bts, err = msgp.Skip(bts)
+				if err != nil {
+					err = msgp.WrapError(err)
+					return
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Value) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.Name) + 1 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + msgp.Int64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z ValueID) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendInt(o, z.Index)
+	o = msgp.AppendString(o, z.ID)
+	o = msgp.AppendString(o, z.Name)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *ValueID) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Index, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Index")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.ID, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "ID")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Name, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Name")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z ValueID) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.StringPrefixSize + len(z.ID) + msgp.StringPrefixSize + len(z.Name)
 	return
 }
 

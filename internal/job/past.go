@@ -13,7 +13,8 @@ type Past struct {
 	// FailuresDropped says that only the pending tasks come with it, as the others were too many to keep.
 	FailuresDropped bool
 	// Former is its latest ids, under which attempts may still run.
-	Former []string
+	Former   []string
+	Products []Product
 }
 
 // MaxFormer bounds Past.Former.

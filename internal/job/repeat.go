@@ -38,6 +38,9 @@ func (s *Spec) Difference(other *Spec) string {
 		{"speculate", s.Speculate == other.Speculate},
 		{"retain", s.Retain == other.Retain},
 		{"qos", *cmp.Or(s.QoS, &QoS{}) == *cmp.Or(other.QoS, &QoS{})},
+		{"send", slices.Equal(s.Send, other.Send)},
+		{"return", slices.Equal(s.Return, other.Return)},
+		{"shared", *cmp.Or(s.SharedBlob, &Blob{Size: -1}) == *cmp.Or(other.SharedBlob, &Blob{Size: -1})},
 		{"opportunistic", s.Opportunistic == other.Opportunistic},
 		{"yield", s.Yields() == other.Yields()},
 	} {
@@ -94,7 +97,21 @@ func appendOverrides(b []byte, o Overrides) []byte {
 	b = appendListOrNil(b, o.Require, appendConstraint)
 	b = appendListOrNil(b, o.Resources, appendAmount)
 	b = appendListOrNil(b, o.Prefer, appendConstraint)
-	return appendList(b, o.After, msgp.AppendString)
+	b = appendList(b, o.After, msgp.AppendString)
+	b = appendIfAny(b, "send", o.Send, func(b []byte, blob Blob) []byte {
+		return msgp.AppendInt64(msgp.AppendBytes(b, blob.Ref[:]), blob.Size)
+	})
+	b = appendIfAny(b, "return", o.Return, msgp.AppendString)
+	return appendIfAny(b, "needs", o.Needs, func(b []byte, id ValueID) []byte {
+		return msgp.AppendString(msgp.AppendString(msgp.AppendInt(b, id.Index), id.ID), id.Name)
+	})
+}
+
+func appendIfAny[T any](b []byte, name string, list []T, add func([]byte, T) []byte) []byte {
+	if len(list) == 0 {
+		return b
+	}
+	return appendList(msgp.AppendString(b, name), list, add)
 }
 
 func appendConstraint(b []byte, c Constraint) []byte {

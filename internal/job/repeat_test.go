@@ -22,6 +22,8 @@ func variations(v reflect.Value, path string, use func(path string)) {
 	case reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 		variations(v.Index(0), path, use)
+	case reflect.Array:
+		variations(v.Index(0), path, use)
 	case reflect.Bool:
 		v.SetBool(true)
 		use(path)

@@ -51,6 +51,8 @@ type Result struct {
 	Process *Process // set if a command started
 	Fault   *Fault   // set unless the task succeeded
 	Boot    uint64   // the worker's id
+	Made    *Made
+	Added   []Task // that the task asks its open job's caller to add
 }
 
 // MaxInlineOutput is how many bytes a command may print, to both streams together, for them to travel in its result.
@@ -102,7 +104,8 @@ const (
 	FaultTaskCancelled = "task_cancelled" // by itself, while its job went on
 	FaultHalted        = "halted"         // cancelled because too many other tasks failed
 	FaultLost          = "lost"
-	FaultSkipped       = "skipped" // a task that it comes after did not succeed
+	FaultFiles         = "files_failed" // a file or a value could not be fetched, or given back
+	FaultSkipped       = "skipped"      // a task that it comes after did not succeed
 )
 
 // TaskCancelled is the fault of a task that was cancelled by itself.

@@ -17,12 +17,14 @@ const MaxSetbackBytes = 64 << 20
 type Setbacks struct {
 	Data     []byte
 	Overflow bool // some found no room, so none are kept
+	// Products is what those that succeeded have made, since the others may need it.
+	Products []Product
 }
 
 // Add keeps a task with the state that it ended in.
 func (s *Setbacks) Add(index int, state State, t *Task) {
 	if s.Overflow || len(s.Data)+t.Size() > MaxSetbackBytes {
-		*s = Setbacks{Overflow: true}
+		s.Data, s.Overflow = nil, true
 		return
 	}
 	s.Data, _ = t.MarshalMsg(msgp.AppendUint8(msgp.AppendInt(s.Data, index), uint8(state))) // plain fields cannot fail

@@ -66,6 +66,11 @@ type Spec struct {
 	Opportunistic bool
 	// Depth is one more than that of the job whose task submitted it, if any did.
 	Depth int
+	// Send is manifests of the files that every task finds in its folder, and Return patterns of those that each gives back.
+	Send   []Blob
+	Return []string
+	// SharedBlob has the data for all the tasks, once that is in a store.
+	SharedBlob *Blob
 }
 
 // The values of Yield.
@@ -79,7 +84,7 @@ const (
 // Clone shares no memory with s.
 func (s *Spec) Clone() Spec {
 	clone := *s
-	clone.Shared = slices.Clone(s.Shared)
+	clone.Shared, clone.Send, clone.Return = slices.Clone(s.Shared), slices.Clone(s.Send), slices.Clone(s.Return)
 	clone.Require, clone.Prefer, clone.Resources = slices.Clone(s.Require), slices.Clone(s.Prefer), slices.Clone(s.Resources)
 	for _, all := range [][]Constraint{clone.Require, clone.Prefer} {
 		for i := range all {
@@ -116,6 +121,10 @@ type Overrides struct {
 	Resources []Amount     `msg:",allownil"`
 	Prefer    []Constraint `msg:",allownil"`
 	After     []string     // ids
+	// These add to the job's.
+	Send   []Blob
+	Return []string
+	Needs  []ValueID // of tasks that have succeeded
 }
 
 // Size is about the number of bytes that the task takes in a frame.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"regexp"
 
@@ -43,21 +42,7 @@ func ParseOutput(blob string) (index, attempt int, stream job.Stream, ok bool) {
 }
 
 // Ref is the SHA-256 of a finished blob.
-type Ref [sha256.Size]byte
-
-func (r Ref) String() string { return hex.EncodeToString(r[:]) }
-
-// MarshalText is its hex digits.
-func (r Ref) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
-
-// UnmarshalText reads those.
-func (r *Ref) UnmarshalText(text []byte) error {
-	if len(text) != hex.EncodedLen(len(r)) {
-		return job.Errorf(job.Invalid, "%.100q is not a SHA-256 in hex", text)
-	}
-	_, err := hex.Decode(r[:], text)
-	return err
-}
+type Ref = job.Ref
 
 // Info is how a blob stands.
 type Info struct {

@@ -87,6 +87,7 @@ func (c *Dev) Run(p *command.Process) error {
 			member.Name = fmt.Sprintf("dev-%d", i+1)
 			w, err := worker.Start(p.Stop, worker.Config{
 				Config: member, Slots: c.Slots, Lend: c.Lend, Funcs: funcs, Resources: resources, Sibling: i, Siblings: c.Workers,
+				Suspendable: h.executors.Serves,
 			})
 			if err != nil {
 				return err

@@ -56,7 +56,7 @@ func (c *Worker) Run(p *command.Process) error {
 		if config.Funcs, err = c.funcs(p.Stop, h); err != nil {
 			return err
 		}
-		config.Config = c.config(c.Listen, h)
+		config.Config, config.Suspendable = c.config(c.Listen, h), h.executors.Serves
 		w, err := worker.Start(p.Stop, config)
 		if err == nil {
 			h.add("worker", w)

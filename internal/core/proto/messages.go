@@ -11,6 +11,7 @@ import (
 //msgp:vartuple AttemptID Assignment Outcome Room Offer Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
 //msgp:vartuple Probe Grant Cancel Stop Settled Withhold Supersede Cleared Superseded JobRef Report Claim WorkerStatus Refusal Steal Moved
 //msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned Bid Pause LentCPU
+//msgp:vartuple Files Source Locate Located Fetched Free
 
 // NodeID is a daemon's boot id. Zero is no node.
 type NodeID uint64
@@ -61,6 +62,22 @@ type Assignment struct {
 	Priority  int
 	Depth     int           // of its job, in a nest of jobs that tasks have submitted
 	Expected  time.Duration // its run time, if that is known and it is not quick
+	Files     *Files        // nil unless it runs in a folder of its own
+	Shared    *job.Blob
+	Open      bool // its job takes more tasks
+}
+
+// Files is what a task finds in its folder, and what it gives back: its job's and its own, and what the tasks in its after returned.
+type Files struct {
+	Send   []Source // of manifests
+	Return []string
+}
+
+// Source is a blob, and a worker that has it. If there is none, the job's owner has it.
+type Source struct {
+	Blob   job.Blob
+	Worker NodeID
+	Addr   string
 }
 
 // Yield is what a host gives up.
@@ -99,6 +116,8 @@ type Outcome struct {
 	Kept    bool // until it is settled
 	Lingers bool // the attempt has yet to stop, which a later report says
 	Lent    bool // it has lent its slot, so its time says nothing of the worker's speed
+	Made    *job.Made
+	Added   []job.Task
 }
 
 // Room counts free slots, and how many of them each restricted lane may take.
@@ -282,6 +301,37 @@ type WorkerStatus struct {
 	Pilots   int
 	Draining bool
 	Stated   int
+}
+
+// Locate asks an owner from where to fetch a value, or one of a job's large files. The owner spreads
+// the askers over those that have it or are fetching it, so the asker must serve it to others as it arrives.
+type Locate struct {
+	Ask     uint64
+	Attempt AttemptID
+	Value   *job.ValueID
+	File    Source // without a Value: the blob, and the worker that returned it, if any
+	Failed  NodeID // the last source, which did not give it
+}
+
+// Located answers a Locate. There is no answer if the value is lost, since the attempt is then stopped, and runs again after its maker.
+type Located struct {
+	Ask     uint64
+	Source  Source
+	Index   int    // of a value's task
+	Later   bool   // there is no source at present, so ask again in a moment
+	Problem string // why there never will be
+}
+
+// Fetched tells an owner that a worker has all of what it located.
+type Fetched struct {
+	Job JobID
+	Ref job.Ref
+}
+
+// Free lets a worker delete the values of some of a job's tasks, or with none of all of them.
+type Free struct {
+	Job   JobID
+	Tasks []int
 }
 
 // LongMap lists, in order, the workers that had long work at a central's placement.

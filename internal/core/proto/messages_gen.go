@@ -112,8 +112,8 @@ func (z *Aims) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 14
-	o = append(o, 0x9e)
+	// array header, size 17
+	o = append(o, 0xdc, 0x0, 0x11)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -144,6 +144,25 @@ func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.Priority)
 	o = msgp.AppendInt(o, z.Depth)
 	o = msgp.AppendDuration(o, z.Expected)
+	if z.Files == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Files.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Files")
+			return
+		}
+	}
+	if z.Shared == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Shared.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Shared")
+			return
+		}
+	}
+	o = msgp.AppendBool(o, z.Open)
 	return
 }
 
@@ -287,6 +306,52 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Files = nil
+		} else {
+			if z.Files == nil {
+				z.Files = new(Files)
+			}
+			bts, err = z.Files.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Files")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Shared = nil
+		} else {
+			if z.Shared == nil {
+				z.Shared = new(job.Blob)
+			}
+			bts, err = z.Shared.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Shared")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Open, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Open")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -301,13 +366,24 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Assignment) Msgsize() (s int) {
-	s = 1 + z.ID.Msgsize() + msgp.Uint8Size + msgp.BoolSize + msgp.BoolSize + msgp.DurationSize + z.Task.Msgsize() + msgp.BoolSize
+	s = 3 + z.ID.Msgsize() + msgp.Uint8Size + msgp.BoolSize + msgp.BoolSize + msgp.DurationSize + z.Task.Msgsize() + msgp.BoolSize
 	if z.Kind == nil {
 		s += msgp.NilSize
 	} else {
 		s += z.Kind.Msgsize()
 	}
 	s += msgp.DurationSize + msgp.BoolSize + msgp.Uint8Size + msgp.IntSize + msgp.IntSize + msgp.DurationSize
+	if z.Files == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Files.Msgsize()
+	}
+	if z.Shared == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Shared.Msgsize()
+	}
+	s += msgp.BoolSize
 	return
 }
 
@@ -969,6 +1045,163 @@ func (z *Demand) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Fetched) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendUint64(o, uint64(z.Job))
+	o, err = z.Ref.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Ref")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Fetched) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Job")
+				return
+			}
+			z.Job = JobID(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Ref.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Ref")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Fetched) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + z.Ref.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Files) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Send)))
+	for za0001 := range z.Send {
+		o, err = z.Send[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Send", za0001)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Return)))
+	for za0002 := range z.Return {
+		o = msgp.AppendString(o, z.Return[za0002])
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Files) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Send")
+			return
+		}
+		if cap(z.Send) >= int(zb0002) {
+			z.Send = (z.Send)[:zb0002]
+		} else {
+			z.Send = make([]Source, zb0002)
+		}
+		for za0001 := range z.Send {
+			bts, err = z.Send[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Send", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Return")
+			return
+		}
+		if cap(z.Return) >= int(zb0003) {
+			z.Return = (z.Return)[:zb0003]
+		} else {
+			z.Return = make([]string, zb0003)
+		}
+		for za0002 := range z.Return {
+			z.Return[za0002], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Return", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Files) Msgsize() (s int) {
+	s = 1 + msgp.ArrayHeaderSize
+	for za0001 := range z.Send {
+		s += z.Send[za0001].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0002 := range z.Return {
+		s += msgp.StringPrefixSize + len(z.Return[za0002])
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Finding) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 2
@@ -1169,6 +1402,79 @@ func (z *Flag) Msgsize() (s int) {
 	for za0002 := range z.Only {
 		s += z.Only[za0002].Msgsize()
 	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Free) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendUint64(o, uint64(z.Job))
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Tasks)))
+	for za0001 := range z.Tasks {
+		o = msgp.AppendInt(o, z.Tasks[za0001])
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Free) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Job")
+				return
+			}
+			z.Job = JobID(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tasks")
+			return
+		}
+		if cap(z.Tasks) >= int(zb0003) {
+			z.Tasks = (z.Tasks)[:zb0003]
+		} else {
+			z.Tasks = make([]int, zb0003)
+		}
+		for za0001 := range z.Tasks {
+			z.Tasks[za0001], bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Tasks", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Free) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.ArrayHeaderSize + (len(z.Tasks) * (msgp.IntSize))
 	return
 }
 
@@ -1564,6 +1870,207 @@ func (z *LentCPU) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z LentCPU) Msgsize() (s int) {
 	s = 1 + msgp.Int64Size + msgp.Int64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Locate) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 5
+	o = append(o, 0x95)
+	o = msgp.AppendUint64(o, z.Ask)
+	o, err = z.Attempt.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Attempt")
+		return
+	}
+	if z.Value == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Value.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Value")
+			return
+		}
+	}
+	o, err = z.File.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "File")
+		return
+	}
+	o = msgp.AppendUint64(o, uint64(z.Failed))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Locate) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Ask, bts, err = msgp.ReadUint64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Ask")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Attempt.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Attempt")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Value = nil
+		} else {
+			if z.Value == nil {
+				z.Value = new(job.ValueID)
+			}
+			bts, err = z.Value.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Value")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.File.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "File")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Failed")
+				return
+			}
+			z.Failed = NodeID(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Locate) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + z.Attempt.Msgsize()
+	if z.Value == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Value.Msgsize()
+	}
+	s += z.File.Msgsize() + msgp.Uint64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Located) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 5
+	o = append(o, 0x95)
+	o = msgp.AppendUint64(o, z.Ask)
+	o, err = z.Source.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Source")
+		return
+	}
+	o = msgp.AppendInt(o, z.Index)
+	o = msgp.AppendBool(o, z.Later)
+	o = msgp.AppendString(o, z.Problem)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Located) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Ask, bts, err = msgp.ReadUint64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Ask")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Source.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Source")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Index, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Index")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Later, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Later")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Problem, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Problem")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Located) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + z.Source.Msgsize() + msgp.IntSize + msgp.BoolSize + msgp.StringPrefixSize + len(z.Problem)
 	return
 }
 
@@ -2145,8 +2652,8 @@ func (z *Offer) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Outcome) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 9
-	o = append(o, 0x99)
+	// array header, size 11
+	o = append(o, 0x9b)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -2180,6 +2687,23 @@ func (z *Outcome) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.Kept)
 	o = msgp.AppendBool(o, z.Lingers)
 	o = msgp.AppendBool(o, z.Lent)
+	if z.Made == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Made.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Made")
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Added)))
+	for za0001 := range z.Added {
+		o, err = z.Added[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Added", za0001)
+			return
+		}
+	}
 	return
 }
 
@@ -2286,6 +2810,46 @@ func (z *Outcome) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Made = nil
+		} else {
+			if z.Made == nil {
+				z.Made = new(job.Made)
+			}
+			bts, err = z.Made.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Made")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Added")
+			return
+		}
+		if cap(z.Added) >= int(zb0002) {
+			z.Added = (z.Added)[:zb0002]
+		} else {
+			z.Added = make([]job.Task, zb0002)
+		}
+		for za0001 := range z.Added {
+			bts, err = z.Added[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Added", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2312,6 +2876,15 @@ func (z *Outcome) Msgsize() (s int) {
 		s += z.Fault.Msgsize()
 	}
 	s += msgp.BoolSize + msgp.BoolSize + msgp.BoolSize
+	if z.Made == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Made.Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0001 := range z.Added {
+		s += z.Added[za0001].Msgsize()
+	}
 	return
 }
 
@@ -3591,6 +4164,76 @@ func (z *Settled) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Settled) Msgsize() (s int) {
 	s = 1 + msgp.ArrayHeaderSize + (len(z.Attempts) * (18 + msgp.Uint64Size + msgp.IntSize + msgp.IntSize))
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Source) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o, err = z.Blob.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Blob")
+		return
+	}
+	o = msgp.AppendUint64(o, uint64(z.Worker))
+	o = msgp.AppendString(o, z.Addr)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Source) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		bts, err = z.Blob.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Blob")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Worker")
+				return
+			}
+			z.Worker = NodeID(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Addr, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Addr")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Source) Msgsize() (s int) {
+	s = 1 + z.Blob.Msgsize() + msgp.Uint64Size + msgp.StringPrefixSize + len(z.Addr)
 	return
 }
 
