@@ -58,11 +58,11 @@ var types = [256]Message{
 
 	firstToClient: &News{}, &Results{}, &Memo{}, &Failed{}, &Referral{}, &Done{}, &Accepted{}, &JobStatus{}, &Explanation{},
 	&TaskList{}, &Glimpse{}, &JobList{}, &Stats{}, &PeerList{}, &KeyVerdict{}, &WorkerList{}, &Roster{}, &RosterChanges{}, &Presence{},
-	&RetryPlan{}, &Following{}, &Traded{},
+	&RetryPlan{}, &Following{}, &Traded{}, &FoundValue{},
 
 	kindOfUnknownRequest: &UnknownRequest{}, &Submit{}, &Move{}, &Add{}, &Follow{}, &GetStatus{}, &Cancel{}, &CancelTask{}, &Explain{},
 	&ListTasks{}, &GetTask{}, &Peek{}, &Retry{}, &ListJobs{}, &GetStats{}, &ListPeers{}, &ClaimKey{},
-	&ListWorkers{}, &WatchWorkers{}, &Drain{}, &Enquire{}, &Inherit{}, &Trade{},
+	&ListWorkers{}, &WatchWorkers{}, &Drain{}, &Enquire{}, &Inherit{}, &Trade{}, &FindValue{}, &ReleaseValues{},
 }
 
 var kinds = func() map[reflect.Type]byte {

@@ -6,7 +6,7 @@ import (
 )
 
 //msgp:vartuple Failed Referral Done Accepted JobStatus Explanation TaskList Glimpse JobList Stats PeerList KeyVerdict
-//msgp:vartuple WorkerList Roster RosterChanges Presence Results Memo News RetryPlan Following Traded
+//msgp:vartuple WorkerList Roster RosterChanges Presence Results Memo News RetryPlan Following Traded FoundValue
 
 // This file has what a scheduler sends to a client.
 
@@ -58,6 +58,12 @@ type TaskList struct {
 type RetryPlan struct {
 	Ref
 	Plan job.RetryPlan
+}
+
+// FoundValue names the bytes of a value.
+type FoundValue struct {
+	Ref
+	Blob job.Blob
 }
 
 // Glimpse is some of a job's results.

@@ -6,7 +6,7 @@ import (
 )
 
 //msgp:vartuple Submit Move Part Add Seal Follow Release Credit GetStatus Cancel CancelTask Explain ListTasks GetTask Peek Retry
-//msgp:vartuple ListJobs GetStats ListPeers ClaimKey ListWorkers WatchWorkers Drain Enquire Inherit Trade UnknownRequest
+//msgp:vartuple ListJobs GetStats ListPeers ClaimKey ListWorkers WatchWorkers Drain Enquire Inherit Trade UnknownRequest FindValue ReleaseValues
 
 // This file has what a client sends to a scheduler. Each request names its reply, in place of which
 // any may get Failed. One about a job gets a Referral from a scheduler that does not own the job.
@@ -130,6 +130,21 @@ type Retry struct {
 	Nonce   string // makes the request safe to repeat
 	Changes job.Changes
 	DryRun  bool // submit nothing, and get a RetryPlan
+}
+
+// FindValue gets FoundValue once a value exists. While the job runs, the scheduler then relays that blob from
+// a worker to whoever gets it under the job's id. A Release ends the wait.
+type FindValue struct {
+	Ref
+	JobID
+	Value job.ValueID
+}
+
+// ReleaseValues says that the caller of an open job has no more use for the values of some tasks, and gets Done.
+type ReleaseValues struct {
+	Ref
+	JobID
+	Tasks []int
 }
 
 // ListJobs gets a JobList of the scheduler's own jobs.
