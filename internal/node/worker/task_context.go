@@ -20,6 +20,8 @@ type Task struct {
 	Attempt int
 	Worker  string
 	Tenant  string
+	// Dir is the attempt's private folder, or empty if its task has no files.
+	Dir string
 	// These are nil for a task that holds one slot and nothing else.
 	Resources map[string]float64
 	Units     map[string][]int
