@@ -25,6 +25,8 @@ type request struct {
 	// objects is at least the number of tasks, and lets their list grow in a few long strides.
 	objects     int
 	saysDurable bool // true or false
+	inTask      bool // the last of the tasks is being read
+	taskFields  []field[job.Task]
 }
 
 // ParseJob reads and validates a job written in JSON. Nothing that it returns points into body.
@@ -33,9 +35,13 @@ func ParseJob(body []byte) (job.Spec, []job.Task, error) {
 	return q.spec, q.tasks, err
 }
 
-func parseRequest(body []byte) (request, error) {
-	q := request{objects: min(bytes.Count(body, []byte("{")), job.MaxTasks)}
-	if err := q.read(bytes.TrimPrefix(body, []byte("\uFEFF"))); err != nil {
+// parseRequest lets both the job and its tasks have some more fields.
+func parseRequest(body []byte, more ...field[request]) (request, error) {
+	q := request{objects: min(bytes.Count(body, []byte("{")), job.MaxTasks), taskFields: slices.Clip(taskFields)}
+	for _, f := range more {
+		q.taskFields = append(q.taskFields, field[job.Task]{f.name, func(r reader, _ *job.Task) error { return f.read(r, &q) }})
+	}
+	if err := q.read(bytes.TrimPrefix(body, []byte("\uFEFF")), append(slices.Clip(jobFields), more...)); err != nil {
 		if _, ok := errors.AsType[*job.Error](err); !ok {
 			err = job.Errorf(job.Invalid, "job: %v", err)
 		}
@@ -44,12 +50,12 @@ func parseRequest(body []byte) (request, error) {
 	return q, nil
 }
 
-func (q *request) read(body []byte) error {
+func (q *request) read(body []byte, fields []field[request]) error {
 	if err := checkSyntax(body); err != nil {
 		return err
 	}
 	const example = `{"tasks": [` + exampleTask + `]}`
-	if err := readFields(newReader(body), "a job; write it like "+example, jobFields, q); err != nil {
+	if err := readFields(newReader(body), "a job; write it like "+example, fields, q); err != nil {
 		return err
 	}
 	if len(q.tasks) == 0 {
@@ -116,6 +122,7 @@ var jobFields = []field[request]{
 	{"yield", func(r reader, q *request) error { return scalar(r, wantString, q.spec.SetYield) }},
 	{"opportunistic", func(r reader, q *request) error { return r.flag(&q.spec.Opportunistic) }},
 	{"depth", func(r reader, q *request) error { return r.integer(setter(&q.spec.Depth)) }},
+	{"return", func(r reader, q *request) error { return readReturn(r, &q.spec.Return) }},
 }
 
 func setter[T any](into *T) func(T) { return func(value T) { *into = value } }
@@ -127,7 +134,10 @@ func (q *request) readTask(r reader, index int) error {
 	}
 	q.tasks = append(q.tasks, job.Task{})
 	task := &q.tasks[index]
-	if err := readFields(r, "a task; write it like "+exampleTask, taskFields, task); err != nil {
+	q.inTask = true
+	err := readFields(r, "a task; write it like "+exampleTask, q.taskFields, task)
+	q.inTask = false
+	if err != nil {
 		return err
 	}
 	if task.Func != "" && task.Command != nil && task.Command.Args == nil {
@@ -178,6 +188,14 @@ var taskFields = []field[job.Task]{
 	{"after", override(func(r reader, o *job.Overrides) error {
 		return r.words(`a list of ids; write it like ["a", "b"]`, func(id string) error { o.After = append(o.After, id); return nil })
 	})},
+	{"return", override(func(r reader, o *job.Overrides) error { return readReturn(r, &o.Return) })},
+}
+
+func readReturn(r reader, into *[]string) error {
+	return r.words(`a list of patterns; write it like ["out.txt", "logs/*.gz"]`, func(pattern string) error {
+		*into = append(*into, pattern)
+		return nil
+	})
 }
 
 // override tells null, which keeps the job's setting, from an empty value, which lifts it.
