@@ -33,11 +33,12 @@ var mayImport = map[string]string{
 	"core/fleet":       "core/proto core/moving",
 	"core/timing":      "core/proto core/moving",
 	"core/tenant":      "core/proto core/fleet",
+	"core/product":     "core/proto core/fleet",
 	"core/task":        "core/proto core/fleet core/ledger",
 	"core/backlog":     "core/proto core/fleet core/tenant",
 	"core/central":     "core/proto core/fleet core/moving",
 	"core/forecast":    "core/proto core/fleet core/moving",
-	"core/owner":       "core/proto core/fleet core/ledger core/timing core/tenant core/task core/backlog core/central core/forecast",
+	"core/owner":       "core/proto core/fleet core/ledger core/timing core/tenant core/task core/backlog core/central core/forecast core/product",
 	"core/worker/fair": "core/proto",
 	"core/worker":      "core/proto core/worker/fair",
 
@@ -58,7 +59,7 @@ var (
 	purePackages = []string{"probe", "hybrid", "internal/core", "internal/backoff", "internal/reuse", "internal/pq", "internal/job", "internal/plan"}
 	// pureImports is what they may import besides each other: no lock, socket, file or logger.
 	pureImports = []string{
-		"bytes", "cmp", "container/heap", "crypto/sha256", "errors", "fmt", "iter", "maps", "math", "math/bits", "math/rand/v2", "slices", "sort",
+		"bytes", "cmp", "container/heap", "crypto/sha256", "encoding/hex", "errors", "fmt", "iter", "maps", "math", "math/bits", "math/rand/v2", "slices", "sort",
 		"strconv", "strings", "time", "unicode", "unicode/utf8", "github.com/tinylib/msgp/msgp", "github.com/dustin/go-humanize",
 		"github.com/klauspost/compress/s2", "github.com/cespare/xxhash/v2",
 	}

@@ -48,8 +48,9 @@ type ValueID struct {
 
 // Made is what a task that has succeeded leaves in stores.
 type Made struct {
-	Files  *Blob // a manifest of those that it returned. It and they are with the job's owner.
-	Values []Value
+	Files     *Blob // a manifest of those that it returned. It and they are with the job's owner.
+	Values    []Value
+	FileBytes int64 // the sum of the files' sizes
 }
 
 // Product is what a task has made, for the tasks that come later.

@@ -1122,8 +1122,8 @@ func (z *Log) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Made) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
 	if z.Files == nil {
 		o = msgp.AppendNil(o)
 	} else {
@@ -1140,6 +1140,7 @@ func (z *Made) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	o = msgp.AppendInt64(o, z.FileBytes)
 	return
 }
 
@@ -1218,6 +1219,14 @@ func (z *Made) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.FileBytes, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "FileBytes")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1242,6 +1251,7 @@ func (z *Made) Msgsize() (s int) {
 	for za0002 := range z.Values {
 		s += z.Values[za0002].Msgsize()
 	}
+	s += msgp.Int64Size
 	return
 }
 

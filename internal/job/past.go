@@ -83,6 +83,9 @@ func (p *Past) Validate(brought int) *Error {
 	for _, index := range p.Memo.CancelledTasks {
 		fits = fits && pending(index)
 	}
+	for _, made := range p.Products {
+		fits = fits && made.Index >= 0 && made.Index < len(p.States) && State(p.States[made.Index]) == Succeeded
+	}
 	if !fits || brought != 0 {
 		return Errorf(Invalid, "job: it cannot move, since its past does not fit its tasks; submit it again")
 	}
@@ -91,8 +94,8 @@ func (p *Past) Validate(brought int) *Error {
 
 // Arrange puts the tasks that came with the job at their indexes, and leaves the others empty.
 func (p *Past) Arrange(brought []Task) []Task {
-	dropMetLinks(brought)
 	if len(brought) == len(p.States) {
+		dropMetLinks(brought)
 		return brought
 	}
 	tasks := make([]Task, len(p.States))
@@ -101,5 +104,9 @@ func (p *Past) Arrange(brought []Task) []Task {
 			tasks[index], brought = brought[0], brought[1:]
 		}
 	}
+	for _, made := range p.Products { // so that those which come after it still get what it made
+		tasks[made.Index].ID = made.Task.ID
+	}
+	dropMetLinks(tasks)
 	return tasks
 }

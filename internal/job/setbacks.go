@@ -67,6 +67,10 @@ func (s *Setbacks) Remainder(withCancelled bool) (left Remainder, _ *Error) {
 	if err != nil {
 		return left, Errorf(Invalid, "its failed tasks cannot be read (%v); submit them yourself", err)
 	}
+	all, refusal := s.supply(all)
+	if refusal != nil {
+		return left, refusal
+	}
 	slices.SortFunc(all, func(a, b setback) int { return cmp.Compare(a.index, b.index) })
 	tasks := make([]Task, len(all))
 	for i := range all {
@@ -85,6 +89,36 @@ func (s *Setbacks) Remainder(withCancelled bool) (left Remainder, _ *Error) {
 		}
 	}
 	return left, refusal
+}
+
+// supply gives the tasks of a retry what their parents made. Files are still in the store. Values have gone
+// with the job, so their makers run again.
+func (s *Setbacks) supply(all []setback) ([]setback, *Error) {
+	byID, again := map[string]*Product{}, map[string]bool{}
+	for i := range s.Products {
+		byID[s.Products[i].Task.ID] = &s.Products[i]
+	}
+	for i := 0; i < len(all); i++ {
+		t := all[i].task
+		if len(t.Needs()) > 0 {
+			return nil, Errorf(Invalid, "its tasks need values, which have gone with it; run the program that made it again")
+		}
+		for _, id := range t.After() {
+			switch p := byID[id]; {
+			case p == nil || again[id]:
+			case len(p.Made.Values) > 0:
+				maker := p.Task
+				if maker.Overrides != nil { // it is about to be changed
+					maker.Overrides = new(*maker.Overrides)
+					maker.Overrides.After = slices.Clone(maker.After())
+				}
+				all, again[id] = append(all, setback{p.Index, Lost, maker}), true
+			case p.Made.Files != nil:
+				t.Overrides.Send = append(slices.Clip(t.Overrides.Send), *p.Made.Files)
+			}
+		}
+	}
+	return all, nil
 }
 
 // dropCancelled also drops all that depends on a cancelled task.

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -68,6 +69,8 @@ func (s *Spec) Validate() *Error {
 		problem = "yield: an opportunistic job must give way; write restart, suspend or share"
 	case s.Depth < 0 || s.Depth > MaxDepth:
 		problem = fmt.Sprintf("depth: jobs that are submitted by tasks may be nested %d deep; look for a recursion without end", MaxDepth)
+	case checkFiles(s.Send, s.Return) != "":
+		problem = checkFiles(s.Send, s.Return)
 	case s.HaltAfter < 0:
 		problem = "halt: the number of failures is negative"
 	default:
@@ -118,7 +121,7 @@ func validateIDs(tasks []Task) *Error {
 func (t *Task) check() string {
 	if o := t.Overrides; o != nil {
 		var none Spec
-		problem := cmp.Or(checkSettings(o.Estimate, none.TimeoutOf(t), none.RetriesOf(t)), checkPlacement(o.Require, o.Prefer, o.Resources))
+		problem := cmp.Or(checkSettings(o.Estimate, none.TimeoutOf(t), none.RetriesOf(t)), checkPlacement(o.Require, o.Prefer, o.Resources), checkFiles(o.Send, o.Return))
 		if problem != "" {
 			return "." + problem
 		}
@@ -165,6 +168,16 @@ func CheckTenant(name string) string {
 	}
 	if name == "" || len(name) > MaxShortName || strings.ContainsFunc(name, odd) {
 		return fmt.Sprintf("%.100q is not a tenant's name; use up to %d bytes of letters, digits and _-.@/", name, MaxShortName)
+	}
+	return ""
+}
+
+func checkFiles(send []Blob, returned []string) string {
+	switch {
+	case slices.ContainsFunc(send, func(b Blob) bool { return b.Size < 0 }):
+		return "send: a manifest has a negative size"
+	case slices.Contains(returned, ""):
+		return "return: a pattern is empty"
 	}
 	return ""
 }

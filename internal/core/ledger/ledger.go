@@ -83,8 +83,10 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 		j.markEnded(r.Index, r.State)
 		delete(j.tries, r.Index)
 		j.Counts.Add(r.State)
-		if e.Task != nil {
+		if e.Task != nil && r.State != job.Succeeded {
 			j.Setbacks.Add(r.Index, r.State, e.Task)
+		} else if p := job.ProductOf(r, cmp.Or(e.Task, &job.Task{})); p != nil {
+			j.Setbacks.Products = append(j.Setbacks.Products, *p)
 		}
 		j.Results.Append(r, j.Counts.Total)
 	case JobStopped:

@@ -9,7 +9,7 @@ func FromPast(tasks []job.Task, past *job.Past, stopped int) *SavedJob {
 	saved := &SavedJob{
 		Counts: past.Counts(), Stopped: stopped, Site: past.Memo.Site, Results: job.Log{Count: past.Ended()},
 		Ended: make([]byte, bytes), Succeeded: make([]byte, bytes),
-		Setbacks: job.Setbacks{Overflow: past.FailuresDropped},
+		Setbacks: job.Setbacks{Overflow: past.FailuresDropped, Products: past.Products},
 	}
 	for index := range tasks {
 		state := job.State(past.States[index])

@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/harrier-sched/harrier/internal/core/fleet"
@@ -44,7 +45,7 @@ func (ad *admission) submit(now proto.Time, sub *Submission, out *Outbox) (*Job,
 	j := newJob(now, ad.jobs.lastID+1, sub)
 	graph, err := job.NewGraph(&j.Spec, sub.Tasks)
 	if err == nil {
-		err = ad.checkNeeds(j, sub.Tasks)
+		err = cmp.Or(ad.jobs.supply.check(j, sub.Tasks), ad.checkNeeds(j, sub.Tasks))
 	}
 	if err != nil {
 		return nil, err
@@ -80,7 +81,7 @@ func (ad *admission) add(now proto.Time, j *Job, tasks []job.Task, out *Outbox) 
 	if j.tasks.IsGraph() || slices.ContainsFunc(tasks, func(t job.Task) bool { return len(t.After()) > 0 }) {
 		return job.Errorf(job.Invalid, "job: after: it orders only tasks that are submitted together")
 	}
-	if err := ad.checkNeeds(j, tasks); err != nil {
+	if err := cmp.Or(ad.jobs.supply.check(j, tasks), ad.checkNeeds(j, tasks)); err != nil {
 		return err
 	}
 	if j.Counts.Total == 0 && len(tasks) > 0 {
@@ -91,6 +92,9 @@ func (ad *admission) add(now proto.Time, j *Job, tasks []job.Task, out *Outbox) 
 }
 
 func (ad *admission) append(now proto.Time, j *Job, tasks []job.Task, out *Outbox) {
+	for i := 0; j.products != nil && i < len(tasks); i++ {
+		j.products.Use(&tasks[i])
+	}
 	noneWaited, sorting := j.tasks.Waiting() == 0, ad.grouper.sort(j, tasks)
 	j.tasks.Add(now, tasks, sorting.groupOf)
 	j.affinity.noteAdded(noneWaited)

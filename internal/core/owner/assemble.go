@@ -53,6 +53,7 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	forecasts := &forecasts{forecaster: forecast.New(f), trials: trials}
 	queuer := &queuer{fleet: f, backlogs: backlogs, jobs: jobs, policy: chosen}
 	grouper := &grouper{fleet: f, backlogs: backlogs, jobs: jobs, mostEager: variety.eagerGroups}
+	jobs.supply = &supply{fleet: f, jobs: jobs, queuer: queuer, grouper: grouper}
 	siting := &siting{fleet: f, rng: rng, jobs: jobs, queuer: queuer, policy: chosen}
 	judge := &judge{fleet: f, siting: siting, policy: chosen}
 	binder := &binder{fleet: f, backlogs: backlogs, jobs: jobs, queuer: queuer, policy: chosen}

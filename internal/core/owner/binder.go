@@ -177,9 +177,15 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 		m.bytes += t.Size()
 		m.tasks = append(m.tasks, proto.Assignment{
 			ID: j.tasks.ID(a), Lane: terms.Lane, Ahead: terms.Ahead, Streamed: j.streamed, Shares: len(j.Spec.Shared) > 0,
-			Timeout: j.Spec.TimeoutOf(t), Task: *t, Kind: ownKind, Depth: j.Spec.Depth,
+			Timeout: j.Spec.TimeoutOf(t), Task: *t, Kind: ownKind, Depth: j.Spec.Depth, Shared: j.Spec.SharedBlob, Open: !j.sealed,
 		})
 		given, like := &m.tasks[len(m.tasks)-1], &m.tasks[first]
+		if t.Overrides != nil || len(j.Spec.Send)+len(j.Spec.Return) > 0 {
+			given.Files = filesOf(j, t)
+			if given.Files != nil {
+				m.bytes += given.Files.Msgsize()
+			}
+		}
 		if granted == 0 || a.Number() > 1 {
 			b.policy.describe(j, a, given)
 		} else {

@@ -33,6 +33,9 @@ func explain(f *fleet.Fleet, j *Job) (all []job.Waiting) {
 			continue
 		}
 		w.Reason, w.Message = job.WaitAfter, "tasks that they come after have not ended"
+		if j.tasks.Remakes() > 0 {
+			w.Message += ", or are making lost values again"
+		}
 		if i < len(j.groups.all) {
 			w.Reason, w.Message, w.Workers = whyWaits(f, j.groups.all[i])
 		}

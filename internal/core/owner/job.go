@@ -6,6 +6,7 @@ import (
 	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/forecast"
+	"github.com/harrier-sched/harrier/internal/core/product"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/task"
 	"github.com/harrier-sched/harrier/internal/core/tenant"
@@ -43,7 +44,8 @@ type Job struct {
 	held     holdings
 	times    timing.Times
 	affinity affinity
-	fence    *fence // nil unless it has just moved here
+	products *product.Set // nil until a task makes something, or asks for a large file
+	fence    *fence       // nil unless it has just moved here
 	progress forecast.Progress
 	alarm    alarm
 }
@@ -153,7 +155,7 @@ func (j *Job) end() {
 	j.times.End(j.Class)
 	j.held.tenant.RemoveJob()
 	j.tasks.Close()
-	j.groups, j.affinity.aside, j.fence, j.Paused = groups{}, nil, nil, false
+	j.groups, j.affinity.aside, j.fence, j.products, j.Paused = groups{}, nil, nil, nil, false
 }
 
 // DropShared frees the shared data of a job that has ended, unless a retry would need it.
@@ -170,12 +172,6 @@ func (h *hooks) ChangeLine(group int) *task.Line {
 	g := h.groups.all[group]
 	g.noteChanged()
 	return &g.line
-}
-
-func (h *hooks) Unblocking() {
-	if h.tasks.Waiting() == 0 {
-		h.affinity.noteReady()
-	}
 }
 
 func (h *hooks) Hold(a *task.Attempt, by int) {

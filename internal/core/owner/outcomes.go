@@ -39,6 +39,7 @@ func (o *outcomes) take(now proto.Time, v *fleet.Worker, r *proto.Report, out *O
 			o.onOutcome(now, j, a, outcome, out)
 		} else if !outcome.Lingers {
 			out.leaveOver(outcome)
+			o.jobs.supply.onUnwanted(v, outcome, out)
 			o.onStopped(v, outcome.ID)
 		}
 		if outcome.Kept {
@@ -123,6 +124,7 @@ func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *p
 	}
 	j.tasks.Finish(now, a, &job.Result{
 		State: state, Worker: v.Info.Name, Boot: uint64(v.ID), Ran: outcome.Ran, Output: outcome.Output, Process: outcome.Process, Fault: outcome.Fault,
+		Made: outcome.Made, Added: outcome.Added,
 	})
 	o.haltIfDue(now, j, out)
 }

@@ -53,7 +53,7 @@ func (j *Job) Save(shell *ledger.SavedJob) ledger.SavedJob {
 	var left task.Unfinished
 	if !state.Ended() {
 		left, state, stopped = task.Save(&j.tasks), job.Pending, 1+slices.Index(stopCauses, j.tasks.Stopped())
-		counts.Pending, counts.Running = 0, 0
+		counts.Pending, counts.Running, counts.Succeeded = 0, 0, counts.Succeeded+left.Remaking
 	}
 	return ledger.SavedJob{
 		ID: j.ID, State: state, Counts: counts, Sealed: true, Stopped: stopped, Class: uint8(j.Class), Outline: j.Outline, Setbacks: j.Setbacks,
@@ -146,6 +146,11 @@ func (r *resumer) restore(now proto.Time, j *Job, tasks []job.Task, saved *ledge
 	}
 	if j.budgeted() { // the ledger has no prices, so each result is taken to have had its part
 		j.held.spent = j.Spec.QoS.Budget * float64(saved.Results.Count) / float64(j.Counts.Total)
+	}
+	for index := 0; len(j.Setbacks.Products) > 0 && index < len(tasks); index++ {
+		if products := r.jobs.supply.productsOf(j); saved.Unfinished(index) {
+			products.Use(&tasks[index])
+		}
 	}
 	restorer.Finish(now)
 	if saved.Stopped > 0 {

@@ -26,6 +26,7 @@ type roster struct {
 	highest  int // priority that any job has had
 	alarms   pq.Queue[*alarm]
 	stopping stopping
+	supply   *supply
 	// movedFrom is, for each job that has moved here, the jobs that it was before.
 	movedFrom map[proto.JobID][]proto.JobRef
 
@@ -59,6 +60,9 @@ func (r *roster) retire(j *Job, out *Outbox) {
 	for _, g := range j.groups.all {
 		g.Leave()
 		delete(r.groups, g.ID)
+	}
+	if j.products != nil {
+		j.products.FreeAll(&out.Mail)
 	}
 	r.alarms.Remove(&j.alarm)
 	delete(r.byID, j.ID)

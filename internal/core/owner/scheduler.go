@@ -98,6 +98,29 @@ func (s *Scheduler) CancelTask(now proto.Time, j *Job, index int, out *Outbox) *
 	return nil
 }
 
+// FindValue says from which worker a caller may read a value, other than one that has just failed it. A lost value is made again meanwhile.
+func (s *Scheduler) FindValue(now proto.Time, j *Job, id job.ValueID, failed proto.NodeID, out *Outbox) proto.Located {
+	if j.State.Ended() {
+		return proto.Located{Problem: "its job has ended, and a value lasts only as long as that; read it while the job is open"}
+	}
+	answer, lost := s.jobs.supply.locate(now, j, id, 0, failed)
+	if lost != nil {
+		s.jobs.supply.remake(j, lost, nil)
+		s.upkeep.endEvent(now, out)
+	}
+	return answer
+}
+
+// ReleaseValues says that the caller has no more use for the values of some tasks. They go once no unfinished task needs them.
+func (s *Scheduler) ReleaseValues(_ proto.Time, j *Job, tasks []int, out *Outbox) {
+	if j.products != nil {
+		for _, index := range tasks {
+			j.products.Release(index)
+		}
+		j.products.FreeUnused(&out.Mail)
+	}
+}
+
 // SetPaused stops or resumes a job's grants, for a reader that lags.
 func (s *Scheduler) SetPaused(now proto.Time, j *Job, paused bool, out *Outbox) {
 	if !j.State.Ended() {
@@ -165,6 +188,12 @@ func (s *Scheduler) fromWorker(now proto.Time, v *fleet.Worker, m proto.Message,
 	case *proto.Superseded: // its client took this scheduler for dead, and has moved the job
 		if j := s.jobs.byID[m.Job]; j != nil && j.tasks.Stopped() != cancelled {
 			s.outcomes.stop(now, j, cancelled, true, out)
+		}
+	case *proto.Locate:
+		s.jobs.supply.onLocate(now, v, m, out)
+	case *proto.Fetched:
+		if j := s.jobs.byID[m.Job]; j != nil && j.products != nil {
+			j.products.Fetched(m.Ref, v.ID)
 		}
 	case *proto.Refusal, *proto.Moved:
 		s.policy.onTurnedAway(v, m, out)

@@ -26,7 +26,7 @@ func (j *Job) Pauses(why job.Pause) int { return j.held.paused[why] }
 
 // unfinished is the attempt of a task that has not ended, or nil.
 func (j *Job) unfinished(index int) *task.Attempt {
-	if j.State.Ended() || j.tasks.Attempts()[index].State() == task.Ended {
+	if j.State.Ended() || j.tasks.Attempts()[index].State() == task.Ended || j.tasks.Remaking(index) {
 		return nil
 	}
 	return &j.tasks.Attempts()[index]

@@ -61,6 +61,9 @@ func (u *upkeep) tend(now proto.Time, j *Job, out *Outbox) {
 		u.forecasts.learn(now, j)
 		return
 	}
+	if j.products != nil {
+		j.products.FreeUnused(&out.Mail)
+	}
 	if j.groups.attendsToAll() {
 		u.forecasts.note(now, j)
 	}

@@ -23,7 +23,8 @@ type Backup struct {
 	tries     map[int]job.Try
 	cancelled map[int]bool
 
-	former    []string // the job's ids
+	products  []job.Product // without their tasks, which stay in the batches
+	former    []string      // the job's ids
 	site      *string
 	spent     float64
 	accepted  proto.Time
@@ -37,6 +38,7 @@ type Batch struct {
 	first, end int
 	data       []byte
 	pending    int
+	whole      bool // some may have to run again, so all are kept
 }
 
 // NewBatch copies at least one task.
@@ -89,7 +91,12 @@ func (b *Backup) NoteResult(r *job.Result) {
 	at := sort.Search(len(b.batches), func(i int) bool { return b.batches[i].end > r.Index })
 	batch := b.batches[at]
 	batch.pending--
-	if batch.pending > 0 {
+	if r.Made != nil {
+		if p := job.ProductOf(r, &job.Task{ID: r.ID}); p != nil {
+			b.products, batch.whole = append(b.products, *p), batch.whole || len(p.Made.Values) > 0
+		}
+	}
+	if batch.pending > 0 || batch.whole {
 		return
 	}
 	batch.data = b.failedOf(batch)

@@ -42,7 +42,26 @@ func (b *Backup) Pack(id string, spec job.Spec, open bool) *Parcel {
 	for _, index := range slices.Sorted(maps.Keys(b.tries)) {
 		past.Memo.Tries = append(past.Memo.Tries, b.tries[index])
 	}
+	past.Products = b.productsWithTasks()
 	return &Parcel{Spec: spec, Past: past, Tasks: b.tasksThat(past.Brings)}
+}
+
+func (b *Backup) productsWithTasks() []job.Product {
+	if len(b.products) == 0 {
+		return nil
+	}
+	all := slices.SortedFunc(slices.Values(b.products), func(p, q job.Product) int { return p.Index - q.Index })
+	makers := map[int]bool{}
+	for _, p := range all {
+		makers[p.Index] = len(p.Made.Values) > 0
+	}
+	tasks := b.tasksThat(func(index int) bool { return makers[index] })
+	for i := range all {
+		if makers[all[i].Index] {
+			all[i].Task, tasks = tasks[0], tasks[1:]
+		}
+	}
+	return all
 }
 
 // From is the tasks from an index on, none of which has a result.
@@ -53,7 +72,7 @@ func (b *Backup) From(first int) []job.Task {
 func (b *Backup) tasksThat(wanted func(index int) bool) (tasks []job.Task) {
 	for _, batch := range b.batches {
 		for index, data := batch.first, batch.data; index < batch.end; index++ {
-			if batch.pending == 0 && job.State(b.states[index]) == job.Succeeded {
+			if batch.pending == 0 && !batch.whole && job.State(b.states[index]) == job.Succeeded {
 				continue
 			}
 			var task job.Task

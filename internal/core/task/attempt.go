@@ -10,7 +10,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-// State is where an attempt stands. Every change goes by way of Idle, and none leads out of Ended.
+// State is where an attempt stands. Every change goes by way of Idle, and only a lost value leads out of Ended.
 type State uint8
 
 // The states.
@@ -122,7 +122,13 @@ func (a *Attempt) unbind() {
 	a.worker = nil
 }
 
-// end cannot happen twice, nor while a worker has the task. So a task has exactly one result.
+// reopen is for a task whose values must be made again. It starts with all its tries.
+func (a *Attempt) reopen() {
+	a.move(Ended, Idle)
+	a.failures = 0
+}
+
+// end cannot happen while a worker has the task, nor twice unless it was reopened. So a task has exactly one result.
 func (a *Attempt) end() { a.move(Idle, Ended) }
 
 func (a *Attempt) move(from, to State) {

@@ -57,7 +57,7 @@ func (r Restorer) Finish(now proto.Time) {
 			failed = append(failed, index)
 		}
 	}
-	t.cfg.Job.Unblocking()
+	t.cfg.Job.Unblocking(nil)
 	for index := range t.attempts {
 		switch a := &t.attempts[index]; {
 		case !r.saved.Unfinished(index):

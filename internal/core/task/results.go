@@ -11,6 +11,10 @@ import (
 
 // Finish gives an idle task its result, and frees or skips the tasks that come after it.
 func (t *Table) Finish(now proto.Time, a *Attempt, r *job.Result) {
+	if t.remakes.waiters != nil && t.Remaking(a.Index()) {
+		t.refinish(a, r)
+		return
+	}
 	id := t.tasks[a.index].ID
 	t.deliver(now, a, r)
 	switch {
@@ -36,18 +40,40 @@ func (t *Table) deliver(now proto.Time, a *Attempt, as *job.Result) {
 		kept = new(t.tasks[index])
 		summary.Setbacks.Add(index, r.State, kept)
 	}
+	if p := job.ProductOf(r, &t.tasks[index]); p != nil {
+		kept = &p.Task
+		t.cfg.Job.Produced(p, t.unfinishedChildren(index))
+	}
 	if t.cfg.Journal != nil {
 		t.cfg.Journal.Note(ledger.Entry{Kind: ledger.TaskEnded, Job: t.cfg.ID, Result: new(*r), Task: kept})
 	}
-	t.tasks[index] = job.Task{ID: r.ID} // its input may be large
+	t.forget(index)
+	summary.Counts.Pending--
+	summary.Counts.Add(r.State)
+}
+
+func (t *Table) unfinishedChildren(index int) (children int) {
+	for i := 0; t.IsGraph() && i < len(t.cfg.Graph.Children[index]); i++ {
+		if t.attempts[t.cfg.Graph.Children[index][i]].state != Ended {
+			children++
+		}
+	}
+	return children
+}
+
+// forget keeps only the id of a task that has ended, since its input may be large.
+func (t *Table) forget(index int) {
+	task := &t.tasks[index]
+	if task.Overrides != nil {
+		t.cfg.Job.Leaving(task)
+	}
+	*task = job.Task{ID: task.ID}
 	if t.race != nil {
 		delete(t.race.seconds, index)
 	}
 	if len(t.suspects) > 0 {
 		delete(t.suspects, index)
 	}
-	summary.Counts.Pending--
-	summary.Counts.Add(r.State)
 }
 
 func (t *Table) unblockAfter(index int) {
@@ -55,9 +81,8 @@ func (t *Table) unblockAfter(index int) {
 	for _, child := range graph.Children[index] {
 		graph.Parents[child]--
 		if a := &t.attempts[child]; graph.Parents[child] == 0 && a.state == Blocked {
-			t.cfg.Job.Unblocking()
 			a.unblock()
-			t.lines.put(a, false)
+			t.release(a)
 		}
 	}
 }
@@ -115,7 +140,7 @@ func (t *Table) Stop(now proto.Time, as *job.Result, lines iter.Seq2[int, *Line]
 		}
 	}
 	counts := &t.cfg.Summary.Counts
-	for index := 0; t.IsGraph() && counts.Pending > 0 && index < len(t.attempts); index++ {
+	for index := 0; (t.IsGraph() || t.remakes.waiters != nil) && counts.Pending > 0 && index < len(t.attempts); index++ {
 		if a := &t.attempts[index]; a.state == Blocked {
 			a.unblock()
 			t.Finish(now, a, as)

@@ -15,8 +15,14 @@ import (
 type Job interface {
 	// ChangeLine is the line of a group, which tasks are about to join or leave.
 	ChangeLine(group int) *Line
-	// Unblocking is called before a task that has waited for others joins its line.
-	Unblocking()
+	// Unblocking is called before a task that has waited for others joins its line, or with nil before many do. The attempt is idle.
+	Unblocking(a *Attempt)
+	// Produced is called when a task has made something, for so many unfinished tasks that come after it.
+	Produced(p *job.Product, users int)
+	// Leaving is called when a task ends that may have read what others made.
+	Leaving(t *job.Task)
+	// Remade takes what would have been the result of a task that was reopened.
+	Remade(index int, r *job.Result)
 	// Hold is called with 1 once an attempt is granted, and with -1 while it is about to leave its worker.
 	Hold(a *Attempt, by int)
 	// WriteOff is called before an attempt that may still be running leaves its worker.
@@ -52,6 +58,7 @@ type Table struct {
 	race     *Race // nil unless stragglers get a second attempt
 	suspects map[int]suspicion
 	added    []addition
+	remakes  remakes
 	stopped  *job.Result
 }
 
@@ -128,9 +135,17 @@ func (t *Table) extend(tasks []job.Task, groupOf func(i int) int) {
 func (t *Table) enter(a *Attempt) {
 	if t.IsGraph() && t.cfg.Graph.Parents[a.index] > 0 {
 		a.block()
+	} else if len(t.tasks[a.index].Needs()) > 0 {
+		t.release(a)
 	} else {
 		t.lines.put(a, false)
 	}
+}
+
+// release puts in its line an idle task that comes after others.
+func (t *Table) release(a *Attempt) {
+	t.cfg.Job.Unblocking(a)
+	t.lines.put(a, false)
 }
 
 // Grant binds the next attempt in a group's line to a worker.
@@ -280,7 +295,7 @@ func (t *Table) Requeue(now proto.Time, a *Attempt) {
 
 // noteTry tells the journal where a task stands.
 func (t *Table) noteTry(a *Attempt) {
-	if t.cfg.Journal != nil {
+	if t.cfg.Journal != nil && !t.Remaking(a.Index()) {
 		t.cfg.Journal.Note(ledger.Entry{Kind: ledger.Tried, Job: t.cfg.ID, Try: new(tryOf(t, a))})
 	}
 }
