@@ -43,6 +43,9 @@ func prepare(c Command, baseEnv []string) (program, error) {
 	if len(extra) > 0 {
 		p.env = overlay(baseEnv, extra)
 	}
+	if len(c.Search) > 0 {
+		p.env = overlay(p.env, []string{"PATH=" + strings.Join(c.Search, ":") + ":" + p.searchPath()})
+	}
 	if strings.Contains(p.path, "/") {
 		return p, nil
 	}
@@ -72,13 +75,17 @@ func indexOfKey(env []string, key string) int {
 	return slices.IndexFunc(env, func(entry string) bool { return strings.HasPrefix(entry, key) })
 }
 
+func (p *program) searchPath() string {
+	if i := indexOfKey(p.env, "PATH="); i >= 0 {
+		return p.env[i][len("PATH="):]
+	}
+	return defaultPath
+}
+
 // lookUp searches the program's own PATH, where exec.LookPath would search ours.
 // Nothing is cached: a program may be installed or removed between two tasks.
 func (p *program) lookUp() error {
-	name, search := p.path, defaultPath
-	if i := indexOfKey(p.env, "PATH="); i >= 0 {
-		search = p.env[i][len("PATH="):]
-	}
+	name, search := p.path, p.searchPath()
 	denied := ""
 	for folder := range strings.SplitSeq(search, ":") {
 		if folder == "" {

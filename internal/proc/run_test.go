@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -161,4 +162,21 @@ func TestNoFileIsLeftOpen(t *testing.T) {
 	if first, second := countAfterUse(), countAfterUse(); second > first {
 		t.Errorf("%d files were open, and now %d", first, second)
 	}
+}
+
+func TestProgramThatWasJustWrittenRunsWhileShepherdsStart(t *testing.T) {
+	var all sync.WaitGroup
+	for range 16 {
+		r, folder := newRunner(t, 0), t.TempDir()
+		all.Go(func() {
+			if err := os.WriteFile(folder+"/true", []byte("#!/bin/sh\nexit 7"), 0o700); err != nil {
+				t.Error(err)
+			}
+			AwaitForks()
+			if exit, err := r.Run(t.Context(), Command{Args: []string{"true"}, Search: []string{folder}}); err != nil || exit.Code != 7 {
+				t.Errorf("got %+v, %v", exit, err)
+			}
+		})
+	}
+	all.Wait()
 }

@@ -33,6 +33,8 @@ type Command struct {
 	Env []string
 	// Dir is the working folder. The default is this process's.
 	Dir string
+	// Search holds folders that go before the others in the command's PATH.
+	Search []string
 	// Stdin is the whole input. With none, the program reads /dev/null.
 	Stdin []byte
 	// Stdout and Stderr get the output, each on a goroutine of its own and never
