@@ -54,6 +54,19 @@ func NewGraph(spec *Spec, tasks []Task) (*Graph, *Error) {
 	return g, nil
 }
 
+// Append adds the graph of some further tasks, or with nil so many that have no order.
+func (g *Graph) Append(more *Graph, tasks int) {
+	if more == nil {
+		more = &Graph{Children: make([][]int32, tasks), Parents: make([]int32, tasks), Path: make([]time.Duration, tasks)}
+	}
+	for _, children := range more.Children {
+		for i := range children {
+			children[i] += int32(len(g.Parents))
+		}
+	}
+	g.Children, g.Parents, g.Path = append(g.Children, more.Children...), append(g.Parents, more.Parents...), append(g.Path, more.Path...)
+}
+
 func nameOf(tasks []Task, i int) string {
 	if id := tasks[i].ID; id != "" {
 		return fmt.Sprintf("tasks[%d] (%.100q)", i, id)

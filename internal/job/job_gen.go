@@ -3264,8 +3264,8 @@ func (z *Setbacks) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 34
-	o = append(o, 0xdc, 0x0, 0x22)
+	// array header, size 35
+	o = append(o, 0xdc, 0x0, 0x23)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -3358,6 +3358,7 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendBytes(o, (z.SharedBlob.Ref)[:])
 		o = msgp.AppendInt64(o, z.SharedBlob.Size)
 	}
+	o = msgp.AppendString(o, z.FirstID)
 	return
 }
 
@@ -3870,6 +3871,14 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.FirstID, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "FirstID")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3917,6 +3926,7 @@ func (z *Spec) Msgsize() (s int) {
 	} else {
 		s += 1 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + msgp.Int64Size
 	}
+	s += msgp.StringPrefixSize + len(z.FirstID)
 	return
 }
 

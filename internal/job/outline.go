@@ -90,11 +90,12 @@ func (o *Outline) Add(first int, tasks []Task) {
 	}
 }
 
-// AddOrder notes which tasks others come after.
-func (o *Outline) AddOrder(g *Graph) {
-	for index, children := range g.Children {
+// AddOrder notes which tasks others come after, from an index on.
+func (o *Outline) AddOrder(g *Graph, first int) {
+	o.Bytes -= len(o.Awaited)
+	for i, children := range g.Children[first:] {
 		if len(children) > 0 {
-			o.Awaited.add(index)
+			o.Awaited.add(first + i)
 		}
 	}
 	o.Bytes += len(o.Awaited)

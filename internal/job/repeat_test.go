@@ -41,7 +41,7 @@ func TestEveryFieldTellsJobsApart(t *testing.T) {
 	elsewhere := []string{
 		".Key", ".Durable", ".Nonce", ".Fingerprint", ".Shared",
 		".Command", ".Origin.Of", ".Origin.First", ".Origin.Indexes", // only of jobs that have no key
-		".Depth", // it says who asks, not for what
+		".FirstID", ".Depth", // they say who asks, not for what
 	}
 	variations(reflect.ValueOf(&spec).Elem(), "", func(path string) {
 		if spec.Difference(&Spec{}) == "" && !slices.Contains(elsewhere, path) {

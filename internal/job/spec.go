@@ -71,6 +71,8 @@ type Spec struct {
 	Return []string
 	// SharedBlob has the data for all the tasks, once that is in a store.
 	SharedBlob *Blob
+	// FirstID is the id under which a job began, if it has moved since. References to its values name that.
+	FirstID string
 }
 
 // The values of Yield.

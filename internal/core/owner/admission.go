@@ -2,7 +2,6 @@ package owner
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -78,10 +77,10 @@ func (ad *admission) add(now proto.Time, j *Job, tasks []job.Task, out *Outbox) 
 	if j.sealed {
 		return job.Errorf(job.Invalid, "job: it is sealed, and takes no more tasks")
 	}
-	if j.tasks.IsGraph() || slices.ContainsFunc(tasks, func(t job.Task) bool { return len(t.After()) > 0 }) {
-		return job.Errorf(job.Invalid, "job: after: it orders only tasks that are submitted together")
-	}
 	if err := cmp.Or(ad.jobs.supply.check(j, tasks), ad.checkNeeds(j, tasks)); err != nil {
+		return err
+	}
+	if err := j.tasks.Order(tasks); err != nil { // last, since it changes the job
 		return err
 	}
 	if j.Counts.Total == 0 && len(tasks) > 0 {

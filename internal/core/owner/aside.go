@@ -35,6 +35,10 @@ type aside struct {
 	until    proto.Time
 }
 
+func newAside() *aside {
+	return &aside{standing: map[proto.NodeID]standing{}, out: map[proto.NodeID]bool{}, pause: asidePauses.First, until: proto.Never}
+}
+
 // workers is those that are set aside, in order.
 func (a *aside) workers() []proto.NodeID {
 	if a == nil {
@@ -70,7 +74,7 @@ func (d *judge) onOutcome(now proto.Time, j *Job, v *fleet.Worker, o *proto.Outc
 		if !retried && j.Spec.Retries == 0 && o.Process == nil && !cannotRun(o) {
 			return
 		}
-		j.affinity.aside = &aside{standing: map[proto.NodeID]standing{}, out: map[proto.NodeID]bool{}, pause: asidePauses.First, until: proto.Never}
+		j.affinity.aside = newAside()
 	}
 	a := j.affinity.aside
 	_, isOut := a.out[v.ID]
@@ -86,16 +90,32 @@ func (d *judge) onOutcome(now proto.Time, j *Job, v *fleet.Worker, o *proto.Outc
 	if isOut || a.standing[v.ID] == proven || len(a.out) >= maxAside || !mayRetryElsewhere && !cannotRun(o) {
 		return
 	}
-	a.out[v.ID] = cannotRun(o) && a.standing[v.ID] == unable
-	applied := d.apply(now, j, out)
-	if !applied {
-		delete(a.out, v.ID)
-		return
-	}
-	if cannotRun(o) {
+	done := d.setAside(now, j, v, cannotRun(o) && a.standing[v.ID] == unable, out)
+	if done && cannotRun(o) {
 		a.standing[v.ID] = unable
 	}
-	a.until = min(a.until, now+a.pause)
+}
+
+// onFull sets a worker aside whose store has no room for a task, whatever has succeeded there.
+func (d *judge) onFull(now proto.Time, j *Job, v *fleet.Worker, out *Outbox) {
+	if j.affinity.aside == nil {
+		j.affinity.aside = newAside()
+	}
+	if _, isOut := j.affinity.aside.out[v.ID]; !isOut && len(j.affinity.aside.out) < maxAside {
+		d.setAside(now, j, v, false, out)
+	}
+}
+
+func (d *judge) setAside(now proto.Time, j *Job, v *fleet.Worker, forGood bool, out *Outbox) (done bool) {
+	a := j.affinity.aside
+	a.out[v.ID] = forGood
+	done = d.apply(now, j, out)
+	if done {
+		a.until = min(a.until, now+a.pause)
+	} else {
+		delete(a.out, v.ID)
+	}
+	return done
 }
 
 // reconsider gives workers their second chance, and lets all of them back if no other is left.

@@ -66,6 +66,12 @@ func (o *outcomes) take(now proto.Time, v *fleet.Worker, r *proto.Report, out *O
 		}
 		o.onStopped(v, id)
 	}
+	for _, back := range r.GivenBack {
+		if j, a := o.jobs.find(v, back.ID); a != nil {
+			o.onGivenBack(now, j, a, back.Begun, out)
+		}
+		o.onStopped(v, back.ID)
+	}
 	mayOffer = true
 	for _, id := range r.Returned {
 		j, a := o.jobs.find(v, id)
@@ -153,6 +159,16 @@ func (o *outcomes) onHandBack(now proto.Time, j *Job, a *task.Attempt, late bool
 	}
 	j.tasks.HandBack(now, a, &out.Mail)
 	o.jobs.touch(j)
+}
+
+func (o *outcomes) onGivenBack(now proto.Time, j *Job, a *task.Attempt, begun bool, out *Outbox) {
+	o.judge.onFull(now, j, a.Worker(), out)
+	if begun {
+		o.lose(now, j, a, false, out)
+		return
+	}
+	j.tasks.HandBack(now, a, &out.Mail)
+	o.queuer.changed(j)
 }
 
 // restart has a task wait again that was ended to make room. That costs it nothing.

@@ -103,6 +103,9 @@ func (s *Scheduler) FindValue(now proto.Time, j *Job, id job.ValueID, failed pro
 	if j.State.Ended() {
 		return proto.Located{Problem: "its job has ended, and a value lasts only as long as that; read it while the job is open"}
 	}
+	if problem := s.jobs.supply.productsOf(j).Refuses(id); problem != "" {
+		return proto.Located{Problem: problem}
+	}
 	answer, lost := s.jobs.supply.locate(now, j, id, 0, failed)
 	if lost != nil {
 		s.jobs.supply.remake(j, lost, nil)

@@ -31,8 +31,15 @@ func (s *supply) productsOf(j *Job) *product.Set {
 func (s *supply) check(j *Job, tasks []job.Task) *job.Error {
 	for i := range tasks {
 		for _, id := range tasks[i].Needs() {
-			if _, problem := s.productsOf(j).Find(id); problem != "" {
-				return job.Errorf(job.Invalid, "job: tasks[%d]: it needs a value, but %s; a value is good only within the job that made it", j.Counts.Total+i, problem)
+			problem := ""
+			switch {
+			case id.ID == "":
+				problem = s.productsOf(j).Refuses(id)
+			case !slices.Contains(tasks[i].After(), id.ID):
+				problem = fmt.Sprintf("the task %.100q is not in its after", id.ID)
+			}
+			if problem != "" {
+				return job.Errorf(job.Invalid, "job: tasks[%d]: it needs a value, but %s", j.Counts.Total+i, problem)
 			}
 		}
 	}
@@ -49,8 +56,11 @@ func filesOf(j *Job, t *job.Task) *proto.Files {
 	for _, manifest := range slices.Concat(j.Spec.Send, own.Send) {
 		files.Send = append(files.Send, proto.Source{Blob: manifest})
 	}
+	files.Common = len(j.Spec.Send)
 	if j.products != nil {
-		files.Send = append(files.Send, j.products.Returned(t)...)
+		for id, manifest := range j.products.Returned(t) {
+			files.Send, files.From = append(files.Send, manifest), append(files.From, id)
+		}
 	}
 	files.Return = slices.Concat(j.Spec.Return, own.Return)
 	if len(files.Send)+len(files.Return) == 0 {

@@ -102,7 +102,7 @@ func (w *world) submit() {
 	}
 	tracked := &trackedJob{}
 	open := w.oneIn(4) && !w.durable
-	tasks, plans := w.randomTasks(&spec, mean, !open && !w.plain && w.oneIn(3))
+	tasks, plans := w.randomTasks(&spec, mean, 0, !w.plain && w.oneIn(3))
 	w.step(n, func(out *effects) {
 		if tracked.job, _ = s.Submit(w.now, Submission{Spec: spec, Tasks: tasks, Open: open, Tag: tracked}, &out.Outbox); tracked.job != nil {
 			tracked.tasks, w.jobs[jobKey{n.id, tracked.job.ID}] = plans, tracked
@@ -119,7 +119,7 @@ func (w *world) submit() {
 		sealAt := w.moment()
 		for range w.rng.IntN(4) {
 			later(w.upTo(sealAt), func(out *effects) {
-				if tasks, plans := w.randomTasks(&spec, mean, false); s.Add(w.now, j, tasks, &out.Outbox) == nil {
+				if tasks, plans := w.randomTasks(&spec, mean, len(tracked.tasks), !w.plain && w.oneIn(3)); s.Add(w.now, j, tasks, &out.Outbox) == nil {
 					tracked.tasks = append(tracked.tasks, plans...)
 					w.notePlans(plans)
 					must(!w.local || spec.WaitForWorkers || w.feasible(tracked), "j%d took tasks that no worker could run", j.ID)
@@ -159,13 +159,13 @@ func (w *world) randomKind() job.Task {
 	return task
 }
 
-func (w *world) randomTasks(spec *job.Spec, mean time.Duration, graph bool) (tasks []job.Task, plans []*plannedTask) {
+func (w *world) randomTasks(spec *job.Spec, mean time.Duration, first int, graph bool) (tasks []job.Task, plans []*plannedTask) {
 	kinds := []job.Task{w.randomKind(), w.randomKind(), w.randomKind(), w.randomKind()}[:pick(w, 1, 1, 2, 4)]
 	flaky, stragglers, nests := w.oneIn(3), w.oneIn(4), !w.durable && w.oneIn(8)
 	order := w.rng.Perm(1 + w.rng.IntN(pick(w, 2, 10, 40))) // parents may have any index
 	for index := range order {
 		task := pick(w, kinds...)
-		task.ID, task.Overrides = strconv.Itoa(index), new(*task.Overrides)
+		task.ID, task.Overrides = strconv.Itoa(first+index), new(*task.Overrides)
 		plan := &plannedTask{takes: w.upTo(2 * mean), task: task, require: spec.RequireOf(&task), size: map[string]int64{job.Slots: 1}}
 		for _, a := range spec.ResourcesOf(&task) {
 			plan.size[a.Name] = a.Count
@@ -182,7 +182,7 @@ func (w *world) randomTasks(spec *job.Spec, mean time.Duration, graph bool) (tas
 		}
 		for at, parents := slices.Index(order, index), w.rng.IntN(4); graph && at > 0 && parents > 0; parents-- {
 			parent := pick(w, order[:at]...)
-			plan.parents, task.Overrides.After = append(plan.parents, parent), append(task.Overrides.After, strconv.Itoa(parent))
+			plan.parents, task.Overrides.After = append(plan.parents, first+parent), append(task.Overrides.After, strconv.Itoa(first+parent))
 		}
 		tasks, plans = append(tasks, task), append(plans, plan)
 	}

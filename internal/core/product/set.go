@@ -93,6 +93,15 @@ func (s *Set) Find(id job.ValueID) (p *Product, problem string) {
 	return p, ""
 }
 
+// Refuses says why the caller may not name a value, or nothing.
+func (s *Set) Refuses(id job.ValueID) string {
+	p, problem := s.Find(id)
+	if p != nil && p.released {
+		return fmt.Sprintf("the values of task %d were released", p.Index())
+	}
+	return problem
+}
+
 // Inputs yields the products that a task is known to use, and the name of the value if it needs only that.
 func (s *Set) Inputs(t *job.Task) iter.Seq2[*Product, *string] {
 	return func(yield func(*Product, *string) bool) {
@@ -101,12 +110,8 @@ func (s *Set) Inputs(t *job.Task) iter.Seq2[*Product, *string] {
 				return
 			}
 		}
-		for i, id := range t.Needs() {
-			p := s.byIndex[id.Index]
-			if id.ID != "" {
-				p = s.byID[id.ID]
-			}
-			if p != nil && !yield(p, &t.Needs()[i].Name) {
+		for i, id := range t.Needs() { // one that is named by its id is among those
+			if p := s.byIndex[id.Index]; id.ID == "" && p != nil && !yield(p, &t.Needs()[i].Name) {
 				return
 			}
 		}

@@ -1,6 +1,8 @@
 package product
 
 import (
+	"iter"
+
 	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -89,14 +91,15 @@ func (p *Product) Missing(name *string) bool {
 	return p.remaking || p.gone || p.set.fleet.Worker(p.worker()) == nil
 }
 
-// Returned is the manifests of the files that a task's parents gave back.
-func (s *Set) Returned(t *job.Task) (manifests []proto.Source) {
-	for p, name := range s.Inputs(t) {
-		if files := p.Saved().Made.Files; name == nil && files != nil {
-			manifests = append(manifests, s.source(*files, p.worker()))
+// Returned yields the ids of a task's parents that gave files back, and the manifests of those.
+func (s *Set) Returned(t *job.Task) iter.Seq2[string, proto.Source] {
+	return func(yield func(string, proto.Source) bool) {
+		for _, id := range t.After() {
+			if p := s.byID[id]; p != nil && p.Saved().Made.Files != nil && !yield(id, s.source(*p.Saved().Made.Files, p.worker())) {
+				return
+			}
 		}
 	}
-	return manifests
 }
 
 // Nearest is the worker that has most of the bytes that a task will read, or nil if none does or they are few.

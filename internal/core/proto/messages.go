@@ -11,7 +11,7 @@ import (
 //msgp:vartuple AttemptID Assignment Outcome Room Offer Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
 //msgp:vartuple Probe Grant Cancel Stop Settled Withhold Supersede Cleared Superseded JobRef Report Claim WorkerStatus Refusal Steal Moved
 //msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned Bid Pause LentCPU
-//msgp:vartuple Files Source Locate Located Fetched Free
+//msgp:vartuple Files Source Locate Located Fetched Free GivenBack
 
 // NodeID is a daemon's boot id. Zero is no node.
 type NodeID uint64
@@ -64,13 +64,16 @@ type Assignment struct {
 	Expected  time.Duration // its run time, if that is known and it is not quick
 	Files     *Files        // nil unless it runs in a folder of its own
 	Shared    *job.Blob
-	Open      bool // its job takes more tasks
+	Open      bool   // its job takes more tasks
+	FirstID   string // of its job, if that has moved
 }
 
 // Files is what a task finds in its folder, and what it gives back: its job's and its own, and what the tasks in its after returned.
 type Files struct {
 	Send   []Source // of manifests
 	Return []string
+	Common int      // so many of Send, at its front, are the job's
+	From   []string // so many of Send, at its end, are from the tasks with these ids
 }
 
 // Source is a blob, and a worker that has it. If there is none, the job's owner has it.
@@ -293,6 +296,13 @@ type Report struct {
 	Overdue   []AttemptID // those that have run for their LongAfter
 	Restarted []AttemptID // those that were ended to make room, and have stopped
 	Pauses    []Pause
+	GivenBack []GivenBack
+}
+
+// GivenBack is an attempt that has stopped, since its worker's store or disk had no room for it.
+type GivenBack struct {
+	ID    AttemptID
+	Begun bool
 }
 
 // WorkerStatus is what changes rarely about a worker.

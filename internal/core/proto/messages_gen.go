@@ -112,8 +112,8 @@ func (z *Aims) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 17
-	o = append(o, 0xdc, 0x0, 0x11)
+	// array header, size 18
+	o = append(o, 0xdc, 0x0, 0x12)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -163,6 +163,7 @@ func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 		}
 	}
 	o = msgp.AppendBool(o, z.Open)
+	o = msgp.AppendString(o, z.FirstID)
 	return
 }
 
@@ -352,6 +353,14 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.FirstID, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "FirstID")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -383,7 +392,7 @@ func (z *Assignment) Msgsize() (s int) {
 	} else {
 		s += z.Shared.Msgsize()
 	}
-	s += msgp.BoolSize
+	s += msgp.BoolSize + msgp.StringPrefixSize + len(z.FirstID)
 	return
 }
 
@@ -1108,8 +1117,8 @@ func (z *Fetched) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Files) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 4
+	o = append(o, 0x94)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Send)))
 	for za0001 := range z.Send {
 		o, err = z.Send[za0001].MarshalMsg(o)
@@ -1121,6 +1130,11 @@ func (z *Files) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Return)))
 	for za0002 := range z.Return {
 		o = msgp.AppendString(o, z.Return[za0002])
+	}
+	o = msgp.AppendInt(o, z.Common)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.From)))
+	for za0003 := range z.From {
+		o = msgp.AppendString(o, z.From[za0003])
 	}
 	return
 }
@@ -1176,6 +1190,35 @@ func (z *Files) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Common, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Common")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0004 uint32
+		zb0004, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "From")
+			return
+		}
+		if cap(z.From) >= int(zb0004) {
+			z.From = (z.From)[:zb0004]
+		} else {
+			z.From = make([]string, zb0004)
+		}
+		for za0003 := range z.From {
+			z.From[za0003], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "From", za0003)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1197,6 +1240,10 @@ func (z *Files) Msgsize() (s int) {
 	s += msgp.ArrayHeaderSize
 	for za0002 := range z.Return {
 		s += msgp.StringPrefixSize + len(z.Return[za0002])
+	}
+	s += msgp.IntSize + msgp.ArrayHeaderSize
+	for za0003 := range z.From {
+		s += msgp.StringPrefixSize + len(z.From[za0003])
 	}
 	return
 }
@@ -1475,6 +1522,101 @@ func (z *Free) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Free) Msgsize() (s int) {
 	s = 1 + msgp.Uint64Size + msgp.ArrayHeaderSize + (len(z.Tasks) * (msgp.IntSize))
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *GivenBack) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendUint64(o, uint64(z.ID.Job))
+	o = msgp.AppendInt(o, z.ID.Index)
+	o = msgp.AppendInt(o, z.ID.Number)
+	o = msgp.AppendBool(o, z.Begun)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *GivenBack) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "ID")
+			return
+		}
+		for zb0002 > 0 {
+			{
+				var zb0003 uint64
+				zb0003, bts, err = msgp.ReadUint64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "ID", "Job")
+					return
+				}
+				z.ID.Job = JobID(zb0003)
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			z.ID.Index, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ID", "Index")
+				return
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			z.ID.Number, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "ID", "Number")
+				return
+			}
+			if zb0002--; zb0002 == 0 {
+				break
+			}
+			for ; zb0002 > 0; zb0002-- {
+				bts, err = msgp.Skip(bts)
+				if err != nil {
+					err = msgp.WrapError(err)
+					return
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Begun, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Begun")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *GivenBack) Msgsize() (s int) {
+	s = 1 + 1 + msgp.Uint64Size + msgp.IntSize + msgp.IntSize + msgp.BoolSize
 	return
 }
 
@@ -3501,8 +3643,8 @@ func (z *Refusal) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 10
-	o = append(o, 0x9a)
+	// array header, size 11
+	o = append(o, 0x9b)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Outcomes)))
 	for za0001 := range z.Outcomes {
 		o, err = z.Outcomes[za0001].MarshalMsg(o)
@@ -3571,6 +3713,14 @@ func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 		o, err = z.Pauses[za0007].MarshalMsg(o)
 		if err != nil {
 			err = msgp.WrapError(err, "Pauses", za0007)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.GivenBack)))
+	for za0008 := range z.GivenBack {
+		o, err = z.GivenBack[za0008].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "GivenBack", za0008)
 			return
 		}
 	}
@@ -3768,6 +3918,27 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0009 uint32
+		zb0009, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "GivenBack")
+			return
+		}
+		if cap(z.GivenBack) >= int(zb0009) {
+			z.GivenBack = (z.GivenBack)[:zb0009]
+		} else {
+			z.GivenBack = make([]GivenBack, zb0009)
+		}
+		for za0008 := range z.GivenBack {
+			bts, err = z.GivenBack[za0008].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "GivenBack", za0008)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3815,6 +3986,10 @@ func (z *Report) Msgsize() (s int) {
 	s += msgp.ArrayHeaderSize
 	for za0007 := range z.Pauses {
 		s += z.Pauses[za0007].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0008 := range z.GivenBack {
+		s += z.GivenBack[za0008].Msgsize()
 	}
 	return
 }

@@ -25,6 +25,7 @@ type Backup struct {
 
 	products  []job.Product // without their tasks, which stay in the batches
 	former    []string      // the job's ids
+	firstID   string
 	site      *string
 	spent     float64
 	accepted  proto.Time

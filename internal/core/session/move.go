@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -30,6 +31,8 @@ func (b *Backup) Pack(id string, spec job.Spec, open bool) *Parcel {
 	if b.anyResult {
 		spec.Key = "" // whoever repeats the key wants every result, and the next scheduler will lack these
 	}
+	spec.FirstID = cmp.Or(spec.FirstID, b.firstID, id)
+	b.firstID = spec.FirstID
 	if open {
 		spec.WaitForWorkers = true // for the tasks to come: the next scheduler may still be linking
 	}

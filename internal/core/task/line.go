@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/probe"
 )
 
@@ -28,7 +29,7 @@ func (l *Line) LongestPath() time.Duration {
 	if l.byPath == nil || l.byPath.Len() == 0 {
 		return 0
 	}
-	return l.byPath.paths[l.byPath.indexes[0]]
+	return l.byPath.graph.Path[l.byPath.indexes[0]]
 }
 
 // Indexes lists the tasks in their order. Those that come back afterwards wait behind them all.
@@ -80,7 +81,7 @@ func (l *Line) remove(index int) {
 }
 
 type byPath struct {
-	paths   []time.Duration
+	graph   *job.Graph
 	indexes []int
 }
 
@@ -90,7 +91,7 @@ func (h *byPath) Push(x any)    { h.indexes = append(h.indexes, x.(int)) }
 
 func (h *byPath) Less(i, j int) bool {
 	a, b := h.indexes[i], h.indexes[j]
-	return h.paths[a] > h.paths[b] || h.paths[a] == h.paths[b] && a < b
+	return h.graph.Path[a] > h.graph.Path[b] || h.graph.Path[a] == h.graph.Path[b] && a < b
 }
 
 func (h *byPath) Pop() any {

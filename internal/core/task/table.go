@@ -1,6 +1,7 @@
 package task
 
 import (
+	"maps"
 	"slices"
 	"sort"
 	"time"
@@ -59,6 +60,7 @@ type Table struct {
 	suspects map[int]suspicion
 	added    []addition
 	remakes  remakes
+	ids      map[string]bool // of an open job, once some of its tasks have an order
 	stopped  *job.Result
 }
 
@@ -72,7 +74,7 @@ type addition struct {
 func (t *Table) Init(cfg Config) {
 	*t = Table{cfg: cfg, lines: lines{job: cfg.Job}}
 	if cfg.Graph != nil {
-		cfg.Summary.Outline.AddOrder(cfg.Graph)
+		cfg.Summary.Outline.AddOrder(cfg.Graph, 0)
 	}
 }
 
@@ -81,7 +83,7 @@ func (t *Table) NewLine() Line {
 	if t.cfg.Graph == nil {
 		return Line{}
 	}
-	return Line{byPath: &byPath{paths: t.cfg.Graph.Path}}
+	return Line{byPath: &byPath{graph: t.cfg.Graph}}
 }
 
 // IsGraph reports whether some tasks come after others.
@@ -102,6 +104,41 @@ func (t *Table) AddedAt(index int) proto.Time {
 		return t.added[after-1].at
 	}
 	return t.cfg.Arrival
+}
+
+// Order takes the order among tasks that are about to be added to an open job. Once there is any,
+// no id may come twice, since the next owner reads the order from the ids.
+func (t *Table) Order(tasks []job.Task) *job.Error {
+	more, err := job.NewGraph(t.cfg.Spec, tasks)
+	if err != nil {
+		return job.Errorf(job.Invalid, "%s; after orders only tasks that are added together", err.Message)
+	}
+	if more == nil && !t.IsGraph() {
+		return nil
+	}
+	added, unchecked := map[string]bool{}, tasks
+	if t.ids == nil {
+		unchecked = slices.Concat(t.tasks, tasks)
+	}
+	for i := range unchecked {
+		id := unchecked[i].ID
+		if id != "" && (t.ids[id] || added[id]) {
+			return job.Errorf(job.Invalid, "job: two tasks have the id %.100q; in a job that uses after, give each its own", id)
+		}
+		added[id] = true
+	}
+	if t.ids == nil {
+		t.ids = added
+	} else {
+		maps.Copy(t.ids, added)
+	}
+	if !t.IsGraph() {
+		t.cfg.Graph = &job.Graph{}
+		t.cfg.Graph.Append(nil, len(t.tasks))
+	}
+	t.cfg.Graph.Append(more, len(tasks))
+	t.cfg.Summary.Outline.AddOrder(t.cfg.Graph, len(t.tasks))
+	return nil
 }
 
 // Add appends tasks, which the table keeps and changes. They wait in the groups that groupOf gives for their places among them.

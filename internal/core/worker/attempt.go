@@ -21,6 +21,8 @@ const (
 	lingering                     // it was killed for its timeout, and no outcome is due any more
 	cancelled                     // it was killed because nobody wants its outcome
 	restarted                     // it was killed to make room, and runs again later
+	declined                      // it was killed since the worker has no room for its files
+	unbegun                       // the same, before it had done anything
 )
 
 // Attempt is a task in a slot. It is good until [Worker.Finished], when the slot's next task reuses it.
@@ -66,7 +68,7 @@ func (a *Attempt) Ending(state job.State) job.State {
 	switch {
 	case a.overran():
 		return job.TimedOut
-	case a.state == cancelled, a.state == restarted:
+	case a.state >= cancelled:
 		return job.Cancelled
 	}
 	return state
@@ -195,6 +197,23 @@ func (a *Attempt) restartClock(now proto.Time) {
 	if a.state == stalled {
 		a.state = running
 	}
+}
+
+// resumeClock is restartClock for an attempt that keeps the time that it has used.
+func (a *Attempt) resumeClock(stopped time.Duration) {
+	if a.state == stalled {
+		a.state, a.excused = running, a.excused+stopped
+	}
+}
+
+// decline has the shell kill an attempt that is to run elsewhere.
+func (a *Attempt) decline(begun bool, out *Outbox) {
+	must(a.live())
+	a.state = unbegun
+	if begun {
+		a.state = declined
+	}
+	out.Kills = append(out.Kills, a)
 }
 
 // Exited lifts the timeout of a command that has ended in time, and whose output is still being read.

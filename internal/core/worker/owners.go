@@ -214,6 +214,9 @@ func (os *owners) noteStopped(a *Attempt) {
 	case a.state == restarted:
 		r := os.reportTo(o)
 		r.Restarted = append(r.Restarted, a.ID)
+	case a.state == declined || a.state == unbegun:
+		r := os.reportTo(o)
+		r.GivenBack = append(r.GivenBack, proto.GivenBack{ID: a.ID, Begun: a.state == declined})
 	default:
 		os.reportStopped(o, a.ID)
 	}

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"math/rand/v2"
+	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -175,6 +176,20 @@ func (w *Worker) Evict(match func(*Attempt) bool, out *Outbox) { w.slots.evict(m
 
 // StartClock gives an attempt its whole timeout, from now. It undoes [Attempt.StopClock].
 func (w *Worker) StartClock(now proto.Time, a *Attempt) { w.slots.restartClock(now, a) }
+
+// ResumeClock undoes [Attempt.StopClock], and lengthens the timeout by the time since.
+func (w *Worker) ResumeClock(a *Attempt, stopped time.Duration) {
+	a.resumeClock(stopped)
+	w.slots.nextTimeout = min(w.slots.nextTimeout, a.deadline())
+}
+
+// GiveBack stops an attempt for which the worker's store has no room. Its job avoids the worker for a while, if it
+// has another. One that has not begun costs nothing, and any other counts as lost.
+func (w *Worker) GiveBack(a *Attempt, begun bool, out *Outbox) {
+	if a.live() {
+		a.decline(begun, out)
+	}
+}
 
 // SetWaiting says that an attempt waits for a job that it has submitted, or no longer does. Meanwhile its slot
 // is open to short guests, and to jobs of a greater depth. Were it open to all, every task of its own job would start.
