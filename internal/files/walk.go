@@ -1,0 +1,116 @@
+package files
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// listing gathers entries beneath a root. It reads no file, so that a mistake or a limit shows before the slow part.
+type listing struct {
+	root    string
+	entries map[string]Entry // of a file's blob, only the size is known
+}
+
+func newListing(root string) *listing { return &listing{root: root, entries: map[string]Entry{}} }
+
+func (l *listing) onDisk(name string) string { return filepath.Join(l.root, name) }
+
+// addNamed adds what somebody has named. If that is a link, they mean what it leads to.
+func (l *listing) addNamed(ctx context.Context, name string) error {
+	info, err := os.Stat(l.onDisk(name))
+	if err == nil {
+		return l.add(ctx, name, info)
+	}
+	if target, linkErr := os.Readlink(l.onDisk(name)); linkErr == nil && os.IsNotExist(err) {
+		return job.Errorf(job.Invalid, "%s is a link to %s, which does not exist", Show(name), Show(target))
+	}
+	return about(name, err)
+}
+
+// addFound adds what was found in a folder. A link stays a link.
+func (l *listing) addFound(ctx context.Context, name string) error {
+	info, err := os.Lstat(l.onDisk(name))
+	if err != nil {
+		return about(name, err)
+	}
+	return l.add(ctx, name, info)
+}
+
+func (l *listing) add(ctx context.Context, name string, info fs.FileInfo) (err error) {
+	if known, listed := l.entries[name]; listed && known.Kind != Link {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if len(l.entries) >= MaxEntries {
+		return errTooMany()
+	}
+	e := Entry{Path: name}
+	switch mode := info.Mode(); {
+	case mode.IsRegular():
+		e.Run, e.Blob.Size = mode&0o100 != 0, info.Size()
+	case mode.IsDir():
+		return l.addFolder(ctx, name)
+	case mode&fs.ModeSymlink != 0:
+		e.Kind = Link
+		e.Target, err = l.targetOf(name)
+	default:
+		err = job.Errorf(job.Invalid, "%s is a pipe, a socket or a device; only files, folders and links can travel", Show(name))
+	}
+	l.entries[name] = e
+	return err
+}
+
+func (l *listing) addFolder(ctx context.Context, name string) error {
+	if name != "." {
+		l.entries[name] = Entry{Path: name, Kind: Folder}
+	}
+	children, err := os.ReadDir(l.onDisk(name))
+	if err != nil {
+		return about(name, err)
+	}
+	for _, child := range children {
+		if isPartial(child.Name()) {
+			continue
+		}
+		if err := l.addFound(ctx, path.Join(name, child.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// targetOf is a link's target, in a form that means the same in another folder.
+func (l *listing) targetOf(link string) (string, error) {
+	target, err := os.Readlink(l.onDisk(link))
+	if err != nil {
+		return "", about(link, err)
+	}
+	if staysWithin(link, target) {
+		return target, nil
+	}
+	place := target
+	if !path.IsAbs(target) {
+		place = path.Join(path.Dir(link), target)
+	}
+	place, within := Within(l.root, place)
+	if !within || !samePlace(l.onDisk(link), l.onDisk(place)) {
+		return "", errLeaves(link, target)
+	}
+	return filepath.Rel(path.Dir(link), place)
+}
+
+// samePlace says whether two paths lead to the same thing, or both to nothing.
+func samePlace(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA != nil && errB != nil || os.SameFile(infoA, infoB)
+}
+
+func (l *listing) manifest() Manifest { return sorted(l.entries).withoutFollowedLinks() }

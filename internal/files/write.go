@@ -1,0 +1,161 @@
+package files
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+const (
+	partialPrefix = ".harrier-partial-"
+	getAtOnce     = 4
+)
+
+func isPartial(name string) bool { return strings.HasPrefix(name, partialPrefix) }
+
+// Write puts a manifest's files into a folder that exists, in place of any files or links at their paths. All are first
+// written under hidden names, and checked, so none appears unless all could be had. Nothing is written outside the folder,
+// whatever links it has. Several goroutines call open.
+func Write(ctx context.Context, dir string, m Manifest, open func(job.Blob) (io.ReadCloser, error)) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return about(dir, err)
+	}
+	defer root.Close()
+	w := writer{root: root, open: open, partial: make([]string, len(m)), linked: map[string]bool{".": false}}
+	if err = w.stage(ctx, m); err == nil {
+		err = w.commit(m)
+	}
+	if err != nil {
+		w.undo()
+	}
+	return err
+}
+
+type writer struct {
+	root    *os.Root
+	open    func(job.Blob) (io.ReadCloser, error)
+	partial []string        // the hidden name of each entry, while it has one
+	linked  map[string]bool // for each folder that is known to exist, whether the way to it has a link
+	made    []string        // folders
+}
+
+func (w *writer) stage(ctx context.Context, m Manifest) error {
+	for i := range m {
+		e := &m[i]
+		if err := w.makeFolder(e.folder()); err != nil {
+			return err
+		}
+		if e.Kind == Link && w.linked[e.folder()] && climbs(path.Clean(e.Target)) {
+			return fmt.Errorf("%s is a link to %s, which would lead elsewhere here, since the way to it has a link", Show(e.Path), Show(e.Target))
+		}
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(getAtOnce)
+	for i := 0; i < len(m) && groupCtx.Err() == nil; i++ {
+		if e := &m[i]; e.Kind != Folder {
+			w.partial[i] = path.Join(e.folder(), partialPrefix+rand.Text())
+			group.Go(func() error {
+				if err := w.stageOne(groupCtx, e, w.partial[i]); err != nil {
+					return about(e.Path, err)
+				}
+				return nil
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+func (w *writer) makeFolder(name string) error {
+	if _, exists := w.linked[name]; exists {
+		return nil
+	}
+	if err := w.makeFolder(path.Dir(name)); err != nil {
+		return err
+	}
+	w.linked[name] = w.linked[path.Dir(name)]
+	err := w.root.Mkdir(name, 0o777)
+	if err == nil {
+		w.made = append(w.made, name)
+		return nil
+	}
+	info, statErr := w.root.Lstat(name)
+	if statErr != nil {
+		return about(name, err)
+	}
+	if target, err := w.root.Readlink(name); err == nil {
+		w.linked[name] = true
+		if info, err = w.root.Stat(name); err != nil {
+			return fmt.Errorf("%s is a link to %s, and files are written only through relative links that stay within the folder", Show(name), Show(target))
+		}
+	}
+	if !info.IsDir() {
+		return fmt.Errorf("%s is a file, where a folder is needed; move it away", Show(name))
+	}
+	return nil
+}
+
+func (w *writer) stageOne(ctx context.Context, e *Entry, partial string) error {
+	old, err := w.root.Lstat(e.Path)
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case err == nil && old.IsDir():
+		return errors.New("a folder is in its place; move that away")
+	case e.Kind == Link:
+		return w.root.Symlink(e.Target, partial)
+	}
+	file, err := w.root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, e.mode())
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if old != nil && old.Mode().IsRegular() {
+		// A private file stays private. Some file systems have no modes.
+		mode := old.Mode() & 0o666
+		_ = file.Chmod(mode | mode>>2&e.mode()&0o111)
+	}
+	if err := e.copyTo(ctx, file, w.open, true); err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func (w *writer) commit(m Manifest) error {
+	for i, partial := range w.partial {
+		if partial == "" {
+			continue
+		}
+		if err := w.root.Rename(partial, m[i].Path); err != nil {
+			return about(m[i].Path, err)
+		}
+		w.partial[i] = ""
+	}
+	return nil
+}
+
+func (w *writer) undo() {
+	for _, partial := range w.partial {
+		if partial != "" {
+			_ = w.root.Remove(partial)
+		}
+	}
+	// This fails for a folder in which something else has been put meanwhile.
+	for _, folder := range slices.Backward(w.made) {
+		_ = w.root.Remove(folder)
+	}
+}
