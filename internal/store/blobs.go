@@ -1,95 +1,61 @@
 package store
 
 import (
-	"maps"
-	"sync"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/harrier-sched/harrier/internal/job"
 )
 
-// blobs is what a store knows in memory: which blobs are in use, and which have grown since it was opened.
-type blobs struct {
-	mu      sync.Mutex
-	inUse   map[Name]*use
-	growing map[string]map[string]int64 // sizes, by holder and blob
+// Blobs is a daemon's blobs by their content, in this process or another. With no jobID, they are those of its cache.
+type Blobs interface {
+	// Lacks is those of some blobs that would have to be put, in their order.
+	Lacks(ctx context.Context, jobID string, blobs []job.Blob) ([]job.Blob, error)
+	// Put checks the hash. It reads no more than the blob's size, and maybe nothing if the daemon has the blob.
+	Put(ctx context.Context, jobID string, blob job.Blob, r io.Reader) error
+	// Get reads from an offset for as long as the context lasts, and follows a blob that is arriving.
+	Get(ctx context.Context, jobID string, blob job.Blob, offset int64) (io.ReadCloser, error)
 }
 
-// use lets one goroutine at a time change a blob, and others wait for that.
-type use struct {
-	writing sync.Mutex
-	users   int
-	changed chan struct{} // nil while nobody waits
-}
+// Blobs is the cache as [Blobs], whatever the job.
+func (c *Cache) Blobs() Blobs { return cacheBlobs{c} }
 
-func (b *blobs) acquire(name Name) *use {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.inUse == nil {
-		b.inUse, b.growing = map[Name]*use{}, map[string]map[string]int64{}
-	}
-	u := b.inUse[name]
-	if u == nil {
-		u = &use{}
-		b.inUse[name] = u
-	}
-	u.users++
-	return u
-}
+type cacheBlobs struct{ cache *Cache }
 
-func (b *blobs) release(name Name, u *use) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	u.users--
-	if u.users == 0 {
-		delete(b.inUse, name)
-	}
-}
-
-// nextChange is closed when an acquired blob next grows, is finished or is removed.
-func (b *blobs) nextChange(u *use) <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if u.changed == nil {
-		u.changed = make(chan struct{})
-	}
-	return u.changed
-}
-
-// noteChange takes the size of an acquired blob that is growing, or -1 for one that no longer is.
-func (b *blobs) noteChange(name Name, u *use, size int64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if u.changed != nil {
-		close(u.changed)
-		u.changed = nil
-	}
-	sizes := b.growing[name.Holder]
-	switch {
-	case size >= 0 && sizes == nil:
-		b.growing[name.Holder] = map[string]int64{name.Blob: size}
-	case size >= 0:
-		sizes[name.Blob] = size
-	default:
-		delete(sizes, name.Blob)
-		if len(sizes) == 0 {
-			delete(b.growing, name.Holder)
+// Lacks counts as a use of the others, so that putting what is lacking does not drop them.
+func (b cacheBlobs) Lacks(_ context.Context, _ string, blobs []job.Blob) (lacking []job.Blob, err error) {
+	for _, blob := range blobs {
+		unpin, has := b.cache.Pin(blob)
+		unpin()
+		if !has {
+			lacking = append(lacking, blob)
 		}
 	}
+	return lacking, nil
 }
 
-func (b *blobs) growingOf(holder string) map[string]int64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return maps.Clone(b.growing[holder])
+func (b cacheBlobs) Put(ctx context.Context, _ string, blob job.Blob, r io.Reader) error {
+	unpin, err := b.cache.Put(ctx, blob, r)
+	if err == nil {
+		unpin()
+	}
+	return err
 }
 
-func (b *blobs) grows(name Name) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	_, grows := b.growing[name.Holder][name.Blob]
-	return grows
-}
-
-func (b *blobs) forgetHolder(holder string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	delete(b.growing, holder)
+func (b cacheBlobs) Get(ctx context.Context, _ string, blob job.Blob, offset int64) (io.ReadCloser, error) {
+	if offset < 0 || offset > blob.Size {
+		return nil, job.Errorf(job.Invalid, "the offset %d is outside a blob of %d bytes", offset, blob.Size)
+	}
+	if f := b.cache.follow(ctx, blob, offset); f != nil {
+		return f, nil
+	}
+	r, err := b.cache.Open(blob)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := r.Seek(offset, io.SeekStart); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
 }

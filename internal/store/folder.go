@@ -17,6 +17,8 @@ const (
 	formatFile = "FORMAT"
 	format     = "harrier store 1\n"
 	heldDir    = "held"
+	cacheDir   = "cache"
+	workDir    = "work"
 	droppedDir = "dropped"
 
 	// Only the daemon's user may look inside.
@@ -60,7 +62,10 @@ func prepare(dir string, folder *os.File) error {
 	if string(found) != format {
 		return fmt.Errorf("its format is %.40q, which this release does not know; upgrade, or choose another --store-dir", found)
 	}
-	return errors.Join(os.MkdirAll(filepath.Join(dir, heldDir), dirMode), os.MkdirAll(filepath.Join(dir, droppedDir), dirMode), folder.Sync())
+	for _, name := range []string{heldDir, cacheDir, workDir, droppedDir} {
+		err = errors.Join(err, os.MkdirAll(filepath.Join(dir, name), dirMode))
+	}
+	return errors.Join(err, folder.Sync())
 }
 
 // create refuses a folder with other files, since a store removes what it does not know.
@@ -93,29 +98,4 @@ func syncPath(path string) error {
 		return err
 	}
 	return errors.Join(f.Sync(), f.Close())
-}
-
-// fileCost is what a file or a folder counts as beside its bytes: about a block of the disk.
-const fileCost = 4 << 10
-
-// costOf is what the files and folders at a path count as. Some may vanish meanwhile.
-func costOf(path string) (cost int64) {
-	_ = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return fs.SkipDir
-		}
-		cost += fileCost
-		if info, err := entry.Info(); err == nil && !entry.IsDir() {
-			cost += info.Size()
-		}
-		return nil
-	})
-	return cost
-}
-
-// freeSpace is what this user may still write to the disk that a path is on.
-func freeSpace(path string) (int64, error) {
-	var stat unix.Statfs_t
-	err := unix.Statfs(path, &stat)
-	return int64(stat.Bavail) * int64(stat.Bsize), err //nolint:unconvert // the types differ between systems
 }

@@ -35,6 +35,11 @@ func CutMarkOf(jobID string, index, attempt int) Name {
 	return Name{jobID, fmt.Sprintf("%d-%d-cut", index, attempt)}
 }
 
+// BlobIn names a blob that a holder has by its content.
+func BlobIn(holder string, ref Ref) Name { return Name{holder, blobPrefix + ref.String()} }
+
+const blobPrefix = "blob-"
+
 // ParseOutput is the inverse of OutputOf, for a name's Blob.
 func ParseOutput(blob string) (index, attempt int, stream job.Stream, ok bool) {
 	_, err := fmt.Sscanf(blob, "%d-%d-%d", &index, &attempt, &stream)
@@ -52,6 +57,8 @@ type Info struct {
 
 // Finished reports whether it will never change.
 func (i Info) Finished() bool { return i.Ref != Ref{} }
+
+func (i Info) blob() job.Blob { return job.Blob{Ref: i.Ref, Size: i.Size} }
 
 // Entry is a blob in a list of its holder's.
 type Entry struct {

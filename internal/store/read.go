@@ -25,6 +25,18 @@ func (s *Store) damaged(name Name, cause error) error {
 	return fmt.Errorf("the blob %s in the store of %s is %w: %w", name, s.cfg.Owner, ErrDamaged, cause)
 }
 
+// foundDamaged takes the error of a read. If the cache has the same file, it drops that, so that the blob can come again.
+func (s *Store) foundDamaged(name Name, file *os.File, cause error) error {
+	switch {
+	case errors.Is(cause, fs.ErrClosed):
+		return cause
+	case errors.Is(cause, io.EOF):
+		cause = errCutShort
+	}
+	s.cache.dropDamaged(file)
+	return s.damaged(name, cause)
+}
+
 // opened is a blob as it stood at one moment.
 type opened struct {
 	file *os.File
@@ -52,18 +64,24 @@ func (s *Store) open(name Name) (b opened, err error) {
 		return b, err
 	}
 	held := s.held()
-	missing := job.Errorf(job.NotFound, "the store of %s has no blob %s", s.cfg.Owner, name)
 	if held == "" {
-		return b, missing
+		return b, s.missing(name)
 	}
-	path := filepath.Join(held, name.Holder, name.Blob)
+	return s.openPath(name, filepath.Join(held, name.Holder, name.Blob))
+}
+
+func (s *Store) missing(name Name) error {
+	return job.Errorf(job.NotFound, "the store of %s has no blob %s", s.cfg.Owner, name)
+}
+
+func (s *Store) openPath(name Name, path string) (b opened, err error) {
 	if b.sums, err = s.readSums(name, path); err != nil {
 		return b, err
 	}
 	b.file, err = os.Open(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return b, missing
+		return b, s.missing(name)
 	case err != nil:
 		return b, err
 	case b.sums != nil:
@@ -96,9 +114,9 @@ func (s *Store) Read(ctx context.Context, name Name, offset int64, wait time.Dur
 	if wait <= 0 {
 		return s.readNow(name, offset)
 	}
-	u := s.blobs.acquire(name)
-	defer s.blobs.release(name, u)
-	changed := s.blobs.nextChange(u)
+	u := s.uses.acquire(name)
+	defer s.uses.release(name, u)
+	changed := s.uses.nextChange(u)
 	data, info, err := s.readNow(name, offset)
 	if len(data) > 0 || info.Finished() || err != nil && !errors.Is(err, job.NotFound) {
 		return data, info, err
@@ -126,20 +144,20 @@ func (s *Store) readNow(name Name, offset int64) ([]byte, Info, error) {
 		from = number * BlockSize
 	}
 	block := make([]byte, min(b.info.Size, (number+1)*BlockSize)-from)
-	switch _, err := b.file.ReadAt(block, from); {
-	case errors.Is(err, io.EOF):
-		return nil, b.info, s.damaged(name, errors.New("its file is cut short"))
-	case err != nil:
-		return nil, b.info, s.damaged(name, err)
-	case b.sums != nil && !b.sums.match(number, block):
-		return nil, b.info, s.damaged(name, fmt.Errorf("the bytes from %d on do not match their checksum", from))
+	if b.sums != nil {
+		err = b.check(number, block)
+	} else {
+		_, err = b.file.ReadAt(block, from)
+	}
+	if err != nil {
+		return nil, b.info, s.foundDamaged(name, b.file, err)
 	}
 	return block[offset-from:], b.info, nil
 }
 
 // Growing lists, from memory, a holder's unfinished blobs that were appended to since the store was opened.
 func (s *Store) Growing(holder string) (entries []Entry) {
-	for blob, size := range s.blobs.growingOf(holder) {
+	for blob, size := range s.uses.growingOf(holder) {
 		entries = append(entries, Entry{blob, Info{Size: size}})
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Blob, b.Blob) })
@@ -147,7 +165,7 @@ func (s *Store) Growing(holder string) (entries []Entry) {
 }
 
 // Grows reports whether Growing would list a blob.
-func (s *Store) Grows(name Name) bool { return s.blobs.grows(name) }
+func (s *Store) Grows(name Name) bool { return s.uses.grows(name) }
 
 // List is a holder's blobs whose names start with a prefix, in order. It leaves out those that cannot be read.
 func (s *Store) List(holder, prefix string) (entries []Entry, err error) {

@@ -65,7 +65,7 @@ func removeUnlessInUse(dir string) {
 		return
 	}
 	if _, until := leftFor(dir); time.Now().After(until) {
-		_ = os.RemoveAll(dir)
+		_ = removeTree(dir)
 	}
 }
 
@@ -92,7 +92,7 @@ func (s *Store) Leave(tag string, until time.Time) (string, error) {
 	return s.dir, s.writeError(writeFile(filepath.Join(s.dir, leftFile), fmt.Appendln(nil, tag, until.Unix()), true))
 }
 
-// LeaveOnly has Close remove all other holders from a scratch folder that is left.
+// LeaveOnly has Close remove the cache and all other holders from a scratch folder that is left.
 func (s *Store) LeaveOnly(holder string) {
 	s.layout.Lock()
 	defer s.layout.Unlock()
@@ -111,7 +111,7 @@ func (s *Store) thin(dir string) error {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, heldDir, holder)))
 		}
 	}
-	return err
+	return errors.Join(err, os.RemoveAll(filepath.Join(dir, cacheDir)))
 }
 
 // Reclaim opens the scratch folder that was left with a tag, if there is one. It must come before any write.

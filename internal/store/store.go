@@ -3,17 +3,11 @@ package store
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
-	"sync/atomic"
-
-	"github.com/dustin/go-humanize"
-	"golang.org/x/sys/unix"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -31,8 +25,12 @@ type Config struct {
 // Store is a folder of blobs. Its methods may be called from any goroutine, and wait for the disk.
 type Store struct {
 	cfg    Config
-	blobs  blobs
+	uses   uses
 	budget budget
+	cache  Cache
+
+	// linking is held to change how many names a file has, so that its bytes are counted once.
+	linking sync.Mutex
 
 	// layout is held to open or close the folder and to move a holder out of it, and is shared by all that writes to it.
 	layout  sync.RWMutex
@@ -44,7 +42,11 @@ type Store struct {
 }
 
 // New touches no disk. The first write opens the folder.
-func New(cfg Config) *Store { return &Store{cfg: cfg} }
+func New(cfg Config) *Store {
+	s := &Store{cfg: cfg}
+	s.cache.store = s
+	return s
+}
 
 // Open opens the folder now, so that a daemon hears at its start of one that it cannot use, and finds what it left there.
 func (s *Store) Open() error {
@@ -70,7 +72,7 @@ func (s *Store) openIn(dir string) (err error) {
 	s.lock, err = openFolder(dir)
 	if err == nil {
 		s.dir = dir
-		s.budget.start(dir, s.cfg.Size)
+		s.takeStock(dir)
 	}
 	return err
 }
@@ -86,7 +88,7 @@ func (s *Store) Close() error {
 	}
 	s.budget.counted.Wait()
 	if tag, _ := leftFor(dir); s.cfg.Dir == "" && tag == "" {
-		return errors.Join(os.RemoveAll(dir), s.lock.Close())
+		return errors.Join(removeTree(dir), s.lock.Close())
 	}
 	return errors.Join(s.thin(dir), s.lock.Close())
 }
@@ -121,26 +123,6 @@ func (s *Store) held() string {
 // PathOf is a holder's folder, for an error that names it.
 func (s *Store) PathOf(holder string) string { return filepath.Join(s.held(), holder) }
 
-// Usage is the bytes that the blobs count as, and the budget. Both are zero until the folder is open and counted.
-// It does not wait for the disk.
-func (s *Store) Usage() (used, size int64) { return s.budget.used.Load(), s.budget.size.Load() }
-
-// NearlyFull reports whether only the last tenth of the budget is left. That is for the work that was taken on already.
-func (s *Store) NearlyFull() bool {
-	used, size := s.Usage()
-	return used > size-size/10
-}
-
-// LiftBudget lets a daemon that is stopping write its last things, as far as the disk has room.
-func (s *Store) LiftBudget() error {
-	if err := s.beginWrite(); err != nil {
-		return err
-	}
-	defer s.endWrite()
-	s.budget.size.Store(math.MaxInt64)
-	return nil
-}
-
 // Holders lists those that have had a blob since they were last dropped.
 func (s *Store) Holders() ([]string, error) {
 	held := s.held()
@@ -170,12 +152,15 @@ func (s *Store) Drop(holder string) error {
 	if gone == "" {
 		return err
 	}
-	s.blobs.forgetHolder(holder)
-	cost := costOf(gone)
-	if err := os.RemoveAll(gone); err != nil {
+	s.uses.forgetHolder(holder)
+	names, err := namesIn(gone)
+	for _, name := range names {
+		err = cmp.Or(err, s.removeFile(filepath.Join(gone, name)))
+	}
+	if err = cmp.Or(err, os.Remove(gone)); err != nil {
 		return err
 	}
-	s.budget.used.Add(-cost)
+	s.budget.used.Add(-fileCost)
 	return nil
 }
 
@@ -196,48 +181,4 @@ func (s *Store) moveOut(holder string) (gone string, err error) {
 		return "", err
 	}
 	return gone, nil
-}
-
-// writeError tells a full disk from other troubles.
-func (s *Store) writeError(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, errOverBudget):
-		return job.Errorf(job.Overloaded, "the store of %s is full at %s; give it a larger --store-size, or keep jobs for less time",
-			s.cfg.Owner, humanize.IBytes(uint64(s.budget.size.Load())))
-	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
-		return job.Errorf(job.Overloaded, "the disk under the store of %s is full; make room in %s", s.cfg.Owner, s.dir)
-	}
-	return fmt.Errorf("the store of %s cannot write: %w", s.cfg.Owner, err)
-}
-
-var errOverBudget = errors.New("over the budget")
-
-// budget counts what the files take.
-type budget struct {
-	used, size atomic.Int64
-	counted    sync.WaitGroup // writes wait for the first count, and a daemon's start does not
-}
-
-func (b *budget) start(dir string, size int64) {
-	b.counted.Go(func() {
-		left, _ := namesIn(filepath.Join(dir, droppedDir)) // by a daemon that died while it removed them
-		for _, name := range left {
-			_ = os.RemoveAll(filepath.Join(dir, droppedDir, name))
-		}
-		used := costOf(filepath.Join(dir, heldDir))
-		free, _ := freeSpace(dir) // without it the budget is half of what is used, and the first write says so
-		b.used.Store(used)
-		b.size.Store(cmp.Or(size, (used+free)/2))
-	})
-}
-
-func (b *budget) take(bytes int64) error {
-	used := b.used.Add(bytes)
-	if used > b.size.Load() {
-		b.used.Add(-bytes)
-		return errOverBudget
-	}
-	return nil
 }

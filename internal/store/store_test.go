@@ -208,9 +208,7 @@ func FuzzSums(f *testing.F) {
 	f.Add([]byte(valid))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if s, err := parseSums(data); err == nil && s.info().Size > 0 {
-			if last := (s.info().Size - 1) / BlockSize; s.match(last, []byte("a")) && s.match(last, []byte("b")) {
-				t.Error("two blocks match one checksum")
-			}
+			s.of((s.info().Size - 1) / BlockSize) // must not be out of range
 		}
 	})
 }

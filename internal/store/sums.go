@@ -4,8 +4,10 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"hash"
 	"hash/crc32"
 	"io"
+	"sync"
 )
 
 // BlockSize is the most bytes that one read gives or one append takes. A finished blob has a checksum for each block.
@@ -21,20 +23,87 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // sums is a .sum file: the blob's size, its Ref, each block's checksum, and a checksum of all that. Numbers are big-endian.
 type sums []byte
 
+// sumsSize is the length of the sums of a blob of some size.
+func sumsSize(size int64) int64 { return sumHeader + ((size+BlockSize-1)/BlockSize+1)*crc32.Size }
+
 // sumsOf reads a blob through.
 func sumsOf(r io.Reader, size int64) (sums, error) {
-	s, hash, block := make(sums, sumHeader), sha256.New(), make([]byte, min(size, BlockSize))
-	for left := size; left > 0; left -= BlockSize {
-		block = block[:min(left, BlockSize)]
-		if _, err := io.ReadFull(r, block); err != nil {
+	var s summer
+	for left := size; left > 0; {
+		buffer := borrow(left)
+		n, err := io.ReadFull(r, buffer[:min(left, int64(len(buffer)))])
+		s.add(buffer[:n])
+		if err != nil {
+			s.wait()
 			return nil, err
 		}
-		hash.Write(block)
-		s = binary.BigEndian.AppendUint32(s, crc32.Checksum(block, castagnoli))
+		left -= int64(n)
 	}
-	binary.BigEndian.PutUint64(s, uint64(size))
-	copy(s[8:], hash.Sum(nil))
-	return binary.BigEndian.AppendUint32(s, crc32.Checksum(s, castagnoli)), nil
+	return s.finish(), nil
+}
+
+// summer makes the sums of a stream. Hashing takes about as long as all the rest of a transfer, so a large blob's runs beside that.
+type summer struct {
+	queue  chan []byte // nil unless a goroutine hashes
+	hashed sync.WaitGroup
+
+	hash   hash.Hash
+	size   int64
+	blocks []uint32
+}
+
+// add takes the next bytes, in a borrowed buffer, which it gives back.
+func (s *summer) add(buffer []byte) {
+	if s.queue == nil && len(buffer) == largeBuffer {
+		queue := make(chan []byte, 2)
+		s.queue = queue
+		s.hashed.Go(func() {
+			for buffer := range queue {
+				s.sum(buffer)
+			}
+		})
+	}
+	if s.queue != nil {
+		s.queue <- buffer
+	} else {
+		s.sum(buffer)
+	}
+}
+
+func (s *summer) sum(buffer []byte) {
+	defer giveBack(buffer)
+	if s.hash == nil {
+		s.hash = sha256.New()
+	}
+	for rest := buffer; len(rest) > 0; {
+		within := s.size % BlockSize
+		if within == 0 {
+			s.blocks = append(s.blocks, 0)
+		}
+		part, last := rest[:min(int64(len(rest)), BlockSize-within)], &s.blocks[len(s.blocks)-1]
+		*last = crc32.Update(*last, castagnoli, part)
+		s.hash.Write(part)
+		s.size, rest = s.size+int64(len(part)), rest[len(part):]
+	}
+}
+
+// wait ends the goroutine.
+func (s *summer) wait() {
+	if s.queue != nil {
+		close(s.queue)
+		s.queue = nil
+		s.hashed.Wait()
+	}
+}
+
+func (s *summer) finish() sums {
+	s.wait()
+	s.sum(nil) // an empty blob has a hash too
+	all := s.hash.Sum(binary.BigEndian.AppendUint64(make([]byte, 0, sumsSize(s.size)), uint64(s.size)))
+	for _, block := range s.blocks {
+		all = binary.BigEndian.AppendUint32(all, block)
+	}
+	return binary.BigEndian.AppendUint32(all, crc32.Checksum(all, castagnoli))
 }
 
 func parseSums(data []byte) (sums, error) {
@@ -53,6 +122,7 @@ func (s sums) info() Info {
 	return Info{Size: int64(binary.BigEndian.Uint64(s)), Ref: Ref(s[8:sumHeader])}
 }
 
-func (s sums) match(number int64, block []byte) bool {
-	return binary.BigEndian.Uint32(s[sumHeader+number*crc32.Size:]) == crc32.Checksum(block, castagnoli)
+// of is a block's checksum.
+func (s sums) of(number int64) uint32 {
+	return binary.BigEndian.Uint32(s[sumHeader+number*crc32.Size:])
 }

@@ -14,8 +14,8 @@ func (s *Store) change(name Name, do func(path string) (growing int64, err error
 	if err := checkParts(name.Holder, name.Blob); err != nil {
 		return err
 	}
-	u := s.blobs.acquire(name)
-	defer s.blobs.release(name, u)
+	u := s.uses.acquire(name)
+	defer s.uses.release(name, u)
 	u.writing.Lock()
 	defer u.writing.Unlock()
 	if err := s.beginWrite(); err != nil {
@@ -24,7 +24,7 @@ func (s *Store) change(name Name, do func(path string) (growing int64, err error
 	defer s.endWrite()
 	size, err := do(filepath.Join(s.dir, heldDir, name.Holder, name.Blob))
 	if err == nil {
-		s.blobs.noteChange(name, u, size)
+		s.uses.noteChange(name, u, size)
 	}
 	return err
 }
@@ -69,10 +69,18 @@ func (s *Store) appendTo(path string, offset int64, data []byte) (size int64, er
 		return size, nil
 	}
 	data = data[size-offset:]
-	if err := s.budget.take(int64(len(data))); err != nil {
+	if err := s.take(int64(len(data))); err != nil {
 		return size, err
 	}
-	n, err := f.WriteAt(data, size)
+	var n int
+	err = s.withRoom(int64(len(data)), func() error {
+		more, err := f.WriteAt(data[n:], size+int64(n))
+		n += more
+		return err
+	})
+	if stat, failure := f.Stat(); err != nil && failure == nil { // a write that fails may not say how far it got
+		n = int(stat.Size() - size)
+	}
 	s.budget.used.Add(int64(n - len(data)))
 	return size + int64(n), err
 }
@@ -82,17 +90,25 @@ func (s *Store) openToWrite(path string) (*os.File, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return f, err
 	}
-	if err := s.budget.take(fileCost); err != nil {
+	if err := s.take(fileCost); err != nil {
 		return nil, err
 	}
-	if err := os.Mkdir(filepath.Dir(path), dirMode); err == nil {
-		s.budget.used.Add(fileCost)
-	}
-	f, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, fileMode)
+	err = s.withRoom(fileCost, func() (err error) {
+		s.makeHolder(filepath.Dir(path))
+		f, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, fileMode)
+		return err
+	})
 	if err != nil {
 		s.budget.used.Add(-fileCost)
 	}
 	return f, err
+}
+
+// makeHolder makes a holder's folder if need be. If that fails, so will what is put into it.
+func (s *Store) makeHolder(dir string) {
+	if s.withRoom(fileCost, func() error { return os.Mkdir(dir, dirMode) }) == nil {
+		s.budget.used.Add(fileCost)
+	}
 }
 
 // Finish makes a blob immutable, unless it is already. With sync it also outlasts a crash of the machine.
@@ -158,7 +174,7 @@ func (s *Store) writeSums(path string, sums sums, sync bool) error {
 
 func (s *Store) addSums(path string, sums sums, sync bool) error {
 	temporary := path + ".new"
-	err := writeFile(temporary, sums, sync)
+	err := s.withRoom(fileCost, func() error { return writeFile(temporary, sums, sync) })
 	if err == nil {
 		err = os.Rename(temporary, path+sumSuffix)
 	}
@@ -184,13 +200,4 @@ func (s *Store) Remove(name Name) error {
 		}
 		return -1, nil
 	})
-}
-
-func (s *Store) removeFile(path string) error {
-	cost := costOf(path)
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	s.budget.used.Add(-cost)
-	return nil
 }

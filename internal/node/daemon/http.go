@@ -75,11 +75,17 @@ func bears(header *fasthttp.RequestHeader, secret string) bool {
 // markTooLarge lets a request be refused on its header alone. The server would first wait for the
 // start of a body whose length it knows.
 func markTooLarge(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
-	if header.ContentLength() > MaxBody {
+	if header.ContentLength() > MaxBody && !putsBlob(header) {
 		header.SetContentLength(chunked)
 		header.Set(tooLargeMark, "1")
 	}
 	return fasthttp.RequestConfig{}
+}
+
+// putsBlob reports a request whose body goes to the store as a stream, so that only the store's budget limits it.
+func putsBlob(header *fasthttp.RequestHeader) bool {
+	uri := header.RequestURI()
+	return header.IsPut() && (bytes.HasPrefix(uri, []byte(remote.BlobsRoute)) || bytes.HasPrefix(uri, []byte("/v1/blobs")))
 }
 
 var errNoToken = job.Errorf(job.Unauthorized,
@@ -125,6 +131,8 @@ func (m *Member) route(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandler) (e
 		err = link.Upgrade(ctx, m.acceptLink)
 	case path == link.JournalPath:
 		err = link.Upgrade(ctx, m.role.AcceptJournal)
+	case strings.HasPrefix(path, string(remote.BlobsRoute)):
+		err = m.blobServer.Serve(ctx)
 	case m.blobRoute(path) != nil:
 		err = m.blobRoute(path).Serve(ctx)
 	case path == metricsPath:

@@ -39,6 +39,8 @@ type Role struct {
 	OnMembers     func(members []gossip.Member)
 	OnValue       func(from uint64, key string, value []byte)
 	Collect       func(m Scrape)
+	// Blobs is what the member serves to others. If it is nil, that is its cache.
+	Blobs store.Blobs
 }
 
 // Member is a node with its place in a cluster: its ports and its gossip.
@@ -47,6 +49,7 @@ type Member struct {
 	Node   *Node
 	Gossip Gossip
 	Store  *store.Store
+	Cache  *store.Cache
 	Stores *remote.Client // those of other daemons
 
 	cfg        Config
@@ -54,6 +57,7 @@ type Member struct {
 	addr       string
 	ports      []*port
 	blobRoutes []*remote.Server
+	blobServer *remote.BlobServer
 	httpErrors httpErrors
 	registry   func() *prometheus.Registry // made by the first scrape
 	failed     chan error
@@ -75,6 +79,11 @@ func NewMember(cfg Config, role Role) (*Member, error) {
 	}
 	m := &Member{Node: NewNode(id, name, cmp.Or(cfg.Logger, zap.NewNop())), cfg: cfg, role: role, failed: make(chan error, 1)}
 	m.Store, m.Stores = store.New(store.Config{Dir: cfg.StoreDir, Size: cfg.StoreSize, Owner: name}), remote.NewClient(m.Credentials())
+	m.Cache = m.Store.Cache()
+	if role.Blobs == nil {
+		m.role.Blobs = m.Cache.Blobs()
+	}
+	m.blobServer = remote.NewBlobServer(m.Node.Life, m.role.Blobs)
 	m.Gossip.owner, m.registry = m.Node, sync.OnceValue(m.newRegistry)
 	return m, nil
 }
@@ -94,6 +103,9 @@ func (m *Member) OpenStore() error {
 func (m *Member) ServeBlobs(route remote.Route, to store.Peer) {
 	m.blobRoutes = append(m.blobRoutes, remote.NewServer(m.Node.Life, route, to))
 }
+
+// Blobs is what the member serves, for those in its process.
+func (m *Member) Blobs() store.Blobs { return m.role.Blobs }
 
 // Addr is the address at which others reach this daemon.
 func (m *Member) Addr() string { return m.addr }

@@ -30,6 +30,7 @@ const (
 // Client keeps connections to other daemons' stores.
 type Client struct {
 	token   string
+	stall   time.Duration // how long a stream may move nothing
 	appends *http.Transport
 	others  *http.Transport // reads may wait long, so they must not hold up appends
 }
@@ -52,7 +53,7 @@ func NewClient(with link.Credentials) *Client {
 	transport := func(most int) *http.Transport {
 		return &http.Transport{DialContext: dial, DisableCompression: true, MaxConnsPerHost: most, MaxIdleConnsPerHost: maxAppendsOut, IdleConnTimeout: 30 * time.Second}
 	}
-	return &Client{token: with.Token, appends: transport(maxAppendsOut), others: transport(0)}
+	return &Client{token: with.Token, stall: blockTimeout, appends: transport(maxAppendsOut), others: transport(0)}
 }
 
 // Close hangs up the connections that are not in use.
@@ -102,15 +103,26 @@ func list[T any](ctx context.Context, p peer, path string) (items []T, err error
 	return items, err
 }
 
+func (p peer) request(ctx context.Context, method, path string, body io.Reader) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+p.addr+string(p.route)+path, body)
+	if err == nil {
+		request.Header.Set("Authorization", "Bearer "+p.client.token)
+		request.Header["Idempotency-Key"] = nil // so that it is sent again if the daemon has just closed an idle connection
+	}
+	return request, err
+}
+
+func (p peer) silent(cause error) error {
+	return job.Errorf(job.Unavailable, "the store at %s does not answer: %v", p.addr, cause)
+}
+
 func (p peer) call(ctx context.Context, method, path string, data []byte, extra time.Duration) (body []byte, info store.Info, err error) {
 	limited, cancel := context.WithTimeout(ctx, blockTimeout+extra)
 	defer cancel()
-	request, err := http.NewRequestWithContext(limited, method, "http://"+p.addr+string(p.route)+path, bytes.NewReader(data))
+	request, err := p.request(limited, method, path, bytes.NewReader(data))
 	if err != nil {
 		return nil, info, err
 	}
-	request.Header.Set("Authorization", "Bearer "+p.client.token)
-	request.Header["Idempotency-Key"] = nil // so that it is sent again if the daemon has just closed an idle connection
 	transport := p.client.others
 	if method == http.MethodPost {
 		transport = p.client.appends
@@ -123,7 +135,7 @@ func (p peer) call(ctx context.Context, method, path string, data []byte, extra 
 	case ctx.Err() != nil:
 		return nil, info, ctx.Err()
 	case err != nil:
-		return nil, info, job.Errorf(job.Unavailable, "the store at %s does not answer: %v", p.addr, err)
+		return nil, info, p.silent(err)
 	case response.StatusCode != http.StatusOK:
 		return nil, info, p.refusal(response.StatusCode, body)
 	}

@@ -1,5 +1,6 @@
 // Package remote reaches another daemon's store: over HTTP on that daemon's port, under the cluster's token and TLS,
-// and on connections that carry nothing else. Each request moves at most one block, and is safe to repeat.
+// and on connections that carry nothing else. Blobs that are named by their content cross as streams, on [BlobsRoute].
+// On the other routes each request moves at most one block of a holder's blob, and is safe to repeat.
 //
 //	POST  HOLDER/BLOB?offset=N          appends the body
 //	PUT   HOLDER/BLOB?size=N&ref=HEX    finishes
@@ -72,25 +73,27 @@ func (s *Server) Serve(ctx *fasthttp.RequestCtx) error {
 	return err
 }
 
-func (s *Server) serveBlob(ctx *fasthttp.RequestCtx, name store.Name) (store.Info, error) {
-	number := func(key string) int64 {
-		n, err := strconv.ParseInt(string(ctx.QueryArgs().Peek(key)), 10, 64)
-		if err != nil {
-			return -1 // which no call accepts
-		}
-		return n
+// number is a parameter of a request.
+func number(ctx *fasthttp.RequestCtx, key string) int64 {
+	n, err := strconv.ParseInt(string(ctx.QueryArgs().Peek(key)), 10, 64)
+	if err != nil {
+		return -1 // which no call accepts
 	}
+	return n
+}
+
+func (s *Server) serveBlob(ctx *fasthttp.RequestCtx, name store.Name) (store.Info, error) {
 	switch {
 	case ctx.IsPost():
-		return s.append(ctx, name, number("offset"))
+		return s.append(ctx, name, number(ctx, "offset"))
 	case ctx.IsPut():
-		want := store.Info{Size: number("size")}
+		want := store.Info{Size: number(ctx, "size")}
 		if err := want.Ref.UnmarshalText(ctx.QueryArgs().Peek("ref")); err != nil {
 			return store.Info{}, job.Errorf(job.Invalid, "ref: %v", err)
 		}
 		return s.store.Finish(s.life, name, want)
 	}
-	data, info, err := s.store.Read(s.life, name, number("offset"), time.Duration(min(number("wait"), maxWait.Milliseconds()))*time.Millisecond)
+	data, info, err := s.store.Read(s.life, name, number(ctx, "offset"), time.Duration(min(number(ctx, "wait"), maxWait.Milliseconds()))*time.Millisecond)
 	ctx.Response.SetBodyRaw(data)
 	return info, err
 }
