@@ -64,7 +64,8 @@ func newClient(cfg Config) *Client {
 // Over makes a client of a link to a scheduler in this process, whose jobs have their output in a keeper.
 func Over(l *link.Link, maxOutput int, keeper store.Peer, with link.Credentials) *Client {
 	c := newClient(Config{Token: with.Token, TLS: with.TLS})
-	c.home, _ = c.register("", &conn{addr: "this process", link: l, keeper: keeper, maxOutput: maxOutput}) // fails only on a closed client
+	blobs, _ := keeper.(store.Blobs)
+	c.home, _ = c.register("", &conn{addr: "this process", link: l, keeper: keeper, blobs: blobs, maxOutput: maxOutput}) // fails only on a closed client
 	return c
 }
 
@@ -108,7 +109,10 @@ func (c *Client) dial(ctx context.Context, addr string, hello wire.Hello, timeou
 	if err != nil {
 		return nil, err
 	}
-	return &conn{addr: addr, owner: answer.ID, link: l, timeout: timeout, keeper: c.stores.At(host, remote.Kept), maxOutput: answer.MaxOutput}, nil
+	return &conn{
+		addr: addr, owner: answer.ID, link: l, timeout: timeout,
+		keeper: c.stores.At(host, remote.Kept), blobs: c.stores.BlobsAt(host), maxOutput: answer.MaxOutput,
+	}, nil
 }
 
 func (c *Client) credentials() link.Credentials {
@@ -128,7 +132,12 @@ func (c *Client) register(key string, s *conn) (*conn, error) {
 		return other, nil
 	}
 	c.conns[key], s.calls = s, map[wire.Ref]*call{}
-	c.serving.Go(s.serve)
+	alive, lost := context.WithCancel(context.Background())
+	s.alive = alive
+	c.serving.Go(func() {
+		defer lost()
+		s.serve()
+	})
 	return s, nil
 }
 

@@ -29,6 +29,8 @@ type conn struct {
 	// keeper has the output of the scheduler's jobs, of which maxOutput bytes a stream go into a result.
 	keeper    store.Peer
 	maxOutput int
+	blobs     store.Blobs
+	alive     context.Context // ends once err is set
 	// leaving says that the scheduler has refused a job as unavailable.
 	leaving atomic.Bool
 	// handedOver says that its jobs go on at an heir.
@@ -92,7 +94,7 @@ func (s *conn) ask(ctx context.Context, r wire.Request, reader *Job) (*call, err
 		tasks = &r.Tasks
 	case *wire.Follow:
 		c.follows = true
-	case *wire.WatchWorkers:
+	case *wire.WatchWorkers, *wire.FindValue:
 		c.watches = true
 	}
 	s.mu.Lock()

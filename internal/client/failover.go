@@ -125,8 +125,7 @@ func (j *Job) catchUp() {
 	if done, ok := at.reply.(*wire.Following); ok && done.Tasks < j.added {
 		var missed []job.Task
 		j.withBackup(func(b *session.Backup) { missed = b.From(done.Tasks) })
-		add := &wire.Add{JobID: wire.JobID(at.id), Tasks: missed}
-		if _, err := at.conn.ask(context.Background(), add, nil); err != nil && !session.Displaced(err) {
+		if safe, err := j.add(context.Background(), at, missed); !safe {
 			at.fail(job.Errorf(job.Invalid, "the tasks that were added while the job was handed over are refused: %v", err))
 		}
 	}

@@ -1,18 +1,14 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"sync"
 
-	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/store"
-	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// A reading fetches the stored output of so many results at once, or fewer if that reaches fillBytes.
+// A reading fetches the stored output and the files of so many results at once, or fewer if their output reaches fillBytes.
 const (
 	fillResults = 8
 	fillBytes   = 8 << 20
@@ -70,66 +66,83 @@ func (j *Job) Fill(ctx context.Context, r *job.Result) error {
 	return j.client.Fill(ctx, at.id, r)
 }
 
-// complete gives a command's result its output, and reports false if that has yet to be fetched.
+// takesOutput reports whether the reading puts a command's output into its result.
+func (j *Job) takesOutput(p *job.Process) bool {
+	return p != nil && !j.leaveOutput && (j.opts.OnOutput == nil || p.Stored && !p.Chunked) // or else its caller has all of the output
+}
+
+func (j *Job) takesFiles(r *job.Result) bool {
+	return j.opts.OnReturned != nil && r.Made != nil && r.Made.Files != nil
+}
+
+func (j *Job) mustFetch(r *job.Result) bool {
+	return j.takesOutput(r.Process) && r.Process.Stored || j.takesFiles(r)
+}
+
+// complete gives a command's result its output, and reports false if that or the task's files have yet to be fetched.
 func (j *Job) complete(r *job.Result, at *placement) bool {
-	p := r.Process
-	switch {
-	case j.leaveOutput, j.opts.OnOutput != nil && (p.Chunked || !p.Stored): // its caller has all of the output
-	case p.Stored && j.fetched[r.Index] == nil:
-		return false
-	case p.Stored:
-		r.Process = j.fetched[r.Index]
+	switch fetched := j.fetched[r.Index]; {
+	case fetched != nil:
+		*r = *fetched
 		delete(j.fetched, r.Index)
-	default:
-		p.Cut(at.conn.maxOutput)
+	case j.mustFetch(r):
+		return false
+	case j.takesOutput(r.Process):
+		r.Process.Cut(at.conn.maxOutput)
 	}
 	return true
 }
 
-var errLinkLost = errors.New("the link was lost")
-
-// fetchAhead fetches the output of the first few stored results that are held back. It fails only if that of the very first does.
+// fetchAhead completes the first few results that are held back. It fails only if the very first of them does.
 func (j *Job) fetchAhead(ctx context.Context, at *placement) error {
-	results := storedAmong(j.held, int64(at.conn.maxOutput))
+	results := j.toFetch(int64(at.conn.maxOutput))
 	failures := make([]error, len(results))
 	var fetching sync.WaitGroup
 	for i := range results {
-		fetching.Go(func() {
-			// While the link lives, a store that does not answer is no reason to run the task again.
-			failures[i] = persist(ctx, session.Persist(session.FailoverTimeout, false), nil, func() error {
-				err := at.conn.fill(ctx, at.id, &results[i])
-				if err != nil && at.conn.failure() != nil {
-					return errLinkLost
-				}
-				return err
-			})
-		})
+		fetching.Go(func() { failures[i] = j.fetch(ctx, at, &results[i]) })
 	}
 	fetching.Wait()
-	j.fetched = map[int]*job.Process{}
-	for i, r := range results {
+	if j.fetched == nil {
+		j.fetched = map[int]*job.Result{}
+	}
+	for i := range results {
 		if failures[i] == nil {
-			j.fetched[r.Index] = r.Process
+			j.fetched[results[i].Index] = &results[i]
 		}
 	}
-	if failures[0] == nil {
+	if len(failures) == 0 {
 		return nil
 	}
-	return cmp.Or(ctx.Err(), at.conn.failure(), failures[0])
+	return failures[0]
 }
 
-// storedAmong is as many of the first stored results as are fetched at once.
-func storedAmong(messages []*wire.Results, maxOutput int64) (results []job.Result) {
+// fetch persists while the link lives, since a store that does not answer is then no reason to run the task again.
+func (j *Job) fetch(ctx context.Context, at *placement, r *job.Result) (err error) {
+	if j.takesOutput(r.Process) {
+		err = at.conn.whileLinked(ctx, func(ctx context.Context) error { return at.conn.fill(ctx, at.id, r) })
+	}
+	if err == nil && j.takesFiles(r) {
+		err = at.conn.whileLinked(ctx, func(ctx context.Context) error { return j.opts.OnReturned(ctx, at.conn.blobs, at.id, r) })
+	}
+	return err
+}
+
+// toFetch is as many of the held results as are fetched at once.
+func (j *Job) toFetch(maxOutput int64) (results []job.Result) {
 	var bytes int64
-	for _, m := range messages {
+	for _, m := range j.held {
 		for data := m.Data; len(data) > 0; {
 			var r job.Result
 			var err error
 			if data, err = r.UnmarshalMsg(data); err != nil || len(results) == fillResults || bytes >= fillBytes {
 				return results
 			}
-			if p := r.Process; p != nil && p.Stored {
-				results, bytes = append(results, r), bytes+min(maxOutput, p.StdoutSize)+min(maxOutput, p.StderrSize)
+			if !j.mustFetch(&r) || j.fetched[r.Index] != nil {
+				continue
+			}
+			results = append(results, r)
+			if p := r.Process; j.takesOutput(p) {
+				bytes += min(maxOutput, p.StdoutSize) + min(maxOutput, p.StderrSize)
 			}
 		}
 	}

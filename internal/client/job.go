@@ -9,6 +9,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/store"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -31,6 +32,12 @@ type Options struct {
 	FreshKey bool
 	// OnOutput gets all of any output that is too large to come with its result. It implies Attached.
 	OnOutput OutputFunc
+	// Files supplies the manifests of Send to each scheduler that is given the job or some of its tasks.
+	Files Supplier
+	// OnReturned fetches the files that a task has returned, before its result counts as read. So if they are lost with
+	// their scheduler, the task runs again where the job moves to. It is called for several results at once, may change the
+	// one that it is given, and is called again after job.Unavailable. Any other error ends the reading.
+	OnReturned func(ctx context.Context, from store.Blobs, jobID string, r *job.Result) error
 }
 
 // Job is one reading of a job's results.
@@ -57,9 +64,9 @@ type Job struct {
 	endLending func()
 
 	leaveOutput bool
-	awaited     bool                 // the scheduler waits to hear that the last stored output was fetched
-	held        []*wire.Results      // from the first result on whose output has to be fetched
-	fetched     map[int]*job.Process // of some of those, by index
+	awaited     bool                // the scheduler waits to hear that the last stored output was fetched
+	held        []*wire.Results     // from the first result on whose output or files have to be fetched
+	fetched     map[int]*job.Result // some of those, by index
 }
 
 // placement is a job at one scheduler.
@@ -117,7 +124,10 @@ func (j *Job) startDurable(ctx context.Context, tasks []job.Task) (*Job, error) 
 		j.spec.Nonce = rand.Text()
 	}
 	r := &wire.Submit{Spec: j.spec, Tasks: tasks, Open: !j.sealed, Unread: j.opts.Unread, Looking: j.opts.Looking}
-	accepted, err := j.client.askLeader(ctx, r, session.Persist(session.ElectionTimeout, !j.opts.NoWait))
+	c := j.cargoOf(&r.Spec, tasks)
+	accepted, err := j.client.askLeaderBy(ctx, r, session.Persist(session.ElectionTimeout, !j.opts.NoWait), func(leader *conn) (*call, bool, error) {
+		return j.askWith(ctx, leader, c, r, nil)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -150,10 +160,11 @@ const maxReferrals = 16
 // place offers the job to a scheduler, and to the one that has its key if that is another.
 // The request is r itself, or the Move that r is a part of.
 func (j *Job) place(ctx context.Context, s *conn, request wire.Request, r *wire.Submit) error {
+	c := j.cargoOf(&r.Spec, r.Tasks)
 	for range maxReferrals {
-		accepted, err := s.ask(ctx, request, j)
+		accepted, sent, err := j.askWith(ctx, s, c, request, j)
 		s.leaving.Store(errors.Is(err, job.Unavailable))
-		inDoubt := session.Unavailable(err) && s.failure() != nil // this scheduler may have taken the job
+		inDoubt := sent && session.Unavailable(err) && s.failure() != nil // this scheduler may have taken the job
 		r.KeyIsFree = r.KeyIsFree && !inDoubt
 		switch {
 		case inDoubt:
@@ -207,9 +218,8 @@ func (j *Job) Add(ctx context.Context, tasks []job.Task) error {
 		return err
 	}
 	j.keep(tasks)
-	at := j.where.Load()
-	_, err := at.conn.ask(ctx, &wire.Add{JobID: wire.JobID(at.id), Tasks: tasks}, nil)
-	if err == nil || j.backup != nil && session.Displaced(err) { // if they have not arrived, the reader takes them to the next scheduler
+	safe, err := j.add(ctx, j.where.Load(), tasks)
+	if safe { // if they have not arrived, the reader takes them to the next scheduler
 		j.added += len(tasks)
 		return nil
 	}

@@ -95,12 +95,23 @@ var ErrInDoubt = errors.New("the job had reached the last leader and may yet run
 	"look for it in `harrier jobs`, and give jobs a key so that they are safe to submit again")
 
 // askLeader puts a request that is safe to repeat to whichever peer leads.
-func (c *Client) askLeader(ctx context.Context, r wire.Request, how session.Persistence) (answered *call, err error) {
+func (c *Client) askLeader(ctx context.Context, r wire.Request, how session.Persistence) (*call, error) {
+	return c.askLeaderBy(ctx, r, how, func(leader *conn) (*call, bool, error) {
+		answered, err := leader.ask(ctx, r, nil)
+		return answered, true, err
+	})
+}
+
+// askLeaderBy leaves the asking to a function, which also reports whether it got as far as sending the request.
+func (c *Client) askLeaderBy(ctx context.Context, r wire.Request, how session.Persistence, ask func(*conn) (*call, bool, error)) (answered *call, err error) {
 	inDoubt := false
 	err = persist(ctx, how, nil, func() error {
 		s, err := c.leaderConn(ctx)
+		sent := false
 		if err == nil {
-			answered, err = s.ask(ctx, r, nil)
+			answered, sent, err = ask(s)
+		}
+		if sent {
 			inDoubt = s.failure() != nil // any leader's answer settles it
 		}
 		return err

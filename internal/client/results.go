@@ -92,7 +92,7 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 			if err != nil {
 				return job.Errorf(job.Unavailable, "garbage on the link: in a result: %v", err)
 			}
-			if result.Process != nil && !j.complete(&result, at) {
+			if (result.Process != nil || result.Made != nil) && !j.complete(&result, at) {
 				j.held = arrived[i:]
 				return nil
 			}
