@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/harrier-sched/harrier/internal/core/session"
+	"github.com/harrier-sched/harrier/internal/files"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/store"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -15,7 +16,7 @@ import (
 // Supplier has the files that a job sends.
 type Supplier interface {
 	// Supply puts into a scheduler's cache what that lacks of some manifests and their blobs.
-	Supply(ctx context.Context, to store.Blobs, manifests []job.Blob) error
+	Supply(ctx context.Context, to files.Sink, manifests []job.Blob) error
 }
 
 // maxSupplies bounds how often a request's blobs are sent to one scheduler, whose cache may drop them before the request arrives.
