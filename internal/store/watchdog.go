@@ -2,18 +2,22 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-// Watched is [Blobs.Get] for a source that may stall. It fails with [job.Unavailable] once it has waited for so long for a byte.
+// ErrStalled is in the error for a source that has stopped sending.
+var ErrStalled = job.Errorf(job.Unavailable, "the transfer has stalled")
+
+// Watched is [Blobs.Get] for a source that may stall. It fails with [ErrStalled] once it has waited for so long for a byte.
 // The time that its reader takes between reads does not count.
 func Watched(ctx context.Context, stall time.Duration, source string, get func(context.Context) (io.ReadCloser, error)) (io.ReadCloser, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	w := &watched{ctx: ctx, cancel: cancel, stall: stall}
-	w.timer = time.AfterFunc(stall, func() { cancel(job.Errorf(job.Unavailable, "%s has sent nothing for %v", source, stall)) })
+	w.timer = time.AfterFunc(stall, func() { cancel(fmt.Errorf("%w: %s has sent nothing for %v", ErrStalled, source, stall)) })
 	var err error
 	w.stream, err = get(ctx)
 	if err = w.waited(err); err != nil {

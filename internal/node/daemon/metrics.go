@@ -125,8 +125,13 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 
 	used, size := c.Store.Usage()
-	m.Gauge("store_bytes", "What the daemon's store holds.", float64(used))
+	m.Gauge("store_bytes", "What the daemon's store holds, without the cache that it may drop.", float64(used))
 	m.Gauge("store_budget_bytes", "The most that it may hold. 0 until a store with no named folder is first used.", float64(size))
+	m.Gauge("store_cache_bytes", "What the store keeps only until it needs the room.", float64(c.Cache.Spare()))
+	m.Gauge("store_pinned_bytes", "The files and values in the store's cache that are in use or arriving.", float64(c.Cache.Pinned()))
+	sent, received := c.blobServer.Traffic()
+	m.Counter("blob_sent_bytes_total", "The bytes of files and values that others have read from this daemon.", float64(sent))
+	m.Counter("blob_received_bytes_total", "The bytes of files and values that others have put to this daemon.", float64(received))
 
 	c.httpErrors.collect(m)
 	c.role.Collect(m)
