@@ -24,6 +24,7 @@ type Bundle struct {
 	entries  Manifest // without Data
 	stamps   []stamp  // of each entry
 	manifest job.Blob
+	size     int64 // of all the files
 }
 
 func newBundle(root string, m Manifest, stamps []stamp) (*Bundle, error) {
@@ -34,14 +35,19 @@ func newBundle(root string, m Manifest, stamps []stamp) (*Bundle, error) {
 	if len(encoded) > MaxManifest {
 		return nil, errTooLong()
 	}
+	b := &Bundle{root: root, entries: m, stamps: stamps, manifest: job.BlobOf(encoded)}
 	for i := range m {
 		m[i].Data = nil
+		b.size += m[i].Blob.Size
 	}
-	return &Bundle{root: root, entries: m, stamps: stamps, manifest: job.BlobOf(encoded)}, nil
+	return b, nil
 }
 
 // Manifest names the bundle's manifest.
 func (b *Bundle) Manifest() job.Blob { return b.manifest }
+
+// Size is that of all its files.
+func (b *Bundle) Size() int64 { return b.size }
 
 // Blobs is all that Upload puts in a store: those of the files, and then the manifest.
 func (b *Bundle) Blobs() []job.Blob { return append(b.entries.Blobs(), b.manifest) }

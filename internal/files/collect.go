@@ -2,14 +2,10 @@ package files
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -17,11 +13,11 @@ import (
 // Collect hashes what a task returns from its folder. Each pattern must match something. Of the files that the task was
 // given and has not changed, it returns only those that a pattern names outright.
 func Collect(ctx context.Context, dir string, patterns []string, given ...Manifest) (*Bundle, error) {
-	dir, err := filepath.Abs(dir)
+	dir, err := absolute(dir)
 	if err != nil {
 		return nil, err
 	}
-	c := collector{listing: newListing(dir), named: map[string]bool{}}
+	c := collector{listing: newListing(dir), glob: globber{root: dir, confined: true}, named: map[string]bool{}}
 	for _, pattern := range patterns {
 		if err := c.collect(ctx, pattern); err != nil {
 			return nil, err
@@ -53,6 +49,7 @@ func unchanged(e *Entry, given []Manifest) bool {
 
 type collector struct {
 	*listing
+	glob  globber
 	named map[string]bool // the paths of patterns without wildcards
 }
 
@@ -61,18 +58,20 @@ func (c *collector) collect(ctx context.Context, pattern string) error {
 	if err != nil {
 		return err
 	}
-	found := []string{"."}
-	for i, s := range steps {
-		if found, err = c.follow(ctx, found, s, i == len(steps)-1); err != nil {
-			return err
-		}
+	found, err := c.glob.match(ctx, steps)
+	if err != nil {
+		return err
 	}
 	if len(found) == 0 {
+		// As in a shell, a pattern that matches nothing is a name.
+		if _, err := os.Lstat(c.onDisk(pattern)); err == nil && isWild(steps) {
+			return c.collect(ctx, QuotePattern(pattern))
+		}
 		return c.errMissing(pattern, steps)
 	}
 	if !isWild(steps) {
 		c.named[found[0]] = true
-		if err := c.checkWithin(found[0]); err != nil {
+		if err := c.glob.checkWithin(found[0]); err != nil {
 			return err
 		}
 		return c.addNamed(ctx, found[0])
@@ -80,76 +79,6 @@ func (c *collector) collect(ctx context.Context, pattern string) error {
 	for _, name := range found {
 		if err := c.addFound(ctx, name); err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-func isWild(steps []step) bool {
-	return slices.ContainsFunc(steps, func(s step) bool { return s.wild })
-}
-
-// follow is what one step matches within some folders.
-func (c *collector) follow(ctx context.Context, folders []string, s step, last bool) ([]string, error) {
-	var found []string
-	deep := s.wild && s.text == "**" && !last
-	seen := map[string]bool{}
-	for i := 0; i < len(folders); i++ {
-		folder := folders[i]
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		}
-		if seen[folder] {
-			continue
-		}
-		seen[folder] = true
-		children, err := c.children(folder, s)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		if deep {
-			found = append(found, folder)
-		}
-		for _, child := range children {
-			// As in a shell, a wildcard does not go through a link.
-			switch name := path.Join(folder, child.Name()); {
-			case deep && child.IsDir():
-				folders = append(folders, name)
-			case !deep && (last || !s.wild || child.IsDir()):
-				found = append(found, name)
-			}
-		}
-	}
-	return found, nil
-}
-
-func (c *collector) children(folder string, s step) ([]fs.DirEntry, error) {
-	if err := c.checkWithin(folder); err != nil {
-		return nil, err
-	}
-	if !s.wild {
-		info, err := os.Lstat(c.onDisk(folder) + "/" + s.text)
-		if err != nil {
-			return nil, about(path.Join(folder, s.text), err)
-		}
-		return []fs.DirEntry{fs.FileInfoToDirEntry(info)}, nil
-	}
-	children, err := os.ReadDir(c.onDisk(folder))
-	if err != nil {
-		return nil, about(folder, err)
-	}
-	return slices.DeleteFunc(children, func(child fs.DirEntry) bool { return !s.matches(child.Name()) }), nil
-}
-
-// checkWithin refuses to go through a link that leaves the folder.
-func (c *collector) checkWithin(name string) error {
-	if info, err := os.Lstat(c.onDisk(name)); err == nil && info.Mode()&fs.ModeSymlink != 0 && name != "." {
-		if resolved, err := filepath.EvalSymlinks(c.onDisk(name)); err == nil {
-			if _, within := Within(c.root, resolved); !within {
-				return errLeaves(name, resolved)
-			}
 		}
 	}
 	return nil

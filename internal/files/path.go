@@ -69,29 +69,50 @@ func checkPath(name string) error {
 	return err
 }
 
-// Within is the relative form of a path that is absolute, or relative to root, if it is within root.
+// Within is the plain relative form of a path that is absolute, or relative to root, if it is within root.
+// A folder may have many names, so it asks the disk, unless the path is relative and has no "..".
 func Within(root, name string) (relative string, ok bool) {
-	if clean := path.Clean(name); !path.IsAbs(clean) && !climbs(clean) {
-		return clean, true
+	if !path.IsAbs(name) && !hasDots(name) {
+		return path.Clean(name), true
 	}
-	absolute, err := filepath.Abs(root)
-	if err != nil {
-		return "", false
-	}
-	// A shell's name for a folder may have links in it, and that which other programs print has none.
-	resolved, err := filepath.EvalSymlinks(absolute)
+	top, err := os.Stat(root)
 	if err != nil {
 		return "", false
 	}
 	if !path.IsAbs(name) {
-		name = path.Join(resolved, name)
+		name = root + "/" + name
 	}
-	for _, top := range []string{absolute, resolved} {
-		if relative, err := filepath.Rel(top, name); err == nil && !climbs(relative) {
-			return relative, true
+	if name, err = absolute(name); err != nil {
+		return "", false
+	}
+	for folder := name; ; folder = path.Dir(folder) {
+		if info, err := os.Stat(folder); err == nil && os.SameFile(info, top) {
+			relative, err = filepath.Rel(folder, name)
+			return relative, err == nil
+		} else if folder == "/" {
+			return "", false
 		}
 	}
-	return "", false
+}
+
+func hasDots(name string) bool { return strings.Contains("/"+name+"/", "/../") }
+
+// absolute is like filepath.Abs, but takes ".." after a link as the system does.
+func absolute(name string) (string, error) {
+	if !path.IsAbs(name) {
+		here, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		name = here + "/" + name
+	}
+	if last := strings.LastIndex(name+"/", "/../"); last >= 0 {
+		end := last + len("/..")
+		if resolved, err := filepath.EvalSymlinks(name[:end]); err == nil {
+			name = resolved + "/" + name[end:]
+		}
+	}
+	return path.Clean(name), nil
 }
 
 // staysWithin says whether a link is sure to lead to a place in its manifest's folder. It may climb only at its start,

@@ -80,3 +80,6 @@ func (s step) matches(name string) bool {
 	matched, _ := path.Match(s.text, name)
 	return matched
 }
+
+// HasWildcard reports whether some text may be meant as a pattern.
+func HasWildcard(text string) bool { return strings.ContainsAny(text, "*?[") }

@@ -28,7 +28,7 @@ type Scanner struct {
 
 // NewScanner takes the folder to which paths are relative.
 func NewScanner(root string) (*Scanner, error) {
-	root, err := filepath.Abs(root)
+	root, err := absolute(root)
 	return &Scanner{root: root}, err
 }
 

@@ -2,31 +2,23 @@ package files
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-const (
-	partialPrefix = ".harrier-partial-"
-	getAtOnce     = 4
-)
-
-func isPartial(name string) bool { return strings.HasPrefix(name, partialPrefix) }
+const getAtOnce = 4
 
 // Write puts a manifest's files into a folder that exists, in place of any files or links at their paths. All are first
 // written under hidden names, and checked, so none appears unless all could be had. Nothing is written outside the folder,
-// whatever links it has. Several goroutines call open.
+// whatever links it has. Several goroutines call open. An error that is job.Invalid means that something is in the way.
 func Write(ctx context.Context, dir string, m Manifest, open func(job.Blob) (io.ReadCloser, error)) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -58,14 +50,14 @@ func (w *writer) stage(ctx context.Context, m Manifest) error {
 			return err
 		}
 		if e.Kind == Link && w.linked[e.folder()] && climbs(path.Clean(e.Target)) {
-			return fmt.Errorf("%s is a link to %s, which would lead elsewhere here, since the way to it has a link", Show(e.Path), Show(e.Target))
+			return job.Errorf(job.Invalid, "%s is a link to %s, which would lead elsewhere here, since the way to it has a link", Show(e.Path), Show(e.Target))
 		}
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(getAtOnce)
 	for i := 0; i < len(m) && groupCtx.Err() == nil; i++ {
 		if e := &m[i]; e.Kind != Folder {
-			w.partial[i] = path.Join(e.folder(), partialPrefix+rand.Text())
+			w.partial[i] = path.Join(e.folder(), partialName())
 			group.Go(func() error {
 				if err := w.stageOne(groupCtx, e, w.partial[i]); err != nil {
 					return about(e.Path, err)
@@ -97,14 +89,21 @@ func (w *writer) makeFolder(name string) error {
 	if statErr != nil {
 		return about(name, err)
 	}
-	if target, err := w.root.Readlink(name); err == nil {
-		w.linked[name] = true
-		if info, err = w.root.Stat(name); err != nil {
-			return fmt.Errorf("%s is a link to %s, and files are written only through relative links that stay within the folder", Show(name), Show(target))
-		}
+	w.linked[name] = w.linked[name] || !info.IsDir()
+	return checkFolder(w.root, name)
+}
+
+// checkFolder refuses what has the place of a folder, unless files can be written in it.
+func checkFolder(root *os.Root, name string) error {
+	info, err := root.Stat(name)
+	if err == nil && !info.IsDir() {
+		return job.Errorf(job.Invalid, "%s is a file, where a folder is needed; move it away", Show(name))
+	} else if err == nil {
+		return nil
 	}
-	if !info.IsDir() {
-		return fmt.Errorf("%s is a file, where a folder is needed; move it away", Show(name))
+	if target, err := root.Readlink(name); err == nil {
+		return job.Errorf(job.Invalid, "%s is a link to %s, and returned files follow only relative links to folders within the target; return them to another path",
+			Show(name), Show(target))
 	}
 	return nil
 }
@@ -115,7 +114,7 @@ func (w *writer) stageOne(ctx context.Context, e *Entry, partial string) error {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
 	case err == nil && old.IsDir():
-		return errors.New("a folder is in its place; move that away")
+		return job.Errorf(job.Invalid, "a folder is in its place; move that away")
 	case e.Kind == Link:
 		return w.root.Symlink(e.Target, partial)
 	}
