@@ -78,6 +78,9 @@ func (s *submitCommand) load(p *command.Process, parsed *kong.Context) (*jobfile
 		}
 		return file, s.Apply(&file.Spec)
 	}
+	if s.DryRun && s.JSON {
+		return nil, job.Errorf(job.Invalid, "--dry-run prints commands, not JSON; leave out --json, or use harrier run --dry-run --json")
+	}
 	var spec job.Spec
 	if err := s.Apply(&spec); err != nil {
 		return nil, err

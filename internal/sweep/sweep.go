@@ -73,7 +73,7 @@ func (s *Sweep) open(words []Word, stdin io.Reader) (err error) {
 	s.Words, words = cut(words)
 	s.Absent = len(words)+len(f.ArgFile)+len(f.Range) == 0 && isTerminal(stdin)
 	switch {
-	case len(s.Words) > 0 && s.Words[0] == "", len(s.Words) == 0 && (s.Absent || f.Pipe || f.dropsInputs()):
+	case len(s.Words) > 0 && s.Words[0] == "", len(s.Words) == 0 && (s.Absent || f.Pipe || f.dropsInputs() || len(f.Range) > 0):
 		return invalid("there is no command to run; write it like: harrier run -- gzip ::: a.txt b.txt")
 	case s.Absent && (f.Pipe || f.Colsep != "" || f.Header != "" || f.PerTask != nil):
 		return invalid("there are no inputs; pipe them in, or give them after the command, as ::: a b or :::: FILE")

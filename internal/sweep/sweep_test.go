@@ -131,7 +131,7 @@ func TestWhatIsNotOfferedIsRefusedBeforeAnyTask(t *testing.T) {
 		"--shell v={};x ::: a ::: b":       "a word of its own",
 		"--shell x~$(({})) ::: a ::: b":    "several values",
 		`--shell -N2 x~"{}.o"`:             "a word of its own",
-		"--header : x {nmae} ::: name a":   `list 1 is "name"`,
+		"--header : x {nick} ::: name a":   `list 1 is "name"`,
 		"--header : x {A~b} ::: a~b c":     "names no column",
 		"--header : x {n} ::: n a ::: n b": "more than one column",
 		"--header : --env K={n} x ::: n a": "placeholder",
@@ -141,6 +141,7 @@ func TestWhatIsNotOfferedIsRefusedBeforeAnyTask(t *testing.T) {
 		`-C \s* x`:                         "no text at all",
 		`-C \b x`:                          "no text at all",
 		"--block 1M x":                     "--pipe",
+		"--range 1-2":                      "no command",
 		"--pipe":                           "no command",
 		"--pipe x {}":                      "on its stdin",
 		"--pipe x ::: a":                   "no list",
@@ -262,6 +263,7 @@ func FuzzBraces(f *testing.F) {
 			c, err := s.Command(in, 1)
 			switch {
 			case err != nil:
+				return err
 			case flags.Shell && strings.Contains(c.Args[2], value) && !strings.Contains(first+second, "\x01"):
 				t.Errorf("a value is part of the script %q", c.Args[2])
 			case !flags.Shell && !strings.Contains(first+second, "{") && (c.Args[0] != first || c.Args[1] != second):
