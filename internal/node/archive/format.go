@@ -27,7 +27,7 @@ type Row struct {
 	Key    string        // or its nonce
 	Retain time.Duration // its own, or zero
 	Spent  float64
-	Keyed  bool // its caller chose the key
+	Keyed  bool // its caller chose the key, or may fetch its files later
 	Stored bool // the output of some result is
 	// Offset and Size are its place among the whole jobs.
 	Offset, Size int64

@@ -43,6 +43,11 @@ func (k *Keeper) inheritBlob(ctx context.Context, from store.Peer, name store.Na
 	if have.Finished() {
 		return nil
 	}
+	file := job.Blob{Ref: theirs.Ref, Size: theirs.Size}
+	isFile := theirs.Finished() && name == store.BlobIn(name.Holder, file.Ref)
+	if isFile && k.link(name.Holder, file) == nil {
+		return nil
+	}
 	have, err := own.Append(name, 0, nil)
 	for err == nil && have.Size < theirs.Size {
 		if own.NearlyFull() {
@@ -62,6 +67,9 @@ func (k *Keeper) inheritBlob(ctx context.Context, from store.Peer, name store.Na
 	}
 	if err == nil && theirs.Finished() {
 		_, err = own.Finish(name, theirs, false)
+	}
+	if _, sent := JobOf(name.Holder); err == nil && isFile && sent {
+		_ = k.member.Cache.LinkFrom(name, file) // this only spares copying it for each job that has it
 	}
 	return err
 }

@@ -25,21 +25,23 @@ type Peers struct {
 	OtherAddrs []string // of the other voters, as far as they are known
 }
 
-// Keeper implements [store.Peer]. A holder's name is an owner's id in hex, a hyphen and anything else, as a job's id is.
+// Keeper implements [store.Peer] and [store.Blobs]. A holder's name is an owner's id in hex, a hyphen and anything else, as a job's id is.
 type Keeper struct {
-	member   *daemon.Member
-	peers    func() Peers
-	wanted   func(holder string) bool
-	copies   transfers
-	tend     chan struct{}
-	sweep    chan struct{}
-	readings readings
+	member     *daemon.Member
+	peers      func() Peers
+	wanted     func(holder string) bool
+	schedulers func() []string
+	copies     transfers
+	tend       chan struct{}
+	sweep      chan struct{}
+	readings   readings
 }
 
 // New makes a scheduler's keeper. Wanted says whether a holder's blobs should be here. It is called without any lock, and may be slow.
-func New(member *daemon.Member, peers func() Peers, wanted func(holder string) bool) *Keeper {
+// Schedulers gives the addresses of the others, in a list of its own.
+func New(member *daemon.Member, peers func() Peers, wanted func(holder string) bool, schedulers func() []string) *Keeper {
 	return &Keeper{
-		member: member, peers: peers, wanted: wanted, tend: make(chan struct{}, 1), sweep: make(chan struct{}, 1),
+		member: member, peers: peers, wanted: wanted, schedulers: schedulers, tend: make(chan struct{}, 1), sweep: make(chan struct{}, 1),
 		readings: readings{at: map[string]time.Time{}},
 	}
 }
@@ -58,10 +60,21 @@ func (k *Keeper) others(holder string) (others []store.Peer) {
 	return others
 }
 
+func (k *Keeper) cached() store.Blobs { return k.member.Cache.Blobs() }
+
+func (k *Keeper) checkWanted(holder string) error {
+	if !k.wanted(holder) {
+		return job.Errorf(job.NotFound, "%s has no job %.100s", k.member.Node.Name, holder)
+	}
+	return nil
+}
+
 // Append refuses with [job.NotFound] to begin a blob for a holder that is not wanted.
 func (k *Keeper) Append(_ context.Context, name store.Name, offset int64, data []byte) (store.Info, error) {
-	if offset == 0 && !k.wanted(name.Holder) {
-		return store.Info{}, job.Errorf(job.NotFound, "%s has no job %.100s", k.member.Node.Name, name.Holder)
+	if offset == 0 {
+		if err := k.checkWanted(name.Holder); err != nil {
+			return store.Info{}, err
+		}
 	}
 	return k.member.Store.Append(name, offset, data)
 }
@@ -72,19 +85,12 @@ func (k *Keeper) Finish(ctx context.Context, name store.Name, want store.Info) (
 	if err != nil || !durable(name.Holder) {
 		return info, err
 	}
-	peers := k.peers()
-	if peers.Voters == 0 {
-		return info, job.Errorf(job.Unavailable, "%s keeps no durable jobs at present", k.member.Node.Name)
-	}
-	// The copies go on beyond the majority, and beyond this call.
-	done := make(chan error, len(peers.OtherAddrs))
-	for _, addr := range peers.OtherAddrs {
+	return info, k.atMostCentrals(ctx, func(addr string, done chan<- error) {
 		k.copies.start(k.member.Node, transfer{name, addr}, done, func() error {
 			_, err := store.Copy(k.member.Node.Life, k.member.Stores.At(addr, remote.Copies), k.own(), name)
 			return err
 		})
-	}
-	return info, awaitCopies(ctx, done, len(peers.OtherAddrs), peers.Voters/2)
+	})
 }
 
 // awaitCopies prefers a reason that may pass, such as a central that is down, to one that will not.

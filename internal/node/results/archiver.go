@@ -148,7 +148,7 @@ func (st *Store) nextBatch() []*Record {
 func (st *Store) toArchive(now proto.Time, r *Record) archive.Job {
 	j := r.job
 	return archive.Job{
-		Row:   archive.Row{Number: j.ID, Status: st.Status(now, r), Key: KeyOf(&j.Spec), Retain: j.Spec.Retain, Spent: r.Standing().Spent, Keyed: r.keyed, Stored: r.storedResults},
+		Row:   archive.Row{Number: j.ID, Status: st.Status(now, r), Key: KeyOf(&j.Spec), Retain: j.Spec.Retain, Spent: r.Standing().Spent, Keyed: r.promised, Stored: r.storedResults},
 		Saved: st.save(r),
 	}
 }

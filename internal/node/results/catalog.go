@@ -76,6 +76,15 @@ func (st *Store) Keeps(number proto.JobID) bool {
 	return st.records[number] != nil || st.catalog.holding(number) >= 0
 }
 
+// KeepsSent reports whether a job may still need what it was sent.
+func (st *Store) KeepsSent(number proto.JobID) bool {
+	if r := st.records[number]; r != nil {
+		return r.needsSent()
+	}
+	i := st.catalog.holding(number)
+	return i >= 0 && st.catalog.list[i].MayRetry()
+}
+
 // KeepsArchive reports whether an archive has jobs, or is being written.
 func (st *Store) KeepsArchive(holder string) bool {
 	return holder == st.catalog.writing || slices.ContainsFunc(st.catalog.list, func(a *ledger.Archive) bool { return a.Holder == holder })

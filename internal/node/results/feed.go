@@ -199,7 +199,7 @@ func (f *Feed) send(to *follower) {
 		m := wire.Results{Ref: to.Ref, Data: r.take(to)}
 		to.credit -= len(m.Data)
 		if r.stage != running && to.cursor.Next >= r.log.Count {
-			m.State, m.AwaitsRelease = r.job.State, r.storedResults && !to.Looking && !to.Streamed
+			m.State, m.AwaitsRelease = r.job.State, r.storedResults && !to.Looking && (!to.Streamed || r.returned)
 			if m.AwaitsRelease {
 				to.reader.fetching = append(to.reader.fetching, to.Ref)
 				f.count(to.reader, false, 1)

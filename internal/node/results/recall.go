@@ -160,7 +160,7 @@ func (st *Store) recall(now proto.Time, from *archive.Job) {
 	}
 	saved := &from.Saved
 	r := &Record{stage: archived, log: saved.Results, submitted: st.clock(saved.Submitted), endedAt: st.clock(saved.EndedAt), resumed: standingOf(saved)}
-	r.job, r.resumed.Spent, r.keyed, r.storedResults = core.Ended(r.submitted, saved, r), from.Spent, from.Keyed, from.Stored
+	r.job, r.resumed.Spent, r.promised, r.storedResults = core.Ended(r.submitted, saved, r), from.Spent, from.Keyed, from.Stored
 	until := min(now+recallTime, r.endedAt+st.retention(r))
 	st.recalled.put(r, until)
 	st.expireAt = min(st.expireAt, until)

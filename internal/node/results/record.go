@@ -41,9 +41,12 @@ type Record struct {
 	awaitsCaller bool
 	leased       bool       // it was handed over from under an HTTP request
 	callerDue    proto.Time // when it is given up for want of its caller, or zero
-	keyed        bool       // its caller chose its key, and may count on that
-	commands     bool       // some of its tasks are
-	// storedOutput says that the store may have some of its results, or an attempt's output.
+	// promised says that it is kept even if it was read: its caller chose its key, or may fetch its files later.
+	promised bool
+	sent     bool // it may have been sent files or shared data
+	returned bool // some of its tasks have returned files
+	commands bool // some of its tasks are
+	// storedOutput says that the store may have some of its results or files, or an attempt's output.
 	storedOutput bool
 
 	log       job.Log
@@ -55,13 +58,13 @@ type Record struct {
 	streamTo  *follower
 	dirty     bool // it is in its store's list of changed records
 
-	storedResults bool // its readers fetch the output of some results from the store
+	storedResults bool // its readers fetch the output or the files of some results from the store
 }
 
 // NewRecord makes the record of a job that is about to start. The past is nil unless the job moves
 // here, and then numbers its results on from those that were read.
 func NewRecord(spec *job.Spec, past *job.Past, weight int, keyed bool) *Record {
-	r := &Record{weight: weight, keyed: keyed}
+	r := &Record{weight: weight, promised: keyed, sent: len(spec.Send) > 0 || spec.SharedBlob != nil}
 	if past != nil {
 		r.read, r.deadline = past.Ended(), spec.Deadline
 		r.log = job.Log{Count: r.read}
@@ -79,7 +82,19 @@ func (r *Record) begin(j *core.Job, submitted proto.Time) { r.job, r.submitted =
 func (r *Record) add(result *job.Result) {
 	r.storedResults = r.storedResults || result.Process != nil && result.Process.Stored
 	r.storedOutput = r.storedOutput || r.commands && leavesOutput(&r.job.Spec, result)
+	if result.Made != nil && result.Made.Files != nil {
+		r.returned, r.storedOutput, r.storedResults = true, true, true
+		r.promised = r.promised || !r.awaitsCaller && !slices.ContainsFunc(r.followers, func(to *follower) bool { return to.Attached })
+	}
 	r.log.Append(result, r.job.Counts.Total)
+}
+
+// NoteStored says that the job's holder is given something.
+func (r *Record) NoteStored() { r.storedOutput = true }
+
+// needsSent reports whether some task may yet run, in the job or in a retry.
+func (r *Record) needsSent() bool {
+	return r.stage == running || r.lost == nil && r.job.Spec.Retriable(&r.job.Counts)
 }
 
 // leavesOutput reports whether a command's task may have output that its result does not carry.
@@ -92,8 +107,9 @@ func leavesOutput(spec *job.Spec, result *job.Result) bool {
 
 // Takes notes tasks that the job is given.
 func (r *Record) Takes(tasks []job.Task) {
-	for i := 0; i < len(tasks) && !r.commands; i++ {
-		r.commands = tasks[i].Command != nil
+	for i := range tasks {
+		t := &tasks[i]
+		r.commands, r.sent = r.commands || t.Command != nil, r.sent || t.Overrides != nil && len(t.Overrides.Send) > 0
 	}
 }
 
@@ -105,7 +121,7 @@ func (r *Record) delivered() bool {
 // expendable reports whether an ended job was read, and nobody was promised more.
 // A retry must last as long as its job, since the next retry goes on from it.
 func (r *Record) expendable() bool {
-	return r.read == r.log.Count && !r.keyed && !r.job.Spec.Durable && r.job.Spec.Retain == 0 && r.job.Spec.Origin == nil
+	return r.read == r.log.Count && !r.promised && !r.job.Spec.Durable && r.job.Spec.Retain == 0 && r.job.Spec.Origin == nil
 }
 
 // end follows a running job's last result.

@@ -29,7 +29,7 @@ func (st *Store) Resume(now proto.Time, wall int64, jobs []*core.Job, saved []le
 			continue
 		}
 		from := &saved[i]
-		r := &Record{log: from.Results, weight: j.Counts.Total*TaskOverhead + len(j.Spec.Shared)}
+		r := &Record{log: from.Results, weight: j.Counts.Total * TaskOverhead, sent: !from.State.Ended()}
 		for _, tasks := range from.Tasks {
 			r.weight += len(tasks)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/keeper"
 )
 
 // roomInterval is how often the store's use is looked at, while some job could make room.
@@ -69,14 +70,14 @@ func (ev *Evictor) Tick(now proto.Time) {
 // makeRoom waits for each job's room to be freed, so that no more go than must.
 func (ev *Evictor) makeRoom() {
 	defer ev.node.Step(func(proto.Time) { ev.working = false })
-	for keeper := ev.store.keeper; keeper.Crowded() && ev.node.Life.Err() == nil; {
+	for kept := ev.store.keeper; kept.Crowded() && ev.node.Life.Err() == nil; {
 		var holders []string
 		ev.node.Step(func(now proto.Time) { holders = ev.store.evictOne(now) })
 		if len(holders) == 0 {
 			return
 		}
 		for _, holder := range holders {
-			if err := keeper.Drop(holder); err != nil {
+			if err := kept.Drop(holder); err != nil {
 				ev.node.Log.Warn("cannot make room in the store", zap.Error(err))
 				return
 			}
@@ -103,7 +104,7 @@ func (st *Store) evictOne(now proto.Time) (holders []string) {
 		if r.expendable() && r.storedOutput && len(r.followers) == 0 && !st.keeper.ReadLately(st.ID(r)) {
 			st.forget(r)
 			st.kept.tidy(shelved)
-			return []string{st.ID(r)}
+			return []string{st.ID(r), keeper.SentHolder(st.ID(r))}
 		}
 	}
 	return nil
@@ -113,7 +114,7 @@ func (st *Store) evictArchived(now proto.Time, id proto.JobID) (holders []string
 	if r := st.recalled.byNumber[id]; r != nil {
 		st.recalled.drop(r)
 	}
-	holders = []string{st.prefix.ID(id)}
+	holders = []string{st.prefix.ID(id), keeper.SentHolder(st.prefix.ID(id))}
 	i := st.catalog.holding(id)
 	st.catalog.remove(i, id)
 	st.forgetRetry(id)

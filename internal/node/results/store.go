@@ -126,6 +126,11 @@ func (st *Store) Add(d *core.Delivery) {
 func (st *Store) End(now proto.Time, j *core.Job) {
 	r := Of(j)
 	r.end(now)
+	if r.sent && r.needsSent() {
+		r.storedOutput = true
+	} else if r.sent {
+		st.keeper.SweepSoon()
+	}
 	st.live--
 	st.liveBytes -= r.weight
 	st.touch(r)

@@ -114,7 +114,7 @@ func (st *Store) Will(now proto.Time, term uint64, awaited bool) *will.Will {
 		}
 		w.Jobs = append(w.Jobs, st.save(r))
 		w.Notes = append(w.Notes, will.Notes{
-			Read: r.read, Deadline: r.deadline, Keyed: r.keyed, Commands: r.commands, StoredOutput: r.storedOutput, StoredResults: r.storedResults,
+			Read: r.read, Deadline: r.deadline, Keyed: r.promised, Commands: r.commands, StoredOutput: r.storedOutput, StoredResults: r.storedResults,
 			Attached: r.awaitsCaller, Leased: r.leased,
 		})
 	}
@@ -144,7 +144,7 @@ func (st *Store) Inherit(now proto.Time, wall int64, jobs []*core.Job, w *will.W
 	st.Resume(now, wall, jobs, w.Jobs)
 	for i, j := range jobs {
 		r, notes := Of(j), w.Notes[i]
-		r.read, r.deadline, r.keyed, r.awaitsCaller, r.leased = notes.Read, notes.Deadline, notes.Keyed, notes.Attached, notes.Leased
+		r.read, r.deadline, r.promised, r.awaitsCaller, r.leased = notes.Read, notes.Deadline, notes.Keyed, notes.Attached, notes.Leased
 		r.commands, r.storedOutput, r.storedResults = notes.Commands, notes.StoredOutput, notes.StoredResults
 		st.touch(r)
 	}

@@ -91,10 +91,9 @@ func (b *bequest) offer(ctx context.Context, owners []*owner, final bool) string
 // candidates is the other schedulers, starting with the one that has the blobs.
 func (b *bequest) candidates() (addrs []string) {
 	s := b.host
+	addrs = s.otherSchedulers()
+	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
 	s.Node.Read(func() {
-		// This one's last run may still be listed.
-		addrs = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(s.own.cluster.others))), func(addr string) bool { return addr == s.Addr() })
-		rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
 		if at := slices.Index(addrs, b.heir); at > 0 {
 			addrs[0], addrs[at] = addrs[at], addrs[0]
 		}
@@ -155,6 +154,7 @@ func (b *bequest) writeWills(owners []*owner) (expires time.Time, err error) {
 			o.cluster.leave()
 			o.clients.tellNews()
 			o.feed.Freeze(now)
+			o.values.leave(o.clients)
 		})
 		o.node.Step(func(proto.Time) { awaited[i] = o.links.announceHeir() }) // behind the last grant
 	}
@@ -163,6 +163,7 @@ func (b *bequest) writeWills(owners []*owner) (expires time.Time, err error) {
 	for _, o := range owners {
 		_ = o.node.Await(lastWords, func() bool { return o.node.Links.Len() == 0 }) // the heir will find out about a silent worker
 	}
+	s.blobs.awaitLinking(s.Node.Life)
 	s.outputs.freeze(s.Node.Life)
 	for i, o := range owners {
 		var w *will.Will
@@ -247,6 +248,7 @@ func (b *bequest) findLeft(ctx context.Context) (wills []*will.Will, err error) 
 	for _, holder := range slices.DeleteFunc(holders, func(holder string) bool { return !will.IsHolder(holder) }) {
 		switch w, err := will.Get(ctx, store.Local{Store: own}, wire.OwnerOfHolder(holder)); {
 		case err == nil:
+			b.host.blobs.storeShared(ctx, w.Owner, w.Jobs)
 			wills = append(wills, w)
 		case !errors.Is(err, will.ErrUnfinished): // such a stop was a crash
 			return nil, job.Errorf(job.Invalid, "%v; to start without them, remove %s", err, own.PathOf(holder))

@@ -34,6 +34,7 @@ type clientLink struct {
 	parts  parts
 	// recalling has the calls that wait for an archive, and that the client still wants answered.
 	recalling map[wire.Ref]bool
+	loads     map[wire.Ref]*loading
 }
 
 // call is a client's request that has yet to be answered.
@@ -45,6 +46,7 @@ type call struct {
 // answer sends a reply, unless that is nil.
 func (c call) answer(reply wire.Reply) {
 	if reply != nil {
+		c.dropLoad()
 		reply.SetNumber(c.ref)
 		c.client.node.Send(c.client.peer, reply)
 	}

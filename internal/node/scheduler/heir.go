@@ -94,6 +94,9 @@ func (h *heir) fetch(ctx context.Context, m *wire.Inherit) (wills []*will.Will, 
 	for i := 0; m.Final && i < len(m.Owners) && err == nil; i++ {
 		var w *will.Will
 		w, err = will.Get(ctx, from, m.Owners[i])
+		if err == nil {
+			h.host.blobs.storeShared(ctx, w.Owner, w.Jobs)
+		}
 		wills = append(wills, w)
 	}
 	return wills, err

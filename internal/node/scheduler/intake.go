@@ -9,6 +9,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/archive"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/node/results"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -37,7 +38,7 @@ type intake struct {
 	clients  *clients
 	keys     *keyClaims
 	tally    *tally
-	outputs  *outputs
+	blobs    *blobs
 	sleep    *sleep
 	maxJobs  int
 }
@@ -45,14 +46,18 @@ type intake struct {
 // submission is a client's Submit or Move.
 type submission struct {
 	*wire.Submit
-	past  *job.Past // of a Move
-	call  call
-	keyed bool // its caller chose its key
+	past     *job.Past // of a Move
+	call     call
+	keyed    bool      // its caller chose its key
+	shared   []byte    // the bytes of its SharedBlob, if they have come inline
+	retrying *retrying // nil unless it is a retry
 }
 
-// needsStore is false for a job that is under way already, and for one whose client takes its output as it comes.
+// needsStore is false for a job that is under way already, and for output that a client takes as it comes.
+// One that has been loaded was let in before its own blobs counted.
 func (sub submission) needsStore() bool {
-	return sub.past == nil && !sub.Streamed && hasCommand(sub.Tasks)
+	return sub.past == nil && !sub.call.isLoaded() &&
+		(!sub.Streamed && hasCommand(sub.Tasks) || sub.bringsBlobs() || returns(&sub.Spec, sub.Tasks))
 }
 
 func hasCommand(tasks []job.Task) bool {
@@ -65,9 +70,9 @@ func (in *intake) submit(now proto.Time, sub submission) {
 		in.answer(sub, failed(err))
 		return
 	}
-	sub.Tasks = tasks
+	sub.Tasks, sub.shared = tasks, takeOutShared(&sub.Spec)
 	if sub.Spec.Key != "" {
-		sub.Spec.Fingerprint = job.Fingerprint(sub.Spec.Shared, tasks)
+		sub.Spec.Fingerprint = job.Fingerprint(nil, tasks)
 		sub.keyed = !sub.KeyIsFree
 	}
 	in.recallAndTake(now, sub)
@@ -102,11 +107,15 @@ func (in *intake) answer(sub submission, reply wire.Reply) {
 func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 	key := results.KeyOf(&sub.Spec)
 	if first := in.store.WithKey(key); first != nil && in.cluster.phase != leaving {
-		return in.repeat(sub, first)
+		return in.repeat(now, sub, first)
 	}
-	weight := weigh(sub.Tasks) + len(sub.Spec.Shared)
+	weight := weigh(sub.Tasks)
 	if err := in.admit(sub, weight); err != nil {
 		return failed(err)
+	}
+	if sub.bringsBlobs() && !sub.call.isLoaded() { // before the claim, which holds only for the step in which it ends
+		in.loadFor(sub, sub.retrying.jobID())
+		return nil
 	}
 	if key != "" && !sub.KeyIsFree && !sub.Spec.Durable {
 		rivals := in.keys.rivals(now)
@@ -121,6 +130,22 @@ func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 	rec, err := in.start(now, sub, weight)
 	if err != nil {
 		return failed(err)
+	}
+	if sub.Spec.Durable && sub.call.isLoaded() {
+		in.secure(sub, rec, func(now proto.Time) wire.Reply { return in.accept(now, sub, rec) })
+		return nil
+	}
+	if sub.call.isLoaded() {
+		in.hold(keeper.SentHolder(in.store.ID(rec)), sub.call.takeCargo())
+		sub.call.dropLoad()
+	}
+	return in.accept(now, sub, rec)
+}
+
+// accept is the reply for a job that has started, unless that goes with its results.
+func (in *intake) accept(now proto.Time, sub submission, rec *results.Record) wire.Reply {
+	if sub.retrying != nil {
+		return &wire.JobStatus{Status: in.store.Status(now, rec)}
 	}
 	if !sub.Unread {
 		attached := sub.Attached || sub.Streamed || sub.Open
@@ -149,7 +174,7 @@ func (in *intake) afterClaim(now proto.Time, sub submission, refusal wire.Reply)
 }
 
 // repeat answers a submission whose key belongs to a job of this owner.
-func (in *intake) repeat(sub submission, first *results.Record) wire.Reply {
+func (in *intake) repeat(now proto.Time, sub submission, first *results.Record) wire.Reply {
 	id, spec := in.store.ID(first), first.Spec()
 	refuse := func(difference string) wire.Reply {
 		return failed(job.Errorf(job.Invalid, "job: key: %.100q belongs to job %s, which has %s; repeat that job exactly, or choose another key",
@@ -162,6 +187,21 @@ func (in *intake) repeat(sub submission, first *results.Record) wire.Reply {
 	case field != "":
 		return refuse("another value of " + field)
 	}
+	switch {
+	case !spec.Durable || !sub.bringsBlobs() || first.Job().State.Ended():
+		return in.acceptAgain(now, sub, first)
+	case sub.call.isLoaded():
+		in.secure(sub, first, func(now proto.Time) wire.Reply { return in.acceptAgain(now, sub, first) })
+	default: // the last leader may have died before most centrals had its blobs
+		in.loadFor(sub, id)
+	}
+	return nil
+}
+
+func (in *intake) acceptAgain(now proto.Time, sub submission, first *results.Record) wire.Reply {
+	if sub.retrying != nil {
+		return in.accept(now, sub, first)
+	}
 	if !sub.Unread {
 		after := 0
 		if sub.past != nil {
@@ -171,7 +211,7 @@ func (in *intake) repeat(sub submission, first *results.Record) wire.Reply {
 			return failed(err)
 		}
 	}
-	return &wire.Accepted{Job: id}
+	return &wire.Accepted{Job: in.store.ID(first)}
 }
 
 func (in *intake) admit(sub submission, weight int) *job.Error {
@@ -188,8 +228,8 @@ func (in *intake) admit(sub submission, weight int) *job.Error {
 	case live >= in.maxJobs, live > 0 && liveBytes+weight > maxLiveBytes:
 		return job.Errorf(job.Overloaded, "this scheduler holds %d unfinished jobs in %d MiB, which is its limit; try again later",
 			live, liveBytes>>20)
-	case in.outputs.member.Store.NearlyFull() && sub.needsStore():
-		return in.outputs.nearlyFull()
+	case in.blobs.outputs.member.Store.NearlyFull() && sub.needsStore():
+		return in.blobs.outputs.nearlyFull()
 	}
 	err := cmp.Or(spec.Validate(), job.ValidateTasks(0, sub.Tasks), in.archiver.Refusal())
 	if err == nil && sub.past != nil {
@@ -214,6 +254,9 @@ func (in *intake) start(now proto.Time, sub submission, weight int) (*results.Re
 	switch {
 	case err == nil:
 		in.store.Begin(now, j)
+		if sub.past != nil {
+			in.recoverReturned(j, sub.past)
+		}
 		return rec, nil
 	case sub.Spec.Durable && err.Code == job.Unschedulable && in.dialler.meetsAWorker():
 		// A worker says that it is ready without waiting for this owner, which gossip does not list.
@@ -237,10 +280,29 @@ func moveOf(sub submission) *core.Move {
 	return move
 }
 
-func (in *intake) add(now proto.Time, j *core.Job, tasks []job.Task) *job.Error {
+// add returns nil if the tasks' files must be gathered first. Then the call is answered with what again returns.
+func (in *intake) add(now proto.Time, c call, rec *results.Record, tasks []job.Task, again func(proto.Time) wire.Reply) wire.Reply {
+	j, outputs, loaded := rec.Job(), in.blobs.outputs, c.isLoaded()
 	if err := job.ValidateTasks(j.Counts.Total, tasks); err != nil {
-		return err
+		return failed(err)
 	}
-	results.Of(j).Takes(tasks)
-	return in.core.Add(now, j, tasks, in.out)
+	if !loaded && outputs.member.Store.NearlyFull() && (sends(tasks) || returns(&j.Spec, tasks)) {
+		return failed(outputs.nearlyFull())
+	}
+	if !loaded && sends(tasks) {
+		in.load(c, keeper.Order{Job: in.store.ID(rec)}, tasks, func(now proto.Time, err *job.Error) {
+			if err != nil {
+				c.answer(failed(err))
+				return
+			}
+			c.answer(again(now))
+		})
+		return nil
+	}
+	rec.Takes(tasks)
+	err := in.core.Add(now, j, tasks, in.out)
+	if err == nil && loaded {
+		in.hold(keeper.SentHolder(in.store.ID(rec)), c.takeCargo())
+	}
+	return doneUnless(err)
 }

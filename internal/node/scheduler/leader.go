@@ -25,7 +25,9 @@ const leaderLinksTimeout = 500 * time.Millisecond
 func (s *Scheduler) lead(term *journal.Term) {
 	o := s.newGuest(proto.JournalID(term.Journal), term.Number, "durable")
 	defer s.retire(o)
-	if err := o.resume(s.journal.ledger.copy(), term.Recovered); err != nil {
+	saved := s.journal.ledger.copy()
+	s.blobs.storeShared(o.node.Life, o.node.ID, saved.jobs)
+	if err := o.resume(saved, term.Recovered); err != nil {
 		s.Member.Fail(fmt.Errorf("the journal in %s is damaged: %w; restore a backup", s.cfg.DataDir, err))
 		return
 	}

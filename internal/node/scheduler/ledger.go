@@ -39,10 +39,14 @@ func (l *sharedLedger) Apply(data []byte) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if slices.ContainsFunc(batch.Entries, func(e ledger.Entry) bool { return e.Kind == ledger.Forgotten || e.Kind == ledger.ArchiveExpired }) {
+	if slices.ContainsFunc(batch.Entries, freesRoom) {
 		l.noteForgetting()
 	}
 	return l.ledger.Apply(&batch)
+}
+
+func freesRoom(e ledger.Entry) bool {
+	return e.Kind == ledger.Forgotten || e.Kind == ledger.ArchiveExpired || e.Kind == ledger.JobEnded
 }
 
 func (l *sharedLedger) noteForgetting() {
@@ -56,6 +60,13 @@ func (l *sharedLedger) hasForgotten(id proto.JobID) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.ledger.HasForgotten(id)
+}
+
+// isDoneWith is likewise.
+func (l *sharedLedger) isDoneWith(id proto.JobID) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.ledger.IsDoneWith(id)
 }
 
 // hasForgottenArchive is likewise.

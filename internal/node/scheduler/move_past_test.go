@@ -28,7 +28,7 @@ func randomMove(rng *rand.Rand) submission {
 	}
 	past := &job.Past{States: make([]byte, rng.IntN(8)), Age: oneOf(rng, 0, 0, 2*time.Hour, math.MinInt64/2), FailuresDropped: rng.IntN(8) == 0}
 	past.Memo.Spent, past.Memo.Site = oneOf(rng, 0, 0, 0, 5, 20, -1, math.NaN(), math.Inf(1)), new("only")
-	r := submission{Submit: &wire.Submit{Spec: *spec, Unread: true}, past: past}
+	r := submission{call: call{client: &clientLink{}}, Submit: &wire.Submit{Spec: *spec, Unread: true}, past: past}
 	for index := range past.States {
 		state := oneOf(rng, job.Pending, job.Pending, job.Pending, job.Succeeded, job.Failed, job.Cancelled, job.Skipped)
 		past.States[index] = byte(state)

@@ -93,7 +93,7 @@ func (all *outputs) streamed(a attemptRef) (streamed bool) {
 
 func (all *outputs) nearlyFull() *job.Error {
 	used, size := all.member.Store.Usage()
-	refusal := job.Errorf(job.Overloaded, "the store of %s holds %s of its %s, and has no room for the output of more commands; "+
+	refusal := job.Errorf(job.Overloaded, "the store of %s holds %s of its %s, and has no room for the output or the files of more tasks; "+
 		"give it a larger --store-size, or keep jobs for less time",
 		all.member.Node.Name, humanize.IBytes(uint64(used)), humanize.IBytes(uint64(size)))
 	refusal.Lasting = true
@@ -103,8 +103,8 @@ func (all *outputs) nearlyFull() *job.Error {
 // Finish has a worker keep its copy of a blob that an heir may have missed.
 func (all *outputs) Finish(ctx context.Context, name store.Name, want store.Info) (store.Info, error) {
 	info, err := all.Peer.Finish(ctx, name, want)
-	if all.frozen.Load() && !wire.OwnerOfHolder(name.Holder).Durable() {
-		return info, job.Errorf(job.Unavailable, "%s is handing its jobs over", all.member.Node.Name)
+	if refusal := all.refuseIfFrozen(name.Holder); refusal != nil {
+		return info, refusal
 	}
 	if a, stream, ok := parseOutput(name); ok && err == nil {
 		all.mu.Lock()
@@ -114,6 +114,13 @@ func (all *outputs) Finish(ctx context.Context, name store.Name, want store.Info
 		}
 	}
 	return info, err
+}
+
+func (all *outputs) refuseIfFrozen(holder string) *job.Error {
+	if all.frozen.Load() && !wire.OwnerOfHolder(holder).Durable() {
+		return job.Errorf(job.Unavailable, "%s is handing its jobs over", all.member.Node.Name)
+	}
+	return nil
 }
 
 // freeze follows the last result. It first lets the small outputs reach the disk.

@@ -13,7 +13,6 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
-	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/node/results"
 	"github.com/harrier-sched/harrier/internal/node/settings"
 	"github.com/harrier-sched/harrier/internal/stats"
@@ -36,7 +35,6 @@ type owner struct {
 	dialler  *dialler
 	links    *daemonLinks
 	bulletin *bulletin
-	shared   *sharedData
 	sleep    *sleep // nil unless the owner is inherited
 
 	// Towards clients.
@@ -45,6 +43,7 @@ type owner struct {
 	keys    *keyClaims
 	roster  *roster
 	census  *census
+	values  *values
 
 	store    *results.Store
 	feed     *results.Feed
@@ -62,7 +61,8 @@ type hooks struct {
 }
 
 // newOwner makes an owner with no links. The settings are valid, and the term is zero for a scheduler's own.
-func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.Settings, term uint64, kept *keeper.Keeper, outputs *outputs, host hooks) *owner {
+func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.Settings, term uint64, blobs *blobs, host hooks) *owner {
+	kept, outputs := blobs.keeper, blobs.outputs
 	parsed, _ := settings.Parse(record)
 	maxOutput := cmp.Or(cfg.MaxOutput, defaultMaxOutput)
 	o := &owner{node: node, host: host, outputs: outputs, cluster: &cluster{self: node.ID}, tally: tally{node: node, ended: stats.Recorder{Epoch: node.Epoch}}}
@@ -88,8 +88,10 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	o.bulletin = &bulletin{
 		node: node, gossip: &member.Gossip, core: o.core, cluster: o.cluster, term: term, published: host.published, speakers: map[proto.NodeID]speaker{},
 	}
-	o.shared = &sharedData{node: node, store: o.store, byJob: map[proto.JobID]*sharing{}}
-
+	o.values = &values{
+		core: o.core, out: &o.out, store: o.store,
+		found: map[proto.JobID]map[job.Blob]job.ValueID{}, waiting: map[call]wantedValue{}, due: proto.Never,
+	}
 	o.clients = &clients{node: node, cluster: o.cluster, links: map[*clientLink]bool{}, flushAt: proto.Never}
 	o.keys = &keyClaims{
 		member: member, cluster: o.cluster, store: o.store,
@@ -98,7 +100,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	o.intake = &intake{
 		node: node, core: o.core, out: &o.out, store: o.store, feed: o.feed, cluster: o.cluster, dialler: o.dialler,
 		archiver: o.archiver, recaller: o.recaller, sleep: o.sleep,
-		clients: o.clients, keys: o.keys, tally: &o.tally, outputs: outputs, maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
+		clients: o.clients, keys: o.keys, tally: &o.tally, blobs: blobs, maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
 	}
 	o.census = &census{node: node, member: member, dialler: o.dialler, links: o.links, polls: map[uint64]*poll{}}
 
@@ -128,11 +130,12 @@ func (o *owner) Tick(now proto.Time) {
 	o.evictor.Tick(now)
 	o.feed.Tick(now)
 	o.clients.tick(now)
+	o.values.tick(now)
 }
 
 // NextWake implements daemon.Machine.
 func (o *owner) NextWake() proto.Time {
-	return min(o.core.NextWake(), o.store.NextExpiry(), o.evictor.NextWake(), o.feed.NextWake(), o.clients.flushAt)
+	return min(o.core.NextWake(), o.store.NextExpiry(), o.evictor.NextWake(), o.feed.NextWake(), o.clients.flushAt, o.values.due)
 }
 
 // Apply implements daemon.Machine.
@@ -165,7 +168,7 @@ func (o *owner) carryOut(now proto.Time) {
 	}
 	for _, j := range out.Ended {
 		o.store.End(now, j)
-		o.shared.drop(j)
+		o.values.forget(j)
 	}
 	o.bulletin.tellChanges(out)
 	if out.Plan != nil {
@@ -199,8 +202,6 @@ func (o *owner) fromDaemon(now proto.Time, p *daemon.Peer, m wire.Message) {
 		o.feed.OnChunk(p, m)
 	case *wire.Leftover:
 		o.keepLeftover(m.Attempt, m.Stdout, m.Stderr)
-	case *wire.FetchShared:
-		o.shared.onFetch(p, m)
 	case *wire.Description:
 		o.census.onDescription(p, m)
 	case *proto.WorkerStatus:

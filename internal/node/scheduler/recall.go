@@ -4,6 +4,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/archive"
+	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/node/results"
 	"github.com/harrier-sched/harrier/internal/node/will"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -64,8 +65,11 @@ func (o *owner) listJobs(now proto.Time, c call, m *wire.ListJobs) {
 func (s *Scheduler) wants(holder string) (wanted bool) {
 	id := wire.OwnerOfHolder(holder)
 	archiveNumber, isArchive := archive.NumberOf(holder)
-	_, number, _ := wire.ParseJobID(holder)
+	jobID, sent := keeper.JobOf(holder)
+	_, number, _ := wire.ParseJobID(jobID)
 	switch {
+	case id.Durable() && sent:
+		return !s.journal.ledger.isDoneWith(number)
 	case id.Durable() && isArchive:
 		return !s.journal.ledger.hasForgottenArchive(archiveNumber, holder)
 	case id.Durable():
@@ -74,7 +78,13 @@ func (s *Scheduler) wants(holder string) (wanted bool) {
 		return true
 	}
 	if o := s.ownerOf(id); o != nil {
-		o.node.Read(func() { wanted = isArchive && o.store.KeepsArchive(holder) || o.store.Keeps(number) })
+		o.node.Read(func() {
+			if sent {
+				wanted = o.store.KeepsSent(number)
+			} else {
+				wanted = isArchive && o.store.KeepsArchive(holder) || o.store.Keeps(number)
+			}
+		})
 	}
 	return wanted
 }

@@ -32,7 +32,11 @@ func (o *owner) serveClient(p *daemon.Peer) {
 		o.feed.ReleaseAll(now, c.reader)
 		o.roster.releaseAll(c)
 		o.keys.releaseAll(c)
+		o.values.releaseAll(c)
 		clear(c.recalling)
+		for ref := range c.loads {
+			call{c, ref}.dropLoad()
+		}
 	})
 	cause := p.Serve(link.Watch{}, func(messages []wire.Message) {
 		o.node.Step(func(now proto.Time) {
@@ -64,6 +68,8 @@ func (o *owner) fromClient(now proto.Time, c *clientLink, m wire.Message) {
 		o.feed.Release(now, c.reader, m.Ref)
 		o.roster.release(call{c, m.Ref})
 		o.keys.release(call{c, m.Ref})
+		o.values.release(call{c, m.Ref})
+		call{c, m.Ref}.dropLoad()
 		delete(c.recalling, m.Ref)
 	case *wire.ChunkAck:
 		// A client that has been sent away drops the last chunks, so the worker must send them to the heir.
@@ -137,7 +143,12 @@ func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, reques
 	status := func() job.Status { return o.store.Status(now, rec) }
 	switch m := request.(type) {
 	case *wire.Add:
-		return doneUnless(o.intake.add(now, rec.Job(), m.Tasks))
+		return o.intake.add(now, c, rec, m.Tasks, func(now proto.Time) wire.Reply { return o.onRequest(now, c, m) })
+	case *wire.FindValue:
+		return o.values.find(now, c, wantedValue{rec.Job().ID, m.Value})
+	case *wire.ReleaseValues:
+		o.core.ReleaseValues(now, rec.Job(), m.Tasks, &o.out)
+		return &wire.Done{}
 	case *wire.Follow:
 		if err := o.feed.Follow(c.client.reader, results.Terms{Ref: c.ref, Movable: m.Movable, Looking: m.Looking}, rec, m.After); err != nil {
 			return failed(err)

@@ -41,10 +41,12 @@ func (o *owner) retry(now proto.Time, c call, rec *results.Record, m *wire.Retry
 		}
 		m.Changes.Apply(&again.Spec, left.Tasks)
 		again.Spec.Origin, again.Tasks = origin.Next(number, left.Indexes), left.Tasks
-		o.node.Step(func(now proto.Time) {
+		sub := submission{Submit: again, call: c, shared: takeOutShared(&again.Spec), retrying: &retrying{of: status.ID}}
+		sub.retrying.again = func(now proto.Time) {
 			switch {
 			case o.node.Closed():
 			case o.store.LatestRetry(status.ID) != status.ID, o.cluster.phase == leaving, !o.sleep.isAwake(): // something came in between
+				c.dropLoad()
 				c.answer(o.onRequest(now, c, m))
 			case err != nil:
 				c.answer(failed(job.Errorf(err.Code, "job %s: %v", status.ID, err)))
@@ -53,9 +55,10 @@ func (o *owner) retry(now proto.Time, c call, rec *results.Record, m *wire.Retry
 			case m.DryRun:
 				c.answer(&wire.RetryPlan{Plan: job.RetryPlan{Job: status.ID, Tasks: len(left.Tasks), Skipped: left.Skipped}})
 			default:
-				c.answer(o.intake.startRetry(now, submission{Submit: again, call: c}))
+				c.answer(o.intake.take(now, sub))
 			}
-		})
+		}
+		o.node.Step(sub.retrying.again)
 	})
 	return nil
 }
@@ -68,20 +71,24 @@ func nameInChain(latest *job.Status) string {
 	return "job " + latest.ID + ", the latest retry of job " + latest.FirstJob + ","
 }
 
-func (in *intake) startRetry(now proto.Time, sub submission) wire.Reply {
-	reply := in.take(now, sub)
-	accepted, ok := reply.(*wire.Accepted)
-	if !ok {
-		return reply
+// retrying is what makes a submission a retry.
+type retrying struct {
+	of    string           // the job whose tasks it takes up, and which has their files
+	again func(proto.Time) // takes it up, also after its blobs are gathered
+}
+
+// jobID is empty for a submission that is no retry.
+func (r *retrying) jobID() string {
+	if r == nil {
+		return ""
 	}
-	_, number, _ := wire.ParseJobID(accepted.Job)
-	return &wire.JobStatus{Status: in.store.Status(now, in.store.Get(number))}
+	return r.of
 }
 
 // specToRetry has what is left of the job's budget, and a nonce in place of its key.
 func specToRetry(rec *results.Record, nonce string) job.Spec {
 	spec := rec.Spec()
-	spec.Key, spec.Fingerprint, spec.Nonce = "", "", nonce
+	spec.Key, spec.Fingerprint, spec.FirstID, spec.Nonce = "", "", "", nonce
 	if qos := spec.QoS; qos != nil && qos.Budget > 0 {
 		spec.QoS = new(*qos)
 		spec.QoS.Budget = max(qos.Budget-rec.Standing().Spent, math.SmallestNonzeroFloat64) // zero would lift it

@@ -34,6 +34,7 @@ type Scheduler struct {
 	journal  *journalPeer
 	keeper   *keeper.Keeper
 	outputs  *outputs
+	blobs    *blobs
 	heir     *heir
 	bequest  *bequest
 	notifier *notifier
@@ -112,9 +113,9 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	if cfg.DataDir != "" && cfg.StoreDir == "" {
 		cfg.StoreDir = filepath.Join(cfg.DataDir, storeInDataDir)
 	}
-	s := &Scheduler{cfg: cfg}
+	s := &Scheduler{cfg: cfg, blobs: &blobs{}}
 	s.Member, err = daemon.NewMember(cfg.Config, daemon.Role{
-		Kind: gossip.Scheduler, Accept: s.accept, OnMembers: s.onMembers, OnValue: s.onValue, Collect: s.collect,
+		Kind: gossip.Scheduler, Accept: s.accept, OnMembers: s.onMembers, OnValue: s.onValue, Collect: s.collect, Blobs: s.blobs,
 		AcceptJournal: func(conn net.Conn) { s.journal.accept(conn) },
 	})
 	if err != nil {
@@ -128,26 +129,28 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	}
 	s.outputs = &outputs{member: s.Member, owner: s.ownerOf, chores: make(chan struct{}, maxChores), open: map[attemptRef]*openOutput{}}
 	s.journal = &journalPeer{member: s.Member}
-	s.keeper = keeper.New(s.Member, s.journal.voters, s.wants)
-	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, s.keeper, s.outputs, hooks{published: s.hearOwners, daemonRequest: s.onRequest})
+	s.keeper = keeper.New(s.Member, s.journal.voters, s.wants, s.otherSchedulers)
+	s.blobs.keeper, s.blobs.outputs = s.keeper, s.outputs
+	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, s.blobs, hooks{published: s.hearOwners, daemonRequest: s.onRequest})
 	s.journal.cluster, s.journal.peersChanged, s.journal.ledger.onForgetting = s.own.cluster, s.keeper.TendSoon, s.keeper.SweepSoon
 	s.outputs.Peer = s.keeper
 	s.heir, s.bequest = newHeir(s), &bequest{host: s, prepared: make(chan struct{})}
 	s.notifier = &notifier{host: s, notices: &s.own.cluster.notices}
 	s.Member.ServeBlobs(remote.Kept, s.outputs)
-	s.Member.ServeBlobs(remote.Copies, store.Local{Store: s.Member.Store, Sync: true})
+	s.Member.ServeBlobs(remote.Copies, s.keeper.Copies())
 	inner, hello, err := s.Member.Pipe(wire.Hello{Role: wire.Client, Host: s.Node.ID})
 	if err != nil {
 		s.Member.Stop()
 		return nil, err
 	}
-	s.client = client.Over(inner, hello.MaxOutput, s.keeper, s.Member.Credentials())
+	s.client = client.Over(inner, hello.MaxOutput, inProcess{s.keeper, s.blobs}, s.Member.Credentials())
 	s.own.keys.claimThrough(s.client)
 	return s, nil
 }
 
 // Link returns once the scheduler is linked to a worker in this process.
 func (s *Scheduler) Link(worker *daemon.Member) error {
+	s.blobs.local.Store(worker.Node.ID, worker.Cache.Blobs())
 	greeting := s.own.links.greeting(worker.Node.ID)
 	l, hello, err := worker.Pipe(greeting)
 	if err != nil {
@@ -172,8 +175,14 @@ func (s *Scheduler) Failed() <-chan error { return s.Member.Failed() }
 // Client reaches the scheduler without the network. Stopping closes it.
 func (s *Scheduler) Client() *client.Client { return s.client }
 
-// Keeper is the scheduler's store, for a worker or a client in this process.
-func (s *Scheduler) Keeper() store.Peer { return s.outputs }
+// Keeper is the scheduler's store, for a worker or a client in this process. It is also a [store.Blobs].
+func (s *Scheduler) Keeper() store.Peer { return inProcess{s.outputs, s.blobs} }
+
+// otherSchedulers takes the lock, and gives their addresses.
+func (s *Scheduler) otherSchedulers() (addrs []string) {
+	s.Node.Read(func() { addrs = slices.Compact(slices.Sorted(slices.Values(s.own.cluster.others))) })
+	return slices.DeleteFunc(addrs, func(addr string) bool { return addr == s.Addr() }) // its last run may still be listed
+}
 
 func (s *Scheduler) accept(p *daemon.Peer) {
 	switch role := p.Hello.Role; {
@@ -224,7 +233,7 @@ func (s *Scheduler) newGuest(id proto.NodeID, term uint64, kind string) *owner {
 	node, cfg := daemon.NewNode(id, s.Node.Name, s.Node.Log.Named(kind)), s.cfg
 	cfg.Central = false
 	given, _ := cfg.Settings.Record(id) // the host has checked them
-	return newOwner(node, s.Member, cfg, given, term, s.keeper, s.outputs, hooks{published: func() { s.guestPublished(node) }, daemonRequest: unknownRequest})
+	return newOwner(node, s.Member, cfg, given, term, s.blobs, hooks{published: func() { s.guestPublished(node) }, daemonRequest: unknownRequest})
 }
 
 // eachOwner visits the scheduler's own owner, whose lock is held, and then each other under its own.

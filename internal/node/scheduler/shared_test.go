@@ -5,13 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/harrier-sched/harrier/internal/core/proto"
-	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/link"
-	"github.com/harrier-sched/harrier/internal/node/daemon"
 	. "github.com/harrier-sched/harrier/internal/node/nodetest"
-	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 func awaitShared(t *testing.T, g *gate, tasks int, want []byte) (indexes []int) {
@@ -99,44 +94,5 @@ func TestCancelTaskFollowsAJobThatMoves(t *testing.T) {
 	expectStates(t, append(results, Collect(t, j)...), job.Succeeded, job.Cancelled, job.Skipped, job.Cancelled, job.Succeeded)
 	if counts := p.statusAtSecond(t, j).Counts; counts != (job.Counts{Total: 5, Succeeded: 2, Cancelled: 2, Skipped: 1}) || len(p.gate.Started) > 0 {
 		t.Errorf("the job has %+v, after %d more starts", counts, len(p.gate.Started))
-	}
-}
-
-// The data goes in a frame of its own kind, which must wait at the gate like any message.
-func TestSharedDataWaitsForTheCommitOfItsJob(t *testing.T) {
-	o := startScheduler(t, Config{}).newGuest(proto.JournalID(1), 1, "durable")
-	defer o.node.Stop()
-	o.node.SetReady(true)
-	near, far := link.Pipe()
-	asker, reader := &daemon.Peer{Link: link.New(near), Hello: &wire.Hello{}}, link.New(far)
-	arrived := make(chan wire.Message)
-	o.node.Go(func() {
-		o.node.Own(reader, func() {
-			_ = reader.Serve(link.Watch{}, func(messages []wire.Message) {
-				for _, m := range messages {
-					arrived <- m
-				}
-			})
-		})
-	})
-	spec := durably
-	spec.Shared = []byte("a table")
-	o.node.Step(func(now proto.Time) {
-		o.intake.take(now, submission{Submit: &wire.Submit{Spec: spec, Tasks: Repeat(1, job.Task{Func: "noop"}), Unread: true}})
-		o.fromDaemon(now, asker, &wire.FetchShared{Job: 1})
-	})
-
-	// Frames keep their order, so one that passes the gate by shows what came before the commit.
-	marker := Must(wire.Append(nil, &wire.Rouse{}))(t)
-	o.node.Go(func() {
-		_ = o.node.Commit(o.node.Life.Done(), func(session.Commit) error { // this one cannot fail
-			asker.SendFrame(marker)
-			asker.Flush()
-			return nil
-		})
-	})
-	first, second := <-arrived, <-arrived
-	if shared, ok := second.(*wire.Shared); !ok || string(shared.Data) != "a table" {
-		t.Errorf("got a %T, and then a %T", first, second)
 	}
 }

@@ -30,7 +30,7 @@ type Will struct {
 type Notes struct {
 	Read          int           // how many of its results
 	Deadline      time.Duration // as submitted, if it has moved with less
-	Keyed         bool          // its caller chose its key
+	Keyed         bool          // its caller chose its key, or may fetch its files later
 	Commands      bool
 	StoredOutput  bool
 	StoredResults bool

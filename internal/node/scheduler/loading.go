@@ -1,0 +1,213 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	core "github.com/harrier-sched/harrier/internal/core/owner"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/keeper"
+	"github.com/harrier-sched/harrier/internal/node/results"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// A request that brings files or shared data is put off while those are pinned in the cache. Then it is taken up again, and
+// its tasks may start at once, while the blobs are linked into their job's holder.
+
+// holdPause comes before another try to link or to copy them.
+const holdPause = 250 * time.Millisecond
+
+// loading is the blobs of a call. It goes with the call's answer, or when the client lets go of that.
+type loading struct {
+	stop  context.CancelFunc
+	cargo *keeper.Cargo // nil until they are gathered, and once a job has taken them
+}
+
+func (l *loading) drop() {
+	l.stop()
+	l.cargo.Release()
+}
+
+func (c call) dropLoad() {
+	if l := c.client.loads[c.ref]; l != nil {
+		delete(c.client.loads, c.ref)
+		l.drop()
+	}
+}
+
+func (c call) isLoaded() bool {
+	l := c.client.loads[c.ref]
+	return l != nil && l.cargo != nil
+}
+
+// takeCargo is nil unless the call is loaded.
+func (c call) takeCargo() (cargo *keeper.Cargo) {
+	if l := c.client.loads[c.ref]; l != nil {
+		cargo, l.cargo = l.cargo, nil
+	}
+	return cargo
+}
+
+func sends(tasks []job.Task) bool {
+	return slices.ContainsFunc(tasks, func(t job.Task) bool { return t.Overrides != nil && len(t.Overrides.Send) > 0 })
+}
+
+func returns(spec *job.Spec, tasks []job.Task) bool {
+	return len(spec.Return) > 0 || slices.ContainsFunc(tasks, func(t job.Task) bool { return t.Overrides != nil && len(t.Overrides.Return) > 0 })
+}
+
+func (sub submission) bringsBlobs() bool {
+	return len(sub.Spec.Send) > 0 || sub.Spec.SharedBlob != nil || sends(sub.Tasks)
+}
+
+// takeOutShared names by its hash the shared data that a spec has inline, and returns that.
+func takeOutShared(spec *job.Spec) (data []byte) {
+	if len(spec.Shared) > 0 {
+		data, spec.Shared, spec.SharedBlob = spec.Shared, nil, new(job.BlobOf(spec.Shared))
+	}
+	return data
+}
+
+// load gathers an order and the manifests of some tasks, and then calls back under the lock, unless the client has let go.
+func (in *intake) load(c call, order keeper.Order, tasks []job.Task, then func(proto.Time, *job.Error)) {
+	c.dropLoad()
+	if c.client.loads == nil {
+		c.client.loads = map[wire.Ref]*loading{}
+	}
+	ctx, stop := context.WithCancel(c.client.life)
+	l := &loading{stop: stop}
+	c.client.loads[c.ref] = l
+	if in.node.Closed() {
+		return
+	}
+	in.node.Go(func() {
+		order.Manifests = slices.Clone(order.Manifests)
+		for i := range tasks {
+			if o := tasks[i].Overrides; o != nil {
+				order.Manifests = append(order.Manifests, o.Send...)
+			}
+		}
+		cargo, err := in.blobs.keeper.Gather(ctx, order)
+		in.node.Step(func(now proto.Time) {
+			if ctx.Err() != nil {
+				cargo.Release()
+				return
+			}
+			l.cargo = cargo
+			then(now, storeRefusal(err))
+		})
+	})
+}
+
+// storeRefusal is nil for no error. A client does not wait for a store that is full, since room may be days away.
+func storeRefusal(err error) *job.Error {
+	if err == nil {
+		return nil
+	}
+	code := job.Invalid
+	if cause, ok := errors.AsType[*job.Error](err); ok {
+		code = cause.Code
+	}
+	refusal := job.Errorf(code, "%v", err)
+	refusal.Lasting = code == job.Overloaded
+	return refusal
+}
+
+// loadFor takes a submission up again once its blobs are here. Some may be with a job that is there already.
+func (in *intake) loadFor(sub submission, jobID string) {
+	order := keeper.Order{Manifests: sub.Spec.Send, Shared: sub.Spec.SharedBlob, Inline: sub.shared, Job: jobID, Durable: sub.Spec.Durable}
+	in.load(sub.call, order, sub.Tasks, func(now proto.Time, err *job.Error) {
+		switch {
+		case err != nil:
+			in.answer(sub, failed(err))
+		case sub.retrying != nil:
+			sub.retrying.again(now)
+		default:
+			in.recallAndTake(now, sub)
+		}
+	})
+}
+
+// hold gives an ordinary job its cargo. Until that succeeds the job runs from the cache.
+func (in *intake) hold(holder string, cargo *keeper.Cargo) {
+	in.blobs.linking.Add(1)
+	in.node.Go(func() {
+		defer cargo.Release()
+		life := in.node.Life
+		err := cargo.HoldIn(life, holder)
+		in.blobs.linking.Add(-1)
+		if err != nil && life.Err() == nil {
+			in.node.Log.Warn("cannot keep a job's files, which would not outlast a stop", zap.String("holder", holder), zap.Error(err))
+		}
+		for err != nil && daemon.Pause(life, holdPause) == nil {
+			err = cargo.HoldIn(life, holder)
+		}
+	})
+}
+
+// secure answers for a durable job once most centrals have its blobs. If they refuse those, it cancels the job.
+func (in *intake) secure(sub submission, rec *results.Record, reply func(proto.Time) wire.Reply) {
+	c, holder := sub.call, keeper.SentHolder(in.store.ID(rec))
+	l, cargo := c.client.loads[c.ref], c.takeCargo()
+	in.node.Go(func() {
+		defer cargo.Release()
+		life := in.node.Life
+		err := cargo.HoldIn(life, holder)
+		for errors.Is(err, job.Unavailable) && daemon.Pause(life, holdPause) == nil {
+			err = cargo.HoldIn(life, holder)
+		}
+		in.node.Step(func(now proto.Time) {
+			wanted := c.client.loads[c.ref] == l
+			switch {
+			case life.Err() != nil:
+			case err != nil:
+				refusal := job.Errorf(job.Overloaded, "job %s is cancelled, since the centrals cannot keep its files: %v", in.store.ID(rec), err)
+				refusal.Lasting = true
+				in.core.Cancel(now, rec.Job(), in.out)
+				in.answer(sub, failed(refusal))
+			case wanted:
+				in.answer(sub, reply(now))
+			}
+		})
+	})
+}
+
+// recoverReturned fetches, for a job that has moved here, what its tasks had returned to its last owner. Their workers
+// still have that in their caches, if later tasks can need it.
+func (in *intake) recoverReturned(j *core.Job, past *job.Past) {
+	orders := map[string]*keeper.Order{}
+	for i := range past.Products {
+		p := &past.Products[i]
+		addr := in.cluster.members[proto.NodeID(p.Worker)].Addr
+		if p.Made.Files == nil || addr == "" {
+			continue
+		}
+		if orders[addr] == nil {
+			orders[addr] = &keeper.Order{Workers: []string{addr}}
+		}
+		orders[addr].Manifests = append(orders[addr].Manifests, *p.Made.Files)
+	}
+	if len(orders) == 0 {
+		return
+	}
+	id := in.store.ID(results.Of(j))
+	results.Of(j).NoteStored()
+	in.node.Go(func() {
+		for _, order := range orders {
+			cargo, err := in.blobs.keeper.Gather(in.node.Life, *order)
+			if err == nil {
+				err = cargo.HoldIn(in.node.Life, id)
+				cargo.Release()
+			}
+			if err != nil && in.node.Life.Err() == nil {
+				in.node.Log.Warn("some files that a job had returned before it moved here are lost", zap.String("job", id), zap.Error(err))
+			}
+		}
+	})
+}
