@@ -27,6 +27,7 @@ type header struct {
 	Index   int    `json:"index"`
 	Attempt int    `json:"attempt"`
 
+	Dir        string             `json:"dir,omitempty"`
 	SharedFile string             `json:"shared_file,omitempty"`
 	Resources  map[string]float64 `json:"resources,omitempty"`
 	Units      map[string][]int   `json:"units,omitempty"`
@@ -35,12 +36,8 @@ type header struct {
 
 // encodeRequest splices the input in, since the encoder would change its spacing and escapes.
 func encodeRequest(task *worker.Task, id uint64, input []byte) ([]byte, error) {
-	shared, err := task.SharedFile()
-	if err != nil {
-		return nil, err
-	}
 	line, err := json.Marshal(header{
-		ID: id, Job: task.Job, Index: task.Index, Attempt: task.Attempt, SharedFile: shared,
+		ID: id, Job: task.Job, Index: task.Index, Attempt: task.Attempt, Dir: task.Dir, SharedFile: task.SharedFile,
 		Resources: task.Resources, Units: task.Units, GPUs: task.GPUs,
 	})
 	if err != nil {

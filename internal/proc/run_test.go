@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
-	"sync"
 	"testing"
 )
 
@@ -164,19 +163,13 @@ func TestNoFileIsLeftOpen(t *testing.T) {
 	}
 }
 
-func TestProgramThatWasJustWrittenRunsWhileShepherdsStart(t *testing.T) {
-	var all sync.WaitGroup
-	for range 16 {
-		r, folder := newRunner(t, 0), t.TempDir()
-		all.Go(func() {
-			if err := os.WriteFile(folder+"/true", []byte("#!/bin/sh\nexit 7"), 0o700); err != nil {
-				t.Error(err)
-			}
-			AwaitForks()
-			if exit, err := r.Run(t.Context(), Command{Args: []string{"true"}, Search: []string{folder}}); err != nil || exit.Code != 7 {
-				t.Errorf("got %+v, %v", exit, err)
-			}
-		})
+func TestSearchComesBeforeThePath(t *testing.T) {
+	folder := t.TempDir()
+	if err := os.Symlink("/bin/sh", folder+"/true"); err != nil {
+		t.Fatal(err)
 	}
-	all.Wait()
+	got := output(t, newRunner(t, 0), Command{Args: []string{"true", "-c", "echo $PATH"}, Env: []string{"PATH=/bin"}, Search: []string{folder}})
+	if got != folder+":/bin\n" {
+		t.Errorf("got %q", got)
+	}
 }

@@ -68,24 +68,12 @@ var ownProgram = sync.OnceValues(func() (string, error) {
 	return exec.LookPath(os.Args[0])
 })
 
-// forking is shared by the shepherds that are starting.
-var forking sync.RWMutex
-
-// AwaitForks must come between writing a program and running it. A shepherd that was forked while the
-// file was open has it open too for a moment, and the system runs no file that is open for writing.
-func AwaitForks() {
-	forking.Lock()
-	defer forking.Unlock()
-}
-
 // startShepherd returns once the shepherd is ready. Admit may refuse the descriptor of its socket.
 func startShepherd(null *os.File, admit func(fd int) error) (*handle, error) {
 	path, err := ownProgram()
 	if err != nil {
 		return nil, err
 	}
-	forking.RLock()
-	defer forking.RUnlock()
 	ours, theirs, err := rawSocketPair()
 	if err != nil {
 		return nil, os.NewSyscallError("socketpair", err)

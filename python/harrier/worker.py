@@ -1,11 +1,13 @@
 """Serves the calls of harrier.Executor: ``worker --executor 'python=python -m harrier.worker'``."""
 
 import base64
+import contextlib
 import io
 import json
 import os
 import sys
 import traceback
+from collections.abc import Iterator
 from typing import Any
 
 from harrier import _parent, _pickles
@@ -17,6 +19,20 @@ _REQUESTS, _ANSWERS = 3, 4
 _PID = os.getpid()
 
 
+@contextlib.contextmanager
+def _within(folder: str | None) -> Iterator[None]:
+    """Makes a task's private folder, if it has one, the working folder of its call."""
+    if not folder:
+        yield
+        return
+    home = os.getcwd()
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir(home)
+
+
 def _answer(request: dict[str, Any]) -> bytes:
     call = base64.b64decode(request.get("input_base64") or "")
     try:
@@ -25,7 +41,8 @@ def _answer(request: dict[str, Any]) -> bytes:
         return json.dumps({"id": request["id"], "error": str(refusal), "permanent": True}).encode()
     try:
         function, args, kwargs = _pickles.unpack_call(call)
-        value = function(*args, **kwargs)
+        with _within(request.get("dir")):
+            value = function(*args, **kwargs)
         if os.getpid() != _PID:
             sys.exit()
         outcome = _pickles.pack_value(value)

@@ -119,5 +119,5 @@ func TestSharedDataIsDroppedWhenItsJobEndsUnderALaterLeader(t *testing.T) {
 	startScheduler(t, cfg)
 	close(g.Open)
 	Succeed(t, j, 2)
-	<-w.Node.When(func() bool { return len(w.shared.byJob) == 0 })
+	<-w.Node.When(func() bool { return len(w.supplies.shared.byJob) == 0 })
 }

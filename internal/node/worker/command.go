@@ -3,7 +3,6 @@ package worker
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -25,21 +24,21 @@ import (
 func (r *runner) runCommand(t work, started func(pid int)) (proto.Outcome, error) {
 	c, captured := t.Task.Command, r.capture(t)
 	env := t.ctx.holds.environment(c.Env)
-	if sh := t.ctx.shared; sh != nil {
-		path, err := sh.file()
-		if err != nil {
-			return unstarted(fmt.Errorf("cannot write the job's shared data: %w", err))
-		}
-		env = append(slices.Clip(env), "HARRIER_SHARED_FILE="+path)
+	if shared := t.ctx.sharedCopy; shared != nil {
+		env = append(slices.Clip(env), "HARRIER_SHARED_FILE="+shared.path)
 	}
 	ticket := r.desk.Issue()
 	defer ticket.Revoke()
 	ticket.Bind(t.ctx)
-	exit, err := r.processes.Run(t.ctx, proc.Command{
+	command := proc.Command{
 		Args: c.Args, Env: ticket.AddTo(env), Dir: c.Dir, Stdin: c.Stdin, Control: &t.ctx.control,
 		Stdout: &captured.streams[job.Stdout], Stderr: &captured.streams[job.Stderr],
 		Started: started, Exited: captured.noteExit, Lingering: func(programs []string) { r.warnOfLingering(t, programs) },
-	})
+	}
+	if f := t.ctx.folder; f != nil {
+		f.settle(&command)
+	}
+	exit, err := r.processes.Run(t.ctx, command)
 	if t.ctx.Err() == nil && diedOfSIGTERM(exit, err) {
 		r.evictIfInterrupted(t)
 	}

@@ -23,7 +23,7 @@ type Config struct {
 	Labels     map[string]string
 	Funcs      map[string]Func
 	NoCommands bool
-	// Suspendable, if set, says which of Funcs heed their Task's Control, as executors do.
+	// Suspendable, if set, says which of Funcs run in other processes, as executors do. They heed their Task's Control and SharedFile.
 	Suspendable func(function string) bool
 	// Setup runs before the worker takes a task, and its teardown, if any, after the last.
 	Setup func(ctx context.Context, worker string) (state any, teardown func(), err error)
@@ -35,7 +35,7 @@ type Config struct {
 	// InheritGPUs leaves a command that holds no GPU the GPUs of this process, and one that holds
 	// nothing its thread counts too.
 	InheritGPUs bool
-	// Keeper is the store of the one scheduler of a local cluster.
+	// Keeper is the store of the one scheduler of a local cluster. It is a store.Blobs too.
 	Keeper store.Peer
 	Speed  float64 // 1 if zero
 	Cost   float64 // of a slot-second
@@ -56,7 +56,8 @@ func (c *Config) offer() (proto.WorkerInfo, error) {
 	return info, checkLabels(c.Labels)
 }
 
-func (c *Config) canSuspend(t *job.Task) bool {
+// inProcess reports whether a task runs in a process of its own.
+func (c *Config) inProcess(t *job.Task) bool {
 	return t.Command != nil || c.Suspendable != nil && c.Suspendable(t.Func)
 }
 

@@ -107,7 +107,7 @@ func (w *Worker) greet(now proto.Time, p *daemon.Peer, told proto.Settings) {
 	w.core.SchedulerUp(id, &w.out)
 	w.chunkers.resend(p)
 	w.uploads.redirect(id)
-	w.shared.fetchAgain(p)
+	w.supplies.courier.askAgain(id)
 	w.schedulers.chooseCentral(now)
 }
 
@@ -124,10 +124,10 @@ func (w *Worker) fromScheduler(now proto.Time, p *daemon.Peer, m wire.Message) {
 		w.schedulers.forget(now, p) // the owner hangs up, once it has read all this
 	case *wire.ChunkAck:
 		w.chunkers.onAck(m)
-	case *wire.Shared:
-		w.shared.onShared(p.Hello.ID, m)
-	case *wire.DropShared:
-		w.shared.onDrop(p.Hello.ID, m)
+	case *proto.Located:
+		w.supplies.courier.onLocated(m)
+	case *proto.Free:
+		w.supplies.values.onFree(p.Hello.ID, m)
 	case *wire.Describe:
 		w.Node.Send(p, &wire.Description{Census: m.Census, Worker: w.describe()})
 	case *wire.Leave:

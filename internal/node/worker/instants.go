@@ -29,5 +29,5 @@ func (i *instants) note(name string, ran time.Duration) {
 }
 
 func (i *instants) trusts(a *core.Attempt) bool {
-	return i.credit >= trustedCredit && a.Task.Func == i.name && a.Task.Command == nil && !a.Shares
+	return i.credit >= trustedCredit && a.Task.Func == i.name && a.Task.Command == nil && a.Shared == nil && a.Files == nil && len(a.Task.Needs()) == 0
 }

@@ -58,9 +58,25 @@ func (w *Worker) collect(m daemon.Scrape) {
 	for state := job.Succeeded; state <= job.TimedOut; state++ {
 		m.Counter("worker_attempts_total", "Attempts that have ended.", float64(tally.attempts[state]), "state", state.String())
 	}
+	w.supplies.collectMetrics(m)
 	held := self.Held.Values()
 	for name, amount := range self.Resources.Values() {
 		m.Gauge("worker_resources", "What the worker has for tasks to hold. Memory is in bytes.", amount, "resource", name)
 		m.Gauge("worker_resources_held", "What its tasks hold. Memory is in bytes.", held[name], "resource", name)
 	}
+}
+
+func (s *supplies) collectMetrics(m daemon.Scrape) {
+	var pinned int64
+	var waiting int
+	var givenBack uint64
+	s.member.Node.Read(func() { pinned, waiting, givenBack = s.values.pinned, s.room.waiting, s.room.givenBack })
+
+	const fetchedHelp = "The bytes of files, values and shared data that the worker has fetched, by the role of their source."
+	m.Counter("worker_fetched_bytes_total", fetchedHelp, float64(s.courier.fromOwners.Load()), "from", "scheduler")
+	m.Counter("worker_fetched_bytes_total", fetchedHelp, float64(s.courier.fromWorkers.Load()), "from", "worker")
+	m.Counter("worker_returned_bytes_total", "The bytes of returned files that it has sent to schedulers.", float64(s.returns.bytes.Load()))
+	m.Gauge("worker_value_bytes", "The bytes of the values that were made here, and are pinned for their jobs.", float64(pinned))
+	m.Gauge("worker_waiting_for_room", "The attempts that wait because the store or its disk is full.", float64(waiting))
+	m.Counter("worker_given_back_total", "The attempts that went back to their schedulers for that reason.", float64(givenBack))
 }

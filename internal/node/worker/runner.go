@@ -54,6 +54,8 @@ func outcomeOf(output []byte, err error) proto.Outcome {
 	switch {
 	case err != nil && errors.As(err, new(permanentError)):
 		return failure(job.FaultPermanent, err.Error())
+	case err != nil && errors.As(err, new(filesError)):
+		return failure(job.FaultFiles, err.Error())
 	case err != nil:
 		return failure(job.FaultError, err.Error())
 	case len(output) > job.MaxTaskSize:

@@ -18,12 +18,12 @@ import (
 
 // schedulerLinks tells the core which schedulers are in reach, and looks for those that are not.
 type schedulerLinks struct {
-	member  *daemon.Member
-	node    *daemon.Node
-	core    *core.Worker
-	out     *core.Outbox
-	cluster *cluster
-	shared  *sharedData
+	member   *daemon.Member
+	node     *daemon.Node
+	core     *core.Worker
+	out      *core.Outbox
+	cluster  *cluster
+	supplies *supplies
 	// welcomed has the schedulers that have taken this worker in, over their present link.
 	welcomed map[proto.NodeID]bool
 }
@@ -81,7 +81,8 @@ func (s *schedulerLinks) forget(now proto.Time, p *daemon.Peer) {
 	id := p.Hello.ID
 	s.node.Links.Close(id, p, false)
 	delete(s.welcomed, id)
-	s.shared.unlink(id)
+	s.supplies.values.unlink(id)
+	s.supplies.returns.interrupt(id)
 	s.core.SchedulerAway(now, id, s.out)
 	s.chooseCentral(now)
 }

@@ -1,133 +1,225 @@
 package worker
 
 import (
-	"context"
-	"slices"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	core "github.com/harrier-sched/harrier/internal/core/worker"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
-	"github.com/harrier-sched/harrier/internal/proc"
-	"github.com/harrier-sched/harrier/internal/wire"
+	"github.com/harrier-sched/harrier/internal/store"
 )
 
-// sharedData is the shared data of the jobs that run here. Its methods need the lock.
+// Shared data that no attempt has used for this long, or at most twice as long, is left to the cache.
+var sharedIdleLimit = time.Second
+
+// sharedData is the shared data of the jobs that run here, ready for their next attempts. Its methods need the lock.
 type sharedData struct {
-	node   *daemon.Node
-	byJob  map[sharedKey]*shared
-	folder sharedFolder
+	node     *daemon.Node
+	byJob    map[proto.JobRef]*shared
+	sweeping bool
 }
 
-type sharedKey struct {
-	owner proto.NodeID
-	job   proto.JobID
-}
-
-// shared is a job's shared data at a worker. It is kept until the job ends or the link closes, and
-// then until its last attempt has stopped.
+// shared is one job's. Functions all read the same bytes. Processes could change a file, so no two have the same at a time.
 type shared struct {
-	key     sharedKey
-	arrived chan struct{}
-	data    []byte
-	users   int // needs the lock
+	users int  // needs the lock
+	stale bool // it has had none since the last sweep; needs the lock
 
-	folder  *sharedFolder
-	writing sync.Mutex
-	written *sharedFile
+	data    atomic.Pointer[[]byte]
+	loading sync.Mutex
+
+	mu    sync.Mutex
+	spare []sharedFile
 }
 
-// use fetches the data for the first attempt that needs it.
+// sharedFile is a copy in a folder of its own.
+type sharedFile struct {
+	path   string
+	stamp  unix.Stat_t
+	remove func()
+}
+
+// sharedCopy is such a file while an attempt has it.
+type sharedCopy struct {
+	sharedFile
+	returned bool
+}
+
 func (d *sharedData) use(a *core.Attempt) *shared {
-	key := sharedKey{a.Owner, a.ID.Job}
+	key := proto.JobRef{Owner: a.Owner, Job: a.ID.Job}
 	sh := d.byJob[key]
 	if sh == nil {
-		sh = &shared{key: key, folder: &d.folder, arrived: make(chan struct{})}
+		sh = new(shared)
 		d.byJob[key] = sh
-		if p := d.node.Links.To(a.Owner); p != nil {
-			d.node.Send(p, &wire.FetchShared{Job: a.ID.Job})
-		}
 	}
-	sh.users++
+	sh.users, sh.stale = sh.users+1, false
+	if !d.sweeping && !d.node.Closed() {
+		d.sweeping = true
+		d.node.Go(d.sweep)
+	}
 	return sh
 }
 
-func (d *sharedData) leave(sh *shared) {
-	sh.users--
-	if d.byJob[sh.key] != sh || sh.users == 0 && sh.data == nil {
-		d.drop(sh)
-	}
-}
+func (sh *shared) leave() { sh.users-- }
 
-func (d *sharedData) drop(sh *shared) {
-	if d.byJob[sh.key] == sh {
-		delete(d.byJob, sh.key)
-	}
-	if sh.users == 0 && sh.written != nil {
-		sh.written.remove()
-		sh.written = nil
-	}
-}
-
-func (d *sharedData) onShared(owner proto.NodeID, m *wire.Shared) {
-	if sh := d.byJob[sharedKey{owner, m.Job}]; sh != nil && sh.data == nil && len(m.Data) > 0 {
-		sh.data = slices.Clip(m.Data)
-		close(sh.arrived)
-	}
-}
-
-func (d *sharedData) onDrop(owner proto.NodeID, m *wire.DropShared) {
-	if sh := d.byJob[sharedKey{owner, m.Job}]; sh != nil {
-		d.drop(sh)
-	}
-}
-
-// unlink drops what came over a link, since no word of the job's end would follow it.
-func (d *sharedData) unlink(owner proto.NodeID) {
-	for key, sh := range d.byJob {
-		if key.owner == owner && sh.data != nil {
-			d.drop(sh)
+func (d *sharedData) sweep() {
+	for goOn := true; goOn && daemon.Pause(d.node.Life, sharedIdleLimit) == nil; {
+		var idle []*shared
+		d.node.Step(func(proto.Time) {
+			for key, sh := range d.byJob {
+				if sh.stale {
+					idle = append(idle, sh)
+					delete(d.byJob, key)
+				}
+				sh.stale = sh.users == 0
+			}
+			d.sweeping = len(d.byJob) > 0
+			goOn = d.sweeping
+		})
+		for _, sh := range idle {
+			sh.drop()
 		}
 	}
 }
 
-// fetchAgain asks over a new link for what had not arrived.
-func (d *sharedData) fetchAgain(p *daemon.Peer) {
-	for key := range d.byJob {
-		if key.owner == p.Hello.ID {
-			d.node.Send(p, &wire.FetchShared{Job: key.job})
+// close is for a worker that has stopped. It takes the lock.
+func (d *sharedData) close() {
+	var all []*shared
+	d.node.Read(func() {
+		for _, sh := range d.byJob {
+			if sh.users == 0 {
+				all = append(all, sh)
+			}
 		}
+	})
+	for _, sh := range all {
+		sh.drop()
 	}
 }
 
-// await fails if the attempt is stopped before the data has come. A job with none has a nil receiver.
-func (sh *shared) await(ctx context.Context) error {
-	if sh == nil {
-		return nil
-	}
-	select {
-	case <-sh.arrived:
-		return nil
-	default:
-	}
-	select {
-	case <-sh.arrived:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+func (sh *shared) drop() {
+	sh.data.Store(nil)
+	for file, ok := sh.takeSpare(); ok; file, ok = sh.takeSpare() {
+		file.remove()
 	}
 }
 
-// file writes the data once, for tasks in other processes. After an error, the next call tries again.
-func (sh *shared) file() (string, error) {
-	sh.writing.Lock()
-	defer sh.writing.Unlock()
-	if sh.written == nil {
-		written, err := sh.folder.write(sh.data)
-		if err != nil {
-			return "", proc.OrShortage(err)
-		}
-		sh.written = written
+// bytes is nil until they are loaded.
+func (sh *shared) bytes() []byte {
+	if data := sh.data.Load(); data != nil {
+		return *data
 	}
-	return sh.written.path, nil
+	return nil
+}
+
+// supplyShared loads the data for a function, and returns a copy for a process.
+func (s *supplies) supplyShared(t work) (lent *sharedCopy, err error) {
+	sh := t.ctx.shared
+	if !s.inProcess(&t.Task) {
+		err = s.loadShared(t)
+	} else if file, ok := sh.takeSpare(); ok {
+		lent = &sharedCopy{sharedFile: file}
+	} else {
+		lent, err = s.copyShared(t)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("its job's shared data: %w", err)
+	}
+	return lent, nil
+}
+
+func (s *supplies) loadShared(t work) error {
+	sh := t.ctx.shared
+	if sh.bytes() != nil {
+		return nil
+	}
+	from, err := s.courier.open(t.ctx, proto.Source{Blob: *t.Shared})
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	sh.loading.Lock()
+	defer sh.loading.Unlock()
+	if sh.bytes() != nil {
+		return nil
+	}
+	data := make([]byte, t.Shared.Size)
+	if _, err := io.ReadFull(from, data); err != nil {
+		return err
+	}
+	sh.data.Store(&data)
+	return nil
+}
+
+func (s *supplies) copyShared(t work) (*sharedCopy, error) {
+	from, err := s.courier.open(t.ctx, proto.Source{Blob: *t.Shared})
+	if err != nil {
+		return nil, err
+	}
+	defer from.Close()
+	dir, remove, err := s.member.Store.WorkDir()
+	if err != nil {
+		return nil, err
+	}
+	file := sharedFile{path: filepath.Join(dir, "shared"), remove: remove}
+	if err := s.room.fill(dir, t.Shared.Size, 0, func() error { return file.write(from, t.Shared.Size) }); err != nil {
+		remove()
+		return nil, err
+	}
+	return &sharedCopy{sharedFile: file}, nil
+}
+
+func (f *sharedFile) write(from io.Reader, size int64) error {
+	to, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o400)
+	if err != nil {
+		return err
+	}
+	_, err = store.Pump(to, from, size)
+	// File times are coarse, so only an old one is sure to change with a write.
+	return errors.Join(err, to.Close(), os.Chtimes(f.path, time.Time{}, time.Now().Add(-time.Minute)), unix.Lstat(f.path, &f.stamp))
+}
+
+func (f *sharedFile) intact() bool {
+	var now unix.Stat_t
+	was := &f.stamp
+	return unix.Lstat(f.path, &now) == nil &&
+		now.Ino == was.Ino && now.Size == was.Size && now.Mode == was.Mode && now.Mtim == was.Mtim && now.Ctim == was.Ctim
+}
+
+// takeBack keeps a copy for the next attempt. It may be called again.
+func (sh *shared) takeBack(lent *sharedCopy) {
+	if lent.returned {
+		return
+	}
+	lent.returned = true
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	sh.spare = append(sh.spare, lent.sharedFile)
+}
+
+// takeSpare removes the copies that a task has changed.
+func (sh *shared) takeSpare() (_ sharedFile, ok bool) {
+	for {
+		sh.mu.Lock()
+		last := len(sh.spare) - 1
+		if last < 0 {
+			sh.mu.Unlock()
+			return sharedFile{}, false
+		}
+		file := sh.spare[last]
+		sh.spare = sh.spare[:last]
+		sh.mu.Unlock()
+		if file.intact() {
+			return file, true
+		}
+		file.remove()
+	}
 }

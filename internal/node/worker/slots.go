@@ -21,7 +21,7 @@ type slots struct {
 	out       *core.Outbox
 	runner    *runner
 	inventory *inventory
-	shared    *sharedData
+	supplies  *supplies
 	tally     *tally
 	state     any // what the worker's set-up returned
 
@@ -43,7 +43,9 @@ type slot struct {
 	done  chan struct{}
 
 	attempt     *core.Attempt // nil while the slot is idle
-	waits       int           // of that attempt, for jobs
+	waits       int           // of that attempt, for jobs and for transfers that last
+	stalls      int           // of that attempt, for transfers and for room
+	stalledAt   proto.Time    // when the first of those began
 	suspensions int           // of that attempt, less its resumptions
 
 	// contexts are made several at a time.
@@ -88,13 +90,13 @@ func (ss *slots) start(a *core.Attempt) {
 		go ss.runSlot(s)
 	}
 	s := ss.all[a.Slot]
-	s.ctx, s.attempt, s.waits, s.suspensions = s.newContext(a), a, 0, 0
+	s.ctx, s.attempt, s.waits, s.stalls, s.suspensions = s.newContext(a), a, 0, 0, 0
 	s.ctx.slots, s.ctx.slot = ss, s
 	holds := ss.inventory.hold(a)
-	if holds != nil || a.Shares || a.Tenant() != job.DefaultTenant || a.Depth > 0 {
-		s.ctx.extras = &extras{tenant: a.Tenant(), depth: a.Depth, holds: holds}
-		if a.Shares {
-			s.ctx.shared = ss.shared.use(a)
+	if holds != nil || a.Shared != nil || a.Files != nil || a.Tenant() != job.DefaultTenant || a.Depth > 0 || a.FirstID != "" {
+		s.ctx.extras = &extras{tenant: a.Tenant(), depth: a.Depth, holds: holds, firstID: a.FirstID}
+		if a.Shared != nil {
+			s.ctx.shared = ss.supplies.shared.use(a)
 		}
 	}
 	next := work{ctx: s.ctx, Attempt: a, crowded: !a.Tiny() && ss.core.Running() >= processors}
@@ -110,15 +112,15 @@ func (ss *slots) start(a *core.Attempt) {
 }
 
 func (s *slot) newContext(a *core.Attempt) (c *taskContext) {
-	if len(s.contexts) == 0 && a.Tiny() && !a.Shares {
+	if len(s.contexts) == 0 && a.Tiny() {
 		s.contexts = make([]taskContext, 32)
 	}
-	if len(s.contexts) == 0 || a.Shares { // its neighbours would keep the shared data alive
+	if len(s.contexts) == 0 || a.Files != nil { // its neighbours would keep the list of files alive
 		c = new(taskContext)
 	} else {
 		c, s.contexts = &s.contexts[0], s.contexts[1:]
 	}
-	c.owner, c.id, c.extras = a.Owner, a.ID, noExtras
+	c.owner, c.id, c.open, c.extras = a.Owner, a.ID, a.Open, noExtras
 	return c
 }
 
@@ -149,24 +151,27 @@ func (ss *slots) runChain(s *slot, next *work) {
 		if cause := recover(); cause != nil {
 			fault.Message = clip(fmt.Sprintf("panic: %v\n\n%s", cause, debug.Stack()))
 		}
-		heir := new(work)
-		ss.finish(0, s, heir, current.Attempt, proto.Outcome{State: job.Failed, Fault: fault})
+		heir, outcome := new(work), proto.Outcome{State: job.Failed, Fault: fault}
+		ss.supplies.conclude(current, &outcome)
+		ss.finish(0, s, heir, current.Attempt, outcome)
 		go ss.runChain(s, heir)
 	}()
 	for clock := time.Duration(0); next.Attempt != nil; {
 		t := *next
 		*next = work{}
-		if err := t.ctx.shared.await(t.ctx); err != nil {
-			ss.finish(0, s, next, t.Attempt, failure(job.FaultStart, "it was stopped before its job's shared data came"))
+		if ss.supplies.lacksInputs(t) {
 			clock = 0
-			continue
+			if err := ss.supplies.prepare(t); err != nil {
+				ss.finish(0, s, next, t.Attempt, failure(job.FaultFiles, err.Error()))
+				continue
+			}
 		}
 		if t.crowded {
 			socket.WakeMonitor()
 		}
 		t.ctx.holds.clearGPUs()
 		// Timed here, since waiting for this goroutine would make tiny tasks look slow under load.
-		if clock == 0 || !t.Ahead || t.Shares {
+		if clock == 0 || !t.Ahead {
 			clock = ss.node.Clock()
 		}
 		began := clock
@@ -177,6 +182,9 @@ func (ss *slots) runChain(s *slot, next *work) {
 		}
 		current, clock = work{}, ss.node.Clock()
 		outcome.Ran = clock - began
+		if tookTime := ss.supplies.conclude(t, &outcome); tookTime {
+			clock = ss.node.Clock()
+		}
 		ss.finish(clock, s, next, t.Attempt, outcome)
 	}
 }
@@ -191,7 +199,10 @@ func (ss *slots) finish(at proto.Time, s *slot, heir *work, a *core.Attempt, out
 		}
 		ss.inventory.release(s.ctx.holds)
 		if sh := s.ctx.shared; sh != nil {
-			ss.shared.leave(sh)
+			sh.leave()
+		}
+		if v := s.ctx.used.Load(); v != nil && v != noValues {
+			ss.supplies.values.keep(s.ctx, v.pins, outcome.Made != nil && a.OutcomeDue() && a.Ending(outcome.State) == job.Succeeded)
 		}
 		if outcome.Process != nil && !a.OutcomeDue() {
 			ss.runner.sendLeftover(a, outcome.Process)

@@ -68,7 +68,7 @@ func (w *Worker) Close() {
 		w.slots.runner.desk.Close()
 		w.awaitAttempts(stopGrace)
 		w.slots.retire()
-		w.shared.folder.close()
+		w.supplies.shared.close()
 		if w.teardown != nil {
 			w.teardown()
 		}

@@ -16,6 +16,7 @@ import (
 // Task says which attempt a function is running.
 type Task struct {
 	Job     string
+	FirstID string // that the job had, if it has moved
 	Index   int
 	Attempt int
 	Worker  string
@@ -31,11 +32,14 @@ type Task struct {
 	// Control says when the attempt is to give way. Only a process can act on that.
 	Control *proc.Control
 
-	Boot   uint64
-	State  any // what the worker's set-up returned
-	Shared []byte
-	shared *shared
-	holds  *holding
+	Boot  uint64
+	State any // what the worker's set-up returned
+	// A job's shared data is in Shared for a function, and in SharedFile for an executor.
+	Shared     []byte
+	SharedFile string
+
+	ctx   *taskContext
+	holds *holding
 }
 
 // KeepGPUs says that the function leaves something on the task's GPUs. The worker calls vacate,
@@ -46,26 +50,24 @@ func (t *Task) KeepGPUs(vacate func()) {
 	}
 }
 
-// SharedFile is the path of a file with the job's shared data, or empty if it has none.
-func (t *Task) SharedFile() (string, error) {
-	if t.shared == nil {
-		return "", nil
-	}
-	return t.shared.file()
-}
-
 // TaskOf describes the attempt that a function's context belongs to.
 func TaskOf(ctx context.Context) (Task, bool) {
 	c, ok := ctx.Value(taskKey{}).(*taskContext)
 	if !ok {
 		return Task{}, false
 	}
-	t := Task{Job: wire.PrefixOf(c.owner).ID(c.id.Job), Index: c.id.Index, Attempt: c.id.Number, Worker: c.slots.node.Name, Tenant: c.tenant}
+	t := Task{Job: c.jobID(), FirstID: c.firstID, Index: c.id.Index, Attempt: c.id.Number, Worker: c.slots.node.Name, Tenant: c.tenant}
 	c.holds.tell(&t)
 	t.Share, t.Control, t.holds = c.slots.inventory.share(c.holds), &c.control, c.holds
-	t.Boot, t.State, t.shared = uint64(c.slots.node.ID), c.slots.state, c.shared
+	t.Boot, t.State, t.ctx = uint64(c.slots.node.ID), c.slots.state, c
 	if c.shared != nil {
-		t.Shared = c.shared.data
+		t.Shared = c.shared.bytes()
+	}
+	if c.sharedCopy != nil {
+		t.SharedFile = c.sharedCopy.path
+	}
+	if c.folder != nil {
+		t.Dir = c.folder.path
 	}
 	return t, true
 }
@@ -79,18 +81,28 @@ type taskContext struct {
 	slot  *slot
 	owner proto.NodeID
 	id    proto.AttemptID
+	open  bool // its job takes more tasks
 	*extras
+	used    atomic.Pointer[taskValues]
 	made    atomic.Pointer[cancellable] // endedContext if it ended before it was asked for
 	control proc.Control
 }
 
 // extras is what most tasks do without.
 type extras struct {
-	tenant string
-	depth  int
-	holds  *holding
-	shared *shared
+	tenant  string
+	depth   int
+	holds   *holding
+	firstID string
+	shared  *shared
+	// These are set before the attempt runs.
+	sharedCopy *sharedCopy
+	folder     *folder
 }
+
+func (c *taskContext) jobID() string { return wire.PrefixOf(c.owner).ID(c.id.Job) }
+
+func (c *taskContext) jobRef() proto.JobRef { return proto.JobRef{Owner: c.owner, Job: c.id.Job} }
 
 var noExtras = &extras{tenant: job.DefaultTenant}
 

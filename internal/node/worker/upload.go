@@ -51,7 +51,7 @@ func (all *uploads) begin(t work, which job.Stream, needed func() bool) *upload 
 	name := store.OutputOf(wire.PrefixOf(t.Owner).ID(t.ID.Job), t.ID.Index, t.ID.Number, which)
 	u := &upload{
 		all: all, owner: t.Owner, name: name, spool: store.Name{Holder: spoolHolder, Blob: name.Holder + "-" + name.Blob},
-		needed: needed, streamed: t.Streamed, kill: t.ctx.end,
+		needed: needed, streamed: t.Streamed, of: t.ctx,
 	}
 	u.life, u.stop = context.WithCancel(all.member.Node.Life)
 	return u
@@ -76,8 +76,8 @@ type upload struct {
 	owner       proto.NodeID
 	name, spool store.Name
 	needed      func() bool
-	streamed    bool   // its client gets all of the output even if this fails
-	kill        func() // stops the command
+	streamed    bool // its client gets all of the output even if this fails
+	of          *taskContext
 	life        context.Context
 	stop        context.CancelFunc
 	arrived     atomic.Int64 // the bytes that the owner has
@@ -101,6 +101,13 @@ func (u *upload) add(offset int64, data []byte) {
 	if !u.streamed || !own.NearlyFull() { // the rest is for output that has no other way to go
 		_, err = own.Append(u.spool, offset, data)
 	}
+	// Values and fetches give their room back in time.
+	if errors.Is(err, job.Overloaded) && !u.streamed && u.needed() && u.all.member.Cache.Pinned() > 0 {
+		err = u.of.slots.supplies.room.awaitToGoOn(u.of, offset+int64(len(data)), func() error {
+			_, err := own.Append(u.spool, offset, data)
+			return err
+		})
+	}
 	switch {
 	case err == nil && !u.started:
 		u.started = true
@@ -115,7 +122,7 @@ func (u *upload) add(offset int64, data []byte) {
 // stopCommand spares an attempt the work that it would do before it fails for its lost output.
 func (u *upload) stopCommand() {
 	if !u.streamed {
-		u.kill()
+		u.of.end()
 	}
 }
 

@@ -31,7 +31,7 @@ type Worker struct {
 	slots      *slots
 	chunkers   *chunkers
 	uploads    *uploads
-	shared     *sharedData
+	supplies   *supplies
 	memory     *memoryWatch
 	tally      tally
 
@@ -103,9 +103,6 @@ func New(ctx context.Context, cfg Config) (*Worker, error) {
 	w.info = info
 	w.info.ID, w.info.Name, w.info.Resources = w.Node.ID, w.Node.Name, inv.resources
 	w.assemble(cfg, &inv, state)
-	if cfg.Sibling == 0 {
-		w.Node.Go(clearSharedFolders)
-	}
 	return w, nil
 }
 
@@ -114,21 +111,21 @@ func (w *Worker) assemble(cfg Config, inv *inventory, state any) {
 	node, out, board := w.Node, &w.out, &core.Board{}
 	w.core = core.New(core.Config{
 		ID: node.ID, Name: node.Name, Labels: w.info.Labels, Slots: w.info.Slots, Lends: w.info.Lends, Resources: inv.resources, Board: board, Rand: daemon.NewRand(),
-		CanSuspend: cfg.canSuspend,
+		CanSuspend: cfg.inProcess,
 	})
 	w.tally = tally{logger: node.Log}
 	w.memory = &memoryWatch{node: node, core: w.core, out: out, toSpare: hardware.MemoryToSpare}
 	w.chunkers = &chunkers{node: node, byToken: map[uint64]*chunker{}}
 	w.uploads = &uploads{member: w.Member, keeper: cfg.Keeper, underWay: map[*upload]bool{}}
-	w.shared = &sharedData{node: node, byJob: map[sharedKey]*shared{}}
+	w.supplies = newSupplies(w.Member, &cfg)
 	w.cluster = &cluster{node: node, core: w.core, out: out, board: board}
 	w.thief = &thief{member: w.Member, core: w.core, out: out, cluster: w.cluster, victims: map[proto.NodeID]*daemon.Peer{}}
-	w.slots = &slots{node: node, core: w.core, out: out, inventory: inv, shared: w.shared, tally: &w.tally, state: state, runner: &runner{
+	w.slots = &slots{node: node, core: w.core, out: out, inventory: inv, supplies: w.supplies, tally: &w.tally, state: state, runner: &runner{
 		node: node, core: w.core, out: out, funcs: cfg.Funcs, commands: w.info.Commands, line: newLine(node), tally: &w.tally,
 		chunkers: w.chunkers, uploads: w.uploads, processes: proc.NewRunner(proc.Config{Env: inv.environment(cfg.InheritGPUs)}),
 	}}
 	w.schedulers = &schedulerLinks{
-		member: w.Member, node: node, core: w.core, out: out, cluster: w.cluster, shared: w.shared, welcomed: map[proto.NodeID]bool{},
+		member: w.Member, node: node, core: w.core, out: out, cluster: w.cluster, supplies: w.supplies, welcomed: map[proto.NodeID]bool{},
 	}
 	node.Drive(machine{w})
 }
@@ -143,6 +140,7 @@ func Introduce(workers []*Worker) {
 	}
 	for _, w := range workers {
 		w.thief.setNeighbours(neighbours)
+		w.supplies.courier.setNeighbours(neighbours)
 		w.cluster.onMembers(members)
 	}
 }
