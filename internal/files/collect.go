@@ -17,7 +17,7 @@ func Collect(ctx context.Context, dir string, patterns []string, given ...Manife
 	if err != nil {
 		return nil, err
 	}
-	c := collector{listing: newListing(dir), glob: globber{root: dir, confined: true}, named: map[string]bool{}}
+	c := collector{listing: newListing(dir), glob: globber{root: dir, confined: true}, named: map[string]bool{}, matches: map[string][]string{}}
 	for _, pattern := range patterns {
 		if err := c.collect(ctx, pattern); err != nil {
 			return nil, err
@@ -35,7 +35,13 @@ func Collect(ctx context.Context, dir string, patterns []string, given ...Manife
 			kept++
 		}
 	}
-	return newBundle(dir, m[:kept], stamps[:kept])
+	m = m[:kept]
+	for _, pattern := range patterns {
+		if found := c.matches[pattern]; found != nil && !slices.ContainsFunc(found, func(name string) bool { return m.Find(name) != nil || m.beneath(name) != nil }) {
+			return nil, job.Errorf(job.NotFound, "the task made nothing that matches %s; it only has what it was sent, such as %s", Show(pattern), Show(found[0]))
+		}
+	}
+	return newBundle(dir, m, stamps[:kept])
 }
 
 func unchanged(e *Entry, given []Manifest) bool {
@@ -49,8 +55,9 @@ func unchanged(e *Entry, given []Manifest) bool {
 
 type collector struct {
 	*listing
-	glob  globber
-	named map[string]bool // the paths of patterns without wildcards
+	glob    globber
+	named   map[string]bool     // the paths of patterns without wildcards
+	matches map[string][]string // of the other patterns
 }
 
 func (c *collector) collect(ctx context.Context, pattern string) error {
@@ -76,6 +83,7 @@ func (c *collector) collect(ctx context.Context, pattern string) error {
 		}
 		return c.addNamed(ctx, found[0])
 	}
+	c.matches[pattern] = found
 	for _, name := range found {
 		if err := c.addFound(ctx, name); err != nil {
 			return err

@@ -1,0 +1,105 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/iotest"
+
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+func TestWriteReplacesFilesAndLinksButStaysWithin(t *testing.T) {
+	outside := tree{"kept": "kept"}
+	far := outside.make(t)
+	dir := tree{"old": "#!old", "link": "-> " + far + "/kept", "private": "1", "real": "/", "via": "-> real"}.make(t)
+	ok(t, os.Chmod(dir+"/private", 0o600))
+	ok(t, os.Link(far+"/kept", dir+"/hard"))
+	s := newMemory()
+	ok(t, Write(t.Context(), dir, s.takeTree(t, tree{"old": "new", "link": large, "private": "#!2", "hard": "h", "via/a": "a"}), s.open))
+	tree{"old": "new", "link": large, "private": "#!2", "hard": "h", "real/a": "a", "via": "-> real"}.expectIn(t, dir)
+	outside.expectIn(t, far)
+	if mode := must(os.Stat(dir + "/private")).Mode(); mode != 0o700 {
+		t.Errorf("a private file is now %v", mode)
+	}
+}
+
+func TestWriteLeavesNothingIfSomethingIsInTheWay(t *testing.T) {
+	far := t.TempDir()
+	before := tree{"folder/a": "a", "file": "f", "out": "-> " + far, "up": "-> ..", "deep/top": "-> .."}
+	dir, s := before.make(t), newMemory()
+	for want, m := range map[string]tree{
+		"a folder is in its place": {"folder": "x"}, "file is a file": {"file/x": "x"}, "out is a link": {"out/x": "x"}, "up is a link": {"up/x/y": "x"},
+		"would lead elsewhere": {"deep/top/l": "-> ../../file"},
+	} {
+		m["a/new"] = large
+		err := Write(t.Context(), dir, s.takeTree(t, m), s.open)
+		if refused(t, err, want); !errors.Is(err, job.Invalid) {
+			t.Errorf("%v would end a whole run", err)
+		}
+		before.expectIn(t, dir)
+	}
+	tree{}.expectIn(t, far)
+	refused(t, NewTarget(dir).Check("out/sub/*.gz"), "out is a link")
+	ok(t, NewTarget(dir).Check("out"))
+}
+
+func TestWriteIsWholeOrNotAtAll(t *testing.T) {
+	before := tree{"b": "old"}
+	dir, m := before.make(t), newMemory().takeTree(t, tree{"a": "small", "b": large, "c/d": "small"})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	for i, c := range []struct {
+		from io.Reader
+		want error
+	}{
+		{strings.NewReader(large[1:]), errDamaged},
+		{strings.NewReader(large + "!"), errDamaged},
+		{strings.NewReader(strings.ToUpper(large)), errDamaged},
+		{io.MultiReader(strings.NewReader(large[:100]), iotest.ErrReader(syscall.ENOSPC)), syscall.ENOSPC},
+		{strings.NewReader(large), context.Canceled},
+	} {
+		err := Write(ctx, dir, m, func(job.Blob) (io.ReadCloser, error) {
+			if errors.Is(c.want, context.Canceled) {
+				cancel()
+			}
+			return io.NopCloser(c.from), nil
+		})
+		if !errors.Is(err, c.want) {
+			t.Errorf("%d: got %v", i, err)
+		}
+		before.expectIn(t, dir)
+	}
+}
+
+func TestTargetRefusesAPathFromASecondTask(t *testing.T) {
+	s, dir := newMemory(), t.TempDir()+"/new"
+	target := NewTarget(dir)
+	receive := func(index int, tr tree) error {
+		manifest := job.BlobOf(s.takeTree(t, tr).Encode())
+		_, err := target.Receive(t.Context(), s, "", Task{index, fmt.Sprint("task ", index)}, manifest)
+		return err
+	}
+	ok(t, receive(0, tree{"out/a": "first attempt"}))
+	ok(t, receive(0, tree{"out/a": "0"}))
+	ok(t, receive(1, tree{"out/b": "1"}))
+	refused(t, receive(2, tree{"out/0": "2", "out/a": "2"}), "out/a was also returned by task 0")
+	tree{"out/a": "0", "out/b": "1"}.expectIn(t, dir)
+}
+
+func TestTargetRemovesWhatAKilledProcessLeft(t *testing.T) {
+	ended := exec.Command("true")
+	ok(t, ended.Run())
+	living, foreign := partialName(), partialPrefix+"elsewhere-1-x"
+	dir := tree{fmt.Sprint(partialsOfThisHost(), ended.Process.Pid, "-x"): "dead", living: "live", foreign: "foreign"}.make(t)
+	s := newMemory()
+	must(NewTarget(dir).Receive(t.Context(), s, "", Task{}, job.BlobOf(s.takeTree(t, tree{"a": "a"}).Encode())))
+	tree{"a": "a", living: "live", foreign: "foreign"}.expectIn(t, dir)
+	tree{"a": "a"}.expectIn(t, filled(t, must(Scan(t.Context(), dir, []string{"."}))))
+}
