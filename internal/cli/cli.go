@@ -15,6 +15,7 @@ type grammar struct {
 	Status     statusCommand     `cmd:"" help:"Describe a job."`
 	Wait       waitCommand       `cmd:"" help:"Wait for a job to end."`
 	Logs       logsCommand       `cmd:"" help:"Print the output of a job's tasks."`
+	Fetch      fetchCommand      `cmd:"" help:"Write the files that a job's tasks have returned."`
 	Cancel     cancelCommand     `cmd:"" help:"Cancel jobs, or one task."`
 	Retry      retryCommand      `cmd:"" help:"Run a job's failed tasks again, and print the new job's id."`
 	Explain    explainCommand    `cmd:"" help:"Say why a job's tasks are waiting."`

@@ -15,6 +15,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/node/settings"
 	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/run"
+	"github.com/harrier-sched/harrier/internal/store"
 )
 
 // localMaxOutput is small because nobody reads a private cluster's retained output again.
@@ -26,7 +27,7 @@ type runCommand struct {
 }
 
 func (*runCommand) Help() string {
-	return `Without --addr the tasks run on this machine, in your folder and with your environment. With no list (:::, ::::, -a or --range), the inputs are the lines of stdin. Several lists give every combination. With no command, each input is a line for sh.
+	return `Without --addr the tasks run on this machine, in your folder and with your environment. With --send or --return, each runs in a folder of its own, here or on a cluster. With no list (:::, ::::, -a or --range), the inputs are the lines of stdin. Several lists give every combination. With no command, each input is a line for sh.
 
 Examples:
 
@@ -36,6 +37,7 @@ Examples:
 	harrier run -- ./train --rate {1} --seed {2} ::: 0.1 0.01 ::: 1 2 3
 	harrier run --colsep , --header : -- ./train --rate {rate} :::: runs.csv
 	harrier run --pipe --block 10M -k -- gzip < big > big.gz
+	harrier run --send convert.sh --send {} --return {.}.jpg -- ./convert.sh ::: *.png
 	harrier run --addr 127.0.0.1:7420 --range 1-100 --shell -- 'echo {} on $(hostname)'
 
 Each flag has a variable, such as HARRIER_RUN_JOBS.`
@@ -44,13 +46,20 @@ Each flag has a variable, such as HARRIER_RUN_JOBS.`
 func (c *runCommand) Run(p *command.Process) error {
 	// The cluster is reached only once the flags have proved good, and never for --dry-run.
 	opened := make(chan io.Closer, 1)
-	open := func(ctx context.Context, spec job.Spec, onOutput run.OutputFunc, log *zap.Logger) (run.Job, error) {
-		cluster, closer, err := c.cluster(ctx, log)
+	open := func(ctx context.Context, spec job.Spec, hooks run.Hooks) (run.Job, error) {
+		cluster, closer, err := c.cluster(ctx, hooks.Log)
 		if err != nil {
 			return nil, err
 		}
 		opened <- closer
-		j, err := cluster.Open(ctx, spec, client.Options{Attached: true, OnOutput: onOutput})
+		options := client.Options{Attached: true, OnOutput: hooks.OnOutput}
+		if hooks.Supplier != nil {
+			options.Files = hooks.Supplier
+			options.OnReturned = func(ctx context.Context, from store.Blobs, jobID string, r *job.Result) error {
+				return hooks.OnReturned(ctx, from, jobID, r)
+			}
+		}
+		j, err := cluster.Open(ctx, spec, options)
 		if err != nil {
 			return nil, err
 		}

@@ -15,12 +15,13 @@ import (
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/run"
+	"github.com/harrier-sched/harrier/internal/store"
 	"github.com/harrier-sched/harrier/internal/sweep"
 )
 
 type submitCommand struct {
 	Words   []sweep.Word `arg:"" optional:"" name:"file" help:"The job, in JSON or YAML; - reads it from stdin. Or, after --, a command and its inputs, as for harrier run."`
-	Wait    bool         `short:"w" help:"Wait for the job to end, and exit with status 1 unless it succeeded."`
+	Wait    bool         `short:"w" help:"Wait for the job to end, write the files that it returns, and exit with status 1 unless it succeeded."`
 	Durable *bool        `negatable:"" help:"Keep the job on disk, or not (default: as the file says, or else if the cluster can)."`
 	sweep.Flags
 	run.JobFlags
@@ -28,7 +29,7 @@ type submitCommand struct {
 }
 
 func (*submitCommand) Help() string {
-	return `The file has the fields of the HTTP API, of which only tasks is required. A flag beats the job's field in the file. With --wait, Ctrl-C leaves the job running.
+	return `The file has the fields of the HTTP API, of which only tasks is required. A flag beats the job's field in the file. The paths of send and return start from the file's folder. With --wait, Ctrl-C leaves the job running.
 
 	name: thumbnails
 	retries: 2
@@ -49,7 +50,8 @@ func (s *submitCommand) Run(p *command.Process, parsed *kong.Context) error {
 		return err
 	}
 	return s.converse(p, func(c *conversation) error {
-		submitted, err := s.submit(c, file)
+		returned := newReceiver(c, file.Dir)
+		submitted, err := s.submit(c, file, returned)
 		if errors.Is(err, job.Unavailable) && !errors.Is(err, client.ErrInDoubt) && cmp.Or(s.Durable, file.Durable) == nil {
 			return job.Errorf(job.Unavailable, "%v\nIf only the centrals are down, --no-durable does without them.", err)
 		} else if err != nil {
@@ -61,7 +63,11 @@ func (s *submitCommand) Run(p *command.Process, parsed *kong.Context) error {
 		if err := c.announce(submitted.ID()); err != nil {
 			return err
 		}
-		return c.readToEnd(submitted, len(file.Tasks))
+		err = c.readToEnd(submitted, len(file.Tasks))
+		if returned.tasks > 0 && !c.json {
+			returned.summarise()
+		}
+		return cmp.Or(err, returned.outcome())
 	})
 }
 
@@ -105,7 +111,7 @@ func (s *submitCommand) isSweep(args []string) (bool, error) {
 	return true, nil
 }
 
-func (s *submitCommand) submit(c *conversation, file *jobfile.File) (_ *client.Job, err error) {
+func (s *submitCommand) submit(c *conversation, file *jobfile.File, returned *receiver) (_ *client.Job, err error) {
 	if stated := cmp.Or(s.Durable, file.Durable); stated != nil {
 		file.Spec.Durable = *stated
 	} else if file.Spec.Durable, err = c.cluster.KeepsDurableJobs(c.Stop); err != nil {
@@ -117,7 +123,13 @@ func (s *submitCommand) submit(c *conversation, file *jobfile.File) (_ *client.J
 		// once its results are read, a job with no key is the first to be forgotten, and logs and retry need it.
 		file.Spec.Key = rand.Text()
 	}
-	return c.cluster.Submit(c.Stop, file.Spec, file.Tasks, client.Options{Unread: !s.Wait, Looking: true, FreshKey: freshKey})
+	options := client.Options{Unread: !s.Wait, Looking: true, FreshKey: freshKey, Files: file.Sender}
+	if s.Wait {
+		options.OnReturned = func(ctx context.Context, from store.Blobs, jobID string, r *job.Result) error {
+			return returned.receive(ctx, from, jobID, r)
+		}
+	}
+	return c.cluster.Submit(c.Stop, file.Spec, file.Tasks, options)
 }
 
 // announce prints the id of a job that will be waited for. With --json, its last status has that.

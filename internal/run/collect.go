@@ -165,7 +165,8 @@ func (r *runner) hasEnded(index int) bool {
 // is held back is copied, since it would pin the whole frame that it came in.
 func (r *runner) settle(t *task, result job.Result, held bool) error {
 	t.result = result
-	p := result.Process
+	r.settleFiles(t)
+	p := t.result.Process
 	if p == nil || !p.Chunked || t.attempt != result.Attempt {
 		r.dropOutput(t)
 	}

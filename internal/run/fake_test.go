@@ -12,8 +12,6 @@ import (
 	"github.com/alecthomas/kong"
 	"go.uber.org/goleak"
 
-	"go.uber.org/zap"
-
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -35,10 +33,10 @@ type fakeJob struct {
 	cancelled bool
 }
 
-func (j *fakeJob) open(_ context.Context, spec job.Spec, onOutput OutputFunc, _ *zap.Logger) (Job, error) {
+func (j *fakeJob) open(_ context.Context, spec job.Spec, hooks Hooks) (Job, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.spec, j.onOutput, j.ended, j.changed = spec, onOutput, map[int]bool{}, make(chan struct{}, 1)
+	j.spec, j.onOutput, j.ended, j.changed = spec, hooks.OnOutput, map[int]bool{}, make(chan struct{}, 1)
 	return j, nil
 }
 

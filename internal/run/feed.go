@@ -17,13 +17,15 @@ var errStoppedReading = errors.New("stopped before the input ended")
 // task is one input on its way through the run.
 type task struct {
 	occurrence
-	number  int // its position in the input, from 1
-	values  []string
-	line    int   // at which its block starts
-	slot    int   // its {%}
-	weight  int64 // how much memory it takes
-	room    int64 // what it holds of the window
-	command *job.Command
+	number    int // its position in the input, from 1
+	values    []string
+	line      int   // at which its block starts
+	slot      int   // its {%}
+	weight    int64 // how much memory it takes
+	room      int64 // what it holds of the window
+	command   *job.Command
+	overrides *job.Overrides // its own files
+	unsent    *job.Fault     // why those could not be had
 
 	attempt int // that outputs belongs to
 	live    liveState
@@ -41,6 +43,7 @@ func (r *runner) feed(ctx, reading context.Context, j Job) error {
 		r.mu.Lock()
 		for i, t := range batch {
 			tasks[i].Command, t.command = t.command, nil
+			tasks[i].Overrides = t.overrides
 			r.tasks[index] = t
 			index++
 		}
@@ -113,6 +116,9 @@ func (r *runner) read(ctx context.Context, queue chan<- *task) error {
 		}
 		if t.command, err = r.sweep.Command(in, t.slot); err != nil {
 			return err
+		}
+		if r.sendOwn(ctx, t, in); ctx.Err() != nil {
+			return errStoppedReading
 		}
 		select {
 		case queue <- t:

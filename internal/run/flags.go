@@ -84,7 +84,7 @@ func (f *Flags) spec() (spec job.Spec, err error) {
 	if f.LineBuffer && f.JSON {
 		return spec, invalid("--line-buffer and --json are both set, and a line of JSON has a whole result; keep one")
 	}
-	err = f.Apply(&spec)
+	err = cmp.Or(f.checkStrayPaths(), f.Apply(&spec))
 	return spec, err
 }
 

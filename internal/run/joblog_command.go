@@ -33,6 +33,12 @@ func describeCommand(f *Flags, s *sweep.Sweep) (string, error) {
 	if f.Workdir != "" {
 		typed = append(typed, "--workdir", string(f.Workdir))
 	}
+	for _, path := range f.Send {
+		typed = append(typed, "--send", string(path))
+	}
+	for _, pattern := range f.Return {
+		typed = append(typed, "--return", string(pattern))
+	}
 	values := map[string]string{}
 	for _, pair := range s.Env {
 		key, value, _ := strings.Cut(pair, "=")

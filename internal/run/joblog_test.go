@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"go.uber.org/zap"
-
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -120,7 +118,7 @@ func TestAJoblogWhereTheOutputGoesOverwritesNone(t *testing.T) {
 func TestJoblogIsKeptWhenNothingRuns(t *testing.T) {
 	text := readFile(t, "testdata/joblog-1.tsv")
 	log := writeFile(t, text)
-	unreachable := func(context.Context, job.Spec, OutputFunc, *zap.Logger) (Job, error) { return nil, job.Unavailable }
+	unreachable := func(context.Context, job.Spec, Hooks) (Job, error) { return nil, job.Unavailable }
 	expect[error](t, Run(t.Context(), parse(t, "--joblog", log, "x", ":::", "a"), unreachable, nil, io.Discard, io.Discard), job.Unavailable)
 	expect(t, runWith(t, echoing(), "a\nz\n", "--dry-run", "--resume", "--joblog", log, "x"), outcome{stdout: "x z\n"})
 	expect(t, readFile(t, log), text)

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/files"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/sweep"
 )
@@ -36,8 +37,19 @@ type Job interface {
 // A task's later attempts have higher numbers.
 type OutputFunc = func(index, attempt int, stream job.Stream, data []byte)
 
-// Opener starts a job that has no tasks yet. A worker on this machine should log to log.
-type Opener func(ctx context.Context, spec job.Spec, onOutput OutputFunc, log *zap.Logger) (Job, error)
+// Hooks is how a job reaches the run.
+type Hooks struct {
+	OnOutput OutputFunc
+	// Supplier has the files that are sent. It and OnReturned are nil unless the run moves files.
+	Supplier *files.Supplier
+	// OnReturned is called for a result that has files, before Next gives it. It may change the result.
+	OnReturned func(ctx context.Context, from files.Source, jobID string, r *job.Result) error
+	// Log is for a worker on this machine.
+	Log *zap.Logger
+}
+
+// Opener starts a job that has no tasks yet.
+type Opener func(ctx context.Context, spec job.Spec, hooks Hooks) (Job, error)
 
 // ErrTasksFailed says that the run worked but not every input succeeded. The details are on stderr already.
 var ErrTasksFailed = errors.New("some tasks did not succeed")
@@ -69,8 +81,10 @@ type runner struct {
 	flags    *Flags
 	spec     job.Spec
 	sweep    *sweep.Sweep
-	joblog   *joblog // nil without --joblog
-	sieve    *sieve  // likewise
+	joblog   *joblog       // nil without --joblog
+	sieve    *sieve        // likewise
+	sender   *files.Sender // nil unless the run moves files
+	target   *files.Target // likewise
 	console  *console
 	spool    spool
 	tally    tally
@@ -129,7 +143,14 @@ func execute(ctx context.Context, f *Flags, open Opener, stdin io.Reader, c *con
 	defer r.forgetTasks()
 	log, stopLog := r.workerLog()
 	defer stopLog()
-	j, err := open(ctx, r.spec, r.onOutput, log)
+	hooks := Hooks{OnOutput: r.onOutput, Log: log}
+	if f.MovesFiles() {
+		if err := r.sendCommon(ctx); err != nil {
+			return err
+		}
+		hooks.Supplier, hooks.OnReturned = &r.sender.Supplier, r.onReturned
+	}
+	j, err := open(ctx, r.spec, hooks)
 	if err != nil {
 		return err
 	}

@@ -11,8 +11,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -126,8 +124,8 @@ func TestInterruptDoesNotWaitForever(t *testing.T) {
 			if stuck == "stdout" {
 				j = echoing()
 			}
-			open := func(ctx context.Context, spec job.Spec, onOutput OutputFunc, _ *zap.Logger) (Job, error) {
-				opened, err := j.open(ctx, spec, onOutput, nil)
+			open := func(ctx context.Context, spec job.Spec, hooks Hooks) (Job, error) {
+				opened, err := j.open(ctx, spec, hooks)
 				return deafJob{opened}, err
 			}
 			stdout := writerFunc(func([]byte) (int, error) { <-unread; return 0, syscall.EPIPE })

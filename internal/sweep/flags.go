@@ -40,6 +40,9 @@ type Flags struct {
 	Env     []Word `group:"Command" sep:"none" placeholder:"K[=V]" help:"Set a variable for the tasks; K alone copies yours. Repeatable."`
 	Braces  string `group:"Command" placeholder:"PAIR" help:"Write placeholders between these two characters, such as @@ and @.@, so that all braces are text."`
 	DryRun  bool   `group:"Command" help:"Print the commands, and run nothing."`
+
+	Send   []Word `group:"Files" sep:"none" placeholder:"PATH" help:"Run each task in a folder of its own, with a copy of this file or folder at the same relative path. Takes placeholders. Repeatable."`
+	Return []Word `group:"Files" sep:"none" placeholder:"PATTERN" help:"Bring back what matches this from the folder of each task that succeeds, to the same relative path. Takes placeholders. Repeatable."`
 }
 
 func invalid(format string, args ...any) error { return job.Errorf(job.Invalid, format, args...) }

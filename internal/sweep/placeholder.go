@@ -20,7 +20,8 @@ const (
 // filling is all that placeholders stand for.
 type filling struct {
 	Input
-	slot int
+	slot  int
+	quote func(string) string // is applied to each value, unless it is nil
 }
 
 func (p placeholder) isSet() bool      { return p.form != "" }
@@ -45,12 +46,14 @@ func (p placeholder) values(f filling) []string {
 	case p.column < 0:
 		chosen = chosen[n+p.column:][:1]
 	}
-	if p.form == wholeValue {
+	if p.form == wholeValue && f.quote == nil {
 		return chosen
 	}
 	parts := make([]string, len(chosen))
 	for i, value := range chosen {
-		parts[i] = p.part(value)
+		if parts[i] = p.part(value); f.quote != nil {
+			parts[i] = f.quote(parts[i])
+		}
 	}
 	return parts
 }

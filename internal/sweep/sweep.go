@@ -144,14 +144,20 @@ func (s *Sweep) Each(visit func(Input) error) error {
 
 // Command is that of an input's task. Slot is the value of {%}.
 func (s *Sweep) Command(in Input, slot int) (*job.Command, error) {
-	if s.flags.dropsInputs() {
-		in.Values = nil
-	}
-	c, err := s.template.command(filling{in, slot})
+	c, err := s.template.command(s.filling(in, slot))
 	if err == nil {
 		c.Env, c.Stdin = s.Env, in.Block
 	}
 	return c, err
+}
+
+func (s *Sweep) filling(in Input, slot int) filling {
+	if s.flags.dropsInputs() {
+		in.Values = nil
+	} else if s.flags.MovesFiles() {
+		in.Values = s.template.paths.localise(in.Values)
+	}
+	return filling{Input: in, slot: slot}
 }
 
 // Title is the command as a list of jobs shows it.

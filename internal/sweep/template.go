@@ -13,6 +13,7 @@ type template struct {
 	args     []pattern
 	script   *script
 	dir      pattern
+	paths    pathPatterns
 	gathered bool
 }
 
@@ -22,8 +23,14 @@ func (s *Sweep) literalTemplate() (*template, error) {
 	if s.flags.Shell {
 		words = []string{"sh", "-c", strings.Join(words, " ")}
 	}
-	_, err := newBraces(s.flags.Braces, shape{})
-	return &template{args: literals(words...), dir: literal(string(s.flags.Workdir))}, err
+	if _, err := newBraces(s.flags.Braces, shape{}); err != nil {
+		return nil, err
+	}
+	t := &template{args: literals(words...), dir: literal(string(s.flags.Workdir))}
+	if s.empty { // nothing runs, so nothing is sent
+		return t, nil
+	}
+	return t, t.parsePaths(s.flags, nil, s.Words)
 }
 
 func (s *Sweep) newTemplate(sh shape) (*template, error) {
@@ -40,6 +47,9 @@ func (s *Sweep) newTemplate(sh shape) (*template, error) {
 		return nil, invalid("--workdir: %v", err)
 	}
 	t := &template{dir: dir[0], gathered: sh.gathered}
+	if err := t.parsePaths(f, b, s.Words); err != nil {
+		return nil, err
+	}
 	switch {
 	case sh.several && t.dir.has(placeholder.isAll):
 		return nil, invalid("--workdir: a task has several values and one folder; pick a value by its number, as in {1}")
@@ -100,7 +110,7 @@ func (t *template) setScript(b *braces, source string) (err error) {
 
 // has reports whether any placeholder passes the test.
 func (t *template) has(test func(placeholder) bool) bool {
-	return t.dir.has(test) || slices.ContainsFunc(t.args, func(p pattern) bool { return p.has(test) }) ||
+	return t.dir.has(test) || slices.ContainsFunc(slices.Concat(t.args, t.paths.sends, t.paths.backs), func(p pattern) bool { return p.has(test) }) ||
 		t.script != nil && slices.ContainsFunc(t.script.parameters, func(p parameter) bool { return test(p.hole) })
 }
 

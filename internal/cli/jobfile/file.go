@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/files"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
@@ -26,10 +28,13 @@ import (
 type File struct {
 	Spec    job.Spec
 	Tasks   []job.Task
-	Durable *bool  // nil unless the file says
-	JSON    []byte // the job as the HTTP API takes it; nil for a sweep
+	Durable *bool         // nil unless the file says
+	JSON    []byte        // the job as the HTTP API takes it; nil for a sweep
+	Dir     string        // from which its paths start
+	Sender  *files.Sender // has the files that it sends
 
-	name string
+	name  string
+	sends httpapi.Sends
 }
 
 var (
@@ -39,7 +44,26 @@ var (
 
 // Load reads the file at path, or stdin if that is "-". It gives up when ctx ends.
 func Load(ctx context.Context, path string, stdin io.Reader) (*File, error) {
-	return command.Interruptibly(ctx, func() (*File, error) { return open(path, stdin) })
+	return command.Interruptibly(ctx, func() (*File, error) {
+		f, err := open(path, stdin)
+		if err != nil {
+			return nil, err
+		}
+		f.Dir = folderOf(path)
+		return f, f.scan(ctx, f.sends)
+	})
+}
+
+// folderOf is the current one for stdin, or for a pipe such as a shell's <(...).
+func folderOf(path string) string {
+	if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/fd/") || path == "/dev/stdin" {
+		return "."
+	}
+	folder, _ := filepath.Split(path) // Dir would misread ".." after a link
+	if len(folder) > 1 {
+		folder = strings.TrimSuffix(folder, "/")
+	}
+	return cmp.Or(folder, ".")
 }
 
 func open(path string, stdin io.Reader) (*File, error) {
@@ -86,7 +110,7 @@ func read(name string, from io.Reader) (*File, error) {
 	if err != nil {
 		return nil, job.Errorf(job.Invalid, "%s: %v", name, err)
 	}
-	if f.Spec, f.Tasks, err = httpapi.ParseJob(f.JSON); err != nil {
+	if f.Spec, f.Tasks, f.sends, err = httpapi.ParseJobFile(f.JSON); err != nil {
 		return nil, f.Locate(err)
 	}
 	if err := job.ValidateWhole(f.Tasks); err != nil {

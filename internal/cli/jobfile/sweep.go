@@ -3,12 +3,14 @@ package jobfile
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/files"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/sweep"
 )
@@ -32,12 +34,20 @@ func FromSweep(p *command.Process, spec job.Spec, flags *sweep.Flags, words []sw
 		for _, remark := range s.Remarks {
 			fmt.Fprintln(p.Stderr, "harrier:", remark)
 		}
-		f := &File{Spec: spec}
+		f := &File{Spec: spec, Dir: "."}
 		f.Spec.Command = s.Title()
 		if flags.DryRun {
 			return f, printCommands(s, bufio.NewWriter(p.Stdout))
 		}
-		f.Tasks, err = tasksOf(s)
+		if f.Sender, err = files.NewSender(f.Dir); err != nil {
+			return nil, err
+		}
+		common := s.CommonPaths()
+		if f.Spec.Send, _, err = f.Sender.Send(p.Stop, common.Send); err != nil {
+			return nil, job.Errorf(job.Invalid, "--send: %v", err)
+		}
+		f.Spec.Return = common.Return
+		f.Tasks, err = f.tasksOf(p.Stop, s)
 		return f, err
 	})
 }
@@ -54,7 +64,7 @@ func printCommands(s *sweep.Sweep, out *bufio.Writer) error {
 }
 
 // tasksOf gives the tasks their inputs as ids, if all of those can be.
-func tasksOf(s *sweep.Sweep) ([]job.Task, error) {
+func (f *File) tasksOf(ctx context.Context, s *sweep.Sweep) ([]job.Task, error) {
 	tasks, size := make([]job.Task, 0, s.Count), 0
 	ids := map[string]bool{} // nil once an input is unfit
 	err := s.Each(func(in sweep.Input) error {
@@ -63,6 +73,9 @@ func tasksOf(s *sweep.Sweep) ([]job.Task, error) {
 			return err
 		}
 		t := job.Task{Command: c}
+		if t.Overrides, err = f.ownFiles(ctx, s, in); err != nil {
+			return job.Errorf(job.Invalid, "input %d, %.80q: %v", in.Number, in.Key, err)
+		}
 		if id := strings.Join(in.Values, " "); ids != nil && isFitID(id) && !ids[id] {
 			t.ID, ids[id] = id, true
 		} else {
@@ -83,6 +96,19 @@ func tasksOf(s *sweep.Sweep) ([]job.Task, error) {
 		}
 	}
 	return tasks, err
+}
+
+// ownFiles is nil for a task that has none.
+func (f *File) ownFiles(ctx context.Context, s *sweep.Sweep, in sweep.Input) (*job.Overrides, error) {
+	paths, err := s.Paths(in, 0)
+	if err != nil || len(paths.Send)+len(paths.Return) == 0 {
+		return nil, err
+	}
+	manifests, _, err := f.Sender.Send(ctx, paths.Send)
+	if err != nil {
+		return nil, fmt.Errorf("--send: %w", err)
+	}
+	return &job.Overrides{Send: manifests, Return: paths.Return}, nil
 }
 
 func isFitID(id string) bool {

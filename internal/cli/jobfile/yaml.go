@@ -24,7 +24,7 @@ const (
 	inData                // what YAML says
 )
 
-var textFields = []string{"name", "key", "tenant", "id", "command", "env", "dir", "stdin", "func", "after", "prefer", "require"}
+var textFields = []string{"name", "key", "tenant", "id", "command", "env", "dir", "stdin", "func", "after", "prefer", "require", "send", "return"}
 
 func (c place) of(key string) place {
 	switch {
