@@ -105,5 +105,8 @@ func (r *runner) onReturned(ctx context.Context, from files.Source, jobID string
 		return err
 	}
 	// A full disk would fail every later task too, after its work. So the run ends, and leaves them to --resume.
+	if r.joblog != nil {
+		err = fmt.Errorf("%w; --resume goes on from here", err)
+	}
 	return fmt.Errorf("%s: cannot write %w", r.describe(t), err)
 }
