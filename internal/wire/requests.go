@@ -6,7 +6,7 @@ import (
 )
 
 //msgp:vartuple Submit Move Part Add Seal Follow Release Credit GetStatus Cancel CancelTask Explain ListTasks GetTask Peek Retry
-//msgp:vartuple ListJobs GetStats ListPeers ClaimKey ListWorkers WatchWorkers Drain Enquire Inherit Trade UnknownRequest FindValue ReleaseValues
+//msgp:vartuple ListJobs GetStats ListPeers ClaimKey ListWorkers WatchWorkers Drain Enquire Inherit Trade UnknownRequest FindValue ReleaseValues Received
 
 // This file has what a client sends to a scheduler. Each request names its reply, in place of which
 // any may get Failed. One about a job gets a Referral from a scheduler that does not own the job.
@@ -71,6 +71,13 @@ type Release struct {
 type Credit struct {
 	Ref   Ref
 	Bytes int
+}
+
+// Received says that the client of a streamed job has the files that a task returned, and will not ask for them again.
+// It gets no reply.
+type Received struct {
+	Job   string
+	Index int
 }
 
 // GetStatus gets a JobStatus.

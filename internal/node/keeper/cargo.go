@@ -30,6 +30,7 @@ type Cargo struct {
 	keeper *Keeper
 	// arriving has a channel for each other central, which is closed once the blobs are no longer on their way to it.
 	arriving map[string]chan struct{}
+	listed   map[job.Blob][]job.Blob // by each manifest
 
 	mu     sync.Mutex
 	pinned map[job.Blob]func()
@@ -40,7 +41,7 @@ type Cargo struct {
 // For a durable job it also puts the blobs in the caches of most centrals, so that the next leader finds them
 // even if this one dies just after the job's commit.
 func (k *Keeper) Gather(ctx context.Context, order Order) (*Cargo, error) {
-	c := &Cargo{keeper: k, pinned: map[job.Blob]func(){}}
+	c := &Cargo{keeper: k, pinned: map[job.Blob]func(){}, listed: map[job.Blob][]job.Blob{}}
 	err := c.gather(ctx, order)
 	if err == nil && order.Durable {
 		err = c.spread(ctx)
@@ -68,20 +69,16 @@ func (c *Cargo) gather(ctx context.Context, order Order) error {
 	if err := c.pin(ctx, order, first); err != nil {
 		return err
 	}
-	listed := map[job.Blob]bool{}
 	var rest []job.Blob
 	for _, manifest := range manifests {
 		m, err := files.Read(ctx, c.keeper.cached(), "", manifest)
 		if err != nil {
 			return err
 		}
-		for _, blob := range m.Blobs() {
-			if !listed[blob] {
-				listed[blob], rest = true, append(rest, blob)
-			}
-		}
+		c.listed[manifest] = m.Blobs()
+		rest = append(rest, c.listed[manifest]...)
 	}
-	return c.pin(ctx, order, rest)
+	return c.pin(ctx, order, distinct(rest))
 }
 
 func distinct(blobs []job.Blob) (once []job.Blob) {

@@ -27,6 +27,12 @@ func (k *Keeper) Crowded() bool {
 	return size > 0 && used > size/100*crowdedPercent
 }
 
+// HalfFullWith reports whether the store would be, with so many more bytes.
+func (k *Keeper) HalfFullWith(bytes int64) bool {
+	used, size := k.member.Store.Usage()
+	return size > 0 && bytes > size/2-used
+}
+
 // Drop removes a holder here.
 func (k *Keeper) Drop(holder string) error { return k.member.Store.Drop(holder) }
 

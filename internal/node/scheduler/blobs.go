@@ -37,13 +37,38 @@ type inProcess struct {
 	store.Blobs
 }
 
+// Lacks claims all that a task is about to return. A Put follows only for those that are lacking.
 func (b *blobs) Lacks(ctx context.Context, jobID string, all []job.Blob) ([]job.Blob, error) {
+	b.returnedBy(jobID).Claim(all...)
 	lacking, err := b.keeper.Lacks(ctx, jobID, all)
 	return lacking, b.afterWrite(jobID, err)
 }
 
 func (b *blobs) Put(ctx context.Context, jobID string, blob job.Blob, r io.Reader) error {
+	if b.keeper.HalfFullWith(blob.Size) {
+		b.makeRoom()
+	}
 	return b.afterWrite(jobID, b.keeper.Put(ctx, jobID, blob, r))
+}
+
+// makeRoom drops the returned files that clients have received. Only a scheduler's own owner counts those.
+func (b *blobs) makeRoom() {
+	var all []*keeper.Claims
+	own := b.outputs.owner(b.outputs.member.Node.ID)
+	own.node.Read(func() { all = own.passage.allReturned() })
+	for _, returned := range all {
+		_ = returned.Shed() // a write will say if there is no room
+	}
+}
+
+// returnedBy is nil unless the files that a job returns pass through the store.
+func (b *blobs) returnedBy(jobID string) (returned *keeper.Claims) {
+	if ownerID, number, isJob := wire.ParseJobID(jobID); isJob {
+		if o := b.outputs.owner(ownerID); o != nil {
+			o.node.Read(func() { _, returned = o.passage.claimsOf(number) })
+		}
+	}
+	return returned
 }
 
 // afterWrite has a worker return its files again if an heir may have missed them.

@@ -40,6 +40,7 @@ type intake struct {
 	tally    *tally
 	blobs    *blobs
 	sleep    *sleep
+	passage  *passage
 	maxJobs  int
 }
 
@@ -135,8 +136,13 @@ func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 		in.secure(sub, rec, func(now proto.Time) wire.Reply { return in.accept(now, sub, rec) })
 		return nil
 	}
-	if sub.call.isLoaded() {
-		in.hold(keeper.SentHolder(in.store.ID(rec)), sub.call.takeCargo())
+	if sub.Open {
+		in.passage.begin(rec.Job(), in.store.ID(rec))
+	}
+	if cargo := sub.call.takeCargo(); cargo != nil {
+		claims, _ := in.passage.claimsOf(rec.Job().ID)
+		claims.ClaimAll(cargo) // which waits for nobody, since the job has only just begun
+		in.hold(rec, cargo, nil)
 		sub.call.dropLoad()
 	}
 	return in.accept(now, sub, rec)
@@ -282,12 +288,14 @@ func moveOf(sub submission) *core.Move {
 
 // add returns nil if the tasks' files must be gathered first. Then the call is answered with what again returns.
 func (in *intake) add(now proto.Time, c call, rec *results.Record, tasks []job.Task, again func(proto.Time) wire.Reply) wire.Reply {
-	j, outputs, loaded := rec.Job(), in.blobs.outputs, c.isLoaded()
+	j, loaded := rec.Job(), c.isLoaded()
 	if err := job.ValidateTasks(j.Counts.Total, tasks); err != nil {
 		return failed(err)
 	}
-	if !loaded && outputs.member.Store.NearlyFull() && (sends(tasks) || returns(&j.Spec, tasks)) {
-		return failed(outputs.nearlyFull())
+	if !loaded && (sends(tasks) || returns(&j.Spec, tasks)) {
+		if err := in.holdBack(j, sends(tasks)); err != nil {
+			return failed(err)
+		}
 	}
 	if !loaded && sends(tasks) {
 		in.load(c, keeper.Order{Job: in.store.ID(rec)}, tasks, func(now proto.Time, err *job.Error) {
@@ -300,9 +308,33 @@ func (in *intake) add(now proto.Time, c call, rec *results.Record, tasks []job.T
 		return nil
 	}
 	rec.Takes(tasks)
-	err := in.core.Add(now, j, tasks, in.out)
-	if err == nil && loaded {
-		in.hold(keeper.SentHolder(in.store.ID(rec)), c.takeCargo())
+	if !loaded {
+		return doneUnless(in.core.Add(now, j, tasks, in.out))
 	}
-	return doneUnless(err)
+	first, sent := j.Counts.Total, make([][]job.Blob, len(tasks))
+	for i := range tasks { // before the core has them
+		if o := tasks[i].Overrides; o != nil {
+			sent[i] = o.Send
+		}
+	}
+	if err := in.core.Add(now, j, tasks, in.out); err != nil {
+		return failed(err)
+	}
+	in.passage.onAdded(j, first, sent, in.hold(rec, c.takeCargo(), slices.Concat(sent...)))
+	return &wire.Done{}
+}
+
+// holdBack is why an open job takes no more tasks with files. If its own tasks will make room, the client waits for that
+// with those that send some.
+func (in *intake) holdBack(j *core.Job, sends bool) *job.Error {
+	outputs := in.blobs.outputs
+	switch makesRoom := in.passage.makesRoom(j); {
+	case makesRoom && sends && in.blobs.keeper.Crowded():
+		refusal := outputs.nearlyFull()
+		refusal.Lasting = false
+		return refusal
+	case !makesRoom && outputs.member.Store.NearlyFull():
+		return outputs.nearlyFull()
+	}
+	return nil
 }

@@ -45,7 +45,7 @@ func TestDurableJobIsNotCalledUnschedulableWhileItsOwnerFirstDialsAWorker(t *tes
 		leader.node.Step(func(now proto.Time) {
 			leader.cluster.members[7], leader.dialler.dialling[7] = gossip.Member{ID: 7, Role: gossip.Worker}, dialling
 			request := &wire.Submit{Spec: job.Spec{Durable: true}, Tasks: Repeat(1, job.Task{Func: "noop"})}
-			got := &leader.intake.take(now, submission{Submit: request}).(*wire.Failed).Error
+			got := &leader.intake.take(now, submission{call: call{client: &clientLink{}}, Submit: request}).(*wire.Failed).Error
 			if !errors.Is(got, want) {
 				t.Errorf("got %v, want %v", got, want)
 			}

@@ -134,11 +134,16 @@ func (in *intake) loadFor(sub submission, jobID string) {
 	})
 }
 
-// hold gives an ordinary job its cargo. Until that succeeds the job runs from the cache.
-func (in *intake) hold(holder string, cargo *keeper.Cargo) {
+// hold gives an ordinary job its cargo, with a claim on some of its manifests. Until that succeeds the job runs from the cache.
+// What it returns is closed at the end.
+func (in *intake) hold(rec *results.Record, cargo *keeper.Cargo, manifests []job.Blob) <-chan struct{} {
+	holder, held := keeper.SentHolder(in.store.ID(rec)), make(chan struct{})
+	claims, _ := in.passage.claimsOf(rec.Job().ID)
 	in.blobs.linking.Add(1)
 	in.node.Go(func() {
+		defer close(held)
 		defer cargo.Release()
+		claims.ClaimSent(cargo, manifests)
 		life := in.node.Life
 		err := cargo.HoldIn(life, holder)
 		in.blobs.linking.Add(-1)
@@ -149,6 +154,7 @@ func (in *intake) hold(holder string, cargo *keeper.Cargo) {
 			err = cargo.HoldIn(life, holder)
 		}
 	})
+	return held
 }
 
 // secure answers for a durable job once most centrals have its blobs. If they refuse those, it cancels the job.

@@ -83,6 +83,8 @@ func TestMovedJobLeavesASiteThatHasGoneIfNothingEndedThere(t *testing.T) {
 	startWorker(t, s, worker.Config{Slots: 1})
 	spec, past := togetherOnAWorker, &job.Past{States: make([]byte, 1), Memo: job.Memo{Site: new("gone")}}
 	r := &wire.Submit{Spec: spec, Tasks: Repeat(1, job.Task{Func: "noop"}), Unread: true}
-	s.Node.Step(func(now proto.Time) { s.own.intake.take(now, submission{Submit: r, past: past}) })
+	s.Node.Step(func(now proto.Time) {
+		s.own.intake.take(now, submission{call: call{client: &clientLink{}}, Submit: r, past: past})
+	})
 	<-s.Node.When(func() bool { return s.own.store.Get(1).Job().State == job.Succeeded })
 }

@@ -51,6 +51,7 @@ type owner struct {
 	recaller *results.Recaller
 	evictor  *results.Evictor
 	outputs  *outputs
+	passage  *passage
 	tally    tally
 }
 
@@ -88,6 +89,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	o.bulletin = &bulletin{
 		node: node, gossip: &member.Gossip, core: o.core, cluster: o.cluster, term: term, published: host.published, speakers: map[proto.NodeID]speaker{},
 	}
+	o.passage = &passage{node: node, keeper: kept, jobs: map[proto.JobID]*passing{}}
 	o.values = &values{
 		core: o.core, out: &o.out, store: o.store,
 		found: map[proto.JobID]map[job.Blob]job.ValueID{}, waiting: map[call]wantedValue{}, due: proto.Never,
@@ -99,7 +101,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	}
 	o.intake = &intake{
 		node: node, core: o.core, out: &o.out, store: o.store, feed: o.feed, cluster: o.cluster, dialler: o.dialler,
-		archiver: o.archiver, recaller: o.recaller, sleep: o.sleep,
+		archiver: o.archiver, recaller: o.recaller, sleep: o.sleep, passage: o.passage,
 		clients: o.clients, keys: o.keys, tally: &o.tally, blobs: blobs, maxJobs: cmp.Or(cfg.MaxJobs, defaultMaxJobs),
 	}
 	o.census = &census{node: node, member: member, dialler: o.dialler, links: o.links, polls: map[uint64]*poll{}}
@@ -161,7 +163,9 @@ func (o *owner) carryOut(now proto.Time) {
 	}
 	o.tendOutputs()
 	for i := range out.Results {
-		o.store.Add(&out.Results[i])
+		d := &out.Results[i]
+		o.store.Add(d)
+		o.passage.onResult(d.Job, &d.Result)
 	}
 	for _, m := range out.Mishaps {
 		o.feed.TellTries(o.store.Get(m.Attempt.Job), m.Attempt.Index)
@@ -169,6 +173,7 @@ func (o *owner) carryOut(now proto.Time) {
 	for _, j := range out.Ended {
 		o.store.End(now, j)
 		o.values.forget(j)
+		o.passage.forget(j)
 	}
 	o.bulletin.tellChanges(out)
 	if out.Plan != nil {

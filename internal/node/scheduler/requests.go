@@ -64,6 +64,8 @@ func (o *owner) fromClient(now proto.Time, c *clientLink, m wire.Message) {
 		}
 	case *wire.Credit:
 		o.feed.OnCredit(c.reader, m)
+	case *wire.Received:
+		o.passage.onReceived(m)
 	case *wire.Release:
 		o.feed.Release(now, c.reader, m.Ref)
 		o.roster.release(call{c, m.Ref})
