@@ -46,10 +46,10 @@ const (
 	kindOfUnknownRequest = firstRequest
 )
 
-// types is indexed by kind, so its order is part of the protocol. A new type goes last in its group.
+// types is indexed by kind, so its order is part of the protocol. A new type goes last in its group, and one that has gone leaves nil.
 var types = [256]Message{
 	1: &Hello{}, &Welcome{}, &Rouse{}, &Describe{}, &Leave{}, &Description{},
-	&Chunk{}, &ChunkAck{}, &FetchShared{}, &Shared{}, &DropShared{}, &Part{}, &Seal{}, &Release{}, &Credit{},
+	&Chunk{}, &ChunkAck{}, nil, nil, nil, &Part{}, &Seal{}, &Release{}, &Credit{},
 	&proto.Probe{}, &proto.Grant{}, &proto.Cancel{}, &proto.Stop{}, &proto.Report{}, &proto.WorkerStatus{},
 	&proto.Refusal{}, &proto.Steal{}, &proto.Moved{},
 	&proto.Demand{}, &proto.Placed{}, &proto.Place{}, &proto.Vacancy{}, &proto.LongLoad{}, &proto.Settled{}, &proto.Withhold{},

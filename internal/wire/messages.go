@@ -8,7 +8,7 @@ import (
 )
 
 //msgp:vartuple Hello Settings Profile Usage Flag Chunk ChunkAck Leftover
-//msgp:vartuple Welcome Rouse Describe Leave Description FetchShared Shared DropShared AwaitHeir AwaitingHeir Inherited
+//msgp:vartuple Welcome Rouse Describe Leave Description AwaitHeir AwaitingHeir Inherited
 
 // Role is what one end of a link is there for.
 type Role uint8
@@ -152,20 +152,4 @@ type Leave struct {
 type Description struct {
 	Census uint64
 	Worker job.Worker
-}
-
-// FetchShared is a worker's request for a job's shared data.
-type FetchShared struct {
-	Job proto.JobID
-}
-
-// Shared carries a job's shared data to a worker.
-type Shared struct {
-	Job  proto.JobID
-	Data []byte `msg:",zerocopy"`
-}
-
-// DropShared tells a worker that a job whose shared data it has fetched has ended.
-type DropShared struct {
-	Job proto.JobID
 }

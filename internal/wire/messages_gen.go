@@ -889,54 +889,6 @@ func (z Drain) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z *DropShared) MarshalMsg(b []byte) (o []byte, err error) {
-	o = msgp.Require(b, z.Msgsize())
-	// array header, size 1
-	o = append(o, 0x91)
-	o, err = z.Job.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Job")
-		return
-	}
-	return
-}
-
-// UnmarshalMsg implements msgp.Unmarshaler
-func (z *DropShared) UnmarshalMsg(bts []byte) (o []byte, err error) {
-	var zb0001 uint32
-	zb0001, bts, err = job.ReadArrayHeader(bts)
-	if err != nil {
-		err = msgp.WrapError(err)
-		return
-	}
-	for zb0001 > 0 {
-		bts, err = z.Job.UnmarshalMsg(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Job")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		for ; zb0001 > 0; zb0001-- {
-			bts, err = msgp.Skip(bts)
-			if err != nil {
-				err = msgp.WrapError(err)
-				return
-			}
-		}
-	}
-	o = bts
-	return
-}
-
-// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z *DropShared) Msgsize() (s int) {
-	s = 1 + z.Job.Msgsize()
-	return
-}
-
-// MarshalMsg implements msgp.Marshaler
 func (z *Enquire) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 3
@@ -1328,54 +1280,6 @@ func (z *Failed) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Failed) Msgsize() (s int) {
 	s = 1 + msgp.Uint64Size + z.Error.Msgsize()
-	return
-}
-
-// MarshalMsg implements msgp.Marshaler
-func (z *FetchShared) MarshalMsg(b []byte) (o []byte, err error) {
-	o = msgp.Require(b, z.Msgsize())
-	// array header, size 1
-	o = append(o, 0x91)
-	o, err = z.Job.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Job")
-		return
-	}
-	return
-}
-
-// UnmarshalMsg implements msgp.Unmarshaler
-func (z *FetchShared) UnmarshalMsg(bts []byte) (o []byte, err error) {
-	var zb0001 uint32
-	zb0001, bts, err = job.ReadArrayHeader(bts)
-	if err != nil {
-		err = msgp.WrapError(err)
-		return
-	}
-	for zb0001 > 0 {
-		bts, err = z.Job.UnmarshalMsg(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Job")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		for ; zb0001 > 0; zb0001-- {
-			bts, err = msgp.Skip(bts)
-			if err != nil {
-				err = msgp.WrapError(err)
-				return
-			}
-		}
-	}
-	o = bts
-	return
-}
-
-// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z *FetchShared) Msgsize() (s int) {
-	s = 1 + z.Job.Msgsize()
 	return
 }
 
@@ -4807,63 +4711,6 @@ func (z *Settings) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Settings) Msgsize() (s int) {
 	s = 1 + msgp.StringPrefixSize + len(z.Policy) + msgp.Float64Size + msgp.DurationSize + msgp.Int64Size + z.Writer.Msgsize() + msgp.StringPrefixSize + len(z.Weights) + msgp.StringPrefixSize + len(z.Caps) + msgp.BoolSize
-	return
-}
-
-// MarshalMsg implements msgp.Marshaler
-func (z *Shared) MarshalMsg(b []byte) (o []byte, err error) {
-	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
-	o, err = z.Job.MarshalMsg(o)
-	if err != nil {
-		err = msgp.WrapError(err, "Job")
-		return
-	}
-	o = msgp.AppendBytes(o, z.Data)
-	return
-}
-
-// UnmarshalMsg implements msgp.Unmarshaler
-func (z *Shared) UnmarshalMsg(bts []byte) (o []byte, err error) {
-	var zb0001 uint32
-	zb0001, bts, err = job.ReadArrayHeader(bts)
-	if err != nil {
-		err = msgp.WrapError(err)
-		return
-	}
-	for zb0001 > 0 {
-		bts, err = z.Job.UnmarshalMsg(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Job")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.Data, bts, err = msgp.ReadBytesZC(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Data")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		for ; zb0001 > 0; zb0001-- {
-			bts, err = msgp.Skip(bts)
-			if err != nil {
-				err = msgp.WrapError(err)
-				return
-			}
-		}
-	}
-	o = bts
-	return
-}
-
-// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z *Shared) Msgsize() (s int) {
-	s = 1 + z.Job.Msgsize() + msgp.BytesPrefixSize + len(z.Data)
 	return
 }
 
