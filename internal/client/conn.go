@@ -200,6 +200,16 @@ func (c *call) fail(err *job.Error) {
 	c.signal()
 }
 
+// failure is why the call gets nothing more, unless it has simply ended.
+func (c *call) failure() error {
+	c.conn.mu.Lock()
+	defer c.conn.mu.Unlock()
+	if c.err == nil {
+		return nil
+	}
+	return c.err
+}
+
 var errReleased = job.Errorf(job.Invalid, "this reading of the job's results was released")
 
 func (c *call) release() {

@@ -46,6 +46,8 @@ type Job struct {
 	where  atomic.Pointer[placement]
 	spec   job.Spec
 	opts   Options
+	// outlivesContexts says that the job goes on after an Add whose context has ended, so it must be known whether that was taken.
+	outlivesContexts bool
 
 	backupMu sync.Mutex
 	backup   *session.Backup // nil unless needsBackup
@@ -99,6 +101,9 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 	if err := j.spec.Validate(); err != nil {
 		return nil, err
 	}
+	if len(j.spec.Shared) > 0 {
+		j.spec.SharedBlob = new(job.BlobOf(j.spec.Shared))
+	}
 	j.opts.Attached = j.opts.Attached && j.spec.Key == "" // others may be waiting for a job with a key
 	j.leaveOutput = j.opts.Looking
 	j.reading = session.NewReading(j.tie(), &j.spec, 0)
@@ -123,7 +128,7 @@ func (j *Job) startDurable(ctx context.Context, tasks []job.Task) (*Job, error) 
 	if j.spec.Key == "" {
 		j.spec.Nonce = rand.Text()
 	}
-	r := &wire.Submit{Spec: j.spec, Tasks: tasks, Open: !j.sealed, Unread: j.opts.Unread, Looking: j.opts.Looking}
+	r := &wire.Submit{Spec: withoutShared(j.spec), Tasks: tasks, Open: !j.sealed, Unread: j.opts.Unread, Looking: j.opts.Looking}
 	c := j.cargoOf(&r.Spec, tasks)
 	accepted, err := j.client.askLeaderBy(ctx, r, session.Persist(session.ElectionTimeout, !j.opts.NoWait), func(leader *conn) (*call, bool, error) {
 		return j.askWith(ctx, leader, c, r, nil)
@@ -148,7 +153,7 @@ func (j *Job) submission(spec *job.Spec, tasks []job.Task) wire.Submit {
 		spec.Nonce = rand.Text()
 	}
 	return wire.Submit{
-		Spec: *spec, Tasks: tasks, Open: !j.sealed, KeyIsFree: j.opts.FreshKey || spec.Key == "",
+		Spec: withoutShared(*spec), Tasks: tasks, Open: !j.sealed, KeyIsFree: j.opts.FreshKey || spec.Key == "",
 		Unread: j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil, Movable: j.backup != nil,
 		Looking: j.opts.Looking, Relayed: j.opts.Relayed,
 	}
@@ -212,19 +217,25 @@ func (j *Job) ID() string { return j.where.Load().id }
 
 // Add appends tasks to an open job: all of them, or none.
 func (j *Job) Add(ctx context.Context, tasks []job.Task) error {
+	_, err := j.append(ctx, tasks)
+	return err
+}
+
+func (j *Job) append(ctx context.Context, tasks []job.Task) (first int, _ error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if err := job.ValidateTasks(j.added, tasks); err != nil {
-		return err
+	first = j.added
+	if err := job.ValidateTasks(first, tasks); err != nil {
+		return 0, err
 	}
 	j.keep(tasks)
 	safe, err := j.add(ctx, j.where.Load(), tasks)
 	if safe { // if they have not arrived, the reader takes them to the next scheduler
 		j.added += len(tasks)
-		return nil
+		return first, nil
 	}
-	j.withBackup(func(b *session.Backup) { b.Forget(j.added) })
-	return err
+	j.withBackup(func(b *session.Backup) { b.Forget(first) })
+	return 0, err
 }
 
 // Seal says that an open job has no more tasks.

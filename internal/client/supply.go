@@ -28,6 +28,12 @@ type cargo struct {
 	shared    *job.Blob
 }
 
+// withoutShared is a spec as it is sent. Its shared data goes ahead, as cargo.
+func withoutShared(spec job.Spec) job.Spec {
+	spec.Shared = nil
+	return spec
+}
+
 // cargoOf is for some tasks, and for their job's spec unless that is nil.
 func (j *Job) cargoOf(spec *job.Spec, tasks []job.Task) (c cargo) {
 	if spec != nil && len(j.spec.Shared) > 0 {
@@ -57,15 +63,19 @@ func (j *Job) cargoOf(spec *job.Spec, tasks []job.Task) (c cargo) {
 
 // askWith puts a request once the scheduler has its cargo. It reports whether the request may have reached the scheduler.
 func (j *Job) askWith(ctx context.Context, s *conn, c cargo, r wire.Request, reader *Job) (answered *call, sent bool, err error) {
+	asking := ctx
+	if _, adds := r.(*wire.Add); adds && j.outlivesContexts && ctx.Err() == nil {
+		asking = context.WithoutCancel(ctx)
+	}
 	if c.shared == nil && len(c.manifests) == 0 {
-		answered, err = s.ask(ctx, r, reader)
+		answered, err = s.ask(asking, r, reader)
 		return answered, true, err
 	}
 	for range maxSupplies {
 		if err := s.whileLinked(ctx, func(ctx context.Context) error { return j.supply(ctx, s.blobs, c) }); err != nil {
 			return nil, false, err
 		}
-		if answered, err = s.ask(ctx, r, reader); !errors.Is(err, job.NotFound) {
+		if answered, err = s.ask(asking, r, reader); !errors.Is(err, job.NotFound) {
 			break
 		}
 	}

@@ -1,0 +1,111 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/harrier-sched/harrier/internal/core/session"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/wire"
+)
+
+// relayTimeout is how long a value's worker may fail to give it. That is ample for a silent one to be given up, and the value made again.
+const relayTimeout = time.Minute
+
+// OpenValue reads a value of any scheduler's job, through that scheduler. It waits while the value is being made.
+func (c *Client) OpenValue(ctx context.Context, jobID string, id job.ValueID) (io.ReadCloser, error) {
+	return c.openValue(ctx, id, func(request requestFor) (*call, error) { return c.askOwner(ctx, request(jobID)) })
+}
+
+// OpenValue is the client's, and follows the job wherever it moves.
+func (o *OpenJob) OpenValue(ctx context.Context, id job.ValueID) (io.ReadCloser, error) {
+	return o.job.client.openValue(ctx, id, func(request requestFor) (*call, error) { return o.ask(ctx, request) })
+}
+
+// ReleaseValues lets the values of some tasks go.
+func (o *OpenJob) ReleaseValues(ctx context.Context, tasks []int) error {
+	_, err := o.ask(ctx, func(jobID string) wire.JobRequest { return &wire.ReleaseValues{JobID: wire.JobID(jobID), Tasks: tasks} })
+	return err
+}
+
+// requestFor makes a request about a job, whose id may have changed.
+type requestFor func(jobID string) wire.JobRequest
+
+func (c *Client) openValue(ctx context.Context, id job.ValueID, ask func(requestFor) (*call, error)) (io.ReadCloser, error) {
+	var blob *job.Blob
+	open := func(offset int64) (r io.ReadCloser, err error) {
+		defer c.LendSlot(ctx)()
+		var final error
+		err = persist(ctx, session.Persist(relayTimeout, false), nil, func() error {
+			var jobID string
+			answered, err := ask(func(current string) wire.JobRequest {
+				jobID = current
+				return &wire.FindValue{JobID: wire.JobID(jobID), Value: id}
+			})
+			found, err := replyOf[wire.FoundValue](answered, err)
+			if err == nil && offset > 0 && found.Blob != *blob {
+				err = job.Errorf(job.Unavailable, "value %.100q was lost while it was being read, and its task has made it again with other bytes; open it again", id.Name)
+			}
+			if final = err; final != nil {
+				return nil
+			}
+			blob = &found.Blob
+			if r, err = answered.conn.blobs.Get(ctx, jobID, found.Blob, offset); errors.Is(err, job.NotFound) {
+				return job.Errorf(job.Unavailable, "%v", err)
+			}
+			return err
+		})
+		return r, cmp.Or(err, final)
+	}
+	first, err := open(0)
+	if err != nil {
+		return nil, err
+	}
+	return &resuming{ReadCloser: first, ctx: ctx, open: open, size: blob.Size}, nil
+}
+
+// ask puts a request to the job's scheduler. If that is lost it finds the job again, or moves it, even if nobody reads its results.
+func (o *OpenJob) ask(ctx context.Context, request requestFor) (answered *call, err error) {
+	var final error
+	moving := false
+	err = persist(ctx, session.Persist(session.FailoverTimeout, false), func() bool { return moving }, func() (err error) {
+		at := o.job.where.Load()
+		if errors.Is(at.failure(), errReleased) {
+			return o.closedError()
+		}
+		if answered, err = at.conn.ask(ctx, request(at.id), nil); err == nil && answered.referral() != "" {
+			err = job.Errorf(job.Unavailable, "job %s is being handed over to another scheduler; try again", at.id)
+		}
+		if moving = at.failure() != nil; !moving || !session.Displaced(err) {
+			return err
+		}
+		if final = o.leave(ctx, at); final != nil {
+			return nil
+		}
+		return job.Errorf(job.Unavailable, "%v", err)
+	})
+	return answered, cmp.Or(err, final)
+}
+
+// leave reads what is left at a placement that has failed, which ends in a recovery. It does nothing if another reader is at work.
+func (o *OpenJob) leave(ctx context.Context, at *placement) (err error) {
+	select {
+	case o.turn <- struct{}{}:
+		defer o.endTurn()
+	default:
+		return nil
+	}
+	for err == nil && o.job.where.Load() == at {
+		err = o.job.receive(ctx, func(r *job.Result) bool {
+			o.arrived = append(o.arrived, *r)
+			return true
+		})
+	}
+	if errors.Is(err, io.EOF) {
+		return job.Errorf(job.NotFound, "job %s has ended, and its values are gone; read them before it is sealed", at.id)
+	}
+	return err
+}
