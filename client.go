@@ -58,7 +58,7 @@ func tokenOr(given, tlsDir string, find func(file, tlsDir string) (token.Token, 
 	return token.Parse(given, "the config's Token field")
 }
 
-// Close drops the connection. Submitted jobs go on, and those of [Map] are cancelled.
+// Close drops the connection. Submitted jobs go on, and those of [Map] and [Client.Open] are cancelled.
 // It does nothing to the client of a [Local] or a [Scheduler], which ends with its owner.
 func (c *Client) Close() error {
 	if c.borrowed {
@@ -70,15 +70,15 @@ func (c *Client) Close() error {
 // Submit returns once a scheduler has accepted the job, and waits for room if it is overloaded.
 // The job outlives ctx. Nothing in spec is kept, so the caller may change it afterwards.
 func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
-	settings, err := spec.settings()
+	settings, files, err := spec.settings(ctx, false)
 	if err != nil {
 		return nil, err
 	}
-	tasks, err := spec.tasks()
+	tasks, err := (&batch{files: files}).convert(ctx, spec.Tasks)
 	if err != nil {
 		return nil, err
 	}
-	feed, err := c.link.Submit(ctx, settings, tasks, client.Options{})
+	feed, err := c.link.Submit(ctx, settings, tasks, files.options(client.Options{}))
 	if err != nil {
 		return nil, err
 	}

@@ -20,18 +20,24 @@ type Func[In, Out any] struct {
 	call   worker.Func // nil in a program that only calls the function
 	encode func(In) ([]byte, error)
 	decode func([]byte) (Out, error)
+	refs   func(In) []Ref // nil if an In cannot hold any
 }
 
 // Name is what [TaskSpec.Func] calls the function.
 func (f *Func[In, Out]) Name() string { return f.name }
 
-// Task is a call of f for [Client.Submit], where each task may have settings of its own.
+// Task is a call of f for [Client.Submit] or an [OpenJob], where each task may have settings of its own.
+// Its Needs are the Refs in the input's exported fields, at any depth.
 func (f *Func[In, Out]) Task(in In) (TaskSpec, error) {
 	input, err := f.encode(in)
 	if err != nil {
 		return TaskSpec{}, job.Errorf(job.Invalid, "job: the input of %s cannot be encoded: %v", f.name, err)
 	}
-	return TaskSpec{Func: f.name, Input: input}, nil
+	task := TaskSpec{Func: f.name, Input: input}
+	if f.refs != nil {
+		task.Needs = f.refs(in)
+	}
+	return task, nil
 }
 
 // Value is what a call of f returned. Its error is as [Mapped.Err].
@@ -63,11 +69,12 @@ type DefineOption struct{ apply func(*codec) }
 type codec struct {
 	marshal   func(any) ([]byte, error)
 	unmarshal func([]byte, any) error
+	isJSON    bool
 }
 
 // WithCodec replaces JSON as the form of a function's input and output.
 func WithCodec(marshal func(value any) ([]byte, error), unmarshal func(data []byte, pointer any) error) DefineOption {
-	return DefineOption{func(c *codec) { *c = codec{marshal, unmarshal} }}
+	return DefineOption{func(c *codec) { *c = codec{marshal, unmarshal, false} }}
 }
 
 // Define names a function whose input and output travel as JSON, so their strings must be UTF-8.
@@ -75,7 +82,7 @@ func WithCodec(marshal func(value any) ([]byte, error), unmarshal func(data []by
 // context ends; a panic fails only its task. A program that calls the function but does not serve
 // it may pass a nil fn.
 func Define[In, Out any](name string, fn func(context.Context, In) (Out, error), options ...DefineOption) *Func[In, Out] {
-	c := codec{marshalJSON, json.Unmarshal}
+	c := codec{marshalJSON, json.Unmarshal, true}
 	for _, option := range options {
 		if option.apply != nil {
 			option.apply(&c)
@@ -85,6 +92,7 @@ func Define[In, Out any](name string, fn func(context.Context, In) (Out, error),
 		name:   name,
 		encode: func(in In) ([]byte, error) { return c.marshal(in) },
 		decode: func(data []byte) (Out, error) { return decode[Out](c, data) },
+		refs:   refsIn[In](c.isJSON),
 	}
 	if fn == nil {
 		return f
@@ -164,6 +172,9 @@ type RunningTask struct {
 	State any
 	// Shared is the job's shared data. All its tasks on this worker see the same bytes, and must not change them.
 	Shared []byte
+	// Dir is the task's own folder, which has the files that it was sent and takes those that it returns.
+	// It is empty for a task with neither. The process's working directory is not changed.
+	Dir string
 }
 
 // TaskInfo describes the task that a function's context belongs to. For any other context, it
@@ -172,6 +183,6 @@ func TaskInfo(ctx context.Context) RunningTask {
 	t, _ := worker.TaskOf(ctx)
 	return RunningTask{
 		Job: t.Job, Index: t.Index, Attempt: t.Attempt, Worker: t.Worker, Tenant: t.Tenant,
-		Resources: t.Resources, Units: t.Units, GPUs: t.GPUs, BootID: t.Boot, State: t.State, Shared: t.Shared,
+		Resources: t.Resources, Units: t.Units, GPUs: t.GPUs, BootID: t.Boot, State: t.State, Shared: t.Shared, Dir: t.Dir,
 	}
 }

@@ -25,6 +25,7 @@ type mapOptions struct {
 	spec   JobSpec
 	window int
 	perJob int // set only by tests
+	files  *jobFiles
 }
 
 // WithJob gives Map's job the settings of spec, whose Tasks must be empty.
@@ -51,7 +52,7 @@ func Map[In, Out any](ctx context.Context, c *Client, f *Func[In, Out], inputs [
 }
 
 func (f *Func[In, Out]) submit(ctx context.Context, c *Client, inputs []In, options []MapOption) (*client.Job, error) {
-	spec, _, err := f.mapSettings(options)
+	spec, chosen, err := f.mapSettings(ctx, options)
 	tasks := make([]job.Task, len(inputs))
 	for i := 0; i < len(inputs) && err == nil; i++ {
 		tasks[i], err = f.task(i, inputs[i])
@@ -59,10 +60,10 @@ func (f *Func[In, Out]) submit(ctx context.Context, c *Client, inputs []In, opti
 	if err != nil {
 		return nil, err
 	}
-	return c.link.Submit(ctx, spec, tasks, client.Options{Attached: true})
+	return c.link.Submit(ctx, spec, tasks, chosen.files.options(client.Options{Attached: true}))
 }
 
-func (f *Func[In, Out]) mapSettings(options []MapOption) (spec job.Spec, chosen mapOptions, err error) {
+func (f *Func[In, Out]) mapSettings(ctx context.Context, options []MapOption) (spec job.Spec, chosen mapOptions, err error) {
 	for _, option := range options {
 		if option.apply != nil {
 			option.apply(&chosen)
@@ -71,8 +72,11 @@ func (f *Func[In, Out]) mapSettings(options []MapOption) (spec job.Spec, chosen 
 	if len(chosen.spec.Tasks) > 0 {
 		return spec, chosen, job.Errorf(job.Invalid, "job: tasks: Map makes them from its inputs; leave them out of WithJob")
 	}
+	if len(chosen.spec.Return) > 0 && chosen.spec.ReturnTo == "" {
+		return spec, chosen, job.Errorf(job.Invalid, "job: return: Map gives no job to fetch the files from; name a folder for them in ReturnTo")
+	}
 	chosen.spec.Name = cmp.Or(chosen.spec.Name, f.name)
-	spec, err = chosen.spec.settings()
+	spec, chosen.files, err = chosen.spec.settings(ctx, false)
 	return spec, chosen, err
 }
 
@@ -80,6 +84,12 @@ func (f *Func[In, Out]) task(index int, in In) (job.Task, error) {
 	input, err := f.encode(in)
 	if err != nil {
 		return job.Task{}, job.Errorf(job.Invalid, "job: inputs[%d] cannot be encoded: %v", index, err)
+	}
+	if f.refs != nil {
+		if refs := f.refs(in); len(refs) > 0 {
+			return job.Task{}, job.Errorf(job.Invalid, "job: inputs[%d] refers to %v, but Map starts a job of its own, and a value is good only within its job; "+
+				"start one job with Client.Open, and Add to it both the task that makes the value and those that read it", index, refs[0])
+		}
 	}
 	return job.Task{Func: f.name, Input: input}, nil
 }

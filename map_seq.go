@@ -33,14 +33,14 @@ func WithWindow(inputs int) MapOption {
 // If its Deadline passes or its job is cancelled before the inputs end, it yields an error that says so.
 func MapSeq[In, Out any](ctx context.Context, c *Client, f *Func[In, Out], inputs iter.Seq[In], options ...MapOption) iter.Seq2[Mapped[Out], error] {
 	return func(yield func(Mapped[Out], error) bool) {
-		spec, chosen, err := f.mapSettings(options)
+		spec, chosen, err := f.mapSettings(ctx, options)
 		if err == nil && (spec.Key != "" || spec.Durable || chosen.window < 0 || chosen.window > maxWindow) {
 			err = job.Errorf(job.Invalid, "job: MapSeq takes a window of 1 to %d, and no Key or Durable; use Map for a job that outlives its caller", maxWindow)
 		}
 		if err == nil {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
-			p := &pipeline{window: make(chan struct{}, cmp.Or(chosen.window, defaultWindow)), perJob: cmp.Or(chosen.perJob, inputsPerJob)}
+			p := &pipeline{window: make(chan struct{}, cmp.Or(chosen.window, defaultWindow)), perJob: cmp.Or(chosen.perJob, inputsPerJob), files: chosen.files}
 			if spec.Together.Label != "" || spec.QoS != nil && spec.QoS.Budget > 0 {
 				p.perJob = job.MaxTasks + 1 // a second job would choose its site, or spend the budget, anew
 			}
@@ -59,6 +59,7 @@ type pipeline struct {
 	window   chan struct{} // holds one for each input whose outcome has not been yielded
 	tasks    chan job.Task
 	perJob   int
+	files    *jobFiles
 	inputErr error // set before tasks is closed
 	// exhausted says that next has found tasks closed.
 	exhausted bool
@@ -130,7 +131,7 @@ func (p *pipeline) run(ctx context.Context, c *client.Client, spec job.Spec, use
 		if deadline > 0 {
 			spec.Deadline = max(1, deadline-time.Since(began))
 		}
-		open, err := c.Open(ctx, spec, client.Options{})
+		open, err := c.Open(ctx, spec, p.files.options(client.Options{}))
 		if err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ const (
 
 // Result is how one task ended.
 type Result struct {
-	// Index is the task's place in [JobSpec.Tasks].
+	// Index is the task's place in [JobSpec.Tasks], or among all those of an [OpenJob].
 	Index int
 	ID    string
 	State State
@@ -42,6 +42,9 @@ type Result struct {
 	Truncated bool
 	// Killed names the programs that a command left running when it exited, and that had to be ended.
 	Killed []string
+
+	// Added is the indexes of the tasks that it added to its [OpenJob].
+	Added []int
 
 	// Error says why the task did not succeed, and ErrorCode says it in one word.
 	Error     string

@@ -2,10 +2,10 @@ package harrier
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -55,8 +55,20 @@ type JobSpec struct {
 	// PreferTogether is the same until PreferWait has passed.
 	Together, PreferTogether string
 
+	// Send is files and folders that every task finds at the same relative paths, in a folder of its own
+	// that is removed afterwards. A worker is sent only what it lacks. They must not change until the job has ended.
+	Send []string
+	// SendFrom is the folder that Send's paths start from, also those of tasks. The default is the working directory.
+	SendFrom string
+	// Return is patterns, such as "out/*.csv", of the files that every task gives back from its folder if it succeeds.
+	// The tasks that come After it get them too.
+	Return []string
+	// ReturnTo is a folder to which each task's returned files are written before its result is first given out.
+	// Without it they stay with the scheduler, for [Job.Fetch].
+	ReturnTo string
+
 	// Shared is data for all the tasks, of up to 32 MiB, which each worker is sent once. A function
-	// finds it in [RunningTask.Shared], and a command in the file named by HARRIER_SHARED_FILE.
+	// finds it in [RunningTask.Shared], and a command in a copy that is named by HARRIER_SHARED_FILE.
 	Shared []byte
 	// Speculate gives a task that runs far longer than the job's others a second attempt, in a free
 	// slot of another worker. The first to succeed counts, and the other is stopped.
@@ -114,7 +126,7 @@ type TaskSpec struct {
 	Command []string
 	// Env is set on top of the worker's environment.
 	Env map[string]string
-	// Dir is the command's folder on the worker.
+	// Dir is the command's folder on the worker. If the task has files, a relative one is within their folder.
 	Dir   string
 	Stdin []byte
 
@@ -124,6 +136,11 @@ type TaskSpec struct {
 
 	// After is the ids of the tasks that must succeed first. If one does not, this task ends [Skipped].
 	After []string
+	// Needs is the values that the task reads. They are kept for it and fetched before it starts, and it goes where most
+	// of them are. [Func.Task] lists those in the input.
+	Needs []Ref
+	// Send and Return add to the job's.
+	Send, Return []string
 
 	// These replace the job's settings for this task.
 	Estimate time.Duration
@@ -136,14 +153,33 @@ type TaskSpec struct {
 	Prefer    []string
 }
 
-func (s *JobSpec) settings() (job.Spec, error) {
+// settings is all but the tasks. The job's files are nil if it is not open, and has none to send or to write.
+func (s *JobSpec) settings(ctx context.Context, open bool) (spec job.Spec, files *jobFiles, err error) {
+	if spec, err = s.plainSettings(); err != nil {
+		return spec, nil, err
+	}
+	if err := checkReturn(s.Return); err != nil {
+		return spec, nil, inField("return: ", err)
+	}
+	if open || len(s.Send) > 0 || s.ReturnTo != "" || slices.ContainsFunc(s.Tasks, func(t TaskSpec) bool { return len(t.Send) > 0 }) {
+		if files, err = newJobFiles(s); err != nil {
+			return spec, nil, err
+		}
+	}
+	if spec.Send, err = (&batch{files: files}).send(ctx, s.Send); err != nil {
+		return spec, nil, inField("send: ", err)
+	}
+	return spec, files, nil
+}
+
+func (s *JobSpec) plainSettings() (job.Spec, error) {
 	placed, err := placement(s.Require, s.Where, s.Resources, s.Prefer)
 	spec := job.Spec{
 		Name: s.Name, Estimate: s.Estimate, Timeout: s.Timeout, Deadline: s.Deadline, Retries: s.Retries,
 		Priority: s.Priority, WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning, Retain: s.Retain,
 		AtMostOnce: s.OnLost == FailLost, Key: s.Key, Durable: s.Durable, Tenant: s.Tenant, Shared: s.Shared, Speculate: s.Speculate,
 		Require: placed.Require, Resources: placed.Resources, Prefer: placed.Prefer, PreferWait: s.PreferWait, QoS: job.QoS(s.QoS).OrNil(),
-		Opportunistic: s.Opportunistic,
+		Opportunistic: s.Opportunistic, Return: s.Return,
 	}
 	if err != nil {
 		return spec, job.Errorf(job.Invalid, "job: %v", err)
@@ -182,39 +218,4 @@ func placement(require map[string]string, where []string, resources map[string]f
 		o.Resources = amounts
 	}
 	return o, nil
-}
-
-func (t *TaskSpec) overrides() bool {
-	return t.Estimate != 0 || t.Timeout != nil || t.Retries != nil || len(t.After) > 0 ||
-		t.Require != nil || t.Where != nil || t.Resources != nil || t.Prefer != nil
-}
-
-func (s *JobSpec) tasks() ([]job.Task, error) {
-	tasks := make([]job.Task, len(s.Tasks))
-	for i := range s.Tasks {
-		from, to := &s.Tasks[i], &tasks[i]
-		to.ID, to.Func, to.Input = from.ID, from.Func, from.Input
-		if from.overrides() {
-			o, err := placement(from.Require, from.Where, from.Resources, from.Prefer)
-			if err != nil {
-				return nil, job.Errorf(job.Invalid, "job: tasks[%d].%v", i, err)
-			}
-			o.Estimate, o.Timeout, o.Retries, o.After = from.Estimate, from.Timeout, from.Retries, from.After
-			to.Overrides = &o
-		}
-		if len(from.Command) == 0 && len(from.Env) == 0 && from.Dir == "" && len(from.Stdin) == 0 {
-			continue
-		}
-		if from.Func != "" && len(from.Command) == 0 {
-			return nil, job.Errorf(job.Invalid, "job: tasks[%d]: Env, Dir and Stdin are for a command; give a function its data as Input", i)
-		}
-		to.Command = &job.Command{Args: from.Command, Dir: from.Dir, Stdin: from.Stdin}
-		for _, name := range slices.Sorted(maps.Keys(from.Env)) {
-			if strings.Contains(name, "=") {
-				return nil, job.Errorf(job.Invalid, `job: tasks[%d].env: the name %q holds "="; make the rest its value`, i, name)
-			}
-			to.Command.Env = append(to.Command.Env, name+"="+from.Env[name])
-		}
-	}
-	return tasks, nil
 }
