@@ -2,17 +2,19 @@
 //
 //	go run ./examples/mapreduce wordcount DIR
 //	go run ./examples/mapreduce groupby --by city --value price sales.csv
+//	go run ./examples/mapreduce sort FILE...
+//	go run ./examples/mapreduce sort --generate 2G --workers 3
 //
-// The driver embeds the scheduler, and starts its workers as processes of this same program. A map
-// task reads some files and leaves its output, cut into partitions, in its worker's memory. A reduce
-// task fetches one partition of every map over HTTP, preferably on a worker that holds much of it.
-// When a worker dies, the maps that it held run again, and no others.
+// A run is one open job. Input files are sent to the tasks that read them. Each task writes its output as
+// values, and returns their Refs, which the driver puts in the inputs of the next phase. Harrier moves the values
+// from worker to worker, and makes them again if a worker dies, so the engine has no code for either.
 //
-// Further workers join with the same HARRIER_TOKEN, and must see the files at the same paths:
+// By default the driver embeds the scheduler, and starts its workers as processes of this same program.
+// With --addr it uses a running cluster, to which workers that share no disk are joined by hand:
 //
-//	mapreduce wordcount --listen 127.0.0.1:7500 --wait-for 3 DIR
-//	mapreduce worker --join 127.0.0.1:7500
+//	mapreduce worker --join 10.0.0.5:7420 --listen 10.0.0.6:0 --tls-dir tls
+//	mapreduce wordcount --addr 10.0.0.5:7420 --tls-dir tls DIR
 //
-// A file is never split between maps. The maps' output must fit in the workers' memory, and the
-// result in the driver's. Links inside a folder are not followed.
+// A file is never split between the tasks that read it, and links inside a folder are not followed. The result of
+// wordcount and groupby must fit in the driver's memory. A sort needs disk for about three times its input, and little memory.
 package main

@@ -1,9 +1,10 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
+	"context"
 	"flag"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/harrier-sched/harrier"
 )
 
 var whole = flag.Bool("whole", false, "count the words of all of GOROOT/src, not of one folder")
@@ -59,7 +62,32 @@ func expectCounts(t *testing.T, got, want string) {
 	t.Logf("all %d distinct words agree", len(gotLines)-1)
 }
 
+// striking gives a run on three worker processes. At the first result of a phase, the worker that gave it gets a signal.
+func striking(t *testing.T, phase string, signal syscall.Signal) (context.Context, *run) {
+	t.Parallel() // Most of the time is spent waiting for the loss to be noticed.
+	c := must((&driverFlags{Workers: 3}).connect(bounded(t)))
+	t.Cleanup(c.close)
+	r := must(startRun(c.ctx, c.client, "test"))
+	var victim *os.Process
+	r.midway = func(now, worker string) error {
+		if now != phase {
+			return nil
+		}
+		victim = c.children[worker]
+		return victim.Signal(signal)
+	}
+	t.Cleanup(func() {
+		check(t, r.job.Close())
+		if victim == nil {
+			t.Fatalf("there was no phase %s", phase)
+		}
+		_ = victim.Kill() // It may be dead already.
+	})
+	return c.ctx, r
+}
+
 func TestWordCountEqualsTrSortUniq(t *testing.T) {
+	t.Parallel()
 	dir, want := goSources(t)
 	t.Run("undisturbed", func(t *testing.T) {
 		got, messages, err := mapreduce(t, "wordcount", dir)
@@ -68,98 +96,52 @@ func TestWordCountEqualsTrSortUniq(t *testing.T) {
 		}
 		expectCounts(t, got, want)
 	})
-
-	for _, loss := range []struct {
-		name   string
-		strike func(t *testing.T, r *run[int64], victim *mapOutput, process *os.Process)
-		cause  string
-	}{
-		{"killed", func(t *testing.T, _ *run[int64], _ *mapOutput, process *os.Process) {
-			check(t, process.Signal(syscall.SIGKILL))
-		}, ""}, // The news and the failed fetch race.
-		{"killed and seen to leave", func(t *testing.T, r *run[int64], victim *mapOutput, process *os.Process) {
-			check(t, process.Signal(syscall.SIGKILL))
-			select {
-			case <-r.cluster.life(victim.BootID).ctx.Done():
-			case <-r.cluster.ctx.Done():
-				t.Fatal("the worker never left")
-			}
-		}, "has left"},
-		{"frozen", func(t *testing.T, _ *run[int64], _ *mapOutput, process *os.Process) {
-			check(t, process.Signal(syscall.SIGSTOP))
-		}, "has left"},
-		{"alive without its output", func(t *testing.T, r *run[int64], victim *mapOutput, _ *os.Process) {
-			check(t, r.cluster.shuffle.release(r.cluster.ctx, victim.Store, r.plan.Run))
-		}, "a fetch failed"},
-	} {
-		t.Run(loss.name, func(t *testing.T) {
-			c := must(startCluster(bounded(t), driverFlags{Workers: 3}))
-			defer c.close()
-			r := must(wordCount.newRun(c, must(listFiles([]string{dir}, "")), options{}))
-			check(t, r.mapMissing(c.ctx))
-			before := slices.Clone(r.outputs)
-			victim := before[0]
-			loss.strike(t, r, victim, c.children[victim.Worker])
-			check(t, r.finish(c.ctx))
-
+	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "frozen": syscall.SIGSTOP} {
+		t.Run(name, func(t *testing.T) {
+			ctx, r := striking(t, "wordcount.map", signal)
 			var got strings.Builder
-			check(t, writeCounts(&got, r.values))
+			check(t, writeCounts(&got, must(wordCount.execute(ctx, r, must(listFiles([]string{dir}, "")), options{}))))
 			expectCounts(t, got.String(), want)
-			recomputed := 0
-			for i, runs := range r.mapRuns {
-				recomputed += runs - 1
-				if lost := before[i].BootID == victim.BootID; lost && runs != 2 || !lost && runs != 1 {
-					t.Errorf("map %d, first on %s, ran %d times after the loss of %s", i, before[i].Worker, runs, victim.Worker)
-				}
-			}
-			if !strings.Contains(r.lastLoss, loss.cause) {
-				t.Errorf("recomputed because %s, want %q", r.lastLoss, loss.cause)
-			}
-			t.Logf("recomputed %d of %d maps", recomputed, len(before))
 		})
 	}
 }
 
-func TestAnotherWorkerJoins(t *testing.T) {
-	t.Setenv(tokenVariable, "a-token-for-this-test-alone")
-	var out strings.Builder
-	driver := self(t, "wordcount", "--workers=0", save(t, "a b a"))
-	driver.Stdout = &out
-	messages := bufio.NewReader(must(driver.StderrPipe()))
-	check(t, driver.Start())
-	_, addr, _ := strings.Cut(must(messages.ReadString('\n')), "--join ")
-	worker := self(t, "worker", "--join", strings.TrimSpace(addr))
+func TestSortSurvivesAKilledWorker(t *testing.T) {
+	t.Parallel()
+	for _, phase := range []string{"sort.partition", "sort.merge"} {
+		t.Run(phase, func(t *testing.T) {
+			ctx, r := striking(t, phase, syscall.SIGKILL)
+			if got, err := sortGenerated(ctx, r, 1_000_000); err != nil || got.Lines != 10_000 {
+				t.Errorf("got %+v, %v", got, err)
+			}
+		})
+	}
+}
+
+func TestSortOrdersTheLinesOfFiles(t *testing.T) {
+	texts := []string{string(must(io.ReadAll(generate(1, 2000)))), "", "\n\nb\r\n\xff\nb\na\tz\na", strings.Repeat("same\n", 5000)}
+	lines := strings.Split(texts[0]+texts[3]+texts[2], "\n")
+	slices.Sort(lines)
+	got, messages, err := mapreduce(t, "sort", save(t, texts...))
+	if err != nil || got != strings.Join(lines, "\n")+"\n" {
+		t.Errorf("got %d bytes, %q, %v", len(got), messages, err)
+	}
+	if got, messages, err := mapreduce(t, "sort", save(t, "")); err != nil || got != "" {
+		t.Errorf("with no lines: got %q, %q, %v", got, messages, err)
+	}
+}
+
+func TestDriverUsesARunningCluster(t *testing.T) {
+	t.Setenv("HARRIER_TOKEN", "a-token-for-this-test-alone")
+	scheduler := must(harrier.StartScheduler(bounded(t), harrier.SchedulerConfig{}))
+	defer func() { check(t, scheduler.Shutdown(bounded(t))) }()
+	worker := self(t, "worker", "--join", scheduler.Addr())
 	check(t, worker.Start())
-	check(t, driver.Wait())
-	expectCounts(t, out.String(), "2 a\n1 b\n")
+	got, messages, err := mapreduce(t, "wordcount", "--addr", scheduler.Addr(), save(t, "a b a"))
+	if err != nil {
+		t.Error(err, messages)
+	}
+	expectCounts(t, got, "2 a\n1 b\n")
 	check(t, worker.Process.Signal(syscall.SIGTERM))
 	check(t, worker.Wait())
-}
-
-func TestReducersPreferTheMainHolders(t *testing.T) {
-	r := run[int64]{program: wordCount, outputs: []*mapOutput{
-		{Worker: "a", Sizes: []int{60, 10, 50}}, {Worker: "b", Sizes: []int{70, 90, 90}}, {Worker: "a", Sizes: []int{60, 10, 50}},
-	}}
-	spec := must(r.reduceJob([]int{0, 1, 2}))
-	for partition, want := range [][]string{{"a"}, {"b"}, {"a", "b"}} {
-		if got := spec.Tasks[partition].Prefer; !slices.Equal(got, want) {
-			t.Errorf("partition %d prefers %q, want %q", partition, got, want)
-		}
-	}
-}
-
-func TestStoreNeedsTheToken(t *testing.T) {
-	s, teardown, err := openStore("127.0.0.1", "right")
-	check(t, err)
-	defer teardown()
-	s.put("run", 0, [][]byte{[]byte("data")})
-	if err := newShuffleClient("wrong").release(bounded(t), s.addr, "run"); err == nil {
-		t.Error("released with the wrong token")
-	}
-	if _, err := newShuffleClient("wrong").do(bounded(t), "GET", s.addr+"/run/0/0"); err == nil || !strings.Contains(err.Error(), "401") {
-		t.Errorf("got %v", err)
-	}
-	if got := must(newShuffleClient("right").do(bounded(t), "GET", s.addr+"/run/0/0")); string(got) != "data" {
-		t.Errorf("got %q", got)
-	}
 }

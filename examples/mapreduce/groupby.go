@@ -22,7 +22,7 @@ type group struct {
 	Sum           *big.Rat
 }
 
-var groupBy = define("groupby", program[group]{extension: ".csv", read: readRows, merge: func(a, b group) group {
+var groupBy = define("groupby", program[group]{read: readRows, merge: func(a, b group) group {
 	return group{a.Rows + b.Rows, a.Numbers + b.Numbers, new(big.Rat).Add(a.Sum, b.Sum)}
 }})
 

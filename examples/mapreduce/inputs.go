@@ -1,18 +1,26 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/harrier-sched/harrier"
 )
 
-// splitBytes is about the most that one task reads. It keeps a reducer's result well under Harrier's limit.
-const splitBytes = 2 << 20
-
-// maxPartitions is how many different preferences a job may have.
-const maxPartitions = 4096
+const (
+	// One task reads about so much, and holds it in memory.
+	minChunkBytes = 16 << 10
+	maxChunkBytes = 16 << 20
+	// A partition comes from about so much input.
+	partitionBytes = 128 << 20
+	maxPartitions  = 1024
+)
 
 type inputFile struct {
 	path string
@@ -22,7 +30,7 @@ type inputFile struct {
 // listFiles gives the files that are named, and those with the extension below the folders that are.
 func listFiles(paths []string, extension string) (files []inputFile, err error) {
 	for _, named := range paths {
-		root, err := filepath.Abs(named) // A worker that joins has a folder of its own.
+		root, err := filepath.Abs(named)
 		if err != nil {
 			return nil, err
 		}
@@ -47,7 +55,7 @@ func listFiles(paths []string, extension string) (files []inputFile, err error) 
 				return err
 			})
 		default:
-			err = fmt.Errorf("%s cannot be read twice, as a lost map needs; save it as a file", named)
+			err = fmt.Errorf("%s is not a file, and so cannot be sent; save it as a file", named)
 		}
 		if err != nil {
 			return nil, err
@@ -59,19 +67,54 @@ func listFiles(paths []string, extension string) (files []inputFile, err error) 
 	return files, nil
 }
 
-// cut groups files into splits, several for each slot, and says how many partitions suit them.
-func cut(files []inputFile, slots int) (splits []split, partitions int) {
-	var total, filled int64
+func sizeOf(files []inputFile) (total int64) {
 	for _, file := range files {
 		total += file.size
 	}
-	target := min(splitBytes, total/int64(4*slots)+1)
+	return total
+}
+
+// chunkBytesFor gives each slot several tasks.
+func chunkBytesFor(total int64, slots int) int64 {
+	return min(maxChunkBytes, max(minChunkBytes, total/int64(4*slots)))
+}
+
+func partitionsFor(total int64, slots int) int {
+	return min(max(slots, int(total/partitionBytes)), maxPartitions)
+}
+
+// split is the input of a task of the first phase: some files, or for a sort a number of lines to make up.
+type split struct {
+	Files    []string
+	Generate int64
+	Seed     uint64
+	Options  options
+}
+
+// cut groups files into splits.
+func cut(files []inputFile, slots int, o options) (splits []split) {
+	o.ChunkBytes = chunkBytesFor(sizeOf(files), slots)
+	var filled int64
 	for _, file := range files {
-		if len(splits) == 0 || filled >= target {
-			splits, filled = append(splits, split{Index: len(splits)}), 0
+		if len(splits) == 0 || filled >= o.ChunkBytes {
+			splits, filled = append(splits, split{Options: o}), 0
 		}
 		last := &splits[len(splits)-1]
 		last.Files, filled = append(last.Files, file.path), filled+file.size
 	}
-	return splits, min(max(slots, int(total/splitBytes)), maxPartitions)
+	return splits
+}
+
+// eachFile passes on the running task's copies of the files. They were sent from /, so they keep their whole paths.
+func (s split) eachFile(ctx context.Context, use func(path string, file io.Reader) error) error {
+	for _, path := range s.Files {
+		file, err := os.Open(filepath.Join(harrier.TaskInfo(ctx).Dir, path))
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(use(path, file), file.Close(), ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
 }

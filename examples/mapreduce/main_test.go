@@ -19,8 +19,10 @@ func TestMain(m *testing.M) {
 		main()
 		return
 	}
-	os.Unsetenv(tokenVariable)
-	os.Exit(m.Run())
+	scratch := must(os.MkdirTemp("", "mapreduce")) // for the stores that killed workers leave
+	defer os.RemoveAll(scratch)
+	os.Setenv("TMPDIR", scratch)
+	m.Run()
 }
 
 func must[T any](value T, err error) T {
@@ -114,7 +116,9 @@ func TestMistakesEndTheProgramWithTheirCause(t *testing.T) {
 		`a.csv: line 2: v: "many"`: {"groupby", "--by=k", "--value=v", dir},
 		"no such file":             {"wordcount", filepath.Join(dir, "absent")},
 		"has no files":             {"wordcount", t.TempDir()},
-		"without HARRIER_TOKEN":    {"wordcount", "--workers=0", dir},
+		"give 1 or more":           {"wordcount", "--workers=0", dir},
+		"is not a size":            {"sort", "--generate=2GB"},
+		"a line of over 1 MiB":     {"sort", save(t, strings.Repeat("x", 1<<20+1))},
 	} {
 		if out, messages, err := mapreduce(t, args...); err == nil || out != "" || !strings.Contains(messages, want) {
 			t.Errorf("%q: got %q, %q, %v; want %q", args, out, messages, err, want)

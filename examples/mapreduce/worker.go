@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"os"
 	"time"
 
@@ -12,33 +11,26 @@ import (
 )
 
 const (
-	tokenVariable = "HARRIER_TOKEN"
-	joinTimeout   = 30 * time.Second
-	drainTimeout  = time.Second
+	joinTimeout  = 30 * time.Second
+	drainTimeout = time.Second
 )
 
-type networkFlags struct {
-	Listen   string `default:"127.0.0.1:0" help:"This process's address, as the others reach it."`
-	Insecure bool   `help:"Allow an address beyond loopback. Nothing is encrypted."`
+var funcs = []harrier.Handler{
+	wordCount.mapper, wordCount.reducer, groupBy.mapper, groupBy.reducer, sortLoad, sortPartition, sortMerge, sortCheck,
 }
 
 type workerCommand struct {
-	networkFlags
-	Join  string `required:"" help:"The driver's address."`
-	Name  string `help:"A name that no other worker has (default: made up)."`
-	Slots int    `help:"Tasks at once (default: one for each CPU)."`
-	Child bool   `hidden:"" help:"Stop at the end of standard input."`
+	Join          string `required:"" help:"The address of any member of the cluster."`
+	Listen        string `default:"127.0.0.1:0" help:"This process's address, as the others reach it."`
+	TLSDir        string `help:"The folder with the cluster's certificates and token."`
+	Name          string `help:"A name that no other worker has (default: made up)."`
+	Slots         int    `help:"Tasks at once (default: one for each CPU)."`
+	StoreDir      string `help:"The folder for values (default: a temporary one)."`
+	MetricsListen string `help:"An address at which to serve /metrics."`
+	Child         bool   `hidden:"" help:"Stop at the end of standard input."`
 }
 
 func (c *workerCommand) Run(ctx context.Context) error {
-	token := os.Getenv(tokenVariable)
-	if token == "" {
-		return errors.New(tokenVariable + " is not set; give the driver and its workers the same one")
-	}
-	host, _, err := net.SplitHostPort(c.Listen)
-	if err != nil || host == "" || net.ParseIP(host).IsUnspecified() {
-		return errors.New("--listen: give the host and port at which the others reach this worker, such as 127.0.0.1:0")
-	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if c.Child {
@@ -51,9 +43,9 @@ func (c *workerCommand) Run(ctx context.Context) error {
 	joining, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
 	worker, err := harrier.StartWorker(joining, harrier.WorkerConfig{
-		Join: []string{c.Join}, Token: token, Name: c.Name, Listen: c.Listen, Insecure: c.Insecure, Slots: c.Slots, NoCommands: true,
-		Funcs: []harrier.Handler{wordCount.mapper, wordCount.reducer, groupBy.mapper, groupBy.reducer},
-		Setup: func(context.Context, string) (any, func(), error) { return openStore(host, token) },
+		Join: []string{c.Join}, Listen: c.Listen, TLSDir: c.TLSDir, Name: c.Name, StoreDir: c.StoreDir, MetricsListen: c.MetricsListen,
+		Slots: c.Slots, Lend: new(false), // Each task holds a chunk in memory.
+		Funcs: funcs, NoCommands: true,
 	})
 	if errors.Is(err, context.Canceled) {
 		return nil // Told to stop while joining: a small job can be over before StartWorker returns.
