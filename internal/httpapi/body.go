@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
-
-	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // pieceSize is the size from which a piece of a body takes no further result.
@@ -32,12 +30,6 @@ func newBody(fill func(*body), onClose func()) *body {
 
 // line adds v and a newline. No view can fail to encode, nor a buffer to take it.
 func (b *body) line(v any) { _ = b.encoder.Encode(v) }
-
-// result adds r as a line, and lets go of its bytes.
-func (b *body) result(r *job.Result) {
-	b.line(viewResult(r))
-	*r = job.Result{}
-}
 
 func (b *body) full() bool { return b.piece.Len() >= pieceSize }
 

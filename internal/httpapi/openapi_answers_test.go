@@ -114,11 +114,16 @@ func TestRealAnswersKeepToOpenAPI(t *testing.T) {
 	ended := "/v1/jobs/" + a.ask(200, "POST /v1/jobs?wait=true", everyOutcome)
 	a.ask(200, "GET "+ended+"/retry", "")
 	a.ask(200, "GET /v1/jobs/"+a.ask(202, "POST "+ended+"/retry", `{"retries": 0}`)+"/results?after=1", "")
+	a.ask(200, "PUT /v1/blobs", `"bytes"`)
+	uploaded := ref{blob: job.BlobOf([]byte(`"bytes"`))}.String()
+	returning := "/v1/jobs/" + a.ask(200, "POST /v1/jobs?wait=true", `{"files": {"a": "`+uploaded+`"}, "return": ["a"],
+		"tasks": [{"command": ["ln", "-s", "b", "c"], "files": {"b": {"ref": "`+uploaded+`", "executable": true}}, "return": ["b", "c"]}]}`)
 	stuck := "/v1/jobs/" + a.ask(202, "POST /v1/jobs", stuckJob)
 	for _, path := range []string{
 		ended, ended + "/explain", ended + "/tasks", ended + "/tasks?limit=1&cursor=1", ended + "/tasks/0",
 		ended + "/tasks/0?output=false", ended + "/tasks/0/stdout", ended + "/tasks/0/stderr?follow=true&attempt=1",
 		stuck, stuck + "/explain", stuck + "/tasks", stuck + "/tasks/1", "/v1/jobs", "/v1/jobs?limit=1&state=failed,running",
+		"/v1/blobs/" + uploaded, returning + "/tasks/0/files", returning + "/tasks/0/files?limit=1&cursor=1", returning + "/tasks/0/files/a",
 		"/v1/workers", "/v1/capacity", "/v1/stats", "/v1/stats?seconds=5&class=long", "/openapi.json", "/metrics",
 		"/debug/pprof/", "/debug/pprof/goroutine", "/debug/pprof/goroutine?debug=1",
 	} {

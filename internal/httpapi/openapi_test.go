@@ -84,7 +84,8 @@ func tagsOf[T any]() (names []string) {
 func TestOpenAPIHasEveryField(t *testing.T) {
 	schemas := strictDocument(t).Components.Schemas
 	for name, served := range map[string][]string{
-		"Job": namesOf(jobFields), "Task": namesOf(taskFields), "Condition": namesOf(conditionFields), "QoS": namesOf(qosFields),
+		"Job": append(namesOf(jobFields), "files"), "Task": append(namesOf(taskFields), "files"), "Blob": tagsOf[blobView](), "File": tagsOf[fileView](),
+		"Condition": namesOf(conditionFields), "QoS": namesOf(qosFields),
 		"Result": tagsOf[resultView](), "Status": tagsOf[statusView](), "Forecast": tagsOf[forecastView](),
 		"Waiting": tagsOf[waitingView](), "Tally": tagsOf[tallyView](), "TaskStatus": tagsOf[taskView](), "Worker": tagsOf[workerView](),
 		"Stats": tagsOf[statsView](), "Sample": tagsOf[sampleView](), "Quantiles": tagsOf[quantilesView](),

@@ -80,14 +80,19 @@ func answerWithOutput(ctx *fasthttp.RequestCtx, output *client.Output, follow bo
 		ctx.SetStatusCode(fasthttp.StatusPartialContent)
 		header.Set(fasthttp.HeaderContentRange, fmt.Sprintf("bytes %d-%d/%s", start, min(end-1, openEnd), total))
 	}
-	// The bytes are the task's, and a browser must not take them for a page of this origin.
+	markAsBytes(ctx)
+	ctx.Response.ImmediateHeaderFlush = true
+	ctx.SetBodyStream(b, length)
+	return nil
+}
+
+// markAsBytes keeps a browser from taking what a task or a caller wrote for a page of this origin.
+func markAsBytes(ctx *fasthttp.RequestCtx) {
+	header := &ctx.Response.Header
 	setContentType(ctx, "application/octet-stream")
 	header.Set(fasthttp.HeaderContentSecurityPolicy, "default-src 'none'; sandbox")
 	header.Set(fasthttp.HeaderCacheControl, "no-store")
 	header.Set(fasthttp.HeaderAcceptRanges, "bytes")
-	ctx.Response.ImmediateHeaderFlush = true
-	ctx.SetBodyStream(b, length)
-	return nil
 }
 
 var rangePattern = regexp.MustCompile(`^(?i:bytes)=([0-9]*)-([0-9]*)$`)

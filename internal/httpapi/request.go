@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/harrier-sched/harrier/internal/files"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -194,6 +195,9 @@ var taskFields = []field[job.Task]{
 func readReturn(r reader, into *[]string) error {
 	return r.words(`a list of patterns; write it like ["out.txt", "logs/*.gz"]`, func(pattern string) error {
 		*into = append(*into, pattern)
+		if err := files.CheckPattern(pattern); err != nil {
+			return errors.New(err.Error()) // without its code, so that it gets its place in the request
+		}
 		return nil
 	})
 }

@@ -18,13 +18,16 @@ type reading struct {
 	job        *client.Job
 	ended      bool
 	withOutput bool
+	files      *lister // nil without output
 	present    context.Context
 	stopWatch  func()
 }
 
-func startReading(ctx *fasthttp.RequestCtx, j *client.Job, withOutput bool) *reading {
+func (a api) startReading(ctx *fasthttp.RequestCtx, j *client.Job, withOutput bool) *reading {
 	r := &reading{job: j, withOutput: withOutput}
-	if !withOutput {
+	if withOutput {
+		r.files = &lister{client: a.client, jobID: j.ID()}
+	} else {
 		j.LeaveOutput()
 	}
 	r.present, r.stopWatch = untilHangUp(ctx.Conn())
@@ -46,6 +49,16 @@ func (r *reading) next() ([]job.Result, error) {
 		err = job.Errorf(job.Invalid, "the caller hung up; keep both halves of the connection open until the answer ends")
 	}
 	return batch, err
+}
+
+// encode adds a result as a line, and lets go of its bytes.
+func (r *reading) encode(b *body, result *job.Result) error {
+	view, err := r.files.viewWithFiles(r.present, result)
+	if err == nil {
+		b.line(view)
+		*result = job.Result{}
+	}
+	return err
 }
 
 // close cancels an attached job that has not ended.
@@ -70,15 +83,14 @@ func answerAsTheyCome(ctx *fasthttp.RequestCtx, r *reading) {
 		if len(batch) == 0 {
 			batch, err = r.next()
 		}
+		for ; err == nil && len(batch) > 0 && !b.full(); batch = batch[1:] {
+			err = r.encode(b, &batch[0])
+		}
 		switch {
 		case r.ended:
 			b.line(endLine{true, r.job.State().String()})
 		case err != nil:
 			b.line(reply.RefusalOf(err))
-		default:
-			for ; len(batch) > 0 && !b.full(); batch = batch[1:] {
-				b.result(&batch[0])
-			}
 		}
 		b.last = err != nil
 	}, r.close), -1)

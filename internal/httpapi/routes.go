@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/fasthttp/router"
@@ -13,6 +14,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/reply"
 )
 
@@ -30,6 +32,7 @@ const (
 type api struct {
 	client *client.Client
 	bodies *budget
+	keeper *keeper.Keeper
 }
 
 type route struct {
@@ -52,6 +55,10 @@ func (a api) routes() []route {
 		{"GET", "/v1/jobs/{id}/tasks/{index}", question(a.task), []string{"output"}},
 		{"GET", "/v1/jobs/{id}/tasks/{index}/stdout", a.output(job.Stdout), []string{"attempt", "follow"}},
 		{"GET", "/v1/jobs/{id}/tasks/{index}/stderr", a.output(job.Stderr), []string{"attempt", "follow"}},
+		{"GET", "/v1/jobs/{id}/tasks/{index}/files", question(a.listFiles), []string{"cursor", "limit"}},
+		{"GET", "/v1/jobs/{id}/tasks/{index}/files/{path}", a.getFile, nil},
+		{"PUT", "/v1/blobs", a.putBlob, nil},
+		{"GET", "/v1/blobs/{ref}", a.getBlob, nil},
 		{"DELETE", "/v1/jobs/{id}/tasks/{index}", question(a.cancelTask), nil},
 		{"POST", "/v1/workers/{name}/drain", question(a.drain), nil},
 		{"GET", "/v1/workers", question(a.workers), nil},
@@ -61,10 +68,10 @@ func (a api) routes() []route {
 	}
 }
 
-// Handler serves the routes under /v1 through c, and their description. Its server must have
-// StreamRequestBody set.
-func Handler(c *client.Client) fasthttp.RequestHandler {
-	return api{c, newBudget(daemon.MaxBody)}.handler()
+// Handler serves the routes under /v1 through a scheduler's client and store, and their description.
+// Its server must have StreamRequestBody set.
+func Handler(c *client.Client, store *keeper.Keeper) fasthttp.RequestHandler {
+	return api{c, newBudget(daemon.MaxBody), store}.handler()
 }
 
 func (a api) handler() fasthttp.RequestHandler {
@@ -72,7 +79,7 @@ func (a api) handler() fasthttp.RequestHandler {
 	// curl does not follow a redirect, and would print nothing.
 	r.RedirectTrailingSlash, r.RedirectFixedPath = false, false
 	for _, route := range a.routes() {
-		r.Handle(route.method, route.path, route.handle)
+		r.Handle(route.method, strings.Replace(route.path, "{path}", "{path:*}", 1), route.handle) // a path has slashes
 	}
 	r.NotFound = func(ctx *fasthttp.RequestCtx) {
 		reply.Error(ctx, job.Errorf(job.NotFound,
@@ -139,9 +146,9 @@ func (a api) submit(ctx *fasthttp.RequestCtx) error {
 	ctx.Response.Header.Set(jobHeader, j.ID())
 	switch {
 	case wait:
-		return answerInOrder(ctx, startReading(ctx, j, withOutput), tasks)
+		return answerInOrder(ctx, a.startReading(ctx, j, withOutput), tasks)
 	case stream:
-		answerAsTheyCome(ctx, startReading(ctx, j, withOutput))
+		answerAsTheyCome(ctx, a.startReading(ctx, j, withOutput))
 	default:
 		markAccepted(ctx, j.ID())
 		reply.JSON(ctx, fasthttp.StatusAccepted, map[string]string{"id": j.ID()})
@@ -157,7 +164,12 @@ func (a api) submitBody(ctx *fasthttp.RequestCtx, opts client.Options) (j *clien
 	if err != nil {
 		return nil, 0, err
 	}
-	q, err := parseRequest(body)
+	sent := sending{manifests: map[job.Blob][]byte{}, returned: map[taskRef][]job.Blob{}}
+	q, err := parseRequest(body, sent.fields()...)
+	if err != nil {
+		return nil, 0, err
+	}
+	missed, err := a.stock(context.Background(), &sent)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -169,6 +181,9 @@ func (a api) submitBody(ctx *fasthttp.RequestCtx, opts client.Options) (j *clien
 	}
 	if err == nil {
 		j, err = a.client.Submit(context.Background(), q.spec, q.tasks, opts)
+	}
+	if missed != nil && errors.Is(err, job.NotFound) {
+		return nil, 0, missed
 	}
 	if byDefault && errors.Is(err, job.Unavailable) && !errors.Is(err, client.ErrInDoubt) {
 		err = job.Errorf(job.Unavailable, `%v. If only the centrals are down, "durable": false does without them`, err)
@@ -195,7 +210,7 @@ func (a api) results(ctx *fasthttp.RequestCtx) error {
 		return err
 	}
 	ctx.Response.Header.Set(jobHeader, j.ID())
-	answerAsTheyCome(ctx, startReading(ctx, j, withOutput))
+	answerAsTheyCome(ctx, a.startReading(ctx, j, withOutput))
 	return nil
 }
 

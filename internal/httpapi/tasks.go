@@ -94,7 +94,9 @@ func (a api) task(limited context.Context, ctx *fasthttp.RequestCtx) (any, error
 		return nil, err
 	}
 	task, err := a.client.Task(limited, jobID(ctx), index)
+	var files *lister
 	if err == nil && withOutput {
+		files = &lister{client: a.client, jobID: jobID(ctx)}
 		err = a.client.Fill(limited, jobID(ctx), &task.Result)
 	} else {
 		task.Result.DropOutput()
@@ -103,8 +105,8 @@ func (a api) task(limited context.Context, ctx *fasthttp.RequestCtx) (any, error
 		taskView
 		Result *resultView `json:"result"`
 	}{taskView: viewTask(task)}
-	if hasResult(task) {
-		answer.Result = viewResult(&task.Result)
+	if err == nil && hasResult(task) {
+		answer.Result, err = files.viewWithFiles(limited, &task.Result)
 	}
 	return answer, err
 }

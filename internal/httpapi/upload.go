@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"os"
 	"sync"
 	"time"
 
@@ -64,10 +63,8 @@ func (u *upload) readFrom(ctx *fasthttp.RequestCtx) ([]byte, error) {
 		return body, ctx.Request.CloseBodyStream()
 	case errors.Is(err, job.TooLarge), errors.Is(err, job.Overloaded):
 		return nil, err
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, job.Errorf(job.Invalid, "the request's body stopped coming before its end; send it again")
 	}
-	return nil, job.Errorf(job.Invalid, "the request's body is cut short or badly chunked: %.200v; send it again", err)
+	return nil, brokenBody(err)
 }
 
 // readRest returns io.EOF with the whole body. Until then the bytes lie outside Go's heap, so that

@@ -11,27 +11,29 @@ import (
 )
 
 type resultView struct {
-	Index        int             `json:"index"`
-	ID           string          `json:"id"`
-	State        string          `json:"state"`
-	ExitCode     *int            `json:"exit_code"`
-	Stdout       *string         `json:"stdout"`
-	StdoutBase64 []byte          `json:"stdout_base64,omitempty"`
-	Stderr       *string         `json:"stderr"`
-	StderrBase64 []byte          `json:"stderr_base64,omitempty"`
-	StdoutSize   int64           `json:"stdout_size"`
-	StderrSize   int64           `json:"stderr_size"`
-	Truncated    bool            `json:"truncated"`
-	Killed       []string        `json:"killed,omitempty"`
-	Output       json.RawMessage `json:"output"`
-	OutputBase64 []byte          `json:"output_base64,omitempty"`
-	Error        string          `json:"error"`
-	ErrorCode    string          `json:"error_code"`
-	Worker       string          `json:"worker"`
-	BootID       string          `json:"boot_id"`
-	Attempt      int             `json:"attempt"`
-	QueuedMS     float64         `json:"queued_ms"`
-	RunMS        float64         `json:"run_ms"`
+	Index        int               `json:"index"`
+	ID           string            `json:"id"`
+	State        string            `json:"state"`
+	ExitCode     *int              `json:"exit_code"`
+	Stdout       *string           `json:"stdout"`
+	StdoutBase64 []byte            `json:"stdout_base64,omitempty"`
+	Stderr       *string           `json:"stderr"`
+	StderrBase64 []byte            `json:"stderr_base64,omitempty"`
+	StdoutSize   int64             `json:"stdout_size"`
+	StderrSize   int64             `json:"stderr_size"`
+	Truncated    bool              `json:"truncated"`
+	Killed       []string          `json:"killed,omitempty"`
+	Output       json.RawMessage   `json:"output"`
+	OutputBase64 []byte            `json:"output_base64,omitempty"`
+	Files        map[string]string `json:"files,omitempty"`
+	MoreFiles    bool              `json:"more_files,omitempty"`
+	Error        string            `json:"error"`
+	ErrorCode    string            `json:"error_code"`
+	Worker       string            `json:"worker"`
+	BootID       string            `json:"boot_id"`
+	Attempt      int               `json:"attempt"`
+	QueuedMS     float64           `json:"queued_ms"`
+	RunMS        float64           `json:"run_ms"`
 }
 
 var noText = new("")

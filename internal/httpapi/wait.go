@@ -84,13 +84,15 @@ func (w *waiting) encode(b *body) {
 		if w.withOutput {
 			b.err = w.job.Fill(w.present, &w.unsent[0])
 		}
-		if b.last = b.err != nil; b.last {
-			return
-		}
 		if w.sent > 0 {
 			b.piece.WriteByte(',')
 		}
-		b.result(&w.unsent[0])
+		if b.err == nil {
+			b.err = w.reading.encode(b, &w.unsent[0])
+		}
+		if b.last = b.err != nil; b.last {
+			return
+		}
 		w.unsent = w.unsent[1:]
 		b.replaceNewline("")
 	}

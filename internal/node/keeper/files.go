@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -162,14 +163,21 @@ func setOf(blobs []job.Blob) map[job.Blob]bool {
 	return set
 }
 
-// Take puts a stream in the cache.
-func (k *Keeper) Take(r io.Reader) (job.Blob, error) {
+// Take puts a stream in the cache. Its size is negative if that is not known.
+func (k *Keeper) Take(r io.Reader, size int64) (job.Blob, error) {
+	if !k.member.Node.Ready() {
+		return job.Blob{}, job.Errorf(job.Unavailable, "this scheduler is joining or draining; send the blob to another")
+	}
 	w, err := k.member.Cache.Create()
 	if err != nil {
 		return job.Blob{}, err
 	}
+	defer w.Abort()
+	if _, budget := k.member.Store.Usage(); size > budget {
+		return job.Blob{}, job.Errorf(job.TooLarge, "the blob has %s, and the whole store of %s has %s; give that a larger --store-size",
+			humanize.IBytes(uint64(size)), k.member.Node.Name, humanize.IBytes(uint64(budget)))
+	}
 	if _, err := io.Copy(w, r); err != nil {
-		w.Abort()
 		return job.Blob{}, err
 	}
 	blob, unpin, err := w.Commit()

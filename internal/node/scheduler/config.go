@@ -10,6 +10,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/central"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/node/settings"
 )
 
@@ -34,7 +35,7 @@ type Config struct {
 	DataDir      string
 	CentralPeers int
 	// API serves the HTTP routes that the daemon does not serve itself.
-	API func(*client.Client) fasthttp.RequestHandler
+	API func(*client.Client, *keeper.Keeper) fasthttp.RequestHandler
 }
 
 func (c *Config) retention(durable bool) time.Duration {

@@ -53,7 +53,7 @@ func Start(ctx context.Context, cfg Config) (*Scheduler, error) {
 	}
 	var api fasthttp.RequestHandler
 	if cfg.API != nil {
-		api = cfg.API(s.client)
+		api = cfg.API(s.client, s.keeper)
 	}
 	err = s.Member.Listen(gossip.Member{Central: cfg.Central}, api)
 	if err == nil { // before joining, so that the others hear of the peer at once
