@@ -14,7 +14,6 @@ import (
 type proxy struct {
 	listener net.Listener
 	bytes    atomic.Int64
-	dropAt   atomic.Int64 // the count at which it drops its connections, once
 
 	mu    sync.Mutex
 	conns []net.Conn
@@ -49,9 +48,7 @@ func startProxy(t *testing.T, target string) *proxy {
 }
 
 func (p *proxy) Write(data []byte) (int, error) {
-	if count, at := p.bytes.Add(int64(len(data))), p.dropAt.Load(); at > 0 && count >= at && p.dropAt.CompareAndSwap(at, 0) {
-		p.drop()
-	}
+	p.bytes.Add(int64(len(data)))
 	return len(data), nil
 }
 

@@ -69,10 +69,10 @@ func TestResultNamesWhatWasKilled(t *testing.T) {
 	u.expectIn(u.harrier(0, "logs", "--addr", scheduler.addr, parsed[jobAnswer](answer).ID).stderr, `left running, ["sleep"]`)
 }
 
-func TestNextWorkerClearsOnlyADeadOnesSharedData(t *testing.T) {
+func TestNextStoreClearsOnlyADeadWorkersFolders(t *testing.T) {
 	temporary := t.TempDir()
 	u := newUser(t).with("TMPDIR=" + temporary)
-	files := func() []string { return must(filepath.Glob(temporary + "/*/data-*")) }
+	files := func() []string { return must(filepath.Glob(temporary + "/*/work/*/shared")) }
 	holdData := func() *daemon {
 		scheduler, worker := u.smallCluster("1")
 		line := u.newLifeline()
@@ -86,19 +86,9 @@ func TestNextWorkerClearsOnlyADeadOnesSharedData(t *testing.T) {
 	if len(living) != 1 || len(files()) != 2 {
 		t.Fatalf("the first worker made %q, and both %q", living, files())
 	}
-	u.harrier(0, "run", "true", ":::", "x")
-	if left := must(os.ReadDir(temporary)); len(left) != 1 || !slices.Equal(files(), living) {
-		t.Errorf("got %v with %q, want only %q", left, files(), living)
-	}
-}
-
-func TestSharedDataNeedsNoRoomInTMPDIR(t *testing.T) {
-	u := newUser(t)
-	u.needLinuxWith()
-	scheduler, _ := u.with("TMPDIR=" + filepath.Join(u.home, "absent")).smallCluster("1")
-	job := strings.Replace(shells(1, `echo spoilt > "$HARRIER_SHARED_FILE"; cat "$HARRIER_SHARED_FILE"`), "{", `{"shared": "the data", `, 1)
-	if got := scheduler.wait(job).Results[0]; got.Stdout != `"the data"` {
-		t.Errorf("got %+v", got)
+	u.harrier(0, "run", "--return", "{}", "touch", ":::", "x")
+	if !slices.Equal(files(), living) {
+		t.Errorf("got %q, want only %q", files(), living)
 	}
 }
 

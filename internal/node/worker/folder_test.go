@@ -1,8 +1,11 @@
 package worker
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -273,4 +276,28 @@ func BenchmarkFunctionWithOneSmallFile(b *testing.B) {
 	spec := job.Spec{Send: send(b, s, "in", "a few bytes")}
 	b.ResetTimer()
 	Succeed(b, Submit(b, s.Client(), spec, Repeat(b.N, job.Task{Func: "noop"})), b.N)
+}
+
+func TestSharedDataIsFetchedOnceThoughTheLinkDropsUnderTheQuestion(t *testing.T) {
+	t.Parallel()
+	s, data := startScheduler(t, scheduler.Config{}), []byte(seq(300000))
+	w := startWorker(t, s, Config{Config: named("small", 4<<20), Slots: 4, Funcs: map[string]Func{"sees": withTask(func(_ context.Context, task *Task, _ string) error {
+		if !bytes.Equal(task.Shared, data) {
+			return errors.New("other bytes")
+		}
+		return nil
+	})}})
+	ballast := filler("b", 3000) // holds the fetch back
+	unpin := Must(w.Member.Cache.Put(t.Context(), job.BlobOf([]byte(ballast)), strings.NewReader(ballast)))(t)
+	j := Submit(t, s.Client(), job.Spec{Shared: data}, Repeat(20, job.Task{Func: "sees"}))
+	awaitWaitForRoom(w)
+	s.Node.Step(func(proto.Time) { // holding the lock keeps the scheduler from answering
+		unpin()
+		<-w.Node.When(func() bool { return len(w.supplies.courier.questions) > 0 })
+		s.Node.Links.To(w.Node.ID).Abort(io.ErrUnexpectedEOF)
+	})
+	Succeed(t, j, 20)
+	if fetched := w.supplies.courier.fromOwners.Load(); fetched != int64(len(data)) {
+		t.Errorf("it fetched %d bytes of %d", fetched, len(data))
+	}
 }
