@@ -214,13 +214,6 @@ func (c *Cache) Discard(blob job.Blob) {
 	})
 }
 
-// dropDamaged removes the entry that is the same file as one that was found damaged, pinned or not.
-func (c *Cache) dropDamaged(file *os.File) {
-	if info, err := file.Stat(); err == nil {
-		c.dropIf(func() *entry { return c.byInode[factsOf(info).inode] })
-	}
-}
-
 // dropIf removes the entry that a function chooses under the lock, if any.
 func (c *Cache) dropIf(choose func() *entry) {
 	if e := c.takeOut(choose); e != nil && c.store.beginWrite() == nil {

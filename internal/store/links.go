@@ -34,7 +34,8 @@ func statFile(path string) (fileFacts, error) {
 	return factsOf(info), nil
 }
 
-// LinkTo gives a holder a blob of the cache as a finished one, without copying it. It is safe to repeat.
+// LinkTo gives a holder a blob of the cache as a finished one, without copying it. It is safe to repeat,
+// and replaces a copy that was found damaged.
 // [Store.Finish] then makes it outlast a crash of the machine.
 func (c *Cache) LinkTo(blob job.Blob, to Name) error {
 	e, unpin := c.pin(blob)
@@ -44,7 +45,7 @@ func (c *Cache) LinkTo(blob job.Blob, to Name) error {
 	}
 	s := c.store
 	err := s.change(to, func(path string) (int64, error) {
-		if there, err := readEntry(path); err == nil && there.blob == blob {
+		if there, err := readEntry(path); err == nil && there.blob == blob && !s.knownDamaged(there.inode) {
 			return -1, nil
 		}
 		err := errors.Join(s.removeFile(path), s.removeFile(path+sumSuffix))
@@ -76,6 +77,9 @@ func (c *Cache) LinkFrom(from Name, blob job.Blob) error {
 	}
 	return s.change(from, func(held string) (int64, error) {
 		path := c.newPath()
+		if file, err := statFile(held); err == nil && s.knownDamaged(file.inode) {
+			return -1, s.damaged(from, errors.New("a read of it has failed"))
+		}
 		if err := s.linkBlob(held, path); err != nil {
 			return -1, s.writeError(err)
 		}
@@ -155,6 +159,7 @@ func (s *Store) removeFile(path string) error {
 		defer s.linking.Unlock()
 		file.size = 0
 	} else {
+		s.damagedFiles.Delete(file.inode)
 		s.linking.Unlock() // freeing the bytes may take long
 	}
 	if err == nil {

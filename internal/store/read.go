@@ -25,7 +25,7 @@ func (s *Store) damaged(name Name, cause error) error {
 	return fmt.Errorf("the blob %s in the store of %s is %w: %w", name, s.cfg.Owner, ErrDamaged, cause)
 }
 
-// foundDamaged takes the error of a read. If the cache has the same file, it drops that, so that the blob can come again.
+// foundDamaged takes the error of a read. If the cache has the same file, it drops that, pinned or not, so that the blob can come again.
 func (s *Store) foundDamaged(name Name, file *os.File, cause error) error {
 	switch {
 	case errors.Is(cause, fs.ErrClosed):
@@ -33,8 +33,17 @@ func (s *Store) foundDamaged(name Name, file *os.File, cause error) error {
 	case errors.Is(cause, io.EOF):
 		cause = errCutShort
 	}
-	s.cache.dropDamaged(file)
+	if info, err := file.Stat(); err == nil && factsOf(info).links > 0 {
+		inode := factsOf(info).inode
+		s.damagedFiles.Store(inode, true)
+		s.cache.dropIf(func() *entry { return s.cache.byInode[inode] })
+	}
 	return s.damaged(name, cause)
+}
+
+func (s *Store) knownDamaged(inode uint64) bool {
+	_, known := s.damagedFiles.Load(inode)
+	return known
 }
 
 // opened is a blob as it stood at one moment.

@@ -31,12 +31,15 @@ type Store struct {
 
 	// linking is held to change how many names a file has, so that its bytes are counted once.
 	linking sync.Mutex
+	// damagedFiles has the inodes of those in which a read has found damage.
+	damagedFiles sync.Map
 
 	// layout is held to open or close the folder and to move a holder out of it, and is shared by all that writes to it.
 	layout  sync.RWMutex
 	dir     string // empty until it is open
 	lock    *os.File
 	closed  bool
+	removed string // the scratch folder, once Close has tried to remove it
 	dropped int
 	only    string // the one holder that a scratch folder keeps if it is left; empty for all
 }
@@ -88,6 +91,7 @@ func (s *Store) Close() error {
 	}
 	s.budget.counted.Wait()
 	if tag, _ := leftFor(dir); s.cfg.Dir == "" && tag == "" {
+		s.removed = dir
 		return errors.Join(removeTree(dir), s.lock.Close())
 	}
 	return errors.Join(s.thin(dir), s.lock.Close())

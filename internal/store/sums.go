@@ -80,9 +80,10 @@ func (s *summer) sum(buffer []byte) {
 		if within == 0 {
 			s.blocks = append(s.blocks, 0)
 		}
-		part, last := rest[:min(int64(len(rest)), BlockSize-within)], &s.blocks[len(s.blocks)-1]
-		*last = crc32.Update(*last, castagnoli, part)
+		// In pieces, so that the checksum finds the bytes in the processor's cache.
+		part, last := rest[:min(int64(len(rest)), BlockSize-within, smallBuffer)], &s.blocks[len(s.blocks)-1]
 		s.hash.Write(part)
+		*last = crc32.Update(*last, castagnoli, part)
 		s.size, rest = s.size+int64(len(part)), rest[len(part):]
 	}
 }

@@ -23,7 +23,17 @@ func (s *Store) WorkDir() (dir string, remove func(), err error) {
 	if err != nil {
 		return "", nil, s.writeError(err)
 	}
-	return dir, func() { _ = removeTree(dir) }, nil
+	return dir, func() { s.removeWorkDir(dir) }, nil
+}
+
+// removeWorkDir also finishes what Close could not do while the task was still writing.
+func (s *Store) removeWorkDir(dir string) {
+	_ = removeTree(dir)
+	s.layout.RLock()
+	defer s.layout.RUnlock()
+	if s.removed != "" {
+		_ = removeTree(s.removed)
+	}
 }
 
 // removeTree also removes folders that a task has made read-only. It follows no link.

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -38,7 +37,7 @@ func (b blobsAt) Lacks(ctx context.Context, jobID string, blobs []job.Blob) (lac
 }
 
 func (b blobsAt) Get(ctx context.Context, jobID string, blob job.Blob, offset int64) (io.ReadCloser, error) {
-	return store.Watched(ctx, b.peer.client.stall, "the store at "+b.peer.addr, func(ctx context.Context) (io.ReadCloser, error) {
+	return store.Watched(ctx, blockTimeout, "the store at "+b.peer.addr, func(ctx context.Context) (io.ReadCloser, error) {
 		request, err := b.peer.request(ctx, http.MethodGet, fmt.Sprintf("%s&offset=%d", pathOf(jobID, blob), offset), nil)
 		if err != nil {
 			return nil, err
@@ -80,8 +79,8 @@ func (d download) Read(p []byte) (int, error) {
 func (b blobsAt) Put(ctx context.Context, jobID string, blob job.Blob, r io.Reader) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	body := &upload{from: r, blob: blob, stall: b.peer.client.stall}
-	body.timer = time.AfterFunc(body.stall, func() {
+	body := &upload{from: r, blob: blob, turn: make(chan struct{}, 1)}
+	body.timer = time.AfterFunc(blockTimeout, func() {
 		cancel(job.Errorf(job.Unavailable, "the store at %s has stopped taking the blob %s", b.peer.addr, blob.Ref))
 	})
 	defer body.timer.Stop()
@@ -108,18 +107,17 @@ func (b blobsAt) Put(ctx context.Context, jobID string, blob job.Blob, r io.Read
 // upload is the body of a Put. Its timer runs while the daemon is waited for, and not while the source is.
 type upload struct {
 	blob  job.Blob
-	stall time.Duration
 	timer *time.Timer
 
-	mu   sync.Mutex // the transport may still read after it has returned an answer
-	from io.Reader  // nil once Put is over
+	turn chan struct{} // guards the rest, since the transport may still read after it has returned an answer
+	from io.Reader     // nil once Put is over
 	sent int64
 	err  error // of the source
 }
 
 func (u *upload) Read(p []byte) (int, error) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
+	u.turn <- struct{}{}
+	defer func() { <-u.turn }()
 	switch {
 	case u.sent == u.blob.Size:
 		return 0, io.EOF
@@ -129,7 +127,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	u.timer.Stop()
 	n, err := u.from.Read(p[:min(int64(len(p)), u.blob.Size-u.sent)])
 	u.sent += int64(n)
-	wait := u.stall
+	wait := blockTimeout
 	switch ended := errors.Is(err, io.EOF); {
 	case err != nil && !ended:
 		u.err = err
@@ -147,8 +145,8 @@ func (u *upload) Read(p []byte) (int, error) {
 
 // end gives the source back to the caller, and returns its error.
 func (u *upload) end() error {
-	u.mu.Lock()
-	defer u.mu.Unlock()
+	u.turn <- struct{}{}
+	defer func() { <-u.turn }()
 	u.from = nil
 	return u.err
 }

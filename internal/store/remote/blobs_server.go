@@ -48,13 +48,12 @@ func decodeBlobs(data []byte) (blobs []job.Blob) {
 type BlobServer struct {
 	blobs          store.Blobs
 	life           context.Context
-	stall          time.Duration
 	sent, received atomic.Int64
 }
 
 // NewBlobServer serves some blobs. Its streams end with the context.
 func NewBlobServer(life context.Context, blobs store.Blobs) *BlobServer {
-	return &BlobServer{blobs: blobs, life: life, stall: blockTimeout}
+	return &BlobServer{blobs: blobs, life: life}
 }
 
 // Traffic is the bytes of blobs that it has sent and received.
@@ -118,8 +117,8 @@ func (in *incoming) Read(p []byte) (n int, err error) {
 	if in.left == 0 {
 		return 0, io.EOF
 	}
-	if err = in.conn.SetReadDeadline(time.Now().Add(in.server.stall)); err == nil {
-		n, err = in.from.Read(p)
+	if err = in.conn.SetReadDeadline(time.Now().Add(blockTimeout)); err == nil {
+		n, err = bulkOf(in.conn).read(in.from, p)
 	}
 	in.left -= int64(n)
 	in.server.received.Add(int64(n))
@@ -133,7 +132,7 @@ func (s *BlobServer) get(ctx *fasthttp.RequestCtx, jobID string, blob job.Blob, 
 	if offset < 0 || offset > blob.Size {
 		return job.Errorf(job.Invalid, "offset: it must be from 0 to the blob's %d bytes", blob.Size)
 	}
-	stream, err := store.Watched(s.life, s.stall, "the blob's source", func(watched context.Context) (io.ReadCloser, error) {
+	stream, err := store.Watched(s.life, blockTimeout, "the blob's source", func(watched context.Context) (io.ReadCloser, error) {
 		return s.blobs.Get(watched, jobID, blob, offset)
 	})
 	if err != nil {
@@ -171,20 +170,11 @@ func (out *outgoing) WriteTo(w io.Writer) (int64, error) {
 	return store.Pump(out, out.Reader, out.size)
 }
 
-func (out *outgoing) Write(p []byte) (n int, err error) {
-	for n < len(p) && err == nil {
-		if err = out.conn.SetWriteDeadline(time.Now().Add(out.server.stall)); err == nil {
-			var written int
-			written, err = out.to.Write(p[n:min(len(p), n+writeSize)])
-			n += written
-		}
-	}
+func (out *outgoing) Write(p []byte) (int, error) {
+	n, err := bulkOf(out.conn).write(out.to, p, func() error { return out.conn.SetWriteDeadline(time.Now().Add(blockTimeout)) })
 	out.server.sent.Add(int64(n))
 	return n, err
 }
-
-// writeSize is the most that is written under one deadline.
-const writeSize = 256 << 10
 
 func (out *outgoing) Close() error {
 	_ = out.conn.SetWriteDeadline(time.Time{}) // the connection may serve another request, or be closed

@@ -15,11 +15,13 @@ import (
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/socket"
 	"github.com/harrier-sched/harrier/internal/store"
 )
 
 const (
 	// blockTimeout is for one block to cross, beyond any wait that was asked for. It allows for about 300 kbit/s.
+	// It is also how long a stream may stall.
 	blockTimeout = 30 * time.Second
 	// finishRate is the slowest at which a blob is expected to be read through and copied to other centrals, in bytes a second.
 	finishRate = 1 << 20
@@ -30,7 +32,6 @@ const (
 // Client keeps connections to other daemons' stores.
 type Client struct {
 	token   string
-	stall   time.Duration // how long a stream may move nothing
 	appends *http.Transport
 	others  *http.Transport // reads may wait long, so they must not hold up appends
 }
@@ -39,21 +40,24 @@ type Client struct {
 func NewClient(with link.Credentials) *Client {
 	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, network, addr)
-		if err != nil || with.TLS == nil {
-			return conn, err
+		if err != nil {
+			return nil, err
+		}
+		if with.TLS == nil {
+			return bulkConn{Conn: conn}, nil
 		}
 		_ = conn.SetDeadline(time.Now().Add(blockTimeout)) // a closed connection fails the handshake too
-		secure, err := certs.Client(conn, with.TLS, addr)
+		secure, err := certs.Client(socket.Wrap(conn), with.TLS, addr)
 		if err != nil {
 			_ = conn.Close()
 			return nil, err
 		}
-		return secure, conn.SetDeadline(time.Time{})
+		return bulkConn{secure, bulkOf(secure)}, conn.SetDeadline(time.Time{})
 	}
 	transport := func(most int) *http.Transport {
 		return &http.Transport{DialContext: dial, DisableCompression: true, MaxConnsPerHost: most, MaxIdleConnsPerHost: maxAppendsOut, IdleConnTimeout: 30 * time.Second}
 	}
-	return &Client{token: with.Token, stall: blockTimeout, appends: transport(maxAppendsOut), others: transport(0)}
+	return &Client{token: with.Token, appends: transport(maxAppendsOut), others: transport(0)}
 }
 
 // Close hangs up the connections that are not in use.
