@@ -50,6 +50,9 @@ func startClient(f *faulty, number int) {
 	sub := f.arrivals.submission(number)
 	sub.Spec.WaitForWorkers = true
 	q.vary(&sub.Spec)
+	if q.data {
+		sub.Spec.Send = []job.Blob{blobOf("the file of job %d", number)}
+	}
 	c := &client{process: process{net: f.net, name: fmt.Sprint("client-", number)}, f: f}
 	c.dossier = f.referee.open(&f.arrivals.jobs[number], &sub, q)
 	c.spec, c.tie = sub.Spec, session.Tie{Remote: true, Submitter: true, Attached: q.attached && !sub.Spec.Durable}

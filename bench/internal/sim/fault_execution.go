@@ -24,7 +24,8 @@ type execution struct {
 type executionState uint8
 
 const (
-	executing executionState = iota
+	gathering executionState = iota // its inputs
+	executing
 	suspended
 	dying // it was killed, and ends in a moment
 	over
@@ -40,9 +41,34 @@ func execute(w *workerDaemon, a *worker.Attempt) *execution {
 	if d.fails(index) {
 		outcome.State, outcome.Fault = job.Failed, &job.Fault{Code: job.FaultError}
 	}
-	x.outcome = outcome
-	x.runFor(outcome.Ran)
+	x.outcome, x.left = outcome, outcome.Ran
+	if !d.quirks.data {
+		x.begin()
+		return x
+	}
+	if outcome.State == job.Succeeded {
+		x.outcome.Made = &job.Made{Values: []job.Value{{Name: valueName, Blob: d.makeValue(index)}}}
+	}
+	x.gather(x.begin)
 	return x
+}
+
+func (x *execution) begin() {
+	x.state, x.ends = suspended, x.worker.f.now
+	if !x.parked {
+		x.resume()
+	}
+}
+
+// failToGather ends an attempt that cannot get one of its inputs.
+func (x *execution) failToGather() {
+	x.worker.finish(x, proto.Outcome{State: job.Failed, Fault: &job.Fault{Code: job.FaultFiles}, Output: x.outcome.Output})
+}
+
+func (x *execution) giveBack() {
+	x.dossier.noteGivenBack(x)
+	x.worker.core.GiveBack(x.attempt, false, &x.worker.out)
+	x.worker.carryOut()
 }
 
 func (x *execution) runFor(left time.Duration) {
@@ -63,13 +89,18 @@ func (x *execution) runFor(left time.Duration) {
 
 func (x *execution) suspend() {
 	if x.state == executing {
-		x.dossier.noteYield(x, job.YieldSuspend)
 		x.state, x.left, x.ends = suspended, max(0, x.ends-x.worker.f.now), x.worker.f.now
+	}
+	if x.state < dying {
+		x.dossier.noteYield(x, job.YieldSuspend)
 		x.setParked(true)
 	}
 }
 
 func (x *execution) resume() {
+	if x.state == gathering {
+		x.setParked(false)
+	}
 	if x.state == suspended {
 		x.state = executing
 		x.outcome.Ran += x.worker.f.now - x.ends // a shell measures the whole time
@@ -94,6 +125,7 @@ func (x *execution) kill() {
 			x.dossier.noteYield(x, job.YieldRestart)
 			x.setParked(true)
 		}
+		x.dossier.noteKill(x)
 		x.state = dying
 		w.later(w.net.upTo(100*time.Millisecond), func() { w.finish(x, proto.Outcome{State: job.Failed}) })
 	}

@@ -28,6 +28,7 @@ type referee struct {
 	injected map[string]int
 	faults   int // with the deaths that tasks have caused
 	running  int
+	roomless int // attempts that were given back at a full store
 }
 
 func (r *referee) noteFault(kind string) {
@@ -126,9 +127,12 @@ type dossier struct {
 // history is what has become of a task.
 type history struct {
 	restarts  int
+	excused   int        // starts that came to nothing for want of an input, or that made a lost value again
+	values    []job.Blob // that its attempts have made
 	starts    int
 	failures  int
 	delivered bool
+	succeeded bool // some attempt has
 	// protected says that its last run must be the last, unless a fault is a reason for another.
 	protected bool
 }
@@ -155,12 +159,15 @@ func (d *dossier) noteStart(x *execution) {
 	r, index := d.referee, x.attempt.ID.Index
 	h := &d.tasks[index]
 	h.starts++
+	if h.succeeded && d.quirks.data && !d.spec.AtMostOnce {
+		h.excused++
+	}
 	switch {
-	case d.spec.AtMostOnce && h.starts > 1+min(h.failures, d.spec.Retries):
+	case d.spec.AtMostOnce && h.starts-h.excused > 1+min(h.failures, d.spec.Retries):
 		r.fail("task %d of job %d may run at most once a try, and has started %d times", index, d.number, h.starts)
 	case d.adoptable(index):
 		r.fail("task %d of job %d was restarted, though it could have been adopted", index, d.number)
-	case h.starts-h.restarts > (1+d.spec.Retries)*(1+2*r.faults):
+	case h.starts-h.restarts-h.excused > (1+d.spec.Retries)*(1+2*r.faults), h.excused > 3*len(d.tasks)*r.faults+r.roomless:
 		r.fail("task %d of job %d has started %d times, after %d faults", index, d.number, h.starts, r.faults)
 	case slices.ContainsFunc(d.tenures, func(t *tenure) bool { return t.id == x.job && t.overlaps() }):
 		r.fail("task %d of job %d has started beside an attempt that the job left behind when it moved", index, d.number)
@@ -186,6 +193,7 @@ func (d *dossier) noteYield(x *execution, how string) {
 // noteEnd takes an attempt's outcome, which has no output if the attempt was cut short.
 func (d *dossier) noteEnd(x *execution, outcome proto.Outcome) {
 	h := &d.tasks[x.attempt.ID.Index]
+	h.succeeded = h.succeeded || outcome.State == job.Succeeded
 	switch {
 	case outcome.Fault != nil:
 		h.failures++
@@ -211,6 +219,8 @@ func (d *dossier) noteResult(r *job.Result) {
 	switch {
 	case d.tasks[r.Index].delivered:
 		d.referee.fail("task %d of job %d has a second result", r.Index, d.number)
+	case r.Fault != nil && r.Fault.Code == job.FaultFiles && !d.mayLackInputs():
+		d.referee.fail("task %d of job %d lacks an input, though that could have been made again", r.Index, d.number)
 	case r.State == job.Cancelled && !d.cancelled && d.spec.HaltAfter == 0:
 		d.referee.fail("task %d of job %d is cancelled for no reason", r.Index, d.number)
 	}

@@ -22,10 +22,13 @@ type workerDaemon struct {
 	board   worker.Board
 	due     hybrid.Share // its share, once gossip has told it
 	running []*execution
+	shelf   shelf
+	lastAsk uint64
+	asked   map[uint64]func(*proto.Located)
 }
 
 func newWorkerDaemon(d daemon, place int) *workerDaemon {
-	w := &workerDaemon{daemon: d, place: place, machine: d.f.cores.machine(d.peer.ID, place)}
+	w := &workerDaemon{daemon: d, place: place, machine: d.f.cores.machine(d.peer.ID, place), shelf: newShelf(), asked: map[uint64]func(*proto.Located){}}
 	w.role, w.peer.Worker = w, true
 	w.core, w.info = d.f.cores.newWorker(&w.machine, w.name, &w.board)
 	return w
@@ -69,6 +72,7 @@ func (w *workerDaemon) onHello(e *end, from *ownerDaemon) {
 
 func (w *workerDaemon) unlink(id proto.NodeID, e *end) {
 	w.links.Close(id, e, false)
+	w.shelf.unpin(id)
 	w.core.SchedulerAway(w.f.now, id, &w.out)
 	w.chooseCentral()
 }
@@ -96,8 +100,25 @@ func (w *workerDaemon) chooseCentral() {
 }
 
 func (w *workerDaemon) receive(from proto.NodeID, m proto.Message) {
-	w.core.Receive(w.f.now, from, m, &w.out)
-	w.carryOut()
+	switch m := m.(type) {
+	case *proto.Free:
+		w.shelf.free(from, m)
+	case *proto.Located:
+		if take := w.asked[m.Ask]; take != nil {
+			delete(w.asked, m.Ask)
+			take(m)
+		}
+	default:
+		w.core.Receive(w.f.now, from, m, &w.out)
+		w.carryOut()
+	}
+}
+
+// tell is for the messages of the shell itself.
+func (w *workerDaemon) tell(owner proto.NodeID, m proto.Message) {
+	if e := w.links.To(owner); e != nil {
+		e.sendMessage(m)
+	}
 }
 
 func (w *workerDaemon) hear(flag *rumour) {
@@ -184,6 +205,9 @@ func (w *workerDaemon) makeRoom() {
 }
 
 func (w *workerDaemon) finish(x *execution, outcome proto.Outcome) {
+	if outcome.Made != nil && x.attempt.OutcomeDue() {
+		w.shelf.keep(pin{x.job, x.attempt.ID.Index}, outcome.Made.Values[0].Blob.Ref)
+	}
 	x.end(outcome)
 	w.running = slices.DeleteFunc(w.running, func(other *execution) bool { return other == x })
 	w.core.Finished(w.f.now, x.attempt, outcome, &w.out)

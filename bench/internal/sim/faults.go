@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -57,6 +58,7 @@ type quirks struct {
 	killers  []bool        // by task, whether it kills its worker in place of ending; or nil
 	cancel   time.Duration // from when it is due, or zero
 	attached bool
+	data     bool // its tasks get a file and their parents' values, and each makes a value
 }
 
 // faulty is a cluster in which things fail. Its parts find each other through it.
@@ -95,6 +97,14 @@ func newFaulty(w world, sc scenario) *faulty {
 func (f *faulty) run(ctx context.Context) (Result, error) {
 	if err := f.repeat(ctx, f.step, f.arrivals.allEnded); err != nil {
 		return Result{}, err
+	}
+	if slices.ContainsFunc(f.scenario.quirks, func(q quirks) bool { return q.data }) {
+		healed := false
+		f.after(2*time.Minute, func() { healed = true })
+		if err := f.repeat(ctx, f.step, func() bool { return healed }); err != nil {
+			return Result{}, err
+		}
+		f.referee.checkShelves(f.hosts)
 	}
 	f.noteProgress()
 	f.hosts.close()

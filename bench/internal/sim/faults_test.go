@@ -21,7 +21,7 @@ var (
 	oneSeed = flag.Uint64("seed", 0, "run this fault seed alone, and print what happens")
 
 	policies  = []string{"harrier", "sparrow", "hawk", "eagle"}
-	allFaults = append(slices.Clone(ordinaryFaults), leaderChange, workerStop, schedulerStop)
+	allFaults = slices.Concat(ordinaryFaults, dataFaults, []kind{leaderChange, workerStop, schedulerStop})
 )
 
 func TestFaultSeeds(t *testing.T) {
@@ -123,6 +123,9 @@ func runSeed(ctx context.Context, policyName string, seed uint64, needs bool, lo
 
 	if needs {
 		drawNeeds(d, &cluster, jobs)
+		for i := range jobs {
+			sc.quirks[i].data = !sc.gentle && !d.oneIn(4)
+		}
 	}
 	if seed%5 < 2 {
 		sc.slowPlans = d.oneIn(2)

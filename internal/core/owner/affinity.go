@@ -47,7 +47,7 @@ func (a *affinity) noteWish() { a.wishes = true }
 // noteReady is called when tasks become ready while none waited.
 func (a *affinity) noteReady() { a.renew = a.renew || a.wishes }
 
-// noteAdded is called when tasks have been added. The first that have a wish start the wait, even if others were waiting.
+// noteAdded is called when tasks have been added or have become ready. The first that have a wish start the wait, even if others were waiting.
 func (a *affinity) noteAdded(noneWaited bool) {
 	if noneWaited || a.relaxAt == proto.Never && !a.relaxed {
 		a.noteReady()

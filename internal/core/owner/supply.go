@@ -173,9 +173,7 @@ func (h *hooks) Unblocking(a *task.Attempt) {
 	if a != nil && h.products != nil {
 		h.roster.supply.steer((*Job)(h), a)
 	}
-	if h.tasks.Waiting() == 0 {
-		h.affinity.noteReady()
-	}
+	h.affinity.noteAdded(h.tasks.Waiting() == 0)
 }
 
 // Produced implements [task.Job].
