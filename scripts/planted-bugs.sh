@@ -72,6 +72,12 @@ plant "an at-most-once job moves" internal/core/session/failover.go \
 	' && !spec.AtMostOnce' '' 'at most once'
 plant "a moved job does not wait for its fence" internal/core/owner/fence.go \
 	'j.fence.awaited[v] = true' '' 'left behind'
+plant "a lost value is not made again" internal/core/owner/supply.go \
+	'case j.Spec.AtMostOnce:' 'case true:' 'lacks an input'
+plant "a value that is made again gives a second result" internal/core/task/results.go \
+	't.remakes.waiters != nil && ' 'false && ' 'second result'
+plant "values outlast their job" internal/core/owner/roster.go \
+	'j.products.FreeAll(&out.Mail)' '' 'still pins'
 
 finder=(./internal/core/owner -run '^TestRandomClusters$')
 plant "a worker does not check its resources" internal/core/worker/receive.go \

@@ -176,7 +176,7 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 		g.cover.spend(1)
 		m.bytes += t.Size()
 		m.tasks = append(m.tasks, proto.Assignment{
-			ID: j.tasks.ID(a), Lane: terms.Lane, Ahead: terms.Ahead, Streamed: j.streamed, Shares: len(j.Spec.Shared) > 0,
+			ID: j.tasks.ID(a), Lane: terms.Lane, Ahead: terms.Ahead, Streamed: j.streamed,
 			Timeout: j.Spec.TimeoutOf(t), Task: *t, Kind: ownKind, Depth: j.Spec.Depth, Shared: j.Spec.SharedBlob, Open: !j.sealed, FirstID: j.Spec.FirstID,
 		})
 		given, like := &m.tasks[len(m.tasks)-1], &m.tasks[first]

@@ -158,13 +158,6 @@ func (j *Job) end() {
 	j.groups, j.affinity.aside, j.fence, j.products, j.Paused = groups{}, nil, nil, nil, false
 }
 
-// DropShared frees the shared data of a job that has ended, unless a retry would need it.
-func (j *Job) DropShared() {
-	if !j.Spec.Retriable(&j.Counts) {
-		j.Spec.Shared = nil
-	}
-}
-
 // hooks is a job as the packages task and backlog see it. It keeps their calls out of the Job that shells see.
 type hooks Job
 

@@ -53,7 +53,6 @@ type Assignment struct {
 	Streamed bool // a client takes all of its output, not only what is retained
 	Timeout  time.Duration
 	Task     job.Task
-	Shares   bool  // its job has shared data, which the shell fetches
 	Kind     *Kind // from an assorted backlog, whose own says nothing of its tasks
 	// LongAfter is the time from which it counts as long, whatever its lane. Zero is never.
 	LongAfter time.Duration

@@ -112,8 +112,8 @@ func (z *Aims) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 18
-	o = append(o, 0xdc, 0x0, 0x12)
+	// array header, size 17
+	o = append(o, 0xdc, 0x0, 0x11)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -128,7 +128,6 @@ func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "Task")
 		return
 	}
-	o = msgp.AppendBool(o, z.Shares)
 	if z.Kind == nil {
 		o = msgp.AppendNil(o)
 	} else {
@@ -223,14 +222,6 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		bts, err = z.Task.UnmarshalMsg(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Task")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.Shares, bts, err = msgp.ReadBoolBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Shares")
 			return
 		}
 		if zb0001--; zb0001 == 0 {
@@ -375,7 +366,7 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Assignment) Msgsize() (s int) {
-	s = 3 + z.ID.Msgsize() + msgp.Uint8Size + msgp.BoolSize + msgp.BoolSize + msgp.DurationSize + z.Task.Msgsize() + msgp.BoolSize
+	s = 3 + z.ID.Msgsize() + msgp.Uint8Size + msgp.BoolSize + msgp.BoolSize + msgp.DurationSize + z.Task.Msgsize()
 	if z.Kind == nil {
 		s += msgp.NilSize
 	} else {
