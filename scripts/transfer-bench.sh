@@ -36,7 +36,7 @@ stop() {
 
 start_sink() {
 	mkdir -p "plain-$1"
-	ip netns exec "$prefix-$1" ./transfer sink "${address[$1]}:7000" "plain-$1" </dev/null 2>"sink-$1.log" &
+	ip netns exec "$prefix-$1" ./transfer sink "${address[$1]}:7000" "plain-$1" </dev/null 2>>sinks.log &
 }
 
 get() {
@@ -64,9 +64,14 @@ one() {
 	for ((round = 0; round < rounds; round++)); do
 		start a scheduler
 		eventually get /readyz
-		settle 1 && on desk ./transfer copy "${address[w1]}:7000" file >>plain.times && rm plain-w1/copy
-		settle 1 && on desk ./transfer put "$scheduler" file >>upload.times
-		settle 1 && on w1 ./transfer get "$scheduler" file fetched >>fetch.times && rm -r fetched
+		settle 1
+		on desk ./transfer copy "${address[w1]}:7000" file >>plain.times
+		rm plain-w1/copy
+		settle 1
+		on desk ./transfer put "$scheduler" file >>upload.times
+		settle 1
+		on w1 ./transfer get "$scheduler" file fetched >>fetch.times
+		rm -r fetched
 		stop a
 	done
 	echo "| transfer | MB/s until it is written | of plain | MB/s until it is on the disk | of plain |"
@@ -111,9 +116,12 @@ broadcast() {
 	echo "| during | seconds | no-ops | median ms | p99 ms | longest ms |"
 	echo "|---|---|---|---|---|---|"
 	during nothing sleep 2
-	settle 1 && during one-plain-copy ./transfer copy "${sinks[0]}" file && rm plain-w1/copy
+	settle 1
+	during one-plain-copy ./transfer copy "${sinks[0]}" file
+	rm plain-w1/copy
+	settle ${#workers[@]}
 	# shellcheck disable=SC2016 # for the inner shell
-	settle ${#workers[@]} && during plain-copies bash -c 'printf "%s\n" "$@" | xargs -P 0 -I {} ./transfer copy {} file' - "${sinks[@]}"
+	during plain-copies bash -c 'printf "%s\n" "$@" | xargs -P 0 -I {} ./transfer copy {} file' - "${sinks[@]}"
 	rm plain-*/copy
 
 	for host in desk a "${workers[@]}"; do
@@ -122,7 +130,7 @@ broadcast() {
 	# No task ends before all have begun, so each worker gets one.
 	mkdir begun
 	settle ${#workers[@]}
-	during broadcast ./harrier run --addr "$scheduler" --tls-dir tls --send file --spread worker -- \
+	during broadcast ./harrier run --addr "$scheduler" --tls-dir tls --send file --spread worker --shell -- \
 		"touch $scratch/begun/{}; until [ \$(ls $scratch/begun | wc -l) = ${#workers[@]} ]; do sleep 0.1; done; stat -c %s file" ::: "${workers[@]}"
 	check "each task finds the file" is ${#workers[@]} grep -cx $((mib << 20)) broadcast.log
 

@@ -23,6 +23,7 @@ func (c *Cache) announce(blob job.Blob, path string) *arrival {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	a := &arrival{blob: blob, path: path}
+	c.pinned.Add(blob.Size)
 	if c.arriving[blob] == nil {
 		c.arriving[blob] = a
 	}
@@ -39,6 +40,7 @@ func (c *Cache) advance(a *arrival, written int64) {
 func (c *Cache) conclude(a *arrival, whole bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.pinned.Add(-a.blob.Size)
 	if c.arriving[a.blob] == a {
 		delete(c.arriving, a.blob)
 	}

@@ -19,8 +19,9 @@ import (
 // Cache is the blobs that a store has by their content. When the store needs room, those that were used least recently go,
 // unless they are pinned or a holder has a link to them. It touches no disk until something is put into it.
 type Cache struct {
-	store *Store
-	spare atomic.Int64 // what the idle entries count as
+	store  *Store
+	spare  atomic.Int64 // what the idle entries count as
+	pinned atomic.Int64
 
 	// mu is not held across work on the disk, except while a store that has just been opened lists its cache.
 	mu       sync.Mutex
@@ -136,11 +137,17 @@ func (c *Cache) pin(blob job.Blob) (_ *entry, unpin func()) {
 // hold pins an entry. It needs the lock, and unpin takes that.
 func (c *Cache) hold(e *entry) (unpin func()) {
 	e.pins++
+	if e.pins == 1 {
+		c.pinned.Add(e.blob.Size)
+	}
 	c.requeue(e)
 	return sync.OnceFunc(func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		e.pins--
+		if e.pins == 0 {
+			c.pinned.Add(-e.blob.Size)
+		}
 		c.requeue(e)
 	})
 }
@@ -161,19 +168,7 @@ func (c *Cache) admit(e *entry) (unpin func()) {
 }
 
 // Pinned is the bytes of the blobs that are pinned or arriving.
-func (c *Cache) Pinned() (bytes int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for blob, e := range c.entries {
-		if e.pins > 0 {
-			bytes += blob.Size
-		}
-	}
-	for blob := range c.arriving {
-		bytes += blob.Size
-	}
-	return bytes
-}
+func (c *Cache) Pinned() int64 { return c.pinned.Load() }
 
 // Spare is what the blobs that may go count as. The store's Usage leaves them out.
 func (c *Cache) Spare() int64 { return c.spare.Load() }

@@ -48,8 +48,10 @@ func TestEveryMemberServesItsCacheUnderTheToken(t *testing.T) {
 	m := listeningMember(t, 8<<20)
 	blobs := m.Stores.BlobsAt(m.Addr())
 	data, blob := randomBlob(3<<20 + 5)
-	if err := blobs.Put(t.Context(), "", blob, bytes.NewReader(data)); err != nil {
-		t.Fatal(err)
+	for range 2 { // the second time it is answered before it has been sent
+		if err := blobs.Put(t.Context(), "", blob, bytes.NewReader(data)); err != nil {
+			t.Fatal(err)
+		}
 	}
 	r, err := blobs.Get(t.Context(), "any", blob, 7)
 	if err != nil {

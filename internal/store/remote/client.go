@@ -27,6 +27,8 @@ const (
 	finishRate = 1 << 20
 	// maxAppendsOut is how many appends a client has under way to one daemon. Small ones are quick, so many tasks share them.
 	maxAppendsOut = 8
+	// maxIdle spares a worker with many slots a TLS handshake for each small file.
+	maxIdle = 64
 )
 
 // Client keeps connections to other daemons' stores.
@@ -55,7 +57,7 @@ func NewClient(with link.Credentials) *Client {
 		return bulkConn{secure, bulkOf(secure)}, conn.SetDeadline(time.Time{})
 	}
 	transport := func(most int) *http.Transport {
-		return &http.Transport{DialContext: dial, DisableCompression: true, MaxConnsPerHost: most, MaxIdleConnsPerHost: maxAppendsOut, IdleConnTimeout: 30 * time.Second}
+		return &http.Transport{DialContext: dial, DisableCompression: true, MaxConnsPerHost: most, MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: 30 * time.Second}
 	}
 	return &Client{token: with.Token, appends: transport(maxAppendsOut), others: transport(0)}
 }
