@@ -13,10 +13,10 @@ import (
 	"github.com/harrier-sched/harrier/internal/sweep"
 )
 
-// A batch of tasks starts only once all its files are sent, so files add to a task's weight.
+// A batch of tasks starts only once the scheduler holds all its files, so files add to a task's weight.
 const (
 	weightOfFiles = 16
-	bytesAWeight  = 32 << 10
+	bytesAWeight  = 16 << 10
 )
 
 // checkStrayPaths catches --send *.txt, of which the shell makes several words. The second would be run as the command.
