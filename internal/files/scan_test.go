@@ -50,11 +50,17 @@ func TestPathsAsPeopleTypeThem(t *testing.T) {
 	}
 	for typed, want := range map[string]string{
 		"../else/a": "is outside", top + "/else/a": "is outside", "far/../a": "is outside", "": "empty", "b": "b: no such file",
-		"gone": "does not exist", "leaky": "leaky/out is a link", "wild": "wild/out is a link", "pipe": "pipe is a pipe",
+		`d\b`: "write /", "gone": "does not exist", "leaky": "leaky/out is a link", "wild": "wild/out is a link", "pipe": "pipe is a pipe",
 	} {
 		_, err := Scan(t.Context(), work, []string{typed})
 		refused(t, err, want)
 	}
+}
+
+func TestANameThatOnlyLooksTheSameIsExplained(t *testing.T) {
+	needAnyName(t)
+	_, err := Scan(t.Context(), tree{"caf\u00e9": "1"}.make(t), []string{"cafe\u0301"})
+	refused(t, err, "accents")
 }
 
 func TestAFileThatChangesIsNamed(t *testing.T) {

@@ -2,10 +2,14 @@ package files
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -29,7 +33,22 @@ func (l *listing) addNamed(ctx context.Context, name string) error {
 	if target, linkErr := os.Readlink(l.onDisk(name)); linkErr == nil && os.IsNotExist(err) {
 		return job.Errorf(job.Invalid, "%s is a link to %s, which does not exist", Show(name), Show(target))
 	}
-	return about(name, err)
+	return fmt.Errorf("%w%s", about(name, err), l.hint(name))
+}
+
+// hint explains a missing name that looks right to whoever wrote it.
+func (l *listing) hint(name string) string {
+	exists := func(other string) bool {
+		_, err := os.Stat(l.onDisk(other))
+		return err == nil
+	}
+	switch {
+	case exists(norm.NFC.String(name)), exists(norm.NFD.String(name)):
+		return "; the name on the disk looks the same, but encodes its accents in another way, so copy it from ls"
+	case exists(strings.ReplaceAll(name, `\`, "/")):
+		return "; write / between folders"
+	}
+	return ""
 }
 
 // addFound adds what was found in a folder. A link stays a link.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -59,7 +60,13 @@ func (w *writer) stage(ctx context.Context, m Manifest) error {
 		if e := &m[i]; e.Kind != Folder {
 			w.partial[i] = path.Join(e.folder(), partialName())
 			group.Go(func() error {
-				if err := w.stageOne(groupCtx, e, w.partial[i]); err != nil {
+				err := w.stageOne(groupCtx, e, w.partial[i])
+				// Another Write, which made the folder and then failed, may have removed it just now.
+				if errors.Is(err, syscall.ENOENT) && w.root.MkdirAll(e.folder(), 0o777) == nil {
+					_ = w.root.Remove(w.partial[i])
+					err = w.stageOne(groupCtx, e, w.partial[i])
+				}
+				if err != nil {
 					return about(e.Path, err)
 				}
 				return nil
