@@ -206,7 +206,7 @@ func TestStoreOfFormat1(t *testing.T) {
 func FuzzSums(f *testing.F) {
 	valid, _ := sumsOf(strings.NewReader("abc"), 3)
 	f.Add([]byte(valid))
-	f.Fuzz(func(t *testing.T, data []byte) {
+	f.Fuzz(func(_ *testing.T, data []byte) {
 		if s, err := parseSums(data); err == nil && s.info().Size > 0 {
 			s.of((s.info().Size - 1) / BlockSize) // must not be out of range
 		}

@@ -161,7 +161,7 @@ func (e *errand) receive(ctx context.Context, source proto.Source) (progressed b
 		return e.origin.Reach(source).Get(ctx, e.origin.JobID, source.Blob, offset)
 	})
 	if e.failure != nil {
-		return false, nil
+		return false, nil //nolint:nilerr // the source has failed, and not the store
 	}
 	e.failure, err = w.Fill(ctx, stream)
 	_ = stream.Close()
