@@ -3,6 +3,7 @@ package harrier_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -120,11 +121,8 @@ func TestFilesOfADurableJob(t *testing.T) {
 }
 
 func TestFilesFollowAJobThatMoves(t *testing.T) {
-	ctx, first := bounded(t), startScheduler(t)
-	second := startScheduler(t, first.Addr())
-	startWorker(t, first, harrier.WorkerConfig{Slots: 1, Funcs: append(sees(noise(5000)), shout)})
-	c := must(harrier.Dial(ctx, harrier.ClientConfig{Addrs: []string{first.Addr(), second.Addr()}, Token: testToken}))
-	defer c.Close()
+	ctx := bounded(t)
+	c, first := withFailover(t, append(sees(noise(5000)), shout)...)
 	out := t.TempDir()
 	j := open(t, c, harrier.JobSpec{
 		SendFrom: folderOf(t, map[string]string{"a": large + "a", "b": large + "b", "c": large + "c"}), ReturnTo: out, Shared: noise(5000),
@@ -139,4 +137,31 @@ func TestFilesFollowAJobThatMoves(t *testing.T) {
 	expectStates(t, must(j.Wait(ctx)), harrier.Succeeded)
 	loud := strings.ToUpper(large)
 	expectFiles(t, out, map[string]string{"a.out": loud + "A", "b.out": loud + "B", "c.out": loud + "C"})
+}
+
+func TestGraphThatMovesKeepsTheFilesOfItsEndedTasks(t *testing.T) {
+	g, parent := newGate(t, true), shouting("a")
+	c, first := withFailover(t, shout, g)
+	parent.ID = "parent"
+	child := must(shout.Task("a.out"))
+	child.After = []string{"parent", "gate"}
+	j := submit(t, c, harrier.JobSpec{
+		SendFrom: folderOf(t, map[string]string{"a": large}), Tasks: []harrier.TaskSpec{parent, {ID: "gate", Func: "gate"}, child},
+	})
+	for r, err := range j.Results(bounded(t)) {
+		check(t, errors.Join(err, r.Err()))
+		if r.ID == "parent" {
+			_ = first.Shutdown(ended())
+			g.open()
+		}
+	}
+}
+
+func TestFilesOfAnOpenJobAreFetchedWhileItRuns(t *testing.T) {
+	ctx, out := bounded(t), t.TempDir()
+	j := open(t, startLocal(t, 1, 1, shout), harrier.JobSpec{SendFrom: folderOf(t, map[string]string{"a": large})})
+	must(j.Add(ctx, shouting("a")))
+	must(j.Wait(ctx))
+	check(t, j.Fetch(ctx, out))
+	expectFiles(t, out, map[string]string{"a.out": strings.ToUpper(large)})
 }

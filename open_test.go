@@ -55,21 +55,16 @@ func TestTasksAddTasksOnce(t *testing.T) {
 }
 
 func TestTasksAddTasksOnceAcrossAMove(t *testing.T) {
-	for name, stop := range map[string]context.Context{"crash": ended(), "hand-over": bounded(t)} {
-		t.Run(name, func(t *testing.T) {
-			f, first := halving(), startScheduler(t)
-			second := startScheduler(t, first.Addr())
-			startWorker(t, first, harrier.WorkerConfig{Slots: 2, Funcs: []harrier.Handler{f}})
-			c := must(harrier.Dial(bounded(t), harrier.ClientConfig{Addrs: []string{first.Addr(), second.Addr()}, Token: testToken}))
-			defer c.Close()
-			j := open(t, c, harrier.JobSpec{Retries: 1, Tasks: []harrier.TaskSpec{must(f.Task(100))}})
-			expectLeaves(t, j, f, 100, func(read int) {
-				if read == 20 {
-					_ = first.Shutdown(stop)
-				}
-			})
+	eachStop(t, func(t *testing.T, stop context.Context) {
+		f := halving()
+		c, first := withFailover(t, f)
+		j := open(t, c, harrier.JobSpec{Retries: 1, Tasks: []harrier.TaskSpec{must(f.Task(100))}})
+		expectLeaves(t, j, f, 100, func(read int) {
+			if read == 20 {
+				_ = first.Shutdown(stop)
+			}
 		})
-	}
+	})
 }
 
 func TestSlowTaskHoldsUpNoOtherResult(t *testing.T) {

@@ -177,22 +177,57 @@ func TestLostValueIsMadeAgain(t *testing.T) {
 	}
 }
 
-func TestValuesOutliveTheirScheduler(t *testing.T) {
+// withFailover gives a client whose home is the first of two schedulers, and one worker.
+func withFailover(t *testing.T, funcs ...harrier.Handler) (*harrier.Client, *harrier.Scheduler) {
 	first := startScheduler(t)
 	second := startScheduler(t, first.Addr())
-	startWorker(t, first, harrier.WorkerConfig{Slots: 1, Funcs: valueFuncs})
+	startWorker(t, first, harrier.WorkerConfig{Slots: 2, Funcs: funcs})
 	c := must(harrier.Dial(bounded(t), harrier.ClientConfig{Addrs: []string{first.Addr(), second.Addr()}, Token: testToken}))
-	defer c.Close()
-	j := open(t, c, harrier.JobSpec{})
-	before, id := call(t, j, makeNoise, 2<<20, ""), j.ID()
-	_ = first.Shutdown(ended())
+	t.Cleanup(func() { check(t, c.Close()) })
+	return c, first
+}
 
-	expectValue(t, j, before, noise(2<<20)) // although nobody reads results
-	after := call(t, j, makeNoise, 5, "")
-	sums := []string{call(t, j, sumValue, before, ""), call(t, j, sumValue, after, "")}
-	if j.ID() == id || !slices.Equal(sums, []string{sumOf(noise(2 << 20)), sumOf(noise(5))}) {
-		t.Errorf("job %s is now %s, and has the sums %q", id, j.ID(), sums)
+// eachStop runs a test with a context that makes Shutdown a crash, and with one that lets it hand its jobs over.
+func eachStop(t *testing.T, test func(t *testing.T, stop context.Context)) {
+	t.Run("crash", func(t *testing.T) { test(t, ended()) })
+	t.Run("hand-over", func(t *testing.T) { test(t, bounded(t)) })
+}
+
+func TestValuesOutliveTheirScheduler(t *testing.T) {
+	eachStop(t, func(t *testing.T, stop context.Context) {
+		c, first := withFailover(t, valueFuncs...)
+		j := open(t, c, harrier.JobSpec{})
+		before := call(t, j, makeNoise, 2<<20, "")
+		_ = first.Shutdown(stop)
+
+		expectValue(t, j, before, noise(2<<20)) // although nobody reads results
+		after := call(t, j, makeNoise, 5, "")
+		if call(t, j, sumValue, before, "") != sumOf(noise(2<<20)) || call(t, j, sumValue, after, "") != sumOf(noise(5)) {
+			t.Error("a value has changed")
+		}
+	})
+}
+
+func TestReadingOfAValueGoesOnAfterItsSchedulerIsLost(t *testing.T) {
+	const size = 24 << 20 // more than the sockets hold
+	c, first := withFailover(t, makeNoise)
+	j := open(t, c, harrier.JobSpec{})
+	r := must(j.OpenValue(bounded(t), call(t, j, makeNoise, size, "")))
+	var got bytes.Buffer
+	must(io.CopyN(&got, r, 1000))
+	_ = first.Shutdown(ended())
+	if _, err := io.Copy(&got, r); err != nil || !bytes.Equal(got.Bytes(), noise(size)) {
+		t.Errorf("read %d bytes, %v", got.Len(), err)
 	}
+	check(t, r.Close())
+}
+
+func TestClosedValueIsNotOpenedAgain(t *testing.T) {
+	j := open(t, startLocal(t, 1, 1, makeNoise), harrier.JobSpec{})
+	r := must(j.OpenValue(bounded(t), call(t, j, makeNoise, 10, "")))
+	check(t, r.Close())
+	_, err := io.ReadAll(r)
+	expectError(t, err, context.Canceled, "")
 }
 
 type branch struct {

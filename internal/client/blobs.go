@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"io"
 	"sync/atomic"
 
@@ -79,67 +78,11 @@ func (b *ownerBlobs) Put(ctx context.Context, jobID string, blob job.Blob, r io.
 }
 
 func (b *ownerBlobs) Get(ctx context.Context, jobID string, blob job.Blob, offset int64) (io.ReadCloser, error) {
-	return resume(ctx, offset, blob.Size, func(offset int64) (r io.ReadCloser, err error) {
+	return resume(ctx, offset, func(ctx context.Context, offset int64) (r io.ReadCloser, size int64, err error) {
 		err = b.persist(ctx, func(at store.Blobs) (err error) {
 			r, err = at.Get(ctx, jobID, blob, offset)
 			return err
 		})
-		return r, err
+		return r, blob.Size, err
 	})
-}
-
-// maxBreaks is how often in a row a stream may break with nothing read.
-const maxBreaks = 5
-
-// resuming reads a blob, and opens it again at its offset whenever the stream breaks.
-type resuming struct {
-	io.ReadCloser
-	ctx          context.Context
-	open         func(offset int64) (io.ReadCloser, error)
-	offset, size int64
-	breaks       int
-	err          error
-}
-
-func resume(ctx context.Context, offset, size int64, open func(offset int64) (io.ReadCloser, error)) (io.ReadCloser, error) {
-	first, err := open(offset)
-	if err != nil {
-		return nil, err
-	}
-	return &resuming{ReadCloser: first, ctx: ctx, open: open, offset: offset, size: size}, nil
-}
-
-func (r *resuming) Read(p []byte) (n int, err error) {
-	for n == 0 && r.err == nil && len(p) > 0 {
-		n, err = r.ReadCloser.Read(p)
-		if n > 0 {
-			r.offset, r.breaks = r.offset+int64(n), 0
-		}
-		if err != nil {
-			r.err = r.mend(err)
-		}
-	}
-	return n, r.err
-}
-
-// mend returns nil if the reading can go on.
-func (r *resuming) mend(cause error) error {
-	if errors.Is(cause, io.EOF) && r.offset < r.size {
-		cause = job.Errorf(job.Unavailable, "the stream ended after %d of %d bytes", r.offset, r.size)
-	}
-	r.breaks++
-	switch {
-	case r.offset >= r.size:
-		return cause
-	case r.ctx.Err() != nil:
-		return r.ctx.Err()
-	case r.breaks > maxBreaks:
-		return cause
-	}
-	next, err := r.open(r.offset)
-	if err == nil {
-		_ = r.ReadCloser.Close() // it has failed already
-		r.ReadCloser = next
-	}
-	return err
 }

@@ -17,12 +17,13 @@ const relayTimeout = time.Minute
 
 // OpenValue reads a value of any scheduler's job, through that scheduler. It waits while the value is being made.
 func (c *Client) OpenValue(ctx context.Context, jobID string, id job.ValueID) (io.ReadCloser, error) {
-	return c.openValue(ctx, id, func(request requestFor) (*call, error) { return c.askOwner(ctx, request(jobID)) })
+	ask := func(ctx context.Context, request requestFor) (*call, error) { return c.askOwner(ctx, request(jobID)) }
+	return resume(ctx, 0, (&valueSource{client: c, id: id, ask: ask}).open)
 }
 
 // OpenValue is the client's, and follows the job wherever it moves.
 func (o *OpenJob) OpenValue(ctx context.Context, id job.ValueID) (io.ReadCloser, error) {
-	return o.job.client.openValue(ctx, id, func(request requestFor) (*call, error) { return o.ask(ctx, request) })
+	return resume(ctx, 0, (&valueSource{client: o.job.client, id: id, ask: o.ask}).open)
 }
 
 // ReleaseValues lets the values of some tasks go.
@@ -34,37 +35,38 @@ func (o *OpenJob) ReleaseValues(ctx context.Context, tasks []int) error {
 // requestFor makes a request about a job, whose id may have changed.
 type requestFor func(jobID string) wire.JobRequest
 
-func (c *Client) openValue(ctx context.Context, id job.ValueID, ask func(requestFor) (*call, error)) (io.ReadCloser, error) {
-	var blob *job.Blob
-	open := func(offset int64) (r io.ReadCloser, err error) {
-		defer c.LendSlot(ctx)()
-		var final error
-		err = persist(ctx, session.Persist(relayTimeout, false), nil, func() error {
-			var jobID string
-			answered, err := ask(func(current string) wire.JobRequest {
-				jobID = current
-				return &wire.FindValue{JobID: wire.JobID(jobID), Value: id}
-			})
-			found, err := replyOf[wire.FoundValue](answered, err)
-			if err == nil && offset > 0 && found.Blob != *blob {
-				err = job.Errorf(job.Unavailable, "value %.100q was lost while it was being read, and its task has made it again with other bytes; open it again", id.Name)
-			}
-			if final = err; final != nil {
-				return nil
-			}
-			blob = &found.Blob
-			if r, err = answered.conn.blobs.Get(ctx, jobID, found.Blob, offset); errors.Is(err, job.NotFound) {
-				return job.Errorf(job.Unavailable, "%v", err)
-			}
-			return err
+// valueSource finds a value anew for each stream of it.
+type valueSource struct {
+	client *Client
+	id     job.ValueID
+	ask    func(context.Context, requestFor) (*call, error)
+	begun  *job.Blob // what the first stream had
+}
+
+func (v *valueSource) open(ctx context.Context, offset int64) (r io.ReadCloser, size int64, err error) {
+	defer v.client.LendSlot(ctx)()
+	var blob job.Blob
+	var final error // the asking has persisted already
+	err = persist(ctx, session.Persist(relayTimeout, false), nil, func() (err error) {
+		var jobID string
+		answered, err := v.ask(ctx, func(current string) wire.JobRequest {
+			jobID = current
+			return &wire.FindValue{JobID: wire.JobID(jobID), Value: v.id}
 		})
-		return r, cmp.Or(err, final)
-	}
-	first, err := open(0)
-	if err != nil {
-		return nil, err
-	}
-	return &resuming{ReadCloser: first, ctx: ctx, open: open, size: blob.Size}, nil
+		found, err := replyOf[wire.FoundValue](answered, err)
+		if blob = found.Blob; err == nil && v.begun != nil && blob != *v.begun {
+			err = job.Errorf(job.Unavailable, "value %.100q was lost while it was being read, and its task has made it again with other bytes; open it again", v.id.Name)
+		}
+		if final = err; final != nil {
+			return nil //nolint:nilerr // it is returned below
+		}
+		if r, err = answered.conn.blobs.Get(ctx, jobID, blob, offset); errors.Is(err, job.NotFound) {
+			return job.Errorf(job.Unavailable, "%v", err)
+		}
+		return err
+	})
+	v.begun = &blob
+	return r, blob.Size, cmp.Or(err, final)
 }
 
 // ask puts a request to the job's scheduler. If that is lost it finds the job again, or moves it, even if nobody reads its results.
