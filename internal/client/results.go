@@ -92,6 +92,7 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 			if err != nil {
 				return job.Errorf(job.Unavailable, "garbage on the link: in a result: %v", err)
 			}
+			takesFiles := j.takesFiles(&result) // asked before OnReturned may change the result
 			if (result.Process != nil || result.Made != nil) && !j.complete(&result, at) {
 				j.held = arrived[i:]
 				return nil
@@ -103,6 +104,9 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 				p.Stdout, p.Stderr = slices.Clip(p.Stdout), slices.Clip(p.Stderr)
 			}
 			j.reading.Advance()
+			if takesFiles {
+				at.conn.link.Post(&wire.Received{Job: at.id, Index: result.Index})
+			}
 			j.withBackup(func(b *session.Backup) { b.NoteResult(&result) })
 			if !use(&result) {
 				return io.EOF
