@@ -108,7 +108,7 @@ func (p *program) lookUp() error {
 		p.path = denied
 		return p.explain(syscall.EACCES)
 	}
-	return fmt.Errorf("cannot run %q: program not found in PATH (%s); %s", name, search, p.ifNotFound("install it on the worker or give its full path"))
+	return fmt.Errorf("cannot run %q: program not found in PATH (%s); %s", name, search, p.ifNotFound("install it on the worker, give its full path, or send it with the task"))
 }
 
 // ifNotFound is the advice for a program that is not there. It knows two common slips.
@@ -150,11 +150,11 @@ func (p *program) explain(err error) error {
 	case errors.Is(err, syscall.ENOENT) && statErr == nil:
 		hint = "the file is there but its interpreter is not; check its #! line, and that its lines do not end in CRLF"
 	case errors.Is(err, syscall.ENOENT), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG):
-		hint = "program not found; " + p.ifNotFound("check its path on the worker")
+		hint = "program not found; " + p.ifNotFound("check its path on the worker, or send it with the task")
 	case errors.Is(err, syscall.EACCES) && statErr == nil && info.IsDir():
 		hint = "it is a folder; name a program"
 	case errors.Is(err, syscall.EACCES):
-		hint = "make it executable for the worker's user with chmod +x"
+		hint = "make it executable for the worker's user with chmod +x, or if it is sent, before you send it"
 	case errors.Is(err, syscall.ENOEXEC):
 		hint = "build it for the worker's system, or begin a script with a #! line"
 	case errors.Is(err, syscall.E2BIG):

@@ -198,7 +198,7 @@ func TestFullStoreHasATaskWaitOutsideItsTimeout(t *testing.T) {
 	} {
 		unpin := fillStore(t, w)
 		j := Submit(t, s.Client(), job.Spec{Timeout: time.Minute}, []job.Task{task})
-		awaitWaitForRoom(w)
+		<-w.Node.When(func() bool { return w.supplies.room.waiting > 0 && w.core.Paused() == 1 }) // it has lent its slot
 		Succeed(t, Submit(t, s.Client(), job.Spec{}, shell("true")), 1)
 		w.Node.Step(func(now proto.Time) { w.core.Tick(now+time.Hour, &w.out) })
 		unpin()
