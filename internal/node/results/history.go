@@ -94,20 +94,13 @@ func (h *History) IndexOf(ctx context.Context, id string) (index int, found bool
 	return index, found, err
 }
 
-// Complete is as that of a log. A task that is being made again stays pending or running, although it has a result.
+// Complete is as that of a log.
 func (h *History) Complete(ctx context.Context, tasks []job.TaskStatus, withOutput bool) *job.Error {
-	ended := slices.DeleteFunc(slices.Clone(tasks), func(t job.TaskStatus) bool { return t.Result.State != job.Unknown })
-	err := h.Each(ctx, func(s *job.Spill) bool {
-		return slices.ContainsFunc(ended, func(t job.TaskStatus) bool {
+	return h.Each(ctx, func(s *job.Spill) bool {
+		return slices.ContainsFunc(tasks, func(t job.TaskStatus) bool {
 			return t.Result.State == job.Unknown && s.Lowest <= t.Result.Index && t.Result.Index <= s.Highest
 		})
-	}, func(part *job.Log) { part.Complete(ended, withOutput) })
-	for i := range tasks {
-		if tasks[i].Result.State == job.Unknown {
-			tasks[i], ended = ended[0], ended[1:]
-		}
-	}
-	return err
+	}, func(part *job.Log) { part.Complete(tasks, withOutput) })
 }
 
 // Peek gives some encoded results after so many, and how many before them are no longer retained.

@@ -46,6 +46,10 @@ func runUnread(t *testing.T, o *owner, c *client.Client, spec job.Spec, tasks []
 // awaitLeft returns once a job has left memory, and that is committed.
 func awaitLeft(o *owner, id string) {
 	<-o.node.When(func() bool { return o.store.Get(numberOf(id)) == nil })
+	awaitCommit(o)
+}
+
+func awaitCommit(o *owner) {
 	committed := make(chan struct{})
 	o.node.Step(func(proto.Time) { o.node.AfterCommit(func() { close(committed) }) })
 	<-committed

@@ -4,19 +4,23 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"path/filepath"
 
 	"github.com/harrier-sched/harrier/internal/core/ledger"
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/files"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/journal"
 	"github.com/harrier-sched/harrier/internal/node/archive"
+	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/node/results"
 	"github.com/harrier-sched/harrier/internal/store"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// CheckStore says whether the store of a stopped peer has every archive that its journal names, and every result with its output.
+// CheckStore says whether the store of a stopped peer has every archive that its journal names, every result with its output and files,
+// and the files of the unfinished jobs.
 // A peer that was behind may lack some, as may a copy that was made while it ran. The store is in the data folder if storeDir is empty.
 func CheckStore(ctx context.Context, dataDir, storeDir string) error {
 	var state sharedLedger
@@ -62,7 +66,7 @@ func (c *storeCheck) lacks(jobs int, cause error) {
 
 func (c *storeCheck) checkJob(ctx context.Context, j *ledger.SavedJob) {
 	history := results.History{JobID: c.prefix.ID(j.ID), Log: j.Results, Blobs: store.Local{Store: c.blobs}}
-	var lacking error
+	lacking := c.checkSent(history.JobID, j)
 	check := func(part *job.Log) { lacking = cmp.Or(lacking, c.checkOutput(history.JobID, part)) }
 	if err := history.Each(ctx, func(*job.Spill) bool { return lacking == nil }, check); err != nil {
 		lacking = err
@@ -81,7 +85,35 @@ func (c *storeCheck) checkOutput(id string, log *job.Log) (err error) {
 				err = cmp.Or(c.checkBlob(store.OutputOf(id, r.Index, r.Attempt, job.Stdout), p.StdoutSize),
 					c.checkBlob(store.OutputOf(id, r.Index, r.Attempt, job.Stderr), p.StderrSize))
 			}
+			if err == nil && r.Made != nil && r.Made.Files != nil {
+				err = c.checkFiles(id, *r.Made.Files)
+			}
 		}
+	}
+	return err
+}
+
+func (c *storeCheck) checkSent(id string, j *ledger.SavedJob) error {
+	if j.State.Ended() || !j.Sealed {
+		return nil
+	}
+	holder, checked := keeper.SentHolder(id), map[job.Blob]bool{}
+	tasks, err := j.DecodeTasks()
+	if shared := j.Spec.SharedBlob; err == nil && shared != nil {
+		err = c.checkBlob(store.BlobIn(holder, shared.Ref), shared.Size)
+	}
+	for _, manifest := range manifestsOf(j.Spec.Send, tasks) {
+		if err == nil && !checked[manifest] {
+			checked[manifest], err = true, c.checkFiles(holder, manifest)
+		}
+	}
+	return err
+}
+
+func (c *storeCheck) checkFiles(holder string, manifest job.Blob) error {
+	m, err := files.Load(manifest, func(blob job.Blob) (io.ReadCloser, error) { return c.blobs.OpenBlob(store.BlobIn(holder, blob.Ref)) })
+	for _, blob := range m.Blobs() {
+		err = cmp.Or(err, c.checkBlob(store.BlobIn(holder, blob.Ref), blob.Size))
 	}
 	return err
 }

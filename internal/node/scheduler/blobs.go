@@ -19,7 +19,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// fullWarningPause is the least time between two warnings that returned files find no room.
+// fullWarningPause is the least time between two warnings that the store holds work back.
 const fullWarningPause = time.Minute
 
 // blobs is a scheduler's files, shared data and values, as workers and clients reach them. It implements [store.Blobs].
@@ -79,10 +79,17 @@ func (b *blobs) afterWrite(jobID string, err error) error {
 	if refusal := b.outputs.refuseIfFrozen(jobID); refusal != nil {
 		return refusal
 	}
-	if last, now := b.warned.Load(), time.Now().UnixNano(); errors.Is(err, job.Overloaded) && now-last > int64(fullWarningPause) && b.warned.CompareAndSwap(last, now) {
-		b.outputs.member.Node.Log.Warn("tasks wait, since the files that they return find no room", zap.String("job", jobID), zap.Error(err))
+	if errors.Is(err, job.Overloaded) {
+		b.warnFull("tasks wait, since the files that they return find no room", jobID, err)
 	}
 	return err
+}
+
+func (b *blobs) warnFull(message, jobID string, cause error) {
+	last, now := b.warned.Load(), time.Now().UnixNano()
+	if now-last > int64(fullWarningPause) && b.warned.CompareAndSwap(last, now) {
+		b.outputs.member.Node.Log.Warn(message, zap.String("job", jobID), zap.Error(cause))
+	}
 }
 
 // Get relays a value that a client has found, and does not store it.

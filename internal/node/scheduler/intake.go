@@ -332,6 +332,7 @@ func (in *intake) holdBack(j *core.Job, sends bool) *job.Error {
 	case makesRoom && sends && in.blobs.keeper.Crowded():
 		refusal := outputs.nearlyFull()
 		refusal.Lasting = false
+		in.blobs.warnFull("a job's caller waits with further tasks, until earlier ones have made room", in.store.ID(results.Of(j)), refusal)
 		return refusal
 	case !makesRoom && outputs.member.Store.NearlyFull():
 		return outputs.nearlyFull()

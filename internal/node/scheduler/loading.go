@@ -58,6 +58,17 @@ func sends(tasks []job.Task) bool {
 	return slices.ContainsFunc(tasks, func(t job.Task) bool { return t.Overrides != nil && len(t.Overrides.Send) > 0 })
 }
 
+// manifestsOf is a job's, and those of some of its tasks.
+func manifestsOf(common []job.Blob, tasks []job.Task) []job.Blob {
+	all := slices.Clone(common)
+	for i := range tasks {
+		if o := tasks[i].Overrides; o != nil {
+			all = append(all, o.Send...)
+		}
+	}
+	return all
+}
+
 func returns(spec *job.Spec, tasks []job.Task) bool {
 	return len(spec.Return) > 0 || slices.ContainsFunc(tasks, func(t job.Task) bool { return t.Overrides != nil && len(t.Overrides.Return) > 0 })
 }
@@ -87,12 +98,7 @@ func (in *intake) load(c call, order keeper.Order, tasks []job.Task, then func(p
 		return
 	}
 	in.node.Go(func() {
-		order.Manifests = slices.Clone(order.Manifests)
-		for i := range tasks {
-			if o := tasks[i].Overrides; o != nil {
-				order.Manifests = append(order.Manifests, o.Send...)
-			}
-		}
+		order.Manifests = manifestsOf(order.Manifests, tasks)
 		cargo, err := in.blobs.keeper.Gather(ctx, order)
 		in.node.Step(func(now proto.Time) {
 			if ctx.Err() != nil {

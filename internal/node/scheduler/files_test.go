@@ -1,0 +1,363 @@
+package scheduler
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/files"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/journal"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/keeper"
+	. "github.com/harrier-sched/harrier/internal/node/nodetest"
+	"github.com/harrier-sched/harrier/internal/node/will"
+	"github.com/harrier-sched/harrier/internal/node/worker"
+	"github.com/harrier-sched/harrier/internal/store"
+)
+
+// input is a file named "in", too large to be part of its manifest.
+type input struct {
+	data []byte
+	send []job.Blob
+}
+
+func newInput(t *testing.T, supplier *files.Supplier, seed string, size int) input {
+	t.Helper()
+	dir, data := t.TempDir(), bytes.Repeat([]byte(seed), size/len(seed))
+	Must(0, os.WriteFile(filepath.Join(dir, "in"), data, 0o600))(t)
+	bundle := Must(files.Scan(t.Context(), dir, []string{"in"}))(t)
+	supplier.Add(bundle)
+	return input{data, []job.Blob{bundle.Manifest()}}
+}
+
+func (in input) heldFor(id string) store.Name {
+	return store.BlobIn(keeper.SentHolder(id), job.BlobOf(in.data).Ref)
+}
+
+func shell(id, script, returns string, after ...string) job.Task {
+	return job.Task{ID: id, Command: &job.Command{Args: []string{"sh", "-c", script}}, Overrides: &job.Overrides{Return: []string{returns}, After: after}}
+}
+
+// chain doubles its input, waits for the task in the middle, and then adds the input once more.
+func chain(middle job.Task) []job.Task {
+	middle.ID, middle.Overrides = "middle", &job.Overrides{After: []string{"first"}}
+	return []job.Task{shell("first", "cat in in > twice", "twice"), middle, shell("last", "cat twice in > thrice", "thrice", "first", "middle")}
+}
+
+// leaveChain submits a chain that nobody reads, and whose files nobody supplies again.
+func leaveChain(t *testing.T, c *client.Client, spec job.Spec, middle job.Task) (id string, in input) {
+	t.Helper()
+	var supplier files.Supplier
+	in = newInput(t, &supplier, "0123456789", store.BlockSize+10_000)
+	spec.Send = in.send
+	return Must(c.Submit(t.Context(), spec, chain(middle), client.Options{Unread: true, Files: &supplier}))(t).ID(), in
+}
+
+func readReturned(ctx context.Context, from store.Blobs, id string, r *job.Result) ([]byte, error) {
+	if r.Made == nil || r.Made.Files == nil {
+		return nil, fmt.Errorf("task %d has returned nothing: %v %+v", r.Index, r.State, r.Fault)
+	}
+	m, err := files.Read(ctx, from, id, *r.Made.Files)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := from.Get(ctx, id, m[0].Blob, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	return io.ReadAll(stream)
+}
+
+func expectReturned(t *testing.T, c *client.Client, id string, index int, in input, times int) {
+	t.Helper()
+	task := Must(c.Task(t.Context(), id, index))(t)
+	got := Must(readReturned(t.Context(), Must(c.BlobsOf(t.Context(), id))(t), id, &task.Result))(t)
+	if !bytes.Equal(got, bytes.Repeat(in.data, times)) {
+		t.Errorf("task %d has returned %d other bytes", index, len(got))
+	}
+}
+
+// replaceWorker leaves the files of a chain, whose gate has started, on no worker. Then it lets the chain end.
+func replaceWorker(t *testing.T, old *worker.Worker, seed *Scheduler, g *gate) {
+	t.Helper()
+	old.Close()
+	close(g.Open)
+	startWorker(t, seed, worker.Config{Slots: 2, Funcs: g.Funcs()})
+}
+
+func expectChain(t *testing.T, c *client.Client, id string, in input) {
+	t.Helper()
+	Succeed(t, follow(t, c, id), 3)
+	expectReturned(t, c, id, 0, in, 2)
+	expectReturned(t, c, id, 2, in, 3)
+}
+
+func TestFilesOutliveTheLeaderAndThenGo(t *testing.T) {
+	t.Parallel()
+	k, centrals := keeping{T: t, front: startScheduler(t, Config{}), gate: newGate()}, map[string]*Scheduler{}
+	w, c := startWorker(t, k.front, worker.Config{Slots: 2, Funcs: k.gate.Funcs()}), Dial(t, k.front)
+	for range 3 {
+		s := k.central(Config{DataDir: t.TempDir(), CentralPeers: 3})
+		centrals[s.Name()] = s
+	}
+	id, in := leaveChain(t, c, durably, job.Task{Func: "gate"})
+	copies := 0
+	for _, s := range centrals {
+		if info, _ := s.Member.Store.Stat(in.heldFor(id)); info.Finished() {
+			copies++
+		}
+	}
+	if copies < 2 {
+		t.Errorf("the job was acknowledged with its input at %d centrals", copies)
+	}
+	k.gate.Await(1)
+	first := centrals[Must(c.Status(t.Context(), id))(t).Scheduler]
+	w.Close()
+	<-leaderIn(first).node.When(func() bool { return first.durable.store.Get(numberOf(id)).Job().Counts.Running == 0 })
+	awaitCommit(leaderIn(first))
+	first.Close()
+	delete(centrals, first.Name())
+	replaceWorker(t, w, k.front, k.gate)
+	expectChain(t, c, id, in)
+	for _, s := range centrals {
+		awaitDropped(s, in.heldFor(id))
+	}
+}
+
+func TestFilesGoToAnHeirAndOutlastItsRestart(t *testing.T) {
+	t.Parallel()
+	cfg, g := Config{Config: daemon.Config{StoreDir: t.TempDir()}}, newGate()
+	first := startScheduler(t, Config{})
+	heir := joinAnother(t, first, cfg)
+	w := startWorker(t, first, worker.Config{Slots: 2, Funcs: g.Funcs()})
+	id, in := leaveChain(t, first.Client(), job.Spec{}, job.Task{Func: "gate"})
+	g.Await(1)
+	Must(0, first.Shutdown(t.Context()))(t)
+	replaceWorker(t, w, heir, g)
+	expectChain(t, heir.Client(), id, in)
+	awaitDropped(heir, in.heldFor(id))
+	stopPolitely(t, heir)
+	expectChain(t, startScheduler(t, cfg).Client(), id, in)
+}
+
+func TestRetryOfAnArchivedJobHasItsFilesUntilItExpires(t *testing.T) {
+	t.Parallel()
+	s, mended := startScheduler(t, Config{}), filepath.Join(t.TempDir(), "mended")
+	w, c := startWorker(t, s, worker.Config{Slots: 2}), s.Client()
+	s.Node.Step(func(proto.Time) { s.own.archiver.KeepNone() })
+	id, in := leaveChain(t, c, job.Spec{}, job.Task{Command: &job.Command{Args: []string{"test", "-e", mended}}})
+	awaitLeft(s.own, id)
+	for _, blob := range append(in.send, job.BlobOf(in.data)) {
+		s.Member.Cache.Discard(blob)
+	}
+	replaceWorker(t, w, s, newGate())
+	Must(0, os.WriteFile(mended, nil, 0o600))(t)
+	again := Must(c.Retry(t.Context(), id, job.Changes{}))(t).ID
+	Succeed(t, follow(t, c, again), 2)
+	expectReturned(t, c, again, 1, in, 3)
+	expectReturned(t, c, id, 0, in, 2)
+	awaitDropped(s, in.heldFor(again))
+
+	brief, _ := leaveChain(t, c, job.Spec{Retain: 1}, job.Task{Command: &job.Command{Args: []string{"false"}}})
+	<-s.Node.When(func() bool { return !s.own.store.Keeps(numberOf(brief)) })
+	awaitDropped(s, in.heldFor(brief))
+	awaitDropped(s, store.BlobIn(brief, job.BlobOf(bytes.Repeat(in.data, 2)).Ref))
+	if pinned := s.Member.Cache.Pinned(); pinned > 0 {
+		t.Errorf("%d bytes are pinned", pinned)
+	}
+}
+
+func TestMovedJobHasWhatItsTasksHadReturned(t *testing.T) {
+	t.Parallel()
+	p := startPair(t)
+	var supplier files.Supplier
+	in := newInput(t, &supplier, "moved", 10_000)
+	j := Must(p.client.Submit(t.Context(), job.Spec{Send: in.send}, chain(job.Task{Func: "gate"}), client.Options{Files: &supplier}))(t)
+	before := Must(j.Next(t.Context()))(t)
+	p.gate.Await(1)
+	p.first.Close()
+	close(p.gate.Open)
+	expectStates(t, Collect(t, j), job.Succeeded, job.Succeeded)
+	expectReturned(t, p.client, j.ID(), 2, in, 3)
+	awaitFinished(t, p.second, store.BlobIn(j.ID(), before[0].Made.Files.Ref))
+}
+
+func TestJobWhoseBlobsAreMissingIsRefused(t *testing.T) {
+	s := startScheduler(t, Config{})
+	in, garbage := newInput(t, &files.Supplier{}, "absent", 10_000), []byte("no manifest")
+	manifest := Must(files.OfBlobs(map[string]job.Blob{"in": job.BlobOf(in.data)}))(t).Encode()
+	for _, data := range [][]byte{manifest, garbage} {
+		Must(0, s.blobs.Put(t.Context(), "", job.BlobOf(data), bytes.NewReader(data)))(t)
+	}
+	for want, send := range map[string]job.Blob{
+		job.BlobOf(in.data).Ref.String(): job.BlobOf(manifest), "not a list of files": job.BlobOf(garbage), "0000--1": {Size: -1},
+	} {
+		_, err := s.Client().Submit(t.Context(), job.Spec{WaitForWorkers: true, Send: []job.Blob{send}}, loud, client.Options{})
+		if err == nil || send.Size >= 0 && !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v; want %q", err, want)
+		}
+	}
+	if pinned := s.Member.Cache.Pinned(); pinned > 0 || jobsAt(s) > 0 {
+		t.Errorf("%d bytes are pinned, and there are %d jobs", pinned, jobsAt(s))
+	}
+}
+
+func TestFullStoreRefusesFilesAndKeepsThoseThatNobodyHasFetched(t *testing.T) {
+	t.Parallel()
+	s := startScheduler(t, Config{Config: daemon.Config{StoreSize: 1 << 20}})
+	startWorker(t, s, worker.Config{Slots: 1})
+	filling := Submit(t, s.Client(), job.Spec{}, []job.Task{shell("", "head -c 950000 /dev/zero > out", "out")})
+	Succeed(t, filling, 1)
+	_, err := s.Client().Submit(t.Context(), job.Spec{Return: []string{"out"}}, Repeat(1, job.Task{Func: "noop"}), client.Options{})
+	if !errors.Is(err, job.Overloaded) || !strings.Contains(err.Error(), "--store-size") {
+		t.Errorf("got %v", err)
+	}
+	Succeed(t, Submit(t, s.Client(), job.Spec{}, Repeat(1, job.Task{Func: "noop"})), 1)
+	if w := willOf(s); len(w.Notes) != 1 || !w.Notes[0].Keyed {
+		t.Errorf("the job with files may make room: %+v", w.Notes)
+	}
+}
+
+func willOf(s *Scheduler) (w *will.Will) {
+	s.Node.Step(func(now proto.Time) { w = s.own.store.Will(now, 1, false) })
+	return w
+}
+
+func TestSweepMayBeLargerThanTheStore(t *testing.T) {
+	t.Parallel()
+	const tasks, size = 24, 100_000
+	s := startScheduler(t, Config{Config: daemon.Config{StoreSize: 1 << 20}})
+	startWorker(t, s, worker.Config{Slots: 2})
+	var supplier files.Supplier
+	var inputs []input
+	for i := range tasks {
+		inputs = append(inputs, newInput(t, &supplier, fmt.Sprintf("%04d", i/2), size)) // each pair has the same bytes
+	}
+	j := Must(Dial(t, s).Open(t.Context(), job.Spec{}, client.Options{
+		Files: &supplier, OnOutput: func(int, int, job.Stream, []byte) {},
+		OnReturned: func(ctx context.Context, from store.Blobs, id string, r *job.Result) error {
+			got, err := readReturned(ctx, from, id, r)
+			if err == nil && !slices.Equal(got, inputs[r.Index].data[1:]) {
+				err = fmt.Errorf("task %d has returned other bytes", r.Index)
+			}
+			return err
+		},
+	}))(t)
+	go func() {
+		defer j.Seal()
+		for _, in := range inputs {
+			task := shell("", "tail -c +2 in > out", "out")
+			task.Overrides.Send = in.send
+			if err := j.Add(t.Context(), []job.Task{task}); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	}()
+	Succeed(t, j, tasks)
+}
+
+func TestBackupIsCheckedForFiles(t *testing.T) {
+	t.Parallel()
+	k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
+	central := k.central(cfg)
+	id, in := leaveChain(t, k.client, durably, job.Task{Func: "gate"})
+	k.gate.Await(1)
+	defer close(k.gate.Open)
+	central.Close()
+	Must(0, errors.Join(journal.Recover(cfg.DataDir), CheckStore(t.Context(), cfg.DataDir, "")))(t)
+	for _, name := range []store.Name{in.heldFor(id), store.BlobIn(id, job.BlobOf(bytes.Repeat(in.data, 2)).Ref)} {
+		path := filepath.Join(cfg.DataDir, storeInDataDir, "held", name.String())
+		Must(0, os.Rename(path, path+".aside"))(t)
+		if err := CheckStore(t.Context(), cfg.DataDir, ""); err == nil || !strings.Contains(err.Error(), name.String()) {
+			t.Errorf("without %s: %v", name, err)
+		}
+		Must(0, os.Rename(path+".aside", path))(t)
+	}
+}
+
+func TestStoredJobWithInlineSharedDataStillRuns(t *testing.T) {
+	t.Parallel()
+	cfg, g, shared := Config{Config: daemon.Config{StoreDir: t.TempDir()}}, newGate(), []byte("a table")
+	s := startScheduler(t, cfg)
+	id := leave(t, s.Client(), job.Spec{WaitForWorkers: true}, Repeat(1, job.Task{Func: "gate"}))
+	w := willOf(s)
+	w.Jobs[0].Spec.Shared = shared
+	Must(0, will.Put(t.Context(), store.Local{Store: s.Member.Store}, w))(t)
+	s.Close()
+
+	s = startScheduler(t, cfg)
+	startWorker(t, s, worker.Config{Slots: 1, Funcs: g.Funcs()})
+	awaitShared(t, g, 1, shared)
+	close(g.Open)
+	Succeed(t, follow(t, s.Client(), id), 1)
+}
+
+func TestValueThatIsMadeAgainHasNoSecondResult(t *testing.T) {
+	t.Parallel()
+	s, g := startScheduler(t, Config{}), newGate()
+	funcs := map[string]worker.Func{"make": func(ctx context.Context, input []byte) ([]byte, error) {
+		task, _ := worker.TaskOf(ctx)
+		w, err := task.CreateValue("v")
+		if err == nil {
+			_, err = w.Write([]byte("the value"))
+		}
+		if err == nil && task.Attempt > 1 {
+			_, err = g.Funcs()["gate"](ctx, input)
+		}
+		return nil, err
+	}}
+	w, c := startWorker(t, s, worker.Config{Slots: 1, Funcs: funcs}), Dial(t, s)
+	j := Must(c.Open(t.Context(), job.Spec{}, client.Options{}))(t)
+	Must(0, j.Add(t.Context(), []job.Task{{Func: "make"}, {Func: "noop"}}))(t)
+	for results := 0; results < 2; {
+		results += len(Must(j.Next(t.Context()))(t))
+	}
+	read := func() (string, error) {
+		r, err := c.OpenValue(t.Context(), j.ID(), job.ValueID{Name: "v"})
+		if err != nil {
+			return "", err
+		}
+		defer r.Close()
+		data, err := io.ReadAll(r)
+		return string(data), err
+	}
+	if got := Must(read())(t); got != "the value" {
+		t.Errorf("got %q", got)
+	}
+
+	w.Close()
+	startWorker(t, s, worker.Config{Slots: 1, Funcs: funcs})
+	again := make(chan string)
+	go func() {
+		got, err := read()
+		again <- fmt.Sprint(got, err)
+	}()
+	g.Await(1)
+	page := Must(c.Tasks(t.Context(), j.ID(), client.TasksQuery{Limit: 10}))(t)
+	if counts := page.Job.Counts; counts != (job.Counts{Total: 2, Running: 1, Succeeded: 1}) || page.Tasks[0].Result.State != job.Succeeded {
+		t.Errorf("the job has %+v, and the maker is %v", counts, page.Tasks[0].Result.State)
+	}
+	close(g.Open)
+	if got := <-again; got != "the value<nil>" {
+		t.Errorf("got %s", got)
+	}
+	if used, _ := s.Member.Store.Usage(); used+s.Member.Cache.Spare() > 0 {
+		t.Error("the scheduler has stored the value")
+	}
+	j.Seal()
+	if more := Collect(t, j); len(more) > 0 || j.State() != job.Succeeded {
+		t.Errorf("the job is %v, after %d more results", j.State(), len(more))
+	}
+}
