@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
@@ -177,7 +178,10 @@ func (k *Keeper) Take(r io.Reader, size int64) (job.Blob, error) {
 		return job.Blob{}, job.Errorf(job.TooLarge, "the blob has %s, and the whole store of %s has %s; give that a larger --store-size",
 			humanize.IBytes(uint64(size)), k.member.Node.Name, humanize.IBytes(uint64(budget)))
 	}
-	if _, err := io.Copy(w, r); err != nil {
+	if n, err := io.Copy(w, r); err != nil {
+		if errors.Is(err, job.Overloaded) {
+			k.NoteShortage(time.Now(), max(size, n))
+		}
 		return job.Blob{}, err
 	}
 	blob, unpin, err := w.Commit()

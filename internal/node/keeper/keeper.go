@@ -35,6 +35,7 @@ type Keeper struct {
 	tend       chan struct{}
 	sweep      chan struct{}
 	readings   readings
+	shortage   shortage
 }
 
 // New makes a scheduler's keeper. Wanted says whether a holder's blobs should be here. It is called without any lock, and may be slow.

@@ -16,15 +16,45 @@ const (
 	// readingTime is how long after a read a holder counts as being read.
 	readingTime = 5 * time.Second
 
+	// shortageTime is how long after its refusal a blob still counts as waiting for room.
+	shortageTime = 5 * time.Second
 	// After a sweep comes a pause of sweepPause, or if that is more of sweepRest times as long as the sweep took.
 	sweepPause = time.Second
 	sweepRest  = 20
 )
 
-// Crowded reports whether the store nears its budget. It does not wait for the disk.
+// Crowded reports whether the store nears its budget, or would with a blob that waits for room. It does not wait for the disk.
 func (k *Keeper) Crowded() bool {
 	used, size := k.member.Store.Usage()
-	return size > 0 && used > size/100*crowdedPercent
+	return size > 0 && (used > size/100*crowdedPercent || used+k.shortage.waiting(time.Now()) > size-size/10)
+}
+
+// shortage is a run of blobs that have found no room.
+type shortage struct {
+	mu          sync.Mutex
+	bytes       int64 // of the largest
+	first, last time.Time
+}
+
+func (s *shortage) waiting(now time.Time) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if now.Sub(s.last) > shortageTime {
+		return 0
+	}
+	return s.bytes
+}
+
+// NoteShortage says that a blob has found no room, and returns for how long blobs have.
+func (k *Keeper) NoteShortage(now time.Time, bytes int64) time.Duration {
+	s := &k.shortage
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if now.Sub(s.last) > shortageTime {
+		s.bytes, s.first = 0, now
+	}
+	s.bytes, s.last = max(s.bytes, bytes), now
+	return now.Sub(s.first)
 }
 
 // HalfFullWith reports whether the store would be, with so many more bytes.

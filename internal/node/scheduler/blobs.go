@@ -19,13 +19,18 @@ import (
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// fullWarningPause is the least time between two warnings that the store holds work back.
-const fullWarningPause = time.Minute
+const (
+	// fullWarningPause is the least time between two warnings that the store holds work back.
+	fullWarningPause = time.Minute
+	// roomTimeout is how long a client's blob waits for room that no task will make. Jobs that were read have gone by then.
+	roomTimeout = 10 * time.Second
+)
 
 // blobs is a scheduler's files, shared data and values, as workers and clients reach them. It implements [store.Blobs].
 type blobs struct {
 	keeper  *keeper.Keeper
 	outputs *outputs
+	working func() bool  // whether any owner here has an unfinished task; it takes the lock
 	linking atomic.Int64 // the cargoes of ordinary jobs that are on their way into a holder
 	warned  atomic.Int64 // when the log last said that the store is full, in Unix nanoseconds
 	local   sync.Map     // the store.Blobs of each worker in this process, by its id
@@ -48,7 +53,20 @@ func (b *blobs) Put(ctx context.Context, jobID string, blob job.Blob, r io.Reade
 	if b.keeper.HalfFullWith(blob.Size) {
 		b.makeRoom()
 	}
-	return b.afterWrite(jobID, b.keeper.Put(ctx, jobID, blob, r))
+	err := b.keeper.Put(ctx, jobID, blob, r)
+	if errors.Is(err, job.Overloaded) {
+		err = b.onFull(jobID, blob, err)
+	}
+	return b.afterWrite(jobID, err)
+}
+
+// onFull has the sender wait and try again, unless that is a client and no room is in sight.
+func (b *blobs) onFull(jobID string, blob job.Blob, full error) error {
+	if waited := b.keeper.NoteShortage(time.Now(), blob.Size); jobID == "" && waited > roomTimeout && !b.working() {
+		return job.Errorf(job.TooLarge, "%v", full)
+	}
+	b.warnFull("work waits, since its files find no room", full)
+	return full
 }
 
 // makeRoom drops the returned files that clients have received. Only a scheduler's own owner counts those.
@@ -79,16 +97,13 @@ func (b *blobs) afterWrite(jobID string, err error) error {
 	if refusal := b.outputs.refuseIfFrozen(jobID); refusal != nil {
 		return refusal
 	}
-	if errors.Is(err, job.Overloaded) {
-		b.warnFull("tasks wait, since the files that they return find no room", jobID, err)
-	}
 	return err
 }
 
-func (b *blobs) warnFull(message, jobID string, cause error) {
+func (b *blobs) warnFull(message string, cause error) {
 	last, now := b.warned.Load(), time.Now().UnixNano()
 	if now-last > int64(fullWarningPause) && b.warned.CompareAndSwap(last, now) {
-		b.outputs.member.Node.Log.Warn(message, zap.String("job", jobID), zap.Error(cause))
+		b.outputs.member.Node.Log.Warn(message, zap.Error(cause))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -224,9 +225,30 @@ func TestFullStoreRefusesFilesAndKeepsThoseThatNobodyHasFetched(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	Succeed(t, Submit(t, s.Client(), job.Spec{}, Repeat(1, job.Task{Func: "noop"})), 1)
+	data := make([]byte, 200_000)
+	for ago := 3 * roomTimeout / 2; ago > 0; ago -= time.Second {
+		s.keeper.NoteShortage(time.Now().Add(-ago), 0)
+	}
+	if err := s.blobs.Put(t.Context(), "", job.BlobOf(data), bytes.NewReader(data)); !errors.Is(err, job.TooLarge) {
+		t.Errorf("with no room in sight: %v", err)
+	}
 	if w := willOf(s); len(w.Notes) != 1 || !w.Notes[0].Keyed {
 		t.Errorf("the job with files may make room: %+v", w.Notes)
 	}
+}
+
+func TestJobThatWasReadMakesRoomForALargeFile(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits until the job is no longer being read")
+	}
+	t.Parallel()
+	s := startScheduler(t, Config{Config: daemon.Config{StoreSize: 2 << 20}})
+	startWorker(t, s, worker.Config{Slots: 1})
+	read := Must(s.Client().Submit(t.Context(), job.Spec{}, []job.Task{shell("", "head -c 1200000 /dev/zero > out", "out")}, client.Options{Attached: true}))(t)
+	Succeed(t, read, 1)
+	var supplier files.Supplier
+	in := newInput(t, &supplier, "large", 1_200_000)
+	Succeed(t, Must(s.Client().Submit(t.Context(), job.Spec{Send: in.send}, Repeat(1, job.Task{Func: "noop"}), client.Options{Files: &supplier}))(t), 1)
 }
 
 func willOf(s *Scheduler) (w *will.Will) {

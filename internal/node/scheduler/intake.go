@@ -299,11 +299,14 @@ func (in *intake) add(now proto.Time, c call, rec *results.Record, tasks []job.T
 	}
 	if !loaded && sends(tasks) {
 		in.load(c, keeper.Order{Job: in.store.ID(rec)}, tasks, func(now proto.Time, err *job.Error) {
-			if err != nil {
+			switch {
+			case err == nil:
+				c.answer(again(now))
+			case (err.Code == job.NotFound || err.Code == job.Overloaded) && in.passage.makesRoom(j) && in.blobs.keeper.HalfFullWith(0):
+				c.answer(failed(in.awaitRoom())) // the last of their files have pushed the first out of the cache
+			default:
 				c.answer(failed(err))
-				return
 			}
-			c.answer(again(now))
 		})
 		return nil
 	}
@@ -330,12 +333,16 @@ func (in *intake) holdBack(j *core.Job, sends bool) *job.Error {
 	outputs := in.blobs.outputs
 	switch makesRoom := in.passage.makesRoom(j); {
 	case makesRoom && sends && in.blobs.keeper.Crowded():
-		refusal := outputs.nearlyFull()
-		refusal.Lasting = false
-		in.blobs.warnFull("a job's caller waits with further tasks, until earlier ones have made room", in.store.ID(results.Of(j)), refusal)
-		return refusal
+		return in.awaitRoom()
 	case !makesRoom && outputs.member.Store.NearlyFull():
 		return outputs.nearlyFull()
 	}
 	return nil
+}
+
+func (in *intake) awaitRoom() *job.Error {
+	refusal := in.blobs.outputs.nearlyFull()
+	refusal.Lasting = false
+	in.blobs.warnFull("a job's caller waits with further tasks, until earlier ones have made room", refusal)
+	return refusal
 }

@@ -39,7 +39,9 @@ type figures struct {
 }
 
 // load is the unfinished jobs and their tasks, by class.
-type load [hybrid.Long + 1]struct{ jobs, pending, running int }
+type load [hybrid.Long + 1]classLoad
+
+type classLoad struct{ jobs, pending, running int }
 
 func (l *load) add(o *owner) {
 	for j := range o.core.Unfinished() {

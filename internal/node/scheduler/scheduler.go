@@ -130,7 +130,7 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	s.outputs = &outputs{member: s.Member, owner: s.ownerOf, chores: make(chan struct{}, maxChores), open: map[attemptRef]*openOutput{}}
 	s.journal = &journalPeer{member: s.Member}
 	s.keeper = keeper.New(s.Member, s.journal.voters, s.wants, s.otherSchedulers)
-	s.blobs.keeper, s.blobs.outputs = s.keeper, s.outputs
+	s.blobs.keeper, s.blobs.outputs, s.blobs.working = s.keeper, s.outputs, s.working
 	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, s.blobs, hooks{published: s.hearOwners, daemonRequest: s.onRequest})
 	s.journal.cluster, s.journal.peersChanged, s.journal.ledger.onForgetting = s.own.cluster, s.keeper.TendSoon, s.keeper.SweepSoon
 	s.outputs.Peer = s.keeper
@@ -177,6 +177,13 @@ func (s *Scheduler) Client() *client.Client { return s.client }
 
 // Keeper is the scheduler's store, for a worker or a client in this process. It is also a [store.Blobs].
 func (s *Scheduler) Keeper() store.Peer { return inProcess{s.outputs, s.blobs} }
+
+// working takes the lock, and reports whether any owner here has an unfinished task.
+func (s *Scheduler) working() bool {
+	var all load
+	s.Node.Step(func(now proto.Time) { s.eachOwner(now, func(_ proto.Time, o *owner) { all.add(o) }) })
+	return slices.ContainsFunc(all[:], func(c classLoad) bool { return c.pending+c.running > 0 })
+}
 
 // otherSchedulers takes the lock, and gives their addresses.
 func (s *Scheduler) otherSchedulers() (addrs []string) {
