@@ -1,5 +1,6 @@
 // Package keeper is a scheduler's store as the owners of jobs use it. A blob of an ordinary job is just in the scheduler's
 // folder. One of a durable job is finished only once most of the journal's voters have it, and is read from whichever has it.
+// The same holds for the files that a job is sent, which come as a [Cargo], and for those that its tasks return.
 package keeper
 
 import (

@@ -133,11 +133,14 @@ func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 		return failed(err)
 	}
 	if sub.Spec.Durable && sub.call.isLoaded() {
-		in.secure(sub, rec, func(now proto.Time) wire.Reply { return in.accept(now, sub, rec) })
+		in.secure(sub, rec, func(now proto.Time) wire.Reply { return in.acceptAgain(now, sub, rec) }) // others may have read some results by then
 		return nil
 	}
 	if sub.Open {
 		in.passage.begin(rec.Job(), in.store.ID(rec))
+	}
+	if sub.past != nil {
+		in.recoverReturned(rec, sub.past)
 	}
 	if cargo := sub.call.takeCargo(); cargo != nil {
 		claims, _ := in.passage.claimsOf(rec.Job().ID)
@@ -204,6 +207,7 @@ func (in *intake) repeat(now proto.Time, sub submission, first *results.Record) 
 	return nil
 }
 
+// acceptAgain is the reply for a job that has started in an earlier step.
 func (in *intake) acceptAgain(now proto.Time, sub submission, first *results.Record) wire.Reply {
 	if sub.retrying != nil {
 		return in.accept(now, sub, first)
@@ -260,9 +264,6 @@ func (in *intake) start(now proto.Time, sub submission, weight int) (*results.Re
 	switch {
 	case err == nil:
 		in.store.Begin(now, j)
-		if sub.past != nil {
-			in.recoverReturned(j, sub.past)
-		}
 		return rec, nil
 	case sub.Spec.Durable && err.Code == job.Unschedulable && in.dialler.meetsAWorker():
 		// A worker says that it is ready without waiting for this owner, which gossip does not list.

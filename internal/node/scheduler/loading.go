@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 
-	core "github.com/harrier-sched/harrier/internal/core/owner"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
@@ -192,7 +191,7 @@ func (in *intake) secure(sub submission, rec *results.Record, reply func(proto.T
 
 // recoverReturned fetches, for a job that has moved here, what its tasks had returned to its last owner. Their workers
 // still have that in their caches, if later tasks can need it.
-func (in *intake) recoverReturned(j *core.Job, past *job.Past) {
+func (in *intake) recoverReturned(rec *results.Record, past *job.Past) {
 	orders := map[string]*keeper.Order{}
 	for i := range past.Products {
 		p := &past.Products[i]
@@ -205,15 +204,17 @@ func (in *intake) recoverReturned(j *core.Job, past *job.Past) {
 		}
 		orders[addr].Manifests = append(orders[addr].Manifests, *p.Made.Files)
 	}
-	if len(orders) == 0 {
+	if len(orders) == 0 || in.node.Closed() {
 		return
 	}
-	id := in.store.ID(results.Of(j))
-	results.Of(j).NoteStored()
+	rec.NoteStored()
+	id := in.store.ID(rec)
+	_, claims := in.passage.claimsOf(rec.Job().ID)
 	in.node.Go(func() {
 		for _, order := range orders {
 			cargo, err := in.blobs.keeper.Gather(in.node.Life, *order)
 			if err == nil {
+				claims.ClaimAll(cargo)
 				err = cargo.HoldIn(in.node.Life, id)
 				cargo.Release()
 			}
