@@ -35,7 +35,8 @@ func TestAFolderSurvivesTheJourney(t *testing.T) {
 func TestPathsAsPeopleTypeThem(t *testing.T) {
 	top := tree{
 		"work/a": "a", "work/d/b": "b", "work/d/up": "-> sub/../b", "work/d/sub": "/", "work/far": "-> ../else/where", "work/gone": "-> nothing",
-		"else/where/c": "c", "else/a": "other", "alias": "-> work", "work/leaky/out": "-> ../../else/a",
+		"else/where/c": "c", "else/a": "other", "alias": "-> work",
+		"work/away": "-> ../else/tricky", "else/tricky/up": "-> ../a", "work/leaky/out": "-> ../../else/a",
 	}.make(t)
 	work := top + "/work"
 	tree{"abs/in": "-> " + work + "/a", "wild/out": "-> " + top + "/else"}.in(t, work)
@@ -50,7 +51,7 @@ func TestPathsAsPeopleTypeThem(t *testing.T) {
 	}
 	for typed, want := range map[string]string{
 		"../else/a": "is outside", top + "/else/a": "is outside", "far/../a": "is outside", "": "empty", "b": "b: no such file",
-		`d\b`: "write /", "gone": "does not exist", "leaky": "leaky/out is a link", "wild": "wild/out is a link", "pipe": "pipe is a pipe",
+		`d\b`: "write /", "gone": "does not exist", "leaky": "leaky/out is a link", "wild": "wild/out is a link", "away": "away/up is a link", "pipe": "pipe is a pipe",
 	} {
 		_, err := Scan(t.Context(), work, []string{typed})
 		refused(t, err, want)

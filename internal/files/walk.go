@@ -111,7 +111,8 @@ func (l *listing) targetOf(link string) (string, error) {
 	if err != nil {
 		return "", about(link, err)
 	}
-	if staysWithin(link, target) {
+	// One that climbs may be in a folder that was reached through another link, and so lead elsewhere than it seems to.
+	if staysWithin(link, target) && !hasDots(target) {
 		return target, nil
 	}
 	place := target
@@ -121,6 +122,9 @@ func (l *listing) targetOf(link string) (string, error) {
 	place, within := Within(l.root, place)
 	if !within || !samePlace(l.onDisk(link), l.onDisk(place)) {
 		return "", errLeaves(link, target)
+	}
+	if staysWithin(link, target) {
+		return target, nil
 	}
 	return filepath.Rel(path.Dir(link), place)
 }
