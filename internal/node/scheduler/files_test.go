@@ -137,7 +137,6 @@ func TestFilesOutliveTheLeaderAndThenGo(t *testing.T) {
 }
 
 func TestFilesGoToAnHeirAndOutlastItsRestart(t *testing.T) {
-	t.Parallel()
 	cfg, g := Config{Config: daemon.Config{StoreDir: t.TempDir()}}, newGate()
 	first := startScheduler(t, Config{})
 	heir := joinAnother(t, first, cfg)
@@ -177,6 +176,25 @@ func TestRetryOfAnArchivedJobHasItsFilesUntilItExpires(t *testing.T) {
 	if pinned := s.Member.Cache.Pinned(); pinned > 0 {
 		t.Errorf("%d bytes are pinned", pinned)
 	}
+}
+
+func TestDurableJobIsRepeatedAndRetriedWithItsFilesAfterARestart(t *testing.T) {
+	k, cfg, mended := startKeeping(t), Config{DataDir: t.TempDir()}, filepath.Join(t.TempDir(), "mended")
+	central, spec := k.central(cfg), durably
+	spec.Key = "once"
+	middle := job.Task{Command: &job.Command{Args: []string{"test", "-e", mended}}}
+	id, in := leaveChain(t, k.client, spec, middle)
+	spec.Send = in.send
+	if again := leave(t, k.client, spec, chain(middle)); again != id {
+		t.Errorf("the key of job %s has made job %s", id, again)
+	}
+	k.awaitEnd(id)
+	central.Close()
+	Must(0, errors.Join(os.WriteFile(mended, nil, 0o600), os.RemoveAll(filepath.Join(cfg.DataDir, storeInDataDir, "cache"))))(t)
+	k.central(cfg)
+	again := Must(k.client.Retry(t.Context(), id, job.Changes{}))(t).ID
+	Succeed(t, follow(t, k.client, again), 2)
+	expectReturned(t, k.client, again, 1, in, 3)
 }
 
 func TestMovedJobHasWhatItsTasksHadReturned(t *testing.T) {
@@ -291,7 +309,6 @@ func TestSweepMayBeLargerThanTheStore(t *testing.T) {
 }
 
 func TestBackupIsCheckedForFiles(t *testing.T) {
-	t.Parallel()
 	k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
 	central := k.central(cfg)
 	id, in := leaveChain(t, k.client, durably, job.Task{Func: "gate"})
@@ -310,7 +327,6 @@ func TestBackupIsCheckedForFiles(t *testing.T) {
 }
 
 func TestStoredJobWithInlineSharedDataStillRuns(t *testing.T) {
-	t.Parallel()
 	cfg, g, shared := Config{Config: daemon.Config{StoreDir: t.TempDir()}}, newGate(), []byte("a table")
 	s := startScheduler(t, cfg)
 	id := leave(t, s.Client(), job.Spec{WaitForWorkers: true}, Repeat(1, job.Task{Func: "gate"}))
