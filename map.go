@@ -95,6 +95,10 @@ func (f *Func[In, Out]) task(index int, in In) (job.Task, error) {
 }
 
 func (f *Func[In, Out]) outcome(r *job.Result) Mapped[Out] {
+	if len(r.Added) > 0 { // MapSeq's job is open too, so the worker has let it
+		r.State, r.Output = job.Failed, nil
+		r.Fault = &job.Fault{Code: job.FaultPermanent, Message: "it adds tasks, which only a task of an open job can; start its job with Client.Open"}
+	}
 	if r.State != job.Succeeded {
 		failure := new(TaskError)
 		failure.Result.set(r)

@@ -144,7 +144,11 @@ func TestTaskFailsIfWhatItAddsIsRefused(t *testing.T) {
 	expectStates(t, results, harrier.Failed, harrier.Succeeded, harrier.Failed, harrier.Succeeded)
 	expectError(t, results[0].Err(), harrier.ErrPermanent, "absent")
 	expectError(t, results[2].Err(), harrier.ErrPermanent, "put the data in a value")
-	expectError(t, runJob(t, c, spec)[1].Err(), harrier.ErrPermanent, "open")
+	expectError(t, runJob(t, c, spec)[1].Err(), harrier.ErrPermanent, "open job")
+	for r, err := range harrier.MapSeq(bounded(t), c, adder, slices.Values([]harrier.TaskSpec{{Func: "noop"}})) {
+		check(t, err)
+		expectError(t, r.Err, harrier.ErrPermanent, "open job")
+	}
 }
 
 func TestEndingAnOpenJob(t *testing.T) {

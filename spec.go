@@ -68,7 +68,7 @@ type JobSpec struct {
 	ReturnTo string
 
 	// Shared is data for all the tasks, of up to 32 MiB, which each worker is sent once. A function
-	// finds it in [RunningTask.Shared], and a command in a copy that is named by HARRIER_SHARED_FILE.
+	// finds it in [RunningTask.Shared], and a command in its own copy, the file named by HARRIER_SHARED_FILE.
 	Shared []byte
 	// Speculate gives a task that runs far longer than the job's others a second attempt, in a free
 	// slot of another worker. The first to succeed counts, and the other is stopped.

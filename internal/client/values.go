@@ -85,7 +85,7 @@ func (o *OpenJob) ask(ctx context.Context, request requestFor) (answered *call, 
 			return err
 		}
 		if final = o.leave(ctx, at); final != nil {
-			return nil
+			return nil //nolint:nilerr // it is returned below
 		}
 		return job.Errorf(job.Unavailable, "%v", err)
 	})
