@@ -115,7 +115,10 @@ func TestWaitingFunctionsDoNotLetInAllTheOthers(t *testing.T) {
 		return byMap(ctx, c, f, inputs)
 	})
 	startWorker(t, s, harrier.WorkerConfig{Slots: slots, Lend: new(true), Funcs: []harrier.Handler{f}})
-	if leaves, err := byMap(bounded(t), c, f, slices.Repeat([]int{1}, outer)); leaves != 2*outer || err != nil || most > 2*slots {
+	leaves, err := byMap(bounded(t), c, f, slices.Repeat([]int{1}, outer))
+	mu.Lock()
+	defer mu.Unlock()
+	if leaves != 2*outer || err != nil || most > 2*slots {
 		t.Errorf("got %d leaves and %v, with %d outer tasks at once", leaves, err, most)
 	}
 }
