@@ -1,6 +1,8 @@
 package backlog
 
 import (
+	"slices"
+
 	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/reuse"
@@ -54,6 +56,11 @@ func (b *Backlog) findMirror(v *fleet.Worker) *mirror {
 
 // Reserved reports whether a worker holds a reservation, and so has no slot free for this backlog.
 func (b *Backlog) Reserved(v *fleet.Worker) bool { return b.mirror(v).want.Total() > 0 }
+
+// Full reports whether a worker holds a reservation that it would have used if it had room for a lane.
+func (b *Backlog) Full(v *fleet.Worker, lane proto.Lane) bool {
+	return slices.Max(b.mirror(v).want[:lane+1]) > 0
+}
 
 // Knows reports whether a worker's reservation would already bring it to claim a group's tasks in their turn.
 func (b *Backlog) Knows(v *fleet.Worker, g *Group) bool {

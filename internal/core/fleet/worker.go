@@ -102,6 +102,9 @@ func (v *Worker) NextEnd(now proto.Time) time.Duration {
 	return v.occupancy.NextTakes - left
 }
 
+// SmallestJob is the fewest tasks that the job of one of its long tasks was last heard to have.
+func (v *Worker) SmallestJob() int { return v.occupancy.SmallestJob }
+
 // LongSlots is how many of its slots were last heard to run long tasks.
 func (v *Worker) LongSlots() int { return v.occupancy.Long }
 

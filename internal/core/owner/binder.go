@@ -189,7 +189,7 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 		if granted == 0 || a.Number() > 1 {
 			b.policy.describe(j, a, given)
 		} else {
-			given.LongAfter, given.Yield, given.Priority = like.LongAfter, like.Yield, like.Priority
+			given.LongAfter, given.Yield, given.Priority, given.JobTasks = like.LongAfter, like.Yield, like.Priority, like.JobTasks
 		}
 		terms.Ahead = true
 	}

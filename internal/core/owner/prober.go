@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -20,6 +21,8 @@ const (
 	calmTasks = 32
 	// slowDown multiplies the pause, and divides the probes, after a round that bound few tasks.
 	slowDown = 8
+	// lendersPerGuest is from how many slots of long tasks a guest's is chosen.
+	lendersPerGuest = 4
 
 	// Plans fill the fast workers with long tasks, which would leave short ones the slow workers. So a task that
 	// lasts choiceRoundTrips, and is worth a hand-back or two, is carried to the fastest of drawsPerChoice places.
@@ -86,6 +89,7 @@ type prober struct {
 	calm     int // carried tasks since one was handed back
 	draws    draws
 	lenders  []*fleet.Worker // one for each place of a round that a long task would lend
+	spared   []*fleet.Worker // the same, for probes without a task that a small job would pay for
 }
 
 // firstRound probes for the tasks that have become ready.
@@ -197,9 +201,15 @@ func (p *prober) sample(g *group, needed int, carry bool) []draw {
 		if avoidLong && place < long && !lends && !g.mayDisplace(v) || !v.Usable() || place >= pool.PlacesIn(v, v.SlotsFor(g.Lane())) || steer && v.PassedOver(p.rng) || !g.Own().Allows(v) {
 			continue
 		}
-		if lends && carry && !b.Reserved(v) { // only if too few are free
-			if len(p.lenders) < toCarry {
+		if lends && carry && !b.Full(v, g.Lane()) { // only if too few are free
+			if len(p.lenders) < lendersPerGuest*toCarry {
 				p.lenders = append(p.lenders, v)
+			}
+			continue
+		}
+		if lends && avoidLong && !everyone && !g.mayDisplace(v) && v.SmallestJob() < proto.SmallJob { // only if too few others are found
+			if len(p.spared) < probes && !b.Knows(v, &g.Group) {
+				p.spared = append(p.spared, v)
 			}
 			continue
 		}
@@ -214,12 +224,16 @@ func (p *prober) sample(g *group, needed int, carry bool) []draw {
 			probes--
 		}
 	}
-	for _, v := range p.lenders[:min(toCarry, len(p.lenders))] {
+	for _, v := range p.spared[:max(0, min(probes-toCarry, len(p.spared)))] {
+		p.draws.add(v)
+	}
+	for _, v := range p.chooseLenders(toCarry) {
 		d := p.draws.add(v)
 		d.carried, d.lent = d.carried+1, d.lent+1
 		toCarry--
 	}
 	reuse.Empty(&p.lenders)
+	reuse.Empty(&p.spared)
 	g.rounds.extra = extra
 	drawn := p.draws.take()
 	if extra || toCarry > 0 {
@@ -229,6 +243,15 @@ func (p *prober) sample(g *group, needed int, carry bool) []draw {
 		drawn[i].probes = drawn[i].carried
 	}
 	return slices.DeleteFunc(drawn, func(d draw) bool { return d.carried == 0 })
+}
+
+// chooseLenders prefers the hosts of large jobs. A job of one task loses all the time that a guest takes,
+// while one of a thousand spreads many guests over its tasks, and ends little later for each.
+func (p *prober) chooseLenders(guests int) []*fleet.Worker {
+	if guests > 0 && guests < len(p.lenders) {
+		slices.SortStableFunc(p.lenders, func(a, b *fleet.Worker) int { return cmp.Compare(b.SmallestJob(), a.SmallestJob()) })
+	}
+	return p.lenders[:min(guests, len(p.lenders))]
 }
 
 // slowestFor is the speed from which a sample has enough places that seem free, or zero for any.

@@ -113,7 +113,7 @@ func (r *learningRanking) mostRunning(j *Job) int {
 const mostRestarts = 3
 
 func (*learningRanking) describe(j *Job, a *task.Attempt, given *proto.Assignment) {
-	given.Priority = proto.PriorityOf(&j.Spec)
+	given.Priority, given.JobTasks = proto.PriorityOf(&j.Spec), j.Counts.Total
 	switch yield := j.Spec.Yields(); {
 	case yield == job.YieldNever:
 		given.Yield = proto.NoYield
@@ -152,8 +152,8 @@ func (r *learningRanking) learn(now proto.Time, j *Job, a *task.Attempt, v *flee
 	}
 	if o.State != job.Failed {
 		first := !j.times.Seen()
-		j.times.Finished(t, proto.Scaled(o.Ran, v.Speed()))
-		if first {
+		j.times.Finished(t, proto.Scaled(o.Ran, v.Speed()), j.Counts.Running)
+		if first && j.times.Seen() {
 			r.alike.tell(j)
 		}
 	}

@@ -65,6 +65,7 @@ type Assignment struct {
 	Shared    *job.Blob
 	Open      bool   // its job takes more tasks
 	FirstID   string // of its job, if that has moved
+	JobTasks  int    // how many tasks its job has
 }
 
 // Files is what a task finds in its folder, and what it gives back: its job's and its own, and what the tasks in its after returned.
@@ -183,7 +184,11 @@ type Occupancy struct {
 	Lowest  int  // the lowest priority of those
 	// NextEnd is when the first long task should end, and NextTakes for how long it will have run by then.
 	NextEnd, NextTakes time.Duration
+	SmallestJob        int // the fewest tasks that the job of a long task has
 }
+
+// SmallJob is the number of tasks under which a job's hosts are the last to be asked for their slots.
+const SmallJob = 4
 
 // Flag is a scheduler's backlog. It is gossiped, and lowered when it wants nothing.
 type Flag struct {

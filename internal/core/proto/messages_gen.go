@@ -112,8 +112,8 @@ func (z *Aims) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 17
-	o = append(o, 0xdc, 0x0, 0x11)
+	// array header, size 18
+	o = append(o, 0xdc, 0x0, 0x12)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -163,6 +163,7 @@ func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendBool(o, z.Open)
 	o = msgp.AppendString(o, z.FirstID)
+	o = msgp.AppendInt(o, z.JobTasks)
 	return
 }
 
@@ -352,6 +353,14 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.JobTasks, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "JobTasks")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -383,7 +392,7 @@ func (z *Assignment) Msgsize() (s int) {
 	} else {
 		s += z.Shared.Msgsize()
 	}
-	s += msgp.BoolSize + msgp.StringPrefixSize + len(z.FirstID)
+	s += msgp.BoolSize + msgp.StringPrefixSize + len(z.FirstID) + msgp.IntSize
 	return
 }
 
@@ -2566,8 +2575,8 @@ func (z NodeID) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Occupancy) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 9
-	o = append(o, 0x99)
+	// array header, size 10
+	o = append(o, 0x9a)
 	o = msgp.AppendUint64(o, z.Version)
 	o = msgp.AppendInt(o, z.Long)
 	o, err = z.Held.MarshalMsg(o)
@@ -2581,6 +2590,7 @@ func (z *Occupancy) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.Lowest)
 	o = msgp.AppendDuration(o, z.NextEnd)
 	o = msgp.AppendDuration(o, z.NextTakes)
+	o = msgp.AppendInt(o, z.SmallestJob)
 	return
 }
 
@@ -2665,6 +2675,14 @@ func (z *Occupancy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.SmallestJob, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "SmallestJob")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2679,7 +2697,7 @@ func (z *Occupancy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Occupancy) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.IntSize + z.Held.Msgsize() + msgp.BoolSize + msgp.IntSize + msgp.BoolSize + msgp.IntSize + msgp.DurationSize + msgp.DurationSize
+	s = 1 + msgp.Uint64Size + msgp.IntSize + z.Held.Msgsize() + msgp.BoolSize + msgp.IntSize + msgp.BoolSize + msgp.IntSize + msgp.DurationSize + msgp.DurationSize + msgp.IntSize
 	return
 }
 

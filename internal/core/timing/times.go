@@ -16,12 +16,19 @@ type Times struct {
 	classifier *Classifier
 	spec       *job.Spec
 	estimate   hybrid.Estimate
+	early      early
 	sizes      *sizes     // nil unless the tasks have estimates of their own
 	busySince  proto.Time // when the job last went from holding no slot to holding one
 	profiled   bool
 	likeness   Likeness // zero until it is identified
 	recalled   bool     // its like has been seen to be quick
 	logs       moving.Average
+}
+
+// early is the finished tasks that do not count yet.
+type early struct {
+	tasks int
+	took  time.Duration
 }
 
 // sizes is about the tasks' own estimates.
@@ -68,17 +75,18 @@ func (t *Times) Recall() {
 // Remember leaves what was measured for the job's like.
 func (t *Times) Remember() { t.classifier.likes.remember(t.likeness, max(1, t.Mean())) }
 
-// Measured reports whether a task has finished.
-func (t *Times) Measured() bool { return t.estimate.Measured() }
-
 // Seen reports whether the job, or its like, has shown that it is short.
 func (t *Times) Seen() bool { return t.recalled || t.estimate.Measured() }
 
 // Slow reports whether a short job is so only because the cutoff has set itself high.
 func (t *Times) Slow() bool { return t.Mean() >= t.classifier.quick() }
 
-// overdueFactor is by how much a task must outlast its job's mean to count as long, under a cutoff that sets itself.
-const overdueFactor = 8
+// A task counts as long once it has run for overdueFactor times its job's mean, or for overdueCutoffs times the cutoff.
+// At the cutoff itself, the ordinary tasks of a job that is just under it would give way shortly before they end.
+const (
+	overdueFactor  = 8
+	overdueCutoffs = 2
+)
 
 // LongAfter is the time from which one of the job's tasks counts as long.
 func (t *Times) LongAfter() time.Duration {
@@ -86,7 +94,7 @@ func (t *Times) LongAfter() time.Duration {
 	if t.Known() {
 		expected = min(max(t.Mean(), t.Largest()), job.MaxDuration)
 	}
-	return min(t.cutoff(), max(t.classifier.quick(), overdueFactor*expected))
+	return min(overdueCutoffs*t.cutoff(), max(t.classifier.quick(), overdueFactor*expected))
 }
 
 // Outlasted takes a task that has turned long. Unless another has finished, that disproves whatever the job was taken for.
@@ -138,9 +146,21 @@ func (t *Times) Expected(task *job.Task) time.Duration {
 	return proto.Scaled(t.SizeOf(task), t.Scale())
 }
 
-// Finished corrects the estimates by a task that ran to its end.
-func (t *Times) Finished(task *job.Task, ran time.Duration) {
-	t.estimate.Finished(ran)
+// The first tasks to finish are a job's quickest, and many a long job has a few that end at once.
+// So they count only when they are one in sampleOneIn of those that have started.
+const sampleOneIn = 4
+
+// Finished corrects the estimates by a task that ran to its end, out of so many that were running.
+func (t *Times) Finished(task *job.Task, ran time.Duration, running int) {
+	if e := &t.early; !t.estimate.Measured() && sampleOneIn*(e.tasks+1) < e.tasks+running {
+		e.tasks, e.took = e.tasks+1, e.took+ran
+	} else {
+		for range e.tasks {
+			t.estimate.Finished(e.took / time.Duration(e.tasks))
+		}
+		t.estimate.Finished(ran)
+		*e = early{}
+	}
 	if t.sizes != nil {
 		t.sizes.stated += float64(t.SizeOf(task))
 		t.sizes.took += float64(ran)

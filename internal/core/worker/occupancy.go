@@ -51,13 +51,16 @@ func (o *occupancy) setLowest(yields bool, priority int, out *Outbox) {
 	}
 }
 
-// foresee finds the long attempt that should end first, for the version that is about to be told.
+// foresee finds the smallest job of the long attempts, and the one that should end first, for the version that is about to be told.
 // One that has no estimate, or has outlasted it, is expected to take as long again.
 func (o *occupancy) foresee(now proto.Time, attempts []*Attempt) {
 	o.foreseen, o.copied = o.current.Version, nil
-	o.current.NextEnd, o.current.NextTakes = 0, 0
+	o.current.NextEnd, o.current.NextTakes, o.current.SmallestJob = 0, 0, 0
 	found := false
 	for _, a := range attempts {
+		if a.long && (!found || a.JobTasks < o.current.SmallestJob) {
+			o.current.SmallestJob = a.JobTasks
+		}
 		ran := now - a.started - a.suspension.totalBy(now)
 		left := max(0, a.Expected-ran)
 		if a.long && (!found || cmp.Or(left, ran) < cmp.Or(o.current.NextEnd, o.current.NextTakes)) {

@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"slices"
+
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/worker/fair"
 	"github.com/harrier-sched/harrier/probe"
@@ -87,6 +89,9 @@ func (p *pooled) answerFlag(f *PostedFlag) {
 	if o == nil || o.flagVersion >= f.Version {
 		return
 	}
+	if p.spared() && !slices.ContainsFunc(f.Backlogs, func(r proto.Reservation) bool { return r.Bid != nil }) {
+		return
+	}
 	o.noteFlag(f.Version)
 	for i := range f.Backlogs {
 		if r := &f.Backlogs[i]; r.Group.IsBacklog() && r.Kind.Fits(p.capacity.total, p.capacity.resources) > 0 && f.Addresses(r.Group, p.info) {
@@ -94,6 +99,11 @@ func (p *pooled) answerFlag(f *PostedFlag) {
 			p.queue.putFromFlag(f.At, o, *r)
 		}
 	}
+}
+
+// spared reports whether the worker has only slots to lend, and a small job would pay for that. It then waits to be probed.
+func (p *pooled) spared() bool {
+	return p.occupancy.longSlots() >= p.capacity.total && p.occupancy.current.SmallestJob < proto.SmallJob
 }
 
 // endEvent tells the central of room for long tasks.
