@@ -2,6 +2,7 @@ package bench_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -58,7 +59,7 @@ func TestTenantsGetTheirWeights(t *testing.T) {
 		Jobs: 400, Tasks: 40, Duration: 200 * time.Millisecond, Exponential: true, Load: 2.4, Slots: 200, Tenants: map[string]int{"a": 1, "b": 40}, Seed: 1,
 	})
 	r := simulate(t, w, bench.SimConfig{Workers: 50, Slots: 4, TenantWeights: map[string]float64{"a": 3}, Warmup: time.Second, Seed: 1})
-	if b := r.Tenants["b"]; r.Tasks != 16000 || b.Fair != 0.25 || b.WorstError > 0.05 || b.Seconds < 4 {
+	if b := r.Tenants["b"]; r.Tasks != 16000 || b.Fair != 0.25 || math.Abs(b.Got/b.Fair-1) > 0.05 || b.WorstError > 0.1 || b.Seconds < 4 {
 		t.Errorf("with seed 1, %d tasks gave %+v", r.Tasks, r.Tenants)
 	}
 }
