@@ -175,7 +175,11 @@ func (f *folder) snapshots() (*raft.FileSnapshotStore, error) {
 
 func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
 
-func (f *folder) unlock() { f.lock.Close() }
+// unlock does not rest on Close, since a child that has yet to exec shares the open file.
+func (f *folder) unlock() {
+	_ = unix.Flock(int(f.lock.Fd()), unix.LOCK_UN)
+	f.lock.Close()
+}
 
 func (f *folder) refuse(format string, args ...any) error {
 	return job.Errorf(job.Invalid, "the data folder %s %s", f.dir, fmt.Sprintf(format, args...))

@@ -45,21 +45,31 @@ func (y *yielding) start(now proto.Time, t *proto.Assignment, from *source, out 
 type shortage struct {
 	demand
 	shareable int // how many more slots hosts may make up for while they go on running
+	shared    int // slots of those that were counted as sharing beyond that
 }
 
 func (y *yielding) shortage() shortage {
 	c, h := y.capacity, y.hosts
-	short := shortage{demand{slots: c.running - c.total - h.gone.slots - h.unyielding}, c.total - h.unyielding}
+	quick := c.running - c.restricted - c.stated
+	short := shortage{demand: demand{slots: c.running - c.total - h.gone.slots - h.unyielding}, shareable: min(c.total, c.share.Stated+quick) - h.unyielding}
 	if c.lending.cpu > 0 && c.taken.Of(job.CPU) > c.resources.Of(job.CPU) { // but claims take nothing yet
 		short.cpu = y.slots.held(func(*Attempt) bool { return true }).Of(job.CPU) - c.resources.Of(job.CPU) - h.gone.cpu
 	}
 	return short
 }
 
-// share counts a host that goes on running. However many do, the worker runs no more than twice its slots.
+// share counts a host that goes on running. However many do, the worker runs no more than twice its slots, and
+// keeps the last of those for quick tasks. Hosts that can stop make up for the rest.
 func (s *shortage) share(a *Attempt) {
 	slots := max(0, min(a.Slots(), s.shareable))
 	s.slots, s.shareable, s.cpu = s.slots-slots, s.shareable-slots, s.cpu-a.kind.CPU()
+	s.shared += a.Slots() - slots
+}
+
+// lowers reports whether the hosts that share so far leave too little CPU.
+func (s *shortage) lowers(a *Attempt) bool {
+	rest := demand{s.slots - s.shared, s.cpu}
+	return rest.easedBy(a)
 }
 
 // makeRoom restarts hosts for a newcomer: those that hold what it needs, and those whose turn it is to give up a slot.
@@ -149,7 +159,7 @@ func (y *yielding) settle(now proto.Time, out *Outbox) {
 		case a.way(now) == proto.SuspendYield:
 			y.slots.setSuspended(now, a.Attempt, true, out)
 			short.add(a.Attempt, -1)
-		case y.capacity.lending.on:
+		case y.capacity.lending.on && short.lowers(a.Attempt):
 			short.share(a.Attempt)
 			long = max(long, a.Priority)
 			if !a.long {
