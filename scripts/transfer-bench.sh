@@ -47,14 +47,6 @@ get() {
 # metric NAME is the scheduler's, with its labels.
 metric() { get /metrics | awk -v name="$1" '$1 == name { print $2 }'; }
 
-# settle COPIES writes out what is pending. It then touches as much memory as that many copies will take,
-# since a virtual machine's first touch of a page can cost more than the transfer.
-settle() {
-	sync
-	dd if=/dev/zero of=warm bs=1M count=$((mib * $1)) status=none
-	rm warm
-}
-
 holds() { awk "BEGIN { print \"$1\"; exit !($1) }"; }
 median() { sort -g | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }'; }
 
@@ -64,12 +56,9 @@ one() {
 	for ((round = 0; round < rounds; round++)); do
 		start a scheduler
 		eventually get /readyz
-		settle 1
 		on desk ./transfer copy "${address[w1]}:7000" file >>plain.times
 		rm plain-w1/copy
-		settle 1
 		on desk ./transfer put "$scheduler" file >>upload.times
-		settle 1
 		on w1 ./transfer get "$scheduler" file fetched >>fetch.times
 		rm -r fetched
 		stop a
@@ -116,12 +105,11 @@ broadcast() {
 	echo "| during | seconds | no-ops | median ms | p99 ms | longest ms |"
 	echo "|---|---|---|---|---|---|"
 	during nothing sleep 2
-	settle 1
-	during one-plain-copy ./transfer copy "${sinks[0]}" file
+	sync
+	during one-plain-copy ./transfer copies file "${sinks[0]}"
 	rm plain-w1/copy
-	settle ${#workers[@]}
-	# shellcheck disable=SC2016 # for the inner shell
-	during plain-copies bash -c 'printf "%s\n" "$@" | xargs -P 0 -I {} ./transfer copy {} file' - "${sinks[@]}"
+	sync
+	during plain-copies ./transfer copies file "${sinks[@]}"
 	rm plain-*/copy
 
 	for host in desk a "${workers[@]}"; do
@@ -129,7 +117,7 @@ broadcast() {
 	done
 	# No task ends before all have begun, so each worker gets one.
 	mkdir begun
-	settle ${#workers[@]}
+	sync
 	during broadcast ./harrier run --addr "$scheduler" --tls-dir tls --send file --spread worker --shell -- \
 		"touch $scratch/begun/{}; until [ \$(ls $scratch/begun | wc -l) = ${#workers[@]} ]; do sleep 0.1; done; stat -c %s file" ::: "${workers[@]}"
 	check "each task finds the file" is ${#workers[@]} grep -cx $((mib << 20)) broadcast.log

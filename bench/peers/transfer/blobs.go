@@ -51,7 +51,7 @@ func put(ctx context.Context, addr, path string) error {
 	if lacking, err := to.Lacks(ctx, "", []job.Blob{blob}); err != nil || len(lacking) == 0 {
 		return errors.Join(errors.New("the daemon must lack the file"), err)
 	}
-	return timed(func() error { return to.Put(ctx, "", blob, file) })
+	return timed(path, func() error { return to.Put(ctx, "", blob, file) })
 }
 
 func get(ctx context.Context, addr, path, dir string) error {
@@ -69,7 +69,7 @@ func get(ctx context.Context, addr, path, dir string) error {
 		Fetched: func(job.Ref) {},
 		Reach:   func(proto.Source) store.Blobs { return from },
 	}
-	return timed(func() error {
+	return timed(path, func() error {
 		_, err := fetch.New(own.Cache(), 1, zap.NewNop()).File(ctx, origin, proto.Source{Blob: blob})
 		return err
 	})

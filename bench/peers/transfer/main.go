@@ -2,6 +2,7 @@
 //
 //	transfer sink ADDR DIR         takes plain TCP copies into a folder, until it is killed
 //	transfer copy ADDR FILE        sends one there
+//	transfer copies FILE ADDR...   sends it to several at once, and prints nothing
 //	transfer put ADDR FILE         uploads a file to a daemon's store
 //	transfer get ADDR FILE DIR     fetches it from there into a store in DIR, as a worker does
 //	transfer noops ADDR COMMAND... runs no-ops one by one while a command runs
@@ -13,7 +14,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"syscall"
 	"time"
@@ -33,7 +36,9 @@ func run(ctx context.Context, args []string) error {
 	case n == 3 && args[0] == "sink":
 		return sink(args[1], args[2])
 	case n == 3 && args[0] == "copy":
-		return timed(func() error { return plainCopy(args[1], args[2]) })
+		return timed(args[2], func() error { return plainCopy(args[1], args[2]) })
+	case n >= 3 && args[0] == "copies":
+		return plainCopies(args[1], args[2:])
 	case n == 3 && args[0] == "put":
 		return put(ctx, args[1], args[2])
 	case n == 4 && args[0] == "get":
@@ -45,7 +50,10 @@ func run(ctx context.Context, args []string) error {
 }
 
 // timed relies on the test hosts sharing one kernel, so that the sender can flush the receiver's disk.
-func timed(transfer func() error) error {
+func timed(path string, transfer func() error) error {
+	if err := warm(path); err != nil {
+		return err
+	}
 	start := time.Now()
 	if err := transfer(); err != nil {
 		return err
@@ -54,4 +62,21 @@ func timed(transfer func() error) error {
 	syscall.Sync()
 	fmt.Printf("%.3f %.3f\n", arrived.Seconds(), time.Since(start).Seconds())
 	return nil
+}
+
+// warm reads a file into memory, and touches as much again, which the transfer will take. A virtual machine's
+// first touch of a page can cost more than the transfer, and it gives free pages back to its host within seconds.
+func warm(path string) error {
+	syscall.Sync()
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	spare, err := os.CreateTemp(".", "warm-")
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyBuffer(struct{ io.Writer }{spare}, struct{ io.Reader }{file}, make([]byte, 1<<20))
+	return errors.Join(err, spare.Close(), os.Remove(spare.Name()))
 }

@@ -6,6 +6,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // sink says with one byte that it has written a copy. Both ends leave the copying to the kernel, by sendfile and splice.
@@ -30,6 +32,14 @@ func receive(conn net.Conn, path string) error {
 		_, err = conn.Write([]byte{0})
 	}
 	return err
+}
+
+func plainCopies(path string, addrs []string) error {
+	var copies errgroup.Group
+	for _, addr := range addrs {
+		copies.Go(func() error { return plainCopy(addr, path) })
+	}
+	return copies.Wait()
 }
 
 func plainCopy(addr, path string) error {
