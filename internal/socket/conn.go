@@ -18,11 +18,6 @@ type Conn struct {
 	in, out  transfer
 	offering atomic.Bool
 	kept     []byte // what an offer left over; out guards it
-
-	gathered    []byte // nil unless WriteBulk collects what is written; out guards it
-	readingBulk atomic.Bool
-	ahead       []byte // what ReadBulk has read and not yet given out; in guards it
-	aheadIn     *bulkBuffer
 }
 
 // transfer holds the arguments of a call, so that making one allocates nothing.
@@ -52,13 +47,6 @@ func (c *Conn) Read(into []byte) (int, error) {
 	}
 	c.in.Lock()
 	defer c.in.Unlock()
-	if c.aheadIn != nil || c.readingBulk.Load() {
-		return c.readAhead(into)
-	}
-	return c.receive(into)
-}
-
-func (c *Conn) receive(into []byte) (int, error) {
 	n, err := c.in.run("read", c.raw.Read, into)
 	if n == 0 && err == nil {
 		return 0, io.EOF
@@ -78,10 +66,6 @@ func (c *Conn) readStep(fd uintptr) bool {
 func (c *Conn) Write(data []byte) (n int, err error) {
 	c.out.Lock()
 	defer c.out.Unlock()
-	if c.gathered != nil {
-		c.gathered = append(c.gathered, data...)
-		return len(data), nil
-	}
 	if len(c.kept) > 0 {
 		n, err = c.out.run("write", c.raw.Write, c.kept)
 		c.kept, n = c.kept[n:], 0

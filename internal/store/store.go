@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -92,9 +94,14 @@ func (s *Store) Close() error {
 	s.budget.counted.Wait()
 	if tag, _ := leftFor(dir); s.cfg.Dir == "" && tag == "" {
 		s.removed = dir
-		return errors.Join(removeTree(dir), s.lock.Close())
+		return errors.Join(removeTree(dir), s.unlock())
 	}
-	return errors.Join(s.thin(dir), s.lock.Close())
+	return errors.Join(s.thin(dir), s.unlock())
+}
+
+// unlock does not rely on closing, since a child that is being started may share the file for a moment.
+func (s *Store) unlock() error {
+	return errors.Join(unix.Flock(int(s.lock.Fd()), unix.LOCK_UN), s.lock.Close())
 }
 
 // beginWrite opens the folder if need be. Unless it fails, endWrite must follow.

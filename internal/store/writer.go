@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -18,6 +19,9 @@ import (
 
 // flushInterval is how long bytes that trickle in may wait for more, before those who follow the blob get them.
 const flushInterval = 50 * time.Millisecond
+
+// writebackSize is how much of an arriving blob is handed to the disk at a time.
+const writebackSize = 16 << 20
 
 // ErrMismatch is in the error for bytes that are not those of the blob that was expected.
 var ErrMismatch = job.Errorf(job.Invalid, "the bytes do not match their hash")
@@ -33,6 +37,9 @@ type Writer struct {
 	buffer  []byte // has yet to be written
 	written int64
 	taken   int64 // of the budget
+
+	writtenBack int64
+	writingBack atomic.Bool
 }
 
 // Create begins a blob whose content is not known yet.
@@ -169,8 +176,25 @@ func (w *Writer) Flush() error {
 	w.buffer = nil
 	if w.arrival != nil {
 		w.cache.advance(w.arrival, w.written)
+		w.writeBack()
 	}
 	return nil
+}
+
+// writeBack has the disk take a large blob while it arrives, so that a sync of it has little left to wait for.
+// A disk that is slower than the network falls behind, and holds nothing up.
+func (w *Writer) writeBack() {
+	file, from, size := w.file, w.writtenBack, w.written-w.writtenBack
+	if size < writebackSize || w.writingBack.Swap(true) {
+		return
+	}
+	w.writtenBack = w.written
+	go func() {
+		defer w.writingBack.Store(false)
+		if raw, err := file.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { startWriteback(fd, from, size) }) // it may have been closed
+		}
+	}()
 }
 
 func (w *Writer) writeOut() error {

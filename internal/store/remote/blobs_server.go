@@ -118,7 +118,7 @@ func (in *incoming) Read(p []byte) (n int, err error) {
 		return 0, io.EOF
 	}
 	if err = in.conn.SetReadDeadline(time.Now().Add(blockTimeout)); err == nil {
-		n, err = bulkOf(in.conn).read(in.from, p)
+		n, err = in.from.Read(p)
 	}
 	in.left -= int64(n)
 	in.server.received.Add(int64(n))
@@ -170,8 +170,10 @@ func (out *outgoing) WriteTo(w io.Writer) (int64, error) {
 	return store.Pump(out, out.Reader, out.size)
 }
 
-func (out *outgoing) Write(p []byte) (int, error) {
-	n, err := bulkOf(out.conn).write(out.to, p, func() error { return out.conn.SetWriteDeadline(time.Now().Add(blockTimeout)) })
+func (out *outgoing) Write(p []byte) (n int, err error) {
+	if err = out.conn.SetWriteDeadline(time.Now().Add(blockTimeout)); err == nil {
+		n, err = out.to.Write(p)
+	}
 	out.server.sent.Add(int64(n))
 	return n, err
 }

@@ -59,7 +59,7 @@ func withRig(t *testing.T, test func(r *rig)) {
 			if !r.frozen {
 				go func() { _ = server.ServeConn(far) }()
 			}
-			return bulkConn{Conn: near}, nil
+			return near, nil
 		}
 		client.appends.DialContext = client.others.DialContext
 		r.blobs = client.BlobsAt("peer")

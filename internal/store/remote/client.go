@@ -15,7 +15,6 @@ import (
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
-	"github.com/harrier-sched/harrier/internal/socket"
 	"github.com/harrier-sched/harrier/internal/store"
 )
 
@@ -42,19 +41,16 @@ type Client struct {
 func NewClient(with link.Credentials) *Client {
 	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, network, addr)
-		if err != nil {
-			return nil, err
-		}
-		if with.TLS == nil {
-			return bulkConn{Conn: conn}, nil
+		if err != nil || with.TLS == nil {
+			return conn, err
 		}
 		_ = conn.SetDeadline(time.Now().Add(blockTimeout)) // a closed connection fails the handshake too
-		secure, err := certs.Client(socket.Wrap(conn), with.TLS, addr)
+		secure, err := certs.Client(conn, with.TLS, addr)
 		if err != nil {
 			_ = conn.Close()
 			return nil, err
 		}
-		return bulkConn{secure, bulkOf(secure)}, conn.SetDeadline(time.Time{})
+		return secure, conn.SetDeadline(time.Time{})
 	}
 	transport := func(most int) *http.Transport {
 		return &http.Transport{DialContext: dial, DisableCompression: true, MaxConnsPerHost: most, MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: 30 * time.Second}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package store
+
+func startWriteback(uintptr, int64, int64) {}
