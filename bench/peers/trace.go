@@ -12,24 +12,30 @@ import (
 )
 
 // The cluster of a replay has 330 slots, and the settings that Eagle's authors give NYH_trace90.
-// It does not lend, since a task that sleeps loses nothing to a guest, and a simulated one does.
+// A task that sleeps loses nothing to a guest, and a simulated one does, so under lending long jobs end sooner live.
 const (
 	replayWorkers    = 33
 	replaySlots      = 10
 	replaySchedulers = 4
 	replayCutoff     = 1510 * time.Millisecond
-	replayReserve    = "0.1"
 	simulatedSeeds   = 5
+)
+
+var (
+	harrierPolicy = []string{"--policy", "harrier"}
+	eaglePolicy   = []string{"--policy", "eagle", "--reserve", "0.1"}
 )
 
 var replay = workload{
 	name: "trace", rounds: 1, lasts: 20 * time.Minute,
 	figures: []string{"short p50, s", "short p90, s", "long p50, s"},
 	sides: []side{
-		{name: "`harrier`, live", beside: "`harrier`, simulated", measure: replayLive("harrier")},
-		{name: "`harrier`, simulated", measure: replaySimulated("harrier")},
-		{name: "`eagle`, live", beside: "`eagle`, simulated", measure: replayLive("eagle")},
-		{name: "`eagle`, simulated", measure: replaySimulated("eagle")},
+		{name: "`harrier`, live", beside: "`harrier`, simulated", measure: replayLive(harrierPolicy, "exact")},
+		{name: "`harrier`, simulated", measure: replaySimulated(harrierPolicy, "exact")},
+		{name: "`harrier`, no estimates, live", beside: "`harrier`, no estimates, simulated", measure: replayLive(harrierPolicy, "none")},
+		{name: "`harrier`, no estimates, simulated", measure: replaySimulated(harrierPolicy, "none")},
+		{name: "`eagle`, live", beside: "`eagle`, simulated", measure: replayLive(eaglePolicy, "exact")},
+		{name: "`eagle`, simulated", measure: replaySimulated(eaglePolicy, "exact")},
 	},
 }
 
@@ -80,9 +86,9 @@ func (l *lab) replayed(args ...string) ([]float64, error) {
 	return []float64{report.Short.P50, report.Short.P90, report.Long.P50}, err
 }
 
-func replayLive(policy string) func(*lab) ([]float64, error) {
+func replayLive(policy []string, estimates string) func(*lab) ([]float64, error) {
 	return func(l *lab) ([]float64, error) {
-		c, err := startScheduler(l, "--central", "--policy", policy, "--cutoff", l.cutoff(), "--reserve", replayReserve)
+		c, err := startScheduler(l, append([]string{"--central", "--cutoff", l.cutoff()}, policy...)...)
 		if err != nil {
 			return nil, err
 		}
@@ -95,24 +101,24 @@ func replayLive(policy string) func(*lab) ([]float64, error) {
 			}
 			addrs = append(addrs, addr)
 		}
-		if err := c.addWorkers(replayWorkers, replaySlots, "HARRIER_WORKER_LEND=false"); err != nil {
+		if err := c.addWorkers(replayWorkers, replaySlots); err != nil {
 			return nil, err
 		}
-		// Each worker works out its share of the reserve from its own list of members.
+		// Each worker works out its share of the reserve, and of the lent slots, from its own list of members.
 		if err := c.awaitGossip(replaySchedulers); err != nil {
 			return nil, err
 		}
-		return l.replayed("bench", "--addr", strings.Join(addrs, ","))
+		return l.replayed("bench", "--addr", strings.Join(addrs, ","), "--estimates", estimates)
 	}
 }
 
 // replaySimulated takes the medians of a few seeds, which costs only seconds.
-func replaySimulated(policy string) func(*lab) ([]float64, error) {
+func replaySimulated(policy []string, estimates string) func(*lab) ([]float64, error) {
 	return func(l *lab) (medians []float64, err error) {
 		runs := make([][]float64, simulatedSeeds)
 		for i := range runs {
-			runs[i], err = l.replayed("sim", "--no-lend", "--policy", policy, "--reserve", replayReserve, "--seed", strconv.Itoa(1+i+l.round*simulatedSeeds),
-				"--workers", strconv.Itoa(replayWorkers), "--slots", strconv.Itoa(replaySlots), "--schedulers", strconv.Itoa(replaySchedulers))
+			runs[i], err = l.replayed(append([]string{"sim", "--estimates", estimates, "--seed", strconv.Itoa(1+i+l.round*simulatedSeeds),
+				"--workers", strconv.Itoa(replayWorkers), "--slots", strconv.Itoa(replaySlots), "--schedulers", strconv.Itoa(replaySchedulers)}, policy...)...)
 			if err != nil {
 				return nil, err
 			}
