@@ -96,7 +96,7 @@ func (c *Client) Open(ctx context.Context, spec job.Spec, opts Options) (*Job, e
 
 func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 	if p := j.client.parent(ctx); p != nil {
-		j.spec.Depth = max(j.spec.Depth, p.ChildDepth())
+		inherit(&j.spec, p.Heritage())
 	}
 	if err := j.spec.Validate(); err != nil {
 		return nil, err

@@ -1,8 +1,10 @@
 package client
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/nest"
 )
 
@@ -12,6 +14,14 @@ func (c *Client) parent(ctx context.Context) nest.Parent {
 		return p
 	}
 	return nest.FromEnvironment(ctx)
+}
+
+// inherit leaves what the job says itself. It does not take the default yield of an opportunistic job, which it has not agreed to.
+func inherit(spec *job.Spec, h nest.Heritage) {
+	spec.Depth, spec.Tenant = max(spec.Depth, h.Depth), cmp.Or(spec.Tenant, h.Tenant)
+	if h.Opportunistic && !spec.Opportunistic && spec.Yield != job.YieldNever {
+		spec.Opportunistic, spec.Yield = true, cmp.Or(spec.Yield, job.YieldShare)
+	}
 }
 
 // LendSlot says that the caller waits for a job until done is called, once. If it is a task, its slot is lent meanwhile.

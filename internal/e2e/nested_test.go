@@ -40,6 +40,16 @@ func TestCommandsThatWaitForTheirOwnJobsLendTheirSlots(t *testing.T) {
 	}
 }
 
+func TestNestedJobHasItsTasksTenantUnlessItNamesOne(t *testing.T) {
+	u := newUser(t)
+	u.save("outer", `harrier run --addr $ADDR --name inner$1 --tenant "$1" -- true ::: x`)
+	scheduler := u.nestingCluster("1")
+	u.harrier(0, "run", "--addr", scheduler.addr, "--tenant", "lab", "--opportunistic", "--", "sh", "outer", ":::", "", "other")
+	for tenant, want := range map[string]string{"lab": "inner ", "other": "innerother "} {
+		u.expectIn(u.harrier(0, "jobs", "--addr", scheduler.addr, "--tenant", tenant).stdout, want)
+	}
+}
+
 func TestManyWaitingCommandsAreNotAllStarted(t *testing.T) {
 	const outer, slots = 200, 2
 	u := newUser(t)

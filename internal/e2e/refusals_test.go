@@ -70,7 +70,7 @@ func TestWrongUsage(t *testing.T) {
 		"":                                    "harrier --help",
 		"rnu":                                 `did you mean "run"`,
 		"token":                               "no token",
-		"run":                                 "no command",
+		"run --pipe":                          "no command",
 		"run --timeout 5x -- true ::: a":      `"5x" is not a duration`,
 		"run --require zone=a -- true ::: a":  "zone",
 		"worker":                              "--join",

@@ -20,7 +20,7 @@ type Status struct {
 	Elapsed   time.Duration
 	Durable   bool
 	Tenant    string
-	Forecast  *Forecast // nil once it has ended, while it is paused, and while nothing is known of its tasks' times
+	Forecast  *Forecast // nil once it has ended, while it is paused or suspended, and while nothing is known of its tasks' times
 	Command   string    // as in Spec
 	// RetryOf is the job whose tasks this one took up, and FirstJob the one in which they first ran.
 	RetryOf, FirstJob string

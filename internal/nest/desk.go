@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -138,7 +139,7 @@ func (d *Desk) serve(conn net.Conn) {
 	}
 	defer context.AfterFunc(task, hangUp)()
 	_ = conn.SetDeadline(time.Time{})
-	_, _ = fmt.Fprintln(conn, parent.ChildDepth())
+	_ = json.NewEncoder(conn).Encode(parent.Heritage())
 	if _, err := said.ReadByte(); err == nil {
 		done := parent.Wait()
 		defer done()

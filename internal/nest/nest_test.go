@@ -16,7 +16,7 @@ type task struct {
 	waits chan bool
 }
 
-func (t task) ChildDepth() int { return t.depth }
+func (t task) Heritage() Heritage { return Heritage{Depth: t.depth} }
 
 func (t task) Wait() func() {
 	t.waits <- true
@@ -58,7 +58,7 @@ func onEachSocket(t *testing.T, test func(*testing.T, *Desk, *Ticket, Parent)) {
 func TestWaitEndsWithItsConnectionItsTaskOrTheDesk(t *testing.T) {
 	onEachSocket(t, func(t *testing.T, desk *Desk, ticket *Ticket, parent Parent) {
 		first, end := bind(t, ticket, 3)
-		if depth := parent.ChildDepth(); depth != 3 {
+		if depth := parent.Heritage().Depth; depth != 3 {
 			t.Errorf("the depth is %d", depth)
 		}
 		one, other := parent.Wait(), parent.Wait()
@@ -85,7 +85,7 @@ func TestStaleTicketDoesNothing(t *testing.T) {
 		expectNothing := func(when string) {
 			t.Helper()
 			parent.Wait()()
-			if depth := parent.ChildDepth(); depth != 0 {
+			if depth := parent.Heritage().Depth; depth != 0 {
 				t.Errorf("%s, the depth is %d", when, depth)
 			}
 		}
@@ -107,7 +107,7 @@ func TestGarbledVariableDoesNothing(t *testing.T) {
 	for _, value := range []string{"", "word", " ", "no-port ticket"} {
 		t.Setenv(Variable, value)
 		if parent := FromEnvironment(t.Context()); parent != nil {
-			if parent.Wait()(); parent.ChildDepth() != 0 {
+			if parent.Wait()(); parent.Heritage().Depth != 0 {
 				t.Errorf("%q gives a depth", value)
 			}
 		}

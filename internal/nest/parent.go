@@ -2,7 +2,7 @@ package nest
 
 import (
 	"context"
-	"fmt"
+	"encoding/json"
 	"net"
 	"os"
 	"strings"
@@ -15,10 +15,17 @@ const Variable = "HARRIER_PARENT"
 // helloTimeout is long, since the process may be suspended between any two steps.
 const helloTimeout = time.Minute
 
+// Heritage is what a job takes from the task that submits it. Otherwise a task could leave its tenant's cap, or
+// stop being opportunistic, by handing its work on.
+type Heritage struct {
+	Depth         int    `json:"depth"`
+	Tenant        string `json:"tenant,omitempty"`
+	Opportunistic bool   `json:"opportunistic,omitempty"`
+}
+
 // Parent is the running task on whose behalf a client acts.
 type Parent interface {
-	// ChildDepth is the depth of the jobs that the task submits.
-	ChildDepth() int
+	Heritage() Heritage
 	// Wait says that the task waits for a job, until done is called, once. Waits may overlap.
 	Wait() (done func())
 }
@@ -33,7 +40,7 @@ func FromContext(ctx context.Context) Parent {
 }
 
 // FromEnvironment returns nil unless a task started this process. If that task has ended, or its
-// worker cannot be reached, the Parent does nothing and gives the depth 0.
+// worker cannot be reached, the Parent does nothing and hands nothing down.
 func FromEnvironment(ctx context.Context) Parent {
 	address, ticket, found := strings.Cut(os.Getenv(Variable), " ")
 	if !found {
@@ -48,16 +55,16 @@ type distant struct {
 	address, ticket string
 }
 
-func (d distant) ChildDepth() (depth int) {
+func (d distant) Heritage() (h Heritage) {
 	conn, err := d.say("\n")
 	if err != nil {
-		return 0
+		return h
 	}
 	defer conn.Close()
 	defer context.AfterFunc(d.ctx, func() { _ = conn.Close() })()
 	_ = conn.SetDeadline(time.Now().Add(helloTimeout))
-	_, _ = fmt.Fscanln(conn, &depth)
-	return depth
+	_ = json.NewDecoder(conn).Decode(&h)
+	return h
 }
 
 func (d distant) Wait() (done func()) {

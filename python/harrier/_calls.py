@@ -27,7 +27,7 @@ class Call(Future[Any]):
         self.index = 0
         self.withdrawn = False
         self.losses = 0
-        self.depth = 0
+        self.heritage: Mapping[str, object] = {}
 
     def cancel(self) -> bool:
         if not super().cancel():
@@ -85,6 +85,7 @@ class JobEncoder:
 
     def __init__(self, function: str, settings: Mapping[str, object]) -> None:
         self.function = function
+        self._settings = settings
         self._heads = {
             waits: json.dumps({**settings, **extra, "tasks": []}, allow_nan=False).encode().removesuffix(b"]}")
             for waits, extra in ((False, {}), (True, {"wait_for_workers": True}))
@@ -95,6 +96,13 @@ class JobEncoder:
 
     def encode(self, calls: list[Call], wait_for_workers: bool) -> bytes:
         tasks = (b'"},' + self._task).join([base64.b64encode(call.payload) for call in calls])
-        depth = max(call.depth for call in calls)
-        tail = b'"}],"depth":%d}' % depth if depth else b'"}]}'
+        inherited = self._inherit(calls[-1].heritage)
+        tail = b'"}],' + json.dumps(inherited).encode().removeprefix(b"{") if inherited else b'"}]}'
         return b"".join((self._heads[wait_for_workers], self._task, tasks, tail))
+
+    def _inherit(self, heritage: Mapping[str, object]) -> dict[str, object]:
+        """Follow the rule of inherit in internal/client/parent.go."""
+        fields = {name: value for name, value in heritage.items() if name not in self._settings}
+        if fields.pop("opportunistic", False) and (way := self._settings.get("yield")) != "never":
+            fields |= {"opportunistic": True} if way else {"opportunistic": True, "yield": "share"}
+        return fields

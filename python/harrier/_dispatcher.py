@@ -72,7 +72,7 @@ class Dispatcher:
                 self._start(self._serve)
                 self._summoned = True
             call = Call(payload, self._withdraw)
-            call.depth = _parent.lend_until(call)
+            call.heritage = _parent.lend_until(call)
             self._queue.append(call)
             self._summon()
         return call

@@ -4,6 +4,7 @@ The worker counts the task as waiting while a connection to it is open. internal
 """
 
 import contextlib
+import json
 import os
 import socket
 import threading
@@ -17,7 +18,8 @@ class _Wait:
     """One connection, for all the unfinished calls. With a stale or garbled variable it does nothing."""
 
     def __init__(self, variable: str) -> None:
-        self.calls = self.depth = 0
+        self.calls = 0
+        self.heritage: dict[str, object] = {}
         self._connection: socket.socket | None = None
         address, _, ticket = variable.partition(" ")
         with contextlib.suppress(OSError, ValueError, OverflowError):
@@ -27,7 +29,8 @@ class _Wait:
             self._connection.settimeout(_HELLO_TIMEOUT)
             self._connection.connect("\0" + address[1:] if abstract else (host, int(port)))
             self._connection.sendall(ticket.encode() + b"\nw")
-            self.depth = int(self._connection.recv(16))
+            with self._connection.makefile("rb") as said:
+                self.heritage = json.loads(said.readline())
 
     def close(self) -> None:
         if self._connection:
@@ -44,19 +47,19 @@ _lock = threading.RLock()  # a signal's handler may submit or cancel
 _latest: _Wait | None = None
 
 
-def lend_until(call: Future[Any]) -> int:
-    """Lend the slot until the call is done, and return the depth for the call's job."""
+def lend_until(call: Future[Any]) -> dict[str, object]:
+    """Lend the slot until the call is done, and return the fields that the call's job inherits."""
     global _latest
     variable = os.environ.get("HARRIER_PARENT")
     if not variable:
-        return 0
+        return {}
     with _lock:
         if not (_latest and _latest.calls):
             _latest = _Wait(variable)
         wait = _latest
         wait.calls += 1
     call.add_done_callback(wait.leave)
-    return wait.depth
+    return wait.heritage
 
 
 def forget() -> None:

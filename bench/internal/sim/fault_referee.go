@@ -178,7 +178,7 @@ func (d *dossier) noteStart(x *execution) {
 
 // noteYield is for an attempt that is suspended or restarted.
 func (d *dossier) noteYield(x *execution, how string) {
-	const mostRestarts = 3 // that its owner hears of
+	const mostRestarts = 20 // that its owner hears of
 	index := x.attempt.ID.Index
 	h := &d.tasks[index]
 	if how == job.YieldRestart {

@@ -171,9 +171,10 @@ func (f *Forecaster) remaining(now proto.Time, j *Job, by basis) float64 {
 // untilPlace is how long other jobs' long tasks will keep a job's next task from every worker. What was learnt
 // from earlier jobs says nothing of that.
 func (f *Forecaster) untilPlace(now proto.Time, j *Job) time.Duration {
-	wait := time.Duration(0)
+	const bidTakes = 2 * time.Second // at most, so one that has brought nothing by then has failed
+	wait, mayBid := time.Duration(0), j.Counts.Running > 0 || now-j.Arrival < bidTakes
 	for v := range f.fleet.Members(j.Pool) {
-		if !j.Pool.Blocked(v, j.Lane) || v.YieldsTo(proto.PriorityOf(j.Spec)) || j.Spec.Depth > 0 {
+		if !j.Pool.Blocked(v, j.Lane) || mayBid && (v.YieldsTo(proto.PriorityOf(j.Spec)) || j.Spec.Depth > 0) {
 			return 0
 		}
 		if end := v.NextEnd(now); end > 0 && (wait == 0 || end < wait) {

@@ -32,7 +32,7 @@ func (f *forecasts) learn(now proto.Time, j *Job) {
 }
 
 func (f *forecasts) of(now proto.Time, j *Job) *job.Forecast {
-	if j.Paused || !foreseeable(j) {
+	if j.Paused || j.Pauses(job.Suspended) > 0 || !foreseeable(j) {
 		return nil
 	}
 	return f.forecaster.Of(now, new(snapshot(j)), f.trials.Failure())

@@ -109,8 +109,12 @@ func (r *learningRanking) mostRunning(j *Job) int {
 	return 0
 }
 
-// mostRestarts is after how many a task only shares, so that it ends some time.
-const mostRestarts = 3
+// After so many restarts a task only shares, so that it ends some time. Guests come much more often than a
+// higher priority does, and need nothing that sharing cannot give, so they have a limit of their own.
+const (
+	mostRestartsForGuests = 3
+	mostRestarts          = 20
+)
 
 func (*learningRanking) describe(j *Job, a *task.Attempt, given *proto.Assignment) {
 	given.Priority, given.JobTasks = proto.PriorityOf(&j.Spec), j.Counts.Total
@@ -120,7 +124,7 @@ func (*learningRanking) describe(j *Job, a *task.Attempt, given *proto.Assignmen
 	case yield == job.YieldSuspend:
 		given.Yield = proto.SuspendYield
 	case yield == job.YieldRestart && a.Interruptions() < mostRestarts:
-		given.Yield = proto.RestartYield
+		given.Yield, given.Worn = proto.RestartYield, a.Interruptions() >= mostRestartsForGuests
 	}
 	if given.Lane != proto.LongLane {
 		given.LongAfter, given.Slow = j.times.LongAfter(), j.Class == hybrid.Short && j.times.Slow()

@@ -58,6 +58,7 @@ type Assignment struct {
 	LongAfter time.Duration
 	Slow      bool // it is short only beside the cluster's long work, and so lends its slot to the short lane
 	Yield     Yield
+	Worn      bool // it has been restarted so often that it shares with guests, and is restarted only for a higher priority
 	Priority  int
 	Depth     int           // of its job, in a nest of jobs that tasks have submitted
 	Expected  time.Duration // its run time, if that is known and it is not quick

@@ -112,8 +112,8 @@ func (z *Aims) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 18
-	o = append(o, 0xdc, 0x0, 0x12)
+	// array header, size 19
+	o = append(o, 0xdc, 0x0, 0x13)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -140,6 +140,7 @@ func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendDuration(o, z.LongAfter)
 	o = msgp.AppendBool(o, z.Slow)
 	o = msgp.AppendUint8(o, uint8(z.Yield))
+	o = msgp.AppendBool(o, z.Worn)
 	o = msgp.AppendInt(o, z.Priority)
 	o = msgp.AppendInt(o, z.Depth)
 	o = msgp.AppendDuration(o, z.Expected)
@@ -275,6 +276,14 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Worn, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Worn")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		z.Priority, bts, err = msgp.ReadIntBytes(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Priority")
@@ -381,7 +390,7 @@ func (z *Assignment) Msgsize() (s int) {
 	} else {
 		s += z.Kind.Msgsize()
 	}
-	s += msgp.DurationSize + msgp.BoolSize + msgp.Uint8Size + msgp.IntSize + msgp.IntSize + msgp.DurationSize
+	s += msgp.DurationSize + msgp.BoolSize + msgp.Uint8Size + msgp.BoolSize + msgp.IntSize + msgp.IntSize + msgp.DurationSize
 	if z.Files == nil {
 		s += msgp.NilSize
 	} else {

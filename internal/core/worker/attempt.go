@@ -63,6 +63,12 @@ func (a *Attempt) Tenant() string {
 	return cmp.Or(tenant, job.DefaultTenant)
 }
 
+// Opportunistic reports whether the attempt's job is.
+func (a *Attempt) Opportunistic() bool {
+	_, opportunistic := proto.RealTenant(cmp.Or(a.Kind.TenantName(), a.kind.TenantName()))
+	return opportunistic
+}
+
 // Ending is the state of an attempt whose task has ended in the given one, perhaps by being stopped.
 func (a *Attempt) Ending(state job.State) job.State {
 	switch {

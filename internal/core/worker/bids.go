@@ -35,7 +35,7 @@ func (b *bids) priorityOf(priority, depth int) int {
 func (b *bids) offerTo(now proto.Time, bid *proto.Bid) proto.Offer {
 	b.hosts.survey(now)
 	c, l, priority := b.capacity, &b.capacity.lending, b.priorityOf(bid.Priority, bid.Depth)
-	var freed, shared demand
+	var freed, shared, waiting demand
 	gained, general := c.resources, c.general()
 	suspendable := mostSuspended*c.total - b.hosts.suspended
 	for _, a := range b.hosts.inOrder {
@@ -57,6 +57,12 @@ func (b *bids) offerTo(now proto.Time, bid *proto.Bid) proto.Offer {
 		if a.restricted() {
 			general += a.Slots()
 		}
+		if a.waiting && a.Depth < bid.Depth {
+			waiting.add(a.Attempt, 1)
+		}
+	}
+	if l.on { // a task that waits may itself be a guest, in no general slot
+		general += min(c.share.Stated, waiting.slots)
 	}
 	if c.closed() || freed.slots+shared.slots == 0 {
 		return proto.Offer{}

@@ -20,7 +20,7 @@ type hosts struct {
 	yields     bool       // one would give way to a higher priority
 	lowest     int        // of their priorities
 	unlowered  bool       // a long one runs at full priority beside a lowered one that it does not outrank
-	changesAt  proto.Time // when one may be suspended again
+	changesAt  proto.Time // when one has been suspended for too long, or may be again
 
 	capacity *capacity
 	slots    *slots
@@ -113,7 +113,7 @@ func (h *hosts) count(now proto.Time) {
 			h.yields, h.lowest = true, a.Priority
 		}
 		h.restarts = h.restarts || a.Yield == proto.RestartYield
-		h.changesAt = min(h.changesAt, a.suspension.recoversAt(now))
+		h.changesAt = min(h.changesAt, a.suspension.changesAt(now))
 	}
 	level := h.loweredLevel()
 	h.unlowered = slices.ContainsFunc(h.inOrder, func(a host) bool { return a.long && !a.lowered && !a.gone() && a.Priority <= level })

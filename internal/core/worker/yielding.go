@@ -73,7 +73,6 @@ func (s *shortage) lowers(a *Attempt) bool {
 }
 
 // makeRoom restarts hosts for a newcomer: those that hold what it needs, and those whose turn it is to give up a slot.
-// It also keeps a host that is overdrawn from staying suspended for one task after another.
 func (y *yielding) makeRoom(now proto.Time, newcomer *Attempt, bid *proto.Bid, out *Outbox) {
 	below := math.MaxInt
 	if bid != nil {
@@ -89,14 +88,11 @@ func (y *yielding) makeRoom(now proto.Time, newcomer *Attempt, bid *proto.Bid, o
 		switch way := a.way(now); {
 		case way == proto.SuspendYield:
 			short.add(a.Attempt, -1)
-		case way == proto.RestartYield && left.easedBy(a.Attempt):
+		case way == proto.RestartYield && (bid != nil || !a.Worn) && left.easedBy(a.Attempt):
 			y.capacity.reclass(a.Attempt, func() { a.restart(out) })
 			left.add(a.Attempt, -1)
 			short.add(a.Attempt, -1)
 		case y.capacity.lending.open():
-			if a.suspension.on && short.shareable >= a.Slots() {
-				y.slots.setSuspended(now, a.Attempt, false, out)
-			}
 			short.share(a.Attempt)
 		}
 	}
@@ -145,6 +141,9 @@ func (y *yielding) settle(now proto.Time, out *Outbox) {
 	if short.slots <= 0 && short.cpu <= 0 && h.suspended == 0 && !h.unlowered {
 		return
 	}
+	if h.suspended > 0 && y.capacity.lending.open() {
+		y.resumeOverdrawn(now, short, out)
+	}
 	// No host can be raised again, so one that is new would starve those that were lowered.
 	long, slow := h.loweredLevel(), noLevel
 	for _, a := range h.inOrder {
@@ -168,6 +167,24 @@ func (y *yielding) settle(now proto.Time, out *Outbox) {
 		}
 	}
 	y.lower(now, long, slow, out)
+}
+
+// resumeOverdrawn has hosts share that have been suspended for too long, since they may hold a lock that the others wait for.
+// If there is no room for all of them, they take turns.
+func (y *yielding) resumeOverdrawn(now proto.Time, short shortage, out *Outbox) {
+	spare := short.shareable - short.slots
+	for _, a := range y.hosts.inOrder {
+		if !a.gone() && (a.suspension.on || a.way(now) == proto.SuspendYield) {
+			spare += a.Slots()
+		}
+	}
+	for _, a := range y.hosts.inOrder {
+		if a.suspension.on && a.suspension.overdrawn(now) && !a.gone() && spare >= a.Slots() {
+			y.slots.setSuspended(now, a.Attempt, false, out)
+			spare -= a.Slots()
+		}
+	}
+	y.hosts.survey(now)
 }
 
 // lower is for the long hosts up to one priority, and the slow ones up to another. Those of one priority give way together.

@@ -93,8 +93,8 @@ func (ss *slots) start(a *core.Attempt) {
 	s.ctx, s.attempt, s.waits, s.stalls, s.suspensions = s.newContext(a), a, 0, 0, 0
 	s.ctx.slots, s.ctx.slot = ss, s
 	holds := ss.inventory.hold(a)
-	if holds != nil || a.Shared != nil || a.Files != nil || a.Tenant() != job.DefaultTenant || a.Depth > 0 || a.FirstID != "" {
-		s.ctx.extras = &extras{tenant: a.Tenant(), depth: a.Depth, holds: holds, firstID: a.FirstID}
+	if holds != nil || a.Shared != nil || a.Files != nil || a.Tenant() != job.DefaultTenant || a.Opportunistic() || a.Depth > 0 || a.FirstID != "" {
+		s.ctx.extras = &extras{tenant: a.Tenant(), opportunistic: a.Opportunistic(), depth: a.Depth, holds: holds, firstID: a.FirstID}
 		if a.Shared != nil {
 			s.ctx.shared = ss.supplies.shared.use(a)
 		}

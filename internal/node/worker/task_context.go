@@ -90,11 +90,12 @@ type taskContext struct {
 
 // extras is what most tasks do without.
 type extras struct {
-	tenant  string
-	depth   int
-	holds   *holding
-	firstID string
-	shared  *shared
+	tenant        string
+	opportunistic bool
+	depth         int
+	holds         *holding
+	firstID       string
+	shared        *shared
 	// These are set before the attempt runs.
 	sharedCopy *sharedCopy
 	folder     *folder

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/nest"
 )
 
 // lendAfter is how long a transfer keeps its slot to itself.
@@ -12,7 +14,13 @@ const lendAfter = 250 * time.Millisecond
 // parent is an attempt as the clients that act for it see it.
 type parent struct{ *taskContext }
 
-func (p parent) ChildDepth() int { return p.depth + 1 }
+func (p parent) Heritage() nest.Heritage {
+	h := nest.Heritage{Depth: p.depth + 1, Opportunistic: p.opportunistic}
+	if p.tenant != job.DefaultTenant {
+		h.Tenant = p.tenant
+	}
+	return h
+}
 
 func (p parent) Wait() (done func()) {
 	p.countWaits(1)
