@@ -170,11 +170,12 @@ func (t *Table) extend(tasks []job.Task, groupOf func(i int) int) {
 }
 
 func (t *Table) enter(a *Attempt) {
-	if t.IsGraph() && t.cfg.Graph.Parents[a.index] > 0 {
+	switch {
+	case t.IsGraph() && t.cfg.Graph.Parents[a.index] > 0:
 		a.block()
-	} else if len(t.tasks[a.index].Needs()) > 0 {
+	case len(t.tasks[a.index].Needs()) > 0:
 		t.release(a)
-	} else {
+	default:
 		t.lines.put(a, false)
 	}
 }
