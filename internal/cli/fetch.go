@@ -92,15 +92,12 @@ func (f *fetchCommand) all(r *receiver, from files.Source) error {
 		if glimpse.Skipped > 0 {
 			r.lacks("the job's reader has had %s, which the scheduler has since dropped", english.Plural(glimpse.Skipped, "result", ""))
 		}
-		group, ctx := errgroup.WithContext(r.Stop)
-		group.SetLimit(fetchAtOnce)
 		for i := range glimpse.Results {
 			if glimpse.Results[i].State != job.Succeeded {
 				failed++
 			}
-			group.Go(func() error { return r.receive(ctx, from, f.ID, &glimpse.Results[i]) })
 		}
-		if err := group.Wait(); err != nil {
+		if err := r.receiveAll(from, f.ID, glimpse.Results); err != nil {
 			return err
 		}
 		seen += glimpse.Skipped + len(glimpse.Results)
@@ -133,13 +130,29 @@ func newReceiver(c *conversation, dir string) *receiver {
 	return &receiver{conversation: c, dir: dir, target: files.NewTarget(dir)}
 }
 
+// receiveAll takes results in the order of their ending. One that replaces files waits for all those before it.
+func (r *receiver) receiveAll(from files.Source, jobID string, results []job.Result) error {
+	for len(results) > 0 {
+		group, ctx := errgroup.WithContext(r.Stop)
+		group.SetLimit(fetchAtOnce)
+		for first := true; len(results) > 0 && (first || !results[0].Made.Replaces()); first, results = false, results[1:] {
+			result := &results[0]
+			group.Go(func() error { return r.receive(ctx, from, jobID, result) })
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // receive goes on after a problem that concerns only one task. It may be called by several goroutines.
 func (r *receiver) receive(ctx context.Context, from files.Source, jobID string, result *job.Result) error {
 	if result.State != job.Succeeded || result.Made == nil || result.Made.Files == nil {
 		return nil
 	}
 	name := "task " + nameTask(result.Index, result.ID)
-	m, err := r.target.Receive(ctx, from, jobID, files.Task{Index: result.Index, Name: name}, *result.Made.Files)
+	m, err := r.target.Receive(ctx, from, jobID, files.Task{Index: result.Index, ID: result.ID, Updates: result.Made.Updates, Name: name}, *result.Made.Files)
 	_, ofCluster := errors.AsType[job.Code](err)
 	switch {
 	case err == nil:

@@ -67,7 +67,7 @@ func describeStatus(s job.Status, colours palette) string {
 		line("Suspended", fmt.Sprintf("%d of those that run, to make room for other work", s.Suspended))
 	}
 	if s.Awaiting > 0 {
-		line("Awaiting", fmt.Sprintf("%d of those that run wait for jobs of their own", s.Awaiting))
+		line("Awaiting", fmt.Sprintf("%d of those that run wait for jobs of their own, for a transfer, or for room in a store", s.Awaiting))
 	}
 	if s.RetryOf != "" {
 		line("Retry of", s.RetryOf)

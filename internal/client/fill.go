@@ -140,6 +140,9 @@ func (j *Job) toFetch(maxOutput int64) (results []job.Result) {
 			if !j.mustFetch(&r) || j.fetched[r.Index] != nil {
 				continue
 			}
+			if len(results) > 0 && r.Made.Replaces() {
+				return results
+			}
 			results = append(results, r)
 			if p := r.Process; j.takesOutput(p) {
 				bytes += min(maxOutput, p.StdoutSize) + min(maxOutput, p.StderrSize)

@@ -88,6 +88,18 @@ func TestRunResumesAfterAnInterruptOrAFullDisk(t *testing.T) {
 	u.typed(`grep -c succeeded log; tail -qn 1 ?.out`, "3\n5000\n40000\n135000")
 }
 
+func TestRunPassesMoreThroughAStoreThanThatHolds(t *testing.T) {
+	u := newUser(t)
+	scheduler := u.daemon("scheduler", "--store-size", "2MiB")
+	u.daemon("worker", "--join", scheduler.addr)
+	scheduler.awaitWorkers(1)
+	for _, size := range []string{"70000", "500000"} {
+		scheduler.asked().typed(`rm -rf in; mkdir in; head -c 5000000 /dev/urandom | split -b `+size+` - in/
+			harrier run --addr `+scheduler.addr+` --send {} --return {}.o --shell 'tr a b <{} >{}.o' ::: in/??
+			cat in/??.o | wc -c | tr -d ' '`, "5000000")
+	}
+}
+
 func TestAJobFileSendsAndFetchWrites(t *testing.T) {
 	u := newUser(t)
 	u.needLinuxWith("bash")
@@ -111,6 +123,15 @@ lines:3
 lines:3
 {"index":0,"id":"count","files":[{"path":"007","kind":"file","size":2}]}
 lines:3`)
+
+	u.typed("mkdir steps", "")
+	u.save("steps/job.yaml", `
+tasks:
+  - {id: a, command: [sh, -c, 'echo 1 >state'], return: [state]}
+  - {id: b, command: [sh, -c, 'echo 2 >>state'], after: [a], return: [state]}
+  - {id: c, command: [sh, -c, 'echo 3 >>state'], after: [b], return: [state]}
+`)
+	u.typed(`id=$(harrier submit --wait steps/job.yaml 2>/dev/null); harrier fetch $id 2>/dev/null; cat steps/state state`, "1\n2\n3\n1\n2\n3")
 
 	id := strings.TrimSpace(u.harrier(0, "submit", "--send", "{}", "--return", "{/}.copy", "--", "cp", "{}", "{/}.copy", ":::", "project/007", "all/007", "project/data").stdout)
 	u.harrier(1, "wait", id)

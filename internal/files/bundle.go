@@ -3,10 +3,12 @@ package files
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -52,6 +54,11 @@ func (b *Bundle) Size() int64 { return b.size }
 // Blobs is all that Upload puts in a store: those of the files, and then the manifest.
 func (b *Bundle) Blobs() []job.Blob { return append(b.entries.Blobs(), b.manifest) }
 
+// Overlaps reports whether it has the path of one of a manifest's files or links.
+func (b *Bundle) Overlaps(m Manifest) bool {
+	return slices.ContainsFunc(m, func(e Entry) bool { return e.Kind != Folder && b.entries.Find(e.Path) != nil })
+}
+
 // Sink is the part of store.Blobs that takes bytes.
 type Sink interface {
 	Lacks(ctx context.Context, jobID string, blobs []job.Blob) ([]job.Blob, error)
@@ -95,9 +102,20 @@ func upload(ctx context.Context, to Sink, jobID string, bundles []*Bundle) error
 		}
 		group, groupCtx := errgroup.WithContext(ctx)
 		group.SetLimit(putAtOnce)
+		var alone sync.RWMutex
 		for _, blob := range lacking {
 			if o, asked := origins[blob]; asked {
-				group.Go(func() error { return o.put(groupCtx, to, jobID) })
+				group.Go(func() error {
+					alone.RLock()
+					err := o.put(groupCtx, to, jobID)
+					alone.RUnlock()
+					if errors.Is(err, job.Overloaded) { // the others may be what fills the store
+						alone.Lock()
+						defer alone.Unlock()
+						err = o.put(groupCtx, to, jobID)
+					}
+					return err
+				})
 			}
 		}
 		if err := group.Wait(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -27,7 +28,12 @@ func partialName() string {
 	return fmt.Sprintf("%s%d-%.12s", partialsOfThisHost(), os.Getpid(), rand.Text())
 }
 
-func isPartial(name string) bool { return strings.HasPrefix(name, partialPrefix) }
+var partialForm = regexp.MustCompile(`^[0-9a-f]{8}-[0-9]+-[A-Z2-7]{12}$`)
+
+func isPartial(name string) bool {
+	rest, found := strings.CutPrefix(name, partialPrefix)
+	return found && partialForm.MatchString(rest)
+}
 
 // removeAbandoned removes from a folder the partial files of processes that were killed.
 func removeAbandoned(root *os.Root, folder string) {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"sync"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -21,8 +22,10 @@ type Target struct {
 
 // Task is a task that returns files.
 type Task struct {
-	Index int
-	Name  string // for messages, such as `task merge`
+	Index   int
+	ID      string
+	Updates []string // the ids of the tasks whose files it may replace
+	Name    string   // for messages, such as `task merge`
 }
 
 // NewTarget takes a folder, which is made once there is something to put in it.
@@ -54,7 +57,7 @@ func (t *Target) claim(task *Task, m Manifest) (newFolders []string, err error) 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for i := range m {
-		if other := t.claims[m[i].Path]; other != nil && other.Index != task.Index {
+		if other := t.claims[m[i].Path]; other != nil && other.Index != task.Index && !slices.Contains(task.Updates, other.ID) {
 			return nil, job.Errorf(job.Invalid, "%s was also returned by %s; give each task's files names of their own", Show(m[i].Path), other.Name)
 		}
 	}

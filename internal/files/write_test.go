@@ -83,7 +83,7 @@ func TestTargetRefusesAPathFromASecondTask(t *testing.T) {
 	target := NewTarget(dir)
 	receive := func(index int, tr tree) error {
 		manifest := job.BlobOf(s.takeTree(t, tr).Encode())
-		_, err := target.Receive(t.Context(), s, "", Task{index, fmt.Sprint("task ", index)}, manifest)
+		_, err := target.Receive(t.Context(), s, "", Task{Index: index, Name: fmt.Sprint("task ", index)}, manifest)
 		return err
 	}
 	ok(t, receive(0, tree{"out/a": "first attempt"}))
@@ -96,7 +96,7 @@ func TestTargetRefusesAPathFromASecondTask(t *testing.T) {
 func TestTargetRemovesWhatAKilledProcessLeft(t *testing.T) {
 	ended := exec.Command("true")
 	ok(t, ended.Run())
-	living, foreign := partialName(), partialPrefix+"elsewhere-1-x"
+	living, foreign := partialName(), partialPrefix+"0123abcd-1-AAAAAAAAAAAA"
 	dir := tree{fmt.Sprint(partialsOfThisHost(), ended.Process.Pid, "-x"): "dead", living: "live", foreign: "foreign"}.make(t)
 	s := newMemory()
 	must(NewTarget(dir).Receive(t.Context(), s, "", Task{}, job.BlobOf(s.takeTree(t, tree{"a": "a"}).Encode())))

@@ -51,7 +51,12 @@ type Made struct {
 	Files     *Blob // a manifest of those that it returned. It and they are with the job's owner.
 	Values    []Value
 	FileBytes int64 // the sum of the files' sizes
+	// Updates is the ids of the tasks from which it got some of the paths that it returns. Its files replace theirs.
+	Updates []string
 }
+
+// Replaces reports whether its files must be written after those of earlier tasks. It may be nil.
+func (m *Made) Replaces() bool { return m != nil && len(m.Updates) > 0 }
 
 // Product is what a task has made, for the tasks that come later.
 type Product struct {

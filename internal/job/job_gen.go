@@ -1122,8 +1122,8 @@ func (z *Log) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Made) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 3
-	o = append(o, 0x93)
+	// array header, size 4
+	o = append(o, 0x94)
 	if z.Files == nil {
 		o = msgp.AppendNil(o)
 	} else {
@@ -1141,6 +1141,10 @@ func (z *Made) MarshalMsg(b []byte) (o []byte, err error) {
 		}
 	}
 	o = msgp.AppendInt64(o, z.FileBytes)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Updates)))
+	for za0003 := range z.Updates {
+		o = msgp.AppendString(o, z.Updates[za0003])
+	}
 	return
 }
 
@@ -1227,6 +1231,27 @@ func (z *Made) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0004 uint32
+		zb0004, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Updates")
+			return
+		}
+		if cap(z.Updates) >= int(zb0004) {
+			z.Updates = (z.Updates)[:zb0004]
+		} else {
+			z.Updates = make([]string, zb0004)
+		}
+		for za0003 := range z.Updates {
+			z.Updates[za0003], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Updates", za0003)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1251,7 +1276,10 @@ func (z *Made) Msgsize() (s int) {
 	for za0002 := range z.Values {
 		s += z.Values[za0002].Msgsize()
 	}
-	s += msgp.Int64Size
+	s += msgp.Int64Size + msgp.ArrayHeaderSize
+	for za0003 := range z.Updates {
+		s += msgp.StringPrefixSize + len(z.Updates[za0003])
+	}
 	return
 }
 

@@ -48,8 +48,21 @@ func (r *runner) feed(ctx, reading context.Context, j Job) error {
 			index++
 		}
 		r.mu.Unlock()
-		return j.Add(ctx, tasks)
+		return addInParts(ctx, j, tasks)
 	})
+}
+
+// addInParts halves a batch until its files fit in the scheduler's store at once.
+func addInParts(ctx context.Context, j Job, tasks []job.Task) error {
+	err := j.Add(ctx, tasks)
+	if len(tasks) == 1 || !errors.Is(err, job.NotFound) {
+		return err
+	}
+	half := len(tasks) / 2
+	if err := addInParts(ctx, j, tasks[:half:half]); err != nil {
+		return err
+	}
+	return addInParts(ctx, j, tasks[half:])
 }
 
 // eachBatch hands over whatever tasks have gathered since the last call. Reading has its own

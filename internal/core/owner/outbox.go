@@ -20,6 +20,7 @@ type Mishap struct {
 	Worker    string
 	Lost      bool
 	Restarted bool
+	Roomless  bool // it was lost since its worker's store is full
 	Fault     *job.Fault
 }
 

@@ -14,6 +14,9 @@ import (
 // which then gets none and so invites the next offer. That could go on for ever, so such a task is left for a claim.
 const maxHandBacks = 3
 
+// maxRoomless is after how many interrupted attempts a task fails for a full store. Each has waited half a minute for room.
+const maxRoomless = 10
+
 // outcomes decides what becomes of a task when its attempt ends, comes back or is lost.
 type outcomes struct {
 	jobs    *roster
@@ -163,11 +166,17 @@ func (o *outcomes) onHandBack(now proto.Time, j *Job, a *task.Attempt, late bool
 
 func (o *outcomes) onGivenBack(now proto.Time, j *Job, a *task.Attempt, begun bool, out *Outbox) {
 	o.judge.onFull(now, j, a.Worker(), out)
-	if begun {
+	switch {
+	case !begun:
+		j.tasks.HandBack(now, a, &out.Mail)
+	case a.Interruptions() >= maxRoomless:
+		message := "the store of " + a.Worker().Info.Name + " has stayed too full for it; give the workers a larger --store-size, or release values sooner"
+		o.onOutcome(now, j, a, &proto.Outcome{ID: j.tasks.ID(a), State: job.Failed, Fault: &job.Fault{Code: job.FaultStore, Message: message}}, out)
+	default:
+		mishap := len(out.Mishaps)
 		o.lose(now, j, a, false, out)
-		return
+		out.Mishaps[mishap].Roomless = true
 	}
-	j.tasks.HandBack(now, a, &out.Mail)
 	o.queuer.changed(j)
 }
 

@@ -81,9 +81,9 @@ func (k *Keeper) Get(ctx context.Context, jobID string, blob job.Blob, offset in
 		return nil, job.Errorf(job.Invalid, "the offset %d is not within the %d bytes of the blob", offset, blob.Size)
 	}
 	names := []store.Name{store.BlobIn(SentHolder(jobID), blob.Ref), store.BlobIn(jobID, blob.Ref)}
-	for _, name := range names {
+	for i, name := range names {
 		if k.has(name, blob) {
-			return k.openHeld(ctx, name, blob, offset)
+			return k.openHeld(ctx, name, names[1-i], blob, offset)
 		}
 	}
 	r, err := k.cached().Get(ctx, "", blob, offset) // a job's tasks may start before its blobs are linked
@@ -94,10 +94,10 @@ func (k *Keeper) Get(ctx context.Context, jobID string, blob job.Blob, offset in
 		return nil, err
 	}
 	var trouble error
-	for _, name := range names {
+	for i, name := range names {
 		_, info, err := k.Read(ctx, name, store.PastAnyEnd, 0)
 		if err == nil && info == infoOf(blob) {
-			return k.openHeld(ctx, name, blob, offset)
+			return k.openHeld(ctx, name, names[1-i], blob, offset)
 		}
 		if !errors.Is(err, job.NotFound) {
 			trouble = cmp.Or(trouble, err)
@@ -221,14 +221,14 @@ func each(ctx context.Context, blobs []job.Blob, do func(context.Context, job.Bl
 type heldReader struct {
 	ctx          context.Context
 	keeper       *Keeper
-	name         store.Name
+	name, other  store.Name // a job may both send and return the same bytes, and let go of either at any time
 	offset, size int64
 	block        []byte
 }
 
 // openHeld reads the first block, so that most damage is a refusal and not a stream that breaks.
-func (k *Keeper) openHeld(ctx context.Context, name store.Name, blob job.Blob, offset int64) (io.ReadCloser, error) {
-	r := &heldReader{ctx: ctx, keeper: k, name: name, offset: offset, size: blob.Size}
+func (k *Keeper) openHeld(ctx context.Context, name, other store.Name, blob job.Blob, offset int64) (io.ReadCloser, error) {
+	r := &heldReader{ctx: ctx, keeper: k, name: name, other: other, offset: offset, size: blob.Size}
 	if err := r.fill(); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
@@ -245,6 +245,10 @@ func (r *heldReader) fill() (err error) {
 		return r.ctx.Err()
 	}
 	r.block, _, err = r.keeper.Read(r.ctx, r.name, r.offset, 0)
+	if errors.Is(err, job.NotFound) {
+		r.name, r.other = r.other, r.name
+		r.block, _, err = r.keeper.Read(r.ctx, r.name, r.offset, 0)
+	}
 	r.offset += int64(len(r.block))
 	if err == nil && len(r.block) == 0 {
 		return job.Errorf(job.Unavailable, "only %d of the %d bytes of %s are in reach", r.offset, r.size, r.name)

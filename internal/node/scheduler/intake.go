@@ -300,7 +300,13 @@ func (in *intake) add(now proto.Time, c call, rec *results.Record, tasks []job.T
 	}
 	if !loaded && sends(tasks) {
 		in.load(c, keeper.Order{Job: in.store.ID(rec)}, tasks, func(now proto.Time, err *job.Error) {
+			// Their files are pinned by now. Were they to fill the store, no task could return any, and so none would end.
+			crowds := err == nil && in.blobs.keeper.Crowded()
 			switch {
+			case (crowds || err != nil && err.Code == job.NotFound) && j.Streamed() && len(tasks) > 1:
+				c.answer(failed(job.Errorf(job.NotFound, "job: the files of these %d tasks do not fit in the store at once; add fewer", len(tasks))))
+			case crowds && in.passage.makesRoom(j):
+				c.answer(failed(in.awaitRoom()))
 			case err == nil:
 				c.answer(again(now))
 			case (err.Code == job.NotFound || err.Code == job.Overloaded) && in.passage.makesRoom(j) && in.blobs.keeper.HalfFullWith(0):

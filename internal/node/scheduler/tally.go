@@ -79,7 +79,11 @@ func (t *tally) countEffects(now proto.Time, out *core.Outbox) {
 func (t *tally) countMishap(now proto.Time, m *core.Mishap) {
 	if m.Lost {
 		t.events[attemptsLost]++
-		t.log.Warn(t.node.Log, now, "lost an attempt with its worker", daemon.AttemptFields(t.node.ID, m.Attempt, zap.String("worker", m.Worker))...)
+		message := "lost an attempt with its worker"
+		if m.Roomless {
+			message = "an attempt is given up, since its worker's store is full"
+		}
+		t.log.Warn(t.node.Log, now, message, daemon.AttemptFields(t.node.ID, m.Attempt, zap.String("worker", m.Worker))...)
 		return
 	}
 	if m.Restarted {

@@ -20,9 +20,10 @@ import (
 
 // folder is an attempt's private folder.
 type folder struct {
-	path   string
-	given  files.Manifest
-	remove func() // may be called again
+	path      string
+	given     files.Manifest
+	inherited []files.Manifest // from each of the tasks before it
+	remove    func()           // may be called again
 }
 
 // makeFolder gives an attempt copies of its files, so that it can spoil nothing in the cache.
@@ -39,7 +40,7 @@ func (s *supplies) makeFolder(t work) (*folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &folder{path: path, given: given, remove: sync.OnceFunc(remove)}
+	f := &folder{path: path, given: given, inherited: manifests[len(manifests)-len(t.Files.From):], remove: sync.OnceFunc(remove)}
 	bytes, largest := sizeOf(given)
 	err = s.room.fill(path, bytes, largest, func() error { return s.fill(t, f, sourcesOf(t.Files, manifests)) })
 	if c := t.Task.Command; err == nil && c != nil {

@@ -22,12 +22,12 @@ type returns struct {
 	tries   map[*context.CancelFunc]proto.NodeID // those that are under way, and their owners; needs the lock
 }
 
-// send returns the files' manifest and their size, once the owner has them.
-func (r *returns) send(t work) (manifest *job.Blob, bytes int64, err error) {
+// send puts the files in what the task has made, once the owner has them.
+func (r *returns) send(t work, made *job.Made) error {
 	defer t.ctx.stall()()
 	bundle, err := files.Collect(t.ctx, t.ctx.folder.path, t.Files.Return, t.ctx.folder.given)
 	if err != nil {
-		return nil, 0, fmt.Errorf("return: %w", err)
+		return fmt.Errorf("return: %w", err)
 	}
 	var caching sync.WaitGroup
 	defer caching.Wait()
@@ -35,9 +35,15 @@ func (r *returns) send(t work) (manifest *job.Blob, bytes int64, err error) {
 		caching.Go(func() { _ = bundle.Upload(t.ctx, r.member.Cache.Blobs(), "") }) // they can ask the owner instead
 	}
 	if err := r.upload(t.ctx, bundle); err != nil {
-		return nil, 0, fmt.Errorf("its files could not be returned: %w", err)
+		return fmt.Errorf("its files could not be returned: %w", err)
 	}
-	return new(bundle.Manifest()), bundle.Size(), nil
+	made.Files, made.FileBytes = new(bundle.Manifest()), bundle.Size()
+	for i, theirs := range t.ctx.folder.inherited {
+		if bundle.Overlaps(theirs) {
+			made.Updates = append(made.Updates, t.Files.From[i])
+		}
+	}
+	return nil
 }
 
 // upload gives up as one of output does, but waits a while for a full store, which those who read results are emptying.

@@ -132,7 +132,7 @@ func (s *supplies) collect(t work, v *taskValues, outcome *proto.Outcome) (err e
 		made.Values, outcome.Added, err = v.closeAll()
 	}
 	if err == nil && t.Files != nil && len(t.Files.Return) > 0 {
-		made.Files, made.FileBytes, err = s.returns.send(t)
+		err = s.returns.send(t, &made)
 	}
 	if made.Files != nil || len(made.Values) > 0 {
 		outcome.Made = new(made)

@@ -49,7 +49,7 @@ function summary(job) {
       job.retried_as && ['Retried as', jobLink(job.retried_as)],
       ['Class', h('span.class-mark', {class: job.class}, job.class)],
       job.suspended > 0 && ['Suspended', count(job.suspended)],
-      job.awaiting > 0 && ['Awaiting jobs of their own', count(job.awaiting)],
+      job.awaiting > 0 && ['Awaiting jobs, transfers or room', count(job.awaiting)],
       ['Tenant', job.tenant],
       ['Scheduler', `${job.scheduler}${job.durable ? ' (durable)' : ''}`],
       ['Submitted', clock(job.submitted)],
