@@ -12,7 +12,7 @@ import (
 // Finish gives an idle task its result, and frees or skips the tasks that come after it.
 func (t *Table) Finish(now proto.Time, a *Attempt, r *job.Result) {
 	if t.remakes.waiters != nil && t.Remaking(a.Index()) {
-		t.refinish(a, r)
+		t.refinish(a, new(*r)) // a copy, or every result would be on the heap
 		return
 	}
 	id := t.tasks[a.index].ID
