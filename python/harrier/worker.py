@@ -1,13 +1,12 @@
 """Serves the calls of harrier.Executor: ``worker --executor 'python=python -m harrier.worker'``."""
 
 import base64
-import contextlib
 import io
 import json
 import os
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 from harrier import _parent, _pickles
@@ -19,16 +18,14 @@ _REQUESTS, _ANSWERS = 3, 4
 _PID = os.getpid()
 
 
-@contextlib.contextmanager
-def _within(folder: str | None) -> Iterator[None]:
-    """Makes a task's private folder, if it has one, the working folder of its call."""
+def _within(folder: str | None, call: Callable[[], object]) -> object:
+    """Make a call in its task's private folder, if it has one. A contextmanager would fail on a frozen exception."""
     if not folder:
-        yield
-        return
+        return call()
     home = os.getcwd()
     os.chdir(folder)
     try:
-        yield
+        return call()
     finally:
         os.chdir(home)
 
@@ -41,8 +38,7 @@ def _answer(request: dict[str, Any]) -> bytes:
         return json.dumps({"id": request["id"], "error": str(refusal), "permanent": True}).encode()
     try:
         function, args, kwargs = _pickles.unpack_call(call)
-        with _within(request.get("dir")):
-            value = function(*args, **kwargs)
+        value = _within(request.get("dir"), lambda: function(*args, **kwargs))
         if os.getpid() != _PID:
             sys.exit()
         outcome = _pickles.pack_value(value)

@@ -1,6 +1,7 @@
 """Calls and scripts that wait for calls of their own, and calls that give way."""
 
 import concurrent.futures
+import json
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from daemons import PATIENCE, Cluster
 from gate import hold
 
 import harrier
+from harrier._calls import Call, JobEncoder
 
 
 @pytest.fixture(scope="module", params=[1, 2])
@@ -133,3 +135,19 @@ def test_suspended_call_goes_on_in_its_process(own_cluster, connect, gate):
     connect(own_cluster, priority=1).submit(await_stop, pid).result(PATIENCE)
     held.release()
     assert host.result(PATIENCE) == pid
+
+
+@pytest.mark.parametrize(
+    ("settings", "inherited"),
+    [
+        ({}, {"tenant": "lab", "opportunistic": True, "yield": "share"}),
+        ({"tenant": "own", "yield": "restart"}, {"opportunistic": True}),
+        ({"yield": "never"}, {"tenant": "lab"}),
+    ],
+)
+def test_job_inherits_what_it_does_not_say(settings, inherited):
+    call = Call(b"", lambda _: None)
+    call.heritage = {"depth": 2, "tenant": "lab", "opportunistic": True}
+    job = json.loads(JobEncoder("f", settings).encode([call], wait_for_workers=False))
+    del job["tasks"]
+    assert job == {"depth": 2, **settings, **inherited}
