@@ -117,7 +117,7 @@ func replaySimulated(policy []string, estimates string) func(*lab) ([]float64, e
 	return func(l *lab) (medians []float64, err error) {
 		runs := make([][]float64, simulatedSeeds)
 		for i := range runs {
-			runs[i], err = l.replayed(append([]string{"sim", "--estimates", estimates, "--seed", strconv.Itoa(1+i+l.round*simulatedSeeds),
+			runs[i], err = l.replayed(append([]string{"sim", "--estimates", estimates, "--seed", strconv.Itoa(1 + i + l.round*simulatedSeeds),
 				"--workers", strconv.Itoa(replayWorkers), "--slots", strconv.Itoa(replaySlots), "--schedulers", strconv.Itoa(replaySchedulers)}, policy...)...)
 			if err != nil {
 				return nil, err
