@@ -188,7 +188,8 @@ func (m *Member) acceptLink(conn net.Conn) {
 	m.Node.Own(l, func() {
 		hello, err := l.ReadHello()
 		switch {
-		case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET): // as from a client that has found the leader elsewhere
+		case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), // as from a client that has found the leader elsewhere
+			errors.Is(err, net.ErrClosed), errors.Is(err, io.ErrClosedPipe): // by this daemon, as it stops
 			l.Abort(err)
 		case err != nil:
 			m.Node.Log.Warn("refused a link", zap.Stringer("from", conn.RemoteAddr()), zap.Error(err))
