@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -11,7 +12,10 @@ import harrier
 def program(tmp_path_factory):
     if not shutil.which("go"):
         pytest.skip("Go is not installed, and the daemons are built with it")
-    return build(tmp_path_factory.mktemp("bin"))
+    program = build(tmp_path_factory.mktemp("bin"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(program.parent), prepend=os.pathsep)  # where a checkout looks for it
+        yield program
 
 
 @pytest.fixture(scope="session")
