@@ -63,6 +63,15 @@ func ParseFlags(values []string) (map[string][]string, error) {
 // Start starts one process of each command, and refuses a command that exits at once. It puts a
 // function for each in funcs, in place of any of the same name.
 func Start(ctx context.Context, commands map[string][]string, funcs map[string]worker.Func, log *zap.Logger) (*Set, error) {
+	return startSet(ctx, commands, funcs, log, probation)
+}
+
+// StartUnwatched is Start for commands that are known to work. It does not wait to see whether they exit.
+func StartUnwatched(ctx context.Context, commands map[string][]string, funcs map[string]worker.Func, log *zap.Logger) (*Set, error) {
+	return startSet(ctx, commands, funcs, log, 0)
+}
+
+func startSet(ctx context.Context, commands map[string][]string, funcs map[string]worker.Func, log *zap.Logger, watchFor time.Duration) (*Set, error) {
 	env := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, token.Variable+"=") })
 	env = append([]string{hashSeed}, env...) // the user's own comes later, and wins
 	s := &Set{runner: proc.NewRunner(proc.Config{Env: env}), closing: make(chan struct{})}
@@ -77,7 +86,7 @@ func Start(ctx context.Context, commands map[string][]string, funcs map[string]w
 		c := command{runner: s.runner, desk: s.desk, args: slices.Clone(commands[name]), log: &throttledLog{to: named}}
 		s.pools = append(s.pools, &pool{name: name, command: c, set: s})
 	}
-	if err := s.try(ctx); err != nil {
+	if err := s.try(ctx, watchFor); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -99,7 +108,7 @@ func (s *Set) Serves(function string) bool {
 
 // try leaves the first processes every GPU, since a command may need one to start. On a worker
 // that has GPUs they therefore serve no task.
-func (s *Set) try(ctx context.Context) error {
+func (s *Set) try(ctx context.Context, watchFor time.Duration) error {
 	for _, p := range s.pools {
 		if p.name == "" {
 			return job.Errorf(job.Invalid, "executor: one has no name; give it that of the function that it serves")
@@ -110,7 +119,7 @@ func (s *Set) try(ctx context.Context) error {
 		}
 		p.shelf.swapUnused(first)
 	}
-	watch, cancel := context.WithTimeout(ctx, probation)
+	watch, cancel := context.WithTimeout(ctx, watchFor)
 	defer cancel()
 	for _, p := range s.pools {
 		first := p.shelf.unused

@@ -10,6 +10,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/executor"
 	nodedaemon "github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/node/scheduler"
 	"github.com/harrier-sched/harrier/internal/node/worker"
@@ -26,6 +27,7 @@ type Dev struct {
 	Workers   int    `default:"4" help:"The number of workers."`
 	Slots     int    `default:"2" help:"The slots of each worker."`
 	JSON      bool   `name:"json" help:"Announce the cluster as one line of JSON."`
+	Local     bool   `hidden:""`
 	LendingFlags
 	ResourceFlags
 	ExecutorFlags
@@ -47,6 +49,14 @@ Each flag has a variable, such as HARRIER_DEV_WORKERS.`
 
 // Run serves until a signal comes.
 func (c *Dev) Run(p *command.Process) error {
+	if c.Local {
+		return c.runLocal(p)
+	}
+	forgetLocalCluster()
+	return c.run(p, func(addr, pageToken string) error { return c.announce(p, addr, pageToken) })
+}
+
+func (c *Dev) run(p *command.Process, announce func(addr, pageToken string) error) error {
 	resources, err := c.resources()
 	if err != nil {
 		return err
@@ -60,8 +70,12 @@ func (c *Dev) Run(p *command.Process) error {
 	case c.Slots < 1:
 		return invalid("--slots: a worker needs at least 1")
 	}
+	start := executor.Start
+	if c.Local {
+		start = executor.StartUnwatched // the command is the interpreter that has just started this process
+	}
 	return c.serve(p, false, func(h *host) error {
-		funcs, err := c.funcs(p.Stop, h)
+		funcs, err := c.funcs(p.Stop, h, start)
 		if err != nil {
 			return err
 		}
@@ -85,6 +99,9 @@ func (c *Dev) Run(p *command.Process) error {
 		}
 		for i := range c.Workers {
 			member.Name = fmt.Sprintf("dev-%d", i+1)
+			if c.StoreDir != "" { // a store has one daemon
+				member.StoreDir = filepath.Join(c.StoreDir, member.Name)
+			}
 			w, err := worker.Start(p.Stop, worker.Config{
 				Config: member, Slots: c.Slots, Lend: c.Lend, Funcs: funcs, Resources: resources, Sibling: i, Siblings: c.Workers,
 				Suspendable: h.executors.Serves,
@@ -94,20 +111,25 @@ func (c *Dev) Run(p *command.Process) error {
 			}
 			h.add("worker", w)
 		}
-		return c.announce(p, s.Addr(), config.PageToken)
+		return announce(s.Addr(), config.PageToken)
 	})
 }
 
-func (c *Dev) announce(p *command.Process, addr, pageToken string) error {
-	origin := "http://" + addr
+func (c *Dev) origin(addr string) string {
 	if c.TLSDir != "" {
-		origin = "https://" + addr
+		return "https://" + addr
 	}
-	link := origin + "/#token=" + pageToken
+	return "http://" + addr
+}
+
+func (c *Dev) pageLink(addr, pageToken string) string { return c.origin(addr) + "/#token=" + pageToken }
+
+func (c *Dev) announce(p *command.Process, addr, pageToken string) error {
+	link := c.pageLink(addr, pageToken)
 	if c.JSON {
 		return json.NewEncoder(p.Stdout).Encode(map[string]any{"addr": addr, "page": link, "workers": c.Workers, "slots": c.Slots})
 	}
-	flags, url := "", "'"+origin
+	flags, url := "", "'"+c.origin(addr)
 	if c.TokenFile != "" {
 		flags = fmt.Sprintf(" --token-file %q", c.TokenFile)
 	}

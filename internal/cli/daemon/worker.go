@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/executor"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/worker"
 )
@@ -52,8 +53,12 @@ func (c *Worker) Run(p *command.Process) error {
 	case unnamed:
 		return invalid("--label: a label needs a name; write it like zone=a")
 	}
+	forgetLocalCluster()
+	if c.NoCommands {
+		c.DefaultExecutor = "" // a Python call can run any command
+	}
 	return c.serve(p, true, func(h *host) error {
-		if config.Funcs, err = c.funcs(p.Stop, h); err != nil {
+		if config.Funcs, err = c.funcs(p.Stop, h, executor.Start); err != nil {
 			return err
 		}
 		config.Config, config.Suspendable = c.config(c.Listen, h), h.executors.Serves
