@@ -1,9 +1,26 @@
-"""Run Python calls on a Harrier cluster, through the interface of concurrent.futures.
+"""Run Python calls on one machine or on a cluster, through the interface of concurrent.futures.
 
-The cluster's workers serve them with ``--executor 'python=python -m harrier.worker'``.
+``LocalCluster`` starts a cluster on this machine, and ``Executor`` runs calls on any cluster.
 """
 
 from harrier._errors import Error
-from harrier._executor import Executor
 
-__all__ = ["Error", "Executor"]
+__all__ = ["Error", "Executor", "LocalCluster"]
+
+# The harrier command and every worker's process import this package too, and need none of these.
+_LAZY = {"Executor": "harrier._executor", "LocalCluster": "harrier._local"}
+
+TYPE_CHECKING = False  # type checkers know the name, and typing is slow to import
+if TYPE_CHECKING:
+    from harrier._executor import Executor
+    from harrier._local import LocalCluster
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'harrier' has no attribute {name!r}")
+        value = globals()[name] = getattr(__import__(_LAZY[name], fromlist=[name]), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

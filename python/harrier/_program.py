@@ -1,10 +1,13 @@
-"""Finds the harrier program, which is written in Go."""
+"""Finds the harrier program, which is written in Go, and tells it of this interpreter."""
 
 import os
+import shlex
+import sys
 
 from harrier._errors import Error
 
-_PACKAGED = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bin", "harrier")
+_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+_PACKAGED = os.path.join(_PACKAGE, "bin", "harrier")
 
 
 def find() -> str:
@@ -19,8 +22,13 @@ def find() -> str:
         path = os.path.join(folder, "harrier")
         if os.path.isabs(path) and os.path.isfile(path) and os.access(path, os.X_OK) and not _is_launcher(path):
             return path
-    remedy = "install a wheel, or run `pip install ./python` in a checkout"
+    remedy = "install a wheel, or in a checkout run `pip install ./python` or `go install ./cmd/harrier`"
     raise Error(f"the harrier program is neither at {_PACKAGED} nor on PATH; {remedy}", "not_found")
+
+
+def offer_python(*module_path: str) -> str:
+    """Return the flag with which a worker serves calls from this interpreter. A module path replaces its sys.path."""
+    return "--default-executor=python=" + shlex.join([sys.executable, os.path.join(_PACKAGE, "_boot.py"), *module_path])
 
 
 def _is_launcher(path: str) -> bool:
