@@ -14,8 +14,17 @@ import (
 // which then gets none and so invites the next offer. That could go on for ever, so such a task is left for a claim.
 const maxHandBacks = 3
 
-// maxRoomless is after how many interrupted attempts a task fails for a full store. Each has waited half a minute for room.
+// maxRoomless is how many of a task's attempts may find a store too full before it fails. Each has waited half a minute for room.
 const maxRoomless = 10
+
+// loss is why an attempt will have no outcome.
+type loss uint8
+
+const (
+	workerLeft loss = iota
+	workerDied
+	storeFull
+)
 
 // outcomes decides what becomes of a task when its attempt ends, comes back or is lost.
 type outcomes struct {
@@ -88,7 +97,7 @@ func (o *outcomes) take(now proto.Time, v *fleet.Worker, r *proto.Report, out *O
 	}
 	for _, id := range r.Stopped {
 		if j, a := o.jobs.find(v, id); a != nil { // it was adopted while it was being stopped
-			o.lose(now, j, a, false, out)
+			o.lose(now, j, a, workerLeft, out)
 		}
 		o.onStopped(v, id)
 	}
@@ -166,18 +175,17 @@ func (o *outcomes) onHandBack(now proto.Time, j *Job, a *task.Attempt, late bool
 
 func (o *outcomes) onGivenBack(now proto.Time, j *Job, a *task.Attempt, begun bool, out *Outbox) {
 	o.judge.onFull(now, j, a.Worker(), out)
-	switch {
-	case !begun:
+	defer o.queuer.changed(j)
+	if !begun {
 		j.tasks.HandBack(now, a, &out.Mail)
-	case a.Interruptions() >= maxRoomless:
-		message := "the store of " + a.Worker().Info.Name + " has stayed too full for it; give the workers a larger --store-size, or release values sooner"
-		o.onOutcome(now, j, a, &proto.Outcome{ID: j.tasks.ID(a), State: job.Failed, Fault: &job.Fault{Code: job.FaultStore, Message: message}}, out)
-	default:
-		mishap := len(out.Mishaps)
-		o.lose(now, j, a, false, out)
-		out.Mishaps[mishap].Roomless = true
+		return
 	}
-	o.queuer.changed(j)
+	if roomless := a.CountRoomless(); roomless < maxRoomless {
+		o.lose(now, j, a, storeFull, out)
+		return
+	}
+	message := "the store of " + a.Worker().Info.Name + " has stayed too full for it; give the workers a larger --store-size, or release values sooner"
+	o.onOutcome(now, j, a, &proto.Outcome{ID: j.tasks.ID(a), State: job.Failed, Fault: &job.Fault{Code: job.FaultStore, Message: message}}, out)
 }
 
 // restart has a task wait again that was ended to make room. That costs it nothing.
@@ -189,13 +197,13 @@ func (o *outcomes) restart(now proto.Time, j *Job, a *task.Attempt, out *Outbox)
 	o.queuer.changed(j)
 }
 
-// lose writes off an attempt that will have no outcome, since its worker has died or left.
-func (o *outcomes) lose(now proto.Time, j *Job, a *task.Attempt, died bool, out *Outbox) {
+// lose writes off an attempt that will have no outcome.
+func (o *outcomes) lose(now proto.Time, j *Job, a *task.Attempt, why loss, out *Outbox) {
 	v := a.Worker()
-	out.Mishaps = append(out.Mishaps, Mishap{Attempt: j.tasks.ID(a), Worker: v.Info.Name, Lost: true})
+	out.Mishaps = append(out.Mishaps, Mishap{Attempt: j.tasks.ID(a), Worker: v.Info.Name, Lost: true, Roomless: why == storeFull})
 	a = j.tasks.Abandon(a, &out.Mail)
 	if a != nil {
-		cause := j.tasks.Lose(a, v, died)
+		cause := j.tasks.Lose(a, v, why == workerDied)
 		o.grouper.seclude(j, a)
 		if cause == "" {
 			j.tasks.Requeue(now, a)

@@ -96,10 +96,14 @@ func (p *presence) giveUp(now proto.Time, id proto.NodeID, died bool, out *Outbo
 		return
 	}
 	delete(p.absent, id)
+	why := workerLeft
+	if died && !v.Draining() {
+		why = workerDied
+	}
 	for _, j := range p.jobs.inOrder() {
 		for index := 0; index < j.Counts.Total && v.Granted() > 0 && j.Counts.Running > 0; index++ {
 			if a := j.tasks.On(v, index); a != nil {
-				p.outcomes.lose(now, j, a, died && !v.Draining(), out)
+				p.outcomes.lose(now, j, a, why, out)
 			}
 		}
 	}

@@ -4,6 +4,7 @@ package task
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -56,6 +57,7 @@ type Attempt struct {
 	terms     Terms
 	failures  uint16
 	handBacks uint8
+	roomless  uint8
 	state     State
 }
 
@@ -88,6 +90,12 @@ func (a *Attempt) CountFailure() int {
 
 // Interruptions is how many attempts before this one were lost or restarted.
 func (a *Attempt) Interruptions() int { return a.Number() - 1 - int(a.failures) }
+
+// CountRoomless notes an attempt that its worker's store had no room to finish, and returns how many there have been.
+func (a *Attempt) CountRoomless() int {
+	a.roomless = min(a.roomless, math.MaxUint8-1) + 1
+	return int(a.roomless)
+}
 
 // CountHandBack returns how often the task has been handed back, up to a most.
 func (a *Attempt) CountHandBack(most uint8) uint8 {
@@ -125,7 +133,7 @@ func (a *Attempt) unbind() {
 // reopen is for a task whose values must be made again. It starts with all its tries.
 func (a *Attempt) reopen() {
 	a.move(Ended, Idle)
-	a.failures = 0
+	a.failures, a.roomless = 0, 0
 }
 
 // end cannot happen while a worker has the task, nor twice unless it was reopened. So a task has exactly one result.
