@@ -175,3 +175,10 @@ func TestLeastLoadedEvensOutTheWaits(t *testing.T) {
 		t.Errorf("placed %v on a worker with no slot for long tasks", got)
 	}
 }
+
+func TestSpreadSharesOutLendingAmongThoseThatLend(t *testing.T) {
+	shares := Spread([]Worker{{ID: 1, Slots: 30, Lends: true}, {ID: 2, Slots: 30}}, 0)
+	if lender, keeper := shares[0], shares[1]; lender.Stated != 27 || lender.Pilots != 5 || keeper.Stated+keeper.Pilots != 0 {
+		t.Errorf("got %+v", shares)
+	}
+}

@@ -7,11 +7,10 @@ const (
 	pilotFraction = 1.0 / 6
 )
 
-// SpreadLending adds to the workers' shares what those that lend may lend to work that has not been seen to be short.
-// As with [Spread], nodes that know the same workers reach the same answer.
-func SpreadLending(workers []Worker, shares []Share) {
+// spreadLending adds to the workers' shares what those that lend may lend to work that has not been seen to be short.
+func spreadLending(workers []Worker, lined []slot, shares []Share) {
 	var slots []slot
-	for _, s := range lineUp(workers) {
+	for _, s := range lined {
 		if workers[s.worker].Lends {
 			slots = append(slots, s)
 		}

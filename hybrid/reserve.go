@@ -28,7 +28,8 @@ const guaranteedFraction = 0.05
 // slots. Nodes that know the same workers reach the same answer without talking.
 //
 // The reserve is rounded, is at least one slot from four slots up, and never takes the last slot.
-// Pilots may use half of it, rounded up.
+// Pilots may use half of it, rounded up. Workers that lend also get their shares of what may be lent
+// to work that has not been seen to be short.
 //
 // When a worker joins or leaves, the others' shares hardly move. They must not: a slot that
 // becomes reserved under a long task is of no use to short ones until that has ended.
@@ -51,6 +52,7 @@ func Spread(workers []Worker, fraction float64) []Share {
 	for _, s := range slots[len(slots)-guaranteed:] {
 		shares[s.worker].Guaranteed++
 	}
+	spreadLending(workers, slots, shares)
 	return shares
 }
 

@@ -80,24 +80,28 @@ func (s Settings) Shares(workers []hybrid.Worker) []hybrid.Share {
 	if !s.Policy.Classes {
 		return make([]hybrid.Share, len(workers))
 	}
-	shares := hybrid.Spread(workers, s.Reserve)
-	if !s.Policy.Lends || !slices.ContainsFunc(workers, func(w hybrid.Worker) bool { return w.Lends }) {
-		return shares
-	}
-	if !s.ReserveGiven {
-		keepers, lenders := slices.Clone(workers), slices.Clone(workers)
-		for i, w := range workers {
-			if w.Lends {
-				keepers[i].Slots = 0
-			} else {
-				lenders[i].Slots = 0
-			}
-		}
-		shares = hybrid.Spread(keepers, s.Reserve)
-		for i, share := range hybrid.Spread(lenders, 0) {
-			shares[i].Guaranteed += share.Guaranteed
+	keepers := slices.Clone(workers)
+	if !s.Policy.Lends {
+		for i := range keepers {
+			keepers[i].Lends = false
 		}
 	}
-	hybrid.SpreadLending(workers, shares)
+	if s.ReserveGiven || !slices.ContainsFunc(keepers, func(w hybrid.Worker) bool { return w.Lends }) {
+		return hybrid.Spread(keepers, s.Reserve)
+	}
+	lenders := slices.Clone(workers)
+	for i, w := range workers {
+		if w.Lends {
+			keepers[i].Slots = 0
+		} else {
+			lenders[i].Slots = 0
+		}
+	}
+	shares := hybrid.Spread(keepers, s.Reserve)
+	for i, share := range hybrid.Spread(lenders, 0) {
+		if workers[i].Lends {
+			shares[i] = share
+		}
+	}
 	return shares
 }
