@@ -25,7 +25,6 @@ type Job struct {
 	id        string      // as it was first given
 	submitted *client.Job // nil if the job was submitted elsewhere
 	tasks     int         // 0 if the job was submitted elsewhere
-	open      *client.OpenJob
 
 	// taken says that submitted has had its one reader. cleanup releases it if none comes.
 	taken   atomic.Bool

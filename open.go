@@ -3,6 +3,7 @@ package harrier
 import (
 	"cmp"
 	"context"
+	"io"
 	"iter"
 	"slices"
 
@@ -16,8 +17,9 @@ import (
 // Each result is given out once, by Results or by Wait, and either goes on where the last call left off. The tasks that
 // tasks add start as their results are read. If the scheduler dies, the job moves to another, with its values.
 type OpenJob struct {
-	*Job
-	files *jobFiles
+	handle *Job // for what is asked of any job
+	open   *client.OpenJob
+	files  *jobFiles
 }
 
 // Open starts a job with the tasks of spec, if it has any. The job is cancelled if the program dies,
@@ -34,8 +36,7 @@ func (c *Client) Open(ctx context.Context, spec JobSpec) (*OpenJob, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &OpenJob{&Job{link: c.link, id: open.Job().ID(), submitted: open.Job(), open: open}, files}
-	j.taken.Store(true)
+	j := &OpenJob{&Job{link: c.link, id: open.Job().ID(), submitted: open.Job()}, open, files}
 	if _, err := j.Add(ctx, spec.Tasks...); err != nil {
 		open.Close()
 		return nil, err
@@ -46,7 +47,7 @@ func (c *Client) Open(ctx context.Context, spec JobSpec) (*OpenJob, error) {
 // Add gives the job all of the tasks or none, and returns the index of the first. After orders only tasks that are
 // added together. Nothing in them is kept, so the caller may change them afterwards.
 func (j *OpenJob) Add(ctx context.Context, tasks ...TaskSpec) (first int, err error) {
-	converted, err := (&batch{firstID: j.id, files: j.files}).convert(ctx, tasks)
+	converted, err := (&batch{firstID: j.handle.id, files: j.files}).convert(ctx, tasks)
 	if err != nil {
 		return 0, err
 	}
@@ -79,7 +80,7 @@ func (j *OpenJob) Wait(ctx context.Context) (results []Result, err error) {
 }
 
 func (j *OpenJob) resultOf(o *client.Outcome) (r Result) {
-	if j.skipOutput.Load() {
+	if j.handle.skipOutput.Load() {
 		o.DropOutput()
 	}
 	r.set(&o.Result)
@@ -91,11 +92,53 @@ func (j *OpenJob) resultOf(o *client.Outcome) (r Result) {
 
 // Cancel stops the job's unfinished tasks, and seals it. Their results still come.
 func (j *OpenJob) Cancel(ctx context.Context) error {
-	err := j.Job.Cancel(ctx)
+	err := j.handle.Cancel(ctx)
 	if err == nil {
 		j.Seal()
 	}
 	return err
+}
+
+// CancelTask is as [Job.CancelTask].
+func (j *OpenJob) CancelTask(ctx context.Context, index int) error {
+	return j.handle.CancelTask(ctx, index)
+}
+
+// ID is as [Job.ID].
+func (j *OpenJob) ID() string { return j.handle.ID() }
+
+// Status is as [Job.Status].
+func (j *OpenJob) Status(ctx context.Context) (JobStatus, error) { return j.handle.Status(ctx) }
+
+// Explain is as [Job.Explain].
+func (j *OpenJob) Explain(ctx context.Context) ([]Waiting, error) { return j.handle.Explain(ctx) }
+
+// Stdout is as [Job.Stdout].
+func (j *OpenJob) Stdout(ctx context.Context, index int, options OutputOptions) (io.ReadCloser, error) {
+	return j.handle.Stdout(ctx, index, options)
+}
+
+// Stderr is as [Job.Stderr].
+func (j *OpenJob) Stderr(ctx context.Context, index int, options OutputOptions) (io.ReadCloser, error) {
+	return j.handle.Stderr(ctx, index, options)
+}
+
+// SkipOutput is as [Job.SkipOutput].
+func (j *OpenJob) SkipOutput() { j.handle.SkipOutput() }
+
+// Fetch is as [Job.Fetch].
+func (j *OpenJob) Fetch(ctx context.Context, dir string, indexes ...int) error {
+	return j.handle.Fetch(ctx, dir, indexes...)
+}
+
+// OpenValue reads one of the job's values, by way of its scheduler, and waits if that has to be made again.
+// The reading ends with ctx or Close.
+func (j *OpenJob) OpenValue(ctx context.Context, ref Ref) (io.ReadCloser, error) {
+	id, err := ref.within(j.handle.id)
+	if err != nil {
+		return nil, err
+	}
+	return j.open.OpenValue(ctx, id)
 }
 
 // Release frees all the values of the tasks at some indexes, as soon as no task that was added before needs them.

@@ -106,9 +106,6 @@ func (j *Job) OpenValue(ctx context.Context, ref Ref) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	if j.open != nil {
-		return j.open.OpenValue(ctx, id)
-	}
 	return j.link.OpenValue(ctx, j.ID(), id)
 }
 
