@@ -1,14 +1,11 @@
 package harrier
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/files"
@@ -74,11 +71,8 @@ func (f *jobFiles) onReturned(ctx context.Context, from store.Blobs, jobID strin
 }
 
 func receive(ctx context.Context, to *files.Target, from store.Blobs, jobID string, r *job.Result) error {
-	if r.State != job.Succeeded || r.Made == nil || r.Made.Files == nil {
-		return nil
-	}
 	name := fmt.Sprintf("task %d", r.Index)
-	if _, err := to.Receive(ctx, from, jobID, files.Task{Index: r.Index, Name: name}, *r.Made.Files); err != nil {
+	if _, err := to.Receive(ctx, from, jobID, r, name); err != nil {
 		return fmt.Errorf("the files of %s cannot be written: %w", name, err)
 	}
 	return nil
@@ -86,9 +80,8 @@ func receive(ctx context.Context, to *files.Target, from store.Blobs, jobID stri
 
 // Fetch writes into a folder, which it makes if need be, the files that were returned by the tasks at some indexes, or
 // with none by all that have succeeded so far. Each task's appear whole or not at all, in place of any at their paths.
-// A path that two of the tasks have returned is [ErrInvalid].
+// A path that two of the tasks have returned is [ErrInvalid], unless one got it from the other, whose version it then replaces.
 func (j *Job) Fetch(ctx context.Context, dir string, indexes ...int) error {
-	const tasksAtOnce = 8
 	if dir == "" {
 		return job.Errorf(job.Invalid, `fetch: no folder is named; write "." for the working directory`)
 	}
@@ -97,18 +90,21 @@ func (j *Job) Fetch(ctx context.Context, dir string, indexes ...int) error {
 	if err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(tasksAtOnce)
-	fetch := func(r *job.Result) { group.Go(func() error { return receive(ctx, to, from, id, r) }) }
-	if len(indexes) == 0 {
-		err = j.peekAll(ctx, id, fetch)
-	} else {
-		err = j.peekAt(ctx, id, indexes, fetch)
+	write := func(results []job.Result) error {
+		return files.ReceiveAll(ctx, results, func(ctx context.Context, r *job.Result) error { return receive(ctx, to, from, id, r) })
 	}
-	return cmp.Or(group.Wait(), err)
+	if len(indexes) == 0 {
+		return j.peekAll(ctx, id, write)
+	}
+	results, err := j.peekAt(ctx, id, indexes)
+	if err != nil {
+		return err
+	}
+	return write(results)
 }
 
-func (j *Job) peekAll(ctx context.Context, id string, use func(*job.Result)) error {
+// peekAll passes on the results so far, in batches, in the order of their ending.
+func (j *Job) peekAll(ctx context.Context, id string, use func([]job.Result) error) error {
 	for seen := 0; ; {
 		glimpse, err := j.link.Peek(ctx, id, seen)
 		if err != nil {
@@ -117,8 +113,8 @@ func (j *Job) peekAll(ctx context.Context, id string, use func(*job.Result)) err
 		if glimpse.Skipped > 0 {
 			return errDropped(id)
 		}
-		for i := range glimpse.Results {
-			use(&glimpse.Results[i])
+		if err := use(glimpse.Results); err != nil {
+			return err
 		}
 		if seen += len(glimpse.Results); len(glimpse.Results) == 0 || seen >= glimpse.Status.Counts.Ended() {
 			return nil
@@ -126,20 +122,22 @@ func (j *Job) peekAll(ctx context.Context, id string, use func(*job.Result)) err
 	}
 }
 
-func (j *Job) peekAt(ctx context.Context, id string, indexes []int, use func(*job.Result)) error {
+// peekAt leaves out the tasks' output, which could take much memory.
+func (j *Job) peekAt(ctx context.Context, id string, indexes []int) (results []job.Result, _ error) {
 	for _, index := range indexes {
 		task, err := j.link.Task(ctx, id, index)
-		switch state := task.Result.State; {
+		r := &task.Result
+		switch {
 		case err != nil:
-			return err
-		case state == job.Unknown:
-			return errDropped(id)
-		case state != job.Succeeded:
-			return job.Errorf(job.NotFound, "task %d of job %s has returned no files, since its state is %v; only one that has succeeded does", index, id, state)
+			return nil, err
+		case r.State == job.Unknown:
+			return nil, errDropped(id)
+		case r.State != job.Succeeded:
+			return nil, job.Errorf(job.NotFound, "task %d of job %s has returned no files, since its state is %v; only one that has succeeded does", index, id, r.State)
 		}
-		use(&task.Result)
+		results = append(results, job.Result{Index: r.Index, ID: r.ID, State: r.State, Made: r.Made})
 	}
-	return nil
+	return results, nil
 }
 
 func errDropped(id string) error {

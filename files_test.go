@@ -165,3 +165,19 @@ func TestFilesOfAnOpenJobAreFetchedWhileItRuns(t *testing.T) {
 	check(t, j.Fetch(ctx, out))
 	expectFiles(t, out, map[string]string{"a.out": strings.ToUpper(large)})
 }
+
+func TestALaterTaskOfAGraphUpdatesAFile(t *testing.T) {
+	step := func(id string, after ...string) harrier.TaskSpec {
+		return harrier.TaskSpec{ID: id, After: after, Command: []string{"sh", "-c", "echo " + id + " >>state"}, Return: []string{"state"}}
+	}
+	ctx, out := bounded(t), t.TempDir()
+	j := submit(t, startLocal(t, 1, 2), harrier.JobSpec{ReturnTo: out, Tasks: []harrier.TaskSpec{step("c", "b"), step("b", "a"), step("a")}})
+	expectStates(t, must(j.Wait(ctx)), harrier.Succeeded, harrier.Succeeded, harrier.Succeeded)
+	want := map[string]string{"state": "a\nb\nc\n"}
+	expectFiles(t, out, want)
+	for _, indexes := range [][]int{nil, {0, 1, 2}, {2, 1, 0, 2}} {
+		dir := t.TempDir()
+		check(t, j.Fetch(ctx, dir, indexes...))
+		expectFiles(t, dir, want)
+	}
+}

@@ -10,15 +10,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/files"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/sweep"
 )
-
-const fetchAtOnce = 8 // tasks
 
 type fetchCommand struct {
 	jobArgument
@@ -38,8 +35,8 @@ Examples:
 }
 
 func (f *fetchCommand) Run(p *command.Process) error {
-	if info, err := os.Stat(string(f.Dir)); f.Dir == "" || err == nil && !info.IsDir() {
-		return job.Errorf(job.Invalid, "--dir: %s is not a folder", files.Show(string(f.Dir)))
+	if err := checkDir(f.Dir); err != nil {
+		return err
 	}
 	return f.converse(p, func(c *conversation) error {
 		from, err := c.cluster.BlobsOf(c.Stop, f.ID)
@@ -58,9 +55,8 @@ func (f *fetchCommand) Run(p *command.Process) error {
 			return err
 		case r.tasks == 0 && !r.incomplete:
 			r.lacks("no files were returned; a job names them with return, or --return")
-		case r.tasks > 0 && !c.json:
-			r.summarise()
 		}
+		r.summarise()
 		return r.outcome()
 	})
 }
@@ -79,38 +75,32 @@ func (f *fetchCommand) one(r *receiver, from files.Source) error {
 	case result.State != job.Succeeded:
 		r.lacks("task %s has returned nothing, since its state is %v", nameTask(index, result.ID), result.State)
 	}
-	return r.receive(r.Stop, from, f.ID, &task.Result)
+	return r.receiveAll(r.Stop, from, f.ID, []job.Result{task.Result})
 }
 
 func (f *fetchCommand) all(r *receiver, from files.Source) error {
-	seen, failed := 0, 0
-	for {
-		glimpse, err := r.peek(f.ID, seen)
-		if err != nil {
-			return err
-		}
-		if glimpse.Skipped > 0 {
-			r.lacks("the job's reader has had %s, which the scheduler has since dropped", english.Plural(glimpse.Skipped, "result", ""))
-		}
-		for i := range glimpse.Results {
-			if glimpse.Results[i].State != job.Succeeded {
-				failed++
-			}
-		}
-		if err := r.receiveAll(from, f.ID, glimpse.Results); err != nil {
-			return err
-		}
-		seen += glimpse.Skipped + len(glimpse.Results)
-		if counts := glimpse.Status.Counts; seen >= counts.Ended() || len(glimpse.Results) == 0 {
-			if failed > 0 {
-				r.lacks("%s not succeed, and returned nothing; `harrier status %s` says why", english.Plural(failed, "task did", "tasks did"), f.ID)
-			}
-			if left := counts.Total - seen; left > 0 {
-				r.lacks("%s not ended; run `harrier wait %s`, and fetch again", english.Plural(left, "task has", "tasks have"), f.ID)
-			}
-			return nil
-		}
+	status, err := r.catchUp(from, f.ID)
+	if err != nil {
+		return err
 	}
+	if r.dropped > 0 {
+		r.lacksDropped()
+	}
+	if r.failed > 0 {
+		r.lacks("%s not succeed, and returned nothing; `harrier status %s` says why", english.Plural(r.failed, "task did", "tasks did"), f.ID)
+	}
+	if left := status.Counts.Total - r.seen; left > 0 {
+		r.lacks("%s not ended; run `harrier wait %s`, and fetch again", english.Plural(left, "task has", "tasks have"), f.ID)
+	}
+	return nil
+}
+
+// checkDir is for the flag that names where returned files go.
+func checkDir(dir sweep.Word) error {
+	if info, err := os.Stat(string(dir)); dir == "" || err == nil && !info.IsDir() {
+		return job.Errorf(job.Invalid, "--dir: %s is not a folder", files.Show(string(dir)))
+	}
+	return nil
 }
 
 // receiver writes the files that a job's tasks have returned, and keeps count.
@@ -119,6 +109,8 @@ type receiver struct {
 	dir       string
 	target    *files.Target
 	listsJSON bool
+
+	seen, failed, dropped int // results that catchUp has passed
 
 	mu           sync.Mutex
 	tasks, files int
@@ -130,29 +122,37 @@ func newReceiver(c *conversation, dir string) *receiver {
 	return &receiver{conversation: c, dir: dir, target: files.NewTarget(dir)}
 }
 
-// receiveAll takes results in the order of their ending. One that replaces files waits for all those before it.
-func (r *receiver) receiveAll(from files.Source, jobID string, results []job.Result) error {
-	for len(results) > 0 {
-		group, ctx := errgroup.WithContext(r.Stop)
-		group.SetLimit(fetchAtOnce)
-		for first := true; len(results) > 0 && (first || !results[0].Made.Replaces()); first, results = false, results[1:] {
-			result := &results[0]
-			group.Go(func() error { return r.receive(ctx, from, jobID, result) })
+// catchUp receives the files of the tasks that have ended since its last call.
+func (r *receiver) catchUp(from files.Source, jobID string) (job.Status, error) {
+	for {
+		glimpse, err := r.peek(jobID, r.seen)
+		if err == nil {
+			err = r.receiveAll(r.Stop, from, jobID, glimpse.Results)
 		}
-		if err := group.Wait(); err != nil {
-			return err
+		if err != nil {
+			return glimpse.Status, err
+		}
+		for i := range glimpse.Results {
+			if glimpse.Results[i].State != job.Succeeded {
+				r.failed++
+			}
+		}
+		r.dropped += glimpse.Skipped
+		r.seen += glimpse.Skipped + len(glimpse.Results)
+		if r.seen >= glimpse.Status.Counts.Ended() || len(glimpse.Results) == 0 {
+			return glimpse.Status, nil
 		}
 	}
-	return nil
+}
+
+func (r *receiver) receiveAll(ctx context.Context, from files.Source, jobID string, results []job.Result) error {
+	return files.ReceiveAll(ctx, results, func(ctx context.Context, result *job.Result) error { return r.receive(ctx, from, jobID, result) })
 }
 
 // receive goes on after a problem that concerns only one task. It may be called by several goroutines.
 func (r *receiver) receive(ctx context.Context, from files.Source, jobID string, result *job.Result) error {
-	if result.State != job.Succeeded || result.Made == nil || result.Made.Files == nil {
-		return nil
-	}
 	name := "task " + nameTask(result.Index, result.ID)
-	m, err := r.target.Receive(ctx, from, jobID, files.Task{Index: result.Index, ID: result.ID, Updates: result.Made.Updates, Name: name}, *result.Made.Files)
+	m, err := r.target.Receive(ctx, from, jobID, result, name)
 	_, ofCluster := errors.AsType[job.Code](err)
 	switch {
 	case err == nil:
@@ -190,7 +190,15 @@ func (r *receiver) lacks(format string, args ...any) {
 	r.remark("harrier: "+format, args...)
 }
 
+func (r *receiver) lacksDropped() {
+	r.lacks("the job's reader has had %s, which the scheduler has since dropped", english.Plural(r.dropped, "result", ""))
+}
+
+// summarise says nothing with --json, or if no task has returned files.
 func (r *receiver) summarise() {
+	if r.tasks == 0 || r.json {
+		return
+	}
 	where := files.Show(r.dir)
 	if r.dir == "." {
 		where = "this folder"

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -10,12 +11,14 @@ import (
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/sweep"
 )
 
 type retryCommand struct {
 	jobArgument
-	Wait   bool `short:"w" xor:"dry" help:"Wait for the new job to end, and exit with status 1 unless it succeeded."`
-	DryRun bool `xor:"dry" help:"Say how many tasks it would take up, and start nothing."`
+	Wait   bool        `short:"w" xor:"dry" help:"Wait for the new job to end, write the files that it returns, and exit with status 1 unless it succeeded."`
+	Dir    *sweep.Word `placeholder:"DIR" help:"With --wait, write the files in this folder, which is made if need be (default: the current one)."`
+	DryRun bool        `xor:"dry" help:"Say how many tasks it would take up, and start nothing."`
 
 	Resource []string       `group:"Changes, for every task" placeholder:"NAME=AMOUNT" help:"Hold this much, such as memory=8GiB; 0 lifts it. Other resources stay. Repeatable."`
 	Timeout  *time.Duration `group:"Changes, for every task" placeholder:"DURATION" help:"Kill an attempt that runs this long; 0 lifts the limit."`
@@ -63,6 +66,13 @@ func (r *retryCommand) Run(p *command.Process) error {
 	if err != nil {
 		return err
 	}
+	if r.Dir != nil && !r.Wait {
+		return job.Errorf(job.Invalid, "--dir: files are written only with --wait; add that, or use harrier fetch later")
+	}
+	dir := *cmp.Or(r.Dir, new(sweep.Word(".")))
+	if err := checkDir(dir); err != nil {
+		return err
+	}
 	if r.DryRun {
 		return r.converse(p, r.plan)
 	}
@@ -77,12 +87,28 @@ func (r *retryCommand) Run(p *command.Process) error {
 		if !r.Wait {
 			return c.report(httpapi.ViewStatus(status), status.ID+"\n")
 		}
-		if err = c.announce(status.ID); err == nil {
-			status, err = c.await(status.ID)
-		}
-		if err != nil {
+		if err := c.announce(status.ID); err != nil {
 			return err
 		}
-		return c.conclude(status)
+		returned := newReceiver(c, string(dir))
+		if status, err = returned.follow(status.ID); err != nil {
+			return err
+		}
+		err = c.conclude(status)
+		returned.summarise()
+		return cmp.Or(err, returned.outcome())
 	})
+}
+
+// follow waits for a job's end, and writes its tasks' files as they come.
+func (r *receiver) follow(jobID string) (job.Status, error) {
+	from, err := r.cluster.BlobsOf(r.Stop, jobID)
+	if err != nil {
+		return job.Status{}, r.leaving(jobID, err)
+	}
+	status, err := r.awaitBy(jobID, func() (job.Status, error) { return r.catchUp(from, jobID) })
+	if r.dropped > 0 && r.tasks > 0 { // most jobs return no files, and so have lost none
+		r.lacksDropped()
+	}
+	return status, err
 }

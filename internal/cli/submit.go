@@ -64,9 +64,7 @@ func (s *submitCommand) Run(p *command.Process, parsed *kong.Context) error {
 			return err
 		}
 		err = c.readToEnd(submitted, len(file.Tasks))
-		if returned.tasks > 0 && !c.json {
-			returned.summarise()
-		}
+		returned.summarise()
 		return cmp.Or(err, returned.outcome())
 	})
 }
@@ -126,7 +124,7 @@ func (s *submitCommand) submit(c *conversation, file *jobfile.File, returned *re
 	options := client.Options{Unread: !s.Wait, Looking: true, FreshKey: freshKey, Files: file.Sender}
 	if s.Wait {
 		options.OnReturned = func(ctx context.Context, from store.Blobs, jobID string, r *job.Result) error {
-			return returned.receive(ctx, from, jobID, r)
+			return returned.receiveAll(ctx, from, jobID, []job.Result{*r})
 		}
 	}
 	return c.cluster.Submit(c.Stop, file.Spec, file.Tasks, options)

@@ -49,9 +49,14 @@ func (c *conversation) summary(s job.Status, colours palette) string {
 }
 
 func (c *conversation) await(id string) (job.Status, error) {
+	return c.awaitBy(id, func() (job.Status, error) { return c.cluster.Status(c.Stop, id) })
+}
+
+// awaitBy shows progress until ask says that the job has ended.
+func (c *conversation) awaitBy(id string, ask func() (job.Status, error)) (job.Status, error) {
 	progress := c.newProgress()
 	return c.watch(id, pollPauses, progress.clear, func() (job.Status, bool, error) {
-		status, err := c.cluster.Status(c.Stop, id)
+		status, err := ask()
 		if err == nil {
 			progress.show(status.Counts)
 		}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -140,6 +141,12 @@ func (s *memory) take(t testing.TB, b *Bundle) Manifest {
 
 func (s *memory) takeTree(t testing.TB, tr tree) Manifest {
 	return s.take(t, must(Scan(t.Context(), tr.make(t), []string{"."})))
+}
+
+// returning is the result of a task that has returned some files to the store.
+func (s *memory) returning(t testing.TB, index int, tr tree) *job.Result {
+	manifest := job.BlobOf(s.takeTree(t, tr).Encode())
+	return &job.Result{Index: index, ID: strconv.Itoa(index), State: job.Succeeded, Made: &job.Made{Files: &manifest}}
 }
 
 // filled is a new folder with a bundle's files.

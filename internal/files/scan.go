@@ -22,6 +22,7 @@ func Scan(ctx context.Context, root string, paths []string) (*Bundle, error) {
 // It may be used by several goroutines.
 type Scanner struct {
 	root    string
+	dry     bool // it only lists, and its bundles are empty
 	hashes  hashes
 	folders sync.Map // by path, a func() (*Bundle, error) that scans once
 }
@@ -72,6 +73,9 @@ func (s *Scanner) scan(ctx context.Context, paths []string) (*Bundle, error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if s.dry {
+		return new(Bundle), nil
 	}
 	m := l.manifest()
 	stamps, err := s.hashes.fill(ctx, s.root, m)

@@ -34,6 +34,9 @@ func NewSender(root string) (*Sender, error) {
 	return &Sender{scanner: scanner}, err
 }
 
+// DryRun has Send only find out whether the files are there and may be sent. It then reads none, and its manifests are of no use.
+func (s *Sender) DryRun() { s.scanner.dry = true }
+
 // Send returns the manifests for a job's or a task's Send, and the size of their files.
 func (s *Sender) Send(ctx context.Context, names []Name) (manifests []job.Blob, size int64, err error) {
 	var paths []string

@@ -2,9 +2,12 @@ package files
 
 import (
 	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -13,34 +16,46 @@ import (
 
 // Target is the folder to which the tasks of one job return their files. It may be used by several goroutines.
 type Target struct {
-	dir string
+	dir     string
+	lasting sync.Map // for write
 
 	mu      sync.Mutex
-	claims  map[string]*Task // by the path of a file or a link
-	cleaned map[string]bool  // folders
+	claims  map[string]*claimant // by the path of a file or a link
+	cleaned map[string]bool      // folders
 }
 
-// Task is a task that returns files.
-type Task struct {
-	Index   int
-	ID      string
-	Updates []string // the ids of the tasks whose files it may replace
-	Name    string   // for messages, such as `task merge`
+// claimant is a task that has returned files.
+type claimant struct {
+	index    int // ofEarlierJob if it is not of this one
+	id, name string
 }
+
+const ofEarlierJob = -1
 
 // NewTarget takes a folder, which is made once there is something to put in it.
 func NewTarget(dir string) *Target {
-	return &Target{dir: dir, claims: map[string]*Task{}, cleaned: map[string]bool{}}
+	return &Target{dir: dir, claims: map[string]*claimant{}, cleaned: map[string]bool{}}
 }
 
-// Receive writes what a task has returned, as Write does, and lists it. It may be called again for the same task.
+// Protect refuses a path to all tasks for as long as a file is there, since a task of an earlier job has returned that.
+func (t *Target) Protect(path, taskName string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.claims[path] = &claimant{index: ofEarlierJob, name: taskName}
+}
+
+// Receive writes what a task has returned, as Write does, and lists it. A task that has not succeeded returns nothing.
+// The name, such as `task merge`, is for messages. It may be called again for the same task.
 // An error that is job.Invalid concerns only this task: another has returned one of its paths, or something is in the way.
-func (t *Target) Receive(ctx context.Context, from Source, jobID string, task Task, manifest job.Blob) (Manifest, error) {
-	m, err := Read(ctx, from, jobID, manifest)
+func (t *Target) Receive(ctx context.Context, from Source, jobID string, r *job.Result, name string) (Manifest, error) {
+	if !hasFiles(r) {
+		return nil, nil
+	}
+	m, err := Read(ctx, from, jobID, *r.Made.Files)
 	if err != nil {
 		return nil, err
 	}
-	newFolders, err := t.claim(&task, m)
+	newFolders, err := t.claim(&claimant{r.Index, r.ID, name}, r.Made.Updates, m)
 	if err != nil {
 		return nil, err
 	}
@@ -50,15 +65,23 @@ func (t *Target) Receive(ctx context.Context, from Source, jobID string, task Ta
 	if len(newFolders) > 0 {
 		t.clean(newFolders)
 	}
-	return m, Write(ctx, t.dir, m, func(blob job.Blob) (io.ReadCloser, error) { return from.Get(ctx, jobID, blob, 0) })
+	return m, write(ctx, t.dir, m, func(blob job.Blob) (io.ReadCloser, error) { return from.Get(ctx, jobID, blob, 0) }, &t.lasting)
 }
 
-func (t *Target) claim(task *Task, m Manifest) (newFolders []string, err error) {
+func hasFiles(r *job.Result) bool {
+	return r.State == job.Succeeded && r.Made != nil && r.Made.Files != nil
+}
+
+// claim lets a task replace only its own files, and those of the tasks whose ids are in updates.
+func (t *Target) claim(task *claimant, updates []string, m Manifest) (newFolders []string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for i := range m {
-		if other := t.claims[m[i].Path]; other != nil && other.Index != task.Index && !slices.Contains(task.Updates, other.ID) {
-			return nil, job.Errorf(job.Invalid, "%s was also returned by %s; give each task's files names of their own", Show(m[i].Path), other.Name)
+		switch other := t.claims[m[i].Path]; {
+		case other == nil, other.index == task.index, slices.Contains(updates, other.id):
+		case other.index == ofEarlierJob && t.lacks(m[i].Path):
+		default:
+			return nil, job.Errorf(job.Invalid, "%s was also returned by %s; give each task's files names of their own", Show(m[i].Path), other.name)
 		}
 	}
 	for i := range m {
@@ -71,6 +94,11 @@ func (t *Target) claim(task *Task, m Manifest) (newFolders []string, err error) 
 		}
 	}
 	return newFolders, nil
+}
+
+func (t *Target) lacks(name string) bool {
+	_, err := os.Lstat(filepath.Join(t.dir, name))
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 func (t *Target) clean(folders []string) {

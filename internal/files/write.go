@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -15,30 +16,43 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-const getAtOnce = 4
+const (
+	getAtOnce = 4
+	// syncAtOnce is large because a file system serves all the syncs that are waiting with one flush of its disk.
+	syncAtOnce = 64
+)
 
 // Write puts a manifest's files into a folder that exists, in place of any files or links at their paths. All are first
-// written under hidden names, and checked, so none appears unless all could be had. Nothing is written outside the folder,
-// whatever links it has. Several goroutines call open. An error that is job.Invalid means that something is in the way.
+// written under hidden names, checked and synced, so none appears unless all could be had, and once it returns they outlast
+// a loss of power. Nothing is written outside the folder, whatever links it has. Several goroutines call open.
+// An error that is job.Invalid means that something is in the way.
 func Write(ctx context.Context, dir string, m Manifest, open func(job.Blob) (io.ReadCloser, error)) error {
+	return write(ctx, dir, m, open, new(sync.Map))
+}
+
+// write keeps in lasting the folders whose own names have been synced, so that later calls need not do that again.
+func write(ctx context.Context, dir string, m Manifest, open func(job.Blob) (io.ReadCloser, error), lasting *sync.Map) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return about(dir, err)
 	}
 	defer root.Close()
-	w := writer{root: root, open: open, partial: make([]string, len(m)), linked: map[string]bool{".": false}}
+	w := writer{root: root, open: open, lasting: lasting, getting: make(chan struct{}, getAtOnce), partial: make([]string, len(m)), linked: map[string]bool{".": false}}
 	if err = w.stage(ctx, m); err == nil {
 		err = w.commit(m)
 	}
 	if err != nil {
 		w.undo()
+		return err
 	}
-	return err
+	return w.syncFolders(m)
 }
 
 type writer struct {
 	root    *os.Root
 	open    func(job.Blob) (io.ReadCloser, error)
+	lasting *sync.Map
+	getting chan struct{}   // has an element for each file that is being copied
 	partial []string        // the hidden name of each entry, while it has one
 	linked  map[string]bool // for each folder that is known to exist, whether the way to it has a link
 	made    []string        // folders
@@ -55,7 +69,7 @@ func (w *writer) stage(ctx context.Context, m Manifest) error {
 		}
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(getAtOnce)
+	group.SetLimit(syncAtOnce)
 	for i := 0; i < len(m) && groupCtx.Err() == nil; i++ {
 		if e := &m[i]; e.Kind != Folder {
 			w.partial[i] = path.Join(e.folder(), partialName())
@@ -90,6 +104,7 @@ func (w *writer) makeFolder(name string) error {
 	err := w.root.Mkdir(name, 0o777)
 	if err == nil {
 		w.made = append(w.made, name)
+		w.lasting.Delete(name)
 		return nil
 	}
 	info, statErr := w.root.Lstat(name)
@@ -135,10 +150,22 @@ func (w *writer) stageOne(ctx context.Context, e *Entry, partial string) error {
 		mode := old.Mode() & 0o666
 		_ = file.Chmod(mode | mode>>2&e.mode()&0o111)
 	}
-	if err := e.copyTo(ctx, file, w.open, true); err != nil {
+	if err := w.get(ctx, e, file); err != nil {
+		return err
+	}
+	if err := Sync(file); err != nil {
 		return err
 	}
 	return file.Close()
+}
+
+func (w *writer) get(ctx context.Context, e *Entry, to io.Writer) error {
+	w.getting <- struct{}{}
+	defer func() { <-w.getting }()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return e.copyTo(ctx, to, w.open, true)
 }
 
 func (w *writer) commit(m Manifest) error {
@@ -150,6 +177,43 @@ func (w *writer) commit(m Manifest) error {
 			return about(m[i].Path, err)
 		}
 		w.partial[i] = ""
+	}
+	return nil
+}
+
+// syncFolders syncs those that have new names in them. One that was there already may count, as another write may have just made it.
+func (w *writer) syncFolders(m Manifest) error {
+	changed := map[string]bool{}
+	for i := range m {
+		if m[i].Kind != Folder {
+			changed[m[i].folder()] = true
+		}
+	}
+	for name := range w.linked {
+		if _, lasts := w.lasting.Load(name); !lasts {
+			changed[path.Dir(name)] = true
+		}
+	}
+	var group errgroup.Group
+	group.SetLimit(syncAtOnce)
+	for name := range changed {
+		group.Go(func() error {
+			folder, err := w.root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+			if err == nil {
+				defer folder.Close()
+				err = Sync(folder)
+			}
+			if err != nil && !errors.Is(err, fs.ErrNotExist) { // an empty one goes if the Write that made it fails
+				return about(name, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for name := range w.linked {
+		w.lasting.Store(name, true)
 	}
 	return nil
 }

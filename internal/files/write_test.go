@@ -7,7 +7,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/iotest"
@@ -82,14 +86,16 @@ func TestTargetRefusesAPathFromASecondTask(t *testing.T) {
 	s, dir := newMemory(), t.TempDir()+"/new"
 	target := NewTarget(dir)
 	receive := func(index int, tr tree) error {
-		manifest := job.BlobOf(s.takeTree(t, tr).Encode())
-		_, err := target.Receive(t.Context(), s, "", Task{Index: index, Name: fmt.Sprint("task ", index)}, manifest)
+		_, err := target.Receive(t.Context(), s, "", s.returning(t, index, tr), fmt.Sprint("task ", index))
 		return err
 	}
 	ok(t, receive(0, tree{"out/a": "first attempt"}))
 	ok(t, receive(0, tree{"out/a": "0"}))
 	ok(t, receive(1, tree{"out/b": "1"}))
 	refused(t, receive(2, tree{"out/0": "2", "out/a": "2"}), "out/a was also returned by task 0")
+	late := s.returning(t, 3, tree{"late": "3"})
+	late.State = job.TimedOut
+	must(target.Receive(t.Context(), s, "", late, "task 3"))
 	tree{"out/a": "0", "out/b": "1"}.expectIn(t, dir)
 }
 
@@ -99,7 +105,92 @@ func TestTargetRemovesWhatAKilledProcessLeft(t *testing.T) {
 	living, foreign := partialName(), partialPrefix+"0123abcd-1-AAAAAAAAAAAA"
 	dir := tree{fmt.Sprint(partialsOfThisHost(), ended.Process.Pid, "-x"): "dead", living: "live", foreign: "foreign"}.make(t)
 	s := newMemory()
-	must(NewTarget(dir).Receive(t.Context(), s, "", Task{}, job.BlobOf(s.takeTree(t, tree{"a": "a"}).Encode())))
+	must(NewTarget(dir).Receive(t.Context(), s, "", s.returning(t, 0, tree{"a": "a"}), "task 0"))
 	tree{"a": "a", living: "live", foreign: "foreign"}.expectIn(t, dir)
 	tree{"a": "a"}.expectIn(t, filled(t, must(Scan(t.Context(), dir, []string{"."}))))
+}
+
+func TestUpdatesAreReceivedLastInWhateverOrderTheyAreGiven(t *testing.T) {
+	s, dir := newMemory(), t.TempDir()
+	var results []job.Result
+	for i := range 2 * tasksAtOnce {
+		r := s.returning(t, i, tree{"state": fmt.Sprint(i)})
+		if i > 0 {
+			r.Made.Updates = []string{results[i-1].ID}
+		}
+		results = append(results, *r)
+	}
+	slices.Reverse(results)
+	results = append(results, results[3], job.Result{Index: 99, State: job.Failed})
+	target := NewTarget(dir)
+	ok(t, ReceiveAll(t.Context(), results, func(ctx context.Context, r *job.Result) error {
+		_, err := target.Receive(ctx, s, "", r, r.ID)
+		return err
+	}))
+	tree{"state": fmt.Sprint(2*tasksAtOnce - 1)}.expectIn(t, dir)
+}
+
+func syncWith(t *testing.T, standIn func(*os.File) error) {
+	before := fsync
+	fsync = standIn
+	t.Cleanup(func() { fsync = before })
+}
+
+func TestFilesAreSyncedTogetherBeforeTheyAreNamedAndFoldersAfter(t *testing.T) {
+	files := tree{"a/b/large": large}
+	for i := range 4 * getAtOnce {
+		files[fmt.Sprint("a/", i)] = "small"
+	}
+	s, dir := newMemory(), t.TempDir()
+	var together sync.WaitGroup
+	together.Add(len(files))
+	var folders sync.Map
+	syncWith(t, func(file *os.File) error {
+		info := must(file.Stat())
+		if _, err := os.Stat(dir + "/a/b/large"); (err == nil) != info.IsDir() || !info.IsDir() && info.Size() == 0 {
+			t.Errorf("%s is synced at the wrong time", file.Name())
+		}
+		if info.IsDir() {
+			folders.Store(filepath.Clean(file.Name()), true)
+		} else {
+			together.Done()
+			together.Wait()
+		}
+		return nil
+	})
+	ok(t, Write(t.Context(), dir, s.takeTree(t, files), s.open))
+	files.expectIn(t, dir)
+	for _, folder := range []string{dir, dir + "/a", dir + "/a/b"} {
+		if _, synced := folders.Load(folder); !synced {
+			t.Errorf("%s was not synced", folder)
+		}
+	}
+}
+
+func TestAFailedSyncWritesNothingUnlessThereIsNoWayToSync(t *testing.T) {
+	s, dir := newMemory(), tree{"a": "old"}.make(t)
+	m := s.takeTree(t, tree{"a": "new"})
+	syncWith(t, func(*os.File) error { return syscall.EIO })
+	refused(t, Write(t.Context(), dir, m, s.open), "a: "+syscall.EIO.Error())
+	tree{"a": "old"}.expectIn(t, dir)
+	for _, cannot := range []error{syscall.EINVAL, syscall.ENOTSUP} {
+		syncWith(t, func(*os.File) error { return cannot })
+		ok(t, Write(t.Context(), dir, m, s.open))
+	}
+	tree{"a": "new"}.expectIn(t, dir)
+}
+
+func TestTargetSyncsTheWayToAFolderOnce(t *testing.T) {
+	s, target := newMemory(), NewTarget(t.TempDir())
+	var syncs atomic.Int32
+	syncWith(t, func(*os.File) error {
+		syncs.Add(1)
+		return nil
+	})
+	for i, want := range []int32{4, 2} {
+		must(target.Receive(t.Context(), s, "", s.returning(t, i, tree{fmt.Sprint("a/b/", i): "x"}), "a task"))
+		if got := syncs.Swap(0); got != want {
+			t.Errorf("task %d took %d syncs, want %d", i, got, want)
+		}
+	}
 }

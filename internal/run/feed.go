@@ -27,11 +27,12 @@ type task struct {
 	overrides *job.Overrides // its own files
 	unsent    *job.Fault     // why those could not be had
 
-	attempt int // that outputs belongs to
-	live    liveState
-	outputs [2]output
-	ended   time.Time // zero until there is a result
-	result  job.Result
+	attempt  int // that outputs belongs to
+	live     liveState
+	outputs  [2]output
+	ended    time.Time // zero until there is a result
+	result   job.Result
+	returned []string // paths, for the joblog
 }
 
 // feed adds tasks to the job until the input or reading ends, and then seals it.
@@ -142,16 +143,32 @@ func (r *runner) read(ctx context.Context, queue chan<- *task) error {
 	})
 }
 
+// dryRun prints the commands, and fails as a real run would if files cannot be sent.
+func (r *runner) dryRun(ctx context.Context) error {
+	r.pace(r.flags.LocalSlots())
+	if err := r.eachBatch(ctx, r.printCommands); err != nil {
+		return err
+	}
+	if r.tally.failed.Load() > 0 {
+		return ErrTasksFailed
+	}
+	return nil
+}
+
 // printCommands is all that a dry run does with tasks.
 func (r *runner) printCommands(batch []*task) error {
 	for _, t := range batch {
-		if line := []byte(sweep.ShellLine(t.command)); r.flags.JSON {
+		switch line := []byte(sweep.ShellLine(t.command)); {
+		case t.unsent != nil:
+			r.tally.failed.Add(1)
+			r.console.say("%s: %s", r.describe(t), cause(&job.Result{Fault: t.unsent}))
+		case r.flags.JSON:
 			o := r.newObject(t)
 			o.bytes("command", &output{head: line})
 			if err := o.end(); err != nil {
 				return err
 			}
-		} else {
+		default:
 			r.console.write(job.Stdout, append(line, '\n'))
 		}
 		r.slots.free(t)

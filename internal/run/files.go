@@ -36,9 +36,30 @@ func (r *runner) sendCommon(ctx context.Context) (err error) {
 	if r.sender, err = files.NewSender("."); err != nil {
 		return err
 	}
+	if r.flags.DryRun {
+		r.sender.DryRun()
+	}
 	r.target = files.NewTarget(".")
+	if r.joblog != nil {
+		r.protectEarlier(&r.joblog.earlier)
+	}
 	r.spec.Send, r.spec.Return, _, err = r.prepare(ctx, r.sweep.CommonPaths())
 	return err
+}
+
+// protectEarlier keeps a resumed run from replacing what the inputs that it skips have returned.
+func (r *runner) protectEarlier(h *history) {
+	for path, by := range h.returned {
+		row := h.records[by]
+		switch {
+		case !row.succeeded:
+		case r.flags.Pipe:
+			r.target.Protect(path, fmt.Sprintf("block %d in an earlier run", row.number))
+		default:
+			r.target.Protect(path, fmt.Sprintf("input %.200q in an earlier run", by.input))
+		}
+	}
+	h.returned = nil // the target has them now
 }
 
 func (r *runner) prepare(ctx context.Context, paths sweep.Paths) (send []job.Blob, patterns []string, size int64, err error) {
@@ -93,10 +114,13 @@ func (r *runner) onReturned(ctx context.Context, from files.Source, jobID string
 	if t == nil {
 		return nil
 	}
-	_, err := r.target.Receive(ctx, from, jobID, files.Task{Index: result.Index, Name: r.describe(t)}, *result.Made.Files)
+	m, err := r.target.Receive(ctx, from, jobID, result, r.describe(t))
 	_, ofCluster := errors.AsType[job.Code](err)
 	switch {
-	case err == nil, ctx.Err() != nil:
+	case err == nil:
+		r.noteReturned(t, m)
+		return nil
+	case ctx.Err() != nil:
 		return err
 	case errors.Is(err, job.Invalid):
 		result.State, result.Fault = job.Failed, &job.Fault{Code: job.FaultFiles, Message: err.Error()}
@@ -109,4 +133,20 @@ func (r *runner) onReturned(ctx context.Context, from files.Source, jobID string
 		err = fmt.Errorf("%w; --resume goes on from here", err)
 	}
 	return fmt.Errorf("%s: cannot write %w", r.describe(t), err)
+}
+
+// noteReturned keeps the paths of a task's files and links for the joblog.
+func (r *runner) noteReturned(t *task, m files.Manifest) {
+	if r.joblog == nil {
+		return
+	}
+	var paths []string
+	for i := range m {
+		if m[i].Kind != files.Folder {
+			paths = append(paths, m[i].Path)
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t.returned = paths
 }

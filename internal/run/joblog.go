@@ -1,12 +1,16 @@
 package run
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/harrier-sched/harrier/internal/files"
 )
 
 // joblog records finished tasks, and remembers those of earlier runs.
@@ -20,6 +24,7 @@ type joblog struct {
 	earlier   history // what this run builds on
 	displaces bool    // the file holds results that this run does not build on
 	rows      []byte  // not written yet
+	syncer    *syncer // nil until it has begun, and unless it is plain
 }
 
 // openJoblog takes the file for this run, and checks that it is a joblog that the flags allow to be used.
@@ -121,17 +126,33 @@ func (l *joblog) begin(say func(format string, args ...any)) error {
 		say("the earlier joblog is kept as %s; to go on from it, move it back and add --resume", name)
 	}
 	if l.plain {
-		if err := l.file.Truncate(l.earlier.length); err != nil {
+		if err := l.cutBack(); err != nil {
 			return fmt.Errorf("cannot write the joblog: %w", err)
 		}
+		file := l.file
+		l.syncer = startSyncer(func() error { return files.Sync(file) })
 	}
 	if l.earlier.unended {
 		l.rows = append(l.rows, '\n')
 	}
 	if l.earlier.command != l.command {
-		l.rows = append(l.rows, headingV2+l.command+"\n"...)
+		l.rows = append(l.rows, headingV3+l.command+"\n"...)
 	}
 	return l.commit()
+}
+
+// cutBack also syncs the file and its name, so that a loss of power neither brings back old rows nor takes the file.
+func (l *joblog) cutBack() error {
+	if err := l.file.Truncate(l.earlier.length); err != nil {
+		return err
+	}
+	if folder, err := os.Open(filepath.Dir(l.path)); err == nil { // one may write in a folder that one cannot read
+		defer folder.Close()
+		if err := files.Sync(folder); err != nil {
+			return err
+		}
+	}
+	return files.Sync(l.file)
 }
 
 // add notes a task for the next commit.
@@ -143,6 +164,9 @@ func (l *joblog) commit() error {
 	}
 	_, err := l.file.Write(l.rows)
 	l.rows = l.rows[:0]
+	if err == nil && l.syncer != nil {
+		err = l.syncer.ask()
+	}
 	if err != nil {
 		return fmt.Errorf("cannot write the joblog: %w", err)
 	}
@@ -156,7 +180,11 @@ func (l *joblog) close() error {
 		return nil
 	}
 	l.file = nil
-	if err := file.Close(); err != nil {
+	var syncErr error
+	if l.syncer != nil {
+		syncErr = l.syncer.finish()
+	}
+	if err := cmp.Or(syncErr, file.Close()); err != nil {
 		return fmt.Errorf("cannot write the joblog: %w", err)
 	}
 	return nil

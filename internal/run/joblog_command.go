@@ -11,7 +11,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/sweep"
 )
 
-// All that this file produces is part of version 2 of the joblog: a change would refuse to resume old logs.
+// All that this file produces is part of the joblog from version 2: a change would refuse to resume old logs.
 const (
 	maxShownCommand = 4 << 10 // so that it fits a spreadsheet's cell, however it is escaped
 	digestRounds    = 100_000

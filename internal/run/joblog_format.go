@@ -16,12 +16,15 @@ import (
 
 // A joblog is tab-separated, and only ever added to. A heading carries the version of the format, and
 // from version 2 the command of the rows beneath it. The state comes last in a row, and no state starts
-// with another, so a row that was cut short never looks whole.
+// with another, so a row that was cut short never looks whole. From version 3, a row may follow a line for each
+// path that its task returned. Those have the row's number, so that they count for nothing if the row is deleted.
 const (
 	joblogMark    = "harrier-joblog-"
 	joblogColumns = ":number\tinput\toccurrence\tworker\tattempt\tended\trun_ms\texit_code\tstate"
 	headingV1     = joblogMark + "1" + joblogColumns
 	headingV2     = joblogMark + "2" + joblogColumns + "\tcommand: " // the command follows
+	headingV3     = joblogMark + "3" + joblogColumns + "\tcommand: "
+	returnedMark  = joblogMark + "3:returned\t" // the path and the number follow
 	joblogCells   = 9
 	maxJoblogRow  = 5 * sweep.MaxInput // an escaped byte takes up to four
 )
@@ -40,10 +43,26 @@ type record struct {
 
 // history is what a joblog says of earlier runs.
 type history struct {
-	records map[occurrence]record
-	command string // in the last heading; empty if that is of version 1
-	length  int64  // of the lines that are whole
-	unended bool   // the last of them lacks its newline
+	records  map[occurrence]record
+	returned map[string]occurrence // by path
+	command  string                // in the last heading; empty if that is of version 1
+	length   int64                 // of the lines that are whole
+	unended  bool                  // the last of them lacks its newline
+}
+
+// returnedPath is a file or a link that came from the task with a number.
+type returnedPath struct {
+	path   string
+	number int
+}
+
+func (h *history) add(input occurrence, row record, before []returnedPath) {
+	h.records[input] = row
+	for _, returned := range before {
+		if returned.number == row.number {
+			h.returned[returned.path] = input
+		}
+	}
 }
 
 // damagedError is a line that cannot be read, in a file that is a joblog.
@@ -60,26 +79,32 @@ var (
 
 // readHistory's errors follow the name of the file.
 func readHistory(in io.Reader) (history, error) {
-	h := history{records: map[occurrence]record{}}
+	h := history{records: map[occurrence]record{}, returned: map[string]occurrence{}}
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxJoblogRow)
 	lines.Split(scanEndedLines)
 	var offset int64
+	var awaiting []returnedPath // their row
 	for number := 1; lines.Scan(); number++ {
 		raw := lines.Text()
 		offset += int64(len(raw))
 		last := len(raw) < maxJoblogRow && !strings.ContainsAny(raw, "\r\n")
 		line := withoutQuotes(strings.TrimSpace(strings.TrimPrefix(raw, "\ufeff")))
-		command, isV2 := strings.CutPrefix(line, headingV2)
+		command, isHeading := parseHeading(line)
+		returned, isReturned := parseReturned(line)
 		input, row, isRow := parseRow(line)
 		switch headed := h.length > 0; {
 		case line == "":
 			continue
 		case isRow && headed:
-			h.records[input] = row
-		case last && (headed || isV2 || strings.HasPrefix(headingV1, line) || strings.HasPrefix(headingV2, line)):
+			h.add(input, row, awaiting)
+			awaiting = awaiting[:0]
+		case isReturned && headed:
+			awaiting = append(awaiting, returned)
+			continue // it is whole only with its row
+		case last && (headed || isHeading || startsHeading(line)):
 			continue // the writer was killed within this line, so it counts as not written
-		case isV2:
+		case isHeading:
 			h.command = command
 		case line == headingV1:
 			h.command = ""
@@ -127,7 +152,30 @@ func withoutQuotes(line string) string {
 }
 
 func hasKnownVersion(heading string) bool {
-	return strings.HasPrefix(heading, joblogMark+"1:") || strings.HasPrefix(heading, joblogMark+"2:")
+	return strings.HasPrefix(heading, joblogMark+"1:") || strings.HasPrefix(heading, joblogMark+"2:") || strings.HasPrefix(heading, joblogMark+"3:")
+}
+
+// parseHeading takes one that has a command.
+func parseHeading(line string) (command string, ok bool) {
+	if command, ok = strings.CutPrefix(line, headingV3); ok {
+		return command, true
+	}
+	return strings.CutPrefix(line, headingV2)
+}
+
+func startsHeading(line string) bool {
+	return strings.HasPrefix(headingV1, line) || strings.HasPrefix(headingV2, line) || strings.HasPrefix(headingV3, line)
+}
+
+func parseReturned(line string) (_ returnedPath, ok bool) {
+	rest, ok := strings.CutPrefix(line, returnedMark)
+	if !ok {
+		return returnedPath{}, false
+	}
+	cell, digits, _ := strings.Cut(rest, "\t")
+	path, pathErr := parseTextCell(cell)
+	number, numberErr := strconv.Atoi(digits)
+	return returnedPath{path, number}, pathErr == nil && numberErr == nil
 }
 
 func parseRow(line string) (_ occurrence, _ record, whole bool) {
@@ -136,7 +184,7 @@ func parseRow(line string) (_ occurrence, _ record, whole bool) {
 		return occurrence{}, record{}, false
 	}
 	number, numberErr := strconv.Atoi(cells[0])
-	input, inputErr := strconv.Unquote(`"` + strings.TrimPrefix(cells[1], "'") + `"`)
+	input, inputErr := parseTextCell(cells[1])
 	nth, nthErr := strconv.Atoi(cells[2])
 	switch state := cells[joblogCells-1]; state {
 	case job.Succeeded.String(), job.Failed.String(), job.TimedOut.String(), job.Lost.String():
@@ -146,6 +194,9 @@ func parseRow(line string) (_ occurrence, _ record, whole bool) {
 }
 
 func appendRow(rows []byte, t *task) []byte {
+	for _, path := range t.returned {
+		rows = fmt.Appendf(rows, "%s%s\t%d\n", returnedMark, textCell(path), t.number)
+	}
 	exitCode := ""
 	if p := t.result.Process; p != nil {
 		exitCode = strconv.Itoa(p.ExitCode)
@@ -168,4 +219,8 @@ func textCell(text string) string {
 		return "'" + cell
 	}
 	return cell
+}
+
+func parseTextCell(cell string) (string, error) {
+	return strconv.Unquote(`"` + strings.TrimPrefix(cell, "'") + `"`)
 }

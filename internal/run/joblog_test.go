@@ -85,8 +85,8 @@ func TestOtherFilesAreNotOverwritten(t *testing.T) {
 		{"-k", "my notes", "not a harrier joblog"},
 		{"--resume", "Seq\tHost\tStarttime\n", "not a harrier joblog"},
 		{"-k", strings.Repeat("x", 2*maxJoblogRow), "not a harrier joblog"},
-		{"-k", "harrier-joblog-3:number\n", "upgrade"},
-		{"--resume", headingV1 + "\nharrier-joblog-3:number\n", "upgrade"},
+		{"-k", "harrier-joblog-4:number\n", "upgrade"},
+		{"--resume", headingV1 + "\nharrier-joblog-4:number\n", "upgrade"},
 		{"--resume", headingV1 + "\nnonsense\n\n", "line 2"},
 	} {
 		log := writeFile(t, c.text)
@@ -110,7 +110,7 @@ func TestAJoblogWhereTheOutputGoesOverwritesNone(t *testing.T) {
 	expect(t, err, nil)
 	defer stdout.Close()
 	expect(t, Run(t.Context(), parse(t, "--joblog", log, "x", ":::", "a"), echoing().open, nil, stdout, io.Discard), nil)
-	if got := readFile(t, log); !strings.HasPrefix(got, headingV2+"x\na\n1\ta\t") {
+	if got := readFile(t, log); !strings.HasPrefix(got, headingV3+"x\na\n1\ta\t") {
 		t.Errorf("the file holds %q", got)
 	}
 }

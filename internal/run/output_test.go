@@ -117,7 +117,7 @@ func TestOutputThatCannotBeKeptEndsTheRun(t *testing.T) {
 	got := runWith(t, chunking(strings.Repeat("x", 2*outputMemory)), "a\n", "--joblog", log, "x")
 	expect(t, errors.Is(got.err, fs.ErrNotExist), true)
 	expect(t, len(got.stdout), 0)
-	expect(t, readFile(t, log), headingV2+"x\n")
+	expect(t, readFile(t, log), headingV3+"x\n")
 }
 
 func TestSpoolReturnsWhatItWasGiven(t *testing.T) {

@@ -165,15 +165,16 @@ func TestAJoblogThatCannotBeBackedUpStays(t *testing.T) {
 func FuzzJoblog(f *testing.F) {
 	f.Add(headingV2+"x\n1\ta\t1\tw\t1\tt\t1\t0\tfailed\n2\tb", "=\t\xff")
 	f.Add(headingV1, "")
+	f.Add(headingV3+"x\n"+returnedMark+"out\t7\n", " a ")
 	f.Fuzz(func(t *testing.T, text, input string) {
 		h, err := readHistory(strings.NewReader(text))
 		if err != nil {
 			return
 		}
-		added := &task{occurrence: occurrence{input, 1}, number: 7, result: succeeded("", "")}
-		text = string(appendRow([]byte(text[:h.length]+"\n"+headingV2+"y\n"), added))
+		added := &task{occurrence: occurrence{input, 1}, number: 7, result: succeeded("", ""), returned: []string{input}}
+		text = string(appendRow([]byte(text[:h.length]+"\n"+headingV3+"y\n"), added))
 		h, err = readHistory(strings.NewReader(text))
-		if err != nil || h.command != "y" || h.records[added.occurrence] != (record{7, true}) {
+		if err != nil || h.command != "y" || h.records[added.occurrence] != (record{7, true}) || h.returned[input] != added.occurrence {
 			t.Errorf("%q: got %+v, %v", text, h, err)
 		}
 	})

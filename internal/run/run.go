@@ -135,9 +135,13 @@ func execute(ctx context.Context, f *Flags, open Opener, stdin io.Reader, c *con
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
 	r.stopping = ctx.Done()
+	if f.MovesFiles() {
+		if err := r.sendCommon(ctx); err != nil {
+			return err
+		}
+	}
 	if f.DryRun {
-		r.pace(f.LocalSlots())
-		return r.eachBatch(ctx, r.printCommands)
+		return r.dryRun(ctx)
 	}
 	defer r.spool.close()
 	defer r.forgetTasks()
@@ -145,9 +149,6 @@ func execute(ctx context.Context, f *Flags, open Opener, stdin io.Reader, c *con
 	defer stopLog()
 	hooks := Hooks{OnOutput: r.onOutput, Log: log}
 	if f.MovesFiles() {
-		if err := r.sendCommon(ctx); err != nil {
-			return err
-		}
 		hooks.Supplier, hooks.OnReturned = &r.sender.Supplier, r.onReturned
 	}
 	j, err := open(ctx, r.spec, hooks)

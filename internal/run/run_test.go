@@ -142,7 +142,7 @@ func TestClosedStdoutCancelsTheJobAndLogsNothing(t *testing.T) {
 	err := Run(t.Context(), parse(t, "--joblog", log, "--range", "1-1000000", "x"), j.open, nil, closed, io.Discard)
 	expect(t, errors.Is(err, syscall.EPIPE), true)
 	expect(t, j.cancelled, true)
-	expect(t, readFile(t, log), headingV2+"x\n")
+	expect(t, readFile(t, log), headingV3+"x\n")
 }
 
 func TestRefusalPassesThrough(t *testing.T) {

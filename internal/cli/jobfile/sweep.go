@@ -36,28 +36,35 @@ func FromSweep(p *command.Process, spec job.Spec, flags *sweep.Flags, words []sw
 		}
 		f := &File{Spec: spec, Dir: "."}
 		f.Spec.Command = s.Title()
-		if flags.DryRun {
-			return f, printCommands(s, bufio.NewWriter(p.Stdout))
-		}
 		if f.Sender, err = files.NewSender(f.Dir); err != nil {
 			return nil, err
+		}
+		if flags.DryRun {
+			f.Sender.DryRun()
 		}
 		common := s.CommonPaths()
 		if f.Spec.Send, _, err = f.Sender.Send(p.Stop, common.Send); err != nil {
 			return nil, job.Errorf(job.Invalid, "--send: %v", err)
 		}
 		f.Spec.Return = common.Return
+		if flags.DryRun {
+			return f, f.printCommands(p.Stop, s, bufio.NewWriter(p.Stdout))
+		}
 		f.Tasks, err = f.tasksOf(p.Stop, s)
 		return f, err
 	})
 }
 
-func printCommands(s *sweep.Sweep, out *bufio.Writer) error {
+func (f *File) printCommands(ctx context.Context, s *sweep.Sweep, out *bufio.Writer) error {
 	err := s.Each(func(in sweep.Input) error {
 		c, err := s.Command(in, 0)
-		if err == nil {
-			_, err = fmt.Fprintln(out, sweep.ShellLine(c))
+		if err != nil {
+			return err
 		}
+		if _, err := f.ownFiles(ctx, s, in); err != nil {
+			return inInput(in, err)
+		}
+		_, err = fmt.Fprintln(out, sweep.ShellLine(c))
 		return err
 	})
 	return cmp.Or(err, out.Flush())
@@ -74,7 +81,7 @@ func (f *File) tasksOf(ctx context.Context, s *sweep.Sweep) ([]job.Task, error) 
 		}
 		t := job.Task{Command: c}
 		if t.Overrides, err = f.ownFiles(ctx, s, in); err != nil {
-			return job.Errorf(job.Invalid, "input %d, %.80q: %v", in.Number, in.Key, err)
+			return inInput(in, err)
 		}
 		if id := strings.Join(in.Values, " "); ids != nil && isFitID(id) && !ids[id] {
 			t.ID, ids[id] = id, true
@@ -96,6 +103,10 @@ func (f *File) tasksOf(ctx context.Context, s *sweep.Sweep) ([]job.Task, error) 
 		}
 	}
 	return tasks, err
+}
+
+func inInput(in sweep.Input, err error) error {
+	return job.Errorf(job.Invalid, "input %d, %.80q: %v", in.Number, in.Key, err)
 }
 
 // ownFiles is nil for a task that has none.

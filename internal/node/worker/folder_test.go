@@ -43,7 +43,7 @@ func send(t testing.TB, s *scheduler.Scheduler, pairs ...string) []job.Blob {
 func returned(t *testing.T, c *client.Client, id string, r job.Result, path string) string {
 	t.Helper()
 	dir := t.TempDir()
-	Must(files.NewTarget(dir).Receive(t.Context(), Must(c.BlobsOf(t.Context(), id))(t), id, files.Task{}, *r.Made.Files))(t)
+	Must(files.NewTarget(dir).Receive(t.Context(), Must(c.BlobsOf(t.Context(), id))(t), id, &r, "the task"))(t)
 	return string(Must(os.ReadFile(filepath.Join(dir, path)))(t))
 }
 
