@@ -1,111 +1,185 @@
-"""Trivial Python calls through Harrier and through dask.distributed, in turns, on loopback.
+"""Real Python work through Harrier, dask.distributed and Ray, in turns, each on its default settings.
 
-Each side has a client, a scheduler in a process of its own, and the same number of single-threaded Python
-processes. It needs Go, to build the daemons, and the packages dask and distributed.
+Each side has a client, a scheduler in a process of its own, and two single-threaded workers that share no folder but
+that of the input, which is read-only. Each workload has a new client, a small warm-up, and then rounds in which the
+sides' order alternates and their answers must agree. A row that ends in /kill repeats a workload while a worker is
+killed. The row "spill" holds four times the memory that the workers' cgroups allow.
+
+It needs Linux, Go to build Harrier, and the package distributed. What needs another package, or a right that is
+lacking, is skipped. The status is 1 if a row fails or misses its target.
 """
 
 import argparse
 import contextlib
+import dataclasses
+import importlib.util
 import json
+import re
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from pathlib import Path
+from collections.abc import Iterator
 
-import distributed
+from measuring import sandbox, workloads
+from measuring.clusters import CLUSTERS
+from measuring.contender import Contender, Failed, Outcome
+from measuring.report import HEADER, Row
+from measuring.sandbox import Unavailable
+from measuring.workloads import WORKLOADS, Round, Workload, same_answer
+from tests.daemons import build
 
-import harrier
-from tests.daemons import PATIENCE, Cluster, build
+# When to kill, as a share of the CPU time that the workers need. The next is tried if the round ended first.
+KILL_POINTS = (0.5, 0.3, 0.1)
+QUICK_KILL = "shuffle-8"  # only one, since a new worker is slow to start
 
 
-def increment(n):
-    return n + 1
+class Benchmark:
+    def __init__(self, box: sandbox.Sandbox, args: argparse.Namespace) -> None:
+        self.box, self.args = box, args
+        self.sides = {name: Contender(name, box) for name in CLUSTERS if name in args.side}
+        self.subject = next(iter(self.sides))  # the side that is put through a kill and a lack of memory
+        self.tables = box.scratch / "tables"
+        self.tables.mkdir()
+        self.tables_view = box.read_only_view(self.tables)
+
+    def close(self) -> None:
+        for side in self.sides.values():
+            side.close()
+
+    def rows(self) -> Iterator[Row]:
+        # Ray's go first, so that its cluster, which is never quite idle, can then be ended.
+        for name, workload in sorted(WORKLOADS.items(), key=lambda item: "ray" not in item[1].targets):
+            if "ray" in self.sides and "ray" not in workload.targets:
+                self.sides["ray"].close()
+            killable = workload.is_graph and (name == QUICK_KILL or not self.args.quick)
+            wanted = [row for row in [name, f"{name}/kill"][: 1 + killable] if self.args.only.search(row)]
+            if missing := [package for package in workload.needs if not importlib.util.find_spec(package)]:
+                yield from (Row(row, skipped=[f"{missing[0]} is not installed"]) for row in wanted)
+            elif wanted and name == "spill":
+                yield self._spill()
+            elif wanted:
+                row, outcomes = self._compare(name, workload, self.args.rounds if name in wanted else 1)
+                if name in wanted:
+                    yield row
+                if f"{name}/kill" in wanted:
+                    yield self._kill(name, row, outcomes)
+                if not self.args.quick:
+                    for side in self.sides.values():
+                        side.end_client()
+
+    def _round(self, workload: Workload, seed: int, tiny: bool = False) -> Round:
+        tiny = tiny or self.args.quick
+        if not workload.table:
+            return Round(seed, tiny)
+        table = workload.table.shrunk() if tiny else workload.table
+        if not (self.tables / table.name).exists():
+            table.write(self.tables / table.name)
+        return Round(seed, tiny, self.tables_view / table.name)
+
+    def _compare(self, name: str, workload: Workload, rounds: int) -> tuple[Row, dict[str, list[Outcome]]]:
+        row = Row(name) if self.args.quick else Row(name, workload.targets, workload.calls)
+        outcomes: dict[str, list[Outcome]] = {side: [] for side in self.sides if side in ("harrier", *workload.targets)}
+        for seed in range(1 if self.args.quick else 0, rounds + 1):  # 0 is the warm-up
+            at = self._round(workload, seed, tiny=not seed)
+            for side in list(outcomes)[:: 1 if seed % 2 else -1]:
+                outcome = None
+                with _noted_in(row):
+                    outcome = self.sides[side].run(name, at)
+                if not outcome:
+                    del outcomes[side]
+                elif seed:
+                    outcomes[side].append(outcome)
+        for side, runs in outcomes.items():
+            row.rounds[side] = [run.seconds for run in runs]
+            if not self.args.quick:
+                row.client_bytes[side] = self.sides[side].client_memory()
+            if not all(same_answer(a.answer, b.answer) for a, b in zip(runs, outcomes.get("dask", []), strict=False)):
+                row.failures.append(f"{side}: its answer is not Dask's")
+        return row, outcomes
+
+    def _kill(self, name: str, undisturbed: Row, outcomes: dict[str, list[Outcome]]) -> Row:
+        row = Row(f"{name}/kill")
+        if self.subject not in outcomes:
+            row.failures = undisturbed.failures
+            return row
+        cpu = statistics.median(run.worker_cpu for run in outcomes[self.subject])
+        # The round is a new one, so that nothing of it is kept anywhere.
+        at = self._round(WORKLOADS[name], len(outcomes[self.subject]) + 1)
+        with _noted_in(row):
+            for point in KILL_POINTS:
+                if outcome := self.sides[self.subject].run_and_kill(name, at, point * cpu):
+                    break
+                at = dataclasses.replace(at, seed=at.seed + 1)
+                self.sides[self.subject].run(name, self._round(WORKLOADS[name], 0, tiny=True))  # for a new worker
+            else:
+                raise Unavailable("it ended too soon to be killed midway")
+            row.rounds[self.subject] = [outcome.seconds]
+            judge = self.sides["dask" if "dask" in outcomes else self.subject]
+            if not same_answer(outcome.answer, judge.run(name, at).answer):
+                raise Failed(f"{self.subject}: its answer is not that of {judge.name} with no kill")
+        return row
+
+    def _spill(self) -> Row:
+        self.close()
+        row, at = Row("spill"), Round(1, self.args.quick)
+        with _noted_in(row), contextlib.closing(Contender(self.subject, self.box, workloads.WORKER_MEMORY)) as side:
+            outcome = side.run("spill", at)
+            row.rounds[side.name], row.client_bytes[side.name] = [outcome.seconds], side.client_memory()
+            if not same_answer(outcome.answer, [workloads.spill_answer(at)]):
+                raise Failed(f"{side.name}: its answer is wrong")
+        return row
 
 
 @contextlib.contextmanager
-def harrier_side(folder, processes):
-    with Cluster(build(folder)) as cluster:
-        cluster.scheduler()
-        for _ in range(processes):
-            cluster.worker(1)
-        with harrier.Executor(cluster.addrs, cluster.token) as executor:
-            yield lambda n: executor.submit(increment, n).result(), lambda ns: list(executor.map(increment, ns))
+def _noted_in(row: Row) -> Iterator[None]:
+    try:
+        yield
+    except Failed as cause:
+        row.failures.append(str(cause))
+    except Unavailable as cause:
+        row.skipped.append(str(cause))
 
 
-@contextlib.contextmanager
-def dask_side(folder, processes):
-    contact = Path(folder) / "scheduler.json"
-    common = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0", f"--scheduler-file={contact}"]
-    with contextlib.ExitStack() as stack:
-
-        def start(program, *flags):
-            command = [sys.executable, "-m", f"distributed.cli.dask_{program}", *common, *flags]
-            process = stack.enter_context(subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL))
-            stack.callback(process.kill)
-
-        start("scheduler", "--port=0")
-        for _ in range(processes):
-            start("worker", "--nthreads=1", "--no-nanny", f"--local-directory={folder}")
-        client = stack.enter_context(distributed.Client(scheduler_file=str(contact), timeout=PATIENCE))
-        client.wait_for_workers(processes, timeout=PATIENCE)
-        yield (
-            lambda n: client.submit(increment, n, pure=False).result(),
-            lambda ns: client.gather(client.map(increment, ns, pure=False)),
-        )
-
-
-def settle(call):
-    """A call queues behind whatever a scheduler still has to tidy, which must not fall in the other's turn."""
-    time.sleep(0.2)
-    call(0)
-
-
-def measure(call, call_all, calls, trips):
-    times = []
-    for n in range(trips):
-        began = time.perf_counter()
-        result = call(n)
-        times.append(time.perf_counter() - began)
-        assert result == n + 1
-    began = time.perf_counter()
-    results = call_all(range(calls))
-    rate = calls / (time.perf_counter() - began)
-    assert results == list(range(1, calls + 1))
-    settle(call)
-    return {"calls_per_second": rate, "round_trip_ms": statistics.median(times) * 1000}
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--processes", type=int, default=2, help="Python worker processes on each side")
-    parser.add_argument("--rounds", type=int, default=5, help="rounds, after one of warm-up")
-    parser.add_argument("--calls", type=int, default=5000, help="calls in a round's map")
-    parser.add_argument("--trips", type=int, default=200, help="calls that a round makes one at a time")
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.epilog = "workloads:\n  " + "\n  ".join(WORKLOADS)
+    parser.add_argument("--only", default="", metavar="REGEX", help="the rows to run, like 'shuffle-8$' or /kill")
+    parser.add_argument("--side", action="append", choices=CLUSTERS, help="run only this side; repeatable")
+    parser.add_argument("--rounds", type=int, help="rounds after the warm-up; the default is 3")
+    parser.add_argument("--quick", action="store_true", help="one tiny round, which checks answers but no targets")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
+    try:
+        args.only = re.compile(args.only)
+    except re.error as cause:
+        parser.error(f"--only: {cause}")
+    if args.rounds is None:
+        args.rounds = 1 if args.quick else 3
+    if args.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    has_ray = importlib.util.find_spec("ray")
+    if args.side and "ray" in args.side and not has_ray:
+        parser.error("--side: ray is not installed")
+    args.side = args.side or [side for side in CLUSTERS if side != "ray" or has_ray]
+    return args
 
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        harrier_side(folder, args.processes) as ours,
-        dask_side(folder, args.processes) as theirs,
-    ):
-        sides = {"harrier": ours, "dask": theirs}
-        rounds = [
-            {name: measure(*side, args.calls, args.trips) for name, side in sides.items()}
-            for _ in range(1 + args.rounds)
-        ][1:]
-    report = {}
-    for figure in rounds[0]["harrier"]:
-        medians = {name: statistics.median(each[name][figure] for each in rounds) for name in sides}
-        report[figure] = {**medians, "ratio": medians["harrier"] / medians["dask"]}
+
+def main() -> None:
+    args = parse_arguments()
+    box = sandbox.enter(lambda box: "harrier" in args.side and build(box.program.parent))
+    if not box.isolated:
+        print("This machine allows no namespaces, so the workers can see each other's folders.", file=sys.stderr)
+    progress = sys.stderr if args.json else sys.stdout
+    print(HEADER, file=progress, flush=True)
+    rows = []
+    with contextlib.closing(Benchmark(box, args)) as benchmark:
+        for row in benchmark.rows():
+            rows.append(row)
+            print(row, file=progress, flush=True)
+    if not rows:
+        sys.exit("--only matches no row; --help lists the workloads")
     if args.json:
-        print(json.dumps(report))
-        return
-    print(f"{'':18}{'Harrier':>12}{'Dask ' + distributed.__version__:>18}{'ratio':>8}")
-    for figure, row in report.items():
-        print(f"{figure:18}{row['harrier']:12,.2f}{row['dask']:18,.2f}{row['ratio']:8.2f}")
+        print(json.dumps([row.as_json() for row in rows]))
+    sys.exit(any(row.failures or row.misses() for row in rows))
 
 
 if __name__ == "__main__":

@@ -119,6 +119,8 @@ class Ray(Cluster):
     def _start_scheduler(self, folder: Path) -> Process:
         if not self.sandbox.isolated:
             raise Unavailable("Ray runs only in a network namespace, where it can reach no other host")
+        # Without this file the head asks the clouds' metadata addresses where it is, even with its statistics off.
+        (self.sandbox.temporary / "ray_bootstrap_config.yaml").write_text("{}")
         self.contact = {"addr": f"{self._HEAD}:6379", "node": self._HEAD}
         flags = ["--head", "--num-cpus=0", "--include-dashboard=false", f"--node-ip-address={self._HEAD}"]
         head = self._start_node([], flags)
@@ -132,7 +134,7 @@ class Ray(Cluster):
     def _start_node(self, prefix: list[str], flags: list[str]) -> Process:
         first_port = 10000 + 1000 * (len(self.workers) + bool(prefix))
         ports = [f"--min-worker-port={first_port + 2}", f"--max-worker-port={first_port + 999}"]
-        command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"]
+        command = [sys.executable, "-m", "measuring.ray_node", "start", "--block", "--disable-usage-stats"]
         env = {**self.sandbox.environment(), "RAY_USAGE_STATS_ENABLED": "0", "PYTHONUNBUFFERED": "1"}
         return self._spawn([*prefix, *command, *flags, *ports, "--dashboard-agent-listen-port=0"], env)
 

@@ -6,6 +6,7 @@ A side's package is imported only by its own class, so that it adds nothing to a
 import abc
 import contextlib
 import itertools
+import os
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -91,7 +92,14 @@ class Dask(Connection):
         return self._client.scatter(value)
 
     def map(self, function: Function, items: Iterable[Any], **shared: Any) -> list[Any]:
-        return self.gather(self._client.map(function, items, pure=False, **shared))
+        import dask
+        import distributed
+
+        if all(isinstance(value, distributed.Future) for value in shared.values()):
+            return self.gather(self._client.map(function, items, pure=False, **shared))
+        # Client.map fails on a large keyword argument. This is the way of Dask's guide, which also sends it once.
+        call, once = dask.delayed(function), [dask.delayed(value) for value in shared.values()]
+        return self.gather(self._client.compute([call(item, *once) for item in items]))
 
     def joblib(self) -> contextlib.AbstractContextManager[Any]:
         import joblib
@@ -101,6 +109,7 @@ class Dask(Connection):
 
 class Ray(Connection):
     def __init__(self, addr: str, node: str) -> None:
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # see ray_node.py
         import ray
 
         ray.init(addr, _node_ip_address=node)
