@@ -56,12 +56,11 @@ class Contender:
     def run_and_kill(self, workload: str, at: Round, after_cpu: float) -> Outcome | None:
         """Kill the busier worker once the workers have used so much CPU. Return None if the round ended before that."""
         cluster, client = self._start()
-        families = [processes.family(worker.pid) for worker in cluster.workers]
-        before = [processes.cpu_seconds(family) for family in families]
+        before = _cpu_by_worker(cluster)
         client.send((workload, at))
         killed, deadline = None, time.monotonic() + ROUND_TIMEOUT
-        while not killed and time.monotonic() < deadline and not client.channel.poll(0.005):
-            used = [processes.cpu_seconds(family) - old for family, old in zip(families, before, strict=True)]
+        while not killed and time.monotonic() < deadline and not client.channel.poll(0.01):
+            used = [now - old for now, old in zip(_cpu_by_worker(cluster), before, strict=True)]
             if sum(used) > after_cpu:
                 cluster.kill_worker(cluster.workers[used.index(max(used))])
                 killed = time.monotonic()
@@ -102,4 +101,4 @@ class Contender:
 
 
 def _cpu_by_worker(cluster: Cluster) -> list[float]:
-    return [processes.cpu_seconds(processes.family(worker.pid)) for worker in cluster.workers]
+    return [processes.cpu_seconds(worker.pid) for worker in cluster.workers]

@@ -24,9 +24,9 @@ def kill(pid: int) -> None:
                 action(member)
 
 
-def cpu_seconds(members: list[psutil.Process]) -> float:
+def cpu_seconds(pid: int) -> float:
     total = 0.0
-    for member in members:
+    for member in family(pid):
         with contextlib.suppress(psutil.NoSuchProcess):
             total += sum(member.cpu_times()[:4])  # its own, and those of its children that have ended
     return total
