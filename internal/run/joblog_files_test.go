@@ -20,11 +20,12 @@ func expectReturned(t *testing.T, text string, want map[string]occurrence) histo
 }
 
 func TestJoblogVersion3(t *testing.T) {
+	odd := "=tab\there\n\xff\" "
 	clean := readFile(t, "testdata/joblog-3.tsv")
 	saved := "\ufeff" + strings.TrimSpace(strings.ReplaceAll(clean, "\n", "\t\r\n\r\n"))
 	quoted := `"` + strings.NewReplacer(`"`, `""`, "\t", "\"\t\"", "\n", "\"\r\"").Replace(strings.TrimSpace(clean)) + "\"\r"
 	for _, text := range []string{clean, saved, quoted} {
-		expectReturned(t, text, map[string]occurrence{"out/a": {"a", 1}, "=tab\there\n\xff\" ": {"a", 1}, "out/b": {"b", 1}})
+		expectReturned(t, text, map[string]occurrence{"out/a": {"a", 1}, odd: {"a", 1}, "out/b": {"b", 1}})
 		j := echoing()
 		runWith(t, j, "b\nnew\na\nbad\n", "--resume", "--joblog", writeFile(t, text), "--return", "*", "x")
 		expectInputs(t, j, "new")
