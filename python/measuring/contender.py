@@ -49,7 +49,7 @@ class Contender:
     def run(self, workload: str, at: Round) -> Outcome:
         cluster, client = self._start()
         before = _cpu_by_worker(cluster)
-        client.send((workload, at))
+        self._ask(client, workload, at)
         began, ended, answer = self._reply(client)
         return Outcome(began, ended, answer, sum(_cpu_by_worker(cluster)) - sum(before))
 
@@ -57,7 +57,7 @@ class Contender:
         """Kill the busier worker once the workers have used so much CPU. Return None if the round ended before that."""
         cluster, client = self._start()
         before = _cpu_by_worker(cluster)
-        client.send((workload, at))
+        self._ask(client, workload, at)
         killed, deadline = None, time.monotonic() + ROUND_TIMEOUT
         while not killed and time.monotonic() < deadline and not client.channel.poll(0.01):
             used = [now - old for now, old in zip(_cpu_by_worker(cluster), before, strict=True)]
@@ -70,6 +70,12 @@ class Contender:
             if killed and self._cluster:
                 cluster.add_worker()
         return Outcome(began, ended, answer, 0) if killed and began < killed < ended else None
+
+    def _ask(self, client: Client, workload: str, at: Round) -> None:
+        try:
+            client.send((workload, at))
+        except Lost as cause:
+            raise self._failure(cause) from None
 
     def _reply(self, client: Client) -> tuple[float, float, list[float]]:
         try:

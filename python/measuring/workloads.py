@@ -32,7 +32,7 @@ class Table:
         return f"{self.rows}-in-{self.files}"
 
     def write(self, folder: Path) -> None:
-        """Write 50 bytes a row. Both id and key are unique, and key is in random order."""
+        """Write 45 bytes a row. Both id and key are unique, and key is in random order."""
         import numpy
         import pandas
 
@@ -266,7 +266,7 @@ def _sized(prepare: Callable[[int, Connection, Round], Timed], size: int, ray: b
     return Workload(functools.partial(prepare, size * MB), {"dask": 1, "ray": None} if ray else {"dask": 1}, **more)
 
 
-_FEW, _MANY, _HUNDREDS = Table(10_000_000, 8), Table(10_000_000, 64), Table(3_000_000, 300)
+_FEW, _MANY, _HUNDREDS = Table(10_700_000, 8), Table(10_700_000, 64), Table(3_000_000, 300)
 _MOVES_ALL = 1.25  # the target for shuffles and large merges
 
 WORKLOADS = {
