@@ -1,11 +1,6 @@
 package main
 
-import (
-	"strconv"
-	"time"
-
-	"github.com/harrier-sched/harrier"
-)
+import "time"
 
 const chainLength = 1000
 
@@ -25,14 +20,7 @@ func chain(tasks int) func(*lab) ([]float64, error) {
 			return nil, err
 		}
 		defer c.close()
-		var graph harrier.JobSpec
-		for i := range tasks {
-			task := harrier.TaskSpec{ID: strconv.Itoa(i), Func: "noop"}
-			if i > 0 {
-				task.After = []string{strconv.Itoa(i - 1)}
-			}
-			graph.Tasks = append(graph.Tasks, task)
-		}
+		graph := chainOf(tasks)
 		var start time.Time
 		for range 2 { // the first pass fills buffers and pools
 			start = time.Now()

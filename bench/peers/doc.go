@@ -1,5 +1,6 @@
-// Command peers measures Harrier on this machine, beside a NATS queue group, asynq, xargs and GNU
-// parallel. It is a module of its own, so that Harrier does not depend on its peers. From this folder:
+// Command peers measures Harrier on this machine, beside a NATS queue group, JetStream, asynq, a bare
+// HTTP server, xargs and GNU parallel. It is a module of its own, so that Harrier does not depend on
+// its peers. From this folder:
 //
 //	go run .
 //	go run . -workloads round-trip,no-ops -only '^(Harrier|NATS)$' -rounds 5

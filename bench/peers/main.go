@@ -35,13 +35,15 @@ type side struct {
 }
 
 var workloads = []workload{
-	roundTrips, noops, oneTaskJobs, durableNoops, commands, chains,
+	roundTrips, noops, oneTaskJobs, httpJobs, durableNoops, durableJobs, commands, chains, graphs,
 	underLoad, behindLong, stragglers, workerKilled, workerFrozen, leaderKilled, shares(),
 	unequal, million, variety(), crowd, replay,
 }
 
 // roles are the peers' workers, which this program plays too.
-var roles = map[string]func(peerWorker) error{natsWorkerRole: serveNATS, asynqWorkerRole: serveAsynq}
+var roles = map[string]func(peerWorker) error{
+	natsWorkerRole: serveNATS, jetStreamWorkerRole: serveJetStream, asynqWorkerRole: serveAsynq, bareServerRole: serveBare,
+}
 
 func main() {
 	if len(os.Args) == 3 && roles[os.Args[1]] != nil {
@@ -55,7 +57,7 @@ func main() {
 	var common setting
 	names := flag.String("workloads", strings.Join(all, ","), "what to measure")
 	only := flag.String("only", "", "measure only the rows whose names match this `regexp`, such as '^(Harrier|NATS)$'")
-	rounds := flag.Int("rounds", 0, "how often to measure each workload (default: its own number)")
+	rounds := flag.Int("rounds", 0, "how often to measure every row, slow ones too (default: its own number)")
 	write := flag.String("write", "", "put the tables between their markers in these Markdown `files`, separated by commas")
 	flag.DurationVar(&common.length, "length", time.Second, "how long a round of round trips or no-ops lasts; load lasts ten times as long")
 	flag.StringVar(&common.trace, "trace", "", "the `path` of NYH_trace90; without it the workload trace is left out")
@@ -105,6 +107,9 @@ func choose(names, only string, rounds int) (chosen []workload, err error) {
 		w.sides = slices.DeleteFunc(slices.Clone(w.sides), func(s side) bool { return !wanted.MatchString(s.name) })
 		if rounds > 0 {
 			w.rounds = rounds
+			for i := range w.sides {
+				w.sides[i].rounds = 0
+			}
 		}
 		if len(w.sides) > 0 {
 			chosen = append(chosen, w)

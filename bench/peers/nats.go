@@ -25,12 +25,16 @@ var (
 
 type natsCluster struct{ conn *nats.Conn }
 
-func startNATS(l *lab) (cluster, error) {
-	flags := []string{"--addr", "127.0.0.1", "--port", "-1", "--auth", l.token}
+func (l *lab) startNATSServer(flags ...string) (addr string, err error) {
+	flags = append(flags, "--addr", "127.0.0.1", "--port", "-1", "--auth", l.token)
 	if l.tlsDir != "" {
 		flags = append(flags, "--tls", "--tlscert", filepath.Join(l.tlsDir, "tls.crt"), "--tlskey", filepath.Join(l.tlsDir, "tls.key"))
 	}
-	addr, err := l.start(natsServerReady, l.program("nats-server"), flags...)
+	return l.start(natsServerReady, l.program("nats-server"), flags...)
+}
+
+func startNATS(l *lab) (cluster, error) {
+	addr, err := l.startNATSServer()
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +80,11 @@ func serveNATS(w peerWorker) error {
 			}
 		}()
 	}
+	return serveUntil(closed, conn)
+}
+
+// serveUntil says that the worker is ready, once the server has its subscriptions.
+func serveUntil(closed <-chan struct{}, conn *nats.Conn) error {
 	if err := conn.Flush(); err != nil {
 		return err
 	}

@@ -100,6 +100,7 @@ type peerWorker struct {
 	Addr, TLSDir string
 	Slots        int
 	Priorities   bool
+	Answer       string // of the bare HTTP server
 	token        string
 }
 
@@ -107,11 +108,15 @@ func (l *lab) peerWorker(addr string) peerWorker {
 	return peerWorker{Addr: addr, TLSDir: l.tlsDir, Slots: l.slots, Priorities: l.priorities, token: l.token}
 }
 
+func (w peerWorker) encode() string {
+	config, _ := json.Marshal(w) // plain fields cannot fail
+	return string(config)
+}
+
 func (l *lab) startPeerWorkers(ready *regexp.Regexp, role, addr string) error {
 	self, err := os.Executable()
-	config, _ := json.Marshal(l.peerWorker(addr)) // plain fields cannot fail
 	for i := 0; i < workers && err == nil; i++ {
-		_, err = l.start(ready, self, role, string(config))
+		_, err = l.start(ready, self, role, l.peerWorker(addr).encode())
 	}
 	return err
 }

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"crypto/subtle"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"regexp"
+
+	"github.com/valyala/fasthttp"
+)
+
+const (
+	bareServerRole = "bare-server"
+	bareServer     = "fasthttp, answering at once"
+)
+
+var bareServerReady = regexp.MustCompile(`listening on (\S+)\n`)
+
+// httpJobs shows what Harrier adds to HTTP itself. Both sides have the same client, request and answer.
+var httpJobs = workload{
+	name: "http-jobs", rounds: 5, figures: []string{"jobs a second"},
+	sides: []side{
+		{name: "Harrier, HTTP", beside: bareServer, measure: warm(startHTTP, oneByOne)},
+		{name: bareServer, measure: warm(startBareServer, oneByOne)},
+	},
+}
+
+// startBareServer takes the answer from a real cluster, so that the client has as much to read from both.
+func startBareServer(l *lab) (cluster, error) {
+	answer, err := answerToOneTask(l)
+	if l.stopDaemons(); err != nil {
+		return nil, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	addr, err := l.start(bareServerReady, self, bareServerRole, peerWorker{Answer: string(answer)}.encode())
+	return newHTTPCaller(addr, l.token), err
+}
+
+func answerToOneTask(l *lab) ([]byte, error) {
+	c, err := startHarrier(l)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	caller := newHTTPCaller(c.addr, l.token)
+	defer caller.close()
+	answer, err := caller.post(l.ctx, caller.url(1), noopsJSON(1))
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Close()
+	return io.ReadAll(answer)
+}
+
+// serveBare checks the token, and does nothing else.
+func serveBare(w peerWorker) error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	bearer, answer := []byte("Bearer "+w.token), []byte(w.Answer)
+	server := &fasthttp.Server{NoDefaultServerHeader: true, NoDefaultDate: true, Handler: func(ctx *fasthttp.RequestCtx) {
+		if subtle.ConstantTimeCompare(ctx.Request.Header.Peek("Authorization"), bearer) == 0 {
+			ctx.SetStatusCode(fasthttp.StatusUnauthorized)
+			return
+		}
+		ctx.SetContentType("application/json")
+		ctx.Response.SetBodyRaw(answer)
+	}}
+	fmt.Println("listening on", listener.Addr())
+	return server.Serve(listener)
+}
