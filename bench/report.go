@@ -61,7 +61,7 @@ type Report struct {
 	Faults   map[string]int `json:"faults,omitzero"`
 	Repeated int            `json:"repeated,omitzero"`
 
-	// Live is set by [Run], whose summaries hold only the jobs that succeeded.
+	// Live is set by [Run] and [Merge], whose summaries hold only the jobs that succeeded or timed out.
 	Live *Live `json:"live,omitzero"`
 
 	timeline []Stretch // of a simulation
@@ -84,8 +84,10 @@ type Summary struct {
 	Mean      float64 `json:"mean"`
 	P50       float64 `json:"p50"`
 	P90       float64 `json:"p90"`
+	P95       float64 `json:"p95"`
 	P99       float64 `json:"p99"`
 	P999      float64 `json:"p999"`
+	Max       float64 `json:"max"`
 	IdealMean float64 `json:"ideal_mean"`
 	IdealP50  float64 `json:"ideal_p50"`
 	IdealP90  float64 `json:"ideal_p90"`
@@ -123,7 +125,9 @@ func (s *Summary) setQuantiles() {
 	s.P50, s.IdealP50 = s.Quantile(0.5)
 	s.P90, s.IdealP90 = s.Quantile(0.9)
 	s.P99, s.IdealP99 = s.Quantile(0.99)
+	s.P95, _ = s.Quantile(0.95)
 	s.P999, _ = s.Quantile(0.999)
+	s.Max, _ = s.Quantile(1)
 }
 
 func mean(values []float64) (sum float64) {

@@ -2,130 +2,152 @@ package bench
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
+// assertion limits a time, the throughput or the error rate, as its unit says.
 type assertion struct {
 	text, sign string
+	name       string // of the mix; empty for all jobs
+	unit       Unit
 	limit      float64
-	measure    func(*Report) (value float64, samples int)
+
+	// These are for a time.
+	series   series
+	mean     bool
+	quantile float64
 }
 
 var (
-	assertionForm = regexp.MustCompile(`^\s*([\w.]+)\s*([<>]=?)\s*(\S+)\s*$`)
-
-	summaries = map[string]func(*Report) Summary{
-		"all":        func(r *Report) Summary { return r.All },
-		"short":      func(r *Report) Summary { return r.Short },
-		"long":       func(r *Report) Summary { return r.Long },
-		"lag":        func(r *Report) Summary { return r.Live.Lag },
-		"scheduling": func(r *Report) Summary { return r.Live.Scheduling },
-		"queueing":   func(r *Report) Summary { return r.Live.Queueing },
-		"running":    func(r *Report) Summary { return r.Live.Running },
-	}
-	statistics = map[string]func(Summary) float64{
-		"mean":  func(s Summary) float64 { return s.Mean },
-		"p50":   func(s Summary) float64 { return s.P50 },
-		"p90":   func(s Summary) float64 { return s.P90 },
-		"p99":   func(s Summary) float64 { return s.P99 },
-		"p999":  func(s Summary) float64 { return s.P999 },
-		"p99.9": func(s Summary) float64 { return s.P999 },
-	}
+	assertionForm  = regexp.MustCompile(`^\s*(?:(.+):)?\s*([^\s<>=:]+)\s*([<>]=?)\s*([^\s<>]+)\s*$`)
+	percentileForm = regexp.MustCompile(`^p(\d\d?(?:\.\d+)?)$`)
 )
 
-func parseAssertion(text string) (a assertion, err error) {
-	refuse := func(problem string) (assertion, error) {
-		return a, job.Errorf(job.Invalid, "assert: %q: %s", text, problem)
+func parseAssertions(texts, names []string) (all []assertion, err error) {
+	for _, text := range texts {
+		a, err := parseAssertion(text, names)
+		if err != nil {
+			return nil, job.Errorf(job.Invalid, "assert: %q: %v", text, err)
+		}
+		all = append(all, a)
 	}
+	return all, nil
+}
+
+func parseAssertion(text string, names []string) (a assertion, err error) {
 	parts := assertionForm.FindStringSubmatch(text)
 	if parts == nil {
-		return refuse("write a figure, one of < <= > >=, and a limit, like 'all.p99<300ms', in quotes for the shell")
+		return a, errors.New("write a figure, one of < <= > >=, and a limit, like 'p99<300ms', in quotes for the shell")
 	}
-	a = assertion{text: strings.TrimSpace(text), sign: parts[2]}
-	if parts[1] == "throughput" {
-		a.measure = func(r *Report) (float64, int) { return r.Live.Throughput, r.All.Jobs }
-		if a.limit, err = strconv.ParseFloat(parts[3], 64); err != nil || math.IsNaN(a.limit) {
-			return refuse("the limit is a number of jobs a second, like 500")
+	a = assertion{text: strings.TrimSpace(text), name: parts[1], sign: parts[3]}
+	if a.name != "" && !slices.Contains(names, a.name) {
+		return a, fmt.Errorf("no job is called %q; the names are %q", a.name, names)
+	}
+	switch figure, limit := parts[2], parts[4]; figure {
+	case "throughput":
+		a.unit = JobsPerSecond
+		if a.limit, err = strconv.ParseFloat(strings.TrimSuffix(limit, "/s"), 64); err != nil || math.IsNaN(a.limit) {
+			return a, errors.New("the limit is a number of jobs a second, like 500")
 		}
-		return a, nil
+	case "errors":
+		a.unit = Fraction
+		a.limit, err = parseShare(limit)
+	default:
+		length, unreadable := job.ParseDuration(limit)
+		a.unit, a.limit, err = Seconds, length.Seconds(), cmp.Or(a.chooseTime(figure), unreadable)
 	}
-	of, name, _ := strings.Cut(parts[1], ".")
-	summary, statistic := summaries[of], statistics[name]
-	if summary == nil || statistic == nil {
-		return refuse("the figure is throughput, or one of all, short, long, lag, scheduling, queueing and running with .mean, .p50, .p90, .p99 or .p999")
+	return a, err
+}
+
+// parseShare refuses a bare 1 or more, which could be meant as a count or as a percentage.
+func parseShare(text string) (float64, error) {
+	number, percent := strings.CutSuffix(text, "%")
+	if percent {
+		number += "e-2" // dividing could round 0.7% away from 7 jobs in 1,000
 	}
-	limit, err := job.ParseDuration(parts[3])
-	if err != nil {
-		return refuse(err.Error())
+	share, err := strconv.ParseFloat(number, 64)
+	if err != nil || !(share >= 0 && share <= 1) || share == 1 && !percent {
+		return 0, errors.New("the limit is a share of the jobs, like 1% or 0.01")
 	}
-	a.limit = limit.Seconds()
-	a.measure = func(r *Report) (float64, int) { return statistic(summary(r)), summary(r).Jobs }
-	return a, nil
+	return share, nil
+}
+
+func (a *assertion) chooseTime(figure string) error {
+	of, statistic, _ := strings.Cut(figure, ".")
+	if i := slices.Index(seriesNames[:], of); i >= 0 {
+		a.series = series(i)
+	} else {
+		statistic = figure
+	}
+	if statistic == "p999" {
+		statistic = "p99.9"
+	}
+	switch percentile := percentileForm.FindStringSubmatch(statistic); {
+	case a.name != "" && a.series != ofAll:
+		return fmt.Errorf("%s is known only for all jobs together; leave out the name", of)
+	case statistic == "mean":
+		a.mean = true
+	case statistic == "max":
+		a.quantile = 1
+	case percentile != nil:
+		a.quantile, _ = strconv.ParseFloat(percentile[1]+"e-2", 64) // the form is that of a number
+	default:
+		return errors.New("the figure is errors, throughput, mean, max or a percentile such as p99; " +
+			"write it like web:p99 for one name, or like long.p99 for short, long, lag, scheduling, queueing or running")
+	}
+	return nil
+}
+
+// measure reports false if there were no samples.
+func (a *assertion) measure(r *Report) (float64, bool) {
+	part := Part{Times: *a.series.in(r), Failed: r.Failed, Rejected: r.Rejected, ErrorRate: r.Live.ErrorRate, Throughput: r.Live.Throughput}
+	if a.name != "" {
+		part = r.Live.Mix[slices.IndexFunc(r.Live.Mix, func(p Part) bool { return p.Name == a.name })]
+	}
+	switch measured := part.Times.Jobs > 0; {
+	case a.unit == Fraction:
+		return part.ErrorRate, measured || part.Failed+part.Rejected > 0
+	case a.unit == JobsPerSecond:
+		return part.Throughput, measured
+	case a.mean:
+		return part.Times.Mean, measured
+	default:
+		value, _ := part.Times.Quantile(a.quantile)
+		return value, measured
+	}
+}
+
+func (a *assertion) holdsFor(value float64) bool {
+	return strings.Contains(a.sign, [...]string{"<", "=", ">"}[cmp.Compare(value, a.limit)+1])
+}
+
+// tolerate reports whether an assertion says how many jobs of a name may fail. Otherwise none may.
+func tolerate(assertions []assertion, name string) bool {
+	return slices.ContainsFunc(assertions, func(a assertion) bool { return a.unit == Fraction && (a.name == "" || a.name == name) })
 }
 
 func judge(r *Report, assertions []assertion) {
-	r.Live.Passed = r.Failed+r.Rejected+r.Live.Cancelled == 0
+	forbidden := r.Failed + r.Rejected
+	for _, p := range r.Live.Mix {
+		if tolerate(assertions, p.Name) {
+			forbidden -= p.Failed + p.Rejected
+		}
+	}
+	r.Live.Passed = r.Live.Stopped == "" && r.Live.Cancelled == 0 && (forbidden == 0 || tolerate(assertions, ""))
 	for _, a := range assertions {
-		verdict := Assertion{Text: a.text}
-		if value, samples := a.measure(r); samples > 0 {
-			sign := [...]string{"<", "=", ">"}[cmp.Compare(value, a.limit)+1]
-			verdict.Value, verdict.Held = &value, strings.Contains(a.sign, sign)
+		verdict := Assertion{Text: a.text, Unit: a.unit}
+		if value, measured := a.measure(r); measured {
+			verdict.Value, verdict.Held = &value, a.holdsFor(value)
 		}
 		r.Live.Assertions = append(r.Live.Assertions, verdict)
 		r.Live.Passed = r.Live.Passed && verdict.Held
 	}
-}
-
-const (
-	// sweepPrecision is the ratio between a rate that failed and one that passed at which a sweep ends.
-	sweepPrecision = 1.05
-	// sweepHalvings is how often a sweep lowers its first rate before it gives up.
-	sweepHalvings = 5
-)
-
-// sweep doubles or halves the rate until one has passed and one has failed, and then bisects.
-func sweep(rate float64, measure func(rate float64) (*Report, error)) (*Report, error) {
-	var steps []*Report
-	var passed, failed float64
-	var shown *Report
-	var err error
-	for more := true; more; {
-		var step *Report
-		if step, err = measure(rate); err != nil {
-			shown = cmp.Or(shown, step)
-			break
-		}
-		steps = append(steps, step)
-		if step.Live.Passed {
-			passed = rate
-		} else {
-			failed = rate
-		}
-		if step.Live.Passed || passed == 0 {
-			shown = step
-		}
-		switch {
-		case failed == 0:
-			rate *= 2
-			more = rate <= maxRate
-		case passed == 0:
-			rate /= 2
-			more = len(steps) <= sweepHalvings && rate >= minRate
-		default:
-			rate = math.Sqrt(passed * failed)
-			more = failed > passed*sweepPrecision
-		}
-	}
-	if shown == nil {
-		return nil, err
-	}
-	// A copy, or the report would hold itself.
-	whole, live := *shown, *shown.Live
-	whole.Live, live.Sweep = &live, steps
-	return &whole, err
 }

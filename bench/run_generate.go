@@ -1,8 +1,11 @@
 package bench
 
 import (
+	"cmp"
 	"context"
+	cryptorand "crypto/rand"
 	"errors"
+	"fmt"
 	"iter"
 	"math"
 	"math/rand/v2"
@@ -25,40 +28,41 @@ const (
 	arrivalStream = 100
 )
 
-// generator is one run at one rate.
+// generator is one run.
 type generator struct {
-	RunConfig
-	cluster target
-	source  *source
-	record  *recorder
-	start   time.Time
-	limit   int // of jobs
+	*loadTest
+	track *track
+	pace  pace
+	limit int           // of jobs
+	until time.Duration // for which it sends
+	sum   *recorder
+	alarm *alarm
+
+	sentInSecond, inFlight atomic.Int64
 
 	ctx   context.Context
 	grace context.Context // ends a little after ctx
 	abort context.CancelCauseFunc
 }
 
-func generate(ctx context.Context, cluster target, jobs *source, cfg RunConfig) (*Report, error) {
+func (t *loadTest) generate(ctx context.Context) (*Report, error) {
 	first, cancel := context.WithTimeout(ctx, dialTimeout)
-	_, slots, err := cluster.use(first)
+	_, slots, err := t.cluster.use(first)
 	if cancel(); err != nil {
 		return nil, unanswered(ctx, err)
 	}
-	g := &generator{RunConfig: cfg, cluster: cluster, source: jobs, record: newRecorder(jobs, cfg, slots), limit: cfg.Jobs}
-	switch {
-	case g.limit == 0 && g.For == 0:
-		g.limit = len(jobs.jobs)
-	case g.limit == 0:
-		g.limit = math.MaxInt
-	}
+	g := t.newGenerator(slots)
 	g.ctx, g.abort = context.WithCancelCause(ctx)
 	defer g.abort(nil)
 	g.grace, cancel = context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(g.ctx, func() { time.AfterFunc(cancelTimeout, cancel) })()
 
-	g.start = time.Now()
+	g.track.Start = time.Now()
+	g.records.write(recordLine{Version: recordsVersion, Heading: &g.track.heading})
+	if err := g.records.flush(); err != nil {
+		return nil, err
+	}
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
@@ -69,22 +73,51 @@ func generate(ctx context.Context, cluster target, jobs *source, cfg RunConfig) 
 		}
 	}()
 	g.sampleUntil(sent)
-	if err = ctx.Err(); err == nil {
-		err = context.Cause(g.ctx)
-	}
-	return g.record.report(), err
+	return g.conclude(cmp.Or(ctx.Err(), context.Cause(g.ctx)))
 }
 
-func (g *generator) now() time.Duration { return time.Since(g.start) }
+func (t *loadTest) newGenerator(slots int) *generator {
+	g := &generator{loadTest: t, limit: cmp.Or(t.Jobs, math.MaxInt), until: cmp.Or(t.length(), math.MaxInt64)}
+	if t.Jobs == 0 && t.length() == 0 {
+		g.limit = len(t.source.jobs)
+	}
+	g.track = &track{heading: heading{
+		ID: cryptorand.Text(), Policy: cmp.Or(t.Policy, "cluster"), Slots: slots, Seed: t.Seed,
+		Rate: t.Rate, Fixed: t.Fixed, ClosedLoop: t.ClosedLoop, Stages: t.Stages, Names: t.names(), Warmup: t.Warmup,
+		Cutoff: t.source.cutoff, CutoffAuto: t.source.cutoff != t.Cutoff, Speedup: t.Speedup, Skipped: t.source.skipped,
+	}}
+	g.pace, g.sum = g.track.pace(), newRecorder(g.track)
+	if t.StopEarly {
+		g.alarm = newAlarm(t.assertions, g.track)
+	}
+	return g
+}
+
+// conclude is told what ended the run early, if anything.
+func (g *generator) conclude(cause error) (*Report, error) {
+	r := g.sum.report()
+	if errors.Is(cause, context.Canceled) {
+		r.Live.Stopped = "it was interrupted"
+	} else if cause != nil {
+		r.Live.Stopped = cause.Error()
+	}
+	judge(r, g.assertions)
+	if _, verdict := errors.AsType[earlyStop](cause); verdict {
+		return r, nil
+	}
+	return r, cause
+}
+
+func (g *generator) now() time.Duration { return time.Since(g.track.Start) }
 
 func (g *generator) goesOn(n int, at time.Duration) bool {
-	return n < g.limit && (g.For == 0 || at < g.For) && g.ctx.Err() == nil
+	return n < g.limit && at < g.until && g.ctx.Err() == nil
 }
 
-// arrivals yields each job's number, and when it is due.
+// arrivals yields each job's number, and when it is due. Nothing that the cluster does changes them.
 func (g *generator) arrivals() iter.Seq2[int, time.Duration] {
 	return func(yield func(int, time.Duration) bool) {
-		if g.Rate == 0 {
+		if !g.paced() {
 			for n := range g.source.jobs {
 				if !yield(n, g.source.jobs[n].Due) {
 					break
@@ -93,7 +126,10 @@ func (g *generator) arrivals() iter.Seq2[int, time.Duration] {
 			return
 		}
 		rng := rand.New(rand.NewPCG(g.Seed, arrivalStream))
-		for n, gaps := 0, 0.0; yield(n, time.Duration(gaps*1e9/g.Rate)); n++ {
+		for n, gaps := 0, 0.0; ; n++ {
+			if due, ever := g.pace.due(gaps); !ever || !yield(n, due) {
+				return
+			}
 			if g.Fixed {
 				gaps++
 			} else {
@@ -116,7 +152,7 @@ func (g *generator) openLoop() {
 			return
 		}
 		r := g.source.request(n)
-		if g.pause(due - g.now()); g.ctx.Err() != nil {
+		if pause(g.ctx, due-g.now()); g.ctx.Err() != nil {
 			return
 		}
 		room <- struct{}{}
@@ -127,15 +163,27 @@ func (g *generator) openLoop() {
 	}
 }
 
+// closedLoop has a goroutine for each caller at the peak, which rests while the pace is too low for it.
 func (g *generator) closedLoop() {
+	resting, wake := context.WithCancel(g.ctx)
+	defer wake()
 	var callers sync.WaitGroup
 	var taken atomic.Int64
-	next := func() int { return int(taken.Add(1) - 1) }
-	for range g.ClosedLoop {
+	for caller := range int(g.pace.peak()) {
 		callers.Go(func() {
-			for n := next(); g.goesOn(n, g.now()); n = next() {
+			for {
+				turn, ever := g.pace.nextAbove(float64(caller), g.now())
+				if !ever || turn >= g.until {
+					return
+				}
+				pause(resting, turn-g.now())
+				n := int(taken.Add(1) - 1)
+				if !g.goesOn(n, g.now()) {
+					wake()
+					return
+				}
 				if r := g.source.request(n); !g.send(n, r, g.now()) {
-					g.pause(refusalPause)
+					pause(g.ctx, refusalPause)
 				}
 			}
 		})
@@ -143,50 +191,88 @@ func (g *generator) closedLoop() {
 	callers.Wait()
 }
 
-func (g *generator) pause(d time.Duration) {
+func pause(ctx context.Context, d time.Duration) {
 	if d > 0 {
 		select {
 		case <-time.After(d):
-		case <-g.ctx.Done():
+		case <-ctx.Done():
 		}
 	}
 }
 
 // send sees one job to its end, and reports whether the cluster did too.
 func (g *generator) send(n int, r *request, due time.Duration) bool {
-	g.record.sending()
-	o := outcome{request: r, due: due, sent: g.now()}
-	err := g.cluster.run(g.ctx, g.grace, n, r, o.add)
-	o.ended = g.now()
+	g.sentInSecond.Add(1)
+	g.inFlight.Add(1)
+	g.alarm.sending(r.name)
+	o := outcome{record: record{Due: due, Sent: g.now()}}
+	err := g.await(n, r, &o)
+	g.inFlight.Add(-1)
 	switch code, _ := errors.AsType[job.Code](err); code {
 	case job.Invalid, job.Unauthorized, job.TooLarge, job.Unschedulable, job.NotFound:
-		g.abort(err) // every other job would meet the same
+		if len(g.Mix) > 1 {
+			err = fmt.Errorf("%s: %w", r.name, err)
+		}
+		g.abort(err) // every other job of its kind would meet the same
 	}
-	g.record.ended(&o, err, err != nil && g.ctx.Err() != nil)
+	ended := o.settle(r, err, err != nil && g.ctx.Err() != nil)
+	g.sum.ended(g.track, ended)
+	g.alarm.ended(ended)
+	g.records.write(recordLine{Job: ended})
 	return err == nil
+}
+
+func (g *generator) await(n int, r *request, o *outcome) error {
+	ctx, grace := g.ctx, g.grace
+	if g.Timeout > 0 {
+		var cancel, cancelGrace context.CancelFunc
+		deadline := g.track.Start.Add(o.Due + g.Timeout)
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+		grace, cancelGrace = context.WithDeadline(grace, deadline.Add(cancelTimeout))
+		defer cancelGrace()
+	}
+	err := g.cluster.run(ctx, grace, n, r, o.add)
+	if o.Ended = g.now(); g.Timeout > 0 && o.response() >= g.Timeout {
+		return job.Errorf(timedOut, "the job had not ended %v after it was due", g.Timeout)
+	}
+	return err
 }
 
 func (g *generator) sampleUntil(done <-chan struct{}) {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
-	for last := false; !last; {
+	for {
 		select {
-		case <-tick.C:
 		case <-done:
-			last = true
+			g.track.sampled(new(g.sample()))
+			return
+		case <-tick.C:
 		}
-		sample := g.record.cut(g.now())
-		ctx, cancel := context.WithTimeout(g.ctx, time.Second/2)
-		busy, slots, err := g.cluster.use(ctx)
-		if err == nil {
-			sample.Busy, sample.Slots = busy, slots
-		} else if errors.Is(err, job.Unavailable) && ctx.Err() == nil {
+		sample := g.sample()
+		if err := cmp.Or(g.records.flush(), g.alarm.check()); err != nil {
 			g.abort(err)
 		}
-		cancel()
-		g.record.live.Samples = append(g.record.live.Samples, sample)
-		if g.Progress != nil && !last {
+		if g.Progress != nil {
 			g.Progress(sample)
 		}
 	}
+}
+
+func (g *generator) sample() Sample {
+	var s Sample
+	ctx, cancel := context.WithTimeout(g.ctx, time.Second/2)
+	defer cancel()
+	if busy, slots, err := g.cluster.use(ctx); err == nil {
+		s.Busy, s.Slots = busy, slots
+	} else if errors.Is(err, job.Unavailable) && ctx.Err() == nil {
+		g.abort(err)
+	}
+	now := g.now()
+	if s.Sent, s.InFlight = int(g.sentInSecond.Swap(0)), int(g.inFlight.Load()); g.ClosedLoop == 0 {
+		s.Rate = g.pace.levelAt(now)
+	}
+	s = g.sum.cut(now, s)
+	g.records.write(recordLine{Second: &s})
+	return s
 }

@@ -1,10 +1,10 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,9 +14,13 @@ import (
 
 const ms = time.Millisecond
 
+var noop = []byte(`{"tasks": [{"func": "noop"}]}`)
+
 // oneSlot is a cluster in fake time: a millisecond away, with one slot in which a job takes 100 ms.
 type oneSlot struct {
 	slot   chan struct{}
+	slots  int                       // if it has more
+	takes  func(n int) time.Duration // in place of 100 ms
 	refuse func(n int) error
 	lost   error
 }
@@ -30,12 +34,16 @@ func (c *oneSlot) run(ctx, _ context.Context, n int, _ *request, each func(*job.
 	c.slot <- struct{}{}
 	defer func() { <-c.slot }()
 	queued := time.Since(accepted)
+	takes := 100 * ms
+	if c.takes != nil {
+		takes = c.takes(n)
+	}
 	select {
-	case <-time.After(100 * ms):
+	case <-time.After(takes):
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	each(&job.Result{State: job.Succeeded, Queued: queued, Ran: 100 * ms})
+	each(&job.Result{State: job.Succeeded, Queued: queued, Ran: takes})
 	return nil
 }
 
@@ -45,11 +53,18 @@ func (c *oneSlot) close()                                           {}
 // inFakeTime interrupts the run after the given time.
 func inFakeTime(t *testing.T, c *oneSlot, cfg RunConfig, interrupt time.Duration) (r *Report, err error) {
 	synctest.Test(t, func(t *testing.T) {
-		c.slot, cfg.Job = make(chan struct{}, 1), []byte(`{"tasks": [{"func": "noop"}]}`)
-		jobs, _ := newSource(nil, cfg)
+		if c.slot = make(chan struct{}, max(1, c.slots)); cfg.Mix == nil {
+			cfg.Job = noop
+		}
+		test, refused := newLoadTest(nil, cfg)
+		if refused != nil {
+			t.Fatal(refused)
+		}
+		test.cluster = c
 		ctx, cancel := context.WithTimeout(t.Context(), interrupt)
 		defer cancel()
-		r, err = generate(ctx, c, jobs, cfg)
+		r, err = test.generate(ctx)
+		err = cmp.Or(err, test.records.finish(r))
 	})
 	return r, err
 }
@@ -97,9 +112,10 @@ func TestPoissonArrivalsHaveTheirRateAndMakeAQueue(t *testing.T) {
 }
 
 func TestALateJobCountsFromWhenItWasDue(t *testing.T) {
-	record := newRecorder(&source{}, RunConfig{}, 1)
-	record.ended(&outcome{request: &request{tasks: make([]job.Task, 1)}, due: 10 * ms, sent: 60 * ms, ended: 70 * ms}, nil, false)
-	if r := record.report(); r.All.Mean != 0.06 || r.Live.Lag.Mean != 0.05 || !r.Live.Behind {
+	run := new(track)
+	sum := newRecorder(run)
+	sum.ended(run, &record{Outcome: succeeded, Due: 10 * ms, Sent: 60 * ms, Ended: 70 * ms})
+	if r := sum.report(); r.All.Mean != 0.06 || r.Live.Lag.Mean != 0.05 || !r.Live.Behind {
 		t.Errorf("%+v, %+v", r.All, r.Live)
 	}
 }
@@ -107,7 +123,7 @@ func TestALateJobCountsFromWhenItWasDue(t *testing.T) {
 func TestFailuresAndRejectionsAreCountedApart(t *testing.T) {
 	c := &oneSlot{refuse: func(n int) error { return []error{nil, job.Overloaded, job.Overloaded, job.JobLost}[n%4] }}
 	r, err := inFakeTime(t, c, RunConfig{Rate: 1, Fixed: true, Jobs: 8}, time.Hour)
-	if judge(r, nil); err != nil || r.All.Jobs != 2 || r.Rejected != 4 || r.Failed != 2 || r.Live.Passed || r.Live.FirstError != "overloaded" {
+	if err != nil || r.All.Jobs != 2 || r.Rejected != 4 || r.Failed != 2 || r.Live.Passed || r.Live.FirstError != "overloaded" {
 		t.Errorf("%v: %+v, %+v", err, r, r.Live)
 	}
 }
@@ -121,27 +137,6 @@ func TestAnEarlyEndKeepsWhatWasMeasured(t *testing.T) {
 	r, err = inFakeTime(t, c, RunConfig{ClosedLoop: 1, For: time.Hour, Progress: func(Sample) { c.lost = job.Unavailable }}, time.Minute)
 	if !errors.Is(err, job.Unavailable) || r.All.Jobs != 19 {
 		t.Errorf("with the cluster lost in the second second, %v: %+v", err, r.All)
-	}
-}
-
-func TestAssertions(t *testing.T) {
-	for text, held := range map[string]bool{
-		"all.p99<300ms": false, "all.p99<=300ms": true, "all.p99 < 0.31": true, "all.p99>1s": false,
-		"throughput>=7": true, "throughput>7": false, "long.p50<1h": false, "queueing.mean<1h": false,
-	} {
-		r := &Report{All: Summary{Jobs: 1, P99: 0.3}, Live: &Live{Throughput: 7}}
-		a, err := parseAssertion(text)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if judge(r, []assertion{a}); r.Live.Passed != held || (r.Live.Assertions[0].Value == nil) != strings.HasSuffix(text, "1h") {
-			t.Errorf("%s: %+v", text, r.Live.Assertions)
-		}
-	}
-	for _, text := range []string{"", "all.p99", "p99<1s", "all.p95<1s", "all.p99=1s", "all.p99<soon", "throughput>1s", "throughput>NaN"} {
-		if _, err := parseAssertion(text); !errors.Is(err, job.Invalid) {
-			t.Errorf("%q gave %v", text, err)
-		}
 	}
 }
 

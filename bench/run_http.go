@@ -89,16 +89,16 @@ func (a *api) run(ctx, grace context.Context, n int, r *request, each func(*job.
 	}
 	defer finish(answer)
 	// Hanging up would not cancel a durable job. The results end once this has.
-	cancelled := make(chan struct{})
+	confirmed := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		defer close(cancelled)
+		defer close(confirmed)
 		if done, err := a.ask(grace, http.MethodDelete, url+"/"+answer.Header.Get("Harrier-Job-Id"), nil); err == nil {
 			finish(done)
 		}
 	})
 	err = readResults(answer.Body, each)
 	if !stop() {
-		<-cancelled
+		<-confirmed
 		return ctx.Err()
 	}
 	return err

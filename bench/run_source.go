@@ -9,12 +9,12 @@ import (
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
 	"github.com/harrier-sched/harrier/internal/core/proto"
-	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // request is a job to send.
 type request struct {
+	name  string // in a mix
 	spec  job.Spec
 	tasks []job.Task
 	body  []byte        // the user's own JSON, or nil
@@ -25,22 +25,16 @@ type request struct {
 type source struct {
 	jobs      []workload.Job
 	estimates []time.Duration
-	own       *request
+	own       *mix
 	cutoff    time.Duration // zero leaves the jobs without a class
 	skipped   int
 }
 
 func newSource(w *Workload, cfg RunConfig) (s *source, err error) {
 	s = &source{cutoff: cfg.Cutoff}
-	if cfg.Job != nil {
-		s.own = &request{body: cfg.Job}
-		if s.own.spec, s.own.tasks, err = httpapi.ParseJob(cfg.Job); err != nil {
-			return nil, err
-		}
-		if s.own.spec.Key != "" {
-			return nil, job.Errorf(job.Invalid, "job: key: with one, the job would run only once however often it is sent; leave it out")
-		}
-		return s, nil
+	if own := cfg.ownJobs(); len(own) > 0 {
+		s.own, err = newMix(own, cfg.Seed)
+		return s, err
 	}
 	s.jobs, s.skipped = w.jobs, w.skipped
 	if slices.ContainsFunc(s.jobs, func(j workload.Job) bool { return len(j.Require)+len(j.Resources) > 0 }) {
@@ -51,7 +45,7 @@ func newSource(w *Workload, cfg RunConfig) (s *source, err error) {
 			return nil, err
 		}
 	}
-	if last := s.jobs[len(s.jobs)-1].Due; cfg.Rate == 0 && cfg.ClosedLoop == 0 && cfg.Warmup > last {
+	if last := s.jobs[len(s.jobs)-1].Due; !cfg.paced() && cfg.Warmup > last {
 		return nil, job.Errorf(job.Invalid, "warmup: it must be between 0 and %v, when the last job is due", last)
 	}
 	if s.cutoff == 0 {
@@ -64,7 +58,7 @@ func newSource(w *Workload, cfg RunConfig) (s *source, err error) {
 // request makes the nth job, starting the workload again after its last.
 func (s *source) request(n int) *request {
 	if s.own != nil {
-		return s.own
+		return s.own.draw(n)
 	}
 	n %= len(s.jobs)
 	j := &s.jobs[n]

@@ -4,18 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/client"
-	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/node/daemon"
-	"github.com/harrier-sched/harrier/internal/node/scheduler"
-	"github.com/harrier-sched/harrier/internal/node/settings"
-	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/token"
 )
 
@@ -95,54 +89,4 @@ func (l links) close() {
 	for _, c := range l {
 		c.Close()
 	}
-}
-
-// startCluster starts daemons on loopback and points cfg at them. Stop is needed after an error too.
-func startCluster(ctx context.Context, cfg *RunConfig) (stop func(), err error) {
-	var daemons []interface{ Shutdown(context.Context) error }
-	stop = func() {
-		now, cancel := context.WithCancel(ctx)
-		cancel()
-		for _, d := range slices.Backward(daemons) {
-			_ = d.Shutdown(now) // it says only that there was no time to drain
-		}
-	}
-	limited, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	cfg.Token = token.New()
-	member := func(role string, i int) daemon.Config {
-		return daemon.Config{Name: fmt.Sprintf("%s-%d", role, i+1), Listen: "127.0.0.1:0", Token: cfg.Token, Join: slices.Clone(cfg.Addrs)}
-	}
-	var schedulers []*scheduler.Scheduler
-	for i := range cmp.Or(cfg.Schedulers, 1) {
-		s, err := scheduler.Start(limited, scheduler.Config{
-			Config: member("scheduler", i), Central: i == 0, API: httpapi.Handler,
-			Settings: settings.Given{Policy: cfg.Policy, Reserve: cfg.Reserve, Cutoff: &cfg.Cutoff},
-		})
-		if err != nil {
-			return stop, unanswered(ctx, err)
-		}
-		daemons, schedulers, cfg.Addrs = append(daemons, s), append(schedulers, s), append(cfg.Addrs, s.Addr())
-	}
-	workers := cmp.Or(cfg.Workers, 4)
-	for i := range workers {
-		w, err := worker.Start(limited, worker.Config{
-			Config: member("worker", i), Slots: cmp.Or(cfg.Slots, 1), Lend: cfg.Lend, Funcs: worker.StockFuncs(), Sibling: i, Siblings: workers,
-		})
-		if err != nil {
-			return stop, unanswered(ctx, err)
-		}
-		daemons = append(daemons, w)
-	}
-	for _, s := range schedulers {
-		joined := map[string]bool{}
-		err := s.Client().WatchWorkers(limited, func(change job.WorkerChange) bool {
-			joined[change.Worker.Name] = true
-			return len(joined) < workers
-		})
-		if err != nil {
-			return stop, unanswered(ctx, err)
-		}
-	}
-	return stop, nil
 }

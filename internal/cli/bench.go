@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"github.com/alecthomas/kong"
+
 	"github.com/harrier-sched/harrier/bench"
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/cli/simcmd"
@@ -12,7 +14,13 @@ type benchCommand struct {
 	simcmd.Bench
 }
 
-func (c *benchCommand) Run(p *command.Process) error {
+func (c *benchCommand) Run(p *command.Process, parsed *kong.Context) error {
+	if c.ReadsRecords() {
+		return c.Review(p, parsed)
+	}
+	if err := c.CheckWords(parsed.Args); err != nil {
+		return err
+	}
 	cluster := bench.RunConfig{Addrs: c.Addr, TLSDir: c.TLSDir}
 	if len(c.Addr) == 0 {
 		return c.Measure(p, cluster, nil)

@@ -2,16 +2,16 @@ package simcmd
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/harrier-sched/harrier/bench"
 	"github.com/harrier-sched/harrier/internal/cli/command"
-	"github.com/harrier-sched/harrier/internal/cli/jobfile"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/sweep"
 )
 
 const (
@@ -23,15 +23,18 @@ const (
 
 // Bench holds the flags of "harrier bench", apart from those that reach a running cluster.
 type Bench struct {
+	Words []sweep.Word `arg:"" optional:"" name:"command" help:"After --, a command to send as a job. With --merge or --compare, files or folders of records."`
+	mixFlags
 	workloadFlags
-	Job       string   `group:"Workload" placeholder:"FILE" help:"Send this job again and again; JSON or YAML, as for harrier submit."`
 	Speedup   *float64 `group:"Workload" placeholder:"X" help:"Divide a trace's arrivals, and its task times too, by X."`
 	Estimates string   `group:"Workload" placeholder:"exact" help:"What schedulers are told of task times: exact, none, stated (by the trace) or noisy:4."`
 
 	Rate       *float64 `group:"Sending" placeholder:"N" help:"Open loop: send N jobs a second, with Poisson arrivals."`
 	Fixed      bool     `group:"Sending" help:"Leave even gaps between the jobs."`
 	ClosedLoop *int     `group:"Sending" placeholder:"N" help:"Closed loop: N callers, each sending a job when its last has ended."`
-	For        *string  `group:"Sending" placeholder:"10s" help:"Send for so long, warm-up included (default: 10s, unless --jobs or --trace sets the end)."`
+	Stage      []string `group:"Sending" placeholder:"30s:200" help:"Ramp over this time to so many jobs a second, from the last stage, --rate or 0; or to so many callers, with --closed-loop. Repeatable."`
+	For        *string  `group:"Sending" placeholder:"10s" help:"Send for so long, warm-up included (default: 10s, unless --stage, --jobs or --trace sets the end)."`
+	Timeout    *string  `group:"Sending" placeholder:"DURATION" help:"Cancel a job that has not ended so long after it was due, and count it as an error."`
 	Sweep      bool     `group:"Sending" help:"Find the highest rate that meets --assert; each step lasts --for."`
 	HTTP       bool     `group:"Sending" help:"Submit through the HTTP API, in place of the Go link."`
 
@@ -42,9 +45,14 @@ type Bench struct {
 	Reserve    *float64 `group:"Without --addr, a cluster is started" placeholder:"FRACTION" help:"Fraction of the slots kept from long tasks (default: 0.1, and none where workers lend)."`
 	Lend       *bool    `group:"Without --addr, a cluster is started" negatable:"" help:"Lend the slots of long tasks to short ones (default: yes, unless given --slots 1)."`
 
-	Cutoff string   `group:"Output" default:"auto" help:"Mean task time from which a job is long, in the report and in a cluster that is started."`
-	Assert []string `group:"Output" placeholder:"'all.p99<300ms'" help:"Exit with status 1 unless this holds; may be repeated."`
+	Cutoff    string   `group:"Output" default:"auto" help:"Mean task time from which a job is long, in the report and in a cluster that is started."`
+	Assert    []string `group:"Output" placeholder:"'p99<300ms'" help:"Exit with status 1 unless this holds; also 'errors<1%', 'throughput>500' or 'NAME:p95<1s'. Repeatable."`
+	StopEarly bool     `group:"Output" help:"End the run once a limit on errors or on a percentile is clearly broken."`
 	outputFlags
+
+	Record  string `group:"Records" placeholder:"FILE.jsonl" help:"Write each job to this new file as it ends; .jsonl.gz is compressed."`
+	Merge   bool   `group:"Records" help:"Send nothing, and make one report of the records that follow."`
+	Compare bool   `group:"Records" help:"Send nothing, and compare two files or folders of records: before, and after."`
 }
 
 // Help is the text under the summary.
@@ -53,14 +61,39 @@ func (*Bench) Help() string {
 
 Examples:
 
-	harrier bench --duration exp:50ms --load 0.8 --for 5s --assert 'all.p99<1s'
+	harrier bench --stage 5s:50 --stage 10s:50 --assert 'p99<300ms' --assert 'errors<1%' -- sleep 0.05
+	harrier bench --job web.yaml --command report='sleep 1' --mix web=9 --rate 20 --record a.jsonl
+	harrier bench --merge a.jsonl b.jsonl
+	harrier bench --compare before.jsonl after.jsonl
+	harrier bench --duration exp:50ms --load 0.8 --for 5s --policy harrier,sparrow
 	harrier bench --duration 0 --tasks 1 --closed-loop 1 --for 3s
-	harrier bench --addr 127.0.0.1:7420 --job job.json --sweep --assert 'all.p99<300ms'`
+	harrier bench --addr 127.0.0.1:7420 --job job.json --sweep --assert 'p99<300ms'`
+}
+
+func (c *Bench) words() (words []string) {
+	for _, word := range c.Words {
+		words = append(words, string(word))
+	}
+	return words
+}
+
+// CheckWords wants a -- before a command, or else a stray word would be run on the cluster again and again.
+func (c *Bench) CheckWords(args []string) error {
+	if before := len(args) - len(c.Words) - 1; len(c.Words) > 0 && (before < 0 || args[before] != "--") {
+		return invalid("%q is no flag; put -- before a command, --job before a job's file, or --merge before records", c.Words[0])
+	}
+	if slices.ContainsFunc(c.Words, sweep.StartsList) {
+		return invalid("the command is sent as it is, and takes no list of inputs; for several commands, use --command NAME=LINE")
+	}
+	return nil
 }
 
 // Measure loads the cluster that cfg names, of which slots gives the size, or else one of its own.
 func (c *Bench) Measure(p *command.Process, cfg bench.RunConfig, slots func() (int, error)) error {
-	if err := cmp.Or(c.configure(&cfg), c.check(c.Job, c.Trace)); err != nil {
+	_, inputs := c.jobFiles()
+	record := command.Output{Flag: "--record", Path: c.Record}
+	inputs = append(inputs, c.Trace)
+	if err := cmp.Or(c.configure(&cfg), c.check(inputs...), command.CheckOutputs(inputs, record, c.plotFile(), c.pageFile())); err != nil {
 		return err
 	}
 	if len(cfg.Addrs) == 0 {
@@ -71,11 +104,11 @@ func (c *Bench) Measure(p *command.Process, cfg bench.RunConfig, slots func() (i
 	if err != nil {
 		return err
 	}
-	policies, passed := c.Policy, true
+	policies := c.Policy
 	if len(policies) == 0 {
 		policies = []string{""}
 	}
-	err = c.compare(p, policies, false, func(policy string) (*bench.Report, error) {
+	return c.publish(p, policies, func(policy string) (*bench.Report, error) {
 		cfg.Policy = policy
 		progress := newProgress(p.Stderr, policy)
 		cfg.Progress = progress.show
@@ -84,8 +117,19 @@ func (c *Bench) Measure(p *command.Process, cfg bench.RunConfig, slots func() (i
 		if r == nil || err != nil && r.Live.Sent == r.Live.Cancelled && p.Stop.Err() == nil {
 			return nil, err // the first jobs were refused
 		}
-		warn(p.Stderr, r)
-		passed = passed && r.Live.Passed
+		return r, err
+	})
+}
+
+// publish writes each policy's report and its warnings, and fails unless all have passed.
+func (c *Bench) publish(p *command.Process, policies []string, measure func(policy string) (*bench.Report, error)) error {
+	passed := true
+	err := c.compare(p, policies, false, func(policy string) (*bench.Report, error) {
+		r, err := measure(policy)
+		if r != nil {
+			warn(p.Stderr, r)
+			passed = passed && r.Live.Passed
+		}
 		return r, err
 	})
 	if err == nil && !passed {
@@ -94,21 +138,36 @@ func (c *Bench) Measure(p *command.Process, cfg bench.RunConfig, slots func() (i
 	return err
 }
 
-func (c *Bench) configure(cfg *bench.RunConfig) (err error) {
+func (c *Bench) configure(cfg *bench.RunConfig) error {
 	cfg.Workers, cfg.Slots, cfg.Schedulers, cfg.Reserve = valueOr(c.Workers, 0), valueOr(c.Slots, 0), valueOr(c.Schedulers, 0), c.Reserve
 	cfg.Rate, cfg.Fixed, cfg.ClosedLoop, cfg.Sweep = valueOr(c.Rate, 0), c.Fixed, valueOr(c.ClosedLoop, 0), c.Sweep
 	cfg.Jobs, cfg.Speedup, cfg.Estimates, cfg.Seed = c.Jobs, valueOr(c.Speedup, 0), c.Estimates, c.Seed
-	cfg.Lend, cfg.HTTP, cfg.Assert = c.Lend, c.HTTP, c.Assert
+	cfg.Lend, cfg.HTTP, cfg.Assert, cfg.StopEarly, cfg.Record = c.Lend, c.HTTP, c.Assert, c.StopEarly, c.Record
 	// A zero in the config means its default, which is not what a user who writes 0 asks for.
 	if min(valueOr(c.Workers, 1), valueOr(c.Slots, 1), valueOr(c.Schedulers, 1), valueOr(c.ClosedLoop, 1)) < 1 {
 		return invalid("--workers, --slots, --schedulers and --closed-loop must each be at least 1")
 	}
-	if slices.Contains([]float64{valueOr(c.Rate, 1), valueOr(c.Speedup, 1)}, 0) {
+	if valueOr(c.Rate, 1) == 0 && len(c.Stage) == 0 || valueOr(c.Speedup, 1) == 0 {
 		return invalid("--rate and --speedup must be above 0")
+	}
+	if c.Record != "" && len(c.Policy) > 1 {
+		return invalid("--record: a file holds one run; record each policy by itself, and use --compare")
 	}
 	for _, policy := range c.Policy {
 		if _, err := proto.PolicyNamed(strings.TrimSpace(policy)); err != nil {
 			return invalid("%v", err)
+		}
+	}
+	return c.configureTimes(cfg)
+}
+
+func (c *Bench) configureTimes(cfg *bench.RunConfig) (err error) {
+	if cfg.Stages, err = parseStages(c.Stage); err != nil {
+		return err
+	}
+	if c.Timeout != nil {
+		if cfg.Timeout, err = positive("--timeout", *c.Timeout); err != nil {
+			return err
 		}
 	}
 	if cfg.Warmup, cfg.Cutoff, err = warmupAndCutoff(c.Warmup, c.Cutoff); err != nil {
@@ -116,31 +175,41 @@ func (c *Bench) configure(cfg *bench.RunConfig) (err error) {
 	}
 	if c.For != nil {
 		cfg.For, err = positive("--for", *c.For)
-	} else if c.Sweep || c.Jobs == 0 && c.Trace == "" {
+	} else if c.Sweep || c.Jobs == 0 && c.Trace == "" && len(c.Stage) == 0 {
 		cfg.For = defaultRun
 	}
 	return err
 }
 
-// workload makes the jobs, or sets cfg.Job, and gives cfg a pace if it needs one and has none.
+func parseStages(texts []string) (stages []bench.Stage, err error) {
+	for _, text := range texts {
+		length, target, _ := strings.Cut(strings.TrimSpace(text), ":")
+		var s bench.Stage
+		if s.Target, err = strconv.ParseFloat(strings.TrimSuffix(target, "/s"), 64); err != nil {
+			return nil, invalid("--stage: %q: write a time and a target, like 30s:200", text)
+		}
+		if s.For, err = job.ParseDuration(length); err != nil {
+			return nil, invalid("--stage: %q: %v", text, err)
+		}
+		stages = append(stages, s)
+	}
+	return stages, nil
+}
+
+// workload makes the jobs, or puts them in cfg, and gives cfg a pace if it needs one and has none.
 func (c *Bench) workload(p *command.Process, cfg *bench.RunConfig, slots func() (int, error)) (w *bench.Workload, err error) {
-	paced := c.Rate != nil || c.ClosedLoop != nil
-	length, unreadable := job.ParseDuration(valueOr(c.Duration, "1s"))
-	noops := length == 0 && unreadable == nil
-	switch {
-	case c.Trace != "" && c.Job != "":
-		return nil, invalid("--trace and --job each bring their own jobs; keep one")
-	case (c.Trace != "" || c.Job != "") && (c.shapesJobs() || c.Load != nil):
-		return nil, invalid("--trace and --job bring their own jobs; leave out --tasks, the durations and --load")
-	case c.Load != nil && paced:
-		return nil, invalid("--load sets the rate; leave it out, or --rate and --closed-loop")
-	case c.Speedup != nil && c.Trace == "":
-		return nil, invalid("--speedup is for a trace; give --trace FILE, or leave it out")
+	paced := c.Rate != nil || c.ClosedLoop != nil || len(c.Stage) > 0
+	if err := c.checkSources(paced); err != nil {
+		return nil, err
+	}
+	if cfg.Mix, err = c.load(p, c.words(), valueOr(c.Tasks, 1)); err != nil {
+		return nil, err
+	}
+	switch length, unreadable := job.ParseDuration(valueOr(c.Duration, "1s")); {
+	case len(cfg.Mix) > 0:
 	case c.Trace != "":
 		w, err = command.Interruptibly(p.Stop, func() (*bench.Workload, error) { return bench.ReadTrace(c.Trace) })
-	case c.Job != "":
-		cfg.Job, err = readJob(p, c.Job)
-	case noops:
+	case length == 0 && unreadable == nil:
 		cfg.Job, err = c.noops()
 	default:
 		return c.generate(cfg, paced, slots)
@@ -149,10 +218,30 @@ func (c *Bench) workload(p *command.Process, cfg *bench.RunConfig, slots func() 
 	case paced:
 	case c.Sweep:
 		cfg.Rate = defaultSweepRate
-	case cfg.Job != nil && !c.Fixed:
+	case c.Trace == "" && !c.Fixed:
 		cfg.ClosedLoop = 1
 	}
 	return w, err
+}
+
+func (c *Bench) checkSources(paced bool) error {
+	_, files := c.jobFiles()
+	commands := len(c.Command)+len(c.Words) > 0
+	own := commands || len(files) > 0
+	timed := c.Duration != nil || c.LongFraction != 0 || c.LongDuration != nil || c.Load != nil
+	switch {
+	case c.Trace != "" && own:
+		return invalid("--trace brings its own jobs, and so do --job and a command; keep one")
+	case commands && timed:
+		return invalid("a command takes its own time; leave out the durations, and give --rate in place of --load")
+	case (c.Trace != "" || own) && !commands && (timed || c.Tasks != nil):
+		return invalid("--trace and --job bring their own jobs; leave out --tasks, the durations and --load")
+	case c.Load != nil && paced:
+		return invalid("--load sets the rate; leave it out, or --rate, --stage and --closed-loop")
+	case c.Speedup != nil && c.Trace == "":
+		return invalid("--speedup is for a trace; give --trace FILE, or leave it out")
+	}
+	return nil
 }
 
 func (c *Bench) generate(cfg *bench.RunConfig, paced bool, slots func() (int, error)) (*bench.Workload, error) {
@@ -174,21 +263,8 @@ func (c *Bench) generate(cfg *bench.RunConfig, paced bool, slots func() (int, er
 }
 
 func (c *Bench) noops() ([]byte, error) {
-	tasks := valueOr(c.Tasks, 10)
-	switch {
-	case tasks < 1 || tasks > job.MaxTasks:
-		return nil, invalid("--tasks: it must be between 1 and %d", job.MaxTasks)
-	case c.Load != nil || c.LongFraction != 0 || c.LongDuration != nil:
+	if c.Load != nil || c.LongFraction != 0 || c.LongDuration != nil {
 		return nil, invalid("--duration 0 sends no-ops, which have no load and no long jobs; give --rate or --closed-loop")
 	}
-	const task = `{"func":"noop"}`
-	return fmt.Appendf(nil, `{"tasks":[%s%s]}`, task, strings.Repeat(","+task, tasks-1)), nil
-}
-
-func readJob(p *command.Process, path string) ([]byte, error) {
-	file, err := jobfile.Load(p.Stop, path, p.Stdin)
-	if err != nil {
-		return nil, fmt.Errorf("--job: %w", err)
-	}
-	return file.JSON, nil
+	return repeatedJob("", map[string]any{"func": "noop"}, valueOr(c.Tasks, 10))
 }

@@ -102,10 +102,56 @@ func (p *page) addCharts(reports []*bench.Report) error {
 		caption: either(first.Live == nil, "The mean of each stretch of the run, warm-up included.", "Read once a second, warm-up included."),
 		points:  overTime(func(s bench.Stretch) (plotter.XY, bool) { return plotter.XY{X: s.At, Y: 100 * s.Use}, true }),
 	}
-	if err := p.addSeries(latency, reports); err != nil {
-		return err
+	all := []series{latency, use}
+	if first.Live != nil {
+		all = append(all, seriesOfSeconds...)
 	}
-	return p.addSeries(use, reports)
+	for _, s := range all {
+		if err := p.addSeries(s, reports); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// seriesOfSeconds show the course of a load test, and so where in a ramp the cluster gave way.
+var seriesOfSeconds = []series{
+	{
+		title: "Response time", x: "time, s", y: "response time at p99, s", joined: true, caption: "Of the jobs that ended in each second.",
+		points: eachSecond(func(s bench.Sample) (float64, bool) { return s.P99, s.Succeeded > 0 }),
+	},
+	{
+		title: "Throughput", x: "time, s", y: "jobs a second", joined: true, caption: "The jobs that succeeded in each second.",
+		points: eachSecond(func(s bench.Sample) (float64, bool) { return float64(s.Succeeded), true }),
+	},
+}
+
+func eachSecond(value func(bench.Sample) (float64, bool)) func(*bench.Report) plotter.XYs {
+	return func(r *bench.Report) (all plotter.XYs) {
+		for _, s := range r.Live.Samples[:max(0, len(r.Live.Samples)-1)] { // the last is only a part of a second
+			if y, ok := value(s); ok {
+				all = append(all, plotter.XY{X: s.At, Y: y})
+			}
+		}
+		return all
+	}
+}
+
+// thinned keeps the chart of a long run small. Of each run of points the lowest and the highest stay, so no spike is lost.
+func thinned(points plotter.XYs) (kept plotter.XYs) {
+	const most = 1000
+	if len(points) <= most {
+		return points
+	}
+	byHeight := func(a, b plotter.XY) int { return cmp.Compare(a.Y, b.Y) }
+	for run := range slices.Chunk(points, 2*len(points)/most+1) {
+		low, high := slices.MinFunc(run, byHeight), slices.MaxFunc(run, byHeight)
+		if low.X > high.X {
+			low, high = high, low
+		}
+		kept = append(kept, low, high)
+	}
+	return kept
 }
 
 // series is a chart with a set of points for each policy.
@@ -143,7 +189,7 @@ func (p *page) addSeries(s series, reports []*bench.Report) error {
 	drawn.Title.Text, drawn.X.Label.Text, drawn.Y.Label.Text = s.title, s.x, s.y
 	drawn.Add(plotter.NewGrid())
 	for i, r := range reports {
-		points := s.points(r)
+		points := thinned(s.points(r))
 		if len(points) == 0 {
 			continue
 		}

@@ -4,8 +4,11 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"gonum.org/v1/plot/plotter"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -61,5 +64,13 @@ func TestANarrowTimeAxisHasLabels(t *testing.T) {
 	}
 	if got := strings.Join(labels, " "); got != "0.2 0.5 1 2" {
 		t.Errorf("the labels are %s", got)
+	}
+}
+
+func TestALongRunsChartKeepsItsSpike(t *testing.T) {
+	points := make(plotter.XYs, 86_400)
+	points[54_321] = plotter.XY{X: 54_321, Y: 9}
+	if kept := thinned(points); len(kept) > 1000 || !slices.Contains(kept, points[54_321]) {
+		t.Errorf("%d points were kept", len(kept))
 	}
 }

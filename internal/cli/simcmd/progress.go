@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"os"
+	"strings"
+	"time"
+	"unicode"
 
 	"golang.org/x/term"
 
@@ -33,7 +37,8 @@ func (p *progress) show(s bench.Sample) {
 	if s.Rate > 0 {
 		line += " at " + figure(s.Rate) + "/s"
 	}
-	line += fmt.Sprintf(" %3.0f s: %d done, p99 %s s, %d in flight, %d/%d slots", s.At, s.Succeeded, figure(s.P99), s.InFlight, s.Busy, s.Slots)
+	line += fmt.Sprintf(" %5v: %d done, p99 %s, %d in flight, %d/%d slots",
+		time.Duration(math.Round(s.At))*time.Second, s.Succeeded, either(s.Succeeded > 0, duration(s.P99), "-"), s.InFlight, s.Busy, s.Slots)
 	if s.Failed+s.Rejected > 0 {
 		line += fmt.Sprintf(", %d failed, %d rejected", s.Failed, s.Rejected)
 	}
@@ -56,15 +61,28 @@ func warn(out io.Writer, r *bench.Report) {
 	}
 }
 
+// printable keeps text from a cluster or a file from acting on the terminal.
+func printable(text string) string {
+	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
+}
+
 // warnings is what a reader must know before trusting a report's figures.
 func warnings(r *bench.Report) (all []string) {
-	add := func(format string, args ...any) { all = append(all, r.Policy+": "+fmt.Sprintf(format, args...)) }
+	add := func(format string, args ...any) {
+		all = append(all, r.Policy+": "+printable(fmt.Sprintf(format, args...)))
+	}
 	live := r.Live
 	if live.Behind {
-		add("the generator fell behind, by %s s at p99, which is part of the response times; lower the rate, or give it a machine of its own", figure(live.Lag.P99))
+		add("the generator fell behind, by %s at p99, which is part of the response times; lower the rate, or give it a machine of its own", duration(live.Lag.P99))
 	}
-	if live.FirstError != "" {
-		add("%d failed and %d rejected; the first: %q", r.Failed, r.Rejected, live.FirstError)
+	if live.Stopped != "" {
+		add("the run ended early: %s", live.Stopped)
+	}
+	for _, warning := range live.Warnings {
+		add("%s", warning)
+	}
+	for _, f := range live.Failures {
+		add("%s, %d of the jobs; the first: %q", f.Cause, f.Jobs, f.First)
 	}
 	if live.Cancelled > 0 {
 		add("unfinished jobs were cancelled: %d; the response times lack them, and so may be too low", live.Cancelled)

@@ -35,10 +35,14 @@ func classes(r *bench.Report) []class {
 }
 
 func tables(reports []*bench.Report, verbose bool) string {
+	return preface(reports[0]) + aligned(sections(reports, verbose)...)
+}
+
+// aligned puts an empty line before each table.
+func aligned(tables ...[][]string) string {
 	var text strings.Builder
-	text.WriteString(preface(reports[0]))
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
-	for _, rows := range sections(reports, verbose) {
+	for _, rows := range tables {
 		fmt.Fprintln(table)
 		for _, cells := range rows {
 			fmt.Fprintln(table, strings.Join(cells, "\t")+"\t")
@@ -51,9 +55,17 @@ func tables(reports []*bench.Report, verbose bool) string {
 // preface says how to read the tables.
 func preface(first *bench.Report) string {
 	var text strings.Builder
-	text.WriteString("Job response times in seconds")
+	cutoff := fmt.Sprintf("%.9g s", first.Cutoff)
+	if first.Live == nil {
+		text.WriteString("Job response times in seconds")
+	} else {
+		text.WriteString("Job response times, from when each was due")
+		if cutoff = duration(first.Cutoff); first.Live.Generators > 1 {
+			fmt.Fprintf(&text, ", merged from %d generators", first.Live.Generators)
+		}
+	}
 	if first.Cutoff > 0 {
-		fmt.Fprintf(&text, ". A job is long from a mean task time of %.9g s", first.Cutoff)
+		text.WriteString(". A job is long from a mean task time of " + cutoff)
 	}
 	if first.CutoffAuto {
 		text.WriteString(", as worked out from the whole workload")
@@ -78,10 +90,12 @@ func preface(first *bench.Report) string {
 
 // sections is the tables, as rows of cells under a header.
 func sections(reports []*bench.Report, verbose bool) [][][]string {
-	first, all := reports[0], [][][]string{responseRows(reports)}
+	first := reports[0]
+	if first.Live != nil {
+		return liveSections(reports)
+	}
+	all := [][][]string{responseRows(reports)}
 	switch {
-	case first.Live != nil:
-		return append(all, liveSections(reports)...)
 	case first.ListSchedule > 0:
 		all = append(all, workflowRows(reports))
 	case first.Tenants != nil:
@@ -115,11 +129,6 @@ func responseRows(reports []*bench.Report) [][]string {
 		s := c.of(reports[0])
 		_, p999 := s.Quantile(0.999)
 		rows = append(rows, []string{c.name, strconv.Itoa(s.Jobs), "ideal", figure(s.IdealMean), figure(s.IdealP50), figure(s.IdealP90), figure(s.IdealP99), figure(p999), "-", "-"})
-	}
-	if reports[0].Live != nil { // a client cannot count the messages
-		for i, cells := range rows {
-			rows[i] = cells[:len(cells)-1]
-		}
 	}
 	return rows
 }
