@@ -23,6 +23,9 @@ type binding struct {
 	share           hardware.Share
 }
 
+// SessionLine begins the input of each task of a session.
+func SessionLine(name string) []byte { return []byte(sessionMark + name + "\n") }
+
 // bind finds a task's binding, and returns its input without the session's line.
 func bind(task *worker.Task, input []byte) (binding, []byte, error) {
 	b := binding{tenant: task.Tenant, share: task.Share}

@@ -62,6 +62,8 @@ type answer struct {
 	OutputBase64 []byte          `json:"output_base64"`
 	Error        string          `json:"error"`
 	Permanent    bool            `json:"permanent"`
+	question
+	refusal error // of one of its questions
 }
 
 // decodeAnswer's errors complete the sentence "the process ...".
@@ -84,6 +86,8 @@ func decodeAnswer(line []byte, id uint64) (answer, error) {
 
 func (a answer) result() ([]byte, error) {
 	switch {
+	case a.refusal != nil:
+		return nil, a.refusal
 	case a.Error != "" && a.Permanent:
 		return nil, worker.Permanent(errors.New(a.Error))
 	case a.Error != "":

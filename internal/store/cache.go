@@ -41,6 +41,7 @@ type entry struct {
 	pins   int
 	linked bool          // a holder has the same file, so removing this one would make no room
 	idle   *list.Element // nil unless it may go
+	sound  atomic.Int64  // the file's time of change when its bytes were last known to be right
 }
 
 func (e *entry) cost() int64 { return e.blob.Size + sumsSize(e.blob.Size) + 2*fileCost }

@@ -19,11 +19,12 @@ var hardLink = os.Link
 type fileFacts struct {
 	size         int64
 	inode, links uint64
+	modified     int64
 }
 
 func factsOf(info fs.FileInfo) fileFacts {
 	stat := info.Sys().(*syscall.Stat_t)
-	return fileFacts{size: info.Size(), inode: stat.Ino, links: uint64(stat.Nlink)} //nolint:unconvert // the types differ between systems
+	return fileFacts{size: info.Size(), inode: stat.Ino, links: uint64(stat.Nlink), modified: info.ModTime().UnixNano()} //nolint:unconvert // the types differ between systems
 }
 
 func statFile(path string) (fileFacts, error) {

@@ -47,6 +47,7 @@ type summer struct {
 	queue  chan []byte // nil unless a goroutine hashes
 	hashed sync.WaitGroup
 
+	label  []byte // if it is set, the blob is named by that and its checksums
 	hash   hash.Hash
 	size   int64
 	blocks []uint32
@@ -54,7 +55,7 @@ type summer struct {
 
 // add takes the next bytes, in a borrowed buffer, which it gives back.
 func (s *summer) add(buffer []byte) {
-	if s.queue == nil && len(buffer) == largeBuffer {
+	if s.queue == nil && s.label == nil && len(buffer) == largeBuffer {
 		queue := make(chan []byte, 2)
 		s.queue = queue
 		s.hashed.Go(func() {
@@ -71,7 +72,11 @@ func (s *summer) add(buffer []byte) {
 }
 
 func (s *summer) sum(buffer []byte) {
-	defer giveBack(buffer)
+	s.take(buffer)
+	giveBack(buffer)
+}
+
+func (s *summer) take(buffer []byte) {
 	if s.hash == nil {
 		s.hash = sha256.New()
 	}
@@ -82,7 +87,9 @@ func (s *summer) sum(buffer []byte) {
 		}
 		// In pieces, so that the checksum finds the bytes in the processor's cache.
 		part, last := rest[:min(int64(len(rest)), BlockSize-within, smallBuffer)], &s.blocks[len(s.blocks)-1]
-		s.hash.Write(part)
+		if s.label == nil {
+			s.hash.Write(part)
+		}
 		*last = crc32.Update(*last, castagnoli, part)
 		s.size, rest = s.size+int64(len(part)), rest[len(part):]
 	}
@@ -103,6 +110,10 @@ func (s *summer) finish() sums {
 	all := s.hash.Sum(binary.BigEndian.AppendUint64(make([]byte, 0, sumsSize(s.size)), uint64(s.size)))
 	for _, block := range s.blocks {
 		all = binary.BigEndian.AppendUint32(all, block)
+	}
+	if s.label != nil {
+		check := sha256.Sum256(all)
+		copy(all[8:sumHeader], append(s.label, check[:]...))
 	}
 	return binary.BigEndian.AppendUint32(all, crc32.Checksum(all, castagnoli))
 }

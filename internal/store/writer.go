@@ -33,6 +33,7 @@ type Writer struct {
 	file    *os.File // nil once it has ended
 	arrival *arrival // nil unless the blob is known beforehand
 	summer  summer
+	outside bool // another process writes the file
 
 	buffer  []byte // has yet to be written
 	written int64
@@ -53,7 +54,7 @@ func (c *Cache) Expect(blob job.Blob) (*Writer, error) {
 	}
 	w, err := c.create(blob.Size)
 	if err == nil {
-		w.arrival = c.announce(blob, w.path)
+		w.arrival, w.summer.label = c.announce(blob, w.path), labelOf(blob.Ref)
 	}
 	return w, err
 }
@@ -185,7 +186,8 @@ func (w *Writer) Flush() error {
 // A disk that is slower than the network falls behind, and holds nothing up.
 func (w *Writer) writeBack() {
 	file, from, size := w.file, w.writtenBack, w.written-w.writtenBack
-	if size < writebackSize || w.writingBack.Swap(true) {
+	neverSynced := w.summer.label != nil
+	if neverSynced || size < writebackSize || w.writingBack.Swap(true) {
 		return
 	}
 	w.writtenBack = w.written
@@ -224,6 +226,11 @@ func (w *Writer) Commit() (blob job.Blob, unpin func(), err error) {
 	if err := w.Flush(); err != nil {
 		return blob, nil, err
 	}
+	if w.outside {
+		if err := w.sumOutside(); err != nil {
+			return blob, nil, err
+		}
+	}
 	sums := w.summer.finish()
 	blob = sums.info().blob()
 	if w.arrival != nil && blob != w.arrival.blob {
@@ -252,7 +259,9 @@ func (w *Writer) keep(sums sums) (unpin func(), err error) {
 		return nil, s.writeError(err)
 	}
 	s.budget.used.Add(fileCost + int64(len(sums)))
-	unpin = w.cache.admit(&entry{blob: sums.info().blob(), path: w.path, inode: file.inode})
+	e := &entry{blob: sums.info().blob(), path: w.path, inode: file.inode}
+	e.sound.Store(file.modified)
+	unpin = w.cache.admit(e)
 	w.end(true)
 	s.trim()
 	return unpin, nil

@@ -37,6 +37,7 @@ type taskValues struct {
 	ended      bool
 	found      map[job.ValueID]job.Blob
 	readers    map[*valueReader]bool
+	inPlace    []func() // unpin the blobs whose paths were given out
 	writers    []*valueWriter
 	names      map[string]bool
 	pins       pins
@@ -86,7 +87,15 @@ func (t *Task) change(f func(v *taskValues) error) error {
 // CreateValue begins one of the task's named outputs. They count if the function succeeds, which closes any that is open.
 // While the worker's store is full, a write waits.
 func (t *Task) CreateValue(name string) (io.WriteCloser, error) {
-	w := &valueWriter{name: name}
+	w, err := t.createValue(name)
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+func (t *Task) createValue(name string) (*valueWriter, error) {
+	w := &valueWriter{name: name, begin: (*store.Cache).Create}
 	err := t.change(func(v *taskValues) error {
 		switch {
 		case name == "" || len(name) > maxValueName || !utf8.ValidString(name):
@@ -223,7 +232,10 @@ func (v *taskValues) abortOpen() {
 	for r := range v.readers {
 		_ = r.ReadSeekCloser.Close()
 	}
-	v.readers, v.found, v.names, v.writers, v.added = nil, map[job.ValueID]job.Blob{}, nil, nil, nil
+	for _, unpin := range v.inPlace {
+		unpin()
+	}
+	v.readers, v.inPlace, v.found, v.names, v.writers, v.added = nil, nil, map[job.ValueID]job.Blob{}, nil, nil, nil
 }
 
 type valueReader struct {
@@ -254,8 +266,9 @@ func (r *valueReader) Close() error {
 
 // valueWriter writes a value into the cache.
 type valueWriter struct {
-	of   *taskValues
-	name string
+	of    *taskValues
+	name  string
+	begin func(*store.Cache) (*store.Writer, error)
 
 	mu     sync.Mutex
 	to     *store.Writer // nil until it is first needed, and once it has ended
@@ -290,7 +303,7 @@ func (w *valueWriter) do(step func() error) error {
 	c, s := w.of.ctx, w.of.ctx.slots.supplies
 	err := s.room.awaitToGoOn(c, w.of.held.Load(), func() (err error) {
 		if w.to == nil {
-			if w.to, err = s.member.Cache.Create(); err != nil {
+			if w.to, err = w.begin(s.member.Cache); err != nil {
 				return err
 			}
 		}
