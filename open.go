@@ -138,7 +138,8 @@ func (j *OpenJob) OpenValue(ctx context.Context, ref Ref) (io.ReadCloser, error)
 	if err != nil {
 		return nil, err
 	}
-	return j.open.OpenValue(ctx, id)
+	r, _, err := j.open.OpenValue(ctx, id)
+	return r, err
 }
 
 // Release frees all the values of the tasks at some indexes, as soon as no task that was added before needs them.

@@ -3,6 +3,8 @@ package client
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -98,6 +100,7 @@ func (j *Job) move(ctx context.Context) error {
 	if parcel == nil {
 		return nil
 	}
+	parcel.Spec.Kept = slices.Collect(maps.Keys(j.kept))
 	r := &wire.Move{Submit: j.submission(&parcel.Spec, parcel.Tasks)}
 	r.KeyIsFree = parcel.Spec.Key == ""
 	err := j.client.atHome(ctx, true, func(home *conn) (err error) {
@@ -121,6 +124,11 @@ func (j *Job) catchUp() {
 	at := j.where.Load()
 	if j.backup == nil {
 		return
+	}
+	if len(j.kept) > 0 {
+		if err := j.changeKept(context.Background(), at, slices.Collect(maps.Keys(j.kept)), nil); err != nil {
+			at.fail(job.Errorf(job.Invalid, "the data that the job was sent while it was handed over is refused: %v", err))
+		}
 	}
 	if done, ok := at.reply.(*wire.Following); ok && done.Tasks < j.added {
 		var missed []job.Task

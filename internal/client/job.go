@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"sync"
 	"sync/atomic"
 
@@ -34,6 +35,8 @@ type Options struct {
 	OnOutput OutputFunc
 	// Files supplies the manifests of Send to each scheduler that is given the job or some of its tasks.
 	Files Supplier
+	// OpenKept reads a blob that [OpenJob.Keep] was given, for each scheduler that lacks it.
+	OpenKept func(job.Blob) (io.ReadCloser, error)
 	// OnReturned fetches the files that a task has returned, before its result counts as read. So if they are lost with
 	// their scheduler, the task runs again where the job moves to. It is called for several results at once, may change the
 	// one that it is given, and is called again after job.Unavailable. Any other error ends the reading.
@@ -57,6 +60,7 @@ type Job struct {
 	mu     sync.Mutex // held while adding, sealing and recovering
 	added  int
 	sealed bool
+	kept   map[job.Blob]bool
 
 	// Only the goroutine that reads the results uses these.
 	reading session.Reading

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/files"
@@ -25,7 +26,7 @@ const maxSupplies = 3
 // cargo is the blobs that a scheduler must have before it takes a request.
 type cargo struct {
 	manifests []job.Blob
-	shared    *job.Blob
+	blobs     []job.Blob // the shared data, and those that the job keeps
 }
 
 // withoutShared is a spec as it is sent. Its shared data goes ahead, as cargo.
@@ -36,8 +37,11 @@ func withoutShared(spec job.Spec) job.Spec {
 
 // cargoOf is for some tasks, and for their job's spec unless that is nil.
 func (j *Job) cargoOf(spec *job.Spec, tasks []job.Task) (c cargo) {
-	if spec != nil && len(j.spec.Shared) > 0 {
-		c.shared = spec.SharedBlob
+	if spec != nil {
+		c.blobs = slices.Clip(spec.Kept)
+		if len(j.spec.Shared) > 0 {
+			c.blobs = append(c.blobs, *spec.SharedBlob)
+		}
 	}
 	if j.opts.Files == nil {
 		return c
@@ -67,7 +71,7 @@ func (j *Job) askWith(ctx context.Context, s *conn, c cargo, r wire.Request, rea
 	if _, adds := r.(*wire.Add); adds && j.outlivesContexts && ctx.Err() == nil {
 		asking = context.WithoutCancel(ctx)
 	}
-	if c.shared == nil && len(c.manifests) == 0 {
+	if len(c.blobs)+len(c.manifests) == 0 {
 		answered, err = s.ask(asking, r, reader)
 		return answered, true, err
 	}
@@ -83,10 +87,10 @@ func (j *Job) askWith(ctx context.Context, s *conn, c cargo, r wire.Request, rea
 }
 
 func (j *Job) supply(ctx context.Context, to store.Blobs, c cargo) error {
-	if c.shared != nil {
-		lacking, err := to.Lacks(ctx, "", []job.Blob{*c.shared})
-		if len(lacking) > 0 {
-			err = to.Put(ctx, "", *c.shared, bytes.NewReader(j.spec.Shared))
+	if len(c.blobs) > 0 {
+		lacking, err := to.Lacks(ctx, "", c.blobs)
+		for i := 0; err == nil && i < len(lacking); i++ {
+			err = j.put(ctx, to, lacking[i])
 		}
 		if err != nil {
 			return err
@@ -98,6 +102,18 @@ func (j *Job) supply(ctx context.Context, to store.Blobs, c cargo) error {
 	return j.opts.Files.Supply(ctx, to, c.manifests)
 }
 
+func (j *Job) put(ctx context.Context, to store.Blobs, blob job.Blob) error {
+	if len(j.spec.Shared) > 0 && blob == *j.spec.SharedBlob {
+		return to.Put(ctx, "", blob, bytes.NewReader(j.spec.Shared))
+	}
+	r, err := j.opts.OpenKept(blob)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return to.Put(ctx, "", blob, r)
+}
+
 // add gives an open job's scheduler more tasks. It reports whether they are safe: there, or in the backup of a job that has lost its scheduler.
 func (j *Job) add(ctx context.Context, at *placement, tasks []job.Task) (safe bool, err error) {
 	c, sent := j.cargoOf(nil, tasks), false
@@ -105,8 +121,7 @@ func (j *Job) add(ctx context.Context, at *placement, tasks []job.Task) (safe bo
 		_, sent, err = j.askWith(ctx, at.conn, c, &wire.Add{JobID: wire.JobID(at.id), Tasks: tasks}, nil)
 		return err
 	})
-	// A store that does not answer, beside a link that lives, moves no job.
-	return err == nil || j.backup != nil && session.Displaced(err) && (sent || at.conn.failure() != nil), err
+	return err == nil || j.goesAlong(at, sent, err), err
 }
 
 // whileLinked persists with the scheduler's store, which may fail to answer while the link lives. If the link is lost, it stops

@@ -22,8 +22,10 @@ func (c *Client) OpenValue(ctx context.Context, jobID string, id job.ValueID) (i
 }
 
 // OpenValue is the client's, and follows the job wherever it moves.
-func (o *OpenJob) OpenValue(ctx context.Context, id job.ValueID) (io.ReadCloser, error) {
-	return resume(ctx, 0, (&valueSource{client: o.job.client, id: id, ask: o.ask}).open)
+func (o *OpenJob) OpenValue(ctx context.Context, id job.ValueID) (_ io.ReadCloser, size int64, _ error) {
+	source := &valueSource{client: o.job.client, id: id, ask: o.ask}
+	r, err := resume(ctx, 0, source.open)
+	return r, source.begun.Size, err
 }
 
 // ReleaseValues lets the values of some tasks go.

@@ -3292,8 +3292,8 @@ func (z *Setbacks) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 35
-	o = append(o, 0xdc, 0x0, 0x23)
+	// array header, size 36
+	o = append(o, 0xdc, 0x0, 0x24)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -3387,6 +3387,13 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendInt64(o, z.SharedBlob.Size)
 	}
 	o = msgp.AppendString(o, z.FirstID)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Kept)))
+	for za0008 := range z.Kept {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendBytes(o, (z.Kept[za0008].Ref)[:])
+		o = msgp.AppendInt64(o, z.Kept[za0008].Size)
+	}
 	return
 }
 
@@ -3907,6 +3914,53 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0012 uint32
+		zb0012, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Kept")
+			return
+		}
+		if cap(z.Kept) >= int(zb0012) {
+			z.Kept = (z.Kept)[:zb0012]
+		} else {
+			z.Kept = make([]Blob, zb0012)
+		}
+		for za0008 := range z.Kept {
+			var zb0013 uint32
+			zb0013, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Kept", za0008)
+				return
+			}
+			for zb0013 > 0 {
+				bts, err = msgp.ReadExactBytes(bts, (z.Kept[za0008].Ref)[:])
+				if err != nil {
+					err = msgp.WrapError(err, "Kept", za0008, "Ref")
+					return
+				}
+				if zb0013--; zb0013 == 0 {
+					break
+				}
+				z.Kept[za0008].Size, bts, err = msgp.ReadInt64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Kept", za0008, "Size")
+					return
+				}
+				if zb0013--; zb0013 == 0 {
+					break
+				}
+				for ; zb0013 > 0; zb0013-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3954,7 +4008,7 @@ func (z *Spec) Msgsize() (s int) {
 	} else {
 		s += 1 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + msgp.Int64Size
 	}
-	s += msgp.StringPrefixSize + len(z.FirstID)
+	s += msgp.StringPrefixSize + len(z.FirstID) + msgp.ArrayHeaderSize + (len(z.Kept) * (10 + (32 * (msgp.ByteSize)) + msgp.Int64Size))
 	return
 }
 

@@ -73,6 +73,8 @@ type Spec struct {
 	SharedBlob *Blob
 	// FirstID is the id under which a job began, if it has moved since. References to its values name that.
 	FirstID string
+	// Kept is the blobs that an open job held for its tasks when it moved. Tasks name those in their inputs.
+	Kept []Blob
 }
 
 // The values of Yield.

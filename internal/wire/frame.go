@@ -62,7 +62,7 @@ var types = [256]Message{
 
 	kindOfUnknownRequest: &UnknownRequest{}, &Submit{}, &Move{}, &Add{}, &Follow{}, &GetStatus{}, &Cancel{}, &CancelTask{}, &Explain{},
 	&ListTasks{}, &GetTask{}, &Peek{}, &Retry{}, &ListJobs{}, &GetStats{}, &ListPeers{}, &ClaimKey{},
-	&ListWorkers{}, &WatchWorkers{}, &Drain{}, &Enquire{}, &Inherit{}, &Trade{}, &FindValue{}, &ReleaseValues{},
+	&ListWorkers{}, &WatchWorkers{}, &Drain{}, &Enquire{}, &Inherit{}, &Trade{}, &FindValue{}, &ReleaseValues{}, &Keep{},
 }
 
 var kinds = func() map[reflect.Type]byte {

@@ -2551,6 +2551,132 @@ func (z *JobStatus) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Keep) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o = msgp.AppendString(o, string(z.JobID))
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Blobs)))
+	for za0001 := range z.Blobs {
+		o, err = z.Blobs[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Blobs", za0001)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Dropped)))
+	for za0002 := range z.Dropped {
+		o, err = z.Dropped[za0002].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Dropped", za0002)
+			return
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Keep) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		{
+			var zb0003 string
+			zb0003, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "JobID")
+				return
+			}
+			z.JobID = JobID(zb0003)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0004 uint32
+		zb0004, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Blobs")
+			return
+		}
+		if cap(z.Blobs) >= int(zb0004) {
+			z.Blobs = (z.Blobs)[:zb0004]
+		} else {
+			z.Blobs = make([]job.Blob, zb0004)
+		}
+		for za0001 := range z.Blobs {
+			bts, err = z.Blobs[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Blobs", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0005 uint32
+		zb0005, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Dropped")
+			return
+		}
+		if cap(z.Dropped) >= int(zb0005) {
+			z.Dropped = (z.Dropped)[:zb0005]
+		} else {
+			z.Dropped = make([]job.Blob, zb0005)
+		}
+		for za0002 := range z.Dropped {
+			bts, err = z.Dropped[za0002].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Dropped", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Keep) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(string(z.JobID)) + msgp.ArrayHeaderSize
+	for za0001 := range z.Blobs {
+		s += z.Blobs[za0001].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0002 := range z.Dropped {
+		s += z.Dropped[za0002].Msgsize()
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *KeyVerdict) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 3

@@ -6,7 +6,7 @@ import (
 )
 
 //msgp:vartuple Submit Move Part Add Seal Follow Release Credit GetStatus Cancel CancelTask Explain ListTasks GetTask Peek Retry
-//msgp:vartuple ListJobs GetStats ListPeers ClaimKey ListWorkers WatchWorkers Drain Enquire Inherit Trade UnknownRequest FindValue ReleaseValues Received
+//msgp:vartuple ListJobs GetStats ListPeers ClaimKey ListWorkers WatchWorkers Drain Enquire Inherit Trade UnknownRequest FindValue ReleaseValues Received Keep
 
 // This file has what a client sends to a scheduler. Each request names its reply, in place of which
 // any may get Failed. One about a job gets a Referral from a scheduler that does not own the job.
@@ -152,6 +152,13 @@ type ReleaseValues struct {
 	Ref
 	JobID
 	Tasks []int
+}
+
+// Keep has an open job hold some blobs of the scheduler's cache for any of its tasks, and let go of others. It gets Done.
+type Keep struct {
+	Ref
+	JobID
+	Blobs, Dropped []job.Blob
 }
 
 // ListJobs gets a JobList of the scheduler's own jobs.

@@ -17,6 +17,7 @@ import (
 // Order is the blobs that a job or some of its tasks need.
 type Order struct {
 	Manifests []job.Blob // and all that they list
+	Blobs     []job.Blob
 	Shared    *job.Blob
 	Inline    []byte   // the bytes of Shared, if they have come in a message
 	Job       string   // one that may have some of them already
@@ -55,7 +56,7 @@ func (k *Keeper) Gather(ctx context.Context, order Order) (*Cargo, error) {
 
 func (c *Cargo) gather(ctx context.Context, order Order) error {
 	manifests := distinct(order.Manifests)
-	first := slices.Clip(manifests)
+	first := slices.Concat(manifests, order.Blobs)
 	if order.Shared != nil {
 		first = append(first, *order.Shared)
 	}

@@ -72,9 +72,18 @@ func (cl *Claims) Settle(ctx context.Context, manifest job.Blob) error {
 	if err != nil {
 		return err
 	}
+	cl.Unclaim(append(m.Blobs(), manifest)...)
+	return nil
+}
+
+// Unclaim ends a use of some blobs.
+func (cl *Claims) Unclaim(blobs ...job.Blob) {
+	if cl == nil {
+		return
+	}
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
-	for _, blob := range append(m.Blobs(), manifest) {
+	for _, blob := range blobs {
 		switch cl.uses[blob] {
 		case 0:
 		case 1:
@@ -84,7 +93,6 @@ func (cl *Claims) Settle(ctx context.Context, manifest job.Blob) error {
 			cl.uses[blob]--
 		}
 	}
-	return nil
 }
 
 // endsUseOf is false while other tasks were sent the same manifest.

@@ -64,7 +64,7 @@ type Record struct {
 // NewRecord makes the record of a job that is about to start. The past is nil unless the job moves
 // here, and then numbers its results on from those that were read.
 func NewRecord(spec *job.Spec, past *job.Past, weight int, keyed bool) *Record {
-	r := &Record{weight: weight, promised: keyed, sent: len(spec.Send) > 0 || spec.SharedBlob != nil}
+	r := &Record{weight: weight, promised: keyed, sent: len(spec.Send)+len(spec.Kept) > 0 || spec.SharedBlob != nil}
 	if past != nil {
 		r.read, r.deadline = past.Ended(), spec.Deadline
 		r.log = job.Log{Count: r.read}
@@ -91,6 +91,9 @@ func (r *Record) add(result *job.Result) {
 
 // NoteStored says that the job's holder is given something.
 func (r *Record) NoteStored() { r.storedOutput = true }
+
+// NoteSent says that the job is sent something apart from its tasks.
+func (r *Record) NoteSent() { r.sent = true }
 
 // needsSent reports whether some task may yet run, in the job or in a retry.
 func (r *Record) needsSent() bool {

@@ -73,7 +73,7 @@ func returns(spec *job.Spec, tasks []job.Task) bool {
 }
 
 func (sub submission) bringsBlobs() bool {
-	return len(sub.Spec.Send) > 0 || sub.Spec.SharedBlob != nil || sends(sub.Tasks)
+	return len(sub.Spec.Send)+len(sub.Spec.Kept) > 0 || sub.Spec.SharedBlob != nil || sends(sub.Tasks)
 }
 
 // takeOutShared names by its hash the shared data that a spec has inline, and returns that.
@@ -126,7 +126,7 @@ func storeRefusal(err error) *job.Error {
 
 // loadFor takes a submission up again once its blobs are here. Some may be with a job that is there already.
 func (in *intake) loadFor(sub submission, jobID string) {
-	order := keeper.Order{Manifests: sub.Spec.Send, Shared: sub.Spec.SharedBlob, Inline: sub.shared, Job: jobID, Durable: sub.Spec.Durable}
+	order := keeper.Order{Manifests: sub.Spec.Send, Blobs: sub.Spec.Kept, Shared: sub.Spec.SharedBlob, Inline: sub.shared, Job: jobID, Durable: sub.Spec.Durable}
 	in.load(sub.call, order, sub.Tasks, func(now proto.Time, err *job.Error) {
 		switch {
 		case err != nil:
@@ -160,6 +160,31 @@ func (in *intake) hold(rec *results.Record, cargo *keeper.Cargo, manifests []job
 		}
 	})
 	return held
+}
+
+// keep answers only once the job's holder has changed, so that a client's requests take effect in their order.
+func (in *intake) keep(c call, rec *results.Record, m *wire.Keep, again func(proto.Time) wire.Reply) wire.Reply {
+	if !c.isLoaded() {
+		in.load(c, keeper.Order{Blobs: m.Blobs, Job: in.store.ID(rec)}, nil, func(now proto.Time, err *job.Error) {
+			if err != nil {
+				c.answer(failed(err))
+			} else {
+				c.answer(again(now))
+			}
+		})
+		return nil
+	}
+	rec.NoteSent()
+	claims, _ := in.passage.claimsOf(rec.Job().ID)
+	held := in.hold(rec, c.takeCargo(), nil)
+	in.node.Go(func() {
+		<-held
+		claims.Claim(m.Blobs...)
+		claims.Unclaim(m.Dropped...)
+		_ = claims.Shed() // what stays goes with the job
+		in.node.Step(func(proto.Time) { c.answer(&wire.Done{}) })
+	})
+	return nil
 }
 
 // secure answers for a durable job once most centrals have its blobs. If they refuse those, it cancels the job.

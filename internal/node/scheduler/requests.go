@@ -146,6 +146,8 @@ func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, reques
 	switch m := request.(type) {
 	case *wire.Add:
 		return o.intake.add(now, c, rec, m.Tasks, func(now proto.Time) wire.Reply { return o.onRequest(now, c, m) })
+	case *wire.Keep:
+		return o.intake.keep(c, rec, m, func(now proto.Time) wire.Reply { return o.onRequest(now, c, m) })
 	case *wire.FindValue:
 		return o.values.find(now, c, wantedValue{rec.Job().ID, m.Value})
 	case *wire.ReleaseValues:
