@@ -32,6 +32,7 @@ type grammar struct {
 	Plan       plancmd.Command   `cmd:"" help:"Place tasks on unequal machines, and compare planners."`
 	Completion completionCommand `cmd:"" help:"Print the script that completes commands in bash, zsh or fish."`
 	Complete   completeCommand   `cmd:"" name:"__complete" hidden:""`
+	Bridge     bridgeCommand     `cmd:"" name:"__bridge" hidden:""`
 	Version    versionCommand    `cmd:"" help:"Print the version."`
 }
 

@@ -5,15 +5,16 @@
 
 from harrier._errors import Error
 
-__all__ = ["Error", "Executor", "LocalCluster"]
+__all__ = ["Error", "Executor", "Handle", "LocalCluster"]
 
 # The harrier command and every worker's process import this package too, and need none of these.
-_LAZY = {"Executor": "harrier._executor", "LocalCluster": "harrier._local"}
+_LAZY = {"Executor": "harrier._executor", "Handle": "harrier._values", "LocalCluster": "harrier._local"}
 
 TYPE_CHECKING = False  # type checkers know the name, and typing is slow to import
 if TYPE_CHECKING:
     from harrier._executor import Executor
     from harrier._local import LocalCluster
+    from harrier._values import Handle
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,108 +1,102 @@
-"""A call, and the job that carries a batch of calls."""
+"""A call's future, and a large result that is still on its worker."""
 
-import base64
 import contextlib
-import json
+import os
+import threading
 import time
-import uuid
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future, InvalidStateError
-from typing import Any
+from collections.abc import Callable
+from concurrent import futures
+from typing import IO, Any, NoReturn
 
 from harrier import _pickles
-from harrier._config import Address
 from harrier._errors import Error, detached
-from harrier._http import Answer
+from harrier._values import Remote, Value
 
 
-class Call(Future[Any]):
+class Away:
+    """Stands for a result until it is asked for."""
+
+    def __init__(self, remote: Remote) -> None:
+        self._remote = remote
+        self._lock = threading.Lock()
+        self._loaded: list[object] = []
+        self._saved: tuple[IO[bytes], int, int] | Error | None = None
+
+    def load(self, timeout: float | None) -> object:
+        if not self._lock.acquire(timeout=-1 if timeout is None else timeout):
+            raise futures.TimeoutError
+        try:
+            if not self._loaded:
+                self._loaded.append(_pickles.load(self._read(timeout), "the result"))
+            return self._loaded[0]
+        except TimeoutError:
+            raise futures.TimeoutError from None
+        finally:
+            self._lock.release()
+
+    def _read(self, timeout: float | None) -> memoryview:
+        if self._saved is None:
+            return self._remote.read(timeout)
+        if isinstance(self._saved, Error):
+            raise detached(self._saved)
+        file, end, size = self._saved
+        return _pickles.receive(lambda into: os.preadv(file.fileno(), [into[: 1 << 30]], end - len(into)), size)
+
+    def save(self, opener: Callable[[], IO[bytes]]) -> None:
+        """Bring it to the client's disk, so that it outlasts the executor and the cluster."""
+        with self._lock:
+            if self._loaded:
+                return
+            try:
+                file = opener()
+                size = self._remote.copy(file)
+                self._saved = file, file.tell(), size
+            except Error as cause:
+                self._saved = detached(cause)
+            except OSError as cause:
+                remedy = "read it before the executor is shut down, or set TMPDIR"
+                self._saved = Error(
+                    f"the result could not be kept on the client's disk: {cause}; {remedy}", "store_failed"
+                )
+
+
+class Call(futures.Future[Any]):
     """A future that stays pending until it ends, since a task can be cancelled even while it runs."""
 
-    def __init__(self, payload: bytes, withdraw: "Callable[[Call], bool]") -> None:
+    def __init__(self, number: int, withdraw: Callable[[int], None]) -> None:
         super().__init__()
-        self._withdraw = withdraw
-        # Guarded by the dispatcher's lock.
-        self.payload = payload  # kept while the call may have to be sent again
-        self.job: Job | None = None
-        self.index = 0
-        self.withdrawn = False
-        self.losses = 0
-        self.heritage: Mapping[str, object] = {}
+        self.number, self._withdraw = number, [withdraw]
+        self.values: list[Value] = []  # as the worker pickled them, once it has succeeded
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a future can only be passed to a call, and not be put, returned or stored")
 
     def cancel(self) -> bool:
-        if not super().cancel():
-            return False
-        if self._withdraw(self):
+        if self.values or not super().cancel():
+            return self.cancelled()
+        with contextlib.suppress(IndexError):  # it was cancelled before
+            self._withdraw.pop()(self.number)
             self.set_running_or_notify_cancel()  # wait() and as_completed() hear of it only so
         return True
 
-    def fail(self, error: BaseException) -> None:
-        self.payload = b""
-        with contextlib.suppress(InvalidStateError):  # it has been cancelled
-            self.set_exception(error)
-
-    def finish(self, result: Mapping[str, Any]) -> None:
-        """End the call as a result of the HTTP API says."""
-        self.payload = b""
-        if self.withdrawn:
-            return
+    def result(self, timeout: float | None = None) -> Any:
+        deadline = timeout and time.monotonic() + timeout
         try:
-            if result["state"] != "succeeded":
-                raise _failure(result)
-            value, error = _pickles.unpack_outcome(base64.b64decode(result.get("output_base64", "")), result["worker"])
-        except Error as trouble:
-            value, error = None, detached(trouble)
-        except BaseException as trouble:  # unpickling runs the user's code, which must not end this thread
-            value, error = None, trouble.with_traceback(None)
-        if error is not None:
-            self.fail(error)
-        else:
-            with contextlib.suppress(InvalidStateError):
-                self.set_result(value)
+            value = super().result(timeout)
+        finally:
+            del self  # or the frames of its exception would make a cycle with it
+        if type(value) is not Away:
+            return value
+        # result(0) is how a future that is done gets read, which must not fail.
+        return value.load(max(0.001, deadline - time.monotonic()) if deadline else None)
 
+    def succeed(self, values: list[Value], result: object) -> None:
+        self.values = values
+        try:
+            self.set_result(result)
+        except futures.InvalidStateError:  # it has been cancelled
+            self.values = []
 
-def _failure(result: Mapping[str, Any]) -> Error:
-    where = f" on worker {result['worker']}" if result["worker"] else ""
-    return Error(f"the call's task ended {result['state']}{where}: {result['error']}", result["error_code"])
-
-
-class Job:
-    """A batch that a scheduler has accepted."""
-
-    def __init__(self, answer: Answer, calls: list[Call]) -> None:
-        self.path = "/v1/jobs/" + answer.response.getheader("Harrier-Job-Id", "")
-        self.address: Address = answer.address
-        self.stream: Answer | None = answer  # while it is being read
-        self.accepted = time.monotonic()
-        self.calls = dict(enumerate(calls))  # those with no result yet
-        self.results = 0  # that have been read
-        self.wanted = len(calls)  # those of them that are not cancelled
-        self.unwanted: list[int] = []  # cancelled, but the cluster has yet to hear
-
-
-class JobEncoder:
-    """Writes jobs by hand: json.dumps would scan every payload for characters that base64 never has."""
-
-    def __init__(self, function: str, settings: Mapping[str, object]) -> None:
-        self.function = function
-        self._settings = settings
-        self._heads = {
-            waits: json.dumps({**settings, **extra, "tasks": []}, allow_nan=False).encode().removesuffix(b"]}")
-            for waits, extra in ((False, {}), (True, {"wait_for_workers": True}))
-        }
-        # The session gets these calls processes of their own. Its line has 42 bytes, so its base64 has no padding.
-        session = base64.b64encode(b"\xffsession %b\n" % uuid.uuid4().hex.encode())
-        self._task = b'{"func":%b,"input_base64":"%b' % (json.dumps(function).encode(), session)
-
-    def encode(self, calls: list[Call], wait_for_workers: bool) -> bytes:
-        tasks = (b'"},' + self._task).join([base64.b64encode(call.payload) for call in calls])
-        inherited = self._inherit(calls[-1].heritage)
-        tail = b'"}],' + json.dumps(inherited).encode().removeprefix(b"{") if inherited else b'"}]}'
-        return b"".join((self._heads[wait_for_workers], self._task, tasks, tail))
-
-    def _inherit(self, heritage: Mapping[str, object]) -> dict[str, object]:
-        """Follow the rule of inherit in internal/client/parent.go."""
-        fields = {name: value for name, value in heritage.items() if name not in self._settings}
-        if fields.pop("opportunistic", False) and (way := self._settings.get("yield")) != "never":
-            fields |= {"opportunistic": True} if way else {"opportunistic": True, "yield": "share"}
-        return fields
+    def fail(self, error: BaseException) -> None:
+        with contextlib.suppress(futures.InvalidStateError):
+            self.set_exception(error)

@@ -2,27 +2,17 @@
 
 import os
 import re
-import ssl
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from harrier._errors import Error
 
 
-class Address(NamedTuple):
-    host: str
-    port: int
-
-    def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
-
-
-def find_addresses(given: str | Sequence[str] | None) -> list[Address]:
+def find_addresses(given: str | Sequence[str] | None) -> list[str]:
     """An argument or a variable that is blank counts as not given."""
     texts = _split(given) or _split(os.environ.get("HARRIER_ADDR")) or ["127.0.0.1:7420"]
-    return [_parse_address(text) for text in texts]
+    return [_check_address(text) for text in texts]
 
 
 def _split(given: str | Sequence[str] | None) -> list[str]:
@@ -30,11 +20,11 @@ def _split(given: str | Sequence[str] | None) -> list[str]:
     return [text.strip() for text in texts if text.strip()]
 
 
-def _parse_address(text: str) -> Address:
+def _check_address(text: str) -> str:
     match = re.fullmatch(r"(?:\[([^\s\]]+)\]|([\w.-]+)):(\d{1,5})", text)
     if not match or not 0 < int(match[3]) < 1 << 16:
         raise ValueError(f"addr: {text!r} is not HOST:PORT; write it like 127.0.0.1:7420, and give tls_dir for TLS")
-    return Address(match[1] or match[2], int(match[3]))
+    return text
 
 
 def find_token(given: str | None, tls_dir: Path | None) -> str:
@@ -68,12 +58,10 @@ def _config_folder() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
 
 
-def load_ca(tls_dir: Path) -> ssl.SSLContext:
-    """Return a context that trusts the cluster's CA and no other."""
+def check_ca(tls_dir: Path) -> None:
+    """The bridge reads it at the first call, and says if it is wrong."""
     path = tls_dir / "ca.crt"
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        context.load_verify_locations(cadata=path.read_text("ascii", "ignore"))
-    except (OSError, ValueError) as cause:
+        path.open("rb").close()
+    except OSError as cause:
         raise Error(f"TLS: cannot use {path}: {cause}; copy the cluster's ca.crt there", "invalid") from cause
-    return context

@@ -1,233 +1,198 @@
-"""Runs Dask's tasks, which on an Executor assume one machine, safely on many. It imports no Dask.
+"""Walks a Dask graph. Each step is a call, whose large values stay on the workers until their last reader has ended."""
 
-By the time that a task gets here its graph may have been optimised, fused or wrapped in any way. So the parts that
-assume one machine are found, and replaced, as the task is pickled:
-
-- A shuffle through a local folder gets a Store, whose data the client keeps.
-- A write to an array in memory is refused, as it would change only a worker's copy.
-- Writers that may append run in the client, as on a worker they could run twice, or each into a file of its own.
-- A worker must see a folder that its task would otherwise read as zeros, or make anew for itself.
-- Writes under a lock, which holds only within one process, take turns in the client.
-"""
-
-import functools
-import os
-import pickle
+import heapq
+import itertools
+import queue
 import threading
-import types
-from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future
-from typing import Any, NamedTuple
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from harrier import _pickles, _store
-from harrier._errors import Error, detached
+from harrier._errors import Error
 
-Send = Callable[[bytes | Error], Future[Any]]
-Progress = tuple[list[object], list[_store.Piece], set[_store.Part]]
+try:
+    from dask._task_spec import convert_legacy_graph
+except ImportError:
+    raise Error("Harrier needs Dask 2025.1 or later; upgrade it on the client and the workers", "invalid") from None
 
+from dask.callbacks import local_callbacks
+from dask.core import flatten
+from dask.local import nested_get
 
-class Task(NamedTuple):
-    """The arguments of ``dask.local.execute_task``."""
+from harrier import _dask_shuffle, _dask_steps, _pickles, _values
+from harrier._calls import Call
+from harrier._dask_audience import Audience
+from harrier._dask_hazards import HazardPickler, Hazards
+from harrier._dask_steps import Key, Step
+from harrier._session import Session
+from harrier._values import Handle, Remote, Value
+from harrier._work import Function, Work
 
-    key: object
-    work: Any
-    dumps: Callable[[Any], Any]
-    loads: Callable[[Any], Any]
-    get_id: object
-    pack_exception: object
+# So many steps are sent for each slot. One that reads no large value only adds to what is held, so few of those start
+# ahead. With more of the others to choose from, a free worker can take one whose inputs it has.
+_SOURCES_A_SLOT, _STEPS_A_SLOT = 2, 16
+_RECOUNT = 1.0  # seconds between two counts of the slots
+_GRACE = 1.0  # seconds for the other steps to end after one has failed, since a cancel costs a warm process
 
-
-def is_batch(function: object) -> bool:
-    return type(function) is types.FunctionType and _name(function) == "dask.local.batch_execute_tasks"
-
-
-def _name(named: Any) -> str:
-    return f"{named.__module__}.{named.__qualname__}"
-
-
-class _Pickler(_pickles.Pickler):
-    def __init__(self) -> None:
-        super().__init__()
-        self.appends = self.stores = self.locks = False
-        self.folders: set[str] = set()
-
-    def reducer_override(self, value: Any) -> Any:
-        match _name(value if isinstance(value, (type, types.FunctionType)) else type(value)):
-            case "partd.file.File" if isinstance(value, type):
-                return functools.partial, (_store.open_file,)
-            case "partd.python.dumps":
-                return functools.partial, (_store.encode_items,)
-            case "dask.dataframe.shuffle.maybe_buffered_partd" if not isinstance(value, type):
-                return functools.partial, (_store.open_encoded, getattr(value, "encode_cls", None))
-            case "dask.array.core.load_store_chunk" | "dask.array.core.store_chunk":
-                self.stores = True
-                return functools.partial, (_store_chunk, value.__name__)
-            case (
-                "dask.dataframe.io.csv._write_csv"
-                | "dask.dataframe.io.hdf._pd_to_hdf"
-                | "dask.dataframe.io.sql._to_sql_chunk"
-            ):
-                self.appends = True
-            case "dask.utils.SerializableLock" | "xarray.backends.locks.SerializableLock":
-                self.locks = True
-            case "zarr.storage._local.LocalStore" if not isinstance(value, type):
-                self.folders.add(str(value.root))
-            case (
-                "zarr.storage.DirectoryStore"
-                | "zarr.storage.FSStore"
-                | "zarr.storage._fsspec.FsspecStore"
-                | "dask.dataframe.io.parquet.core.ToParquetFunctionWrapper"
-            ) if not isinstance(value, type):
-                self.folders.add(str(value.path))
-        return super().reducer_override(value)
+_write_turn = threading.Lock()
 
 
-def _store_chunk(name: str, chunk: object, target: Any, *rest: object, **options: object) -> object:
-    import dask.array.core
-
-    if _is_in_memory(target):
-        remedy = "compute the array and assign it, or store it in files that every worker can reach"
-        raise Error(f"cannot store into a {type(target).__name__}: a worker has only a copy of it; {remedy}", "invalid")
-    return getattr(dask.array.core, name)(chunk, target, *rest, **options)
-
-
-def _is_in_memory(target: object) -> bool:
-    packages = {base.__module__.partition(".")[0] for base in type(target).__mro__}
-    zarr_store = type(getattr(target, "store", None)).__name__
-    return bool(packages & {"numpy", "pandas", "scipy", "sparse", "cupy", "torch"}) or (
-        "zarr" in packages and zarr_store in ("MemoryStore", "KVStore")
-    )
+def compute(
+    session: Session, retries: int, slots: Callable[[], int], graph: Any, keys: Any, options: Mapping[str, Any]
+) -> Any:
+    nodes = convert_legacy_graph(dict(graph if isinstance(graph, Mapping) else graph.__dask_graph__()))
+    wanted = set(flatten(keys)) if isinstance(keys, list) else {keys}
+    with local_callbacks(options.get("callbacks")) as callbacks, Audience(callbacks, nodes) as audience:
+        needed = _dask_shuffle.rewrite(_dask_steps.cull(nodes, wanted), wanted)
+        audience.begin(needed)
+        data, steps = _dask_steps.plan(needed, wanted, apart=audience.wants_results)
+        walk = _Walk(session, retries, audience, data, wanted)
+        return nested_get(keys, walk.run(steps, slots))
 
 
-def _run(work: bytes, folders: list[str]) -> Progress:
-    """Run tasks until one lacks data. Return their outcomes, what they wrote, and what it lacks."""
-    for folder in folders:
-        if not os.path.isdir(folder):
-            remedy = "give the full path of a folder that every worker shares, or a URL"
-            raise Error(f"the client has the folder {folder}, but a worker does not; {remedy}", "invalid")
-    execute, tasks, given = _pickles.loads(work, "the call's arguments on the worker")
-    outcomes: list[object] = []
-    written: list[_store.Piece] = []
-    for task in tasks:
-        with _store.Visit(given) as visit:
-            outcome = execute([task])
-        if visit.lacking:
-            return outcomes, written, visit.lacking
-        outcomes += outcome
-        written += visit.written
-    return outcomes, written, set()
+class _Walk:
+    def __init__(
+        self, session: Session, retries: int, audience: Audience, data: dict[Key, object], wanted: set[Key]
+    ) -> None:
+        self._session, self._audience, self._wanted = session, audience, wanted
+        self._function = Function(_dask_steps.run, session.spool, retries)
+        self._here = data  # the objects that the client has
+        self._values: dict[Key, Value] = {}
+        self._hazards: dict[Key, Hazards] = {}  # of those objects
+        self._readers = Counter(wanted)
+        self._waiting: defaultdict[Key, list[Step]] = defaultdict(list)
+        self._ready: list[tuple[int, int, Step]] = []
+        self._arrivals = itertools.count()
+        self._running: dict[Call, Step] = {}
+        self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
-
-def _run_here(work: bytes) -> Future[Progress]:
-    """Run a call in the client. It is loaded from its pickle, where the parts for one machine are replaced."""
-    call: Future[Progress] = Future()
-    try:
-        call.set_result(_run(work, []))
-    except Exception as error:
-        call.set_exception(error)
-    return call
-
-
-def _unchanged(value: object) -> object:
-    return value
-
-
-class Batch:
-    """One call that Dask submitted. It goes to the cluster again whenever a task turns out to read a Store."""
-
-    def __init__(self, runner: "Runner", execute: object, tasks: list[Any]) -> None:
-        self.future: Future[Any] = Future()
-        self._runner, self._execute = runner, execute
-        # Dask's scheduler for processes pickles the work itself, which would hide it from _Pickler.
-        self._tasks = [task._replace(work=task.loads(task.work), loads=_unchanged) for task in map(Task._make, tasks)]
-        self._outcomes: list[object] = []
-        self._given: _store.Parts = {}
-        self._has_turn = False
-
-    def advance(self) -> None:
-        pickler = _Pickler()
+    def run(self, steps: list[Step], count_slots: Callable[[], int]) -> dict[Key, object]:
+        for step in steps:
+            self._enter(step)
         try:
-            work = pickler.take((self._execute, self._tasks, self._given), "the call's arguments")
-        except Error as refusal:
-            self.fail(detached(refusal))
+            self._walk(count_slots)
+            return {key: self._object(key) for key in self._wanted}
+        except Exception:
+            if self._running:
+                timer = threading.Timer(_GRACE, _cancel, [list(self._running)])
+                timer.daemon = True
+                timer.start()
+            raise
+        except BaseException:
+            _cancel(list(self._running))
+            raise
+        finally:  # a traceback may keep this object for long
+            self._values.clear()
+            self._running.clear()
+            self._ended = queue.SimpleQueue()
+
+    def _walk(self, count_slots: Callable[[], int]) -> None:
+        slots, recount = 1, 0.0
+        while self._ready or self._running:
+            while self._ready and self._has_room(self._ready[0][2], slots):
+                self._start(heapq.heappop(self._ready)[2])
+            if self._ready and time.monotonic() >= recount:
+                slots, recount = count_slots(), time.monotonic() + _RECOUNT
+            elif self._running:
+                self._await_one()
+
+    def _await_one(self) -> None:
+        try:
+            call = self._ended.get(timeout=_RECOUNT)
+        except queue.Empty:
             return
-        if pickler.appends:
-            _run_here(work).add_done_callback(self._on_done)
-        elif pickler.stores and pickler.locks and not self._has_turn:
-            self._has_turn = True
-            self._runner.take_turn(self)
-        else:
-            self._runner.send(work, [*filter(os.path.isdir, pickler.folders)]).add_done_callback(self._on_done)
+        step, values = self._running.pop(call), call.values
+        call.result()
+        self._values.update(zip(step.outputs, values, strict=True))
+        self._finish(step)
 
-    def _on_done(self, call: Future[Any]) -> None:
+    def _has_room(self, step: Step, slots: int) -> bool:
+        if len(self._running) < _SOURCES_A_SLOT * slots:
+            return True
+        return len(self._running) < _STEPS_A_SLOT * slots and any(
+            isinstance(self._values.get(key), Remote) for key in step.needs
+        )
+
+    def _enter(self, step: Step) -> None:
+        self._readers.update(step.needs)
+        for key in step.needs:
+            if key not in self._values and key not in self._here:
+                self._waiting[key].append(step)
+                step.missing += 1
+        self._offer(step)
+
+    def _offer(self, step: Step) -> None:
+        if not step.missing:
+            heapq.heappush(self._ready, (step.rank, next(self._arrivals), step))
+
+    def _leave(self, step: Step) -> None:
+        for key in step.needs:
+            self._readers[key] -= 1
+            if not self._readers[key]:
+                self._values.pop(key, None)
+                self._here.pop(key, None)
+
+    def _finish(self, step: Step) -> None:
+        self._audience.after(step, self._object)
+        self._leave(step)
+        for key in step.outputs:
+            for reader in self._waiting.pop(key, ()):
+                reader.missing -= 1
+                self._offer(reader)
+
+    def _start(self, step: Step) -> None:
+        given: list[object] = [self._input(key) for key in step.needs]
+        pickler = HazardPickler(self._session.spool)
+        hazards = pickler.hazards
+        for key in step.needs:
+            if key in self._hazards:
+                hazards.add(self._hazards[key])
+        work = Work(self._function, ((step.nodes, step.outputs, step.needs), given, hazards.folders), {}, pickler)
+        if (hazards.appends or hazards.takes_turns) and len(step.nodes) > 1:  # the rest of it can run anywhere
+            for part in step.parts():
+                self._enter(part)
+            self._leave(step)
+            return
+        self._audience.before(step)
+        if hazards.appends:
+            objects = [self._object(key) for key in step.needs]
+            results = _dask_steps.run((step.nodes, step.outputs, step.needs), objects, [])
+            self._here.update(zip(step.outputs, results, strict=True))
+            self._finish(step)
+            return
+        call = self._submit_in_turn(work) if hazards.takes_turns else self._session.submit(work, loads=False)
+        self._running[call] = step
+        call.add_done_callback(self._ended.put)
+
+    def _submit_in_turn(self, work: Work) -> Call:
+        _write_turn.acquire()
         try:
-            if (error := call.exception()) is not None:
-                self.fail(error)
-                return
-            outcomes, written, lacking = call.result()
-            _store.commit(written)
-            if outcomes:
-                self._outcomes += outcomes
-                self._tasks, self._given = self._tasks[len(outcomes) :], {}
-            if lacking:
-                self._given.update(_store.read(lacking))
-                self.advance()
-            else:
-                self._tasks = []
-                self.future.set_result(self._outcomes)
-        except Exception as trouble:
-            self.fail(trouble)
+            call = self._session.submit(work, loads=False)
+        except BaseException:
+            _write_turn.release()
+            raise
+        call.add_done_callback(lambda _: _write_turn.release())
+        return call
 
-    def fail(self, error: BaseException) -> None:
-        self._tasks, self._given = [], {}
-        self.future.set_exception(error)
+    def _input(self, key: Key) -> object:
+        """An object of the client's is pickled once, however many steps read it."""
+        if key not in self._values:
+            if isinstance(self._here[key], Handle | Call):
+                return self._here[key]
+            pickler = HazardPickler(self._session.spool)
+            self._values[key] = self._session.spool.value(pickler.store(self._here[key], "the graph's data"))
+            self._hazards[key] = pickler.hazards
+            if pickler.inputs:
+                raise Error("a graph's data holds a future or a handle; give that to a task by itself", "invalid")
+        return Handle(self._values[key])
+
+    def _object(self, key: Key) -> object:
+        if key in self._here:
+            return self._here[key]
+        return _pickles.load(_values.read(self._values[key]), "the result")
 
 
-class Runner:
-    """Runs the batches of one executor."""
-
-    def __init__(self, send: Send, retries: int) -> None:
-        self._send, self._retries = send, retries
-        self._function = _pickles.dumps(_run, "the function")
-        self._lock = threading.Lock()
-        self._writers: deque[Batch] = deque()  # the first has its turn
-
-    def submit(self, execute: object, tasks: list[Any]) -> Future[Any]:
-        batch = Batch(self, execute, tasks)
-        batch.future.set_running_or_notify_cancel()
-        batch.advance()
-        return batch.future
-
-    def send(self, work: bytes, folders: list[str]) -> Future[Progress]:
-        payload: bytes | Error
-        try:
-            payload = _pickles.pack_call(self._function, pickle.dumps(((work, folders), {})), self._retries)
-        except Error as refusal:
-            payload = detached(refusal)
-        return self._send(payload)
-
-    def take_turn(self, batch: Batch) -> None:
-        with self._lock:
-            self._writers.append(batch)
-            first = len(self._writers) == 1
-        if first:
-            self._serve_writers()
-
-    def _serve_writers(self, ended: Future[Any] | None = None) -> None:
-        """Send the first writer. It loops, since a long queue of writers that fail at once would overflow the stack."""
-        while True:
-            with self._lock:
-                if ended:
-                    self._writers.popleft()
-                if not self._writers:
-                    return
-                batch = self._writers[0]
-            try:
-                batch.advance()
-            except RuntimeError as shut_down:
-                batch.fail(shut_down)
-            if not batch.future.done():
-                batch.future.add_done_callback(self._serve_writers)
-                return
-            ended = batch.future
+def _cancel(calls: list[Call]) -> None:
+    for call in reversed(calls):
+        call.cancel()

@@ -2,20 +2,21 @@
 
 import atexit
 import concurrent.futures
-import contextlib
+import json
 import os
 import sys
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, ParamSpec, TypeVar
 
-from harrier import _config, _dask, _pickles
-from harrier._calls import JobEncoder
-from harrier._dispatcher import Dispatcher
-from harrier._errors import Error, detached
-from harrier._http import Cluster
+from harrier import _config, _enclosing, _pickles, _session
+from harrier._errors import Error
+from harrier._session import Session
+from harrier._values import Handle
+from harrier._work import Function, Work
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,11 +24,11 @@ T = TypeVar("T")
 _MAX_RETRIES = 1000
 _FAREWELL = 2.0  # seconds for cancellations to reach the cluster after Ctrl-C
 
-_dispatchers: "weakref.WeakSet[Dispatcher]" = weakref.WeakSet()
+_sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()  # of this process
 
 
 class Executor(concurrent.futures.Executor):
-    """Runs calls on the workers that were started with ``--executor 'python=python -m harrier.worker'``.
+    """Runs calls on a cluster's workers. It is also a scheduler for Dask.
 
     It connects at the first call. A call may run more than once if its worker or its scheduler dies. The
     processes that run its calls run no other executor's.
@@ -37,7 +38,8 @@ class Executor(concurrent.futures.Executor):
             ``127.0.0.1:7420``.
         token: The default is ``HARRIER_TOKEN``, then ``token`` in ``tls_dir``, then the user's token file.
         max_workers: The most calls that are in the cluster at once. By default there is no limit.
-        tls_dir: Turns TLS on. It is a folder with the cluster's ``ca.crt``. The default is ``HARRIER_TLS_DIR``.
+        tls_dir: Turns TLS on. It is a folder with the cluster's ``ca.crt``. The default is ``HARRIER_TLS_DIR``,
+            which ``False`` overrules.
         func: The name that the workers gave to ``--executor``.
         retries: Extra attempts after an exception, a crash or a timeout.
         timeout: The limit on one attempt, in seconds or like ``"250ms"``.
@@ -55,7 +57,7 @@ class Executor(concurrent.futures.Executor):
         token: str | None = None,
         max_workers: int | None = None,
         *,
-        tls_dir: str | os.PathLike[str] | None = None,
+        tls_dir: str | os.PathLike[str] | Literal[False] | None = None,
         func: str = "python",
         retries: int = 0,
         timeout: float | str | None = None,
@@ -88,95 +90,148 @@ class Executor(concurrent.futures.Executor):
             "yield": yield_,
             "opportunistic": opportunistic,
         }
-        tls_dir = tls_dir or os.environ.get("HARRIER_TLS_DIR")
-        folder = Path(tls_dir) if tls_dir else None
-        tls = _config.load_ca(folder) if folder else None
-        cluster = Cluster(_config.find_addresses(addr), _config.find_token(token, folder), tls)
-        encoder = JobEncoder(func, {field: value for field, value in settings.items() if value})
+        if not addr and (local := _enclosing.cluster()):
+            addr, token = local[0], token or local[1]
+        tls_dir = tls_dir is not False and (tls_dir or os.environ.get("HARRIER_TLS_DIR"))
+        folder = Path(tls_dir).absolute() if tls_dir else None
+        if folder:
+            _config.check_ca(folder)
+        job = {field: value for field, value in settings.items() if value} | {"tasks": [{"func": func}]}
+        json.dumps(job, allow_nan=False)  # a wrong type is the constructor's to report
+        self._settings = {
+            "addrs": _config.find_addresses(addr),
+            "token": _config.find_token(token, folder),
+            "tls_dir": str(folder or ""),
+            "func": func,
+            "job": job,
+            "max_calls": max_workers or 0,
+        }
         self._limit, self._retries = max_workers, retries
-        self._dispatcher = Dispatcher(cluster, encoder, max_workers)
-        self._dask = _dask.Runner(self._dispatcher.submit, retries)
-        _dispatchers.add(self._dispatcher)
-        weakref.finalize(self, self._dispatcher.close)
+        self._lock = threading.RLock()
+        self._started: Session | None = None
+        self._closed = False
+
+    def _session(self) -> Session:
+        with self._lock:
+            if self._closed:
+                raise RuntimeError("cannot schedule new futures after shutdown")
+            if self._started and self._started not in _sessions:
+                raise RuntimeError("this executor was in use before the process forked; make a new one in the child")
+            if not self._started:
+                _sessions.add(session := Session(self._settings))
+                weakref.finalize(self, session.close).atexit = False  # type: ignore[misc]  # see _at_exit
+                self._started = session
+            return self._started
 
     @property
     def _max_workers(self) -> int:
-        """How many calls Dask keeps under way. It is never 0, so that a call is made and says what is missing."""
-        self._dispatcher.check_process()
-        return self._limit or max(1, self._dispatcher.cluster.slots(self._dispatcher.encoder.function))
+        """How many calls can run at once. It is never 0, so that a call is made and says what is missing."""
+        return self._limit or max(1, self._session().bridge.slots())
+
+    def _function(self, fn: Callable[..., object]) -> Function:
+        if getattr(fn, "__name__", None) == "batch_execute_tasks" and fn.__module__ == "dask.local":
+            remedy = "pass the executor as Dask's scheduler, and not as its pool"
+            raise Error(f"Dask would take the cluster for one machine; {remedy}", "invalid")
+        return Function(fn, self._session().spool, self._retries)
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> concurrent.futures.Future[T]:
-        """Pickle the call now, and run it on a worker. Its future can be cancelled until it is done."""
-        if _dask.is_batch(fn):
-            return self._dask.submit(fn, *args)  # type: ignore[arg-type]
-        payload: bytes | Error
+        """Pickle the call now, and run it on a worker. Its future can be cancelled until it is done.
+
+        A future of an Executor, anywhere in the arguments, is waited for and replaced by its result.
+        """
         try:
-            function = fn.data if isinstance(fn, _Pickled) else _pickles.dumps(fn, "the function")
-            payload = _pickles.pack_call(
-                function, _pickles.dumps((args, kwargs), "the call's arguments"), self._retries
-            )
+            return self._session().submit(Work(self._function(fn), args, kwargs))
         except Error as refusal:
-            payload = detached(refusal)
-        return self._dispatcher.submit(payload)
+            return _session.failed(refusal)
 
     def map(self, fn: Callable[..., T], *iterables: Iterable[Any], **options: Any) -> Iterator[T]:
         """As for any Executor. The function is pickled once, and ``chunksize`` is not needed."""
-        function: Any = fn
-        with contextlib.suppress(Error):  # each call's future will tell
-            function = _Pickled(_pickles.dumps(fn, "the function"))
-        return super().map(function, *iterables, **options)
+        try:
+            mapper = _Mapper(self._session(), self._function(fn))
+        except Error:  # each call's future will tell
+            return super().map(fn, *iterables, **options)
+        return mapper.map(fn, *iterables, **options)
+
+    def put(self, value: T) -> Handle[T]:
+        """Pickle a value now, and return a handle to pass to calls in its place. It is sent once, when first needed."""
+        return Handle(self._session().spool.value(_pickles.store(value, "the value")))
+
+    def __call__(self, graph: Any, keys: Any, **options: Any) -> Any:
+        """Compute some keys of a Dask graph, which is what Dask asks of a scheduler."""
+        from harrier import _dask
+
+        return _dask.compute(self._session(), self._retries, lambda: self._max_workers, graph, keys, options)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Take no more calls. ``cancel_futures`` cancels every unfinished one, whether it has started or not."""
-        self._dispatcher.close()
-        if cancel_futures:
-            self._dispatcher.cancel_all()
-        if wait:
-            _await(self._dispatcher)
+        """Take no more calls. ``cancel_futures`` cancels every unfinished one, whether it has started or not.
+
+        Large results whose futures are still held, and have not been read, are brought to this machine's disk.
+        """
+        if session := self._close():
+            if cancel_futures:
+                session.cancel_all()
+            if wait:
+                _await(session)
+
+    def _close(self) -> Session | None:
+        with self._lock:
+            self._closed = True
+        if not self._started or self._started not in _sessions:
+            return None
+        self._started.close()
+        return self._started
 
     def __exit__(
         self, exc_type: type[BaseException] | None, exc_val: BaseException | None, exc_tb: TracebackType | None
     ) -> Literal[False]:
-        if isinstance(exc_val, KeyboardInterrupt):
-            _abandon(self._dispatcher)
-        else:
+        if not isinstance(exc_val, KeyboardInterrupt):
             self.shutdown()
+        elif session := self._close():
+            _abandon(session)
         return False
 
 
-class _Pickled:
-    def __init__(self, data: bytes) -> None:
-        self.data = data
+class _Mapper(concurrent.futures.Executor):
+    """Lends the standard ``map`` a function that is pickled already."""
+
+    def __init__(self, session: Session, function: Function) -> None:
+        self._session, self._function = session, function
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> concurrent.futures.Future[T]:
+        try:
+            return self._session.submit(Work(self._function, args, kwargs))
+        except Error as refusal:
+            return _session.failed(refusal)
 
 
-def _await(dispatcher: Dispatcher) -> None:
+def _await(session: Session) -> None:
     try:
-        dispatcher.join()
+        session.join()
     except KeyboardInterrupt:
-        _abandon(dispatcher)
+        _abandon(session)
         raise
 
 
-def _abandon(dispatcher: Dispatcher) -> None:
-    _dispatchers.discard(dispatcher)
-    dispatcher.close()
-    dispatcher.cancel_all()
-    dispatcher.join(_FAREWELL)
+def _abandon(session: Session) -> None:
+    session.cancel_all()
+    session.join(_FAREWELL)
+    _sessions.discard(session)
 
 
 @atexit.register
 def _at_exit() -> None:
     """Wait for the unfinished calls, as the standard executors do, unless Ctrl-C is what ends the program."""
     interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
-    for dispatcher in list(_dispatchers):
-        dispatcher.close()
-        (_abandon if interrupted else _await)(dispatcher)
+    for session in list(_sessions):
+        session.keeps_results = False
+        session.close()
+        (_abandon if interrupted else _await)(session)
 
 
 def _after_fork() -> None:
-    for dispatcher in _dispatchers:
-        dispatcher.after_fork()
-    _dispatchers.clear()  # the calls are the parent's
+    for session in _sessions:
+        session.bridge.disown()  # or it would outlive the parent
+    _sessions.clear()
 
 
 os.register_at_fork(after_in_child=_after_fork)

@@ -1,146 +1,169 @@
-"""The bytes of a call and of its outcome, as both the client and the worker see them.
+"""Turns values into pieces of bytes and back, without copying large buffers.
 
-A call is a header, the pickle of its function, and that of its arguments. An outcome is a tag and a pickle;
-an exception's also has its traceback before it, and its chain after it.
+A stored value is a pickle. If that has buffers apart from it, the value is a table of sizes, the pickle and the
+buffers. Each of those is aligned, so that an array can stay where its file is mapped.
 """
 
 import contextlib
 import io
+import mmap
 import pickle
 import struct
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from types import SimpleNamespace
 from typing import Any
 
 import cloudpickle
 
 from harrier import _exceptions
-from harrier._errors import Error, RemoteTraceback, detached
+from harrier._errors import Error
 
-# The cluster's limit on a task and on an output, less room for the task's other fields.
-MAX_BYTES = (16 << 20) - 2048
-_MAX_TRACEBACK = 64 << 10
+Bytes = bytes | memoryview
 
-# Neither begins valid UTF-8, so they always travel in the _base64 fields.
-_MAGIC = b"\xffH2"
-_RETURNED, _RAISED = b"\xfe", b"\xfd"
-_HEADER = struct.Struct("!3sBBH")  # magic, Python's major and minor version, retries
+INLINE = 64 << 10  # less than this travels in messages, and more through the stores
+ATOMS = frozenset({int, float, bool, type(None), str, bytes})  # they need no cloudpickle, and have no identity to keep
+
+_TABLE = b"\x01"  # no pickle begins so
+_COUNT = struct.Struct("<cQ")
+_ALIGNMENT = 64
+_HUGE = 4 << 20
 
 
 class Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
-    def __init__(self) -> None:
-        self._written = io.BytesIO()
-        super().__init__(self._written)
+    """Keeps the buffers of at least ``apart`` bytes out of its pickles."""
+
+    def __init__(self, apart: int = sys.maxsize) -> None:
+        buffers: list[memoryview] = []
+
+        def stays(buffer: pickle.PickleBuffer) -> bool:
+            if (view := buffer.raw()).nbytes >= apart:
+                buffers.append(view)
+            return view.nbytes < apart
+
+        self.buffers = buffers
+        self._written: list[Any] = []
+        super().__init__(SimpleNamespace(write=self._written.append), 5, stays)
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, BaseException):
             return _exceptions.reduce(value)
+        if type(value).__name__ == "ndarray" and type(value).__module__ == "numpy" and value.nbytes >= INLINE:
+            return _reduce_array(value)
         return super().reducer_override(value)
 
-    def take(self, value: object, what: str) -> bytes:
-        """Return all that has been pickled. A later value may refer to the objects of an earlier one."""
+    def take(self, value: object, what: str) -> list[Bytes]:
+        """Return the pieces of one more pickle, which may refer to the objects of earlier ones."""
         try:
             self.dump(value)
+            return [piece if type(piece) is bytes else pickle.PickleBuffer(piece).raw() for piece in self._written]
         except Exception as cause:
-            raise Error(f"cannot pickle {what}: {_describe(cause)}", "unpicklable") from cause
-        return self._written.getvalue()
+            raise Error(f"cannot pickle {what}: {describe(cause)}", "unpicklable") from cause
+        finally:
+            self._written.clear()
+
+    def store(self, value: object, what: str) -> list[Bytes]:
+        """Return the pieces of a stored value. It must be the first that is taken."""
+        stream = self.take(value, what)
+        if not self.buffers:
+            return stream
+        parts: list[list[Bytes]] = [stream]
+        parts.extend([buffer] for buffer in self.buffers)
+        sizes = [size_of(part) for part in parts]
+        pieces: list[Bytes] = [_COUNT.pack(_TABLE, len(sizes)) + struct.pack(f"<{len(sizes)}Q", *sizes)]
+        end = len(pieces[0])
+        for part, size in zip(parts, sizes, strict=True):
+            gap = -end % _ALIGNMENT
+            pieces += [bytes(gap), *part]
+            end += gap + size
+        return pieces
 
 
-def dumps(value: object, what: str) -> bytes:
-    return Pickler().take(value, what)
+def _reduce_array(array: Any) -> Any:
+    """numpy would copy a strided array into the pickle, and write a broadcast one out in full."""
+    if array.flags.forc or array.dtype.hasobject:
+        return NotImplemented
+    if 0 in array.strides and not array.flags.writeable:
+        distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+        if distinct.shape != array.shape:
+            return sys.modules["numpy"].broadcast_to, (distinct, array.shape)
+    return array.copy().__reduce_ex__(5)
 
 
-def loads(data: bytes, what: str) -> Any:
-    return _load(pickle.Unpickler(io.BytesIO(data)), what)
+def size_of(pieces: Iterable[Bytes]) -> int:
+    return sum(map(len, pieces))
 
 
-def _load(unpickler: pickle.Unpickler, what: str) -> Any:
+def store(value: object, what: str) -> list[Bytes]:
+    return [pickle.dumps(value, 5)] if type(value) in ATOMS else Pickler(4 << 10).store(value, what)
+
+
+def load(stored: Bytes, what: str) -> Any:
+    """Load a stored value. Its buffers stay in a memoryview, which must be writable and have no other user."""
+    if stored[:1] != _TABLE:
+        return checked(what, pickle.loads, stored)
+    view = writable(stored)
+    _, count = _COUNT.unpack_from(view)
+    parts, end = [], _COUNT.size + 8 * count
+    for size in struct.unpack_from(f"<{count}Q", view, _COUNT.size):
+        start = end + -end % _ALIGNMENT
+        end = start + size
+        parts.append(view[start:end])
+    return checked(what, lambda: pickle.loads(parts[0], buffers=parts[1:]))
+
+
+def writable(data: Bytes) -> memoryview:
+    return memoryview(bytearray(data)) if isinstance(data, bytes) else data
+
+
+def checked(what: str, unpickle: Callable[..., Any], *args: object) -> Any:
     try:
-        return unpickler.load()
+        return unpickle(*args)
     except Exception as cause:
         remedy = "the client and the workers need the same packages"
-        raise Error(f"cannot unpickle {what}: {_describe(cause)}; {remedy}", "unpicklable") from cause
+        raise Error(f"cannot unpickle {what}: {describe(cause)}; {remedy}", "unpicklable") from cause
 
 
-def _describe(error: BaseException) -> str:
+def describe(error: BaseException) -> str:
     return traceback.format_exception_only(error)[-1].strip()[:1000]
 
 
-def _bounded(data: bytes, what: str) -> bytes:
-    if len(data) > MAX_BYTES:
-        remedy = "store the data where both sides can read it, and pass its place"
-        raise Error(f"{what} is {len(data):,} bytes when pickled, over the limit of 16 MiB; {remedy}", "too_large")
-    return data
+def joined(pieces: list[Bytes]) -> io.BufferedIOBase:
+    """Read pieces as one file."""
+    return io.BytesIO(pieces[0]) if len(pieces) == 1 and type(pieces[0]) is bytes else io.BufferedReader(_Chain(pieces))
 
 
-def pack_call(function: bytes, arguments: bytes, retries: int) -> bytes:
-    header = _HEADER.pack(_MAGIC, *sys.version_info[:2], retries)
-    return _bounded(header + function + arguments, "the call")
+class _Chain(io.RawIOBase):
+    def __init__(self, pieces: list[Bytes]) -> None:
+        self._left = [memoryview(piece) for piece in reversed(pieces) if len(piece)]
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, into: Any) -> int:
+        if not self._left:
+            return 0
+        piece = self._left.pop()
+        size = min(len(into), len(piece))
+        into[:size] = piece[:size]
+        if size < len(piece):
+            self._left.append(piece[size:])
+        return size
 
 
-def retries_of(call: bytes) -> int:
-    """Check that this process can run the call, and return the extra attempts that it may have."""
-    if len(call) < _HEADER.size or not call.startswith(_MAGIC):
-        raise Error(
-            "the input is not a call from this version of harrier.Executor; use one version on clients and workers"
-        )
-    _, major, minor, retries = _HEADER.unpack_from(call)
-    if (major, minor) != sys.version_info[:2]:  # another version's bytecode can crash the interpreter
-        here = "{}.{}".format(*sys.version_info)
-        raise Error(f"the client has Python {major}.{minor} and the worker {here}; use the same on both")
-    return int(retries)
-
-
-def unpack_call(call: bytes) -> tuple[Callable[..., object], tuple[Any, ...], dict[str, Any]]:
-    stream = io.BytesIO(call)
-    stream.seek(_HEADER.size)
-    function = _load(pickle.Unpickler(stream), "the function on the worker")
-    args, kwargs = _load(pickle.Unpickler(stream), "the call's arguments on the worker")
-    return function, args, kwargs
-
-
-def pack_value(value: object) -> bytes:
-    return _bounded(_RETURNED + dumps(value, "the result"), "the result")
-
-
-def pack_exception(error: BaseException) -> bytes:
-    """Pickle the exception apart from its traceback, which then arrives even if the exception cannot."""
-    summary, text = _describe(error), "".join(traceback.format_exception(error))[-_MAX_TRACEBACK:]
-
-    def pack(exception: BaseException) -> bytes:
-        what = f"the call's exception ({summary})"
-        head, pickler = _RAISED + pickle.dumps((what, text)), Pickler()
-        alone = _bounded(head + pickler.take(exception, what), what)
-        try:
-            return _bounded(head + pickler.take(_exceptions.links(exception), what), what)
-        except Error:  # the traceback tells of the chain
-            return alone
-
-    try:
-        return pack(error)
-    except Error as substitute:
-        return pack(detached(substitute))
-
-
-def unpack_outcome(outcome: bytes, worker: str) -> tuple[object, BaseException | None]:
-    """Return the call's value, or else its exception."""
-    stream = io.BytesIO(outcome)
-    tag = stream.read(1)
-    if tag == _RETURNED:
-        return _load(pickle.Unpickler(stream), "the result"), None
-    if tag != _RAISED:
-        raise Error(f"the function on worker {worker} is not served by this version of `python -m harrier.worker`")
-    what, text = pickle.load(stream)
-    unpickler = pickle.Unpickler(stream)
-    try:
-        error = _load(unpickler, what)
-    except Error as substitute:
-        error = detached(substitute)
-    else:
-        with contextlib.suppress(Error):  # the chain was left out, or will not load
-            _exceptions.relink(_load(unpickler, what))
-    remote = RemoteTraceback(f"on worker {worker}:\n{text.rstrip()}")
-    remote.__cause__ = error.__cause__
-    _exceptions.assign(error, "__cause__", remote)
-    return None, error
+def receive(read_into: Callable[[memoryview], int | None], size: int) -> memoryview:
+    """Read so many bytes into new memory."""
+    if size < _HUGE:
+        view = memoryview(bytearray(size))
+    else:  # a bytearray would be filled with zeros first, a small page at a time
+        memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        with contextlib.suppress(AttributeError, OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
+        view = memoryview(memory)
+    done = 0
+    while done < size:
+        if not (count := read_into(view[done:])):
+            raise EOFError(f"it ended after {done:,} of {size:,} bytes")
+        done += count
+    return view

@@ -1,71 +1,98 @@
 """Serves the calls of harrier.Executor: ``worker --executor 'python=python -m harrier.worker'``."""
 
-import base64
+import binascii
 import io
-import json
 import os
+import pickle
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from harrier import _parent, _pickles
+from harrier import _messages, _pickles
+from harrier._channel import Channel
 from harrier._errors import Error
+from harrier._messages import Parcel, Place, Rest
+from harrier._pickles import Bytes
 
 __all__: list[str] = []
 
-_REQUESTS, _ANSWERS = 3, 4
 _PID = os.getpid()
 
 
-def _within(folder: str | None, call: Callable[[], object]) -> object:
-    """Make a call in its task's private folder, if it has one. A contextmanager would fail on a frozen exception."""
-    if not folder:
-        return call()
-    home = os.getcwd()
-    os.chdir(folder)
+def _places(parcel: object) -> list[Place]:
+    return [*parcel[1], *parcel[2]] if type(parcel) is list else []
+
+
+def _unwrap(parcel: Parcel, opened: Iterator[Bytes], what: str) -> list[Any]:
+    if isinstance(parcel, bytes):
+        return [_pickles.checked(what, pickle.loads, parcel)]
+    count, segments, buffers = parcel
+    stream = _pickles.joined([next(opened) for _ in segments])
+    unpickler = pickle.Unpickler(stream, buffers=[next(opened) for _ in buffers])
+    return [_pickles.checked(what, unpickler.load) for _ in range(count)]
+
+
+def _call(channel: Channel, function: Parcel, rest: Rest | Place) -> object:
+    whole: Rest = rest if isinstance(rest, tuple) else pickle.loads(channel.open([rest])[0])
+    arguments, names, inputs = whole
+    if type(function) is bytes and type(arguments) is tuple and not inputs and not names:  # the quickest of calls
+        return _pickles.checked("the function on the worker", pickle.loads, function)(*arguments)
+
+    opened = iter(channel.open([*inputs, *_places(function), *_places(arguments)]))
     try:
-        return call()
+        _messages.inputs = [_pickles.load(next(opened), "one of the call's inputs on the worker") for _ in inputs]
+        run: Callable[..., object] = _unwrap(function, opened, "the function on the worker")[0]
+        if not isinstance(arguments, tuple):
+            arguments = _unwrap(arguments, opened, "the call's arguments on the worker")
     finally:
-        os.chdir(home)
+        _messages.inputs = []
+    del opened
+    unnamed = len(arguments) - len(names)
+    return run(*arguments[:unnamed], **dict(zip(names, arguments[unnamed:], strict=True)))
 
 
-def _answer(request: dict[str, Any]) -> bytes:
-    call = base64.b64decode(request.get("input_base64") or "")
+def _pack(channel: Channel, result: object) -> bytes:
+    if type(result) is _messages.Outputs:
+        values = [_pickles.store(value, "the result") for value in result]
+    else:
+        values = [_pickles.store(result, "the result")]
+        if len(values[0]) == 1 and len(values[0][0]) < _pickles.INLINE:
+            return _messages.RETURNED + values[0][0]
+    return _messages.VALUES + pickle.dumps(channel.keep(values), 5)
+
+
+def _answer(channel: Channel, request: dict[str, Any]) -> None:
     try:
-        retries = _pickles.retries_of(call)
+        retries, function, rest = _messages.unpack_call(binascii.a2b_base64(request.get("input_base64") or ""))
     except Error as refusal:
-        return json.dumps({"id": request["id"], "error": str(refusal), "permanent": True}).encode()
+        channel.say(error=str(refusal), permanent=True)
+        return
     try:
-        function, args, kwargs = _pickles.unpack_call(call)
-        value = _within(request.get("dir"), lambda: function(*args, **kwargs))
+        result = _call(channel, function, rest)
         if os.getpid() != _PID:
             sys.exit()
-        outcome = _pickles.pack_value(value)
+        outcome = _pack(channel, result)
     except BaseException as error:  # sys.exit() in a call is its outcome, as in a process pool
         if os.getpid() != _PID:  # a child that the call forked ends, and must not answer in its place
             raise
         # Only an error makes the cluster try again, and only an output can carry the exception.
         if request["attempt"] <= retries:
-            text = "".join(traceback.format_exception_only(error))[:4096]
-            return json.dumps({"id": request["id"], "error": text}).encode()
-        outcome = _pickles.pack_exception(error)
-    return b'{"id":%d,"output_base64":"%b"}' % (request["id"], base64.b64encode(outcome))
+            channel.say(error="".join(traceback.format_exception_only(error))[:4096])
+            return
+        outcome = _messages.pack_exception(error)
+    channel.send(b'{"id":%d,"output_base64":"%b"}\n' % (request["id"], binascii.b2a_base64(outcome, newline=False)))
 
 
 def _serve() -> None:
     try:
-        for descriptor in (_REQUESTS, _ANSWERS):
-            os.set_inheritable(descriptor, False)  # the programs that calls start must not hold them
+        channel = Channel()
     except OSError:
         sys.exit("harrier.worker is started by a worker: worker --executor 'python=python -m harrier.worker'")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)  # prints reach the worker's log as they are made
-    with open(_REQUESTS, "rb", buffering=1 << 16) as requests, open(_ANSWERS, "wb") as answers:
-        for line in requests:
-            _parent.forget()  # calls that an earlier task left behind are not this one's
-            answers.write(_answer(json.loads(line.decode())) + b"\n")
-            answers.flush()
+    for request in channel:
+        _answer(channel, request)
 
 
 if __name__ == "__main__":

@@ -46,8 +46,7 @@ def connect():
     yield connect
     for executor in made:
         executor.shutdown(wait=False, cancel_futures=True)
-        executor._dispatcher.join(PATIENCE)
-        assert not any(thread.is_alive() for thread in executor._dispatcher._threads)
+        assert not executor._started or executor._started.join(PATIENCE)
 
 
 @pytest.fixture

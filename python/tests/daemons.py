@@ -9,6 +9,8 @@ import shlex
 import subprocess
 import sys
 import threading
+import time
+import urllib.request
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent.parent
@@ -84,6 +86,26 @@ class Cluster:
     def worker(self, slots, *flags, python=True, under=()):
         executor = ["--executor", f"python={shlex.quote(sys.executable)} -m harrier.worker"] if python else []
         return self._start(self.workers, "worker", f"--slots={slots}", *executor, *flags, under=under)
+
+    def get(self, path, daemon=None):
+        url = f"http://{(daemon or self.schedulers[0]).addr}{path}"
+        request = urllib.request.Request(url, headers={"Authorization": f"Bearer {self.token}"})
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+            return answer.read().decode()
+
+    def metric(self, name, daemon=None):
+        """Sum the series whose name and labels begin so."""
+        lines = self.get("/metrics", daemon).splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(f"harrier_{name}"))
+
+    def await_metric(self, name, holds, daemons=(None,)):
+        deadline = time.monotonic() + PATIENCE
+        while not holds(total := sum(self.metric(name, daemon) for daemon in daemons)):
+            assert time.monotonic() < deadline, f"{name} stays at {total}"
+            time.sleep(0.005)
+
+    def jobs_named(self, name):
+        return [job for job in json.loads(self.get("/v1/jobs?limit=1000"))["jobs"] if job["name"] == name]
 
     @property
     def addrs(self):

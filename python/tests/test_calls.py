@@ -7,35 +7,25 @@ import sys
 import threading
 import time
 import tracemalloc
-import urllib.request
 
 import pytest
 from daemons import PATIENCE
 from gate import hold, worker_pid
 
 import harrier
-from harrier import _pickles
-
-
-def jobs_named(cluster, name):
-    url = f"http://{cluster.addrs[0]}/v1/jobs?limit=1000"
-    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {cluster.token}"})
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
-        return [job for job in json.load(answer)["jobs"] if job["name"] == name]
 
 
 def test_closures_keywords_and_large_values(executor):
-    offset, large = 5, os.urandom(15 << 20)
+    offset, large = 5, os.urandom(20 << 20)
     assert executor.submit(lambda a, *, fn: a + fn + offset, 1, fn=2).result(PATIENCE) == 8
     assert executor.submit(lambda data: data[::-1], large).result(PATIENCE) == large[::-1]
 
 
-def test_map_keeps_order_and_batches(cluster, connect):
+def test_map_keeps_order_in_one_job(cluster, connect):
     executor = connect(cluster, name="batched")
     assert list(executor.map(pow, range(3000), [2] * 3000, timeout=PATIENCE)) == [n * n for n in range(3000)]
-    sizes = [job["counts"]["total"] for job in jobs_named(cluster, "batched")]
-    assert sum(sizes) == 3000
-    assert len(sizes) < 1000
+    executor.shutdown()
+    assert [(job["counts"]["total"], job["state"]) for job in cluster.jobs_named("batched")] == [(3000, "succeeded")]
 
 
 def test_max_workers_is_the_python_slots(cluster, connect):
@@ -48,7 +38,7 @@ def test_max_workers_limits_the_calls_in_the_cluster(cluster, connect, gate):
     futures = [executor.submit(hold, gate.address, n) for n in range(3)]
     for n, future in enumerate(futures):
         held = gate.arrival()
-        assert sum(job["counts"]["total"] for job in jobs_named(cluster, "limited")) == n + 1
+        assert sum(job["counts"]["total"] for job in cluster.jobs_named("limited")) == n + 1
         held.release()
         assert future.result(PATIENCE) == n
 
@@ -114,8 +104,6 @@ def troubles():
         ("unpicklable", "cannot unpickle the result", WillNotLoad),
         ("unpicklable", "cannot pickle.*ValueError", throw, lambda: ValueError(threading.Lock())),
         ("unpicklable", "cannot unpickle.*ValueError", throw, lambda: ValueError(WillNotLoad())),
-        ("too_large", "the call is", len, bytes(16 << 20)),
-        ("too_large", "the result is", bytes, 16 << 20),
         ("too_large", "ValueError", throw, lambda: ValueError("x" * (16 << 20))),
         ("error", "(?s)status 9.*last words", crash),
         ("error", "its process", os.write, 4, b"nonsense\n"),
@@ -135,14 +123,14 @@ def test_each_trouble_fails_only_its_future(executor):
 def test_futures_that_ended_badly_keep_no_pickles(cluster, connect, gate):
     class WillNotLoad:
         def __reduce__(self):
-            return int, ("x" * size,)
+            return int, ("x" * 60_000,)
 
     size, executor = 4 << 20, connect(cluster, max_workers=1)
     tracemalloc.start()
     try:
-        futures = [executor.submit(len, bytes(5 * size)), executor.submit(len, [bytes(size), threading.Lock()])]
+        futures = [executor.submit(len, [bytes(size), threading.Lock()])]
         futures.append(executor.submit(WillNotLoad))
-        assert [future.exception(PATIENCE).code for future in futures] == ["too_large", "unpicklable", "unpicklable"]
+        assert [future.exception(PATIENCE).code for future in futures] == ["unpicklable", "unpicklable"]
         executor.submit(hold, gate.address)
         gate.arrival()
         futures.append(executor.submit(len, bytes(size)))
@@ -150,10 +138,6 @@ def test_futures_that_ended_badly_keep_no_pickles(cluster, connect, gate):
         assert tracemalloc.get_traced_memory()[0] < size / 2
     finally:
         tracemalloc.stop()
-
-
-def test_largest_call_is_accepted(executor):
-    assert executor.submit(len, bytes(_pickles.MAX_BYTES - 100)).result(PATIENCE) == _pickles.MAX_BYTES - 100
 
 
 def test_timeout_ends_a_hung_call(cluster, connect):

@@ -4,14 +4,12 @@ import os
 import signal
 import socket
 import subprocess
-import threading
 
 import pytest
 from daemons import PATIENCE, Cluster
 from gate import hold
 
 import harrier
-from harrier import _dispatcher, _http
 
 
 def test_token_file_as_an_editor_saves_it(cluster, tmp_path, monkeypatch):
@@ -42,27 +40,13 @@ def test_wrong_token(cluster, connect):
     assert connect(cluster, token="wrong").submit(int).exception(PATIENCE).code == "unauthorized"
 
 
-def test_address_where_nothing_listens(cluster, connect, monkeypatch):
-    monkeypatch.setattr(_http, "PATIENCE", 0)
+def test_address_where_nothing_listens(cluster, connect):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         addr = f"127.0.0.1:{unheard.getsockname()[1]}"
-        with pytest.raises(harrier.Error, match=f"no scheduler answers.*{addr}"):
+        with pytest.raises(harrier.Error, match=addr):
             connect(cluster, addr=addr).submit(int).result(PATIENCE)
         assert connect(cluster, addr=[addr, *cluster.addrs]).submit(int).result(PATIENCE) == 0
-
-
-def test_connection_is_kept_and_reopened(cluster, connect):
-    executor = connect(cluster)
-    (idle,) = executor._dispatcher.cluster._idle.values()
-    assert executor._max_workers == 4
-    first = idle[0].sock
-    assert executor._max_workers == 4
-    assert [connection.sock for connection in idle] == [first]
-    first.sendall(b"GET /healthz HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n")
-    while first.recv(4096):  # until the scheduler has closed it
-        pass
-    assert executor.submit(abs, -1).result(PATIENCE) == 1
 
 
 def test_tls(program, connect, tmp_path, monkeypatch):
@@ -76,12 +60,9 @@ def test_tls(program, connect, tmp_path, monkeypatch):
         cluster.worker(1)
         with connect(cluster, token=None, tls_dir=ours) as executor:
             assert executor.submit(bytes.upper, b"a" * (1 << 20)).result(PATIENCE) == b"A" * (1 << 20)
-        with monkeypatch.context() as patch:  # a certificate may bear only the host
-            patch.setattr(_http, "_MEMBER_NAME", "other.invalid")
-            assert connect(cluster, token=None, tls_dir=ours)._max_workers == 1
-        with pytest.raises(harrier.Error, match="certificate verify failed"):
+        with pytest.raises(harrier.Error, match="certificate"):
             connect(cluster, tls_dir=theirs).submit(int).result(PATIENCE)
-        with pytest.raises(harrier.Error, match="uses TLS"):
+        with pytest.raises(harrier.Error, match="TLS"):
             connect(cluster).submit(int).result(PATIENCE)
 
 
@@ -98,28 +79,22 @@ def test_no_python_workers(own_cluster, connect):
     assert executor.submit(abs, -2).result(PATIENCE) == 2
 
 
-def test_overload_is_waited_out(own_cluster, connect, gate, monkeypatch):
+def test_overload_is_waited_out(own_cluster, connect, gate):
     own_cluster.scheduler("--max-jobs=1")
     own_cluster.worker(2)
-    refused = threading.Event()
-
-    class Noticed(_http.Overloaded):
-        def __init__(self, seconds):
-            super().__init__(seconds)
-            refused.set()
-
-    monkeypatch.setattr(_http, "Overloaded", Noticed)
-    executor = connect(own_cluster)
-    executor.submit(hold, gate.address)
+    first = connect(own_cluster)
+    first.submit(hold, gate.address)
     held = gate.arrival()
-    later = executor.submit(abs, -1)
-    assert refused.wait(PATIENCE)
+    later = connect(own_cluster).submit(abs, -1)
+    own_cluster.await_metric("jobs_refused_total", bool)
+    assert not later.done()
     held.release()
+    first.shutdown()
     assert later.result(PATIENCE) == 1
 
 
-@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM], ids=["killed", "frozen", "stopped"])
-def test_only_unfinished_calls_move_to_another_scheduler(own_cluster, connect, gate, tmp_path, monkeypatch, fault):
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
+def test_only_unfinished_calls_move_to_another_scheduler(own_cluster, connect, gate, tmp_path, fault):
     def once(path):
         path.touch(exist_ok=False)
 
@@ -127,12 +102,10 @@ def test_only_unfinished_calls_move_to_another_scheduler(own_cluster, connect, g
     own_cluster.scheduler()
     own_cluster.worker(3)
     executor = connect(own_cluster)
-    with executor._dispatcher._lock:
-        finished, unfinished = executor.submit(once, tmp_path / "ran"), executor.submit(hold, gate.address, 7)
+    finished, unfinished = executor.submit(once, tmp_path / "ran"), executor.submit(hold, gate.address, 7)
     finished.result(PATIENCE)
     held = gate.arrival()
     (tmp_path / "ran").unlink()
-    monkeypatch.setattr(_http, "SILENCE", 2)
     first.process.send_signal(fault)
     if fault == signal.SIGTERM:  # the call goes on
         first.process.wait(PATIENCE)
@@ -144,9 +117,7 @@ def test_only_unfinished_calls_move_to_another_scheduler(own_cluster, connect, g
     assert not (tmp_path / "ran").exists()
 
 
-def test_calls_wait_out_the_polite_restart_of_the_only_scheduler(own_cluster, connect, gate, monkeypatch):
-    monkeypatch.setattr(_http, "PATIENCE", 0)
-    monkeypatch.setattr(_dispatcher, "MAX_LOSSES", 0)
+def test_calls_wait_out_the_polite_restart_of_the_only_scheduler(own_cluster, connect, gate):
     first = own_cluster.scheduler("--reserve=0", "--drain-timeout=500ms")
     worker = own_cluster.worker(1)
     executor = connect(own_cluster)

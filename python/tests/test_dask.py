@@ -1,13 +1,14 @@
 """Dask on an Executor gives what its synchronous scheduler gives."""
 
 import concurrent.futures
+import io
 import os
 
 import pytest
 from daemons import PATIENCE
 from gate import hold
 
-dask = pytest.importorskip("dask", reason="Dask is not installed")
+dask = pytest.importorskip("dask", "2025.1", reason="Dask is not installed")
 
 
 # Each passes one value from the middle of its graph through `midway`.
@@ -72,3 +73,41 @@ def test_equals_it_with_a_worker_killed_midway(own_cluster, connect, gate, colle
 def test_exception_reaches_the_caller(executor):
     with pytest.raises(ZeroDivisionError):
         dask.delayed(divmod)(1, 0).compute(scheduler=executor)
+
+
+def test_callbacks_hear_of_every_task(executor):
+    from dask.callbacks import Callback
+    from dask.diagnostics import ProgressBar
+
+    results, shown = [], io.StringIO()
+    with Callback(posttask=lambda _key, result, *_: results.append(result)):
+        assert dask.delayed(abs)(dask.delayed(min)(-2, 3)).compute(scheduler=executor) == 2
+    assert results[:2] == [-2, 2]
+    with ProgressBar(out=shown):
+        assert delayed(abs).compute(scheduler=executor) is not None
+    assert "100% Completed" in shown.getvalue()
+
+
+def test_intermediate_values_stay_on_the_workers_and_go_early(own_cluster, connect):
+    pytest.importorskip("numpy", reason="numpy is not installed")
+    import dask.array as da
+
+    own_cluster.scheduler("--reserve=0")
+    for _ in range(2):
+        own_cluster.worker(1, "--store-size=32MiB")
+    x = da.random.default_rng(1).random((3200, 3200), chunks=400)  # 78 MiB
+    total = (x + x.T).sum()
+    assert total.compute(scheduler=connect(own_cluster)) == pytest.approx(total.compute(scheduler="synchronous"))
+    assert own_cluster.metric("blob_sent_bytes_total") == 0
+    own_cluster.await_metric("worker_value_bytes", lambda held: held == 0, own_cluster.workers)
+
+
+def test_handles_and_futures_in_a_graph(executor):
+    big = bytes(1 << 20)
+    both = dask.delayed(lambda *values: list(map(len, values)))(executor.put(big), executor.submit(bytes, big))
+    assert both.compute(scheduler=executor) == [len(big)] * 2
+
+
+def test_a_cycle_is_refused(executor):
+    with pytest.raises(RuntimeError, match="Cycle"):
+        executor({"a": (abs, "b"), "b": (abs, "a")}, "a")

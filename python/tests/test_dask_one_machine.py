@@ -4,7 +4,6 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import fcntl
-import gc
 import os
 import signal
 import sqlite3
@@ -16,9 +15,8 @@ from daemons import PATIENCE, Cluster
 from gate import hold, worker_pid
 
 import harrier
-from harrier import _store
 
-dask = pytest.importorskip("dask", reason="Dask is not installed")
+dask = pytest.importorskip("dask", "2025.1", reason="Dask is not installed")
 dd = pytest.importorskip("dask.dataframe", reason="pandas or pyarrow is not installed", exc_type=ImportError)
 da, db = pytest.importorskip("dask.array"), pytest.importorskip("dask.bag")
 numpy, pandas = pytest.importorskip("numpy"), pytest.importorskip("pandas")
@@ -87,20 +85,39 @@ def test_shuffles_lose_no_rows(apart, name):
 
 
 @pytest.mark.parametrize("make", [shuffled, groups])
-def test_every_way_to_use_the_executor(apart, make):
-    want = rows(make().compute(scheduler="synchronous"))
-    for settings in [
-        {"scheduler": apart},
-        {"scheduler": apart, "chunksize": 3},
-        {"scheduler": "threads", "pool": apart},
-        {"scheduler": "processes", "pool": apart},
-    ]:
-        with dask.config.set(settings):
-            kept = make().persist()
-        assert rows(kept.compute(scheduler="synchronous")) == want
-    apart.submit(int).result(PATIENCE)
-    gc.collect()
-    assert not any(store._file for store in _store._stores.values())
+def test_persist_outlasts_the_executor(apart, make):
+    kept, want = make().persist(scheduler=apart), rows(make().compute(scheduler="synchronous"))
+    assert rows(kept.compute(scheduler="synchronous")) == want
+    assert rows(kept.compute(scheduler=apart)) == want
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "processes"])
+def test_the_executor_is_refused_as_a_pool(apart, scheduler):
+    with dask.config.set(scheduler=scheduler, pool=apart), pytest.raises(harrier.Error, match="not as its pool"):
+        shuffled().compute()
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 1), (1, 5), (5, 1), (7, 9), (12, 30)])
+@pytest.mark.filterwarnings("ignore:Computing mixed collections")
+def test_shuffles_in_two_stages_and_of_every_shape(apart, monkeypatch, before, after):
+    monkeypatch.setattr("harrier._dask_shuffle._MAX_DIRECT", 16)
+    table = frame().repartition(npartitions=before).shuffle("k", npartitions=after)
+    bag = db.range(ROWS, npartitions=before).groupby(lambda n: n % 50, npartitions=after)
+    twice = dask.delayed(list)(table.shuffle("s").to_delayed()[-2:])
+    for got, want in zip(*(dask.compute(table, bag, twice, scheduler=way) for way in (apart, "sync")), strict=True):
+        if isinstance(got, list) and isinstance(got[0], tuple):
+            assert {key: sorted(group) for key, group in got} == {key: sorted(group) for key, group in want}
+        else:
+            assert list(map(rows, got if isinstance(got, list) else [got])) == list(
+                map(rows, want if isinstance(want, list) else [want])
+            )
+
+
+def test_a_shuffle_that_is_not_understood_is_refused(apart, monkeypatch):
+    monkeypatch.setattr("harrier._dask_shuffle._READERS", {})
+    for graph in shuffled(), groups():
+        with pytest.raises(harrier.Error, match="does not know"):
+            graph.compute(scheduler=apart)
 
 
 def test_a_bag_shuffles_items_of_a_class_that_travels(apart):
@@ -170,13 +187,12 @@ APPENDERS = {
 }
 
 
-@pytest.mark.parametrize("chunksize", [1, 6])
 @pytest.mark.parametrize("name", APPENDERS)
-def test_appends_make_one_whole_file_in_the_client(apart, private_folder, name, chunksize):
+def test_appends_make_one_whole_file_in_the_client(apart, private_folder, name):
     package, write, count = APPENDERS[name]
     pytest.importorskip(package, reason=f"{package} is not installed")
-    path = str(private_folder / f"{name}{chunksize}")
-    with dask.config.set(scheduler=apart, chunksize=chunksize):
+    path = str(private_folder / name)
+    with dask.config.set(scheduler=apart):
         write(shuffled()[["k", "v"]], path)
     assert count(path) == ROWS
 

@@ -11,12 +11,10 @@ from daemons import PATIENCE
 from gate import Gate, hold
 
 import harrier
-from harrier import _dispatcher
 
 
 def submit_together(executor, *calls):
-    with executor._dispatcher._lock:
-        return [executor.submit(*call) for call in calls]
+    return [executor.submit(*call) for call in calls]
 
 
 def test_slow_call_holds_up_neither_its_batch_nor_later_calls(executor, gate):
@@ -27,23 +25,6 @@ def test_slow_call_holds_up_neither_its_batch_nor_later_calls(executor, gate):
     assert not slow.done()
     held.release()
     assert slow.result(PATIENCE) == "slow"
-
-
-def test_more_streams_open_while_slots_are_free(executor, gate, monkeypatch):
-    monkeypatch.setattr(_dispatcher, "FEW_STREAMS", 1)
-    executor.submit(hold, gate.address)
-    gate.arrival()
-    second, quick = submit_together(executor, (hold, gate.address, "second"), (abs, -1))
-    held = gate.arrival()
-    assert quick.result(PATIENCE) == 1
-    cancelled = executor.submit(hold, gate.address)
-    doomed = gate.arrival()
-    assert cancelled.cancel()
-    doomed.await_death()
-    assert list(executor.map(abs, range(50), timeout=PATIENCE)) == list(range(50))
-    held.release()
-    assert second.result(PATIENCE) == "second"
-    assert len(executor._dispatcher._threads) <= 8
 
 
 def test_cancel_stops_one_call_of_a_batch(executor, gate):
@@ -103,12 +84,11 @@ def test_shutdown_cancels_futures(executor, gate):
 
 def test_forgotten_executor_finishes_its_calls_and_its_threads(cluster):
     executor = harrier.Executor(cluster.addrs, cluster.token)
-    future, dispatcher = executor.submit(abs, -1), executor._dispatcher
+    future, session = executor.submit(abs, -1), executor._started
     del executor
     gc.collect()
     assert future.result(PATIENCE) == 1
-    dispatcher.join(PATIENCE)
-    assert not any(thread.is_alive() for thread in dispatcher._threads)
+    assert session.join(PATIENCE)
 
 
 def script(cluster, gate, body):
@@ -148,7 +128,7 @@ def test_interrupt_cancels_and_exits(cluster, gate, body):
 
 
 def test_every_call_of_a_killed_client_is_cancelled(cluster, gate):
-    body = "harrier._dispatcher.FEW_STREAMS = 1\nwhile True: call(); signal.sigwait([signal.SIGUSR1])"
+    body = "while True: call(); signal.sigwait([signal.SIGUSR1])"
     with script(cluster, gate, f"signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])\n{body}") as client:
         held = []
         for _ in range(3):

@@ -1,7 +1,6 @@
 """Calls and scripts that wait for calls of their own, and calls that give way."""
 
 import concurrent.futures
-import json
 import os
 import subprocess
 import sys
@@ -12,7 +11,6 @@ from daemons import PATIENCE, Cluster
 from gate import hold
 
 import harrier
-from harrier._calls import Call, JobEncoder
 
 
 @pytest.fixture(scope="module", params=[1, 2])
@@ -58,7 +56,7 @@ def compute(reach):
 
 
 def test_dask_within_calls(small, connect):
-    pytest.importorskip("dask")
+    pytest.importorskip("dask", "2025.1")
     assert list(connect(small).map(compute, [(small.addrs, small.token)] * 2, timeout=PATIENCE)) == [6, 6]
 
 
@@ -137,17 +135,10 @@ def test_suspended_call_goes_on_in_its_process(own_cluster, connect, gate):
     assert host.result(PATIENCE) == pid
 
 
-@pytest.mark.parametrize(
-    ("settings", "inherited"),
-    [
-        ({}, {"tenant": "lab", "opportunistic": True, "yield": "share"}),
-        ({"tenant": "own", "yield": "restart"}, {"opportunistic": True}),
-        ({"yield": "never"}, {"tenant": "lab"}),
-    ],
-)
-def test_job_inherits_what_it_does_not_say(settings, inherited):
-    call = Call(b"", lambda _: None)
-    call.heritage = {"depth": 2, "tenant": "lab", "opportunistic": True}
-    job = json.loads(JobEncoder("f", settings).encode([call], wait_for_workers=False))
-    del job["tasks"]
-    assert job == {"depth": 2, **settings, **inherited}
+def test_job_inherits_its_parents_tenant(cluster, connect):
+    def inner(reach):
+        with harrier.Executor(*reach, name="inner") as executor:
+            return executor.submit(abs, -1).result()
+
+    assert connect(cluster, tenant="lab").submit(inner, (cluster.addrs, cluster.token)).result(PATIENCE) == 1
+    assert [job["tenant"] for job in cluster.jobs_named("inner")] == ["lab"]

@@ -1,8 +1,6 @@
 """What a call finds in the process that runs it."""
 
-import base64
 import importlib
-import json
 import os
 import sys
 import time
@@ -10,8 +8,6 @@ from functools import partial
 
 import pytest
 from daemons import PATIENCE
-
-from harrier import _pickles, worker
 
 
 def test_a_new_executor_runs_the_edited_module(own_cluster, connect, tmp_path):
@@ -102,11 +98,3 @@ def test_a_forked_child_does_not_answer_for_its_call(executor, leave, status):
         return leave()
 
     assert executor.submit(fork, leave).result(PATIENCE) == status
-
-
-def test_a_call_runs_in_its_tasks_folder(tmp_path):
-    call = _pickles.pack_call(_pickles.dumps(os.getcwd, "it"), _pickles.dumps(((), {}), "it"), 0)
-    request, home = {"id": 1, "attempt": 1, "input_base64": base64.b64encode(call)}, os.getcwd()
-    for fields, want in ({"dir": str(tmp_path)}, str(tmp_path.resolve())), ({}, home):
-        outcome = base64.b64decode(json.loads(worker._answer(request | fields))["output_base64"])
-        assert _pickles.unpack_outcome(outcome, "here") == (want, None)

@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"net"
+
+	"github.com/harrier-sched/harrier/internal/bridge"
+	"github.com/harrier-sched/harrier/internal/cli/command"
+	"github.com/harrier-sched/harrier/internal/job"
+)
+
+// bridgeCommand is started by Python's Executor.
+type bridgeCommand struct {
+	Frames    int `arg:""`
+	Questions int `arg:""`
+}
+
+func (c *bridgeCommand) Run(p *command.Process) error {
+	frames, err := bridge.Inherit(c.Frames)
+	if err != nil {
+		return err
+	}
+	questions, err := bridge.Inherit(c.Questions)
+	if err != nil {
+		return err
+	}
+	datagrams, ok := questions.(*net.UnixConn)
+	if !ok {
+		return job.Errorf(job.Invalid, "descriptor %d is not a Unix socket", c.Questions)
+	}
+	return bridge.Serve(p.Stop, frames, datagrams)
+}

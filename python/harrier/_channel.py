@@ -1,0 +1,87 @@
+"""A process's end of the executor protocol: requests, answers, and the files of values."""
+
+import json
+import mmap
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from harrier import _pickles
+from harrier._errors import Error
+from harrier._messages import Place
+from harrier._pickles import Bytes
+
+_REQUESTS, _ANSWERS = 3, 4
+_MAPPED_FROM = 256 << 10  # a smaller file is read faster
+_MAX_MAPPED = 256  # for one call, since each mapping takes a descriptor
+
+
+class Channel:
+    def __init__(self) -> None:
+        for descriptor in (_REQUESTS, _ANSWERS):
+            os.set_inheritable(descriptor, False)  # the programs that calls start must not hold them
+        self._requests = open(_REQUESTS, "rb", buffering=1 << 16)  # noqa: SIM115
+        self._id = 0
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        decode = json.JSONDecoder().raw_decode
+        for line in self._requests:
+            request = decode(line.decode())[0]
+            self._id = request["id"]
+            yield request
+
+    def send(self, line: bytes) -> None:
+        while line:
+            line = line[os.write(_ANSWERS, line) :]
+
+    def say(self, **fields: object) -> None:
+        self.send(json.dumps({"id": self._id, **fields}).encode() + b"\n")
+
+    def _ask(self, **question: object) -> list[str]:
+        self.say(**question)
+        reply = json.loads(self._requests.readline())
+        if "error" in reply:  # the attempt has failed with it already
+            raise Error(reply["error"], "files_failed")
+        paths: list[str] = reply["paths"]
+        return paths
+
+    def open(self, places: list[Place]) -> list[Bytes]:
+        """Give the bytes at each place. What a call changes in a file's, nobody else sees."""
+        elsewhere = [place for place in places if not isinstance(place, bytes)]
+        paths = iter(self._ask(open_values=elsewhere) if elsewhere else ())
+        return [
+            place if isinstance(place, bytes) else _read(next(paths), may_map=len(elsewhere) <= _MAX_MAPPED)
+            for place in places
+        ]
+
+    def keep(self, values: list[list[Bytes]]) -> list[bytes | int]:
+        """Return each value if it can go in the answer. Leave the others with the worker, and return their sizes."""
+        kept: list[bytes | int] = []
+        room = _pickles.INLINE
+        for pieces in values:
+            if (size := _pickles.size_of(pieces)) < room:
+                kept.append(b"".join(pieces))
+                room -= size
+            else:
+                kept.append(size)
+        if stored := [number for number, value in enumerate(kept) if isinstance(value, int)]:
+            paths = self._ask(create_values=[{"name": str(number), "size": kept[number]} for number in stored])
+            for number, path in zip(stored, paths, strict=True):
+                _write(path, values[number])
+        return kept
+
+
+def _read(path: str, may_map: bool) -> memoryview:
+    with open(path, "rb", buffering=0) as file:
+        size = os.fstat(file.fileno()).st_size
+        if may_map and size >= _MAPPED_FROM:
+            return memoryview(mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY))
+        return _pickles.receive(file.readinto, size)
+
+
+def _write(path: str, pieces: list[Bytes]) -> None:
+    try:
+        with open(path, "r+b") as file:
+            file.writelines(pieces)
+    except OSError as cause:
+        raise Error(f"the worker cannot store the result: {cause}; make room on its disk", "store_failed") from None

@@ -1,0 +1,160 @@
+"""Values as a client holds them: in memory, in a file that the bridge sends, or on the worker that made them."""
+
+import contextlib
+import hashlib
+import itertools
+import os
+import socket
+import struct
+import weakref
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import IO, Any, Generic, NoReturn, TypeVar
+
+from harrier import _bridge, _pickles
+from harrier._bridge import Bridge
+from harrier._errors import Error
+from harrier._pickles import Bytes
+
+T = TypeVar("T")
+
+_BLOCK = 256 << 10
+_SAMPLE = 4 << 10
+
+
+class Blob:
+    """A file in the spool. It goes, here and in the cluster, with this object."""
+
+    def __init__(self, bridge: Bridge, number: int, path: str, digest: bytes, size: int) -> None:
+        self.bridge, self._number, self.path, self.size = bridge, number, path, size
+        self.place = {"blob": digest.hex(), "size": size}
+        self.entry = struct.pack("<Q32sQ", number, digest, size)
+
+    def __del__(self) -> None:
+        self.bridge.post(_bridge.DROP, self._number)
+
+    def has(self, pieces: list[Bytes]) -> bool:
+        """Comparing is several times as fast as hashing."""
+        with open(self.path, "rb", buffering=0) as file:
+            blocks = (memoryview(piece)[at : at + _BLOCK] for piece in pieces for at in range(0, len(piece), _BLOCK))
+            return all(file.read(len(block)).startswith(block) for block in blocks)
+
+    def read(self) -> memoryview:
+        try:
+            with open(self.path, "rb", buffering=0) as file:
+                return _pickles.receive(file.readinto, self.size)
+        except FileNotFoundError:
+            raise Error(
+                "a handle is good only until its executor is shut down; put the value again", "invalid"
+            ) from None
+
+
+class Spool:
+    """The folder of an executor's large arguments."""
+
+    def __init__(self, bridge: Bridge, folder: str) -> None:
+        self._bridge, self._folder = bridge, folder
+        self._numbers = itertools.count()
+        self._alike: weakref.WeakValueDictionary[tuple[int, int], Blob] = weakref.WeakValueDictionary()
+        self._recent: deque[Blob] = deque(maxlen=4)  # for calls that are made one after another
+
+    def share(self, pieces: list[Bytes]) -> Blob:
+        """Use an earlier file if it has the same bytes. An object's identity would not show that it was changed."""
+        last = memoryview(pieces[-1])
+        look = _pickles.size_of(pieces), zlib.crc32(last[-_SAMPLE:], zlib.crc32(pieces[0][:_SAMPLE]))
+        with contextlib.suppress(OSError):
+            if (blob := self._alike.get(look)) and blob.has(pieces):
+                return blob
+        blob = self._alike[look] = self.write(pieces)
+        self._recent.append(blob)
+        return blob
+
+    def write(self, pieces: list[Bytes]) -> Blob:
+        number, digest = next(self._numbers), hashlib.sha256()
+        path = os.path.join(self._folder, str(number))
+        try:
+            os.makedirs(self._folder, 0o700, exist_ok=True)
+            with open(path, "xb") as file:
+                for piece in pieces:
+                    file.write(piece)
+                    digest.update(piece)
+        except BaseException as cause:
+            with contextlib.suppress(OSError):
+                os.remove(path)
+            if isinstance(cause, OSError):
+                remedy = "make room, or set TMPDIR"
+                raise Error(
+                    f"cannot keep a large argument in {self._folder}: {cause}; {remedy}", "store_failed"
+                ) from None
+            raise
+        return Blob(self._bridge, number, path, digest.digest(), _pickles.size_of(pieces))
+
+    def value(self, pieces: list[Bytes]) -> "bytes | Blob":
+        return b"".join(pieces) if _pickles.size_of(pieces) < _pickles.INLINE else self.write(pieces)
+
+
+class Made:
+    """The values that one call has left on its worker. They are freed with this object."""
+
+    def __init__(self, bridge: Bridge, key: int, sources: Iterable["Blob | Remote"]) -> None:
+        self.bridge, self.key = bridge, key
+        # A lost value is made again from the start, so this holds the blobs that it came from, but no values.
+        self.lineage: tuple[object, ...] = tuple(
+            filter(None, (source if isinstance(source, Blob) else source.made.lineage for source in sources))
+        )
+
+    def __del__(self) -> None:
+        self.bridge.post(_bridge.RELEASE, self.key)
+
+
+class Remote:
+    """One of those."""
+
+    def __init__(self, made: Made, name: int) -> None:
+        self.made, self.bridge = made, made.bridge
+        self.place = {"task": made.key & 0xFFFFFFFF, "name": str(name)}
+        self.entry = _bridge.NEED.pack(made.key, name)
+
+    def read(self, timeout: float | None = None) -> memoryview:
+        return self._fetch(lambda stream, size: _pickles.receive(stream.recv_into, size), timeout)
+
+    def copy(self, to: IO[bytes]) -> int:
+        """Append it to a file, and return its size."""
+
+        def take(stream: socket.socket, size: int) -> int:
+            for at in range(0, size, _BLOCK):
+                block = _pickles.receive(stream.recv_into, min(_BLOCK, size - at))
+                while block:
+                    block = block[to.write(block) :]
+            return size
+
+        return self._fetch(take, None)
+
+    def _fetch(self, take: Callable[[socket.socket, int], T], timeout: float | None) -> T:
+        try:
+            return self.bridge.fetch(self.entry, take, timeout)
+        except Error as cause:
+            raise Error(f"cannot fetch the result from its worker: {cause}", cause.code) from None
+
+
+Value = bytes | Blob | Remote
+
+
+def read(value: Value) -> Bytes:
+    return value if isinstance(value, bytes) else value.read()
+
+
+class Handle(Generic[T]):
+    """What ``Executor.put`` returns. A call that has it anywhere in its arguments gets the value instead."""
+
+    __module__ = "harrier"
+
+    def __init__(self, value: Any) -> None:
+        self._value: Value = value
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a handle can only be passed to a call, and not be put, returned or stored")
+
+    def __deepcopy__(self, _: object) -> "Handle[T]":
+        return self

@@ -1,0 +1,93 @@
+"""Pickles a call in the client. Its large parts go to the spool, and its futures and handles become its inputs."""
+
+import itertools
+import pickle
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from harrier import _bridge, _messages, _pickles
+from harrier._calls import Call
+from harrier._messages import Parcel, Place
+from harrier._pickles import ATOMS, INLINE, Bytes
+from harrier._values import Blob, Handle, Remote, Spool, Value
+
+Input = Value | Call
+
+_APART = 1 << 20  # so much in one buffer is a blob of its own, which calls can share whatever else they are given
+_MAX_INLINE_CALL = 1 << 20
+_COUNTS = struct.Struct("<II")
+
+
+class CallPickler(_pickles.Pickler):
+    def __init__(self, spool: Spool, inputs: Sequence[Input] = ()) -> None:
+        super().__init__(_APART)
+        self._spool = spool
+        self.inputs = list(inputs)
+        self.blobs: list[Blob] = []
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is Call or type(value) is Handle:
+            self.inputs.append(value._value if isinstance(value, Handle) else value)
+            return _messages.given, (len(self.inputs) - 1,)
+        return super().reducer_override(value)
+
+    def parcel(self, objects: Sequence[object], what: str) -> list[Any]:
+        """Each object has a pickle of its own, so that a large one has the same bytes beside different small ones."""
+        segments: list[Place] = []
+        for each in objects:
+            for apart, run in itertools.groupby(self.take(each, what), lambda piece: len(piece) >= _APART):
+                pieces = list(run)
+                segments += [self._place([piece]) for piece in pieces] if apart else [self._place(pieces)]
+        if not self.blobs:
+            segments = [b"".join(segments)]  # type: ignore[arg-type]
+        return [len(objects), segments, [self._place([buffer]) for buffer in self.buffers]]
+
+    def _place(self, pieces: list[Bytes]) -> Place:
+        if _pickles.size_of(pieces) < INLINE:
+            return b"".join(pieces)
+        self.blobs.append(self._spool.share(pieces))
+        return self.blobs[-1].place
+
+
+class Function:
+    """What the calls of a function have in common."""
+
+    def __init__(self, function: Callable[..., object], spool: Spool, retries: int) -> None:
+        pickler = CallPickler(spool)
+        parcel = pickler.parcel([function], "the function")
+        self.spool, self.inputs, self.blobs = spool, pickler.inputs, pickler.blobs
+        self.head = _messages.pack_head(parcel if self.blobs else parcel[1][0], retries)
+
+
+class Work:
+    """All that a call needs, until it has ended."""
+
+    __slots__ = ("_arguments", "_names", "blobs", "function", "inputs")
+
+    def __init__(
+        self, function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any], pickler: CallPickler | None = None
+    ) -> None:
+        self.function, self._names = function, tuple(kwargs)
+        self._arguments: Parcel | tuple[object, ...] = (*args, *kwargs.values()) if kwargs else args
+        self.inputs, self.blobs = function.inputs, function.blobs
+        for each in self._arguments:
+            if type(each) not in ATOMS or each.__sizeof__() >= INLINE:
+                pickler = pickler or CallPickler(function.spool, function.inputs)
+                self._arguments = pickler.parcel(self._arguments, "the call's arguments")
+                self.inputs, self.blobs = pickler.inputs, function.blobs + pickler.blobs
+                break
+
+    def frame(self, number: int, values: Sequence[Value]) -> tuple[bytes, list[Blob | Remote]]:
+        """Take the values of its inputs. Return its frame for the bridge, and all that the frame refers to."""
+        places = [value if isinstance(value, bytes) else value.place for value in values]
+        rest = pickle.dumps((self._arguments, self._names, places), 5)
+        blobs = [*self.blobs, *(value for value in values if isinstance(value, Blob))] if values else self.blobs
+        needs = [value for value in values if isinstance(value, Remote)] if values else []
+        if len(rest) > _MAX_INLINE_CALL:
+            blobs = [*blobs, self.function.spool.write([rest])]
+            rest = pickle.dumps(blobs[-1].place, 5)
+        sources: list[Blob | Remote] = [*blobs, *needs]
+        body = [_COUNTS.pack(len(blobs), len(needs)), *[source.entry for source in sources], self.function.head, rest]
+        whole = b"".join(body)
+        return _bridge.HEADER.pack(_bridge.CALL, number, len(whole)) + whole, sources
