@@ -21,6 +21,7 @@ _MAX_WORKERS, _MAX_SLOTS = 128, 1 << 16
 _STOP_TIMEOUT = 60.0  # seconds; the program needs them only to remove a large store
 
 _log = logging.getLogger("harrier")
+_open: "list[LocalCluster]" = []
 
 
 class LocalCluster:
@@ -61,6 +62,7 @@ class LocalCluster:
         self.page: str = card["page"]
         self.workers = workers
         self.slots: int = card["slots"]
+        _open.append(self)
 
     def executor(self, **settings: Any) -> "Executor":
         """Make an ``Executor`` on this cluster, with any of its settings but ``addr``, ``token`` and ``tls_dir``."""
@@ -92,6 +94,7 @@ class LocalCluster:
             if self._closed:
                 return False
             self._closed = True
+            _open.remove(self)
             executors, self._executors = self._executors, []
         # Every step is taken whatever the others raise, and the executors learn of a Ctrl-C.
         steps = contextlib.ExitStack()
@@ -109,6 +112,11 @@ class LocalCluster:
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a LocalCluster cannot be pickled; in one of its calls, harrier.Executor() reaches it")
+
+
+def open_clusters() -> list[LocalCluster]:
+    """List those of this process, or of the one that it was forked from, the latest last."""
+    return _open.copy()
 
 
 def _check_count(name: str, count: object, most: int) -> None:
