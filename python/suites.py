@@ -1,4 +1,5 @@
 """Runs the array, bag and dataframe tests that ship in Dask, with Harrier or dask.distributed as the default scheduler.
+`run --on harrier joblib` runs joblib's tests of a backend instead.
 
 The two workers share no temporary folder with each other or the client, and nothing can reach another host. Left out
 are the slow tests, and those that need the network, S3, a GPU or a cluster of their own. Each outcome is recorded at
@@ -22,6 +23,8 @@ from tests.daemons import build
 
 SIDES = {"harrier": Harrier, "distributed": Dask}
 SUITES = ["dask/array", "dask/bag", "dask/dataframe"]
+JOBLIB_FILES = ["joblib/test/test_parallel.py", "joblib/test/test_dask.py"]
+CLIENTS = {"dask": "measuring.suite_client", "joblib": "measuring.joblib_client"}
 OWN_CLUSTERS = {"test_distributed.py", "test_diagnostics.py"}
 FAILURES = ("failed", "timeout", "crashed")
 OUTCOMES = ("passed", *FAILURES, "xfailed", "skipped")
@@ -51,14 +54,18 @@ class Results:
         return {test for test, record in self.tests.items() if record["outcome"] in FAILURES}
 
 
+def package_of(test: str) -> str:
+    return test.partition("/")[0]
+
+
 def select(names: list[str]) -> dict[str, list[str]]:
     """Return pytest's arguments for each file. Two files come in the same shuffled order in every selection."""
-    spec = importlib.util.find_spec("dask")
+    spec = importlib.util.find_spec(package_of(names[0]))
     if not spec or not spec.origin:
-        sys.exit("Dask is not installed")
+        sys.exit(f"{package_of(names[0])} is not installed")
     packages = Path(spec.origin).parent.parent
     files = collections.defaultdict(list)
-    for name in names or SUITES:
+    for name in names:
         given, separator, test = name.partition("::")
         path = packages / given
         if not path.exists():
@@ -72,7 +79,8 @@ def select(names: list[str]) -> dict[str, list[str]]:
 class Run:
     def __init__(self, box: sandbox.Sandbox, args: argparse.Namespace) -> None:
         self.box, self.args = box, args
-        self.results = Results(args.results.resolve() / args.on)
+        self.package = package_of(args.tests[0])
+        self.results = Results(args.results.resolve() / (args.on if self.package == "dask" else self.package))
         self.results.path.parent.mkdir(parents=True, exist_ok=True)
         self.only = self.results.failures() if args.failed else None
         self.done = set() if args.again or args.failed else set(self.results.tests)
@@ -84,13 +92,15 @@ class Run:
     def finish(self) -> None:
         while self.files:
             with contextlib.closing(SIDES[self.args.on](self.box)) as cluster:
-                client = Client(cluster, "measuring.suite_client", self.results.log)
+                client = Client(cluster, CLIENTS[self.package], self.results.log)
                 try:
                     for file in list(self.files):
                         if not self._run_file(file, client, cluster):
                             break
                 finally:
                     client.kill()
+        counts = collections.Counter(record["outcome"] for record in self.results.tests.values())
+        print(", ".join(f"{counts[outcome]:,} {outcome}" for outcome in OUTCOMES))
 
     def _run_file(self, file: str, client: Client, cluster: Harrier | Dask) -> bool:
         """Return whether the client and the cluster are still fit for use."""
@@ -133,6 +143,10 @@ class Run:
 
 
 def run(args: argparse.Namespace) -> None:
+    args.tests = JOBLIB_FILES if args.tests == ["joblib"] else args.tests or SUITES
+    packages = set(map(package_of, args.tests))
+    if packages != {"dask"} and (packages, args.on) != ({"joblib"}, "harrier"):
+        sys.exit("name either Dask's tests, like dask/bag, or joblib's, which run only on harrier")
     box = sandbox.enter(lambda box: args.on == "harrier" and build(box.program.parent))
     if not box.isolated:
         sys.exit("it needs unshare, ip and the right to make namespaces")
@@ -161,7 +175,7 @@ def main() -> None:
     runner = commands.add_parser("run", help="run the tests that have no outcome yet")
     runner.set_defaults(command=run)
     runner.add_argument("--on", choices=SIDES, required=True)
-    runner.add_argument("tests", nargs="*", help="like dask/bag, or dask/bag/tests/test_bag.py::test_map")
+    runner.add_argument("tests", nargs="*", help="like joblib, dask/bag, or dask/bag/tests/test_bag.py::test_map")
     runner.add_argument("-k", default="", metavar="EXPRESSION", help="as in pytest")
     runner.add_argument("--again", action="store_true", help="also run the tests that have an outcome")
     runner.add_argument("--failed", action="store_true", help="run only the tests that failed")

@@ -84,7 +84,12 @@ class Harrier(Cluster):
         self._daemons = daemons.Cluster(self.sandbox.program)
         # The tests' own environment changes settings.
         self._daemons.env = {**self.sandbox.environment(folder), "HARRIER_TOKEN": self._daemons.token}
+        # Calls that make calls of their own find the token in the user's file, and the address in a variable.
+        self._daemons.env["XDG_CONFIG_HOME"] = str(folder / "config")
+        (folder / "config" / "harrier").mkdir(parents=True)
+        (folder / "config" / "harrier" / "token").write_text(self._daemons.token)
         scheduler = self._daemons.scheduler()
+        self._daemons.env["HARRIER_ADDR"] = scheduler.addr
         self.contact = {"addr": scheduler.addr, "token": self._daemons.token}
         return scheduler.process
 

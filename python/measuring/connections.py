@@ -47,6 +47,7 @@ class Harrier(Connection):
         import harrier
 
         self.scheduler = self._executor = harrier.Executor(addr, token)
+        self.variables = {"HARRIER_ADDR": addr, "HARRIER_TOKEN": token}
 
     def await_workers(self, timeout: float = START_TIMEOUT) -> None:
         self._executor.submit(int).result(timeout)  # a worker has joined by the time that it is started
