@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -82,6 +83,9 @@ func survey(ctx context.Context, paths []string) (recordFiles, error) {
 	}
 	defer files.close()
 	for _, f := range files {
+		if info, err := os.Stat(f.path); err == nil && !info.Mode().IsRegular() {
+			return nil, job.Errorf(job.Invalid, "%s is no plain file, and a comparison reads each twice; save it first", f.path)
+		}
 		if err := f.readAll(ctx, f.note); err != nil {
 			return nil, err
 		}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"math"
 	"time"
-
-	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // stretches is how many parts a single run is cut into. More would be shorter, and less independent of each other.
@@ -113,7 +111,7 @@ func readRun(ctx context.Context, run recordFiles, names []string, inStretches b
 	for _, f := range run {
 		again, err := openRecords([]string{f.path})
 		if err != nil {
-			return r, job.Errorf(job.Invalid, "%v; a comparison reads each file twice, so it takes no pipe", err)
+			return r, err
 		}
 		err = again[0].readAll(ctx, func(j *record) {
 			if whole.add(&f.track, j); inStretches {
