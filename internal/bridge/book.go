@@ -259,6 +259,16 @@ func (b *book) onResult(r *run, result *job.Result) {
 	b.end(c, func(to []byte) []byte { return appendResult(to, c.id, key, result) })
 }
 
+func (b *book) onOutput(r *run, index int, which job.Stream, data []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if c := r.calls[index]; c != nil {
+		b.out.put(func(to []byte) []byte {
+			return append(append(appendHeader(to, kindPrinted, c.id, 1+len(data)), byte(which)), data...)
+		})
+	}
+}
+
 func (b *book) begin(r *run) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -3,7 +3,6 @@ package bridge
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -67,7 +66,7 @@ func (c *cluster) close() {
 }
 
 // open starts a job with no tasks.
-func (c *cluster) open(ctx context.Context, kept func(job.Blob) (io.ReadCloser, error)) (*client.OpenJob, error) {
+func (c *cluster) open(ctx context.Context, opts client.Options) (*client.OpenJob, error) {
 	spec, _, err := httpapi.ParseJob(c.Job)
 	if err != nil {
 		return nil, err
@@ -76,7 +75,7 @@ func (c *cluster) open(ctx context.Context, kept func(job.Blob) (io.ReadCloser, 
 	if err != nil {
 		return nil, err
 	}
-	return link.OpenGrowing(ctx, spec, client.Options{OpenKept: kept})
+	return link.OpenGrowing(ctx, spec, opts)
 }
 
 // slots counts those of the workers that have the function.

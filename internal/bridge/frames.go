@@ -27,6 +27,8 @@ const (
 	kindOutput // the body is a taskKey or zero if it has no values, the worker's name after its length in a byte, and the output
 	kindFailed // the body is a code and a message, as JSON
 	kindStale  // it has not run, since it needs a value of a job that takes no more tasks
+
+	kindPrinted // the number is that of a call that has yet to get one of those. The body is a job.Stream, and some of its bytes.
 )
 
 const (

@@ -14,15 +14,10 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-// A job remembers each task, and all that would make its values again. So it is replaced once it has had so many tasks, or so
-// many bytes of inputs, of which a blob's count as a sixty-fourth since they are on disk.
-var (
-	maxJobTasks  = 1 << 20
-	maxJobWeight = int64(512 << 20)
-)
-
 const (
-	blobDiscount = 64
+	// A job remembers each task, and all that would make its values again. So it is replaced once it has had JobTasks, or
+	// so many bytes of inputs. Those of blobs count for less, since they are on disk.
+	maxJobWeight, blobDiscount = 512 << 20, 64
 	// idleLook is the time between two looks for jobs that have no more use.
 	idleLook = time.Second
 	// workerTimeout is how long calls wait for a worker if earlier ones have had one. A scheduler that has just started knows none.
@@ -87,16 +82,19 @@ func (s *sender) drop(ctx context.Context, blobs []job.Blob) {
 func (s *sender) current(ctx context.Context) (*run, error) {
 	if len(s.runs) > 0 {
 		r := s.runs[len(s.runs)-1]
-		if _, _, open := s.book.state(r); open && r.serial == s.serial && r.tasks < maxJobTasks && r.weight < maxJobWeight {
+		if _, _, open := s.book.state(r); open && r.serial == s.serial && r.tasks < s.cluster.JobTasks && r.weight < maxJobWeight {
 			return r, nil
 		}
 	}
-	open, err := s.cluster.open(ctx, s.spool.open)
+	r := &run{serial: s.serial + 1, calls: map[int]*call{}, kept: map[job.Blob]bool{}}
+	var err error
+	r.open, err = s.cluster.open(ctx, client.Options{OpenKept: s.spool.open, OnOutput: func(index, _ int, which job.Stream, data []byte) {
+		s.book.onOutput(r, index, which, data)
+	}})
 	if err != nil {
 		return nil, err
 	}
 	s.serial++
-	r := &run{serial: s.serial, open: open, calls: map[int]*call{}, kept: map[job.Blob]bool{}}
 	s.runs = append(s.runs, r)
 	s.book.begin(r)
 	s.running.Go(func() { readResults(ctx, s.book, r) })

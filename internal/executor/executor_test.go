@@ -187,7 +187,7 @@ func TestOutputIsLoggedWithinBounds(t *testing.T) {
 		t.Errorf("logged %v", all)
 	}
 
-	s := &stream{log: &throttledLog{to: zap.New(core)}, name: "stderr"}
+	s := &stream{log: &throttledLog{to: zap.New(core)}, name: "stderr", listener: new(listener)}
 	_, _ = io.WriteString(s, strings.Repeat("x", 3*maxLogLine))
 	_, _ = io.WriteString(s, strings.Repeat("x\n", 10*logLines))
 	s.log.opened = s.log.opened.Add(-logWindow)

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 )
 
 const (
@@ -40,16 +43,43 @@ func (l *throttledLog) line(stream string, text []byte) {
 	}
 }
 
-// stream logs one output of a process line by line, and keeps its end.
+// stream passes one output of a process on to its task's caller, if that takes it, or else logs it line by line. It keeps the end.
 type stream struct {
 	log        *throttledLog
 	name       string
+	which      job.Stream
+	listener   *listener
 	line, tail []byte
+}
+
+// listener is the task whose caller takes a process's output, if any.
+type listener struct {
+	mu   sync.Mutex
+	task *worker.Task
+}
+
+// set returns once the last task is told nothing more.
+func (l *listener) set(task *worker.Task) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.task = task
+}
+
+func (l *listener) tell(which job.Stream, data []byte) (heard bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.task != nil {
+		l.task.Print(which, data)
+	}
+	return l.task != nil
 }
 
 func (s *stream) Write(data []byte) (int, error) {
 	s.tail = append(s.tail, data[max(0, len(data)-tailBytes):]...)
 	s.tail = s.tail[max(0, len(s.tail)-tailBytes):]
+	if s.listener.tell(s.which, data) {
+		return len(data), nil
+	}
 	for piece := range bytes.Lines(data) {
 		s.line = append(s.line, piece[:min(len(piece), maxLogLine-len(s.line))]...)
 		if piece[len(piece)-1] == '\n' {

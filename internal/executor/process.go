@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/hardware"
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/nest"
 	"github.com/harrier-sched/harrier/internal/proc"
 )
@@ -30,6 +31,8 @@ type process struct {
 	requests, answers *os.File
 	lines             *bufio.Reader
 	stderr            *stream
+	listener          *listener
+	drain             proc.Drain
 	terminate         context.CancelFunc
 	gone              chan struct{} // closed when it and its descendants are gone, and its output is in
 	exit              proc.Exit     // set by then
@@ -67,10 +70,12 @@ func (c *command) start(b binding) (*process, error) {
 	defer theirAnswers.Close()
 
 	ctx, terminate := context.WithCancel(context.Background())
-	stdout, stderr := &stream{log: c.log, name: "stdout"}, &stream{log: c.log, name: "stderr"}
+	hears := new(listener)
+	stdout := &stream{log: c.log, name: "stdout", which: job.Stdout, listener: hears}
+	stderr := &stream{log: c.log, name: "stderr", which: job.Stderr, listener: hears}
 	p := &process{
 		requests: requests, answers: answers, lines: bufio.NewReaderSize(answers, 64<<10),
-		stderr: stderr, terminate: terminate, gone: make(chan struct{}), binding: b, ticket: c.desk.Issue(),
+		stderr: stderr, listener: hears, terminate: terminate, gone: make(chan struct{}), binding: b, ticket: c.desk.Issue(),
 	}
 	started := make(chan error, 1)
 	go func() {
@@ -80,7 +85,7 @@ func (c *command) start(b binding) (*process, error) {
 		p.exit, err = c.runner.Run(ctx, proc.Command{
 			Args: c.args, Env: p.ticket.AddTo(c.environment(b.share)), Stdout: stdout, Stderr: stderr,
 			Files:   []*os.File{theirRequests, theirAnswers},
-			Started: func(int) { started <- nil }, Control: &p.control,
+			Started: func(int) { started <- nil }, Control: &p.control, Drain: &p.drain,
 		})
 		if err != nil {
 			started <- err
@@ -98,7 +103,7 @@ func (c *command) start(b binding) (*process, error) {
 	return p, nil
 }
 
-// exchange sends a request and reads its answer. After an error the process is of no more use.
+// exchange sends a request, unless that is nil, and reads its answer. After an error the process is of no more use.
 // untouched then says that it never read any of the request.
 func (p *process) exchange(request []byte, id uint64) (_ answer, untouched bool, _ error) {
 	written := make(chan int, 1)
@@ -109,9 +114,12 @@ func (p *process) exchange(request []byte, id uint64) (_ answer, untouched bool,
 		}
 		written <- n
 	}
-	if len(request) <= smallRequest {
+	switch {
+	case request == nil:
+		written <- 0
+	case len(request) <= smallRequest:
 		write()
-	} else {
+	default:
 		go write() // a process may write nonsense instead of reading
 	}
 	line, err := readLine(p.lines)

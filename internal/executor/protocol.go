@@ -62,6 +62,7 @@ type answer struct {
 	OutputBase64 []byte          `json:"output_base64"`
 	Error        string          `json:"error"`
 	Permanent    bool            `json:"permanent"`
+	Notice       []byte          `json:"notice_base64"`
 	question
 	refusal error // of one of its questions
 }

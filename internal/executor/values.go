@@ -29,27 +29,42 @@ type pathsReply struct {
 	Error string   `json:"error,omitempty"`
 }
 
-// converse is an exchange in which the process may ask questions. If one is refused the attempt fails, whatever the process answers.
+// converse is an exchange in which the process may give notices and ask questions. If a question is refused the attempt fails,
+// whatever the process answers.
 func converse(ctx context.Context, task *worker.Task, p *process, request []byte, id uint64) (_ answer, untouched bool, _ error) {
+	if task.Listened {
+		p.listener.set(task)
+		defer p.listener.set(nil)
+		defer p.drain.Now()
+	}
 	a, untouched, err := p.exchange(request, id)
 	var refusal error
-	for err == nil && len(a.Open)+len(a.Create) > 0 {
-		reply := pathsReply{ID: id}
-		if refusal == nil {
-			reply.Paths, refusal = a.paths(task)
+	for err == nil && (a.Notice != nil || len(a.Open)+len(a.Create) > 0) {
+		if request = nil; a.Notice != nil {
+			p.listener.tell(job.Notices, a.Notice)
+		} else {
+			request, refusal = a.reply(task, id, refusal)
 		}
 		if ctx.Err() != nil {
 			return a, false, ctx.Err()
 		}
-		if refusal != nil {
-			reply.Paths, reply.Error = nil, refusal.Error()
-		}
-		if request, err = json.Marshal(reply); err == nil {
-			a, _, err = p.exchange(append(request, '\n'), id)
-		}
+		a, _, err = p.exchange(request, id)
 	}
 	a.refusal = refusal
 	return a, untouched, err
+}
+
+// reply repeats an earlier refusal.
+func (q *question) reply(task *worker.Task, id uint64, refusal error) (line []byte, _ error) {
+	reply := pathsReply{ID: id}
+	if refusal == nil {
+		reply.Paths, refusal = q.paths(task)
+	}
+	if refusal != nil {
+		reply.Paths, reply.Error = nil, refusal.Error()
+	}
+	line, _ = json.Marshal(reply) // plain fields cannot fail
+	return append(line, '\n'), refusal
 }
 
 // paths has those to open, and then those to create.

@@ -120,6 +120,8 @@ type Stream uint8
 const (
 	Stdout Stream = iota
 	Stderr
+	// Notices is what an executor's process has to say to its own client, beside its output. It is never stored.
+	Notices
 )
 
 // ParseJobStates reads the names of states that a job can have.

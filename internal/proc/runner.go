@@ -37,7 +37,7 @@ type Command struct {
 	Search []string
 	// Stdin is the whole input. With none, the program reads /dev/null.
 	Stdin []byte
-	// Stdout and Stderr get the output, each on a goroutine of its own and never
+	// Stdout and Stderr get the output, each from one goroutine at a time and never
 	// after Run returns. One that blocks holds the program back, and must return
 	// once the context has ended. After an error, or if it is nil, the output is discarded.
 	Stdout, Stderr io.Writer
@@ -53,6 +53,8 @@ type Command struct {
 	Lingering func(programs []string)
 	// Control, if set, lets the caller lower or suspend the program and its descendants.
 	Control *Control
+	// Drain, if set, lets the caller catch up with the output.
+	Drain *Drain
 }
 
 // Exit is how a program ended.

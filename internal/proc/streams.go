@@ -21,6 +21,9 @@ type pipe struct {
 	file  *os.File // nil if the stream is /dev/null
 	fd    int
 	child int // the other end, or -1 once it is closed
+
+	passing sync.Mutex // held from a read of output until its Writer has had that
+	to      io.Writer
 }
 
 // streams moves one command's input and output.
@@ -48,7 +51,8 @@ func (s *streams) open(c *Command, null int, admit func(fd int) error) ([]int, e
 			_ = unix.Fstat(ours, &stat)
 			ours, theirs, s.stdinInode = theirs, ours, stat.Ino
 		}
-		s.pipes[i] = pipe{file: pollable(ours, "pipe"), fd: ours, child: theirs}
+		p := &s.pipes[i]
+		p.file, p.fd, p.child = pollable(ours, "pipe"), ours, theirs
 		if err := admit(max(ours, theirs)); err != nil {
 			return nil, err
 		}
@@ -90,10 +94,14 @@ func (s *streams) start(c Command) {
 			s.endOutput()
 			continue
 		}
+		s.pipes[1+i].to = w
 		s.copiers.Go(func() {
-			s.copyOutput(w, &s.pipes[1+i])
+			s.pipes[1+i].copyOutput()
 			s.endOutput()
 		})
+	}
+	if c.Drain != nil {
+		c.Drain.of = s
 	}
 }
 
@@ -104,34 +112,60 @@ func (s *streams) endOutput() {
 }
 
 // copyOutput copies until the pipe ends or finish interrupts it.
-func (s *streams) copyOutput(w io.Writer, p *pipe) {
-	buf := buffers.Get().(*buffer)
-	defer buffers.Put(buf)
-	copyAll := func(r io.Reader) error {
-		for {
-			n, err := r.Read(buf[:])
-			if err != nil {
-				return err
-			}
-			if _, err := w.Write(buf[:n]); err != nil {
-				w = io.Discard
-			}
-		}
+func (p *pipe) copyOutput() {
+	conn, err := p.file.SyscallConn()
+	for ended := false; err == nil && !ended; {
+		err = conn.Read(func(uintptr) (readable bool) {
+			p.passing.Lock()
+			defer p.passing.Unlock()
+			n, err := p.pass(len(buffer{}))
+			readable = !errors.Is(err, unix.EAGAIN)
+			ended = readable && n <= 0 && !errors.Is(err, unix.EINTR)
+			return readable
+		})
 	}
-	if errors.Is(copyAll(p.file), os.ErrDeadlineExceeded) {
-		// All that the task wrote is in the pipe by now. Take just that, since
-		// a process beyond our reach may hold the pipe open for ever.
-		_ = p.file.SetDeadline(time.Time{})
-		_ = copyAll(io.LimitReader(p.file, int64(p.unread())))
+	// All that the task wrote is in the pipe by now. Take just that, since a process beyond our reach may hold the pipe open for ever.
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		p.drain()
 	}
 }
 
-func (p *pipe) unread() int {
-	if p.file == nil {
-		return 0
+// pass gives the Writer up to so many bytes, without waiting for any.
+func (p *pipe) pass(most int) (int, error) {
+	buf := buffers.Get().(*buffer)
+	defer buffers.Put(buf)
+	n, err := unix.Read(p.fd, buf[:min(most, len(buf))])
+	if n > 0 {
+		if _, err := p.to.Write(buf[:n]); err != nil {
+			p.to = io.Discard
+		}
 	}
-	n, _ := unix.IoctlGetInt(p.fd, ioctlUnread)
-	return n
+	return n, err
+}
+
+// drain passes on what is in the pipe now, unless that has been closed.
+func (p *pipe) drain() {
+	conn, err := p.file.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = conn.Control(func(uintptr) {
+		p.passing.Lock()
+		defer p.passing.Unlock()
+		left, _ := unix.IoctlGetInt(p.fd, ioctlUnread)
+		for n := 1; left > 0 && n > 0; left -= n {
+			n, _ = p.pass(left)
+		}
+	})
+}
+
+// Drain belongs to one command, and may be used once that has started.
+type Drain struct{ of *streams }
+
+// Now returns when the Writers have had all that the command has written so far.
+func (d *Drain) Now() {
+	d.of.pipes[1].drain()
+	d.of.pipes[2].drain()
 }
 
 // Unread is the number of bytes that wait in a pipe. On Linux either end tells; on macOS the
@@ -148,7 +182,8 @@ func (s *streams) isHeld() bool {
 	if s.reading.Load() == 0 {
 		return false
 	}
-	for _, p := range s.pipes[1:] {
+	for i := 1; i < len(s.pipes); i++ {
+		p := &s.pipes[i]
 		if p.file == nil {
 			continue
 		}
@@ -162,14 +197,14 @@ func (s *streams) isHeld() bool {
 
 // finish delivers what is still in the pipes, and closes them. The task's processes must be gone.
 func (s *streams) finish() {
-	for _, p := range s.pipes {
-		if p.file != nil {
+	for i := range s.pipes {
+		if p := &s.pipes[i]; p.file != nil {
 			_ = p.file.SetDeadline(time.Unix(1, 0))
 		}
 	}
 	s.copiers.Wait()
-	for _, p := range s.pipes {
-		if p.file != nil {
+	for i := range s.pipes {
+		if p := &s.pipes[i]; p.file != nil {
 			_ = p.file.Close()
 		}
 	}

@@ -14,7 +14,7 @@ from harrier._errors import Error
 
 T = TypeVar("T")
 
-SETTINGS, CALL, CANCEL, RELEASE, DROP, OUTPUT, FAILED, STALE = range(8)
+SETTINGS, CALL, CANCEL, RELEASE, DROP, OUTPUT, FAILED, STALE, PRINTED = range(9)
 HEADER = struct.Struct("<BQI")
 NEED = struct.Struct("<QI")
 

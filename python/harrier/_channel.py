@@ -1,9 +1,12 @@
 """A process's end of the executor protocol: requests, answers, and the files of values."""
 
+import binascii
 import json
 import mmap
 import os
-from collections.abc import Iterator
+import sys
+import threading
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from harrier import _pickles
@@ -22,23 +25,46 @@ class Channel:
             os.set_inheritable(descriptor, False)  # the programs that calls start must not hold them
         self._requests = open(_REQUESTS, "rb", buffering=1 << 16)  # noqa: SIM115
         self._id = 0
+        self._pid = os.getpid()
+        self._serving = False
+        self._lock = threading.RLock()  # a call's threads may give notices
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         decode = json.JSONDecoder().raw_decode
         for line in self._requests:
             request = decode(line.decode())[0]
-            self._id = request["id"]
+            self._id, self._serving = request["id"], True
             yield request
 
     def send(self, line: bytes) -> None:
-        while line:
-            line = line[os.write(_ANSWERS, line) :]
+        """Answer the request, after all that the call has printed."""
+        for stream in sys.stdout, sys.stderr:
+            try:  # noqa: SIM105  # which would be slower
+                stream.flush()
+            except (AttributeError, ValueError, OSError):  # the call has replaced or closed it
+                pass
+        with self._lock:
+            self._serving = False
+            _write_line(line)
 
     def say(self, **fields: object) -> None:
-        self.send(json.dumps({"id": self._id, **fields}).encode() + b"\n")
+        self.send(self._line(fields))
+
+    def notify(self, notice: bytes) -> bool:
+        """Pass some bytes to the present call's client. It is False between calls, and in a child process."""
+        if os.getpid() != self._pid:
+            return False
+        with self._lock:
+            if self._serving:
+                _write_line(self._line({"notice_base64": binascii.b2a_base64(notice, newline=False).decode()}))
+            return self._serving
+
+    def _line(self, fields: Mapping[str, object]) -> bytes:
+        return json.dumps({"id": self._id, **fields}).encode() + b"\n"
 
     def _ask(self, **question: object) -> list[str]:
-        self.say(**question)
+        with self._lock:
+            _write_line(self._line(question))
         reply = json.loads(self._requests.readline())
         if "error" in reply:  # the attempt has failed with it already
             raise Error(reply["error"], "files_failed")
@@ -69,6 +95,11 @@ class Channel:
             for number, path in zip(stored, paths, strict=True):
                 _write(path, values[number])
         return kept
+
+
+def _write_line(line: bytes) -> None:
+    while line:
+        line = line[os.write(_ANSWERS, line) :]
 
 
 def _read(path: str, may_map: bool) -> memoryview:

@@ -20,12 +20,14 @@ from typing import IO
 from harrier import _bridge, _messages, _pickles
 from harrier._bridge import Bridge
 from harrier._calls import Away, Call
+from harrier._echo import Echo
 from harrier._errors import Error, detached
 from harrier._values import Blob, Made, Remote, Spool, Value
 from harrier._work import Input, Work
 
 _OUTPUT = struct.Struct("<QB")
 _MAX_WRITE = 4096  # frames
+_JOB_TASKS = 1 << 20  # after so many calls the bridge starts another job
 _MAX_BODY = 15 << 20
 _END = object()
 
@@ -33,19 +35,20 @@ _END = object()
 class _Entry:
     """An unfinished call."""
 
-    __slots__ = ("awaited", "call", "loads", "sources", "stale", "work")
+    __slots__ = ("awaited", "call", "echo", "loads", "sources", "stale", "work")
 
     def __init__(self, call: Call, work: Work, loads: bool) -> None:
         self.call, self.work, self.loads = call, work, loads
         self.sources: list[Blob | Remote] = []
         self.awaited = 0
+        self.echo: Echo | None = None
         self.stale = False  # the job of its inputs takes no more tasks
 
 
 class Session:
     def __init__(self, settings: Mapping[str, object]) -> None:
         self._folder = os.path.join(tempfile.gettempdir(), f"harrier-{os.urandom(12).hex()}")
-        self.bridge = Bridge({**settings, "spool": self._folder})
+        self.bridge = Bridge({**settings, "spool": self._folder, "job_tasks": _JOB_TASKS})
         self.spool = Spool(self.bridge, self._folder)
         self.keeps_results = True
         self._numbers = itertools.count(1)
@@ -175,6 +178,12 @@ class Session:
             self._forget(entry)
 
     def _on_answer(self, entry: _Entry, kind: int, body: bytes) -> None:
+        if kind == _bridge.PRINTED:
+            entry.echo = entry.echo or Echo(entry.call.fail)
+            entry.echo.take(body[0], body[1:])
+            return
+        if entry.echo:
+            entry.echo.finish()
         if kind == _bridge.STALE:
             entry.stale = True
             self.bridge.outbox.put(entry)

@@ -152,11 +152,9 @@ def test_another_python_is_refused(executor, monkeypatch):
         future.result(PATIENCE)
 
 
-def test_prints_go_to_the_log(cluster, connect):
-    def talk():
-        print('{"id": 1, "output": "said"}')
+def test_calls_get_no_input_and_no_token(executor):
+    def look():
         os.system("echo from a child >&4")
         return sys.stdin.read(), os.environ.get("HARRIER_TOKEN")
 
-    assert connect(cluster, require={"zone": "a"}).submit(talk).result(PATIENCE) == ("", None)
-    assert json.loads(cluster.workers[0].await_log("said"))["executor"] == "python"
+    assert executor.submit(look).result(PATIENCE) == ("", None)

@@ -159,6 +159,19 @@ def test_values_pass_between_executors(cluster, connect):
     assert second.submit(numpy.sum, unread).result(PATIENCE) == MIB
 
 
+def test_values_pass_from_a_full_job_to_the_next(pair, connect, monkeypatch):
+    monkeypatch.setattr("harrier._session._JOB_TASKS", 3)
+    executor = connect(pair, name="full")
+    first = future = executor.submit(numpy.ones, MIB)
+    ones = executor.put(numpy.ones(MIB))
+    for _ in range(8):
+        future = executor.submit(lambda *arrays: sum(arrays), future, first, ones)
+    assert (future.result(PATIENCE).mean(), first.result().mean()) == (17, 1)
+    assert len(pair.jobs_named("full")) == 3
+    del first, future, ones
+    await_freed(pair)
+
+
 def test_unread_results_outlast_the_executor_and_the_cluster(own_cluster, connect):
     own_cluster.scheduler()
     worker = own_cluster.worker(1)

@@ -26,8 +26,8 @@ type chunkers struct {
 	lastToken uint64
 }
 
-func (all *chunkers) begin(t work) *chunker {
-	c := &chunker{all: all, owner: t.Owner, attempt: t.ID, killed: t.ctx, window: make(chan []byte, chunkWindow)}
+func (all *chunkers) begin(of *taskContext) *chunker {
+	c := &chunker{all: all, owner: of.owner, attempt: of.id, killed: of, window: make(chan []byte, chunkWindow)}
 	for range chunkWindow {
 		c.window <- nil
 	}

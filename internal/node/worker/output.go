@@ -101,7 +101,7 @@ func (s *stream) flush() {
 func (s *stream) sendChunk() {
 	if s.work.Streamed && s.fresh > 0 {
 		if s.chunks == nil {
-			s.chunks = s.runner.chunkers.begin(s.work)
+			s.chunks = s.runner.chunkers.begin(s.work.ctx)
 		}
 		s.chunks.send(s.which, s.recent[len(s.recent)-s.fresh:])
 	}

@@ -41,6 +41,10 @@ func (r *runner) run(t work) (proto.Outcome, error) {
 		return failure(job.FaultStart, "this worker cannot run such a task"), nil
 	}
 	output, err := f(t.ctx, slices.Clip(t.Task.Input)) // the bytes after it are another task's
+	if t.ctx.chunks != nil {
+		t.ctx.chunks.finish()
+		t.ctx.chunks = nil
+	}
 	switch {
 	case err == nil && len(output) == 0:
 		return proto.Outcome{State: job.Succeeded}, nil

@@ -120,7 +120,7 @@ func (s *slot) newContext(a *core.Attempt) (c *taskContext) {
 	} else {
 		c, s.contexts = &s.contexts[0], s.contexts[1:]
 	}
-	c.owner, c.id, c.open, c.extras = a.Owner, a.ID, a.Open, noExtras
+	c.owner, c.id, c.open, c.listened, c.extras = a.Owner, a.ID, a.Open, a.Streamed, noExtras
 	return c
 }
 

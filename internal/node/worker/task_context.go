@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,8 @@ type Task struct {
 	Attempt int
 	Worker  string
 	Tenant  string
+	// Listened says that the job's caller takes what Print is given.
+	Listened bool
 	// Dir is the attempt's private folder, or empty if its task has no files.
 	Dir string
 	// These are nil for a task that holds one slot and nothing else.
@@ -50,6 +53,19 @@ func (t *Task) KeepGPUs(vacate func()) {
 	}
 }
 
+// Print passes some output of a task that is Listened to on to its caller, and waits while that lags.
+// One goroutine at a time may call it, until the function returns.
+func (t *Task) Print(which job.Stream, data []byte) {
+	const maxChunk = 256 << 10
+	c := t.ctx
+	if c.chunks == nil {
+		c.chunks = c.slots.runner.chunkers.begin(c)
+	}
+	for chunk := range slices.Chunk(data, maxChunk) {
+		c.chunks.send(which, chunk)
+	}
+}
+
 // TaskOf describes the attempt that a function's context belongs to.
 func TaskOf(ctx context.Context) (Task, bool) {
 	c, ok := ctx.Value(taskKey{}).(*taskContext)
@@ -57,6 +73,7 @@ func TaskOf(ctx context.Context) (Task, bool) {
 		return Task{}, false
 	}
 	t := Task{Job: c.jobID(), FirstID: c.firstID, Index: c.id.Index, Attempt: c.id.Number, Worker: c.slots.node.Name, Tenant: c.tenant}
+	t.Listened = c.listened
 	c.holds.tell(&t)
 	t.Share, t.Control, t.holds = c.slots.inventory.share(c.holds), &c.control, c.holds
 	t.Boot, t.State, t.ctx = uint64(c.slots.node.ID), c.slots.state, c
@@ -77,11 +94,13 @@ type taskKey struct{}
 // taskContext ends when its attempt is killed or has returned. It makes the real context only
 // when asked, since that would be a good part of the cost of a tiny task.
 type taskContext struct {
-	slots *slots
-	slot  *slot
-	owner proto.NodeID
-	id    proto.AttemptID
-	open  bool // its job takes more tasks
+	slots    *slots
+	slot     *slot
+	owner    proto.NodeID
+	id       proto.AttemptID
+	open     bool // its job takes more tasks
+	listened bool
+	chunks   *chunker // nil until its function prints
 	*extras
 	used    atomic.Pointer[taskValues]
 	made    atomic.Pointer[cancellable] // endedContext if it ended before it was asked for
