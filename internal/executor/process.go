@@ -3,16 +3,20 @@ package executor
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/nest"
+	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/proc"
 )
 
@@ -40,6 +44,7 @@ type process struct {
 	binding           binding
 	control           proc.Control
 	ticket            *nest.Ticket // stands for the task that it serves
+	removeScratch     func()       // nil until it has a folder
 	idleSince         int          // in its shelf's sweeps
 }
 
@@ -101,6 +106,21 @@ func (c *command) start(b binding) (*process, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+// offerScratch adds a folder to the first request of a session's process. The folder lasts as long as the process.
+// If the store has no room for it, the task may well do without, and the next tries again.
+func (p *process) offerScratch(task *worker.Task, request []byte) []byte {
+	if p.removeScratch != nil || p.binding.session == "" {
+		return request
+	}
+	dir, remove, err := task.WorkDir()
+	if err != nil {
+		return request
+	}
+	p.removeScratch = sync.OnceFunc(remove)
+	quoted, _ := json.Marshal(dir) // a string cannot fail
+	return slices.Concat([]byte(`{"scratch":`), quoted, []byte(","), request[1:])
 }
 
 // exchange sends a request, unless that is nil, and reads its answer. After an error the process is of no more use.
@@ -195,6 +215,9 @@ func (p *process) end() {
 	<-p.gone
 	_ = p.requests.Close()
 	_ = p.answers.Close()
+	if p.removeScratch != nil {
+		p.removeScratch()
+	}
 }
 
 // blame makes the error of a process that is gone.
