@@ -20,8 +20,10 @@ _MAX_MAPPED = 256  # for one call, since each mapping takes a descriptor
 
 
 class Channel:
+    DESCRIPTORS = _REQUESTS, _ANSWERS
+
     def __init__(self) -> None:
-        for descriptor in (_REQUESTS, _ANSWERS):
+        for descriptor in self.DESCRIPTORS:
             os.set_inheritable(descriptor, False)  # the programs that calls start must not hold them
         self._requests = open(_REQUESTS, "rb", buffering=1 << 16)  # noqa: SIM115
         self._id = 0
@@ -29,7 +31,10 @@ class Channel:
         self._serving = False
         self._lock = threading.RLock()  # a call's threads may give notices
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def requests(self, pending: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        while pending:
+            self._id, self._serving = pending[0]["id"], True
+            yield pending.pop(0)
         decode = json.JSONDecoder().raw_decode
         for line in self._requests:
             request = decode(line.decode())[0]
@@ -70,6 +75,9 @@ class Channel:
             raise Error(reply["error"], "files_failed")
         paths: list[str] = reply["paths"]
         return paths
+
+    def path(self, place: dict[str, Any]) -> str:
+        return self._ask(open_values=[place])[0]
 
     def open(self, places: list[Place]) -> list[Bytes]:
         """Give the bytes at each place. What a call changes in a file's, nobody else sees."""

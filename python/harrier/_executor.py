@@ -12,11 +12,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, ParamSpec, TypeVar
 
-from harrier import _config, _enclosing, _pickles, _session
+from harrier import _config, _enclosing, _pickles, _sent, _session
 from harrier._errors import Error
 from harrier._session import Session
+from harrier._setup import Setup
 from harrier._values import Handle
-from harrier._work import Function, Work
+from harrier._work import CodePickler, Function, Work
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,6 +42,9 @@ class Executor(concurrent.futures.Executor):
         tls_dir: Turns TLS on. It is a folder with the cluster's ``ca.crt``. The default is ``HARRIER_TLS_DIR``,
             which ``False`` overrules.
         func: The name that the workers gave to ``--executor``.
+        initializer: Is called with ``initargs`` in each process, before its first call. If it raises, so do the calls.
+        send: Files and folders that calls find at the same relative paths in their working folder, and may import
+            from. They are read at the first call.
         retries: Extra attempts after an exception, a crash or a timeout.
         timeout: The limit on one attempt, in seconds or like ``"250ms"``.
         yield_: The job's ``yield``: what a call gives up for a short or more urgent one. The default is ``"share"``,
@@ -59,6 +63,9 @@ class Executor(concurrent.futures.Executor):
         *,
         tls_dir: str | os.PathLike[str] | Literal[False] | None = None,
         func: str = "python",
+        initializer: Callable[..., object] | None = None,
+        initargs: Iterable[Any] = (),
+        send: _sent.Path | Iterable[_sent.Path] = (),
         retries: int = 0,
         timeout: float | str | None = None,
         estimate: float | str | None = None,
@@ -77,6 +84,9 @@ class Executor(concurrent.futures.Executor):
             raise ValueError(f"retries must be a whole number from 0 to {_MAX_RETRIES}")
         if yield_ not in (None, "share", "suspend", "restart", "never"):
             raise ValueError('yield_ must be "share", "suspend", "restart" or "never"')
+        if initializer is not None and not callable(initializer):
+            raise TypeError("initializer must be a callable")
+        self._setup = Setup(_sent.locate(send or ()), initializer, tuple(initargs))
         settings = {
             "retries": retries,
             "timeout": timeout,
@@ -119,6 +129,7 @@ class Executor(concurrent.futures.Executor):
                 raise RuntimeError("this executor was in use before the process forked; make a new one in the child")
             if not self._started:
                 _sessions.add(session := Session(self._settings))
+                session.spool.setup = self._setup
                 weakref.finalize(self, session.close).atexit = False  # type: ignore[misc]  # see _at_exit
                 self._started = session
             return self._started
@@ -154,7 +165,8 @@ class Executor(concurrent.futures.Executor):
 
     def put(self, value: T) -> Handle[T]:
         """Pickle a value now, and return a handle to pass to calls in its place. It is sent once, when first needed."""
-        return Handle(self._session().spool.value(_pickles.store(value, "the value")))
+        spool = self._session().spool
+        return Handle(spool.value(CodePickler(spool, _pickles.STORED_APART).store(value, "the value")))
 
     def __call__(self, graph: Any, keys: Any, **options: Any) -> Any:
         """Compute some keys of a Dask graph, which is what Dask asks of a scheduler."""

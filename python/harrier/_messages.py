@@ -5,6 +5,7 @@ an exception's also has its traceback before it, and its chain after it.
 """
 
 import contextlib
+import functools
 import io
 import pickle
 import struct
@@ -12,20 +13,22 @@ import sys
 import traceback
 from typing import Any
 
-from harrier import _exceptions, _pickles
+from harrier import _exceptions, _installed, _mismatch, _pickles
 from harrier._errors import Error, RemoteTraceback, detached
 
 # A place is some bytes, or what a process asks its worker to open.
 Place = bytes | dict[str, Any]
 # A parcel has so many pickles with one memo, in some segments, and their buffers. Bytes are a parcel of one pickle.
 Parcel = bytes | list[Any]
-# The arguments, which are a tuple if they are plain; the names of the last of them; and the places of the inputs.
-Rest = tuple[Parcel | tuple[object, ...], tuple[str, ...], list[Place]]
+# The arguments, which are a tuple if they are plain; the names of the last of them; the places of the inputs; and
+# the context.
+Rest = tuple[Parcel | tuple[object, ...], tuple[str, ...], list[Place], bytes]
 
 # None of these begins valid UTF-8, so they always travel in the _base64 fields.
 _MAGIC = b"\xffH3"
 RETURNED, VALUES, _RAISED = b"\xfe", b"\xfc", b"\xfd"
 _HEADER = struct.Struct("!3sBBHI")  # magic, Python's major and minor version, retries, the length of the next pickle
+_CONTEXT = struct.Struct("<32sQ32sQ")  # the digests and sizes of two blobs; a size of 0 stands for none
 
 _MAX_EXCEPTION = 15 << 20  # it travels in a message
 _MAX_TRACEBACK = 64 << 10
@@ -49,6 +52,17 @@ def pack_head(function: Parcel, retries: int) -> bytes:
     return _HEADER.pack(_MAGIC, *sys.version_info[:2], retries, len(common)) + common
 
 
+def pack_context(start: dict[str, Any] | None, modules: dict[str, Any] | None) -> bytes:
+    """Take the places of what a process starts with, and of the caller's modules."""
+    fields = [(bytes.fromhex(place["blob"]), place["size"]) if place else (b"", 0) for place in (start, modules)]
+    return _CONTEXT.pack(*fields[0], *fields[1]) if start or modules else b""
+
+
+def unpack_context(context: bytes) -> list[Place | None]:
+    fields = _CONTEXT.unpack(context or bytes(_CONTEXT.size))
+    return [{"blob": digest.hex(), "size": size} if size else None for digest, size in (fields[:2], fields[2:])]
+
+
 def unpack_call(call: bytes) -> tuple[int, Parcel, Rest | Place]:
     """Return the extra attempts that it may have, its function, and the rest or the place of that."""
     if len(call) < _HEADER.size or not call.startswith(_MAGIC):
@@ -63,10 +77,16 @@ def unpack_call(call: bytes) -> tuple[int, Parcel, Rest | Place]:
     return retries, pickle.loads(call[_HEADER.size : end]), pickle.loads(call[end:])
 
 
+@functools.lru_cache(1)
+def _loaded_versions(_count_of_modules: int) -> dict[str, str]:
+    return _installed.versions(sys.modules.copy())
+
+
 def pack_exception(error: BaseException) -> bytes:
     """Pickle the exception apart from its traceback, which then arrives even if the exception cannot."""
     summary, text = _pickles.describe(error), "".join(traceback.format_exception(error))[-_MAX_TRACEBACK:]
     what = f"the call's exception ({summary})"
+    packages = _mismatch.missing_module(error), _loaded_versions(len(sys.modules))
 
     def extend(packed: bytes, pickler: _pickles.Pickler, value: object) -> bytes:
         pieces = [packed, *pickler.take(value, what)]
@@ -78,7 +98,7 @@ def pack_exception(error: BaseException) -> bytes:
 
     def pack(exception: BaseException) -> bytes:
         pickler = _pickles.Pickler()
-        alone = extend(_RAISED + pickle.dumps((what, text)), pickler, exception)
+        alone = extend(_RAISED + pickle.dumps((what, text, *packages)), pickler, exception)
         try:
             return extend(alone, pickler, _exceptions.links(exception))
         except Error:  # the traceback tells of the chain
@@ -94,7 +114,7 @@ def unpack_exception(outcome: bytes, worker: str) -> BaseException:
     stream = io.BytesIO(outcome)
     if stream.read(1) != _RAISED:
         return Error(f"the function on worker {worker} is not served by this version of `python -m harrier.worker`")
-    what, text = pickle.load(stream)
+    what, text, missing, versions = pickle.load(stream)
     unpickler = pickle.Unpickler(stream)
     error: BaseException
     try:
@@ -104,6 +124,7 @@ def unpack_exception(outcome: bytes, worker: str) -> BaseException:
     else:
         with contextlib.suppress(Error):  # the chain was left out, or will not load
             _exceptions.relink(_pickles.checked(what, unpickler.load))
+    _mismatch.explain(error, worker, missing, versions, text)
     remote = RemoteTraceback(f"on worker {worker}:\n{text.rstrip()}")
     remote.__cause__ = error.__cause__
     _exceptions.assign(error, "__cause__", remote)

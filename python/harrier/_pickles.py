@@ -17,12 +17,13 @@ from typing import Any
 
 import cloudpickle
 
-from harrier import _exceptions
+from harrier import _exceptions, _mismatch
 from harrier._errors import Error
 
 Bytes = bytes | memoryview
 
 INLINE = 64 << 10  # less than this travels in messages, and more through the stores
+STORED_APART = 4 << 10  # a stored value keeps a buffer of this size out of its pickle
 ATOMS = frozenset({int, float, bool, type(None), str, bytes})  # they need no cloudpickle, and have no identity to keep
 
 _TABLE = b"\x01"  # no pickle begins so
@@ -96,9 +97,10 @@ def size_of(pieces: Iterable[Bytes]) -> int:
 
 
 def store(value: object, what: str) -> list[Bytes]:
-    return [pickle.dumps(value, 5)] if type(value) in ATOMS else Pickler(4 << 10).store(value, what)
+    return [pickle.dumps(value, 5)] if type(value) in ATOMS else Pickler(STORED_APART).store(value, what)
 
 
+@_mismatch.explaining
 def load(stored: Bytes, what: str) -> Any:
     """Load a stored value. Its buffers stay in a memoryview, which must be writable and have no other user."""
     if stored[:1] != _TABLE:

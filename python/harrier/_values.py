@@ -10,12 +10,15 @@ import weakref
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import IO, Any, Generic, NoReturn, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
 from harrier import _bridge, _pickles
 from harrier._bridge import Bridge
 from harrier._errors import Error
 from harrier._pickles import Bytes
+
+if TYPE_CHECKING:
+    from harrier._setup import Setup
 
 T = TypeVar("T")
 
@@ -53,6 +56,8 @@ class Blob:
 class Spool:
     """The folder of an executor's large arguments."""
 
+    setup: "Setup"  # the executor's, for whatever pickles its calls
+
     def __init__(self, bridge: Bridge, folder: str) -> None:
         self._bridge, self._folder = bridge, folder
         self._numbers = itertools.count()
@@ -70,7 +75,7 @@ class Spool:
         self._recent.append(blob)
         return blob
 
-    def write(self, pieces: list[Bytes]) -> Blob:
+    def write(self, pieces: Iterable[Bytes]) -> Blob:
         number, digest = next(self._numbers), hashlib.sha256()
         path = os.path.join(self._folder, str(number))
         try:
@@ -88,7 +93,7 @@ class Spool:
                     f"cannot keep a large argument in {self._folder}: {cause}; {remedy}", "store_failed"
                 ) from None
             raise
-        return Blob(self._bridge, number, path, digest.digest(), _pickles.size_of(pieces))
+        return Blob(self._bridge, number, path, digest.digest(), os.path.getsize(path))
 
     def value(self, pieces: list[Bytes]) -> "bytes | Blob":
         return b"".join(pieces) if _pickles.size_of(pieces) < _pickles.INLINE else self.write(pieces)

@@ -4,6 +4,7 @@ import itertools
 import pickle
 import struct
 from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType
 from typing import Any
 
 from harrier import _bridge, _messages, _pickles
@@ -19,9 +20,29 @@ _MAX_INLINE_CALL = 1 << 20
 _COUNTS = struct.Struct("<II")
 
 
-class CallPickler(_pickles.Pickler):
+class CodePickler(_pickles.Pickler):
+    """Tells the executor's set-up of the functions and classes that it meets."""
+
+    for_initializer = False
+
+    def __init__(self, spool: Spool, apart: int) -> None:
+        super().__init__(apart)
+        self._setup = spool.setup
+
+    def reducer_override(self, value: Any) -> Any:
+        reduced = super().reducer_override(value)
+        if type(value) is FunctionType:
+            if reduced is not NotImplemented:  # or else its module tells what it imports
+                self._setup.sources.note(value)
+        elif not isinstance(value, type):
+            return reduced
+        sharing = self._setup.sharing
+        return sharing.rewrite(value, reduced, self.for_initializer) if sharing else reduced
+
+
+class CallPickler(CodePickler):
     def __init__(self, spool: Spool, inputs: Sequence[Input] = ()) -> None:
-        super().__init__(_APART)
+        super().__init__(spool, _APART)
         self._spool = spool
         self.inputs = list(inputs)
         self.blobs: list[Blob] = []
@@ -54,6 +75,7 @@ class Function:
     """What the calls of a function have in common."""
 
     def __init__(self, function: Callable[..., object], spool: Spool, retries: int) -> None:
+        spool.setup.begin(spool)
         pickler = CallPickler(spool)
         parcel = pickler.parcel([function], "the function")
         self.spool, self.inputs, self.blobs = spool, pickler.inputs, pickler.blobs
@@ -63,7 +85,7 @@ class Function:
 class Work:
     """All that a call needs, until it has ended."""
 
-    __slots__ = ("_arguments", "_names", "blobs", "function", "inputs")
+    __slots__ = ("_arguments", "_context", "_names", "blobs", "function", "inputs")
 
     def __init__(
         self, function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any], pickler: CallPickler | None = None
@@ -77,11 +99,14 @@ class Work:
                 self._arguments = pickler.parcel(self._arguments, "the call's arguments")
                 self.inputs, self.blobs = pickler.inputs, function.blobs + pickler.blobs
                 break
+        self._context, blobs = function.spool.setup.context(function.spool)
+        if blobs:
+            self.blobs = self.blobs + blobs
 
     def frame(self, number: int, values: Sequence[Value]) -> tuple[bytes, list[Blob | Remote]]:
         """Take the values of its inputs. Return its frame for the bridge, and all that the frame refers to."""
         places = [value if isinstance(value, bytes) else value.place for value in values]
-        rest = pickle.dumps((self._arguments, self._names, places), 5)
+        rest = pickle.dumps((self._arguments, self._names, places, self._context), 5)
         blobs = [*self.blobs, *(value for value in values if isinstance(value, Blob))] if values else self.blobs
         needs = [value for value in values if isinstance(value, Remote)] if values else []
         if len(rest) > _MAX_INLINE_CALL:
