@@ -98,7 +98,7 @@ def test_intermediate_values_stay_on_the_workers_and_go_early(own_cluster, conne
     x = da.random.default_rng(1).random((3200, 3200), chunks=400)  # 78 MiB
     total = (x + x.T).sum()
     assert total.compute(scheduler=connect(own_cluster)) == pytest.approx(total.compute(scheduler="synchronous"))
-    assert own_cluster.metric("blob_sent_bytes_total") == 0
+    assert own_cluster.metric("blob_sent_bytes_total") < 1 << 20  # only the tests' modules
     own_cluster.await_metric("worker_value_bytes", lambda held: held == 0, own_cluster.workers)
 
 

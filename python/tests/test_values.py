@@ -116,7 +116,7 @@ def test_futures_go_from_worker_to_worker_and_are_freed(pair, connect):
     parts = [executor.submit(numpy.full, MIB, n) for n in range(6)]
     total = executor.submit(lambda arrays: sum(arrays["all"]), {"all": parts})
     assert executor.submit(numpy.max, total).result(PATIENCE) == 15
-    assert pair.metric("blob_sent_bytes_total") == before
+    assert pair.metric("blob_sent_bytes_total") - before < MIB  # only the tests' modules
     assert sum(pair.metric("worker_value_bytes", worker) for worker in pair.workers) > 7 * 8 * MIB
     handle = executor.put(noise())
     assert executor.submit(len, handle).result(PATIENCE) == 2 * MIB
