@@ -69,7 +69,7 @@ def select(names: list[str]) -> dict[str, list[str]]:
         given, separator, test = name.partition("::")
         path = packages / given
         if not path.exists():
-            sys.exit(f"{path} does not exist; name tests like dask/bag/tests/test_bag.py::test_map")
+            sys.exit(f"{path} does not exist; name tests like dask/bag/tests/test_bag.py::test_bag_map")
         for file in path.rglob("test_*.py") if path.is_dir() else [path]:
             if file.name not in OWN_CLUSTERS:
                 files[str(file).removeprefix(f"{packages}/")].append(f"{file}{separator}{test}")
@@ -175,7 +175,7 @@ def main() -> None:
     runner = commands.add_parser("run", help="run the tests that have no outcome yet")
     runner.set_defaults(command=run)
     runner.add_argument("--on", choices=SIDES, required=True)
-    runner.add_argument("tests", nargs="*", help="like joblib, dask/bag, or dask/bag/tests/test_bag.py::test_map")
+    runner.add_argument("tests", nargs="*", help="like joblib, dask/bag, or dask/bag/tests/test_bag.py::test_bag_map")
     runner.add_argument("-k", default="", metavar="EXPRESSION", help="as in pytest")
     runner.add_argument("--again", action="store_true", help="also run the tests that have an outcome")
     runner.add_argument("--failed", action="store_true", help="run only the tests that failed")

@@ -1,8 +1,9 @@
 """The backend "harrier" of joblib. Importing this module registers it, which the package does once joblib is loaded."""
 
+import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any
 
@@ -25,12 +26,19 @@ class HarrierBackend(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[mi
     default_n_jobs = -1
     supports_retrieve_callback = True
 
-    def __init__(self, executor: Executor | None = None, nesting_level: int | None = None) -> None:
+    def __init__(
+        self,
+        executor: Executor | None = None,
+        *,
+        initializer: Callable[..., object] | None = None,
+        initargs: Iterable[object] = (),
+        nesting_level: int | None = None,
+    ) -> None:
         if executor is not None and not isinstance(executor, Executor):
             raise TypeError(f"executor must be a harrier.Executor, such as cluster.executor(), not {executor!r}")
         super().__init__(nesting_level=nesting_level)
         self.parallel: Any = None
-        self._given = executor
+        self._given, self._initializer, self._initargs = executor, initializer, tuple(initargs)
         self._width = 0  # how many batches run at once, by the latest count
         self._batches: Batches | None = None
 
@@ -38,13 +46,16 @@ class HarrierBackend(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[mi
         return self._given or _defaults.executor()
 
     def configure(self, n_jobs: int | None = None, parallel: Any = None, **options: Any) -> int:
-        if options.get("initializer"):
-            raise TypeError("the backend 'harrier' does not take joblib's initializer; call it from the tasks")
         if n_jobs == 1:
             raise FallbackToBackend(SequentialBackend(nesting_level=self.nesting_level))
         if parallel is not self.parallel:
             # All the Parallels in a parallel_config are given one backend, and joblib does not say which one aborts.
-            own = HarrierBackend(options.get("executor", self._given), self.nesting_level)
+            own = HarrierBackend(
+                options.get("executor", self._given),
+                initializer=options.get("initializer", self._initializer),
+                initargs=options.get("initargs", self._initargs),
+                nesting_level=self.nesting_level,
+            )
             own.parallel = parallel
             raise FallbackToBackend(own)
         return self.effective_n_jobs(n_jobs)
@@ -61,7 +72,8 @@ class HarrierBackend(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[mi
     def start_call(self) -> None:
         executor = self._executor()
         local = any(cluster.addr in executor._settings["addrs"] for cluster in _local.open_clusters())  # type: ignore[operator]
-        self._batches = Batches(executor, self._width, capped=self.parallel.n_jobs != -1, shares_files=local)
+        setup = functools.partial(self._initializer, *self._initargs) if self._initializer else None
+        self._batches = Batches(executor, self._width, setup, capped=self.parallel.n_jobs != -1, shares_files=local)
 
     def submit(self, func: Any, callback: Callable[[Future[Any]], object] | None = None) -> Future[Any]:
         outcome: Future[Any] = Future()

@@ -1,14 +1,17 @@
 """Takes the batches of one call of joblib's Parallel to an executor, and brings their results back."""
 
+import functools
 import multiprocessing
 import os
 import sys
 import threading
 from collections import deque
+from collections.abc import Callable
 from concurrent import futures
 from queue import SimpleQueue
 from typing import Any
 
+from harrier import _pickles
 from harrier._executor import Executor
 from harrier._joblib_arrays import Arrays, BatchPickler
 from harrier._work import Work
@@ -17,15 +20,21 @@ Future = futures.Future[Any]
 
 _GRACE = 1.0  # seconds; about what it costs to replace a process that has imported scikit-learn
 
+_latest_setup = b""  # that this process has run for a client
+
 
 class Batches:
     """Its own thread pickles, fetches, and runs joblib's callbacks, any of which would hold up the executor's reader.
 
     ``width`` batches can run at once. Unless it is ``capped``, more than those wait in the cluster rather than here.
+    Each process runs ``setup`` before its first batch.
     """
 
-    def __init__(self, executor: Executor, width: int, *, capped: bool, shares_files: bool) -> None:
+    def __init__(
+        self, executor: Executor, width: int, setup: Callable[[], object] | None, *, capped: bool, shares_files: bool
+    ) -> None:
         self._executor, self._width, self._capped = executor, width, capped
+        self._setup = setup
         self._arrays = Arrays(shares_files)
         self._waiting: deque[tuple[Any, Future]] = deque()
         self._sent: dict[Future, Future] = {}  # each call's outcome, oldest first
@@ -85,12 +94,17 @@ class Batches:
                 return
             call.add_done_callback(self._ended.put)
 
+    @functools.cached_property
+    def _pickled_setup(self) -> bytes:
+        return b"".join(_pickles.store(self._setup, "the initializer")) if self._setup else b""
+
     def _pickle(self, batch: Any) -> Work:
         # What every task is given, the first one has too. As an argument of the call it gets a pickle of its own,
         # which is sent once if it is large, and which the batch's pickle only refers to.
         task, args, kwargs = batch.items[0]
         function = self._executor._function(_run)
-        return Work(function, (task, *args, *kwargs.values(), batch), {}, BatchPickler(function.spool, self._arrays))
+        arguments = self._pickled_setup, task, *args, *kwargs.values(), batch
+        return Work(function, arguments, {}, BatchPickler(function.spool, self._arrays))
 
 
 def _cancel(calls: list[Future]) -> None:
@@ -98,8 +112,12 @@ def _cancel(calls: list[Future]) -> None:
         call.cancel()
 
 
-def _run(*arguments: Any) -> Any:
+def _run(setup: bytes, *arguments: Any) -> Any:
     """Run a batch on a worker, where n_jobs=-1 is to mean the CPUs that the call holds, and not the machine's."""
+    global _latest_setup
     if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         os.environ.setdefault("LOKY_MAX_CPU_COUNT", threads)
+    if setup and setup != _latest_setup:
+        _pickles.load(setup, "the initializer on the worker")()
+        _latest_setup = setup
     return arguments[-1]()

@@ -1,8 +1,10 @@
 """The client process of suites.py for joblib's tests, which it points at the backend "harrier"."""
 
 import contextlib
+import multiprocessing
 import os
 from collections.abc import Iterator
+from multiprocessing.managers import BaseProxy, SyncManager
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -68,6 +70,22 @@ def in_place_of_dask() -> dict[str, object]:
     }
 
 
+def make_managers_reachable() -> None:
+    """Some tests watch their tasks through a Manager, whose socket's folder and whose key no worker has."""
+
+    def start() -> SyncManager:
+        manager = SyncManager(("127.0.0.1", 0))
+        manager.start()
+        return manager
+
+    def reduce_with_key(proxy: Any) -> Any:
+        rebuild, (*arguments, options) = reduce(proxy)
+        return rebuild, (*arguments, {**options, "authkey": bytes(proxy._authkey)})
+
+    reduce = BaseProxy.__reduce__
+    multiprocessing.Manager, BaseProxy.__reduce__ = start, reduce_with_key
+
+
 class JoblibPlugin(Plugin):
     @pytest.fixture
     def loop(self) -> None:
@@ -110,6 +128,7 @@ def main() -> None:
     Path("site").mkdir(exist_ok=True)
     Path("site/sitecustomize.py").write_text("import harrier\n")
     os.environ["PYTHONPATH"] += os.pathsep + os.path.abspath("site")
+    make_managers_reachable()
     serve(channel, connection, joblib, JoblibPlugin)
 
 

@@ -122,6 +122,15 @@ def test_ctrl_c_and_a_timeout_end_the_calls_at_once(backend, gate, monkeypatch, 
     held.await_death()
 
 
+def test_the_initializer_runs_once_in_each_process(warm):
+    def note(text):
+        os.environ["NOTED"] = os.environ.get("NOTED", "") + text
+
+    with joblib.parallel_config("harrier", executor=warm, initializer=note, initargs=["once"]):
+        for _ in range(2):
+            assert set(Parallel(batch_size=1)(delayed(lambda: os.getenv("NOTED"))() for _ in range(9))) == {"once"}
+
+
 def test_a_nested_parallel_stays_in_its_call(backend):
     def outer():
         return os.getpid(), Parallel(2)(delayed(os.getpid)() for _ in range(2)), joblib.cpu_count()
