@@ -13,7 +13,7 @@ import sys
 import traceback
 from typing import Any
 
-from harrier import _exceptions, _installed, _mismatch, _pickles
+from harrier import _exceptions, _installed, _mismatch, _pickles, _tracebacks
 from harrier._errors import Error, RemoteTraceback, detached
 
 # A place is some bytes, or what a process asks its worker to open.
@@ -125,7 +125,7 @@ def unpack_exception(outcome: bytes, worker: str) -> BaseException:
         with contextlib.suppress(Error):  # the chain was left out, or will not load
             _exceptions.relink(_pickles.checked(what, unpickler.load))
     _mismatch.explain(error, worker, missing, versions, text)
-    remote = RemoteTraceback(f"on worker {worker}:\n{text.rstrip()}")
+    remote = RemoteTraceback(f"on worker {worker}:\n{_tracebacks.with_source(text).rstrip()}")
     remote.__cause__ = error.__cause__
     _exceptions.assign(error, "__cause__", remote)
     return error

@@ -15,7 +15,7 @@ from harrier._errors import Error
 from harrier._importer import MAX_DATA, Importer
 from harrier._messages import Parcel, Place
 
-_PENDING = "HARRIER_PENDING_REQUEST"  # a descriptor, from before a restart
+_PENDING = "_PENDING_CALL_FD"  # a descriptor, from before a restart
 
 
 class Process:

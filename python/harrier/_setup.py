@@ -18,6 +18,8 @@ from harrier._sources import Sources
 from harrier._values import Blob, Spool, read
 from harrier._work import CallPickler, Input
 
+_AUTORELOAD = "IPython.extensions.autoreload"  # before each cell, it may patch modules without reloading them
+
 
 class Setup:
     def __init__(self, files: dict[str, str], initializer: Callable[..., object] | None, initargs: tuple[Any, ...]):
@@ -28,6 +30,7 @@ class Setup:
         self._start: list[Blob] | None = None  # the first of them tells of the others
         self._context: tuple[bytes, list[Blob]] = b"", []
         self._count, self._last = 0, object()  # of sys.modules
+        self._cell: object = None
         self._unsent = True
 
     def begin(self, spool: Spool) -> None:
@@ -41,6 +44,9 @@ class Setup:
     def context(self, spool: Spool) -> tuple[bytes, list[Blob]]:
         """Return that of a call that has just been pickled, and the blobs that it stands for."""
         with self._lock:
+            if _AUTORELOAD in sys.modules and (cell := _notebook_cell()) != self._cell:
+                self.sources.forget()
+                self._cell, self._count = cell, 0
             count, last = len(sys.modules), _last_import()
             if count != self._count or last is not self._last or self.sources.wanted or self._unsent:
                 self._unsent |= self.sources.update()
@@ -79,6 +85,10 @@ def _copy(given: Input, spool: Spool) -> bytes | Blob:
     except Exception as cause:
         raise Error(f"a future in initargs has no result: {_pickles.describe(cause)}", "invalid") from cause
     return spool.value(_pickles.store(result, "a result in initargs"))
+
+
+def _notebook_cell() -> object:
+    return getattr(sys.modules["IPython"].get_ipython(), "execution_count", None)
 
 
 def _last_import() -> object:

@@ -22,7 +22,8 @@ from harrier._importer import MAX_DATA, Module
 
 _MAX_ENTRIES = 10_000  # that are looked at for one package's data
 _NEVER = {"harrier", "cloudpickle", "__main__", "__mp_main__", "sitecustomize", "usercustomize"}
-_NOT_DATA = (".py", ".pyc", ".so", ".env", "__pycache__")
+_NOT_DATA = (".py", ".pyc", ".env", "__pycache__")
+_BUILT = (".cpython-", ".abi3.")  # extension modules, unlike the libraries that they or ctypes load
 _IMPORTERS = {"import_module", "__import__"}
 _LISTERS = {"iter_modules", "walk_packages"}
 _IMPORT_NAME = dis.opmap["IMPORT_NAME"]
@@ -58,6 +59,10 @@ class Sources:
             self._seek(self.wanted.pop(), sought)
         return self.modules != before
 
+    def forget(self) -> None:
+        """Have the next update read the imported modules again."""
+        self._imported = {name: spec for name, spec in self._imported.items() if name not in self.modules}
+
     def _seek(self, name: str, sought: set[str]) -> None:
         if name in sought or name in self.modules:
             return
@@ -85,6 +90,8 @@ class Sources:
         if not file.endswith((".py", *EXTENSION_SUFFIXES)) or _installed.is_installed(name, file):
             return
         try:
+            if os.path.getsize(file) > MAX_DATA:
+                return
             content, home = _read(file), os.stat(os.path.dirname(file) or ".").st_ino
         except OSError:  # it is in an archive, or gone, so the worker must have its own
             return
@@ -150,7 +157,7 @@ def _data(package: str, room: int) -> dict[str, bytes]:
                 left -= 1
                 if entry.name.startswith(".") or entry.name.endswith(_NOT_DATA):
                     continue
-                if entry.is_file():
+                if entry.is_file() and not any(tag in entry.name for tag in _BUILT):
                     sizes.append((entry.stat().st_size, entry.path))
                 elif entry.is_dir(follow_symlinks=False) and not _stands_apart(entry.path):
                     folders.append(entry.path)

@@ -21,7 +21,9 @@ _MAX_TEXT = 1 << 20
 def listening() -> Listening:
     """Say, in the client, which records it wants."""
     root = logging.root
-    named = [(name, level) for name, each in root.manager.loggerDict.copy().items() if (level := getattr(each, "level", 0))]
+    named = [
+        (name, level) for name, each in root.manager.loggerDict.copy().items() if (level := getattr(each, "level", 0))
+    ]
     return bool(root.handlers), (("", root.level), *named)
 
 
@@ -55,7 +57,9 @@ class Voice(logging.Handler):
         data = pickle.dumps(notice, 5)
         return self._notify(SIZE.pack(len(data)) + data)
 
-    def _on_warning(self, message: Warning | str, category: type[Warning], filename: str, lineno: int, *rest: object) -> None:
+    def _on_warning(
+        self, message: Warning | str, category: type[Warning], filename: str, lineno: int, *rest: object
+    ) -> None:
         self._warned, kinds = True, []
         for kind in category.__mro__[: category.__mro__.index(Warning) + 1]:  # the client may lack the first ones
             with contextlib.suppress(Error):

@@ -122,6 +122,23 @@ def test_an_edit_counts_from_its_reload_and_leaves_no_mixture(remote, connect, p
     assert run(executor, Path("data.txt").read_text) == "sent"
 
 
+def test_a_notebook_with_autoreload_sends_its_edits_and_shows_its_lines(remote, project):
+    pytest.importorskip("IPython", reason="IPython is not installed")
+    script = """
+        import os, sys, IPython
+        cell = lambda text: IPython.InteractiveShell.instance().run_cell(text, store_history=True).raise_error()
+        cell("%load_ext autoreload\\n%autoreload 2\\nimport edited, harrier, os, sys")
+        cell("executor = harrier.Executor(sys.argv[1]); assert executor.submit(edited.f).result() == 1")
+        cell("with open('edited.py', 'w') as file: file.write('def f(): return 22')\\nos.utime('edited.py', (0, 4e9))")
+        cell("assert edited.f() == executor.submit(edited.f).result() == 22")
+        cell("def fail(): return 1 / 0")
+        cell("assert 'return 1 / 0' in str(executor.submit(fail).exception().__cause__)")
+    """
+    write(project, {"script.py": script, "edited.py": "def f(): return 1"})
+    env = {**remote.env, "IPYTHONDIR": str(project / "ipython")}
+    subprocess.run([sys.executable, "script.py", remote.addrs[0]], env=env, check=True, timeout=PATIENCE)
+
+
 def test_an_extension_module_travels(remote, connect, project):
     built = getattr(pytest.importorskip("_bisect"), "__file__", None) or pytest.skip("_bisect is built in")
     write(project, {"fast/__init__.py": "def place(): from . import _bisect; return _bisect.bisect_left([1, 3], 2)"})
@@ -130,9 +147,9 @@ def test_an_extension_module_travels(remote, connect, project):
 
 
 def test_data_beyond_the_limit_stays_and_the_error_says_so(remote, connect, project, monkeypatch):
-    monkeypatch.setattr(_sources, "MAX_DATA", 10)
+    monkeypatch.setattr(_sources, "MAX_DATA", 100)
     read = "def read(name): return open(__path__[0] + '/' + name).read()"
-    write(project, {"heavy/__init__.py": read, "heavy/small": "1", "heavy/large": "2" * 10})
+    write(project, {"heavy/__init__.py": read, "heavy/small": "1", "heavy/large": "2" * 100})
     executor, heavy = connect(remote), load("heavy")
     assert run(executor, heavy.read, "small") == "1"
     assert f"{_importer.MAX_DATA >> 20} MiB" in executor.submit(heavy.read, "large").exception(PATIENCE).__notes__[0]
