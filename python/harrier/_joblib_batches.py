@@ -14,7 +14,7 @@ from typing import Any
 from harrier import _pickles
 from harrier._executor import Executor
 from harrier._joblib_arrays import Arrays, BatchPickler
-from harrier._work import Work
+from harrier._work import CodePickler, Work
 
 Future = futures.Future[Any]
 
@@ -96,7 +96,8 @@ class Batches:
 
     @functools.cached_property
     def _pickled_setup(self) -> bytes:
-        return b"".join(_pickles.store(self._setup, "the initializer")) if self._setup else b""
+        pickler = CodePickler(self._executor._session().spool, _pickles.STORED_APART)
+        return b"".join(pickler.store(self._setup, "the initializer")) if self._setup else b""
 
     def _pickle(self, batch: Any) -> Work:
         # What every task is given, the first one has too. As an argument of the call it gets a pickle of its own,
