@@ -32,20 +32,21 @@ var errHungUp = errors.New("closed descriptor 3 or 4 without answering")
 
 // process is one warm process. A single task uses it at a time.
 type process struct {
-	requests, answers *os.File
-	lines             *bufio.Reader
-	stderr            *stream
-	listener          *listener
-	drain             proc.Drain
-	terminate         context.CancelFunc
-	gone              chan struct{} // closed when it and its descendants are gone, and its output is in
-	exit              proc.Exit     // set by then
-	answered          bool
-	binding           binding
-	control           proc.Control
-	ticket            *nest.Ticket // stands for the task that it serves
-	removeScratch     func()       // nil until it has a folder
-	idleSince         int          // in its shelf's sweeps
+	requests      *os.File
+	answers       *proc.Replies
+	lines         *bufio.Reader
+	stderr        *stream
+	listener      *listener
+	drain         proc.Drain
+	terminate     context.CancelFunc
+	gone          chan struct{} // closed when it and its descendants are gone, and its output is in
+	exit          proc.Exit     // set by then
+	answered      bool
+	binding       binding
+	control       proc.Control
+	ticket        *nest.Ticket // stands for the task that it serves
+	removeScratch func()       // nil until it has a folder
+	idleSince     int          // in its shelf's sweeps
 }
 
 // command starts the processes of one executor.
@@ -68,7 +69,7 @@ func (c *command) start(b binding) (*process, error) {
 		return nil, proc.OrShortage(err)
 	}
 	defer theirRequests.Close()
-	answers, theirAnswers, err := os.Pipe()
+	answers, theirAnswers, err := proc.NewReplies()
 	if err != nil {
 		return nil, errors.Join(proc.OrShortage(err), requests.Close())
 	}
@@ -99,7 +100,7 @@ func (c *command) start(b binding) (*process, error) {
 		stderr.endLine()
 		// A stranger that was handed the other ends may hold them for ever.
 		_ = requests.SetDeadline(time.Now())
-		_ = answers.SetDeadline(time.Now().Add(exitTimeout))
+		answers.SetDeadline(time.Now().Add(exitTimeout))
 	}()
 	if err := <-started; err != nil {
 		p.end()
@@ -130,7 +131,7 @@ func (p *process) exchange(request []byte, id uint64) (_ answer, untouched bool,
 	write := func() {
 		n, err := p.requests.Write(request)
 		if errors.Is(err, syscall.EPIPE) {
-			_ = p.answers.SetDeadline(time.Now()) // it may live on, with only descriptor 3 closed
+			p.answers.SetDeadline(time.Now()) // it may live on, with only descriptor 3 closed
 		}
 		written <- n
 	}
@@ -168,13 +169,13 @@ func (p *process) fit() bool {
 	case <-p.gone:
 		return false
 	default:
-		return p.lines.Buffered() == 0 && proc.Unread(p.answers) == 0 || p.onlyBlankLines()
+		return p.lines.Buffered() == 0 && p.answers.Unread() == 0 || p.onlyBlankLines()
 	}
 }
 
 // onlyBlankLines reads what is waiting, up to the first byte that is not white space.
 func (p *process) onlyBlankLines() bool {
-	for range p.lines.Buffered() + proc.Unread(p.answers) {
+	for range p.lines.Buffered() + p.answers.Unread() {
 		if b, err := p.lines.ReadByte(); err != nil || b > ' ' {
 			return false
 		}
@@ -214,7 +215,7 @@ func (p *process) end() {
 	p.terminate()
 	<-p.gone
 	_ = p.requests.Close()
-	_ = p.answers.Close()
+	p.answers.Close()
 	if p.removeScratch != nil {
 		p.removeScratch()
 	}
