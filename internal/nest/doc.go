@@ -9,5 +9,5 @@
 //	process: any byte, to begin a wait
 //
 // The wait ends with the connection, so a process that dies leaves nothing to undo. The worker hangs
-// up when the task ends. python/harrier/_parent.py speaks this too.
+// up when the task ends.
 package nest

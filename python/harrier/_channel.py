@@ -41,7 +41,10 @@ class Channel:
             self._id, self._serving = request["id"], True
             yield request
 
-    def send(self, line: bytes) -> None:
+    def answer(self, output: bytes) -> None:
+        self._send(b'{"id":%d,"output_base64":"%b"}\n' % (self._id, binascii.b2a_base64(output, newline=False)))
+
+    def _send(self, line: bytes) -> None:
         """Answer the request, after all that the call has printed."""
         for stream in sys.stdout, sys.stderr:
             try:  # noqa: SIM105  # which would be slower
@@ -53,7 +56,7 @@ class Channel:
             _write_line(line)
 
     def say(self, **fields: object) -> None:
-        self.send(self._line(fields))
+        self._send(self._line(fields))
 
     def notify(self, notice: bytes) -> bool:
         """Pass some bytes to the present call's client. It is False between calls, and in a child process."""

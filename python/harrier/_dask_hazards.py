@@ -58,6 +58,10 @@ class HazardPickler(CallPickler):
                 self.hazards.appends = True
             case "dask.utils.SerializableLock" | "xarray.backends.locks.SerializableLock":
                 self.hazards.locks = True
+            case "fsspec.core.OpenFile" if (
+                not isinstance(value, type) and "r" not in value.mode and "file" in value.fs.protocol
+            ):
+                self.hazards.note_folder(os.path.dirname(value.path))
             case "zarr.storage._local.LocalStore" if not isinstance(value, type):
                 self.hazards.note_folder(value.root)
             case (

@@ -47,7 +47,7 @@ class Echo:
             del notices[:end]
             try:
                 kind, *fields = pickle.loads(notice)
-                (_warn if kind == "warning" else _log)(*fields)  # type: ignore[operator]
+                (_warn if kind == "warning" else _log)(*fields)
             except Warning as error:  # the filters say so
                 self._fail(error.with_traceback(None))
             except Exception:  # of a handler, or since an attempt was lost within a notice

@@ -120,8 +120,11 @@ class Executor(concurrent.futures.Executor):
         self._lock = threading.RLock()
         self._started: Session | None = None
         self._closed = False
+        self._last_function: Function | None = None
 
     def _session(self) -> Session:
+        if not self._closed and self._started and self._started in _sessions:
+            return self._started
         with self._lock:
             if self._closed:
                 raise RuntimeError("cannot schedule new futures after shutdown")
@@ -140,10 +143,14 @@ class Executor(concurrent.futures.Executor):
         return self._limit or max(1, self._session().bridge.slots())
 
     def _function(self, fn: Callable[..., object]) -> Function:
+        if (last := self._last_function) and last.is_still(fn):
+            return last
         if getattr(fn, "__name__", None) == "batch_execute_tasks" and fn.__module__ == "dask.local":
             remedy = "pass the executor as Dask's scheduler, and not as its pool"
             raise Error(f"Dask would take the cluster for one machine; {remedy}", "invalid")
-        return Function(fn, self._session().spool, self._retries)
+        function = Function(fn, self._session().spool, self._retries)
+        self._last_function = function if function.is_frozen else None
+        return function
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> concurrent.futures.Future[T]:
         """Pickle the call now, and run it on a worker. Its future can be cancelled until it is done.

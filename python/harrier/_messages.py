@@ -1,6 +1,6 @@
 """The bytes of a call and of its outcome, as both the client and the worker see them.
 
-A call is a header, the pickle of its function's parcel, and the pickle of a ``Rest``. An outcome is a tag and a pickle;
+A call is a header, the pickle of a ``Head``, and the pickle of a ``Rest``. An outcome is a tag and a pickle;
 an exception's also has its traceback before it, and its chain after it.
 """
 
@@ -11,10 +11,11 @@ import pickle
 import struct
 import sys
 import traceback
-from typing import Any
+from typing import Any, NamedTuple
 
 from harrier import _exceptions, _installed, _mismatch, _pickles, _tracebacks
 from harrier._errors import Error, RemoteTraceback, detached
+from harrier._voice import Listening
 
 # A place is some bytes, or what a process asks its worker to open.
 Place = bytes | dict[str, Any]
@@ -27,7 +28,7 @@ Rest = tuple[Parcel | tuple[object, ...], tuple[str, ...], list[Place], bytes]
 # None of these begins valid UTF-8, so they always travel in the _base64 fields.
 _MAGIC = b"\xffH3"
 RETURNED, VALUES, _RAISED = b"\xfe", b"\xfc", b"\xfd"
-_HEADER = struct.Struct("!3sBBHI")  # magic, Python's major and minor version, retries, the length of the next pickle
+_HEADER = struct.Struct("!3sBBI")  # magic, Python's major and minor version, the length of the next pickle
 _CONTEXT = struct.Struct("<32sQ32sQ")  # the digests and sizes of two blobs; a size of 0 stands for none
 
 _MAX_EXCEPTION = 15 << 20  # it travels in a message
@@ -46,10 +47,18 @@ def given(number: int) -> object:
     return inputs[number]
 
 
-def pack_head(function: Parcel, retries: int) -> bytes:
-    """Return what the calls of one function begin with."""
-    common = pickle.dumps(function, 5)
-    return _HEADER.pack(_MAGIC, *sys.version_info[:2], retries, len(common)) + common
+class Head(NamedTuple):
+    """What the calls of one function have in common."""
+
+    function: Parcel
+    frozen: bool  # so it need be loaded only once
+    retries: int
+    listening: Listening
+
+
+def pack_head(head: Head) -> bytes:
+    common = pickle.dumps(tuple(head), 5)
+    return _HEADER.pack(_MAGIC, *sys.version_info[:2], len(common)) + common
 
 
 def pack_context(start: dict[str, Any] | None, modules: dict[str, Any] | None) -> bytes:
@@ -63,18 +72,18 @@ def unpack_context(context: bytes) -> list[Place | None]:
     return [{"blob": digest.hex(), "size": size} if size else None for digest, size in (fields[:2], fields[2:])]
 
 
-def unpack_call(call: bytes) -> tuple[int, Parcel, Rest | Place]:
-    """Return the extra attempts that it may have, its function, and the rest or the place of that."""
+def unpack_head(call: bytes) -> tuple[Head, int]:
+    """Check that this process can run the call. Return its head, and where the rest, or the place of that, begins."""
     if len(call) < _HEADER.size or not call.startswith(_MAGIC):
         raise Error(
             "the input is not a call from this version of harrier.Executor; use one version on clients and workers"
         )
-    _, major, minor, retries, size = _HEADER.unpack_from(call)
+    _, major, minor, size = _HEADER.unpack_from(call)
     if (major, minor) != sys.version_info[:2]:  # another version's bytecode can crash the interpreter
         here = "{}.{}".format(*sys.version_info)
         raise Error(f"the client has Python {major}.{minor} and the worker {here}; use the same on both")
     end = _HEADER.size + size
-    return retries, pickle.loads(call[_HEADER.size : end]), pickle.loads(call[end:])
+    return Head(*pickle.loads(call[_HEADER.size : end])), end
 
 
 @functools.lru_cache(1)

@@ -17,14 +17,22 @@ SIZE = struct.Struct("<I")  # before each notice
 
 _MAX_TEXT = 1 << 20
 
+_levels: tuple[tuple[str, int], ...] = ()
+
 
 def listening() -> Listening:
     """Say, in the client, which records it wants."""
+    global _levels
     root = logging.root
-    named = [
-        (name, level) for name, each in root.manager.loggerDict.copy().items() if (level := getattr(each, "level", 0))
-    ]
-    return bool(root.handlers), (("", root.level), *named)
+    known: dict[object, object] = root._cache  # type: ignore[attr-defined]  # setLevel on any logger empties it
+    if listening not in known:
+        known[listening] = True
+        loggers = root.manager.loggerDict.copy()
+        _levels = (
+            ("", root.level),
+            *((name, level) for name, each in loggers.items() if (level := getattr(each, "level", 0))),
+        )
+    return bool(root.handlers), _levels
 
 
 class _Unseen(Warning):
@@ -37,7 +45,7 @@ class Voice(logging.Handler):
         self._notify, self._show = notify, warnings.showwarning
         self._listening: Listening = False, ()
         self._warned = False
-        warnings.showwarning = self._on_warning
+        warnings.showwarning = self._on_warning  # type: ignore[assignment]
         logging.lastResort = self
 
     def attune(self, client: Listening) -> None:
@@ -45,7 +53,7 @@ class Voice(logging.Handler):
         if self._warned:  # any change of the filters has Python forget which warnings it has shown
             self._warned = False
             warnings.simplefilter("default", _Unseen, append=True)
-        if client == self._listening:
+        if client is self._listening:
             return
         for name, level in {**{name: 0 for name, _ in self._listening[1]}, **dict(client[1])}.items():
             logging.getLogger(name).setLevel(level)

@@ -1,15 +1,17 @@
 """Pickles a call in the client. Its large parts go to the spool, and its futures and handles become its inputs."""
 
 import itertools
+import operator
 import pickle
 import struct
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
-from harrier import _bridge, _messages, _pickles
+from harrier import _bridge, _frozen, _messages, _pickles, _voice
 from harrier._calls import Call
-from harrier._messages import Parcel, Place
+from harrier._messages import Head, Parcel, Place
 from harrier._pickles import ATOMS, INLINE, Bytes
 from harrier._values import Blob, Handle, Remote, Spool, Value
 
@@ -76,10 +78,29 @@ class Function:
 
     def __init__(self, function: Callable[..., object], spool: Spool, retries: int) -> None:
         spool.setup.begin(spool)
+        # The functions of an executor with an initializer share their globals.
+        self._parts = None if spool.setup.sharing else _frozen.parts(function)
+        self._surroundings = len(sys.modules), _voice.listening()
         pickler = CallPickler(spool)
         parcel = pickler.parcel([function], "the function")
         self.spool, self.inputs, self.blobs = spool, pickler.inputs, pickler.blobs
-        self.head = _messages.pack_head(parcel if self.blobs else parcel[1][0], retries)
+        head = Head(parcel if self.blobs else parcel[1][0], bool(self._parts), retries, self._surroundings[1])
+        self.head = _messages.pack_head(head)
+
+    @property
+    def is_frozen(self) -> bool:
+        return self._parts is not None
+
+    def is_still(self, function: object) -> bool:
+        """Whether a function would be pickled just as this one was."""
+        if not self._parts or self._parts[0] is not function:
+            return False
+        parts = _frozen.parts(function) or []
+        return (
+            len(parts) == len(self._parts)
+            and all(map(operator.is_, parts, self._parts))
+            and (len(sys.modules), _voice.listening()) == self._surroundings
+        )
 
 
 class Work:

@@ -12,30 +12,73 @@ from typing import Any
 from harrier import _messages, _parcels, _pickles
 from harrier._channel import Channel
 from harrier._errors import Error
-from harrier._messages import Parcel, Place, Rest
+from harrier._messages import Head, Place, Rest
 from harrier._process import Process
+from harrier._voice import Voice
 
 __all__: list[str] = []
 
 _PID = os.getpid()
 
 
-def _call(channel: Channel, process: Process, request: dict[str, Any], function: Parcel, rest: Rest | Place) -> object:
-    whole: Rest = rest if isinstance(rest, tuple) else pickle.loads(channel.open([rest])[0])
-    arguments, names, inputs, context = whole
-    if context != process.context:
-        process.prepare(context, request)
-    if type(function) is bytes and type(arguments) is tuple and not inputs and not names:  # the quickest of calls
-        return _pickles.checked("the function on the worker", pickle.loads, function)(*arguments)
+class _Server:
+    def __init__(self, channel: Channel) -> None:
+        self._channel, self._voice = channel, Voice(channel.notify)
+        self._process = Process(channel)
+        # Of the last call, since the next is likely to be like it.
+        self._packed_head, self._head = b"", Head(b"", False, 0, (False, ()))
+        self._frozen: Callable[..., object] | None = None
 
-    opened = iter(channel.open([*inputs, *_parcels.places(function), *_parcels.places(arguments)]))
-    with _parcels.Given(len(inputs), opened):
-        run: Callable[..., object] = _parcels.unwrap(function, opened, "the function on the worker")[0]
-        if not isinstance(arguments, tuple):
-            arguments = _parcels.unwrap(arguments, opened, "the call's arguments on the worker")
-    del opened
-    unnamed = len(arguments) - len(names)
-    return run(*arguments[:unnamed], **dict(zip(names, arguments[unnamed:], strict=True)))
+    def serve(self) -> None:
+        for request in self._channel.requests(self._process.pending()):
+            if "scratch" in request:
+                self._process.scratch = request["scratch"]
+            call = binascii.a2b_base64(request.get("input_base64") or "")
+            try:
+                if not (self._packed_head and call.startswith(self._packed_head)):
+                    self._head, end = _messages.unpack_head(call)
+                    self._packed_head, self._frozen = call[:end], None
+            except Error as refusal:
+                self._channel.say(error=str(refusal), permanent=True)
+            else:
+                self._answer(request, pickle.loads(call[len(self._packed_head) :]))
+
+    def _answer(self, request: dict[str, Any], rest: Rest | Place) -> None:
+        try:
+            self._voice.attune(self._head.listening)
+            result = self._call(request, rest)
+            if os.getpid() != _PID:
+                sys.exit()
+            outcome = _pack(self._channel, result)
+        except BaseException as error:  # sys.exit() in a call is its outcome, as in a process pool
+            if os.getpid() != _PID:  # a child that the call forked ends, and must not answer in its place
+                raise
+            # Only an error makes the cluster try again, and only an output can carry the exception.
+            if request["attempt"] <= self._head.retries:
+                self._channel.say(error="".join(traceback.format_exception_only(error))[:4096])
+                return
+            self._process.explain(error)
+            outcome = _messages.pack_exception(error)
+        self._channel.answer(outcome)
+
+    def _call(self, request: dict[str, Any], rest: Rest | Place) -> object:
+        whole: Rest = rest if isinstance(rest, tuple) else pickle.loads(self._channel.open([rest])[0])
+        arguments, names, inputs, context = whole
+        if context != self._process.context:
+            self._process.prepare(context, request)
+        if self._frozen and type(arguments) is tuple and not names:
+            return self._frozen(*arguments)
+
+        function = self._head.function
+        opened = iter(self._channel.open([*inputs, *_parcels.places(function), *_parcels.places(arguments)]))
+        with _parcels.Given(len(inputs), opened):
+            run: Callable[..., object] = _parcels.unwrap(function, opened, "the function on the worker")[0]
+            if not isinstance(arguments, tuple):
+                arguments = _parcels.unwrap(arguments, opened, "the call's arguments on the worker")
+        del opened
+        self._frozen = run if self._head.frozen else None
+        unnamed = len(arguments) - len(names)
+        return run(*arguments[:unnamed], **dict(zip(names, arguments[unnamed:], strict=True)))
 
 
 def _pack(channel: Channel, result: object) -> bytes:
@@ -48,41 +91,14 @@ def _pack(channel: Channel, result: object) -> bytes:
     return _messages.VALUES + pickle.dumps(channel.keep(values), 5)
 
 
-def _answer(channel: Channel, process: Process, request: dict[str, Any]) -> None:
-    if "scratch" in request:
-        process.scratch = request["scratch"]
-    try:
-        retries, function, rest = _messages.unpack_call(binascii.a2b_base64(request.get("input_base64") or ""))
-    except Error as refusal:
-        channel.say(error=str(refusal), permanent=True)
-        return
-    try:
-        result = _call(channel, process, request, function, rest)
-        if os.getpid() != _PID:
-            sys.exit()
-        outcome = _pack(channel, result)
-    except BaseException as error:  # sys.exit() in a call is its outcome, as in a process pool
-        if os.getpid() != _PID:  # a child that the call forked ends, and must not answer in its place
-            raise
-        # Only an error makes the cluster try again, and only an output can carry the exception.
-        if request["attempt"] <= retries:
-            channel.say(error="".join(traceback.format_exception_only(error))[:4096])
-            return
-        process.explain(error)
-        outcome = _messages.pack_exception(error)
-    channel.send(b'{"id":%d,"output_base64":"%b"}\n' % (request["id"], binascii.b2a_base64(outcome, newline=False)))
-
-
 def _serve() -> None:
     try:
         channel = Channel()
     except OSError:
         sys.exit("harrier.worker is started by a worker: worker --executor 'python=python -m harrier.worker'")
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(line_buffering=True)  # prints reach the worker's log as they are made
-    process = Process(channel)
-    for request in channel.requests(process.pending()):
-        _answer(channel, process, request)
+        sys.stdout.reconfigure(line_buffering=True)  # prints reach the client as they are made
+    _Server(channel).serve()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Values and errors, there and back."""
 
 import dataclasses
-import json
 import os
 import sys
 import threading
@@ -19,6 +18,25 @@ def test_closures_keywords_and_large_values(executor):
     offset, large = 5, os.urandom(20 << 20)
     assert executor.submit(lambda a, *, fn: a + fn + offset, 1, fn=2).result(PATIENCE) == 8
     assert executor.submit(lambda data: data[::-1], large).result(PATIENCE) == large[::-1]
+
+
+def test_each_call_has_its_function_as_it_was_when_the_call_was_made(cluster, connect):
+    script = {"__name__": "__main__"}
+    source = """if True:
+        STEP, seen, count = 1, [], 0
+        def add(n): return n + STEP
+        def note(): seen.append(1); return len(seen)
+        def bump():
+            global count
+            count += 1
+            return count
+    """
+    exec(source, script)
+    executor, futures = connect(cluster, max_workers=1), []
+    for script["STEP"] in 1, 1, 2, 2.0:
+        futures.append(executor.submit(script["add"], 10))
+    futures += [executor.submit(script[name]) for name in ("note", "note", "bump", "bump")]
+    assert repr([future.result(PATIENCE) for future in futures]) == "[11, 11, 12, 12.0, 1, 1, 1, 1]"
 
 
 def test_map_keeps_order_in_one_job(cluster, connect):

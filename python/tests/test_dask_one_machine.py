@@ -224,6 +224,13 @@ def test_parquet_needs_a_shared_folder(apart, private_folder, tmp_path):
     assert len(pandas.read_parquet(tmp_path)) == ROWS
 
 
+def test_other_files_need_a_shared_folder(apart, private_folder):
+    with dask.config.set(scheduler=apart):
+        for write in frame().to_json, groups().map(str).to_textfiles:
+            with pytest.raises(harrier.Error, match="a worker does not"):
+                write(str(private_folder / "text" / "*.txt"))
+
+
 def test_zarr_needs_a_shared_folder(apart, private_folder, tmp_path):
     pytest.importorskip("zarr", reason="zarr is not installed")
     ones, private, shared = da.ones(8, chunks=2), str(private_folder / "zarr"), str(tmp_path / "zarr")
