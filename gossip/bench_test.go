@@ -15,7 +15,7 @@ func startMany(b *testing.B, size int) []*member {
 		m.publish("k", "first")
 		all = append(all, m)
 	}
-	converge(all...)
+	all[0].lists(all...)
 	return all
 }
 
@@ -34,7 +34,6 @@ func BenchmarkSpread(b *testing.B) {
 // BenchmarkIdle reports the share of a core that each of 200 idle members uses.
 func BenchmarkIdle(b *testing.B) {
 	all := startMany(b, 200)
-	time.Sleep(30 * time.Second) // until the news of the joins has died down
 	before := cpuTime(b)
 	for b.Loop() {
 		time.Sleep(time.Second)

@@ -1,59 +1,84 @@
 package gossip
 
 import (
-	"encoding/binary"
-	"encoding/json"
-	"net/netip"
+	"errors"
 	"strings"
 
 	"github.com/hashicorp/memberlist"
+	"github.com/tinylib/msgp/msgp"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 )
 
 // delegate takes memberlist's calls and log lines, and keeps their methods out
 // of Node's API. None of them may block or call memberlist.
-type delegate struct {
-	*Node
-	meta []byte
+type delegate struct{ *Node }
+
+var errNotPooled = errors.New("only schedulers are in the pool")
+
+func (d delegate) NodeMeta(int) []byte             { return d.view.self.appendTo(nil) }
+func (d delegate) GetBroadcasts(int, int) [][]byte { return nil }
+func (d delegate) LocalState(bool) []byte          { return d.view.snapshot() }
+func (d delegate) NotifyUpdate(*memberlist.Node)   {} // a member's card never changes
+
+func (d delegate) MergeRemoteState(b []byte, _ bool) {
+	if s, ok := readState(b); ok {
+		d.view.takeState(s)
+	}
 }
 
-func (d delegate) NodeMeta(int) []byte               { return d.meta }
-func (d delegate) GetBroadcasts(int, int) [][]byte   { return nil }
-func (d delegate) LocalState(bool) []byte            { return d.view.snapshot() }
-func (d delegate) MergeRemoteState(b []byte, _ bool) { d.view.merge(b) }
-func (d delegate) NotifyUpdate(*memberlist.Node)     {} // a member's meta never changes
-
 func (d delegate) NotifyMsg(b []byte) {
-	switch {
-	case len(b) > 0 && b[0] == kindValues:
-		d.view.merge(b[1:])
-	case len(b) > 8 && b[0] == kindGoodbye:
-		d.view.markLeft(binary.BigEndian.Uint64(b[1:]))
+	if len(b) == 0 {
+		return
 	}
+	switch kind, body := b[0], b[1:]; kind {
+	case kindValues:
+		d.view.merge(body)
+	case kindGoodbye:
+		if id, _, err := msgp.ReadUint64Bytes(body); err == nil {
+			d.view.markLeft(id)
+		}
+	case kindCall, kindAnswer:
+		if w, ok := readWord(body); ok {
+			d.view.hear(w, kind == kindCall)
+		}
+	case kindRoll, kindLastRoll:
+		d.MergeRemoteState(body, false)
+		if kind == kindLastRoll {
+			d.hasRoll.raise()
+		}
+	}
+}
+
+// NotifyAlive keeps workers out of the pool. Each is alone in its own memberlist.
+func (d delegate) NotifyAlive(node *memberlist.Node) error {
+	c, ok := readCard(node.Meta)
+	switch {
+	case !ok || nodeName(c.ID) != node.Name:
+		return errors.New("it does not describe itself")
+	case c.ID != d.cfg.Self.ID && !d.view.pooled(c.Role):
+		return errNotPooled
+	}
+	return nil
 }
 
 func (d delegate) NotifyJoin(node *memberlist.Node) {
-	m, addr, ok := describe(node)
-	if !ok {
-		d.log.Warn("ignoring a gossip member that does not describe itself", zap.String("addr", node.Address()))
+	c, _ := readCard(node.Meta) // NotifyAlive has checked it
+	if c.ID == d.cfg.Self.ID {
 		return
 	}
-	if d.view.add(m, addr) {
-		d.syncSoon(addr) // its values were dropped, and it may know of others
+	if d.view.add(c) {
+		d.view.exchangeSoon(c.gossip) // its values were dropped, and it may know of others
 	}
+	d.spawn(func() {
+		<-d.created
+		d.sendRoll(c.gossip)
+	})
 }
 
 func (d delegate) NotifyLeave(node *memberlist.Node) {
-	if m, _, ok := describe(node); ok {
-		d.view.remove(m.ID)
-	}
-}
-
-func describe(node *memberlist.Node) (m meta, addr netip.AddrPort, ok bool) {
-	ip, ok := netip.AddrFromSlice(node.Addr)
-	ok = ok && json.Unmarshal(node.Meta, &m) == nil && nodeName(m.ID) == node.Name
-	return m, netip.AddrPortFrom(ip.Unmap(), node.Port), ok
+	c, _ := readCard(node.Meta)
+	d.view.remove(c.ID)
 }
 
 // logLevels maps memberlist's prefixes. Its errors are about one peer or one
@@ -82,15 +107,12 @@ func (d delegate) logLine(line string) {
 	}
 	text = strings.TrimPrefix(text, "memberlist: ")
 
-	// An authentic ping for another name comes from the cluster of an earlier
-	// run at this address. The log is the only place where memberlist tells of it.
-	if rest, ok := strings.CutPrefix(text, "Got ping for unexpected node '"); ok {
-		_, from, _ := strings.Cut(rest, " from=")
-		if addr, err := netip.ParseAddrPort(from); err == nil && len(d.view.others()) == 0 {
-			d.syncSoon(addr)
-		}
-	}
-	if strings.HasPrefix(text, "Got ping for unexpected node") {
+	switch {
+	case strings.HasSuffix(text, errNotPooled.Error()):
+		return
+	case strings.HasPrefix(text, "Got ping for unexpected node"): // an earlier run at this address
+		level = zap.DebugLevel
+	case strings.HasPrefix(text, "Too many pending push/pull"): // the joiner tries again
 		level = zap.DebugLevel
 	}
 	d.log.Log(level, "gossip", zap.String("detail", text))

@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 // cable is a transport that can be cut, in both directions.
 type cable struct {
 	memberlist.Transport
-	cut *sync.Map // addresses that nothing reaches or leaves
+	*cluster
 	own string
 }
 
@@ -48,7 +48,7 @@ func (c cable) blocks(addr string) bool {
 }
 
 func (c cable) WriteTo(b []byte, addr string) (time.Time, error) {
-	if c.blocks(addr) {
+	if c.blocks(addr) || c.noDatagrams.Load() {
 		return time.Now(), nil
 	}
 	return c.Transport.WriteTo(b, addr)
@@ -63,10 +63,11 @@ func (c cable) DialTimeout(addr string, timeout time.Duration) (net.Conn, error)
 
 // cluster starts members that share a token which no other test has.
 type cluster struct {
-	t      testing.TB
-	cut    sync.Map
-	lastID atomic.Uint64
-	adjust func(*memberlist.Config)
+	t           testing.TB
+	cut         sync.Map // addresses that nothing reaches or leaves
+	noDatagrams atomic.Bool
+	lastID      atomic.Uint64
+	adjust      func(*memberlist.Config)
 }
 
 func newCluster(t *testing.T) *cluster {
@@ -104,7 +105,7 @@ func (c *cluster) start(role Role, options ...func(*Config)) *member {
 	}
 	var err error
 	m.Node, err = start(cfg, func(mc *memberlist.Config) {
-		mc.Transport = cable{mc.Transport, &c.cut, mc.Transport.(*transport).advertised.String()}
+		mc.Transport = cable{mc.Transport, c, mc.Transport.(*transport).advertised.String()}
 		if c.adjust != nil {
 			c.adjust(mc)
 		}
@@ -130,6 +131,32 @@ func (c *cluster) crash(m *member) {
 	c.cut.Store(m.Addr(), true)
 	_ = m.Close()
 	c.cut.Delete(m.Addr())
+}
+
+// quickly makes the ticks short.
+func quickly(mc *memberlist.Config) {
+	mc.ProbeInterval, mc.ProbeTimeout = 100*time.Millisecond, 50*time.Millisecond
+}
+
+// never leaves no tick but the first.
+func never(mc *memberlist.Config) {
+	mc.GossipInterval, mc.ProbeInterval, mc.PushPullInterval = 0, 1000*time.Hour, 0
+}
+
+// crowd starts workers that join through one member.
+func (c *cluster) crowd(size int, seed *member) (workers []*member) {
+	for range size {
+		workers = append(workers, c.join(Worker, seed))
+	}
+	return workers
+}
+
+// lists waits until m has been told of all those members, and maybe of others.
+func (m *member) lists(members ...*member) {
+	m.t.Helper()
+	m.until(fmt.Sprint(len(members), " members"), func() bool {
+		return !slices.ContainsFunc(members, func(other *member) bool { return !slices.Contains(m.listed, other.id) })
+	})
 }
 
 func at(addr string) func(*Config) { return func(c *Config) { c.Listen = addr } }

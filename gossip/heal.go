@@ -12,48 +12,44 @@ import (
 )
 
 const (
-	// A member that is cut off looks for the cluster at every healTick. Others
-	// do so once in as many ticks as there are members, and calmTicks at least,
-	// so the load on a seed does not grow with the cluster.
-	healTick     = time.Second
+	// A member that is cut off looks for the cluster at every tick. Others do so once in as many ticks as
+	// there are members of their role, and calmTicks at least, so the load on a seed does not grow with the cluster.
 	calmTicks    = 15
 	lostPerRound = 3
 )
 
-// syncSoon asks for an exchange with addr at the next tick. One request waits at
-// a time, since any member can tell all that the others can.
-func (n *Node) syncSoon(addr netip.AddrPort) { n.syncWith.Store(&addr) }
-
 // heal looks for the rest of the cluster, which memberlist never does once it
 // has declared a member dead.
 func (n *Node) heal() {
-	seeking := make(chan struct{}, 1) // held while Seeds is asked
-	for ok := true; ok; ok = sleep(n.ctx, healTick) {
-		n.view.expire(time.Now())
-		if addr := n.syncWith.Swap(nil); addr != nil {
-			n.spawn(func() { n.logRejoin(n.exchange(*addr)) })
-		}
-		others := n.view.others()
-		hasScheduler := n.cfg.Self.Role == Scheduler || slices.ContainsFunc(others, func(c contact) bool { return c.role == Scheduler })
-		if len(others) > 0 && hasScheduler && rand.N(max(calmTicks, len(others))) != 0 {
-			continue
-		}
-		if lost := n.lostTargets(); len(lost) > 0 {
-			n.spawn(func() { n.rejoin(lost) })
-		}
-		if n.cfg.Seeds == nil {
-			continue
-		}
-		select {
-		case seeking <- struct{}{}:
-			n.spawn(func() {
-				seeds := n.seedTargets()
-				<-seeking
-				n.rejoin(seeds)
-			})
-		default:
-		}
+	n.view.expire(time.Now())
+	for _, addr := range n.withinRoom(n.view.takeExchanges()) {
+		n.spawn(func() { n.logRejoin(n.exchange(addr)) })
 	}
+	if rand.N(n.view.healOnceIn()) != 0 {
+		return
+	}
+	if lost := n.lostTargets(); len(lost) > 0 {
+		n.spawn(func() { n.rejoin(lost) })
+	}
+	if n.cfg.Seeds != nil && n.seeking.CompareAndSwap(false, true) {
+		n.spawn(func() {
+			seeds := n.seedTargets()
+			n.seeking.Store(false)
+			n.rejoin(seeds)
+		})
+	}
+}
+
+func (v *view) healOnceIn() (ticks int) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	switch {
+	case v.self.Role == Scheduler && len(v.schedulers)+len(v.workers) > 0:
+		return max(calmTicks, len(v.schedulers))
+	case len(v.schedulers) > 0:
+		return max(calmTicks, v.sizeLocked())
+	}
+	return 1
 }
 
 // lostTargets picks a few vanished members to try: a scheduler, if there is one, and any others.
@@ -77,16 +73,16 @@ func (n *Node) seedTargets() []netip.AddrPort {
 	return targets
 }
 
-// rejoin joins those of the targets that are not members already. It leaves
-// half of the exchanges for Join, so silent addresses cannot pile up.
+// rejoin joins those of the targets that are not members already.
 func (n *Node) rejoin(targets []netip.AddrPort) {
-	others := n.view.others()
-	targets = slices.DeleteFunc(shuffled(targets), func(addr netip.AddrPort) bool {
-		return slices.ContainsFunc(others, func(c contact) bool { return c.addr == addr })
-	})
-	if room := maxExchanges/2 - len(n.exchanges); room > 0 && len(targets) > 0 {
-		n.logRejoin(n.join(targets[:min(room, len(targets))]))
+	if targets = n.withinRoom(slices.DeleteFunc(targets, n.view.lists)); len(targets) > 0 {
+		n.logRejoin(n.join(targets))
 	}
+}
+
+// withinRoom leaves half of the exchanges for Join, so silent addresses cannot pile up.
+func (n *Node) withinRoom(targets []netip.AddrPort) []netip.AddrPort {
+	return shuffled(targets)[:min(len(targets), max(0, maxExchanges/2-len(n.exchanges)))]
 }
 
 func (n *Node) logRejoin(err error) {

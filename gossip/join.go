@@ -16,15 +16,12 @@ const (
 	// stragglerWait is how long a join that has succeeded waits for slower peers.
 	stragglerWait = 300 * time.Millisecond
 	maxExchanges  = 32
-	// smallCluster is up to how many workers one more changes each one's share of the whole enough to tell them at once.
-	smallCluster = 16
 )
 
 // Join exchanges members and values with the given gossip addresses (host:port),
-// and then with every scheduler, and in a small cluster with every worker, so that
-// they need not wait to hear of this member. It makes one attempt, and succeeds if
-// any address answers; Members and Value then hold what that peer knew. This member's
-// own address is skipped.
+// and then with every scheduler, so that they need not wait to hear of this member.
+// It makes one attempt, and succeeds if any address answers; Members and Value then
+// hold what those knew. This member's own address is skipped.
 func (n *Node) Join(addrs ...string) error {
 	if n.ctx.Err() != nil {
 		return ErrClosed
@@ -40,28 +37,22 @@ func (n *Node) Join(addrs ...string) error {
 }
 
 func (n *Node) join(targets []netip.AddrPort) error {
-	reached, err := n.exchangeAll(targets, nil)
-	if err != nil {
+	if err := n.exchangeAll(targets, nil); err != nil {
 		return err
 	}
-	var schedulers, workers []netip.AddrPort
-	for _, c := range n.view.others() {
-		switch {
-		case slices.Contains(targets, c.addr):
-		case c.role == Scheduler:
-			schedulers = append(schedulers, c.addr)
-		default:
-			workers = append(workers, c.addr)
+	rest := slices.DeleteFunc(n.view.knownSchedulers(), func(addr netip.AddrPort) bool { return slices.Contains(targets, addr) })
+	giveUp := time.After(stragglerWait)
+	if n.cfg.Self.Role == Scheduler && len(n.view.others(Scheduler)) == 0 {
+		giveUp = nil // it has met only workers, which cannot let it into the pool
+	}
+	_ = n.exchangeAll(rest, giveUp) // the roll call finds those that were missed
+	if n.view.awaitsRoll() {
+		select {
+		case <-n.hasRoll:
+		case <-time.After(streamTimeout):
+		case <-n.ctx.Done():
 		}
 	}
-	if len(workers) > smallCluster {
-		workers = nil
-	}
-	if direct := slices.Concat(schedulers, workers); len(direct) > 0 {
-		_, _ = n.exchangeAll(direct, time.After(stragglerWait)) // gossip tells those that were missed
-	}
-	// What is spread before the others have heard of this member passes it by.
-	n.syncSoon(reached)
 	return nil
 }
 
@@ -83,7 +74,7 @@ func (n *Node) resolve(addrs []string) ([]netip.AddrPort, error) {
 			errs = append(errs, fmt.Errorf("gossip: cannot join %s: %w", addr, err))
 		}
 		for _, ip := range ips {
-			if target := netip.AddrPortFrom(ip.Unmap(), uint16(port)); target != n.addr && !slices.Contains(targets, target) {
+			if target := netip.AddrPortFrom(ip.Unmap(), uint16(port)); target != n.view.self.gossip && !slices.Contains(targets, target) {
 				targets = append(targets, target)
 			}
 		}
@@ -91,41 +82,33 @@ func (n *Node) resolve(addrs []string) ([]netip.AddrPort, error) {
 	return targets, errors.Join(errs...)
 }
 
-// exchangeAll exchanges state with the targets in parallel, and returns one that
-// answered. It waits for all, but only until giveUp, which a first success sets
-// if it is nil. Exchanges that are still going then finish in the background.
-func (n *Node) exchangeAll(targets []netip.AddrPort, giveUp <-chan time.Time) (netip.AddrPort, error) {
-	type outcome struct {
-		addr netip.AddrPort
-		err  error
-	}
-	outcomes := make(chan outcome, len(targets))
+// exchangeAll exchanges state with the targets in parallel, and fails if all of them do.
+// It waits for all, but only until giveUp, which a first success sets if it is nil.
+// Exchanges that are still going then finish in the background.
+func (n *Node) exchangeAll(targets []netip.AddrPort, giveUp <-chan time.Time) error {
+	outcomes := make(chan error, len(targets))
 	for _, addr := range targets {
-		n.spawn(func() { outcomes <- outcome{addr, n.exchange(addr)} })
+		n.spawn(func() { outcomes <- n.exchange(addr) })
 	}
-	var reached netip.AddrPort
 	var errs []error
 	for range targets {
 		select {
-		case o := <-outcomes:
-			if o.err != nil {
-				errs = append(errs, o.err)
-				continue
-			}
-			reached = o.addr
-			if giveUp == nil {
+		case err := <-outcomes:
+			if err != nil {
+				errs = append(errs, err)
+			} else if giveUp == nil {
 				giveUp = time.After(stragglerWait)
 			}
 		case <-giveUp:
-			return reached, nil
+			return nil
 		case <-n.ctx.Done():
-			return reached, ErrClosed
+			return ErrClosed
 		}
 	}
-	if reached.IsValid() {
-		return reached, nil
+	if len(errs) < len(targets) {
+		return nil
 	}
-	return reached, errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
 func (n *Node) exchange(addr netip.AddrPort) error {

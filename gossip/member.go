@@ -1,13 +1,9 @@
 package gossip
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
-	"time"
-
-	"github.com/hashicorp/memberlist"
 )
 
 // Role is what a member does in the cluster.
@@ -41,26 +37,20 @@ type Member struct {
 	Lends   bool   // whether a worker runs short tasks on top of long ones
 }
 
-// meta is what memberlist carries for each member.
-type meta struct {
-	Member
-	// Started orders the runs that have used one address. They share a machine,
-	// so it is never compared between clocks.
-	Started int64
-}
+// maxDescription is what a member's name and address may take of the 512 bytes that memberlist carries for it.
+const maxDescription = 448
 
-func encodeMeta(m Member) ([]byte, error) {
+func (m *Member) check() error {
 	if m.ID == 0 {
-		return nil, errors.New("gossip: the member's ID is 0; choose a random one at each start")
+		return errors.New("gossip: the member's ID is 0; choose a random one at each start")
 	}
 	if m.Role != Scheduler && m.Role != Worker {
-		return nil, fmt.Errorf("gossip: %v is not a role; use Scheduler or Worker", m.Role)
+		return fmt.Errorf("gossip: %v is not a role; use Scheduler or Worker", m.Role)
 	}
-	b, err := json.Marshal(meta{Member: m, Started: time.Now().UnixMicro()})
-	if over := len(b) - memberlist.MetaMaxSize; over > 0 {
-		return nil, fmt.Errorf("gossip: the member's name and address are %d bytes too long; use a shorter name", over)
+	if over := len(m.Name) + len(m.Addr) - maxDescription; over > 0 {
+		return fmt.Errorf("gossip: the member's name and address are %d bytes too long; use a shorter name", over)
 	}
-	return b, err
+	return nil
 }
 
 // nodeName is the name by which memberlist knows a member. memberlist refuses a

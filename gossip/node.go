@@ -10,21 +10,22 @@ import (
 	"log"
 	"math/rand/v2"
 	"net"
-	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 )
 
 const (
 	streamTimeout = 5 * time.Second
 	pingTimeout   = 300 * time.Millisecond
-	// logBurst lines of a kind are logged each minute, so a stranger's packets cannot fill a disk.
-	logBurst = 30
+	// handOffDepth lets the answers of thousands of workers wait for a scheduler that is busy.
+	handOffDepth = 1 << 15
+	// farewellPings is how many schedulers are handed memberlist's notice that one leaves.
+	farewellPings = 4
 )
 
 var (
@@ -52,8 +53,12 @@ type Config struct {
 	// Logger may be nil.
 	Logger *zap.Logger
 
-	// OnMembers gets the whole list, sorted by ID and including this member, at
-	// the start and after it changes.
+	// Vouch, if set, is asked each second about a member that has left the roll call unanswered for
+	// long enough to be dropped, and keeps it listed by returning true. It is for a caller that has
+	// better evidence, such as an open connection. A scheduler is not asked about other schedulers.
+	Vouch func(id uint64) bool
+
+	// OnMembers gets what [Node.Members] returns, at the start and after it changes.
 	//
 	// Both callbacks run on one goroutine, possibly before Start returns, and may
 	// keep their arguments. While one runs, changes gather and only the latest
@@ -68,11 +73,12 @@ type Config struct {
 type Node struct {
 	cfg       Config
 	log       *zap.Logger
-	addr      netip.AddrPort
 	list      *memberlist.Memberlist
 	view      *view
 	exchanges chan struct{} // holds a token for each exchange of state that we began
-	syncWith  atomic.Pointer[netip.AddrPort]
+	hasRoll   signal
+	seeking   atomic.Bool   // Seeds is being asked
+	created   chan struct{} // closed once list is set
 
 	ctx        context.Context // ends when Close begins
 	cancel     context.CancelFunc
@@ -94,8 +100,7 @@ func start(cfg Config, adjust func(*memberlist.Config)) (*Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("gossip: deriving the key: %w", err)
 	}
-	meta, err := encodeMeta(cfg.Self)
-	if err != nil {
+	if err := cfg.Self.check(); err != nil {
 		return nil, err
 	}
 	sockets, err := listen(cfg.Listen, cfg.Advertise)
@@ -104,40 +109,48 @@ func start(cfg Config, adjust func(*memberlist.Config)) (*Node, error) {
 	}
 	n := &Node{
 		cfg:       cfg,
-		log:       sampled(cfg.Logger),
-		addr:      sockets.advertised,
-		view:      newView(cfg.Self.ID),
+		log:       limited(cfg.Logger),
+		view:      newView(card{cfg.Self, time.Now().UnixMicro(), sockets.advertised}),
+		hasRoll:   make(signal, 1),
+		created:   make(chan struct{}),
 		exchanges: make(chan struct{}, maxExchanges),
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 
-	hooks := delegate{n, meta}
+	hooks := delegate{n}
 	mc := memberlist.DefaultLANConfig()
 	mc.Name = nodeName(cfg.Self.ID)
 	mc.Transport = sockets
 	mc.SecretKey = key
 	mc.GossipVerifyIncoming, mc.GossipVerifyOutgoing = true, true
-	mc.Delegate, mc.Events, mc.Logger = hooks, hooks, log.New(hooks, "", 0)
+	mc.Delegate, mc.Events, mc.Alive, mc.Logger = hooks, hooks, hooks, log.New(hooks, "", 0)
 	mc.TCPTimeout, mc.ProbeTimeout = streamTimeout, pingTimeout
 	mc.EnableCompression = false // it costs more than it saves on messages this small
 	mc.RetransmitMult = 6        // at 4, news too often misses one member of a small cluster
 	mc.PushPullInterval = 15 * time.Second
+	mc.HandoffQueueDepth = handOffDepth
 	adjust(mc)
+	tick := mc.ProbeInterval
+	if cfg.Self.Role == Worker { // it has no pool to keep
+		mc.ProbeInterval, mc.GossipInterval, mc.PushPullInterval = 0, 0, 0
+	}
 	if n.list, err = memberlist.Create(mc); err != nil {
 		n.cancel()
 		_ = sockets.Shutdown()
 		return nil, fmt.Errorf("gossip: %w", err)
 	}
+	close(n.created)
 	n.spawn(n.report)
-	n.spawn(n.spread)
-	n.spawn(n.heal)
+	n.spawn(n.deliver)
+	n.spawn(func() { n.keepTime(tick) })
 	return n, nil
 }
 
 // Addr returns the address by which others join this member.
-func (n *Node) Addr() string { return n.addr.String() }
+func (n *Node) Addr() string { return n.view.self.gossip.String() }
 
-// Members returns the current members, sorted by ID and including this one.
+// Members returns the members that this one lists, sorted by ID and including itself. A scheduler
+// lists them all. A worker lists the schedulers, and up to 16 other workers.
 func (n *Node) Members() []Member { return n.view.members() }
 
 // Close leaves the cluster, which takes one round trip, or 300 ms if a peer is
@@ -154,25 +167,30 @@ func (n *Node) Close() (err error) {
 	return err
 }
 
-// leave tells every member directly, since memberlist shows them no difference
+// leave tells every listed member directly, since memberlist shows no difference
 // between a leave and a crash. memberlist's own notice would wait for its next
 // tick, so it is only queued, and carried out by a few pings.
 func (n *Node) leave() {
-	others := n.view.others()
-	for _, to := range others {
+	others := n.view.others(Scheduler)
+	for _, to := range slices.Concat(others, n.view.others(Worker)) {
 		n.send(to, goodbye(n.cfg.Self.ID))
+	}
+	if n.cfg.Self.Role == Worker {
+		return
 	}
 	_ = n.list.Leave(time.Nanosecond)
 	var pings sync.WaitGroup
-	for _, to := range others[:min(fanout, len(others))] {
+	for _, to := range others[:min(farewellPings, len(others))] {
 		pings.Go(func() { _, _ = n.list.Ping(nodeName(to.id), net.UDPAddrFromAddrPort(to.addr)) })
 	}
 	pings.Wait()
 }
 
-// report runs the callbacks.
+// report runs the callbacks. A list costs time in proportion to its length, so while members
+// come in a flood, it rests for long enough that their lists take only a tenth of a core.
 func (n *Node) report() {
 	for n.await(n.view.hasNews) {
+		began := time.Now()
 		members, values := n.view.takeNews()
 		if members != nil && n.cfg.OnMembers != nil {
 			n.cfg.OnMembers(members)
@@ -181,6 +199,9 @@ func (n *Node) report() {
 			if n.cfg.OnValue != nil && n.ctx.Err() == nil {
 				n.cfg.OnValue(r.from, r.key, bytes.Clone(r.data))
 			}
+		}
+		if len(members) > 2*maxPeers {
+			sleep(n.ctx, min(9*time.Since(began), time.Duration(len(members))*time.Millisecond))
 		}
 	}
 }
@@ -222,15 +243,6 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil
-}
-
-func sampled(logger *zap.Logger) *zap.Logger {
-	if logger == nil {
-		return zap.NewNop()
-	}
-	return logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
-		return zapcore.NewSamplerWithOptions(core, time.Minute, logBurst, 0)
-	}))
 }
 
 func shuffled[T any](s []T) []T {

@@ -36,7 +36,7 @@ func TestDiscoveryThroughOneSeed(t *testing.T) {
 
 func TestEverySchedulerLearnsOfAJoinerWithoutGossip(t *testing.T) {
 	c := newCluster(t)
-	c.adjust = func(mc *memberlist.Config) { mc.GossipInterval, mc.ProbeInterval, mc.PushPullInterval = 0, 0, 0 }
+	c.adjust = never
 	first := c.start(Scheduler)
 	second := c.join(Scheduler, first)
 	converge(first, second)
@@ -65,21 +65,6 @@ func TestValuesArriveInOrder(t *testing.T) {
 	}
 	if got := all[0].Value(all[0].id, "count"); string(got) != "199" {
 		t.Errorf("the writer's own value is %q", got)
-	}
-}
-
-func TestValuesAreRelayed(t *testing.T) {
-	c := newCluster(t)
-	c.adjust = noRepair
-	all := []*member{c.start(Scheduler)}
-	for range fanout*rumourRounds + 3 { // more than the writer tells by itself
-		all = append(all, c.join(Worker, all[0]))
-	}
-	converge(all...)
-	largest := strings.Repeat("x", maxValueBytes)
-	all[0].publish("large", largest)
-	for _, m := range all[1:] {
-		m.hears(all[0], "large", largest)
 	}
 }
 
@@ -137,7 +122,7 @@ func silentPeer(t *testing.T) net.Listener {
 
 func TestLeaveIsSeenWithoutFailureDetection(t *testing.T) {
 	c := newCluster(t)
-	c.adjust = func(mc *memberlist.Config) { mc.ProbeInterval = time.Hour }
+	c.adjust = never
 	seed := c.start(Scheduler)
 	stays, leaves := c.join(Worker, seed), c.join(Worker, seed)
 	leaves.publish("k", "v")
@@ -162,7 +147,7 @@ func TestLeaveIsSeenWithoutFailureDetection(t *testing.T) {
 
 func TestRestartReplacesTheCrashedRun(t *testing.T) {
 	c := newCluster(t)
-	c.adjust = func(mc *memberlist.Config) { mc.ProbeInterval = time.Hour }
+	c.adjust = never
 	seed := c.start(Scheduler)
 	old := c.join(Worker, seed)
 	converge(seed, old)
@@ -172,11 +157,10 @@ func TestRestartReplacesTheCrashedRun(t *testing.T) {
 
 func TestCrashedSeedIsFoundBeforeItIsDeclaredDead(t *testing.T) {
 	c := newCluster(t)
-	c.adjust = func(mc *memberlist.Config) { mc.ProbeInterval, mc.SuspicionMult = 100*time.Millisecond, 10000 }
+	c.adjust = quickly
 	seed := c.start(Scheduler)
-	worker := c.join(Worker, seed)
+	worker := c.join(Worker, seed, func(c *Config) { c.Vouch = func(uint64) bool { return true } })
 	converge(seed, worker)
-	worker.syncWith.Store(nil)
 	c.crash(seed)
 	converge(worker, c.start(Scheduler, at(seed.Addr())))
 }
@@ -188,7 +172,6 @@ func TestSeedThatLeftIsRejoined(t *testing.T) {
 	converge(seed, worker)
 	_ = seed.Close()
 	converge(worker)
-	worker.syncWith.Store(nil)
 	converge(worker, c.start(Scheduler, at(seed.Addr())))
 }
 
@@ -206,7 +189,6 @@ func TestPartitionHealsWithoutSeeds(t *testing.T) {
 	converge(worker)
 	seed.publish("k", "left side")
 	worker.publish("k", "right side")
-	worker.syncWith.Store(nil)
 	c.cut.Clear()
 	converge(seed, worker)
 	worker.hears(seed, "k", "left side")

@@ -19,6 +19,8 @@ const (
 	// sealedVersion begins every datagram that a member sends. The byte is not
 	// authenticated, and memberlist trusts it to say how the rest is padded.
 	sealedVersion = 1
+	// maxDatagram is well over the 1,400 bytes that a member sends at most.
+	maxDatagram   = 4 << 10
 	receiveBuffer = 2 << 20
 	bindAttempts  = 20
 	errorPause    = 50 * time.Millisecond
@@ -142,7 +144,7 @@ func candidateIPs(host string) ([]netip.Addr, error) {
 }
 
 func (t *transport) readPackets() {
-	buf := make([]byte, 1<<16)
+	buf := make([]byte, maxDatagram)
 	for t.ctx.Err() == nil {
 		n, from, err := t.udp.ReadFromUDP(buf)
 		if err != nil {

@@ -3,29 +3,26 @@ package gossip
 import (
 	"bytes"
 	"fmt"
-	"slices"
-	"time"
 )
 
 const (
 	maxKeyBytes   = 128
 	maxValueBytes = 1024
 	maxKeys       = 1024
-
-	// Each member passes a new version to fanout others in each of rumourRounds
-	// rounds, so it misses a given member with a chance of about e^-12.
-	fanout       = 4
-	rumourRounds = 3
-	roundGap     = 50 * time.Millisecond
-	// A round is at most this many datagrams of this size. The rest waits.
-	roundPackets = 4
-	packetBytes  = 1300
 )
 
-// Publish sets this member's value for key and spreads it. It never blocks.
-// Others see versions in order, but may skip some. A member has at most 1,024
+// Publish sets this member's value for key, and sends it to the members that this one lists.
+// It never blocks. Others see versions in order, but may skip some. A member has at most 1,024
 // keys of up to 128 bytes, and a value is at most 1,024 bytes.
-func (n *Node) Publish(key string, value []byte) error {
+func (n *Node) Publish(key string, value []byte) error { return n.publish(key, value, false) }
+
+// PublishToSchedulers is Publish for a value that no worker reads. A scheduler that uses it
+// saves a datagram for each worker and version.
+func (n *Node) PublishToSchedulers(key string, value []byte) error {
+	return n.publish(key, value, true)
+}
+
+func (n *Node) publish(key string, value []byte, schedulersOnly bool) error {
 	switch {
 	case n.ctx.Err() != nil:
 		return ErrClosed
@@ -34,34 +31,13 @@ func (n *Node) Publish(key string, value []byte) error {
 	case len(value) > maxValueBytes:
 		return fmt.Errorf("gossip: the value of %q has %d bytes, over the limit of %d; split it among keys", key, len(value), maxValueBytes)
 	}
-	return n.view.publish(key, append([]byte{}, value...))
+	return n.view.publish(key, append([]byte{}, value...), schedulersOnly)
 }
 
-// Value returns a copy of the newest known value that a current member, which
+// Value returns a copy of the newest known value that a listed member, which
 // may be this one, has published for key. It returns nil if there is none.
 func (n *Node) Value(from uint64, key string) []byte {
 	return n.view.value(ref{from, key})
-}
-
-// spread sends new versions on. It does not use memberlist's broadcast queue,
-// where values wait for the next tick and get only the room that news of
-// members leaves, which after a join to a large cluster is none for seconds.
-func (n *Node) spread() {
-	for n.await(n.view.hasRumours) {
-		others := n.view.others()
-		if len(others) == 0 {
-			continue
-		}
-		packets := n.view.takeRumours()
-		for _, packet := range packets {
-			for _, to := range others[:min(fanout, len(others))] {
-				n.send(to, packet)
-			}
-		}
-		if len(packets) > 0 {
-			sleep(n.ctx, roundGap)
-		}
-	}
 }
 
 func (v *view) value(ref ref) []byte {
@@ -80,85 +56,74 @@ func (v *view) valueLocked(ref ref) (record, bool) {
 	return r, ok
 }
 
-func (v *view) publish(key string, data []byte) error {
+// publish numbers the versions of all keys in one sequence, so that one number says what a member has been sent.
+func (v *view) publish(key string, data []byte, schedulersOnly bool) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	p := v.peerLocked(v.self)
-	if !v.storeLocked(p, record{ref{v.self, key}, p.values[key].version + 1, data}) {
+	if !v.self.store(record{ref{v.self.ID, key}, v.version + 1, schedulersOnly, data}) {
 		return fmt.Errorf("gossip: no room for %q: a member has at most %d keys; reuse one", key, maxKeys)
 	}
+	v.version++
+	v.out.published = v.out.published || !schedulersOnly
+	v.hasMail.raise()
 	return nil
 }
 
-// merge keeps the records in b that are newer than ours, and passes them on.
+// merge keeps the records in b that are newer than ours.
 func (v *view) merge(b []byte) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	v.mergeLocked(b)
+}
+
+func (v *view) mergeLocked(b []byte) {
 	for r := range records(b) {
-		if r.from != v.self && v.storeLocked(v.peerLocked(r.from), r) {
+		if r.from != v.self.ID && r.isFor(v.self.Role) && v.peerLocked(r.from).store(r) {
 			v.newValues[r.ref] = struct{}{}
 			v.hasNews.raise()
 		}
 	}
 }
 
-func (v *view) storeLocked(p *peer, r record) bool {
+func (p *peer) store(r record) bool {
 	old, known := p.values[r.key]
 	if r.version <= old.version || !known && len(p.values) >= maxKeys {
 		return false
 	}
+	if p.values == nil {
+		p.values = map[string]record{}
+	}
 	p.values[r.key] = r
-	v.rumours[r.ref] = 0
-	v.hasRumours.raise()
 	return true
 }
 
-// snapshot encodes every value of every live member.
-func (v *view) snapshot() []byte {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	var b []byte
-	for _, p := range v.peers {
-		if p.live() {
-			for _, r := range p.values {
-				b = r.appendTo(b)
-			}
-		}
+func (p *peer) appendValues(b []byte) []byte {
+	for _, r := range p.values {
+		b = r.appendTo(b)
 	}
 	return b
 }
 
-// takeRumours returns the datagrams of one round, least-sent values first. A
-// rumour only names its value, so what is sent is always the newest version.
-func (v *view) takeRumours() (packets [][]byte) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	var byRounds [rumourRounds][]ref
-	for ref, rounds := range v.rumours {
-		byRounds[rounds] = append(byRounds[rounds], ref)
-	}
-	for _, ref := range slices.Concat(byRounds[:]...) {
-		var r record
-		if p := v.peers[ref.from]; p != nil {
-			r = p.values[ref.key]
+// sumFor adds up the versions of the values that a role reads. They only rise, so a reader whose sum is the writer's has them all.
+func (p *peer) sumFor(reader Role) (sum uint64) {
+	for _, r := range p.values {
+		if r.isFor(reader) {
+			sum += r.version
 		}
-		if r.version == 0 { // its writer has gone
-			delete(v.rumours, ref)
+	}
+	return sum
+}
+
+// packetsAfter encodes the values that a role reads, and that are later than a version.
+func (p *peer) packetsAfter(version uint64, reader Role) (packets [][]byte) {
+	for _, r := range p.values {
+		if r.version <= version || !r.isFor(reader) {
 			continue
 		}
 		if len(packets) == 0 || len(packets[len(packets)-1])+r.size() > packetBytes {
-			if len(packets) == roundPackets {
-				break
-			}
-			packets = append(packets, []byte{kindValues})
+			packets = append(packets, append(make([]byte, 0, 1+r.size()), kindValues))
 		}
 		packets[len(packets)-1] = r.appendTo(packets[len(packets)-1])
-		if v.rumours[ref]++; v.rumours[ref] == rumourRounds {
-			delete(v.rumours, ref)
-		}
-	}
-	if len(v.rumours) > 0 {
-		v.hasRumours.raise()
 	}
 	return packets
 }

@@ -64,8 +64,7 @@ func crowdOf(count int) func(*lab) ([]float64, error) {
 			return nil, err
 		}
 		converged := time.Since(start) - joined
-		// Members go on repeating the news of the joins for a while after all have heard it.
-		if err := l.pause(time.Duration(10+count/7) * l.length); err != nil {
+		if err := l.pause(3 * l.length); err != nil { // until the links rest
 			return nil, err
 		}
 		idle, seconds, err := cpuDuring(l.daemons, func() error { return l.pause(5 * l.length) })
@@ -87,7 +86,7 @@ func crowdOf(count int) func(*lab) ([]float64, error) {
 	}
 }
 
-// awaitGossip asks each daemon in turn, until its own list of members is complete.
+// awaitGossip asks each daemon in turn, until it lists the schedulers and, unless it is a worker, all the workers.
 func (c *harrierCluster) awaitGossip(schedulers int) error {
 	lists := func(text, role string, count int) bool {
 		return strings.Contains(text, fmt.Sprintf("\nharrier_members{role=%q} %d\n", role, count))
@@ -95,7 +94,7 @@ func (c *harrierCluster) awaitGossip(schedulers int) error {
 	for _, d := range c.daemons {
 		for {
 			text, err := c.metrics(d.addr)
-			if lists(text, "scheduler", schedulers) && lists(text, "worker", c.workers) {
+			if lists(text, "scheduler", schedulers) && (lists(text, "worker", c.workers) || !strings.Contains(text, "\nharrier_jobs_limit ")) {
 				break
 			}
 			if err = cmp.Or(err, c.pause(20*time.Millisecond)); err != nil {

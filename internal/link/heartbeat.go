@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/session"
+	"github.com/harrier-sched/harrier/internal/socket"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -15,7 +17,8 @@ const (
 	beat       = 400 * time.Millisecond
 	quietBeats = int(session.QuietAfter / beat)
 	// An end may rest once no message has passed for calmBeats. It then speaks once in restBeats.
-	calmBeats = 12
+	// In a large cluster most links carry a task now and then, and each beat after it adds to that task's cost.
+	calmBeats = 1
 	restBeats = 50
 	// So many links beat together. Waking the process costs more than a beat does, but one burst
 	// for thousands of links would hold up tasks.
@@ -41,7 +44,8 @@ type signs struct {
 	heard    atomic.Uint32 // heardBeat and heardMessage, since the last beat
 	handling atomic.Bool   // the reader is busy with messages, and cannot hear
 	dozing   atomic.Bool   // the heartbeat sleeps through several beats
-	stirred  chan struct{} // wakes it from that
+	timer    *time.Timer   // rings for the next beat
+	phase    time.Duration // of this link's beats
 }
 
 // pulse is what a link's heartbeat remembers. It counts beats and reads no clock, so that time in
@@ -51,6 +55,7 @@ type pulse struct {
 	watch  Watch
 	calm   int // beats with no message either way
 	skip   int // beats until this end's rest is over
+	dozed  int // beats that the timer was set to leave out
 	silent int // beats since the peer was due; negative during its rest
 }
 
@@ -59,33 +64,39 @@ var (
 	firstPhase   = rand.N(beat) // or every worker would beat at once
 )
 
+// startBeating uses a timer and no goroutine, so that a message which ends a doze wakes no thread.
 func (l *Link) startBeating(watch Watch) (stop func()) {
 	const stride = beat * 382 / 1000 // the golden section spreads any number of groups evenly
-	phase := firstPhase + time.Duration(linksBeating.Add(1)/linksInStep)*stride%beat
-	stopped, done := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(done)
-		timer := time.NewTimer(beat)
-		defer timer.Stop()
-		p := pulse{link: l, watch: watch}
-		for {
-			// A late beat is not followed by an early one, which would count the same silence twice.
-			soonest, dozed := time.Duration(time.Now().UnixNano())+phase+beat/2, p.doze()
-			timer.Reset(beat/2 + beat - soonest%beat + time.Duration(dozed)*beat)
-			select {
-			case <-stopped:
-				return
-			case <-l.signs.stirred:
-			case <-timer.C:
-				p.skip, p.silent = p.skip-dozed, p.silent+dozed
-				p.beat()
-			}
+	var mu sync.Mutex
+	p, s, stopped := pulse{link: l, watch: watch}, &l.signs, false
+	mu.Lock()
+	defer mu.Unlock()
+	s.phase = firstPhase + time.Duration(linksBeating.Add(1)/linksInStep)*stride%beat
+	s.timer = time.AfterFunc(s.untilBeat(), func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if stopped {
+			return
 		}
-	}()
+		if undisturbed := s.dozing.Swap(false); undisturbed {
+			p.skip, p.silent = p.skip-p.dozed, p.silent+p.dozed
+		}
+		p.beat()
+		p.setTimer()
+	})
 	return func() {
-		close(stopped)
-		<-done
+		mu.Lock()
+		defer mu.Unlock()
+		stopped = true
+		s.dozing.Store(false)
+		s.timer.Stop()
 	}
+}
+
+// untilBeat is at least half a beat. A late beat is not followed by an early one, which would count the same silence twice.
+func (s *signs) untilBeat() time.Duration {
+	soonest := time.Duration(time.Now().UnixNano()) + s.phase + beat/2
+	return beat/2 + beat - soonest%beat
 }
 
 const (
@@ -115,27 +126,25 @@ func (l *Link) noteSent() {
 
 // stir ends a doze.
 func (s *signs) stir() {
-	if !s.dozing.Load() {
-		return
-	}
-	s.dozing.Store(false)
-	select {
-	case s.stirred <- struct{}{}:
-	default:
+	if s.dozing.Load() && s.dozing.Swap(false) {
+		s.timer.Reset(s.untilBeat())
 	}
 }
 
-// doze is the beats that may be left out, since both ends rest. A message ends it.
-func (p *pulse) doze() int {
-	beats := max(min(p.skip, -p.silent)-1, 0)
-	p.link.signs.dozing.Store(beats > 0)
+// setTimer leaves out the beats for which both ends rest. A message ends that doze.
+func (p *pulse) setTimer() {
+	s := &p.link.signs
+	p.dozed = max(min(p.skip, -p.silent)-1, 0)
+	s.timer.Reset(s.untilBeat() + time.Duration(p.dozed)*beat)
+	if p.dozed == 0 {
+		return
+	}
+	s.dozing.Store(true) // after the timer is set, and before the look at what has passed since the beat
 	p.link.mu.Lock()
 	defer p.link.mu.Unlock()
-	if p.link.sent || p.link.signs.heard.Load()&heardMessage != 0 {
-		p.link.signs.dozing.Store(false)
-		return 0
+	if p.link.sent || s.heard.Load()&heardMessage != 0 {
+		s.stir()
 	}
-	return beats
 }
 
 func (p *pulse) beat() {
@@ -170,12 +179,18 @@ func (p *pulse) speak() {
 	}
 }
 
+// unread reports that the peer has spoken, and that this end's reader still waits for the CPU.
+func (l *Link) unread() bool {
+	s, networked := l.socket.(*socket.Conn)
+	return networked && s.Unread()
+}
+
 func (p *pulse) judge(heard, excused bool) {
 	wasQuiet := p.silent >= quietBeats
 	switch {
 	case excused:
 		p.silent = -restBeats
-	case heard:
+	case heard, p.silent+1 >= quietBeats && p.link.unread():
 		p.silent = 0
 	default:
 		p.silent++

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -123,5 +124,30 @@ func TestRest(t *testing.T) {
 				})
 			}
 		})
+	}
+}
+
+func TestAHeartbeatThatWaitsToBeReadIsNotMissed(t *testing.T) {
+	a, b := socketPair(t)
+	defer b.Close()
+	near := New(a)
+	p := pulse{link: near, watch: Watch{Timeout: 6 * beat}}
+	if _, err := b.Write(wire.AppendHeartbeat(nil, false)); err != nil {
+		t.Fatal(err)
+	}
+	for !near.unread() {
+		runtime.Gosched()
+	}
+	for range 20 { // the reader never gets the CPU
+		p.beat()
+	}
+	if _, err := near.read(); err != nil {
+		t.Fatal(err)
+	}
+	for range 7 {
+		p.beat()
+	}
+	if _, err := listen(near, Watch{})(); !errors.Is(err, ErrSilent) {
+		t.Errorf("once nothing waits: %v", err)
 	}
 }

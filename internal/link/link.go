@@ -19,9 +19,10 @@ const (
 	maxPending = 3 << 30
 	keptBuffer = 1 << 20
 	// maxOffer is the most that is written without the writer. What the socket does not take is copied.
-	maxOffer   = 256 << 10
-	readBuffer = 32 << 10
-	closeGrace = time.Second
+	maxOffer = 256 << 10
+	// A link gets the larger buffer once it has filled the first. Most of a large cluster's never do.
+	firstReadBuffer, readBuffer = 2 << 10, 32 << 10
+	closeGrace                  = time.Second
 	// A frame gets trustedFrame bytes at first, and frameGrowth times as many whenever it has filled them.
 	trustedFrame = 512 << 10
 	frameGrowth  = 4
@@ -32,6 +33,7 @@ type Link struct {
 	conn    net.Conn
 	socket  net.Conn // conn, or what lies under its TLS
 	reader  *bufio.Reader
+	filled  bool // its buffer has been full
 	batch   []wire.Message
 	errands *errands
 
@@ -52,7 +54,7 @@ type Link struct {
 
 // New makes a link of a connection. Serve must follow, or Abort.
 func New(conn net.Conn) *Link {
-	return &Link{conn: conn, socket: certs.Socket(conn), reader: bufio.NewReaderSize(conn, readBuffer), signs: signs{stirred: make(chan struct{}, 1)}}
+	return &Link{conn: conn, socket: certs.Socket(conn), reader: bufio.NewReaderSize(conn, firstReadBuffer)}
 }
 
 // Send encodes a message for the next Flush. On a closed link it does nothing.
@@ -286,10 +288,14 @@ func (l *Link) frameAtHand() bool {
 }
 
 func (l *Link) read() (wire.Message, error) {
+	if l.filled && l.reader.Buffered() == 0 && l.reader.Size() < readBuffer {
+		l.reader = bufio.NewReaderSize(l.conn, readBuffer)
+	}
 	header, err := l.reader.Peek(wire.HeaderSize)
 	if err != nil {
 		return nil, err
 	}
+	l.filled = l.filled || l.reader.Buffered() == firstReadBuffer
 	size, err := wire.Size(header)
 	if err != nil {
 		return nil, err

@@ -67,7 +67,7 @@ func (l *Local) addWorkers(ctx context.Context, cfg LocalConfig) error {
 		}
 		l.workers = append(l.workers, w)
 	}
-	worker.Introduce(l.workers)
+	l.scheduler.Introduce(worker.Introduce(l.workers))
 	for _, w := range l.workers {
 		if err := l.scheduler.Link(w.Member); err != nil {
 			return err

@@ -123,6 +123,15 @@ func (c *Conn) Progress() (p Progress, err error) {
 	return p, cmp.Or(closed, err)
 }
 
+// Unread reports whether bytes have arrived that nobody has read yet. It does not wait.
+func (c *Conn) Unread() (some bool) {
+	_ = c.raw.Control(func(fd uintptr) { // a closed connection has none
+		n, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK)
+		some = err == nil && n > 0
+	})
+	return some
+}
+
 // WakeMonitor makes sure that goroutines are pre-empted from now on. Call it before starting work
 // that may keep every processor busy.
 func WakeMonitor() { _, _ = syscall.Write(-1, nil) } // any ordinary system call does it

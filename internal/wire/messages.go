@@ -7,7 +7,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-//msgp:vartuple Hello Settings Profile Usage Flag Chunk ChunkAck Leftover
+//msgp:vartuple Hello Settings Share Profile Usage Flag Chunk ChunkAck Leftover
 //msgp:vartuple Welcome Rouse Describe Leave Description AwaitHeir AwaitingHeir Inherited
 
 // Role is what one end of a link is there for.
@@ -46,6 +46,13 @@ type Hello struct {
 
 	Inherited proto.NodeID // the inherited owner that a client wants
 	Host      proto.NodeID // the daemon that an owner or a client runs in
+
+	Share *Share // from a scheduler that lists the worker
+}
+
+// Share is a worker's part of the reserve and of what is lent, as a scheduler has worked it out from its list of all workers.
+type Share struct {
+	Reserved, Pilots, Guaranteed, Stated int
 }
 
 // Settings is the cluster's one record of settings. Of two, the one written first holds.

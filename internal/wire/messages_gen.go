@@ -1894,8 +1894,8 @@ func (z *Glimpse) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Hello) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 17
-	o = append(o, 0xdc, 0x0, 0x11)
+	// array header, size 18
+	o = append(o, 0xdc, 0x0, 0x12)
 	o = msgp.AppendInt(o, z.Version)
 	o = msgp.AppendUint8(o, uint8(z.Role))
 	o, err = z.ID.MarshalMsg(o)
@@ -1955,6 +1955,15 @@ func (z *Hello) MarshalMsg(b []byte) (o []byte, err error) {
 	if err != nil {
 		err = msgp.WrapError(err, "Host")
 		return
+	}
+	if z.Share == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Share.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Share")
+			return
+		}
 	}
 	return
 }
@@ -2132,6 +2141,25 @@ func (z *Hello) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Share = nil
+		} else {
+			if z.Share == nil {
+				z.Share = new(Share)
+			}
+			bts, err = z.Share.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Share")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2157,6 +2185,11 @@ func (z *Hello) Msgsize() (s int) {
 		s += z.Held[za0001].Msgsize()
 	}
 	s += msgp.StringPrefixSize + len(z.Addr) + msgp.Uint64Size + msgp.BoolSize + z.Inherited.Msgsize() + z.Host.Msgsize()
+	if z.Share == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Share.Msgsize()
+	}
 	return
 }
 
@@ -4837,6 +4870,77 @@ func (z *Settings) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Settings) Msgsize() (s int) {
 	s = 1 + msgp.StringPrefixSize + len(z.Policy) + msgp.Float64Size + msgp.DurationSize + msgp.Int64Size + z.Writer.Msgsize() + msgp.StringPrefixSize + len(z.Weights) + msgp.StringPrefixSize + len(z.Caps) + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Share) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendInt(o, z.Reserved)
+	o = msgp.AppendInt(o, z.Pilots)
+	o = msgp.AppendInt(o, z.Guaranteed)
+	o = msgp.AppendInt(o, z.Stated)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Share) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Reserved, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Reserved")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Pilots, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Pilots")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Guaranteed, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Guaranteed")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Stated, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Stated")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Share) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize
 	return
 }
 

@@ -49,6 +49,11 @@ func (c *Config) nameOr(role string) (string, error) {
 	if c.Name != "" {
 		return c.Name, nil
 	}
+	return MadeUpName(role), nil
+}
+
+// MadeUpName is the name of a daemon that was given none.
+func MadeUpName(role string) string {
 	host, _ := os.Hostname() // the role alone will do
-	return fmt.Sprintf("%.64s-%04x", cmp.Or(host, role), rand.N(1<<16)), nil
+	return fmt.Sprintf("%.64s-%04x", cmp.Or(host, role), rand.N(1<<16))
 }

@@ -3,6 +3,7 @@ package daemon
 import (
 	"errors"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"go.uber.org/zap"
@@ -55,7 +56,7 @@ func (g *Gossip) Join(addrs ...string) error {
 	return errors.New("this daemon does not gossip")
 }
 
-// Members is those that live, with this one.
+// Members is those that this one lists, with itself: all for a scheduler, and for a worker the schedulers and a few peers.
 func (g *Gossip) Members() []gossip.Member {
 	if node := g.started.Load(); node != nil {
 		return node.Members()
@@ -69,6 +70,13 @@ func (g *Gossip) Value(from proto.NodeID, key string) []byte {
 		return node.Value(uint64(from), key)
 	}
 	return nil
+}
+
+// Doubt has gossip check on a member soon.
+func (g *Gossip) Doubt(id proto.NodeID) {
+	if node := g.started.Load(); node != nil {
+		node.Doubt(uint64(id))
+	}
 }
 
 // Publish gossips a message.
@@ -85,7 +93,11 @@ func (g *Gossip) PublishBytes(key string, value []byte) {
 	if node == nil {
 		return
 	}
-	if err := node.Publish(key, value); err != nil && g.owner.Life.Err() == nil {
+	publish := node.PublishToSchedulers
+	if strings.HasPrefix(key, FlagKey) { // workers read nothing else
+		publish = node.Publish
+	}
+	if err := publish(key, value); err != nil && g.owner.Life.Err() == nil {
 		g.owner.Log.Warn("cannot gossip a value", zap.String("key", key), zap.Error(err))
 	}
 }

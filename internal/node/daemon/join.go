@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/backoff"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/session"
@@ -22,6 +24,7 @@ var joinPauses = backoff.Doubling{First: 10 * time.Millisecond, Longest: time.Se
 // seedAnswers is what the members named by --join said.
 type seedAnswers struct {
 	gossip []string // where they gossip
+	listed bool     // one of them is a scheduler that gossip lists
 	self   bool     // one of them is this daemon
 	err    error
 }
@@ -40,6 +43,9 @@ func (m *Member) askSeeds(ctx context.Context) (answers seedAnswers) {
 			answers.self = true
 		default:
 			answers.gossip = append(answers.gossip, hello.Gossip)
+			answers.listed = answers.listed || slices.ContainsFunc(m.Gossip.Members(), func(other gossip.Member) bool {
+				return other.ID == uint64(hello.ID) && other.Role == gossip.Scheduler
+			})
 		}
 	}
 	for _, seed := range m.cfg.Join {
@@ -61,6 +67,14 @@ func (m *Member) askSeeds(ctx context.Context) (answers seedAnswers) {
 	return answers
 }
 
+// seeds is where gossip may look for the cluster. Until the first Join is over, it would only repeat that.
+func (m *Member) seeds(ctx context.Context) []string {
+	if !m.joined.Load() {
+		return nil
+	}
+	return m.askSeeds(ctx).gossip
+}
+
 // Visit asks a daemon who it is, and where it gossips.
 func Visit(ctx context.Context, addr string, with link.Credentials) (*wire.Hello, error) {
 	l, hello, err := link.Dial(ctx, addr, with, wire.Hello{Role: wire.Guest})
@@ -76,12 +90,15 @@ func (m *Member) Join(ctx context.Context) error {
 	if len(m.cfg.Join) == 0 {
 		return nil
 	}
+	defer m.joined.Store(true)
 	warned := false
 	for pause := joinPauses.First; ; pause = joinPauses.After(pause) {
 		answers := m.askSeeds(ctx)
 		err := answers.err
 		var refusal *job.Error
 		switch {
+		case answers.listed && m.joined.Load(): // only its link was lost, and it will dial again
+			return nil
 		case len(answers.gossip) > 0:
 			err = m.Gossip.Join(answers.gossip...)
 			if err == nil {

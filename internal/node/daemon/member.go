@@ -2,13 +2,13 @@ package daemon
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -61,6 +61,7 @@ type Member struct {
 	httpErrors httpErrors
 	registry   func() *prometheus.Registry // made by the first scrape
 	failed     chan error
+	joined     atomic.Bool // the first Join is over
 	stopped    sync.Once
 }
 
@@ -159,14 +160,22 @@ func (m *Member) startGossip(self gossip.Member, bound netip.AddrPort, at *net.T
 	self.ID, self.Name, self.Addr, self.Role = uint64(m.Node.ID), m.Node.Name, m.addr, m.role.Kind
 	node, err := gossip.Start(gossip.Config{
 		Self: self, Listen: at.String(), Advertise: host, Token: m.cfg.Token, Logger: m.Node.Log,
-		Seeds:     func(ctx context.Context) []string { return m.askSeeds(ctx).gossip },
-		OnMembers: m.role.OnMembers, OnValue: m.role.OnValue,
+		Seeds: m.seeds, Vouch: m.vouch, OnMembers: m.role.OnMembers, OnValue: m.role.OnValue,
 	})
 	if err != nil {
 		return job.Errorf(job.Invalid, "%v", err)
 	}
 	m.Gossip.started.Store(node)
 	return nil
+}
+
+// vouch keeps a member in gossip for as long as there is a link to it. The link's rest ends, so it soon closes if the member is dead.
+func (m *Member) vouch(id uint64) (linked bool) {
+	m.Node.Step(func(proto.Time) {
+		m.Node.Rouse(proto.NodeID(id))
+		linked = m.Node.Linked(proto.NodeID(id))
+	})
+	return linked
 }
 
 // Pipe opens a link to the member from within this process, and exchanges hellos.

@@ -75,8 +75,8 @@ func (n *Node) AwaitLinks(ctx context.Context, members []gossip.Member, with gos
 	ctx, cancel := context.WithTimeout(ctx, firstLinksTimeout)
 	defer cancel()
 	for _, m := range members {
-		if id := proto.NodeID(m.ID); m.Role == with {
-			_ = n.Await(ctx, func() bool { return settled(id) }) // the rest link later
+		if id := proto.NodeID(m.ID); m.Role == with && n.Await(ctx, func() bool { return settled(id) }) != nil {
+			return // the rest link later
 		}
 	}
 }

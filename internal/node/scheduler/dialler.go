@@ -1,6 +1,9 @@
 package scheduler
 
 import (
+	"errors"
+	"time"
+
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/gossip"
@@ -8,6 +11,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // dialState is how the dialling of a member stands.
@@ -23,6 +27,16 @@ const (
 	foundGone
 )
 
+// A dial costs a worker as much as hundreds of heartbeats. Where workers have gone silent for lack of CPU,
+// dialling them all again at once would silence the rest. So only slowDials of those dials are under way, and
+// one that hangs gives way after slowDialTurn. First dials, and those that may yet adopt attempts, never wait.
+const (
+	slowDials    = 8
+	slowDialTurn = time.Second
+)
+
+var errUnlisted = errors.New("gossip has dropped the member while its dial waited")
+
 // dialler keeps an owner linked to the workers and the centrals that gossip lists.
 type dialler struct {
 	node     *daemon.Node
@@ -31,6 +45,7 @@ type dialler struct {
 	links    *daemonLinks
 	self     session.Peer
 	dialling map[proto.NodeID]dialState
+	turns    chan struct{} // holds a token for each slow dial
 }
 
 // dialNew starts to dial those of the members that it should, and does not yet.
@@ -51,10 +66,20 @@ func (d *dialler) dialNew(members []gossip.Member) {
 // heartbeats are the better evidence.
 func (d *dialler) keepLinked(m gossip.Member) {
 	id := proto.NodeID(m.ID)
-	for pause, listed := session.DialPauses.First, true; listed; pause = session.DialPauses.After(pause) {
-		err := d.dialAndServe(m)
+	var urgentUntil time.Time
+	for pause, listed, urgent := session.DialPauses.First, true, true; listed; pause = session.DialPauses.After(pause) {
+		p, told, err := d.dial(m, urgent || m.Role != gossip.Worker)
 		if err == nil {
-			pause = session.DialPauses.First
+			var cause error
+			d.node.Own(p.Link, func() { cause = d.links.serve(p, told) })
+			pause, urgentUntil = session.DialPauses.First, time.Now()
+			if !errors.Is(cause, link.ErrSilent) {
+				urgentUntil = urgentUntil.Add(proto.AdoptionTimeout)
+			}
+		}
+		urgent = time.Now().Before(urgentUntil)
+		if d.node.Life.Err() == nil {
+			d.member.Gossip.Doubt(id)
 		}
 		d.node.Step(func(now proto.Time) {
 			d.dialling[id] = redialling
@@ -78,16 +103,32 @@ func (d *dialler) keepLinked(m gossip.Member) {
 	}
 }
 
-// dialAndServe returns why the dial failed, or nil once the link has ended.
-func (d *dialler) dialAndServe(m gossip.Member) error {
+// dial opens a link, and returns the settings that the member was told.
+func (d *dialler) dial(m gossip.Member, urgent bool) (*daemon.Peer, wire.Settings, error) {
+	if !urgent {
+		defer d.takeTurn()()
+		var listed bool
+		if d.node.Read(func() { listed = d.cluster.lists(proto.NodeID(m.ID)) }); !listed {
+			return nil, wire.Settings{}, errUnlisted
+		}
+	}
 	greeting := d.links.greeting(proto.NodeID(m.ID))
 	l, hello, err := link.Dial(d.node.Life, m.Addr, d.member.Credentials(), greeting)
 	if err != nil {
 		d.node.Log.Debug("cannot link to a member", zap.String("member", m.Name), zap.Error(err))
-		return err
 	}
-	d.node.Own(l, func() { d.links.serve(&daemon.Peer{Link: l, Hello: hello}, greeting.Settings) })
-	return nil
+	return &daemon.Peer{Link: l, Hello: hello}, greeting.Settings, err
+}
+
+// takeTurn waits for one of the slow dials. Those ahead fail at once when the node stops.
+func (d *dialler) takeTurn() (end func()) {
+	d.turns <- struct{}{}
+	overdue := time.AfterFunc(slowDialTurn, func() { <-d.turns })
+	return func() {
+		if overdue.Stop() {
+			<-d.turns
+		}
+	}
 }
 
 func (d *dialler) firstDialUnderWay(id proto.NodeID) bool {

@@ -93,7 +93,7 @@ func TestDrainPassesOverANamesakeThatHasStopped(t *testing.T) {
 	// Gossip goes on listing a worker that was killed, and here its successor has its address.
 	killed := gossip.Member{ID: uint64(w.Node.ID) ^ 2, Name: "twin", Role: gossip.Worker, Addr: w.Addr()}
 	s.Node.Step(func(now proto.Time) {
-		s.setMembers(now, append(slices.Collect(maps.Values(s.own.cluster.members)), killed))
+		s.setMembers(now, append(slices.Collect(maps.Values(s.own.cluster.members)), killed), s.own.links.division)
 	})
 	<-s.Node.When(func() bool { return !s.own.dialler.firstDialUnderWay(proto.NodeID(killed.ID)) })
 	Must(Dial(t, s).Drain(t.Context(), "twin"))(t)

@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/harrier-sched/harrier/gossip"
@@ -20,7 +22,7 @@ func (s *Scheduler) enterCluster(now proto.Time) error {
 	}
 	s.own.cluster.join()
 	s.Member.Gossip.Publish(daemon.SettingsKey, &s.settings)
-	s.setMembers(now, members)
+	s.setMembers(now, members, divide(members, s.settings))
 	return nil
 }
 
@@ -46,7 +48,11 @@ func (s *Scheduler) adopt(now proto.Time, record wire.Settings) error {
 	}
 	if err == nil {
 		s.settings = record
-		s.eachLinkedOwner(now, func(now proto.Time, o *owner) { o.links.configure(now, record) })
+		shares := divide(slices.Collect(maps.Values(s.own.cluster.members)), record)
+		s.eachLinkedOwner(now, func(now proto.Time, o *owner) {
+			o.links.configure(now, record)
+			o.links.setDivision(shares)
+		})
 	}
 	return err
 }
@@ -82,12 +88,27 @@ func (s *Scheduler) onValue(from uint64, key string, value []byte) {
 	})
 }
 
+// onMembers divides the slots outside the lock, since that sorts them all.
 func (s *Scheduler) onMembers(members []gossip.Member) {
-	s.Node.Step(func(now proto.Time) { s.setMembers(now, members) })
+	var record wire.Settings
+	s.Node.Read(func() { record = s.settings })
+	shares := divide(members, record)
+	s.Node.Step(func(now proto.Time) {
+		if record != s.settings {
+			shares = divide(members, s.settings)
+		}
+		s.setMembers(now, members, shares)
+	})
 }
 
-func (s *Scheduler) setMembers(now proto.Time, members []gossip.Member) {
+// Introduce tells a scheduler that has no gossip of the workers that Link will bring.
+func (s *Scheduler) Introduce(workers []gossip.Member) {
+	s.Node.Step(func(proto.Time) { s.own.links.setDivision(divide(workers, s.settings)) })
+}
+
+func (s *Scheduler) setMembers(now proto.Time, members []gossip.Member, shares division) {
 	s.eachLinkedOwner(now, func(_ proto.Time, o *owner) {
+		o.links.setDivision(shares)
 		for _, id := range o.setMembers(members) {
 			if o == s.own {
 				s.notifier.meet(o.cluster.members[id])

@@ -186,7 +186,7 @@ func (h *heir) link(o *owner) {
 			if o.cluster.phase != leaving {
 				o.links.reopen()
 			}
-			o.enter(now, s.settings, s.own.cluster.members, daemon.Numbered(number))
+			o.enter(now, s, daemon.Numbered(number))
 		})
 	})
 }

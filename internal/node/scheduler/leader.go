@@ -35,7 +35,7 @@ func (s *Scheduler) lead(term *journal.Term) {
 		s.durable = o
 		o.node.Step(func(now proto.Time) {
 			o.cluster.join()
-			o.enter(now, s.settings, s.own.cluster.members, daemon.DurableSuffix)
+			o.enter(now, s, daemon.DurableSuffix)
 			s.Node.Log.Info("leads the durable jobs", zap.Uint64("term", term.Number), zap.Int("unfinished", o.store.Live()))
 		})
 	})

@@ -29,17 +29,21 @@ type daemonLinks struct {
 	tally  *tally
 	handle func(now proto.Time, from *daemon.Peer, m wire.Message)
 
-	hello   wire.Hello   // what the owner says of itself, with the settings that its core has
-	policy  proto.Policy // of those settings
-	central proto.NodeID
-	shut    bool // it opens no more links
+	hello    wire.Hello   // what the owner says of itself, with the settings that its core has
+	policy   proto.Policy // of those settings
+	division division
+	central  proto.NodeID
+	shut     bool // it opens no more links
 	// rousedUntil keeps a flood of lost workers from rousing the others once for each.
 	rousedUntil proto.Time
 }
 
 // greeting takes the lock. It is for any boot if to is zero.
 func (ls *daemonLinks) greeting(to proto.NodeID) (hello wire.Hello) {
-	ls.node.Read(func() { hello = ls.hello })
+	ls.node.Read(func() {
+		hello = ls.hello
+		hello.Share = ls.division.of(to)
+	})
 	hello.To, hello.Addr = to, ls.member.Addr()
 	return hello
 }
@@ -59,14 +63,13 @@ func (ls *daemonLinks) configure(now proto.Time, record wire.Settings) {
 	ls.core.Configure(now, after, ls.out)
 }
 
-// serve serves a link to a daemon that was told the given settings, until it ends.
-func (ls *daemonLinks) serve(p *daemon.Peer, told wire.Settings) {
+// serve serves a link to a daemon that was told the given settings, and returns why it ended.
+func (ls *daemonLinks) serve(p *daemon.Peer, told wire.Settings) (cause error) {
 	isWorker := p.Hello.Role == wire.Worker
 	ls.node.Step(func(now proto.Time) { ls.open(now, p, told) })
 	if isWorker {
 		ls.node.Log.Debug("linked to a worker", zap.String("worker", p.Hello.Worker.Name))
 	}
-	var cause error
 	defer ls.node.Step(func(now proto.Time) { ls.unlink(now, p, errors.Is(cause, link.ErrSilent)) })
 
 	watch := link.Watch{
@@ -89,6 +92,7 @@ func (ls *daemonLinks) serve(p *daemon.Peer, told wire.Settings) {
 		})
 		ls.node.Log.Warn("lost the link to a worker", zap.String("worker", p.Hello.Worker.Name), zap.Error(cause))
 	}
+	return cause
 }
 
 func (ls *daemonLinks) open(now proto.Time, p *daemon.Peer, told wire.Settings) {
@@ -108,6 +112,9 @@ func (ls *daemonLinks) open(now proto.Time, p *daemon.Peer, told wire.Settings) 
 	if p.Hello.Role != wire.Worker {
 		ls.chooseCentral(now)
 		return
+	}
+	if share := ls.division.of(p.Hello.ID); share != nil { // it may have moved since the greeting
+		ls.node.Send(p, share)
 	}
 	ls.core.WorkerUp(now, &p.Hello.Worker, p.Hello.Status, p.Hello.Held, ls.out)
 	ls.node.Send(p, &wire.Welcome{})
@@ -155,7 +162,7 @@ func (ls *daemonLinks) onQuiet(now proto.Time, p *daemon.Peer, quiet bool) {
 // find the dead ones in turn, and be blamed for each.
 func (ls *daemonLinks) suspectAll(now proto.Time) {
 	if now >= ls.rousedUntil {
-		ls.rousedUntil = now + session.WorkerTimeout // no link rests again so soon
+		ls.rousedUntil = now + session.WorkerTimeout
 		ls.rouseAll()
 	}
 }

@@ -84,7 +84,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	}
 	o.dialler = &dialler{
 		node: node, member: member, cluster: o.cluster, links: o.links,
-		self: session.Peer{ID: node.ID, Central: cfg.Central}, dialling: map[proto.NodeID]dialState{},
+		self: session.Peer{ID: node.ID, Central: cfg.Central}, dialling: map[proto.NodeID]dialState{}, turns: make(chan struct{}, slowDials),
 	}
 	o.bulletin = &bulletin{
 		node: node, gossip: &member.Gossip, core: o.core, cluster: o.cluster, term: term, published: host.published, speakers: map[proto.NodeID]speaker{},
@@ -118,10 +118,12 @@ func (o *owner) awaitWorkers(ctx context.Context) {
 }
 
 // enter has an owner that shares its daemon's gossip link to the members, and speak under keys with a suffix.
-func (o *owner) enter(now proto.Time, record wire.Settings, members map[proto.NodeID]gossip.Member, suffix string) {
-	o.links.configure(now, record)
+// It needs the host's lock too.
+func (o *owner) enter(now proto.Time, host *Scheduler, suffix string) {
+	o.links.configure(now, host.settings)
+	o.links.setDivision(host.own.links.division)
 	o.bulletin.speakAs(suffix)
-	o.setMembers(slices.Collect(maps.Values(members)))
+	o.setMembers(slices.Collect(maps.Values(host.own.cluster.members)))
 	o.bulletin.tellUsage() // in place of its last daemon's
 }
 

@@ -157,7 +157,7 @@ func (s *Scheduler) Link(worker *daemon.Member) error {
 		return err
 	}
 	s.Node.Go(func() {
-		s.Node.Own(l, func() { s.own.links.serve(&daemon.Peer{Link: l, Hello: hello}, greeting.Settings) })
+		s.Node.Own(l, func() { _ = s.own.links.serve(&daemon.Peer{Link: l, Hello: hello}, greeting.Settings) })
 	})
 	<-s.Node.When(func() bool { return s.Node.Linked(hello.ID) })
 	return nil
@@ -202,7 +202,7 @@ func (s *Scheduler) accept(p *daemon.Peer) {
 	case role == wire.Scheduler:
 		greeting := s.own.links.greeting(0)
 		p.SendHello(greeting)
-		s.own.links.serve(p, greeting.Settings)
+		_ = s.own.links.serve(p, greeting.Settings)
 	default:
 		p.Refuse(job.Errorf(job.Invalid, "%s is a scheduler, which dials its workers itself", s.Addr()))
 	}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// cluster is what a worker knows of the others, from gossip and from its schedulers' hellos.
+// cluster is what a worker knows of the others, from gossip and from its schedulers.
 type cluster struct {
 	node *daemon.Node
 	core *core.Worker
@@ -21,50 +22,59 @@ type cluster struct {
 	// These need the lock.
 	board    *core.Board
 	settings proto.Settings
-	members  []gossip.Member
+	members  []gossip.Member // sorted by id
+	shares   []toldShare     // by the linked schedulers, the latest last
 }
 
-func (c *cluster) configure(now proto.Time, settings proto.Settings) {
+type toldShare struct {
+	by    proto.NodeID
+	share wire.Share
+}
+
+func (c *cluster) configure(settings proto.Settings) {
 	c.settings = settings
 	c.core.SetPolicy(settings.Policy)
-	c.divide(now)
 }
 
-func (c *cluster) onMembers(members []gossip.Member) {
-	c.node.Step(func(now proto.Time) {
-		c.members = members
+// setShare takes what a scheduler says of this worker's share, or with nil takes that back. Schedulers
+// agree unless a member has just come or gone, and the one that spoke last has the freshest list.
+func (c *cluster) setShare(now proto.Time, by proto.NodeID, share *wire.Share) {
+	c.shares = slices.DeleteFunc(c.shares, func(t toldShare) bool { return t.by == by })
+	if share != nil {
+		c.shares = append(c.shares, toldShare{by, *share})
+	}
+	if len(c.shares) > 0 {
+		c.core.SetShare(now, hybrid.Share(c.shares[len(c.shares)-1].share), c.out)
+	}
+}
+
+func (c *cluster) onMembers(members []gossip.Member) { c.setMembers(members, workersAmong(members)) }
+
+// setMembers only reads its lists, so the workers of a local cluster share them.
+func (c *cluster) setMembers(members []gossip.Member, workers []proto.NodeID) {
+	c.node.Step(func(proto.Time) {
+		c.members, c.board.General = members, workers
 		c.board.Flags = slices.DeleteFunc(c.board.Flags, func(f core.PostedFlag) bool {
 			return !f.Scheduler.Durable() && c.member(f.Scheduler) == nil && !c.node.Linked(f.Scheduler)
 		})
-		c.divide(now)
 	})
 }
 
+// workersAmong is whom a thief may try. One whose slots are all reserved passes the request on.
+func workersAmong(members []gossip.Member) (workers []proto.NodeID) {
+	for _, m := range members {
+		if m.Role == gossip.Worker {
+			workers = append(workers, proto.NodeID(m.ID))
+		}
+	}
+	return workers
+}
+
 func (c *cluster) member(id proto.NodeID) *gossip.Member {
-	if i := slices.IndexFunc(c.members, func(m gossip.Member) bool { return m.ID == uint64(id) }); i >= 0 {
+	if i, found := slices.BinarySearchFunc(c.members, uint64(id), func(m gossip.Member, id uint64) int { return cmp.Compare(m.ID, id) }); found {
 		return &c.members[i]
 	}
 	return nil
-}
-
-// divide works out this worker's share of the reserve, as every other worker does its own.
-func (c *cluster) divide(now proto.Time) {
-	var workers []hybrid.Worker
-	for _, m := range c.members {
-		if m.Role == gossip.Worker {
-			workers = append(workers, hybrid.Worker{ID: m.ID, Slots: m.Slots, Lends: m.Lends})
-		}
-	}
-	c.board.General = c.board.General[:0]
-	for i, share := range c.settings.Shares(workers) {
-		id := proto.NodeID(workers[i].ID)
-		if share.Reserved < workers[i].Slots {
-			c.board.General = append(c.board.General, id)
-		}
-		if id == c.node.ID {
-			c.core.SetShare(now, share, c.out)
-		}
-	}
 }
 
 func (c *cluster) onValue(key string, value []byte) {

@@ -12,7 +12,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/node/settings"
 )
 
-// awaitReserve waits until the workers have agreed on a reserve, and the scheduler knows of it.
+// awaitReserve waits until the workers know each other and their shares of the reserve, and the scheduler knows of those.
 func awaitReserve(t *testing.T, s *scheduler.Scheduler, workers []*Worker) {
 	t.Helper()
 	for _, w := range workers {
@@ -26,7 +26,10 @@ func awaitReserve(t *testing.T, s *scheduler.Scheduler, workers []*Worker) {
 			return others == len(workers)
 		})
 	}
-	Must(s.Client().Workers(t.Context()))(t) // the replies follow each worker's last status
+	// The questions follow the scheduler's last shares, and the replies each worker's last status.
+	for listed := 0; listed < len(workers); {
+		listed = len(Must(s.Client().Workers(t.Context()))(t))
+	}
 }
 
 // The long tasks end only after the short job has, so it can have run nowhere but in the reserve.

@@ -98,7 +98,8 @@ func (w *Worker) greet(now proto.Time, p *daemon.Peer, told proto.Settings) {
 	// The answer must be the first message, so what the core has to say until then goes nowhere.
 	id := p.Hello.ID
 	w.schedulers.unlink(now, w.Node.Links.To(id))
-	w.cluster.configure(now, told)
+	w.cluster.configure(told)
+	w.cluster.setShare(now, id, p.Hello.Share)
 	machine{w}.Apply(now)
 
 	w.Node.Register(p)
@@ -115,6 +116,8 @@ func (w *Worker) fromScheduler(now proto.Time, p *daemon.Peer, m wire.Message) {
 	switch m := m.(type) {
 	case *wire.Welcome:
 		w.schedulers.onWelcome(p)
+	case *wire.Share:
+		w.cluster.setShare(now, p.Hello.ID, m)
 	case *wire.Rouse:
 		w.schedulers.doubtCentral(p)
 	case *wire.AwaitHeir:

@@ -31,7 +31,7 @@ type schedulerLinks struct {
 // serve passes a scheduler's messages to handle, until its link ends.
 func (s *schedulerLinks) serve(p *daemon.Peer, handle func([]wire.Message)) {
 	defer s.node.Step(func(now proto.Time) { s.onEnd(now, p) })
-	watch := link.Watch{Timeout: session.SchedulerTimeout, MayRest: s.runsNothing, OnQuiet: func(quiet bool) {
+	watch := link.Watch{Timeout: session.SchedulerTimeout, MayRest: func() bool { return s.runsNothingOf(p.Hello.ID) }, OnQuiet: func(quiet bool) {
 		s.node.Step(func(now proto.Time) {
 			s.node.Links.SetQuiet(p.Hello.ID, p, quiet)
 			s.chooseCentral(now)
@@ -43,8 +43,8 @@ func (s *schedulerLinks) serve(p *daemon.Peer, handle func([]wire.Message)) {
 	}
 }
 
-func (s *schedulerLinks) runsNothing() (idle bool) {
-	s.node.Read(func() { idle = s.core.Running() == 0 })
+func (s *schedulerLinks) runsNothingOf(owner proto.NodeID) (idle bool) {
+	s.node.Read(func() { idle = len(s.core.Held(owner)) == 0 })
 	return idle
 }
 
@@ -84,6 +84,7 @@ func (s *schedulerLinks) forget(now proto.Time, p *daemon.Peer) {
 	s.supplies.values.unlink(id)
 	s.supplies.returns.interrupt(id)
 	s.core.SchedulerAway(now, id, s.out)
+	s.cluster.setShare(now, id, nil)
 	s.chooseCentral(now)
 }
 
@@ -95,6 +96,7 @@ func (s *schedulerLinks) onEnd(now proto.Time, p *daemon.Peer) {
 	case p.Hello.Addr == "": // it is in this process, and has stopped
 		s.core.SchedulerDown(now, id, s.out)
 	default:
+		s.member.Gossip.Doubt(p.Hello.Host)
 		s.node.Go(func() { s.enquire(session.Enquiry{Scheduler: id, Since: now}, p.Hello.Host, p.Hello.Addr) })
 		if s.node.Links.Len() == 0 {
 			s.node.Go(s.rejoin)

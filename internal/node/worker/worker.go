@@ -1,15 +1,16 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	core "github.com/harrier-sched/harrier/internal/core/worker"
-	"github.com/harrier-sched/harrier/internal/hardware"
 	"github.com/harrier-sched/harrier/internal/nest"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/proc"
@@ -114,7 +115,7 @@ func (w *Worker) assemble(cfg Config, inv *inventory, state any) {
 		CanSuspend: cfg.inProcess,
 	})
 	w.tally = tally{logger: node.Log}
-	w.memory = &memoryWatch{node: node, core: w.core, out: out, toSpare: hardware.MemoryToSpare}
+	w.memory = &memoryWatch{node: node, core: w.core, out: out}
 	w.chunkers = &chunkers{node: node, byToken: map[uint64]*chunker{}}
 	w.uploads = &uploads{member: w.Member, keeper: cfg.Keeper, underWay: map[*upload]bool{}}
 	w.supplies = newSupplies(w.Member, &cfg)
@@ -130,19 +131,21 @@ func (w *Worker) assemble(cfg Config, inv *inventory, state any) {
 	node.Drive(machine{w})
 }
 
-// Introduce tells the workers of a local cluster of each other, as gossip would.
-func Introduce(workers []*Worker) {
-	var members []gossip.Member
+// Introduce tells the workers of a local cluster of each other, as gossip would. It returns the list for their scheduler.
+func Introduce(workers []*Worker) (members []gossip.Member) {
 	neighbours := map[proto.NodeID]*daemon.Member{}
 	for _, w := range workers {
 		members = append(members, gossip.Member{ID: uint64(w.Node.ID), Role: gossip.Worker, Slots: w.info.Slots, Lends: w.info.Lends})
 		neighbours[w.Node.ID] = w.Member
 	}
+	slices.SortFunc(members, func(a, b gossip.Member) int { return cmp.Compare(a.ID, b.ID) })
+	ids := workersAmong(members)
 	for _, w := range workers {
 		w.thief.setNeighbours(neighbours)
 		w.supplies.courier.setNeighbours(neighbours)
-		w.cluster.onMembers(members)
+		w.cluster.setMembers(members, ids)
 	}
+	return members
 }
 
 // Name is the worker's name, as given or generated.
