@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/node/worker"
 )
 
@@ -31,6 +32,9 @@ type Crowd []*worker.Worker
 func StartCrowd(ctx context.Context, cfg worker.Config, count int) (Crowd, error) {
 	if err := checkCrowd(&cfg, count); err != nil {
 		return nil, err
+	}
+	if cfg.Name == "" { // once for all, since some of thousands would be made up twice
+		cfg.Name = daemon.MadeUpName("worker")
 	}
 	crowd := make(Crowd, count)
 	starting, ctx := errgroup.WithContext(ctx)
@@ -75,8 +79,9 @@ func oneOf(cfg worker.Config, i, count int) worker.Config {
 		return cfg
 	}
 	cfg.Sibling, cfg.Siblings = i, count
-	if cfg.Name != "" {
-		cfg.Name = fmt.Sprintf("%s-%d", cfg.Name, i+1)
+	cfg.Name = fmt.Sprintf("%s-%d", cfg.Name, i+1)
+	if cfg.Logger != nil {
+		cfg.Logger = cfg.Logger.Named(cfg.Name)
 	}
 	if cfg.StoreDir != "" {
 		cfg.StoreDir = filepath.Join(cfg.StoreDir, fmt.Sprint(i+1))

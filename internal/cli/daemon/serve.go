@@ -22,7 +22,7 @@ type member interface {
 	Shutdown(context.Context) error
 }
 
-// host is the process around one daemon, or those of `harrier dev`.
+// host is the process around one daemon, some workers, or the daemons of `harrier dev`.
 type host struct {
 	secret  string
 	tls     *tls.Config
@@ -79,39 +79,40 @@ func (f *ProcessFlags) serve(p *command.Process, joins bool, start func(*host) e
 	return p.StopNow.Err()
 }
 
-// shutDown stops the first member last. If there are others it is their scheduler: it needs them
+// shutDown stops a scheduler, which is the first member, last. It needs the workers
 // until its jobs have ended, and they need it to take the results of durable tasks.
 func (h *host) shutDown(ctx, stopNow context.Context, report func(member, error)) {
 	if len(h.members) == 0 {
 		return
 	}
-	first := h.members[0]
-	s, isScheduler := first.(*scheduler.Scheduler)
-	if !isScheduler {
-		report(first, first.Shutdown(ctx))
-		return
+	workers := h.members
+	s, isScheduler := h.members[0].(*scheduler.Scheduler)
+	if isScheduler {
+		defer s.Close()
+		report(s, s.Drain(ctx))
+		workers = h.members[1:]
 	}
-	defer s.Close()
-	report(s, s.Drain(ctx))
-	var workers sync.WaitGroup
-	for _, m := range h.members[1:] {
-		workers.Go(func() { report(m, m.Shutdown(ctx)) })
+	var stopping sync.WaitGroup
+	for _, m := range workers {
+		stopping.Go(func() { report(m, m.Shutdown(ctx)) })
 	}
-	workers.Wait()
-	s.HandOver(stopNow) // beyond the drain's timeout if need be, since the other way is to lose the jobs
+	stopping.Wait()
+	if isScheduler {
+		s.HandOver(stopNow) // beyond the drain's timeout if need be, since the other way is to lose the jobs
+	}
 }
 
-// await returns when ctx ends, with the first member's failure, or once a worker that is the whole
-// process has been drained.
+// await returns when ctx ends, with the first member's failure, or once the process has only workers
+// and all have been drained.
 func (h *host) await(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var watchers sync.WaitGroup
-	var left <-chan struct{}
-	if w, alone := h.members[0].(*worker.Worker); alone {
-		left = w.Left()
-	}
 	for _, m := range h.members {
+		var left <-chan struct{}
+		if w, isWorker := m.(*worker.Worker); isWorker {
+			left = w.Left()
+		}
 		watchers.Go(func() {
 			select {
 			case err := <-m.Failed():

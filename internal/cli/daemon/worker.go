@@ -4,6 +4,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/executor"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node"
 	"github.com/harrier-sched/harrier/internal/node/worker"
 )
 
@@ -11,6 +12,7 @@ import (
 type Worker struct {
 	Listen string `placeholder:"HOST:PORT" help:"Serve the links and the health checks here (default: a free port on loopback)."`
 	MemberFlags
+	Count      int               `default:"1" placeholder:"N" help:"Run N workers in this process, each with its own ports, to try out a large cluster."`
 	Slots      *int              `placeholder:"N" help:"Run N tasks at once, besides those in lent slots (default: one for each CPU)."`
 	Label      map[string]string `mapsep:"," placeholder:"KEY=VALUE" help:"A label that jobs can require. Repeatable."`
 	NoCommands bool              `help:"Run only functions, never OS commands."`
@@ -62,8 +64,8 @@ func (c *Worker) Run(p *command.Process) error {
 			return err
 		}
 		config.Config, config.Suspendable = c.config(c.Listen, h), h.executors.Serves
-		w, err := worker.Start(p.Stop, config)
-		if err == nil {
+		crowd, err := node.StartCrowd(p.Stop, config, c.Count)
+		for _, w := range crowd {
 			h.add("worker", w)
 		}
 		return err
