@@ -94,8 +94,7 @@ func largeView(workers int) *view {
 	for i := range workers {
 		v.takeState(state{from: run(uint64(2+i), 0, uint16(2+i))})
 	}
-	for len(nextRound(v)) > 0 {
-	}
+	nextRound(v) // none has values or a call due
 	return v
 }
 

@@ -52,7 +52,7 @@ func linkToNobody(t *testing.T, s *Scheduler, id proto.NodeID) *link.Link {
 	far := link.New(socket.Wrap(Must(listener.Accept())(t)))
 	t.Cleanup(func() { far.Abort(net.ErrClosed) })
 	p := &daemon.Peer{Link: near, Hello: &wire.Hello{Role: wire.Worker, ID: id, Worker: proto.WorkerInfo{ID: id, Slots: 1}}}
-	s.Node.Go(func() { s.Node.Own(near, func() { s.own.links.serve(p, s.own.links.greeting(id).Settings) }) })
+	s.Node.Go(func() { s.Node.Own(near, func() { _ = s.own.links.serve(p, s.own.links.greeting(id).Settings) }) })
 	<-s.Node.When(func() bool { return s.Node.Linked(id) })
 	return far
 }
