@@ -2,11 +2,13 @@
 
 import atexit
 import concurrent.futures
+import itertools
 import json
 import os
 import sys
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
@@ -16,7 +18,7 @@ from harrier import _config, _enclosing, _pickles, _sent, _session
 from harrier._errors import Error
 from harrier._session import Session
 from harrier._setup import Setup
-from harrier._values import Handle
+from harrier._values import Handle, Unchanged
 from harrier._work import CodePickler, Function, Work
 
 P = ParamSpec("P")
@@ -165,10 +167,12 @@ class Executor(concurrent.futures.Executor):
     def map(self, fn: Callable[..., T], *iterables: Iterable[Any], **options: Any) -> Iterator[T]:
         """As for any Executor. The function is pickled once, and ``chunksize`` is not needed."""
         try:
-            mapper = _Mapper(self._session(), self._function(fn))
+            mapper = _Mapper(self._session(), self._function(fn), iterables)
         except Error:  # each call's future will tell
             return super().map(fn, *iterables, **options)
-        return mapper.map(fn, *iterables, **options)
+        results = mapper.map(fn, *iterables, **options)
+        mapper.unchanged = None  # with a buffersize, more calls are made while the caller goes on
+        return results
 
     def put(self, value: T) -> Handle[T]:
         """Pickle a value now, and return a handle to pass to calls in its place. It is sent once, when first needed."""
@@ -213,12 +217,15 @@ class Executor(concurrent.futures.Executor):
 class _Mapper(concurrent.futures.Executor):
     """Lends the standard ``map`` a function that is pickled already."""
 
-    def __init__(self, session: Session, function: Function) -> None:
+    def __init__(self, session: Session, function: Function, iterables: Sequence[object]) -> None:
         self._session, self._function = session, function
+        # A generator may change what it has yielded, but none of the caller's code runs between the items of these.
+        plain = all(type(each) in (list, tuple, range, itertools.repeat) for each in iterables)
+        self.unchanged: Unchanged | None = deque(maxlen=16) if plain else None
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> concurrent.futures.Future[T]:
         try:
-            return self._session.submit(Work(self._function, args, kwargs))
+            return self._session.submit(Work(self._function, args, kwargs, None, self.unchanged))
         except Error as refusal:
             return _session.failed(refusal)
 

@@ -53,6 +53,10 @@ class Blob:
             ) from None
 
 
+# The latest objects that were shared, and their blobs, for a time in which none can change.
+Unchanged = deque[tuple[object, Blob]]
+
+
 class Spool:
     """The folder of an executor's large arguments."""
 
@@ -64,8 +68,17 @@ class Spool:
         self._alike: weakref.WeakValueDictionary[tuple[int, int], Blob] = weakref.WeakValueDictionary()
         self._recent: deque[Blob] = deque(maxlen=4)  # for calls that are made one after another
 
-    def share(self, pieces: list[Bytes]) -> Blob:
-        """Use an earlier file if it has the same bytes. An object's identity would not show that it was changed."""
+    def share(self, pieces: list[Bytes], unchanged: "Unchanged | None" = None) -> Blob:
+        """Use an earlier file if it has the same bytes. An object's identity alone would not show that it was changed."""
+        if unchanged is None or len(pieces) > 1:
+            return self._find_or_write(pieces)
+        owner = memoryview(pieces[0]).obj
+        blob = next((blob for known, blob in unchanged if known is owner), None)
+        if not blob:
+            unchanged.append((owner, blob := self._find_or_write(pieces)))
+        return blob
+
+    def _find_or_write(self, pieces: list[Bytes]) -> Blob:
         last = memoryview(pieces[-1])
         look = _pickles.size_of(pieces), zlib.crc32(last[-_SAMPLE:], zlib.crc32(pieces[0][:_SAMPLE]))
         with contextlib.suppress(OSError):

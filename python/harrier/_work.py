@@ -13,7 +13,7 @@ from harrier import _bridge, _frozen, _messages, _pickles, _voice
 from harrier._calls import Call
 from harrier._messages import Head, Parcel, Place
 from harrier._pickles import ATOMS, INLINE, Bytes
-from harrier._values import Blob, Handle, Remote, Spool, Value
+from harrier._values import Blob, Handle, Remote, Spool, Unchanged, Value
 
 Input = Value | Call
 
@@ -43,9 +43,9 @@ class CodePickler(_pickles.Pickler):
 
 
 class CallPickler(CodePickler):
-    def __init__(self, spool: Spool, inputs: Sequence[Input] = ()) -> None:
+    def __init__(self, spool: Spool, inputs: Sequence[Input] = (), unchanged: Unchanged | None = None) -> None:
         super().__init__(spool, _APART)
-        self._spool = spool
+        self._spool, self._unchanged = spool, unchanged
         self.inputs = list(inputs)
         self.blobs: list[Blob] = []
 
@@ -69,7 +69,7 @@ class CallPickler(CodePickler):
     def _place(self, pieces: list[Bytes]) -> Place:
         if _pickles.size_of(pieces) < INLINE:
             return b"".join(pieces)
-        self.blobs.append(self._spool.share(pieces))
+        self.blobs.append(self._spool.share(pieces, self._unchanged))
         return self.blobs[-1].place
 
 
@@ -109,14 +109,19 @@ class Work:
     __slots__ = ("_arguments", "_context", "_names", "blobs", "function", "inputs")
 
     def __init__(
-        self, function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any], pickler: CallPickler | None = None
+        self,
+        function: Function,
+        args: tuple[Any, ...],
+        kwargs: Mapping[str, Any],
+        pickler: CallPickler | None = None,
+        unchanged: Unchanged | None = None,
     ) -> None:
         self.function, self._names = function, tuple(kwargs)
         self._arguments: Parcel | tuple[object, ...] = (*args, *kwargs.values()) if kwargs else args
         self.inputs, self.blobs = function.inputs, function.blobs
         for each in self._arguments:
             if type(each) not in ATOMS or each.__sizeof__() >= INLINE:
-                pickler = pickler or CallPickler(function.spool, function.inputs)
+                pickler = pickler or CallPickler(function.spool, function.inputs, unchanged)
                 self._arguments = pickler.parcel(self._arguments, "the call's arguments")
                 self.inputs, self.blobs = pickler.inputs, function.blobs + pickler.blobs
                 break

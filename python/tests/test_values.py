@@ -85,6 +85,8 @@ def test_a_changed_argument_is_sent_again(executor):
         big[MIB // 2] += 1
         futures.append(executor.submit(numpy.sum, big))
     assert [future.result(PATIENCE) for future in futures] == [1, 2, 3]
+    assert list(executor.map(numpy.sum, (numpy.negative(big, out=big) for _ in range(3)))) == [-3, 3, -3]
+    assert list(executor.map(numpy.sum, [big, big[: MIB // 4], big, big + 0, big * 2])) == [-3, 0, -3, -3, -6]
 
 
 def test_a_call_cannot_change_a_value_for_another(cluster, connect):
