@@ -39,16 +39,17 @@ _write_turn = threading.Lock()
 
 
 def compute(
-    session: Session, retries: int, slots: Callable[[], int], graph: Any, keys: Any, options: Mapping[str, Any]
+    session: Session, retries: int, count_slots: Callable[[], int], graph: Any, keys: Any, options: Mapping[str, Any]
 ) -> Any:
     nodes = convert_legacy_graph(dict(graph if isinstance(graph, Mapping) else graph.__dask_graph__()))
     wanted = set(flatten(keys)) if isinstance(keys, list) else {keys}
     with local_callbacks(options.get("callbacks")) as callbacks, Audience(callbacks, nodes) as audience:
         needed = _dask_shuffle.rewrite(_dask_steps.cull(nodes, wanted), wanted)
         audience.begin(needed)
-        data, steps = _dask_steps.plan(needed, wanted, apart=audience.wants_results)
+        slots = count_slots() if len(needed) > 2 else 1
+        data, steps = _dask_steps.plan(needed, wanted, slots, apart=audience.wants_results)
         walk = _Walk(session, retries, audience, data, wanted)
-        return nested_get(keys, walk.run(steps, slots))
+        return nested_get(keys, walk.run(steps, slots, count_slots))
 
 
 class _Walk:
@@ -67,11 +68,11 @@ class _Walk:
         self._running: dict[Call, Step] = {}
         self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
-    def run(self, steps: list[Step], count_slots: Callable[[], int]) -> dict[Key, object]:
+    def run(self, steps: list[Step], slots: int, count_slots: Callable[[], int]) -> dict[Key, object]:
         for step in steps:
             self._enter(step)
         try:
-            self._walk(count_slots)
+            self._walk(slots, count_slots)
             return {key: self._object(key) for key in self._wanted}
         except Exception:
             if self._running:
@@ -87,8 +88,8 @@ class _Walk:
             self._running.clear()
             self._ended = queue.SimpleQueue()
 
-    def _walk(self, count_slots: Callable[[], int]) -> None:
-        slots, recount = 1, 0.0
+    def _walk(self, slots: int, count_slots: Callable[[], int]) -> None:
+        recount = time.monotonic() + _RECOUNT
         while self._ready or self._running:
             while self._ready and self._has_room(self._ready[0][2], slots):
                 self._start(heapq.heappop(self._ready)[2])

@@ -4,7 +4,7 @@ import dataclasses
 import operator
 import os
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 from typing import Any
 
 from dask._task_spec import DataNode, Task, TaskRef
@@ -18,7 +18,7 @@ Key = Hashable
 Node = Any  # it has ``dependencies``, and is called with their values
 Graph = dict[Key, Node]
 
-_MAX_OUTPUTS = 8192  # half of the values that a task may make
+_MAX_TASKS = 16384  # in a step, which is how many values a call may make
 
 
 class Piece:
@@ -55,43 +55,72 @@ def cull(graph: Graph, wanted: Iterable[Key]) -> Graph:
     return needed
 
 
-def plan(graph: Graph, wanted: set[Key], apart: bool) -> tuple[dict[Key, object], list[Step]]:
+def plan(graph: Graph, wanted: set[Key], slots: int, apart: bool) -> tuple[dict[Key, object], list[Step]]:
     """Return the graph's data and its steps, ranked so that few values are held at a time."""
     data = {key: node.value for key, node in graph.items() if isinstance(node, DataNode)}
-    parents = {
-        key: [each for each in node.dependencies if each not in data] for key, node in graph.items() if key not in data
-    }
-    children = defaultdict(list)
-    for key, those in parents.items():
-        for parent in those:
-            children[parent].append(key)
-
-    def joins(key: Key) -> bool:
-        """A chain runs together, as does the splitting of a value. What follows a split may go elsewhere."""
-        if apart or len(parents[key]) != 1 or _splits(parent := parents[key][0], graph[parent]):
-            return False
-        return len(children[parent]) == 1 or (len(children[parent]) <= _MAX_OUTPUTS and _splits(key, graph[key]))
-
-    joined = set(filter(joins, parents))
-    steps, step_of = {}, {}
-    for first in parents:
-        if first not in joined:
-            keys = [first]
-            for key in keys:
-                keys += [child for child in children[key] if child in joined]
-            step_of.update(dict.fromkeys(keys, first))
-            steps[first] = Step(
-                [(key, graph[key]) for key in keys],
-                list({each: None for key in keys for each in graph[key].dependencies if key is first or each in data}),
-                [key for key in keys if apart or key in wanted or not joined.issuperset(children[key])],
-            )
-    if len(step_of) < len(parents):
-        raise RuntimeError(f"Cycle detected at the key {next(key for key in parents if key not in step_of)}")
+    tasks = _Tasks(graph, data)
+    steps: dict[Key, Step] = {}  # by their first tasks
+    first_of: dict[Key, Key] = {}
+    for key in tasks.in_order():
+        firsts = {first_of[parent] for parent in tasks.parents[key]}
+        first = firsts.pop() if len(firsts) == 1 and not apart else None
+        if first is None or len(steps[first].nodes) >= _MAX_TASKS or not tasks.joins(key, first, slots):
+            first, steps[key] = key, Step([])
+        first_of[key] = first
+        steps[first].nodes.append((key, graph[key]))
+    for first, step in steps.items():
+        read = {each: None for _, node in step.nodes for each in node.dependencies}
+        step.needs = [key for key in read if first_of.get(key) != first]
+        step.outputs = [
+            key
+            for key, _ in step.nodes
+            if apart or key in wanted or any(first_of[child] != first for child in tasks.children[key])
+        ]
     if len(steps) > 2:
-        outline = {key: Task(key, _splits, *map(TaskRef, {step_of[each] for each in parents[key]})) for key in steps}
+        outline = {key: Task(key, run, *map(TaskRef, {first_of[each] for each in tasks.parents[key]})) for key in steps}
         for key, rank in order(outline).items():
             steps[key].rank = rank
     return data, list(steps.values())
+
+
+class _Tasks:
+    """The nodes that are not data."""
+
+    def __init__(self, graph: Graph, data: Container[Key]) -> None:
+        self._graph = graph
+        self.parents = {
+            key: [each for each in node.dependencies if each not in data]
+            for key, node in graph.items()
+            if key not in data
+        }
+        self.children: defaultdict[Key, list[Key]] = defaultdict(list)
+        for key, parents in self.parents.items():
+            for parent in parents:
+                self.children[parent].append(key)
+        self._blocks = Counter(key[0] for key in self.parents if type(key) is tuple and key)  # of each collection
+
+    def in_order(self) -> list[Key]:
+        missing = {key: len(parents) for key, parents in self.parents.items()}
+        ordered = [key for key, count in missing.items() if not count]
+        for key in ordered:
+            for child in self.children[key]:
+                missing[child] -= 1
+                if not missing[child]:
+                    ordered.append(child)
+        if len(ordered) < len(missing):
+            raise RuntimeError(f"Cycle detected at or before the key {next(key for key in missing if missing[key])}")
+        return ordered
+
+    def joins(self, key: Key, first: Key, slots: int) -> bool:
+        """Whether a task joins the step that has all its parents, which it does unless that could leave slots idle."""
+        parents = self.parents[key]
+        if any(_splits(parent, self._graph[parent]) for parent in parents):  # each piece has a way of its own
+            return False
+        if _splits(key, self._graph[key]) or all(len(self.children[parent]) == 1 for parent in parents):
+            return True
+        # One of several branches. They are small, if they work on one block, and the other blocks fill the slots.
+        same_block = type(key) is tuple and type(first) is tuple and len(key) > 1 and key[1:] == first[1:]
+        return same_block and self._blocks[first[0]] >= slots  # type: ignore[index]
 
 
 def _splits(key: Key, node: Node) -> bool:
