@@ -83,8 +83,16 @@ func (ad *admission) add(now proto.Time, j *Job, tasks []job.Task, out *Outbox) 
 	if err := j.tasks.Order(tasks); err != nil { // last, since it changes the job
 		return err
 	}
-	if j.Counts.Total == 0 && len(tasks) > 0 {
+	switch idle := j.Counts.Pending+j.Counts.Running == 0; {
+	case len(tasks) == 0:
+	case j.Counts.Total == 0:
 		ad.policy.identify(j, &tasks[0])
+	case idle && j.times.Seen() && j.times.Mean() >= proto.AheadWork:
+		// What a caller adds once all has ended is new work, which must not wait as long work does for what came before it.
+		j.times.End(j.Class)
+		j.times = ad.classifier.Begin(now, &j.Spec, tasks)
+		ad.policy.identify(j, &tasks[0])
+		ad.policy.admit(j)
 	}
 	ad.append(now, j, tasks, out)
 	return nil
