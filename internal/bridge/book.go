@@ -52,10 +52,11 @@ type run struct {
 	closed  bool // it takes no more tasks
 
 	// These are the sender's.
-	tasks  int
-	weight int64
-	kept   map[job.Blob]bool
-	used   bool // since the last look for idle jobs
+	tasks     int
+	weight    int64
+	kept      map[job.Blob]bool
+	keptBytes int64
+	used      bool // since the last look for idle jobs
 }
 
 // book knows where each call stands, and answers each once.

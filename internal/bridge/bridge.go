@@ -24,7 +24,7 @@ type settings struct {
 	Func     string          `json:"func"`
 	Job      json.RawMessage `json:"job"` // as for the HTTP API, with one task that stands for all
 	MaxCalls int             `json:"max_calls"`
-	JobTasks int `json:"job_tasks"`
+	JobTasks int             `json:"job_tasks"`
 	Spool    string          `json:"spool"` // a folder, which may not be there yet
 }
 

@@ -18,6 +18,8 @@ const (
 	// A job remembers each task, and all that would make its values again. So it is replaced once it has had JobTasks, or
 	// so many bytes of inputs. Those of blobs count for less, since they are on disk.
 	maxJobWeight, blobDiscount = 512 << 20, 64
+	// worthKeeping is the size of blobs for which a job that is idle stays, so that they need not be sent again.
+	worthKeeping = 1 << 20
 	// idleLook is the time between two looks for jobs that have no more use.
 	idleLook = time.Second
 	// workerTimeout is how long calls wait for a worker if earlier ones have had one. A scheduler that has just started knows none.
@@ -59,7 +61,7 @@ func (s *sender) run(ctx context.Context) {
 
 func (s *sender) sealIfIdle(r *run) bool {
 	busy, holds, open := s.book.state(r)
-	idle := !open || !busy && !holds && !r.used
+	idle := !open || !busy && !holds && !r.used && (r.keptBytes < worthKeeping || r.serial != s.serial)
 	if r.used = false; idle {
 		r.open.Seal()
 	}
@@ -71,6 +73,7 @@ func (s *sender) drop(ctx context.Context, blobs []job.Blob) {
 		kept := slices.DeleteFunc(slices.Clone(blobs), func(blob job.Blob) bool { return !r.kept[blob] })
 		for _, blob := range kept {
 			delete(r.kept, blob)
+			r.keptBytes -= blob.Size
 		}
 		if len(kept) > 0 {
 			r.open.Drop(ctx, kept)
@@ -144,7 +147,7 @@ func keep(ctx context.Context, r *run, files []spooled) error {
 		if err := r.open.Keep(ctx, f.blob); err != nil {
 			return err
 		}
-		r.kept[f.blob], r.weight = true, r.weight+f.blob.Size/blobDiscount
+		r.kept[f.blob], r.keptBytes, r.weight = true, r.keptBytes+f.blob.Size, r.weight+f.blob.Size/blobDiscount
 	}
 	return nil
 }

@@ -54,7 +54,7 @@ var types = [256]Message{
 	&proto.Refusal{}, &proto.Steal{}, &proto.Moved{},
 	&proto.Demand{}, &proto.Placed{}, &proto.Place{}, &proto.Vacancy{}, &proto.LongLoad{}, &proto.Settled{}, &proto.Withhold{},
 	&proto.Planned{}, &proto.Supersede{}, &proto.Cleared{}, &proto.Superseded{}, &Leftover{}, &AwaitHeir{}, &AwaitingHeir{},
-	&proto.Locate{}, &proto.Located{}, &proto.Fetched{}, &proto.Free{}, &Received{}, &Share{},
+	&proto.Locate{}, &proto.Located{}, &proto.Fetched{}, &proto.Free{}, &Received{}, &proto.Discard{}, &Share{},
 
 	firstToClient: &News{}, &Results{}, &Memo{}, &Failed{}, &Referral{}, &Done{}, &Accepted{}, &JobStatus{}, &Explanation{},
 	&TaskList{}, &Glimpse{}, &JobList{}, &Stats{}, &PeerList{}, &KeyVerdict{}, &WorkerList{}, &Roster{}, &RosterChanges{}, &Presence{},

@@ -15,6 +15,7 @@ from harrier._messages import Place
 from harrier._pickles import Bytes
 
 _REQUESTS, _ANSWERS = 3, 4
+_SLIGHT = 512  # bytes that are not worth a file, however many values a call makes
 _MAPPED_FROM = 256 << 10  # a smaller file is read faster
 _MAX_MAPPED = 256  # for one call, since each mapping takes a descriptor
 
@@ -93,14 +94,11 @@ class Channel:
 
     def keep(self, values: list[list[Bytes]]) -> list[bytes | int]:
         """Return each value if it can go in the answer. Leave the others with the worker, and return their sizes."""
-        kept: list[bytes | int] = []
-        room = _pickles.INLINE
-        for pieces in values:
-            if (size := _pickles.size_of(pieces)) < room:
-                kept.append(b"".join(pieces))
-                room -= size
-            else:
-                kept.append(size)
+        sizes = [_pickles.size_of(pieces) for pieces in values]
+        limit = _pickles.INLINE if sum(sizes) < _pickles.INLINE else _SLIGHT
+        kept: list[bytes | int] = [
+            b"".join(pieces) if size < limit else size for pieces, size in zip(values, sizes, strict=True)
+        ]
         if stored := [number for number, value in enumerate(kept) if isinstance(value, int)]:
             paths = self._ask(create_values=[{"name": str(number), "size": kept[number]} for number in stored])
             for number, path in zip(stored, paths, strict=True):

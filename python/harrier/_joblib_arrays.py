@@ -24,6 +24,7 @@ class Arrays:
         handles, key = self._handles, id(array)
         if key not in handles:
             blob = spool.share(_pickles.store(sys.modules["numpy"].asarray(array), "an array"))
+            spool.recent.append([blob])  # for the next loop
             handles[key] = weakref.ref(array, lambda _: handles.pop(key, None)), Handle(blob)
         return handles[key][1]
 

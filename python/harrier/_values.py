@@ -66,10 +66,11 @@ class Spool:
         self._bridge, self._folder = bridge, folder
         self._numbers = itertools.count()
         self._alike: weakref.WeakValueDictionary[tuple[int, int], Blob] = weakref.WeakValueDictionary()
-        self._recent: deque[Blob] = deque(maxlen=4)  # for calls that are made one after another
+        # The blobs of the last two calls that had any, for calls that are made one after another.
+        self.recent: deque[list[Blob]] = deque(maxlen=2)
 
     def share(self, pieces: list[Bytes], unchanged: "Unchanged | None" = None) -> Blob:
-        """Use an earlier file if it has the same bytes. An object's identity alone would not show that it was changed."""
+        """Use an earlier file if it has the same bytes. An object may have been changed since."""
         if unchanged is None or len(pieces) > 1:
             return self._find_or_write(pieces)
         owner = memoryview(pieces[0]).obj
@@ -85,7 +86,6 @@ class Spool:
             if (blob := self._alike.get(look)) and blob.has(pieces):
                 return blob
         blob = self._alike[look] = self.write(pieces)
-        self._recent.append(blob)
         return blob
 
     def write(self, pieces: Iterable[Bytes]) -> Blob:

@@ -125,6 +125,8 @@ class Work:
                 self._arguments = pickler.parcel(self._arguments, "the call's arguments")
                 self.inputs, self.blobs = pickler.inputs, function.blobs + pickler.blobs
                 break
+        if self.blobs:
+            function.spool.recent.append(self.blobs)
         self._context, blobs = function.spool.setup.context(function.spool)
         if blobs:
             self.blobs = self.blobs + blobs

@@ -35,7 +35,8 @@ def noise(size=2 * MIB):
 def await_freed(cluster):
     gc.collect()
     cluster.await_metric("worker_value_bytes", lambda held: held == 0, cluster.workers)
-    cluster.await_metric("store_bytes", lambda held: held < MIB)
+    for name in "store_bytes", "store_cache_bytes":
+        cluster.await_metric(name, lambda held: held < 2 * MIB, cluster.workers + cluster.schedulers)
 
 
 def test_values_keep_their_form(executor):

@@ -124,6 +124,15 @@ func (s *Scheduler) ReleaseValues(_ proto.Time, j *Job, tasks []int, out *Outbox
 	}
 }
 
+// KeepBlobs notes that a running job holds some more blobs for its tasks, and has let go of others.
+func (s *Scheduler) KeepBlobs(j *Job, kept, dropped []job.Blob, out *Outbox) {
+	if len(kept)+len(dropped) > 0 && !j.State.Ended() {
+		products := s.jobs.supply.productsOf(j)
+		products.Keep(kept)
+		products.Drop(dropped, &out.Mail)
+	}
+}
+
 // SetPaused stops or resumes a job's grants, for a reader that lags.
 func (s *Scheduler) SetPaused(now proto.Time, j *Job, paused bool, out *Outbox) {
 	if !j.State.Ended() {

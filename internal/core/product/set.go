@@ -3,6 +3,7 @@
 package product
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 	"maps"
@@ -21,6 +22,7 @@ type Set struct {
 	byIndex map[int]*Product
 	byID    map[string]*Product
 	spreads map[job.Ref]*spread
+	kept    map[job.Blob]bool // for any task to read
 	// workers is those that may have values. For one that is not linked it has the time at which that was noticed.
 	workers map[proto.NodeID]proto.Time
 	unused  []*Product // to be freed at the end of the event
@@ -163,8 +165,36 @@ func (s *Set) FreeUnused(out *proto.Mail) {
 	}
 }
 
+// Keep notes some blobs that the job holds for its tasks.
+func (s *Set) Keep(blobs []job.Blob) {
+	for _, blob := range blobs {
+		if s.kept == nil {
+			s.kept = map[job.Blob]bool{}
+		}
+		s.kept[blob] = true
+	}
+}
+
+// Drop has the workers delete their copies of some of those. Small ones are left to the cache, since nobody has noted who has them.
+func (s *Set) Drop(blobs []job.Blob, out *proto.Mail) {
+	for _, blob := range blobs {
+		delete(s.kept, blob)
+		sp := s.spreads[blob.Ref]
+		if sp == nil {
+			continue
+		}
+		delete(s.spreads, blob.Ref)
+		for _, id := range sp.workers() {
+			if s.fleet.Worker(id) != nil {
+				out.Send(id, &proto.Discard{Blobs: []job.Blob{blob}})
+			}
+		}
+	}
+}
+
 // FreeAll is for the job's end.
 func (s *Set) FreeAll(out *proto.Mail) {
+	s.Drop(slices.SortedFunc(maps.Keys(s.kept), func(a, b job.Blob) int { return bytes.Compare(a.Ref[:], b.Ref[:]) }), out)
 	for _, id := range slices.Sorted(maps.Keys(s.workers)) {
 		s.free(id, nil, out)
 	}

@@ -11,7 +11,7 @@ import (
 //msgp:vartuple AttemptID Assignment Outcome Room Offer Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
 //msgp:vartuple Probe Grant Cancel Stop Settled Withhold Supersede Cleared Superseded JobRef Report Claim WorkerStatus Refusal Steal Moved
 //msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned Bid Pause LentCPU
-//msgp:vartuple Files Source Locate Located Fetched Free GivenBack
+//msgp:vartuple Files Source Locate Located Fetched Free Discard GivenBack
 
 // NodeID is a daemon's boot id. Zero is no node.
 type NodeID uint64
@@ -347,6 +347,11 @@ type Fetched struct {
 type Free struct {
 	Job   JobID
 	Tasks []int
+}
+
+// Discard tells a worker that a job has let go of some blobs that it kept for its tasks.
+type Discard struct {
+	Blobs []job.Blob
 }
 
 // LongMap lists, in order, the workers that had long work at a central's placement.

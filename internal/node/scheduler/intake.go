@@ -141,6 +141,7 @@ func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 	}
 	if sub.past != nil {
 		in.recoverReturned(rec, sub.past)
+		in.core.KeepBlobs(rec.Job(), sub.Spec.Kept, nil, in.out)
 	}
 	if cargo := sub.call.takeCargo(); cargo != nil {
 		claims, _ := in.passage.claimsOf(rec.Job().ID)

@@ -175,13 +175,17 @@ func (in *intake) keep(c call, rec *results.Record, m *wire.Keep, again func(pro
 		return nil
 	}
 	rec.NoteSent()
+	in.core.KeepBlobs(rec.Job(), m.Blobs, m.Dropped, in.out)
 	claims, _ := in.passage.claimsOf(rec.Job().ID)
 	held := in.hold(rec, c.takeCargo(), nil)
 	in.node.Go(func() {
 		<-held
 		claims.Claim(m.Blobs...)
 		claims.Unclaim(m.Dropped...)
-		_ = claims.Shed() // what stays goes with the job
+		_ = claims.Shed()                                        // what stays goes with the job
+		for _, blob := range slices.Concat(m.Blobs, m.Dropped) { // so that its room is free once the holder lets go
+			in.blobs.outputs.member.Cache.Discard(blob)
+		}
 		in.node.Step(func(proto.Time) { c.answer(&wire.Done{}) })
 	})
 	return nil

@@ -129,6 +129,8 @@ func (w *Worker) fromScheduler(now proto.Time, p *daemon.Peer, m wire.Message) {
 		w.chunkers.onAck(m)
 	case *proto.Located:
 		w.supplies.courier.onLocated(m)
+	case *proto.Discard:
+		w.supplies.values.onDiscard(m)
 	case *proto.Free:
 		w.supplies.values.onFree(p.Hello.ID, m)
 	case *wire.Describe:

@@ -78,6 +78,14 @@ func (k *keptValues) onFree(owner proto.NodeID, m *proto.Free) {
 	k.discard(freed)
 }
 
+func (k *keptValues) onDiscard(m *proto.Discard) {
+	copies := pins{}
+	for _, blob := range m.Blobs {
+		copies[blob] = nil
+	}
+	k.discard([]pins{copies})
+}
+
 // unlink leaves an owner's values to the cache, since no word of their end might come.
 func (k *keptValues) unlink(owner proto.NodeID) {
 	for ref := range k.byJob {

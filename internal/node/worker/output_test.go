@@ -55,7 +55,7 @@ func TestTaskThatEndedWhileItsWorkerWasSuspendedDoesNotTimeOut(t *testing.T) {
 
 func TestOutputDoesNotWaitForAReaderOnceItsWorkerHasStopped(t *testing.T) {
 	w := Must(New(t.Context(), Config{Slots: 1}))(t)
-	c := w.chunkers.begin(work{ctx: &taskContext{}, Attempt: &core.Attempt{}}) // no kill comes to end the wait
+	c := w.chunkers.begin(&taskContext{}) // no kill comes to end the wait
 	c.send(job.Stdout, []byte("unread"))
 	w.Close()
 	if allRead := c.finish(); allRead {
