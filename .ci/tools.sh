@@ -16,7 +16,7 @@ if command -v micromamba >/dev/null; then
 	export PYTHON=$cache/python-3.12/bin/python
 else
 	export PYTHON=/usr/bin/python3
-	debian_packages+=(python3-{cloudpickle,dask,distributed,mypy,numpy,pandas,partd,pip,pytest,setuptools,venv,wheel})
+	debian_packages+=(python3-{cloudpickle,joblib,mypy,numpy,pip,psutil,pytest,setuptools,sklearn,venv,wheel})
 fi
 
 # Without these, the tests that need them skip.
@@ -47,8 +47,8 @@ install_conda_packages() {
 		return
 	fi
 	[ -x "$lint/bin/golangci-lint" ] || from_conda "$lint" "golangci-lint=$lint_version"
-	"$PYTHON" -c 'import cloudpickle, dask.dataframe, pip, pytest, setuptools, sqlalchemy, tables, wheel, zarr' 2>/dev/null || from_conda "${PYTHON%/bin/python}" \
-		python=3.12 cloudpickle dask-core distributed numpy pandas partd pyarrow pytables sqlalchemy zarr \
+	"$PYTHON" -c 'import cloudpickle, dask.dataframe, IPython, pip, pytest, setuptools, sklearn, sqlalchemy, tables, wheel, zarr' 2>/dev/null || from_conda "${PYTHON%/bin/python}" \
+		python=3.12 cloudpickle dask-core distributed ipython joblib numpy pandas partd pyarrow pytables scikit-learn sqlalchemy zarr \
 		pip pytest setuptools wheel 'ruff=0.16' 'mypy=1.20'
 }
 
