@@ -132,7 +132,7 @@ func (b *book) putBack(batch []*call) {
 			b.end(c, cancelledFrame(c))
 		default:
 			b.uncount(c)
-			c.stage = queued
+			c.stage, c.run = queued, nil
 		}
 	}
 	b.queue = slices.Concat(batch, b.queue)

@@ -18,6 +18,7 @@ const (
 	// A job remembers each task, and all that would make its values again. So it is replaced once it has had JobTasks, or
 	// so many bytes of inputs. Those of blobs count for less, since they are on disk.
 	maxJobWeight, blobDiscount = 512 << 20, 64
+	tasksWithoutValues         = 1 << 16
 	// worthKeeping is the size of blobs for which a job that is idle stays, so that they need not be sent again.
 	worthKeeping = 1 << 20
 	// idleLook is the time between two looks for jobs that have no more use.
@@ -83,11 +84,8 @@ func (s *sender) drop(ctx context.Context, blobs []job.Blob) {
 
 // current is the job that takes calls, which is started if need be.
 func (s *sender) current(ctx context.Context) (*run, error) {
-	if len(s.runs) > 0 {
-		r := s.runs[len(s.runs)-1]
-		if _, _, open := s.book.state(r); open && r.serial == s.serial && r.tasks < s.cluster.JobTasks && r.weight < maxJobWeight {
-			return r, nil
-		}
+	if len(s.runs) > 0 && s.takesMore(s.runs[len(s.runs)-1]) {
+		return s.runs[len(s.runs)-1], nil
 	}
 	r := &run{serial: s.serial + 1, calls: map[int]*call{}, kept: map[job.Blob]bool{}}
 	var err error
@@ -102,6 +100,15 @@ func (s *sender) current(ctx context.Context) (*run, error) {
 	s.book.begin(r)
 	s.running.Go(func() { readResults(ctx, s.book, r) })
 	return r, nil
+}
+
+func (s *sender) takesMore(r *run) bool {
+	_, holds, open := s.book.state(r)
+	mostTasks := s.cluster.JobTasks
+	if !holds && r.keptBytes < worthKeeping { // so nothing has to be sent again
+		mostTasks = min(mostTasks, tasksWithoutValues)
+	}
+	return open && r.serial == s.serial && r.tasks < mostTasks && r.weight < maxJobWeight
 }
 
 // send ends each call, adds it to the job, or puts it back.
