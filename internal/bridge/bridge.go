@@ -25,7 +25,7 @@ type settings struct {
 	Job      json.RawMessage `json:"job"` // as for the HTTP API, with one task that stands for all
 	MaxCalls int             `json:"max_calls"`
 	JobTasks int             `json:"job_tasks"`
-	Spool    string          `json:"spool"` // a folder, which may not be there yet
+	Spool    string          `json:"spool"` // a folder that may not be there yet, named PREFIX.UNIQUE as those of other bridges are
 }
 
 // Serve returns when the frames end.
@@ -38,7 +38,7 @@ func Serve(ctx context.Context, frames net.Conn, questions *net.UnixConn) error 
 		return fmt.Errorf("the settings: %w", err)
 	}
 	out, files, to := &outbox{filled: newSignal()}, newSpool(set.Spool), &cluster{settings: set}
-	defer files.removeAll()
+	defer files.occupy()()
 	defer to.close()
 	calls := newBook(out, set.MaxCalls, nest.FromEnvironment(ctx))
 

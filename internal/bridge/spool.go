@@ -6,7 +6,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -93,4 +97,33 @@ func (s *spool) forget(number uint64) {
 	}
 }
 
-func (s *spool) removeAll() { _ = os.RemoveAll(s.dir) }
+// occupy makes the folder, and holds a lock on it until leave removes it. It removes those of bridges that were killed.
+func (s *spool) occupy() (leave func()) {
+	_ = os.MkdirAll(s.dir, 0o700) // Python says so if it cannot write there
+	held := lock(s.dir)
+	prefix, _, _ := strings.Cut(filepath.Base(s.dir), ".")
+	others, _ := filepath.Glob(filepath.Join(filepath.Dir(s.dir), prefix+".*"))
+	for _, dir := range others {
+		// A new one may not have its lock yet.
+		if info, err := os.Lstat(dir); err == nil && info.IsDir() && time.Since(info.ModTime()) > time.Minute {
+			if abandoned := lock(dir); abandoned != nil {
+				_, _ = os.RemoveAll(dir), abandoned.Close()
+			}
+		}
+	}
+	return func() { _, _ = os.RemoveAll(s.dir), held.Close() }
+}
+
+// lock is nil unless the folder is this user's, and nobody else has locked it.
+func lock(dir string) *os.File {
+	var stat unix.Stat_t
+	file, err := os.Open(dir)
+	if err != nil {
+		return nil
+	}
+	if fd := int(file.Fd()); unix.Fstat(fd, &stat) != nil || int(stat.Uid) != os.Getuid() || unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) != nil {
+		_ = file.Close()
+		return nil
+	}
+	return file
+}

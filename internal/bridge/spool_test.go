@@ -1,9 +1,13 @@
 package bridge
 
 import (
+	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -29,5 +33,24 @@ func TestBlobGoesWithTheLastOfItsFiles(t *testing.T) {
 		if left, _ := os.ReadDir(s.dir); !slices.Equal(gone, want) || len(left) != 1-number {
 			t.Errorf("after file %d, %v went and %d files are left", number, gone, len(left))
 		}
+	}
+}
+
+func TestOnlyTheFoldersOfKilledBridgesAreRemoved(t *testing.T) {
+	parent := t.TempDir()
+	defer newSpool(filepath.Join(parent, "spool.live")).occupy()()
+	for _, name := range []string{"spool.live", "spool.killed", "other.killed", "spool.starting"} {
+		dir := filepath.Join(parent, name)
+		err := os.MkdirAll(dir, 0o700)
+		if name != "spool.starting" {
+			err = errors.Join(err, os.Chtimes(dir, time.Time{}, time.Unix(1, 0)))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	newSpool(filepath.Join(parent, "spool.next")).occupy()()
+	if left, _ := fs.Glob(os.DirFS(parent), "*"); !slices.Equal(left, []string{"other.killed", "spool.live", "spool.starting"}) {
+		t.Errorf("%v are left", left)
 	}
 }

@@ -1,63 +1,13 @@
-"""A call's future, and a large result that is still on its worker."""
+"""A call's future."""
 
 import contextlib
-import os
-import threading
 import time
 from collections.abc import Callable
 from concurrent import futures
-from typing import IO, Any, NoReturn
+from typing import Any, NoReturn
 
-from harrier import _pickles
-from harrier._errors import Error, detached
-from harrier._values import Remote, Value
-
-
-class Away:
-    """Stands for a result until it is asked for."""
-
-    def __init__(self, remote: Remote) -> None:
-        self._remote = remote
-        self._lock = threading.Lock()
-        self._loaded: list[object] = []
-        self._saved: tuple[IO[bytes], int, int] | Error | None = None
-
-    def load(self, timeout: float | None) -> object:
-        if not self._lock.acquire(timeout=-1 if timeout is None else timeout):
-            raise futures.TimeoutError
-        try:
-            if not self._loaded:
-                self._loaded.append(_pickles.load(self._read(timeout), "the result"))
-            return self._loaded[0]
-        except TimeoutError:
-            raise futures.TimeoutError from None
-        finally:
-            self._lock.release()
-
-    def _read(self, timeout: float | None) -> memoryview:
-        if self._saved is None:
-            return self._remote.read(timeout)
-        if isinstance(self._saved, Error):
-            raise detached(self._saved)
-        file, end, size = self._saved
-        return _pickles.receive(lambda into: os.preadv(file.fileno(), [into[: 1 << 30]], end - len(into)), size)
-
-    def save(self, opener: Callable[[], IO[bytes]]) -> None:
-        """Bring it to the client's disk, so that it outlasts the executor and the cluster."""
-        with self._lock:
-            if self._loaded:
-                return
-            try:
-                file = opener()
-                size = self._remote.copy(file)
-                self._saved = file, file.tell(), size
-            except Error as cause:
-                self._saved = detached(cause)
-            except OSError as cause:
-                remedy = "read it before the executor is shut down, or set TMPDIR"
-                self._saved = Error(
-                    f"the result could not be kept on the client's disk: {cause}; {remedy}", "store_failed"
-                )
+from harrier._away import Away
+from harrier._values import Value, token_of
 
 
 class Call(futures.Future[Any]):
@@ -70,6 +20,9 @@ class Call(futures.Future[Any]):
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a future can only be passed to a call, and not be put, returned or stored")
+
+    def __dask_tokenize__(self) -> str:
+        return token_of(self)
 
     def cancel(self) -> bool:
         if self.values or not super().cancel():

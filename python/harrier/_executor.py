@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal, NoReturn, ParamSpec, TypeVar
 
 from harrier import _config, _enclosing, _pickles, _sent, _session
 from harrier._errors import Error
@@ -80,6 +80,11 @@ class Executor(concurrent.futures.Executor):
         yield_: Literal["share", "suspend", "restart", "never"] | None = None,
         opportunistic: bool = False,
     ) -> None:
+        if isinstance(addr, int):
+            raise TypeError(f"the first argument is a scheduler's address; write Executor(max_workers={addr})")
+        for field, given in ("require", require), ("resources", resources):
+            if given and not isinstance(given, Mapping):
+                raise TypeError(f"{field} must be a dict, and not {given!r}")
         if max_workers is not None and not (isinstance(max_workers, int) and max_workers > 0):
             raise ValueError("max_workers must be a whole number above 0, or None for no limit")
         if not (isinstance(retries, int) and 0 <= retries <= _MAX_RETRIES):
@@ -195,6 +200,9 @@ class Executor(concurrent.futures.Executor):
                 session.cancel_all()
             if wait:
                 _await(session)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an Executor cannot be passed to a call; make a new one within the call")
 
     def _close(self) -> Session | None:
         with self._lock:

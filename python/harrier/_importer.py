@@ -1,8 +1,10 @@
 """Has a worker's process import the caller's modules, in place of any others of their names."""
 
+import contextlib
 import importlib.util
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
 from typing import NamedTuple
@@ -17,6 +19,7 @@ class Module(NamedTuple):
     content: bytes
     data: dict[str, bytes]  # a package's other files, by their paths within it
     home: int  # the inode of its folder, by which a worker knows a shared disk
+    omitted: tuple[str, ...] = ()  # the paths of its files that did not fit
 
     @property
     def runs_here(self) -> bool:
@@ -106,8 +109,22 @@ class Importer:
                 folder, file = os.path.split(os.path.join(self.folder, module.path))
                 for each, content in {file: module.content, **module.data}.items():
                     _write(os.path.join(folder, each), content)
+                if module.omitted:
+                    _mark_omitted(name, folder, module.omitted)
                 self._copied[name] = module
         return self.folder
+
+
+def _mark_omitted(package: str, folder: str, paths: tuple[str, ...]) -> None:
+    """Code that lists the folder must not take the rest for all. So each gets a link that cannot be opened."""
+    for path in paths:
+        with contextlib.suppress(OSError):
+            os.makedirs(os.path.dirname(link := os.path.join(folder, path)), exist_ok=True)
+            os.symlink("not-sent-with-its-package", link)
+    names = ", ".join(paths[:5]) + (f" and {len(paths) - 5:,} more" if len(paths) > 5 else "")
+    limit = f"since only {MAX_DATA >> 20} MiB of a package's files travel with it"
+    remedy = "list those that calls read in Executor(send=)"
+    warnings.warn(f"a worker's copy of {package} lacks {names}, {limit}; {remedy}", RuntimeWarning, stacklevel=1)
 
 
 def _holds(file: str, content: bytes) -> bool:

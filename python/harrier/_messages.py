@@ -106,7 +106,7 @@ def pack_exception(error: BaseException) -> bytes:
         return b"".join(pieces)
 
     def pack(exception: BaseException) -> bytes:
-        pickler = _pickles.Pickler()
+        pickler = _pickles.Pickler(going_back=True)
         alone = extend(_RAISED + pickle.dumps((what, text, *packages)), pickler, exception)
         try:
             return extend(alone, pickler, _exceptions.links(exception))

@@ -38,7 +38,7 @@ class Given:
 
 class _ResultPickler(_pickles.Pickler):
     def __init__(self) -> None:
-        super().__init__(_pickles.STORED_APART)
+        super().__init__(_pickles.STORED_APART, going_back=True)
         self.modules: set[str] = set()
 
     def reducer_override(self, value: Any) -> Any:

@@ -17,7 +17,7 @@ from typing import Any
 
 import cloudpickle
 
-from harrier import _exceptions, _mismatch
+from harrier import _exceptions, _mismatch, _reductions
 from harrier._errors import Error
 
 Bytes = bytes | memoryview
@@ -35,7 +35,8 @@ _HUGE = 4 << 20
 class Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
     """Keeps the buffers of at least ``apart`` bytes out of its pickles."""
 
-    def __init__(self, apart: int = sys.maxsize) -> None:
+    def __init__(self, apart: int = sys.maxsize, going_back: bool = False) -> None:
+        self.going_back = going_back  # from a worker
         buffers: list[memoryview] = []
 
         def stays(buffer: pickle.PickleBuffer) -> bool:
@@ -52,7 +53,10 @@ class Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
             return _exceptions.reduce(value)
         if type(value).__name__ == "ndarray" and type(value).__module__ == "numpy" and value.nbytes >= INLINE:
             return _reduce_array(value)
-        return super().reducer_override(value)
+        if isinstance(value, type):
+            return _reductions.reduce_class(value, super().reducer_override(value), self.going_back)
+        reduced = _reductions.reduce(value)
+        return super().reducer_override(value) if reduced is NotImplemented else reduced
 
     def take(self, value: object, what: str) -> list[Bytes]:
         """Return the pieces of one more pickle, which may refer to the objects of earlier ones."""

@@ -4,6 +4,7 @@ One thread writes, so the calls that are made while it does go together, with no
 that have waited for other futures. Another thread reads the results, and runs the futures' callbacks.
 """
 
+import contextlib
 import functools
 import itertools
 import os
@@ -15,11 +16,11 @@ import threading
 import time
 import weakref
 from collections.abc import Mapping
-from typing import IO
 
-from harrier import _bridge, _messages, _pickles
+from harrier import _away, _bridge, _messages, _pickles
+from harrier._away import Away
 from harrier._bridge import Bridge
-from harrier._calls import Away, Call
+from harrier._calls import Call
 from harrier._echo import Echo
 from harrier._errors import Error, detached
 from harrier._values import Blob, Made, Remote, Spool, Value
@@ -28,6 +29,7 @@ from harrier._work import Input, Work
 _OUTPUT = struct.Struct("<QB")
 _MAX_WRITE = 4096  # frames
 _JOB_TASKS = 1 << 20  # after so many calls the bridge starts another job
+_MAX_BURDEN = 8  # times a result's size, in the arguments that are kept to make it again
 _MAX_BODY = 15 << 20
 _END = object()
 
@@ -47,7 +49,7 @@ class _Entry:
 
 class Session:
     def __init__(self, settings: Mapping[str, object]) -> None:
-        self._folder = os.path.join(tempfile.gettempdir(), f"harrier-{os.urandom(12).hex()}")
+        self._folder = os.path.join(tempfile.gettempdir(), f"harrier-arguments.{os.urandom(12).hex()}")
         self.bridge = Bridge({**settings, "spool": self._folder, "job_tasks": _JOB_TASKS})
         self.spool = Spool(self.bridge, self._folder)
         self.keeps_results = True
@@ -57,7 +59,7 @@ class Session:
         self._entries: dict[int, _Entry] = {}
         self._away: weakref.WeakSet[Away] = weakref.WeakSet()
         self._copies: weakref.WeakKeyDictionary[Blob | Remote, Value] = weakref.WeakKeyDictionary()
-        self._closed = False
+        self._closed = self._cancelled = False
         self._broken: Error | None = None
         self._withdraw = functools.partial(self.bridge.post, _bridge.CANCEL)
         self._threads = [threading.Thread(target=run, name="harrier", daemon=True) for run in (self._write, self._read)]
@@ -104,6 +106,7 @@ class Session:
         self._end_if_done()
 
     def cancel_all(self) -> None:
+        self._cancelled = True
         for entry in reversed(self._entries.copy().values()):  # or each would start in the slot of the one before it
             entry.call.cancel()
 
@@ -120,14 +123,22 @@ class Session:
         while self._write_some():
             pass
         if self.keeps_results:
-            opener = functools.cache(_scratch_file)
-            for away in list(self._away):
-                away.save(opener)
+            _away.save_all(list(self._away), self._can_make_again)
         self.bridge.hang_up()
 
+    def _can_make_again(self) -> bool:
+        try:
+            return not self._cancelled and self.bridge.slots() > 0
+        except Error:
+            return False
+
     def _write_some(self) -> bool:
-        outbox, frames = self.bridge.outbox, []
+        outbox, frames = self.bridge.outbox, list[bytes]()
         while (item := outbox.get()) is not _END:
+            if type(item) is functools.partial:  # it takes a while
+                self.bridge.write(b"".join(frames))
+                item()
+                return True
             frames.append(item if type(item) is bytes else self._encode(item))
             if outbox.empty() or len(frames) == _MAX_WRITE:
                 break
@@ -191,33 +202,54 @@ class Session:
         try:
             if kind == _bridge.FAILED:
                 entry.call.fail(_bridge.failure(body))
-            else:
-                self._on_output(entry, body)
+            elif (values := self._values_in(entry, body)) and _is_burdened(values):
+                self.bridge.outbox.put(functools.partial(self._bring_home, entry, values))
+                return
+            elif values:
+                self._succeed(entry, values)
         except Error as trouble:
             entry.call.fail(detached(trouble))
         except BaseException as trouble:  # unpickling runs the user's code, which must not end this thread
             entry.call.fail(trouble.with_traceback(None))
         self._forget(entry)
 
-    def _on_output(self, entry: _Entry, body: bytes) -> None:
+    def _values_in(self, entry: _Entry, body: bytes) -> list[Value]:
+        """There are none if the call has raised."""
         key, length = _OUTPUT.unpack_from(body)
         start = _OUTPUT.size + length
         made = Made(self.bridge, key, entry.sources) if key else None
         tag, data = body[start : start + 1], body[start + 1 :]
         if tag == _messages.RETURNED:
-            values: list[Value] = [data]
-        elif tag == _messages.VALUES:
+            return [data]
+        if tag == _messages.VALUES:
             kept = enumerate(pickle.loads(data))
-            values = [Remote(made, name) if made and isinstance(each, int) else each for name, each in kept]
-        else:
-            entry.call.fail(_messages.unpack_exception(tag + data, body[_OUTPUT.size : start].decode(errors="replace")))
-            return
+            return [Remote(made, name, each) if made and isinstance(each, int) else each for name, each in kept]
+        entry.call.fail(_messages.unpack_exception(tag + data, body[_OUTPUT.size : start].decode(errors="replace")))
+        return []
+
+    def _succeed(self, entry: _Entry, values: list[Value]) -> None:
         result = None
-        if entry.loads and isinstance(values[0], Remote):
-            self._away.add(result := Away(values[0]))
-        elif entry.loads and isinstance(values[0], bytes):
+        if entry.loads and isinstance(values[0], bytes):
             result = _pickles.load(values[0], "the result")
+        elif entry.loads and not isinstance(values[0], bytes):
+            self._away.add(result := Away(values[0]))
         entry.call.succeed(values, result)
+
+    def _bring_home(self, entry: _Entry, values: list[Value]) -> None:
+        """A copy here need never be made again, so the arguments that it came from can go. The writer runs this."""
+        with contextlib.suppress(Error, TimeoutError):
+            values = [
+                self.spool.write([each.read(_away.STALL)]) if isinstance(each, Remote) else each for each in values
+            ]
+        self._succeed(entry, values)
+        self._forget(entry)
+
+
+def _is_burdened(values: list[Value]) -> bool:
+    if len(values) == 1 and type(values[0]) is bytes:
+        return False
+    remote = [each for each in values if isinstance(each, Remote)]
+    return bool(remote) and remote[0].made.burden > _MAX_BURDEN * sum(each.size for each in remote)
 
 
 def failed(error: Error) -> Call:
@@ -233,12 +265,3 @@ def _failure_among(inputs: list[Input]) -> BaseException | None:
                 Error("a future that it was given was cancelled", "cancelled") if each.cancelled() else each.exception()
             )
     return None
-
-
-def _scratch_file() -> IO[bytes]:
-    """It has no name, and lasts as long as the futures whose results it has."""
-    with tempfile.TemporaryFile() as made:
-        descriptor = os.dup(made.fileno())
-    file = open(descriptor, "r+b", buffering=0, closefd=False)  # noqa: SIM115
-    weakref.finalize(file, os.close, descriptor)
-    return file

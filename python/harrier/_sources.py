@@ -96,12 +96,12 @@ class Sources:
         except OSError:  # it is in an archive, or gone, so the worker must have its own
             return
         is_package = spec.submodule_search_locations is not None
-        path, data = name.replace(".", "/"), {}
+        path, data, omitted = name.replace(".", "/"), dict[str, bytes](), list[str]()
         suffix = next(each for each in (".py", *EXTENSION_SUFFIXES) if file.endswith(each))
         if is_package:
             self._folders[name] = list(spec.submodule_search_locations or ())
-            path, data = f"{path}/__init__", _data(os.path.dirname(file), self._room(name))
-        self.modules[name] = Module(path + suffix, content, data, home)
+            path, (data, omitted) = f"{path}/__init__", _data(os.path.dirname(file), self._room(name))
+        self.modules[name] = Module(path + suffix, content, data, home, tuple(omitted))
         self._add_parents(name)
         if suffix == ".py":
             self._follow(content, name if is_package else name.rpartition(".")[0])
@@ -148,8 +148,8 @@ def _modules_in(folder: str, package: str) -> Iterator[str]:
             yield from _modules_in(os.path.join(folder, name), f"{package}.{name}")
 
 
-def _data(package: str, room: int) -> dict[str, bytes]:
-    """Read a package's other files, the smallest first, as far as there is room."""
+def _data(package: str, room: int) -> tuple[dict[str, bytes], list[str]]:
+    """Read a package's other files, the smallest first, as far as there is room. List the rest."""
     sizes, folders, left = [], [package] if _is_only_a_package(package) else [], _MAX_ENTRIES
     for folder in folders:
         with contextlib.suppress(OSError), os.scandir(folder) as entries:
@@ -161,13 +161,14 @@ def _data(package: str, room: int) -> dict[str, bytes]:
                     sizes.append((entry.stat().st_size, entry.path))
                 elif entry.is_dir(follow_symlinks=False) and not _stands_apart(entry.path):
                     folders.append(entry.path)
-    data = {}
+    data, omitted = {}, [] if left else [f"its files beyond the first {_MAX_ENTRIES:,}"]
     for size, file in sorted(sizes):
-        if (room := room - size) < 0:
-            break
-        with contextlib.suppress(OSError):
-            data[os.path.relpath(file, package)] = _read(file)
-    return data
+        if (room := room - size) >= 0:
+            with contextlib.suppress(OSError):
+                data[os.path.relpath(file, package)] = _read(file)
+                continue
+        omitted.append(os.path.relpath(file, package))
+    return data, omitted
 
 
 def _stands_apart(folder: str) -> bool:

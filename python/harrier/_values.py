@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import io
 import itertools
 import os
 import socket
@@ -9,7 +10,7 @@ import struct
 import weakref
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import IO, TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
 from harrier import _bridge, _pickles
@@ -31,6 +32,7 @@ class Blob:
 
     def __init__(self, bridge: Bridge, number: int, path: str, digest: bytes, size: int) -> None:
         self.bridge, self._number, self.path, self.size = bridge, number, path, size
+        self.uncounted = size  # in a burden
         self.place = {"blob": digest.hex(), "size": size}
         self.entry = struct.pack("<Q32sQ", number, digest, size)
 
@@ -43,14 +45,29 @@ class Blob:
             blocks = (memoryview(piece)[at : at + _BLOCK] for piece in pieces for at in range(0, len(piece), _BLOCK))
             return all(file.read(len(block)).startswith(block) for block in blocks)
 
-    def read(self) -> memoryview:
+    def read(self, _timeout: float | None = None) -> memoryview:
+        with self._open() as file:
+            return _pickles.receive(file.readinto, self.size)
+
+    def copy(self, to: IO[bytes], _timeout: float) -> int:
+        with self._open() as file:
+            return _copy(file.readinto, self.size, to)
+
+    def _open(self) -> io.FileIO:
         try:
-            with open(self.path, "rb", buffering=0) as file:
-                return _pickles.receive(file.readinto, self.size)
+            return io.FileIO(self.path)
         except FileNotFoundError:
             raise Error(
                 "a handle is good only until its executor is shut down; put the value again", "invalid"
             ) from None
+
+
+def _copy(read_into: Callable[[memoryview], int | None], size: int, to: IO[bytes]) -> int:
+    for at in range(0, size, _BLOCK):
+        block = _pickles.receive(read_into, min(_BLOCK, size - at))
+        while block:
+            block = block[to.write(block) :]
+    return size
 
 
 # The latest objects that were shared, and their blobs, for a time in which none can change.
@@ -115,12 +132,18 @@ class Spool:
 class Made:
     """The values that one call has left on its worker. They are freed with this object."""
 
-    def __init__(self, bridge: Bridge, key: int, sources: Iterable["Blob | Remote"]) -> None:
+    def __init__(self, bridge: Bridge, key: int, sources: Sequence["Blob | Remote"]) -> None:
         self.bridge, self.key = bridge, key
         # A lost value is made again from the start, so this holds the blobs that it came from, but no values.
         self.lineage: tuple[object, ...] = tuple(
             filter(None, (source if isinstance(source, Blob) else source.made.lineage for source in sources))
         )
+        # The bytes of those along the heaviest way back. One that many calls share counts for the first alone.
+        self.burden: int = max((source.made.burden for source in sources if isinstance(source, Remote)), default=0)
+        for source in sources:
+            if isinstance(source, Blob):
+                self.burden += source.uncounted
+                source.uncounted = 0
 
     def __del__(self) -> None:
         self.bridge.post(_bridge.RELEASE, self.key)
@@ -129,25 +152,17 @@ class Made:
 class Remote:
     """One of those."""
 
-    def __init__(self, made: Made, name: int) -> None:
-        self.made, self.bridge = made, made.bridge
+    def __init__(self, made: Made, name: int, size: int) -> None:
+        self.made, self.bridge, self.size = made, made.bridge, size
         self.place = {"task": made.key & 0xFFFFFFFF, "name": str(name)}
         self.entry = _bridge.NEED.pack(made.key, name)
 
     def read(self, timeout: float | None = None) -> memoryview:
         return self._fetch(lambda stream, size: _pickles.receive(stream.recv_into, size), timeout)
 
-    def copy(self, to: IO[bytes]) -> int:
+    def copy(self, to: IO[bytes], timeout: float) -> int:
         """Append it to a file, and return its size."""
-
-        def take(stream: socket.socket, size: int) -> int:
-            for at in range(0, size, _BLOCK):
-                block = _pickles.receive(stream.recv_into, min(_BLOCK, size - at))
-                while block:
-                    block = block[to.write(block) :]
-            return size
-
-        return self._fetch(take, None)
+        return self._fetch(lambda stream, size: _copy(stream.recv_into, size, to), timeout)
 
     def _fetch(self, take: Callable[[socket.socket, int], T], timeout: float | None) -> T:
         try:
@@ -163,6 +178,11 @@ def read(value: Value) -> Bytes:
     return value if isinstance(value, bytes) else value.read()
 
 
+def token_of(argument: object) -> str:
+    """Name a handle or a future for good, which is how Dask tells its tasks apart."""
+    return str(vars(argument).setdefault("_token", os.urandom(16).hex()))
+
+
 class Handle(Generic[T]):
     """What ``Executor.put`` returns. A call that has it anywhere in its arguments gets the value instead."""
 
@@ -173,6 +193,9 @@ class Handle(Generic[T]):
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a handle can only be passed to a call, and not be put, returned or stored")
+
+    def __dask_tokenize__(self) -> str:
+        return token_of(self)
 
     def __deepcopy__(self, _: object) -> "Handle[T]":
         return self

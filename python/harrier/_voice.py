@@ -71,7 +71,7 @@ class Voice(logging.Handler):
         self._warned, kinds = True, []
         for kind in category.__mro__[: category.__mro__.index(Warning) + 1]:  # the client may lack the first ones
             with contextlib.suppress(Error):
-                kinds.append(b"".join(_pickles.Pickler().take(kind, "a warning")))
+                kinds.append(b"".join(_pickles.Pickler(going_back=True).take(kind, "a warning")))
         if not self._send("warning", str(message)[:_MAX_TEXT], kinds, filename, lineno):
             self._show(message, category, filename, lineno)
 

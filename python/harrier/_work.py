@@ -6,6 +6,7 @@ import pickle
 import struct
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from types import FunctionType
 from typing import Any
 
@@ -53,6 +54,8 @@ class CallPickler(CodePickler):
         if type(value) is Call or type(value) is Handle:
             self.inputs.append(value._value if isinstance(value, Handle) else value)
             return _messages.given, (len(self.inputs) - 1,)
+        if isinstance(value, Future):
+            raise TypeError("only the futures of a harrier.Executor are waited for; pass this one's result()")
         return super().reducer_override(value)
 
     def parcel(self, objects: Sequence[object], what: str) -> list[Any]:

@@ -1,7 +1,9 @@
 """Values and errors, there and back."""
 
+import concurrent.futures
 import dataclasses
 import os
+import subprocess
 import sys
 import threading
 import time
@@ -37,6 +39,40 @@ def test_each_call_has_its_function_as_it_was_when_the_call_was_made(cluster, co
         futures.append(executor.submit(script["add"], 10))
     futures += [executor.submit(script[name]) for name in ("note", "note", "bump", "bump")]
     assert repr([future.result(PATIENCE) for future in futures]) == "[11, 11, 12, 12.0, 1, 1, 1, 1]"
+
+
+def test_a_script_behaves_as_in_a_process_pool(cluster):
+    script = """if True:
+        import functools, harrier, os
+        from random import gauss, random
+        RATE = 1
+
+        class Model:
+            def predict(self): return RATE
+
+        class Odd(Exception):
+            def rate(self): return RATE
+
+        def fail(): raise Odd
+
+        @functools.cache
+        def load(depth): return load(depth - 1) if depth else os.urandom(8)
+
+        with harrier.Executor(max_workers=1, require={"zone": "a"}) as executor:
+            model, odd = executor.submit(Model).result(), executor.submit(fail).exception()
+            RATE = 5
+            print(model.predict(), Model().predict(), odd.rate())
+            print(*(len(set(executor.map(draw, range(20)))) for draw in (lambda _: random(), lambda _: gauss(0, 1))))
+            print(len(set(executor.map(lambda _: load(2), range(20)))))
+    """
+    env = {**cluster.env, "HARRIER_ADDR": cluster.addrs[0]}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=env, text=True, timeout=PATIENCE)
+    assert printed.split() == ["5", "5", "5", "20", "20", "1"]
+
+
+def test_numpys_own_generator_stays_behind(executor):
+    draw = pytest.importorskip("numpy.random", reason="numpy is not installed").rand
+    assert len(set(executor.map(lambda _: draw(), range(20), timeout=PATIENCE))) == 20
 
 
 def test_map_keeps_order_in_one_job(cluster, connect):
@@ -117,6 +153,8 @@ def troubles():
     return [
         ("unpicklable", "cannot pickle the function", lambda: lock),
         ("unpicklable", "cannot pickle the call's arguments", id, lock),
+        ("unpicklable", "pass this one's result", id, concurrent.futures.Future()),
+        ("unpicklable", "make a new one within the call", id, harrier.Executor("127.0.0.1:1", "unused")),
         ("unpicklable", "arguments on the worker.*no_such_module", id, WillNotLoad()),
         ("unpicklable", "cannot pickle the result", lambda: threading.Lock()),
         ("unpicklable", "cannot unpickle the result", WillNotLoad),

@@ -36,6 +36,12 @@ def test_wrong_arguments_are_named(settings):
         harrier.Executor(**{"token": "t", **settings})
 
 
+@pytest.mark.parametrize(("settings", "hint"), [({"addr": 4}, "max_workers=4"), ({"require": "zone=a"}, "a dict")])
+def test_arguments_of_a_wrong_type_are_named(settings, hint):
+    with pytest.raises(TypeError, match=hint):
+        harrier.Executor(**{"token": "t", **settings})
+
+
 def test_wrong_token(cluster, connect):
     assert connect(cluster, token="wrong").submit(int).exception(PATIENCE).code == "unauthorized"
 

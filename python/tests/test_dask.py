@@ -108,6 +108,14 @@ def test_handles_and_futures_in_a_graph(executor):
     assert both.compute(scheduler=executor) == [len(big)] * 2
 
 
+def test_handles_and_futures_in_a_data_frames_graph(executor):
+    dd = pytest.importorskip("dask.dataframe", reason="pandas or pyarrow is not installed", exc_type=ImportError)
+    column = dd.from_dict({"n": range(6)}, npartitions=2).n
+    for weight, want in (executor.put(2), 30), (executor.put(3), 45), (executor.submit(abs, -4), 60):
+        weighted = column.map_partitions(lambda part, weight: part * weight, weight, meta=column._meta)
+        assert weighted.sum().compute(scheduler=executor) == want
+
+
 def test_a_cycle_is_refused(executor):
     with pytest.raises(RuntimeError, match="Cycle"):
         executor({"a": (abs, "b"), "b": (abs, "a")}, "a")

@@ -151,7 +151,9 @@ def test_data_beyond_the_limit_stays_and_the_error_says_so(remote, connect, proj
     read = "def read(name): return open(__path__[0] + '/' + name).read()"
     write(project, {"heavy/__init__.py": read, "heavy/small": "1", "heavy/large": "2" * 100})
     executor, heavy = connect(remote), load("heavy")
-    assert run(executor, heavy.read, "small") == "1"
+    with pytest.warns(RuntimeWarning, match="heavy lacks large"):
+        assert run(executor, heavy.read, "small") == "1"
+    assert run(executor, lambda: sorted(os.listdir(heavy.__path__[0]))) == ["__init__.py", "large", "small"]
     assert f"{_importer.MAX_DATA >> 20} MiB" in executor.submit(heavy.read, "large").exception(PATIENCE).__notes__[0]
 
 

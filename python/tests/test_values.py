@@ -256,6 +256,33 @@ def test_more_passes_through_than_the_stores_hold(own_cluster, connect):
     assert list(sizes) == [2 * MIB] * 24
 
 
+def test_results_do_not_keep_far_larger_arguments(own_cluster, connect):
+    own_cluster.scheduler("--store-size=16MiB")
+    own_cluster.worker(1)
+    executor, total = connect(own_cluster), 0
+    for n in range(30):
+        total = executor.submit(numpy.add, total, numpy.full(MIB // 8, n))
+    heads = [executor.submit(lambda array: array[:100_000].copy(), noise()) for _ in range(12)]
+    executor.shutdown()
+    assert total.result().mean() == sum(range(30)) and [len(head.result()) for head in heads] == [100_000] * 12
+
+
+@pytest.mark.parametrize("cancel", [False, True])
+def test_shutdown_does_not_wait_for_a_result_that_nobody_can_make(own_cluster, connect, gate, monkeypatch, cancel):
+    monkeypatch.setattr("harrier._away.STALL", 0.2)
+    own_cluster.scheduler()
+    worker, executor = own_cluster.worker(1), connect(own_cluster)
+    future = executor.submit(hold, gate.address, bytes(MIB))
+    gate.arrival().release()
+    future.exception(PATIENCE)
+    worker.kill()
+    if cancel:
+        own_cluster.worker(1)  # where the gate holds it
+    executor.shutdown(cancel_futures=cancel)
+    with pytest.raises(harrier.Error, match="lost with its worker"):
+        future.result()
+
+
 def test_a_dead_bridge_fails_the_calls(executor, gate):
     future = executor.submit(hold, gate.address)
     held = gate.arrival()
