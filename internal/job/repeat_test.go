@@ -40,7 +40,7 @@ func TestEveryFieldTellsJobsApart(t *testing.T) {
 	var spec Spec
 	elsewhere := []string{
 		".Key", ".Durable", ".Nonce", ".Fingerprint", ".Shared",
-		".Command", ".Origin.Of", ".Origin.First", ".Origin.Indexes", // only of jobs that have no key
+		".Command", ".Origin.Of", ".Origin.First", ".Origin.Indexes", ".Kept.Ref", ".Kept.Size", // only of jobs that have no key
 		".FirstID", ".Depth", // they say who asks, not for what
 	}
 	variations(reflect.ValueOf(&spec).Elem(), "", func(path string) {
