@@ -18,6 +18,7 @@ SETTINGS, CALL, CANCEL, RELEASE, DROP, OUTPUT, FAILED, STALE, PRINTED = range(9)
 HEADER = struct.Struct("<BQI")
 NEED = struct.Struct("<QI")
 
+_STREAM_BUFFER = 1 << 20  # so that the two processes take turns less often
 _MAX_BREAKS = 3  # of one value's stream
 
 
@@ -94,6 +95,7 @@ class Bridge:
             answer.settimeout(timeout)
             try:
                 with theirs:
+                    theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _STREAM_BUFFER)
                     socket.send_fds(self._questions, [question], [theirs.fileno()])
                 kind, number, size = HEADER.unpack(_pickles.receive(answer.recv_into, HEADER.size))
                 if kind == FAILED:
