@@ -4,7 +4,7 @@ import gc
 import time
 
 from measuring.channel import attach, first_line
-from measuring.workloads import WORKLOADS
+from measuring.workloads import WORKLOADS, increment
 
 SETTLE = 0.2  # seconds
 
@@ -23,7 +23,7 @@ def main() -> None:
             if not at.tiny:
                 gc.collect()
                 time.sleep(SETTLE)
-                connection.call(abs, 0)
+                connection.call(increment, 0)
             channel.send((began, ended, answer))
         except Exception as error:
             channel.send(first_line(error))
