@@ -18,6 +18,9 @@ const (
 	maxBatchBytes = 8 << 20
 )
 
+// crowd is how many unanswered calls make their rate matter more than the time of each.
+const crowd = 256
+
 type stage uint8
 
 const (
@@ -224,6 +227,7 @@ func (b *book) end(c *call, answer func([]byte) []byte) {
 		b.endLending()
 		b.endLending = nil
 	}
+	b.out.crowded.Store(len(b.byID) >= crowd)
 	b.out.put(answer)
 	if len(b.queue) > 0 {
 		b.toSend.raise()

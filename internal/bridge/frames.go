@@ -10,6 +10,8 @@ import (
 	"io"
 	"strconv"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -136,6 +138,8 @@ type outbox struct {
 	mu      sync.Mutex
 	pending []byte
 	filled  signal
+	// crowded says that many calls are unanswered. Their answers then gather for a moment, since waking Python costs more than one does.
+	crowded atomic.Bool
 }
 
 // put takes a function that appends frames.
@@ -147,13 +151,16 @@ func (o *outbox) put(add func([]byte) []byte) {
 }
 
 func (o *outbox) writeTo(w io.Writer, done <-chan struct{}) {
-	const keptBuffer = 1 << 20
+	const keptBuffer, gathering = 1 << 20, 2 * time.Millisecond
 	var taken []byte
 	for {
 		select {
 		case <-done:
 			return
 		case <-o.filled:
+		}
+		if o.crowded.Load() {
+			time.Sleep(gathering)
 		}
 		o.mu.Lock()
 		taken, o.pending = o.pending, taken[:0]

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"net"
+	"runtime"
 
 	"github.com/harrier-sched/harrier/internal/bridge"
 	"github.com/harrier-sched/harrier/internal/cli/command"
@@ -27,5 +28,6 @@ func (c *bridgeCommand) Run(p *command.Process) error {
 	if !ok {
 		return job.Errorf(job.Invalid, "descriptor %d is not a Unix socket", c.Questions)
 	}
+	runtime.GOMAXPROCS(1) // it only passes things on, and waking a second thread for each would double its cost
 	return bridge.Serve(p.Stop, frames, datagrams)
 }
