@@ -64,7 +64,7 @@ func (b *browser) followsOutput(owner *daemon) {
 		b.await("!stdout.textContent.startsWith(arguments[0])", first)
 	}
 	b.expectCounting("stdout")
-	b.await("stdout.textContent.length <= 512 << 10") // it shows the new part before it lets go of the last
+	b.await("stdout.textContent.length <= arguments[0]", 512<<10) // it shows the new part before it lets go of the last
 	b.click("#stdout-pane .start")
 	b.await("stdout.textContent.startsWith(arguments[0]) && stdout.scrollTop === 0", "1\n2\n")
 	b.click("#stdout-pane .later")
