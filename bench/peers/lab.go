@@ -40,11 +40,12 @@ func build(ctx context.Context, bin string) error {
 
 // setting is what the sides of a round have in common.
 type setting struct {
-	bin     string // the programs, and room for files
-	length  time.Duration
-	round   int
-	trace   string
-	speedup float64
+	programs string
+	bin      string // room for files
+	length   time.Duration
+	round    int
+	trace    string
+	speedup  float64
 }
 
 // lab is the place of one measurement. Its processes end with it.
@@ -76,7 +77,7 @@ func inLab(ctx context.Context, common setting, lasts time.Duration, measure fun
 	return measure(l)
 }
 
-func (l *lab) program(name string) string { return filepath.Join(l.bin, name) }
+func (l *lab) program(name string) string { return filepath.Join(l.programs, name) }
 
 // command keeps the caller's HARRIER_ variables away, which would change flags or name a cluster.
 func (l *lab) command(path string, args ...string) *exec.Cmd {

@@ -62,6 +62,7 @@ func main() {
 	flag.DurationVar(&common.length, "length", time.Second, "how long a round of round trips or no-ops lasts; load lasts ten times as long")
 	flag.StringVar(&common.trace, "trace", "", "the `path` of NYH_trace90; without it the workload trace is left out")
 	flag.Float64Var(&common.speedup, "speedup", 2, "what every time of that trace is divided by")
+	flag.StringVar(&common.programs, "programs", "", "a `folder` that has harrier, scheduler, worker and nats-server (default: build them)")
 	flag.Parse()
 	if common.trace == "" && *names == strings.Join(all, ",") {
 		*names = strings.Join(slices.DeleteFunc(all, func(name string) bool { return name == replay.name }), ",")
@@ -127,8 +128,11 @@ func run(ctx context.Context, chosen []workload, common setting, pages map[strin
 		return err
 	}
 	defer os.RemoveAll(common.bin)
-	if err := build(ctx, common.bin); err != nil {
-		return err
+	if common.programs == "" {
+		common.programs = common.bin
+		if err := build(ctx, common.bin); err != nil {
+			return err
+		}
 	}
 	var failures []error
 	for _, w := range chosen {
