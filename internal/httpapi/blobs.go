@@ -82,7 +82,7 @@ type opener func(ctx context.Context, blob job.Blob, offset int64) (io.ReadClose
 
 // answerWithBlob states the length, so that an answer which breaks off cannot pass for whole.
 func answerWithBlob(ctx *fasthttp.RequestCtx, find func(context.Context) (job.Blob, opener, error)) (err error) {
-	present, stop := untilHangUpAfter(ctx.Conn(), abandonAfter)
+	present, stop := questions.untilHangUp(ctx.Conn())
 	defer func() {
 		if err != nil {
 			stop()

@@ -3,7 +3,6 @@ package httpapi
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"io"
 )
 
@@ -14,7 +13,6 @@ const pieceSize = 64 << 10
 // it on the connection's own goroutine, flushes each piece, and always closes it.
 type body struct {
 	piece   bytes.Buffer
-	encoder *json.Encoder
 	fill    func(*body) // adds the next piece, and sets last with the final one
 	last    bool
 	err     error // set with last, it breaks the connection off
@@ -22,21 +20,13 @@ type body struct {
 }
 
 func newBody(fill func(*body), onClose func()) *body {
-	b := &body{fill: fill, onClose: onClose}
-	b.encoder = json.NewEncoder(&b.piece)
-	b.encoder.SetEscapeHTML(false)
-	return b
+	return &body{fill: fill, onClose: onClose}
 }
 
-// line adds v and a newline. No view can fail to encode, nor a buffer to take it.
-func (b *body) line(v any) { _ = b.encoder.Encode(v) }
+// line adds v and a newline.
+func (b *body) line(v any) { b.piece.Write(append(appendJSON(b.piece.AvailableBuffer(), v), '\n')) }
 
 func (b *body) full() bool { return b.piece.Len() >= pieceSize }
-
-func (b *body) replaceNewline(text string) {
-	b.piece.Truncate(b.piece.Len() - 1)
-	b.piece.WriteString(text)
-}
 
 func (b *body) more() bool {
 	for b.piece.Len() == 0 && !b.last {

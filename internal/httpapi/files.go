@@ -36,14 +36,14 @@ func (all *returned) view(e files.Entry) fileView {
 }
 
 // viewWithFiles names what a task has returned as a later job would send it.
-func (l *lister) viewWithFiles(ctx context.Context, r *job.Result) (*resultView, error) {
+func (l *lister) viewWithFiles(ctx context.Context, r *job.Result) (resultView, error) {
 	v := viewResult(r)
 	if l == nil || r.Made == nil {
 		return v, nil
 	}
 	all, err := l.list(ctx, r)
 	if err != nil {
-		return nil, err
+		return v, err
 	}
 	v.Files = map[string]string{}
 	for i := range all.manifest {

@@ -67,10 +67,6 @@ func TestOpenAPIHasEveryRouteAndParameter(t *testing.T) {
 	}
 }
 
-func namesOf[T any](fields []field[T]) []string {
-	return viewAll(fields, func(f field[T]) string { return f.name })
-}
-
 func tagsOf[T any]() (names []string) {
 	for _, f := range reflect.VisibleFields(reflect.TypeFor[T]()) {
 		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" {

@@ -32,7 +32,7 @@ func (a api) output(stream job.Stream) func(*fasthttp.RequestCtx) error {
 		if err := cmp.Or(indexErr, attemptErr, followErr); err != nil {
 			return err
 		}
-		present, stop := untilHangUp(ctx.Conn())
+		present, stop := readings.untilHangUp(ctx.Conn())
 		output, err := a.client.Output(present, jobID(ctx), client.OutputQuery{Index: index, Attempt: attempt, Stream: stream, Follow: follow})
 		if err == nil {
 			err = answerWithOutput(ctx, output, follow, stop)

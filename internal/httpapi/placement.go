@@ -34,7 +34,7 @@ func readRequire(r reader, into *[]job.Constraint) error {
 				err = errors.New("an empty object is not " + want)
 			}
 		default:
-			token, _ := r.next() // the syntax is checked
+			token, _ := r.next() // readBody reports bad syntax
 			err = mismatch(token, want)
 		}
 		for _, c := range all {

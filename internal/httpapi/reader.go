@@ -10,24 +10,66 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
-// reader walks well-formed JSON. Unlike json.Unmarshal, it knows the path of a wrong value,
+// reader walks JSON. Unlike json.Unmarshal, it knows the path of a wrong value,
 // matches names exactly, and refuses a field that is given twice. A null field counts as left out.
-type reader struct {
-	tokens *jsontext.Decoder
+type reader struct{ *cursor }
+
+type cursor struct {
+	source   bytes.Buffer
+	tokens   jsontext.Decoder
+	lastName string
 }
+
+var cursors = sync.Pool{New: func() any { return new(cursor) }}
 
 // lenient leaves repeated names to the reader, and turns half a surrogate pair into U+FFFD.
 var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
-func newReader(data []byte) reader {
-	return reader{jsontext.NewDecoder(bytes.NewBuffer(data), lenient...)}
+// readBody reads a body that is one object, in one pass. If the body is malformed anywhere, that is the error.
+func readBody[T any](body []byte, want string, fields []field[T], into *T) error {
+	if !utf8.Valid(body) {
+		return errors.New("the body is not UTF-8; save it as UTF-8, and put other bytes in the _base64 fields")
+	}
+	r := reader{cursors.Get().(*cursor)}
+	r.source = *bytes.NewBuffer(body)
+	r.tokens.Reset(&r.source, lenient...)
+	err := readFields(r, want, fields, into)
+	if err == nil && len(bytes.TrimLeft(body[r.tokens.InputOffset():], " \t\r\n")) > 0 {
+		err = errors.New("the body goes on after its first value")
+	}
+	r.source, r.lastName = bytes.Buffer{}, ""
+	r.tokens.Reset(&r.source) // so that the pool does not keep the body
+	cursors.Put(r.cursor)
+	if err != nil {
+		return cmp.Or(checkSyntax(body), err)
+	}
+	return nil
+}
+
+func checkSyntax(body []byte) error {
+	switch {
+	case len(bytes.TrimSpace(body)) == 0:
+		return errors.New("the body is empty; send the job as JSON")
+	case jsontext.Value(body).IsValid(lenient...):
+		return nil
+	}
+	err := json.Unmarshal(body, new(struct{}))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		before := body[:max(syntax.Offset-1, 0)]
+		line := bytes.Count(before, []byte("\n")) + 1
+		column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
+		return fmt.Errorf("malformed JSON at line %d, column %d: %w", line, column, err)
+	}
+	return err
 }
 
 // peek is the kind of the value that comes next: its first byte, or '0' for any number.
@@ -95,21 +137,28 @@ func mismatch(got json.Token, want string) error {
 }
 
 // group reads an object or a list, calling member until it has no more.
-func (r reader) group(opener json.Delim, want string, member func(i int) error) error {
+func (r reader) group(opener jsontext.Kind, want string, member func(i int) error) error {
+	if r.peek() != opener {
+		return r.onlyNull(want)
+	}
+	_, err := r.tokens.ReadToken()
+	for i := 0; err == nil; i++ {
+		if next := r.peek(); next == ']' || next == '}' {
+			_, err = r.tokens.ReadToken()
+			break
+		}
+		err = member(i)
+	}
+	return err
+}
+
+// onlyNull reads a value that is not of the wanted kind.
+func (r reader) onlyNull(want string) error {
 	token, err := r.next()
 	if err != nil || token == nil {
 		return err
 	}
-	if token != opener {
-		return mismatch(token, want)
-	}
-	for i := 0; r.peek() != ']' && r.peek() != '}'; i++ {
-		if err := member(i); err != nil {
-			return err
-		}
-	}
-	_, err = r.next()
-	return err
+	return mismatch(token, want)
 }
 
 func (r reader) list(want string, item func(i int) error) error {
@@ -142,21 +191,30 @@ type field[T any] struct {
 
 func readFields[T any](r reader, want string, fields []field[T], into *T) error {
 	var seen uint64
-	return r.object(want, func(key string) error {
-		i := slices.IndexFunc(fields, func(f field[T]) bool { return f.name == key })
-		if i < 0 {
-			names := make([]string, len(fields))
-			for i, f := range fields {
-				names[i] = f.name
-			}
-			return fmt.Errorf("unknown field; the fields are %s", strings.Join(names, ", "))
+	return r.group('{', want, func(int) error {
+		token, err := r.tokens.ReadToken()
+		if err != nil {
+			return err
 		}
-		if seen&(1<<i) != 0 {
-			return errTwice
+		name := token.String() // it stays on the stack
+		switch i := slices.IndexFunc(fields, func(f field[T]) bool { return f.name == name }); {
+		case i < 0:
+			err = fmt.Errorf("unknown field; the fields are %s", strings.Join(namesOf(fields), ", "))
+		case seen&(1<<i) != 0:
+			err = errTwice
+		default:
+			seen |= 1 << i
+			err = fields[i].read(r, into)
 		}
-		seen |= 1 << i
-		return fields[i].read(r, into)
+		if err != nil {
+			return under("."+shown(name), err)
+		}
+		return nil
 	})
+}
+
+func namesOf[T any](fields []field[T]) []string {
+	return viewAll(fields, func(f field[T]) string { return f.name })
 }
 
 // scalar hands the next value to use, if it is a T.
@@ -195,8 +253,25 @@ func (r reader) words(want string, use func(string) error) error {
 	})
 }
 
-func (r reader) text(into *string) error {
-	return scalar(r, wantString, func(text string) error { *into = text; return nil })
+func (r reader) text(into *string) (err error) {
+	if r.peek() != '"' {
+		return r.onlyNull(wantString)
+	}
+	*into, err = r.word()
+	return err
+}
+
+// name is text for a value that task after task repeats. They then share one string.
+func (r reader) name(into *string) error {
+	if r.peek() != '"' {
+		return r.onlyNull(wantString)
+	}
+	token, err := r.tokens.ReadToken()
+	if text := token.String(); text != r.lastName {
+		r.lastName = strings.Clone(text)
+	}
+	*into = r.lastName
+	return err
 }
 
 func (r reader) flag(into *bool) error {
@@ -250,9 +325,16 @@ func (r reader) compact() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw = raw.Clone()
-	err = raw.Compact(lenient...)
-	return raw, err
+	if kind := raw.Kind(); kind != '{' && kind != '[' || !hasSpacing(raw) {
+		return raw.Clone(), nil
+	}
+	compacted := raw.Clone()
+	err = compacted.Compact(lenient...)
+	return compacted, err
+}
+
+func hasSpacing(text []byte) bool {
+	return slices.ContainsFunc(text, func(c byte) bool { return c <= ' ' })
 }
 
 // A spelling turns a string of the request into the bytes that it stands for.

@@ -2,22 +2,21 @@ package httpapi
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/harrier-sched/harrier/internal/files"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
 const exampleTask = `{"command": ["echo", "hello"]}`
+
+// firstStride is the most tasks for which there is room at first.
+const firstStride = 128
 
 // request is a job while it is being read.
 type request struct {
@@ -27,36 +26,45 @@ type request struct {
 	objects     int
 	saysDurable bool // true or false
 	inTask      bool // the last of the tasks is being read
-	taskFields  []field[job.Task]
+	dialect     *dialect
+	sending     sending // over HTTP
+	sends       Sends   // in a job file
 }
+
+// dialect is the fields that a job and its tasks may have.
+type dialect struct{ job, task []field[request] }
+
+// dialectWith lets both the job and its tasks have some more fields.
+func dialectWith(more ...field[request]) *dialect {
+	task := viewAll(taskFields, func(f field[job.Task]) field[request] {
+		return field[request]{f.name, func(r reader, q *request) error { return f.read(r, &q.tasks[len(q.tasks)-1]) }}
+	})
+	return &dialect{slices.Concat(jobFields, more), append(task, more...)}
+}
+
+var plainJobs = dialectWith()
 
 // ParseJob reads and validates a job written in JSON. Nothing that it returns points into body.
 func ParseJob(body []byte) (job.Spec, []job.Task, error) {
-	q, err := parseRequest(body)
+	q, err := plainJobs.parse(body)
 	return q.spec, q.tasks, err
 }
 
-// parseRequest lets both the job and its tasks have some more fields.
-func parseRequest(body []byte, more ...field[request]) (request, error) {
-	q := request{objects: min(bytes.Count(body, []byte("{")), job.MaxTasks), taskFields: slices.Clip(taskFields)}
-	for _, f := range more {
-		q.taskFields = append(q.taskFields, field[job.Task]{f.name, func(r reader, _ *job.Task) error { return f.read(r, &q) }})
-	}
-	if err := q.read(bytes.TrimPrefix(body, []byte("\uFEFF")), append(slices.Clip(jobFields), more...)); err != nil {
+// parse gives an empty request with an error.
+func (d *dialect) parse(body []byte) (*request, error) {
+	q := &request{objects: min(bytes.Count(body, []byte("{"))-1, job.MaxTasks), dialect: d}
+	if err := q.read(bytes.TrimPrefix(body, []byte("\uFEFF"))); err != nil {
 		if _, ok := errors.AsType[*job.Error](err); !ok {
 			err = job.Errorf(job.Invalid, "job: %v", err)
 		}
-		return request{}, err
+		return &request{}, err
 	}
 	return q, nil
 }
 
-func (q *request) read(body []byte, fields []field[request]) error {
-	if err := checkSyntax(body); err != nil {
-		return err
-	}
+func (q *request) read(body []byte) error {
 	const example = `{"tasks": [` + exampleTask + `]}`
-	if err := readFields(newReader(body), "a job; write it like "+example, fields, q); err != nil {
+	if err := readBody(body, "a job; write it like "+example, q.dialect.job, q); err != nil {
 		return err
 	}
 	if len(q.tasks) == 0 {
@@ -66,25 +74,6 @@ func (q *request) read(body []byte, fields []field[request]) error {
 		return err
 	}
 	return nil
-}
-
-func checkSyntax(body []byte) error {
-	switch {
-	case len(bytes.TrimSpace(body)) == 0:
-		return errors.New("the body is empty; send the job as JSON")
-	case !utf8.Valid(body):
-		return errors.New("the body is not UTF-8; save it as UTF-8, and put other bytes in the _base64 fields")
-	case jsontext.Value(body).IsValid(lenient...):
-		return nil
-	}
-	err := json.Unmarshal(body, new(struct{}))
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		before := body[:max(syntax.Offset-1, 0)]
-		line := bytes.Count(before, []byte("\n")) + 1
-		column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
-		return fmt.Errorf("malformed JSON at line %d, column %d: %w", line, column, err)
-	}
-	return err
 }
 
 var jobFields = []field[request]{
@@ -131,12 +120,12 @@ func setter[T any](into *T) func(T) { return func(value T) { *into = value } }
 // readTask validates as it goes, so that a huge job with a bad first task is refused at once.
 func (q *request) readTask(r reader, index int) error {
 	if index == cap(q.tasks) {
-		q.tasks = slices.Grow(q.tasks, max(1, min(32*index, q.objects-index)))
+		q.tasks = slices.Grow(q.tasks, max(1, min(max(32*index, firstStride), q.objects-index)))
 	}
 	q.tasks = append(q.tasks, job.Task{})
 	task := &q.tasks[index]
 	q.inTask = true
-	err := readFields(r, "a task; write it like "+exampleTask, q.taskFields, task)
+	err := readFields(r, "a task; write it like "+exampleTask, q.dialect.task, q)
 	q.inTask = false
 	if err != nil {
 		return err
@@ -160,7 +149,7 @@ var taskFields = []field[job.Task]{
 	}},
 	{"stdin", readStdin(plain)},
 	{"stdin_base64", readStdin(inBase64)},
-	{"func", func(r reader, t *job.Task) error { return r.text(&t.Func) }},
+	{"func", func(r reader, t *job.Task) error { return r.name(&t.Func) }},
 	{"input", func(r reader, t *job.Task) error { return readJSON(r, &t.Input) }},
 	{"input_base64", func(r reader, t *job.Task) error {
 		return readBytes(r, inBase64, func() *[]byte { return &t.Input })

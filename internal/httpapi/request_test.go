@@ -1,12 +1,16 @@
 package httpapi
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -86,6 +90,7 @@ var badJobs = map[string]string{
 	" \n":                        "the body is empty",
 	"{\n \"näme\" 1}":            "malformed JSON at line 2, column 9",
 	`{"tasks": [`:                "unexpected end",
+	`{"colour": 1,}`:             "malformed JSON at line 1, column 14",
 	`{"tasks": []} {}`:           "line 1, column 15: invalid character '{' after top-level value",
 	"{\"name\": \"\xe9\"}":       "not UTF-8",
 	strings.Repeat("[", 100_000): "exceeded max depth",
@@ -166,7 +171,34 @@ func FuzzParseJob(f *testing.F) {
 		} else if len(tasks) == 0 || spec.Validate() != nil || job.ValidateTasks(0, tasks) != nil {
 			t.Fatalf("accepted %+v, %+v", spec, tasks)
 		}
+		switch body = bytes.TrimPrefix(body, []byte("\uFEFF")); {
+		case err == nil:
+			expectWhatUnmarshalFinds(t, body, spec, tasks)
+		case utf8.Valid(body) && !json.Valid(body) && err.Error() != fmt.Sprint("job: ", checkSyntax(body)):
+			t.Fatalf("a malformed body is refused with %v", err)
+		}
 	})
+}
+
+func expectWhatUnmarshalFinds(t *testing.T, body []byte, spec job.Spec, tasks []job.Task) {
+	var want struct {
+		Name  string
+		Tasks []struct {
+			ID, Func string
+			Command  []string
+			Input    *json.RawMessage
+		}
+	}
+	if err := json.Unmarshal(body, &want); err != nil || want.Name != spec.Name || len(want.Tasks) != len(tasks) {
+		t.Fatalf("got %q with %d tasks; want %+v, %v", spec.Name, len(tasks), want, err)
+	}
+	for i, w := range want.Tasks {
+		got := tasks[i]
+		if got.ID != w.ID || got.Func != w.Func || len(w.Command) > 0 && !slices.Equal(got.Command.Args, w.Command) ||
+			w.Input != nil && !bytes.Equal(got.Input, appendJSON(nil, w.Input)) {
+			t.Fatalf("tasks[%d] is %+v; want %+v", i, got, w)
+		}
+	}
 }
 
 func BenchmarkParseLargeInput(b *testing.B) {

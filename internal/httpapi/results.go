@@ -30,7 +30,7 @@ func (a api) startReading(ctx *fasthttp.RequestCtx, j *client.Job, withOutput bo
 	} else {
 		j.LeaveOutput()
 	}
-	r.present, r.stopWatch = untilHangUp(ctx.Conn())
+	r.present, r.stopWatch = readings.untilHangUp(ctx.Conn())
 	return r
 }
 
@@ -51,11 +51,12 @@ func (r *reading) next() ([]job.Result, error) {
 	return batch, err
 }
 
-// encode adds a result as a line, and lets go of its bytes.
+// encode adds a result and lets go of its bytes.
 func (r *reading) encode(b *body, result *job.Result) error {
 	view, err := r.files.viewWithFiles(r.present, result)
 	if err == nil {
-		b.line(view)
+		b.piece.Grow(usualResult)
+		b.piece.Write(view.appendTo(b.piece.AvailableBuffer()))
 		*result = job.Result{}
 	}
 	return err
@@ -84,7 +85,9 @@ func answerAsTheyCome(ctx *fasthttp.RequestCtx, r *reading) {
 			batch, err = r.next()
 		}
 		for ; err == nil && len(batch) > 0 && !b.full(); batch = batch[1:] {
-			err = r.encode(b, &batch[0])
+			if err = r.encode(b, &batch[0]); err == nil {
+				b.piece.WriteByte('\n')
+			}
 		}
 		switch {
 		case r.ended:

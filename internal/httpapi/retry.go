@@ -46,10 +46,7 @@ func (a api) readChanges(ctx *fasthttp.RequestCtx) (changes job.Changes, err err
 	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); err != nil || len(bytes.TrimSpace(body)) == 0 {
 		return changes, err
 	}
-	if err = checkSyntax(body); err == nil {
-		err = readFields(newReader(body), `an object; write it like {"timeout": "1h"}`, changeFields, &changes)
-	}
-	if err != nil {
+	if err := readBody(body, `an object; write it like {"timeout": "1h"}`, changeFields, &changes); err != nil {
 		return changes, job.Errorf(job.Invalid, "retry: %v", err)
 	}
 	return changes, nil

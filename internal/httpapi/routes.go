@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/fasthttp/router"
 	"github.com/valyala/fasthttp"
@@ -19,10 +18,6 @@ import (
 )
 
 const (
-	// A question has no deadline, since its answer may wait behind a large commit or cross a slow
-	// network, and the links notice a scheduler that is silent. After abandonAfter it ends with its caller.
-	abandonAfter = 10 * time.Second
-
 	defaultPage = 100
 	maxPage     = 1000
 
@@ -114,7 +109,7 @@ func (r route) handle(ctx *fasthttp.RequestCtx) {
 // question is a route that asks the cluster one thing and answers with it.
 func question(ask func(context.Context, *fasthttp.RequestCtx) (any, error)) func(*fasthttp.RequestCtx) error {
 	return func(ctx *fasthttp.RequestCtx) error {
-		present, stop := untilHangUpAfter(ctx.Conn(), abandonAfter)
+		present, stop := questions.untilHangUp(ctx.Conn())
 		defer stop()
 		answer, err := ask(present, ctx)
 		if err == nil {
@@ -151,7 +146,7 @@ func (a api) submit(ctx *fasthttp.RequestCtx) error {
 		answerAsTheyCome(ctx, a.startReading(ctx, j, withOutput))
 	default:
 		markAccepted(ctx, j.ID())
-		reply.JSON(ctx, fasthttp.StatusAccepted, map[string]string{"id": j.ID()})
+		reply.JSON(ctx, fasthttp.StatusAccepted, acceptedView{j.ID()})
 	}
 	return nil
 }
@@ -164,12 +159,11 @@ func (a api) submitBody(ctx *fasthttp.RequestCtx, opts client.Options) (j *clien
 	if err != nil {
 		return nil, 0, err
 	}
-	sent := sending{manifests: map[job.Blob][]byte{}, returned: map[taskRef][]job.Blob{}}
-	q, err := parseRequest(body, sent.fields()...)
+	q, err := postedJobs.parse(body)
 	if err != nil {
 		return nil, 0, err
 	}
-	missed, err := a.stock(context.Background(), &sent)
+	missed, err := a.stock(context.Background(), &q.sending)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -191,6 +185,10 @@ func (a api) submitBody(ctx *fasthttp.RequestCtx, opts client.Options) (j *clien
 	return j, len(q.tasks), err
 }
 
+type acceptedView struct {
+	ID string `json:"id"`
+}
+
 func markAccepted(ctx *fasthttp.RequestCtx, id string) {
 	ctx.SetStatusCode(fasthttp.StatusAccepted)
 	ctx.Response.Header.Set(jobHeader, id)
@@ -203,7 +201,7 @@ func (a api) results(ctx *fasthttp.RequestCtx) error {
 	if err := cmp.Or(afterErr, outputErr); err != nil {
 		return err
 	}
-	present, stop := untilHangUpAfter(ctx.Conn(), abandonAfter)
+	present, stop := questions.untilHangUp(ctx.Conn())
 	j, err := a.client.Follow(present, jobID(ctx), after)
 	stop()
 	if err != nil {

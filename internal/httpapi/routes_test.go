@@ -213,7 +213,7 @@ func TestHangingUpCancelsASilentJob(t *testing.T) {
 
 func TestWatchedConnectionStaysUsable(t *testing.T) {
 	c := newServer(t).connect()
-	body := fmt.Sprintf(`{"tasks": [{"func": "sleep", "input": %q}]}`, 3*watchAfter)
+	body := fmt.Sprintf(`{"tasks": [{"func": "sleep", "input": %q}]}`, 3*readings.delay)
 	c.send("POST /v1/jobs?stream=true", body)
 	stream := c.receive(200)
 	c.send("POST /v1/jobs?wait=true", body) // arrives while the first is watched

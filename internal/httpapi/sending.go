@@ -18,20 +18,18 @@ type sending struct {
 	returned  map[taskRef][]job.Blob // those that other jobs have
 }
 
-// fields is what a job and its tasks may have over HTTP, and not in a job file.
-func (s *sending) fields() []field[request] {
-	return []field[request]{{"files", func(r reader, q *request) error {
-		manifest, err := s.read(r)
-		switch {
-		case manifest == nil:
-		case q.inTask:
-			made(&q.tasks[len(q.tasks)-1].Overrides).Send = []job.Blob{*manifest}
-		default:
-			q.spec.Send = []job.Blob{*manifest}
-		}
-		return err
-	}}}
-}
+// postedJobs has what a job and its tasks may have over HTTP, and not in a job file.
+var postedJobs = dialectWith(field[request]{"files", func(r reader, q *request) error {
+	manifest, err := q.sending.read(r)
+	switch {
+	case manifest == nil:
+	case q.inTask:
+		made(&q.tasks[len(q.tasks)-1].Overrides).Send = []job.Blob{*manifest}
+	default:
+		q.spec.Send = []job.Blob{*manifest}
+	}
+	return err
+}})
 
 type sentFile struct {
 	ref        *ref
@@ -66,6 +64,9 @@ func readSentFile(r reader) (f sentFile, err error) {
 
 // read gives no manifest for no files.
 func (s *sending) read(r reader) (*job.Blob, error) {
+	if s.manifests == nil {
+		s.manifests, s.returned = map[job.Blob][]byte{}, map[taskRef][]job.Blob{}
+	}
 	byPath, executable := map[string]job.Blob{}, map[string]bool{}
 	err := r.object(`an object of paths and refs; write it like {"in.txt": "REF"}`, func(name string) error {
 		if _, taken := byPath[name]; taken {

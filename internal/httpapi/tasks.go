@@ -106,7 +106,8 @@ func (a api) task(limited context.Context, ctx *fasthttp.RequestCtx) (any, error
 		Result *resultView `json:"result"`
 	}{taskView: viewTask(task)}
 	if err == nil && hasResult(task) {
-		answer.Result, err = files.viewWithFiles(limited, &task.Result)
+		answer.Result = new(resultView)
+		*answer.Result, err = files.viewWithFiles(limited, &task.Result)
 	}
 	return answer, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/reply"
 )
 
+// resultView is also encoded by its appendTo, which must change with it.
 type resultView struct {
 	Index        int               `json:"index"`
 	ID           string            `json:"id"`
@@ -38,8 +39,8 @@ type resultView struct {
 
 var noText = new("")
 
-func viewResult(r *job.Result) *resultView {
-	v := &resultView{
+func viewResult(r *job.Result) resultView {
+	v := resultView{
 		Index: r.Index, ID: r.ID, State: r.State.String(), Stdout: noText, Stderr: noText,
 		Worker: r.Worker, BootID: reply.BootID(r.Boot), Attempt: r.Attempt, QueuedMS: milliseconds(r.Queued), RunMS: milliseconds(r.Ran),
 	}

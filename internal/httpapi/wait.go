@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"bytes"
+
 	"github.com/valyala/fasthttp"
 
 	"github.com/harrier-sched/harrier/internal/job"
@@ -34,20 +36,22 @@ func answerInOrder(ctx *fasthttp.RequestCtx, r *reading, tasks int) error {
 		}
 	}
 	b := newBody(w.fill, w.close)
-	b.piece.WriteString(`{"id":`)
-	b.line(w.job.ID())
+	b.piece = *bytes.NewBuffer(appendText(append(ctx.Response.SwapBody(nil)[:0], `{"id":`...), w.job.ID()))
 	if w.stated = w.ended; w.stated {
-		b.replaceNewline(w.stateField() + `,"results":[`)
-	} else {
-		b.replaceNewline(`,"results":[`)
+		w.encodeState(b)
 	}
+	b.piece.WriteString(`,"results":[`)
 	setContentType(ctx, "application/json")
 	if w.encode(b); b.err != nil {
 		w.close()
 		return b.err
 	}
 	if b.last {
-		ctx.Response.SetBodyRaw(b.piece.Bytes())
+		if b.piece.Cap() <= pieceSize {
+			ctx.Response.SwapBody(b.piece.Bytes()) // the connection keeps the memory for its next answer
+		} else {
+			ctx.Response.SetBodyRaw(b.piece.Bytes())
+		}
 		return b.Close()
 	}
 	ctx.SetBodyStream(b, -1)
@@ -94,14 +98,15 @@ func (w *waiting) encode(b *body) {
 			return
 		}
 		w.unsent = w.unsent[1:]
-		b.replaceNewline("")
 	}
 	if b.last = w.ended && len(w.unsent) == 0; b.last {
 		if b.piece.WriteByte(']'); !w.stated {
-			b.piece.WriteString(w.stateField())
+			w.encodeState(b)
 		}
 		b.piece.WriteString("}\n")
 	}
 }
 
-func (w *waiting) stateField() string { return `,"state":"` + w.job.State().String() + `"` }
+func (w *waiting) encodeState(b *body) {
+	b.piece.Write(appendText(append(b.piece.AvailableBuffer(), `,"state":`...), w.job.State().String()))
+}
