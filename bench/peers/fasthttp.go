@@ -23,13 +23,19 @@ var httpJobs = workload{
 	name: "http-jobs", rounds: 5, figures: []string{"jobs a second"},
 	sides: []side{
 		{name: "Harrier, HTTP", beside: bareServer, measure: warm(startHTTP, oneByOne)},
-		{name: bareServer, measure: warm(startBareServer, oneByOne)},
+		{name: bareServer, measure: warm(bareServerFor(1), oneByOne)},
+		{name: "Harrier, HTTP" + fastClient, beside: bareServer + fastClient, measure: warm(withFastClient(startHTTP), oneByOne)},
+		{name: bareServer + fastClient, measure: warm(withFastClient(bareServerFor(1)), oneByOne)},
 	},
 }
 
-// startBareServer takes the answer from a real cluster, so that the client has as much to read from both.
-func startBareServer(l *lab) (cluster, error) {
-	answer, err := answerToOneTask(l)
+// bareServerFor answers jobs of so many tasks. It takes the answer from a real cluster, so that the client has as much to read from both.
+func bareServerFor(tasks int) system {
+	return func(l *lab) (cluster, error) { return startBareServer(l, tasks) }
+}
+
+func startBareServer(l *lab, tasks int) (cluster, error) {
+	answer, err := answerTo(l, tasks)
 	if l.stopDaemons(); err != nil {
 		return nil, err
 	}
@@ -41,7 +47,7 @@ func startBareServer(l *lab) (cluster, error) {
 	return newHTTPCaller(addr, l.token), err
 }
 
-func answerToOneTask(l *lab) ([]byte, error) {
+func answerTo(l *lab, tasks int) ([]byte, error) {
 	c, err := startHarrier(l)
 	if err != nil {
 		return nil, err
@@ -49,7 +55,7 @@ func answerToOneTask(l *lab) ([]byte, error) {
 	defer c.close()
 	caller := newHTTPCaller(c.addr, l.token)
 	defer caller.close()
-	answer, err := caller.post(l.ctx, caller.url(1), noopsJSON(1))
+	answer, err := caller.post(l.ctx, caller.url(tasks), noopsJSON(tasks))
 	if err != nil {
 		return nil, err
 	}
