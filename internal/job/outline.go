@@ -93,9 +93,9 @@ func (o *Outline) Add(first int, tasks []Task) {
 // AddOrder notes which tasks others come after, from an index on.
 func (o *Outline) AddOrder(g *Graph, first int) {
 	o.Bytes -= len(o.Awaited)
-	for i, children := range g.Children[first:] {
-		if len(children) > 0 {
-			o.Awaited.add(first + i)
+	for index := first; index < len(g.Parents); index++ {
+		if len(g.Children(index)) > 0 {
+			o.Awaited.add(index)
 		}
 	}
 	o.Bytes += len(o.Awaited)

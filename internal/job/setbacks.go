@@ -130,7 +130,7 @@ func dropCancelled(all []setback, graph *Graph) []setback {
 		}
 	}
 	for next := 0; graph != nil && next < len(dropped); next++ {
-		for _, child := range graph.Children[dropped[next]] {
+		for _, child := range graph.Children(int(dropped[next])) {
 			if all[child].state != Cancelled {
 				all[child].state, dropped = Cancelled, append(dropped, child)
 			}

@@ -97,25 +97,14 @@ func ValidateTasks(first int, tasks []Task) *Error {
 
 // ValidateWhole checks the tasks of a job that is submitted whole: each alone, their ids and their order.
 func ValidateWhole(tasks []Task) *Error {
-	err := cmp.Or(ValidateTasks(0, tasks), validateIDs(tasks))
-	if err == nil {
-		_, err = NewGraph(&Spec{}, tasks)
+	if err := ValidateTasks(0, tasks); err != nil {
+		return err
+	}
+	ids, err := indexIDs(tasks)
+	if err == nil && ordered(tasks) {
+		_, _, err = link(tasks, &ids)
 	}
 	return err
-}
-
-// validateIDs checks that no two of a job's tasks have the same id.
-func validateIDs(tasks []Task) *Error {
-	seen := map[string]int{}
-	for i := range tasks {
-		if id := tasks[i].ID; id != "" {
-			if first, taken := seen[id]; taken {
-				return Errorf(Invalid, "job: tasks[%d].id: %.100q is also the id of tasks[%d]; give each task its own", i, id, first)
-			}
-			seen[id] = i
-		}
-	}
-	return nil
 }
 
 func (t *Task) check() string {

@@ -30,12 +30,16 @@ func (s *supply) productsOf(j *Job) *product.Set {
 // check refuses tasks that name values which the job lacks.
 func (s *supply) check(j *Job, tasks []job.Task) *job.Error {
 	for i := range tasks {
+		if len(tasks[i].Needs()) == 0 {
+			continue
+		}
+		after := slices.Sorted(slices.Values(tasks[i].After())) // the end of a fan-in may need a value of each
 		for _, id := range tasks[i].Needs() {
 			problem := ""
-			switch {
+			switch _, awaited := slices.BinarySearch(after, id.ID); {
 			case id.ID == "":
 				problem = s.productsOf(j).Refuses(id)
-			case !slices.Contains(tasks[i].After(), id.ID):
+			case !awaited:
 				problem = fmt.Sprintf("the task %.100q is not in its after", id.ID)
 			}
 			if problem != "" {

@@ -1,11 +1,9 @@
 package task
 
 import (
-	"container/heap"
 	"slices"
 	"time"
 
-	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/probe"
 )
 
@@ -19,17 +17,17 @@ type Line struct {
 // Len is the number of tasks.
 func (l *Line) Len() int {
 	if l.byPath != nil {
-		return l.byPath.Len()
+		return l.byPath.len()
 	}
 	return l.plain.Len()
 }
 
 // LongestPath is that of the next task of a graph.
 func (l *Line) LongestPath() time.Duration {
-	if l.byPath == nil || l.byPath.Len() == 0 {
+	if l.byPath == nil || l.byPath.len() == 0 {
 		return 0
 	}
-	return l.byPath.graph.Path[l.byPath.indexes[0]]
+	return l.byPath.others.graph.Path[l.byPath.first()]
 }
 
 // Indexes lists the tasks in their order. Those that come back afterwards wait behind them all.
@@ -56,7 +54,7 @@ func (l *Line) Lead(index int) {
 func (l *Line) put(index int, back bool) {
 	switch {
 	case l.byPath != nil:
-		heap.Push(l.byPath, index)
+		l.byPath.put(int32(index))
 	case back:
 		l.plain.Return(index)
 	default:
@@ -66,7 +64,7 @@ func (l *Line) put(index int, back bool) {
 
 func (l *Line) take() int {
 	if l.byPath != nil {
-		return heap.Pop(l.byPath).(int)
+		return int(l.byPath.take())
 	}
 	index, _ := l.plain.Bind()
 	return index
@@ -74,30 +72,10 @@ func (l *Line) take() int {
 
 func (l *Line) remove(index int) {
 	if l.byPath != nil {
-		heap.Remove(l.byPath, slices.Index(l.byPath.indexes, index))
+		l.byPath.remove(int32(index))
 	} else {
 		l.plain.Remove(index)
 	}
-}
-
-type byPath struct {
-	graph   *job.Graph
-	indexes []int
-}
-
-func (h *byPath) Len() int      { return len(h.indexes) }
-func (h *byPath) Swap(i, j int) { h.indexes[i], h.indexes[j] = h.indexes[j], h.indexes[i] }
-func (h *byPath) Push(x any)    { h.indexes = append(h.indexes, x.(int)) }
-
-func (h *byPath) Less(i, j int) bool {
-	a, b := h.indexes[i], h.indexes[j]
-	return h.graph.Path[a] > h.graph.Path[b] || h.graph.Path[a] == h.graph.Path[b] && a < b
-}
-
-func (h *byPath) Pop() any {
-	last := h.indexes[len(h.indexes)-1]
-	h.indexes = h.indexes[:len(h.indexes)-1]
-	return last
 }
 
 // lines moves attempts into and out of the lines of a job's groups.

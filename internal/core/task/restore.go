@@ -50,7 +50,7 @@ func (r Restorer) Finish(now proto.Time) {
 	var failed []int
 	for index := 0; t.IsGraph() && index < len(t.attempts); index++ {
 		if r.saved.HasSucceeded(index) {
-			for _, child := range t.cfg.Graph.Children[index] {
+			for _, child := range t.cfg.Graph.Children(index) {
 				t.cfg.Graph.Parents[child]--
 			}
 		} else if !r.saved.Unfinished(index) {

@@ -53,8 +53,8 @@ func (t *Table) deliver(now proto.Time, a *Attempt, as *job.Result) {
 }
 
 func (t *Table) unfinishedChildren(index int) (children int) {
-	for i := 0; t.IsGraph() && i < len(t.cfg.Graph.Children[index]); i++ {
-		if t.attempts[t.cfg.Graph.Children[index][i]].state != Ended {
+	for i := 0; t.IsGraph() && i < len(t.cfg.Graph.Children(index)); i++ {
+		if t.attempts[t.cfg.Graph.Children(index)[i]].state != Ended {
 			children++
 		}
 	}
@@ -78,7 +78,7 @@ func (t *Table) forget(index int) {
 
 func (t *Table) unblockAfter(index int) {
 	graph := t.cfg.Graph
-	for _, child := range graph.Children[index] {
+	for _, child := range graph.Children(index) {
 		graph.Parents[child]--
 		if a := &t.attempts[child]; graph.Parents[child] == 0 && a.state == Blocked {
 			a.unblock()
@@ -91,7 +91,7 @@ func (t *Table) unblockAfter(index int) {
 func (t *Table) skipAfter(now proto.Time, index int, id string) {
 	fault := job.SkippedAfter(id)
 	for next := []int32{int32(index)}; len(next) > 0; next = next[1:] {
-		for _, child := range t.cfg.Graph.Children[next[0]] {
+		for _, child := range t.cfg.Graph.Children(int(next[0])) {
 			if a := &t.attempts[child]; a.state == Blocked {
 				a.unblock()
 				t.deliver(now, a, &job.Result{State: job.Skipped, Fault: fault})

@@ -83,7 +83,7 @@ func (t *Table) NewLine() Line {
 	if t.cfg.Graph == nil {
 		return Line{}
 	}
-	return Line{byPath: &byPath{graph: t.cfg.Graph}}
+	return Line{byPath: newByPath(t.cfg.Graph)}
 }
 
 // IsGraph reports whether some tasks come after others.
