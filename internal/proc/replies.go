@@ -87,10 +87,7 @@ func (r *Replies) SetDeadline(t time.Time) {
 }
 
 // Unread is the number of bytes that wait.
-func (r *Replies) Unread() int {
-	n, _ := unix.IoctlGetInt(r.fd, ioctlUnread)
-	return n
-}
+func (r *Replies) Unread() int { return unreadIn(r.fd) }
 
 // Close may be repeated, but not be called during a read.
 func (r *Replies) Close() {

@@ -57,6 +57,17 @@ type Command struct {
 	Drain *Drain
 }
 
+// mayStartUnseen reports that nothing has to be done for the command until it prints, ends, or has run for some milliseconds.
+func (c *Command) mayStartUnseen() bool {
+	return c.Started == nil && c.Drain == nil && len(c.Stdin) == 0 && len(c.Files) == 0
+}
+
+func (c *Command) noteExit() {
+	if c.Exited != nil {
+		c.Exited()
+	}
+}
+
 // Exit is how a program ended.
 type Exit struct {
 	Code   int // 128+Signal if a signal ended it
@@ -131,6 +142,12 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 		}
 		return Exit{}, err
 	}
+	if report, ended := t.shepherd.reports.endedAlready(); ended && c.mayStartUnseen() && !streams.isHeld() {
+		t.shepherd.reports.skip()
+		c.noteExit()
+		r.idle.put(t.shepherd)
+		return exitOf(report), nil
+	}
 	streams.start(c)
 	if c.Started != nil {
 		c.Started(t.leader)
@@ -139,9 +156,7 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 	stopObeying := t.obey(c.Control)
 	exit, reusable, err := t.await(ctx, c.Lingering)
 	stopObeying()
-	if c.Exited != nil {
-		c.Exited()
-	}
+	c.noteExit()
 	if disarmed := disarm(); disarmed && reusable {
 		r.idle.put(t.shepherd)
 	} else {
@@ -151,10 +166,6 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 }
 
 func (r *Runner) start(prog *program, c *Command, streams *streams) (*task, error) {
-	request, err := (&shepherd.Request{Path: prog.path, Dir: prog.dir, Args: prog.args, Env: prog.env}).Encode()
-	if err != nil {
-		return nil, prog.explain(err)
-	}
 	defer streams.closeChildEnds()
 	files, err := streams.open(c, int(r.null.Fd()), r.admitDescriptor)
 	if err != nil {
@@ -162,6 +173,17 @@ func (r *Runner) start(prog *program, c *Command, streams *streams) (*task, erro
 	}
 	for _, f := range c.Files {
 		files = append(files, int(f.Fd()))
+	}
+	var watched []int
+	if c.mayStartUnseen() {
+		watched = streams.outputs()
+	}
+	files = append(files, watched...)
+	room := buffers.Get().(*buffer)
+	defer buffers.Put(room)
+	request, err := (&shepherd.Request{Path: prog.path, Dir: prog.dir, Args: prog.args, Env: prog.env, Watched: len(watched)}).Encode(room[:])
+	if err != nil {
+		return nil, prog.explain(err)
 	}
 	for {
 		h, fresh, err := r.hire()
@@ -175,6 +197,9 @@ func (r *Runner) start(prog *program, c *Command, streams *streams) (*task, erro
 		case shepherd.Refused:
 			r.idle.put(h)
 			return nil, prog.explain(OrShortage(syscall.Errno(report.Value)))
+		}
+		if leader := h.reports.untoldLeader(); taken && leader > 0 {
+			_ = syscall.Kill(-leader, syscall.SIGKILL) // all that can still be found
 		}
 		// Somebody may have killed one that was idle, and then the next is asked.
 		h.dismiss()

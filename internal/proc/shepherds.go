@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"runtime/debug"
@@ -30,8 +29,9 @@ var shepherdEnv = []string{
 // handle is our end of one shepherd.
 type handle struct {
 	pid      int
-	socket   *os.File
+	socket   *os.File // is kept out of Go's poller
 	conn     syscall.RawConn
+	reports  *reports
 	heritage heritage
 	stale    bool // it was idle at the last sweep too
 }
@@ -44,9 +44,14 @@ type heritage struct {
 }
 
 func currentHeritage() heritage {
+	device, folder := workingFolder()
+	return heritage{device, folder, os.Geteuid()}
+}
+
+func statWorkingFolder() (device, inode uint64) {
 	var here unix.Stat_t
 	_ = unix.Stat(".", &here)
-	return heritage{uint64(here.Dev), here.Ino, os.Geteuid()} //nolint:unconvert // the type differs by system
+	return uint64(here.Dev), here.Ino //nolint:unconvert // the type differs by system
 }
 
 // inPlugin must be found out while this package is initialised.
@@ -68,7 +73,7 @@ var ownProgram = sync.OnceValues(func() (string, error) {
 	return exec.LookPath(os.Args[0])
 })
 
-// startShepherd returns once the shepherd is ready. Admit may refuse the descriptor of its socket.
+// startShepherd returns once the shepherd is ready. Admit may refuse its descriptors.
 func startShepherd(null *os.File, admit func(fd int) error) (*handle, error) {
 	path, err := ownProgram()
 	if err != nil {
@@ -78,20 +83,25 @@ func startShepherd(null *os.File, admit func(fd int) error) (*handle, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("socketpair", err)
 	}
-	h := &handle{socket: pollable(ours, "shepherd"), heritage: currentHeritage()}
+	reading, writing, err := rawPipe()
+	if err != nil {
+		_, _ = syscall.Close(ours), syscall.Close(theirs)
+		return nil, os.NewSyscallError("pipe", err)
+	}
+	h := &handle{socket: os.NewFile(uintptr(ours), "shepherd"), reports: newReports(reading), heritage: currentHeritage()}
 	h.conn, _ = h.socket.SyscallConn()
-	if err = admit(max(ours, theirs)); err == nil {
+	if err = admit(max(ours, theirs, reading, writing)); err == nil {
 		h.pid, err = shepherd.ForkExec(path, &syscall.ProcAttr{
-			Env: append(loaderEnv(), shepherdEnv...), Files: []uintptr{uintptr(theirs), null.Fd(), null.Fd()},
+			Env: append(loaderEnv(), shepherdEnv...), Files: []uintptr{uintptr(theirs), uintptr(writing), null.Fd(), uintptr(reading)},
 			Sys: &syscall.SysProcAttr{Setpgid: true}, // so that it survives a signal to our group
 		})
 	}
-	_ = syscall.Close(theirs)
+	_, _ = syscall.Close(theirs), syscall.Close(writing)
 	if err != nil {
-		_ = h.socket.Close()
+		h.close()
 		return nil, err
 	}
-	if _, err := h.read(); err != nil {
+	if _, err := h.reports.next(); err != nil {
 		const goFatal = 2 // Go could not get a thread, or memory
 		status := h.dismiss()
 		if status.Signaled() || status.ExitStatus() == goFatal {
@@ -117,44 +127,45 @@ func (h *handle) ask(request []byte, files []int) (report shepherd.Report, taken
 	if err := h.send(request, files); err != nil {
 		return report, false, err
 	}
-	report, err = h.read()
-	return report, !errors.Is(err, syscall.ECONNRESET), err // which says that it died with the request unread
+	report, err = h.reports.nextWithNudges(h.resume)
+	if err == nil {
+		return report, true, nil
+	}
+	_, socketErr := h.socket.Read(make([]byte, 1))
+	return report, !errors.Is(socketErr, syscall.ECONNRESET), err // which says that it died with the request unread
 }
 
 func (h *handle) send(request []byte, files []int) error {
 	var sent int
 	var sendErr error
-	err := h.conn.Write(func(fd uintptr) bool {
-		sent, sendErr = unix.SendmsgN(int(fd), request, unix.UnixRights(files...), nil, unix.MSG_NOSIGNAL)
-		return !errors.Is(sendErr, unix.EAGAIN)
-	})
+	err := h.conn.Control(func(fd uintptr) { sent, sendErr = sendFirstPart(fd, request, unix.UnixRights(files...)) })
 	if err = errors.Join(err, sendErr); err == nil && sent < len(request) {
 		_, err = h.socket.Write(request[sent:])
 	}
 	return err
 }
 
-func (h *handle) read() (report shepherd.Report, err error) {
-	_, err = io.ReadFull(h.socket, report.Bytes())
-	return report, err
-}
+// resume is for a shepherd that has not been reaped.
+func (h *handle) resume() { _ = unix.Kill(h.pid, unix.SIGCONT) }
 
 // hangUp makes the shepherd kill all that it has, report, and exit. It is harmless after dismiss.
 func (h *handle) hangUp() {
 	_ = h.conn.Control(func(fd uintptr) {
 		_ = unix.Shutdown(int(fd), unix.SHUT_WR)
-		_ = unix.Kill(h.pid, unix.SIGCONT) // its task may have stopped it
+		h.resume() // its task may have stopped it
 	})
 }
 
 // awaitExit returns when the shepherd has exited, and leaves it unreaped.
-func (h *handle) awaitExit() { _, _ = io.Copy(io.Discard, h.socket) }
+func (h *handle) awaitExit() { h.reports.awaitEnd() }
+
+func (h *handle) close() { _, _ = h.socket.Close(), h.reports.file.Close() }
 
 // dismiss returns when the shepherd and all that it had are gone.
 func (h *handle) dismiss() (status syscall.WaitStatus) {
 	h.hangUp()
 	h.awaitExit()
-	_ = h.socket.Close()
+	h.close()
 	for {
 		if _, err := syscall.Wait4(h.pid, &status, 0, nil); !errors.Is(err, syscall.EINTR) {
 			return status

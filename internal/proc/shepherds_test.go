@@ -110,6 +110,36 @@ func TestKilledShepherd(t *testing.T) {
 	parentOfNext(t, r)
 }
 
+// These scripts are silent and quick, so that the worker has most likely not yet heard that they have started.
+func TestGroupDiesWithAShepherdThatHasYetToReport(t *testing.T) {
+	needLinux(t)
+	// The shepherd lets go of the command's stdin once it has noted the leader.
+	const script = `while [ /proc/$PPID/fd/4 -ef /dev/null ]; do :; done; sleep 60 >"$1" & while [ ! /proc/$!/fd/1 -ef "$1" ]; do :; done; kill -9 $PPID`
+	path := filepath.Join(t.TempDir(), "pipe")
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	held, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer held.Close()
+	if _, err := newRunner(t, 0).Run(t.Context(), Command{Args: shell(script, path), Stdout: io.Discard}); !errors.Is(err, ErrShepherdKilled) {
+		t.Errorf("got %v", err)
+	}
+	_ = held.SetDeadline(time.Now().Add(patience))
+	if _, err := io.Copy(io.Discard, held); err != nil {
+		t.Errorf("its sleep still runs: %v", err)
+	}
+}
+
+func TestCommandThatStopsItsShepherdAtOnceCanBeCancelled(t *testing.T) {
+	task := begin(t, newRunner(t, 10*time.Millisecond), "kill -STOP $PPID; echo $$; exec sleep 60")
+	task.cancel()
+	receive(t, task.exit)
+	assertGone(t, task.pid)
+}
+
 func TestCommandsFollowThisProcessToAnotherFolder(t *testing.T) {
 	r := newRunner(t, 0)
 	parentOfNext(t, r)
@@ -129,6 +159,23 @@ func TestCommandsInheritNothingOfTheShepherds(t *testing.T) {
 	}
 	if got := output(t, newRunner(t, 0), Command{Args: shell(script)}); got != string(want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// Go raises its own soft limit, and the shepherd is a Go program.
+func TestCommandsGetTheWorkersFormerLimitOnDescriptors(t *testing.T) {
+	holder := exec.Command("sh", "-c", `ulimit -Sn 200 && exec "$0"`, os.Args[0])
+	holder.Env = append(os.Environ(), holderVariable+"=ulimit -Sn")
+	stdin, _ := holder.StdinPipe()
+	stdout, _ := holder.StdoutPipe()
+	if err := holder.Start(); err != nil {
+		t.Fatal(err)
+	}
+	got, err := bufio.NewReader(stdout).ReadString('\n')
+	_, _ = stdin.Close(), stdout.Close()
+	_ = holder.Wait()
+	if got != "200\n" {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

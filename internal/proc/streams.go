@@ -6,7 +6,6 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,9 +17,10 @@ var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
 // pipe is our end of one of a process's standard streams.
 type pipe struct {
-	file  *os.File // nil if the stream is /dev/null
+	open  bool // or else the stream is /dev/null
 	fd    int
-	child int // the other end, or -1 once it is closed
+	file  *os.File // has fd in Go's poller, from start on
+	child int      // the other end, or -1 once it is closed
 
 	passing sync.Mutex // held from a read of output until its Writer has had that
 	to      io.Writer
@@ -37,7 +37,8 @@ type streams struct {
 
 // open makes the pipes that c needs, and returns the process's three files. Admit may refuse a descriptor.
 func (s *streams) open(c *Command, null int, admit func(fd int) error) ([]int, error) {
-	files := []int{null, null, null}
+	files := append(make([]int, 0, 5), null, null, null)
+	s.pipes[1].to, s.pipes[2].to = c.Stdout, c.Stderr
 	for i, wanted := range [3]bool{len(c.Stdin) > 0, c.Stdout != nil, c.Stderr != nil} {
 		if !wanted {
 			continue
@@ -52,13 +53,24 @@ func (s *streams) open(c *Command, null int, admit func(fd int) error) ([]int, e
 			ours, theirs, s.stdinInode = theirs, ours, stat.Ino
 		}
 		p := &s.pipes[i]
-		p.file, p.fd, p.child = pollable(ours, "pipe"), ours, theirs
+		p.open, p.fd, p.child = true, ours, theirs
 		if err := admit(max(ours, theirs)); err != nil {
 			return nil, err
 		}
 		files[i] = theirs
 	}
 	return files, nil
+}
+
+// outputs is our ends of stdout and stderr, or of those that are wanted.
+func (s *streams) outputs() []int {
+	fds := make([]int, 0, 2)
+	for i := 1; i < len(s.pipes); i++ {
+		if p := &s.pipes[i]; p.open {
+			fds = append(fds, p.fd)
+		}
+	}
+	return fds
 }
 
 // pollable makes a descriptor non-blocking, so that NewFile hands it to Go's poller.
@@ -69,14 +81,20 @@ func pollable(fd int, name string) *os.File {
 
 func (s *streams) closeChildEnds() {
 	for i := range s.pipes {
-		if p := &s.pipes[i]; p.file != nil && p.child >= 0 {
-			_ = syscall.Close(p.child)
+		if p := &s.pipes[i]; p.open && p.child >= 0 {
+			closePipe(p.child)
 			p.child = -1
 		}
 	}
 }
 
+// start sets the copiers going. A command that is already over needs none, since finish takes what it has left.
 func (s *streams) start(c Command) {
+	for i := range s.pipes {
+		if p := &s.pipes[i]; p.open {
+			p.file = pollable(p.fd, "pipe")
+		}
+	}
 	if in := s.pipes[0].file; in != nil {
 		data := c.Stdin
 		s.copiers.Go(func() {
@@ -94,7 +112,6 @@ func (s *streams) start(c Command) {
 			s.endOutput()
 			continue
 		}
-		s.pipes[1+i].to = w
 		s.copiers.Go(func() {
 			s.pipes[1+i].copyOutput()
 			s.endOutput()
@@ -134,7 +151,7 @@ func (p *pipe) copyOutput() {
 func (p *pipe) pass(most int) (int, error) {
 	buf := buffers.Get().(*buffer)
 	defer buffers.Put(buf)
-	n, err := unix.Read(p.fd, buf[:min(most, len(buf))])
+	n, err := readPipe(p.fd, buf[:min(most, len(buf))])
 	if n > 0 {
 		if _, err := p.to.Write(buf[:n]); err != nil {
 			p.to = io.Discard
@@ -152,11 +169,14 @@ func (p *pipe) drain() {
 	_ = conn.Control(func(uintptr) {
 		p.passing.Lock()
 		defer p.passing.Unlock()
-		left, _ := unix.IoctlGetInt(p.fd, ioctlUnread)
-		for n := 1; left > 0 && n > 0; left -= n {
-			n, _ = p.pass(left)
-		}
+		p.passUnread()
 	})
+}
+
+func (p *pipe) passUnread() {
+	for n, left := 1, unreadIn(p.fd); left > 0 && n > 0; left -= n {
+		n, _ = p.pass(left)
+	}
 }
 
 // Drain belongs to one command, and may be used once that has started.
@@ -172,23 +192,15 @@ func (d *Drain) Now() {
 // writing end always gives 0.
 func Unread(pipe *os.File) (n int) {
 	if conn, err := pipe.SyscallConn(); err == nil {
-		_ = conn.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), ioctlUnread) })
+		_ = conn.Control(func(fd uintptr) { n = unreadIn(int(fd)) })
 	}
 	return n
 }
 
 // isHeld reports whether any process still has stdout or stderr open, however far the Writers lag.
 func (s *streams) isHeld() bool {
-	if s.reading.Load() == 0 {
-		return false
-	}
-	for i := 1; i < len(s.pipes); i++ {
-		p := &s.pipes[i]
-		if p.file == nil {
-			continue
-		}
-		watched := []unix.PollFd{{Fd: int32(p.fd), Events: unix.POLLIN}}
-		if _, err := unix.Poll(watched, 0); err != nil || watched[0].Revents&unix.POLLHUP == 0 {
+	for _, fd := range s.outputs() {
+		if hasWriter(fd) {
 			return true
 		}
 	}
@@ -206,6 +218,11 @@ func (s *streams) finish() {
 	for i := range s.pipes {
 		if p := &s.pipes[i]; p.file != nil {
 			_ = p.file.Close()
+		} else if p.open {
+			if p.to != nil {
+				p.passUnread()
+			}
+			closePipe(p.fd)
 		}
 	}
 }

@@ -7,9 +7,8 @@ import (
 )
 
 const (
-	ioctlUnread  = 0x4004667f // FIONREAD
-	stateStopped = 4          // SSTOP
-	stateZombie  = 5          // SZOMB
+	stateStopped = 4 // SSTOP
+	stateZombie  = 5 // SZOMB
 )
 
 func rawPipe() (r, w int, err error) {

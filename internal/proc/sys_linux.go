@@ -11,8 +11,6 @@ import (
 	"github.com/harrier-sched/harrier/internal/proc/shepherd"
 )
 
-const ioctlUnread = unix.TIOCINQ
-
 func rawPipe() (r, w int, err error) {
 	var fds [2]int
 	err = syscall.Pipe2(fds[:], syscall.O_CLOEXEC)

@@ -52,12 +52,17 @@ func (t *task) await(ctx context.Context, lingering func([]string)) (exit Exit, 
 	} else if !alone || t.streams.isHeld() {
 		exit = t.awaitLeftovers(ctx, alone, lingering)
 	}
-	if status := syscall.WaitStatus(report.Value); status.Signaled() {
-		exit.Code, exit.Signal = 128+int(status.Signal()), int(status.Signal())
-	} else {
-		exit.Code = status.ExitStatus()
-	}
+	own := exitOf(report)
+	exit.Code, exit.Signal = own.Code, own.Signal
 	return exit, alone && t.deadline == nil, nil
+}
+
+func exitOf(ended shepherd.Report) Exit {
+	status := syscall.WaitStatus(ended.Value)
+	if status.Signaled() {
+		return Exit{Code: 128 + int(status.Signal()), Signal: int(status.Signal())}
+	}
+	return Exit{Code: status.ExitStatus()}
 }
 
 // awaitLeader waits for the command's own process, and stops the task if ctx ends first.
@@ -67,7 +72,7 @@ func (t *task) awaitLeader(ctx context.Context) (report shepherd.Report, stopped
 		defer close(signalled)
 		t.stop(true)
 	})
-	report, err = t.shepherd.read()
+	report, err = t.shepherd.reports.next()
 	if stopped = !disarm(); stopped {
 		<-signalled
 	}

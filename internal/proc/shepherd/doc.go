@@ -9,5 +9,6 @@
 // before any init function of an embedding program that could touch the world. Keep it so.
 //
 // The worker holds the other end of a socket on descriptor 0. When that closes, for whatever
-// reason, the shepherd kills all that is below it and exits.
+// reason, the shepherd kills all that is below it and exits. Reports go back through a pipe on
+// descriptor 1, since a socket would wake each side whenever the other had read from it.
 package shepherd

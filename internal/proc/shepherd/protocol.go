@@ -12,7 +12,14 @@ const (
 	// Variable turns a program into a shepherd. Its value must be Version.
 	Variable = "TASK_SHEPHERD_PROTOCOL"
 	// Version is that of this protocol.
-	Version = "1"
+	Version = "2"
+)
+
+// These are a shepherd's descriptors.
+const (
+	worker     = 0 // the socket
+	reports    = 1
+	reportsEnd = 3 // the reading end of reports, which it shares with the worker; see [NotedLeader]
 )
 
 // Event is what a Report tells of.
@@ -33,8 +40,14 @@ type Report struct {
 	Value uint32
 }
 
-// Bytes is the report's own memory, to send or to read into. Both ends are on one machine.
-func (r *Report) Bytes() []byte { return bytesOf(r) }
+// Reports has room for all those of one request.
+type Reports [2]Report
+
+// ReportSize is in bytes. A pipe never splits so few.
+const ReportSize = int(unsafe.Sizeof(Report{}))
+
+// Bytes is the reports' own memory, to send or to read into. Both ends are on one machine.
+func (r *Reports) Bytes() []byte { return bytesOf(r) }
 
 func bytesOf[T any](value *T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))
@@ -44,16 +57,20 @@ func bytesOf[T any](value *T) []byte {
 type Request struct {
 	Path, Dir string
 	Args, Env []string
+	// Watched is how many of the descriptors, the last ones, are not for the command, but the reading ends
+	// of its output. With any, Started may be held back for some milliseconds while there is nothing to read.
+	// A quick command then wakes the worker only once, with both of its reports.
+	Watched int
 }
 
 // header comes before a request's strings, each of which ends in a NUL.
-type header struct{ size, args uint32 }
+type header struct{ size, args, watched uint32 }
 
 const headerSize = int(unsafe.Sizeof(header{}))
 
-// Encode refuses a string that holds a NUL, as execve does.
-func (r *Request) Encode() ([]byte, error) {
-	h, lists := header{args: uint32(len(r.Args))}, [][]string{{r.Path, r.Dir}, r.Args, r.Env}
+// Encode uses the room that it is given, if that is enough. It refuses a string that holds a NUL, as execve does.
+func (r *Request) Encode(room []byte) ([]byte, error) {
+	h, lists := header{args: uint32(len(r.Args)), watched: uint32(r.Watched)}, [][]string{{r.Path, r.Dir}, r.Args, r.Env}
 	for _, list := range lists {
 		for _, text := range list {
 			if index(text, 0) >= 0 {
@@ -62,7 +79,8 @@ func (r *Request) Encode() ([]byte, error) {
 			h.size += uint32(len(text)) + 1
 		}
 	}
-	encoded := append(make([]byte, 0, headerSize+int(h.size)), bytesOf(&h)...)
+	encoded := room[:0]
+	encoded = append(encoded, bytesOf(&h)...)
 	for _, list := range lists {
 		for _, text := range list {
 			encoded = append(append(encoded, text...), 0)
@@ -71,17 +89,22 @@ func (r *Request) Encode() ([]byte, error) {
 	return encoded, nil
 }
 
+// lastTexts is used again for each request, which so leaves no garbage.
+var lastTexts []string
+
 func decode(h header, body string) (r Request, ok bool) {
-	texts := split(body, 0)
+	lastTexts = appendPieces(lastTexts[:0], body, 0)
+	texts := lastTexts
 	if uint64(len(texts)) < 2+uint64(h.args) {
 		return r, false
 	}
-	return Request{Path: texts[0], Dir: texts[1], Args: texts[2 : 2+h.args], Env: texts[2+h.args:]}, true
+	return Request{Path: texts[0], Dir: texts[1], Args: texts[2 : 2+h.args], Env: texts[2+h.args:], Watched: int(h.watched)}, true
 }
 
-// split returns the pieces that end in the given byte. Package strings may come after os.
-func split(text string, end byte) []string {
-	pieces := make([]string, 0, 64)
+// split returns the pieces that end in the given byte, which still follows each in memory. Package strings may come after os.
+func split(text string, end byte) []string { return appendPieces(make([]string, 0, 64), text, end) }
+
+func appendPieces(pieces []string, text string, end byte) []string {
 	for i := index(text, end); i >= 0; i = index(text, end) {
 		pieces, text = append(pieces, text[:i]), text[i+1:]
 	}

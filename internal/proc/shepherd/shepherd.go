@@ -10,6 +10,8 @@ const (
 	// limited, at first to little and then to about as long as the command has run.
 	firstPauseMillis = 16
 	lastPauseMillis  = 1024
+	// lastWordsMillis is how long a command that has printed is given to end, before the worker is woken to read.
+	lastWordsMillis = 1
 )
 
 func init() {
@@ -23,7 +25,8 @@ func init() {
 	}
 	leaveTerminal()
 	takeOffice()
-	tell(Ready, 0)
+	syscall.CloseOnExec(reportsEnd)
+	tell(Report{Event: Ready})
 	for serve() {
 	}
 	syscall.Exit(0)
@@ -45,25 +48,35 @@ func serve() bool {
 	if !ok {
 		return false
 	}
-	leader, err := syscall.ForkExec(request.Path, request.Args, &syscall.ProcAttr{Dir: request.Dir, Env: request.Env, Files: files, Sys: leaderAttr()})
-	for _, fd := range files {
-		_ = syscall.Close(int(fd))
-	}
-	if errno, refused := errors.AsType[syscall.Errno](err); refused {
-		tell(Refused, uint32(errno))
-		return true
-	}
-	tell(Started, uint32(leader))
-
+	files, outputs := files[:len(files)-request.Watched], files[len(files)-request.Watched:]
+	leader, err := spawn(&request, files)
+	mayHoldBack := err == nil && noteLeader(leader) && len(outputs) > 0
+	closeAll(files)
 	f := flock{leader: leader}
-	f.await(func() bool { return f.leaderEnded })
-	if f.empty {
-		tell(Ended, uint32(f.status))
+	if mayHoldBack {
+		f.awaitQuickEnd(outputs)
+	}
+	closeAll(outputs)
+	if errno, refused := errors.AsType[syscall.Errno](err); refused {
+		tell(Report{Refused, uint32(errno)})
 		return true
 	}
-	tell(EndedInPart, uint32(f.status))
+	if started := (Report{Started, uint32(leader)}); f.leaderEnded {
+		tell(started, f.ending())
+	} else {
+		tell(started)
+		f.await(func() bool { return f.leaderEnded })
+		tell(f.ending())
+	}
+	if f.empty {
+		return true
+	}
 	f.await(func() bool { return f.empty || f.beyondReach() })
 	return false
+}
+
+func forkExec(r *Request, files []uintptr) (pid int, err error) {
+	return syscall.ForkExec(r.Path, r.Args, &syscall.ProcAttr{Dir: r.Dir, Env: r.Env, Files: files, Sys: leaderAttr()})
 }
 
 // flock is a command's first process, which leads a group, and all that descend from it.
@@ -77,6 +90,25 @@ type flock struct {
 	misses int  // rounds of killing in a row that reached nobody
 }
 
+func (f *flock) ending() Report {
+	if f.empty {
+		return Report{Ended, uint32(f.status)}
+	}
+	return Report{EndedInPart, uint32(f.status)}
+}
+
+// awaitQuickEnd gives the leader one pause in which to end. Output cuts that short, as does the worker's hanging up.
+func (f *flock) awaitQuickEnd(outputs []uintptr) {
+	if f.reap(); f.leaderEnded {
+		return
+	}
+	cutShort := pause(firstPauseMillis, append(outputs, worker)...)
+	if f.reap(); cutShort && !f.leaderEnded {
+		pause(lastWordsMillis)
+		f.reap()
+	}
+}
+
 // await reaps until done, and kills too once the worker has hung up.
 func (f *flock) await(done func() bool) {
 	for millis := firstPauseMillis; ; millis = min(2*millis, lastPauseMillis) {
@@ -85,9 +117,9 @@ func (f *flock) await(done func() bool) {
 		}
 		if f.doomed {
 			f.kill()
-			pause(-1, firstPauseMillis)
+			pause(firstPauseMillis)
 		} else {
-			f.doomed = pause(worker, millis) // the worker sends nothing while a command runs
+			f.doomed = pause(millis, worker) // the worker sends nothing while a command runs
 		}
 	}
 }

@@ -6,17 +6,15 @@ import (
 	"unsafe"
 )
 
-const (
-	worker   = 0 // the socket's descriptor
-	maxFiles = 16
-)
+const maxFiles = 16
 
 // inbox holds most requests whole, so that they cost one call and leave no garbage.
 var inbox [32 << 10]byte
 
+var control = make([]byte, syscall.CmsgSpace(4*maxFiles))
+
 // receive waits for a request, which is good until the next. It fails when the worker has hung up.
 func receive() (r Request, files []uintptr, ok bool) {
-	control := make([]byte, syscall.CmsgSpace(4*maxFiles))
 	n, controlSize, err := receiveWithFiles(inbox[:], control)
 	if err != nil || n < headerSize && !readFull(inbox[n:headerSize]) {
 		return r, nil, false
@@ -25,7 +23,9 @@ func receive() (r Request, files []uintptr, ok bool) {
 	for i := range messages {
 		fds, _ := syscall.ParseUnixRights(&messages[i])
 		for _, fd := range fds {
-			syscall.CloseOnExec(fd)
+			if receiveCloseOnExec == 0 {
+				syscall.CloseOnExec(fd)
+			}
 			files = append(files, uintptr(fd))
 		}
 	}
@@ -39,12 +39,12 @@ func receive() (r Request, files []uintptr, ok bool) {
 		}
 	}
 	r, ok = decode(h, unsafe.String(unsafe.SliceData(body), len(body)))
-	return r, files, ok && len(files) >= 3
+	return r, files, ok && r.Watched <= 2 && len(files) >= 3+r.Watched
 }
 
 func receiveWithFiles(data, control []byte) (n, controlSize int, err error) {
 	for {
-		if n, controlSize, _, _, err = syscall.Recvmsg(worker, data, control, 0); !errors.Is(err, syscall.EINTR) {
+		if n, controlSize, _, _, err = syscall.Recvmsg(worker, data, control, receiveCloseOnExec); !errors.Is(err, syscall.EINTR) {
 			return n, controlSize, err
 		}
 	}
@@ -62,6 +62,13 @@ func readFull(data []byte) bool {
 }
 
 // tell ignores a failure: that the worker has gone is noticed by reading.
-func tell(event Event, value uint32) {
-	_, _ = syscall.Write(worker, (&Report{event, value}).Bytes())
+func tell(told ...Report) {
+	var all Reports
+	_, _ = syscall.Write(reports, all.Bytes()[:copy(all[:], told)*ReportSize])
+}
+
+func closeAll(files []uintptr) {
+	for _, fd := range files {
+		_ = syscall.Close(int(fd))
+	}
 }

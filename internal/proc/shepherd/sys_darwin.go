@@ -2,7 +2,10 @@ package shepherd
 
 import "syscall"
 
-const adoptsOrphans = false
+const (
+	adoptsOrphans      = false
+	receiveCloseOnExec = 0 // there is no such flag
+)
 
 // ForkExec starts a shepherd.
 func ForkExec(path string, attr *syscall.ProcAttr) (pid int, err error) {
@@ -16,12 +19,20 @@ func leaderAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: tr
 // Children cannot list a process's children here.
 func Children(int) (children []int, listed bool) { return nil, false }
 
-// pause waits for a signal, for so long, or for fd to be readable, and reports the last. A negative fd is none.
-func pause(fd, millis int) bool {
+func spawn(r *Request, files []uintptr) (pid int, err error) { return forkExec(r, files) }
+
+// noteLeader fails, so Started is never held back here.
+func noteLeader(int) bool { return false }
+
+// NotedLeader finds none here.
+func NotedLeader(uintptr) int { return 0 }
+
+// pause waits for a signal, for so long, or for one of some descriptors below 32 to be readable, and reports the last.
+func pause(millis int, fds ...uintptr) bool {
 	var readable syscall.FdSet
-	if fd >= 0 {
-		readable.Bits[0] = 1 << fd
+	for _, fd := range fds {
+		readable.Bits[0] |= 1 << fd
 	}
 	limit := syscall.NsecToTimeval(int64(millis) * 1e6)
-	return syscall.Select(fd+1, &readable, nil, nil, &limit) == nil && readable.Bits[0] != 0
+	return syscall.Select(32, &readable, nil, nil, &limit) == nil && readable.Bits[0] != 0
 }
