@@ -3,7 +3,8 @@
 Each side has a client, a scheduler in a process of its own, and two single-threaded workers that share no folder but
 that of the input, which is read-only. Each workload has a new client, a small warm-up, and then rounds in which the
 sides' order alternates and their answers must agree. A row that ends in /kill repeats a workload while a worker is
-killed. The row "spill" holds four times the memory that the workers' cgroups allow.
+killed. The row "spill" holds four times the memory that the workers' cgroups allow. The row "metg" is Task
+Bench's measure: the least time for a task at which a stencil graph still runs at half of the kernel's peak rate.
 
 It needs Linux, Go to build Harrier, and the package distributed. What needs another package, or a right that is
 lacking, is skipped. The status is 1 if a row fails or misses its target.
@@ -19,7 +20,7 @@ import statistics
 import sys
 from collections.abc import Iterator
 
-from measuring import sandbox, workloads
+from measuring import sandbox, stencil, workloads
 from measuring.clusters import CLUSTERS
 from measuring.contender import Contender, Failed, Outcome
 from measuring.report import HEADER, Row
@@ -56,6 +57,8 @@ class Benchmark:
                 yield from (Row(row, skipped=[f"{missing[0]} is not installed"]) for row in wanted)
             elif wanted and name == "spill":
                 yield self._spill()
+            elif wanted and name == "metg":
+                yield self._metg()
             elif wanted:
                 row, outcomes = self._compare(name, workload, self.args.rounds if name in wanted else 1)
                 if name in wanted:
@@ -117,6 +120,47 @@ class Benchmark:
             if not same_answer(outcome.answer, judge.run(name, at).answer):
                 raise Failed(f"{self.subject}: its answer is not that of {judge.name} with no kill")
         return row
+
+    def _metg(self) -> Row:
+        """Double the tasks' size. A side drops out once it is efficient enough."""
+        row, quick = Row("metg"), self.args.quick
+        peak = stencil.peak_rate(stencil.SIZES[0] if quick else 2 * stencil.SIZES[-1])
+        going = list(self._stencil_times(row, list(self.sides), [Round(0, True, iterations=1)]))  # the warm-up
+        for size in stencil.SIZES[: 1 if quick else None]:
+            rounds = [Round(size + n, quick, iterations=size) for n in range(self.args.rounds)]
+            times, going = self._stencil_times(row, going, rounds), []
+            for side, seconds in times.items():
+                curve = row.curves.setdefault(side, [])
+                curve.append(
+                    stencil.Point.of(size, workloads.stencil_steps(rounds[0]), statistics.median(seconds), peak)
+                )
+                if quick:
+                    row.rounds[side] = [curve[-1].granularity]
+                elif curve[-1].efficiency < stencil.THRESHOLD:
+                    going.append(side)
+                elif len(curve) > 1:
+                    row.rounds[side] = [stencil.metg(curve)]
+                else:
+                    row.failures.append(f"{side}: even the smallest tasks are efficient enough")
+        row.failures += [f"{side}: even the largest tasks are not efficient enough" for side in going]
+        for contender in self.sides.values():
+            contender.end_client()
+        return row
+
+    def _stencil_times(self, row: Row, sides: list[str], rounds: list[Round]) -> dict[str, list[float]]:
+        """Return the times of the sides that gave the right answer in every round."""
+        times: dict[str, list[float]] = {side: [] for side in sides}
+        for n, at in enumerate(rounds):
+            answer = stencil.unfold(stencil.shortcut, at.iterations, workloads.stencil_steps(at), at.seed)
+            for side in list(times)[:: -1 if n % 2 else 1]:
+                with _noted_in(row):
+                    outcome = self.sides[side].run("metg", at)
+                    if outcome.answer != answer:
+                        raise Failed(f"{side}: its answer is wrong")
+                    times[side].append(outcome.seconds)
+                if len(times[side]) <= n:
+                    del times[side]
+        return times
 
     def _spill(self) -> Row:
         self.close()

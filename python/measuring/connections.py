@@ -5,6 +5,7 @@ A side's package is imported only by its own class, so that it adds nothing to a
 
 import abc
 import contextlib
+import functools
 import itertools
 import os
 import time
@@ -37,6 +38,10 @@ class Connection(abc.ABC):
 
     def call(self, function: Function, *args: Any) -> Any:
         return self.submit(function, *args).result()
+
+    def graph(self, function: Function, build: Callable[[Function], list[Any]]) -> list[Any]:
+        """Return the results of what build returns. It is given a way to call the function on other calls' results."""
+        return self.gather(build(functools.partial(self.submit, function)))
 
     def joblib(self) -> contextlib.AbstractContextManager[Any]:
         raise NotImplementedError
@@ -101,6 +106,12 @@ class Dask(Connection):
         # Client.map fails on a large keyword argument. This is the way of Dask's guide, which also sends it once.
         call, once = dask.delayed(function), [dask.delayed(value) for value in shared.values()]
         return self.gather(self._client.compute([call(item, *once) for item in items]))
+
+    def graph(self, function: Function, build: Callable[[Function], list[Any]]) -> list[Any]:
+        """It goes to the scheduler whole, which spares Dask a message for each call."""
+        import dask
+
+        return self.gather(self._client.compute(build(dask.delayed(function))))
 
     def joblib(self) -> contextlib.AbstractContextManager[Any]:
         import joblib

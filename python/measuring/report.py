@@ -4,6 +4,8 @@ import dataclasses
 import statistics
 from typing import Any
 
+from measuring.stencil import Point
+
 MEMORY_TARGET = 1.25  # the most that the client's peak may be over Dask's
 HEADER = (
     f"{'':24}{'seconds':>27}{'Harrier over':>16}{'client MiB':>16}\n"
@@ -18,6 +20,7 @@ class Row:
     calls: int | None = None
     rounds: dict[str, list[float]] = dataclasses.field(default_factory=dict)  # seconds, for each side
     client_bytes: dict[str, int] = dataclasses.field(default_factory=dict)
+    curves: dict[str, list[Point]] = dataclasses.field(default_factory=dict)  # behind a METG, for each side
     failures: list[str] = dataclasses.field(default_factory=list)
     skipped: list[str] = dataclasses.field(default_factory=list)
 
@@ -68,7 +71,18 @@ class Row:
         if self.calls and medians:
             rates = [_cell(side in medians and self.calls / medians[side], 9, 0) for side in ("harrier", "dask", "ray")]
             lines.append(f"{'  calls a second':24}{''.join(rates)}")
+        if self.curves:
+            lines += self._curve_lines()
         return "\n".join(lines)
+
+    def _curve_lines(self) -> list[str]:
+        sides, medians = ("harrier", "dask", "ray"), self.medians()
+        percents = {(side, p.iterations): 100 * p.efficiency for side, curve in self.curves.items() for p in curve}
+        lines = [f"{'  in ms':24}" + "".join(_cell(1000 * medians.get(side, 0), 9, 2) for side in sides)]
+        for size in sorted({size for _, size in percents}):
+            cells = [_cell(percents.get((side, size)), 9, 1) for side in sides]
+            lines.append(f"{f'  % of peak at {size:,}':24}{''.join(cells)}")
+        return lines
 
 
 def _cell(value: float | None, width: int, decimals: int) -> str:

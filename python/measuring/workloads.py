@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from measuring import WORKERS
+from measuring import WORKERS, stencil
 from measuring.connections import Connection
 
 MB = 1_000_000
@@ -50,6 +50,7 @@ class Round:
     seed: int
     tiny: bool
     table: Path | None = None
+    iterations: int = 0  # in each task of the stencil
 
     def size(self, full: int, tiny: int) -> int:
         return tiny if self.tiny else full
@@ -101,6 +102,15 @@ def trivial_submit(side: Connection, at: Round) -> Timed:
 
 def round_trips(side: Connection, at: Round) -> Timed:
     return lambda: [side.call(increment, n) for n in range(at.size(TRIPS, 5))]
+
+
+def stencil_steps(at: Round) -> int:
+    return at.size(100, 3)
+
+
+def stencil_graph(side: Connection, at: Round) -> Timed:
+    steps = stencil_steps(at)
+    return lambda: side.graph(stencil.kernel, lambda call: stencil.unfold(call, at.iterations, steps, at.seed))
 
 
 def shared_by_map(size: int, side: Connection, at: Round) -> Timed:
@@ -273,6 +283,7 @@ WORKLOADS = {
     "trivial-map": Workload(trivial_map, {"dask": 1 / 30, "ray": 1 / 5}, MAPPED, needs=()),
     "trivial-submit": Workload(trivial_submit, {"dask": 1 / 30, "ray": 1 / 5}, SUBMITTED, needs=()),
     "round-trip": Workload(round_trips, {"dask": 1, "ray": None}, TRIPS, needs=()),
+    "metg": Workload(stencil_graph, {"dask": None, "ray": None}, needs=()),
     "groupby-8": _graph(groupby, 1, _FEW),
     "merge-small-8": _graph(merge_small, 1, _FEW),
     "merge-large-8": _graph(merge_large, _MOVES_ALL, _FEW),

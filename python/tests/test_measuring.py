@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from measuring import workloads
+from measuring import stencil, workloads
 from measuring.report import Row
 
 
@@ -23,6 +23,25 @@ def test_the_optimiser_keeps_the_rechunk():
     pytest.importorskip("numpy", reason="numpy is not installed")
     [optimised] = dask.optimize(workloads.rechunk(workloads.Round(1, True)))
     assert any("rechunk-split" in str(key) for key in optimised.dask)
+
+
+def test_the_stencils_answer_needs_every_task_and_every_input():
+    answer = stencil.unfold(stencil.shortcut, 50, 4, seed=1)
+    assert stencil.unfold(stencil.kernel, 50, 4, seed=1) == answer
+    assert stencil.unfold(stencil.kernel, 49, 4, seed=1) != answer
+    for spoilt in range(4 * stencil.WIDTH):
+        errors = (n == spoilt for n in range(4 * stencil.WIDTH))
+        assert stencil.unfold(lambda *args, errors=errors: stencil.kernel(*args) + next(errors), 50, 4, 1) != answer
+    assert len({stencil.kernel(50, 0, *inputs) for inputs in [(1, 2), (2, 1), (1,), (2,)]}) == 4
+
+
+def test_metg_is_twice_a_fixed_overhead():
+    overhead, core_rate, steps = 0.003, 1e6, 10
+    times = {size: steps * (size / core_rate + overhead) for size in (1000, 2000, 4000)}
+    curve = [stencil.Point.of(size, steps, seconds, stencil.WIDTH * core_rate) for size, seconds in times.items()]
+    assert [point.efficiency for point in curve] == pytest.approx([1 / 4, 2 / 5, 4 / 7])
+    assert [point.granularity for point in curve] == pytest.approx([0.004, 0.005, 0.007])
+    assert stencil.metg(curve) == pytest.approx(2 * overhead, rel=0.03)
 
 
 def test_answers_may_differ_only_by_rounding():
