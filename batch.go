@@ -24,10 +24,10 @@ func (b *batch) convert(ctx context.Context, from []TaskSpec) ([]job.Task, error
 	tasks := make([]job.Task, len(from))
 	for i := range from {
 		t, to := &from[i], &tasks[i]
-		to.ID, to.Func, to.Input = t.ID, t.Func, t.Input
+		to.ID, to.Func, to.Input, to.Order = t.ID, t.Func, t.Input, job.After(t.After...)
 		var err error
 		if t.overrides() {
-			to.Overrides, err = b.overridesOf(ctx, t, from)
+			err = b.override(ctx, to, t, from)
 		}
 		if err == nil {
 			to.Command, err = t.command()
@@ -40,26 +40,27 @@ func (b *batch) convert(ctx context.Context, from []TaskSpec) ([]job.Task, error
 }
 
 func (t *TaskSpec) overrides() bool {
-	return t.Estimate != 0 || t.Timeout != nil || t.Retries != nil || len(t.After)+len(t.Needs)+len(t.Send)+len(t.Return) > 0 ||
+	return t.Estimate != 0 || t.Timeout != nil || t.Retries != nil || len(t.Needs)+len(t.Send)+len(t.Return) > 0 ||
 		t.Require != nil || t.Where != nil || t.Resources != nil || t.Prefer != nil
 }
 
-func (b *batch) overridesOf(ctx context.Context, t *TaskSpec, all []TaskSpec) (*job.Overrides, error) {
+func (b *batch) override(ctx context.Context, to *job.Task, t *TaskSpec, all []TaskSpec) error {
 	o, err := placement(t.Require, t.Where, t.Resources, t.Prefer)
 	if err != nil {
-		return nil, fmt.Errorf(".%w", err)
+		return fmt.Errorf(".%w", err)
 	}
-	o.Estimate, o.Timeout, o.Retries, o.After, o.Return = t.Estimate, t.Timeout, t.Retries, t.After, t.Return
+	o.Estimate, o.Timeout, o.Retries, o.Return = t.Estimate, t.Timeout, t.Retries, t.Return
 	if err := checkReturn(t.Return); err != nil {
-		return nil, fmt.Errorf(".return: %w", err)
+		return fmt.Errorf(".return: %w", err)
 	}
 	if o.Send, err = b.send(ctx, t.Send); err != nil {
-		return nil, fmt.Errorf(".send: %w", err)
+		return fmt.Errorf(".send: %w", err)
 	}
-	if err := b.need(&o, t.Needs, all); err != nil {
-		return nil, fmt.Errorf(".needs: %w", err)
+	to.Overrides = &o
+	if err := b.need(to, t.Needs, all); err != nil {
+		return fmt.Errorf(".needs: %w", err)
 	}
-	return &o, nil
+	return nil
 }
 
 // send hashes files, and keeps them for whichever scheduler lacks them.
@@ -83,26 +84,26 @@ func (b *batch) send(ctx context.Context, paths []string) (manifests []job.Blob,
 }
 
 // need also puts the task after those of the batch whose values it needs.
-func (b *batch) need(o *job.Overrides, refs []Ref, all []TaskSpec) error {
+func (b *batch) need(t *job.Task, refs []Ref, all []TaskSpec) error {
 	var after map[string]bool
 	for _, ref := range refs {
 		id, err := ref.within(b.firstID)
 		if err != nil {
 			return err
 		}
-		o.Needs = append(o.Needs, id)
+		t.Overrides.Needs = append(t.Overrides.Needs, id)
 		// In a job that has yet to start, an id that is not in the batch is a mistake, which After reports.
 		if id.ID == "" || b.firstID != "" && !b.hasID(id.ID, all) {
 			continue
 		}
 		if after == nil {
-			after, o.After = map[string]bool{}, slices.Clip(o.After)
-			for _, given := range o.After {
+			after, t.Order = map[string]bool{}, &job.Order{After: slices.Clip(t.After())}
+			for _, given := range t.After() {
 				after[given] = true
 			}
 		}
 		if !after[id.ID] {
-			after[id.ID], o.After = true, append(o.After, id.ID)
+			after[id.ID], t.Order.After = true, append(t.Order.After, id.ID)
 		}
 	}
 	return nil

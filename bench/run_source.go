@@ -67,9 +67,9 @@ func (s *source) request(n int) *request {
 		task := &r.tasks[i]
 		task.Func, task.Input = "sleep", strconv.AppendQuote(nil, length.String())
 		if j.After != nil {
-			task.ID, task.Overrides = strconv.Itoa(i), new(job.Overrides)
+			task.ID, task.Order = strconv.Itoa(i), new(job.Order)
 			for _, parent := range j.After[i] {
-				task.Overrides.After = append(task.Overrides.After, strconv.Itoa(parent))
+				task.Order.After = append(task.Order.After, strconv.Itoa(parent))
 			}
 		}
 	}

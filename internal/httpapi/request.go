@@ -175,9 +175,14 @@ var taskFields = []field[job.Task]{
 		o.Prefer = []job.Constraint{}
 		return readPrefer(r, &o.Prefer)
 	})},
-	{"after", override(func(r reader, o *job.Overrides) error {
+	{"after", func(r reader, t *job.Task) error {
+		if r.atNull() {
+			_, err := r.next()
+			return err
+		}
+		o := made(&t.Order)
 		return r.words(`a list of ids; write it like ["a", "b"]`, func(id string) error { o.After = append(o.After, id); return nil })
-	})},
+	}},
 	{"return", override(func(r reader, o *job.Overrides) error { return readReturn(r, &o.Return) })},
 }
 

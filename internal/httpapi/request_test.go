@@ -75,12 +75,15 @@ func TestEveryPlacementField(t *testing.T) {
 	}
 	for i, want := range []*job.Overrides{
 		nil,
-		{Require: []job.Constraint{}, Resources: []job.Amount{}, Prefer: []job.Constraint{}, After: []string{"a"}},
+		{Require: []job.Constraint{}, Resources: []job.Amount{}, Prefer: []job.Constraint{}},
 		{Resources: []job.Amount{{Name: "memory", Count: 1000}}, Prefer: job.Equal(map[string]string{"worker": "w"})},
 	} {
 		if !reflect.DeepEqual(tasks[i].Overrides, want) {
 			t.Errorf("tasks[%d] has %#v", i, tasks[i].Overrides)
 		}
+	}
+	if after := tasks[1].After(); !reflect.DeepEqual(after, []string{"a"}) {
+		t.Errorf("tasks[1] is after %q", after)
 	}
 }
 

@@ -25,10 +25,10 @@ func (g *Graph) Children(index int) []int32 { return g.children[g.starts[index]:
 
 // After is the ids of the tasks that must succeed first.
 func (t *Task) After() []string {
-	if t.Overrides == nil {
+	if t.Order == nil {
 		return nil
 	}
-	return t.Overrides.After
+	return t.Order.After
 }
 
 func ordered(tasks []Task) bool {
@@ -55,10 +55,10 @@ func link(tasks []Task, ids *idIndex) (_ *Graph, order []int32, _ *Error) {
 		g.Parents[i] = int32(len(tasks[i].After()))
 		links += len(tasks[i].After())
 	}
-	parents := make([]int32, 0, links)
+	parents, parent := make([]int32, 0, links), int32(-1)
 	for i := range tasks {
 		for _, id := range tasks[i].After() {
-			parent := ids.find(id)
+			parent = ids.findAfter(parent, id)
 			if parent < 0 {
 				return nil, nil, Errorf(Invalid, "job: %s.after: no task has the id %.100q; give one that id, or correct it", nameOf(tasks, i), id)
 			}
@@ -190,7 +190,7 @@ func dropMetLinks(tasks []Task) {
 	}
 	unmet, _ := indexIDs(tasks)
 	for i := range tasks {
-		if o := tasks[i].Overrides; o != nil {
+		if o := tasks[i].Order; o != nil {
 			o.After = slices.DeleteFunc(o.After, func(id string) bool { return unmet.find(id) < 0 })
 		}
 	}

@@ -16,13 +16,14 @@ type idIndex struct {
 	placeMask uint32
 }
 
-// indexIDs also reports the first id that comes twice. The index has the later task with such an id.
+// indexIDs also reports the first id that comes twice. Either task may then be found by it.
 func indexIDs(tasks []Task) (x idIndex, repeated *Error) {
 	if !slices.ContainsFunc(tasks, func(t Task) bool { return t.ID != "" }) {
 		return x, nil
 	}
 	width := bits.Len(uint(len(tasks)))
 	x = idIndex{tasks: tasks, slots: make([]uint32, 2<<width), placeMask: 1<<width - 1}
+	clear(x.slots) // a fresh page that is read before it is written faults twice
 	for i := range tasks {
 		id := tasks[i].ID
 		if id == "" {
@@ -44,6 +45,14 @@ func (x *idIndex) find(id string) int32 {
 	}
 	slot, _ := x.slotOf(id)
 	return x.placeIn(*slot)
+}
+
+// findAfter is find, for an id that often belongs to the task after a given one, as when a list was written by a loop.
+func (x *idIndex) findAfter(place int32, id string) int32 {
+	if next := place + 1; int(next) < len(x.tasks) && x.tasks[next].ID == id && id != "" {
+		return next
+	}
+	return x.find(id)
 }
 
 func (x *idIndex) placeIn(slot uint32) int32 { return int32(slot&x.placeMask) - 1 }

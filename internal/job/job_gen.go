@@ -762,6 +762,438 @@ func (z Error) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Extras) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 10
+	o = append(o, 0x9a)
+	o = msgp.AppendDuration(o, z.Estimate)
+	if z.Timeout == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendDuration(o, *z.Timeout)
+	}
+	if z.Retries == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendInt(o, *z.Retries)
+	}
+	if z.Require == nil { // allownil: if nil
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Require)))
+		for za0001 := range z.Require {
+			o, err = z.Require[za0001].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Require", za0001)
+				return
+			}
+		}
+	}
+	if z.Resources == nil { // allownil: if nil
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Resources)))
+		for za0002 := range z.Resources {
+			// array header, size 2
+			o = append(o, 0x92)
+			o = msgp.AppendString(o, z.Resources[za0002].Name)
+			o = msgp.AppendInt64(o, z.Resources[za0002].Count)
+		}
+	}
+	if z.Prefer == nil { // allownil: if nil
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Prefer)))
+		for za0003 := range z.Prefer {
+			o, err = z.Prefer[za0003].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Prefer", za0003)
+				return
+			}
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.After)))
+	for za0004 := range z.After {
+		o = msgp.AppendString(o, z.After[za0004])
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Send)))
+	for za0005 := range z.Send {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendBytes(o, (z.Send[za0005].Ref)[:])
+		o = msgp.AppendInt64(o, z.Send[za0005].Size)
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Return)))
+	for za0007 := range z.Return {
+		o = msgp.AppendString(o, z.Return[za0007])
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Needs)))
+	for za0008 := range z.Needs {
+		// array header, size 3
+		o = append(o, 0x93)
+		o = msgp.AppendInt(o, z.Needs[za0008].Index)
+		o = msgp.AppendString(o, z.Needs[za0008].ID)
+		o = msgp.AppendString(o, z.Needs[za0008].Name)
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Extras) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Estimate, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Estimate")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Timeout = nil
+		} else {
+			if z.Timeout == nil {
+				z.Timeout = new(time.Duration)
+			}
+			*z.Timeout, bts, err = msgp.ReadDurationBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Timeout")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Retries = nil
+		} else {
+			if z.Retries == nil {
+				z.Retries = new(int)
+			}
+			*z.Retries, bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Retries")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts = bts[1:]
+			z.Require = nil
+		} else {
+			var zb0002 uint32
+			zb0002, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Require")
+				return
+			}
+			if z.Require != nil && cap(z.Require) >= int(zb0002) {
+				z.Require = (z.Require)[:zb0002]
+			} else {
+				z.Require = make([]Constraint, zb0002)
+			}
+			for za0001 := range z.Require {
+				bts, err = z.Require[za0001].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Require", za0001)
+					return
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts = bts[1:]
+			z.Resources = nil
+		} else {
+			var zb0003 uint32
+			zb0003, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Resources")
+				return
+			}
+			if z.Resources != nil && cap(z.Resources) >= int(zb0003) {
+				z.Resources = (z.Resources)[:zb0003]
+			} else {
+				z.Resources = make([]Amount, zb0003)
+			}
+			for za0002 := range z.Resources {
+				var zb0004 uint32
+				zb0004, bts, err = ReadArrayHeader(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Resources", za0002)
+					return
+				}
+				for zb0004 > 0 {
+					z.Resources[za0002].Name, bts, err = msgp.ReadStringBytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Resources", za0002, "Name")
+						return
+					}
+					if zb0004--; zb0004 == 0 {
+						break
+					}
+					z.Resources[za0002].Count, bts, err = msgp.ReadInt64Bytes(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Resources", za0002, "Count")
+						return
+					}
+					if zb0004--; zb0004 == 0 {
+						break
+					}
+					for ; zb0004 > 0; zb0004-- {
+						bts, err = msgp.Skip(bts)
+						if err != nil {
+							err = msgp.WrapError(err)
+							return
+						}
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts = bts[1:]
+			z.Prefer = nil
+		} else {
+			var zb0005 uint32
+			zb0005, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Prefer")
+				return
+			}
+			if z.Prefer != nil && cap(z.Prefer) >= int(zb0005) {
+				z.Prefer = (z.Prefer)[:zb0005]
+			} else {
+				z.Prefer = make([]Constraint, zb0005)
+			}
+			for za0003 := range z.Prefer {
+				bts, err = z.Prefer[za0003].UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Prefer", za0003)
+					return
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0006 uint32
+		zb0006, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "After")
+			return
+		}
+		if cap(z.After) >= int(zb0006) {
+			z.After = (z.After)[:zb0006]
+		} else {
+			z.After = make([]string, zb0006)
+		}
+		for za0004 := range z.After {
+			z.After[za0004], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "After", za0004)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0007 uint32
+		zb0007, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Send")
+			return
+		}
+		if cap(z.Send) >= int(zb0007) {
+			z.Send = (z.Send)[:zb0007]
+		} else {
+			z.Send = make([]Blob, zb0007)
+		}
+		for za0005 := range z.Send {
+			var zb0008 uint32
+			zb0008, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Send", za0005)
+				return
+			}
+			for zb0008 > 0 {
+				bts, err = msgp.ReadExactBytes(bts, (z.Send[za0005].Ref)[:])
+				if err != nil {
+					err = msgp.WrapError(err, "Send", za0005, "Ref")
+					return
+				}
+				if zb0008--; zb0008 == 0 {
+					break
+				}
+				z.Send[za0005].Size, bts, err = msgp.ReadInt64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Send", za0005, "Size")
+					return
+				}
+				if zb0008--; zb0008 == 0 {
+					break
+				}
+				for ; zb0008 > 0; zb0008-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0009 uint32
+		zb0009, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Return")
+			return
+		}
+		if cap(z.Return) >= int(zb0009) {
+			z.Return = (z.Return)[:zb0009]
+		} else {
+			z.Return = make([]string, zb0009)
+		}
+		for za0007 := range z.Return {
+			z.Return[za0007], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Return", za0007)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0010 uint32
+		zb0010, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Needs")
+			return
+		}
+		if cap(z.Needs) >= int(zb0010) {
+			z.Needs = (z.Needs)[:zb0010]
+		} else {
+			z.Needs = make([]ValueID, zb0010)
+		}
+		for za0008 := range z.Needs {
+			var zb0011 uint32
+			zb0011, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Needs", za0008)
+				return
+			}
+			for zb0011 > 0 {
+				z.Needs[za0008].Index, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Needs", za0008, "Index")
+					return
+				}
+				if zb0011--; zb0011 == 0 {
+					break
+				}
+				z.Needs[za0008].ID, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Needs", za0008, "ID")
+					return
+				}
+				if zb0011--; zb0011 == 0 {
+					break
+				}
+				z.Needs[za0008].Name, bts, err = msgp.ReadStringBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Needs", za0008, "Name")
+					return
+				}
+				if zb0011--; zb0011 == 0 {
+					break
+				}
+				for ; zb0011 > 0; zb0011-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Extras) Msgsize() (s int) {
+	s = 1 + msgp.DurationSize
+	if z.Timeout == nil {
+		s += msgp.NilSize
+	} else {
+		s += msgp.DurationSize
+	}
+	if z.Retries == nil {
+		s += msgp.NilSize
+	} else {
+		s += msgp.IntSize
+	}
+	s += msgp.ArrayHeaderSize
+	for za0001 := range z.Require {
+		s += z.Require[za0001].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0002 := range z.Resources {
+		s += 1 + msgp.StringPrefixSize + len(z.Resources[za0002].Name) + msgp.Int64Size
+	}
+	s += msgp.ArrayHeaderSize
+	for za0003 := range z.Prefer {
+		s += z.Prefer[za0003].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0004 := range z.After {
+		s += msgp.StringPrefixSize + len(z.After[za0004])
+	}
+	s += msgp.ArrayHeaderSize + (len(z.Send) * (10 + (32 * (msgp.ByteSize)) + msgp.Int64Size)) + msgp.ArrayHeaderSize
+	for za0007 := range z.Return {
+		s += msgp.StringPrefixSize + len(z.Return[za0007])
+	}
+	s += msgp.ArrayHeaderSize
+	for za0008 := range z.Needs {
+		s += 1 + msgp.IntSize + msgp.StringPrefixSize + len(z.Needs[za0008].ID) + msgp.StringPrefixSize + len(z.Needs[za0008].Name)
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Fault) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 2
@@ -1697,438 +2129,6 @@ func (z *Outline) Msgsize() (s int) {
 		s += 1 + msgp.IntSize + msgp.BytesPrefixSize + len(z.Packs[za0002].Data)
 	}
 	s += msgp.IntSize + msgp.BytesPrefixSize + len([]byte(z.Awaited))
-	return
-}
-
-// MarshalMsg implements msgp.Marshaler
-func (z *Overrides) MarshalMsg(b []byte) (o []byte, err error) {
-	o = msgp.Require(b, z.Msgsize())
-	// array header, size 10
-	o = append(o, 0x9a)
-	o = msgp.AppendDuration(o, z.Estimate)
-	if z.Timeout == nil {
-		o = msgp.AppendNil(o)
-	} else {
-		o = msgp.AppendDuration(o, *z.Timeout)
-	}
-	if z.Retries == nil {
-		o = msgp.AppendNil(o)
-	} else {
-		o = msgp.AppendInt(o, *z.Retries)
-	}
-	if z.Require == nil { // allownil: if nil
-		o = msgp.AppendNil(o)
-	} else {
-		o = msgp.AppendArrayHeader(o, uint32(len(z.Require)))
-		for za0001 := range z.Require {
-			o, err = z.Require[za0001].MarshalMsg(o)
-			if err != nil {
-				err = msgp.WrapError(err, "Require", za0001)
-				return
-			}
-		}
-	}
-	if z.Resources == nil { // allownil: if nil
-		o = msgp.AppendNil(o)
-	} else {
-		o = msgp.AppendArrayHeader(o, uint32(len(z.Resources)))
-		for za0002 := range z.Resources {
-			// array header, size 2
-			o = append(o, 0x92)
-			o = msgp.AppendString(o, z.Resources[za0002].Name)
-			o = msgp.AppendInt64(o, z.Resources[za0002].Count)
-		}
-	}
-	if z.Prefer == nil { // allownil: if nil
-		o = msgp.AppendNil(o)
-	} else {
-		o = msgp.AppendArrayHeader(o, uint32(len(z.Prefer)))
-		for za0003 := range z.Prefer {
-			o, err = z.Prefer[za0003].MarshalMsg(o)
-			if err != nil {
-				err = msgp.WrapError(err, "Prefer", za0003)
-				return
-			}
-		}
-	}
-	o = msgp.AppendArrayHeader(o, uint32(len(z.After)))
-	for za0004 := range z.After {
-		o = msgp.AppendString(o, z.After[za0004])
-	}
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Send)))
-	for za0005 := range z.Send {
-		// array header, size 2
-		o = append(o, 0x92)
-		o = msgp.AppendBytes(o, (z.Send[za0005].Ref)[:])
-		o = msgp.AppendInt64(o, z.Send[za0005].Size)
-	}
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Return)))
-	for za0007 := range z.Return {
-		o = msgp.AppendString(o, z.Return[za0007])
-	}
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Needs)))
-	for za0008 := range z.Needs {
-		// array header, size 3
-		o = append(o, 0x93)
-		o = msgp.AppendInt(o, z.Needs[za0008].Index)
-		o = msgp.AppendString(o, z.Needs[za0008].ID)
-		o = msgp.AppendString(o, z.Needs[za0008].Name)
-	}
-	return
-}
-
-// UnmarshalMsg implements msgp.Unmarshaler
-func (z *Overrides) UnmarshalMsg(bts []byte) (o []byte, err error) {
-	var zb0001 uint32
-	zb0001, bts, err = ReadArrayHeader(bts)
-	if err != nil {
-		err = msgp.WrapError(err)
-		return
-	}
-	for zb0001 > 0 {
-		z.Estimate, bts, err = msgp.ReadDurationBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Estimate")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		if msgp.IsNil(bts) {
-			bts, err = msgp.ReadNilBytes(bts)
-			if err != nil {
-				return
-			}
-			z.Timeout = nil
-		} else {
-			if z.Timeout == nil {
-				z.Timeout = new(time.Duration)
-			}
-			*z.Timeout, bts, err = msgp.ReadDurationBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Timeout")
-				return
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		if msgp.IsNil(bts) {
-			bts, err = msgp.ReadNilBytes(bts)
-			if err != nil {
-				return
-			}
-			z.Retries = nil
-		} else {
-			if z.Retries == nil {
-				z.Retries = new(int)
-			}
-			*z.Retries, bts, err = msgp.ReadIntBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Retries")
-				return
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		if msgp.IsNil(bts) {
-			bts = bts[1:]
-			z.Require = nil
-		} else {
-			var zb0002 uint32
-			zb0002, bts, err = ReadArrayHeader(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Require")
-				return
-			}
-			if z.Require != nil && cap(z.Require) >= int(zb0002) {
-				z.Require = (z.Require)[:zb0002]
-			} else {
-				z.Require = make([]Constraint, zb0002)
-			}
-			for za0001 := range z.Require {
-				bts, err = z.Require[za0001].UnmarshalMsg(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Require", za0001)
-					return
-				}
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		if msgp.IsNil(bts) {
-			bts = bts[1:]
-			z.Resources = nil
-		} else {
-			var zb0003 uint32
-			zb0003, bts, err = ReadArrayHeader(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Resources")
-				return
-			}
-			if z.Resources != nil && cap(z.Resources) >= int(zb0003) {
-				z.Resources = (z.Resources)[:zb0003]
-			} else {
-				z.Resources = make([]Amount, zb0003)
-			}
-			for za0002 := range z.Resources {
-				var zb0004 uint32
-				zb0004, bts, err = ReadArrayHeader(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Resources", za0002)
-					return
-				}
-				for zb0004 > 0 {
-					z.Resources[za0002].Name, bts, err = msgp.ReadStringBytes(bts)
-					if err != nil {
-						err = msgp.WrapError(err, "Resources", za0002, "Name")
-						return
-					}
-					if zb0004--; zb0004 == 0 {
-						break
-					}
-					z.Resources[za0002].Count, bts, err = msgp.ReadInt64Bytes(bts)
-					if err != nil {
-						err = msgp.WrapError(err, "Resources", za0002, "Count")
-						return
-					}
-					if zb0004--; zb0004 == 0 {
-						break
-					}
-					for ; zb0004 > 0; zb0004-- {
-						bts, err = msgp.Skip(bts)
-						if err != nil {
-							err = msgp.WrapError(err)
-							return
-						}
-					}
-				}
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		if msgp.IsNil(bts) {
-			bts = bts[1:]
-			z.Prefer = nil
-		} else {
-			var zb0005 uint32
-			zb0005, bts, err = ReadArrayHeader(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Prefer")
-				return
-			}
-			if z.Prefer != nil && cap(z.Prefer) >= int(zb0005) {
-				z.Prefer = (z.Prefer)[:zb0005]
-			} else {
-				z.Prefer = make([]Constraint, zb0005)
-			}
-			for za0003 := range z.Prefer {
-				bts, err = z.Prefer[za0003].UnmarshalMsg(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Prefer", za0003)
-					return
-				}
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		var zb0006 uint32
-		zb0006, bts, err = ReadArrayHeader(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "After")
-			return
-		}
-		if cap(z.After) >= int(zb0006) {
-			z.After = (z.After)[:zb0006]
-		} else {
-			z.After = make([]string, zb0006)
-		}
-		for za0004 := range z.After {
-			z.After[za0004], bts, err = msgp.ReadStringBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "After", za0004)
-				return
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		var zb0007 uint32
-		zb0007, bts, err = ReadArrayHeader(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Send")
-			return
-		}
-		if cap(z.Send) >= int(zb0007) {
-			z.Send = (z.Send)[:zb0007]
-		} else {
-			z.Send = make([]Blob, zb0007)
-		}
-		for za0005 := range z.Send {
-			var zb0008 uint32
-			zb0008, bts, err = ReadArrayHeader(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Send", za0005)
-				return
-			}
-			for zb0008 > 0 {
-				bts, err = msgp.ReadExactBytes(bts, (z.Send[za0005].Ref)[:])
-				if err != nil {
-					err = msgp.WrapError(err, "Send", za0005, "Ref")
-					return
-				}
-				if zb0008--; zb0008 == 0 {
-					break
-				}
-				z.Send[za0005].Size, bts, err = msgp.ReadInt64Bytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Send", za0005, "Size")
-					return
-				}
-				if zb0008--; zb0008 == 0 {
-					break
-				}
-				for ; zb0008 > 0; zb0008-- {
-					bts, err = msgp.Skip(bts)
-					if err != nil {
-						err = msgp.WrapError(err)
-						return
-					}
-				}
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		var zb0009 uint32
-		zb0009, bts, err = ReadArrayHeader(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Return")
-			return
-		}
-		if cap(z.Return) >= int(zb0009) {
-			z.Return = (z.Return)[:zb0009]
-		} else {
-			z.Return = make([]string, zb0009)
-		}
-		for za0007 := range z.Return {
-			z.Return[za0007], bts, err = msgp.ReadStringBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Return", za0007)
-				return
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		var zb0010 uint32
-		zb0010, bts, err = ReadArrayHeader(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Needs")
-			return
-		}
-		if cap(z.Needs) >= int(zb0010) {
-			z.Needs = (z.Needs)[:zb0010]
-		} else {
-			z.Needs = make([]ValueID, zb0010)
-		}
-		for za0008 := range z.Needs {
-			var zb0011 uint32
-			zb0011, bts, err = ReadArrayHeader(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Needs", za0008)
-				return
-			}
-			for zb0011 > 0 {
-				z.Needs[za0008].Index, bts, err = msgp.ReadIntBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Needs", za0008, "Index")
-					return
-				}
-				if zb0011--; zb0011 == 0 {
-					break
-				}
-				z.Needs[za0008].ID, bts, err = msgp.ReadStringBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Needs", za0008, "ID")
-					return
-				}
-				if zb0011--; zb0011 == 0 {
-					break
-				}
-				z.Needs[za0008].Name, bts, err = msgp.ReadStringBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Needs", za0008, "Name")
-					return
-				}
-				if zb0011--; zb0011 == 0 {
-					break
-				}
-				for ; zb0011 > 0; zb0011-- {
-					bts, err = msgp.Skip(bts)
-					if err != nil {
-						err = msgp.WrapError(err)
-						return
-					}
-				}
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		for ; zb0001 > 0; zb0001-- {
-			bts, err = msgp.Skip(bts)
-			if err != nil {
-				err = msgp.WrapError(err)
-				return
-			}
-		}
-	}
-	o = bts
-	return
-}
-
-// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z *Overrides) Msgsize() (s int) {
-	s = 1 + msgp.DurationSize
-	if z.Timeout == nil {
-		s += msgp.NilSize
-	} else {
-		s += msgp.DurationSize
-	}
-	if z.Retries == nil {
-		s += msgp.NilSize
-	} else {
-		s += msgp.IntSize
-	}
-	s += msgp.ArrayHeaderSize
-	for za0001 := range z.Require {
-		s += z.Require[za0001].Msgsize()
-	}
-	s += msgp.ArrayHeaderSize
-	for za0002 := range z.Resources {
-		s += 1 + msgp.StringPrefixSize + len(z.Resources[za0002].Name) + msgp.Int64Size
-	}
-	s += msgp.ArrayHeaderSize
-	for za0003 := range z.Prefer {
-		s += z.Prefer[za0003].Msgsize()
-	}
-	s += msgp.ArrayHeaderSize
-	for za0004 := range z.After {
-		s += msgp.StringPrefixSize + len(z.After[za0004])
-	}
-	s += msgp.ArrayHeaderSize + (len(z.Send) * (10 + (32 * (msgp.ByteSize)) + msgp.Int64Size)) + msgp.ArrayHeaderSize
-	for za0007 := range z.Return {
-		s += msgp.StringPrefixSize + len(z.Return[za0007])
-	}
-	s += msgp.ArrayHeaderSize
-	for za0008 := range z.Needs {
-		s += 1 + msgp.IntSize + msgp.StringPrefixSize + len(z.Needs[za0008].ID) + msgp.StringPrefixSize + len(z.Needs[za0008].Name)
-	}
 	return
 }
 
@@ -4471,134 +4471,6 @@ func (z *Tally) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z Tally) Msgsize() (s int) {
 	s = 1 + msgp.StringPrefixSize + len(z.Reason) + msgp.StringPrefixSize + len(z.Detail) + msgp.IntSize
-	return
-}
-
-// MarshalMsg implements msgp.Marshaler
-func (z *Task) MarshalMsg(b []byte) (o []byte, err error) {
-	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
-	o = msgp.AppendString(o, z.ID)
-	o = msgp.AppendString(o, z.Func)
-	o = msgp.AppendBytes(o, z.Input)
-	if z.Command == nil {
-		o = msgp.AppendNil(o)
-	} else {
-		o, err = z.Command.MarshalMsg(o)
-		if err != nil {
-			err = msgp.WrapError(err, "Command")
-			return
-		}
-	}
-	if z.Overrides == nil {
-		o = msgp.AppendNil(o)
-	} else {
-		o, err = z.Overrides.MarshalMsg(o)
-		if err != nil {
-			err = msgp.WrapError(err, "Overrides")
-			return
-		}
-	}
-	return
-}
-
-// UnmarshalMsg implements msgp.Unmarshaler
-func (z *Task) UnmarshalMsg(bts []byte) (o []byte, err error) {
-	var zb0001 uint32
-	zb0001, bts, err = ReadArrayHeader(bts)
-	if err != nil {
-		err = msgp.WrapError(err)
-		return
-	}
-	for zb0001 > 0 {
-		z.ID, bts, err = msgp.ReadStringBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "ID")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.Func, bts, err = msgp.ReadStringBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Func")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.Input, bts, err = msgp.ReadBytesZC(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Input")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		if msgp.IsNil(bts) {
-			bts, err = msgp.ReadNilBytes(bts)
-			if err != nil {
-				return
-			}
-			z.Command = nil
-		} else {
-			if z.Command == nil {
-				z.Command = new(Command)
-			}
-			bts, err = z.Command.UnmarshalMsg(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Command")
-				return
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		if msgp.IsNil(bts) {
-			bts, err = msgp.ReadNilBytes(bts)
-			if err != nil {
-				return
-			}
-			z.Overrides = nil
-		} else {
-			if z.Overrides == nil {
-				z.Overrides = new(Overrides)
-			}
-			bts, err = z.Overrides.UnmarshalMsg(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Overrides")
-				return
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		for ; zb0001 > 0; zb0001-- {
-			bts, err = msgp.Skip(bts)
-			if err != nil {
-				err = msgp.WrapError(err)
-				return
-			}
-		}
-	}
-	o = bts
-	return
-}
-
-// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z *Task) Msgsize() (s int) {
-	s = 1 + msgp.StringPrefixSize + len(z.ID) + msgp.StringPrefixSize + len(z.Func) + msgp.BytesPrefixSize + len(z.Input)
-	if z.Command == nil {
-		s += msgp.NilSize
-	} else {
-		s += z.Command.Msgsize()
-	}
-	if z.Overrides == nil {
-		s += msgp.NilSize
-	} else {
-		s += z.Overrides.Msgsize()
-	}
 	return
 }
 

@@ -62,12 +62,12 @@ func TestResourceArithmetic(t *testing.T) {
 }
 
 func after(id string, parents ...string) Task {
-	return Task{ID: id, Func: "f", Overrides: &Overrides{After: parents}}
+	return Task{ID: id, Func: "f", Order: After(parents...)}
 }
 
 func TestPathsCountUnknownTasksAsTheMean(t *testing.T) {
 	tasks := []Task{after("d", "b", "c", "c"), after("b", "a"), after("c", "a"), after("a")}
-	tasks[1].Overrides.Estimate, tasks[2].Overrides.Estimate = 1, 5
+	tasks[1].Overrides, tasks[2].Overrides = &Overrides{Estimate: 1}, &Overrides{Estimate: 5}
 	g, err := NewGraph(&Spec{}, tasks)
 	if err != nil || !slices.Equal(g.Path, []time.Duration{3, 4, 8, 11}) {
 		t.Errorf("got %+v, %v", g, err)

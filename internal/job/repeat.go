@@ -81,7 +81,10 @@ func appendTask(b []byte, t *Task) []byte {
 	b = msgp.AppendString(msgp.AppendArrayHeader(b, 5), t.ID)
 	b = msgp.AppendBytes(msgp.AppendString(b, t.Func), t.Input)
 	b = appendOptional(b, t.Command, appendCommand)
-	return appendOptional(b, t.Overrides, appendOverrides)
+	if !t.hasExtras() {
+		return msgp.AppendNil(b)
+	}
+	return appendExtras(b, t.extras())
 }
 
 func appendCommand(b []byte, c Command) []byte {
@@ -90,7 +93,7 @@ func appendCommand(b []byte, c Command) []byte {
 	return msgp.AppendBytes(msgp.AppendString(b, c.Dir), c.Stdin)
 }
 
-func appendOverrides(b []byte, o Overrides) []byte {
+func appendExtras(b []byte, o Extras) []byte {
 	b = msgp.AppendDuration(msgp.AppendArrayHeader(b, 7), o.Estimate)
 	b = appendOptional(b, o.Timeout, msgp.AppendDuration)
 	b = appendOptional(b, o.Retries, msgp.AppendInt)

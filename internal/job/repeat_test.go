@@ -77,8 +77,8 @@ func TestFingerprintOfVersion1(t *testing.T) {
 		{ID: "a", Func: "f", Input: []byte{0, 255}, Overrides: &Overrides{Require: []Constraint{}}},
 		{Command: &Command{Args: []string{"x", ""}, Env: []string{"K=v"}, Dir: "/", Stdin: []byte("in")}, Overrides: &Overrides{
 			Estimate: time.Second, Timeout: new(time.Hour), Retries: new(300), Require: constraints, Prefer: constraints[:1],
-			Resources: []Amount{{"memory", 1 << 33}}, After: []string{"a"},
-		}},
+			Resources: []Amount{{"memory", 1 << 33}},
+		}, Order: After("a")},
 	}
 	if got := fmt.Sprintf("%x", Fingerprint([]byte("shared"), tasks)); got != "bf8a889f3c234abab7f1d8cefadaca32ef57f717562bebcb92383234d15be0e4" {
 		t.Errorf("got %s", got)

@@ -110,11 +110,12 @@ func (s *Setbacks) supply(all []setback) ([]setback, *Error) {
 				maker := p.Task
 				if maker.Overrides != nil { // it is about to be changed
 					maker.Overrides = new(*maker.Overrides)
-					maker.Overrides.After = slices.Clone(maker.After())
 				}
+				maker.Order = After(slices.Clone(maker.After())...)
 				all, again[id] = append(all, setback{p.Index, Lost, maker}), true
 			case p.Made.Files != nil:
-				t.Overrides.Send = append(slices.Clip(t.Overrides.Send), *p.Made.Files)
+				o := cmp.Or(all[i].task.Overrides, &Overrides{})
+				o.Send, all[i].task.Overrides = append(slices.Clip(o.Send), *p.Made.Files), o
 			}
 		}
 	}

@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-//msgp:vartuple Spec Task Command Overrides
+//msgp:vartuple Spec Command
+//msgp:ignore Task Overrides Order
 
 // DefaultTenant has the jobs that name none.
 const DefaultTenant = "default"
@@ -102,9 +103,10 @@ func (s *Spec) Clone() Spec {
 type Task struct {
 	ID        string
 	Func      string
-	Input     []byte `msg:",zerocopy"`
+	Input     []byte
 	Command   *Command
 	Overrides *Overrides
+	Order     *Order
 }
 
 // Command is an OS process. Its strings may hold any bytes but NUL.
@@ -116,19 +118,32 @@ type Command struct {
 }
 
 // Overrides replaces the job's settings for one task. A nil or zero field keeps the job's.
+// A new field also goes in [Extras].
 type Overrides struct {
 	Estimate time.Duration
 	Timeout  *time.Duration
 	Retries  *int
 	// An empty list lifts the job's.
-	Require   []Constraint `msg:",allownil"`
-	Resources []Amount     `msg:",allownil"`
-	Prefer    []Constraint `msg:",allownil"`
-	After     []string     // ids
+	Require   []Constraint
+	Resources []Amount
+	Prefer    []Constraint
 	// These add to the job's.
 	Send   []Blob
 	Return []string
 	Needs  []ValueID // of tasks that have succeeded
+}
+
+// Order is what a task waits for.
+type Order struct {
+	After []string // the ids of the tasks that must succeed first
+}
+
+// After is nil for no ids.
+func After(ids ...string) *Order {
+	if len(ids) == 0 {
+		return nil
+	}
+	return &Order{ids}
 }
 
 // Size is about the number of bytes that the task takes in a frame.

@@ -94,10 +94,11 @@ func (a *arrivals) submission(number int) owner.Submission {
 		} else if estimate > 0 {
 			o.Estimate = time.Duration(max(1, min(factor*float64(j.Tasks[index]), float64(job.MaxDuration))))
 		}
+		var after []string
 		for _, parent := range parents {
-			o.After = append(o.After, strconv.Itoa(parent))
+			after = append(after, strconv.Itoa(parent))
 		}
-		sub.Tasks[index].ID, sub.Tasks[index].Overrides = strconv.Itoa(index), o
+		sub.Tasks[index].ID, sub.Tasks[index].Overrides, sub.Tasks[index].Order = strconv.Itoa(index), o, job.After(after...)
 	}
 	return sub
 }

@@ -65,7 +65,7 @@ func readWorkflow(in io.Reader) (Trace, error) {
 		if _, known := times[t.ID]; !known {
 			return Trace{}, fmt.Errorf("workflow.execution.tasks: %.100q needs a runtimeInSeconds from 0 to a year", t.ID)
 		}
-		linked[i] = job.Task{ID: t.ID, Overrides: &job.Overrides{After: t.Parents}}
+		linked[i] = job.Task{ID: t.ID, Order: &job.Order{After: t.Parents}}
 	}
 	for i, t := range tasks {
 		for _, id := range slices.Concat(t.Parents, t.Children) {
@@ -74,7 +74,7 @@ func readWorkflow(in io.Reader) (Trace, error) {
 			}
 		}
 		for _, id := range t.Children {
-			child := linked[numbers[id]].Overrides
+			child := linked[numbers[id]].Order
 			child.After = append(child.After, t.ID)
 		}
 	}

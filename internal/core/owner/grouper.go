@@ -123,7 +123,7 @@ func (l *likes) startRun(i int) {
 func ownKey(t *job.Task) proto.NeedKey {
 	key := proto.NeedKey{Func: t.Func}
 	if o := t.Overrides; o != nil {
-		encoded, _ := (&job.Overrides{Require: o.Require, Resources: o.Resources, Prefer: o.Prefer}).MarshalMsg(nil) // plain fields cannot fail
+		encoded, _ := (&job.Extras{Require: o.Require, Resources: o.Resources, Prefer: o.Prefer}).MarshalMsg(nil) // plain fields cannot fail
 		key.Encoded = string(encoded)
 	}
 	return key

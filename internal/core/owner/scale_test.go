@@ -21,11 +21,13 @@ type awkwardLoad struct {
 	jobs, tasks int
 	spec        func(i int, spec *job.Spec)
 	task        func(i int, o *job.Overrides)
+	parent      func(i int) int // of each task but the first
 }
 
 func awkwardLoads() []awkwardLoad {
 	name := func(i int) string { return nodeName(firstWorker + proto.NodeID(i%100)) }
 	sized := func(i int, o *job.Overrides) { o.Resources = job.Resources{{Name: job.Memory, Count: int64(i + 1)}} }
+	previous := func(i int) int { return i - 1 }
 	return []awkwardLoad{
 		{name: "plain", jobs: 10_000, tasks: 1},
 		{name: "needs", jobs: 1, tasks: job.MaxNeeds, task: func(i int, o *job.Overrides) {
@@ -36,8 +38,8 @@ func awkwardLoads() []awkwardLoad {
 		{name: "limited-sizes", jobs: 1, tasks: job.MaxNeeds, spec: func(_ int, s *job.Spec) { s.MaxRunning = 2 }, task: sized},
 		{name: "spread-sizes", jobs: 1, tasks: job.MaxNeeds, spec: func(_ int, s *job.Spec) { s.Spread.Label = "zone" }, task: sized},
 		{name: "late-sizes", jobs: 1, tasks: job.MaxNeeds, spec: func(_ int, s *job.Spec) { s.Deadline, s.Speculate = time.Hour, true }, task: sized},
-		{name: "chained-preferences", jobs: 1, tasks: job.MaxNeeds, task: func(i int, o *job.Overrides) {
-			o.After, o.Prefer = []string{strconv.Itoa(i - 1)}[:min(i, 1)], []job.Constraint{{Label: job.WorkerLabel, Values: []string{name(i), strconv.Itoa(i)}}}
+		{name: "chained-preferences", jobs: 1, tasks: job.MaxNeeds, parent: previous, task: func(i int, o *job.Overrides) {
+			o.Prefer = []job.Constraint{{Label: job.WorkerLabel, Values: []string{name(i), strconv.Itoa(i)}}}
 		}},
 		{name: "labels", jobs: 10_000, tasks: 1, spec: func(i int, s *job.Spec) {
 			s.Require = []job.Constraint{{Label: job.WorkerLabel, Values: []string{name(i), strconv.Itoa(i)}}}
@@ -50,8 +52,9 @@ func awkwardLoads() []awkwardLoad {
 			s.Estimate, s.Resources = time.Hour, job.Resources{{Name: job.Memory, Count: int64(i + 1)}}
 		}},
 		{name: "long-tenants", jobs: 10_000, tasks: 1, spec: func(i int, s *job.Spec) { s.Estimate, s.Tenant = time.Hour, strconv.Itoa(i) }},
-		{name: "chain", jobs: 1, tasks: 1_000_000, task: func(i int, o *job.Overrides) { o.After = []string{strconv.Itoa(i - 1)}[:min(i, 1)] }},
-		{name: "fan", jobs: 1, tasks: 1_000_000, task: func(i int, o *job.Overrides) { o.After = []string{"0"}[:min(i, 1)] }},
+		{name: "chain", jobs: 1, tasks: 1_000_000, parent: previous},
+		{name: "short-chain", jobs: 1, tasks: 100_000, parent: previous},
+		{name: "fan", jobs: 1, tasks: 1_000_000, parent: func(int) int { return 0 }},
 		{name: "spread", jobs: 10_000, tasks: 2, spec: func(_ int, s *job.Spec) { s.Spread.Label = "zone" }},
 		{name: "together", jobs: 10_000, tasks: 2, spec: func(_ int, s *job.Spec) { s.Together.Label = "zone" }},
 		{name: "sizes", jobs: 10_000, tasks: 1, spec: func(i int, s *job.Spec) { s.Resources = job.Resources{{Name: job.Memory, Count: int64(i + 1)}} }},
@@ -68,8 +71,14 @@ func (load awkwardLoad) run(tb testing.TB) *lockstep {
 			load.spec(i, &sub.Spec)
 		}
 		for index := range sub.Tasks {
-			if sub.Tasks[index] = (job.Task{ID: strconv.Itoa(index), Func: "f", Overrides: &job.Overrides{}}); load.task != nil {
-				load.task(index, sub.Tasks[index].Overrides)
+			task := &sub.Tasks[index]
+			task.ID, task.Func = strconv.Itoa(index), "f"
+			if load.task != nil {
+				task.Overrides = &job.Overrides{}
+				load.task(index, task.Overrides)
+			}
+			if load.parent != nil && index > 0 {
+				task.Order = job.After(strconv.Itoa(load.parent(index)))
 			}
 		}
 		c.submit(sub)

@@ -120,7 +120,7 @@ func (a arguments) tasks() (tasks []job.Task) {
 	for i := range max(1, a.number("tasks")) {
 		task := job.Task{ID: strconv.Itoa(i), Func: "f"}
 		if after := a.text("after" + task.ID); after != "" {
-			task.Overrides = &job.Overrides{After: strings.Split(after, ",")}
+			task.Order = job.After(strings.Split(after, ",")...)
 		}
 		tasks = append(tasks, task)
 	}

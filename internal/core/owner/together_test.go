@@ -14,7 +14,7 @@ func TestCancelledTaskOfAGraphRulesOutNoSite(t *testing.T) {
 	s.WorkerUp(0, &proto.WorkerInfo{ID: firstWorker, Name: "w1", Slots: 1, Funcs: []string{"f"}}, proto.WorkerStatus{}, nil, &out)
 	j, refusal := s.Submit(0, Submission{
 		Spec:  job.Spec{Together: job.Affinity{Label: job.WorkerLabel}, WaitForWorkers: true},
-		Tasks: []job.Task{{ID: "a", Func: "f"}, {Func: "missing", Overrides: &job.Overrides{After: []string{"a"}}}},
+		Tasks: []job.Task{{ID: "a", Func: "f"}, {Func: "missing", Order: job.After("a")}},
 	}, &out)
 	if refusal != nil || j.affinity.sited {
 		t.Fatalf("got %v, or a site without the function", refusal)

@@ -182,7 +182,7 @@ func (w *world) randomTasks(spec *job.Spec, mean time.Duration, first int, graph
 		}
 		for at, parents := slices.Index(order, index), w.rng.IntN(4); graph && at > 0 && parents > 0; parents-- {
 			parent := pick(w, order[:at]...)
-			plan.parents, task.Overrides.After = append(plan.parents, first+parent), append(task.Overrides.After, strconv.Itoa(first+parent))
+			plan.parents, task.Order = append(plan.parents, first+parent), job.After(append(task.After(), strconv.Itoa(first+parent))...)
 		}
 		tasks, plans = append(tasks, task), append(plans, plan)
 	}

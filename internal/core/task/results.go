@@ -64,7 +64,7 @@ func (t *Table) unfinishedChildren(index int) (children int) {
 // forget keeps only the id of a task that has ended, since its input may be large.
 func (t *Table) forget(index int) {
 	task := &t.tasks[index]
-	if task.Overrides != nil {
+	if task.Overrides != nil || task.Order != nil {
 		t.cfg.Job.Leaving(task)
 	}
 	*task = job.Task{ID: task.ID}

@@ -36,7 +36,7 @@ func Save(t *Table) (into Unfinished) {
 	for parent := 0; t.IsGraph() && parent < len(tasks); parent++ {
 		for _, child := range t.cfg.Graph.Children(parent) {
 			if ended(int(child)) { // only its id is left
-				tasks[child].Overrides = &job.Overrides{After: append(tasks[child].After(), tasks[parent].ID)}
+				tasks[child].Order = job.After(append(tasks[child].After(), tasks[parent].ID)...)
 			}
 		}
 	}

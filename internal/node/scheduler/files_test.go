@@ -46,12 +46,12 @@ func (in input) heldFor(id string) store.Name {
 }
 
 func shell(id, script, returns string, after ...string) job.Task {
-	return job.Task{ID: id, Command: &job.Command{Args: []string{"sh", "-c", script}}, Overrides: &job.Overrides{Return: []string{returns}, After: after}}
+	return job.Task{ID: id, Command: &job.Command{Args: []string{"sh", "-c", script}}, Overrides: &job.Overrides{Return: []string{returns}}, Order: job.After(after...)}
 }
 
 // chain doubles its input, waits for the task in the middle, and then adds the input once more.
 func chain(middle job.Task) []job.Task {
-	middle.ID, middle.Overrides = "middle", &job.Overrides{After: []string{"first"}}
+	middle.ID, middle.Order = "middle", job.After("first")
 	return []job.Task{shell("first", "cat in in > twice", "twice"), middle, shell("last", "cat twice in > thrice", "thrice", "first", "middle")}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 func dependant(id, function string, after ...string) job.Task {
-	return job.Task{ID: id, Func: function, Overrides: &job.Overrides{After: after}}
+	return job.Task{ID: id, Func: function, Order: job.After(after...)}
 }
 
 func outcomes(results []job.Result) (text string) {
@@ -92,7 +92,7 @@ func TestJobThatKeepsTogetherMovesOnlyToItsSite(t *testing.T) {
 			workers[zone] = startWorker(t, p.first, worker.Config{Config: daemon.Config{Name: zone}, Slots: 2, Labels: map[string]string{"zone": zone}, Funcs: p.gate.Funcs()})
 		}
 		tasks := diamond()[:3]
-		tasks[0].Overrides.Require = []job.Constraint{}
+		tasks[0].Overrides = &job.Overrides{Require: []job.Constraint{}}
 		j := Submit(t, p.client, job.Spec{Together: job.Affinity{Label: "zone"}}, tasks)
 		site := Must(j.Next(t.Context()))(t)[0].Worker
 		p.gate.Await(1)

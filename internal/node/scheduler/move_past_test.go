@@ -34,7 +34,7 @@ func randomMove(rng *rand.Rand) submission {
 		past.States[index] = byte(state)
 		task := named(strconv.Itoa(index), oneOf(rng, job.Task{Func: "noop"}, job.Task{Func: "noop"}, failing))
 		for range min(index, rng.IntN(3)) {
-			task.Overrides.After = append(task.Overrides.After, strconv.Itoa(rng.IntN(index)))
+			task.Order = job.After(append(task.After(), strconv.Itoa(rng.IntN(index)))...)
 		}
 		if past.Brings(index) {
 			r.Tasks = append(r.Tasks, task)

@@ -21,7 +21,7 @@ import (
 var failing = job.Task{Func: "sleep", Input: []byte("no duration")}
 
 func named(id string, task job.Task, after ...string) job.Task {
-	task.ID, task.Overrides = id, &job.Overrides{After: after}
+	task.ID, task.Order = id, job.After(after...)
 	return task
 }
 
@@ -178,7 +178,7 @@ func TestJobKeepsTogetherAcrossAMoveAndARetry(t *testing.T) {
 	p := startPair(t)
 	startMoreWorkers(t, p.first, p.gate)
 	last := named("c", failing, "b")
-	last.Overrides.Require = []job.Constraint{}
+	last.Overrides = &job.Overrides{Require: []job.Constraint{}}
 	j := Submit(t, p.client, togetherOnAWorker, []job.Task{named("a", job.Task{Func: "noop"}), named("b", job.Task{Func: "gate"}, "a"), last})
 	site := Must(j.Next(t.Context()))(t)[0].Worker
 	p.first.Close()

@@ -57,7 +57,7 @@ func TestRetriesGoOnFromTheLatestAcrossARestart(t *testing.T) {
 		{Func: "noop"},
 		{ID: "flaky", Command: &job.Command{Dir: t.TempDir(), Args: []string{"sh", "-c", "! mkdir tried"}}},
 		{ID: "stuck", Func: "sleep", Input: []byte(`"1h"`), Overrides: hasty},
-		{ID: "last", Func: "noop", Overrides: &job.Overrides{After: []string{"stuck"}}},
+		{ID: "last", Func: "noop", Order: job.After("stuck")},
 	}).ID()
 	k.awaitEnd(first)
 	if plan := Must(k.client.PlanRetry(t.Context(), first))(t); plan != (job.RetryPlan{Job: first, Tasks: 3, Skipped: 1}) {
@@ -125,7 +125,7 @@ func TestTheTasksOfALargeJobAreKnownAfterARestart(t *testing.T) {
 		tasks[i] = job.Task{ID: fmt.Sprint("part/", i), Command: &job.Command{Args: []string{"cat", strings.Repeat("folder/", 9) + fmt.Sprint(i)}}}
 	}
 	last := len(tasks) - 1
-	tasks[0].Overrides = &job.Overrides{After: []string{tasks[last].ID}}
+	tasks[0].Order = job.After(tasks[last].ID)
 	spec := durably
 	spec.Require = job.Equal(map[string]string{"zone": "none"})
 	id := Submit(t, k.client, spec, tasks).ID()

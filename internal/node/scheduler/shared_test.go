@@ -71,13 +71,12 @@ func TestSharedDataAndCancelledTasksOutliveTheLeader(t *testing.T) {
 
 func TestCancelTaskFollowsAJobThatMoves(t *testing.T) {
 	p := startPair(t)
-	after := func(id string) *job.Overrides { return &job.Overrides{After: []string{id}} }
 	j := Submit(t, p.client, job.Spec{}, []job.Task{
 		{ID: "done", Func: "noop"},
-		{ID: "before", Func: "gate", Overrides: after("done")},
-		{ID: "child", Func: "gate", Overrides: after("before")},
-		{ID: "after", Func: "gate", Overrides: after("done")},
-		{ID: "kept", Func: "gate", Overrides: after("done")},
+		{ID: "before", Func: "gate", Order: job.After("done")},
+		{ID: "child", Func: "gate", Order: job.After("before")},
+		{ID: "after", Func: "gate", Order: job.After("done")},
+		{ID: "kept", Func: "gate", Order: job.After("done")},
 	})
 	results := Must(j.Next(t.Context()))(t)
 	p.gate.Await(3)

@@ -47,8 +47,8 @@ func returned(t *testing.T, c *client.Client, id string, r job.Result, path stri
 	return string(Must(os.ReadFile(filepath.Join(dir, path)))(t))
 }
 
-func script(id, text string, o job.Overrides) job.Task {
-	return job.Task{ID: id, Command: &job.Command{Args: []string{"sh", "-c", text}}, Overrides: &o}
+func script(id, text string, o job.Overrides, after ...string) job.Task {
+	return job.Task{ID: id, Command: &job.Command{Args: []string{"sh", "-c", text}}, Overrides: &o, Order: job.After(after...)}
 }
 
 func on(worker string) []job.Constraint {
@@ -145,8 +145,8 @@ func TestTaskGetsWhatItsParentsReturnedFromTheirWorker(t *testing.T) {
 		script("a", "seq 300000 > a; echo changed > state; echo same > both", returning("*")),
 		script("b", "seq 3000 > b; echo same > both", returning("b", "both")),
 		script("c", "echo other > both", returning("both")),
-		script("", "cat a b state > all", job.Overrides{After: []string{"a", "b"}, Return: []string{"all"}, Require: on("second")}),
-		script("", "true", job.Overrides{After: []string{"a", "b", "c"}}),
+		script("", "cat a b state > all", job.Overrides{Return: []string{"all"}, Require: on("second")}, "a", "b"),
+		script("", "true", job.Overrides{}, "a", "b", "c"),
 		script("", "echo said; touch out.gzip", returning("out.gz")),
 		script("", "touch out; exit 1", returning("out")),
 	})

@@ -71,7 +71,7 @@ func TestValuesGoFromWorkerToWorkerAndEndWithTheirJob(t *testing.T) {
 	tasks[0].Overrides = &job.Overrides{Require: on("first")}
 	for _, worker := range []string{"first", "second"} {
 		for _, needs := range [][]job.ValueID{nil, {{ID: "maker", Name: "v"}}} {
-			tasks = append(tasks, job.Task{Func: "read", Input: []byte(value), Overrides: &job.Overrides{After: []string{"maker"}, Needs: needs, Require: on(worker)}})
+			tasks = append(tasks, job.Task{Func: "read", Input: []byte(value), Order: job.After("maker"), Overrides: &job.Overrides{Needs: needs, Require: on(worker)}})
 		}
 	}
 	made := Succeed(t, Submit(t, s.Client(), job.Spec{}, tasks), len(tasks))[0].Made
