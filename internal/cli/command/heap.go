@@ -13,8 +13,10 @@ import (
 
 const (
 	busyHeadroom = 24 << 20
-	// From largeHeap on, as with a job of a million tasks, garbage may add only a fifth.
-	largeHeap = 96 << 20
+	// From largeHeap on, as with a job of a million tasks, garbage may add only largeHeadroom, or a fifth if that is more.
+	// Each collection reads the whole heap, so a fifth alone would make a task cost several times as much just above the threshold.
+	largeHeap     = 96 << 20
+	largeHeadroom = 64 << 20
 	// A process is busy from two collections within busyGap, until there is none for calmAfter.
 	busyGap   = 250 * time.Millisecond
 	calmAfter = 3 * time.Second
@@ -64,7 +66,7 @@ func (p *pacer) collected() {
 	}
 	switch {
 	case bytes >= largeHeap:
-		p.set(20)
+		p.set(max(20, int(100*largeHeadroom/bytes)))
 	case p.busy:
 		p.set(100 * max(1, int(busyHeadroom/bytes)))
 	default:
