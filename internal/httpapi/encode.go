@@ -42,7 +42,7 @@ func (v *resultView) appendTo(b []byte) []byte {
 	b = appendText(append(b, `,"error":`...), v.Error)
 	b = appendText(append(b, `,"error_code":`...), v.ErrorCode)
 	b = appendText(append(b, `,"worker":`...), v.Worker)
-	b = appendText(append(b, `,"boot_id":`...), v.BootID)
+	b = append(v.BootID.AppendTo(append(b, `,"boot_id":"`...)), '"')
 	b = strconv.AppendInt(append(b, `,"attempt":`...), int64(v.Attempt), 10)
 	b = appendMilliseconds(append(b, `,"queued_ms":`...), v.QueuedMS)
 	b = appendMilliseconds(append(b, `,"run_ms":`...), v.RunMS)

@@ -23,8 +23,8 @@ func TestSharedDataIsJSONOrBytes(t *testing.T) {
 	c := newServer(t).connect()
 	const tasks = `"tasks": [{"command": ["sh", "-c", "cat \"$HARRIER_SHARED_FILE\""]}]}`
 	for field, want := range map[string]string{`{"shared": {"k": [1, 2]},`: `{"k":[1,2]}`, `{"shared_base64": "YQpi",`: "a\nb"} {
-		if r := ask[waited](c, "POST /v1/jobs?wait=true", field+tasks, 200).Results[0]; *r.Stdout != want || r.BootID == "" {
-			t.Errorf("%s gave %q from the boot %q", field, *r.Stdout, r.BootID)
+		if r := ask[waited](c, "POST /v1/jobs?wait=true", field+tasks, 200).Results[0]; *r.Stdout != want || r.BootID == 0 {
+			t.Errorf("%s gave %q from the boot %x", field, *r.Stdout, r.BootID)
 		}
 	}
 	ask[any](c, "POST /v1/jobs", `{"shared": 1, "shared_base64": "YQ==",`+tasks, 400)

@@ -34,10 +34,14 @@ func (a api) startReading(ctx *fasthttp.RequestCtx, j *client.Job, withOutput bo
 	return r
 }
 
-func (r *reading) next() ([]job.Result, error) {
+// receive waits for results and passes on those that have come, if any. Each is good only during the call.
+func (r *reading) receive(use func(*job.Result)) error {
 	batch, err := r.job.Next(r.present)
-	for i := 0; i < len(batch) && !r.withOutput; i++ {
-		batch[i].DropOutput()
+	for i := range batch {
+		if !r.withOutput {
+			batch[i].DropOutput()
+		}
+		use(&batch[i])
 	}
 	r.ended = errors.Is(err, io.EOF)
 	switch {
@@ -48,7 +52,7 @@ func (r *reading) next() ([]job.Result, error) {
 		// Only a caller that closed just its sending half lives to read this.
 		err = job.Errorf(job.Invalid, "the caller hung up; keep both halves of the connection open until the answer ends")
 	}
-	return batch, err
+	return err
 }
 
 // encode adds a result and lets go of its bytes.
@@ -82,7 +86,7 @@ func answerAsTheyCome(ctx *fasthttp.RequestCtx, r *reading) {
 	ctx.SetBodyStream(newBody(func(b *body) {
 		var err error
 		if len(batch) == 0 {
-			batch, err = r.next()
+			err = r.receive(func(result *job.Result) { batch = append(batch, *result) })
 		}
 		for ; err == nil && len(batch) > 0 && !b.full(); batch = batch[1:] {
 			if err = r.encode(b, &batch[0]); err == nil {

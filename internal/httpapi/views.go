@@ -31,7 +31,7 @@ type resultView struct {
 	Error        string            `json:"error"`
 	ErrorCode    string            `json:"error_code"`
 	Worker       string            `json:"worker"`
-	BootID       string            `json:"boot_id"`
+	BootID       reply.BootID      `json:"boot_id"`
 	Attempt      int               `json:"attempt"`
 	QueuedMS     float64           `json:"queued_ms"`
 	RunMS        float64           `json:"run_ms"`
@@ -163,7 +163,7 @@ func ViewExplanation(e job.Explanation) any {
 
 type workerView struct {
 	Name     string            `json:"name"`
-	BootID   string            `json:"boot_id"`
+	BootID   reply.BootID      `json:"boot_id"`
 	Addr     string            `json:"addr"`
 	Slots    int               `json:"slots"`
 	Running  int               `json:"running"`

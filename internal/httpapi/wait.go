@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"sync"
 
 	"github.com/valyala/fasthttp"
 
@@ -15,10 +16,15 @@ const (
 	resultBytes = 128 // apart from its output
 )
 
+type fewResults [128]job.Result
+
+var spareResults = sync.Pool{New: func() any { return new(fewResults) }}
+
 // waiting puts a job's results in task order. Stored output is fetched only when its turn comes, so none waits in memory for a slow task.
 type waiting struct {
 	*reading
 	unsent   []job.Result // by index, from sent on; zero until it comes
+	few      *fewResults  // where unsent lies until it outgrows them
 	sent     int
 	tasks    int
 	gathered int  // bytes
@@ -27,7 +33,8 @@ type waiting struct {
 
 // answerInOrder answers with one object that has every result.
 func answerInOrder(ctx *fasthttp.RequestCtx, r *reading, tasks int) error {
-	w := &waiting{reading: r, tasks: tasks}
+	few := spareResults.Get().(*fewResults)
+	w := &waiting{reading: r, unsent: few[:0], few: few, tasks: tasks}
 	r.job.LeaveOutput()
 	for !w.ended && w.gathered < holdBytes {
 		if err := w.gather(); err != nil {
@@ -58,17 +65,22 @@ func answerInOrder(ctx *fasthttp.RequestCtx, r *reading, tasks int) error {
 	return nil
 }
 
+func (w *waiting) close() {
+	w.reading.close()
+	clear(w.few[:min(w.tasks, len(w.few))])
+	spareResults.Put(w.few)
+}
+
 func (w *waiting) gather() error {
-	batch, err := w.next()
-	for _, r := range batch {
+	err := w.receive(func(r *job.Result) {
 		if missing := r.Index - w.sent + 1 - len(w.unsent); missing > 0 {
-			w.unsent = append(w.unsent, make([]job.Result, max(missing, min(len(batch), w.tasks-w.sent-len(w.unsent))))...)
+			w.unsent = append(w.unsent, make([]job.Result, missing)...)
 		}
-		w.unsent[r.Index-w.sent] = r
+		w.unsent[r.Index-w.sent] = *r
 		if w.gathered += resultBytes + len(r.Output); r.Process != nil {
 			w.gathered += len(r.Process.Stdout) + len(r.Process.Stderr)
 		}
-	}
+	})
 	if w.ended {
 		return nil
 	}

@@ -85,19 +85,19 @@ func (e escaper) Write(data []byte) (int, error) {
 
 func (r *runner) printJSON(t *task) error {
 	fields := struct {
-		ID        string   `json:"id"`
-		State     string   `json:"state"`
-		ExitCode  *int     `json:"exit_code"`
-		Truncated bool     `json:"truncated"`
-		Killed    []string `json:"killed,omitempty"`
-		Output    any      `json:"output"` // only functions have one
-		Error     string   `json:"error"`
-		ErrorCode string   `json:"error_code"`
-		Worker    string   `json:"worker"`
-		BootID    string   `json:"boot_id"`
-		Attempt   int      `json:"attempt"`
-		Queued    float64  `json:"queued_ms"`
-		Ran       float64  `json:"run_ms"`
+		ID        string       `json:"id"`
+		State     string       `json:"state"`
+		ExitCode  *int         `json:"exit_code"`
+		Truncated bool         `json:"truncated"`
+		Killed    []string     `json:"killed,omitempty"`
+		Output    any          `json:"output"` // only functions have one
+		Error     string       `json:"error"`
+		ErrorCode string       `json:"error_code"`
+		Worker    string       `json:"worker"`
+		BootID    reply.BootID `json:"boot_id"`
+		Attempt   int          `json:"attempt"`
+		Queued    float64      `json:"queued_ms"`
+		Ran       float64      `json:"run_ms"`
 	}{
 		ID: t.result.ID, State: t.result.State.String(), Worker: t.result.Worker, BootID: reply.BootID(t.result.Boot), Attempt: t.result.Attempt,
 		Queued: milliseconds(t.result.Queued), Ran: milliseconds(t.result.Ran),

@@ -24,6 +24,7 @@ const MaxBody = 256 << 20
 
 const (
 	maxHeader = 16 << 10
+	oneWrite  = 32 << 10 // an answer up to this size takes one system call
 	// passedOverBody is the most of an unwanted body that the server is left to read past.
 	passedOverBody = 64 << 10
 	chunked        = -1 // as a body's length
@@ -46,6 +47,7 @@ func (m *Member) httpServer(route func(*fasthttp.RequestCtx) error) *fasthttp.Se
 		ErrorHandler:          m.refuseMalformed,
 		Logger:                quiet,
 		ReadBufferSize:        maxHeader,
+		WriteBufferSize:       oneWrite,
 		ReadTimeout:           5 * time.Minute, // for the header and a small body
 		IdleTimeout:           5 * time.Minute,
 		NoDefaultServerHeader: true,
