@@ -4,6 +4,7 @@
 // Each running command has a [shepherd], which starts it, adopts its orphans, and kills them all
 // when told to or when the worker dies. Shepherds are kept warm, so a command costs one process
 // start. This package decides when a command is over, and asks politely before anything is killed.
+// A command that is over within milliseconds wakes the worker once, and needs no goroutine for its output.
 //
 // On macOS only the command's process group is within reach.
 package proc

@@ -11,7 +11,10 @@ const maxFiles = 16
 // inbox holds most requests whole, so that they cost one call and leave no garbage.
 var inbox [32 << 10]byte
 
-var control = make([]byte, syscall.CmsgSpace(4*maxFiles))
+var (
+	control  = make([]byte, syscall.CmsgSpace(4*maxFiles))
+	received [maxFiles + 1]uintptr // with room to append the socket
+)
 
 // receive waits for a request, which is good until the next. It fails when the worker has hung up.
 func receive() (r Request, files []uintptr, ok bool) {
@@ -19,16 +22,7 @@ func receive() (r Request, files []uintptr, ok bool) {
 	if err != nil || n < headerSize && !readFull(inbox[n:headerSize]) {
 		return r, nil, false
 	}
-	messages, _ := syscall.ParseSocketControlMessage(control[:controlSize])
-	for i := range messages {
-		fds, _ := syscall.ParseUnixRights(&messages[i])
-		for _, fd := range fds {
-			if receiveCloseOnExec == 0 {
-				syscall.CloseOnExec(fd)
-			}
-			files = append(files, uintptr(fd))
-		}
-	}
+	files = filesIn(control[:controlSize])
 	var h header
 	copy(bytesOf(&h), inbox[:])
 	body := inbox[headerSize:max(n, headerSize)]
@@ -40,6 +34,22 @@ func receive() (r Request, files []uintptr, ok bool) {
 	}
 	r, ok = decode(h, unsafe.String(unsafe.SliceData(body), len(body)))
 	return r, files, ok && r.Watched <= 2 && len(files) >= 3+r.Watched
+}
+
+// filesIn takes the one control message of a request, which ends in its descriptors.
+func filesIn(message []byte) []uintptr {
+	var h syscall.Cmsghdr
+	copy(bytesOf(&h), message)
+	files := received[:0]
+	for at := syscall.CmsgLen(0); at < min(int(h.Len), len(message)); at += 4 {
+		var fd int32
+		copy(bytesOf(&fd), message[at:])
+		if receiveCloseOnExec == 0 {
+			syscall.CloseOnExec(int(fd))
+		}
+		files = append(files, uintptr(fd))
+	}
+	return files
 }
 
 func receiveWithFiles(data, control []byte) (n, controlSize int, err error) {
