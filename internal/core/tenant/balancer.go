@@ -103,7 +103,8 @@ func (b *Balancer) Review(now proto.Time, pause time.Duration, jobs iter.Seq[Run
 			switched[t] = true
 		}
 		if t.settings.Cap > 0 {
-			t.limit, t.freed = b.limitOf(t), true
+			t.limit, t.runsElsewhere = b.limitOf(t)
+			t.freed = true
 		}
 	}
 	b.reviewAt = proto.Never
@@ -249,7 +250,7 @@ func (t *Tenant) review(now proto.Time, c *contest, contested int) {
 }
 
 // limitOf is what other schedulers leave of a tenant's cap. Each that has tasks waiting is left an equal part.
-func (b *Balancer) limitOf(t *Tenant) float64 {
+func (b *Balancer) limitOf(t *Tenant) (limit float64, runsElsewhere bool) {
 	var theirs []*proto.TenantUsage
 	waiting := 1
 	for _, id := range slices.Sorted(maps.Keys(b.others)) {
@@ -261,13 +262,14 @@ func (b *Balancer) limitOf(t *Tenant) float64 {
 			}
 		}
 	}
-	limit := t.settings.Cap
+	limit = t.settings.Cap
 	for _, u := range theirs {
+		runsElsewhere = runsElsewhere || u.Slots > 0
 		if u.Waiting {
 			limit -= max(b.shareOf(u), t.settings.Cap/float64(waiting))
 		} else {
 			limit -= b.shareOf(u)
 		}
 	}
-	return limit
+	return limit, runsElsewhere
 }

@@ -24,8 +24,9 @@ type Tenant struct {
 	resources job.Resources
 	misstated int // running tasks that were said to be short, and have turned long
 
-	limit float64 // this scheduler's part of the cap
-	freed bool    // it has a cap, and there may be room under it that no task has been offered
+	limit         float64 // this scheduler's part of the cap
+	runsElsewhere bool    // it has a cap, and holds slots at another scheduler
+	freed         bool    // it has a cap, and there may be room under it that no task has been offered
 
 	reviewed       bool    // the Balancer holds it to its share across the cluster
 	weight         float64 // the one that workers are told
@@ -101,7 +102,9 @@ func (t *Tenant) Allowance(f *fleet.Fleet, kind, kept *proto.Kind) int {
 	for _, a := range kind.Amounts() {
 		tasks = min(tasks, fitting(f.Resources().Of(a.Name), resources.Of(a.Name), a.Count))
 	}
-	if slots == 0 && t.limit > 0 && (len(resources) == 0 || len(kind.Amounts().With(job.CPU, 0)) == 0) {
+	// With no slot in use, whatever is held belongs to tasks that wait for a job, perhaps for this very task.
+	needsOnlySlots := len(kind.Amounts().With(job.CPU, 0)) == 0
+	if slots == 0 && (t.limit > 0 && len(resources) == 0 || needsOnlySlots && (t.limit > 0 || !t.runsElsewhere)) {
 		return max(1, tasks)
 	}
 	return max(0, tasks)
