@@ -43,6 +43,7 @@ var workloads = []workload{
 // roles are the peers' workers, which this program plays too.
 var roles = map[string]func(peerWorker) error{
 	natsWorkerRole: serveNATS, jetStreamWorkerRole: serveJetStream, asynqWorkerRole: serveAsynq, bareServerRole: serveBare,
+	relayRole: serveRelay,
 }
 
 func main() {

@@ -19,6 +19,8 @@ var roundTrips = workload{
 		{name: "Harrier", beside: "NATS", measure: warm(harrierWith(), roundTrip)},
 		{name: "NATS", measure: warm(startNATS, roundTrip)},
 		{name: "Harrier, scheduler embedded", beside: "NATS", measure: warm(startEmbedded, roundTrip)},
+		{name: "a bare relay, four hops", beside: "NATS", measure: warm(startRelay(true), roundTrip), rounds: 15},
+		{name: "a bare echo, two hops", beside: "NATS", measure: warm(startRelay(false), roundTrip), rounds: 15},
 		{name: "Harrier, HTTP", beside: "NATS", measure: warm(startHTTP, roundTrip), rounds: 5},
 		{name: "Harrier, HTTP" + fastClient, beside: "NATS", measure: warm(withFastClient(startHTTP), roundTrip), rounds: 5},
 		{name: bareServer, beside: "NATS", measure: warm(bareServerFor(1), roundTrip), rounds: 5},
