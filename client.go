@@ -83,7 +83,9 @@ func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
 		return nil, err
 	}
 	j := &Job{link: c.link, id: feed.ID(), submitted: feed, tasks: len(tasks)}
-	j.cleanup = runtime.AddCleanup(j, (*client.Job).Release, feed)
+	if !feed.Delivered() {
+		j.cleanup = runtime.AddCleanup(j, (*client.Job).Release, feed)
+	}
 	return j, nil
 }
 

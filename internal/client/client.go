@@ -131,7 +131,7 @@ func (c *Client) register(key string, s *conn) (*conn, error) {
 		s.link.Abort(net.ErrClosed)
 		return other, nil
 	}
-	c.conns[key], s.calls = s, map[wire.Ref]*call{}
+	c.conns[key], s.calls, s.crowd.roused = s, map[wire.Ref]*call{}, make(chan struct{}, 1)
 	alive, lost := context.WithCancel(context.Background())
 	s.alive = alive
 	c.serving.Go(func() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,21 +38,8 @@ type conn struct {
 	mu      sync.Mutex
 	lastRef wire.Ref
 	calls   map[wire.Ref]*call
+	crowd   crowd
 	contact session.Contact
-	err     *job.Error
-}
-
-// call is a request, and for some the results that follow it. Its conn's lock guards it.
-type call struct {
-	conn    *conn
-	ref     wire.Ref
-	follows bool // results come after the reply
-	watches bool // the scheduler may keep it waiting for ever
-	reader  *Job // takes the output and the memos, if any
-	changed chan struct{}
-
-	reply   wire.Reply
-	results []*wire.Results
 	err     *job.Error
 }
 
@@ -84,6 +70,7 @@ func (s *conn) ask(ctx context.Context, r wire.Request, reader *Job) (*call, err
 		return nil, err
 	}
 	c := &call{conn: s, reader: reader, changed: make(chan struct{}, 1)}
+	c.results = c.first[:0]
 	var tasks *[]job.Task
 	switch r := r.(type) {
 	case *wire.Submit:
@@ -102,15 +89,14 @@ func (s *conn) ask(ctx context.Context, r wire.Request, reader *Job) (*call, err
 	c.ref, c.err = s.lastRef, s.err
 	if c.err == nil {
 		s.calls[c.ref] = c
+		if !c.watches {
+			s.crowd.unanswered++
+		}
 	}
-	crowded := len(s.calls) > 1 && s.timeout > 0 // a link within the process has no write to share
 	s.mu.Unlock()
 	r.SetNumber(c.ref)
 	s.send(r, tasks)
-	if crowded {
-		runtime.Gosched() // callers that were woken together then share one write
-	}
-	s.link.Flush()
+	s.flush()
 
 	if err := c.await(ctx, func() bool { return c.reply != nil }); err != nil {
 		c.release()
@@ -120,6 +106,15 @@ func (s *conn) ask(ctx context.Context, r wire.Request, reader *Job) (*call, err
 		return nil, &refusal.Error
 	}
 	return c, nil
+}
+
+func (s *conn) flush() {
+	s.mu.Lock()
+	flushes := s.crowd.gather(&s.mu)
+	s.mu.Unlock()
+	if flushes {
+		s.link.Flush()
+	}
 }
 
 // send queues a request. If it has many tasks, most go ahead in parts that each fit a frame.
@@ -155,74 +150,6 @@ func replyOf[R any](answered *call, err error) (reply R, _ error) {
 
 func wrongReply(reply wire.Reply) error {
 	return job.Errorf(job.Unavailable, "garbage on the link: the scheduler answered with a %T", reply)
-}
-
-// referral is the address of the scheduler to which the reply refers the request, if it does.
-func (c *call) referral() string {
-	if to, ok := c.reply.(*wire.Referral); ok {
-		return to.Addr
-	}
-	return ""
-}
-
-// await returns nil once done, which is called under the lock, has reported true.
-func (c *call) await(ctx context.Context, done func() bool) error {
-	for {
-		c.conn.mu.Lock()
-		ok, err := done(), c.err
-		c.conn.mu.Unlock()
-		switch {
-		case ok:
-			return nil
-		case err != nil:
-			return err
-		}
-		select {
-		case <-c.changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (c *call) signal() {
-	select {
-	case c.changed <- struct{}{}:
-	default:
-	}
-}
-
-// fail ends a call with an error of the job's, after the results that have come.
-func (c *call) fail(err *job.Error) {
-	c.conn.mu.Lock()
-	defer c.conn.mu.Unlock()
-	c.err = err
-	c.signal()
-}
-
-// failure is why the call gets nothing more, unless it has simply ended.
-func (c *call) failure() error {
-	c.conn.mu.Lock()
-	defer c.conn.mu.Unlock()
-	if c.err == nil {
-		return nil
-	}
-	return c.err
-}
-
-var errReleased = job.Errorf(job.Invalid, "this reading of the job's results was released")
-
-func (c *call) release() {
-	s := c.conn
-	s.mu.Lock()
-	open := s.calls[c.ref] == c
-	delete(s.calls, c.ref)
-	c.results, c.err = nil, errReleased
-	s.mu.Unlock()
-	c.signal()
-	if open && (c.follows || c.watches) {
-		s.link.Post(&wire.Release{Ref: c.ref})
-	}
 }
 
 func (s *conn) serve() {
@@ -272,6 +199,9 @@ func (s *conn) onReply(m wire.Reply) {
 	case c == nil:
 	case c.reply == nil:
 		c.reply = m
+		if !c.watches {
+			s.crowd.unanswered--
+		}
 		s.advance(c, !c.follows || failed || c.referral() != "")
 	case failed:
 		c.err = &failure.Error

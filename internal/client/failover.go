@@ -101,7 +101,8 @@ func (j *Job) move(ctx context.Context) error {
 		return nil
 	}
 	parcel.Spec.Kept = slices.Collect(maps.Keys(j.kept))
-	r := &wire.Move{Submit: j.submission(&parcel.Spec, parcel.Tasks)}
+	r := &wire.Move{}
+	j.fillSubmission(&r.Submit, &parcel.Spec, parcel.Tasks)
 	r.KeyIsFree = parcel.Spec.Key == ""
 	err := j.client.atHome(ctx, true, func(home *conn) (err error) {
 		j.withBackup(func(b *session.Backup) { err = b.Dispatch(now(), parcel) })

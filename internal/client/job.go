@@ -65,7 +65,8 @@ type Job struct {
 	// Only the goroutine that reads the results uses these.
 	reading session.Reading
 	state   job.State
-	unpaid  int // bytes read and not yet credited
+	result  job.Result // the one being passed on
+	unpaid  int        // bytes read and not yet credited
 	// endLending is set while the reader counts as waiting, which it also does between two results.
 	endLending func()
 
@@ -115,10 +116,13 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 		return j.startDurable(ctx, tasks)
 	}
 	if j.needsBackup() {
-		j.spec, j.backup = j.spec.Clone(), &session.Backup{}
+		j.spec.Detach()
+		j.backup = &session.Backup{}
 		j.keep(tasks)
 	}
-	r := new(j.submission(&j.spec, tasks))
+	r := wire.Blank[*wire.Submit]()
+	defer wire.Reuse(r)
+	j.fillSubmission(r, &j.spec, tasks)
 	if err := j.client.atHome(ctx, !j.opts.NoWait, func(home *conn) error { return j.place(ctx, home, r, r) }); err != nil {
 		return nil, err
 	}
@@ -150,17 +154,16 @@ func (j *Job) tie() session.Tie {
 	return session.Tie{Remote: j.client.remote(), Submitter: !j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil}
 }
 
-// submission gives the spec a nonce of its own, so that a move is not taken for the job that it replaces.
-func (j *Job) submission(spec *job.Spec, tasks []job.Task) wire.Submit {
+// fillSubmission gives the spec a nonce of its own, so that a move is not taken for the job that it replaces.
+func (j *Job) fillSubmission(r *wire.Submit, spec *job.Spec, tasks []job.Task) {
 	spec.Nonce = ""
 	if j.tie().NeedsNonce(spec, tasks) {
 		spec.Nonce = rand.Text()
 	}
-	return wire.Submit{
-		Spec: withoutShared(*spec), Tasks: tasks, Open: !j.sealed, KeyIsFree: j.opts.FreshKey || spec.Key == "",
-		Unread: j.opts.Unread, Attached: j.opts.Attached, Streamed: j.opts.OnOutput != nil, Movable: j.backup != nil,
-		Looking: j.opts.Looking, Relayed: j.opts.Relayed,
-	}
+	r.Spec, r.Tasks, r.Open, r.KeyIsFree = *spec, tasks, !j.sealed, j.opts.FreshKey || spec.Key == ""
+	r.Spec.Shared = nil // it goes ahead, as cargo
+	r.Unread, r.Attached, r.Streamed, r.Movable = j.opts.Unread, j.opts.Attached, j.opts.OnOutput != nil, j.backup != nil
+	r.Looking, r.Relayed = j.opts.Looking, j.opts.Relayed
 }
 
 // maxReferrals bounds the search for a key, which schedulers may be claiming from each other just then.
@@ -193,11 +196,12 @@ func (j *Job) place(ctx context.Context, s *conn, request wire.Request, r *wire.
 }
 
 func (j *Job) readAccepted(c *call) error {
-	accepted, err := replyOf[wire.Accepted](c, nil)
-	if err == nil {
-		j.readFrom(c, accepted.Job)
+	accepted, ok := c.reply.(*wire.Accepted)
+	if !ok {
+		return wrongReply(c.reply)
 	}
-	return err
+	j.readFrom(c, accepted.Job)
+	return nil
 }
 
 func (j *Job) readFrom(c *call, id string) {
@@ -278,6 +282,9 @@ func (j *Job) Release() {
 	j.withBackup((*session.Backup).Abandon)
 	j.where.Load().release()
 }
+
+// Delivered reports whether all of the results have arrived, so that there is nothing to release.
+func (j *Job) Delivered() bool { return !j.where.Load().open() }
 
 // State is the job's final state, once Next has returned io.EOF.
 func (j *Job) State() job.State { return j.state }

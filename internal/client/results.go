@@ -17,15 +17,22 @@ import (
 // If the context ends, nothing is lost. One goroutine may call it at a time.
 func (j *Job) Next(ctx context.Context) (results []job.Result, err error) {
 	for len(results) == 0 && err == nil {
-		err = j.receive(ctx, func(r *job.Result) bool {
+		err = j.Receive(ctx, func(r *job.Result) bool {
 			results = append(results, *r)
 			return true
 		})
 	}
+	return results, err
+}
+
+// Receive is Next for a caller that keeps no slice. A result is good only during the call; what it points to stays good.
+// It may pass on none.
+func (j *Job) Receive(ctx context.Context, use func(*job.Result) bool) error {
+	err := j.receive(ctx, use)
 	if err != nil {
 		j.stopLending()
 	}
-	return results, err
+	return err
 }
 
 // Each passes on all the results, without holding them, and releases the job if it stops early.
@@ -84,16 +91,17 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 	} else if err != nil {
 		return err
 	}
-	var result job.Result
+	result := &j.result
+	defer func() { *result = job.Result{} }()
 	for i, m := range arrived {
 		for len(m.Data) > 0 {
-			result = job.Result{}
+			*result = job.Result{}
 			rest, err := result.UnmarshalMsg(m.Data)
 			if err != nil {
 				return job.Errorf(job.Unavailable, "garbage on the link: in a result: %v", err)
 			}
-			takesFiles := j.takesFiles(&result) // asked before OnReturned may change the result
-			if (result.Process != nil || result.Made != nil) && !j.complete(&result, at) {
+			takesFiles := j.takesFiles(result) // asked before OnReturned may change the result
+			if (result.Process != nil || result.Made != nil) && !j.complete(result, at) {
 				j.held = arrived[i:]
 				return nil
 			}
@@ -107,8 +115,8 @@ func (j *Job) receive(ctx context.Context, use func(*job.Result) bool) error {
 			if takesFiles {
 				at.conn.link.Post(&wire.Received{Job: at.id, Index: result.Index})
 			}
-			j.withBackup(func(b *session.Backup) { b.NoteResult(&result) })
-			if !use(&result) {
+			j.noteResult(result)
+			if !use(result) {
 				return io.EOF
 			}
 		}
@@ -144,6 +152,15 @@ func (j *Job) nextMessages(ctx context.Context, at *placement) (arrived []*wire.
 		at.release()
 	}
 	return nil, err
+}
+
+// noteResult is withBackup without its calls, which cost as much as the rest of a tiny task's result.
+func (j *Job) noteResult(r *job.Result) {
+	if j.backup != nil {
+		j.backupMu.Lock()
+		j.backup.NoteResult(r)
+		j.backupMu.Unlock()
+	}
 }
 
 func (j *Job) onMemo(m *job.Memo) { j.withBackup(func(b *session.Backup) { b.NoteMemo(m) }) }

@@ -97,7 +97,8 @@ func TestCloneSharesNothing(t *testing.T) {
 		return Spec{Require: Equal(map[string]string{"a": "b"}), Prefer: Equal(map[string]string{"c": "d"}), Resources: Resources{{"gpu", 1}}}
 	}
 	spec := build()
-	clone := spec.Clone()
+	clone := spec
+	clone.Detach()
 	spec.Require[0].Values[0], spec.Prefer[0].Values[0], spec.Resources[0].Count = "", "", 2
 	if !reflect.DeepEqual(clone, build()) {
 		t.Errorf("got %+v", clone)

@@ -86,17 +86,15 @@ const (
 	YieldNever   = "never"
 )
 
-// Clone shares no memory with s.
-func (s *Spec) Clone() Spec {
-	clone := *s
-	clone.Shared, clone.Send, clone.Return = slices.Clone(s.Shared), slices.Clone(s.Send), slices.Clone(s.Return)
-	clone.Require, clone.Prefer, clone.Resources = slices.Clone(s.Require), slices.Clone(s.Prefer), slices.Clone(s.Resources)
-	for _, all := range [][]Constraint{clone.Require, clone.Prefer} {
+// Detach makes copies of the memory that a spec may share with its caller.
+func (s *Spec) Detach() {
+	s.Shared, s.Send, s.Return = slices.Clone(s.Shared), slices.Clone(s.Send), slices.Clone(s.Return)
+	s.Require, s.Prefer, s.Resources = slices.Clone(s.Require), slices.Clone(s.Prefer), slices.Clone(s.Resources)
+	for _, all := range [][]Constraint{s.Require, s.Prefer} {
 		for i := range all {
 			all[i].Values = slices.Clone(all[i].Values)
 		}
 	}
-	return clone
 }
 
 // Task is a command or a call of a named function.

@@ -23,6 +23,8 @@ const (
 	// A link gets the larger buffer once it has filled the first. Most of a large cluster's never do.
 	firstReadBuffer, readBuffer = 2 << 10, 32 << 10
 	closeGrace                  = time.Second
+	// maxBatch lets the next process start on the first of many messages, while this one handles the rest.
+	maxBatch = 32
 	// A frame gets trustedFrame bytes at first, and frameGrowth times as many whenever it has filled them.
 	trustedFrame = 512 << 10
 	frameGrowth  = 4
@@ -236,7 +238,7 @@ func (l *Link) fail(cause error) {
 	_ = l.socket.Close()
 }
 
-// Serve passes messages to handle, as many at a time as have arrived, until the link closes.
+// Serve passes messages to handle, several at a time if they have arrived, until the link closes.
 // It returns the cause: io.EOF if the peer closed it, net.ErrClosed if this end did.
 func (l *Link) Serve(watch Watch, handle func([]wire.Message)) error {
 	if m, ok := l.conn.(*memory); ok {
@@ -255,7 +257,7 @@ func (l *Link) Serve(watch Watch, handle func([]wire.Message)) error {
 
 // handleNext waits for messages, and passes on those that have arrived.
 func (l *Link) handleNext(handle func([]wire.Message)) (err error) {
-	for err == nil && (len(l.batch) == 0 || l.frameAtHand()) {
+	for err == nil && (len(l.batch) == 0 || len(l.batch) < maxBatch && l.frameAtHand()) {
 		var m wire.Message
 		m, err = l.read()
 		if m != nil {

@@ -23,13 +23,13 @@ type Slices[T any] struct{ free [][]T }
 
 const (
 	maxKept  = 8
-	smallest = 16 // so that a batch does not outgrow the slice of a single task
+	smallest = 16 // a batch would outgrow a smaller one
 	largest  = 1024
 )
 
 // Get is an empty slice with room for so many.
 func (s *Slices[T]) Get(room int) (slice []T) {
-	if last := len(s.free) - 1; last >= 0 && room >= smallest {
+	if last := len(s.free) - 1; last >= 0 {
 		slice, s.free[last], s.free = s.free[last], nil, s.free[:last]
 	}
 	if cap(slice) < room {

@@ -16,7 +16,7 @@ import (
 var grant = &proto.Grant{
 	Reservation: proto.Reservation{Want: proto.Want{1, 2, 3, 4}, Priority: -1, Due: -time.Second},
 	Tasks: []proto.Assignment{{
-		ID: proto.AttemptID{Job: 7, Index: 3, Number: 2}, Lane: proto.PilotLane, Timeout: time.Minute,
+		ID: proto.AttemptID{Job: 7, Index: 3, Number: 2}, Terms: proto.Terms{Lane: proto.PilotLane, Timeout: time.Minute},
 		Task: job.Task{ID: "a", Input: []byte{0xff}, Command: &job.Command{Args: []string{"cat", "\xff\n"}, Stdin: []byte{0}}},
 	}},
 }

@@ -17,7 +17,10 @@ func blank(kind int) Message {
 	return reflect.New(reflect.TypeOf(types[kind]).Elem()).Interface().(Message)
 }
 
-// Reuse takes back a decoded message that has been handled. What its tasks or outcomes point to
+// Blank is an empty message, perhaps one that has been used before.
+func Blank[M Message]() M { return blank(int(kinds[reflect.TypeFor[M]()])).(M) }
+
+// Reuse takes back a message that has been sent or handled. What its tasks or outcomes point to
 // stays good.
 func Reuse(m Message) {
 	switch m := m.(type) {
@@ -30,6 +33,8 @@ func Reuse(m Message) {
 	case *proto.Report:
 		clear(m.Outcomes)
 		*m = proto.Report{Outcomes: m.Outcomes[:0]}
+	case *Submit:
+		*m = Submit{}
 	default:
 		return
 	}

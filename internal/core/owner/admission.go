@@ -20,6 +20,7 @@ type Submission struct {
 	Tasks    []job.Task
 	Open     bool // more tasks may be added, until Seal; not for a journal
 	Streamed bool // a client takes all of its output
+	Gathers  bool // the shell calls SendGathered before it empties the outbox
 	Tag      any
 }
 

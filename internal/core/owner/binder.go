@@ -139,6 +139,10 @@ func (b *binder) tiny(g *group) bool {
 	return taskTime(g) < min(b.fleet.RoundTrip(), proto.AheadWork) && g.Lane() != proto.LongLane
 }
 
+func (b *binder) allTiny(j *Job) bool {
+	return !slices.ContainsFunc(j.groups.all, func(g *group) bool { return !b.tiny(g) })
+}
+
 // perSlot is how many tasks a slot gets at once.
 func (b *binder) perSlot(g *group) int {
 	switch j := g.job; {
@@ -158,15 +162,15 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 	j, terms := g.job, task.Terms{Lane: g.Lane(), Ahead: ahead, Stamp: m.from.NextStamp(m.to)}
 	j.noteGranting(now)
 	limit = min(limit, g.ready, j.headroom())
-	var ownKind *proto.Kind
+	common := proto.Terms{Lane: terms.Lane, Streamed: j.streamed, Depth: j.Spec.Depth, Shared: j.Spec.SharedBlob, Open: !j.sealed, FirstID: j.Spec.FirstID}
 	if m.from.Assorted() {
-		ownKind = g.Kind()
+		common.Kind = g.Kind()
 	}
 	if m.tasks == nil {
 		m.tasks = b.slices.Get(limit)
 	}
 	m.tasks = slices.Grow(m.tasks, limit)
-	granted, first := 0, len(m.tasks)
+	granted := 0
 	for ; granted < limit && (granted == 0 || m.bytes < proto.MessageBytes); granted++ {
 		a := j.tasks.Grant(now, g.number, m.to, terms)
 		t := j.tasks.Task(a.Index())
@@ -175,11 +179,10 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 		}
 		g.cover.spend(1)
 		m.bytes += t.Size()
-		m.tasks = append(m.tasks, proto.Assignment{
-			ID: j.tasks.ID(a), Lane: terms.Lane, Ahead: terms.Ahead, Streamed: j.streamed,
-			Timeout: j.Spec.TimeoutOf(t), Task: *t, Kind: ownKind, Depth: j.Spec.Depth, Shared: j.Spec.SharedBlob, Open: !j.sealed, FirstID: j.Spec.FirstID,
-		})
-		given, like := &m.tasks[len(m.tasks)-1], &m.tasks[first]
+		m.tasks = m.tasks[:len(m.tasks)+1] // what lies beyond has been cleared
+		given := &m.tasks[len(m.tasks)-1]
+		given.ID, given.Ahead, given.Task, given.Terms = j.tasks.ID(a), terms.Ahead, *t, common
+		given.Timeout = j.Spec.TimeoutOf(t)
 		if t.Overrides != nil || len(j.Spec.Send)+len(j.Spec.Return) > 0 {
 			given.Files = filesOf(j, t)
 			if given.Files != nil {
@@ -187,9 +190,11 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 			}
 		}
 		if granted == 0 || a.Number() > 1 {
+			given.Yield = proto.ShareYield
 			b.policy.describe(j, a, given)
-		} else {
-			given.LongAfter, given.Yield, given.Priority, given.JobTasks = like.LongAfter, like.Yield, like.Priority, like.JobTasks
+		}
+		if granted == 0 {
+			common.LongAfter, common.Yield, common.Priority, common.JobTasks = given.LongAfter, given.Yield, given.Priority, given.JobTasks
 		}
 		terms.Ahead = true
 	}

@@ -47,20 +47,19 @@ func Ended(arrival proto.Time, saved *ledger.SavedJob, tag any) *Job {
 	return j
 }
 
-// Save is what [Scheduler.Resume] needs of a job. The shell gives its spec, times, results and site.
-func (j *Job) Save(shell *ledger.SavedJob) ledger.SavedJob {
-	counts, state, stopped := j.Counts, j.State, 0
-	var left task.Unfinished
-	if !state.Ended() {
-		left, state, stopped = task.Save(&j.tasks), job.Pending, 1+slices.Index(stopCauses, j.tasks.Stopped())
-		counts.Pending, counts.Running, counts.Succeeded = 0, 0, counts.Succeeded+left.Remaking
+// Save puts into a zero SavedJob what [Scheduler.Resume] needs of a job. The shell adds its times, results and site.
+func (j *Job) Save(saved *ledger.SavedJob) {
+	saved.ID, saved.Spec, saved.State, saved.Class = j.ID, j.Spec, j.State, uint8(j.Class)
+	saved.Counts, saved.Outline, saved.Setbacks = j.Counts, j.Outline, j.Setbacks
+	saved.Sealed, saved.Open = true, !j.sealed
+	if j.State.Ended() {
+		return
 	}
-	return ledger.SavedJob{
-		ID: j.ID, State: state, Counts: counts, Sealed: true, Stopped: stopped, Class: uint8(j.Class), Outline: j.Outline, Setbacks: j.Setbacks,
-		Spec: shell.Spec, Submitted: shell.Submitted, EndedAt: shell.EndedAt, Results: shell.Results, Site: shell.Site,
-		Open: !j.sealed, Streamed: j.streamed && !state.Ended(), Tasks: left.Tasks, Tries: left.Tries, Ended: left.Ended,
-		Succeeded: left.Ended, // that only frees their dependants, and those of a failure have been skipped already
-	}
+	left := task.Save(&j.tasks)
+	saved.State, saved.Stopped, saved.Streamed = job.Pending, 1+slices.Index(stopCauses, j.tasks.Stopped()), j.streamed
+	saved.Counts.Pending, saved.Counts.Running, saved.Counts.Succeeded = 0, 0, j.Counts.Succeeded+left.Remaking
+	saved.Tasks, saved.Tries, saved.Ended = left.Tasks, left.Tries, left.Ended
+	saved.Succeeded = left.Ended // that only frees their dependants, and those of a failure have been skipped already
 }
 
 // resume is nil for a job that was never acknowledged. Wall is the time that batches carry.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
@@ -53,10 +52,17 @@ func (s *Scheduler) Configure(now proto.Time, settings proto.Settings, out *Outb
 func (s *Scheduler) Submit(now proto.Time, sub Submission, out *Outbox) (*Job, *job.Error) {
 	s.sweeper.sweepIfDue()
 	j, err := s.admission.submit(now, &sub, out)
-	if err == nil {
+	if err == nil && (!sub.Gathers || !s.binder.allTiny(j)) {
 		s.upkeep.endEvent(now, out)
 	}
 	return j, err
+}
+
+// SendGathered seeks slots for the tiny jobs that have come together, so that they share a slot and a message, as one job's tasks would.
+func (s *Scheduler) SendGathered(now proto.Time, out *Outbox) {
+	if len(s.jobs.touched) > 0 {
+		s.upkeep.endEvent(now, out)
+	}
 }
 
 // Add appends valid tasks to an open job: all of them, or none.
@@ -377,7 +383,7 @@ func (s *Scheduler) Awaits(worker proto.NodeID, id proto.AttemptID) *Job {
 
 // EndsSoon reports whether all of a job's tasks are out, and expected back within a round trip or two.
 func (s *Scheduler) EndsSoon(j *Job) bool {
-	return j.sealed && j.Counts.Pending == 0 && !slices.ContainsFunc(j.groups.all, func(g *group) bool { return !s.binder.tiny(g) })
+	return j.sealed && j.Counts.Pending == 0 && s.binder.allTiny(j)
 }
 
 // Explain says why each of a job's waiting tasks waits.

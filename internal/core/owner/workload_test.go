@@ -104,11 +104,15 @@ func (w *world) submit() {
 	open := w.oneIn(4) && !w.durable
 	tasks, plans := w.randomTasks(&spec, mean, 0, !w.plain && w.oneIn(3))
 	w.step(n, func(out *effects) {
-		if tracked.job, _ = s.Submit(w.now, Submission{Spec: spec, Tasks: tasks, Open: open, Tag: tracked}, &out.Outbox); tracked.job != nil {
+		if tracked.job, _ = s.Submit(w.now, Submission{Spec: spec, Tasks: tasks, Open: open, Gathers: true, Tag: tracked}, &out.Outbox); tracked.job != nil {
 			tracked.tasks, w.jobs[jobKey{n.id, tracked.job.ID}] = plans, tracked
 			w.note(nodeName(n.id), fmt.Sprintf("j%d: %d tasks of %v, %+v", tracked.job.ID, len(tasks), mean, spec))
 			w.notePlans(plans)
 		}
+		for mean < proto.AheadWork && !w.oneIn(3) {
+			w.submitCompanion(n, spec, mean, out)
+		}
+		s.SendGathered(w.now, &out.Outbox)
 	})
 	j := tracked.job
 	if j == nil {
@@ -193,5 +197,19 @@ func (w *world) notePlans(plans []*plannedTask) {
 	for i := 0; w.log != nil && i < len(plans); i++ {
 		p := plans[i]
 		w.log("  %s: %q %v %v prefers %v, after %v", p.task.ID, p.task.Func, p.require, p.size, p.task.Overrides.Prefer, p.parents)
+	}
+}
+
+// submitCompanion adds a job of one task to the event that has brought another.
+func (w *world) submitCompanion(n *node, spec job.Spec, mean time.Duration, out *effects) {
+	tasks, plans := w.randomTasks(&spec, mean, 0, false)
+	if len(tasks) == 0 {
+		return
+	}
+	tracked := &trackedJob{tasks: plans[:1]}
+	if tracked.job, _ = n.scheduler.Submit(w.now, Submission{Spec: spec, Tasks: tasks[:1], Gathers: true, Tag: tracked}, &out.Outbox); tracked.job != nil {
+		w.jobs[jobKey{n.id, tracked.job.ID}] = tracked
+		w.note(nodeName(n.id), fmt.Sprintf("j%d: one task beside it", tracked.job.ID))
+		w.notePlans(tracked.tasks)
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 // Structs travel as tuples that tolerate missing and unknown fields, so a new field goes last.
 //
-//msgp:vartuple AttemptID Assignment Outcome Room Offer Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
+//msgp:vartuple AttemptID Assignment Terms Outcome Room Offer Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
 //msgp:vartuple Probe Grant Cancel Stop Settled Withhold Supersede Cleared Superseded JobRef Report Claim WorkerStatus Refusal Steal Moved
 //msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned Bid Pause LentCPU
 //msgp:vartuple Files Source Locate Located Fetched Free Discard GivenBack
@@ -47,12 +47,18 @@ type AttemptID struct {
 
 // Assignment binds a task to a worker.
 type Assignment struct {
-	ID       AttemptID
+	ID    AttemptID
+	Ahead bool // it is tiny, and may wait a moment for a slot
+	Task  job.Task
+	Files *Files // nil unless it runs in a folder of its own
+	Terms
+}
+
+// Terms is the part of an assignment that the tasks of a batch mostly have in common.
+type Terms struct {
 	Lane     Lane
-	Ahead    bool // it is tiny, and may wait a moment for a slot
 	Streamed bool // a client takes all of its output, not only what is retained
 	Timeout  time.Duration
-	Task     job.Task
 	Kind     *Kind // from an assorted backlog, whose own says nothing of its tasks
 	// LongAfter is the time from which it counts as long, whatever its lane. Zero is never.
 	LongAfter time.Duration
@@ -62,7 +68,6 @@ type Assignment struct {
 	Priority  int
 	Depth     int           // of its job, in a nest of jobs that tasks have submitted
 	Expected  time.Duration // its run time, if that is known and it is not quick
-	Files     *Files        // nil unless it runs in a folder of its own
 	Shared    *job.Blob
 	Open      bool   // its job takes more tasks
 	FirstID   string // of its job, if that has moved
@@ -236,14 +241,14 @@ type WorkerInfo struct {
 // Probe leaves a reservation, and may carry tasks for slots that are free at once.
 type Probe struct {
 	Reservation Reservation
-	Tasks       []Assignment
+	Tasks       Assignments
 	Refusals    int // how often a worker with long work may still refuse it
 }
 
 // Grant answers the worker's oldest claim, with tasks or with none, and says what still waits.
 type Grant struct {
 	Reservation Reservation
-	Tasks       []Assignment
+	Tasks       Assignments
 	Settled     []AttemptID
 }
 
@@ -291,7 +296,7 @@ type Claim struct {
 
 // Report is all that a worker has to tell an owner at one moment.
 type Report struct {
-	Outcomes  []Outcome
+	Outcomes  Outcomes
 	Returned  []AttemptID // handed back unstarted
 	Late      bool        // some were granted ahead, and their moment passed
 	Claims    []Claim

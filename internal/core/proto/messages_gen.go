@@ -112,38 +112,19 @@ func (z *Aims) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 19
-	o = append(o, 0xdc, 0x0, 0x13)
+	// array header, size 5
+	o = append(o, 0x95)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
 		return
 	}
-	o = msgp.AppendUint8(o, uint8(z.Lane))
 	o = msgp.AppendBool(o, z.Ahead)
-	o = msgp.AppendBool(o, z.Streamed)
-	o = msgp.AppendDuration(o, z.Timeout)
 	o, err = z.Task.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Task")
 		return
 	}
-	if z.Kind == nil {
-		o = msgp.AppendNil(o)
-	} else {
-		o, err = z.Kind.MarshalMsg(o)
-		if err != nil {
-			err = msgp.WrapError(err, "Kind")
-			return
-		}
-	}
-	o = msgp.AppendDuration(o, z.LongAfter)
-	o = msgp.AppendBool(o, z.Slow)
-	o = msgp.AppendUint8(o, uint8(z.Yield))
-	o = msgp.AppendBool(o, z.Worn)
-	o = msgp.AppendInt(o, z.Priority)
-	o = msgp.AppendInt(o, z.Depth)
-	o = msgp.AppendDuration(o, z.Expected)
 	if z.Files == nil {
 		o = msgp.AppendNil(o)
 	} else {
@@ -153,18 +134,11 @@ func (z *Assignment) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
-	if z.Shared == nil {
-		o = msgp.AppendNil(o)
-	} else {
-		o, err = z.Shared.MarshalMsg(o)
-		if err != nil {
-			err = msgp.WrapError(err, "Shared")
-			return
-		}
+	o, err = z.Terms.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Terms")
+		return
 	}
-	o = msgp.AppendBool(o, z.Open)
-	o = msgp.AppendString(o, z.FirstID)
-	o = msgp.AppendInt(o, z.JobTasks)
 	return
 }
 
@@ -185,18 +159,6 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		{
-			var zb0002 uint8
-			zb0002, bts, err = msgp.ReadUint8Bytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Lane")
-				return
-			}
-			z.Lane = Lane(zb0002)
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
 		z.Ahead, bts, err = msgp.ReadBoolBytes(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Ahead")
@@ -205,104 +167,9 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		z.Streamed, bts, err = msgp.ReadBoolBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Streamed")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.Timeout, bts, err = msgp.ReadDurationBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Timeout")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
 		bts, err = z.Task.UnmarshalMsg(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Task")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		if msgp.IsNil(bts) {
-			bts, err = msgp.ReadNilBytes(bts)
-			if err != nil {
-				return
-			}
-			z.Kind = nil
-		} else {
-			if z.Kind == nil {
-				z.Kind = new(Kind)
-			}
-			bts, err = z.Kind.UnmarshalMsg(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Kind")
-				return
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.LongAfter, bts, err = msgp.ReadDurationBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "LongAfter")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.Slow, bts, err = msgp.ReadBoolBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Slow")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		{
-			var zb0003 uint8
-			zb0003, bts, err = msgp.ReadUint8Bytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Yield")
-				return
-			}
-			z.Yield = Yield(zb0003)
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.Worn, bts, err = msgp.ReadBoolBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Worn")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.Priority, bts, err = msgp.ReadIntBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Priority")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.Depth, bts, err = msgp.ReadIntBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Depth")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.Expected, bts, err = msgp.ReadDurationBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Expected")
 			return
 		}
 		if zb0001--; zb0001 == 0 {
@@ -327,44 +194,9 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		if msgp.IsNil(bts) {
-			bts, err = msgp.ReadNilBytes(bts)
-			if err != nil {
-				return
-			}
-			z.Shared = nil
-		} else {
-			if z.Shared == nil {
-				z.Shared = new(job.Blob)
-			}
-			bts, err = z.Shared.UnmarshalMsg(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Shared")
-				return
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.Open, bts, err = msgp.ReadBoolBytes(bts)
+		bts, err = z.Terms.UnmarshalMsg(bts)
 		if err != nil {
-			err = msgp.WrapError(err, "Open")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.FirstID, bts, err = msgp.ReadStringBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "FirstID")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.JobTasks, bts, err = msgp.ReadIntBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "JobTasks")
+			err = msgp.WrapError(err, "Terms")
 			return
 		}
 		if zb0001--; zb0001 == 0 {
@@ -384,24 +216,13 @@ func (z *Assignment) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Assignment) Msgsize() (s int) {
-	s = 3 + z.ID.Msgsize() + msgp.Uint8Size + msgp.BoolSize + msgp.BoolSize + msgp.DurationSize + z.Task.Msgsize()
-	if z.Kind == nil {
-		s += msgp.NilSize
-	} else {
-		s += z.Kind.Msgsize()
-	}
-	s += msgp.DurationSize + msgp.BoolSize + msgp.Uint8Size + msgp.BoolSize + msgp.IntSize + msgp.IntSize + msgp.DurationSize
+	s = 1 + z.ID.Msgsize() + msgp.BoolSize + z.Task.Msgsize()
 	if z.Files == nil {
 		s += msgp.NilSize
 	} else {
 		s += z.Files.Msgsize()
 	}
-	if z.Shared == nil {
-		s += msgp.NilSize
-	} else {
-		s += z.Shared.Msgsize()
-	}
-	s += msgp.BoolSize + msgp.StringPrefixSize + len(z.FirstID) + msgp.IntSize
+	s += z.Terms.Msgsize()
 	return
 }
 
@@ -1706,19 +1527,16 @@ func (z *Grant) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "Reservation")
 		return
 	}
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Tasks)))
-	for za0001 := range z.Tasks {
-		o, err = z.Tasks[za0001].MarshalMsg(o)
-		if err != nil {
-			err = msgp.WrapError(err, "Tasks", za0001)
-			return
-		}
+	o, err = z.Tasks.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Tasks")
+		return
 	}
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Settled)))
-	for za0002 := range z.Settled {
-		o, err = z.Settled[za0002].MarshalMsg(o)
+	for za0001 := range z.Settled {
+		o, err = z.Settled[za0001].MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Settled", za0002)
+			err = msgp.WrapError(err, "Settled", za0001)
 			return
 		}
 	}
@@ -1742,42 +1560,29 @@ func (z *Grant) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0002 uint32
-		zb0002, bts, err = job.ReadArrayHeader(bts)
+		bts, err = z.Tasks.UnmarshalMsg(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Tasks")
 			return
 		}
-		if cap(z.Tasks) >= int(zb0002) {
-			z.Tasks = (z.Tasks)[:zb0002]
-		} else {
-			z.Tasks = make([]Assignment, zb0002)
-		}
-		for za0001 := range z.Tasks {
-			bts, err = z.Tasks[za0001].UnmarshalMsg(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Tasks", za0001)
-				return
-			}
-		}
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0003 uint32
-		zb0003, bts, err = job.ReadArrayHeader(bts)
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Settled")
 			return
 		}
-		if cap(z.Settled) >= int(zb0003) {
-			z.Settled = (z.Settled)[:zb0003]
+		if cap(z.Settled) >= int(zb0002) {
+			z.Settled = (z.Settled)[:zb0002]
 		} else {
-			z.Settled = make([]AttemptID, zb0003)
+			z.Settled = make([]AttemptID, zb0002)
 		}
-		for za0002 := range z.Settled {
-			bts, err = z.Settled[za0002].UnmarshalMsg(bts)
+		for za0001 := range z.Settled {
+			bts, err = z.Settled[za0001].UnmarshalMsg(bts)
 			if err != nil {
-				err = msgp.WrapError(err, "Settled", za0002)
+				err = msgp.WrapError(err, "Settled", za0001)
 				return
 			}
 		}
@@ -1798,13 +1603,9 @@ func (z *Grant) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Grant) Msgsize() (s int) {
-	s = 1 + z.Reservation.Msgsize() + msgp.ArrayHeaderSize
-	for za0001 := range z.Tasks {
-		s += z.Tasks[za0001].Msgsize()
-	}
-	s += msgp.ArrayHeaderSize
-	for za0002 := range z.Settled {
-		s += z.Settled[za0002].Msgsize()
+	s = 1 + z.Reservation.Msgsize() + z.Tasks.Msgsize() + msgp.ArrayHeaderSize
+	for za0001 := range z.Settled {
+		s += z.Settled[za0001].Msgsize()
 	}
 	return
 }
@@ -3497,13 +3298,10 @@ func (z *Probe) MarshalMsg(b []byte) (o []byte, err error) {
 		err = msgp.WrapError(err, "Reservation")
 		return
 	}
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Tasks)))
-	for za0001 := range z.Tasks {
-		o, err = z.Tasks[za0001].MarshalMsg(o)
-		if err != nil {
-			err = msgp.WrapError(err, "Tasks", za0001)
-			return
-		}
+	o, err = z.Tasks.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Tasks")
+		return
 	}
 	o = msgp.AppendInt(o, z.Refusals)
 	return
@@ -3526,23 +3324,10 @@ func (z *Probe) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0002 uint32
-		zb0002, bts, err = job.ReadArrayHeader(bts)
+		bts, err = z.Tasks.UnmarshalMsg(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Tasks")
 			return
-		}
-		if cap(z.Tasks) >= int(zb0002) {
-			z.Tasks = (z.Tasks)[:zb0002]
-		} else {
-			z.Tasks = make([]Assignment, zb0002)
-		}
-		for za0001 := range z.Tasks {
-			bts, err = z.Tasks[za0001].UnmarshalMsg(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Tasks", za0001)
-				return
-			}
 		}
 		if zb0001--; zb0001 == 0 {
 			break
@@ -3569,11 +3354,7 @@ func (z *Probe) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Probe) Msgsize() (s int) {
-	s = 1 + z.Reservation.Msgsize() + msgp.ArrayHeaderSize
-	for za0001 := range z.Tasks {
-		s += z.Tasks[za0001].Msgsize()
-	}
-	s += msgp.IntSize
+	s = 1 + z.Reservation.Msgsize() + z.Tasks.Msgsize() + msgp.IntSize
 	return
 }
 
@@ -3730,28 +3511,25 @@ func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 11
 	o = append(o, 0x9b)
-	o = msgp.AppendArrayHeader(o, uint32(len(z.Outcomes)))
-	for za0001 := range z.Outcomes {
-		o, err = z.Outcomes[za0001].MarshalMsg(o)
-		if err != nil {
-			err = msgp.WrapError(err, "Outcomes", za0001)
-			return
-		}
+	o, err = z.Outcomes.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Outcomes")
+		return
 	}
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Returned)))
-	for za0002 := range z.Returned {
-		o, err = z.Returned[za0002].MarshalMsg(o)
+	for za0001 := range z.Returned {
+		o, err = z.Returned[za0001].MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Returned", za0002)
+			err = msgp.WrapError(err, "Returned", za0001)
 			return
 		}
 	}
 	o = msgp.AppendBool(o, z.Late)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Claims)))
-	for za0003 := range z.Claims {
-		o, err = z.Claims[za0003].MarshalMsg(o)
+	for za0002 := range z.Claims {
+		o, err = z.Claims[za0002].MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Claims", za0003)
+			err = msgp.WrapError(err, "Claims", za0002)
 			return
 		}
 	}
@@ -3770,42 +3548,42 @@ func (z *Report) MarshalMsg(b []byte) (o []byte, err error) {
 		}
 	}
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Stopped)))
-	for za0004 := range z.Stopped {
-		o, err = z.Stopped[za0004].MarshalMsg(o)
+	for za0003 := range z.Stopped {
+		o, err = z.Stopped[za0003].MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Stopped", za0004)
+			err = msgp.WrapError(err, "Stopped", za0003)
 			return
 		}
 	}
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Overdue)))
-	for za0005 := range z.Overdue {
-		o, err = z.Overdue[za0005].MarshalMsg(o)
+	for za0004 := range z.Overdue {
+		o, err = z.Overdue[za0004].MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Overdue", za0005)
+			err = msgp.WrapError(err, "Overdue", za0004)
 			return
 		}
 	}
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Restarted)))
-	for za0006 := range z.Restarted {
-		o, err = z.Restarted[za0006].MarshalMsg(o)
+	for za0005 := range z.Restarted {
+		o, err = z.Restarted[za0005].MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Restarted", za0006)
+			err = msgp.WrapError(err, "Restarted", za0005)
 			return
 		}
 	}
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Pauses)))
-	for za0007 := range z.Pauses {
-		o, err = z.Pauses[za0007].MarshalMsg(o)
+	for za0006 := range z.Pauses {
+		o, err = z.Pauses[za0006].MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "Pauses", za0007)
+			err = msgp.WrapError(err, "Pauses", za0006)
 			return
 		}
 	}
 	o = msgp.AppendArrayHeader(o, uint32(len(z.GivenBack)))
-	for za0008 := range z.GivenBack {
-		o, err = z.GivenBack[za0008].MarshalMsg(o)
+	for za0007 := range z.GivenBack {
+		o, err = z.GivenBack[za0007].MarshalMsg(o)
 		if err != nil {
-			err = msgp.WrapError(err, "GivenBack", za0008)
+			err = msgp.WrapError(err, "GivenBack", za0007)
 			return
 		}
 	}
@@ -3821,42 +3599,29 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		return
 	}
 	for zb0001 > 0 {
-		var zb0002 uint32
-		zb0002, bts, err = job.ReadArrayHeader(bts)
+		bts, err = z.Outcomes.UnmarshalMsg(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Outcomes")
 			return
 		}
-		if cap(z.Outcomes) >= int(zb0002) {
-			z.Outcomes = (z.Outcomes)[:zb0002]
-		} else {
-			z.Outcomes = make([]Outcome, zb0002)
-		}
-		for za0001 := range z.Outcomes {
-			bts, err = z.Outcomes[za0001].UnmarshalMsg(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Outcomes", za0001)
-				return
-			}
-		}
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0003 uint32
-		zb0003, bts, err = job.ReadArrayHeader(bts)
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Returned")
 			return
 		}
-		if cap(z.Returned) >= int(zb0003) {
-			z.Returned = (z.Returned)[:zb0003]
+		if cap(z.Returned) >= int(zb0002) {
+			z.Returned = (z.Returned)[:zb0002]
 		} else {
-			z.Returned = make([]AttemptID, zb0003)
+			z.Returned = make([]AttemptID, zb0002)
 		}
-		for za0002 := range z.Returned {
-			bts, err = z.Returned[za0002].UnmarshalMsg(bts)
+		for za0001 := range z.Returned {
+			bts, err = z.Returned[za0001].UnmarshalMsg(bts)
 			if err != nil {
-				err = msgp.WrapError(err, "Returned", za0002)
+				err = msgp.WrapError(err, "Returned", za0001)
 				return
 			}
 		}
@@ -3871,21 +3636,21 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0004 uint32
-		zb0004, bts, err = job.ReadArrayHeader(bts)
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Claims")
 			return
 		}
-		if cap(z.Claims) >= int(zb0004) {
-			z.Claims = (z.Claims)[:zb0004]
+		if cap(z.Claims) >= int(zb0003) {
+			z.Claims = (z.Claims)[:zb0003]
 		} else {
-			z.Claims = make([]Claim, zb0004)
+			z.Claims = make([]Claim, zb0003)
 		}
-		for za0003 := range z.Claims {
-			bts, err = z.Claims[za0003].UnmarshalMsg(bts)
+		for za0002 := range z.Claims {
+			bts, err = z.Claims[za0002].UnmarshalMsg(bts)
 			if err != nil {
-				err = msgp.WrapError(err, "Claims", za0003)
+				err = msgp.WrapError(err, "Claims", za0002)
 				return
 			}
 		}
@@ -3919,21 +3684,42 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0005 uint32
-		zb0005, bts, err = job.ReadArrayHeader(bts)
+		var zb0004 uint32
+		zb0004, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Stopped")
 			return
 		}
-		if cap(z.Stopped) >= int(zb0005) {
-			z.Stopped = (z.Stopped)[:zb0005]
+		if cap(z.Stopped) >= int(zb0004) {
+			z.Stopped = (z.Stopped)[:zb0004]
 		} else {
-			z.Stopped = make([]AttemptID, zb0005)
+			z.Stopped = make([]AttemptID, zb0004)
 		}
-		for za0004 := range z.Stopped {
-			bts, err = z.Stopped[za0004].UnmarshalMsg(bts)
+		for za0003 := range z.Stopped {
+			bts, err = z.Stopped[za0003].UnmarshalMsg(bts)
 			if err != nil {
-				err = msgp.WrapError(err, "Stopped", za0004)
+				err = msgp.WrapError(err, "Stopped", za0003)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0005 uint32
+		zb0005, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Overdue")
+			return
+		}
+		if cap(z.Overdue) >= int(zb0005) {
+			z.Overdue = (z.Overdue)[:zb0005]
+		} else {
+			z.Overdue = make([]AttemptID, zb0005)
+		}
+		for za0004 := range z.Overdue {
+			bts, err = z.Overdue[za0004].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Overdue", za0004)
 				return
 			}
 		}
@@ -3943,18 +3729,18 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		var zb0006 uint32
 		zb0006, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
-			err = msgp.WrapError(err, "Overdue")
+			err = msgp.WrapError(err, "Restarted")
 			return
 		}
-		if cap(z.Overdue) >= int(zb0006) {
-			z.Overdue = (z.Overdue)[:zb0006]
+		if cap(z.Restarted) >= int(zb0006) {
+			z.Restarted = (z.Restarted)[:zb0006]
 		} else {
-			z.Overdue = make([]AttemptID, zb0006)
+			z.Restarted = make([]AttemptID, zb0006)
 		}
-		for za0005 := range z.Overdue {
-			bts, err = z.Overdue[za0005].UnmarshalMsg(bts)
+		for za0005 := range z.Restarted {
+			bts, err = z.Restarted[za0005].UnmarshalMsg(bts)
 			if err != nil {
-				err = msgp.WrapError(err, "Overdue", za0005)
+				err = msgp.WrapError(err, "Restarted", za0005)
 				return
 			}
 		}
@@ -3964,18 +3750,18 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		var zb0007 uint32
 		zb0007, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
-			err = msgp.WrapError(err, "Restarted")
+			err = msgp.WrapError(err, "Pauses")
 			return
 		}
-		if cap(z.Restarted) >= int(zb0007) {
-			z.Restarted = (z.Restarted)[:zb0007]
+		if cap(z.Pauses) >= int(zb0007) {
+			z.Pauses = (z.Pauses)[:zb0007]
 		} else {
-			z.Restarted = make([]AttemptID, zb0007)
+			z.Pauses = make([]Pause, zb0007)
 		}
-		for za0006 := range z.Restarted {
-			bts, err = z.Restarted[za0006].UnmarshalMsg(bts)
+		for za0006 := range z.Pauses {
+			bts, err = z.Pauses[za0006].UnmarshalMsg(bts)
 			if err != nil {
-				err = msgp.WrapError(err, "Restarted", za0006)
+				err = msgp.WrapError(err, "Pauses", za0006)
 				return
 			}
 		}
@@ -3985,39 +3771,18 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		var zb0008 uint32
 		zb0008, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
-			err = msgp.WrapError(err, "Pauses")
-			return
-		}
-		if cap(z.Pauses) >= int(zb0008) {
-			z.Pauses = (z.Pauses)[:zb0008]
-		} else {
-			z.Pauses = make([]Pause, zb0008)
-		}
-		for za0007 := range z.Pauses {
-			bts, err = z.Pauses[za0007].UnmarshalMsg(bts)
-			if err != nil {
-				err = msgp.WrapError(err, "Pauses", za0007)
-				return
-			}
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		var zb0009 uint32
-		zb0009, bts, err = job.ReadArrayHeader(bts)
-		if err != nil {
 			err = msgp.WrapError(err, "GivenBack")
 			return
 		}
-		if cap(z.GivenBack) >= int(zb0009) {
-			z.GivenBack = (z.GivenBack)[:zb0009]
+		if cap(z.GivenBack) >= int(zb0008) {
+			z.GivenBack = (z.GivenBack)[:zb0008]
 		} else {
-			z.GivenBack = make([]GivenBack, zb0009)
+			z.GivenBack = make([]GivenBack, zb0008)
 		}
-		for za0008 := range z.GivenBack {
-			bts, err = z.GivenBack[za0008].UnmarshalMsg(bts)
+		for za0007 := range z.GivenBack {
+			bts, err = z.GivenBack[za0007].UnmarshalMsg(bts)
 			if err != nil {
-				err = msgp.WrapError(err, "GivenBack", za0008)
+				err = msgp.WrapError(err, "GivenBack", za0007)
 				return
 			}
 		}
@@ -4038,17 +3803,13 @@ func (z *Report) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Report) Msgsize() (s int) {
-	s = 1 + msgp.ArrayHeaderSize
-	for za0001 := range z.Outcomes {
-		s += z.Outcomes[za0001].Msgsize()
-	}
-	s += msgp.ArrayHeaderSize
-	for za0002 := range z.Returned {
-		s += z.Returned[za0002].Msgsize()
+	s = 1 + z.Outcomes.Msgsize() + msgp.ArrayHeaderSize
+	for za0001 := range z.Returned {
+		s += z.Returned[za0001].Msgsize()
 	}
 	s += msgp.BoolSize + msgp.ArrayHeaderSize
-	for za0003 := range z.Claims {
-		s += z.Claims[za0003].Msgsize()
+	for za0002 := range z.Claims {
+		s += z.Claims[za0002].Msgsize()
 	}
 	s += z.Room.Msgsize()
 	if z.Occupancy == nil {
@@ -4057,24 +3818,24 @@ func (z *Report) Msgsize() (s int) {
 		s += z.Occupancy.Msgsize()
 	}
 	s += msgp.ArrayHeaderSize
-	for za0004 := range z.Stopped {
-		s += z.Stopped[za0004].Msgsize()
+	for za0003 := range z.Stopped {
+		s += z.Stopped[za0003].Msgsize()
 	}
 	s += msgp.ArrayHeaderSize
-	for za0005 := range z.Overdue {
-		s += z.Overdue[za0005].Msgsize()
+	for za0004 := range z.Overdue {
+		s += z.Overdue[za0004].Msgsize()
 	}
 	s += msgp.ArrayHeaderSize
-	for za0006 := range z.Restarted {
-		s += z.Restarted[za0006].Msgsize()
+	for za0005 := range z.Restarted {
+		s += z.Restarted[za0005].Msgsize()
 	}
 	s += msgp.ArrayHeaderSize
-	for za0007 := range z.Pauses {
-		s += z.Pauses[za0007].Msgsize()
+	for za0006 := range z.Pauses {
+		s += z.Pauses[za0006].Msgsize()
 	}
 	s += msgp.ArrayHeaderSize
-	for za0008 := range z.GivenBack {
-		s += z.GivenBack[za0008].Msgsize()
+	for za0007 := range z.GivenBack {
+		s += z.GivenBack[za0007].Msgsize()
 	}
 	return
 }
@@ -4811,6 +4572,234 @@ func (z *TenantUsage) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *TenantUsage) Msgsize() (s int) {
 	s = 1 + msgp.StringPrefixSize + len(z.Tenant) + msgp.IntSize + z.Resources.Msgsize() + msgp.BoolSize + msgp.Float32Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Terms) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 15
+	o = append(o, 0x9f)
+	o = msgp.AppendUint8(o, uint8(z.Lane))
+	o = msgp.AppendBool(o, z.Streamed)
+	o = msgp.AppendDuration(o, z.Timeout)
+	if z.Kind == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Kind.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Kind")
+			return
+		}
+	}
+	o = msgp.AppendDuration(o, z.LongAfter)
+	o = msgp.AppendBool(o, z.Slow)
+	o = msgp.AppendUint8(o, uint8(z.Yield))
+	o = msgp.AppendBool(o, z.Worn)
+	o = msgp.AppendInt(o, z.Priority)
+	o = msgp.AppendInt(o, z.Depth)
+	o = msgp.AppendDuration(o, z.Expected)
+	if z.Shared == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Shared.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Shared")
+			return
+		}
+	}
+	o = msgp.AppendBool(o, z.Open)
+	o = msgp.AppendString(o, z.FirstID)
+	o = msgp.AppendInt(o, z.JobTasks)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Terms) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint8
+			zb0002, bts, err = msgp.ReadUint8Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Lane")
+				return
+			}
+			z.Lane = Lane(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Streamed, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Streamed")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Timeout, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Timeout")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Kind = nil
+		} else {
+			if z.Kind == nil {
+				z.Kind = new(Kind)
+			}
+			bts, err = z.Kind.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Kind")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.LongAfter, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "LongAfter")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Slow, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Slow")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		{
+			var zb0003 uint8
+			zb0003, bts, err = msgp.ReadUint8Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Yield")
+				return
+			}
+			z.Yield = Yield(zb0003)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Worn, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Worn")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Priority, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Priority")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Depth, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Depth")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Expected, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Expected")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Shared = nil
+		} else {
+			if z.Shared == nil {
+				z.Shared = new(job.Blob)
+			}
+			bts, err = z.Shared.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Shared")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Open, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Open")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.FirstID, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "FirstID")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.JobTasks, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "JobTasks")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Terms) Msgsize() (s int) {
+	s = 1 + msgp.Uint8Size + msgp.BoolSize + msgp.DurationSize
+	if z.Kind == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Kind.Msgsize()
+	}
+	s += msgp.DurationSize + msgp.BoolSize + msgp.Uint8Size + msgp.BoolSize + msgp.IntSize + msgp.IntSize + msgp.DurationSize
+	if z.Shared == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Shared.Msgsize()
+	}
+	s += msgp.BoolSize + msgp.StringPrefixSize + len(z.FirstID) + msgp.IntSize
 	return
 }
 

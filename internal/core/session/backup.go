@@ -87,9 +87,11 @@ func (b *Backup) NoteResult(r *job.Result) {
 		return
 	}
 	b.states[r.Index] = byte(r.State)
-	delete(b.tries, r.Index)
-	delete(b.cancelled, r.Index)
-	at := sort.Search(len(b.batches), func(i int) bool { return b.batches[i].end > r.Index })
+	if len(b.tries)+len(b.cancelled) > 0 {
+		delete(b.tries, r.Index)
+		delete(b.cancelled, r.Index)
+	}
+	at := sort.Search(len(b.batches)-1, func(i int) bool { return b.batches[i].end > r.Index })
 	batch := b.batches[at]
 	batch.pending--
 	if r.Made != nil {

@@ -32,7 +32,7 @@ func TestAttemptStates(t *testing.T) {
 			w, out, now := New(Config{Slots: 1, Policy: proto.Policies[0], Board: &Board{}}), &Outbox{}, proto.Time(0)
 			w.SchedulerUp(1, out)
 			start := func(task job.Task) {
-				w.Receive(now, 1, &proto.Probe{Tasks: []proto.Assignment{{Task: task, Timeout: time.Second}}}, out)
+				w.Receive(now, 1, &proto.Probe{Tasks: []proto.Assignment{{Task: task, Terms: proto.Terms{Timeout: time.Second}}}}, out)
 			}
 			events := map[string]func(){
 				"function": func() { start(job.Task{Func: "f"}) },

@@ -16,11 +16,14 @@ const maxPage = 10_000
 // list gives the jobs in memory before the cursor, newest first. Every open web page asks
 // twice a second, and tasks wait meanwhile, so it looks into few of the jobs that are retained.
 func (st *Store) list(now proto.Time, r *wire.ListJobs) (page []job.Status) {
-	candidates := maps.Keys(st.records)
+	candidates := st.inMemory
 	if states := r.Filter.States; len(states) > 0 && !slices.ContainsFunc(states, job.State.Ended) {
 		candidates = st.core.UnfinishedIDs()
 	}
 	wanted := func(number proto.JobID) bool {
+		if p := st.delivered.findPacked(number); p != nil {
+			return r.Filter.Matches(&job.Status{Name: p.name, Command: p.command, Tenant: p.tenant, State: job.Succeeded})
+		}
 		rec := st.records[number]
 		if rec == nil || rec.lost != nil {
 			return false
@@ -29,12 +32,21 @@ func (st *Store) list(now proto.Time, r *wire.ListJobs) (page []job.Status) {
 		return r.Filter.Matches(&job.Status{Name: j.Spec.Name, Command: j.Spec.Command, Tenant: j.Spec.Tenant, State: j.State, Counts: j.Counts})
 	}
 	listed := func(number proto.JobID) bool {
-		return r.Cursor != "" && new(st.Status(now, st.records[number])).Cursor() >= r.Cursor
+		return r.Cursor != "" && new(st.Status(now, st.Get(number))).Cursor() >= r.Cursor
 	}
 	for _, number := range newest(candidates, min(r.Limit, maxPage), wanted, listed) {
-		page = append(page, st.Status(now, st.records[number]))
+		page = append(page, st.Status(now, st.Get(number)))
 	}
 	return page
+}
+
+func (st *Store) inMemory(yield func(proto.JobID) bool) {
+	for number := range st.records {
+		if !yield(number) {
+			return
+		}
+	}
+	maps.Keys(st.delivered.packed)(yield)
 }
 
 // newest is up to limit of the numbers that are wanted and not yet listed, highest first. If one has

@@ -10,10 +10,6 @@ import (
 )
 
 const (
-	// A job whose caller waited and got everything is forgotten once so many such jobs, or so many bytes of them, have followed.
-	maxDeliveredJobs  = 10_000
-	maxDeliveredBytes = 64 << 20
-
 	// recordOverhead is about what an ended job takes in memory besides its results and its tasks.
 	recordOverhead = 1 << 10
 	// expiryInterval is the least time between two searches for what has expired.
@@ -57,10 +53,22 @@ func (st *Store) shelve(r *Record) {
 		st.noteRead(r)
 		return
 	}
-	sh := &st.delivered
-	sh.add(r)
-	for len(sh.records) > 1 && (len(sh.records) > maxDeliveredJobs || sh.bytes > maxDeliveredBytes) {
-		st.forget(sh.takeOldest())
+	st.delivered.add(r)
+	if r.packs() {
+		var saved ledger.SavedJob
+		st.saveInto(&saved, r)
+		st.delivered.packNewest(&saved)
+		st.unlist(r)
+		r.forget()
+	}
+	for st.delivered.overflows() {
+		st.forgetOldestDelivered()
+	}
+}
+
+func (st *Store) forgetOldestDelivered() {
+	if number, packed := st.delivered.takeOldest(); !packed {
+		st.forget(st.records[number])
 	}
 }
 
@@ -95,8 +103,8 @@ func (st *Store) Expire(now proto.Time) {
 		return
 	}
 	next := min(st.expireArchives(now), st.recalled.evict(now))
-	for sh := &st.delivered; len(sh.records) > 0; st.forget(sh.takeOldest()) {
-		if at := st.expiry(sh.records[0]); at > now { // they all have one retention
+	for d := &st.delivered; len(d.order) > 0; st.forgetOldestDelivered() {
+		if at := max(d.order[0].endedAt+st.retain, st.keepUntil); at > now { // they all have one retention
 			next = min(next, at)
 			break
 		}

@@ -31,8 +31,8 @@ type Store struct {
 	frozen    bool       // the jobs are being handed over
 
 	// An ended job is in one of these.
-	delivered shelf // its caller waited and got everything, so it may go early
-	kept      shelf // it waits for an archive
+	delivered delivered // its caller waited and got everything, so it may go early
+	kept      shelf     // it waits for an archive
 	catalog   catalog
 
 	recalled  recalled
@@ -46,7 +46,7 @@ func NewStore(node *daemon.Node, owner *core.Scheduler, keeper *keeper.Keeper, r
 	return &Store{
 		node: node, core: owner, prefix: wire.PrefixOf(node.ID), keeper: keeper, retain: retain,
 		catalog: catalog{read: map[int]ledger.JobSet{}}, expireAt: proto.Never,
-		records: map[proto.JobID]*Record{}, keys: map[string]*Record{},
+		records: map[proto.JobID]*Record{}, keys: map[string]*Record{}, delivered: delivered{packed: map[proto.JobID]int{}},
 	}
 }
 
@@ -61,7 +61,10 @@ func (st *Store) Get(number proto.JobID) *Record {
 	if r := st.records[number]; r != nil {
 		return r
 	}
-	return st.recalled.byNumber[number]
+	if r := st.recalled.byNumber[number]; r != nil {
+		return r
+	}
+	return st.unpack(number)
 }
 
 // WithKey is as Get, for the job that has a key.
@@ -101,7 +104,7 @@ func (st *Store) Status(now proto.Time, r *Record) job.Status {
 // Begin enters a job that the core has accepted, with a new record as its Tag.
 func (st *Store) Begin(now proto.Time, j *core.Job) {
 	r := Of(j)
-	if len(st.records) > 0 { // listing pages by this time, so it must rise with the number
+	if len(st.records)+len(st.delivered.packed) > 0 { // listing pages by this time, so it must rise with the number
 		now = max(now, st.latest+1)
 	}
 	r.begin(j, now)

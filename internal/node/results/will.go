@@ -91,17 +91,24 @@ func (f *Feed) dismiss(r *Record, why *job.Error) {
 }
 
 // save shares memory with the job, so that must no longer change.
-func (st *Store) save(r *Record) ledger.SavedJob {
-	spec, endedAt := r.job.Spec, int64(0)
-	spec.WaitForWorkers = spec.WaitForWorkers || r.awaitsCaller // for the tasks to come: the heir may still be linking
-	if r.stage != running {
-		spec, endedAt = r.Spec(), st.wall(r.endedAt)
+func (st *Store) save(r *Record) (saved ledger.SavedJob) {
+	st.saveInto(&saved, r)
+	saved.Results = r.log.Clone()
+	return saved
+}
+
+// saveInto fills a zero SavedJob, which is good until the job next changes.
+func (st *Store) saveInto(saved *ledger.SavedJob, r *Record) {
+	r.job.Save(saved)
+	saved.Submitted, saved.Results = st.wall(r.submitted), r.log
+	if r.stage == running {
+		saved.Spec.WaitForWorkers = saved.Spec.WaitForWorkers || r.awaitsCaller // for the tasks to come: the heir may still be linking
+	} else {
+		saved.Spec.Deadline, saved.EndedAt = cmp.Or(r.deadline, saved.Spec.Deadline), st.wall(r.endedAt)
 	}
-	var site *string
 	if standing := r.Standing(); standing.Sited {
-		site = new(standing.Site)
+		saved.Site = new(standing.Site)
 	}
-	return r.job.Save(&ledger.SavedJob{Spec: spec, Submitted: st.wall(r.submitted), EndedAt: endedAt, Results: r.log.Clone(), Site: site})
 }
 
 // Will has the jobs of a frozen owner. It is for the given term, and for workers that may await it.

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"time"
 
+	core "github.com/harrier-sched/harrier/internal/core/owner"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/node/results"
+	"github.com/harrier-sched/harrier/internal/reuse"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -16,13 +18,19 @@ const acceptanceDelay = 2 * time.Millisecond
 
 // clients is an owner's links to its clients.
 type clients struct {
-	node    *daemon.Node
-	cluster *cluster
-	links   map[*clientLink]bool
+	node     *daemon.Node
+	cluster  *cluster
+	links    map[*clientLink]bool
+	accepted []acceptance // in this step
 	// unflushed may have an acceptance waiting, until flushAt.
 	unflushed []*daemon.Peer
 	flushAt   proto.Time
 	parked    []call // about jobs that are being handed over
+}
+
+type acceptance struct {
+	peer *daemon.Peer
+	job  *core.Job
 }
 
 // clientLink is one client.
@@ -85,15 +93,24 @@ func (cs *clients) referParked(heir string) {
 	cs.parked = nil
 }
 
-// acceptWithResults lets a tiny job's acceptance wait a moment for its results, which saves the
+// accept queues the acceptance of a job whose submitter reads its results.
+func (cs *clients) accept(c call, j *core.Job, id string) {
+	cs.node.SendLazily(c.client.peer, &wire.Accepted{Ref: c.ref, Job: id})
+	cs.accepted = append(cs.accepted, acceptance{c.client.peer, j})
+}
+
+// flushAcceptances lets those of tiny jobs wait a moment for their results, which saves the
 // scheduler a write and the client a wake-up.
-func (cs *clients) acceptWithResults(now proto.Time, c call, id string) {
-	p := c.client.peer
-	cs.node.SendLazily(p, &wire.Accepted{Ref: c.ref, Job: id})
-	if !slices.Contains(cs.unflushed, p) {
-		cs.unflushed = append(cs.unflushed, p)
+func (cs *clients) flushAcceptances(now proto.Time, owner *core.Scheduler) {
+	for _, a := range cs.accepted {
+		switch {
+		case !owner.EndsSoon(a.job):
+			cs.node.Flush(a.peer)
+		case !slices.Contains(cs.unflushed, a.peer):
+			cs.unflushed, cs.flushAt = append(cs.unflushed, a.peer), min(cs.flushAt, now+acceptanceDelay)
+		}
 	}
-	cs.flushAt = min(cs.flushAt, now+acceptanceDelay)
+	reuse.Empty(&cs.accepted)
 }
 
 func (cs *clients) tick(now proto.Time) {

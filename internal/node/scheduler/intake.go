@@ -143,13 +143,18 @@ func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 		in.recoverReturned(rec, sub.past)
 		in.core.KeepBlobs(rec.Job(), sub.Spec.Kept, nil, in.out)
 	}
-	if cargo := sub.call.takeCargo(); cargo != nil {
+	cargo := sub.call.takeCargo()
+	if cargo != nil {
 		claims, _ := in.passage.claimsOf(rec.Job().ID)
 		claims.ClaimAll(cargo) // which waits for nobody, since the job has only just begun
 		in.hold(rec, cargo, nil)
 		sub.call.dropLoad()
 	}
-	return in.accept(now, sub, rec)
+	reply := in.accept(now, sub, rec)
+	if reply == nil && sub.past == nil && key == "" && cargo == nil { // it has waited nowhere, so nothing else has it
+		wire.Reuse(sub.Submit)
+	}
+	return reply
 }
 
 // accept is the reply for a job that has started, unless that goes with its results.
@@ -163,10 +168,10 @@ func (in *intake) accept(now proto.Time, sub submission, rec *results.Record) wi
 			Ref: sub.Ref, Movable: sub.Movable, Looking: sub.Looking, Attached: attached, Streamed: sub.Streamed, Relayed: sub.Relayed,
 		}, rec)
 	}
-	if sub.Unread || sub.Spec.Durable || !in.core.EndsSoon(rec.Job()) {
+	if sub.Unread || sub.Spec.Durable {
 		return &wire.Accepted{Job: in.store.ID(rec)}
 	}
-	in.clients.acceptWithResults(now, sub.call, in.store.ID(rec))
+	in.clients.accept(sub.call, rec.Job(), in.store.ID(rec))
 	return nil
 }
 
@@ -253,7 +258,7 @@ func (in *intake) admit(sub submission, weight int) *job.Error {
 func (in *intake) start(now proto.Time, sub submission, weight int) (*results.Record, *job.Error) {
 	rec := results.NewRecord(&sub.Spec, sub.past, weight, sub.keyed)
 	rec.Takes(sub.Tasks)
-	whole := core.Submission{Spec: sub.Spec, Tasks: sub.Tasks, Open: sub.Open, Streamed: sub.Streamed, Tag: rec}
+	whole := core.Submission{Spec: sub.Spec, Tasks: sub.Tasks, Open: sub.Open, Streamed: sub.Streamed, Gathers: true, Tag: rec}
 	var j *core.Job
 	var err *job.Error
 	if sub.past == nil {

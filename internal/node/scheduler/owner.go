@@ -144,6 +144,8 @@ func (o *owner) NextWake() proto.Time {
 
 // Apply implements daemon.Machine.
 func (o *owner) Apply(now proto.Time) {
+	o.core.SendGathered(now, &o.out)
+	o.clients.flushAcceptances(now, o.core)
 	for again := true; again; {
 		o.carryOut(now)
 		o.out.Reset()

@@ -55,7 +55,7 @@ type slot struct {
 // work is an attempt with what it takes to run it.
 type work struct {
 	ctx     *taskContext
-	crowded bool // it may take the last free processor
+	crowded bool // it is a function, and may take the last free processor
 	*core.Attempt
 }
 
@@ -99,7 +99,7 @@ func (ss *slots) start(a *core.Attempt) {
 			s.ctx.shared = ss.supplies.shared.use(a)
 		}
 	}
-	next := work{ctx: s.ctx, Attempt: a, crowded: !a.Tiny() && ss.core.Running() >= processors}
+	next := work{ctx: s.ctx, Attempt: a, crowded: !a.Tiny() && a.Task.Command == nil && ss.core.Running() >= processors}
 	switch {
 	case s.freed == ss.node.Steps():
 		*s.heir = next
