@@ -36,13 +36,13 @@ func (a api) startReading(ctx *fasthttp.RequestCtx, j *client.Job, withOutput bo
 
 // receive waits for results and passes on those that have come, if any. Each is good only during the call.
 func (r *reading) receive(use func(*job.Result)) error {
-	batch, err := r.job.Next(r.present)
-	for i := range batch {
+	err := r.job.Receive(r.present, func(result *job.Result) bool {
 		if !r.withOutput {
-			batch[i].DropOutput()
+			result.DropOutput()
 		}
-		use(&batch[i])
-	}
+		use(result)
+		return true
+	})
 	r.ended = errors.Is(err, io.EOF)
 	switch {
 	case errors.Is(err, session.ErrClosed):
