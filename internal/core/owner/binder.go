@@ -183,7 +183,7 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 		given := &m.tasks[len(m.tasks)-1]
 		given.ID, given.Ahead, given.Task, given.Terms = j.tasks.ID(a), terms.Ahead, *t, common
 		given.Timeout = j.Spec.TimeoutOf(t)
-		if t.Overrides != nil || len(j.Spec.Send)+len(j.Spec.Return) > 0 {
+		if t.Overrides != nil || t.Order != nil || len(j.Spec.Send)+len(j.Spec.Return) > 0 {
 			given.Files = filesOf(j, t)
 			if given.Files != nil {
 				m.bytes += given.Files.Msgsize()

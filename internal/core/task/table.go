@@ -189,9 +189,6 @@ func (t *Table) release(a *Attempt) {
 // Grant binds the next attempt in a group's line to a worker.
 func (t *Table) Grant(now proto.Time, group int, v *fleet.Worker, terms Terms) *Attempt {
 	lead := &t.attempts[t.lines.takeNext(group)]
-	if task := &t.tasks[lead.index]; task.Order != nil && task.Overrides == nil {
-		task.Overrides = &job.Overrides{} // the owner looks for its parents' files only if it has some
-	}
 	a, number := lead, lead.number+1
 	if t.race != nil {
 		a, number = t.race.next(now, lead)
