@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"strings"
 
 	"github.com/valyala/fasthttp"
 )
@@ -31,10 +32,13 @@ var httpJobs = workload{
 
 // bareServerFor answers jobs of so many tasks. It takes the answer from a real cluster, so that the client has as much to read from both.
 func bareServerFor(tasks int) system {
-	return func(l *lab) (cluster, error) { return startBareServer(l, tasks) }
+	return func(l *lab) (cluster, error) { return startBareServer(l, tasks, 0) }
 }
 
-func startBareServer(l *lab, tasks int) (cluster, error) {
+// startHTTPRelay is the floor of a round trip over HTTP. It is for one caller.
+func startHTTPRelay(l *lab) (cluster, error) { return startBareServer(l, 1, workers) }
+
+func startBareServer(l *lab, tasks, echoes int) (cluster, error) {
 	answer, err := answerTo(l, tasks)
 	if l.stopDaemons(); err != nil {
 		return nil, err
@@ -43,7 +47,11 @@ func startBareServer(l *lab, tasks int) (cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	addr, err := l.start(bareServerReady, self, bareServerRole, peerWorker{Answer: string(answer)}.encode())
+	addrs, err := startEchoes(l, self, echoes)
+	if err != nil {
+		return nil, err
+	}
+	addr, err := l.start(bareServerReady, self, bareServerRole, peerWorker{Addr: strings.Join(addrs, " "), Answer: string(answer)}.encode())
 	return newHTTPCaller(addr, l.token), err
 }
 
@@ -63,17 +71,25 @@ func answerTo(l *lab, tasks int) ([]byte, error) {
 	return io.ReadAll(answer)
 }
 
-// serveBare checks the token, and does nothing else.
+// serveBare checks the token, and makes a round trip to one of the addresses if it has any.
 func serveBare(w peerWorker) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
+	next, err := dialRelay(strings.Fields(w.Addr))
+	if err != nil {
+		return err
+	}
+	pass, _ := next.prepare(job{tasks: 1}) // that is its one job
 	bearer, answer := []byte("Bearer "+w.token), []byte(w.Answer)
 	server := &fasthttp.Server{NoDefaultServerHeader: true, NoDefaultDate: true, Handler: func(ctx *fasthttp.RequestCtx) {
 		if subtle.ConstantTimeCompare(ctx.Request.Header.Peek("Authorization"), bearer) == 0 {
 			ctx.SetStatusCode(fasthttp.StatusUnauthorized)
 			return
+		}
+		if len(next.conns) > 0 {
+			exitOn(pass(ctx), 1)
 		}
 		ctx.SetContentType("application/json")
 		ctx.Response.SetBodyRaw(answer)

@@ -28,11 +28,9 @@ func startRelay(between bool) system {
 		if err != nil {
 			return nil, err
 		}
-		addrs := make([]string, workers)
-		for i := range addrs {
-			if addrs[i], err = l.start(bareServerReady, self, relayRole, peerWorker{}.encode()); err != nil {
-				return nil, err
-			}
+		addrs, err := startEchoes(l, self, workers)
+		if err != nil {
+			return nil, err
 		}
 		if between {
 			addr, err := l.start(bareServerReady, self, relayRole, peerWorker{Addr: strings.Join(addrs, " ")}.encode())
@@ -43,6 +41,14 @@ func startRelay(between bool) system {
 		}
 		return dialRelay(addrs)
 	}
+}
+
+func startEchoes(l *lab, self string, count int) (addrs []string, err error) {
+	addrs = make([]string, count)
+	for i := 0; i < count && err == nil; i++ {
+		addrs[i], err = l.start(bareServerReady, self, relayRole, peerWorker{}.encode())
+	}
+	return addrs, err
 }
 
 func dialRelay(addrs []string) (*relay, error) {

@@ -23,7 +23,7 @@ var roundTrips = workload{
 		{name: "a bare echo, two hops", beside: "NATS", measure: warm(startRelay(false), roundTrip), rounds: 15},
 		{name: "Harrier, HTTP", beside: "NATS", measure: warm(startHTTP, roundTrip), rounds: 5},
 		{name: "Harrier, HTTP" + fastClient, beside: "NATS", measure: warm(withFastClient(startHTTP), roundTrip), rounds: 5},
-		{name: bareServer, beside: "NATS", measure: warm(bareServerFor(1), roundTrip), rounds: 5},
+		{name: "a bare relay behind fasthttp", beside: "NATS", measure: warm(startHTTPRelay, roundTrip), rounds: 5},
 		{name: "asynq", beside: "NATS", measure: warm(startAsynq, roundTrip), rounds: 3},
 		{name: "Harrier, TLS", beside: "NATS, TLS", measure: warm(withTLS(harrierWith()), roundTrip), rounds: 5},
 		{name: "NATS, TLS", measure: warm(withTLS(startNATS), roundTrip), rounds: 5},
