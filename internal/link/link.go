@@ -43,6 +43,7 @@ type Link struct {
 	pending  []byte
 	idle     []byte   // an empty buffer, which becomes the next pending
 	bulk     [][]byte // frames that wait behind pending
+	due      bool     // pending has been flushed
 	writing  bool     // someone has the socket, and will look at pending again
 	borrowed bool     // what is being written is a bulk frame
 	closing  bool
@@ -99,7 +100,8 @@ func (l *Link) Flush() { l.flush(true) }
 func (l *Link) flush(here bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.writing || l.err != nil || len(l.pending)+len(l.bulk) == 0 {
+	l.due = len(l.pending) > 0
+	if l.writing || l.err != nil || !l.moreIsDue() {
 		return
 	}
 	l.writing = true
@@ -109,13 +111,16 @@ func (l *Link) flush(here bool) {
 		buf, gone = l.offer(buf)
 		l.mu.Lock()
 	}
-	if gone && len(l.pending)+len(l.bulk) == 0 {
+	if gone && !l.moreIsDue() {
 		l.recycle(buf)
 		l.stopWriting()
 	} else if l.err == nil {
 		l.startWriter(buf)
 	}
 }
+
+// moreIsDue leaves out what has been sent since the last flush. A writer that took each message as it came would never gather any.
+func (l *Link) moreIsDue() bool { return l.due || len(l.bulk) > 0 || l.closing && len(l.pending) > 0 }
 
 // offer writes what it can without waiting, and returns what the writer must still send.
 func (l *Link) offer(buf []byte) (rest []byte, gone bool) {
@@ -147,7 +152,7 @@ func (l *Link) take() (buf []byte) {
 		buf, l.bulk[0], l.bulk = l.bulk[0], nil, l.bulk[1:]
 		return buf
 	}
-	buf, l.pending, l.idle = l.pending, l.idle, nil
+	buf, l.pending, l.idle, l.due = l.pending, l.idle, nil, false
 	return buf
 }
 
@@ -182,7 +187,7 @@ func (l *Link) written(buf []byte, err error) (next []byte, more bool) {
 	if err != nil {
 		l.fail(err)
 	}
-	if l.err != nil || len(l.pending)+len(l.bulk) == 0 {
+	if l.err != nil || !l.moreIsDue() {
 		l.stopWriting()
 		return nil, false
 	}
@@ -234,7 +239,7 @@ func (l *Link) fail(cause error) {
 	if l.closing {
 		cause = net.ErrClosed
 	}
-	l.err, l.closing, l.pending, l.bulk = cause, true, nil, nil
+	l.err, l.closing, l.pending, l.bulk, l.due = cause, true, nil, nil, false
 	_ = l.socket.Close()
 }
 

@@ -114,9 +114,9 @@ func (v *Worker) LongShare() float64 {
 }
 
 // CountGranted counts one of this scheduler's attempts in, or with -1 out.
-func (v *Worker) CountGranted(long bool, by int) {
+func (v *Worker) CountGranted(inShortSlot bool, by int) {
 	v.granted += by
-	if !long {
+	if inShortSlot {
 		v.shortAttempts += by
 	}
 }
@@ -130,7 +130,7 @@ func (v *Worker) Granted() int { return v.granted }
 // Attempts also counts those that are stopping.
 func (v *Worker) Attempts() int { return v.granted + v.stopping }
 
-// ShortAttempts is the granted attempts that are not long, and so do not show in LongSlots.
+// ShortAttempts is the granted attempts that take a slot and are not long, and so do not show in LongSlots.
 func (v *Worker) ShortAttempts() int { return v.shortAttempts }
 
 // DeclaredSpeed is the speed that it was started with.

@@ -143,6 +143,14 @@ func (b *binder) allTiny(j *Job) bool {
 	return !slices.ContainsFunc(j.groups.all, func(g *group) bool { return !b.tiny(g) })
 }
 
+// batchOf is how many of a job's tasks a slot gets at once, if they are all alike.
+func (b *binder) batchOf(j *Job) int {
+	if len(j.groups.all) != 1 {
+		return 0
+	}
+	return b.perSlot(j.groups.all[0])
+}
+
 // perSlot is how many tasks a slot gets at once.
 func (b *binder) perSlot(g *group) int {
 	switch j := g.job; {

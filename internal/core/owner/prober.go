@@ -145,7 +145,7 @@ func (p *prober) round(now proto.Time, g *group, tasks int, carry bool, out *Out
 			general := min(d.carried-d.lent, g.Pool().PlacesIn(v, v.General()))
 			room := proto.Room{Slots: d.carried, Stated: d.carried, General: general, Pilots: general + min(d.lent, v.LendsTo(proto.PilotLane))}
 			message.Tasks, _ = p.binder.bind(now, b, v, room, proto.Offer{Room: room.Times(g.Kind().Width()), Free: v.Info.Resources}, false, nil)
-			p.calm += d.carried
+			p.calm += max(d.carried, len(message.Tasks))
 		}
 		out.Send(v.ID, message)
 	}

@@ -101,7 +101,7 @@ func (c *recount) job(j *Job) {
 		for _, a := range slices.DeleteFunc(granted, func(a *task.Attempt) bool { return a.State() != task.Granted }) {
 			c.mustAwait(a.Worker())
 			site(a.Worker())
-			if !a.Terms().Long() {
+			if !a.Terms().Long() && !a.Terms().Ahead {
 				c.short[a.Worker()]++
 			}
 			if !a.Terms().Ahead {

@@ -38,6 +38,8 @@ type Scheduler struct {
 	sweeper    sweeper
 	policy     *policy
 	policies   *policies
+
+	gatherRoom int // how many more tasks could share a slot with the jobs that have gathered
 }
 
 // Configure adopts other settings. If the policy differs, the shell must drop the links to the
@@ -51,11 +53,23 @@ func (s *Scheduler) Configure(now proto.Time, settings proto.Settings, out *Outb
 // Submit accepts a job, unless it has a task that no worker could run.
 func (s *Scheduler) Submit(now proto.Time, sub Submission, out *Outbox) (*Job, *job.Error) {
 	s.sweeper.sweepIfDue()
+	if len(sub.Tasks) > s.gatherRoom { // or their message would also leave a reservation for it, to no purpose
+		s.SendGathered(now, out)
+	}
+	first := len(s.jobs.touched) == 0
 	j, err := s.admission.submit(now, &sub, out)
-	if err == nil && (!sub.Gathers || !s.binder.allTiny(j)) {
+	if err != nil {
+		return nil, err
+	}
+	batch := s.binder.batchOf(j)
+	if first {
+		s.gatherRoom = batch
+	}
+	s.gatherRoom = min(s.gatherRoom, batch) - len(sub.Tasks)
+	if !sub.Gathers || s.gatherRoom <= 0 {
 		s.upkeep.endEvent(now, out)
 	}
-	return j, err
+	return j, nil
 }
 
 // SendGathered seeks slots for the tiny jobs that have come together, so that they share a slot and a message, as one job's tasks would.

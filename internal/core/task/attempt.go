@@ -46,6 +46,9 @@ type Terms struct {
 // Long reports whether its worker counts it as long.
 func (t Terms) Long() bool { return t.Lane == proto.LongLane || t.Overdue }
 
+// InShortSlot reports whether it is not long, and has a slot of its own.
+func (t Terms) InShortSlot() bool { return !t.Long() && !t.Ahead }
+
 // Attempt is a task's latest try, or its next. The same value is used again for each retry, and keeps the tallies.
 // A pointer to one is good until the table next changes.
 type Attempt struct {

@@ -206,12 +206,12 @@ func (t *Table) Grant(now proto.Time, group int, v *fleet.Worker, terms Terms) *
 
 func (t *Table) bind(a *Attempt, v *fleet.Worker) {
 	a.bind(v)
-	v.CountGranted(a.terms.Long(), 1)
+	v.CountGranted(a.terms.InShortSlot(), 1)
 	t.cfg.Job.Hold(a, 1)
 }
 
 func (t *Table) unbind(a *Attempt) {
-	a.worker.CountGranted(a.terms.Long(), -1)
+	a.worker.CountGranted(a.terms.InShortSlot(), -1)
 	t.cfg.Job.Hold(a, -1)
 	a.unbind()
 }
