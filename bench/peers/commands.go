@@ -21,7 +21,7 @@ var commands = workload{
 			return launcherRate(l, l.program("harrier"), "run", "-j", "16", "--")
 		}},
 		{name: "xargs", measure: func(l *lab) ([]float64, error) { return launcherRate(l, "xargs", "-P16", "-n1") }},
-		{name: "Harrier, through a cluster", beside: "xargs", measure: on(harrierWith(), commandRate), rounds: 5},
+		{name: "Harrier, through a cluster", beside: "xargs", measure: on(harrierWith(), commandRate)},
 		{name: "NATS", beside: "xargs", measure: on(startNATS, commandRate), rounds: 3},
 		{name: "asynq", beside: "xargs", measure: on(startAsynq, commandRate), rounds: 3},
 		{name: "GNU parallel", beside: "xargs", rounds: 1, measure: func(l *lab) ([]float64, error) {

@@ -9,12 +9,12 @@ import (
 )
 
 var graphs = workload{
-	name: "graphs", rounds: 3, lasts: 10 * time.Minute, figures: []string{"time, s"}, details: []string{"the scheduler's peak RSS, MB"},
+	name: "graphs", rounds: 7, lasts: 10 * time.Minute, figures: []string{"time, s"}, details: []string{"the scheduler's peak RSS, MB"},
 	sides: []side{
 		{name: "1,000,000 in a fan-in", beside: "100,000 in a fan-in", measure: largeGraph(fanInOf, 1_000_000)},
 		{name: "100,000 in a fan-in", measure: largeGraph(fanInOf, 100_000)},
-		{name: "1,000,000 in a chain", beside: "100,000 in a chain", measure: largeGraph(chainOf, 1_000_000)},
-		{name: "100,000 in a chain", measure: largeGraph(chainOf, 100_000)},
+		{name: "1,000,000 in a chain", beside: "100,000 in a chain", measure: largeGraph(chainOf, 1_000_000), rounds: 1},
+		{name: "100,000 in a chain", measure: largeGraph(chainOf, 100_000), rounds: 1},
 	},
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 var million = workload{
-	name: "million", rounds: 9, figures: []string{"time, s"}, details: []string{"the scheduler's peak RSS, MB"},
+	name: "million", rounds: 5, figures: []string{"time, s"}, details: []string{"the scheduler's peak RSS, MB"},
 	sides: []side{
 		{name: "1,000,000 through Go", beside: "100,000 through Go", measure: on(harrierWith(), largeJob(1_000_000))},
 		{name: "100,000 through Go", measure: on(harrierWith(), largeJob(100_000))},

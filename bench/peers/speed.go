@@ -14,13 +14,13 @@ const (
 )
 
 var roundTrips = workload{
-	name: "round-trip", rounds: 61, figures: []string{"p50, ms", "p99, ms"},
+	name: "round-trip", rounds: 15, figures: []string{"p50, ms", "p99, ms"},
 	sides: []side{
 		{name: "Harrier", beside: "NATS", measure: warm(harrierWith(), roundTrip)},
 		{name: "NATS", measure: warm(startNATS, roundTrip)},
 		{name: "Harrier, scheduler embedded", beside: "NATS", measure: warm(startEmbedded, roundTrip)},
-		{name: "a bare relay, four hops", beside: "NATS", measure: warm(startRelay(true), roundTrip), rounds: 15},
-		{name: "a bare echo, two hops", beside: "NATS", measure: warm(startRelay(false), roundTrip), rounds: 15},
+		{name: "a bare relay, four hops", beside: "NATS", measure: warm(startRelay(true), roundTrip), rounds: 5},
+		{name: "a bare echo, two hops", beside: "NATS", measure: warm(startRelay(false), roundTrip), rounds: 5},
 		{name: "Harrier, HTTP", beside: "NATS", measure: warm(startHTTP, roundTrip), rounds: 5},
 		{name: "Harrier, HTTP" + fastClient, beside: "NATS", measure: warm(withFastClient(startHTTP), roundTrip), rounds: 5},
 		{name: "a bare relay behind fasthttp", beside: "NATS", measure: warm(startHTTPRelay, roundTrip), rounds: 5},
@@ -33,7 +33,7 @@ var roundTrips = workload{
 var inHundreds, oneByOne = noopRate(jobsOutstanding, jobSize), noopRate(oneTaskCallers, 1)
 
 var noops = workload{
-	name: "no-ops", rounds: 61, figures: []string{"no-ops a second"},
+	name: "no-ops", rounds: 15, figures: []string{"no-ops a second"},
 	sides: []side{
 		{name: "Harrier", beside: "NATS", measure: warm(harrierWith(), inHundreds)},
 		{name: "NATS", measure: warm(startNATS, inHundreds)},
@@ -47,11 +47,11 @@ var noops = workload{
 }
 
 var oneTaskJobs = workload{
-	name: "one-task-jobs", rounds: 5, figures: []string{"jobs a second"},
+	name: "one-task-jobs", rounds: 15, figures: []string{"jobs a second"},
 	sides: []side{
 		{name: "Harrier", beside: "NATS", measure: warm(harrierWith(), oneByOne)},
 		{name: "NATS", measure: warm(startNATS, oneByOne)},
-		{name: "Harrier, HTTP", beside: "NATS", measure: warm(startHTTP, oneByOne)},
+		{name: "Harrier, HTTP", beside: "NATS", measure: warm(startHTTP, oneByOne), rounds: 5},
 	},
 }
 
