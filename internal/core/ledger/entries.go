@@ -104,8 +104,6 @@ type SavedJob struct {
 	// These are never true of a durable job.
 	Open     bool // tasks may still be added
 	Streamed bool // a client takes all of its output
-
-	tries map[int]Try
 }
 
 // Archive is the summary of a batch of ended jobs that is in the store. Its times are Unix nanoseconds.

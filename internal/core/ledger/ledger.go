@@ -17,7 +17,13 @@ type Ledger struct {
 	LastArchive int
 	Retries     Retries
 	archives    []Archive
-	jobs        map[proto.JobID]*SavedJob
+	jobs        map[proto.JobID]*keptJob
+}
+
+// keptJob is a job that entries still change.
+type keptJob struct {
+	SavedJob
+	tries map[int]Try
 }
 
 // NextBatch takes entries from the front, up to a size that replicates quickly.
@@ -59,7 +65,7 @@ func (l *Ledger) Apply(b *Batch) error {
 	return nil
 }
 
-func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
+func (j *keptJob) apply(at int64, e *Entry) (fits bool) {
 	switch e.Kind {
 	case Added:
 		j.Tasks = append(j.Tasks, e.Data)
@@ -71,16 +77,16 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 	case Outlined:
 		j.addPack(job.Pack{First: e.Number, Data: e.Data})
 	case Tried:
-		if e.Try == nil || !j.Unfinished(e.Try.Index) {
+		if e.Try == nil || !Unfinished(&j.SavedJob, e.Try.Index) {
 			return false
 		}
 		j.tries[e.Try.Index] = *e.Try
 	case TaskEnded:
 		r := e.Result
-		if r == nil || !j.Unfinished(r.Index) {
+		if r == nil || !Unfinished(&j.SavedJob, r.Index) {
 			return false
 		}
-		j.markEnded(r.Index, r.State)
+		markEnded(&j.SavedJob, r.Index, r.State)
 		delete(j.tries, r.Index)
 		j.Counts.Add(r.State)
 		if e.Task != nil && r.State != job.Succeeded {
@@ -119,7 +125,7 @@ func (j *SavedJob) apply(at int64, e *Entry) (fits bool) {
 }
 
 // addPack starts afresh at the first task, since a leader may have gone between a job's packs and its end.
-func (j *SavedJob) addPack(pack job.Pack) {
+func (j *keptJob) addPack(pack job.Pack) {
 	if pack.First == 0 {
 		j.Outline.Packs = nil
 	}
@@ -127,14 +133,14 @@ func (j *SavedJob) addPack(pack job.Pack) {
 }
 
 // Unfinished reports whether the job has a task at an index, without a result.
-func (j *SavedJob) Unfinished(index int) bool {
+func Unfinished(j *SavedJob, index int) bool {
 	return !j.State.Ended() && index >= 0 && index < j.Counts.Total && !bit(j.Ended, index)
 }
 
 // HasSucceeded reports whether a task of an unfinished job has.
-func (j *SavedJob) HasSucceeded(index int) bool { return bit(j.Succeeded, index) }
+func HasSucceeded(j *SavedJob, index int) bool { return bit(j.Succeeded, index) }
 
-func (j *SavedJob) markEnded(index int, state job.State) {
+func markEnded(j *SavedJob, index int, state job.State) {
 	setBit(j.Ended, index)
 	if state == job.Succeeded {
 		setBit(j.Succeeded, index)
@@ -146,11 +152,11 @@ func setBit(bits []byte, index int) { bits[index/8] |= 1 << (index % 8) }
 func bit(bits []byte, index int) bool { return bits[index/8]&(1<<(index%8)) != 0 }
 
 // Put enters a job, as from a snapshot.
-func (l *Ledger) Put(j SavedJob) {
+func (l *Ledger) Put(saved SavedJob) {
 	if l.jobs == nil {
-		l.jobs = map[proto.JobID]*SavedJob{}
+		l.jobs = map[proto.JobID]*keptJob{}
 	}
-	j.tries = map[int]Try{}
+	j := keptJob{saved, map[int]Try{}}
 	for _, try := range j.Tries {
 		j.tries[try.Index] = try
 	}
@@ -162,9 +168,9 @@ func (l *Ledger) Put(j SavedJob) {
 func (l *Ledger) Jobs() []SavedJob {
 	jobs := make([]SavedJob, 0, len(l.jobs))
 	for _, id := range slices.Sorted(maps.Keys(l.jobs)) {
-		j := *l.jobs[id]
-		j.Tries = slices.SortedFunc(maps.Values(j.tries), func(a, b Try) int { return cmp.Compare(a.Index, b.Index) })
-		j.Ended, j.Succeeded, j.Results, j.tries = slices.Clone(j.Ended), slices.Clone(j.Succeeded), j.Results.Clone(), nil
+		j := l.jobs[id].SavedJob
+		j.Tries = slices.SortedFunc(maps.Values(l.jobs[id].tries), func(a, b Try) int { return cmp.Compare(a.Index, b.Index) })
+		j.Ended, j.Succeeded, j.Results = slices.Clone(j.Ended), slices.Clone(j.Succeeded), j.Results.Clone()
 		j.Setbacks.Data = slices.Clip(j.Setbacks.Data)
 		jobs = append(jobs, j)
 	}

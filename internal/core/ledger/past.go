@@ -16,7 +16,7 @@ func FromPast(tasks []job.Task, past *job.Past, stopped int) *SavedJob {
 		if state == job.Pending {
 			continue
 		}
-		saved.markEnded(index, state)
+		markEnded(saved, index, state)
 		if state != job.Succeeded {
 			saved.Setbacks.Add(index, state, &tasks[index])
 		}

@@ -77,7 +77,7 @@ func EncodeTasks(tasks []job.Task, hasEnded func(index int) bool) (encoded [][]b
 }
 
 // DecodeTasks is the tasks of a job that has not ended.
-func (j *SavedJob) DecodeTasks() (tasks []job.Task, err error) {
+func DecodeTasks(j *SavedJob) (tasks []job.Task, err error) {
 	tasks = make([]job.Task, 0, j.Counts.Total)
 	for _, data := range j.Tasks {
 		for len(data) > 0 {

@@ -73,7 +73,7 @@ func (r *resumer) resume(now proto.Time, wall int64, saved *ledger.SavedJob, out
 		return Ended(arrival, saved, nil), nil
 	}
 	j := fromSaved(arrival, saved)
-	tasks, err := saved.DecodeTasks()
+	tasks, err := ledger.DecodeTasks(saved)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +147,7 @@ func (r *resumer) restore(now proto.Time, j *Job, tasks []job.Task, saved *ledge
 		j.held.spent = j.Spec.QoS.Budget * float64(saved.Results.Count) / float64(j.Counts.Total)
 	}
 	for index := 0; len(j.Setbacks.Products) > 0 && index < len(tasks); index++ {
-		if products := r.jobs.supply.productsOf(j); saved.Unfinished(index) {
+		if products := r.jobs.supply.productsOf(j); ledger.Unfinished(saved, index) {
 			products.Use(&tasks[index])
 		}
 	}

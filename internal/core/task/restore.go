@@ -49,18 +49,18 @@ func (r Restorer) Finish(now proto.Time) {
 	t := r.table
 	var failed []int
 	for index := 0; t.IsGraph() && index < len(t.attempts); index++ {
-		if r.saved.HasSucceeded(index) {
+		if ledger.HasSucceeded(r.saved, index) {
 			for _, child := range t.cfg.Graph.Children(index) {
 				t.cfg.Graph.Parents[child]--
 			}
-		} else if !r.saved.Unfinished(index) {
+		} else if !ledger.Unfinished(r.saved, index) {
 			failed = append(failed, index)
 		}
 	}
 	t.cfg.Job.Unblocking(nil)
 	for index := range t.attempts {
 		switch a := &t.attempts[index]; {
-		case !r.saved.Unfinished(index):
+		case !ledger.Unfinished(r.saved, index):
 			a.end()
 		case a.state == Idle:
 			t.cfg.Summary.Counts.Pending++

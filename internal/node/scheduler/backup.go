@@ -98,7 +98,7 @@ func (c *storeCheck) checkSent(id string, j *ledger.SavedJob) error {
 		return nil
 	}
 	holder, checked := keeper.SentHolder(id), map[job.Blob]bool{}
-	tasks, err := j.DecodeTasks()
+	tasks, err := ledger.DecodeTasks(j)
 	if shared := j.Spec.SharedBlob; err == nil && shared != nil {
 		err = c.checkBlob(store.BlobIn(holder, shared.Ref), shared.Size)
 	}
