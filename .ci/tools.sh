@@ -10,7 +10,7 @@ debian_packages=(
 	curl iproute2 jq nftables                                      # test hosts
 	dropbear-bin openssh-client openssh-sftp-server procps systemd # the deployment guide
 	chromium chromium-driver prometheus                            # the web page and the metrics
-	parallel redis-server                                          # peers to compare with
+	parallel redis-server rsync                                    # peers to compare with
 )
 if command -v micromamba >/dev/null; then
 	export PYTHON=$cache/python-3.12/bin/python

@@ -73,7 +73,8 @@ func TestTransfersAgreeWithGNUParallel(t *testing.T) {
 		t.Skip("GNU parallel is not installed")
 	}
 	// The stand-in for ssh runs the command here, in a folder that is as good as another machine's home.
-	u.save("ssh", "#!/bin/sh\nshift; [ \"$1\" != -- ] || shift\ncd \"$FAR\" && exec sh -c \"$*\"\n")
+	// Like sshd it sets SHELL, without which GNU parallel runs nothing.
+	u.save("ssh", "#!/bin/sh\nshift; [ \"$1\" != -- ] || shift\ncd \"$FAR\" && SHELL=/bin/sh exec sh -c \"$*\"\n")
 	var script strings.Builder
 	script.WriteString(`chmod +x ssh; mkdir -p start/foo start/logs; cd start
 		echo input >input_file; echo common >common_file; seq 9 >foo/bar.txt; echo one | gzip >logs/a.gz; echo two | gzip >logs/b.gz; cd ..

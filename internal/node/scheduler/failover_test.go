@@ -28,8 +28,11 @@ func startPair(t *testing.T) pair {
 	t.Helper()
 	p := pair{first: startScheduler(t, Config{}), gate: newGate()}
 	p.second = startScheduler(t, Config{Config: daemon.Config{Join: []string{p.first.Addr()}}})
-	startWorker(t, p.first, worker.Config{Slots: 3, Funcs: p.gate.Funcs()})
-	<-p.first.Node.When(func() bool { return len(p.first.own.cluster.others) == 1 })
+	w := startWorker(t, p.first, worker.Config{Slots: 3, Funcs: p.gate.Funcs()})
+	// Either scheduler may be the one that stays, so each must know everybody.
+	for _, s := range []*Scheduler{p.first, p.second} {
+		<-s.Node.When(func() bool { return len(s.own.cluster.others) == 1 && s.Node.Linked(w.Node.ID) })
+	}
 	p.client = Dial(t, p.first)
 	return p
 }
@@ -146,7 +149,6 @@ func TestNewJobsAvoidADrainingScheduler(t *testing.T) {
 
 func TestKeyGivesOneJobThroughAnyScheduler(t *testing.T) {
 	p := startPair(t)
-	<-p.second.Node.When(func() bool { return len(p.second.own.cluster.others) == 1 })
 	close(p.gate.Open)
 	const keys = 20
 	tasks := Repeat(2, job.Task{Func: "gate"})
@@ -171,7 +173,6 @@ func TestKeyGivesOneJobThroughAnyScheduler(t *testing.T) {
 
 func TestKeyedJobOutlivesItsCallerAndItsKeeper(t *testing.T) {
 	p := startPair(t)
-	<-p.second.Node.When(func() bool { return len(p.second.own.cluster.others) == 1 })
 	spec := job.Spec{Key: "k"}
 	tasks := Repeat(1, job.Task{Func: "gate"})
 	hungUp := Must(p.client.Submit(t.Context(), spec, tasks, client.Options{Attached: true}))(t)

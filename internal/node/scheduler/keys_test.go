@@ -150,7 +150,6 @@ func TestJobIsNotRepeatedWhenItsLinkBreaksBeforeTheAnswer(t *testing.T) {
 	for name, key := range map[string]string{"a fresh key": "fresh", "no key": ""} {
 		t.Run(name, func(t *testing.T) {
 			p := startPair(t)
-			<-p.second.Node.When(func() bool { return len(p.second.own.cluster.others) == 1 })
 			Must(p.client.Workers(t.Context()))(t) // the reply follows the news of the second scheduler
 			dropAcceptance(p.first)
 			j := Must(p.client.Submit(t.Context(), job.Spec{Key: key}, Repeat(2, job.Task{Func: "gate"}), client.Options{FreshKey: key != ""}))(t)
