@@ -26,7 +26,10 @@ const MaxShown = 20
 
 // Why tasks wait.
 const (
-	WaitAfter      = "after"       // for their parents
+	WaitAfter      = "after"      // for their parents
+	WaitAfterJobs  = "after_jobs" // for the jobs that theirs comes after
+	WaitDelay      = "delay"
+	WaitRetryDelay = "retry_delay"
 	WaitPaused     = "paused"      // for a reader of the results
 	WaitMaxRunning = "max_running" // for the job's own tasks
 	WaitTenantCap  = "tenant_cap"

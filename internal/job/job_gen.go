@@ -1400,6 +1400,106 @@ func (z Forecast) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Hold) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 5
+	o = append(o, 0x95)
+	o = msgp.AppendString(o, z.Reason)
+	o = msgp.AppendInt(o, z.Tasks)
+	o = msgp.AppendDuration(o, z.Left)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Jobs)))
+	for za0001 := range z.Jobs {
+		o = msgp.AppendString(o, z.Jobs[za0001])
+	}
+	o = msgp.AppendString(o, z.Broken)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Hold) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Reason, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Reason")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Tasks, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tasks")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Left, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Left")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Jobs")
+			return
+		}
+		if cap(z.Jobs) >= int(zb0002) {
+			z.Jobs = (z.Jobs)[:zb0002]
+		} else {
+			z.Jobs = make([]string, zb0002)
+		}
+		for za0001 := range z.Jobs {
+			z.Jobs[za0001], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Jobs", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Broken, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Broken")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Hold) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.Reason) + msgp.IntSize + msgp.DurationSize + msgp.ArrayHeaderSize
+	for za0001 := range z.Jobs {
+		s += msgp.StringPrefixSize + len(z.Jobs[za0001])
+	}
+	s += msgp.StringPrefixSize + len(z.Broken)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Log) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 4
@@ -1718,8 +1818,8 @@ func (z *Made) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Memo) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
+	// array header, size 6
+	o = append(o, 0x96)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Tries)))
 	for za0001 := range z.Tries {
 		o, err = z.Tries[za0001].MarshalMsg(o)
@@ -1739,6 +1839,10 @@ func (z *Memo) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendString(o, *z.Site)
 	}
 	o = msgp.AppendFloat64(o, z.Spent)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Met)))
+	for za0003 := range z.Met {
+		o = msgp.AppendInt(o, z.Met[za0003])
+	}
 	return
 }
 
@@ -1828,6 +1932,27 @@ func (z *Memo) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0004 uint32
+		zb0004, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Met")
+			return
+		}
+		if cap(z.Met) >= int(zb0004) {
+			z.Met = (z.Met)[:zb0004]
+		} else {
+			z.Met = make([]int, zb0004)
+		}
+		for za0003 := range z.Met {
+			z.Met[za0003], bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Met", za0003)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1852,7 +1977,7 @@ func (z *Memo) Msgsize() (s int) {
 	} else {
 		s += msgp.StringPrefixSize + len(*z.Site)
 	}
-	s += msgp.Float64Size
+	s += msgp.Float64Size + msgp.ArrayHeaderSize + (len(z.Met) * (msgp.IntSize))
 	return
 }
 
@@ -3292,8 +3417,8 @@ func (z *Setbacks) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 36
-	o = append(o, 0xdc, 0x0, 0x24)
+	// array header, size 37
+	o = append(o, 0xdc, 0x0, 0x25)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -3393,6 +3518,15 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 		o = append(o, 0x92)
 		o = msgp.AppendBytes(o, (z.Kept[za0008].Ref)[:])
 		o = msgp.AppendInt64(o, z.Kept[za0008].Size)
+	}
+	if z.Timing == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Timing.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Timing")
+			return
+		}
 	}
 	return
 }
@@ -3961,6 +4095,25 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Timing = nil
+		} else {
+			if z.Timing == nil {
+				z.Timing = new(Timing)
+			}
+			bts, err = z.Timing.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Timing")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -4009,6 +4162,11 @@ func (z *Spec) Msgsize() (s int) {
 		s += 1 + msgp.ArrayHeaderSize + (32 * (msgp.ByteSize)) + msgp.Int64Size
 	}
 	s += msgp.StringPrefixSize + len(z.FirstID) + msgp.ArrayHeaderSize + (len(z.Kept) * (10 + (32 * (msgp.ByteSize)) + msgp.Int64Size))
+	if z.Timing == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Timing.Msgsize()
+	}
 	return
 }
 
@@ -4123,8 +4281,8 @@ func (z State) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 18
-	o = append(o, 0xdc, 0x0, 0x12)
+	// array header, size 19
+	o = append(o, 0xdc, 0x0, 0x13)
 	o = msgp.AppendString(o, z.ID)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendUint8(o, uint8(z.State))
@@ -4155,6 +4313,15 @@ func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendString(o, z.RetriedAs)
 	o = msgp.AppendInt(o, z.Suspended)
 	o = msgp.AppendInt(o, z.Awaiting)
+	if z.Hold == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Hold.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Hold")
+			return
+		}
+	}
 	return
 }
 
@@ -4360,6 +4527,25 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Hold = nil
+		} else {
+			if z.Hold == nil {
+				z.Hold = new(Hold)
+			}
+			bts, err = z.Hold.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Hold")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -4381,6 +4567,11 @@ func (z *Status) Msgsize() (s int) {
 		s += 1 + msgp.DurationSize + msgp.DurationSize + msgp.Float64Size
 	}
 	s += msgp.StringPrefixSize + len(z.Command) + msgp.StringPrefixSize + len(z.RetryOf) + msgp.StringPrefixSize + len(z.FirstJob) + msgp.StringPrefixSize + len(z.RetriedAs) + msgp.IntSize + msgp.IntSize
+	if z.Hold == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Hold.Msgsize()
+	}
 	return
 }
 
@@ -4593,10 +4784,156 @@ func (z *TaskStatus) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
+func (z *Timing) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 6
 	o = append(o, 0x96)
+	o = msgp.AppendDuration(o, z.Delay)
+	if z.RetryDelay == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendDuration(o, *z.RetryDelay)
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.AfterJobs)))
+	for za0001 := range z.AfterJobs {
+		o = msgp.AppendString(o, z.AfterJobs[za0001])
+	}
+	o = msgp.AppendDuration(o, z.Waited)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Met)))
+	for za0002 := range z.Met {
+		o = msgp.AppendInt(o, z.Met[za0002])
+	}
+	o = msgp.AppendString(o, z.Broken)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Timing) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Delay, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Delay")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.RetryDelay = nil
+		} else {
+			if z.RetryDelay == nil {
+				z.RetryDelay = new(time.Duration)
+			}
+			*z.RetryDelay, bts, err = msgp.ReadDurationBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "RetryDelay")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "AfterJobs")
+			return
+		}
+		if cap(z.AfterJobs) >= int(zb0002) {
+			z.AfterJobs = (z.AfterJobs)[:zb0002]
+		} else {
+			z.AfterJobs = make([]string, zb0002)
+		}
+		for za0001 := range z.AfterJobs {
+			z.AfterJobs[za0001], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "AfterJobs", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Waited, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Waited")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Met")
+			return
+		}
+		if cap(z.Met) >= int(zb0003) {
+			z.Met = (z.Met)[:zb0003]
+		} else {
+			z.Met = make([]int, zb0003)
+		}
+		for za0002 := range z.Met {
+			z.Met[za0002], bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Met", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Broken, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Broken")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Timing) Msgsize() (s int) {
+	s = 1 + msgp.DurationSize
+	if z.RetryDelay == nil {
+		s += msgp.NilSize
+	} else {
+		s += msgp.DurationSize
+	}
+	s += msgp.ArrayHeaderSize
+	for za0001 := range z.AfterJobs {
+		s += msgp.StringPrefixSize + len(z.AfterJobs[za0001])
+	}
+	s += msgp.DurationSize + msgp.ArrayHeaderSize + (len(z.Met) * (msgp.IntSize)) + msgp.StringPrefixSize + len(z.Broken)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 7
+	o = append(o, 0x97)
 	o = msgp.AppendInt(o, z.Index)
 	o = msgp.AppendInt(o, z.Attempts)
 	o = msgp.AppendInt(o, z.Failures)
@@ -4606,6 +4943,7 @@ func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendInt(o, z.Blamed)
 	o = msgp.AppendDuration(o, z.Seclusion)
+	o = msgp.AppendDuration(o, z.Pause)
 	return
 }
 
@@ -4679,6 +5017,14 @@ func (z *Try) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Pause, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Pause")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -4697,7 +5043,7 @@ func (z *Try) Msgsize() (s int) {
 	for za0001 := range z.LostOn {
 		s += msgp.StringPrefixSize + len(z.LostOn[za0001])
 	}
-	s += msgp.IntSize + msgp.DurationSize
+	s += msgp.IntSize + msgp.DurationSize + msgp.DurationSize
 	return
 }
 

@@ -8,7 +8,7 @@ import "time"
 // at any moment. The job's tasks come with it, except those that have succeeded.
 type Past struct {
 	States []byte        // the State of each task: Pending, or how it ended
-	Age    time.Duration // since it was first accepted, if it has a deadline
+	Age    time.Duration // since it was first accepted, if it has a deadline or a delay
 	Memo   Memo
 	// FailuresDropped says that only the pending tasks come with it, as the others were too many to keep.
 	FailuresDropped bool
@@ -27,6 +27,7 @@ type Memo struct {
 	Cancelled      bool    // the whole job
 	Site           *string // the value of the label that it keeps together on
 	Spent          float64 // of its budget
+	Met            []int   // as in Timing
 }
 
 // Try is what a task with no result has used up.
@@ -38,6 +39,7 @@ type Try struct {
 	LostOn    []string
 	Blamed    int
 	Seclusion time.Duration
+	Pause     time.Duration // how long it has yet to wait for its next attempt
 }
 
 // Brings reports whether the task at an index comes with the job.
@@ -78,7 +80,7 @@ func (p *Past) Validate(brought int) *Error {
 		}
 	}
 	for _, try := range p.Memo.Tries {
-		fits = fits && pending(try.Index)
+		fits = fits && pending(try.Index) && try.Pause <= MaxDuration
 	}
 	for _, index := range p.Memo.CancelledTasks {
 		fits = fits && pending(index)

@@ -106,6 +106,7 @@ const (
 	FaultLost          = "lost"
 	FaultFiles         = "files_failed" // a file or a value could not be fetched, or given back
 	FaultSkipped       = "skipped"      // a task that it comes after did not succeed
+	FaultAfterJobs     = "after_jobs"   // a job that its job comes after did not succeed
 )
 
 // TaskCancelled is the fault of a task that was cancelled by itself.

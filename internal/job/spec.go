@@ -76,6 +76,8 @@ type Spec struct {
 	FirstID string
 	// Kept is the blobs that an open job held for its tasks when it moved. Tasks name those in their inputs.
 	Kept []Blob
+	// Timing is nil unless the job has a delay or a retry delay, or comes after other jobs.
+	Timing *Timing
 }
 
 // The values of Yield.

@@ -27,6 +27,7 @@ type Status struct {
 	RetriedAs         string // the job that took up this one's
 	// Suspended and Awaiting count the running tasks that have each kind of Pause.
 	Suspended, Awaiting int
+	Hold                *Hold // nil unless tasks wait for a time or for other jobs, or waited for one in vain
 }
 
 // Pause is why a task that has started does not run at present.

@@ -59,10 +59,12 @@ var types = [256]Message{
 	firstToClient: &News{}, &Results{}, &Memo{}, &Failed{}, &Referral{}, &Done{}, &Accepted{}, &JobStatus{}, &Explanation{},
 	&TaskList{}, &Glimpse{}, &JobList{}, &Stats{}, &PeerList{}, &KeyVerdict{}, &WorkerList{}, &Roster{}, &RosterChanges{}, &Presence{},
 	&RetryPlan{}, &Following{}, &Traded{}, &FoundValue{},
+	&Reconciled{}, &Config{},
 
 	kindOfUnknownRequest: &UnknownRequest{}, &Submit{}, &Move{}, &Add{}, &Follow{}, &GetStatus{}, &Cancel{}, &CancelTask{}, &Explain{},
 	&ListTasks{}, &GetTask{}, &Peek{}, &Retry{}, &ListJobs{}, &GetStats{}, &ListPeers{}, &ClaimKey{},
 	&ListWorkers{}, &WatchWorkers{}, &Drain{}, &Enquire{}, &Inherit{}, &Trade{}, &FindValue{}, &ReleaseValues{}, &Keep{},
+	&Reconcile{}, &GetConfig{}, &SetConfig{}, &AwaitEnd{},
 }
 
 var kinds = func() map[reflect.Type]byte {

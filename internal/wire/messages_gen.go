@@ -159,6 +159,142 @@ func (z *Add) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Amendment) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendString(o, z.Key)
+	o = msgp.AppendString(o, z.Value)
+	o = msgp.AppendInt64(o, z.At)
+	o, err = z.Writer.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Writer")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Amendment) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Key, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Key")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Value, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Value")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.At, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "At")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Writer.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Writer")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Amendment) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.Key) + msgp.StringPrefixSize + len(z.Value) + msgp.Int64Size + z.Writer.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z AwaitEnd) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o = msgp.AppendString(o, string(z.JobID))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *AwaitEnd) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		{
+			var zb0003 string
+			zb0003, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "JobID")
+				return
+			}
+			z.JobID = JobID(zb0003)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z AwaitEnd) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(string(z.JobID))
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z AwaitHeir) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 0
@@ -622,6 +758,330 @@ func (z *ClaimKey) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z ClaimKey) Msgsize() (s int) {
 	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(z.Key) + msgp.StringPrefixSize + len(z.Claimant)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Config) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 9
+	o = append(o, 0x99)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o = msgp.AppendString(o, z.Policy)
+	if z.Reserve == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o = msgp.AppendFloat64(o, *z.Reserve)
+	}
+	o = msgp.AppendDuration(o, z.Cutoff)
+	o = msgp.AppendMapHeader(o, uint32(len(z.Weights)))
+	for za0001, za0002 := range z.Weights {
+		o = msgp.AppendString(o, za0001)
+		o = msgp.AppendFloat64(o, za0002)
+	}
+	o = msgp.AppendMapHeader(o, uint32(len(z.Caps)))
+	for za0003, za0004 := range z.Caps {
+		o = msgp.AppendString(o, za0003)
+		o = msgp.AppendFloat64(o, za0004)
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Changes)))
+	for za0005 := range z.Changes {
+		o, err = z.Changes[za0005].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Changes", za0005)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Missed)))
+	for za0006 := range z.Missed {
+		o = msgp.AppendString(o, z.Missed[za0006])
+	}
+	o = msgp.AppendBool(o, z.Saved)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Config) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Policy, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Policy")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Reserve = nil
+		} else {
+			if z.Reserve == nil {
+				z.Reserve = new(float64)
+			}
+			*z.Reserve, bts, err = msgp.ReadFloat64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Reserve")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Cutoff, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Cutoff")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadMapHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Weights")
+			return
+		}
+		if z.Weights == nil {
+			z.Weights = make(map[string]float64, zb0003)
+		} else if len(z.Weights) > 0 {
+			clear(z.Weights)
+		}
+		var field []byte
+		_ = field
+		for zb0003 > 0 {
+			var za0002 float64
+			zb0003--
+			var za0001 string
+			za0001, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Weights")
+				return
+			}
+			za0002, bts, err = msgp.ReadFloat64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Weights", za0001)
+				return
+			}
+			z.Weights[za0001] = za0002
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0004 uint32
+		zb0004, bts, err = job.ReadMapHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Caps")
+			return
+		}
+		if z.Caps == nil {
+			z.Caps = make(map[string]float64, zb0004)
+		} else if len(z.Caps) > 0 {
+			clear(z.Caps)
+		}
+		for zb0004 > 0 {
+			var za0004 float64
+			zb0004--
+			var za0003 string
+			za0003, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Caps")
+				return
+			}
+			za0004, bts, err = msgp.ReadFloat64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Caps", za0003)
+				return
+			}
+			z.Caps[za0003] = za0004
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0005 uint32
+		zb0005, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Changes")
+			return
+		}
+		if cap(z.Changes) >= int(zb0005) {
+			z.Changes = (z.Changes)[:zb0005]
+		} else {
+			z.Changes = make([]ConfigChange, zb0005)
+		}
+		for za0005 := range z.Changes {
+			bts, err = z.Changes[za0005].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Changes", za0005)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0006 uint32
+		zb0006, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Missed")
+			return
+		}
+		if cap(z.Missed) >= int(zb0006) {
+			z.Missed = (z.Missed)[:zb0006]
+		} else {
+			z.Missed = make([]string, zb0006)
+		}
+		for za0006 := range z.Missed {
+			z.Missed[za0006], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Missed", za0006)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Saved, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Saved")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Config) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(z.Policy)
+	if z.Reserve == nil {
+		s += msgp.NilSize
+	} else {
+		s += msgp.Float64Size
+	}
+	s += msgp.DurationSize + msgp.MapHeaderSize
+	if z.Weights != nil {
+		for za0001, za0002 := range z.Weights {
+			_ = za0002
+			s += msgp.StringPrefixSize + len(za0001) + msgp.Float64Size
+		}
+	}
+	s += msgp.MapHeaderSize
+	if z.Caps != nil {
+		for za0003, za0004 := range z.Caps {
+			_ = za0004
+			s += msgp.StringPrefixSize + len(za0003) + msgp.Float64Size
+		}
+	}
+	s += msgp.ArrayHeaderSize
+	for za0005 := range z.Changes {
+		s += z.Changes[za0005].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0006 := range z.Missed {
+		s += msgp.StringPrefixSize + len(z.Missed[za0006])
+	}
+	s += msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *ConfigChange) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendString(o, z.Name)
+	o = msgp.AppendString(o, z.Tenant)
+	o = msgp.AppendString(o, z.Value)
+	o = msgp.AppendInt64(o, z.At)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *ConfigChange) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Name, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Name")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Tenant, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tenant")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Value, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Value")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.At, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "At")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *ConfigChange) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.Name) + msgp.StringPrefixSize + len(z.Tenant) + msgp.StringPrefixSize + len(z.Value) + msgp.Int64Size
 	return
 }
 
@@ -1621,6 +2081,54 @@ func (z *FoundValue) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *FoundValue) Msgsize() (s int) {
 	s = 1 + msgp.Uint64Size + z.Blob.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z GetConfig) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 1
+	o = append(o, 0x91)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *GetConfig) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z GetConfig) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size
 	return
 }
 
@@ -4027,6 +4535,186 @@ func (z Received) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Reconcile) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Amendments)))
+	for za0001 := range z.Amendments {
+		o, err = z.Amendments[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Amendments", za0001)
+			return
+		}
+	}
+	o = msgp.AppendBool(o, z.Whole)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Reconcile) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Amendments")
+			return
+		}
+		if cap(z.Amendments) >= int(zb0003) {
+			z.Amendments = (z.Amendments)[:zb0003]
+		} else {
+			z.Amendments = make([]Amendment, zb0003)
+		}
+		for za0001 := range z.Amendments {
+			bts, err = z.Amendments[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Amendments", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Whole, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Whole")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Reconcile) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.ArrayHeaderSize
+	for za0001 := range z.Amendments {
+		s += z.Amendments[za0001].Msgsize()
+	}
+	s += msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Reconciled) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Lacking)))
+	for za0001 := range z.Lacking {
+		o, err = z.Lacking[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Lacking", za0001)
+			return
+		}
+	}
+	o = msgp.AppendBool(o, z.Saved)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Reconciled) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Lacking")
+			return
+		}
+		if cap(z.Lacking) >= int(zb0003) {
+			z.Lacking = (z.Lacking)[:zb0003]
+		} else {
+			z.Lacking = make([]Amendment, zb0003)
+		}
+		for za0001 := range z.Lacking {
+			bts, err = z.Lacking[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Lacking", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Saved, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Saved")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Reconciled) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.ArrayHeaderSize
+	for za0001 := range z.Lacking {
+		s += z.Lacking[za0001].Msgsize()
+	}
+	s += msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Ref) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	o = msgp.AppendUint64(o, uint64(z))
@@ -4759,6 +5447,157 @@ func (z *Seal) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z Seal) Msgsize() (s int) {
 	s = 1 + msgp.StringPrefixSize + len(z.Job)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *SetConfig) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 5
+	o = append(o, 0x95)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o = msgp.AppendString(o, z.Reserve)
+	o = msgp.AppendString(o, z.Cutoff)
+	o = msgp.AppendMapHeader(o, uint32(len(z.Weights)))
+	for za0001, za0002 := range z.Weights {
+		o = msgp.AppendString(o, za0001)
+		o = msgp.AppendString(o, za0002)
+	}
+	o = msgp.AppendMapHeader(o, uint32(len(z.Caps)))
+	for za0003, za0004 := range z.Caps {
+		o = msgp.AppendString(o, za0003)
+		o = msgp.AppendString(o, za0004)
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *SetConfig) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Reserve, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Reserve")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Cutoff, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Cutoff")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadMapHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Weights")
+			return
+		}
+		if z.Weights == nil {
+			z.Weights = make(map[string]string, zb0003)
+		} else if len(z.Weights) > 0 {
+			clear(z.Weights)
+		}
+		var field []byte
+		_ = field
+		for zb0003 > 0 {
+			var za0002 string
+			zb0003--
+			var za0001 string
+			za0001, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Weights")
+				return
+			}
+			za0002, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Weights", za0001)
+				return
+			}
+			z.Weights[za0001] = za0002
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0004 uint32
+		zb0004, bts, err = job.ReadMapHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Caps")
+			return
+		}
+		if z.Caps == nil {
+			z.Caps = make(map[string]string, zb0004)
+		} else if len(z.Caps) > 0 {
+			clear(z.Caps)
+		}
+		for zb0004 > 0 {
+			var za0004 string
+			zb0004--
+			var za0003 string
+			za0003, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Caps")
+				return
+			}
+			za0004, bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Caps", za0003)
+				return
+			}
+			z.Caps[za0003] = za0004
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *SetConfig) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(z.Reserve) + msgp.StringPrefixSize + len(z.Cutoff) + msgp.MapHeaderSize
+	if z.Weights != nil {
+		for za0001, za0002 := range z.Weights {
+			_ = za0002
+			s += msgp.StringPrefixSize + len(za0001) + msgp.StringPrefixSize + len(za0002)
+		}
+	}
+	s += msgp.MapHeaderSize
+	if z.Caps != nil {
+		for za0003, za0004 := range z.Caps {
+			_ = za0004
+			s += msgp.StringPrefixSize + len(za0003) + msgp.StringPrefixSize + len(za0004)
+		}
+	}
 	return
 }
 

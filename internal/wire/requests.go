@@ -7,6 +7,7 @@ import (
 
 //msgp:vartuple Submit Move Part Add Seal Follow Release Credit GetStatus Cancel CancelTask Explain ListTasks GetTask Peek Retry
 //msgp:vartuple ListJobs GetStats ListPeers ClaimKey ListWorkers WatchWorkers Drain Enquire Inherit Trade UnknownRequest FindValue ReleaseValues Received Keep
+//msgp:vartuple AwaitEnd
 
 // This file has what a client sends to a scheduler. Each request names its reply, in place of which
 // any may get Failed. One about a job gets a Referral from a scheduler that does not own the job.
@@ -82,6 +83,12 @@ type Received struct {
 
 // GetStatus gets a JobStatus.
 type GetStatus struct {
+	Ref
+	JobID
+}
+
+// AwaitEnd gets a JobStatus once the job has ended. A Release ends the wait.
+type AwaitEnd struct {
 	Ref
 	JobID
 }

@@ -30,6 +30,7 @@ const (
 	Archived       // Data is an Archive, whose jobs leave the ledger
 	ArchiveExpired // Number is the archive's
 	Spilled        // with Spill, whose results are in the store
+	Preceded       // the job at the place Number of those that it comes after has ended; Data says how, unless it succeeded
 )
 
 // stopCauses is how many causes a JobStopped may have: a cancel, a halt and a deadline, in that order.
@@ -63,6 +64,7 @@ type Try struct {
 	Granted   time.Duration // after the job's arrival
 	Blamed    int           // how many of LostOn died while it ran alone
 	Seclusion time.Duration
+	Due       time.Duration // when its next attempt may start, after the job's arrival; zero for at once
 }
 
 // StoredLane is a lane as it is stored: 0 for the two short ones, and then the others in order.

@@ -74,6 +74,11 @@ func (j *keptJob) apply(at int64, e *Entry) (fits bool) {
 		j.Succeeded = append(j.Succeeded, make([]byte, len(j.Ended)-len(j.Succeeded))...)
 	case Sited:
 		j.Site = new(string(e.Data))
+	case Preceded:
+		if e.Number < 0 || e.Number >= len(j.Spec.Times().AfterJobs) {
+			return false
+		}
+		j.Spec.SetTimes(j.Spec.Times().Preceded(e.Number, string(e.Data)))
 	case Outlined:
 		j.addPack(job.Pack{First: e.Number, Data: e.Data})
 	case Tried:

@@ -24,6 +24,7 @@ func FromPast(tasks []job.Task, past *job.Past, stopped int) *SavedJob {
 	for _, try := range past.Memo.Tries {
 		saved.Tries = append(saved.Tries, Try{
 			Index: try.Index, Attempt: try.Attempts, Failures: try.Failures, LostOn: try.LostOn, Blamed: try.Blamed, Seclusion: try.Seclusion,
+			Due: try.Pause, // it arrives now
 		})
 	}
 	return saved
