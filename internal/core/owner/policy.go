@@ -78,6 +78,7 @@ func (p *policy) leftToCentral(g *group) bool { return g.Lane() == proto.LongLan
 // policies is what there is to choose from, and the parts that must hear of the choice.
 type policies struct {
 	chosen     *policy
+	named      proto.Policy
 	tenants    *tenant.Registry
 	classifier *timing.Classifier
 	central    *central.Central
@@ -89,7 +90,10 @@ type policies struct {
 
 func (p *policies) choose(now proto.Time, settings proto.Settings, out *Outbox) {
 	p.classifier.Configure(settings)
-	p.central.Configure(settings.Policy)
+	if p.named != settings.Policy {
+		p.named = settings.Policy
+		p.central.Configure(settings.Policy)
+	}
 	if settings.Policy.Pooled {
 		p.tenants.Configure(settings.Tenants)
 		*p.chosen = policy{&p.learning, &p.pooled}

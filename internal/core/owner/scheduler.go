@@ -45,8 +45,13 @@ type Scheduler struct {
 // Configure adopts other settings. If the policy differs, the shell must drop the links to the
 // workers first, since reservations mean something else under each.
 func (s *Scheduler) Configure(now proto.Time, settings proto.Settings, out *Outbox) {
+	switched := settings.Policy != s.policies.named
 	s.policies.choose(now, settings, out)
-	s.queuer.seekAgain(func(*group) bool { return true })
+	if !switched && s.balancer.ReviewAt() != proto.Never { // a new cap is divided between the owners before anything starts under it
+		s.upkeep.reviewShares(now, out)
+	}
+	// Under the papers' policies nothing that is out depends on the other settings.
+	s.queuer.seekAgain(func(*group) bool { return switched || settings.Policy.Pooled })
 	s.upkeep.endEvent(now, out)
 }
 

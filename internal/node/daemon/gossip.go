@@ -16,6 +16,7 @@ import (
 // The keys of gossiped values.
 const (
 	SettingsKey  = "settings"
+	CharterKey   = "charter"
 	FlagKey      = "flag"
 	ProfileKey   = "profile"
 	UsageKey     = "usage"

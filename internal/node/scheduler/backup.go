@@ -13,6 +13,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/journal"
 	"github.com/harrier-sched/harrier/internal/node/archive"
+	"github.com/harrier-sched/harrier/internal/node/charter"
 	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/node/results"
 	"github.com/harrier-sched/harrier/internal/store"
@@ -20,12 +21,15 @@ import (
 )
 
 // CheckStore says whether the store of a stopped peer has every archive that its journal names, every result with its output and files,
-// and the files of the unfinished jobs.
+// and the files of the unfinished jobs. It also reads the charter.
 // A peer that was behind may lack some, as may a copy that was made while it ran. The store is in the data folder if storeDir is empty.
 func CheckStore(ctx context.Context, dataDir, storeDir string) error {
 	var state sharedLedger
 	id, err := journal.Replay(dataDir, &state)
 	if err != nil {
+		return err
+	}
+	if _, err := charter.Load(dataDir); err != nil {
 		return err
 	}
 	storeDir = cmp.Or(storeDir, filepath.Join(dataDir, storeInDataDir))

@@ -70,7 +70,7 @@ func (cs *census) start(c call, workers []*daemon.Peer, question wire.Message, t
 	number, asking := cs.lastPoll, &poll{call: c, workers: map[proto.NodeID]job.Worker{}, missing: len(workers)}
 	cs.polls[number] = asking
 	for _, p := range workers {
-		known := daemon.DescribeWorker(&p.Hello.Worker, p.Hello.Status, cs.links.policy)
+		known := daemon.DescribeWorker(&p.Hello.Worker, p.Hello.Status, cs.links.inForce.Policy)
 		known.Silent = true
 		asking.workers[p.Hello.ID] = known
 		cs.node.Send(p, question)

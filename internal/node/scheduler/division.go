@@ -4,7 +4,6 @@ import (
 	"github.com/harrier-sched/harrier/gossip"
 	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core/proto"
-	"github.com/harrier-sched/harrier/internal/node/settings"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -12,17 +11,15 @@ import (
 // only they know every worker. It is never changed, so a scheduler's owners share one.
 type division map[proto.NodeID]wire.Share
 
-// divide takes valid settings.
-func divide(members []gossip.Member, record wire.Settings) division {
+func divide(members []gossip.Member, settings *proto.Settings) division {
 	workers := make([]hybrid.Worker, 0, len(members))
 	for _, m := range members {
 		if m.Role == gossip.Worker {
 			workers = append(workers, hybrid.Worker{ID: m.ID, Slots: m.Slots, Lends: m.Lends})
 		}
 	}
-	parsed, _ := settings.Parse(record)
 	d := make(division, len(workers))
-	for i, share := range parsed.Shares(workers) {
+	for i, share := range settings.Shares(workers) {
 		d[proto.NodeID(workers[i].ID)] = wire.Share(share)
 	}
 	return d

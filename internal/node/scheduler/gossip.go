@@ -1,8 +1,7 @@
 package scheduler
 
 import (
-	"maps"
-	"slices"
+	"cmp"
 	"strings"
 
 	"github.com/harrier-sched/harrier/gossip"
@@ -15,14 +14,15 @@ import (
 // enterCluster adopts the settings of the schedulers that were there first, and links to the workers.
 func (s *Scheduler) enterCluster(now proto.Time) error {
 	members := s.Member.Gossip.Members() // under the lock, or it could replace newer news, which comes only once
-	if oldest := s.oldestSettings(members); oldest != nil {
-		if err := s.adopt(now, *oldest); err != nil {
-			return err
-		}
+	if err := s.adopt(now, *cmp.Or(s.oldestSettings(members), &s.settings)); err != nil {
+		return err
+	}
+	for _, remark := range s.cfg.Settings.Overruled(s.charter.Current()) {
+		s.Node.Log.Warn(remark)
 	}
 	s.own.cluster.join()
 	s.Member.Gossip.Publish(daemon.SettingsKey, &s.settings)
-	s.setMembers(now, members, divide(members, s.settings))
+	s.setMembers(now, members, divide(members, s.inForce))
 	return nil
 }
 
@@ -44,15 +44,11 @@ func (s *Scheduler) oldestSettings(members []gossip.Member) (oldest *wire.Settin
 func (s *Scheduler) adopt(now proto.Time, record wire.Settings) error {
 	_, err := settings.Parse(record)
 	if err == nil {
-		err = s.cfg.Settings.Contradiction(record)
+		err = s.cfg.Settings.Contradiction(record, s.charter.Current())
 	}
 	if err == nil {
 		s.settings = record
-		shares := divide(slices.Collect(maps.Values(s.own.cluster.members)), record)
-		s.eachLinkedOwner(now, func(now proto.Time, o *owner) {
-			o.links.configure(now, record)
-			o.links.setDivision(shares)
-		})
+		s.enforce(now)
 	}
 	return err
 }
@@ -80,6 +76,8 @@ func (s *Scheduler) onValue(from uint64, key string, value []byte) {
 			s.heir.readDirectory()
 		case daemon.SettingsKey:
 			s.onSettings(now, value)
+		case daemon.CharterKey:
+			s.charter.Stir()
 		case daemon.JournalKey:
 			s.journal.introducePeers()
 		default:
@@ -90,12 +88,12 @@ func (s *Scheduler) onValue(from uint64, key string, value []byte) {
 
 // onMembers divides the slots outside the lock, since that sorts them all.
 func (s *Scheduler) onMembers(members []gossip.Member) {
-	var record wire.Settings
-	s.Node.Read(func() { record = s.settings })
-	shares := divide(members, record)
+	var inForce *proto.Settings
+	s.Node.Read(func() { inForce = s.inForce })
+	shares := divide(members, inForce)
 	s.Node.Step(func(now proto.Time) {
-		if record != s.settings {
-			shares = divide(members, s.settings)
+		if inForce != s.inForce {
+			shares = divide(members, s.inForce)
 		}
 		s.setMembers(now, members, shares)
 	})
@@ -103,7 +101,10 @@ func (s *Scheduler) onMembers(members []gossip.Member) {
 
 // Introduce tells a scheduler that has no gossip of the workers that Link will bring.
 func (s *Scheduler) Introduce(workers []gossip.Member) {
-	s.Node.Step(func(proto.Time) { s.own.links.setDivision(divide(workers, s.settings)) })
+	s.Node.Step(func(now proto.Time) {
+		s.introduced = workers
+		s.enforce(now)
+	})
 }
 
 func (s *Scheduler) setMembers(now proto.Time, members []gossip.Member, shares division) {
@@ -117,6 +118,7 @@ func (s *Scheduler) setMembers(now proto.Time, members []gossip.Member, shares d
 	})
 	s.journal.introducePeers()
 	s.heir.readDirectory()
+	s.charter.Stir()
 }
 
 // Gossip tells no member its own values, so the host has each of its owners read the others'.

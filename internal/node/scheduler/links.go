@@ -13,7 +13,6 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
-	"github.com/harrier-sched/harrier/internal/node/settings"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
@@ -29,8 +28,8 @@ type daemonLinks struct {
 	tally  *tally
 	handle func(now proto.Time, from *daemon.Peer, m wire.Message)
 
-	hello    wire.Hello   // what the owner says of itself, with the settings that its core has
-	policy   proto.Policy // of those settings
+	hello    wire.Hello      // what the owner says of itself, with the founding record
+	inForce  *proto.Settings // as its core has them
 	division division
 	central  proto.NodeID
 	shut     bool // it opens no more links
@@ -48,19 +47,19 @@ func (ls *daemonLinks) greeting(to proto.NodeID) (hello wire.Hello) {
 	return hello
 }
 
-// configure takes valid settings. Workers learn them from the hello, so if they differ the links are opened anew.
-func (ls *daemonLinks) configure(now proto.Time, record wire.Settings) {
-	before, _ := settings.Parse(ls.hello.Settings)
-	after, _ := settings.Parse(record)
-	ls.hello.Settings, ls.policy = record, after.Policy
-	if reflect.DeepEqual(before, after) {
-		return
+// configure opens the links anew for another policy, which workers learn from the hello. They need no other setting.
+func (ls *daemonLinks) configure(now proto.Time, founding wire.Settings, inForce *proto.Settings) {
+	before := ls.inForce
+	ls.hello.Settings, ls.inForce = founding, inForce
+	if before.Policy != inForce.Policy {
+		for _, p := range ls.node.Links.All() {
+			p.Abort(errNewSettings)
+			ls.unlink(now, p, false)
+		}
 	}
-	for _, p := range ls.node.Links.All() {
-		p.Abort(errNewSettings)
-		ls.unlink(now, p, false)
+	if !reflect.DeepEqual(before, inForce) {
+		ls.core.Configure(now, *inForce, ls.out)
 	}
-	ls.core.Configure(now, after, ls.out)
 }
 
 // serve serves a link to a daemon that was told the given settings, and returns why it ended.
@@ -118,7 +117,7 @@ func (ls *daemonLinks) open(now proto.Time, p *daemon.Peer, told wire.Settings) 
 	}
 	ls.core.WorkerUp(now, &p.Hello.Worker, p.Hello.Status, p.Hello.Held, ls.out)
 	ls.node.Send(p, &wire.Welcome{})
-	ls.roster.joined(p.Hello, ls.policy)
+	ls.roster.joined(p.Hello, ls.inForce.Policy)
 }
 
 func (ls *daemonLinks) reopen() { ls.shut = false }

@@ -82,7 +82,7 @@ func (s *Scheduler) read() (r figures) {
 				r.draining++
 			default:
 				r.workers, r.slots, r.reserved = r.workers+1, r.slots+h.Worker.Slots, r.reserved+h.Status.Reserved
-				if h.Worker.Lends && s.own.links.policy.Lends {
+				if h.Worker.Lends && s.own.links.inForce.Policy.Lends {
 					r.lending += h.Worker.Slots
 				}
 			}

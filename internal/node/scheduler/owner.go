@@ -79,7 +79,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 
 	o.roster = &roster{node: node, gossip: &member.Gossip, cluster: o.cluster, present: map[proto.NodeID]job.Worker{}, watchers: map[call]bool{}}
 	o.links = &daemonLinks{
-		node: node, member: member, core: o.core, out: &o.out, roster: o.roster, tally: &o.tally, handle: o.fromDaemon, policy: parsed.Policy,
+		node: node, member: member, core: o.core, out: &o.out, roster: o.roster, tally: &o.tally, handle: o.fromDaemon, inForce: &parsed,
 		hello: wire.Hello{Role: wire.Scheduler, ID: node.ID, Host: member.Node.ID, Term: term, Central: cfg.Central, Settings: record, MaxOutput: maxOutput},
 	}
 	o.dialler = &dialler{
@@ -120,7 +120,7 @@ func (o *owner) awaitWorkers(ctx context.Context) {
 // enter has an owner that shares its daemon's gossip link to the members, and speak under keys with a suffix.
 // It needs the host's lock too.
 func (o *owner) enter(now proto.Time, host *Scheduler, suffix string) {
-	o.links.configure(now, host.settings)
+	o.links.configure(now, host.settings, host.inForce)
 	o.links.setDivision(host.own.links.division)
 	o.bulletin.speakAs(suffix)
 	o.setMembers(slices.Collect(maps.Values(host.own.cluster.members)))

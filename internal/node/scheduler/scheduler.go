@@ -13,6 +13,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/charter"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/node/will"
@@ -38,11 +39,14 @@ type Scheduler struct {
 	heir     *heir
 	bequest  *bequest
 	notifier *notifier
+	charter  *charter.Replica
 
 	// These need the lock.
-	settings wire.Settings
-	own      *owner
-	durable  *owner // nil unless this scheduler leads the journal
+	settings   wire.Settings   // the founding record
+	inForce    *proto.Settings // that with the charter's changes; never changed in place
+	introduced []gossip.Member // the workers of a local cluster
+	own        *owner
+	durable    *owner // nil unless this scheduler leads the journal
 }
 
 // Start returns once the scheduler has joined its cluster.
@@ -62,6 +66,9 @@ func Start(ctx context.Context, cfg Config) (*Scheduler, error) {
 	if err == nil { // after the journal, which wants a new folder empty
 		err = s.Member.OpenStore()
 	}
+	if err == nil {
+		err = s.charter.Open()
+	}
 	var wills []*will.Will
 	if err == nil {
 		wills, err = s.bequest.findLeft(ctx)
@@ -70,6 +77,7 @@ func Start(ctx context.Context, cfg Config) (*Scheduler, error) {
 		err = s.Member.Join(ctx)
 	}
 	if err == nil {
+		s.charter.CatchUp(ctx)
 		err = s.notifier.catchUp(ctx)
 	}
 	if err == nil {
@@ -88,6 +96,7 @@ func Start(ctx context.Context, cfg Config) (*Scheduler, error) {
 	}
 	s.Node.Go(s.keeper.Tend)
 	s.Node.Go(s.keeper.Sweep)
+	s.Node.Go(func() { s.charter.Tend(s.Node.Life) })
 	s.own.awaitWorkers(ctx)
 	return s, nil
 }
@@ -98,6 +107,11 @@ func StartLocal(cfg Config) (*Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.charter.Open(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.charter.CatchUp(s.Node.Life)
 	s.Node.Step(func(proto.Time) { s.own.cluster.join() })
 	s.Node.Go(s.keeper.Tend)
 	s.Node.Go(s.keeper.Sweep)
@@ -145,6 +159,7 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	}
 	s.client = client.Over(inner, hello.MaxOutput, inProcess{s.keeper, s.blobs}, s.Member.Credentials())
 	s.own.keys.claimThrough(s.client)
+	s.charter, s.inForce = s.newCharter(), s.own.links.inForce
 	return s, nil
 }
 
@@ -219,6 +234,13 @@ func (s *Scheduler) onRequest(now proto.Time, c call, request wire.Request) wire
 		return s.heir.onInherit(c, m)
 	case *wire.Trade:
 		return s.notifier.onTrade(now, m)
+	case *wire.Reconcile:
+		s.onReconcile(c, m)
+		return nil
+	case *wire.GetConfig:
+		return s.getConfig()
+	case *wire.SetConfig:
+		return s.setConfig(c, m)
 	}
 	return unknownRequest(now, c, request)
 }

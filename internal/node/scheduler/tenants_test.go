@@ -129,14 +129,14 @@ func TestTenantSettingsAreTheClusters(t *testing.T) {
 	}
 	weights["one-more"] = 2
 	for want, given := range map[string]settings.Given{
-		"given web=2, but the cluster has tenant-00=2": {TenantWeights: numbers{"web": 2}},
-		"given b=0.25, but the cluster has b=0.5":      {TenantCaps: numbers{"b": 0.25}},
-		"the policy eagle has no shares":               {Policy: "eagle", TenantWeights: numbers{"web": 3}},
-		"web=0 is out of range":                        {TenantWeights: numbers{"web": 0}},
-		"web=NaN is out of range":                      {TenantCaps: numbers{"web": math.NaN()}},
-		"web=50 is out of range":                       {TenantCaps: numbers{"web": 50}},
-		"not a tenant's name":                          {TenantCaps: numbers{"a,b": 1}},
-		"over the limit of 960":                        {TenantWeights: weights},
+		"given web=2, but the cluster has web=3":  {TenantWeights: numbers{"web": 2}},
+		"given b=0.25, but the cluster has b=0.5": {TenantCaps: numbers{"b": 0.25}},
+		"the policy eagle has no shares":          {Policy: "eagle", TenantWeights: numbers{"web": 3}},
+		"web=0 is out of range":                   {TenantWeights: numbers{"web": 0}},
+		"web=NaN is out of range":                 {TenantCaps: numbers{"web": math.NaN()}},
+		"web=50 is out of range":                  {TenantCaps: numbers{"web": 50}},
+		"not a tenant's name":                     {TenantCaps: numbers{"a,b": 1}},
+		"over the limit of 960":                   {TenantWeights: weights},
 	} {
 		_, err := Start(t.Context(), Config{Config: join, Settings: given})
 		if !errors.Is(err, job.Invalid) || !strings.Contains(err.Error(), want) {

@@ -1,11 +1,10 @@
-// Package settings has the cluster-wide settings, as a user gives them and as the cluster records them.
+// Package settings has the cluster-wide settings, as flags give them, as a cluster is founded with them, and as they are changed.
 package settings
 
 import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,8 +15,10 @@ import (
 
 const (
 	// maxTenantBytes is what the weights and caps may fill of the record, which is one gossiped value.
-	maxTenantBytes       = 960
-	minWeight, maxWeight = 0.001, 1e6
+	maxTenantBytes = 960
+
+	weightRange = "a number from 0.001 to 1000000"
+	capRange    = "a fraction of the cluster, above 0 and up to 1"
 )
 
 // Given is what a scheduler was started with. A setting that is left out is adopted from the cluster.
@@ -31,16 +32,16 @@ type Given struct {
 }
 
 // Record is the settings with which a scheduler would found a cluster.
-func (s Given) Record(writer proto.NodeID) (wire.Settings, error) {
-	r := wire.Settings{Policy: cmp.Or(s.Policy, "harrier"), Reserve: proto.DefaultReserve, Written: time.Now().UnixNano(), Writer: writer}
-	if s.Reserve != nil {
-		r.Reserve, r.ReserveGiven = *s.Reserve, true
+func (g Given) Record(writer proto.NodeID) (wire.Settings, error) {
+	r := wire.Settings{Policy: cmp.Or(g.Policy, "harrier"), Reserve: proto.DefaultReserve, Written: time.Now().UnixNano(), Writer: writer}
+	if g.Reserve != nil {
+		r.Reserve, r.ReserveGiven = *g.Reserve, true
 	}
-	if s.Cutoff != nil {
-		r.Cutoff = *s.Cutoff
+	if g.Cutoff != nil {
+		r.Cutoff = *g.Cutoff
 	}
 	var err error
-	r.Weights, r.Caps, err = s.tenantLists()
+	r.Weights, r.Caps, err = g.tenantLists()
 	if err == nil {
 		_, err = Parse(r)
 	}
@@ -53,7 +54,7 @@ func Parse(r wire.Settings) (proto.Settings, error) {
 	switch {
 	case err != nil:
 		return proto.Settings{}, job.Errorf(job.Invalid, "%v", err)
-	case !(r.Reserve >= 0 && r.Reserve < 1):
+	case !validReserve(r.Reserve):
 		return proto.Settings{}, job.Errorf(job.Invalid, "reserve: %v is not a fraction of the slots; write at least 0 and under 1, such as 0.1", r.Reserve)
 	case r.Cutoff < 0 || r.Cutoff > job.MaxDuration:
 		return proto.Settings{}, job.Errorf(job.Invalid, "cutoff: it must be auto, or a duration of up to a year")
@@ -62,34 +63,12 @@ func Parse(r wire.Settings) (proto.Settings, error) {
 	return proto.Settings{Policy: policy, Reserve: r.Reserve, ReserveGiven: r.ReserveGiven, Cutoff: r.Cutoff, Tenants: tenants}, err
 }
 
-// Contradiction is an error if a given setting differs from the cluster's.
-func (s Given) Contradiction(cluster wire.Settings) error {
-	differs := func(name string, given, has any) error {
-		return job.Errorf(job.Invalid, "%s: this scheduler was given %v, but the cluster has %v; "+
-			"leave --%[1]s out, or stop all the schedulers and start them with the new value", name, given, has)
-	}
-	cutoff := func(d time.Duration) any {
-		if d == 0 {
-			return "auto"
-		}
-		return d
-	}
-	weights, caps, _ := s.tenantLists() // Record has checked them
-	switch {
-	case s.Policy != "" && s.Policy != cluster.Policy:
-		return differs("policy", s.Policy, cluster.Policy)
-	case s.Reserve != nil && *s.Reserve != cluster.Reserve:
-		return differs("reserve", *s.Reserve, cluster.Reserve)
-	case s.Reserve != nil && *s.Reserve > 0 && !cluster.ReserveGiven && cluster.Policy == "harrier":
-		return differs("reserve", *s.Reserve, "one only on workers that do not lend")
-	case s.Cutoff != nil && *s.Cutoff != cluster.Cutoff:
-		return differs("cutoff", cutoff(*s.Cutoff), cutoff(cluster.Cutoff))
-	case len(s.TenantWeights) > 0 && weights != cluster.Weights:
-		return differs("tenant-weight", cmp.Or(weights, "1 for all"), cmp.Or(cluster.Weights, "1 for all"))
-	case len(s.TenantCaps) > 0 && caps != cluster.Caps:
-		return differs("tenant-cap", caps, cmp.Or(cluster.Caps, "none"))
-	}
-	return nil
+func validReserve(fraction float64) bool { return fraction >= 0 && fraction < 1 }
+func validWeight(weight float64) bool    { return weight >= 0.001 && weight <= 1e6 }
+func validCap(fraction float64) bool     { return fraction > 0 && fraction <= 1 }
+
+func noShares(policy string) error {
+	return job.Errorf(job.Invalid, "tenant-weight, tenant-cap: the policy %s has no shares; leave them out, or use the policy harrier", policy)
 }
 
 // listOf is the one way to write tenants' numbers, so that equal settings are equal as text.
@@ -102,7 +81,7 @@ func listOf(flag string, numbers map[string]float64, valid func(float64) bool, r
 		if !valid(numbers[name]) {
 			return "", job.Errorf(job.Invalid, "%s: %s=%v is out of range; write %s", flag, name, numbers[name], remedy)
 		}
-		pairs = append(pairs, name+"="+strconv.FormatFloat(numbers[name], 'g', -1, 64))
+		pairs = append(pairs, name+"="+textOf(numbers[name]))
 	}
 	return strings.Join(pairs, ","), nil
 }
@@ -118,16 +97,16 @@ func numbersOf(list string) map[string]float64 {
 }
 
 // tenantLists checks the weights and the caps, and gives them as the record has them.
-func (s Given) tenantLists() (weights, caps string, err error) {
-	unusual := maps.Clone(s.TenantWeights)
+func (g Given) tenantLists() (weights, caps string, err error) {
+	unusual := maps.Clone(g.TenantWeights)
 	maps.DeleteFunc(unusual, func(name string, weight float64) bool { return weight == 1 && job.CheckTenant(name) == "" })
-	weights, err = listOf("tenant-weight", unusual, func(w float64) bool { return w >= minWeight && w <= maxWeight }, "a number from 0.001 to 1000000")
+	weights, err = listOf(weightName, unusual, validWeight, weightRange)
 	if err == nil {
-		caps, err = listOf("tenant-cap", s.TenantCaps, func(c float64) bool { return c > 0 && c <= 1 }, "a fraction of the cluster, above 0 and up to 1")
+		caps, err = listOf(capName, g.TenantCaps, validCap, capRange)
 	}
 	if size := len(weights) + len(caps); err == nil && size > maxTenantBytes {
 		err = job.Errorf(job.Invalid, "tenant-weight, tenant-cap: as NAME=NUMBER,... they take %d bytes, over the limit of %d; "+
-			"shorten the names, or leave out tenants, which then have weight 1 and no cap", size, maxTenantBytes)
+			"give the others with `harrier config set`", size, maxTenantBytes)
 	}
 	return weights, caps, err
 }
@@ -141,7 +120,7 @@ func tenantsOf(r wire.Settings) (map[string]proto.TenantSettings, error) {
 		}
 	}
 	if len(tenants) > 0 && r.Policy != "harrier" {
-		return nil, job.Errorf(job.Invalid, "tenant-weight, tenant-cap: the policy %s has no shares; leave them out, or use the policy harrier", r.Policy)
+		return nil, noShares(r.Policy)
 	}
 	_, _, err := listed.tenantLists()
 	return tenants, err
