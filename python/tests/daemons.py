@@ -81,7 +81,8 @@ class Cluster:
         return daemon
 
     def scheduler(self, *flags, listen="127.0.0.1:0"):
-        return self._start(self.schedulers, "scheduler", f"--listen={listen}", *flags)
+        # Gossip would take the port after a fixed one, which anybody may have.
+        return self._start(self.schedulers, "scheduler", f"--listen={listen}", "--gossip-listen=127.0.0.1:0", *flags)
 
     def worker(self, slots, *flags, python=True, under=()):
         executor = ["--executor", f"python={shlex.quote(sys.executable)} -m harrier.worker"] if python else []
