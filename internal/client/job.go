@@ -126,7 +126,7 @@ func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 	if err := j.client.atHome(ctx, !j.opts.NoWait, func(home *conn) error { return j.place(ctx, home, r, r) }); err != nil {
 		return nil, err
 	}
-	if j.spec.Deadline > 0 {
+	if j.spec.Deadline > 0 || j.spec.Timing != nil {
 		j.withBackup(func(b *session.Backup) { b.Accepted(now()) })
 	}
 	return j, nil

@@ -164,6 +164,11 @@ func (c *Client) Peek(ctx context.Context, id string, after int) (Glimpse, error
 	return g, err
 }
 
+// AwaitEnd describes a job once it has ended. It leaves the results unread.
+func (c *Client) AwaitEnd(ctx context.Context, id string) (job.Status, error) {
+	return statusOf(c.askOwner(ctx, &wire.AwaitEnd{JobID: wire.JobID(id)}))
+}
+
 // Retry submits the failed tasks of a job that has ended, or of its latest retry, as a new job, and describes that.
 func (c *Client) Retry(ctx context.Context, id string, changes job.Changes) (job.Status, error) {
 	return statusOf(c.askOwner(ctx, &wire.Retry{JobID: wire.JobID(id), Nonce: rand.Text(), Changes: changes}))

@@ -163,7 +163,7 @@ func (j *Job) noteResult(r *job.Result) {
 	}
 }
 
-func (j *Job) onMemo(m *job.Memo) { j.withBackup(func(b *session.Backup) { b.NoteMemo(m) }) }
+func (j *Job) onMemo(m *job.Memo) { j.withBackup(func(b *session.Backup) { b.NoteMemo(now(), m) }) }
 
 func (j *Job) onOutput(chunk *wire.Chunk) {
 	j.withBackup(func(b *session.Backup) { b.NoteAttempt(chunk.Attempt.Index, chunk.Attempt.Number) })

@@ -243,7 +243,9 @@ func (c *client) onResult(r *job.Result) {
 	c.dossier.noteResult(r)
 }
 
-func (c *client) onMemo(m *job.Memo) { c.withBackup(func(b *session.Backup) { b.NoteMemo(m) }) }
+func (c *client) onMemo(m *job.Memo) {
+	c.withBackup(func(b *session.Backup) { b.NoteMemo(c.f.now, m) })
+}
 
 func (c *client) onEnd() {
 	c.call.link.hangUp()

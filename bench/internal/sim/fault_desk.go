@@ -198,8 +198,12 @@ func (d *desk) collect(out *owner.Outbox) {
 	for _, m := range out.Mishaps {
 		r := d.byID[m.Attempt.Job]
 		k := r.reader
-		if try, unfinished := r.job.TryOf(m.Attempt.Index); unfinished {
-			d.tell(k, func() { k.client.onMemo(&job.Memo{Tries: []job.Try{try}}) })
+		if try, unfinished := r.job.TryOf(d.o.f.now, m.Attempt.Index); unfinished {
+			pauseEnds := d.o.f.now
+			d.tell(k, func() {
+				k.client.dossier.notePause(try.Index, r.tenure, pauseEnds)
+				k.client.onMemo(&job.Memo{Tries: []job.Try{try}})
+			})
 		}
 	}
 	for _, j := range out.Ended {

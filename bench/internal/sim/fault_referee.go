@@ -67,7 +67,7 @@ func (r *referee) open(work *workload.Job, sub *owner.Submission, q quirks) *dos
 	if sub.Spec.Durable {
 		sub.Spec.Key = strconv.Itoa(number)
 	}
-	d := &dossier{referee: r, number: number, work: work, spec: sub.Spec, quirks: q, tasks: make([]history, len(sub.Tasks))}
+	d := &dossier{referee: r, number: number, work: work, spec: sub.Spec, quirks: q, opened: r.now, tasks: make([]history, len(sub.Tasks))}
 	r.dossiers = append(r.dossiers, d)
 	return d
 }
@@ -111,6 +111,7 @@ type dossier struct {
 	work    *workload.Job
 	spec    job.Spec
 	quirks  quirks
+	opened  proto.Time
 	tasks   []history
 	running []*execution
 	tenures []*tenure
@@ -131,10 +132,18 @@ type history struct {
 	values    []job.Blob // that its attempts have made
 	starts    int
 	failures  int
+	pause     pause // the last that its client has heard of
 	delivered bool
 	succeeded bool // some attempt has
 	// protected says that its last run must be the last, unless a fault is a reason for another.
 	protected bool
+}
+
+// pause is the time before a task's next attempt. It binds the owner that began it, and those that get the job afterwards.
+type pause struct {
+	began   *tenure
+	ends    proto.Time
+	tenures int // that the job had had when its client heard of it
 }
 
 // output names an attempt.
@@ -165,6 +174,8 @@ func (d *dossier) noteStart(x *execution) {
 	switch {
 	case d.spec.AtMostOnce && h.starts-h.excused > 1+min(h.failures, d.spec.Retries):
 		r.fail("task %d of job %d may run at most once a try, and has started %d times", index, d.number, h.starts)
+	case r.now < d.opened+d.spec.Times().Delay:
+		r.fail("task %d of job %d has started before its delay has passed", index, d.number)
 	case d.adoptable(index):
 		r.fail("task %d of job %d was restarted, though it could have been adopted", index, d.number)
 	case h.starts-h.restarts-h.excused > (1+d.spec.Retries)*(1+2*r.faults), h.excused > 3*len(d.tasks)*r.faults+r.roomless:
@@ -206,6 +217,10 @@ func (d *dossier) noteEnd(x *execution, outcome proto.Outcome) {
 }
 
 func (d *dossier) noteAcceptance(id proto.JobRef) { d.ids = append(d.ids, id) }
+
+func (d *dossier) notePause(index int, began *tenure, ends proto.Time) {
+	d.tasks[index].pause = pause{began, ends, len(d.tenures)}
+}
 
 func (d *dossier) noteCancel() { d.cancelled = true }
 

@@ -66,6 +66,10 @@ func (t *tenure) noteResume(tries []ledger.Try, results []job.Result) {
 }
 
 func (t *tenure) noteGrant(index int, worker proto.NodeID, attempt int) {
+	d := t.dossier
+	if p := d.tasks[index].pause; worker != 0 && d.referee.now < p.ends && (t == p.began || slices.Contains(d.tenures[p.tenures:], t)) {
+		d.referee.fail("task %d of job %d is granted at %s before its pause is over", index, d.number, t.owner.name)
+	}
 	t.tasks[index] = custody{worker: worker, attempt: attempt, ended: t.tasks[index].ended}
 }
 

@@ -31,6 +31,8 @@ type Job struct {
 	Longest  time.Duration // that one task, or a chain of them, should take
 	Rivals   int           // the ready tasks of its tenant's other jobs
 	Planned  proto.Time    // its end by the central's plan; zero unless that covers all that waits
+	Delay    time.Duration // until any task may start
+	Pause    time.Duration // until the last of those that have failed may start again
 	Progress *Progress
 }
 
@@ -246,6 +248,10 @@ func (f *Forecaster) Of(now proto.Time, j *Job, failure float64) *job.Forecast {
 	doubt := spread * seconds
 	if by == byTasks { // what is left of a task is in as much doubt as all of it was
 		doubt = spread * max(seconds, j.Progress.lastTakes.Seconds())
+	}
+	seconds += j.Delay.Seconds() // of which there is no doubt
+	if j.Pause > 0 {
+		seconds = max(seconds, j.Pause.Seconds()+j.Mean.Seconds()/f.fleet.MeanSpeed())
 	}
 	forecast := &job.Forecast{Remaining: proto.Scaled(time.Second, seconds), Margin: proto.Scaled(time.Second, doubt), Chance: 1}
 	if j.Spec.Deadline > 0 {

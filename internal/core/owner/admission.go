@@ -43,6 +43,7 @@ type admission struct {
 
 func (ad *admission) submit(now proto.Time, sub *Submission, out *Outbox) (*Job, *job.Error) {
 	j := newJob(now, ad.jobs.lastID+1, sub)
+	startTiming(&j.Spec, 0, nil)
 	graph, err := job.NewGraph(&j.Spec, sub.Tasks)
 	if err == nil {
 		err = cmp.Or(ad.jobs.supply.check(j, sub.Tasks), ad.checkNeeds(j, sub.Tasks))
@@ -50,18 +51,23 @@ func (ad *admission) submit(now proto.Time, sub *Submission, out *Outbox) (*Job,
 	if err != nil {
 		return nil, err
 	}
-	ad.enter(now, j, sub.Tasks, graph)
+	ad.enter(now, j, sub.Tasks, graph, j.mustWait(now), out)
 	ad.jobs.journal.NoteJob(j.ID, &j.Spec, sub.Tasks)
 	ad.append(now, j, sub.Tasks, out)
 	return j, nil
 }
 
 // enter sets a job up for its first tasks.
-func (ad *admission) enter(now proto.Time, j *Job, tasks []job.Task, graph *job.Graph) {
+func (ad *admission) enter(now proto.Time, j *Job, tasks []job.Task, graph *job.Graph, held bool, out *Outbox) {
 	ad.jobs.add(j)
-	j.tasks.Init(task.Config{ID: j.ID, Job: (*hooks)(j), Spec: &j.Spec, Summary: &j.Summary, Arrival: j.arrival, Graph: graph, Journal: ad.jobs.journal})
+	j.tasks.Init(task.Config{
+		ID: j.ID, Job: (*hooks)(j), Spec: &j.Spec, Summary: &j.Summary, Arrival: j.arrival, Graph: graph, Journal: ad.jobs.journal, Held: held,
+	})
+	if held && j.awaitsJobs() {
+		out.Followers = append(out.Followers, j)
+	}
 	j.times, j.affinity = ad.classifier.Begin(now, &j.Spec, tasks), newAffinity(&j.Spec)
-	if len(tasks) > 0 {
+	if len(tasks) > 0 && !held {
 		ad.policy.identify(j, &tasks[0])
 	}
 	ad.policy.admit(j)
@@ -85,7 +91,7 @@ func (ad *admission) add(now proto.Time, j *Job, tasks []job.Task, out *Outbox) 
 		return err
 	}
 	switch idle := j.Counts.Pending+j.Counts.Running == 0; {
-	case len(tasks) == 0:
+	case len(tasks) == 0, j.tasks.Held():
 	case j.Counts.Total == 0:
 		ad.policy.identify(j, &tasks[0])
 	case idle && j.times.Seen() && j.times.Mean() >= proto.AheadWork:

@@ -67,7 +67,7 @@ func (a *affinity) atSite(label string) job.Constraint {
 
 // mayResite reports whether a job that keeps together is still free to go elsewhere.
 func (j *Job) mayResite() bool {
-	return j.Spec.Together.Label != "" && j.Counts.Pending > 0 && j.Counts.Running+j.Counts.Succeeded+j.Counts.Failures() == 0
+	return j.Spec.Together.Label != "" && !j.tasks.Held() && j.Counts.Pending > 0 && j.Counts.Running+j.Counts.Succeeded+j.Counts.Failures() == 0
 }
 
 // hardNeed is what a task's worker must meet, wherever the job's other tasks are.
@@ -185,7 +185,7 @@ func (s *siting) checkSites(j *Job, more []proto.Need) *job.Error {
 func (s *siting) sites(j *Job, more []proto.Need) map[string]int {
 	needs, attempts := slices.Clone(more), j.tasks.Attempts()
 	unfinished := make([]bool, len(j.groups.all))
-	for index := 0; j.tasks.IsGraph() && index < len(attempts); index++ {
+	for index := 0; (j.tasks.IsGraph() || j.tasks.Rests()) && index < len(attempts); index++ {
 		if a := &attempts[index]; a.State() != task.Ended {
 			unfinished[a.Group()] = true
 		}

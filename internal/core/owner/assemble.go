@@ -67,14 +67,15 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	admission := &admission{
 		fleet: f, tenants: tenants, classifier: classifier, jobs: jobs, queuer: queuer, grouper: grouper, siting: siting, outcomes: outcomes, policy: chosen,
 	}
+	holds := &holds{jobs: jobs, queuer: queuer, siting: siting, policy: chosen}
 	upkeep := &upkeep{
 		fleet: f, backlogs: backlogs, balancer: balancer, jobs: jobs, queuer: queuer, grouper: grouper, siting: siting, judge: judge,
-		outcomes: outcomes, recheck: recheck, forecasts: forecasts, policy: chosen,
+		outcomes: outcomes, holds: holds, recheck: recheck, forecasts: forecasts, policy: chosen,
 	}
 	s := &Scheduler{
 		fleet: f, backlogs: backlogs, balancer: balancer, classifier: classifier, jobs: jobs, queuer: queuer, siting: siting, binder: binder,
 		outcomes: outcomes, central: link, presence: presence, admission: admission, forecasts: forecasts, upkeep: upkeep, policy: chosen,
-		resumer: resumer{jobs: jobs, queuer: queuer, grouper: grouper, outcomes: outcomes, admission: admission, presence: presence},
+		resumer: resumer{jobs: jobs, queuer: queuer, grouper: grouper, outcomes: outcomes, admission: admission, presence: presence, holds: holds},
 		sweeper: sweeper{fleet: f, tenants: tenants, backlogs: backlogs, central: own, jobs: jobs},
 		policies: &policies{
 			chosen: chosen, tenants: tenants, classifier: classifier, central: own,

@@ -56,7 +56,7 @@ func (c *centralLink) mayPlace(g *group) bool {
 // demand tells the central of some of a group's ready tasks, and of what else the message already has.
 func (c *centralLink) demand(now proto.Time, g *group, d *proto.Demand, out *Outbox) {
 	j := g.job
-	d.Group, d.Need, d.Priority, d.Age, d.Mean = g.ID, g.Pool().Need, g.Rank().Priority, now-j.arrival, max(1, j.times.Mean())
+	d.Group, d.Need, d.Priority, d.Age, d.Mean = g.ID, g.Pool().Need, g.Rank().Priority, max(0, now-j.readySince()), max(1, j.times.Mean())
 	d.Tenant, d.Weight, d.Deadline = j.held.tenant.Name, j.held.tenant.Weight(), j.nearDeadline()
 	if d.Tasks == g.ready {
 		g.cover.retry(proto.Never) // it makes up for any placements that were lost

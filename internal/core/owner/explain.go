@@ -15,12 +15,17 @@ import (
 // explain says why each of a job's waiting tasks waits.
 func explain(f *fleet.Fleet, j *Job) (all []job.Waiting) {
 	const maxReasons = 100
-	byGroup := make([]job.Waiting, len(j.groups.all)+1)
+	blocked, resting := len(j.groups.all), len(j.groups.all)+1 // their places, after those of the groups
+	byGroup := make([]job.Waiting, resting+1)
 	for index, a := range j.tasks.Attempts() {
 		w := &byGroup[a.Group()]
-		if a.State() == task.Blocked {
-			w = &byGroup[len(j.groups.all)]
-		} else if a.State() != task.Waiting {
+		switch a.State() {
+		case task.Blocked:
+			w = &byGroup[blocked]
+		case task.Resting:
+			w = &byGroup[resting]
+		case task.Waiting:
+		default:
 			continue
 		}
 		w.Tasks++
@@ -38,6 +43,8 @@ func explain(f *fleet.Fleet, j *Job) (all []job.Waiting) {
 		}
 		if i < len(j.groups.all) {
 			w.Reason, w.Message, w.Workers = whyWaits(f, j.groups.all[i])
+		} else if i == resting {
+			w.Reason, w.Message = whyRests(j)
 		}
 		// Past a limit, groups that wait for one reason are counted with the first such.
 		at := slices.IndexFunc(all, func(other job.Waiting) bool {

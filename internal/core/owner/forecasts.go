@@ -22,7 +22,7 @@ func foreseeable(j *Job) bool {
 
 // note makes a forecast to learn from.
 func (f *forecasts) note(now proto.Time, j *Job) {
-	if j.times.Mean() >= forecast.LeastTask && j.sealed && foreseeable(j) {
+	if j.times.Mean() >= forecast.LeastTask && j.sealed && !j.tasks.Rests() && foreseeable(j) {
 		f.forecaster.Note(now, new(snapshot(j)))
 	}
 }
@@ -32,10 +32,17 @@ func (f *forecasts) learn(now proto.Time, j *Job) {
 }
 
 func (f *forecasts) of(now proto.Time, j *Job) *job.Forecast {
-	if j.Paused || j.Pauses(job.Suspended) > 0 || !foreseeable(j) {
+	if j.Paused || j.Pauses(job.Suspended) > 0 || j.awaitsJobs() || !foreseeable(j) {
 		return nil
 	}
-	return f.forecaster.Of(now, new(snapshot(j)), f.trials.Failure())
+	shown := snapshot(j)
+	if paused, latest := j.tasks.Pauses(); paused > 0 {
+		shown.Pause = max(0, latest-now)
+	}
+	if j.tasks.Held() {
+		shown.Delay = max(0, j.delayEnds()-now)
+	}
+	return f.forecaster.Of(now, &shown, f.trials.Failure())
 }
 
 func snapshot(j *Job) forecast.Job {

@@ -30,18 +30,19 @@ type trackedJob struct {
 }
 
 type plannedTask struct {
-	task     job.Task
-	require  []job.Constraint
-	size     map[string]int64
-	parents  []int
-	takes    time.Duration
-	kills    bool // its worker, in place of ending
-	nests    bool // it submits a job, and waits for that
-	victims  int
-	restarts int
-	failures int       // of its first attempts
-	reported int       // attempts whose outcome has reached the owner in time
-	state    job.State // of its result
+	task      job.Task
+	require   []job.Constraint
+	size      map[string]int64
+	parents   []int
+	takes     time.Duration
+	kills     bool // its worker, in place of ending
+	nests     bool // it submits a job, and waits for that
+	victims   int
+	restarts  int
+	failures  int        // of its first attempts
+	pauseEnds proto.Time // after its last failure
+	reported  int        // attempts whose outcome has reached the owner in time
+	state     job.State  // of its result
 }
 
 // noteOutcomes counts what reaches an owner, and repeats some of it later, when it must be refused.
@@ -66,7 +67,7 @@ func (t *trackedJob) onResult(r job.Result) {
 	task, spec := t.tasks[r.Index], &t.job.Spec
 	must(!t.ended && !task.state.Ended(), "j%d/%d has a second result", t.job.ID, r.Index)
 	task.state = r.State
-	if r.Fault == nil || r.Fault.Code != job.FaultTaskCancelled {
+	if r.Fault == nil || r.Fault.Code != job.FaultTaskCancelled && (r.Fault.Code != job.FaultAfterJobs || spec.Timing.Broken == "") {
 		t.checkParents(r)
 	}
 	must(r.State.Ended(), "j%d/%d has a result in state %v", t.job.ID, r.Index, r.State)

@@ -33,21 +33,23 @@ type Job struct {
 	Paused bool
 	Tag    any
 
-	roster   *roster
-	arrival  proto.Time
-	streamed bool       // a client takes all of its output
-	sealed   bool       // it takes no more tasks
-	urgent   bool       // its deadline is near
-	lane     proto.Lane // which slots its next task may take
-	tasks    task.Table
-	groups   groups
-	held     holdings
-	times    timing.Times
-	affinity affinity
-	products *product.Set // nil until a task makes something, or asks for a large file
-	fence    *fence       // nil unless it has just moved here
-	progress forecast.Progress
-	alarm    alarm
+	roster      *roster
+	arrival     proto.Time
+	heldFor     time.Duration // after its arrival; it is ranked from then
+	streamed    bool          // a client takes all of its output
+	sealed      bool          // it takes no more tasks
+	countedHeld bool          // by its roster
+	urgent      bool          // its deadline is near
+	lane        proto.Lane    // which slots its next task may take
+	tasks       task.Table
+	groups      groups
+	held        holdings
+	times       timing.Times
+	affinity    affinity
+	products    *product.Set // nil until a task makes something, or asks for a large file
+	fence       *fence       // nil unless it has just moved here
+	progress    forecast.Progress
+	alarm       alarm
 }
 
 // holdings is what a job's attempts hold, those that are stopping too.
@@ -77,16 +79,19 @@ func (j *Job) deadline() proto.Time {
 	return j.arrival + j.Spec.Deadline
 }
 
-// nearDeadline is the deadline that the job is ranked by, or zero.
+// nearDeadline is the deadline that the job is ranked by, from readySince, or zero.
 func (j *Job) nearDeadline() time.Duration {
 	if j.urgent {
-		return j.Spec.Deadline
+		return max(1, j.Spec.Deadline-j.heldFor)
 	}
 	return 0
 }
 
+// readySince is when the job could first have started.
+func (j *Job) readySince() proto.Time { return j.arrival + j.heldFor }
+
 // heldBack reports whether none of its tasks may start for now.
-func (j *Job) heldBack() bool { return j.Paused || j.fence != nil }
+func (j *Job) heldBack() bool { return j.Paused || j.fence != nil || j.tasks.Held() }
 
 // headroom is how many more of its tasks may start.
 func (j *Job) headroom() int {

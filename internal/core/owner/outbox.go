@@ -41,6 +41,7 @@ type Outbox struct {
 	proto.Mail
 	Results        []Delivery
 	Ended          []*Job // their last results are in Results or came before
+	Followers      []*Job // wait for other jobs, whose ends the shell must tell with Preceded
 	Mishaps        []Mishap
 	Leftovers      []Leftover
 	Entries        []ledger.Entry
@@ -58,6 +59,9 @@ func (o *Outbox) Reset() {
 	reuse.Empty(&o.Mishaps)
 	reuse.Empty(&o.Leftovers)
 	reuse.Empty(&o.Entries)
+	if o.Followers != nil {
+		o.Followers = nil
+	}
 	if o.Plan != nil {
 		o.Plan = nil
 	}

@@ -232,7 +232,7 @@ func (w *world) fault() {
 		w.join(false)
 	}
 	n := pick(w, w.workers()...)
-	switch w.rng.IntN(9) {
+	switch w.rng.IntN(10) {
 	case 0:
 		w.join(false)
 	case 1:
@@ -260,6 +260,8 @@ func (w *world) fault() {
 		}
 	case 8:
 		w.changePolicy(pick(w, proto.Policies...))
+	case 9:
+		w.changeSettings()
 	}
 }
 

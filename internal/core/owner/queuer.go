@@ -79,7 +79,7 @@ func (q *queuer) requeueGroup(g *group) {
 
 func (q *queuer) rankOf(g *group) probe.Rank {
 	j := g.job
-	work := fleet.Work{Priority: proto.PriorityOf(&j.Spec), Arrival: j.arrival, Class: j.Class, Deadline: j.nearDeadline(), Pool: g.Pool()}
+	work := fleet.Work{Priority: proto.PriorityOf(&j.Spec), Arrival: j.readySince(), Class: j.Class, Deadline: j.nearDeadline(), Pool: g.Pool()}
 	if g.seconds {
 		work.Priority = secondsPriority
 	}

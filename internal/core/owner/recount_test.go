@@ -122,8 +122,9 @@ func (c *recount) job(j *Job) {
 	c.ready[j.held.tenant] += ready
 	must(j.tasks.Waiting() == inLines && firsts == byState[task.Waiting] && j.groups.ready == ready, "j%d miscounts what waits", j.ID)
 	n := j.Counts
-	must(byState[task.Idle] == 0 && n.Running == byState[task.Granted] && n.Pending == byState[task.Waiting]+byState[task.Blocked] &&
+	must(byState[task.Idle] == 0 && n.Running == byState[task.Granted] && n.Pending == byState[task.Waiting]+byState[task.Blocked]+byState[task.Resting] &&
 		n.Total == len(j.tasks.Attempts()) && n.Succeeded+n.Cancelled+n.Skipped+n.Failures() == byState[task.Ended], "j%d miscounts its tasks: %+v", j.ID, n)
+	must(j.Resting() == byState[task.Resting] || j.tasks.Held() && byState[task.Waiting]+n.Running == 0, "j%d miscounts what rests", j.ID)
 	must(j.Spec.MaxRunning == 0 || n.Running <= j.Spec.MaxRunning, "j%d runs %d tasks, over its limit", j.ID, n.Running)
 	for _, v := range c.stopping[j] {
 		site(v)
@@ -141,5 +142,6 @@ func checkNothingKept(s *Scheduler) {
 	must(s.backlogs.Audit(nil, nil, users) == nil && len(users) == 1 && users[s.admission.tenants.Default()] == 1, "backlogs are kept")
 	must(len(s.jobs.stopping)+len(s.policies.pooled.withholding.byWorker) == 0, "workers are thought to stop or withhold")
 	must(len(s.policies.learning.alike.jobs) == 0, "jobs are thought to await their like")
+	must(s.AllHeld(), "jobs are thought to be held")
 	must(len(s.Usage().Tenants) == 0, "usage is still gossiped")
 }

@@ -33,6 +33,7 @@ type resumer struct {
 	outcomes  *outcomes
 	admission *admission
 	presence  *presence
+	holds     *holds
 }
 
 func fromSaved(arrival proto.Time, saved *ledger.SavedJob) *Job {
@@ -91,6 +92,7 @@ func (r *resumer) resume(now proto.Time, wall int64, saved *ledger.SavedJob, out
 func (r *resumer) takeOver(now proto.Time, sub *Submission, past *job.Past, out *Outbox) (*Job, *job.Error) {
 	j, stopped := newJob(now, r.jobs.lastID+1, sub), 0
 	j.fence = &fence{earliest: proto.Never, latest: proto.Never}
+	startTiming(&j.Spec, past.Age, past.Memo.Met)
 	if j.Spec.Deadline > 0 {
 		if past.Age >= j.Spec.Deadline {
 			stopped = 1 + slices.Index(stopCauses, pastDeadline)
@@ -123,7 +125,10 @@ func (r *resumer) restore(now proto.Time, j *Job, tasks []job.Task, saved *ledge
 	if refusal != nil {
 		return refusal
 	}
-	r.admission.enter(now, j, tasks, graph)
+	begun := len(saved.Tries) > 0 || saved.Counts.Succeeded+saved.Counts.Failures() > 0 // then its wait is over, whatever this clock says
+	held := j.mustWait(now) && !begun
+	j.heldFor = min(now, j.delayEnds()) - j.arrival
+	r.admission.enter(now, j, tasks, graph, held, out)
 	if saved.Site != nil {
 		j.affinity.setSite(*saved.Site)
 	}
@@ -139,7 +144,7 @@ func (r *resumer) restore(now proto.Time, j *Job, tasks []job.Task, saved *ledge
 			restorer.Grant(now, a, r.absentWorker(now, try, j.Spec.Spread.Label), granted)
 		}
 	}
-	if len(saved.Tries) > 0 || saved.Results.Count > 0 {
+	if !held && (len(saved.Tries) > 0 || saved.Results.Count > 0) {
 		j.State = job.Running
 		j.progress.Start(j.arrival)
 	}
@@ -156,6 +161,7 @@ func (r *resumer) restore(now proto.Time, j *Job, tasks []job.Task, saved *ledge
 		cause := stopCauses[saved.Stopped-1]
 		r.outcomes.stop(now, j, cause, cause != halted || j.Spec.HaltNow, out)
 	}
+	r.holds.skipIfBroken(now, j, out)
 	r.outcomes.haltIfDue(now, j, out)
 	r.queuer.changed(j)
 	return nil

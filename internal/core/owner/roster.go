@@ -24,6 +24,7 @@ type roster struct {
 	groups   map[proto.GroupID]*group
 	lastID   proto.JobID
 	highest  int // priority that any job has had
+	held     int // jobs
 	alarms   pq.Queue[*alarm]
 	stopping stopping
 	supply   *supply
@@ -55,6 +56,16 @@ func (r *roster) add(j *Job) {
 	r.highest = max(r.highest, proto.PriorityOf(&j.Spec))
 }
 
+func (r *roster) countHeld(j *Job, held bool) {
+	switch {
+	case held && !j.countedHeld:
+		r.held++
+	case !held && j.countedHeld:
+		r.held--
+	}
+	j.countedHeld = held
+}
+
 // retire ends a job that is over.
 func (r *roster) retire(j *Job, out *Outbox) {
 	for _, g := range j.groups.all {
@@ -64,6 +75,7 @@ func (r *roster) retire(j *Job, out *Outbox) {
 	if j.products != nil {
 		j.products.FreeAll(&out.Mail)
 	}
+	r.countHeld(j, false)
 	r.alarms.Remove(&j.alarm)
 	delete(r.byID, j.ID)
 	delete(r.movedFrom, j.ID)

@@ -28,6 +28,8 @@ func awkwardLoads() []awkwardLoad {
 	name := func(i int) string { return nodeName(firstWorker + proto.NodeID(i%100)) }
 	sized := func(i int, o *job.Overrides) { o.Resources = job.Resources{{Name: job.Memory, Count: int64(i + 1)}} }
 	previous := func(i int) int { return i - 1 }
+	delayed := func(i int, s *job.Spec) { s.Timing = &job.Timing{Delay: time.Hour + time.Duration(i)*time.Millisecond} }
+	retried := func(_ int, s *job.Spec) { s.Retries, s.Timing = 1, &job.Timing{RetryDelay: new(time.Hour)} }
 	return []awkwardLoad{
 		{name: "plain", jobs: 10_000, tasks: 1},
 		{name: "needs", jobs: 1, tasks: job.MaxNeeds, task: func(i int, o *job.Overrides) {
@@ -52,6 +54,11 @@ func awkwardLoads() []awkwardLoad {
 			s.Estimate, s.Resources = time.Hour, job.Resources{{Name: job.Memory, Count: int64(i + 1)}}
 		}},
 		{name: "long-tenants", jobs: 10_000, tasks: 1, spec: func(i int, s *job.Spec) { s.Estimate, s.Tenant = time.Hour, strconv.Itoa(i) }},
+		{name: "delayed", jobs: 10_000, tasks: 1, spec: delayed},
+		{name: "many-delayed", jobs: 100_000, tasks: 1, spec: delayed},
+		{name: "delayed-tasks", jobs: 1, tasks: 100_000, spec: delayed},
+		{name: "paused-tasks", jobs: 1, tasks: 10_000, spec: retried},
+		{name: "many-paused-tasks", jobs: 1, tasks: 100_000, spec: retried},
 		{name: "chain", jobs: 1, tasks: 1_000_000, parent: previous},
 		{name: "short-chain", jobs: 1, tasks: 100_000, parent: previous},
 		{name: "fan", jobs: 1, tasks: 1_000_000, parent: func(int) int { return 0 }},
@@ -70,6 +77,7 @@ func (load awkwardLoad) run(tb testing.TB) *lockstep {
 		if load.spec != nil {
 			load.spec(i, &sub.Spec)
 		}
+		c.failures = sub.Spec.Retries
 		for index := range sub.Tasks {
 			task := &sub.Tasks[index]
 			task.ID, task.Func = strconv.Itoa(index), "f"
@@ -168,6 +176,7 @@ type lockstep struct {
 	scheduler                       *Scheduler
 	workers                         []*worker.Worker
 	mail, running                   []event
+	failures                        int // of each task's first attempts
 	succeeded, messages             int
 	longest, inScheduler, inWorkers time.Duration
 	longestQueue, mostQueues        int
@@ -225,9 +234,13 @@ func (c *lockstep) call(node int, do func(*effects)) {
 	}
 	for _, a := range out.worker.Starts {
 		c.started = append(c.started, a.Tenant())
+		outcome := proto.Outcome{State: job.Succeeded}
+		if a.ID.Number <= c.failures {
+			outcome.State = job.Failed
+		}
 		c.running = append(c.running, event{c.now + lockstepTask, func() {
 			c.call(node, func(out *effects) {
-				c.workers[node-1].Finished(c.now, a, proto.Outcome{State: job.Succeeded}, &out.worker)
+				c.workers[node-1].Finished(c.now, a, outcome, &out.worker)
 			})
 		}})
 	}

@@ -123,6 +123,14 @@ func (s *Scheduler) CancelTask(now proto.Time, j *Job, index int, out *Outbox) *
 	return nil
 }
 
+// Preceded says how the job has ended that is at some place among those which this one comes after. The failure is in words, and empty for a success.
+func (s *Scheduler) Preceded(now proto.Time, j *Job, place int, failure string, out *Outbox) {
+	if j.tasks.Held() {
+		s.upkeep.holds.preceded(now, j, place, failure, out)
+		s.upkeep.endEvent(now, out)
+	}
+}
+
 // FindValue says from which worker a caller may read a value, other than one that has just failed it. A lost value is made again meanwhile.
 func (s *Scheduler) FindValue(now proto.Time, j *Job, id job.ValueID, failed proto.NodeID, out *Outbox) proto.Located {
 	if j.State.Ended() {
@@ -175,6 +183,7 @@ func (s *Scheduler) Resume(now proto.Time, wall int64, lastJob proto.JobID, save
 	s.jobs.lastID, jobs = lastJob, make([]*Job, len(saved))
 	for i := range saved {
 		if jobs[i], err = s.resumer.resume(now, wall, &saved[i], out); err != nil {
+			out.Followers = nil // the shell gets no job
 			return nil, fmt.Errorf("job %d: %w", saved[i].ID, err)
 		}
 	}
@@ -386,6 +395,9 @@ func (s *Scheduler) Cutoff() time.Duration { return s.classifier.Cutoff() }
 // Unfinished is the jobs that have not ended, in no order.
 func (s *Scheduler) Unfinished() iter.Seq[*Job] { return maps.Values(s.jobs.byID) }
 
+// AllHeld reports whether every unfinished job waits for its delay or for other jobs.
+func (s *Scheduler) AllHeld() bool { return s.jobs.held == len(s.jobs.byID) }
+
 // LastJob is the highest number that a job has had.
 func (s *Scheduler) LastJob() proto.JobID { return s.jobs.lastID }
 
@@ -408,5 +420,5 @@ func (s *Scheduler) EndsSoon(j *Job) bool {
 // Explain says why each of a job's waiting tasks waits.
 func (s *Scheduler) Explain(j *Job) []job.Waiting { return explain(s.fleet, j) }
 
-// Forecast is nil for a job that has ended, is paused or has no worker, and while nothing is known of its tasks' times.
+// Forecast is nil for a job that has ended, is paused, waits for other jobs or has no worker, and while nothing is known of its tasks' times.
 func (s *Scheduler) Forecast(now proto.Time, j *Job) *job.Forecast { return s.forecasts.of(now, j) }

@@ -250,6 +250,8 @@ func (w *world) step(n *node, call func(*effects)) {
 		checkWorker(n)
 	} else {
 		checkScheduler(n.scheduler)
+		w.followWaits(n, &out.Outbox)
+		w.checkRests(n.scheduler)
 		checkForecasts(w.now, n.scheduler)
 	}
 }

@@ -3,6 +3,7 @@ package owner
 import (
 	"slices"
 
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/task"
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -33,11 +34,15 @@ func (j *Job) unfinished(index int) *task.Attempt {
 }
 
 // TryOf is what a task has used up, unless it has ended.
-func (j *Job) TryOf(index int) (_ job.Try, unfinished bool) {
+func (j *Job) TryOf(now proto.Time, index int) (_ job.Try, unfinished bool) {
 	if j.unfinished(index) == nil {
 		return job.Try{}, false
 	}
-	return j.tasks.Try(index), true
+	try := j.tasks.Try(index)
+	if ends, paused := j.tasks.PauseEnd(index); paused {
+		try.Pause = max(0, ends-now)
+	}
+	return try, true
 }
 
 // Unended gives the indexes, from first and before end, of the tasks that are pending or running, as far as states has those.

@@ -19,6 +19,7 @@ type upkeep struct {
 	siting    *siting
 	judge     *judge
 	outcomes  *outcomes
+	holds     *holds
 	recheck   *recheck
 	forecasts *forecasts
 	policy    *policy
@@ -67,6 +68,7 @@ func (u *upkeep) tend(now proto.Time, j *Job, out *Outbox) {
 	if j.groups.attendsToAll() {
 		u.forecasts.note(now, j)
 	}
+	u.jobs.countHeld(j, j.tasks.Held())
 	u.setAlarm(now, j)
 }
 
@@ -84,6 +86,9 @@ func (u *upkeep) setAlarm(now proto.Time, j *Job) {
 	if race := j.tasks.Race(); race != nil {
 		at = min(at, race.NextStraggler(u.fleet.RoundTrip()))
 	}
+	if j.tasks.Rests() {
+		at = min(at, j.restEnds())
+	}
 	if j.Counts.Pending > 0 {
 		at = min(at, j.affinity.aside.reconsiderAt())
 	}
@@ -94,6 +99,9 @@ func (u *upkeep) onAlarm(now proto.Time, j *Job, out *Outbox) {
 	j.groups.startPassIfDue(now)
 	if j.deadline() <= now {
 		u.outcomes.stop(now, j, pastDeadline, true, out)
+	}
+	if j.tasks.Rests() {
+		u.holds.onAlarm(now, j, out)
 	}
 	if j.affinity.aside.reconsiderAt() <= now {
 		u.judge.reconsider(now, j, out)

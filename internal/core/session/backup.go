@@ -21,6 +21,7 @@ type Backup struct {
 
 	// By the index of a task, until its result comes.
 	tries     map[int]job.Try
+	pauseEnds map[int]proto.Time // of those tries that have a pause
 	cancelled map[int]bool
 
 	products  []job.Product // without their tasks, which stay in the batches
@@ -28,6 +29,7 @@ type Backup struct {
 	firstID   string
 	site      *string
 	spent     float64
+	met       []int
 	accepted  proto.Time
 	anyResult bool
 	abandoned bool // cancelled or released, so not worth moving
@@ -67,7 +69,7 @@ func (b *Backup) Forget(first int) {
 	b.batches = slices.DeleteFunc(b.batches, func(batch *Batch) bool { return batch.first >= first })
 }
 
-// Accepted notes when the job's deadline began to run. A job without one need not call it.
+// Accepted notes when the job's deadline and its delay began to run. A job with neither need not call it.
 func (b *Backup) Accepted(now proto.Time) { b.accepted = now }
 
 // Abandon notes that the job was cancelled or released.
@@ -89,6 +91,7 @@ func (b *Backup) NoteResult(r *job.Result) {
 	b.states[r.Index] = byte(r.State)
 	if len(b.tries)+len(b.cancelled) > 0 {
 		delete(b.tries, r.Index)
+		delete(b.pauseEnds, r.Index)
 		delete(b.cancelled, r.Index)
 	}
 	at := sort.Search(len(b.batches)-1, func(i int) bool { return b.batches[i].end > r.Index })
@@ -153,7 +156,7 @@ func (b *Backup) NoteAttempt(index, attempt int) {
 
 func (b *Backup) setTry(try job.Try) {
 	if b.tries == nil {
-		b.tries = map[int]job.Try{}
+		b.tries, b.pauseEnds = map[int]job.Try{}, map[int]proto.Time{}
 	}
 	if b.pending(try.Index) {
 		b.tries[try.Index] = try
@@ -161,7 +164,7 @@ func (b *Backup) setTry(try job.Try) {
 }
 
 // NoteMemo takes what the scheduler tells of the job besides its results.
-func (b *Backup) NoteMemo(m *job.Memo) {
+func (b *Backup) NoteMemo(now proto.Time, m *job.Memo) {
 	if m.Cancelled {
 		b.Abandon()
 	}
@@ -170,7 +173,11 @@ func (b *Backup) NoteMemo(m *job.Memo) {
 	}
 	for _, try := range m.Tries {
 		b.setTry(try)
+		if try.Pause > 0 && b.pending(try.Index) {
+			b.pauseEnds[try.Index] = now + try.Pause
+		}
 	}
+	b.met = append(b.met, m.Met...)
 	b.spent = max(b.spent, m.Spent)
 	if m.Site != nil {
 		b.site = m.Site

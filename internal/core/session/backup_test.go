@@ -3,6 +3,7 @@ package session
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -42,4 +43,18 @@ func TestBackupKeepsPendingAndFailedTasksWithinItsLimit(t *testing.T) {
 	expect(",,,3,,5,,7,8,", 2)
 	add(make([]byte, job.MaxSetbackBytes), job.Failed)
 	expect(",,,,,,,7,,,", 2)
+}
+
+func TestParcelHasWhatIsLeftOfEachWait(t *testing.T) {
+	var b Backup
+	b.Keep(NewBatch(make([]job.Task, 2)))
+	b.Accepted(time.Second)
+	b.NoteMemo(2*time.Second, &job.Memo{Met: []int{1}, Tries: []job.Try{{Index: 0, Pause: time.Second}, {Index: 1, Pause: time.Minute}}})
+	p := b.Pack("id", job.Spec{Timing: &job.Timing{Delay: time.Hour}}, false)
+	for _, now := range []time.Duration{5 * time.Second, 9 * time.Second} {
+		err, memo := b.Dispatch(now, p), p.Past.Memo
+		if err != nil || p.Past.Age != now-time.Second || memo.Tries[0].Pause != 0 || memo.Tries[1].Pause != 62*time.Second-now || len(memo.Met) != 1 {
+			t.Errorf("at %v the past is %+v: %v", now, p.Past, err)
+		}
+	}
 }

@@ -39,7 +39,7 @@ func (b *Backup) Pack(id string, spec job.Spec, open bool) *Parcel {
 	b.former = append(slices.Clone(b.former[max(0, len(b.former)-job.MaxFormer+1):]), id)
 	past := &job.Past{
 		Former: b.former, States: slices.Clone(b.states), FailuresDropped: b.failedBytes > job.MaxSetbackBytes,
-		Memo: job.Memo{Site: b.site, Spent: b.spent},
+		Memo: job.Memo{Site: b.site, Spent: b.spent, Met: slices.Clone(b.met)},
 	}
 	_, past.Memo.CancelledTasks = b.Cancels()
 	for _, index := range slices.Sorted(maps.Keys(b.tries)) {
@@ -88,14 +88,18 @@ func (b *Backup) tasksThat(wanted func(index int) bool) (tasks []job.Task) {
 	return tasks
 }
 
-// Dispatch comes before each offer of the parcel to a scheduler. It brings the job's age up to
+// Dispatch comes before each offer of the parcel to a scheduler. It brings the job's age and its pauses up to
 // date, and fails if the job has been abandoned by then.
 func (b *Backup) Dispatch(now proto.Time, p *Parcel) error {
 	if b.abandoned {
 		return job.Errorf(job.JobLost, "job %s was cancelled, and its last results were lost with its scheduler", b.former[len(b.former)-1])
 	}
-	if p.Spec.Deadline > 0 {
+	if p.Spec.Deadline > 0 || p.Spec.Timing != nil {
 		p.Past.Age = now - b.accepted
+	}
+	for i := range p.Past.Memo.Tries {
+		try := &p.Past.Memo.Tries[i]
+		try.Pause = max(0, b.pauseEnds[try.Index]-now)
 	}
 	return nil
 }

@@ -20,6 +20,8 @@ const (
 	Idle State = iota
 	// Blocked waits for the tasks that it comes after.
 	Blocked
+	// Resting waits for a time, or for the jobs that its job comes after.
+	Resting
 	// Waiting is in the line of its group.
 	Waiting
 	// Granted is on a worker, which owes an outcome or a hand-back.
@@ -29,7 +31,7 @@ const (
 )
 
 func (s State) String() string {
-	return [...]string{"idle", "blocked", "waiting", "granted", "ended"}[s]
+	return [...]string{"idle", "blocked", "resting", "waiting", "granted", "ended"}[s]
 }
 
 // Terms is how an attempt was granted.
@@ -91,6 +93,9 @@ func (a *Attempt) CountFailure() int {
 	return int(a.failures)
 }
 
+// Failures is how many of the task's attempts have failed.
+func (a *Attempt) Failures() int { return int(a.failures) }
+
 // Interruptions is how many attempts before this one were lost or restarted.
 func (a *Attempt) Interruptions() int { return a.Number() - 1 - int(a.failures) }
 
@@ -117,6 +122,10 @@ func (a *Attempt) block() { a.move(Idle, Blocked) }
 
 // unblock is for when the last of the tasks that it comes after has succeeded, or it is to end without them.
 func (a *Attempt) unblock() { a.move(Blocked, Idle) }
+
+// rest is for a task that may not start yet, and rise for when it may, or is to end.
+func (a *Attempt) rest() { a.move(Idle, Resting) }
+func (a *Attempt) rise() { a.move(Resting, Idle) }
 
 // joinLine and leaveLine go with the changes to the line itself.
 func (a *Attempt) joinLine()  { a.move(Idle, Waiting) }

@@ -102,6 +102,8 @@ func (l *lines) withdraw(a *Attempt) {
 	switch a.state {
 	case Blocked:
 		a.unblock()
+	case Resting:
+		a.rise()
 	case Waiting:
 		a.leaveLine()
 		line.remove(a.Index())

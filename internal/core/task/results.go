@@ -74,6 +74,9 @@ func (t *Table) forget(index int) {
 	if len(t.suspects) > 0 {
 		delete(t.suspects, index)
 	}
+	if t.pauses != nil {
+		t.dropPause(int32(index))
+	}
 }
 
 func (t *Table) unblockAfter(index int) {
@@ -125,9 +128,10 @@ func (t *Table) interrupt(now proto.Time, a *Attempt, r job.Result) {
 // Stopped is what every further task ends as, once the job is halted, cancelled or late. Before that it is nil.
 func (t *Table) Stopped() *job.Result { return t.stopped }
 
-// Stop ends as the given result the tasks that are blocked or wait in the job's groups, and the running ones too if asked.
+// Stop ends as the given result the tasks that are blocked, rest or wait in the job's groups, and the running ones too if asked.
 func (t *Table) Stop(now proto.Time, as *job.Result, lines iter.Seq2[int, *Line], running bool, out *proto.Mail) {
-	t.stopped = as
+	outOfLine := t.IsGraph() || t.remakes.waiters != nil || t.Rests()
+	t.stopped, t.held = as, false
 	for group, line := range lines {
 		for line.Len() > 0 {
 			lead := &t.attempts[t.lines.takeNext(group)]
@@ -140,9 +144,9 @@ func (t *Table) Stop(now proto.Time, as *job.Result, lines iter.Seq2[int, *Line]
 		}
 	}
 	counts := &t.cfg.Summary.Counts
-	for index := 0; (t.IsGraph() || t.remakes.waiters != nil) && counts.Pending > 0 && index < len(t.attempts); index++ {
-		if a := &t.attempts[index]; a.state == Blocked {
-			a.unblock()
+	for index := 0; outOfLine && counts.Pending > 0 && index < len(t.attempts); index++ {
+		if a := &t.attempts[index]; a.state == Blocked || a.state == Resting {
+			t.lines.withdraw(a)
 			t.Finish(now, a, as)
 		}
 	}

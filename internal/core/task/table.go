@@ -48,6 +48,7 @@ type Config struct {
 	Arrival proto.Time
 	Graph   *job.Graph     // nil unless some tasks come after others
 	Journal *ledger.Writer // nil unless the job is durable
+	Held    bool           // its tasks rest until Release
 }
 
 // Table is the tasks of one job.
@@ -62,6 +63,8 @@ type Table struct {
 	remakes  remakes
 	ids      map[string]bool // of an open job, once some of its tasks have an order
 	stopped  *job.Result
+	pauses   *pauses // nil unless some task waits for its next attempt
+	held     bool
 }
 
 // addition is tasks that were added to an open job, from the index first on.
@@ -72,7 +75,7 @@ type addition struct {
 
 // Init makes the table empty.
 func (t *Table) Init(cfg Config) {
-	*t = Table{cfg: cfg, lines: lines{job: cfg.Job}}
+	*t = Table{cfg: cfg, lines: lines{job: cfg.Job}, held: cfg.Held}
 	if cfg.Graph != nil {
 		cfg.Summary.Outline.AddOrder(cfg.Graph, 0)
 	}
@@ -173,6 +176,8 @@ func (t *Table) enter(a *Attempt) {
 	switch {
 	case t.IsGraph() && t.cfg.Graph.Parents[a.index] > 0:
 		a.block()
+	case t.mustRest(a):
+		a.rest()
 	case len(t.tasks[a.index].Needs()) > 0:
 		t.release(a)
 	default:
@@ -182,6 +187,10 @@ func (t *Table) enter(a *Attempt) {
 
 // release puts in its line an idle task that comes after others.
 func (t *Table) release(a *Attempt) {
+	if t.mustRest(a) {
+		a.rest()
+		return
+	}
 	t.cfg.Job.Unblocking(a)
 	t.lines.put(a, false)
 }
@@ -343,6 +352,9 @@ func tryOf(t *Table, a *Attempt) ledger.Try {
 	try := ledger.Try{
 		Index: a.Index(), Attempt: a.Number(), Failures: int(a.failures), Lane: ledger.StoreLane(a.terms.Lane), Ahead: a.terms.Ahead,
 		LostOn: record.workers, Blamed: record.blamed, Seclusion: record.seclusion,
+	}
+	if p := t.pauses.of(a.index); p != nil {
+		try.Due = p.ends - t.cfg.Arrival
 	}
 	if v := a.worker; v != nil {
 		try.Worker, try.Name, try.Granted = v.ID, v.Info.Name, a.grantedAt-t.cfg.Arrival

@@ -22,8 +22,9 @@ func (f *Feed) TellMovers(r *Record, memo job.Memo) {
 // TellTries tells them what some tasks have used up.
 func (f *Feed) TellTries(r *Record, indexes ...int) {
 	var memo job.Memo
+	now := f.node.Clock()
 	for _, index := range indexes {
-		if try, unfinished := r.job.TryOf(index); unfinished {
+		if try, unfinished := r.job.TryOf(now, index); unfinished {
 			memo.Tries = append(memo.Tries, try)
 		}
 	}

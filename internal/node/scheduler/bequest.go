@@ -155,6 +155,7 @@ func (b *bequest) writeWills(owners []*owner) (expires time.Time, err error) {
 			o.clients.tellNews()
 			o.feed.Freeze(now)
 			o.values.leave(o.clients)
+			o.endings.leave(o.clients)
 		})
 		o.node.Step(func(proto.Time) { awaited[i] = o.links.announceHeir() }) // behind the last grant
 	}

@@ -43,6 +43,7 @@ type clientLink struct {
 	// recalling has the calls that wait for an archive, and that the client still wants answered.
 	recalling map[wire.Ref]bool
 	loads     map[wire.Ref]*loading
+	awaiting  map[wire.Ref]proto.JobID // the calls that wait for a job's end
 }
 
 // call is a client's request that has yet to be answered.

@@ -247,7 +247,7 @@ func (in *intake) admit(sub submission, weight int) *job.Error {
 	case in.blobs.outputs.member.Store.NearlyFull() && sub.needsStore():
 		return in.blobs.outputs.nearlyFull()
 	}
-	err := cmp.Or(spec.Validate(), job.ValidateTasks(0, sub.Tasks), in.archiver.Refusal())
+	err := cmp.Or(spec.Validate(), checkPrecursors(spec), job.ValidateTasks(0, sub.Tasks), in.archiver.Refusal())
 	if err == nil && sub.past != nil {
 		err = sub.past.Validate(len(sub.Tasks))
 	}

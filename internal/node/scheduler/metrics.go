@@ -38,7 +38,7 @@ type figures struct {
 	leads             bool
 }
 
-// load is the unfinished jobs and their tasks, by class.
+// load is the unfinished jobs and their tasks, by class. Tasks that wait for a time or for other jobs are no load.
 type load [hybrid.Long + 1]classLoad
 
 type classLoad struct{ jobs, pending, running int }
@@ -46,7 +46,7 @@ type classLoad struct{ jobs, pending, running int }
 func (l *load) add(o *owner) {
 	for j := range o.core.Unfinished() {
 		c := &l[j.Class]
-		c.jobs, c.pending, c.running = c.jobs+1, c.pending+j.Counts.Pending, c.running+j.Counts.Running
+		c.jobs, c.pending, c.running = c.jobs+1, c.pending+j.Counts.Pending-j.Resting(), c.running+j.Counts.Running
 	}
 }
 

@@ -214,7 +214,7 @@ func TestMovedTaskKeepsTheDeathsUnderIt(t *testing.T) {
 	results := reading(t, j)
 	var try job.Try
 	<-p.second.Node.When(func() bool { return p.second.own.store.Live() == 1 })
-	p.second.Node.Step(func(proto.Time) { try, _ = p.second.own.store.Get(1).Job().TryOf(0) })
+	p.second.Node.Step(func(proto.Time) { try, _ = p.second.own.store.Get(1).Job().TryOf(0, 0) })
 	if try.Attempts != 1 || !slices.Equal(try.LostOn, []string{"doomed"}) || try.Blamed != 1 {
 		t.Errorf("after the move the task has %+v", try)
 	}

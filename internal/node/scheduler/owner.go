@@ -44,6 +44,9 @@ type owner struct {
 	roster  *roster
 	census  *census
 	values  *values
+	endings *endings
+
+	precursors *precursors
 
 	store    *results.Store
 	feed     *results.Feed
@@ -55,10 +58,11 @@ type owner struct {
 	tally    tally
 }
 
-// hooks is what an owner needs of its host. Both are called under the owner's lock.
+// hooks is what an owner needs of its host. Only awaitEnd blocks; the others are called under the owner's lock.
 type hooks struct {
 	published     func() // the owner has gossiped its profile or its usage
 	daemonRequest func(now proto.Time, c call, request wire.Request) wire.Reply
+	awaitEnd      func(ctx context.Context, id string) (job.Status, error)
 }
 
 // newOwner makes an owner with no links. The settings are valid, and the term is zero for a scheduler's own.
@@ -94,6 +98,8 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 		core: o.core, out: &o.out, store: o.store,
 		found: map[proto.JobID]map[job.Blob]job.ValueID{}, waiting: map[call]wantedValue{}, due: proto.Never,
 	}
+	o.endings = &endings{store: o.store, callers: map[proto.JobID]map[call]bool{}}
+	o.precursors = &precursors{owner: o, hostUp: member.Node.Epoch, awaitEnd: host.awaitEnd, awaited: map[string]*precursor{}}
 	o.clients = &clients{node: node, cluster: o.cluster, links: map[*clientLink]bool{}, flushAt: proto.Never}
 	o.keys = &keyClaims{
 		member: member, cluster: o.cluster, store: o.store,
@@ -149,7 +155,7 @@ func (o *owner) Apply(now proto.Time) {
 	for again := true; again; {
 		o.carryOut(now)
 		o.out.Reset()
-		again = o.feed.Serve(now)
+		again = o.precursors.settle(now) || o.feed.Serve(now)
 	}
 	o.archiver.StartIfDue(now)
 }
@@ -178,6 +184,11 @@ func (o *owner) carryOut(now proto.Time) {
 		o.store.End(now, j)
 		o.values.forget(j)
 		o.passage.forget(j)
+		o.endings.onEnd(now, results.Of(j))
+		o.precursors.onEnd(now, j)
+	}
+	if len(out.Followers) > 0 {
+		o.precursors.newcomers = append(o.precursors.newcomers, out.Followers...)
 	}
 	o.bulletin.tellChanges(out)
 	if out.Plan != nil {

@@ -33,6 +33,7 @@ func (o *owner) serveClient(p *daemon.Peer) {
 		o.roster.releaseAll(c)
 		o.keys.releaseAll(c)
 		o.values.releaseAll(c)
+		o.endings.releaseAll(c)
 		clear(c.recalling)
 		for ref := range c.loads {
 			call{c, ref}.dropLoad()
@@ -71,6 +72,7 @@ func (o *owner) fromClient(now proto.Time, c *clientLink, m wire.Message) {
 		o.roster.release(call{c, m.Ref})
 		o.keys.release(call{c, m.Ref})
 		o.values.release(call{c, m.Ref})
+		o.endings.release(call{c, m.Ref})
 		call{c, m.Ref}.dropLoad()
 		delete(c.recalling, m.Ref)
 	case *wire.ChunkAck:
@@ -160,6 +162,8 @@ func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, reques
 		return &wire.Following{Tasks: rec.Job().Counts.Total}
 	case *wire.GetStatus:
 		return &wire.JobStatus{Status: status()}
+	case *wire.AwaitEnd:
+		return o.endings.await(now, c, rec)
 	case *wire.Cancel:
 		o.feed.TellMovers(rec, job.Memo{Cancelled: true})
 		o.core.Cancel(now, rec.Job(), &o.out)

@@ -89,6 +89,7 @@ func (r *retrying) jobID() string {
 func specToRetry(rec *results.Record, nonce string) job.Spec {
 	spec := rec.Spec()
 	spec.Key, spec.Fingerprint, spec.FirstID, spec.Nonce = "", "", "", nonce
+	spec.SetTimes(spec.Times().Again())
 	if qos := spec.QoS; qos != nil && qos.Budget > 0 {
 		spec.QoS = new(*qos)
 		spec.QoS.Budget = max(qos.Budget-rec.Standing().Spent, math.SmallestNonzeroFloat64) // zero would lift it

@@ -145,7 +145,7 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	s.journal = &journalPeer{member: s.Member}
 	s.keeper = keeper.New(s.Member, s.journal.voters, s.wants, s.otherSchedulers)
 	s.blobs.keeper, s.blobs.outputs, s.blobs.working = s.keeper, s.outputs, s.working
-	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, s.blobs, hooks{published: s.hearOwners, daemonRequest: s.onRequest})
+	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, s.blobs, hooks{published: s.hearOwners, daemonRequest: s.onRequest, awaitEnd: s.awaitEnd})
 	s.journal.cluster, s.journal.peersChanged, s.journal.ledger.onForgetting = s.own.cluster, s.keeper.TendSoon, s.keeper.SweepSoon
 	s.outputs.Peer = s.keeper
 	s.heir, s.bequest = newHeir(s), &bequest{host: s, prepared: make(chan struct{})}
@@ -198,6 +198,10 @@ func (s *Scheduler) working() bool {
 	var all load
 	s.Node.Step(func(now proto.Time) { s.eachOwner(now, func(_ proto.Time, o *owner) { all.add(o) }) })
 	return slices.ContainsFunc(all[:], func(c classLoad) bool { return c.pending+c.running > 0 })
+}
+
+func (s *Scheduler) awaitEnd(ctx context.Context, id string) (job.Status, error) {
+	return s.client.AwaitEnd(ctx, id)
 }
 
 // otherSchedulers takes the lock, and gives their addresses.
@@ -262,7 +266,9 @@ func (s *Scheduler) newGuest(id proto.NodeID, term uint64, kind string) *owner {
 	node, cfg := daemon.NewNode(id, s.Node.Name, s.Node.Log.Named(kind)), s.cfg
 	cfg.Central = false
 	given, _ := cfg.Settings.Record(id) // the host has checked them
-	return newOwner(node, s.Member, cfg, given, term, s.blobs, hooks{published: func() { s.guestPublished(node) }, daemonRequest: unknownRequest})
+	return newOwner(node, s.Member, cfg, given, term, s.blobs, hooks{
+		published: func() { s.guestPublished(node) }, daemonRequest: unknownRequest, awaitEnd: s.awaitEnd,
+	})
 }
 
 // eachOwner visits the scheduler's own owner, whose lock is held, and then each other under its own.

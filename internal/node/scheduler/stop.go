@@ -35,7 +35,8 @@ func (s *Scheduler) Shutdown(ctx context.Context) error {
 }
 
 // Drain refuses new jobs, and waits for the others to end and be read. Once it has an heir, it waits only for the readers
-// that cannot go there. When the context ends first, it gives up the jobs whose callers stop with it, and returns the context's error.
+// that cannot go there. Nor does it wait for jobs that have yet to start for a delay or for other jobs, if it can keep them for its restart.
+// When the context ends first, it gives up the jobs whose callers stop with it, and returns the context's error.
 func (s *Scheduler) Drain(ctx context.Context) (err error) {
 	o := s.own
 	s.Node.SetReady(false)
@@ -46,11 +47,12 @@ func (s *Scheduler) Drain(ctx context.Context) (err error) {
 			s.bequest.prepare()
 		}
 	})
+	keeps := s.bequest.findsAgain()
 	done := func() bool {
 		if s.bequest.heir != "" {
 			return o.feed.Anchored() == 0
 		}
-		return o.store.Live() == 0 && o.feed.Followers() == 0
+		return o.feed.Followers() == 0 && (o.store.Live() == 0 || keeps && o.core.AllHeld())
 	}
 	if err := s.Node.Await(ctx, done); err == nil {
 		return nil
