@@ -2,6 +2,7 @@ package owner
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core/fleet"
@@ -23,7 +24,7 @@ func foreseeable(j *Job) bool {
 // note makes a forecast to learn from.
 func (f *forecasts) note(now proto.Time, j *Job) {
 	if j.times.Mean() >= forecast.LeastTask && j.sealed && !j.tasks.Rests() && foreseeable(j) {
-		f.forecaster.Note(now, new(snapshot(j)))
+		f.forecaster.Note(now, new(snapshot(now, j)))
 	}
 }
 
@@ -35,17 +36,10 @@ func (f *forecasts) of(now proto.Time, j *Job) *job.Forecast {
 	if j.Paused || j.Pauses(job.Suspended) > 0 || j.awaitsJobs() || !foreseeable(j) {
 		return nil
 	}
-	shown := snapshot(j)
-	if paused, latest := j.tasks.Pauses(); paused > 0 {
-		shown.Pause = max(0, latest-now)
-	}
-	if j.tasks.Held() {
-		shown.Delay = max(0, j.delayEnds()-now)
-	}
-	return f.forecaster.Of(now, &shown, f.trials.Failure())
+	return f.forecaster.Of(now, new(snapshot(now, j)), f.trials.Failure())
 }
 
-func snapshot(j *Job) forecast.Job {
+func snapshot(now proto.Time, j *Job) forecast.Job {
 	longest, end, planned := j.times.Mean(), proto.Time(0), 0
 	if j.State != job.Running {
 		longest = cmp.Or(j.times.Largest(), longest)
@@ -63,8 +57,15 @@ func snapshot(j *Job) forecast.Job {
 	if j.Class == hybrid.Short && lane == proto.UnprovenLane { // until its trial has ended
 		lane = proto.PilotLane
 	}
+	var delay, pause time.Duration
+	if j.tasks.Held() {
+		delay = max(0, j.delayEnds()-now)
+	}
+	if paused, latest := j.tasks.Pauses(); paused > 0 {
+		pause = max(0, latest-now)
+	}
 	return forecast.Job{
 		Spec: &j.Spec, Counts: j.Counts, Class: j.Class, Lane: lane, Arrival: j.arrival, Pool: j.groups.all[0].Pool(), Mean: j.times.Mean(),
-		Longest: longest, Rivals: j.held.tenant.Ready() - j.groups.ready, Planned: end, Progress: &j.progress,
+		Longest: longest, Rivals: j.held.tenant.Ready() - j.groups.ready, Planned: end, Delay: delay, Pause: pause, Progress: &j.progress,
 	}
 }
