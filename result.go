@@ -58,6 +58,10 @@ type Result struct {
 	// Queued is the time from the job's acceptance to the start of this attempt.
 	Queued time.Duration
 	Ran    time.Duration
+	// PeakMemory, in bytes, and CPU are what the attempt's processes used. Both are zero if it was not measured,
+	// as a Go function is not, nor an executor's call that is over within 10 ms.
+	PeakMemory int64
+	CPU        time.Duration
 }
 
 func (r *Result) set(from *job.Result) {
@@ -68,6 +72,9 @@ func (r *Result) set(from *job.Result) {
 	if p := from.Process; p != nil {
 		r.ExitCode, r.Stdout, r.Stderr, r.Truncated, r.Killed = p.ExitCode, p.Stdout, p.Stderr, p.Truncated, p.Killed
 		r.StdoutSize, r.StderrSize = p.Size(job.Stdout), p.Size(job.Stderr)
+	}
+	if u := from.Used; u != nil {
+		r.PeakMemory, r.CPU = u.PeakMemory, u.CPU
 	}
 	if f := from.Fault; f != nil {
 		r.Error, r.ErrorCode = f.Message, f.Code

@@ -42,7 +42,8 @@ type JobSpec struct {
 	// "model=t4|a10", "zone!=a", "gpu" (has the label), "!spot" (lacks it) or "cores>=8".
 	Where []string
 	// Resources is what each task holds while it runs: "slots" (1 by default), "cpu", "memory" in
-	// bytes, and named counts such as "gpu". They are accounted, not enforced by the kernel.
+	// bytes, and named counts such as "gpu". "cpu" may have a fraction, and "gpu" may be a part of one.
+	// A command or an executor's process that passes its memory is ended. Nothing else is enforced.
 	Resources map[string]float64
 	// Prefer is names of workers, or constraints with a sign in them. Any one will do.
 	Prefer []string

@@ -57,7 +57,7 @@ type WorkerConfig struct {
 	// Labels is what a job's Require is matched against. The label "worker" is taken: it has the Name.
 	Labels map[string]string
 	// Resources is what tasks can hold: "cpu", "memory" in bytes, and named counts such as "gpu".
-	// Those three are detected unless given, and 0 removes one. They are accounted, not enforced.
+	// Those three are detected unless given, and 0 removes one.
 	Resources map[string]float64
 	// Funcs is served beside noop, echo, sleep and spin, and replaces those of the same name.
 	Funcs []Handler
@@ -106,7 +106,7 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 			MetricsListen: config.MetricsListen,
 		},
 		Slots: config.Slots, Lend: config.Lend, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,
-		Speed: config.Speed, Cost: config.Cost, Suspendable: executors.Serves,
+		Speed: config.Speed, Cost: config.Cost, Suspendable: executors.Serves, DismissIdle: executors.DismissIdle,
 	})
 	if err != nil {
 		executors.Close()

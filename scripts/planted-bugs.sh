@@ -85,7 +85,7 @@ plant "a worker does not check its resources" internal/core/worker/receive.go \
 plant "a task that waits keeps its slot" internal/core/worker/bids.go \
 	'(lower || a.Depth < bid.Depth)' 'lower' 'waits for ever'
 plant "a restarted task's GPU is used before it has stopped" internal/core/worker/yielding.go \
-	'len(y.lacking(begun)) == 0 && ' '' 'overbooked'
+	'len(y.lacking(begun)) == 0 && !gpus.overbooked(a) && ' 'gpus != nil && ' 'overbooked|left of its GPUs'
 plant "a parent is ignored" internal/job/graph.go \
 	'parent, known := byID[id]' 'parent, known := byID[id]; if g.Parents[i] == 2 { continue }' 'before its parent|miscounts its tasks'
 plant "spread is ignored" internal/core/owner/job.go \

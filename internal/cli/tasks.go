@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -36,7 +38,7 @@ func (c *conversation) listTasks(id string, states []job.State) error {
 	case len(all) == 0:
 		c.remark("There are no such tasks; the job has %s.", describeCounts(status.Counts))
 	}
-	t := table{{"INDEX", "FIRST", "ID", "STATE", "WORKER", "ATTEMPT", "TIME", "ERROR", "COMMAND"}}
+	t := table{{"INDEX", "FIRST", "ID", "STATE", "WORKER", "ATTEMPT", "TIME", "CPU", "MEMORY", "ERROR", "COMMAND"}}
 	for _, task := range all {
 		r, problem := &task.Result, ""
 		if r.State == job.Running {
@@ -57,7 +59,11 @@ func (c *conversation) listTasks(id string, states []job.State) error {
 		if task.Pause != job.NoPause {
 			state = task.Pause.String()
 		}
-		t.add(r.Index, first, brief(r.ID, nameColumns), state, r.Worker, unlessZero(r.Attempt), unlessZero(rounded(r.Ran)), problem,
+		var cpu, memory any = "", ""
+		if u := r.Used; u != nil {
+			cpu, memory = rounded(u.CPU), strings.ReplaceAll(humanize.IBytes(uint64(u.PeakMemory)), " ", "")
+		}
+		t.add(r.Index, first, brief(r.ID, nameColumns), state, r.Worker, unlessZero(r.Attempt), unlessZero(rounded(r.Ran)), cpu, memory, problem,
 			brief(cmp.Or(function, commandLine(args)), commandColumns))
 	}
 	return c.report(nil, t.render(c.colours))

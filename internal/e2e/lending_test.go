@@ -31,7 +31,7 @@ func heldPair() string {
 }
 
 func needMemoryToLend(t *testing.T) {
-	if !hardware.MemoryToSpare() {
+	if !hardware.MemoryHeadroom().ToSpare() {
 		t.Skip("this machine is short of memory, so its workers do not lend")
 	}
 }

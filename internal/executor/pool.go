@@ -74,7 +74,9 @@ func (p *pool) ask(ctx context.Context, task *worker.Task, input []byte) (answer
 		disarm := context.AfterFunc(ctx, warm.terminate)
 		task.Control.Forward(&warm.control)
 		warm.ticket.Bind(ctx)
+		endReading := task.Measure(&warm.meter)
 		a, untouched, err := converse(ctx, task, warm, warm.offerScratch(task, request), id)
+		endReading()
 		warm.ticket.Unbind()
 		lowered := task.Control.Withdraw(&warm.control)
 		if disarm() && err == nil {

@@ -44,6 +44,7 @@ type process struct {
 	answered      bool
 	binding       binding
 	control       proc.Control
+	meter         proc.Meter
 	ticket        *nest.Ticket // stands for the task that it serves
 	removeScratch func()       // nil until it has a folder
 	idleSince     int          // in its shelf's sweeps
@@ -83,6 +84,7 @@ func (c *command) start(b binding) (*process, error) {
 		requests: requests, answers: answers, lines: bufio.NewReaderSize(answers, 64<<10),
 		stderr: stderr, listener: hears, terminate: terminate, gone: make(chan struct{}), binding: b, ticket: c.desk.Issue(),
 	}
+	p.meter.Limit = b.share.Memory
 	started := make(chan error, 1)
 	go func() {
 		defer close(p.gone)
@@ -91,7 +93,7 @@ func (c *command) start(b binding) (*process, error) {
 		p.exit, err = c.runner.Run(ctx, proc.Command{
 			Args: c.args, Env: p.ticket.AddTo(c.environment(b.share)), Stdout: stdout, Stderr: stderr,
 			Files:   []*os.File{theirRequests, theirAnswers},
-			Started: func(int) { started <- nil }, Control: &p.control, Drain: &p.drain,
+			Started: func(int) { started <- nil }, Control: &p.control, Drain: &p.drain, Meter: &p.meter,
 		})
 		if err != nil {
 			started <- err

@@ -172,6 +172,19 @@ func (s *Set) dismissOne() bool {
 	return false
 }
 
+// DismissIdle ends the idle processes that hold at least so many bytes, and reports whether there were any.
+// Memory is short, so it does not wait for them to exit by themselves.
+func (s *Set) DismissIdle(atLeast int64) (some bool) {
+	for _, p := range s.pools {
+		for _, idle := range p.shelf.takeAll(func(warm *process) bool { return warm.meter.Holds() >= atLeast }) {
+			idle.meter.Kill()
+			idle.end()
+			some = true
+		}
+	}
+	return some
+}
+
 // dismissLater ends a process, if there is one, without holding up a task. One with GPUs cannot
 // wait, since their next task would not find it on a shelf.
 func (s *Set) dismissLater(idle *process) {

@@ -3,9 +3,27 @@ package hardware
 import (
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/prometheus/procfs"
 )
+
+// OwnCgroup is the folder of the cgroup that would limit this process's memory, or empty.
+func OwnCgroup() string {
+	if folders := memoryCgroups(); len(folders) > 0 {
+		return folders[0]
+	}
+	return ""
+}
+
+// memoryCgroups stays as it was at first, so it covers those that this process makes below its own.
+var memoryCgroups = sync.OnceValue(func() []string {
+	self, err := procfs.Self()
+	if err != nil {
+		return nil
+	}
+	return cgroupFolders(self, "memory")
+})
 
 // cgroupFolders lists those of the process's cgroup, and of the ones above it, that may hold a controller's limits.
 func cgroupFolders(process procfs.Proc, controller string) (folders []string) {

@@ -24,11 +24,6 @@ func Memory() uint64 {
 	return total
 }
 
-// MemoryToSpare reports whether a tenth of the machine's memory is available, and a tenth of the limit
-// of each cgroup that this process is in. Page cache counts as available. It is false if unknown.
-// Each call reads several files.
-func MemoryToSpare() bool { return availableShare() >= 0.1 }
-
 var cudaDevice = regexp.MustCompile(`^(\d+|(GPU|MIG)-.+)$`)
 
 // GPUs names each GPU as VisibleGPUs would. Listed says that they come from that variable, so

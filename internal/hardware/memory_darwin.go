@@ -2,7 +2,8 @@ package hardware
 
 import "golang.org/x/sys/unix"
 
-func availableShare() float64 {
+// MemoryHeadroom knows only the share here.
+func MemoryHeadroom() Headroom {
 	percent, _ := unix.SysctlUint32("kern.memorystatus_level") // 0 with an error
-	return float64(percent) / 100
+	return Headroom{Share: float64(percent) / 100}
 }

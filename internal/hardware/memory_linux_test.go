@@ -11,19 +11,23 @@ import (
 
 func TestAvailableMemoryIsTheLeastOfMachineAndCgroups(t *testing.T) {
 	const v1, v2 = "cgroup cgroup rw,memory", "cgroup2 cgroup2 rw"
+	const swapping = "MemTotal: 1000 kB\nMemAvailable: 10 kB\nSwapFree: 100 kB"
 	type files = map[string]string
 	for name, c := range map[string]struct {
 		group, kind string
 		files       files
-		want        float64
+		want        Headroom
 	}{
-		"no limit":       {"0::/a", v2, files{"a/memory.max": "max", "a/memory.current": "990"}, 0.5},
-		"a full machine": {"0::/a", v2, files{"meminfo": "MemTotal: 1000 kB\nMemAvailable: 90 kB", "a/memory.max": "1000", "a/memory.current": "0"}, 0.09},
-		"unknown":        {"0::/a", v2, files{"meminfo": "MemTotal: 1000 kB"}, 0},
-		"page cache":     {"0::/", v2, files{"memory.max": "1000", "memory.current": "1000", "memory.stat": "file 900\nshmem 600\nactive_file 100\ninactive_file 200"}, 0.3},
-		"a full parent":  {"0::/a/b", v2, files{"a/memory.max": "1000", "a/memory.current": "950", "a/b/memory.max": "500", "a/b/memory.current": "10"}, 0.05},
-		"v1":             {"4:memory:/a", v1, files{"a/memory.limit_in_bytes": "1000", "a/memory.usage_in_bytes": "990", "a/memory.stat": "inactive_file 20\ntotal_inactive_file 70"}, 0.08},
-		"v1 without":     {"4:memory:/a", v1, files{"a/memory.limit_in_bytes": "9223372036854771712", "a/memory.usage_in_bytes": "990"}, 0.5},
+		"no limit":        {"0::/a", v2, files{"a/memory.max": "max", "a/memory.current": "990"}, Headroom{0.5, 512000, 1024000, 0}},
+		"a full machine":  {"0::/a", v2, files{"meminfo": "MemTotal: 1000 kB\nMemAvailable: 90 kB", "a/memory.max": "1000", "a/memory.current": "0"}, Headroom{0.09, 1000, 1000, 0}},
+		"unknown":         {"0::/a", v2, files{"meminfo": "MemTotal: 1000 kB"}, Headroom{}},
+		"page cache":      {"0::/", v2, files{"memory.max": "1000", "memory.current": "1000", "memory.stat": "file 900\nshmem 600\nactive_file 100\ninactive_file 150\nslab_reclaimable 50"}, Headroom{0.3, 300, 1000, 0}},
+		"a full parent":   {"0::/a/b", v2, files{"a/memory.max": "1000", "a/memory.current": "950", "a/b/memory.max": "500", "a/b/memory.current": "10"}, Headroom{0.05, 50, 1000, 0}},
+		"v1":              {"4:memory:/a", v1, files{"a/memory.limit_in_bytes": "1000", "a/memory.usage_in_bytes": "990", "a/memory.stat": "inactive_file 20\ntotal_inactive_file 70"}, Headroom{0.08, 80, 1000, 0}},
+		"v1 without":      {"4:memory:/a", v1, files{"a/memory.limit_in_bytes": "9223372036854771712", "a/memory.usage_in_bytes": "990"}, Headroom{0.5, 512000, 1024000, 0}},
+		"swap":            {"0::/", v2, files{"meminfo": swapping, "vmstat": "oom_kill 4"}, Headroom{0.01, 112640, 1024000, 4}},
+		"v2 swap":         {"0::/a", v2, files{"meminfo": swapping, "a/memory.max": "1000", "a/memory.current": "1000", "a/memory.swap.max": "300", "a/memory.swap.current": "100", "a/memory.events": "oom 3\noom_kill 2", "vmstat": "oom_kill 4"}, Headroom{0, 200, 1000, 2}},
+		"v1 with no swap": {"4:memory:/a", v1, files{"meminfo": swapping, "a/memory.limit_in_bytes": "1000", "a/memory.usage_in_bytes": "990", "a/memory.memsw.limit_in_bytes": "1000", "a/memory.memsw.usage_in_bytes": "990", "a/memory.oom_control": "under_oom 0\noom_kill 1"}, Headroom{0.01, 10, 1000, 1}},
 	} {
 		folder := t.TempDir()
 		c.files["1/cgroup"], c.files["1/mountinfo"] = c.group, "37 36 0:33 / "+folder+" rw,relatime - "+c.kind
@@ -40,14 +44,18 @@ func TestAvailableMemoryIsTheLeastOfMachineAndCgroups(t *testing.T) {
 		if err := errors.Join(err, os.Symlink("1", filepath.Join(folder, "self"))); err != nil {
 			t.Fatal(err)
 		}
-		if got := leastAvailableShare(system); got != c.want {
+		self, err := system.Self()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := headroom(folder, cgroupFolders(self, "memory")); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
 }
 
 func TestAvailableMemoryIsPlausible(t *testing.T) {
-	if got := availableShare(); got <= 0 || got > 1 {
-		t.Errorf("got a share of %v", got)
+	if got := MemoryHeadroom(); got.Share <= 0 || got.Share > 1 || got.Left <= 0 || got.Total <= 0 {
+		t.Errorf("got %+v", got)
 	}
 }

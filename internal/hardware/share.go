@@ -19,6 +19,8 @@ type Share struct {
 	Threads    int
 	GPUs       string // the value of VisibleGPUs
 	LimitsGPUs bool   // without it, VisibleGPUs stays as it is
+	GPUAmount  int64  // in thousandths; a process may keep that much of their memory
+	Memory     int64  // its limit in bytes, or zero
 }
 
 // Environment is the variables that tell a process its share. It leaves out each thread count that

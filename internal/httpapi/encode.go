@@ -46,6 +46,11 @@ func (v *resultView) appendTo(b []byte) []byte {
 	b = strconv.AppendInt(append(b, `,"attempt":`...), int64(v.Attempt), 10)
 	b = appendMilliseconds(append(b, `,"queued_ms":`...), v.QueuedMS)
 	b = appendMilliseconds(append(b, `,"run_ms":`...), v.RunMS)
+	if v.PeakMemory == nil {
+		return append(b, `,"peak_memory":null,"cpu_ms":null}`...)
+	}
+	b = strconv.AppendInt(append(b, `,"peak_memory":`...), *v.PeakMemory, 10)
+	b = appendMilliseconds(append(b, `,"cpu_ms":`...), *v.CPUMS)
 	return append(b, '}')
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/reply"
 )
 
 func sameAsEncodingJSON(t *testing.T, v resultView) {
@@ -18,7 +19,7 @@ func sameAsEncodingJSON(t *testing.T, v resultView) {
 func TestEveryFieldOfAResultIsEncoded(t *testing.T) {
 	v := resultView{
 		1, "a", "failed", new(2), new("b"), []byte("c"), new("d"), []byte("e"), 3, 4, true, []string{"f"}, []byte("5"), []byte("g"),
-		map[string]string{"h": "i"}, true, "j", "k", "l", 0xab, 6, 7.25, 0.008,
+		map[string]string{"h": "i"}, true, "j", "k", "l", 0xab, 6, 7.25, 0.008, reply.Usage{PeakMemory: new(int64(9)), CPUMS: new(1.5)},
 	}
 	for field, value := range reflect.ValueOf(v).Fields() {
 		if value.IsZero() {

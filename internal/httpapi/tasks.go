@@ -9,6 +9,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/reply"
 )
 
 const (
@@ -32,13 +33,14 @@ type taskView struct {
 
 	HasDependants bool `json:"has_dependants"`
 	FirstIndex    *int `json:"first_index"`
+	reply.Usage
 }
 
 func viewTask(t job.TaskStatus) taskView {
 	r := &t.Result
 	v := taskView{
 		Index: r.Index, ID: r.ID, State: r.State.String(), Worker: r.Worker, Attempt: r.Attempt,
-		HasDependants: t.HasDependants, FirstIndex: t.FirstIndex, Pause: t.Pause.String(),
+		HasDependants: t.HasDependants, FirstIndex: t.FirstIndex, Pause: t.Pause.String(), Usage: reply.UsageOf(r.Used),
 	}
 	if v.Func, v.Command = t.Runs(); r.State == job.Running || r.Ran > 0 {
 		v.StartMS = new(milliseconds(t.Start))

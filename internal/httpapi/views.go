@@ -35,6 +35,7 @@ type resultView struct {
 	Attempt      int               `json:"attempt"`
 	QueuedMS     float64           `json:"queued_ms"`
 	RunMS        float64           `json:"run_ms"`
+	reply.Usage
 }
 
 var noText = new("")
@@ -43,6 +44,7 @@ func viewResult(r *job.Result) resultView {
 	v := resultView{
 		Index: r.Index, ID: r.ID, State: r.State.String(), Stdout: noText, Stderr: noText,
 		Worker: r.Worker, BootID: reply.BootID(r.Boot), Attempt: r.Attempt, QueuedMS: milliseconds(r.Queued), RunMS: milliseconds(r.Ran),
+		Usage: reply.UsageOf(r.Used),
 	}
 	if p := r.Process; p != nil {
 		v.ExitCode, v.Truncated, v.Killed = &p.ExitCode, p.Truncated, p.Killed

@@ -62,59 +62,6 @@ func (z Affinity) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
-func (z Amount) MarshalMsg(b []byte) (o []byte, err error) {
-	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
-	o = msgp.AppendString(o, z.Name)
-	o = msgp.AppendInt64(o, z.Count)
-	return
-}
-
-// UnmarshalMsg implements msgp.Unmarshaler
-func (z *Amount) UnmarshalMsg(bts []byte) (o []byte, err error) {
-	var zb0001 uint32
-	zb0001, bts, err = ReadArrayHeader(bts)
-	if err != nil {
-		err = msgp.WrapError(err)
-		return
-	}
-	for zb0001 > 0 {
-		z.Name, bts, err = msgp.ReadStringBytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Name")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		z.Count, bts, err = msgp.ReadInt64Bytes(bts)
-		if err != nil {
-			err = msgp.WrapError(err, "Count")
-			return
-		}
-		if zb0001--; zb0001 == 0 {
-			break
-		}
-		for ; zb0001 > 0; zb0001-- {
-			bts, err = msgp.Skip(bts)
-			if err != nil {
-				err = msgp.WrapError(err)
-				return
-			}
-		}
-	}
-	o = bts
-	return
-}
-
-// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z Amount) Msgsize() (s int) {
-	s = 1 + msgp.StringPrefixSize + len(z.Name) + msgp.Int64Size
-	return
-}
-
-// MarshalMsg implements msgp.Marshaler
 func (z Bits) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	o = msgp.AppendBytes(o, []byte(z))
@@ -202,10 +149,11 @@ func (z *Changes) MarshalMsg(b []byte) (o []byte, err error) {
 	o = append(o, 0x93)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Resources)))
 	for za0001 := range z.Resources {
-		// array header, size 2
-		o = append(o, 0x92)
-		o = msgp.AppendString(o, z.Resources[za0001].Name)
-		o = msgp.AppendInt64(o, z.Resources[za0001].Count)
+		o, err = z.Resources[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Resources", za0001)
+			return
+		}
 	}
 	if z.Timeout == nil {
 		o = msgp.AppendNil(o)
@@ -241,36 +189,10 @@ func (z *Changes) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.Resources = make([]Amount, zb0002)
 		}
 		for za0001 := range z.Resources {
-			var zb0003 uint32
-			zb0003, bts, err = ReadArrayHeader(bts)
+			bts, err = z.Resources[za0001].UnmarshalMsg(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Resources", za0001)
 				return
-			}
-			for zb0003 > 0 {
-				z.Resources[za0001].Name, bts, err = msgp.ReadStringBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Resources", za0001, "Name")
-					return
-				}
-				if zb0003--; zb0003 == 0 {
-					break
-				}
-				z.Resources[za0001].Count, bts, err = msgp.ReadInt64Bytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Resources", za0001, "Count")
-					return
-				}
-				if zb0003--; zb0003 == 0 {
-					break
-				}
-				for ; zb0003 > 0; zb0003-- {
-					bts, err = msgp.Skip(bts)
-					if err != nil {
-						err = msgp.WrapError(err)
-						return
-					}
-				}
 			}
 		}
 		if zb0001--; zb0001 == 0 {
@@ -330,7 +252,7 @@ func (z *Changes) UnmarshalMsg(bts []byte) (o []byte, err error) {
 func (z *Changes) Msgsize() (s int) {
 	s = 1 + msgp.ArrayHeaderSize
 	for za0001 := range z.Resources {
-		s += 1 + msgp.StringPrefixSize + len(z.Resources[za0001].Name) + msgp.Int64Size
+		s += z.Resources[za0001].Msgsize()
 	}
 	if z.Timeout == nil {
 		s += msgp.NilSize
@@ -794,10 +716,11 @@ func (z *Extras) MarshalMsg(b []byte) (o []byte, err error) {
 	} else {
 		o = msgp.AppendArrayHeader(o, uint32(len(z.Resources)))
 		for za0002 := range z.Resources {
-			// array header, size 2
-			o = append(o, 0x92)
-			o = msgp.AppendString(o, z.Resources[za0002].Name)
-			o = msgp.AppendInt64(o, z.Resources[za0002].Count)
+			o, err = z.Resources[za0002].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Resources", za0002)
+				return
+			}
 		}
 	}
 	if z.Prefer == nil { // allownil: if nil
@@ -935,36 +858,10 @@ func (z *Extras) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				z.Resources = make([]Amount, zb0003)
 			}
 			for za0002 := range z.Resources {
-				var zb0004 uint32
-				zb0004, bts, err = ReadArrayHeader(bts)
+				bts, err = z.Resources[za0002].UnmarshalMsg(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Resources", za0002)
 					return
-				}
-				for zb0004 > 0 {
-					z.Resources[za0002].Name, bts, err = msgp.ReadStringBytes(bts)
-					if err != nil {
-						err = msgp.WrapError(err, "Resources", za0002, "Name")
-						return
-					}
-					if zb0004--; zb0004 == 0 {
-						break
-					}
-					z.Resources[za0002].Count, bts, err = msgp.ReadInt64Bytes(bts)
-					if err != nil {
-						err = msgp.WrapError(err, "Resources", za0002, "Count")
-						return
-					}
-					if zb0004--; zb0004 == 0 {
-						break
-					}
-					for ; zb0004 > 0; zb0004-- {
-						bts, err = msgp.Skip(bts)
-						if err != nil {
-							err = msgp.WrapError(err)
-							return
-						}
-					}
 				}
 			}
 		}
@@ -975,16 +872,16 @@ func (z *Extras) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			bts = bts[1:]
 			z.Prefer = nil
 		} else {
-			var zb0005 uint32
-			zb0005, bts, err = ReadArrayHeader(bts)
+			var zb0004 uint32
+			zb0004, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Prefer")
 				return
 			}
-			if z.Prefer != nil && cap(z.Prefer) >= int(zb0005) {
-				z.Prefer = (z.Prefer)[:zb0005]
+			if z.Prefer != nil && cap(z.Prefer) >= int(zb0004) {
+				z.Prefer = (z.Prefer)[:zb0004]
 			} else {
-				z.Prefer = make([]Constraint, zb0005)
+				z.Prefer = make([]Constraint, zb0004)
 			}
 			for za0003 := range z.Prefer {
 				bts, err = z.Prefer[za0003].UnmarshalMsg(bts)
@@ -997,16 +894,16 @@ func (z *Extras) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0006 uint32
-		zb0006, bts, err = ReadArrayHeader(bts)
+		var zb0005 uint32
+		zb0005, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "After")
 			return
 		}
-		if cap(z.After) >= int(zb0006) {
-			z.After = (z.After)[:zb0006]
+		if cap(z.After) >= int(zb0005) {
+			z.After = (z.After)[:zb0005]
 		} else {
-			z.After = make([]string, zb0006)
+			z.After = make([]string, zb0005)
 		}
 		for za0004 := range z.After {
 			z.After[za0004], bts, err = msgp.ReadStringBytes(bts)
@@ -1018,31 +915,31 @@ func (z *Extras) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0007 uint32
-		zb0007, bts, err = ReadArrayHeader(bts)
+		var zb0006 uint32
+		zb0006, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Send")
 			return
 		}
-		if cap(z.Send) >= int(zb0007) {
-			z.Send = (z.Send)[:zb0007]
+		if cap(z.Send) >= int(zb0006) {
+			z.Send = (z.Send)[:zb0006]
 		} else {
-			z.Send = make([]Blob, zb0007)
+			z.Send = make([]Blob, zb0006)
 		}
 		for za0005 := range z.Send {
-			var zb0008 uint32
-			zb0008, bts, err = ReadArrayHeader(bts)
+			var zb0007 uint32
+			zb0007, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Send", za0005)
 				return
 			}
-			for zb0008 > 0 {
+			for zb0007 > 0 {
 				bts, err = msgp.ReadExactBytes(bts, (z.Send[za0005].Ref)[:])
 				if err != nil {
 					err = msgp.WrapError(err, "Send", za0005, "Ref")
 					return
 				}
-				if zb0008--; zb0008 == 0 {
+				if zb0007--; zb0007 == 0 {
 					break
 				}
 				z.Send[za0005].Size, bts, err = msgp.ReadInt64Bytes(bts)
@@ -1050,10 +947,10 @@ func (z *Extras) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					err = msgp.WrapError(err, "Send", za0005, "Size")
 					return
 				}
-				if zb0008--; zb0008 == 0 {
+				if zb0007--; zb0007 == 0 {
 					break
 				}
-				for ; zb0008 > 0; zb0008-- {
+				for ; zb0007 > 0; zb0007-- {
 					bts, err = msgp.Skip(bts)
 					if err != nil {
 						err = msgp.WrapError(err)
@@ -1065,16 +962,16 @@ func (z *Extras) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0009 uint32
-		zb0009, bts, err = ReadArrayHeader(bts)
+		var zb0008 uint32
+		zb0008, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Return")
 			return
 		}
-		if cap(z.Return) >= int(zb0009) {
-			z.Return = (z.Return)[:zb0009]
+		if cap(z.Return) >= int(zb0008) {
+			z.Return = (z.Return)[:zb0008]
 		} else {
-			z.Return = make([]string, zb0009)
+			z.Return = make([]string, zb0008)
 		}
 		for za0007 := range z.Return {
 			z.Return[za0007], bts, err = msgp.ReadStringBytes(bts)
@@ -1086,31 +983,31 @@ func (z *Extras) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0010 uint32
-		zb0010, bts, err = ReadArrayHeader(bts)
+		var zb0009 uint32
+		zb0009, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Needs")
 			return
 		}
-		if cap(z.Needs) >= int(zb0010) {
-			z.Needs = (z.Needs)[:zb0010]
+		if cap(z.Needs) >= int(zb0009) {
+			z.Needs = (z.Needs)[:zb0009]
 		} else {
-			z.Needs = make([]ValueID, zb0010)
+			z.Needs = make([]ValueID, zb0009)
 		}
 		for za0008 := range z.Needs {
-			var zb0011 uint32
-			zb0011, bts, err = ReadArrayHeader(bts)
+			var zb0010 uint32
+			zb0010, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Needs", za0008)
 				return
 			}
-			for zb0011 > 0 {
+			for zb0010 > 0 {
 				z.Needs[za0008].Index, bts, err = msgp.ReadIntBytes(bts)
 				if err != nil {
 					err = msgp.WrapError(err, "Needs", za0008, "Index")
 					return
 				}
-				if zb0011--; zb0011 == 0 {
+				if zb0010--; zb0010 == 0 {
 					break
 				}
 				z.Needs[za0008].ID, bts, err = msgp.ReadStringBytes(bts)
@@ -1118,7 +1015,7 @@ func (z *Extras) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					err = msgp.WrapError(err, "Needs", za0008, "ID")
 					return
 				}
-				if zb0011--; zb0011 == 0 {
+				if zb0010--; zb0010 == 0 {
 					break
 				}
 				z.Needs[za0008].Name, bts, err = msgp.ReadStringBytes(bts)
@@ -1126,10 +1023,10 @@ func (z *Extras) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					err = msgp.WrapError(err, "Needs", za0008, "Name")
 					return
 				}
-				if zb0011--; zb0011 == 0 {
+				if zb0010--; zb0010 == 0 {
 					break
 				}
-				for ; zb0011 > 0; zb0011-- {
+				for ; zb0010 > 0; zb0010-- {
 					bts, err = msgp.Skip(bts)
 					if err != nil {
 						err = msgp.WrapError(err)
@@ -1172,7 +1069,7 @@ func (z *Extras) Msgsize() (s int) {
 	}
 	s += msgp.ArrayHeaderSize
 	for za0002 := range z.Resources {
-		s += 1 + msgp.StringPrefixSize + len(z.Resources[za0002].Name) + msgp.Int64Size
+		s += z.Resources[za0002].Msgsize()
 	}
 	s += msgp.ArrayHeaderSize
 	for za0003 := range z.Prefer {
@@ -2807,10 +2704,11 @@ func (z Resources) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	o = msgp.AppendArrayHeader(o, uint32(len(z)))
 	for za0001 := range z {
-		// array header, size 2
-		o = append(o, 0x92)
-		o = msgp.AppendString(o, z[za0001].Name)
-		o = msgp.AppendInt64(o, z[za0001].Count)
+		o, err = z[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, za0001)
+			return
+		}
 	}
 	return
 }
@@ -2829,36 +2727,10 @@ func (z *Resources) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		(*z) = make(Resources, zb0002)
 	}
 	for zb0001 := range *z {
-		var zb0003 uint32
-		zb0003, bts, err = ReadArrayHeader(bts)
+		bts, err = (*z)[zb0001].UnmarshalMsg(bts)
 		if err != nil {
 			err = msgp.WrapError(err, zb0001)
 			return
-		}
-		for zb0003 > 0 {
-			(*z)[zb0001].Name, bts, err = msgp.ReadStringBytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, zb0001, "Name")
-				return
-			}
-			if zb0003--; zb0003 == 0 {
-				break
-			}
-			(*z)[zb0001].Count, bts, err = msgp.ReadInt64Bytes(bts)
-			if err != nil {
-				err = msgp.WrapError(err, zb0001, "Count")
-				return
-			}
-			if zb0003--; zb0003 == 0 {
-				break
-			}
-			for ; zb0003 > 0; zb0003-- {
-				bts, err = msgp.Skip(bts)
-				if err != nil {
-					err = msgp.WrapError(err)
-					return
-				}
-			}
 		}
 	}
 	o = bts
@@ -2868,8 +2740,8 @@ func (z *Resources) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z Resources) Msgsize() (s int) {
 	s = msgp.ArrayHeaderSize
-	for zb0004 := range z {
-		s += 1 + msgp.StringPrefixSize + len(z[zb0004].Name) + msgp.Int64Size
+	for zb0003 := range z {
+		s += z[zb0003].Msgsize()
 	}
 	return
 }
@@ -2877,8 +2749,8 @@ func (z Resources) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Result) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 13
-	o = append(o, 0x9d)
+	// array header, size 14
+	o = append(o, 0x9e)
 	o = msgp.AppendInt(o, z.Index)
 	o = msgp.AppendString(o, z.ID)
 	o = msgp.AppendUint8(o, uint8(z.State))
@@ -2921,6 +2793,14 @@ func (z *Result) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "Added", za0001)
 			return
 		}
+	}
+	if z.Used == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendInt64(o, z.Used.PeakMemory)
+		o = msgp.AppendDuration(o, z.Used.CPU)
 	}
 	return
 }
@@ -3114,6 +2994,51 @@ func (z *Result) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Used = nil
+		} else {
+			if z.Used == nil {
+				z.Used = new(Usage)
+			}
+			var zb0005 uint32
+			zb0005, bts, err = ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Used")
+				return
+			}
+			for zb0005 > 0 {
+				z.Used.PeakMemory, bts, err = msgp.ReadInt64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Used", "PeakMemory")
+					return
+				}
+				if zb0005--; zb0005 == 0 {
+					break
+				}
+				z.Used.CPU, bts, err = msgp.ReadDurationBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Used", "CPU")
+					return
+				}
+				if zb0005--; zb0005 == 0 {
+					break
+				}
+				for ; zb0005 > 0; zb0005-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3148,6 +3073,11 @@ func (z *Result) Msgsize() (s int) {
 	s += msgp.ArrayHeaderSize
 	for za0001 := range z.Added {
 		s += z.Added[za0001].Msgsize()
+	}
+	if z.Used == nil {
+		s += msgp.NilSize
+	} else {
+		s += 1 + msgp.Int64Size + msgp.DurationSize
 	}
 	return
 }
@@ -3445,10 +3375,11 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendString(o, z.Tenant)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Resources)))
 	for za0002 := range z.Resources {
-		// array header, size 2
-		o = append(o, 0x92)
-		o = msgp.AppendString(o, z.Resources[za0002].Name)
-		o = msgp.AppendInt64(o, z.Resources[za0002].Count)
+		o, err = z.Resources[za0002].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Resources", za0002)
+			return
+		}
 	}
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Prefer)))
 	for za0003 := range z.Prefer {
@@ -3701,51 +3632,25 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.Resources = make(Resources, zb0003)
 		}
 		for za0002 := range z.Resources {
-			var zb0004 uint32
-			zb0004, bts, err = ReadArrayHeader(bts)
+			bts, err = z.Resources[za0002].UnmarshalMsg(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Resources", za0002)
 				return
-			}
-			for zb0004 > 0 {
-				z.Resources[za0002].Name, bts, err = msgp.ReadStringBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Resources", za0002, "Name")
-					return
-				}
-				if zb0004--; zb0004 == 0 {
-					break
-				}
-				z.Resources[za0002].Count, bts, err = msgp.ReadInt64Bytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Resources", za0002, "Count")
-					return
-				}
-				if zb0004--; zb0004 == 0 {
-					break
-				}
-				for ; zb0004 > 0; zb0004-- {
-					bts, err = msgp.Skip(bts)
-					if err != nil {
-						err = msgp.WrapError(err)
-						return
-					}
-				}
 			}
 		}
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0005 uint32
-		zb0005, bts, err = ReadArrayHeader(bts)
+		var zb0004 uint32
+		zb0004, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Prefer")
 			return
 		}
-		if cap(z.Prefer) >= int(zb0005) {
-			z.Prefer = (z.Prefer)[:zb0005]
+		if cap(z.Prefer) >= int(zb0004) {
+			z.Prefer = (z.Prefer)[:zb0004]
 		} else {
-			z.Prefer = make([]Constraint, zb0005)
+			z.Prefer = make([]Constraint, zb0004)
 		}
 		for za0003 := range z.Prefer {
 			bts, err = z.Prefer[za0003].UnmarshalMsg(bts)
@@ -3765,19 +3670,19 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0006 uint32
-		zb0006, bts, err = ReadArrayHeader(bts)
+		var zb0005 uint32
+		zb0005, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Spread")
 			return
 		}
-		for zb0006 > 0 {
+		for zb0005 > 0 {
 			z.Spread.Label, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Spread", "Label")
 				return
 			}
-			if zb0006--; zb0006 == 0 {
+			if zb0005--; zb0005 == 0 {
 				break
 			}
 			z.Spread.Soft, bts, err = msgp.ReadBoolBytes(bts)
@@ -3785,10 +3690,10 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Spread", "Soft")
 				return
 			}
-			if zb0006--; zb0006 == 0 {
+			if zb0005--; zb0005 == 0 {
 				break
 			}
-			for ; zb0006 > 0; zb0006-- {
+			for ; zb0005 > 0; zb0005-- {
 				bts, err = msgp.Skip(bts)
 				if err != nil {
 					err = msgp.WrapError(err)
@@ -3799,19 +3704,19 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0007 uint32
-		zb0007, bts, err = ReadArrayHeader(bts)
+		var zb0006 uint32
+		zb0006, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Together")
 			return
 		}
-		for zb0007 > 0 {
+		for zb0006 > 0 {
 			z.Together.Label, bts, err = msgp.ReadStringBytes(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Together", "Label")
 				return
 			}
-			if zb0007--; zb0007 == 0 {
+			if zb0006--; zb0006 == 0 {
 				break
 			}
 			z.Together.Soft, bts, err = msgp.ReadBoolBytes(bts)
@@ -3819,10 +3724,10 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 				err = msgp.WrapError(err, "Together", "Soft")
 				return
 			}
-			if zb0007--; zb0007 == 0 {
+			if zb0006--; zb0006 == 0 {
 				break
 			}
-			for ; zb0007 > 0; zb0007-- {
+			for ; zb0006 > 0; zb0006-- {
 				bts, err = msgp.Skip(bts)
 				if err != nil {
 					err = msgp.WrapError(err)
@@ -3927,31 +3832,31 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0008 uint32
-		zb0008, bts, err = ReadArrayHeader(bts)
+		var zb0007 uint32
+		zb0007, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Send")
 			return
 		}
-		if cap(z.Send) >= int(zb0008) {
-			z.Send = (z.Send)[:zb0008]
+		if cap(z.Send) >= int(zb0007) {
+			z.Send = (z.Send)[:zb0007]
 		} else {
-			z.Send = make([]Blob, zb0008)
+			z.Send = make([]Blob, zb0007)
 		}
 		for za0004 := range z.Send {
-			var zb0009 uint32
-			zb0009, bts, err = ReadArrayHeader(bts)
+			var zb0008 uint32
+			zb0008, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Send", za0004)
 				return
 			}
-			for zb0009 > 0 {
+			for zb0008 > 0 {
 				bts, err = msgp.ReadExactBytes(bts, (z.Send[za0004].Ref)[:])
 				if err != nil {
 					err = msgp.WrapError(err, "Send", za0004, "Ref")
 					return
 				}
-				if zb0009--; zb0009 == 0 {
+				if zb0008--; zb0008 == 0 {
 					break
 				}
 				z.Send[za0004].Size, bts, err = msgp.ReadInt64Bytes(bts)
@@ -3959,10 +3864,10 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					err = msgp.WrapError(err, "Send", za0004, "Size")
 					return
 				}
-				if zb0009--; zb0009 == 0 {
+				if zb0008--; zb0008 == 0 {
 					break
 				}
-				for ; zb0009 > 0; zb0009-- {
+				for ; zb0008 > 0; zb0008-- {
 					bts, err = msgp.Skip(bts)
 					if err != nil {
 						err = msgp.WrapError(err)
@@ -3974,16 +3879,16 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0010 uint32
-		zb0010, bts, err = ReadArrayHeader(bts)
+		var zb0009 uint32
+		zb0009, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Return")
 			return
 		}
-		if cap(z.Return) >= int(zb0010) {
-			z.Return = (z.Return)[:zb0010]
+		if cap(z.Return) >= int(zb0009) {
+			z.Return = (z.Return)[:zb0009]
 		} else {
-			z.Return = make([]string, zb0010)
+			z.Return = make([]string, zb0009)
 		}
 		for za0006 := range z.Return {
 			z.Return[za0006], bts, err = msgp.ReadStringBytes(bts)
@@ -4005,19 +3910,19 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			if z.SharedBlob == nil {
 				z.SharedBlob = new(Blob)
 			}
-			var zb0011 uint32
-			zb0011, bts, err = ReadArrayHeader(bts)
+			var zb0010 uint32
+			zb0010, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "SharedBlob")
 				return
 			}
-			for zb0011 > 0 {
+			for zb0010 > 0 {
 				bts, err = msgp.ReadExactBytes(bts, (z.SharedBlob.Ref)[:])
 				if err != nil {
 					err = msgp.WrapError(err, "SharedBlob", "Ref")
 					return
 				}
-				if zb0011--; zb0011 == 0 {
+				if zb0010--; zb0010 == 0 {
 					break
 				}
 				z.SharedBlob.Size, bts, err = msgp.ReadInt64Bytes(bts)
@@ -4025,10 +3930,10 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					err = msgp.WrapError(err, "SharedBlob", "Size")
 					return
 				}
-				if zb0011--; zb0011 == 0 {
+				if zb0010--; zb0010 == 0 {
 					break
 				}
-				for ; zb0011 > 0; zb0011-- {
+				for ; zb0010 > 0; zb0010-- {
 					bts, err = msgp.Skip(bts)
 					if err != nil {
 						err = msgp.WrapError(err)
@@ -4048,31 +3953,31 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0012 uint32
-		zb0012, bts, err = ReadArrayHeader(bts)
+		var zb0011 uint32
+		zb0011, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Kept")
 			return
 		}
-		if cap(z.Kept) >= int(zb0012) {
-			z.Kept = (z.Kept)[:zb0012]
+		if cap(z.Kept) >= int(zb0011) {
+			z.Kept = (z.Kept)[:zb0011]
 		} else {
-			z.Kept = make([]Blob, zb0012)
+			z.Kept = make([]Blob, zb0011)
 		}
 		for za0008 := range z.Kept {
-			var zb0013 uint32
-			zb0013, bts, err = ReadArrayHeader(bts)
+			var zb0012 uint32
+			zb0012, bts, err = ReadArrayHeader(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Kept", za0008)
 				return
 			}
-			for zb0013 > 0 {
+			for zb0012 > 0 {
 				bts, err = msgp.ReadExactBytes(bts, (z.Kept[za0008].Ref)[:])
 				if err != nil {
 					err = msgp.WrapError(err, "Kept", za0008, "Ref")
 					return
 				}
-				if zb0013--; zb0013 == 0 {
+				if zb0012--; zb0012 == 0 {
 					break
 				}
 				z.Kept[za0008].Size, bts, err = msgp.ReadInt64Bytes(bts)
@@ -4080,10 +3985,10 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 					err = msgp.WrapError(err, "Kept", za0008, "Size")
 					return
 				}
-				if zb0013--; zb0013 == 0 {
+				if zb0012--; zb0012 == 0 {
 					break
 				}
-				for ; zb0013 > 0; zb0013-- {
+				for ; zb0012 > 0; zb0012-- {
 					bts, err = msgp.Skip(bts)
 					if err != nil {
 						err = msgp.WrapError(err)
@@ -4134,7 +4039,7 @@ func (z *Spec) Msgsize() (s int) {
 	}
 	s += msgp.BoolSize + msgp.IntSize + msgp.IntSize + msgp.BoolSize + msgp.BoolSize + msgp.StringPrefixSize + len(z.Key) + msgp.BoolSize + msgp.StringPrefixSize + len(z.Nonce) + msgp.StringPrefixSize + len(z.Fingerprint) + msgp.StringPrefixSize + len(z.Tenant) + msgp.ArrayHeaderSize
 	for za0002 := range z.Resources {
-		s += 1 + msgp.StringPrefixSize + len(z.Resources[za0002].Name) + msgp.Int64Size
+		s += z.Resources[za0002].Msgsize()
 	}
 	s += msgp.ArrayHeaderSize
 	for za0003 := range z.Prefer {
@@ -5048,6 +4953,59 @@ func (z *Try) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z Usage) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendInt64(o, z.PeakMemory)
+	o = msgp.AppendDuration(o, z.CPU)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Usage) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.PeakMemory, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "PeakMemory")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.CPU, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "CPU")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Usage) Msgsize() (s int) {
+	s = 1 + msgp.Int64Size + msgp.DurationSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Value) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 2
@@ -5397,17 +5355,19 @@ func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.Draining)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Resources)))
 	for za0004 := range z.Resources {
-		// array header, size 2
-		o = append(o, 0x92)
-		o = msgp.AppendString(o, z.Resources[za0004].Name)
-		o = msgp.AppendInt64(o, z.Resources[za0004].Count)
+		o, err = z.Resources[za0004].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Resources", za0004)
+			return
+		}
 	}
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Held)))
 	for za0005 := range z.Held {
-		// array header, size 2
-		o = append(o, 0x92)
-		o = msgp.AppendString(o, z.Held[za0005].Name)
-		o = msgp.AppendInt64(o, z.Held[za0005].Count)
+		o, err = z.Held[za0005].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Held", za0005)
+			return
+		}
 	}
 	o = msgp.AppendUint64(o, z.Boot)
 	o = msgp.AppendFloat64(o, z.Speed)
@@ -5557,83 +5517,31 @@ func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			z.Resources = make(Resources, zb0004)
 		}
 		for za0004 := range z.Resources {
-			var zb0005 uint32
-			zb0005, bts, err = ReadArrayHeader(bts)
+			bts, err = z.Resources[za0004].UnmarshalMsg(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Resources", za0004)
 				return
-			}
-			for zb0005 > 0 {
-				z.Resources[za0004].Name, bts, err = msgp.ReadStringBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Resources", za0004, "Name")
-					return
-				}
-				if zb0005--; zb0005 == 0 {
-					break
-				}
-				z.Resources[za0004].Count, bts, err = msgp.ReadInt64Bytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Resources", za0004, "Count")
-					return
-				}
-				if zb0005--; zb0005 == 0 {
-					break
-				}
-				for ; zb0005 > 0; zb0005-- {
-					bts, err = msgp.Skip(bts)
-					if err != nil {
-						err = msgp.WrapError(err)
-						return
-					}
-				}
 			}
 		}
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		var zb0006 uint32
-		zb0006, bts, err = ReadArrayHeader(bts)
+		var zb0005 uint32
+		zb0005, bts, err = ReadArrayHeader(bts)
 		if err != nil {
 			err = msgp.WrapError(err, "Held")
 			return
 		}
-		if cap(z.Held) >= int(zb0006) {
-			z.Held = (z.Held)[:zb0006]
+		if cap(z.Held) >= int(zb0005) {
+			z.Held = (z.Held)[:zb0005]
 		} else {
-			z.Held = make(Resources, zb0006)
+			z.Held = make(Resources, zb0005)
 		}
 		for za0005 := range z.Held {
-			var zb0007 uint32
-			zb0007, bts, err = ReadArrayHeader(bts)
+			bts, err = z.Held[za0005].UnmarshalMsg(bts)
 			if err != nil {
 				err = msgp.WrapError(err, "Held", za0005)
 				return
-			}
-			for zb0007 > 0 {
-				z.Held[za0005].Name, bts, err = msgp.ReadStringBytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Held", za0005, "Name")
-					return
-				}
-				if zb0007--; zb0007 == 0 {
-					break
-				}
-				z.Held[za0005].Count, bts, err = msgp.ReadInt64Bytes(bts)
-				if err != nil {
-					err = msgp.WrapError(err, "Held", za0005, "Count")
-					return
-				}
-				if zb0007--; zb0007 == 0 {
-					break
-				}
-				for ; zb0007 > 0; zb0007-- {
-					bts, err = msgp.Skip(bts)
-					if err != nil {
-						err = msgp.WrapError(err)
-						return
-					}
-				}
 			}
 		}
 		if zb0001--; zb0001 == 0 {
@@ -5722,11 +5630,11 @@ func (z *Worker) Msgsize() (s int) {
 	}
 	s += msgp.BoolSize + msgp.BoolSize + msgp.ArrayHeaderSize
 	for za0004 := range z.Resources {
-		s += 1 + msgp.StringPrefixSize + len(z.Resources[za0004].Name) + msgp.Int64Size
+		s += z.Resources[za0004].Msgsize()
 	}
 	s += msgp.ArrayHeaderSize
 	for za0005 := range z.Held {
-		s += 1 + msgp.StringPrefixSize + len(z.Held[za0005].Name) + msgp.Int64Size
+		s += z.Held[za0005].Msgsize()
 	}
 	s += msgp.Uint64Size + msgp.Float64Size + msgp.Float64Size + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.IntSize
 	return

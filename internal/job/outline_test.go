@@ -101,7 +101,7 @@ func TestChangesReachTasksWithTheirOwnSettings(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	before := Resources{{"gpu", 1}, {"license", 1}, {Memory, 1}}
+	before := Resources{{GPU, Whole}, {"license", 1}, {Memory, 1}}
 	spec := Spec{Timeout: 1, Retries: 3, Resources: before}
 	tasks := []Task{{}, {Overrides: &Overrides{Timeout: new(spec.Timeout), Retries: new(5), Resources: Resources{{CPU, 500}, {Memory, 7}}}}}
 	changes.Apply(&spec, tasks)

@@ -53,7 +53,7 @@ func TestAmountsInText(t *testing.T) {
 }
 
 func TestResourceArithmetic(t *testing.T) {
-	has, task := Resources{{CPU, 4000}, {"gpu", 2}}, Resources{{CPU, 500}, {"gpu", 1}}
+	has, task := Resources{{CPU, 4000}, {GPU, 2 * Whole}}, Resources{{CPU, 500}, {GPU, Whole}}
 	got := fmt.Sprint(has.Holds(task, math.MaxInt), has.Holds(task, 1), has.Holds(Resources{{"tpu", 1}}, 9), "; ",
 		has.Plus(task, -3), "; ", task.Plus(Resources{{"a", 1}, {"z", 1}}, 2), "; ", has.With("gpu", 0), "; ", has)
 	if got != "2 1 0; cpu=2.5; a=2, cpu=0.5, gpu=1, z=2; cpu=4; cpu=4, gpu=2" {

@@ -126,7 +126,8 @@ func appendConstraint(b []byte, c Constraint) []byte {
 }
 
 func appendAmount(b []byte, a Amount) []byte {
-	return msgp.AppendInt64(msgp.AppendString(msgp.AppendArrayHeader(b, 2), a.Name), a.Count)
+	b, _ = a.MarshalMsg(b) // it cannot fail
+	return b
 }
 
 func appendOptional[T any](b []byte, value *T, add func([]byte, T) []byte) []byte {

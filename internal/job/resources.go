@@ -11,14 +11,18 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-//msgp:vartuple Amount
+//msgp:ignore Amount
 
 // The resources that are not plain counts of numbered units.
 const (
 	Slots  = "slots"  // a task takes one unless it says otherwise
 	CPU    = "cpu"    // in thousandths
+	GPU    = "gpu"    // in thousandths; a task takes a part of one, or some whole
 	Memory = "memory" // in bytes
 )
+
+// Whole is the count of one CPU or GPU.
+const Whole = 1000
 
 // Amount is so much of one resource.
 type Amount struct {
@@ -78,15 +82,20 @@ func (r Resources) Plus(other Resources, times int) Resources {
 // Holds is how many times a demand fits, up to a limit.
 func (r Resources) Holds(demand Resources, limit int) int {
 	for _, a := range demand {
-		limit = int(min(int64(limit), r.Of(a.Name)/max(1, a.Count)))
+		has, each := r.Of(a.Name), max(1, a.Count)
+		times := has / each
+		if a.Name == GPU && each < Whole { // no task straddles two
+			times = has/Whole*(Whole/each) + has%Whole/each
+		}
+		limit = int(min(int64(limit), times))
 	}
 	return limit
 }
 
-// Value is the amount as users write it: CPUs may have a fraction.
+// Value is the amount as users write it: CPUs and GPUs may have a fraction.
 func (a Amount) Value() float64 {
-	if a.Name == CPU {
-		return float64(a.Count) / 1000
+	if a.Name == CPU || a.Name == GPU {
+		return float64(a.Count) / Whole
 	}
 	return float64(a.Count)
 }
@@ -104,7 +113,9 @@ func (r Resources) Values() map[string]float64 {
 func (r *Resources) Set(name string, value float64) error {
 	count := value
 	if name == CPU && value > 0 {
-		count = max(1, math.Ceil(value*1000-1e-6))
+		count = max(1, math.Ceil(value*Whole-1e-6))
+	} else if name == GPU && value > 0 { // rounded down, so that three thirds fit
+		count = max(1, math.Floor(value*Whole+1e-6))
 	}
 	switch problem := (Amount{Name: name}).check(); {
 	case problem != "":
@@ -112,7 +123,7 @@ func (r *Resources) Set(name string, value float64) error {
 	case value < 0 || math.IsNaN(value):
 		return fmt.Errorf("%s cannot be %g; write 0 or more", name, value)
 	case count != math.Trunc(count):
-		return fmt.Errorf("%s must be a whole number; only cpu may have a fraction", name)
+		return fmt.Errorf("%s must be a whole number; only cpu and gpu may have a fraction", name)
 	case name == Slots && value == 0:
 		return errors.New("slots cannot be 0; write 1 or more")
 	}
@@ -161,6 +172,8 @@ func (a Amount) check() string {
 		return "memory is over the limit of 64 TiB"
 	case a.Name != Memory && a.Value() > MaxUnits:
 		return fmt.Sprintf("%s is over the limit of %d", a.Name, MaxUnits)
+	case a.Name == GPU && a.Count > Whole && a.Count%Whole != 0:
+		return fmt.Sprintf("gpu cannot be %g; write a part of one GPU, like 0.5, or a whole number", a.Value())
 	}
 	return ""
 }

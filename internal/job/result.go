@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-//msgp:vartuple Result Process Fault
+//msgp:vartuple Result Process Fault Usage
 
 // State is where a job or a task stands.
 type State uint8
@@ -53,6 +53,13 @@ type Result struct {
 	Boot    uint64   // the worker's id
 	Made    *Made
 	Added   []Task // that the task asks its open job's caller to add
+	Used    *Usage // nil if the attempt was not measured
+}
+
+// Usage is what an attempt's processes took of their machine.
+type Usage struct {
+	PeakMemory int64         // in bytes
+	CPU        time.Duration // of user and system
 }
 
 // MaxInlineOutput is how many bytes a command may print, to both streams together, for them to travel in its result.
@@ -104,9 +111,11 @@ const (
 	FaultTaskCancelled = "task_cancelled" // by itself, while its job went on
 	FaultHalted        = "halted"         // cancelled because too many other tasks failed
 	FaultLost          = "lost"
-	FaultFiles         = "files_failed" // a file or a value could not be fetched, or given back
-	FaultSkipped       = "skipped"      // a task that it comes after did not succeed
-	FaultAfterJobs     = "after_jobs"   // a job that its job comes after did not succeed
+	FaultFiles         = "files_failed"    // a file or a value could not be fetched, or given back
+	FaultOverMemory    = "memory_exceeded" // it passed the memory that it declared
+	FaultOutOfMemory   = "out_of_memory"   // its machine ran out
+	FaultSkipped       = "skipped"         // a task that it comes after did not succeed
+	FaultAfterJobs     = "after_jobs"      // a job that its job comes after did not succeed
 )
 
 // TaskCancelled is the fault of a task that was cancelled by itself.

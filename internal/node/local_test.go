@@ -34,7 +34,7 @@ func TestCommandsLearnWhatTheyHold(t *testing.T) {
 	show := Repeat(1, job.Task{Command: &job.Command{Args: []string{"sh", "-c",
 		`echo "${CUDA_VISIBLE_DEVICES-unset}|$HARRIER_RESOURCE_GPU|$HARRIER_RESOURCE_SEAT|$HARRIER_RESOURCE_CPU|$HARRIER_RESOURCE_MEMORY|$HARRIER_RESOURCE_SLOTS"`,
 	}}})
-	all := Amount(gpu, 2).With("seat", 1).With(job.CPU, 500).With(job.Memory, 1<<20)
+	all := Amount(gpu, 2*job.Whole).With("seat", 1).With(job.CPU, 500).With(job.Memory, 1<<20)
 	for _, c := range []struct {
 		inherit bool
 		asks    job.Resources
@@ -108,11 +108,11 @@ func TestWorkersOfOneProcessShareNoGPU(t *testing.T) {
 	t.Setenv(hardware.VisibleGPUs, "3,4,5")
 	g := NewGate[worker.Func](worker.TaskOf)
 	c := startLocal(t, LocalConfig{Settings: NoReserve, Workers: 2, Worker: worker.Config{Slots: 4, Funcs: g.Funcs()}})
-	Submit(t, c, job.Spec{Resources: Amount(gpu, 1)}, Repeat(6, job.Task{Func: "gate"}))
+	Submit(t, c, job.Spec{Resources: Amount(gpu, job.Whole)}, Repeat(6, job.Task{Func: "gate"}))
 	held := slices.Concat((<-g.Started).GPUs, (<-g.Started).GPUs, (<-g.Started).GPUs)
 	workers := Must(c.Workers(t.Context()))(t)
 	slices.Sort(held)
-	if strings.Join(held, ",") != "3,4,5" || workers[0].Resources.Of(gpu)+workers[1].Resources.Of(gpu) != 3 {
+	if strings.Join(held, ",") != "3,4,5" || workers[0].Resources.Of(gpu)+workers[1].Resources.Of(gpu) != 3*job.Whole {
 		t.Errorf("tasks hold %v on %+v", held, workers)
 	}
 }

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -58,4 +59,11 @@ func resultOf(n, _ uintptr, errno syscall.Errno) (int, error) {
 		return -1, errno
 	}
 	return int(n), nil
+}
+
+// readClock gives zero with an error.
+func readClock(clock int32) time.Duration {
+	var now unix.Timespec
+	_, _, _ = syscall.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(clock), uintptr(unsafe.Pointer(&now)), 0)
+	return time.Duration(now.Nano())
 }

@@ -6,5 +6,7 @@
 // start. This package decides when a command is over, and asks politely before anything is killed.
 // A command that is over within milliseconds wakes the worker once, and needs no goroutine for its output.
 //
-// On macOS only the command's process group is within reach.
+// A [Meter] measures a command, and holds it to a limit on memory: by looking at its processes, and with a cgroup where one is delegated.
+//
+// On macOS only the command's process group is within reach, and no limit holds.
 package proc

@@ -21,6 +21,7 @@ type reports struct {
 	unread      []shepherd.Report
 	hasDeadline bool
 	lastLeader  int
+	used        shepherd.Usage // as the last report had it
 }
 
 func newReports(fd int) *reports {
@@ -61,6 +62,7 @@ func (r *reports) take() (report shepherd.Report, err error) {
 	}
 	report = r.unread[0]
 	r.skip()
+	r.used = report.Used
 	if report.Event == shepherd.Started {
 		r.lastLeader = int(report.Value)
 	}

@@ -55,6 +55,8 @@ type Command struct {
 	Control *Control
 	// Drain, if set, lets the caller catch up with the output.
 	Drain *Drain
+	// Meter, if set, measures the program and its descendants, and holds them to its limit. It serves one command.
+	Meter *Meter
 }
 
 // mayStartUnseen reports that nothing has to be done for the command until it prints, ends, or has run for some milliseconds.
@@ -132,22 +134,27 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 	defer streams.finish() // after leave: Close does not wait for a slow Writer
 	defer r.leave()
 
-	t, err := r.start(&prog, &c, &streams)
+	group := newCgroup(c.Meter)
+	defer group.remove()
+	t, err := r.start(&prog, &c, &streams, group)
 	if err != nil {
 		if IsShortage(err) && r.running.Load() == 1 {
 			r.idle.dismissAll() // no other command will end and make room
 		}
 		if errors.Is(err, ErrShepherdKilled) {
+			c.Meter.settle(shepherd.Usage{}, exitOfKill, group)
 			return exitOfKill, err
 		}
 		return Exit{}, err
 	}
 	if report, ended := t.shepherd.reports.endedAlready(); ended && c.mayStartUnseen() && !streams.isHeld() {
 		t.shepherd.reports.skip()
+		c.Meter.settle(report.Used, exitOf(report), group)
 		c.noteExit()
 		r.idle.put(t.shepherd)
 		return exitOf(report), nil
 	}
+	c.Meter.attach(t)
 	streams.start(c)
 	if c.Started != nil {
 		c.Started(t.leader)
@@ -156,8 +163,9 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 	stopObeying := t.obey(c.Control)
 	exit, reusable, err := t.await(ctx, c.Lingering)
 	stopObeying()
+	killed := c.Meter.settle(t.shepherd.reports.used, exit, group)
 	c.noteExit()
-	if disarmed := disarm(); disarmed && reusable {
+	if disarmed := disarm(); disarmed && reusable && !killed {
 		r.idle.put(t.shepherd)
 	} else {
 		t.shepherd.dismiss()
@@ -165,7 +173,7 @@ func (r *Runner) Run(ctx context.Context, c Command) (Exit, error) {
 	return exit, err
 }
 
-func (r *Runner) start(prog *program, c *Command, streams *streams) (*task, error) {
+func (r *Runner) start(prog *program, c *Command, streams *streams, group *cgroup) (*task, error) {
 	defer streams.closeChildEnds()
 	files, err := streams.open(c, int(r.null.Fd()), r.admitDescriptor)
 	if err != nil {
@@ -179,9 +187,12 @@ func (r *Runner) start(prog *program, c *Command, streams *streams) (*task, erro
 		watched = streams.outputs()
 	}
 	files = append(files, watched...)
+	if group != nil {
+		files = append(files, int(group.folder.Fd()))
+	}
 	room := buffers.Get().(*buffer)
 	defer buffers.Put(room)
-	request, err := (&shepherd.Request{Path: prog.path, Dir: prog.dir, Args: prog.args, Env: prog.env, Watched: len(watched)}).Encode(room[:])
+	request, err := (&shepherd.Request{Path: prog.path, Dir: prog.dir, Args: prog.args, Env: prog.env, Watched: len(watched), InCgroup: group != nil}).Encode(room[:])
 	if err != nil {
 		return nil, prog.explain(err)
 	}

@@ -79,7 +79,7 @@ func TestWrongUsageIsRefusedBeforeAJobOpens(t *testing.T) {
 		"--require zone==a x":             "--require: \"zone==a\" is not a constraint",
 		"--prefer cores>many x":           "--prefer: ",
 		"--resource gpu x":                "--resource: \"gpu\" has no amount",
-		"--resource gpu=0.5 x":            "--resource: gpu must be a whole number",
+		"--resource gpu=1.5 x":            "--resource: gpu cannot be 1.5",
 		"--resource memory=lots x":        "like 512MiB",
 		"--spread a --prefer-spread b x":  "--spread, --prefer-spread: both",
 		"--together zone=a x":             "write the name alone",

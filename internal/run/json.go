@@ -98,9 +98,10 @@ func (r *runner) printJSON(t *task) error {
 		Attempt   int          `json:"attempt"`
 		Queued    float64      `json:"queued_ms"`
 		Ran       float64      `json:"run_ms"`
+		reply.Usage
 	}{
 		ID: t.result.ID, State: t.result.State.String(), Worker: t.result.Worker, BootID: reply.BootID(t.result.Boot), Attempt: t.result.Attempt,
-		Queued: milliseconds(t.result.Queued), Ran: milliseconds(t.result.Ran),
+		Queued: milliseconds(t.result.Queued), Ran: milliseconds(t.result.Ran), Usage: reply.UsageOf(t.result.Used),
 	}
 	if p := t.result.Process; p != nil {
 		fields.ExitCode, fields.Truncated, fields.Killed = &p.ExitCode, p.Truncated, p.Killed

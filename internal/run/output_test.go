@@ -154,8 +154,8 @@ func TestJSON(t *testing.T) {
 	halted := job.Result{State: job.Cancelled, Fault: &job.Fault{Code: job.FaultHalted, Message: "halted"}}
 	got := runWith(t, giving(first, halted), "", "--json", "x", ":::", "é", "\xff")
 	expect(t, got.stdout, `{"index":0,"input":"é","id":"","state":"failed","exit_code":3,"truncated":false,"output":null,`+
-		`"error":"exit status 3","error_code":"exit_status","worker":"w1","boot_id":"1f","attempt":1,"queued_ms":0.2,"run_ms":12.5,`+
+		`"error":"exit status 3","error_code":"exit_status","worker":"w1","boot_id":"1f","attempt":1,"queued_ms":0.2,"run_ms":12.5,"peak_memory":null,"cpu_ms":null,`+
 		`"stdout":"a\n","stderr":null,"stderr_base64":"/w=="}`+"\n"+
 		`{"index":1,"input":null,"input_base64":"/w==","id":"","state":"cancelled","exit_code":null,"truncated":false,"output":null,`+
-		`"error":"halted","error_code":"halted","worker":"","boot_id":"","attempt":0,"queued_ms":0,"run_ms":0,"stdout":"","stderr":""}`+"\n")
+		`"error":"halted","error_code":"halted","worker":"","boot_id":"","attempt":0,"queued_ms":0,"run_ms":0,"peak_memory":null,"cpu_ms":null,"stdout":"","stderr":""}`+"\n")
 }

@@ -139,14 +139,18 @@ func drawNeeds(d dice, cluster *Cluster, jobs []workload.Job) {
 	for range cluster.Workers {
 		cluster.Nodes = append(cluster.Nodes, workload.Node{
 			Slots: 1 + d.IntN(4), Labels: map[string]string{"zone": pick(d, "a", "b", "c")},
-			Resources: sized(1+d.Int64N(4), 4).With("gpu", d.Int64N(3)),
+			Resources: sized(1+d.Int64N(4), 4).With(job.GPU, d.Int64N(3)*job.Whole),
 		})
 	}
 	for i := range jobs {
 		j, host := &jobs[i], pick(d, cluster.Nodes...)
 		j.Tenant, j.Require = pick(d, "", "a", "b"), pick(d, nil, job.Equal(host.Labels))
 		for _, all := range pick(d, nil, host.Resources) {
-			j.Resources = j.Resources.With(all.Name, d.Int64N(all.Count+1))
+			count := d.Int64N(all.Count + 1)
+			if all.Name == job.GPU && count > job.Whole {
+				count = pick(d, job.Whole, all.Count)
+			}
+			j.Resources = j.Resources.With(all.Name, count)
 		}
 		if d.oneIn(2) {
 			continue

@@ -27,7 +27,7 @@ func TestPodsAndWorkflowsAsPeopleSaveThem(t *testing.T) {
 		{Tasks: []time.Duration{s}, Resources: job.Resources{{Name: job.CPU, Count: 2000}}},
 		{
 			Due: 2 * s, Tasks: []time.Duration{25 * s}, Require: []job.Constraint{{Label: "model", Values: []string{"T4", "V100"}}},
-			Resources: job.Resources{{Name: job.CPU, Count: 500}, {Name: "gpu", Count: 1}, {Name: job.Memory, Count: 1 << 20}},
+			Resources: job.Resources{{Name: job.CPU, Count: 500}, {Name: job.GPU, Count: job.Whole}, {Name: job.Memory, Count: 1 << 20}},
 		},
 	}}
 	workflow := Trace{Jobs: []Job{{Tasks: []time.Duration{s, 2 * s, 4 * s}, After: [][]int{nil, nil, {0, 1}}}}}

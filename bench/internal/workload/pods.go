@@ -16,7 +16,7 @@ import (
 // This file reads the lists of pods and nodes of Alibaba's GPU trace of 2023.
 
 const (
-	gpu        = "gpu"
+	gpu        = job.GPU
 	modelLabel = "model"
 	maxNodes   = 1_000_000
 	maxMiB     = 1 << 26
@@ -100,7 +100,7 @@ func (r *row) time(column string) time.Duration { return r.seconds(r.field[colum
 func (r *row) resources(gpus string) (all job.Resources) {
 	amount := func(column string, most int) int64 { return int64(r.whole(r.field[column], column, 0, most)) }
 	return all.With(job.CPU, amount("cpu_milli", 1000*job.MaxUnits)).
-		With(job.Memory, amount("memory_mib", maxMiB)<<20).With(gpu, amount(gpus, job.MaxUnits))
+		With(job.Memory, amount("memory_mib", maxMiB)<<20).With(job.GPU, amount(gpus, job.MaxUnits)*job.Whole)
 }
 
 // readRows reads CSV whose header has these columns, among others and in any order.

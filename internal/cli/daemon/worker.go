@@ -1,11 +1,14 @@
 package daemon
 
 import (
+	"go.uber.org/zap"
+
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/executor"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node"
 	"github.com/harrier-sched/harrier/internal/node/worker"
+	"github.com/harrier-sched/harrier/internal/proc"
 )
 
 // Worker is the command line of `worker` and `harrier worker`.
@@ -60,10 +63,15 @@ func (c *Worker) Run(p *command.Process) error {
 		c.DefaultExecutor = "" // a Python call can run any command
 	}
 	return c.serve(p, true, func(h *host) error {
+		if why := proc.UseCgroup(); why != nil {
+			h.log.Debug("the worker measures the memory of tasks itself", zap.NamedError("since", why))
+		} else {
+			h.log.Info("tasks that declare memory get cgroups of their own")
+		}
 		if config.Funcs, err = c.funcs(p.Stop, h, executor.Start); err != nil {
 			return err
 		}
-		config.Config, config.Suspendable = c.config(c.Listen, h), h.executors.Serves
+		config.Config, config.Suspendable, config.DismissIdle = c.config(c.Listen, h), h.executors.Serves, h.executors.DismissIdle
 		crowd, err := node.StartCrowd(p.Stop, config, c.Count)
 		for _, w := range crowd {
 			h.add("worker", w)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // TestIndexAgreesWithEachWorker asks for new pools and for old ones, while workers come and go.
@@ -41,6 +42,9 @@ func checkPool(t *testing.T, rng *rand.Rand, f *Fleet, p *Pool) {
 			want[v] = int64(v.Slots)
 			for _, a := range p.Need.Size {
 				want[v] = min(want[v], v.Info.Amount(a.Name)/a.Count)
+				if a.Name == job.GPU && a.Count < job.Whole {
+					want[v] = min(want[v], v.Info.Amount(a.Name)/job.Whole*(job.Whole/a.Count))
+				}
 			}
 			places += want[v]
 		}

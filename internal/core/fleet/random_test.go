@@ -19,14 +19,14 @@ func forSeeds(t *testing.T, count uint64, try func(*testing.T, *rand.Rand)) {
 func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))] }
 
 func randomSize(rng *rand.Rand) job.Resources {
-	return job.Resources{}.With(job.Slots, pick[int64](rng, 0, 0, 0, 1, 2, 3)).With("gpu", pick[int64](rng, 0, 0, 1, 2)).With(job.CPU, pick[int64](rng, 0, 0, 500, 2000))
+	return job.Resources{}.With(job.Slots, pick[int64](rng, 0, 0, 0, 1, 2, 3)).With("gpu", pick[int64](rng, 0, 0, 300, 600, 1000, 2000)).With(job.CPU, pick[int64](rng, 0, 0, 500, 2000))
 }
 
 func randomWorker(rng *rand.Rand, id proto.NodeID) *proto.WorkerInfo {
 	info := &proto.WorkerInfo{
 		ID: id, Name: fmt.Sprint("w", id), Slots: 1 + rng.IntN(4), Funcs: []string{"f", "g"}[:pick(rng, 1, 2, 2)], Commands: rng.IntN(3) > 0,
 		Labels:    map[string]string{"zone": pick(rng, "a", "b", "c"), "cores": pick(rng, "2", "8", "8.0", "16", "-1", "many"), "ssd": ""},
-		Resources: job.Resources{}.With("gpu", pick[int64](rng, 0, 1, 2, 4)).With(job.CPU, pick[int64](rng, 0, 1000, 4000)),
+		Resources: job.Resources{}.With("gpu", pick[int64](rng, 0, 1000, 2000, 4000)).With(job.CPU, pick[int64](rng, 0, 1000, 4000)),
 	}
 	delete(info.Labels, pick(rng, "zone", "cores", "ssd", "ssd", ""))
 	return info

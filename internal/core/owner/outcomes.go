@@ -106,6 +106,11 @@ func (o *outcomes) take(now proto.Time, v *fleet.Worker, r *proto.Report, out *O
 
 func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *proto.Outcome, out *Outbox) {
 	o.jobs.touch(j)
+	if outcome.Crowded && !j.Spec.AtMostOnce && a.Interruptions() < task.MaxLosses {
+		out.leaveOver(outcome)
+		o.restart(now, j, a, out)
+		return
+	}
 	if outcome.Lingers {
 		o.jobs.stopping.await(j, a)
 	}
@@ -142,7 +147,7 @@ func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *p
 	}
 	j.tasks.Finish(now, a, &job.Result{
 		State: state, Worker: v.Info.Name, Boot: uint64(v.ID), Ran: outcome.Ran, Output: outcome.Output, Process: outcome.Process, Fault: outcome.Fault,
-		Made: outcome.Made, Added: outcome.Added,
+		Made: outcome.Made, Added: outcome.Added, Used: outcome.Used,
 	})
 	o.haltIfDue(now, j, out)
 }

@@ -113,7 +113,7 @@ func (a arguments) duration(key string) time.Duration {
 }
 
 func (a arguments) resources() job.Resources {
-	return job.Resources{}.With("gpu", int64(a.number("gpu"))).With(job.CPU, 1000*int64(a.number("cpu")))
+	return job.Resources{}.With(job.GPU, int64(parsed(strconv.ParseFloat(cmp.Or(a.text("gpu"), "0"), 64))*job.Whole)).With(job.CPU, 1000*int64(a.number("cpu")))
 }
 
 func (a arguments) tasks() (tasks []job.Task) {
@@ -154,7 +154,7 @@ func (s *script) run(command string, args arguments) {
 func (s *script) runAt(n *node, command string, args arguments, out *effects) {
 	switch command {
 	case "submit":
-		spec := job.Spec{Estimate: args.duration("estimate"), Timeout: args.duration("timeout"), Retries: args.number("retries"), MaxRunning: args.number("max")}
+		spec := job.Spec{AtMostOnce: slices.Contains(args, "once"), Estimate: args.duration("estimate"), Timeout: args.duration("timeout"), Retries: args.number("retries"), MaxRunning: args.number("max")}
 		spec.Tenant, spec.Resources = args.text("tenant"), args.resources().With(job.Slots, int64(args.number("slots")))
 		spec.Speculate = slices.Contains(args, "speculate")
 		spec.Yield, spec.Opportunistic = args.text("yield"), slices.Contains(args, "opportunistic")
@@ -171,12 +171,12 @@ func (s *script) runAt(n *node, command string, args arguments, out *effects) {
 		} else {
 			n.scheduler.Cancel(s.now, j, &out.Outbox)
 		}
-	case "finish", "fail":
+	case "finish", "fail", "crowd":
 		a := s.running[nodeName(n.id)+args[0]]
 		must(a != nil, "%s is not running", args[0])
 		delete(s.running, nodeName(n.id)+args[0])
-		state := map[string]job.State{"finish": job.Succeeded, "fail": job.Failed}[command]
-		n.worker.Finished(s.now, a, proto.Outcome{State: state}, &out.worker)
+		state := map[string]job.State{"finish": job.Succeeded, "fail": job.Failed, "crowd": job.Failed}[command]
+		n.worker.Finished(s.now, a, proto.Outcome{State: state, Crowded: command == "crowd", Used: &job.Usage{PeakMemory: int64(args.number("peak"))}}, &out.worker)
 	case "await", "return":
 		n.worker.SetWaiting(s.now, s.running[nodeName(n.id)+args[0]], command == "await", &out.worker)
 	case "share":

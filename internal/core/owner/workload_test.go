@@ -27,7 +27,7 @@ func (w *world) randomWorker(id proto.NodeID, runsAll bool) proto.WorkerInfo {
 	if w.unequal {
 		info.Speed, info.Cost = pick(w, 0, 0.5, 2, 4), pick[float64](w, 0, 1, 10)
 	}
-	info.Resources = info.Resources.With("gpu", gpus).With(job.CPU, cpus)
+	info.Resources = info.Resources.With(job.GPU, gpus*job.Whole).With(job.CPU, cpus)
 	return info
 }
 
@@ -54,7 +54,7 @@ func (w *world) randomConstraints(count int) []job.Constraint {
 }
 
 func (w *world) randomSize() job.Resources {
-	return job.Resources{}.With(job.Slots, pick[int64](w, 0, 0, 0, 1, 2, 3)).With("gpu", pick[int64](w, 0, 0, 1, 2)).With(job.CPU, pick[int64](w, 0, 0, 500, 2000))
+	return job.Resources{}.With(job.Slots, pick[int64](w, 0, 0, 0, 1, 2, 3)).With(job.GPU, pick[int64](w, 0, 0, 0, 0, 300, 600, 1000, 2000)).With(job.CPU, pick[int64](w, 0, 0, 500, 2000))
 }
 
 func (w *world) randomPlacement(spec *job.Spec) {

@@ -28,7 +28,8 @@ func (a *Assignment) follows(before *Assignment) bool {
 
 // plain reports whether it is a success with only a time and an output.
 func (o *Outcome) plain() bool {
-	return o.State == job.Succeeded && o.Process == nil && o.Fault == nil && o.Made == nil && len(o.Added) == 0 && !o.Kept && !o.Lingers && !o.Lent
+	return o.State == job.Succeeded && o.Process == nil && o.Fault == nil && o.Made == nil && len(o.Added) == 0 && !o.Kept && !o.Lingers && !o.Lent &&
+		o.Used == nil && !o.Crowded
 }
 
 // Msgsize is at least the size of the encoding.

@@ -127,6 +127,8 @@ type Outcome struct {
 	Lent    bool // it has lent its slot, so its time says nothing of the worker's speed
 	Made    *job.Made
 	Added   []job.Task
+	Used    *job.Usage // nil if it was not measured
+	Crowded bool       // it failed only since its machine was short of memory, so it may run again at no cost
 }
 
 // Room counts free slots, and how many of them each restricted lane may take.

@@ -2680,8 +2680,8 @@ func (z *Offer) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Outcome) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 11
-	o = append(o, 0x9b)
+	// array header, size 13
+	o = append(o, 0x9d)
 	o, err = z.ID.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "ID")
@@ -2732,6 +2732,16 @@ func (z *Outcome) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	if z.Used == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Used.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Used")
+			return
+		}
+	}
+	o = msgp.AppendBool(o, z.Crowded)
 	return
 }
 
@@ -2878,6 +2888,33 @@ func (z *Outcome) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Used = nil
+		} else {
+			if z.Used == nil {
+				z.Used = new(job.Usage)
+			}
+			bts, err = z.Used.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Used")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Crowded, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Crowded")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2913,6 +2950,12 @@ func (z *Outcome) Msgsize() (s int) {
 	for za0001 := range z.Added {
 		s += z.Added[za0001].Msgsize()
 	}
+	if z.Used == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Used.Msgsize()
+	}
+	s += msgp.BoolSize
 	return
 }
 

@@ -46,7 +46,11 @@ type Attempt struct {
 	mean    time.Duration // the estimate of its run time, if it came by a claim
 
 	suspension suspension
+	gpus       []int
 }
+
+// GPUs is the units that the attempt has, or has a part of. It must not be changed.
+func (a *Attempt) GPUs() []int { return a.gpus }
 
 // Resources is what the attempt holds besides its slots.
 func (a *Attempt) Resources() job.Resources { return a.kind.Amounts() }

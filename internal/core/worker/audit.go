@@ -50,7 +50,23 @@ func (w *Worker) Audit() error {
 	case !slices.Equal(taken, c.taken):
 		return fmt.Errorf("%v is taken, and it counts %v", taken, c.taken)
 	}
-	return w.tenants.Audit(byTenant)
+	return errors.Join(w.slots.auditGPUs(), w.tenants.Audit(byTenant))
+}
+
+// auditGPUs checks that each attempt has the GPUs that it asked for, and that those which run fit on them.
+func (s *slots) auditGPUs() error {
+	left := newGPUs(s.capacity.resources.Of(job.GPU))
+	for _, a := range s.attempts {
+		if int64(len(a.gpus)) != (a.Resources().Of(job.GPU)+job.Whole-1)/job.Whole {
+			return fmt.Errorf("the attempt %v holds %v, and has the GPUs %v", a.ID, a.Resources(), a.gpus)
+		}
+		left.add(a, 1)
+	}
+	running := left.without(s.attempts, func(a *Attempt) bool { return a.state == deferred })
+	if !slices.Equal(left, s.capacity.gpus) || slices.ContainsFunc(s.attempts, func(a *Attempt) bool { return a.state != deferred && running.overbooked(a) }) {
+		return fmt.Errorf("it counts %v as left of its GPUs, and those that run leave %v", s.capacity.gpus, running)
+	}
+	return nil
 }
 
 func (c *capacity) classes() [8]int {

@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"slices"
+
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -36,14 +38,15 @@ func (b *bids) offerTo(now proto.Time, bid *proto.Bid) proto.Offer {
 	b.hosts.survey(now)
 	c, l, priority := b.capacity, &b.capacity.lending, b.priorityOf(bid.Priority, bid.Depth)
 	var freed, shared, waiting demand
-	gained, general := c.resources, c.general()
+	gained, general, gpus := c.resources, c.general(), slices.Clone(c.gpus)
 	suspendable := mostSuspended*c.total - b.hosts.suspended
 	for _, a := range b.hosts.inOrder {
 		lower, way := a.Priority < priority, a.way(now)
 		switch {
-		case lower && (way == proto.RestartYield || a.Restarted()):
+		case a.vacatesFor(now, priority):
 			freed.add(a.Attempt, 1)
 			gained = gained.Plus(a.Resources().With(job.CPU, 0), 1)
+			gpus.add(a.Attempt, -1)
 		case a.waiting && (lower || a.Depth < bid.Depth), lower && way == proto.SuspendYield && a.suspension.on:
 			freed.add(a.Attempt, 1)
 		case lower && way == proto.SuspendYield && !l.cramped && suspendable >= a.Slots():
@@ -70,7 +73,7 @@ func (b *bids) offerTo(now proto.Time, bid *proto.Bid) proto.Offer {
 	slots := max(0, min(general, freed.slots+c.unseen(), freed.slots+c.total-c.running-c.claimed+l.of(l.long+l.slow-freed.slots)))
 	cpu := gained.Of(job.CPU)
 	gained = gained.With(job.CPU, cpu+freed.cpu+min(cpu, shared.cpu))
-	return proto.Offer{Room: proto.Room{Slots: slots, General: slots, Pilots: slots, Stated: slots}, Free: gained.Plus(c.taken, -1)}
+	return proto.Offer{Room: proto.Room{Slots: slots, General: slots, Pilots: slots, Stated: slots}, Free: c.usable(gained.Plus(c.taken, -1), gpus)}
 }
 
 // inFlag reports whether a flag has a bid for which there is room, and whether that is a nested job's.

@@ -14,15 +14,17 @@ type capacity struct {
 	resources job.Resources
 	share     hybrid.Share
 	draining  bool
+	resting   bool // since its machine has run out of memory
 
 	taken       job.Resources // in use or claimed, which with lending may be more than there is
-	free        job.Resources // the rest
-	running     int           // slots that attempts take
-	restricted  int           // of those, the ones of tasks that are long, or whose jobs are unproven
-	stated      int           // and the ones of tasks that are only said to be short
-	claimed     int           // slots that claims hold
-	claimedLong int           // of those, the ones for long tasks
-	secluded    int           // claimed or started tasks beside which nothing may start
+	free        job.Resources // the rest, as far as a task could use it
+	gpus        gpus
+	running     int // slots that attempts take
+	restricted  int // of those, the ones of tasks that are long, or whose jobs are unproven
+	stated      int // and the ones of tasks that are only said to be short
+	claimed     int // slots that claims hold
+	claimedLong int // of those, the ones for long tasks
+	secluded    int // claimed or started tasks beside which nothing may start
 
 	lending lending
 	tenants *fair.Tenants
@@ -67,7 +69,7 @@ func (c *capacity) cpuBeyond() int64 {
 	return max(0, c.taken.Of(job.CPU)-c.lending.vacatedCPU()-c.resources.Of(job.CPU))
 }
 
-func (c *capacity) closed() bool { return c.draining || c.secluded > 0 }
+func (c *capacity) closed() bool { return c.draining || c.resting || c.secluded > 0 }
 
 func (c *capacity) idle() bool { return c.room().Slots > 0 }
 
@@ -109,6 +111,7 @@ func (c *capacity) addRunning(a *Attempt, by int) {
 	slots := by * a.Slots()
 	c.running += slots
 	c.addClassed(a, slots)
+	c.gpus.add(a, by)
 	c.take(a.kind.Amounts(), by)
 	c.tenants.AddRunning(a.kind, by)
 }
@@ -116,8 +119,17 @@ func (c *capacity) addRunning(a *Attempt, by int) {
 func (c *capacity) take(amounts job.Resources, times int) {
 	if len(amounts) > 0 {
 		c.taken = c.taken.Plus(amounts, times)
-		c.free = c.resources.Plus(c.taken, -1)
+		c.free = c.usable(c.resources.Plus(c.taken, -1), c.gpus)
 	}
+}
+
+// usable corrects the count of free GPUs for how they are divided. What claims hold is on no GPU yet.
+func (c *capacity) usable(free job.Resources, left gpus) job.Resources {
+	if len(left) == 0 {
+		return free
+	}
+	claimed := c.taken.Of(job.GPU) - c.gpus.placed(c.resources.Of(job.GPU))
+	return free.With(job.GPU, max(0, left.usable()-claimed))
 }
 
 // reclass makes a change to an attempt, and counts it anew.

@@ -32,6 +32,11 @@ type host struct {
 	overstays bool
 }
 
+// vacatesFor reports whether a task of some priority may have all that the host holds.
+func (a host) vacatesFor(now proto.Time, priority int) bool {
+	return a.Priority < priority && (a.way(now) == proto.RestartYield || a.Restarted())
+}
+
 // demand is the slots and the declared CPU that some attempts take, or that a worker is short of.
 type demand struct {
 	slots int

@@ -42,7 +42,7 @@ type slots struct {
 }
 
 // admit gives a task a slot. The caller has made sure that it fits.
-func (s *slots) admit(now proto.Time, t *proto.Assignment, from *source, out *Outbox) *Attempt {
+func (s *slots) admit(now proto.Time, t *proto.Assignment, from *source, gpus []int, out *Outbox) *Attempt {
 	if len(s.unused) == 0 {
 		s.unused = append(s.unused, &Attempt{Slot: len(s.attempts)})
 		s.attempts = append(s.attempts, s.unused[0])
@@ -50,6 +50,7 @@ func (s *slots) admit(now proto.Time, t *proto.Assignment, from *source, out *Ou
 	a := s.unused[len(s.unused)-1]
 	s.unused = s.unused[:len(s.unused)-1]
 	a.admit(now, t, from)
+	a.gpus = gpus
 	s.capacity.addRunning(a, 1)
 	if a.long {
 		s.occupancy.addLong(a, 1, out)

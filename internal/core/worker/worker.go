@@ -54,6 +54,7 @@ type Worker struct {
 	tenants    fair.Tenants
 	seclusion  seclusion
 	quiet      quiet
+	rest       rest
 	clearances clearances
 	occupancy  occupancy
 	central    central
@@ -70,7 +71,8 @@ func New(cfg Config) *Worker {
 	w := &Worker{info: &proto.WorkerInfo{Name: cfg.Name, Labels: cfg.Labels, Lends: cfg.Lends}, board: cfg.Board, rng: cfg.Rand}
 	w.tenants = fair.New(cfg.Slots, cfg.Resources)
 	w.occupancy = occupancy{soughtUntil: proto.Never}
-	w.capacity = capacity{total: cfg.Slots, resources: cfg.Resources, free: cfg.Resources, lending: lending{total: cfg.Slots, changesAt: proto.Never}, tenants: &w.tenants}
+	w.capacity = capacity{total: cfg.Slots, resources: cfg.Resources, free: cfg.Resources, gpus: newGPUs(cfg.Resources.Of(job.GPU)), lending: lending{total: cfg.Slots, changesAt: proto.Never}, tenants: &w.tenants}
+	w.rest = rest{until: proto.Never, capacity: &w.capacity}
 	w.owners = owners{occupancy: &w.occupancy}
 	w.seclusion = seclusion{until: proto.Never, capacity: &w.capacity}
 	w.slots = slots{nextTimeout: proto.Never, nextOverdue: proto.Never, capacity: &w.capacity, occupancy: &w.occupancy, seclusion: &w.seclusion, owners: &w.owners, tenants: &w.tenants}
@@ -108,9 +110,6 @@ func (w *Worker) Crowded() bool { return w.capacity.lent() > 0 }
 
 // Pace is the share of its time that an attempt has, while guests take the rest.
 func (w *Worker) Pace(a *Attempt) float64 { return w.capacity.lending.pace(a, w.capacity.lent()) }
-
-// HasHosts reports whether the worker lends, and has a slot to lend.
-func (w *Worker) HasHosts() bool { return w.capacity.lending.on && w.capacity.lending.hosts() > 0 }
 
 // SetCramped stops lending while the machine has no memory to spare.
 func (w *Worker) SetCramped(now proto.Time, cramped bool, out *Outbox) {
@@ -206,7 +205,10 @@ func (w *Worker) SetWaiting(now proto.Time, a *Attempt, waiting bool, out *Outbo
 // and Ran unless the shell has measured it.
 func (w *Worker) Finished(now proto.Time, a *Attempt, outcome proto.Outcome, out *Outbox) {
 	if a.overran() {
-		outcome.State, outcome.Fault, outcome.Output = job.TimedOut, a.timeoutFault(outcome.Fault), nil
+		outcome.State, outcome.Fault, outcome.Output, outcome.Crowded = job.TimedOut, a.timeoutFault(outcome.Fault), nil, false
+	}
+	if outcome.Used != nil {
+		w.rest.noteOutcome(now, &outcome)
 	}
 	if a.long {
 		w.central.noteLoadFell()
@@ -234,7 +236,7 @@ func (w *Worker) Reuse(m proto.Message) {
 // NextWake is when Tick is due.
 func (w *Worker) NextWake() proto.Time {
 	return min(w.claims.nextExpiry(), w.owners.nextExpiry(), w.slots.nextTimeout, w.slots.nextOverdue, w.capacity.lending.changesAt, w.hosts.changesAt,
-		w.occupancy.soughtUntil, w.seclusion.until, w.quiet.due, w.batches.expires)
+		w.occupancy.soughtUntil, w.seclusion.until, w.quiet.due, w.rest.until, w.batches.expires)
 }
 
 // Tick does what has fallen due.
@@ -246,6 +248,10 @@ func (w *Worker) Tick(now proto.Time, out *Outbox) {
 	w.occupancy.expire(now, out)
 	if w.seclusion.until <= now {
 		w.seclusion.end()
+	}
+	if w.rest.until <= now {
+		w.rest.end()
+		w.protocol.seekWork()
 	}
 	w.batches.expire(now)
 	w.endEvent(now, out)

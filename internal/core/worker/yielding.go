@@ -21,7 +21,11 @@ type yielding struct {
 
 // start admits a task that fits, and makes room for it.
 func (y *yielding) start(now proto.Time, t *proto.Assignment, from *source, out *Outbox) {
-	a := y.slots.admit(now, t, from, out)
+	var gpus []int
+	if len(y.capacity.gpus) > 0 {
+		gpus = y.chooseGPUs(now, from.kindOf(t).Amounts().Of(job.GPU), from.bid)
+	}
+	a := y.slots.admit(now, t, from, gpus, out)
 	if a.Yield == proto.SuspendYield && y.canSuspend != nil && !y.canSuspend(&a.Task) {
 		a.Yield = proto.ShareYield
 	}
@@ -39,6 +43,25 @@ func (y *yielding) start(now proto.Time, t *proto.Assignment, from *source, out 
 		}
 	}
 	y.slots.start(now, a, out)
+}
+
+// chooseGPUs takes free ones, or else those of the first hosts that a bid may restart.
+func (y *yielding) chooseGPUs(now proto.Time, amount int64, bid *proto.Bid) []int {
+	if amount == 0 {
+		return nil
+	}
+	units := y.capacity.gpus.choose(amount)
+	if units != nil || bid == nil {
+		return units
+	}
+	y.hosts.survey(now)
+	left, priority := y.capacity.gpus.without(y.slots.attempts, (*Attempt).Restarted), y.bids.priorityOf(bid.Priority, bid.Depth)
+	for _, a := range y.hosts.inOrder {
+		if left.usable() < amount && !a.Restarted() && a.vacatesFor(now, priority) {
+			left.add(a.Attempt, -1)
+		}
+	}
+	return left.choose(amount)
 }
 
 // shortage is what the attempts that want to run take beyond what the worker has.
@@ -98,20 +121,23 @@ func (y *yielding) makeRoom(now proto.Time, newcomer *Attempt, bid *proto.Bid, o
 	}
 }
 
-// lacking is the resources that some attempts hold beyond the worker's. CPU is left out, since that can be shared.
+// lacking is the resources that some attempts hold beyond the worker's. CPU is left out, since that can be shared,
+// and so are GPUs, which are counted one by one.
 func (y *yielding) lacking(match func(*Attempt) bool) job.Resources {
-	return y.slots.held(match).Plus(y.capacity.resources, -1).With(job.CPU, 0)
+	return y.slots.held(match).Plus(y.capacity.resources, -1).With(job.CPU, 0).With(job.GPU, 0)
 }
 
 func (y *yielding) freeResources(now proto.Time, below int, out *Outbox) {
 	lacking := y.lacking(func(a *Attempt) bool { return a.state != restarted })
+	gpus := y.capacity.gpus.without(y.slots.attempts, (*Attempt).Restarted)
 	for _, a := range y.hosts.inOrder {
-		if len(lacking) == 0 || a.Priority >= below {
+		if a.Priority >= below {
 			break
 		}
-		if rest := lacking.Plus(a.Resources(), -1); a.way(now) == proto.RestartYield && rest.Holds(lacking, 1) == 0 {
+		if rest := lacking.Plus(a.Resources(), -1); a.way(now) == proto.RestartYield && (rest.Holds(lacking, 1) == 0 || gpus.overbooked(a.Attempt)) {
 			y.capacity.reclass(a.Attempt, func() { a.restart(out) })
 			lacking = rest
+			gpus.add(a.Attempt, -1)
 		}
 	}
 	y.hosts.survey(now)
@@ -127,7 +153,11 @@ func (y *yielding) mayBegin(a *Attempt) bool {
 		}
 		ending = ending || other.state == restarted
 	}
-	return !ending || len(y.lacking(begun)) == 0 && (y.capacity.lending.open() || slots <= y.capacity.total)
+	if !ending {
+		return true
+	}
+	gpus := y.capacity.gpus.without(y.slots.attempts, func(other *Attempt) bool { return !begun(other) })
+	return len(y.lacking(begun)) == 0 && !gpus.overbooked(a) && (y.capacity.lending.open() || slots <= y.capacity.total)
 }
 
 // settle ends an event. A host stays suspended while a claim is out, or it would run for a moment between two guests.

@@ -31,14 +31,16 @@ func (r *runner) runCommand(t work, started func(pid int)) (proto.Outcome, error
 	defer ticket.Revoke()
 	ticket.Bind(t.ctx)
 	command := proc.Command{
-		Args: c.Args, Env: ticket.AddTo(env), Dir: c.Dir, Stdin: c.Stdin, Control: &t.ctx.control,
+		Args: c.Args, Env: ticket.AddTo(env), Dir: c.Dir, Stdin: c.Stdin, Control: &t.ctx.control, Meter: &proc.Meter{Limit: t.ctx.holds.memory()},
 		Stdout: &captured.streams[job.Stdout], Stderr: &captured.streams[job.Stderr],
 		Started: started, Exited: captured.noteExit, Lingering: func(programs []string) { r.warnOfLingering(t, programs) },
 	}
 	if f := t.ctx.folder; f != nil {
 		f.settle(&command)
 	}
+	gauge := t.ctx.measure(command.Meter)
 	exit, err := r.processes.Run(t.ctx, command)
+	gauge.end()
 	if t.ctx.Err() == nil && diedOfSIGTERM(exit, err) {
 		r.evictIfInterrupted(t)
 	}

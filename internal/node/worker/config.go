@@ -25,6 +25,8 @@ type Config struct {
 	NoCommands bool
 	// Suspendable, if set, says which of Funcs run in other processes, as executors do. They heed their Task's Control and SharedFile.
 	Suspendable func(function string) bool
+	// DismissIdle, if set, ends the idle processes of those that hold at least so many bytes, and reports whether there were any.
+	DismissIdle func(atLeast int64) bool
 	// Setup runs before the worker takes a task, and its teardown, if any, after the last.
 	Setup func(ctx context.Context, worker string) (state any, teardown func(), err error)
 	// Resources replace and add to those that are detected. Memory is in bytes, and 0 removes one.

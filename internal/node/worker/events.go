@@ -53,7 +53,7 @@ func (m machine) Apply(proto.Time) {
 	for _, a := range w.out.Lowers {
 		w.slots.lower(a)
 	}
-	w.memory.watchIfLending()
+	w.memory.watchIfBusy()
 	if w.out.OccupancyChanged {
 		w.Member.Gossip.Publish(daemon.OccupancyKey, new(w.core.Occupancy()))
 	}

@@ -14,17 +14,17 @@ import (
 )
 
 const (
-	gpu = "gpu"
+	gpu = job.GPU
 	// resourceVariable, with a resource's name in capitals, tells a command what it holds.
 	resourceVariable = "HARRIER_RESOURCE_"
 )
 
-// inventory is what a worker has besides its slots. The core counts what is free; this says which units.
+// inventory is what a worker has besides its slots. The core counts what is free and chooses GPUs; this chooses other units.
 type inventory struct {
 	resources job.Resources
 	gpus      []string          // by unit, as CUDA names them
 	hidesGPUs bool              // from the tasks that hold none
-	taken     map[string][]bool // by unit, for each named count; needs the lock
+	taken     map[string][]bool // by unit, for each named count but gpu; needs the lock
 	keepers   map[int]keeper    // by unit of gpu; needs the lock
 }
 
@@ -49,7 +49,7 @@ func takeInventory(cfg Config) (inventory, error) {
 		if err := inv.resources.Set(name, amounts[name]); err != nil {
 			return inv, job.Errorf(job.Invalid, "resource: %v", err)
 		}
-		if count := inv.resources.Of(name); name != job.CPU && name != job.Memory {
+		if count := inv.resources.Of(name); name != job.CPU && name != job.Memory && name != gpu {
 			inv.taken[name] = make([]bool, count)
 		}
 	}
@@ -57,7 +57,10 @@ func takeInventory(cfg Config) (inventory, error) {
 		return inv, job.Errorf(job.Invalid, "resource: %s, counting the cpu, memory and gpu that were detected", problem)
 	}
 	if _, given := cfg.Resources[gpu]; given {
-		count := int(inv.resources.Of(gpu))
+		count := int(inv.resources.Of(gpu) / job.Whole)
+		if inv.resources.Of(gpu)%job.Whole != 0 {
+			return inv, job.Errorf(job.Invalid, "resource: a worker's gpu must be a whole number; it is tasks that may ask for a part of one")
+		}
 		if !listed {
 			devices = hardware.Numbered(count)
 		} else if count > len(devices) {
@@ -113,6 +116,9 @@ func (inv *inventory) hold(a *core.Attempt) *holding {
 			}
 		}
 	}
+	if units := a.GPUs(); units != nil {
+		h.units[gpu] = units
+	}
 	h.keeper.function = a.Task.Func
 	for _, unit := range h.units[gpu] {
 		h.gpus = append(h.gpus, inv.gpus[unit])
@@ -136,9 +142,9 @@ func (inv *inventory) release(h *holding) {
 	if h == nil {
 		return
 	}
-	for name, units := range h.units {
-		for _, unit := range units {
-			inv.taken[name][unit] = false
+	for name, taken := range inv.taken {
+		for _, unit := range h.units[name] {
+			taken[unit] = false
 		}
 	}
 	if h.keeper.vacate != nil {
@@ -146,6 +152,14 @@ func (inv *inventory) release(h *holding) {
 			inv.keepers[unit] = h.keeper
 		}
 	}
+}
+
+// memory is zero if none is declared.
+func (h *holding) memory() int64 {
+	if h == nil {
+		return 0
+	}
+	return h.amounts.Of(job.Memory)
 }
 
 // share has a thread for each whole CPU that is held, or else for each slot.
@@ -157,7 +171,8 @@ func (h *holding) share() hardware.Share {
 	if thousandths := h.amounts.Of(job.CPU); thousandths > 0 {
 		threads = max(1, thousandths/1000)
 	}
-	return hardware.Share{Threads: int(threads), GPUs: strings.Join(h.gpus, ","), LimitsGPUs: h.gpus != nil}
+	return hardware.Share{Threads: int(threads), GPUs: strings.Join(h.gpus, ","), LimitsGPUs: h.gpus != nil,
+		GPUAmount: h.amounts.Of(gpu), Memory: h.memory()}
 }
 
 // environment adds what is held to a command's own variables, and overrides all but their thread counts.

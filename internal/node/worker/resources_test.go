@@ -47,13 +47,34 @@ func TestUnitsAreNeverShared(t *testing.T) {
 			}})
 			var jobs []*client.Job
 			for i, s := range []*scheduler.Scheduler{first, second, first} {
-				spec := job.Spec{Resources: Amount(gpu, int64(i+1)), WaitForWorkers: true}
+				spec := job.Spec{Resources: Amount(gpu, int64(i+1)*job.Whole), WaitForWorkers: true}
 				jobs = append(jobs, Submit(t, s.Client(), spec, Repeat(40, job.Task{Func: "use", Input: make([]byte, i+1)})))
 			}
 			for _, j := range jobs {
 				Succeed(t, j, 40)
 			}
 		})
+	}
+}
+
+func TestPartsOfAGPUArePackedOntoOneDevice(t *testing.T) {
+	s := startScheduler(t, scheduler.Config{Settings: NoReserve})
+	seen, stop := make(chan string), make(chan bool)
+	gpuWorker(t, s, "4,5", 8, map[string]Func{"hold": func(ctx context.Context, _ []byte) ([]byte, error) {
+		task, _ := TaskOf(ctx)
+		seen <- fmt.Sprintf("%v of %s", task.Resources[gpu], task.Share.GPUs)
+		<-stop
+		return nil, nil
+	}})
+	defer close(stop)
+	for _, c := range []struct {
+		part int64
+		want string
+	}{{500, "0.5 of 4"}, {700, "0.7 of 5"}, {250, "0.25 of 5"}, {500, "0.5 of 4"}} {
+		Submit(t, s.Client(), job.Spec{Resources: Amount(gpu, c.part), WaitForWorkers: true}, Repeat(1, job.Task{Func: "hold"}))
+		if got := <-seen; got != c.want {
+			t.Errorf("got %s, want %s", got, c.want)
+		}
 	}
 }
 
@@ -69,7 +90,7 @@ func TestUnitsComeBackOnceTheAttemptHasStopped(t *testing.T) {
 			}
 			gpuWorker(t, s, "0,1", 4, funcs)
 			c := s.Client()
-			deaf := Submit(t, c, job.Spec{Resources: Amount(gpu, 1), Timeout: timeout}, Repeat(1, job.Task{Func: "deaf"}))
+			deaf := Submit(t, c, job.Spec{Resources: Amount(gpu, job.Whole), Timeout: timeout}, Repeat(1, job.Task{Func: "deaf"}))
 			<-started
 			if state == job.Cancelled {
 				Must(c.Cancel(t.Context(), deaf.ID()))(t)
@@ -77,11 +98,11 @@ func TestUnitsComeBackOnceTheAttemptHasStopped(t *testing.T) {
 			if r := Collect(t, deaf); r[0].State != state {
 				t.Fatalf("got %+v", r)
 			}
-			next := Submit(t, c, job.Spec{Resources: Amount(gpu, 1)}, Repeat(2, job.Task{Func: "gate"}))
+			next := Submit(t, c, job.Spec{Resources: Amount(gpu, job.Whole)}, Repeat(2, job.Task{Func: "gate"}))
 			if task := <-g.Started; !slices.Equal(task.Units[gpu], []int{1}) {
 				t.Errorf("beside an attempt that has not stopped, a task holds %v", task.Units)
 			}
-			if w := Must(c.Workers(t.Context()))(t)[0]; w.Running != 2 || w.Held.Of(gpu) != 2 || w.Resources.Of(gpu) != 2 {
+			if w := Must(c.Workers(t.Context()))(t)[0]; w.Running != 2 || w.Held.Of(gpu) != 2*job.Whole || w.Resources.Of(gpu) != 2*job.Whole {
 				t.Errorf("the worker is %+v", w)
 			}
 			close(stop)
@@ -110,13 +131,13 @@ func TestLargeTaskRunsInAStreamOfSmallOnes(t *testing.T) {
 			w := gpuWorker(t, first, "0,1", 8, g.Funcs())
 			<-owner.Node.When(func() bool { return owner.Node.Linked(w.Node.ID) })
 			more := func() {
-				Submit(t, first.Client(), job.Spec{Resources: Amount(gpu, 1), Estimate: c.estimate}, Repeat(1, job.Task{Func: "gate"}))
+				Submit(t, first.Client(), job.Spec{Resources: Amount(gpu, job.Whole), Estimate: c.estimate}, Repeat(1, job.Task{Func: "gate"}))
 			}
 			for range 6 {
 				more()
 			}
 			g.Await(2)
-			large := Submit(t, owner.Client(), job.Spec{Resources: Amount(gpu, 2), Estimate: c.estimate}, Repeat(1, job.Task{Func: "noop"}))
+			large := Submit(t, owner.Client(), job.Spec{Resources: Amount(gpu, 2*job.Whole), Estimate: c.estimate}, Repeat(1, job.Task{Func: "noop"}))
 			ended := make(chan error, 1)
 			go func() { ended <- large.Each(t.Context(), func(*job.Result) bool { return true }) }()
 			pace := time.NewTicker(5 * time.Millisecond)

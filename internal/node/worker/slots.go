@@ -22,6 +22,7 @@ type slots struct {
 	runner    *runner
 	inventory *inventory
 	supplies  *supplies
+	memory    *memoryWatch
 	tally     *tally
 	state     any // what the worker's set-up returned
 
@@ -182,6 +183,9 @@ func (ss *slots) runChain(s *slot, next *work) {
 		}
 		current, clock = work{}, ss.node.Clock()
 		outcome.Ran = clock - began
+		if g := t.ctx.gauge.Load(); g != nil {
+			ss.memory.account(t, g, &outcome)
+		}
 		if tookTime := ss.supplies.conclude(t, &outcome); tookTime {
 			clock = ss.node.Clock()
 		}

@@ -115,9 +115,9 @@ func (s *supplies) conclude(t work, outcome *proto.Outcome) bool {
 	}
 	if outcome.State == job.Succeeded {
 		if err := s.collect(t, v, outcome); err != nil {
-			process, ran := outcome.Process, outcome.Ran
+			process, ran, used := outcome.Process, outcome.Ran, outcome.Used
 			*outcome = failure(job.FaultFiles, s.unlessStopping(t.ctx, err).Error())
-			outcome.Process, outcome.Ran = process, ran
+			outcome.Process, outcome.Ran, outcome.Used = process, ran, used
 		}
 	}
 	v.abortOpen()

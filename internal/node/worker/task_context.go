@@ -105,6 +105,7 @@ type taskContext struct {
 	used    atomic.Pointer[taskValues]
 	made    atomic.Pointer[cancellable] // endedContext if it ended before it was asked for
 	control proc.Control
+	gauge   atomic.Pointer[gauge] // nil unless it runs in a process
 }
 
 // extras is what most tasks do without.

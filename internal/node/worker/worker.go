@@ -115,7 +115,6 @@ func (w *Worker) assemble(cfg Config, inv *inventory, state any) {
 		CanSuspend: cfg.inProcess,
 	})
 	w.tally = tally{logger: node.Log}
-	w.memory = &memoryWatch{node: node, core: w.core, out: out}
 	w.chunkers = &chunkers{node: node, byToken: map[uint64]*chunker{}}
 	w.uploads = &uploads{member: w.Member, keeper: cfg.Keeper, underWay: map[*upload]bool{}}
 	w.supplies = newSupplies(w.Member, &cfg)
@@ -125,6 +124,8 @@ func (w *Worker) assemble(cfg Config, inv *inventory, state any) {
 		node: node, core: w.core, out: out, funcs: cfg.Funcs, commands: w.info.Commands, line: newLine(node), tally: &w.tally,
 		chunkers: w.chunkers, uploads: w.uploads, processes: proc.NewRunner(proc.Config{Env: inv.environment(cfg.InheritGPUs)}),
 	}}
+	w.memory = &memoryWatch{watcher: &machineMemory, node: node, core: w.core, out: out, slots: w.slots, dismissIdle: cfg.DismissIdle}
+	w.slots.memory = w.memory
 	w.schedulers = &schedulerLinks{
 		member: w.Member, node: node, core: w.core, out: out, cluster: w.cluster, supplies: w.supplies, welcomed: map[proto.NodeID]bool{},
 	}

@@ -3,7 +3,7 @@
 import {act} from './actions.js';
 import {Refusal, call, get, jobPath} from './api.js';
 import {h} from './dom.js';
-import {count, duration} from './format.js';
+import {count, duration, size} from './format.js';
 import {pane} from './pane.js';
 import {badge, button, card, facts, failedStates, hasEnded, stepTo} from './parts.js';
 import {numberBelow} from './place.js';
@@ -49,6 +49,8 @@ export function taskCard(task) {
       task.attempt > 0 && ['Attempt', task.attempt],
       ran && ['Waited', duration(result.queued_ms)],
       ran && ['Ran', duration(result.run_ms)],
+      task.cpu_ms != null && ['CPU', duration(task.cpu_ms)],
+      task.peak_memory != null && ['Peak memory', size(task.peak_memory)],
       task.exit_code !== null && ['Exit code', task.exit_code],
     ]),
     task.attempt > 1 && attemptPager(task),

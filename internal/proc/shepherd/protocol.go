@@ -12,7 +12,7 @@ const (
 	// Variable turns a program into a shepherd. Its value must be Version.
 	Variable = "TASK_SHEPHERD_PROTOCOL"
 	// Version is that of this protocol.
-	Version = "2"
+	Version = "3"
 )
 
 // These are a shepherd's descriptors.
@@ -31,13 +31,21 @@ const (
 	Refused           // the value is an error number
 	Started           // the value is the process id
 	Ended             // the value is the wait status; nothing is left, and the shepherd takes another request
-	EndedInPart       // the same, but descendants are left, and the shepherd exits after the last of them
+	EndedInPart       // the same, but descendants are left, and the shepherd reports again and exits after the last of them
 )
 
 // Report is a message to the worker.
 type Report struct {
 	Event Event
 	Value uint32
+	Used  Usage // with an ending
+}
+
+// Usage is what the kernel has counted for the processes that have ended.
+type Usage struct {
+	// Resident is the largest size that one of them has had, in bytes. The first counts the shepherd's own, from before its exec.
+	Resident int64
+	CPUNanos int64
 }
 
 // Reports has room for all those of one request.
@@ -61,16 +69,21 @@ type Request struct {
 	// of its output. With any, Started may be held back for some milliseconds while there is nothing to read.
 	// A quick command then wakes the worker only once, with both of its reports.
 	Watched int
+	// InCgroup says that one more descriptor follows those: the folder of the cgroup in which to start the command.
+	InCgroup bool
 }
 
 // header comes before a request's strings, each of which ends in a NUL.
-type header struct{ size, args, watched uint32 }
+type header struct {
+	size, args, watched uint32
+	inCgroup            bool
+}
 
 const headerSize = int(unsafe.Sizeof(header{}))
 
 // Encode uses the room that it is given, if that is enough. It refuses a string that holds a NUL, as execve does.
 func (r *Request) Encode(room []byte) ([]byte, error) {
-	h, lists := header{args: uint32(len(r.Args)), watched: uint32(r.Watched)}, [][]string{{r.Path, r.Dir}, r.Args, r.Env}
+	h, lists := header{args: uint32(len(r.Args)), watched: uint32(r.Watched), inCgroup: r.InCgroup}, [][]string{{r.Path, r.Dir}, r.Args, r.Env}
 	for _, list := range lists {
 		for _, text := range list {
 			if index(text, 0) >= 0 {
@@ -98,7 +111,7 @@ func decode(h header, body string) (r Request, ok bool) {
 	if uint64(len(texts)) < 2+uint64(h.args) {
 		return r, false
 	}
-	return Request{Path: texts[0], Dir: texts[1], Args: texts[2 : 2+h.args], Env: texts[2+h.args:], Watched: int(h.watched)}, true
+	return Request{Path: texts[0], Dir: texts[1], Args: texts[2 : 2+h.args], Env: texts[2+h.args:], Watched: int(h.watched), InCgroup: h.inCgroup}, true
 }
 
 // split returns the pieces that end in the given byte, which still follows each in memory. Package strings may come after os.

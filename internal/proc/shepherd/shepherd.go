@@ -48,8 +48,12 @@ func serve() bool {
 	if !ok {
 		return false
 	}
+	var cgroup []uintptr
+	if request.InCgroup {
+		files, cgroup = files[:len(files)-1], files[len(files)-1:]
+	}
 	files, outputs := files[:len(files)-request.Watched], files[len(files)-request.Watched:]
-	leader, err := spawn(&request, files)
+	leader, err := start(&request, files, cgroup)
 	mayHoldBack := err == nil && noteLeader(leader) && len(outputs) > 0
 	closeAll(files)
 	f := flock{leader: leader}
@@ -58,10 +62,10 @@ func serve() bool {
 	}
 	closeAll(outputs)
 	if errno, refused := errors.AsType[syscall.Errno](err); refused {
-		tell(Report{Refused, uint32(errno)})
+		tell(Report{Event: Refused, Value: uint32(errno)})
 		return true
 	}
-	if started := (Report{Started, uint32(leader)}); f.leaderEnded {
+	if started := (Report{Event: Started, Value: uint32(leader)}); f.leaderEnded {
 		tell(started, f.ending())
 	} else {
 		tell(started)
@@ -72,7 +76,19 @@ func serve() bool {
 		return true
 	}
 	f.await(func() bool { return f.empty || f.beyondReach() })
+	tell(f.ending())
 	return false
+}
+
+// start does without the cgroup, if there is one, where the kernel or a filter of system calls refuses it. The worker still measures the command.
+func start(r *Request, files, cgroup []uintptr) (pid int, err error) {
+	defer closeAll(cgroup)
+	if len(cgroup) > 0 {
+		if pid, err = syscall.ForkExec(r.Path, r.Args, &syscall.ProcAttr{Dir: r.Dir, Env: r.Env, Files: files, Sys: leaderAttrIn(cgroup[0])}); err == nil {
+			return pid, nil
+		}
+	}
+	return spawn(r, files)
 }
 
 func forkExec(r *Request, files []uintptr) (pid int, err error) {
@@ -85,6 +101,7 @@ type flock struct {
 	status      syscall.WaitStatus
 	leaderEnded bool
 	empty       bool
+	used        Usage
 
 	doomed bool // the worker has hung up
 	misses int  // rounds of killing in a row that reached nobody
@@ -92,9 +109,9 @@ type flock struct {
 
 func (f *flock) ending() Report {
 	if f.empty {
-		return Report{Ended, uint32(f.status)}
+		return Report{Ended, uint32(f.status), f.used}
 	}
-	return Report{EndedInPart, uint32(f.status)}
+	return Report{EndedInPart, uint32(f.status), f.used}
 }
 
 // awaitQuickEnd gives the leader one pause in which to end. Output cuts that short, as does the worker's hanging up.
@@ -127,7 +144,13 @@ func (f *flock) await(done func() bool) {
 func (f *flock) reap() {
 	for {
 		var status syscall.WaitStatus
-		switch pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil); {
+		var used syscall.Rusage
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, &used)
+		if pid > 0 {
+			f.used.Resident = max(f.used.Resident, int64(used.Maxrss)*residentUnit) //nolint:unconvert // the type differs by system
+			f.used.CPUNanos += used.Utime.Nano() + used.Stime.Nano()
+		}
+		switch {
 		case errors.Is(err, syscall.ECHILD):
 			f.empty = adoptsOrphans || syscall.Kill(-f.leader, 0) != nil
 			return

@@ -6,7 +6,7 @@ import (
 	"unsafe"
 )
 
-const maxFiles = 16
+const maxFiles = 17
 
 // inbox holds most requests whole, so that they cost one call and leave no garbage.
 var inbox [32 << 10]byte
@@ -33,7 +33,11 @@ func receive() (r Request, files []uintptr, ok bool) {
 		}
 	}
 	r, ok = decode(h, unsafe.String(unsafe.SliceData(body), len(body)))
-	return r, files, ok && r.Watched <= 2 && len(files) >= 3+r.Watched
+	least := 3 + r.Watched
+	if r.InCgroup {
+		least++
+	}
+	return r, files, ok && r.Watched <= 2 && len(files) >= least
 }
 
 // filesIn takes the one control message of a request, which ends in its descriptors.

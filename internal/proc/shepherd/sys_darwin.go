@@ -4,6 +4,7 @@ import "syscall"
 
 const (
 	adoptsOrphans      = false
+	residentUnit       = 1 // of ru_maxrss
 	receiveCloseOnExec = 0 // there is no such flag
 )
 
@@ -15,6 +16,8 @@ func ForkExec(path string, attr *syscall.ProcAttr) (pid int, err error) {
 func takeOffice() {}
 
 func leaderAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func leaderAttrIn(uintptr) *syscall.SysProcAttr { return leaderAttr() }
 
 // Children cannot list a process's children here.
 func Children(int) (children []int, listed bool) { return nil, false }

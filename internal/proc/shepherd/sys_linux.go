@@ -10,6 +10,7 @@ import (
 const (
 	adoptsOrphans       = true
 	prSetChildSubreaper = 36
+	residentUnit        = 1024 // of ru_maxrss
 	receiveCloseOnExec  = syscall.MSG_CMSG_CLOEXEC
 
 	slackVariable     = "TASK_SHEPHERD_SLACK"
@@ -42,6 +43,11 @@ func takeOffice() {
 	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, prSetChildSubreaper, 1, 0)
 	name := []byte(Name + "\x00")
 	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0)
+	// If memory runs out, the kernel is to kill the largest task's process, and not the worker. Commands inherit this.
+	if fd, err := syscall.Open("/proc/self/oom_score_adj", syscall.O_WRONLY|syscall.O_CLOEXEC, 0); err == nil {
+		_, _ = syscall.Write(fd, []byte("1000"))
+		_ = syscall.Close(fd)
+	}
 	// A batch system may signal every process of the worker, and a task its parent.
 	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM} {
 		if wasIgnored := ignore(signal); !wasIgnored {
@@ -69,6 +75,12 @@ func ignore(signal syscall.Signal) (wasIgnored bool) {
 // leaderAttr may use Pdeathsig, which follows a thread, because init stays on the main one.
 func leaderAttr() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+func leaderAttrIn(cgroup uintptr) *syscall.SysProcAttr {
+	attr := leaderAttr()
+	attr.UseCgroupFD, attr.CgroupFD = true, int(cgroup)
+	return attr
 }
 
 // owner is the kernel's f_owner_ex.
