@@ -78,6 +78,10 @@ plant "a value that is made again gives a second result" internal/core/task/resu
 	't.remakes.waiters != nil && ' 'false && ' 'second result'
 plant "values outlast their job" internal/core/owner/roster.go \
 	'j.products.FreeAll(&out.Mail)' '' 'still pins'
+plant "a worker keeps the slots of a lease that ended while its link was down" internal/core/worker/links.go \
+	'w.leases.retell(id, out)' '' 'leaks|wait for ever'
+plant "a slot is held for two leases" internal/core/worker/leases.go \
+	'len(l.slots) < l.allotted && ls.fits(l)' 'len(l.slots) < l.allotted' 'booked'
 
 finder=(./internal/core/owner -run '^TestRandomClusters$')
 plant "a worker does not check its resources" internal/core/worker/receive.go \
@@ -94,6 +98,10 @@ plant "a job changes its site" internal/core/owner/affinity.go \
 	' && j.Counts.Running+j.Counts.Succeeded+j.Counts.Failures() == 0' '' 'together'
 plant "a cap is ignored" internal/core/owner/binder.go \
 	'from.Allows(v) && from.Allowance() > 0' 'from.Allows(v)' 'over its cap'
+
+finder=(./internal/core/owner -run '^TestRandomLeases$')
+plant "a gang keeps the slots that an earlier one needs" internal/core/owner/gathering.go \
+	'm.Has > m.Allotted' 'false' 'waits for ever'
 
 finder=(./internal/core/owner -run '^TestRandomUnequalClusters$')
 plant "a plan that never comes is waited for" internal/core/central/planner.go \

@@ -22,6 +22,7 @@ import (
 type submitCommand struct {
 	Words   []sweep.Word `arg:"" optional:"" name:"file" help:"The job, in JSON or YAML; - reads it from stdin. Or, after --, a command and its inputs, as for harrier run."`
 	Wait    bool         `short:"w" help:"Wait for the job to end, write the files that it returns, and exit with status 1 unless it succeeded."`
+	Gang    bool         `help:"Start all tasks together or none, and retry them as a whole. Each gets HARRIER_RANK, HARRIER_SIZE and HARRIER_HOSTS."`
 	Durable *bool        `negatable:"" help:"Keep the job on disk, or not (default: as the file says, or else if the cluster can)."`
 	sweep.Flags
 	run.JobFlags
@@ -80,12 +81,14 @@ func (s *submitCommand) load(p *command.Process, parsed *kong.Context) (*jobfile
 		if err != nil {
 			return nil, err
 		}
+		file.Spec.SetGang(s.Gang || file.Spec.IsGang())
 		return file, s.Apply(&file.Spec)
 	}
 	if s.DryRun && s.JSON {
 		return nil, job.Errorf(job.Invalid, "--dry-run prints commands, not JSON; leave out --json, or use harrier run --dry-run --json")
 	}
 	var spec job.Spec
+	spec.SetGang(s.Gang)
 	if err := s.Apply(&spec); err != nil {
 		return nil, err
 	}

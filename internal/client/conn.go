@@ -81,7 +81,7 @@ func (s *conn) ask(ctx context.Context, r wire.Request, reader *Job) (*call, err
 		tasks = &r.Tasks
 	case *wire.Follow:
 		c.follows = true
-	case *wire.WatchWorkers, *wire.FindValue, *wire.AwaitEnd:
+	case *wire.WatchWorkers, *wire.FindValue, *wire.WatchLease, *wire.AwaitEnd:
 		c.watches = true
 	}
 	s.mu.Lock()

@@ -141,6 +141,18 @@ func TestRealAnswersKeepToOpenAPI(t *testing.T) {
 	a.ask(400, "POST /v1/jobs", `{"task": []}`)
 	a.ask(413, "POST /v1/jobs", `{"tasks": [{"func": "echo", "input": "`+strings.Repeat("x", job.MaxTaskSize)+`"}]}`)
 	a.ask(422, "POST /v1/jobs", `{"tasks": [{"func": "absent"}]}`)
+	lease := "/v1/leases/" + a.ask(202, "POST /v1/leases", `{"slots": 2, "func": "noop", "ttl": "1h", "grace": "1s", "name": "l"}`)
+	a.ask(200, "GET "+lease+"?after=1", "")
+	a.ask(202, "POST "+lease+"/slots/1/tasks", `{"tasks": [{"func": "noop"}]}`)
+	a.ask(400, "POST "+lease+"/slots/2/tasks", `{"tasks": [{"func": "noop"}]}`)
+	a.ask(200, "POST "+lease+"/renew", "")
+	a.ask(200, "DELETE "+lease+"/slots/0", "")
+	a.ask(404, "DELETE "+lease+"/slots/2", "")
+	a.ask(404, "DELETE "+strings.Replace(stuck, "jobs", "leases", 1), "")
+	a.ask(200, "DELETE "+lease, "")
+	a.ask(400, "POST /v1/leases", `{"slots": 0}`)
+	a.ask(422, "POST /v1/leases", `{"slots": 3}`)
+	a.ask(200, "GET /v1/jobs/"+a.ask(202, "POST /v1/leases", `{"slots": 1, "ttl": "1ms"}`)+"/results", "") // which end with the lease
 	a.ask(202, "POST /v1/workers/w/drain", "")
 
 	// These two take seconds to come about by themselves.

@@ -85,6 +85,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		"Result": tagsOf[resultView](), "Status": tagsOf[statusView](), "Forecast": tagsOf[forecastView](),
 		"Waiting": tagsOf[waitingView](), "Tally": tagsOf[tallyView](), "TaskStatus": tagsOf[taskView](), "Worker": tagsOf[workerView](),
 		"Stats": tagsOf[statsView](), "Sample": tagsOf[sampleView](), "Quantiles": tagsOf[quantilesView](),
+		"LeaseRequest": namesOf(leaseFields), "Lease": tagsOf[leaseView](), "Slot": tagsOf[slotView](),
 		"RetryChanges": namesOf(changeFields), "RetryPlan": tagsOf[retryPlanView](),
 	} {
 		expectSameNames(t, name, slices.Collect(maps.Keys(schemas[name].Value.Properties)), served)

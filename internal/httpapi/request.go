@@ -100,6 +100,9 @@ var jobFields = []field[request]{
 		return readBytes(r, inBase64, func() *[]byte { return &q.spec.Shared })
 	}},
 	{"qos", readQoS},
+	{"gang", func(r reader, q *request) error {
+		return scalar(r, "true or false", func(gang bool) error { q.spec.SetGang(gang); return nil })
+	}},
 	{"speculate", func(r reader, q *request) error { return r.flag(&q.spec.Speculate) }},
 	{"wait_for_workers", func(r reader, q *request) error { return r.flag(&q.spec.WaitForWorkers) }},
 	{"key", func(r reader, q *request) error { return r.text(&q.spec.Key) }},

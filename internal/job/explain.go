@@ -35,6 +35,7 @@ const (
 	WaitTenantCap  = "tenant_cap"
 	WaitNoWorker   = "no_worker" // none could run them
 	WaitPrefer     = "prefer"    // for a worker that they prefer
+	WaitLease      = "lease"     // for the slots of a gang or a lease
 	WaitSpread     = "spread"
 	WaitBusy       = "busy" // for room on a worker that could run them
 )

@@ -686,8 +686,8 @@ func (z Error) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Extras) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 10
-	o = append(o, 0x9a)
+	// array header, size 11
+	o = append(o, 0x9b)
 	o = msgp.AppendDuration(o, z.Estimate)
 	if z.Timeout == nil {
 		o = msgp.AppendNil(o)
@@ -758,6 +758,7 @@ func (z *Extras) MarshalMsg(b []byte) (o []byte, err error) {
 		o = msgp.AppendString(o, z.Needs[za0008].ID)
 		o = msgp.AppendString(o, z.Needs[za0008].Name)
 	}
+	o = msgp.AppendInt(o, z.Slot)
 	return
 }
 
@@ -1038,6 +1039,14 @@ func (z *Extras) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Slot, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Slot")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1087,6 +1096,7 @@ func (z *Extras) Msgsize() (s int) {
 	for za0008 := range z.Needs {
 		s += 1 + msgp.IntSize + msgp.StringPrefixSize + len(z.Needs[za0008].ID) + msgp.StringPrefixSize + len(z.Needs[za0008].Name)
 	}
+	s += msgp.IntSize
 	return
 }
 
@@ -1393,6 +1403,283 @@ func (z *Hold) Msgsize() (s int) {
 		s += msgp.StringPrefixSize + len(z.Jobs[za0001])
 	}
 	s += msgp.StringPrefixSize + len(z.Broken)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Lease) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 5
+	o = append(o, 0x95)
+	o = msgp.AppendBool(o, z.Gang)
+	o = msgp.AppendInt(o, z.Slots)
+	o = msgp.AppendString(o, z.Func)
+	o = msgp.AppendDuration(o, z.Grace)
+	o = msgp.AppendDuration(o, z.TTL)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Lease) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Gang, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Gang")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Slots, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Slots")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Func, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Func")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Grace, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Grace")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.TTL, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "TTL")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Lease) Msgsize() (s int) {
+	s = 1 + msgp.BoolSize + msgp.IntSize + msgp.StringPrefixSize + len(z.Func) + msgp.DurationSize + msgp.DurationSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *LeaseState) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 6
+	o = append(o, 0x96)
+	o = msgp.AppendInt(o, z.Version)
+	o = msgp.AppendBool(o, z.Granted)
+	o = msgp.AppendString(o, z.Ended)
+	o = msgp.AppendString(o, z.Waiting)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Slots)))
+	for za0001 := range z.Slots {
+		o, err = z.Slots[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Slots", za0001)
+			return
+		}
+	}
+	o = msgp.AppendDuration(o, z.TTL)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *LeaseState) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Version, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Version")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Granted, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Granted")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Ended, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Ended")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Waiting, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Waiting")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Slots")
+			return
+		}
+		if cap(z.Slots) >= int(zb0002) {
+			z.Slots = (z.Slots)[:zb0002]
+		} else {
+			z.Slots = make([]LeasedSlot, zb0002)
+		}
+		for za0001 := range z.Slots {
+			bts, err = z.Slots[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Slots", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.TTL, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "TTL")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *LeaseState) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.BoolSize + msgp.StringPrefixSize + len(z.Ended) + msgp.StringPrefixSize + len(z.Waiting) + msgp.ArrayHeaderSize
+	for za0001 := range z.Slots {
+		s += z.Slots[za0001].Msgsize()
+	}
+	s += msgp.DurationSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *LeasedSlot) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 5
+	o = append(o, 0x95)
+	o = msgp.AppendUint8(o, uint8(z.State))
+	o = msgp.AppendString(o, z.Worker)
+	o = msgp.AppendString(o, z.Host)
+	o = msgp.AppendDuration(o, z.Due)
+	o = msgp.AppendString(o, z.Why)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *LeasedSlot) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint8
+			zb0002, bts, err = msgp.ReadUint8Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "State")
+				return
+			}
+			z.State = SlotState(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Worker, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Worker")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Host, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Host")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Due, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Due")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Why, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Why")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *LeasedSlot) Msgsize() (s int) {
+	s = 1 + msgp.Uint8Size + msgp.StringPrefixSize + len(z.Worker) + msgp.StringPrefixSize + len(z.Host) + msgp.DurationSize + msgp.StringPrefixSize + len(z.Why)
 	return
 }
 
@@ -3345,10 +3632,38 @@ func (z *Setbacks) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z SlotState) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	o = msgp.AppendUint8(o, uint8(z))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *SlotState) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	{
+		var zb0001 uint8
+		zb0001, bts, err = msgp.ReadUint8Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err)
+			return
+		}
+		(*z) = SlotState(zb0001)
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z SlotState) Msgsize() (s int) {
+	s = msgp.Uint8Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 37
-	o = append(o, 0xdc, 0x0, 0x25)
+	// array header, size 38
+	o = append(o, 0xdc, 0x0, 0x26)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -3456,6 +3771,15 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 		o, err = z.Timing.MarshalMsg(o)
 		if err != nil {
 			err = msgp.WrapError(err, "Timing")
+			return
+		}
+	}
+	if z.Lease == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Lease.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Lease")
 			return
 		}
 	}
@@ -4019,6 +4343,25 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Lease = nil
+		} else {
+			if z.Lease == nil {
+				z.Lease = new(Lease)
+			}
+			bts, err = z.Lease.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Lease")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -4071,6 +4414,11 @@ func (z *Spec) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += z.Timing.Msgsize()
+	}
+	if z.Lease == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Lease.Msgsize()
 	}
 	return
 }

@@ -46,6 +46,7 @@ func (s *Spec) Difference(other *Spec) string {
 		{"shared", *cmp.Or(s.SharedBlob, &Blob{Size: -1}) == *cmp.Or(other.SharedBlob, &Blob{Size: -1})},
 		{"opportunistic", s.Opportunistic == other.Opportunistic},
 		{"yield", s.Yields() == other.Yields()},
+		{"gang", *cmp.Or(s.Lease, &Lease{}) == *cmp.Or(other.Lease, &Lease{})},
 	} {
 		if !field.same {
 			return field.name
@@ -108,6 +109,9 @@ func appendExtras(b []byte, o Extras) []byte {
 		return msgp.AppendInt64(msgp.AppendBytes(b, blob.Ref[:]), blob.Size)
 	})
 	b = appendIfAny(b, "return", o.Return, msgp.AppendString)
+	if o.Slot != 0 {
+		b = msgp.AppendInt(msgp.AppendString(b, "slot"), o.Slot)
+	}
 	return appendIfAny(b, "needs", o.Needs, func(b []byte, id ValueID) []byte {
 		return msgp.AppendString(msgp.AppendString(msgp.AppendInt(b, id.Index), id.ID), id.Name)
 	})

@@ -110,6 +110,7 @@ const (
 	FaultCancelled     = "cancelled"
 	FaultTaskCancelled = "task_cancelled" // by itself, while its job went on
 	FaultHalted        = "halted"         // cancelled because too many other tasks failed
+	FaultGang          = "gang_failed"    // another task of its gang did not succeed
 	FaultLost          = "lost"
 	FaultFiles         = "files_failed"    // a file or a value could not be fetched, or given back
 	FaultOverMemory    = "memory_exceeded" // it passed the memory that it declared

@@ -78,6 +78,8 @@ type Spec struct {
 	Kept []Blob
 	// Timing is nil unless the job has a delay or a retry delay, or comes after other jobs.
 	Timing *Timing
+	// Lease is nil unless the job is a gang, or a lease. It is never changed in place.
+	Lease *Lease
 }
 
 // The values of Yield.
@@ -131,6 +133,7 @@ type Overrides struct {
 	Send   []Blob
 	Return []string
 	Needs  []ValueID // of tasks that have succeeded
+	Slot   int       // of its job's lease
 }
 
 // Order is what a task waits for.

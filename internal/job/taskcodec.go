@@ -25,6 +25,7 @@ type Extras struct {
 	Send      []Blob
 	Return    []string
 	Needs     []ValueID
+	Slot      int
 }
 
 func (t *Task) hasExtras() bool { return t.Overrides != nil || t.Order != nil }
@@ -34,12 +35,12 @@ func (t *Task) extras() Extras {
 	if o == nil {
 		return Extras{After: t.After()}
 	}
-	return Extras{o.Estimate, o.Timeout, o.Retries, o.Require, o.Resources, o.Prefer, t.After(), o.Send, o.Return, o.Needs}
+	return Extras{o.Estimate, o.Timeout, o.Retries, o.Require, o.Resources, o.Prefer, t.After(), o.Send, o.Return, o.Needs, o.Slot}
 }
 
 func (e *Extras) onlyOrders() bool {
 	return len(e.After) > 0 && e.Estimate == 0 && e.Timeout == nil && e.Retries == nil &&
-		e.Require == nil && e.Resources == nil && e.Prefer == nil && len(e.Send)+len(e.Return)+len(e.Needs) == 0
+		e.Require == nil && e.Resources == nil && e.Prefer == nil && len(e.Send)+len(e.Return)+len(e.Needs) == 0 && e.Slot == 0
 }
 
 // Msgsize is at least the size of the encoding.
@@ -104,7 +105,7 @@ func (t *Task) unmarshalExtras(data []byte) ([]byte, error) {
 	data, err := e.UnmarshalMsg(data)
 	t.Order = After(e.After...)
 	if !e.onlyOrders() {
-		t.Overrides = &Overrides{e.Estimate, e.Timeout, e.Retries, e.Require, e.Resources, e.Prefer, e.Send, e.Return, e.Needs}
+		t.Overrides = &Overrides{e.Estimate, e.Timeout, e.Retries, e.Require, e.Resources, e.Prefer, e.Send, e.Return, e.Needs, e.Slot}
 	}
 	return data, err
 }

@@ -32,7 +32,7 @@ const (
 
 // Validate checks the job's own fields.
 func (s *Spec) Validate() *Error {
-	problem := cmp.Or(checkSettings(s.Estimate, s.Timeout, s.Retries), checkPlacement(s.Require, s.Prefer, s.Resources), s.QoS.Check(), s.Timing.check(s.Deadline))
+	problem := cmp.Or(checkSettings(s.Estimate, s.Timeout, s.Retries), checkPlacement(s.Require, s.Prefer, s.Resources), s.QoS.Check(), s.checkLease(), s.Timing.check(s.Deadline))
 	switch {
 	case problem != "":
 	case len(s.Name) > MaxName:

@@ -55,16 +55,19 @@ var types = [256]Message{
 	&proto.Demand{}, &proto.Placed{}, &proto.Place{}, &proto.Vacancy{}, &proto.LongLoad{}, &proto.Settled{}, &proto.Withhold{},
 	&proto.Planned{}, &proto.Supersede{}, &proto.Cleared{}, &proto.Superseded{}, &Leftover{}, &AwaitHeir{}, &AwaitingHeir{},
 	&proto.Locate{}, &proto.Located{}, &proto.Fetched{}, &proto.Free{}, &Received{}, &proto.Discard{}, &Share{},
+	&proto.Hold{}, &proto.Held{}, &proto.Run{},
 
 	firstToClient: &News{}, &Results{}, &Memo{}, &Failed{}, &Referral{}, &Done{}, &Accepted{}, &JobStatus{}, &Explanation{},
 	&TaskList{}, &Glimpse{}, &JobList{}, &Stats{}, &PeerList{}, &KeyVerdict{}, &WorkerList{}, &Roster{}, &RosterChanges{}, &Presence{},
 	&RetryPlan{}, &Following{}, &Traded{}, &FoundValue{},
 	&Reconciled{}, &Config{},
+	&LeaseState{}, &Added{},
 
 	kindOfUnknownRequest: &UnknownRequest{}, &Submit{}, &Move{}, &Add{}, &Follow{}, &GetStatus{}, &Cancel{}, &CancelTask{}, &Explain{},
 	&ListTasks{}, &GetTask{}, &Peek{}, &Retry{}, &ListJobs{}, &GetStats{}, &ListPeers{}, &ClaimKey{},
 	&ListWorkers{}, &WatchWorkers{}, &Drain{}, &Enquire{}, &Inherit{}, &Trade{}, &FindValue{}, &ReleaseValues{}, &Keep{},
 	&Reconcile{}, &GetConfig{}, &SetConfig{}, &AwaitEnd{},
+	&WatchLease{}, &RenewLease{},
 }
 
 var kinds = func() map[reflect.Type]byte {

@@ -42,7 +42,7 @@ type Part struct {
 	Left  int // the tasks in it and after it, so that room is made once
 }
 
-// Add gives an open job more tasks, and gets Done.
+// Add gives an open job more tasks, and gets Added.
 type Add struct {
 	Ref
 	JobID

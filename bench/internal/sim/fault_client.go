@@ -50,6 +50,9 @@ func startClient(f *faulty, number int) {
 	sub := f.arrivals.submission(number)
 	sub.Spec.WaitForWorkers = true
 	q.vary(&sub.Spec)
+	if q.gang {
+		makeGang(&sub.Spec)
+	}
 	if q.data {
 		sub.Spec.Send = []job.Blob{blobOf("the file of job %d", number)}
 	}

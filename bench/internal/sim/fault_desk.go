@@ -226,6 +226,8 @@ func (d *desk) noteGrants(e proto.Envelope) {
 		granted = m.Tasks
 	case *proto.Grant:
 		granted = m.Tasks
+	case *proto.Run:
+		granted = []proto.Assignment{m.Task}
 	}
 	for i := range granted {
 		id := granted[i].ID

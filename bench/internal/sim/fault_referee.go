@@ -131,6 +131,7 @@ type history struct {
 	excused   int        // starts that came to nothing for want of an input, or that made a lost value again
 	values    []job.Blob // that its attempts have made
 	starts    int
+	attempt   int // of a gang's task: the last that has started, unless that has failed
 	failures  int
 	pause     pause // the last that its client has heard of
 	delivered bool
@@ -160,7 +161,11 @@ func (d *dossier) kills(index int) bool { return d.quirks.killers != nil && d.qu
 
 // adoptable reports whether nothing that has happened is a reason to give up a task's last run.
 func (d *dossier) adoptable(index int) bool {
-	return d.referee.gentle && d.tasks[index].protected && (d.spec.Durable || !d.unanswered)
+	protected := d.tasks[index].protected
+	if d.spec.IsGang() {
+		protected = d.runsWhole()
+	}
+	return d.referee.gentle && protected && (d.spec.Durable || !d.unanswered)
 }
 
 // noteStart checks that a task may start once more.
@@ -172,7 +177,7 @@ func (d *dossier) noteStart(x *execution) {
 		h.excused++
 	}
 	switch {
-	case d.spec.AtMostOnce && h.starts-h.excused > 1+min(h.failures, d.spec.Retries):
+	case d.spec.AtMostOnce && h.starts-h.excused > 1+min(d.failuresOf(index), d.spec.Retries):
 		r.fail("task %d of job %d may run at most once a try, and has started %d times", index, d.number, h.starts)
 	case r.now < d.opened+d.spec.Times().Delay:
 		r.fail("task %d of job %d has started before its delay has passed", index, d.number)
@@ -183,6 +188,7 @@ func (d *dossier) noteStart(x *execution) {
 	case slices.ContainsFunc(d.tenures, func(t *tenure) bool { return t.id == x.job && t.overlaps() }):
 		r.fail("task %d of job %d has started beside an attempt that the job left behind when it moved", index, d.number)
 	}
+	h.attempt = x.attempt.ID.Number
 	h.protected, d.running = true, append(d.running, x)
 	r.countRunning(1)
 }
@@ -208,7 +214,7 @@ func (d *dossier) noteEnd(x *execution, outcome proto.Outcome) {
 	switch {
 	case outcome.Fault != nil:
 		h.failures++
-		h.protected = false
+		h.protected, h.attempt = false, 0
 	case outcome.Output != nil && outcome.Ran < keptFrom && !d.spec.Durable:
 		h.protected = false
 	}
@@ -250,6 +256,8 @@ func (d *dossier) close(err error) {
 		r.fail("job %d ended twice", d.number)
 	case err == nil && missing >= 0:
 		r.fail("job %d ended without a result for task %d", d.number, missing)
+	case err == nil && d.spec.IsGang() && d.isSplit():
+		r.fail("only some tasks of the gang %d have succeeded", d.number)
 	case err != nil && d.spec.Durable:
 		r.fail("durable job %d was acknowledged, and is lost: %v", d.number, err)
 	case err != nil && !d.spec.AtMostOnce && !d.cancelled && d.linkLosses <= crashBudget:

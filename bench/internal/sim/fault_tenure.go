@@ -91,6 +91,7 @@ func (t *tenure) audit(r *job.Result) {
 	switch {
 	case c.ended:
 		problem = "is a second result"
+	case d.spec.IsGang() && (lost && !d.adoptable(r.Index) || r.Fault != nil && r.Fault.Code == job.FaultGang): // it shares the fate of another task
 	case ran && !deposed && !bytes.Equal(r.Output, d.output(r.Index, c.worker, c.attempt)):
 		problem = fmt.Sprintf("is from %q, while attempt %d on %d was granted last", r.Output, c.attempt, c.worker)
 	case ran && c.writtenOff:

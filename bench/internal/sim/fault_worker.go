@@ -176,7 +176,7 @@ func (w *workerDaemon) carryOut() {
 	}
 	w.makeRoom()
 	for _, a := range w.out.Starts {
-		w.machine.outranked = slices.ContainsFunc(w.running, func(x *execution) bool { return x.attempt.Priority < a.Priority })
+		w.machine.outranked = a.Leased() || slices.ContainsFunc(w.running, func(x *execution) bool { return x.attempt.Priority < a.Priority })
 		w.running = append(w.running, execute(w, a))
 		w.makeRoom()
 	}
@@ -185,6 +185,7 @@ func (w *workerDaemon) carryOut() {
 			x.resume()
 		}
 	}
+	w.f.referee.checkBookings(w)
 	w.out.Reset()
 	w.setTimer(w.core.NextWake())
 	if w.draining && w.core.Drained() {

@@ -58,6 +58,7 @@ type quirks struct {
 	killers  []bool        // by task, whether it kills its worker in place of ending; or nil
 	cancel   time.Duration // from when it is due, or zero
 	attached bool
+	gang     bool
 	data     bool // its tasks get a file and their parents' values, and each makes a value
 }
 
@@ -98,13 +99,14 @@ func (f *faulty) run(ctx context.Context) (Result, error) {
 	if err := f.repeat(ctx, f.step, f.arrivals.allEnded); err != nil {
 		return Result{}, err
 	}
-	if slices.ContainsFunc(f.scenario.quirks, func(q quirks) bool { return q.data }) {
+	if slices.ContainsFunc(f.scenario.quirks, func(q quirks) bool { return q.data || q.gang }) {
 		healed := false
 		f.after(2*time.Minute, func() { healed = true })
 		if err := f.repeat(ctx, f.step, func() bool { return healed }); err != nil {
 			return Result{}, err
 		}
 		f.referee.checkShelves(f.hosts)
+		f.referee.checkNoSlotLeaks(f.hosts)
 	}
 	f.noteProgress()
 	f.hosts.close()

@@ -127,11 +127,23 @@ func runSeed(ctx context.Context, policyName string, seed uint64, needs bool, lo
 			sc.quirks[i].data = !sc.gentle && !d.oneIn(4)
 		}
 	}
+	if !needs && !killers && seed%3 == 0 {
+		drawGangs(d, cluster.Workers*cluster.Slots, jobs, sc.quirks)
+	}
 	if seed%5 < 2 {
 		sc.slowPlans = d.oneIn(2)
 		drawUnequal(d, &cluster, jobs)
 	}
 	return newFaulty(newWorld(cluster, settings, jobs, estimates), sc).run(ctx)
+}
+
+// drawGangs makes some of the jobs into gangs that fit the cluster.
+func drawGangs(d dice, slots int, jobs []workload.Job, quirks []quirks) {
+	for i := range jobs {
+		if quirks[i].gang = d.oneIn(2); quirks[i].gang {
+			jobs[i].Tasks = jobs[i].Tasks[:min(len(jobs[i].Tasks), pick(d, slots, max(1, slots*2/3)))]
+		}
+	}
 }
 
 // drawNeeds makes the workers differ, and gives the jobs tenants, graphs and needs that some worker meets.

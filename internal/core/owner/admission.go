@@ -38,6 +38,7 @@ type admission struct {
 	grouper    *grouper
 	siting     *siting
 	outcomes   *outcomes
+	leasing    *leasing
 	policy     *policy
 }
 
@@ -46,7 +47,7 @@ func (ad *admission) submit(now proto.Time, sub *Submission, out *Outbox) (*Job,
 	startTiming(&j.Spec, 0, nil)
 	graph, err := job.NewGraph(&j.Spec, sub.Tasks)
 	if err == nil {
-		err = cmp.Or(ad.jobs.supply.check(j, sub.Tasks), ad.checkNeeds(j, sub.Tasks))
+		err = cmp.Or(ad.jobs.supply.check(j, sub.Tasks), ad.checkPlaces(j, sub))
 	}
 	if err != nil {
 		return nil, err
@@ -67,7 +68,7 @@ func (ad *admission) enter(now proto.Time, j *Job, tasks []job.Task, graph *job.
 		out.Followers = append(out.Followers, j)
 	}
 	j.times, j.affinity = ad.classifier.Begin(now, &j.Spec, tasks), newAffinity(&j.Spec)
-	if len(tasks) > 0 && !held {
+	if len(tasks) > 0 && !held && j.Spec.Lease == nil {
 		ad.policy.identify(j, &tasks[0])
 	}
 	ad.policy.admit(j)
@@ -75,12 +76,21 @@ func (ad *admission) enter(now proto.Time, j *Job, tasks []job.Task, graph *job.
 	if j.Spec.Spread.Label != "" {
 		j.held.bySite = map[string]int{}
 	}
+	if j.Spec.Lease != nil {
+		need, size := leaseNeed(&j.Spec, tasks)
+		ad.leasing.enter(now, j, size)
+		ad.grouper.groupFor(j, need)
+		j.times.PresumeLong()
+	}
 	if j.Spec.Speculate {
 		j.tasks.StartRace(j.times.Mean())
 	}
 }
 
 func (ad *admission) add(now proto.Time, j *Job, tasks []job.Task, out *Outbox) *job.Error {
+	if j.lease != nil && !j.Spec.Lease.Gang {
+		return ad.addToLease(now, j, tasks, out)
+	}
 	if j.sealed {
 		return job.Errorf(job.Invalid, "job: it is sealed, and takes no more tasks")
 	}
@@ -105,6 +115,19 @@ func (ad *admission) add(now proto.Time, j *Job, tasks []job.Task, out *Outbox) 
 	return nil
 }
 
+func (ad *admission) addToLease(now proto.Time, j *Job, tasks []job.Task, out *Outbox) *job.Error {
+	first := j.Counts.Total
+	if j.sealed {
+		return job.Errorf(job.Invalid, "the lease takes no more tasks: %s; take another", cmp.Or(j.LeaseState(now).Ended, "it is being given back"))
+	}
+	if err := cmp.Or(j.Spec.CheckLeased(first, tasks), ad.jobs.supply.check(j, tasks)); err != nil {
+		return err
+	}
+	ad.append(now, j, tasks, out)
+	ad.leasing.open.add(now, j, first, out)
+	return nil
+}
+
 func (ad *admission) append(now proto.Time, j *Job, tasks []job.Task, out *Outbox) {
 	for i := 0; j.products != nil && i < len(tasks); i++ {
 		j.products.Use(&tasks[i])
@@ -120,6 +143,13 @@ func (ad *admission) append(now proto.Time, j *Job, tasks []job.Task, out *Outbo
 	}
 	j.urgent = j.urgent || ad.policy.urgentAt(j) <= now
 	ad.queuer.changed(j)
+}
+
+func (ad *admission) checkPlaces(j *Job, sub *Submission) *job.Error {
+	if j.Spec.Lease != nil {
+		return ad.leasing.check(sub)
+	}
+	return ad.checkNeeds(j, sub.Tasks)
 }
 
 // checkNeeds refuses tasks that no worker could run, or that are of too many kinds.

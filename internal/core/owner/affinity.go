@@ -67,7 +67,7 @@ func (a *affinity) atSite(label string) job.Constraint {
 
 // mayResite reports whether a job that keeps together is still free to go elsewhere.
 func (j *Job) mayResite() bool {
-	return j.Spec.Together.Label != "" && !j.tasks.Held() && j.Counts.Pending > 0 && j.Counts.Running+j.Counts.Succeeded+j.Counts.Failures() == 0
+	return j.Spec.Together.Label != "" && j.lease == nil && !j.tasks.Held() && j.Counts.Pending > 0 && j.Counts.Running+j.Counts.Succeeded+j.Counts.Failures() == 0
 }
 
 // hardNeed is what a task's worker must meet, wherever the job's other tasks are.
@@ -85,7 +85,7 @@ func hardNeed(spec *job.Spec, need proto.Need) proto.Need {
 func poolFor(f *fleet.Fleet, j *Job, wanted proto.Need) *fleet.Pool {
 	a, need, together := &j.affinity, hardNeed(&j.Spec, wanted), j.Spec.Together
 	need.Avoid = append(a.aside.workers(), wanted.Avoid...)
-	if together.Label != "" && !together.Soft {
+	if together.Label != "" && !together.Soft && j.lease == nil { // a lease takes the site where it first has enough
 		need = need.With(a.atSite(together.Label))
 	}
 	p := f.Pool(need)

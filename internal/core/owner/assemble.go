@@ -28,6 +28,8 @@ type SchedulerConfig struct {
 	// Planner is what it plans with as the central: empty for the default, or [central.NoPlanner].
 	Planner string
 
+	// Epoch is the wall clock at its time zero, in Unix nanoseconds. It gives leases their order.
+	Epoch   int64
 	variety variety
 }
 
@@ -57,25 +59,29 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	siting := &siting{fleet: f, rng: rng, jobs: jobs, queuer: queuer, policy: chosen}
 	judge := &judge{fleet: f, siting: siting, policy: chosen}
 	binder := &binder{fleet: f, backlogs: backlogs, jobs: jobs, queuer: queuer, policy: chosen}
-	outcomes := &outcomes{jobs: jobs, queuer: queuer, grouper: grouper, judge: judge, policy: chosen}
+	leasing := newLeasing(f, tenants, balancer, jobs, rng, cfg.Epoch)
+	outcomes := &outcomes{leasing: leasing, jobs: jobs, queuer: queuer, grouper: grouper, judge: judge, policy: chosen}
 	recheck := &recheck{jobs: jobs, queuer: queuer, siting: siting, at: proto.Never, lowest: f.Lowest()}
 	link := &centralLink{self: cfg.ID, own: own, fleet: f, trials: trials, jobs: jobs, queuer: queuer, forecasts: forecasts, policy: chosen}
 	presence := &presence{
 		fleet: f, backlogs: backlogs, jobs: jobs, outcomes: outcomes, central: link, recheck: recheck, policy: chosen,
-		absent: map[proto.NodeID]absence{}, giveUpAt: proto.Never,
+		leasing: leasing, absent: map[proto.NodeID]absence{}, giveUpAt: proto.Never,
 	}
 	admission := &admission{
-		fleet: f, tenants: tenants, classifier: classifier, jobs: jobs, queuer: queuer, grouper: grouper, siting: siting, outcomes: outcomes, policy: chosen,
+		leasing: leasing,
+		fleet:   f, tenants: tenants, classifier: classifier, jobs: jobs, queuer: queuer, grouper: grouper, siting: siting, outcomes: outcomes, policy: chosen,
 	}
 	holds := &holds{jobs: jobs, queuer: queuer, siting: siting, policy: chosen}
 	upkeep := &upkeep{
-		fleet: f, backlogs: backlogs, balancer: balancer, jobs: jobs, queuer: queuer, grouper: grouper, siting: siting, judge: judge,
+		leasing: leasing,
+		fleet:   f, backlogs: backlogs, balancer: balancer, jobs: jobs, queuer: queuer, grouper: grouper, siting: siting, judge: judge,
 		outcomes: outcomes, holds: holds, recheck: recheck, forecasts: forecasts, policy: chosen,
 	}
 	s := &Scheduler{
-		fleet: f, backlogs: backlogs, balancer: balancer, classifier: classifier, jobs: jobs, queuer: queuer, siting: siting, binder: binder,
+		leasing: leasing,
+		fleet:   f, backlogs: backlogs, balancer: balancer, classifier: classifier, jobs: jobs, queuer: queuer, siting: siting, binder: binder,
 		outcomes: outcomes, central: link, presence: presence, admission: admission, forecasts: forecasts, upkeep: upkeep, policy: chosen,
-		resumer: resumer{jobs: jobs, queuer: queuer, grouper: grouper, outcomes: outcomes, admission: admission, presence: presence, holds: holds},
+		resumer: resumer{leasing: leasing, jobs: jobs, queuer: queuer, grouper: grouper, outcomes: outcomes, admission: admission, presence: presence, holds: holds},
 		sweeper: sweeper{fleet: f, tenants: tenants, backlogs: backlogs, central: own, jobs: jobs},
 		policies: &policies{
 			chosen: chosen, tenants: tenants, classifier: classifier, central: own,

@@ -165,12 +165,17 @@ func (b *binder) perSlot(g *group) int {
 	return max(1, int(proto.AheadWork/(taskTime(g)+fleet.TaskOverhead)))
 }
 
+// commonTerms is what a worker is told with each of a job's tasks.
+func (j *Job) commonTerms(lane proto.Lane) proto.Terms {
+	return proto.Terms{Lane: lane, Streamed: j.streamed, Depth: j.Spec.Depth, Shared: j.Spec.SharedBlob, Open: !j.sealed, FirstID: j.Spec.FirstID}
+}
+
 // assign grants up to limit tasks of a group, for one slot.
 func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead bool) {
 	j, terms := g.job, task.Terms{Lane: g.Lane(), Ahead: ahead, Stamp: m.from.NextStamp(m.to)}
 	j.noteGranting(now)
 	limit = min(limit, g.ready, j.headroom())
-	common := proto.Terms{Lane: terms.Lane, Streamed: j.streamed, Depth: j.Spec.Depth, Shared: j.Spec.SharedBlob, Open: !j.sealed, FirstID: j.Spec.FirstID}
+	common := j.commonTerms(terms.Lane)
 	if m.from.Assorted() {
 		common.Kind = g.Kind()
 	}

@@ -9,6 +9,7 @@
 //   - The grouper makes groups, and siting and the judge choose the workers that each may go to.
 //   - The binder answers claims with tasks, and outcomes takes what comes back.
 //   - The policy is a ranking and a protocol, chosen once. The protocol seeks slots for waiting tasks.
+//   - Leasing gathers the slots of gangs and leases, whose tasks go to those and to no backlog.
 //   - Admission takes jobs in, and presence follows the workers' links.
 //   - Upkeep ends each event, for the jobs that it has touched, and does what falls due.
 package owner

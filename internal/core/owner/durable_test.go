@@ -19,11 +19,14 @@ func TestResumeFromEveryPrefix(t *testing.T) {
 	forSeeds(t, *journals, func(w *world) {
 		w.durable = true
 		w.populate(true)
+		if w.leases = (&leaseEvents{}); w.oneIn(2) {
+			w.after(w.moment(), w.submitLease)
+		}
 		w.run()
 		for cut := range len(w.entries) + 1 {
 			next := &world{
 				rng: rand.New(rand.NewPCG(w.rng.Uint64(), 0)), log: w.log, jobs: map[jobKey]*trackedJob{},
-				settings: w.settings, variety: w.variety, latency: w.latency, local: true, durable: true, resumed: true,
+				settings: w.settings, variety: w.variety, latency: w.latency, local: true, durable: true, resumed: true, leases: w.leases,
 			}
 			book := replayed(w.entries[:cut], next.rng.IntN(cut+1))
 			next.resume(w, book, w.entries[:cut])
@@ -72,7 +75,7 @@ func (w *world) resume(before *world, book *ledger.Ledger, entries []ledger.Entr
 	w.step(leader, func(out *effects) { out.Outbox = resumed })
 	for _, j := range saved {
 		for _, try := range j.Tries {
-			if t := w.jobs[jobKey{leader.id, j.ID}]; t != nil && try.Worker != 0 && !try.Ahead && j.Stopped == 0 && t.job.tasks.Stopped() == nil && !w.oneIn(4) {
+			if t := w.jobs[jobKey{leader.id, j.ID}]; t != nil && t.lease == nil && try.Worker != 0 && !try.Ahead && j.Stopped == 0 && t.job.tasks.Stopped() == nil && !w.oneIn(4) {
 				w.stillRuns(w.node(try.Worker), t, try)
 			}
 		}
@@ -81,7 +84,7 @@ func (w *world) resume(before *world, book *ledger.Ledger, entries []ledger.Entr
 
 // track knows of a job what its client does: what was submitted, and the results so far.
 func (w *world) track(j *Job, before *trackedJob, entries []ledger.Entry) {
-	t := &trackedJob{job: j}
+	t := &trackedJob{job: j, lease: before.lease, resumed: true}
 	j.Tag, w.jobs[jobKey{1, j.ID}] = t, t
 	for _, plan := range before.tasks {
 		t.tasks = append(t.tasks, new(*plan))

@@ -41,7 +41,9 @@ func explain(f *fleet.Fleet, j *Job) (all []job.Waiting) {
 		if j.tasks.Remakes() > 0 {
 			w.Message += ", or are making lost values again"
 		}
-		if i < len(j.groups.all) {
+		if j.lease != nil && i == blocked {
+			j.explainLease(&w)
+		} else if i < len(j.groups.all) {
 			w.Reason, w.Message, w.Workers = whyWaits(f, j.groups.all[i])
 		} else if i == resting {
 			w.Reason, w.Message = whyRests(j)
@@ -56,6 +58,10 @@ func explain(f *fleet.Fleet, j *Job) (all []job.Waiting) {
 		}
 		indexes := slices.Sorted(slices.Values(append(all[at].Indexes, w.Indexes...)))
 		all[at].Tasks, all[at].Indexes = all[at].Tasks+w.Tasks, indexes[:min(len(indexes), job.MaxShown)]
+	}
+	if l := j.lease; l != nil && l.phase < granted && len(all) == 0 {
+		all = []job.Waiting{{Tasks: l.size}}
+		j.explainLease(&all[0])
 	}
 	for i := range all {
 		for _, index := range all[i].Indexes {
@@ -158,6 +164,10 @@ func tally(f *fleet.Fleet, why func(*fleet.Worker) (reason, detail string)) (all
 
 // noWorkerFor explains why no worker meets the need of a task.
 func noWorkerFor(f *fleet.Fleet, index int, need proto.Need) *job.Error {
+	return job.Errorf(job.Unschedulable, "job: tasks[%d]: %s, or set wait_for_workers", index, whyNoWorker(f, need))
+}
+
+func whyNoWorker(f *fleet.Fleet, need proto.Need) string {
 	var whys []string
 	for _, t := range tally(f, func(v *fleet.Worker) (string, string) { return v.Info.Refuses(&need) }) {
 		whys = append(whys, fmt.Sprintf("%d %s", t.Workers, t.Phrase()))
@@ -166,5 +176,5 @@ func noWorkerFor(f *fleet.Fleet, index int, need proto.Need) *job.Error {
 	if len(whys) > 0 {
 		why = fmt.Sprintf("no worker could run it (%s); correct the job, start a worker that can", strings.Join(whys, ", "))
 	}
-	return job.Errorf(job.Unschedulable, "job: tasks[%d]: %s, or set wait_for_workers", index, why)
+	return why
 }

@@ -18,7 +18,7 @@ type forecasts struct {
 }
 
 func foreseeable(j *Job) bool {
-	return j.Counts.Pending+j.Counts.Running > 0 && !j.State.Ended() && j.times.Known() && j.groups.all[0].Pool().Workers() > 0
+	return j.Counts.Pending+j.Counts.Running > 0 && !j.State.Ended() && j.lease == nil && j.times.Known() && j.groups.all[0].Pool().Workers() > 0
 }
 
 // note makes a forecast to learn from.

@@ -73,6 +73,9 @@ func (gr *grouper) sort(j *Job, tasks []job.Task) sorting {
 }
 
 func (s *sorting) groupOf(i int) int {
+	if s.job.lease != nil {
+		return 0
+	}
 	if like := s.likes.next(i); like < i {
 		return s.job.tasks.Attempts()[s.first+like].Group()
 	}

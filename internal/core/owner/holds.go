@@ -103,7 +103,7 @@ func (h *holds) release(now proto.Time, j *Job, out *Outbox) {
 	j.heldFor = now - j.arrival
 	j.tasks.Release()
 	for index := range j.Counts.Total {
-		if j.unfinished(index) != nil {
+		if j.lease == nil && j.unfinished(index) != nil {
 			h.policy.identify(j, j.tasks.Task(index))
 			break
 		}

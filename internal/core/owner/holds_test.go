@@ -40,7 +40,7 @@ func (w *world) checkRests(s *Scheduler) {
 			due := max(j.arrival+timing.Delay, j.Tag.(*trackedJob).tasks[index].pauseEnds)
 			switch a.State() {
 			case task.Resting:
-				must(w.resumed || w.now <= due || len(timing.Unmet()) > 0, "j%d/%d rests beyond %v", j.ID, index, due)
+				must(w.resumed || j.lease != nil || w.now <= due || len(timing.Unmet()) > 0, "j%d/%d rests beyond %v", j.ID, index, due)
 			case task.Waiting, task.Granted:
 				must((w.resumed || w.now >= due) && len(timing.Unmet()) == 0, "j%d/%d is %v before %v, or before %v", j.ID, index, a.State(), due, timing.Unmet())
 			}

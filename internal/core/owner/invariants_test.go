@@ -22,11 +22,13 @@ type jobKey struct {
 
 // trackedJob is what a client knows of its job.
 type trackedJob struct {
-	job    *Job
-	tasks  []*plannedTask
-	ended  bool
-	former *trackedJob // before it moved
-	site   *string     // where a task has ended, if it must keep together
+	job     *Job
+	tasks   []*plannedTask
+	ended   bool
+	former  *trackedJob // before it moved
+	lease   *trackedLease
+	resumed bool    // by another leader
+	site    *string // where a task has ended, if it must keep together
 }
 
 type plannedTask struct {
@@ -72,6 +74,9 @@ func (t *trackedJob) onResult(r job.Result) {
 	}
 	must(r.State.Ended(), "j%d/%d has a result in state %v", t.job.ID, r.Index, r.State)
 	must(len(r.Output) == 0 || string(r.Output) == fmt.Sprint(r.Attempt), "attempt %d has the output of attempt %s", r.Attempt, r.Output)
+	if spec.IsGang() { // one that has succeeded runs again with the others
+		return
+	}
 	allowed := spec.Retries + 1
 	if spec.Speculate {
 		allowed++
@@ -85,6 +90,7 @@ func (t *trackedJob) onResult(r job.Result) {
 func (t *trackedJob) onEnd() {
 	must(!t.ended, "j%d ended twice", t.job.ID)
 	t.ended = true
+	t.checkGangEnd()
 	for index, task := range t.tasks {
 		must(task.state.Ended(), "j%d ended with no result for task %d", t.job.ID, index)
 	}
@@ -105,7 +111,13 @@ func checkReserve(n *node, started *execution) {
 			unseen += e.plan.slots()
 		}
 	}
-	allowed := n.info.Slots - status.Reserved
+	leased, _ := n.worker.Holding()
+	for _, e := range n.slots {
+		if e.attempt.Leased() {
+			leased += e.plan.slots()
+		}
+	}
+	allowed := n.info.Slots - status.Reserved + min(leased, status.Reserved) // a lease may borrow the reserve
 	if lane == proto.PilotLane {
 		allowed += status.Pilots
 	}

@@ -48,6 +48,7 @@ type Job struct {
 	affinity    affinity
 	products    *product.Set // nil until a task makes something, or asks for a large file
 	fence       *fence       // nil unless it has just moved here
+	lease       *lease       // nil unless its spec has one
 	progress    forecast.Progress
 	alarm       alarm
 }
@@ -174,7 +175,13 @@ func (h *hooks) ChangeLine(group int) *task.Line {
 
 func (h *hooks) Hold(a *task.Attempt, by int) {
 	j, v := (*Job)(h), a.Worker()
-	if !a.Terms().Ahead {
+	if j.lease != nil { // which counts against the tenant in its tasks' place
+		j.lease.wake(a.Index())
+		if a.Terms().Pause == job.Awaiting { // the job that it waits for may need that room under the cap
+			j.held.tenant.Hold(j.leaseKind(), -by)
+			j.held.tenant.HoldWaiting(j.leaseKind(), by)
+		}
+	} else if !a.Terms().Ahead {
 		kind := j.groups.of(a).Kind()
 		if a.Terms().Pause == job.Awaiting {
 			j.held.tenant.HoldWaiting(kind, by)

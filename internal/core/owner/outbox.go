@@ -42,6 +42,7 @@ type Outbox struct {
 	Results        []Delivery
 	Ended          []*Job // their last results are in Results or came before
 	Followers      []*Job // wait for other jobs, whose ends the shell must tell with Preceded
+	Leases         []*Job // whose LeaseState has changed
 	Mishaps        []Mishap
 	Leftovers      []Leftover
 	Entries        []ledger.Entry
@@ -56,6 +57,7 @@ func (o *Outbox) Reset() {
 	reuse.Empty(&o.Sends)
 	reuse.Empty(&o.Results)
 	reuse.Empty(&o.Ended)
+	reuse.Empty(&o.Leases)
 	reuse.Empty(&o.Mishaps)
 	reuse.Empty(&o.Leftovers)
 	reuse.Empty(&o.Entries)

@@ -32,6 +32,7 @@ type outcomes struct {
 	queuer  *queuer
 	grouper *grouper
 	judge   *judge
+	leasing *leasing
 	policy  *policy
 }
 
@@ -114,6 +115,10 @@ func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *p
 	if outcome.Lingers {
 		o.jobs.stopping.await(j, a)
 	}
+	if j.lease != nil {
+		o.leasing.tenureOf(j).onOutcome(now, j, a, outcome, out)
+		return
+	}
 	v, succeeded := a.Worker(), outcome.State == job.Succeeded
 	permanent := outcome.Fault != nil && outcome.Fault.Code == job.FaultPermanent
 	switch {
@@ -130,11 +135,8 @@ func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *p
 	}
 	o.learn(now, j, a, v, outcome)
 
-	state, retried := outcome.State, false
+	retried := false
 	if !succeeded {
-		if state != job.TimedOut {
-			state = job.Failed
-		}
 		failures := a.CountFailure()
 		retried = !permanent && j.tasks.Stopped() == nil && failures <= j.Spec.RetriesOf(j.tasks.Task(a.Index()))
 	}
@@ -145,11 +147,20 @@ func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *p
 		j.tasks.Requeue(now, a)
 		return
 	}
-	j.tasks.Finish(now, a, &job.Result{
+	r := resultOf(v, outcome)
+	j.tasks.Finish(now, a, &r)
+	o.haltIfDue(now, j, out)
+}
+
+func resultOf(v *fleet.Worker, outcome *proto.Outcome) job.Result {
+	state := outcome.State
+	if state != job.Succeeded && state != job.TimedOut {
+		state = job.Failed
+	}
+	return job.Result{
 		State: state, Worker: v.Info.Name, Boot: uint64(v.ID), Ran: outcome.Ran, Output: outcome.Output, Process: outcome.Process, Fault: outcome.Fault,
 		Made: outcome.Made, Added: outcome.Added, Used: outcome.Used,
-	})
-	o.haltIfDue(now, j, out)
+	}
 }
 
 // learn takes what an attempt that has ended says of its task, its job and its worker.
@@ -169,6 +180,10 @@ func (o *outcomes) learn(now proto.Time, j *Job, a *task.Attempt, v *fleet.Worke
 
 // onHandBack takes an attempt that never started. Late says that it was granted ahead, and its moment passed.
 func (o *outcomes) onHandBack(now proto.Time, j *Job, a *task.Attempt, late bool, out *Outbox) {
+	if j.lease != nil {
+		o.leasing.lose(now, j, a, out)
+		return
+	}
 	if g := j.groups.of(a); late {
 		g.Pool().NoteLate()
 	} else {
@@ -179,6 +194,10 @@ func (o *outcomes) onHandBack(now proto.Time, j *Job, a *task.Attempt, late bool
 }
 
 func (o *outcomes) onGivenBack(now proto.Time, j *Job, a *task.Attempt, begun bool, out *Outbox) {
+	if j.lease != nil {
+		o.leasing.onLost(now, j, a, "the store of "+a.Worker().Info.Name+" was too full", out)
+		return
+	}
 	o.judge.onFull(now, j, a.Worker(), out)
 	defer o.queuer.changed(j)
 	if !begun {
@@ -195,6 +214,10 @@ func (o *outcomes) onGivenBack(now proto.Time, j *Job, a *task.Attempt, begun bo
 
 // restart has a task wait again that was ended to make room. That costs it nothing.
 func (o *outcomes) restart(now proto.Time, j *Job, a *task.Attempt, out *Outbox) {
+	if j.lease != nil {
+		o.leasing.lose(now, j, a, out)
+		return
+	}
 	out.Mishaps = append(out.Mishaps, Mishap{Attempt: j.tasks.ID(a), Worker: a.Worker().Info.Name, Restarted: true})
 	if a = j.tasks.Abandon(a, &out.Mail); a != nil {
 		j.tasks.Requeue(now, a)
@@ -204,6 +227,10 @@ func (o *outcomes) restart(now proto.Time, j *Job, a *task.Attempt, out *Outbox)
 
 // lose writes off an attempt that will have no outcome.
 func (o *outcomes) lose(now proto.Time, j *Job, a *task.Attempt, why loss, out *Outbox) {
+	if j.lease != nil {
+		o.leasing.lose(now, j, a, out)
+		return
+	}
 	v := a.Worker()
 	out.Mishaps = append(out.Mishaps, Mishap{Attempt: j.tasks.ID(a), Worker: v.Info.Name, Lost: true, Roomless: why == storeFull})
 	a = j.tasks.Abandon(a, &out.Mail)
@@ -225,6 +252,9 @@ func (o *outcomes) onStopped(v *fleet.Worker, id proto.AttemptID) {
 	switch j := o.jobs.stopping.remove(v, id); {
 	case j == nil:
 	case !j.State.Ended():
+		if j.lease != nil {
+			j.lease.wake(id.Index)
+		}
 		o.queuer.changed(j)
 	case j.held.tenant.Freed():
 		o.queuer.wakeCapped()

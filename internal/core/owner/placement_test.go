@@ -64,6 +64,9 @@ func (w *world) lends(n *node) (slots int64) {
 			slots += int64(e.plan.slots())
 		}
 	}
+	if held, _ := n.worker.Holding(); n.info.Lends && w.settings.Policy.Lends {
+		slots += int64(held)
+	}
 	return min(slots, int64(n.info.Slots))
 }
 
@@ -131,7 +134,7 @@ func (w *world) checkStart(n *node, e *execution) {
 		}
 	}
 	for resource := range e.plan.size {
-		if w.local && !w.resumed {
+		if w.local && !w.resumed && (e.job.lease == nil || spec.IsGang() && e.job.lease.size > 1) {
 			left, holders := w.underCap(spec, resource, func(e *execution) bool { return e.waited })
 			must(left >= 0 || holders == 1, "%v takes its tenant over its cap of %s", id, resource)
 		}
@@ -180,7 +183,7 @@ func (w *world) underCap(spec *job.Spec, resource string, spared func(*execution
 }
 
 func (w *world) checkSite(t *trackedJob, r job.Result) {
-	if together := t.job.Spec.Together; binding(together) && r.Worker != "" && r.State != job.Cancelled {
+	if together := t.job.Spec.Together; t.lease == nil && binding(together) && r.Worker != "" && r.State != job.Cancelled {
 		site := w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.info.Name == r.Worker })].site(together)
 		must(t.site == nil || *t.site == site, "j%d/%d did not end together with the others", t.job.ID, r.Index)
 		t.site = &site
@@ -203,6 +206,9 @@ func (t *trackedJob) checkParents(r job.Result) {
 
 // feasible reports whether the workers that are left could finish a job.
 func (w *world) feasible(t *trackedJob) bool {
+	if t.lease != nil {
+		return t.job.lease.phase >= granted || w.couldGrant(t)
+	}
 	spec, workers := &t.job.Spec, w.workers()
 	return slices.ContainsFunc(workers, func(first *node) bool {
 		site := first.site(spec.Together)

@@ -19,6 +19,7 @@ type presence struct {
 	outcomes *outcomes
 	central  *centralLink
 	recheck  *recheck
+	leasing  *leasing
 	policy   *policy
 
 	absent   map[proto.NodeID]absence
@@ -50,6 +51,7 @@ func (p *presence) up(now proto.Time, info *proto.WorkerInfo, status proto.Worke
 	}
 	p.giveUp(now, v.ID, false, out)
 	p.jobs.supersedeAll(v, out)
+	p.leasing.onWorkerUp(v, out)
 	p.policy.welcome(now, v, out)
 }
 
@@ -59,7 +61,7 @@ func (p *presence) away(now proto.Time, id proto.NodeID, out *Outbox) {
 		return
 	}
 	p.fleet.Remove(now, v)
-	if v.Attempts() > 0 {
+	if hasLeases := p.leasing.onWorkerAway(v, out); hasLeases || v.Attempts() > 0 {
 		p.await(v, now+proto.AdoptionTimeout)
 	}
 	p.stopped(now, v, out)
@@ -107,6 +109,9 @@ func (p *presence) giveUp(now proto.Time, id proto.NodeID, died bool, out *Outbo
 			}
 		}
 	}
+	if p.fleet.Worker(id) == nil {
+		p.leasing.onWorkerLost(now, v, out)
+	}
 	for _, id := range p.jobs.stopping.on(v) {
 		p.outcomes.onStopped(v, id)
 	}
@@ -114,6 +119,7 @@ func (p *presence) giveUp(now proto.Time, id proto.NodeID, died bool, out *Outbo
 
 func (p *presence) onStatus(now proto.Time, v *fleet.Worker, status proto.WorkerStatus, out *Outbox) {
 	p.fleet.SetStatus(v, status)
+	p.leasing.reviewSoon()
 	if status.Draining {
 		p.stopped(now, v, out)
 	} else {

@@ -85,7 +85,7 @@ const (
 
 func (w *world) run() {
 	// The older policies let a task wait at one worker while another is idle.
-	watchIdle := w.local && !w.resumed && (w.settings.Policy.Pooled || len(w.workers()) == 1)
+	watchIdle := w.local && w.leases == nil && !w.resumed && (w.settings.Policy.Pooled || len(w.workers()) == 1)
 	w.after(3*busyFor, w.cancelHopeless)
 	for steps, atOnce := 0, 0; ; steps++ {
 		at, do := w.next()

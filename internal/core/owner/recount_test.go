@@ -22,7 +22,9 @@ func checkWorker(n *node) {
 	for _, e := range n.slots {
 		deferred = deferred || e.killed && e.attempt.Yield == proto.RestartYield
 	}
-	must(n.worker.Running() == int(n.uses(job.Slots)) || deferred, "%s miscounts its running tasks", n.info.Name)
+	held, _ := n.worker.Holding()
+	checkBookings(n)
+	must(n.worker.Running() == held+int(n.uses(job.Slots)) || deferred, "%s miscounts its running tasks", n.info.Name)
 }
 
 type recount struct {
@@ -50,7 +52,11 @@ func checkScheduler(s *Scheduler) {
 		}
 	}
 	for _, j := range s.jobs.byID {
-		c.job(j)
+		if j.lease != nil {
+			c.lease(j)
+		} else {
+			c.job(j)
+		}
 	}
 	must(len(c.groups) == len(s.jobs.groups), "%d groups are kept for jobs that have %d", len(s.jobs.groups), len(c.groups))
 	pools := map[*fleet.Pool]int{}
@@ -143,5 +149,6 @@ func checkNothingKept(s *Scheduler) {
 	must(len(s.jobs.stopping)+len(s.policies.pooled.withholding.byWorker) == 0, "workers are thought to stop or withhold")
 	must(len(s.policies.learning.alike.jobs) == 0, "jobs are thought to await their like")
 	must(s.AllHeld(), "jobs are thought to be held")
+	must(len(s.leasing.all) == 0, "leases are kept")
 	must(len(s.Usage().Tenants) == 0, "usage is still gossiped")
 }

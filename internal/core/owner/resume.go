@@ -33,6 +33,7 @@ type resumer struct {
 	outcomes  *outcomes
 	admission *admission
 	presence  *presence
+	leasing   *leasing
 	holds     *holds
 }
 
@@ -163,6 +164,9 @@ func (r *resumer) restore(now proto.Time, j *Job, tasks []job.Task, saved *ledge
 	}
 	r.holds.skipIfBroken(now, j, out)
 	r.outcomes.haltIfDue(now, j, out)
+	if j.lease != nil {
+		r.leasing.restore(now, j, out)
+	}
 	r.queuer.changed(j)
 	return nil
 }

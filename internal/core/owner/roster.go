@@ -158,7 +158,11 @@ func (r *roster) endEvent(out *Outbox) {
 func (r *roster) running(yield func(tenant.Running) bool) {
 	for _, j := range r.byID {
 		slots := int64(j.Counts.Running) * max(1, j.Spec.Resources.Of(job.Slots))
-		if slots > 0 && !yield(tenant.Running{Tenant: j.held.tenant, Slots: slots, Mean: j.times.Mean()}) {
+		wants := 0
+		for _, g := range j.groups.eager() {
+			wants += min(g.ready, g.Pool().Places(), g.Allowance()) * g.Kind().Width()
+		}
+		if slots+int64(wants) > 0 && !yield(tenant.Running{Tenant: j.held.tenant, Slots: slots, Mean: j.times.Mean(), Wants: wants}) {
 			return
 		}
 	}

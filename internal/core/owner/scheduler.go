@@ -32,6 +32,7 @@ type Scheduler struct {
 	central    *centralLink
 	presence   *presence
 	admission  *admission
+	leasing    *leasing
 	resumer    resumer
 	forecasts  *forecasts
 	upkeep     *upkeep
@@ -110,12 +111,14 @@ func (s *Scheduler) Cancel(now proto.Time, j *Job, out *Outbox) {
 	}
 }
 
-// CancelTask ends one task, unless it has ended.
+// CancelTask ends one task, unless it has ended. A gang ends as a whole.
 func (s *Scheduler) CancelTask(now proto.Time, j *Job, index int, out *Outbox) *job.Error {
 	if index < 0 || index >= j.Counts.Total {
 		return job.NoSuchTask(index, j.Counts.Total)
 	}
-	if j.unfinished(index) != nil {
+	if j.Spec.IsGang() {
+		s.Cancel(now, j, out)
+	} else if j.unfinished(index) != nil {
 		j.tasks.Cancel(now, index, &out.Mail)
 		s.queuer.changed(j)
 		s.upkeep.endEvent(now, out)
@@ -129,6 +132,16 @@ func (s *Scheduler) Preceded(now proto.Time, j *Job, place int, failure string, 
 		s.upkeep.holds.preceded(now, j, place, failure, out)
 		s.upkeep.endEvent(now, out)
 	}
+}
+
+// RenewLease starts the ttl of a job's lease anew, and gives some of its slots back.
+func (s *Scheduler) RenewLease(now proto.Time, j *Job, giveBack []int, out *Outbox) *job.Error {
+	if j.State.Ended() {
+		return nil
+	}
+	err := s.leasing.open.renew(now, j, giveBack, out)
+	s.upkeep.endEvent(now, out)
+	return err
 }
 
 // FindValue says from which worker a caller may read a value, other than one that has just failed it. A lost value is made again meanwhile.
@@ -235,6 +248,8 @@ func (s *Scheduler) fromWorker(now proto.Time, v *fleet.Worker, m proto.Message,
 		if j := s.jobs.byID[m.Job]; j != nil && j.tasks.Stopped() != cancelled {
 			s.outcomes.stop(now, j, cancelled, true, out)
 		}
+	case *proto.Held:
+		s.leasing.onHeld(now, v, m, out)
 	case *proto.Locate:
 		s.jobs.supply.onLocate(now, v, m, out)
 	case *proto.Fetched:
@@ -329,7 +344,7 @@ func (s *Scheduler) Planned(now proto.Time, r *central.PlanRequest, out *Outbox)
 // NextWake is when Tick is due.
 func (s *Scheduler) NextWake() proto.Time {
 	return min(s.jobs.nextAlarm(), s.backlogs.NextWake(), s.presence.giveUpAt, s.upkeep.recheck.at,
-		s.balancer.ReviewAt(), s.classifier.PublishAt(), s.central.own.NextWake())
+		s.leasing.reviewAt, s.balancer.ReviewAt(), s.classifier.PublishAt(), s.central.own.NextWake())
 }
 
 // Tick does what has fallen due.

@@ -132,7 +132,8 @@ type world struct {
 	idle    map[idleSlot]proto.Time
 	plans   int
 	yields  yields
-	digest  uint32 // of all effects so far
+	leases  *leaseEvents // nil unless some jobs have gangs or leases
+	digest  uint32       // of all effects so far
 }
 
 func (w *world) upTo(d time.Duration) time.Duration { return time.Duration(w.rng.Int64N(int64(d) + 1)) }
@@ -328,7 +329,11 @@ func (w *world) start(n *node, a *worker.Attempt) {
 	plan := tracked.tasks[a.ID.Index]
 	e := &execution{attempt: a, lane: a.Lane, job: tracked, plan: plan, began: w.now, suspended: proto.Never}
 	n.slots[a.Slot] = e
-	checkReserve(n, e)
+	if tracked.lease != nil {
+		w.checkLeasedStart(n, e)
+	} else {
+		checkReserve(n, e)
+	}
 	w.checkStart(n, e)
 	w.checkNoFormerRuns(e)
 

@@ -30,7 +30,7 @@ func (p heldPlace) count(v *fleet.Worker, by int) {
 
 // await is called before an attempt is taken off its worker, so that its place is never free in between.
 func (s stopping) await(j *Job, a *task.Attempt) {
-	if j.spreads() || j.Spec.MaxRunning > 0 || j.held.tenant.Cap() > 0 {
+	if (j.spreads() || j.Spec.MaxRunning > 0 || j.held.tenant.Cap() > 0 || j.lease != nil) && !j.lease.hasFinished(a.Index()) {
 		s.add(a.Worker(), j.tasks.ID(a), heldPlace{j, j.groups.of(a).Kind()})
 	}
 }

@@ -22,6 +22,7 @@ type upkeep struct {
 	holds     *holds
 	recheck   *recheck
 	forecasts *forecasts
+	leasing   *leasing
 	policy    *policy
 }
 
@@ -31,8 +32,13 @@ func (u *upkeep) endEvent(now proto.Time, out *Outbox) {
 	if u.recheck.at <= now {
 		u.recheck.run(now, out)
 	}
-	for i := 0; i < len(u.jobs.touched); i++ {
+	for i := 0; i < len(u.jobs.touched) || u.leasing.reviewAt <= now; {
+		if i == len(u.jobs.touched) {
+			u.leasing.review(now, out)
+			continue
+		}
 		u.tend(now, u.jobs.touched[i], out)
+		i++
 	}
 	u.jobs.endEvent(out)
 	u.policy.endEvent(now, out)
@@ -41,10 +47,13 @@ func (u *upkeep) endEvent(now proto.Time, out *Outbox) {
 
 // tend seeks slots for a job's tasks that have none in prospect, and then retires the job or sets its alarm.
 func (u *upkeep) tend(now proto.Time, j *Job, out *Outbox) {
-	over := j.over()
 	if j.fence != nil {
 		u.tendFence(now, j)
 	}
+	if j.lease != nil {
+		u.leasing.tend(now, j, out)
+	}
+	over := j.over()
 	u.siting.renewWait(now, j, out)
 	if over {
 		j.groups.attendToAll()
@@ -83,6 +92,9 @@ func (u *upkeep) tendFence(now proto.Time, j *Job) {
 
 func (u *upkeep) setAlarm(now proto.Time, j *Job) {
 	at := min(j.deadline(), j.fence.fallsAt(), u.siting.alarmAt(j), u.policy.urgentAt(j), u.policy.reviseAt(j))
+	if l := j.lease; l != nil {
+		at = min(at, l.expiresAt, l.recallAt)
+	}
 	if race := j.tasks.Race(); race != nil {
 		at = min(at, race.NextStraggler(u.fleet.RoundTrip()))
 	}
@@ -102,6 +114,10 @@ func (u *upkeep) onAlarm(now proto.Time, j *Job, out *Outbox) {
 	}
 	if j.tasks.Rests() {
 		u.holds.onAlarm(now, j, out)
+	}
+	if j.lease != nil && j.lease.expiresAt <= now {
+		u.outcomes.stop(now, j, cancelled, true, out)
+		u.leasing.end(j, "it was not renewed within its ttl of "+j.Spec.Lease.TTL.String(), out)
 	}
 	if j.affinity.aside.reconsiderAt() <= now {
 		u.judge.reconsider(now, j, out)

@@ -34,7 +34,7 @@ func (w *world) checkKill(e *execution) {
 }
 
 func (w *world) checkMishap(s *Scheduler, m Mishap) {
-	if j := s.jobs.byID[m.Attempt.Job]; m.Restarted && j != nil {
+	if j := s.jobs.byID[m.Attempt.Job]; m.Restarted && j != nil && j.lease == nil {
 		t := j.Tag.(*trackedJob).tasks[m.Attempt.Index]
 		t.restarts++
 		must(j.Spec.Yields() == job.YieldRestart, "%v may not be restarted", m.Attempt)

@@ -11,6 +11,7 @@ import (
 //msgp:vartuple AttemptID Assignment Terms Outcome Room Offer Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
 //msgp:vartuple Probe Grant Cancel Stop Settled Withhold Supersede Cleared Superseded JobRef Report Claim WorkerStatus Refusal Steal Moved
 //msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned Bid Pause LentCPU
+//msgp:vartuple Hold HoldTerms Held Run
 //msgp:vartuple Files Source Locate Located Fetched Free Discard GivenBack
 
 // NodeID is a daemon's boot id. Zero is no node.
@@ -223,6 +224,9 @@ type TenantUsage struct {
 	Resources job.Resources
 	Waiting   bool
 	Turnover  float32 // about how many of its slots come free in a second
+	// Wants is the slots that its waiting tasks could use, and Asks those of its leases that may not gather yet.
+	Wants, Asks int
+	Leased      float32 // the share of the cluster that its open leases hold
 }
 
 // WorkerInfo is what does not change in a worker's life.
@@ -460,4 +464,44 @@ type Vacancy struct {
 type LongLoad struct {
 	Tasks int
 	Work  time.Duration
+}
+
+// Hold asks a worker for the slots of a lease, in place of all that the owner has asked before.
+// One that neither wants nor names any gives them all back.
+type Hold struct {
+	Job     JobID
+	Version int // of the question, which the answers repeat
+	Terms   HoldTerms
+	// While the lease gathers, it wants so many slots, and keeps at most so many of those that it has.
+	Want, Keep int
+	// Once it is granted, it names the slots that it keeps here. A gang also names the host of each of its tasks.
+	Slots []int
+	Hosts []string
+}
+
+// HoldTerms is what a lease's slots are, and where it stands among the leases that gather.
+type HoldTerms struct {
+	Kind     *Kind
+	Priority int
+	Since    int64 // when it began to gather, by its owner's wall clock. A wrong clock only changes its turn.
+	Size     int
+	Yield    Yield
+	Borrows  bool // it fits the cluster only with the reserve
+	Open     bool // it is no gang, and so may never end
+}
+
+// Held answers a Hold, and comes again whenever the answer changes.
+type Held struct {
+	Job     JobID
+	Version int // zero if nobody has asked, as on a new link
+	// While the lease gathers: how many slots it has, how many the leases before it leave it, and how many it could have
+	// once all that ends by itself has ended.
+	Has, Allotted, Reach int
+	Slots                []int // once it is granted
+}
+
+// Run starts a task in a slot of its job's lease. It is handed back if the worker has no such slot.
+type Run struct {
+	Slot int
+	Task Assignment
 }

@@ -1639,6 +1639,383 @@ func (z GroupID) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Held) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 6
+	o = append(o, 0x96)
+	o = msgp.AppendUint64(o, uint64(z.Job))
+	o = msgp.AppendInt(o, z.Version)
+	o = msgp.AppendInt(o, z.Has)
+	o = msgp.AppendInt(o, z.Allotted)
+	o = msgp.AppendInt(o, z.Reach)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Slots)))
+	for za0001 := range z.Slots {
+		o = msgp.AppendInt(o, z.Slots[za0001])
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Held) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Job")
+				return
+			}
+			z.Job = JobID(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Version, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Version")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Has, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Has")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Allotted, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Allotted")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Reach, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Reach")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Slots")
+			return
+		}
+		if cap(z.Slots) >= int(zb0003) {
+			z.Slots = (z.Slots)[:zb0003]
+		} else {
+			z.Slots = make([]int, zb0003)
+		}
+		for za0001 := range z.Slots {
+			z.Slots[za0001], bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Slots", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Held) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.ArrayHeaderSize + (len(z.Slots) * (msgp.IntSize))
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Hold) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 7
+	o = append(o, 0x97)
+	o = msgp.AppendUint64(o, uint64(z.Job))
+	o = msgp.AppendInt(o, z.Version)
+	o, err = z.Terms.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Terms")
+		return
+	}
+	o = msgp.AppendInt(o, z.Want)
+	o = msgp.AppendInt(o, z.Keep)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Slots)))
+	for za0001 := range z.Slots {
+		o = msgp.AppendInt(o, z.Slots[za0001])
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Hosts)))
+	for za0002 := range z.Hosts {
+		o = msgp.AppendString(o, z.Hosts[za0002])
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Hold) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Job")
+				return
+			}
+			z.Job = JobID(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Version, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Version")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Terms.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Terms")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Want, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Want")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Keep, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Keep")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Slots")
+			return
+		}
+		if cap(z.Slots) >= int(zb0003) {
+			z.Slots = (z.Slots)[:zb0003]
+		} else {
+			z.Slots = make([]int, zb0003)
+		}
+		for za0001 := range z.Slots {
+			z.Slots[za0001], bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Slots", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0004 uint32
+		zb0004, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Hosts")
+			return
+		}
+		if cap(z.Hosts) >= int(zb0004) {
+			z.Hosts = (z.Hosts)[:zb0004]
+		} else {
+			z.Hosts = make([]string, zb0004)
+		}
+		for za0002 := range z.Hosts {
+			z.Hosts[za0002], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Hosts", za0002)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Hold) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.IntSize + z.Terms.Msgsize() + msgp.IntSize + msgp.IntSize + msgp.ArrayHeaderSize + (len(z.Slots) * (msgp.IntSize)) + msgp.ArrayHeaderSize
+	for za0002 := range z.Hosts {
+		s += msgp.StringPrefixSize + len(z.Hosts[za0002])
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *HoldTerms) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 7
+	o = append(o, 0x97)
+	if z.Kind == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Kind.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Kind")
+			return
+		}
+	}
+	o = msgp.AppendInt(o, z.Priority)
+	o = msgp.AppendInt64(o, z.Since)
+	o = msgp.AppendInt(o, z.Size)
+	o = msgp.AppendUint8(o, uint8(z.Yield))
+	o = msgp.AppendBool(o, z.Borrows)
+	o = msgp.AppendBool(o, z.Open)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *HoldTerms) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Kind = nil
+		} else {
+			if z.Kind == nil {
+				z.Kind = new(Kind)
+			}
+			bts, err = z.Kind.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Kind")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Priority, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Priority")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Since, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Since")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Size, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Size")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		{
+			var zb0002 uint8
+			zb0002, bts, err = msgp.ReadUint8Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Yield")
+				return
+			}
+			z.Yield = Yield(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Borrows, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Borrows")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Open, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Open")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *HoldTerms) Msgsize() (s int) {
+	s = 1
+	if z.Kind == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Kind.Msgsize()
+	}
+	s += msgp.IntSize + msgp.Int64Size + msgp.IntSize + msgp.Uint8Size + msgp.BoolSize + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z JobID) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	o = msgp.AppendUint64(o, uint64(z))
@@ -4130,6 +4507,63 @@ func (z *Room) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Run) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendInt(o, z.Slot)
+	o, err = z.Task.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Task")
+		return
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Run) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Slot, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Slot")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Task.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Task")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Run) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + z.Task.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Settled) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 1
@@ -4537,8 +4971,8 @@ func (z Superseded) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *TenantUsage) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 5
-	o = append(o, 0x95)
+	// array header, size 8
+	o = append(o, 0x98)
 	o = msgp.AppendString(o, z.Tenant)
 	o = msgp.AppendInt(o, z.Slots)
 	o, err = z.Resources.MarshalMsg(o)
@@ -4548,6 +4982,9 @@ func (z *TenantUsage) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendBool(o, z.Waiting)
 	o = msgp.AppendFloat32(o, z.Turnover)
+	o = msgp.AppendInt(o, z.Wants)
+	o = msgp.AppendInt(o, z.Asks)
+	o = msgp.AppendFloat32(o, z.Leased)
 	return
 }
 
@@ -4600,6 +5037,30 @@ func (z *TenantUsage) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Wants, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Wants")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Asks, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Asks")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Leased, bts, err = msgp.ReadFloat32Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Leased")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -4614,7 +5075,7 @@ func (z *TenantUsage) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *TenantUsage) Msgsize() (s int) {
-	s = 1 + msgp.StringPrefixSize + len(z.Tenant) + msgp.IntSize + z.Resources.Msgsize() + msgp.BoolSize + msgp.Float32Size
+	s = 1 + msgp.StringPrefixSize + len(z.Tenant) + msgp.IntSize + z.Resources.Msgsize() + msgp.BoolSize + msgp.Float32Size + msgp.IntSize + msgp.IntSize + msgp.Float32Size
 	return
 }
 

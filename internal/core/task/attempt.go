@@ -18,7 +18,7 @@ type State uint8
 const (
 	// Idle is neither in a line nor on a worker. A task is idle only during an event, until its owner has decided what is next.
 	Idle State = iota
-	// Blocked waits for the tasks that it comes after.
+	// Blocked waits for the tasks that it comes after, or for a slot of its job's lease.
 	Blocked
 	// Resting waits for a time, or for the jobs that its job comes after.
 	Resting

@@ -73,7 +73,7 @@ func (t *Table) EndPauses(now proto.Time) {
 		t.dropPause(a.index)
 		if a.state == Resting && !t.held { // one that has moved here may have to wait for its parents again
 			a.rise()
-			t.lines.put(a, true)
+			t.putBack(a)
 		}
 	}
 }

@@ -130,7 +130,7 @@ func (t *Table) Stopped() *job.Result { return t.stopped }
 
 // Stop ends as the given result the tasks that are blocked, rest or wait in the job's groups, and the running ones too if asked.
 func (t *Table) Stop(now proto.Time, as *job.Result, lines iter.Seq2[int, *Line], running bool, out *proto.Mail) {
-	outOfLine := t.IsGraph() || t.remakes.waiters != nil || t.Rests()
+	outOfLine := t.IsGraph() || t.leased() || t.remakes.waiters != nil || t.Rests()
 	t.stopped, t.held = as, false
 	for group, line := range lines {
 		for line.Len() > 0 {

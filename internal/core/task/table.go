@@ -178,6 +178,8 @@ func (t *Table) enter(a *Attempt) {
 		a.block()
 	case t.mustRest(a):
 		a.rest()
+	case t.leased():
+		a.block()
 	case len(t.tasks[a.index].Needs()) > 0:
 		t.release(a)
 	default:
@@ -336,7 +338,7 @@ func (t *Table) Requeue(now proto.Time, a *Attempt) {
 		t.Finish(now, a, t.stopped)
 		return
 	}
-	t.lines.put(a, true)
+	t.putBack(a)
 	t.noteTry(a)
 }
 

@@ -42,7 +42,8 @@ type Balancer struct {
 	others     map[proto.NodeID]*proto.Usage
 	reviewAt   proto.Time
 	turnoverAt proto.Time // the earliest for measuring that again
-	contested  int        // reviews in a row
+	pressure   pressure
+	contested  int // reviews in a row
 }
 
 // Running is the running tasks of one job.
@@ -50,6 +51,7 @@ type Running struct {
 	Tenant *Tenant
 	Slots  int64
 	Mean   time.Duration
+	Wants  int // slots, for its ready tasks
 }
 
 // NewBalancer has no review due.
@@ -89,7 +91,9 @@ func (b *Balancer) Review(now proto.Time, pause time.Duration, jobs iter.Seq[Run
 	}
 	own := b.measureUsage()
 	usageChanged = b.publish(own)
-	c := b.contest(own)
+	all := b.sumUsage(own)
+	b.pressure.review(all)
+	c := b.contest(all)
 	b.contested++
 	if len(c.standings) < 2 || c.shares == 0 {
 		b.contested = 0
@@ -120,10 +124,11 @@ func (b *Balancer) shareOf(u *proto.TenantUsage) float64 {
 
 func (b *Balancer) measureTurnover(jobs iter.Seq[Running]) {
 	for _, t := range b.tenants.reviewed {
-		t.turnover = 0
+		t.turnover, t.wants = 0, 0
 	}
 	for r := range jobs {
 		if r.Tenant.reviewed {
+			r.Tenant.wants += r.Wants
 			r.Tenant.turnover += r.Slots * int64(1e18/max(r.Mean, reviewInterval))
 		}
 	}
@@ -132,8 +137,11 @@ func (b *Balancer) measureTurnover(jobs iter.Seq[Running]) {
 // measureUsage lists the tenants that wait first, and then the largest.
 func (b *Balancer) measureUsage() (all []proto.TenantUsage) {
 	for _, t := range b.tenants.reviewed {
-		if t.slots+t.ready > 0 {
-			all = append(all, proto.TenantUsage{Tenant: t.Name, Slots: t.slots, Resources: t.resources, Waiting: t.ready > 0, Turnover: float32(t.turnover) / 1e9})
+		if t.slots+t.ready+t.leased.asks > 0 {
+			all = append(all, proto.TenantUsage{
+				Tenant: t.Name, Slots: t.slots, Resources: t.resources, Waiting: t.ready+t.leased.asks > 0, Turnover: float32(t.turnover) / 1e9,
+				Wants: t.wants, Asks: t.leased.asks, Leased: float32(b.share(t.leased.open)),
+			})
 		}
 	}
 	importance := func(u *proto.TenantUsage) float64 {
@@ -161,7 +169,8 @@ func (b *Balancer) publish(all []proto.TenantUsage) (changed bool) {
 	}
 	changed = !slices.EqualFunc(fitting, b.usage.Tenants, func(x, y proto.TenantUsage) bool {
 		return x.Tenant == y.Tenant && x.Slots == y.Slots && x.Waiting == y.Waiting && slices.Equal(x.Resources, y.Resources) &&
-			x.Turnover <= 2*y.Turnover && y.Turnover <= 2*x.Turnover
+			x.Turnover <= 2*y.Turnover && y.Turnover <= 2*x.Turnover &&
+			x.Wants <= 2*y.Wants && y.Wants <= 2*x.Wants && x.Asks == y.Asks && x.Leased == y.Leased
 	})
 	if changed {
 		b.usage = proto.Usage{Tenants: fitting}
@@ -176,8 +185,7 @@ type contest struct {
 	taskTime        float64            // how long their tasks last, in seconds, and at least briskTask
 }
 
-func (b *Balancer) contest(own []proto.TenantUsage) contest {
-	all := b.sumUsage(own)
+func (b *Balancer) contest(all map[string]*proto.TenantUsage) contest {
 	// A tenant may lack nothing only because it has another's part. So the contenders are
 	// the tenant that wants more and stands lowest, and all that stand higher.
 	lowest := math.Inf(1)
@@ -213,6 +221,7 @@ func (b *Balancer) sumUsage(own []proto.TenantUsage) map[string]*proto.TenantUsa
 			sum.Resources = sum.Resources.Plus(u.Resources, 1)
 			sum.Waiting = sum.Waiting || u.Waiting
 			sum.Turnover += u.Turnover
+			sum.Wants, sum.Asks = sum.Wants+u.Wants, sum.Asks+u.Asks
 			all[u.Tenant] = sum
 		}
 	}

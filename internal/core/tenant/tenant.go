@@ -22,6 +22,8 @@ type Tenant struct {
 	ready     int // tasks
 	slots     int
 	resources job.Resources
+	wants     int // slots that its ready tasks could use, as of the last review
+	leased    leased
 	misstated int // running tasks that were said to be short, and have turned long
 
 	limit         float64 // this scheduler's part of the cap

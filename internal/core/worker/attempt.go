@@ -14,6 +14,7 @@ type attemptState uint8
 
 const (
 	unused    attemptState = iota // it has stopped, and the slot's next task may reuse it
+	holding                       // it is a slot of a lease, and has no task
 	deferred                      // it waits for a restarted host to stop, and the shell has not heard of it
 	running                       // its timeout counts
 	stalled                       // it waits for something that the worker lacks, so its timeout does not count
@@ -47,6 +48,7 @@ type Attempt struct {
 
 	suspension suspension
 	gpus       []int
+	tenancy    *tenancy // nil unless it is a slot of a lease
 }
 
 // GPUs is the units that the attempt has, or has a part of. It must not be changed.
@@ -141,7 +143,7 @@ func (a *Attempt) Host() bool {
 func (a *Attempt) restricted() bool { return a.long || a.waiting || a.Lane > proto.StatedLane }
 
 // gone reports whether the attempt has no use for its slot, whether or not another task wants it.
-func (a *Attempt) gone() bool { return a.waiting || a.state == restarted }
+func (a *Attempt) gone() bool { return a.waiting || a.state == restarted || a.state == holding }
 
 // way is how a host would give way now.
 func (a *Attempt) way(now proto.Time) proto.Yield {

@@ -89,6 +89,8 @@ func (s *slots) audit(a *Attempt) error {
 		return errors.New("has timed out without a timeout")
 	case a.state == timedOut && a.Task.Command == nil:
 		return errors.New("is a function whose timeout was not reported at once")
+	case a.tenancy != nil && a.tenancy.ended == slices.Contains(a.tenancy.lease.slots, a), a.state == holding && (a.tenancy == nil || a.tenancy.ended):
+		return errors.New("is held for no lease")
 	case !a.inSlot() && s.seclusion.attempt == a:
 		return errors.New("has stopped, and is still secluded")
 	}
@@ -102,6 +104,8 @@ func (w *Worker) AuditAtRest(now proto.Time) error {
 		return errors.New("it keeps slots")
 	case len(w.claims.open)+len(w.owners.reporting) > 0:
 		return errors.New("it keeps claims or reports")
+	case len(w.leases.all()) > 0:
+		return errors.New("it keeps leases")
 	case !w.Drained():
 		return errors.New("it keeps outcomes")
 	}

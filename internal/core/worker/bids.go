@@ -38,7 +38,7 @@ func (b *bids) offerTo(now proto.Time, bid *proto.Bid) proto.Offer {
 	b.hosts.survey(now)
 	c, l, priority := b.capacity, &b.capacity.lending, b.priorityOf(bid.Priority, bid.Depth)
 	var freed, shared, waiting demand
-	gained, general, gpus := c.resources, c.general(), slices.Clone(c.gpus)
+	gained, general, gpus := c.resources, c.general()+min(c.borrowing, c.share.Reserved), slices.Clone(c.gpus)
 	suspendable := mostSuspended*c.total - b.hosts.suspended
 	for _, a := range b.hosts.inOrder {
 		lower, way := a.Priority < priority, a.way(now)

@@ -22,6 +22,7 @@ type capacity struct {
 	running     int // slots that attempts take
 	restricted  int // of those, the ones of tasks that are long, or whose jobs are unproven
 	stated      int // and the ones of tasks that are only said to be short
+	borrowing   int // and, of the restricted ones, those of leases that may take the reserve
 	claimed     int // slots that claims hold
 	claimedLong int // of those, the ones for long tasks
 	secluded    int // claimed or started tasks beside which nothing may start
@@ -144,6 +145,9 @@ func (c *capacity) addClassed(a *Attempt, slots int) {
 	switch {
 	case a.restricted():
 		c.restricted += slots
+		if a.tenancy != nil && a.tenancy.lease.terms.Borrows {
+			c.borrowing += slots
+		}
 	case a.Lane == proto.StatedLane:
 		c.stated += slots
 	}

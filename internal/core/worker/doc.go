@@ -21,6 +21,7 @@
 //	batches     has the tiny tasks that were granted ahead of a free slot
 //	queue       has the reservations; a space is the free room as each of them may use it
 //	claims      asks for tasks, and holds room for them
+//	leases      holds slots for gangs and leases, whose tasks need no claim
 //	owners      has the schedulers, the reports for them and the outcomes that they may yet need
 //	seclusion   keeps other tasks from starting after one that may kill the worker, and quiet before it
 //	clearances  waits for the attempts of a job that has moved to stop

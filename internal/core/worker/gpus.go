@@ -49,6 +49,17 @@ func (g gpus) usable() int64 {
 	return whole + part
 }
 
+// places is how many tasks that each ask for an amount would fit.
+func (g gpus) places(amount int64) (places int) {
+	if amount == 0 {
+		return job.MaxTasks
+	}
+	for _, left := range g {
+		places += int(max(0, left) / min(amount, job.Whole))
+	}
+	return places / int((amount+job.Whole-1)/job.Whole)
+}
+
 // placed is what attempts have of a worker's whole amount.
 func (g gpus) placed(of int64) int64 {
 	for _, left := range g {

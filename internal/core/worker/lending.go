@@ -59,7 +59,7 @@ func (l *lending) add(a *Attempt, slots int) {
 	if a.lowered {
 		l.lowered += slots
 	}
-	if a.gone() || a.suspension.on {
+	if a.gone() && a.state != holding || a.suspension.on {
 		l.parked.add(a, by)
 	}
 	l.cpu += a.kind.CPU() * int64(by)

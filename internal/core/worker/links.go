@@ -16,7 +16,7 @@ func (w *Worker) Held(id proto.NodeID) (held []proto.AttemptID) {
 	}
 	for _, a := range w.slots.attempts {
 		// A function that ignores its timeout may be among the kept outcomes too.
-		if a.inSlot() && a.Owner == id && (a.OutcomeDue() || !slices.Contains(held, a.ID)) {
+		if a.inSlot() && a.state != holding && a.Owner == id && (a.OutcomeDue() || !slices.Contains(held, a.ID)) {
 			held = append(held, a.ID)
 		}
 	}
@@ -31,6 +31,7 @@ func (w *Worker) Awaits(id proto.NodeID) bool { return w.owners.findAbsent(id) !
 func (w *Worker) SchedulerUp(id proto.NodeID, out *Outbox) {
 	w.owners.link(id, out)
 	w.slots.retell(id)
+	w.leases.retell(id, out)
 	if len(w.owners.reporting) > 0 {
 		w.owners.sendReports(w.queue.unwithheld().Room, out)
 	}
@@ -42,7 +43,7 @@ func (w *Worker) Welcomed(id proto.NodeID) { w.owners.findLinked(id).setHandedOv
 // SchedulerAway notes that a scheduler's link has closed. Its attempts go on for a while, so that
 // it can adopt them.
 func (w *Worker) SchedulerAway(now proto.Time, id proto.NodeID, out *Outbox) {
-	w.unlink(now, id)
+	w.unlink(now, id, out)
 	w.endEvent(now, out)
 }
 
@@ -51,6 +52,7 @@ func (w *Worker) SchedulerAway(now proto.Time, id proto.NodeID, out *Outbox) {
 func (w *Worker) AwaitHeir(now proto.Time, id proto.NodeID, out *Outbox) {
 	o := w.owners.findLinked(id)
 	o.setHandedOver(true)
+	w.leases.dropAll(func(l *lease) bool { return l.owner == o && l.terms.Open }, out) // an heir does not take those over
 	w.batches.handBack(func(b batch) bool { return b.owner == o })
 	w.owners.sendReports(w.queue.unwithheld().Room, out)
 	w.SchedulerAway(now, id, out)
@@ -58,7 +60,7 @@ func (w *Worker) AwaitHeir(now proto.Time, id proto.NodeID, out *Outbox) {
 
 // SchedulerDown stops the attempts of a scheduler whose daemon has gone, unless it has an heir.
 func (w *Worker) SchedulerDown(now proto.Time, id proto.NodeID, out *Outbox) {
-	w.unlink(now, id)
+	w.unlink(now, id, out)
 	w.giveUp(func(o *owner) bool { return o.id == id && !o.handedOver }, out)
 	w.endEvent(now, out)
 }
@@ -66,8 +68,8 @@ func (w *Worker) SchedulerDown(now proto.Time, id proto.NodeID, out *Outbox) {
 // Abandon stops every attempt, as the worker ends. The links must have been reported closed.
 func (w *Worker) Abandon(out *Outbox) { w.giveUp(func(*owner) bool { return true }, out) }
 
-// unlink drops all that a scheduler has here, except its attempts and their outcomes.
-func (w *Worker) unlink(now proto.Time, id proto.NodeID) {
+// unlink drops all that a scheduler has here, except its attempts, their outcomes and the leases that have been granted.
+func (w *Worker) unlink(now proto.Time, id proto.NodeID, out *Outbox) {
 	o := w.owners.findLinked(id)
 	if o == nil {
 		return
@@ -78,7 +80,9 @@ func (w *Worker) unlink(now proto.Time, id proto.NodeID) {
 	if id == w.central.id {
 		w.central.change(0, false)
 	}
-	w.owners.unlink(now, o, w.slots.owes(o))
+	w.leases.dropAll(func(l *lease) bool { return l.owner == o && !l.granted }, out)
+	leases := w.leases.awaitLink(o)
+	w.owners.unlink(now, o, leases || w.slots.owes(o))
 }
 
 // giveUp stops waiting for the absent owners that match.
@@ -86,6 +90,7 @@ func (w *Worker) giveUp(match func(*owner) bool, out *Outbox) {
 	for _, o := range w.owners.absent {
 		if match(o) {
 			w.slots.writeOff(o, anyAttempt, out)
+			w.leases.dropAll(func(l *lease) bool { return l.owner == o }, out)
 		}
 	}
 	w.owners.forget(match)

@@ -13,6 +13,7 @@ type Outbox struct {
 	Lowers           []*Attempt // hosts that must give way to guests
 	Suspends         []*Attempt // some may be among the Starts, so carry those out first
 	Resumes          []*Attempt
+	Vacated          []int // slots that leases have left. One may be among the Starts, so carry these out first.
 	OccupancyChanged bool
 }
 
@@ -24,5 +25,6 @@ func (o *Outbox) Reset() {
 	reuse.Empty(&o.Lowers)
 	reuse.Empty(&o.Suspends)
 	reuse.Empty(&o.Resumes)
+	o.Vacated = o.Vacated[:0]
 	o.OccupancyChanged = false
 }

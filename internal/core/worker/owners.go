@@ -65,6 +65,14 @@ func (o *owner) settle(attempts []proto.AttemptID) (rest map[proto.AttemptID]boo
 	return rest
 }
 
+// keepOnce keeps an outcome that has been sent, unless it is kept already.
+func (o *owner) keepOnce(outcome proto.Outcome) {
+	if !slices.ContainsFunc(o.kept, func(kept proto.Outcome) bool { return kept.ID == outcome.ID }) {
+		outcome.Kept = true
+		o.kept = append(o.kept, outcome)
+	}
+}
+
 // linkedOwner repeats the id, so that a search follows no pointers.
 type linkedOwner struct {
 	id    proto.NodeID
@@ -235,6 +243,9 @@ func (os *owners) noteStopped(a *Attempt) {
 func (os *owners) reportOutcome(a *Attempt, outcome *proto.Outcome, tinyTasks int) {
 	o := a.owner
 	outcome.Kept = o.absent() || o.id.Durable() || outcome.Ran >= keepFrom
+	if a.tenancy != nil {
+		a.tenancy.last = new(*outcome)
+	}
 	if outcome.Kept {
 		o.kept = append(o.kept, *outcome)
 	}

@@ -56,6 +56,7 @@ func (r *reservation) lane() proto.Lane {
 type queue struct {
 	entries     probe.Queue[reservation]
 	withholding bool             // one of them withholds
+	forLease    *reservation     // the next slot of a lease, if room is withheld for that
 	sticky      bool             // a short reservation for one group outlives its claims, as one for a backlog does
 	described   []hybrid.Waiting // the memory of describe
 
@@ -82,7 +83,15 @@ func (q *queue) add(r reservation) {
 func (q *queue) remove(match func(*reservation) bool) {
 	q.entries.Remove(match)
 	if q.withholding {
-		q.withholding = q.entries.First(func(r *reservation) bool { return r.withholds }) != nil
+		q.withholding = q.forLease != nil || q.entries.First(func(r *reservation) bool { return r.withholds }) != nil
+	}
+}
+
+// withholdForLease takes nil to end that.
+func (q *queue) withholdForLease(r *reservation) {
+	if r != nil || q.forLease != nil {
+		q.forLease, q.withholding = r, true
+		q.remove(func(*reservation) bool { return false })
 	}
 }
 

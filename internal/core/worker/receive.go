@@ -32,6 +32,10 @@ func (w *Worker) Receive(now proto.Time, from proto.NodeID, m proto.Message, out
 		w.onSupersede(o, m, out)
 	case *proto.Withhold:
 		w.queue.withhold(now, o, &m.Reservation)
+	case *proto.Hold:
+		w.leases.onHold(o, m, out)
+	case *proto.Run:
+		w.onRun(now, o, m, out)
 	case *proto.Place:
 		w.onPlace(now, o, m, out)
 	}
@@ -119,6 +123,14 @@ func (w *Worker) accept(now proto.Time, o *owner, r *proto.Reservation, tasks []
 	}
 }
 
+func (w *Worker) onRun(now proto.Time, o *owner, m *proto.Run, out *Outbox) {
+	if a := w.leases.slotFor(o, m); a != nil {
+		w.slots.runHeld(now, a, &m.Task, out)
+	} else {
+		w.owners.handBack(o, m.Task.ID)
+	}
+}
+
 // onPlace queues the long tasks that the central has placed here, and tells it of those that it declines.
 func (w *Worker) onPlace(now proto.Time, central *owner, p *proto.Place, out *Outbox) {
 	tasks := w.protocol.admit(p)
@@ -149,6 +161,7 @@ func (w *Worker) onSettled(o *owner, attempts []proto.AttemptID, out *Outbox) {
 func (w *Worker) onSupersede(o *owner, m *proto.Supersede, out *Outbox) {
 	for _, former := range m.Former {
 		w.owners.moved.add(former)
+		w.leases.dropAll(func(l *lease) bool { return l.ref() == former }, out)
 		old := w.owners.findLinked(former.Owner)
 		if old != nil {
 			old.supersede(former.Job, out)

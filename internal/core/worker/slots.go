@@ -81,6 +81,19 @@ func (s *slots) finish(now proto.Time, a *Attempt, outcome *proto.Outcome, tinyT
 	} else {
 		s.owners.noteStopped(a)
 	}
+	if a.tenancy != nil && !a.tenancy.ended {
+		s.capacity.reclass(a, a.rest)
+		return
+	}
+	s.tenants.NoteRunTime(a.kind, now-a.started)
+	s.release(a, out)
+}
+
+// release frees a slot that runs nothing.
+func (s *slots) release(a *Attempt, out *Outbox) {
+	if a.tenancy != nil {
+		out.Vacated = append(out.Vacated, a.Slot)
+	}
 	s.capacity.addRunning(a, -1)
 	if a.long {
 		s.occupancy.addLong(a, -1, out)
@@ -88,7 +101,6 @@ func (s *slots) finish(now proto.Time, a *Attempt, outcome *proto.Outcome, tinyT
 	if s.seclusion.attempt == a {
 		s.seclusion.end()
 	}
-	s.tenants.NoteRunTime(a.kind, now-a.started)
 	a.end()
 	s.unused = append(s.unused, a)
 }

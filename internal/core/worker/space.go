@@ -91,6 +91,9 @@ func (q *queue) withholder() *reservation {
 }
 
 func (q *queue) bestWithholder() *reservation {
+	if q.forLease != nil {
+		return q.forLease
+	}
 	return q.entries.Best(func(r *reservation) (probe.Rank, bool) {
 		return r.rank, r.withholds && !r.owner.overdue && q.capacity.slotsFor(r.lane()) >= r.kind.Width()
 	})

@@ -50,6 +50,7 @@ type Worker struct {
 	batches    batches
 	queue      queue
 	claims     claims
+	leases     leases
 	owners     owners
 	tenants    fair.Tenants
 	seclusion  seclusion
@@ -84,6 +85,7 @@ func New(cfg Config) *Worker {
 	w.clearances = clearances{slots: &w.slots, owners: &w.owners}
 	w.queue = queue{capacity: &w.capacity, occupancy: &w.occupancy, quiet: &w.quiet, central: &w.central, tenants: &w.tenants}
 	w.claims = claims{capacity: &w.capacity, queue: &w.queue, owners: &w.owners, bids: &w.bids}
+	w.leases = leases{granted: map[proto.JobRef]*lease{}, capacity: &w.capacity, slots: &w.slots, queue: &w.queue}
 	w.longWork = longWork{slots: &w.slots, claims: &w.claims, queue: &w.queue}
 	w.stealing = stealing{id: cfg.ID, board: cfg.Board, rng: cfg.Rand, queue: &w.queue, occupancy: &w.occupancy}
 	w.SetPolicy(cfg.Policy)
@@ -164,6 +166,7 @@ func (w *Worker) FlagRaised(now proto.Time, f *PostedFlag, out *Outbox) {
 // Drain makes the worker start nothing more.
 func (w *Worker) Drain(now proto.Time, out *Outbox) {
 	w.capacity.drain()
+	w.leases.dropAll(func(l *lease) bool { return !l.granted }, out)
 	w.queue.remove(func(*reservation) bool { return true })
 	w.owners.announce(w.Status(), out)
 	w.batches.expire(proto.Never)
@@ -171,7 +174,10 @@ func (w *Worker) Drain(now proto.Time, out *Outbox) {
 }
 
 // Evict stops the attempts that match, for a worker that is leaving. Each runs elsewhere once it has stopped.
-func (w *Worker) Evict(match func(*Attempt) bool, out *Outbox) { w.slots.evict(match, out) }
+func (w *Worker) Evict(match func(*Attempt) bool, out *Outbox) {
+	w.leases.evict(match, out)
+	w.slots.evict(match, out)
+}
 
 // StartClock gives an attempt its whole timeout, from now. It undoes [Attempt.StopClock].
 func (w *Worker) StartClock(now proto.Time, a *Attempt) { w.slots.restartClock(now, a) }
@@ -212,6 +218,9 @@ func (w *Worker) Finished(now proto.Time, a *Attempt, outcome proto.Outcome, out
 	}
 	if a.long {
 		w.central.noteLoadFell()
+	}
+	if a.tenancy != nil && a.state >= restarted { // its owner must not take it for a task that never arrived
+		w.leases.evict(func(other *Attempt) bool { return other == a }, out)
 	}
 	tiny := a.tiny
 	w.slots.finish(now, a, &outcome, w.batches.tasks, out)
@@ -272,6 +281,9 @@ func (w *Worker) tendHosts(now proto.Time, out *Outbox) {
 
 // endEvent finds work for the free slots, and sends each owner one report.
 func (w *Worker) endEvent(now proto.Time, out *Outbox) {
+	if len(w.leases.gathering) > 0 {
+		w.leases.gather(now, out)
+	}
 	w.batches.startNext(now, out)
 	w.capacity.lending.reckon(now, w.capacity.lent())
 	w.tenants.Accrue(now) // for the turns that the claims follow

@@ -324,10 +324,11 @@ func (in *intake) add(now proto.Time, c call, rec *results.Record, tasks []job.T
 		return nil
 	}
 	rec.Takes(tasks)
+	first := j.Counts.Total
 	if !loaded {
-		return doneUnless(in.core.Add(now, j, tasks, in.out))
+		return replyUnless(&wire.Added{First: first}, in.core.Add(now, j, tasks, in.out))
 	}
-	first, sent := j.Counts.Total, make([][]job.Blob, len(tasks))
+	sent := make([][]job.Blob, len(tasks))
 	for i := range tasks { // before the core has them
 		if o := tasks[i].Overrides; o != nil {
 			sent[i] = o.Send
@@ -337,7 +338,7 @@ func (in *intake) add(now proto.Time, c call, rec *results.Record, tasks []job.T
 		return failed(err)
 	}
 	in.passage.onAdded(j, first, sent, in.hold(rec, c.takeCargo(), slices.Concat(sent...)))
-	return &wire.Done{}
+	return &wire.Added{First: first}
 }
 
 // holdBack is why an open job takes no more tasks with files. If its own tasks will make room, the client waits for that

@@ -44,6 +44,7 @@ type owner struct {
 	roster  *roster
 	census  *census
 	values  *values
+	leases  *leaseWatchers
 	endings *endings
 
 	precursors *precursors
@@ -72,7 +73,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	maxOutput := cmp.Or(cfg.MaxOutput, defaultMaxOutput)
 	o := &owner{node: node, host: host, outputs: outputs, cluster: &cluster{self: node.ID}, tally: tally{node: node, ended: stats.Recorder{Epoch: node.Epoch}}}
 	o.core = core.NewScheduler(core.SchedulerConfig{
-		ID: node.ID, Settings: parsed, Rand: daemon.NewRand(), RoundTrip: assumedRoundTrip, Term: term, Planner: cfg.Planner,
+		ID: node.ID, Settings: parsed, Rand: daemon.NewRand(), RoundTrip: assumedRoundTrip, Term: term, Planner: cfg.Planner, Epoch: node.Epoch.UnixNano(),
 	})
 	o.store = results.NewStore(node, o.core, kept, cfg.retention(node.ID.Durable()))
 	o.archiver, o.recaller, o.evictor = results.NewArchiver(o.store), results.NewRecaller(o.store), results.NewEvictor(o.store)
@@ -100,6 +101,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	}
 	o.endings = &endings{store: o.store, callers: map[proto.JobID]map[call]bool{}}
 	o.precursors = &precursors{owner: o, hostUp: member.Node.Epoch, awaitEnd: host.awaitEnd, awaited: map[string]*precursor{}}
+	o.leases = &leaseWatchers{byJob: map[proto.JobID][]call{}}
 	o.clients = &clients{node: node, cluster: o.cluster, links: map[*clientLink]bool{}, flushAt: proto.Never}
 	o.keys = &keyClaims{
 		member: member, cluster: o.cluster, store: o.store,
@@ -179,6 +181,9 @@ func (o *owner) carryOut(now proto.Time) {
 	}
 	for _, m := range out.Mishaps {
 		o.feed.TellTries(o.store.Get(m.Attempt.Job), m.Attempt.Index)
+	}
+	for _, j := range out.Leases {
+		o.leases.tell(now, j)
 	}
 	for _, j := range out.Ended {
 		o.store.End(now, j)

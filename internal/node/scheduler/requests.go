@@ -33,6 +33,7 @@ func (o *owner) serveClient(p *daemon.Peer) {
 		o.roster.releaseAll(c)
 		o.keys.releaseAll(c)
 		o.values.releaseAll(c)
+		o.leases.release(func(watcher call) bool { return watcher.client == c })
 		o.endings.releaseAll(c)
 		clear(c.recalling)
 		for ref := range c.loads {
@@ -72,6 +73,7 @@ func (o *owner) fromClient(now proto.Time, c *clientLink, m wire.Message) {
 		o.roster.release(call{c, m.Ref})
 		o.keys.release(call{c, m.Ref})
 		o.values.release(call{c, m.Ref})
+		o.leases.release(func(watcher call) bool { return watcher == call{c, m.Ref} })
 		o.endings.release(call{c, m.Ref})
 		call{c, m.Ref}.dropLoad()
 		delete(c.recalling, m.Ref)
@@ -174,6 +176,10 @@ func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, reques
 			return failed(err)
 		}
 		return &wire.JobStatus{Status: status()}
+	case *wire.WatchLease:
+		return o.leases.watch(now, c, rec.Job(), m)
+	case *wire.RenewLease:
+		return o.renewLease(now, rec.Job(), m)
 	case *wire.Explain:
 		return &wire.Explanation{Status: status(), Waiting: o.core.Explain(rec.Job())}
 	case *wire.Peek:

@@ -24,6 +24,7 @@ import (
 func (r *runner) runCommand(t work, started func(pid int)) (proto.Outcome, error) {
 	c, captured := t.Task.Command, r.capture(t)
 	env := t.ctx.holds.environment(c.Env)
+	env = t.ctx.leased.environment(env, t.ID.Index)
 	if shared := t.ctx.sharedCopy; shared != nil {
 		env = append(slices.Clip(env), "HARRIER_SHARED_FILE="+shared.path)
 	}

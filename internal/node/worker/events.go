@@ -38,6 +38,9 @@ func (m machine) Apply(proto.Time) {
 			w.core.Reuse(e.Message)
 		}
 	}
+	for _, slot := range w.out.Vacated {
+		w.slots.vacate(slot)
+	}
 	for _, a := range w.out.Starts {
 		w.slots.start(a)
 	}

@@ -44,7 +44,7 @@ func (s *schedulerLinks) serve(p *daemon.Peer, handle func([]wire.Message)) {
 }
 
 func (s *schedulerLinks) runsNothingOf(owner proto.NodeID) (idle bool) {
-	s.node.Read(func() { idle = len(s.core.Held(owner)) == 0 })
+	s.node.Read(func() { idle = len(s.core.Held(owner)) == 0 && !s.core.Leases(owner) })
 	return idle
 }
 

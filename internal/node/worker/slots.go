@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -31,6 +32,8 @@ type slots struct {
 	instants instants
 	reader   *link.Link // whose handler made the step readStep
 	readStep uint64
+
+	releasing sync.WaitGroup // what the slots of leases have kept
 }
 
 // slot is a goroutine that runs one attempt at a time. When an attempt's end starts the next, that
@@ -47,6 +50,7 @@ type slot struct {
 	waits       int           // of that attempt, for jobs and for transfers that last
 	stalls      int           // of that attempt, for transfers and for room
 	stalledAt   proto.Time    // when the first of those began
+	leased      *LeasedSlot   // nil until a lease has run a task here
 	suspensions int           // of that attempt, less its resumptions
 
 	// contexts are made several at a time.
@@ -93,9 +97,9 @@ func (ss *slots) start(a *core.Attempt) {
 	s := ss.all[a.Slot]
 	s.ctx, s.attempt, s.waits, s.stalls, s.suspensions = s.newContext(a), a, 0, 0, 0
 	s.ctx.slots, s.ctx.slot = ss, s
-	holds := ss.inventory.hold(a)
-	if holds != nil || a.Shared != nil || a.Files != nil || a.Tenant() != job.DefaultTenant || a.Opportunistic() || a.Depth > 0 || a.FirstID != "" {
-		s.ctx.extras = &extras{tenant: a.Tenant(), opportunistic: a.Opportunistic(), depth: a.Depth, holds: holds, firstID: a.FirstID}
+	holds := ss.holdingFor(s, a)
+	if holds != nil || s.leased != nil || a.Shared != nil || a.Files != nil || a.Tenant() != job.DefaultTenant || a.Opportunistic() || a.Depth > 0 || a.FirstID != "" {
+		s.ctx.extras = &extras{tenant: a.Tenant(), opportunistic: a.Opportunistic(), depth: a.Depth, holds: holds, leased: s.leased, firstID: a.FirstID}
 		if a.Shared != nil {
 			s.ctx.shared = ss.supplies.shared.use(a)
 		}
@@ -201,7 +205,9 @@ func (ss *slots) finish(at proto.Time, s *slot, heir *work, a *core.Attempt, out
 		if !a.Tiny() {
 			ss.runner.line.noteRoom()
 		}
-		ss.inventory.release(s.ctx.holds)
+		if s.leased == nil {
+			ss.inventory.release(s.ctx.holds)
+		}
 		if sh := s.ctx.shared; sh != nil {
 			sh.leave()
 		}
@@ -230,4 +236,5 @@ func (ss *slots) retire() {
 	for _, s := range idle {
 		<-s.done
 	}
+	ss.releasing.Wait()
 }

@@ -22,6 +22,8 @@ type Task struct {
 	Attempt int
 	Worker  string
 	Tenant  string
+	// Slot is nil unless the task runs in a slot of a gang or a lease.
+	Slot *LeasedSlot
 	// Listened says that the job's caller takes what Print is given.
 	Listened bool
 	// Dir is the attempt's private folder, or empty if its task has no files.
@@ -73,7 +75,7 @@ func TaskOf(ctx context.Context) (Task, bool) {
 		return Task{}, false
 	}
 	t := Task{Job: c.jobID(), FirstID: c.firstID, Index: c.id.Index, Attempt: c.id.Number, Worker: c.slots.node.Name, Tenant: c.tenant}
-	t.Listened = c.listened
+	t.Listened, t.Slot = c.listened, c.leased
 	c.holds.tell(&t)
 	t.Share, t.Control, t.holds = c.slots.inventory.share(c.holds), &c.control, c.holds
 	t.Boot, t.State, t.ctx = uint64(c.slots.node.ID), c.slots.state, c
@@ -113,6 +115,7 @@ type extras struct {
 	tenant        string
 	opportunistic bool
 	depth         int
+	leased        *LeasedSlot
 	holds         *holding
 	firstID       string
 	shared        *shared
