@@ -138,8 +138,9 @@ def test_calls_wait_out_the_polite_restart_of_the_only_scheduler(own_cluster, co
     own_cluster.schedulers.remove(first)
     own_cluster.scheduler("--reserve=0", listen=first.addr)
     own_cluster.worker(2)
+    assert later.result(PATIENCE) == 1
     gate.arrival().release()
-    assert (running.result(PATIENCE), later.result(PATIENCE)) == (7, 1)
+    assert running.result(PATIENCE) == 7
 
 
 def test_call_runs_on_while_the_only_scheduler_restarts(own_cluster, connect, gate, tmp_path):
