@@ -25,10 +25,10 @@ type Change struct {
 	Unit   Unit    `json:"unit"`
 	Before float64 `json:"before"`
 	After  float64 `json:"after"`
-	// Noise is half the width of a 95% confidence interval for After minus Before. It is nil if there were too few jobs.
+	// Noise is half the width of a 95% confidence interval for After minus Before. It is nil if the figure cannot be judged.
 	Noise *float64 `json:"noise"`
-	// Verdict is "better", "worse", "within noise" or "too few jobs". With one run on each side, whose
-	// noise cannot show how runs differ, the first two are "maybe better" and "maybe worse".
+	// Verdict is "better", "worse", "within noise", "too few jobs" or "cut off by timeouts".
+	// With one run on each side, whose noise cannot show how runs differ, the first two are "maybe better" and "maybe worse".
 	Verdict string `json:"verdict"`
 }
 

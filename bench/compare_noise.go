@@ -6,15 +6,20 @@ import (
 
 // changeOf reports false if some run has no job that the figure could rest on.
 func changeOf(key figureKey, before, after []runReading) (Change, bool) {
-	figure, fewest := comparedFigures[key.figure], math.MaxInt
+	figure, fewest, cutOff := comparedFigures[key.figure], math.MaxInt, false
 	values := func(runs []runReading) (all []float64) {
 		for _, run := range runs {
 			all, fewest = append(all, run.whole[key].value), min(fewest, run.whole[key].jobs)
+			cutOff = cutOff || run.whole[key].cutOff
 		}
 		return all
 	}
 	was, is := values(before), values(after)
 	c := Change{Name: key.name, Figure: figure.name, Unit: figure.unit, Before: mean(was), After: mean(is), Verdict: "too few jobs"}
+	if cutOff {
+		c.Verdict = "cut off by timeouts"
+		return c, true
+	}
 	noise, known, doubt := 0.0, true, ""
 	if len(was)+len(is) > 2 {
 		noise = noiseOfRepeats(was, is)

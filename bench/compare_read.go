@@ -9,19 +9,32 @@ import (
 // stretches is how many parts a single run is cut into. More would be shorter, and less independent of each other.
 const stretches = 10
 
-// comparedFigures is the rows of a comparison. A figure needs so many jobs in a run that ten lie beyond it.
-var comparedFigures = []struct {
+// comparedFigure is a row of a comparison. It needs so many jobs in a run that ten lie beyond it.
+type comparedFigure struct {
 	name  string
 	unit  Unit
 	needs int
-	of    func(*batch) float64
-}{
-	{"mean", Seconds, 20, func(b *batch) float64 { return b.times.mean() }},
-	{"p50", Seconds, 20, func(b *batch) float64 { return b.times.quantile(0.5) }},
-	{"p90", Seconds, 100, func(b *batch) float64 { return b.times.quantile(0.9) }},
-	{"p99", Seconds, 1000, func(b *batch) float64 { return b.times.quantile(0.99) }},
-	{"throughput", JobsPerSecond, 20, func(b *batch) float64 { return ratio(b.delivered, b.seconds) }},
-	{"errors", Fraction, 20, func(b *batch) float64 { return ratio(b.errors, b.ended) }},
+	statistic
+}
+
+var comparedFigures = []comparedFigure{
+	{"mean", Seconds, 20, statistic{mean: true}},
+	{"p50", Seconds, 20, statistic{quantile: 0.5}},
+	{"p90", Seconds, 100, statistic{quantile: 0.9}},
+	{"p99", Seconds, 1000, statistic{quantile: 0.99}},
+	{name: "throughput", unit: JobsPerSecond, needs: 20},
+	{name: "errors", unit: Fraction, needs: 20},
+}
+
+func (f *comparedFigure) of(b *batch) reading {
+	switch f.unit {
+	case JobsPerSecond:
+		return reading{value: ratio(b.delivered, b.seconds), jobs: b.ended}
+	case Fraction:
+		return reading{value: ratio(b.errors, b.ended), jobs: b.ended}
+	default:
+		return reading{b.times.at(f.statistic), int(b.times.TotalCount()), b.times.isCutOff(f.statistic)}
+	}
 }
 
 // figureKey is one of comparedFigures, for a name of the mix or for all jobs.
@@ -32,8 +45,9 @@ type figureKey struct {
 
 // reading is a figure's value, and the jobs on which it rests.
 type reading struct {
-	value float64
-	jobs  int
+	value  float64
+	jobs   int
+	cutOff bool // by timeouts
 }
 
 // runReading is the figures of a whole run, and those of its stretches if they were asked for.
@@ -78,7 +92,7 @@ func (b *batch) add(from *track, r *record) {
 		b.delivered++
 	}
 	if from.times(r) {
-		b.times.add(r.response())
+		b.times.add(r.response(), r.timedOut())
 	}
 }
 
@@ -86,11 +100,7 @@ func (all batches) readings() map[figureKey]reading {
 	readings := map[figureKey]reading{}
 	for name, b := range all {
 		for i, f := range comparedFigures {
-			jobs := b.ended
-			if f.unit == Seconds {
-				jobs = int(b.times.TotalCount())
-			}
-			readings[figureKey{name, i}] = reading{f.of(b), jobs}
+			readings[figureKey{name, i}] = f.of(b)
 		}
 	}
 	return readings

@@ -90,3 +90,18 @@ func TestLikeRunsAreSeldomCalledDifferent(t *testing.T) {
 		t.Errorf("%d of %d pairs were called different", alarms, pairs)
 	}
 }
+
+func TestTimeoutsDoNotPassForSpeed(t *testing.T) {
+	paths := [2]string{filepath.Join(t.TempDir(), "before.jsonl"), filepath.Join(t.TempDir(), "after.jsonl")}
+	for i, timeout := range []time.Duration{0, 500 * ms} {
+		cfg := RunConfig{Rate: 20, For: 10 * sec, Timeout: timeout, Record: paths[i]}
+		if _, err := inFakeTime(t, &oneSlot{slots: 100, takes: always(600 * ms)}, cfg, time.Hour); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for figure, want := range map[string]string{"mean": "cut off by timeouts", "p50": "cut off by timeouts", "errors": "maybe worse"} {
+		if _, change := changeIn(t, figure, paths[0], paths[1]); change.Verdict != want {
+			t.Errorf("%+v", change)
+		}
+	}
+}

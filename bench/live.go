@@ -19,7 +19,7 @@ type Live struct {
 	ClosedLoop int     `json:"closed_loop,omitzero"`
 	Slots      int     `json:"slots"` // of the whole cluster, at the start
 	Seconds    float64 `json:"seconds"`
-	// Throughput is the successes in [Report.All] a second, from the end of the warm-up to that of the last.
+	// Throughput is the successes in [Report.All] a second, from the end of the warm-up to that of the run.
 	Throughput float64 `json:"throughput"`
 
 	// Sent counts all jobs, those of the warm-up too. Cancelled is those that an early end cut short.
@@ -90,6 +90,8 @@ type Assertion struct {
 	// Value is what was measured. It is nil if there were no samples, and the assertion then fails.
 	Value *float64 `json:"value"`
 	Unit  Unit     `json:"unit"`
+	// AtLeast says that the value rests on jobs that timed out, so the true one is higher. It then breaks any upper limit.
+	AtLeast bool `json:"at_least,omitzero"`
 }
 
 // Sample is one second of a run, or what was left of the last.

@@ -14,7 +14,7 @@ import (
 type MergeConfig struct {
 	// Warmup, if above 0, replaces each generator's own.
 	Warmup time.Duration
-	// Assert is as in [RunConfig].
+	// Assert is as in [RunConfig]. With none, the generators' own judge all of the jobs together.
 	Assert []string
 }
 
@@ -36,6 +36,9 @@ func Merge(ctx context.Context, paths []string, cfg MergeConfig) (*Report, error
 		f.Warmup = cmp.Or(cfg.Warmup, f.Warmup)
 	}
 	sum := newRecorder(files.tracks()...)
+	if len(cfg.Assert) == 0 {
+		cfg.Assert = files.assertions()
+	}
 	assertions, err := parseAssertions(cfg.Assert, sum.names)
 	if err != nil {
 		return nil, err
@@ -49,6 +52,17 @@ func Merge(ctx context.Context, paths []string, cfg MergeConfig) (*Report, error
 	describeGenerators(r.Live, files)
 	judge(r, assertions)
 	return r, nil
+}
+
+func (all recordFiles) assertions() (texts []string) {
+	for _, f := range all {
+		for _, text := range f.Assert {
+			if !slices.Contains(texts, text) {
+				texts = append(texts, text)
+			}
+		}
+	}
+	return texts
 }
 
 // mergeSecond reads the earliest second that is left, from each file that has it. A generator's seconds

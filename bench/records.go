@@ -35,6 +35,7 @@ type heading struct {
 	ClosedLoop int           `json:"closed_loop,omitzero"`
 	Stages     []Stage       `json:"stages,omitzero"`
 	Names      []string      `json:"names,omitzero"`
+	Assert     []string      `json:"assert,omitzero"`
 	Warmup     time.Duration `json:"warmup_ns,omitzero"`
 	Cutoff     time.Duration `json:"cutoff_ns,omitzero"` // zero leaves the jobs without a class
 	CutoffAuto bool          `json:"cutoff_auto,omitzero"`
@@ -89,6 +90,8 @@ type record struct {
 }
 
 func (r *record) isError() bool { return r.Outcome == failed || r.Outcome == rejected }
+
+func (r *record) timedOut() bool { return r.Cause == string(timedOut) }
 
 func (r *record) response() time.Duration { return r.Ended - r.Due }
 
@@ -150,3 +153,6 @@ func (s series) of(r *record, cutoff time.Duration) (time.Duration, bool) {
 	}
 	return r.response(), true
 }
+
+// isCutOff reports whether a job's timeout has shortened its time in the series.
+func (s series) isCutOff(r *record) bool { return s < ofLag && r.timedOut() }

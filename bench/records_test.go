@@ -61,7 +61,7 @@ func TestRecordsGiveTheRunsOwnReport(t *testing.T) {
 		}
 		cluster := &oneSlot{refuse: func(n int) error { return map[int]error{3: job.Overloaded, 5: job.JobLost}[n] }}
 		live, _ := inFakeTime(t, cluster, cfg, time.Hour)
-		merged, err := Merge(t.Context(), []string{cfg.Record}, MergeConfig{Assert: cfg.Assert})
+		merged, err := Merge(t.Context(), []string{cfg.Record}, MergeConfig{})
 		if err != nil || len(live.Live.Failures) != 3 {
 			t.Fatalf("%v: %+v", err, live.Live)
 		}

@@ -78,7 +78,7 @@ func (a *alarm) ended(r *record) {
 		case w.unit == Fraction && r.isError():
 			w.bad++
 		case w.unit == Seconds && belongs && a.run.times(r):
-			if w.seen++; !w.holdsFor(took.Seconds()) {
+			if w.seen++; !w.holdsFor(took.Seconds(), w.series.isCutOff(r)) {
 				w.bad++
 			}
 		}

@@ -21,9 +21,8 @@ type assertion struct {
 	limit      float64
 
 	// These are for a time.
-	series   series
-	mean     bool
-	quantile float64
+	series series
+	statistic
 }
 
 var (
@@ -59,12 +58,24 @@ func parseAssertion(text string, names []string) (a assertion, err error) {
 		}
 	case "errors":
 		a.unit = Fraction
-		a.limit, err = parseShare(limit)
+		if a.limit, err = parseShare(limit); err == nil && a.limit == 0 && a.sign == "<" {
+			return a, errors.New("that can never hold; write errors<=0% to allow none")
+		}
 	default:
-		length, unreadable := job.ParseDuration(limit)
-		a.unit, a.limit, err = Seconds, length.Seconds(), cmp.Or(a.chooseTime(figure), unreadable)
+		a.unit = Seconds
+		a.limit, err = parseTime(limit)
+		err = cmp.Or(a.chooseTime(figure), err)
 	}
 	return a, err
+}
+
+// parseTime refuses a bare number, which means seconds elsewhere in Harrier and milliseconds in k6.
+func parseTime(text string) (seconds float64, _ error) {
+	if number, err := strconv.ParseFloat(text, 64); err == nil && number != 0 {
+		return 0, fmt.Errorf("the limit needs a unit, like %[1]sms or %[1]ss", text)
+	}
+	length, err := job.ParseDuration(text)
+	return length.Seconds(), err
 }
 
 // parseShare refuses a bare 1 or more, which could be meant as a count or as a percentage.
@@ -106,26 +117,33 @@ func (a *assertion) chooseTime(figure string) error {
 	return nil
 }
 
-// measure reports false if there were no samples.
-func (a *assertion) measure(r *Report) (float64, bool) {
+// verdict has no value if there were no samples.
+func (a *assertion) verdict(r *Report) Assertion {
 	part := Part{Times: *a.series.in(r), Failed: r.Failed, Rejected: r.Rejected, ErrorRate: r.Live.ErrorRate, Throughput: r.Live.Throughput}
 	if a.name != "" {
 		part = r.Live.Mix[slices.IndexFunc(r.Live.Mix, func(p Part) bool { return p.Name == a.name })]
 	}
-	switch measured := part.Times.Jobs > 0; {
+	v := Assertion{Text: a.text, Unit: a.unit}
+	switch {
+	case part.Times.Jobs == 0 && (a.unit != Fraction || part.Failed+part.Rejected == 0):
+		return v
 	case a.unit == Fraction:
-		return part.ErrorRate, measured || part.Failed+part.Rejected > 0
+		v.Value = new(part.ErrorRate)
 	case a.unit == JobsPerSecond:
-		return part.Throughput, measured
-	case a.mean:
-		return part.Times.Mean, measured
+		v.Value = new(part.Throughput)
 	default:
-		value, _ := part.Times.Quantile(a.quantile)
-		return value, measured
+		times := part.Times.tally.responses
+		v.Value, v.AtLeast = new(times.at(a.statistic)), times.isCutOff(a.statistic)
 	}
+	v.Held = a.holdsFor(*v.Value, v.AtLeast)
+	return v
 }
 
-func (a *assertion) holdsFor(value float64) bool {
+// holdsFor takes a value that is known only from below to break any upper limit.
+func (a *assertion) holdsFor(value float64, atLeast bool) bool {
+	if atLeast && a.sign[0] == '<' {
+		return false
+	}
 	return strings.Contains(a.sign, [...]string{"<", "=", ">"}[cmp.Compare(value, a.limit)+1])
 }
 
@@ -143,10 +161,7 @@ func judge(r *Report, assertions []assertion) {
 	}
 	r.Live.Passed = r.Live.Stopped == "" && r.Live.Cancelled == 0 && (forbidden == 0 || tolerate(assertions, ""))
 	for _, a := range assertions {
-		verdict := Assertion{Text: a.text, Unit: a.unit}
-		if value, measured := a.measure(r); measured {
-			verdict.Value, verdict.Held = &value, a.holdsFor(value)
-		}
+		verdict := a.verdict(r)
 		r.Live.Assertions = append(r.Live.Assertions, verdict)
 		r.Live.Passed = r.Live.Passed && verdict.Held
 	}

@@ -32,7 +32,7 @@ func judged(t testing.TB, texts ...string) (*Report, error) {
 
 func TestAssertions(t *testing.T) {
 	for text, held := range map[string]bool{
-		"all.p99<980ms": false, "p99 < 0.99": true, "all.p999>990ms": true, "p95<950ms": true, "p97.5<950ms": false, "max>=993ms": true, "mean<496ms": false,
+		"all.p99<980ms": false, "p99 < 0.99s": true, "all.p999>990ms": true, "p95<950ms": true, "p97.5<950ms": false, "max>=993ms": true, "mean<496ms": false,
 		"throughput>=993": true, "throughput>993/s": false, "lag.max<=0": true, "web:p50<500ms": true, "web:throughput>900": true,
 		"errors<=0.7%": true, "errors<0.7%": false, "errors<0.01": true, "web:errors<=0": true, "batch:errors<100%": false,
 		"long.p50<1h": false, "batch:p50<1h": false, "idle:errors<1%": false,
@@ -47,7 +47,7 @@ func TestAssertions(t *testing.T) {
 	}
 	for _, text := range []string{
 		"", "all.p99", "all<1s", "p100<1s", "all.p99=1s", "all.p99<soon", "throughput>1s", "throughput>NaN",
-		"errors<1", "errors<5", "errors<101%", "errors<NaN", "errors<%", "web.p99<1s", "wob:p99<1s", "web:lag.p99<1s",
+		"p95<200", "errors<0%", "errors<1", "errors<5", "errors<101%", "errors<NaN", "errors<%", "web.p99<1s", "wob:p99<1s", "web:lag.p99<1s",
 	} {
 		if _, err := judged(t, text); !errors.Is(err, job.Invalid) {
 			t.Errorf("%q gave %v", text, err)
@@ -102,10 +102,25 @@ func TestStoppingEarly(t *testing.T) {
 
 func TestAJobThatTimesOutIsAnErrorAndStaysInTheTail(t *testing.T) {
 	cluster := &oneSlot{slots: 100, takes: func(n int) time.Duration { return []time.Duration{ms, ms, ms, time.Hour}[n%4] }}
-	r, err := inFakeTime(t, cluster, RunConfig{Rate: 10, Fixed: true, Jobs: 100, Timeout: 2 * sec}, time.Minute)
+	limits := []string{"p75<1m", "lag.max<1m", "p90>1s", "p76<1m", "mean<1m"}
+	r, err := inFakeTime(t, cluster, RunConfig{Rate: 10, Fixed: true, Jobs: 100, Timeout: 2 * sec, Assert: limits}, time.Minute)
 	if err != nil || r.Failed != 25 || r.Live.ErrorRate != 0.25 || r.Live.Failures[0].Cause != "timeout" || r.Live.Running.Jobs != 75 {
 		t.Fatalf("%v: %+v", err, r.Live)
 	}
 	within(t, "p90", r.All.P90, 2, 1e-3)
-	within(t, "the throughput", r.Live.Throughput, 75/9.802, 1e-6)
+	within(t, "the throughput", r.Live.Throughput, 75/11.9, 1e-3)
+	for i, a := range r.Live.Assertions {
+		if a.Held != (i < 3) || a.AtLeast != (i >= 2) {
+			t.Errorf("%+v", a)
+		}
+	}
+}
+
+func TestLosingTheWorkersShowsAsErrors(t *testing.T) {
+	cluster := &oneSlot{slots: 100, refuse: func(n int) error { return map[bool]error{true: job.Unschedulable}[n >= 10] }}
+	r, err := inFakeTime(t, cluster, RunConfig{Rate: 5, Fixed: true, For: 8 * sec, Assert: []string{"errors<1%"}}, time.Minute)
+	if err != nil || r.Live.Passed || r.Live.ErrorRate != 0.75 {
+		t.Fatalf("%v: %+v", err, r.Live)
+	}
+	within(t, "the throughput", r.Live.Throughput, 10.0/8, 1e-3)
 }

@@ -22,6 +22,8 @@ const (
 	maxInFlight, maxInFlightHTTP = 200_000, maxCallers
 	// cancelTimeout is how long the cluster gets to confirm that jobs are cancelled.
 	cancelTimeout = 5 * time.Second
+	// lostAfter is how long a cluster may be out of reach before the run ends, so that a restart shows as errors.
+	lostAfter = 10 * time.Second
 	// refusalPause keeps a caller in a closed loop from spinning on a cluster that refuses it.
 	refusalPause = 10 * time.Millisecond
 	// arrivalStream keeps these draws apart from a workload's, which have the same seed.
@@ -38,7 +40,9 @@ type generator struct {
 	sum   *recorder
 	alarm *alarm
 
-	sentInSecond, inFlight atomic.Int64
+	sent, sentInSecond, inFlight atomic.Int64
+	fitted                       sync.Map      // the names of jobs that some worker could run
+	reached                      time.Duration // when the cluster last answered a sample
 
 	ctx   context.Context
 	grace context.Context // ends a little after ctx
@@ -71,6 +75,9 @@ func (t *loadTest) generate(ctx context.Context) (*Report, error) {
 		} else {
 			g.openLoop()
 		}
+		if g.paced() && g.length() > 0 && g.sent.Load() < int64(g.limit) { // a quiet end is a part of the run
+			pause(g.ctx, g.until-g.now())
+		}
 	}()
 	g.sampleUntil(sent)
 	return g.conclude(cmp.Or(ctx.Err(), context.Cause(g.ctx)))
@@ -83,7 +90,7 @@ func (t *loadTest) newGenerator(slots int) *generator {
 	}
 	g.track = &track{heading: heading{
 		ID: cryptorand.Text(), Policy: cmp.Or(t.Policy, "cluster"), Slots: slots, Seed: t.Seed,
-		Rate: t.Rate, Fixed: t.Fixed, ClosedLoop: t.ClosedLoop, Stages: t.Stages, Names: t.names(), Warmup: t.Warmup,
+		Rate: t.Rate, Fixed: t.Fixed, ClosedLoop: t.ClosedLoop, Stages: t.Stages, Names: t.names(), Assert: t.Assert, Warmup: t.Warmup,
 		Cutoff: t.source.cutoff, CutoffAuto: t.source.cutoff != t.Cutoff, Speedup: t.Speedup, Skipped: t.source.skipped,
 	}}
 	g.pace, g.sum = g.track.pace(), newRecorder(g.track)
@@ -202,24 +209,39 @@ func pause(ctx context.Context, d time.Duration) {
 
 // send sees one job to its end, and reports whether the cluster did too.
 func (g *generator) send(n int, r *request, due time.Duration) bool {
+	g.sent.Add(1)
 	g.sentInSecond.Add(1)
 	g.inFlight.Add(1)
 	g.alarm.sending(r.name)
 	o := outcome{record: record{Due: due, Sent: g.now()}}
 	err := g.await(n, r, &o)
 	g.inFlight.Add(-1)
-	switch code, _ := errors.AsType[job.Code](err); code {
-	case job.Invalid, job.Unauthorized, job.TooLarge, job.Unschedulable, job.NotFound:
+	if g.dooms(r.name, err) {
 		if len(g.Mix) > 1 {
 			err = fmt.Errorf("%s: %w", r.name, err)
 		}
-		g.abort(err) // every other job of its kind would meet the same
+		g.abort(err)
 	}
 	ended := o.settle(r, err, err != nil && g.ctx.Err() != nil)
 	g.sum.ended(g.track, ended)
 	g.alarm.ended(ended)
 	g.records.write(recordLine{Job: ended})
 	return err == nil
+}
+
+// dooms takes the outcome of a job, and reports whether every other of its name would meet the same error.
+func (g *generator) dooms(name string, err error) bool {
+	_, fitted := g.fitted.Load(name)
+	if err == nil && !fitted {
+		g.fitted.Store(name, true)
+	}
+	switch code, _ := errors.AsType[job.Code](err); code {
+	case job.Invalid, job.Unauthorized, job.TooLarge, job.NotFound:
+		return true
+	case job.Unschedulable:
+		return !fitted // or else the cluster has lost its workers, which is for the errors to show
+	}
+	return false
 }
 
 func (g *generator) await(n int, r *request, o *outcome) error {
@@ -245,11 +267,11 @@ func (g *generator) sampleUntil(done <-chan struct{}) {
 	for {
 		select {
 		case <-done:
-			g.track.sampled(new(g.sample()))
+			g.track.sampled(new(g.sample(0)))
 			return
 		case <-tick.C:
 		}
-		sample := g.sample()
+		sample := g.sample(lostAfter)
 		if err := cmp.Or(g.records.flush(), g.alarm.check()); err != nil {
 			g.abort(err)
 		}
@@ -259,13 +281,14 @@ func (g *generator) sampleUntil(done <-chan struct{}) {
 	}
 }
 
-func (g *generator) sample() Sample {
+// sample ends the run if the cluster has been out of reach for longer than the patience.
+func (g *generator) sample(patience time.Duration) Sample {
 	var s Sample
 	ctx, cancel := context.WithTimeout(g.ctx, time.Second/2)
 	defer cancel()
 	if busy, slots, err := g.cluster.use(ctx); err == nil {
-		s.Busy, s.Slots = busy, slots
-	} else if errors.Is(err, job.Unavailable) && ctx.Err() == nil {
+		s.Busy, s.Slots, g.reached = busy, slots, g.now()
+	} else if errors.Is(err, job.Unavailable) && ctx.Err() == nil && g.now()-g.reached >= patience {
 		g.abort(err)
 	}
 	now := g.now()

@@ -135,8 +135,8 @@ func TestAnEarlyEndKeepsWhatWasMeasured(t *testing.T) {
 	}
 	c := &oneSlot{}
 	r, err = inFakeTime(t, c, RunConfig{ClosedLoop: 1, For: time.Hour, Progress: func(Sample) { c.lost = job.Unavailable }}, time.Minute)
-	if !errors.Is(err, job.Unavailable) || r.All.Jobs != 19 {
-		t.Errorf("with the cluster lost in the second second, %v: %+v", err, r.All)
+	if !errors.Is(err, job.Unavailable) || r.All.Jobs != 108 {
+		t.Errorf("with the cluster last reached after a second, %v: %+v", err, r.All)
 	}
 }
 

@@ -81,3 +81,8 @@ func TestAMixFollowsItsWeights(t *testing.T) {
 		within(t, name, counts[name], want, 0.05)
 	}
 }
+
+func TestAQuietEndCountsForTheThroughput(t *testing.T) {
+	r, _ := inFakeTime(t, &oneSlot{}, RunConfig{Rate: 0.1, Fixed: true, For: 4 * sec}, time.Hour)
+	within(t, "the throughput", r.Live.Throughput, 0.25, 1e-3)
+}

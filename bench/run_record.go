@@ -22,9 +22,8 @@ const (
 // track is one generator's part in a report. Its times count from its own start, which is offset after the first generator's.
 type track struct {
 	heading
-	offset  time.Duration
-	clock   time.Duration // how far it has got
-	lastEnd time.Duration // of the jobs that it delivers
+	offset time.Duration
+	clock  time.Duration // how far it has got
 }
 
 func (t *track) sampled(s *Sample) { t.clock = max(t.clock, time.Duration(s.At*1e9)) }
@@ -35,17 +34,13 @@ func (t *track) delivers(r *record) bool { return r.Outcome == succeeded && r.Du
 // times reports whether a job's response time counts. One that timed out does, with the time for which it
 // was waited for. Otherwise a timeout would cut off the tail, and make a slow cluster look fast.
 func (t *track) times(r *record) bool {
-	return (r.Outcome == succeeded || r.Cause == string(timedOut)) && r.Due >= t.Warmup
+	return (r.Outcome == succeeded || r.timedOut()) && r.Due >= t.Warmup
 }
 
-func (t *track) note(r *record) {
-	if t.clock = max(t.clock, r.Ended); t.delivers(r) {
-		t.lastEnd = max(t.lastEnd, r.Ended)
-	}
-}
+func (t *track) note(r *record) { t.clock = max(t.clock, r.Ended) }
 
 // measured is the time over which its throughput is taken.
-func (t *track) measured() (from, to time.Duration) { return t.Warmup, t.lastEnd }
+func (t *track) measured() (from, to time.Duration) { return t.Warmup, t.clock }
 
 // secondsCovered is how long at least one generator was within its own span.
 func secondsCovered(tracks []*track, span func(*track) (from, to time.Duration)) float64 {
@@ -86,7 +81,7 @@ func newPartTally(name string) *partTally {
 
 func (p *partTally) add(r *record, timed bool) {
 	if p.Sent++; timed {
-		p.times.add(r.response(), r.Ideal)
+		p.times.add(r)
 	}
 	switch r.Outcome {
 	case failed:
@@ -184,9 +179,9 @@ func (r *recorder) ended(from *track, j *record) {
 	}
 	for s := range seriesCount {
 		if d, belongs := s.of(j, r.tracks[0].Cutoff); belongs && s < ofLag {
-			r.series[s].add(d, j.Ideal)
+			r.series[s].add(j)
 		} else if belongs {
-			r.series[s].responses.add(d)
+			r.series[s].responses.add(d, false)
 		}
 	}
 }
@@ -197,7 +192,7 @@ func (r *recorder) count(j *record) {
 	switch j.Outcome {
 	case succeeded:
 		r.second.Succeeded++
-		r.recent.add(j.response())
+		r.recent.add(j.response(), false)
 	case cancelled:
 		r.live.Cancelled++
 	case rejected:

@@ -144,8 +144,11 @@ func (c *Bench) configure(cfg *bench.RunConfig) error {
 	cfg.Jobs, cfg.Speedup, cfg.Estimates, cfg.Seed = c.Jobs, valueOr(c.Speedup, 0), c.Estimates, c.Seed
 	cfg.Lend, cfg.HTTP, cfg.Assert, cfg.StopEarly, cfg.Record = c.Lend, c.HTTP, c.Assert, c.StopEarly, c.Record
 	// A zero in the config means its default, which is not what a user who writes 0 asks for.
-	if min(valueOr(c.Workers, 1), valueOr(c.Slots, 1), valueOr(c.Schedulers, 1), valueOr(c.ClosedLoop, 1)) < 1 {
-		return invalid("--workers, --slots, --schedulers and --closed-loop must each be at least 1")
+	if min(valueOr(c.Workers, 1), valueOr(c.Slots, 1), valueOr(c.Schedulers, 1)) < 1 {
+		return invalid("--workers, --slots and --schedulers must each be at least 1")
+	}
+	if valueOr(c.ClosedLoop, 1) < 1 {
+		return invalid("--closed-loop must be at least 1; to ramp from no callers, begin with --stage 0s:0")
 	}
 	if valueOr(c.Rate, 1) == 0 && len(c.Stage) == 0 || valueOr(c.Speedup, 1) == 0 {
 		return invalid("--rate and --speedup must be above 0")
@@ -233,9 +236,9 @@ func (c *Bench) checkSources(paced bool) error {
 	case c.Trace != "" && own:
 		return invalid("--trace brings its own jobs, and so do --job and a command; keep one")
 	case commands && timed:
-		return invalid("a command takes its own time; leave out the durations, and give --rate in place of --load")
+		return invalid("a command takes its own time; leave out the durations, give --rate in place of --load, and --for for the run's length")
 	case (c.Trace != "" || own) && !commands && (timed || c.Tasks != nil):
-		return invalid("--trace and --job bring their own jobs; leave out --tasks, the durations and --load")
+		return invalid("--trace and --job bring their own jobs; leave out --tasks, the durations and --load; the run's length is --for")
 	case c.Load != nil && paced:
 		return invalid("--load sets the rate; leave it out, or --rate, --stage and --closed-loop")
 	case c.Speedup != nil && c.Trace == "":

@@ -117,10 +117,10 @@ func TestBenchRecordsAMixAndReadsItBack(t *testing.T) {
 			t.Errorf("%q is missing from\n%s", want, live)
 		}
 	}
-	if merged, _, err := runBench(t, "--assert fails:errors<=100% --assert quick:p95<1h --merge", first); err != nil || merged != live {
+	if merged, _, err := runBench(t, "--merge", first); err != nil || merged != live {
 		t.Errorf("%v: the run printed\n%s\nand its records\n%s", err, live, merged)
 	}
-	if out, log, err := runBench(t, "--merge", dir); !errors.Is(err, command.ErrReported) || !strings.Contains(out, "2 generators") || !strings.Contains(log, "did not overlap") {
+	if out, log, err := runBench(t, "--assert p95<1h --merge", dir); !errors.Is(err, command.ErrReported) || !strings.Contains(out, "2 generators") || !strings.Contains(log, "did not overlap") {
 		t.Errorf("%v: %s%s", err, log, out)
 	}
 	out, _, err := runBench(t, "--compare", first, second)

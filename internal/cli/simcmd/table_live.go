@@ -138,7 +138,7 @@ func measured(a bench.Assertion) string {
 	if a.Value == nil {
 		return "no samples"
 	}
-	return withUnit(*a.Value, a.Unit)
+	return either(a.AtLeast, "over ", "") + withUnit(*a.Value, a.Unit)
 }
 
 func either(which bool, yes, no string) string {
