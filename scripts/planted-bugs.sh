@@ -91,7 +91,7 @@ plant "a task that waits keeps its slot" internal/core/worker/bids.go \
 plant "a restarted task's GPU is used before it has stopped" internal/core/worker/yielding.go \
 	'len(y.lacking(begun)) == 0 && !gpus.overbooked(a) && ' 'gpus != nil && ' 'overbooked|left of its GPUs'
 plant "a parent is ignored" internal/job/graph.go \
-	'parent, known := byID[id]' 'parent, known := byID[id]; if g.Parents[i] == 2 { continue }' 'before its parent|miscounts its tasks'
+	'g.invert(parents)' 'g.invert(parents); for i, n := range g.Parents { if n == 2 { g.Parents[i] = 1 } }' 'before its parent|miscounts its tasks'
 plant "spread is ignored" internal/core/owner/job.go \
 	'h.held.bySite[site] == 0 ||' 'h.held.bySite[site] >= 0 ||' 'not spread'
 plant "a job changes its site" internal/core/owner/affinity.go \
