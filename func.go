@@ -166,6 +166,8 @@ type RunningTask struct {
 	Units map[string][]int
 	// GPUs names the GPUs among them as CUDA_VISIBLE_DEVICES would for a new process.
 	GPUs []string
+	// GangHosts is the address of each task's host, by Index, if the job is a gang.
+	GangHosts []string
 	// BootID is that of this run of the worker.
 	BootID uint64
 	// State is what the worker's Setup returned.
@@ -182,7 +184,7 @@ type RunningTask struct {
 func TaskInfo(ctx context.Context) RunningTask {
 	t, _ := worker.TaskOf(ctx)
 	return RunningTask{
-		Job: t.Job, Index: t.Index, Attempt: t.Attempt, Worker: t.Worker, Tenant: t.Tenant,
+		Job: t.Job, Index: t.Index, Attempt: t.Attempt, Worker: t.Worker, Tenant: t.Tenant, GangHosts: t.Slot.GangHosts(),
 		Resources: t.Resources, Units: t.Units, GPUs: t.GPUs, BootID: t.Boot, State: t.State, Shared: t.Shared, Dir: t.Dir,
 	}
 }

@@ -32,16 +32,23 @@ func (c *Client) Open(ctx context.Context, spec JobSpec) (*OpenJob, error) {
 	if err != nil {
 		return nil, err
 	}
+	j, err := c.open(ctx, settings, files)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := j.Add(ctx, spec.Tasks...); err != nil {
+		j.open.Close()
+		return nil, err
+	}
+	return j, nil
+}
+
+func (c *Client) open(ctx context.Context, settings job.Spec, files *jobFiles) (*OpenJob, error) {
 	open, err := c.link.OpenGrowing(ctx, settings, files.options(client.Options{}))
 	if err != nil {
 		return nil, err
 	}
-	j := &OpenJob{&Job{link: c.link, id: open.Job().ID(), submitted: open.Job()}, open, files}
-	if _, err := j.Add(ctx, spec.Tasks...); err != nil {
-		open.Close()
-		return nil, err
-	}
-	return j, nil
+	return &OpenJob{&Job{link: c.link, id: open.Job().ID(), submitted: open.Job()}, open, files}, nil
 }
 
 // Add gives the job all of the tasks or none, and returns the index of the first. After orders only tasks that are

@@ -80,6 +80,9 @@ type JobSpec struct {
 	// Retain is how long the job, its results and its output are kept after its end, read or not.
 	// If it is zero, the scheduler decides: by default a week, or 30 days for a durable job.
 	Retain time.Duration
+	// Gang starts all the tasks together, or none. If one fails or is lost the others are ended, and Retries counts for them all.
+	// A command finds its place in HARRIER_RANK, HARRIER_SIZE and HARRIER_HOSTS, and a function in [RunningTask].
+	Gang bool
 	// WaitForWorkers accepts a job that no present worker could run.
 	WaitForWorkers bool
 	// MaxRunning caps the tasks that run at once.
@@ -185,6 +188,7 @@ func (s *JobSpec) plainSettings() (job.Spec, error) {
 	if err != nil {
 		return spec, job.Errorf(job.Invalid, "job: %v", err)
 	}
+	spec.SetGang(s.Gang)
 	if err := spec.SetYield(string(s.Yield)); err != nil {
 		return spec, job.Errorf(job.Invalid, "job: yield: %v", err)
 	}

@@ -9,6 +9,7 @@ debian_packages=(
 	shellcheck
 	curl iproute2 jq nftables                                      # test hosts
 	dropbear-bin openssh-client openssh-sftp-server procps systemd # the deployment guide
+	libopenmpi-dev openmpi-bin                                     # a gang
 	chromium chromium-driver prometheus                            # the web page and the metrics
 	parallel redis-server rsync                                    # peers to compare with
 )

@@ -58,7 +58,11 @@ func nameJob(s job.Status) string {
 func describeWaiting(all []job.Waiting) string {
 	var text strings.Builder
 	for _, w := range all {
-		fmt.Fprintf(&text, "\n%s: %s\n  Why: %s\n", english.Plural(w.Tasks, "task waits", "tasks wait"), nameTasks(w), inert(w.Message))
+		what := english.Plural(w.Tasks, "task waits", "tasks wait") + ": " + nameTasks(w)
+		if len(w.Indexes) == 0 { // a lease that has no tasks yet
+			what = english.Plural(w.Tasks, "slot is wanted", "slots are wanted")
+		}
+		fmt.Fprintf(&text, "\n%s\n  Why: %s\n", what, inert(w.Message))
 		for _, t := range w.Workers {
 			if t.Reason != job.WorkerMissingFunc { // whose phrase quotes it
 				t.Detail = inert(t.Detail)

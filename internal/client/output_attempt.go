@@ -70,7 +70,7 @@ func (s *sighting) where(attempt int) whereabouts {
 		return leftBehind
 	case r.Process != nil && r.Process.Stored:
 		return storedByResult
-	case r.Process != nil, r.State == job.Failed:
+	case r.Process != nil, r.State == job.Failed && (r.Fault == nil || r.Fault.Code != job.FaultGang): // that one was stopped
 		return inResult
 	}
 	return leftBehind

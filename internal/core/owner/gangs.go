@@ -59,7 +59,7 @@ func (g *gangs) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *prot
 }
 
 func gangFault(index int, how, why string) *job.Fault {
-	return &job.Fault{Code: job.FaultGang, Message: fmt.Sprintf("its gang has ended, since task %d %s: %.500s", index, how, why)}
+	return &job.Fault{Code: job.FaultGang, Message: fmt.Sprintf("its gang has ended, since rank %d %s: %.500s", index, how, why)}
 }
 
 func (g *gangs) onLost(now proto.Time, j *Job, a *task.Attempt, why string, out *Outbox) {

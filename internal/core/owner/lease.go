@@ -185,7 +185,7 @@ func (l *lease) hasFinished(index int) bool {
 func (j *Job) LeaseState(now proto.Time) job.LeaseState {
 	l := j.lease
 	if l == nil { // it was saved after its end
-		return job.LeaseState{Ended: "it has ended"}
+		return job.LeaseState{Ended: "it was given back, cancelled or not renewed, or its scheduler was stopped", TTL: j.Spec.Lease.TTL}
 	}
 	state := job.LeaseState{Version: l.version, Granted: len(l.slots) > 0, TTL: j.Spec.Lease.TTL}
 	switch {
