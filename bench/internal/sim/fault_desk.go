@@ -200,6 +200,9 @@ func (d *desk) collect(out *owner.Outbox) {
 		k := r.reader
 		if try, unfinished := r.job.TryOf(d.o.f.now, m.Attempt.Index); unfinished {
 			pauseEnds := d.o.f.now
+			if m.Fault != nil {
+				pauseEnds += r.job.Spec.RetryPause(try.Failures)
+			}
 			d.tell(k, func() {
 				k.client.dossier.notePause(try.Index, r.tenure, pauseEnds)
 				k.client.onMemo(&job.Memo{Tries: []job.Try{try}})

@@ -202,6 +202,7 @@ func drawQuirks(d dice, tasks int, span time.Duration, durable bool) (p quirks) 
 		if d.oneIn(8) {
 			spec.Deadline = 1 + d.upTo(2*span)
 		}
+		spec.SetTimes(job.Timing{Delay: pick(d, 0, 0, 0, d.upTo(span)), RetryDelay: pick(d, nil, new(time.Duration), new(d.upTo(span)))})
 	}
 	if d.oneIn(3) {
 		for range tasks {

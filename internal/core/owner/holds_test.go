@@ -30,6 +30,15 @@ func (w *world) followWaits(n *node, out *Outbox) {
 			})
 		}
 	}
+	for _, m := range out.Mishaps {
+		if j := n.scheduler.jobs.byID[m.Attempt.Job]; j != nil && !m.Lost && !m.Restarted {
+			pause := job.DefaultRetryDelay
+			if given := j.Spec.Times().RetryDelay; given != nil {
+				pause = *given
+			}
+			j.Tag.(*trackedJob).tasks[m.Attempt.Index].pauseEnds = w.now + pause<<(j.tasks.Try(m.Attempt.Index).Failures-1)
+		}
+	}
 }
 
 // checkRests demands that tasks rest for exactly as long as they must. A resumed world has another clock.

@@ -144,7 +144,7 @@ func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *p
 	if retried {
 		out.leaveOver(outcome)
 		out.Mishaps = append(out.Mishaps, Mishap{Attempt: outcome.ID, Worker: v.Info.Name, Fault: outcome.Fault})
-		j.tasks.Requeue(now, a)
+		j.tasks.RequeueAt(now, a, now+j.Spec.RetryPause(a.Failures()))
 		return
 	}
 	r := resultOf(v, outcome)

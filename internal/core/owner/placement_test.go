@@ -273,6 +273,18 @@ func (w *world) checkNoSlotIdles(until proto.Time) {
 	w.idle = idle
 }
 
+// hasGPUsFor goes by each GPU, since what is left of two does not add up.
+func (n *node) hasGPUsFor(amount int64) bool {
+	taken := make([]int64, n.has(job.GPU)/job.Whole)
+	for _, e := range n.slots {
+		for _, unit := range e.attempt.GPUs() {
+			taken[unit] += min(e.plan.size[job.GPU], job.Whole)
+		}
+	}
+	fitting := slices.DeleteFunc(taken, func(used int64) bool { return used+min(amount, job.Whole) > job.Whole })
+	return int64(len(fitting))*job.Whole >= amount
+}
+
 func (w *world) couldStart(n *node, g *group, plan *plannedTask) bool {
 	j, spec := g.job, &g.job.Spec
 	capKeptFor := w.nodes[0].scheduler.backlogs.CapKeptFor(j.held.tenant)
@@ -280,7 +292,7 @@ func (w *world) couldStart(n *node, g *group, plan *plannedTask) bool {
 	room, withholds := n.worker.FreeRoom()
 	if room.ForLane(g.Lane()) < plan.slots() || !n.couldRun(spec, plan) || slices.Contains(g.Pool().Need.Avoid, n.id) ||
 		binding(spec.Together) && (!j.affinity.sited || j.affinity.site != n.site(spec.Together)) ||
-		withholds || capKeptFor != nil && capKeptFor != &g.Group {
+		!n.hasGPUsFor(plan.size[job.GPU]) || withholds || capKeptFor != nil && capKeptFor != &g.Group {
 		return false
 	}
 	for resource, count := range plan.size {

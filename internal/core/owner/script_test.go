@@ -159,6 +159,7 @@ func (s *script) runAt(n *node, command string, args arguments, out *effects) {
 		spec.Speculate = slices.Contains(args, "speculate")
 		spec.Yield, spec.Opportunistic = args.text("yield"), slices.Contains(args, "opportunistic")
 		spec.Priority, spec.Depth = args.number("priority"), args.number("depth")
+		spec.SetTimes(job.Timing{RetryDelay: new(time.Duration)})
 		tasks := args.tasks()
 		tasks[0].Input = []byte(cmp.Or(args.text("like"), fmt.Sprint(len(s.jobs))))
 		j, err := n.scheduler.Submit(s.now, Submission{Spec: spec, Tasks: tasks}, &out.Outbox)

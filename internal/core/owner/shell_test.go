@@ -51,7 +51,8 @@ type node struct {
 	central   proto.NodeID // as far as it has heard
 	dead      bool
 	slots     map[int]*execution
-	stopped   map[jobKey]bool // jobs whose Stop has arrived
+	waitedIn  map[int]*trackedJob // by slot, the last job whose task has waited there
+	stopped   map[jobKey]bool     // jobs whose Stop has arrived
 }
 
 // effects is the outboxes of both roles. A call fills one of them.
@@ -330,6 +331,7 @@ func (w *world) start(n *node, a *worker.Attempt) {
 	e := &execution{attempt: a, lane: a.Lane, job: tracked, plan: plan, began: w.now, suspended: proto.Never}
 	n.slots[a.Slot] = e
 	if tracked.lease != nil {
+		e.waited = n.waitedIn[a.Slot] == tracked // an earlier task may have lent the slot to one that still runs
 		w.checkLeasedStart(n, e)
 	} else {
 		checkReserve(n, e)

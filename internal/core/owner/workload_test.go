@@ -97,6 +97,7 @@ func (w *world) submit() {
 	spec.AtMostOnce = spec.AtMostOnce && spec.Yields() != job.YieldRestart
 	spec.Speculate = !spec.AtMostOnce && w.oneIn(3)
 	w.randomPlacement(&spec)
+	w.randomTiming(&spec)
 	if w.unequal && w.oneIn(2) {
 		spec.QoS = job.QoS{Time: pick[float64](w, 0, 1), Cost: pick[float64](w, 0, 1), Reliability: pick[float64](w, 0, 0, 1), Budget: pick(w, 0, 0, 0.01, 100)}.OrNil()
 	}

@@ -79,6 +79,10 @@ func (w *world) nest(n *node, e *execution, then func()) {
 		w.jobs[jobKey{owner.id, inner.job.ID}] = inner
 	})
 	w.yields.nested++
+	if n.waitedIn == nil {
+		n.waitedIn = map[int]*trackedJob{}
+	}
+	n.waitedIn[slot] = e.job
 	setWaiting(true)
 	var poll func()
 	poll = func() {

@@ -83,7 +83,7 @@ func TestMovedTaskKeepsItsUsedRetries(t *testing.T) {
 		}
 		return nil, errors.New("again")
 	}}})
-	j := Submit(t, p.client, job.Spec{Retries: 2, WaitForWorkers: true}, Repeat(1, job.Task{Func: "flaky"}))
+	j := Submit(t, p.client, job.Spec{Retries: 2, WaitForWorkers: true, Timing: &job.Timing{RetryDelay: new(time.Duration)}}, Repeat(1, job.Task{Func: "flaky"}))
 	for range 3 {
 		<-attempts
 	}

@@ -147,6 +147,79 @@ func TestFailureRunsDownALongChain(t *testing.T) {
 	})
 }
 
+// A wait of an hour must go on at the next owner: neither over, nor longer than it was.
+func TestWaitsGoOnAtTheNextOwner(t *testing.T) {
+	for _, how := range []string{"leader", "heir", "move"} {
+		t.Run(how, func(t *testing.T) {
+			p, cfg := startPair(t), Config{Central: true, DataDir: t.TempDir()}
+			var central *Scheduler
+			if how == "leader" {
+				central = joinAnother(t, p.first, cfg)
+			}
+			submit := func(spec job.Spec, tasks []job.Task) *client.Job {
+				return Submit(t, p.client, durableIf(central != nil, spec), tasks)
+			}
+			hold := func(c *client.Client, j *client.Job, met func(*job.Hold) bool) *job.Hold {
+				for {
+					if hold := Must(c.Status(t.Context(), j.ID()))(t).Hold; hold != nil && met(hold) {
+						return hold
+					}
+				}
+			}
+			// The first precursor goes with the old owner, so the next must know that it has succeeded.
+			done, running := Submit(t, p.client, job.Spec{}, oneNoop), leave(t, p.second.Client(), job.Spec{}, oneGate)
+			Succeed(t, done, 1)
+			jobs := []*client.Job{
+				submit(job.Spec{Timing: &job.Timing{Delay: time.Hour}}, oneNoop),
+				submit(job.Spec{Retries: 1, Timeout: time.Millisecond, Timing: &job.Timing{RetryDelay: new(time.Hour)}}, []job.Task{{Func: "sleep", Input: []byte("1h")}}),
+				submit(comingAfter(done.ID(), running), oneNoop),
+			}
+			const waited = 100 * time.Millisecond
+			var before []*job.Hold
+			for _, j := range jobs {
+				before = append(before, hold(p.client, j, func(h *job.Hold) bool { return h.Left < time.Hour-waited && len(h.Jobs) < 2 }))
+			}
+
+			switch how {
+			case "leader":
+				central.Close()
+				joinAnother(t, p.second, cfg)
+			case "heir":
+				stopPolitely(t, p.first)
+			case "move":
+				p.first.Close()
+			}
+			results := make([]chan []job.Result, len(jobs))
+			for i, j := range jobs {
+				id := j.ID()
+				results[i] = make(chan []job.Result, 1)
+				go func() {
+					first, _ := j.Next(t.Context())
+					results[i] <- first
+				}()
+				for how == "move" && j.ID() == id {
+					Must(p.second.Client().Config(t.Context()))(t)
+				}
+			}
+			for i, j := range jobs {
+				after := Must(p.second.Client().Status(t.Context(), j.ID()))(t).Hold
+				if after == nil || after.Reason != before[i].Reason || !slices.Equal(after.Jobs, before[i].Jobs) || after.Left >= time.Hour || i < 2 && after.Left < 50*time.Minute {
+					t.Errorf("job %d waited with %+v, and now with %+v", i, before[i], after)
+				}
+			}
+			close(p.gate.Open)
+			for i, want := range []job.State{job.Cancelled, job.Cancelled, job.Succeeded} {
+				if want == job.Cancelled {
+					Must(p.second.Client().Cancel(t.Context(), jobs[i].ID()))(t)
+				}
+				if got := <-results[i]; len(got) != 1 || got[0].State != want {
+					t.Errorf("job %d ends with %+v", i, got)
+				}
+			}
+		})
+	}
+}
+
 func TestLoneSchedulerKeepsADelayedJobWithoutWaitingForIt(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	cfg := fixedPort(t)
