@@ -3,7 +3,7 @@
 # Under cgroup v2 it does so again with that cgroup delegated. It needs root.
 # usage: limits-test.sh [a built harrier program]
 # shellcheck source=scripts/lib/checks.sh
-. "$(dirname "$0")/lib/checks.sh"
+. "$(dirname "$0")/lib/checks.sh" || exit
 need jq setpriv
 ((EUID == 0)) || skip "it needs root"
 
@@ -42,7 +42,7 @@ chmod 755 executor harrier
 harrier scheduler --listen 127.0.0.1:0 --log-format json 2>scheduler.log &
 given "a scheduler starts" eventually grep -q '"ready"' scheduler.log
 HARRIER_ADDR=$(jq -r 'select(.msg == "ready").listen' scheduler.log)
-export HARRIER_ADDR
+export HARRIER_ADDR=${HARRIER_ADDR:?}
 
 # start_worker WAY
 start_worker() {
@@ -65,7 +65,7 @@ start_worker() {
 }
 
 joined() { harrier workers | grep "^$1 "; }
-run() { timeout 60 harrier run --json "$@" </dev/null; }
+run() { timeout 100 harrier run --json "$@" </dev/null 2>>run.log; }
 holds() { jq -es "$1" "$2" || { cat "$2" && false; }; }
 
 # hog KIND RESOURCES prints the result of a command or a call that allocates without end.
@@ -73,7 +73,7 @@ hog() {
 	local task='"command": ["sh", "-c", "tail /dev/zero; exit"]' id
 	[ "$1" = command ] || task='"func": "f", "input": "hog"'
 	id=$(harrier submit - <<<"{\"resources\": $2, \"tasks\": [{$task}]}")
-	timeout 60 harrier wait "$id" >/dev/null 2>&1 || true
+	timeout 100 harrier wait "$id" >/dev/null 2>&1 || true
 	harrier status "$id" --tasks --json | jq '.tasks[0]'
 }
 

@@ -3,6 +3,7 @@ package executor
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -106,4 +107,18 @@ func FuzzSessionLine(f *testing.F) {
 			t.Errorf("%q gives %q and %q, %v", text, b.session, input, err)
 		}
 	})
+}
+
+func TestOnlyLargeIdleProcessesGoWhenMemoryIsShort(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells a process's memory")
+	}
+	set, f := start(t, nil)
+	pid := mustTell(t, f, "pid")
+	if set.DismissIdle(1<<40) || !alive(pid) {
+		t.Error("a small process was ended")
+	}
+	if !set.DismissIdle(1) || alive(pid) || mustTell(t, f, "pid") == pid {
+		t.Error("a large process was kept")
+	}
 }

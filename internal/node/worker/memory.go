@@ -16,6 +16,9 @@ const (
 	// The machine is looked at again before tasks that grow by fastestGrowth bytes a second could use up its memory, within these bounds.
 	shortestLookGap, longestLookGap = 10 * time.Millisecond, 500 * time.Millisecond
 	fastestGrowth                   = 8 << 30
+	// foresight is how far ahead the present growth is reckoned with. A small reserve would be gone before the next look, and
+	// the kernel's choice is the largest task, which is most often the one that has got furthest.
+	foresight = 3 * shortestLookGap
 	// futileLookGap follows a look that found the machine short, and no task to stop.
 	futileLookGap = 50 * time.Millisecond
 	// dyingTime is how long a task that was stopped has to give its memory back, before another is stopped too.
@@ -25,12 +28,10 @@ const (
 )
 
 // machineMemory is shared by the workers of a process, since their tasks draw on the same memory.
-var machineMemory = memoryWatcher{read: hardware.MemoryHeadroom, watches: map[*memoryWatch]bool{}}
+var machineMemory = memoryWatcher{watches: map[*memoryWatch]bool{}}
 
 // memoryWatcher looks at the machine's memory for the workers that run something, and stops a task when it runs short.
 type memoryWatcher struct {
-	read func() hardware.Headroom
-
 	mu             sync.Mutex // is taken before a node's lock
 	watches        map[*memoryWatch]bool
 	seen           hardware.Headroom
@@ -45,12 +46,15 @@ func (mw *memoryWatcher) look() (toSpare bool, again time.Duration) {
 	mw.mu.Lock()
 	defer mw.mu.Unlock()
 	if !time.Now().Before(mw.nextAt) {
+		before, at := mw.seen.Left, mw.seenAt
 		mw.refresh()
+		growth := float64(before-mw.seen.Left) * float64(foresight) / float64(max(mw.seenAt.Sub(at), shortestLookGap))
+		needed := mw.seen.Reserve() + min(max(int64(growth), 0), 2*mw.seen.Reserve())
 		gap := longestLookGap
 		if mw.seen.Total > 0 {
 			gap = min(max(time.Duration(float64(mw.seen.Left-mw.seen.Reserve())/fastestGrowth*float64(time.Second)), shortestLookGap), gap)
 		}
-		if began := time.Now(); mw.seen.Short() && !mw.relieve() {
+		if began := time.Now(); mw.seen.Left < needed && !mw.relieve(needed) {
 			gap = max(futileLookGap, min(10*time.Since(began), 2*time.Second)) // it has measured every task
 		}
 		mw.nextAt = time.Now().Add(gap)
@@ -60,7 +64,7 @@ func (mw *memoryWatcher) look() (toSpare bool, again time.Duration) {
 
 func (mw *memoryWatcher) refresh() {
 	kills, lately := mw.seen.Kills, time.Since(mw.seenAt) < killMemory
-	mw.seen, mw.seenAt = mw.read(), time.Now()
+	mw.seen, mw.seenAt = hardware.MemoryHeadroom(), time.Now()
 	if lately && mw.seen.Kills > kills {
 		mw.killSeenAt = mw.seenAt
 	}
@@ -71,8 +75,8 @@ func (mw *memoryWatcher) isFreeing() bool {
 	return time.Since(mw.killSeenAt) < longestLookGap || mw.stopped != nil && !mw.stopped.hasEnded() && time.Since(mw.stoppedAt) < dyingTime
 }
 
-// relieve reports whether memory is about to come free.
-func (mw *memoryWatcher) relieve() bool {
+// relieve reports false if it can do nothing about having less left than is needed.
+func (mw *memoryWatcher) relieve(needed int64) bool {
 	if mw.isFreeing() {
 		return true
 	}
@@ -87,11 +91,14 @@ func (mw *memoryWatcher) relieve() bool {
 	if !found {
 		return false
 	}
-	if mw.refresh(); !mw.seen.Short() || mw.isFreeing() { // its files are not read at one instant, and a task may have ended
+	if mw.refresh(); mw.seen.Left >= needed || mw.isFreeing() { // its files are not read at one instant, and a task may have ended
 		return true
 	}
-	victim := &consumers[i]
-	if gauges[i].stop(shortage{total: mw.seen.Total, exhausts: victim.Exhausts(mw.seen.Total-mw.seen.Left, held-victim.Holds)}) {
+	exhausts := consumers[i].Exhausts(mw.seen.Total-mw.seen.Left, held-consumers[i].Holds)
+	if exhausts && !mw.seen.Short() { // no task fails on a forecast
+		return true
+	}
+	if gauges[i].stop(shortage{total: mw.seen.Total, exhausts: exhausts}) {
 		mw.stopped, mw.stoppedAt = gauges[i], time.Now()
 	}
 	return true
