@@ -60,7 +60,7 @@ var (
 	purePackages = []string{"probe", "hybrid", "internal/core", "internal/backoff", "internal/reuse", "internal/pq", "internal/job", "internal/plan"}
 	// pureImports is what they may import besides each other: no lock, socket, file or logger.
 	pureImports = []string{
-		"bytes", "cmp", "container/heap", "crypto/sha256", "encoding/hex", "errors", "fmt", "iter", "maps", "math", "math/bits", "math/rand/v2", "slices", "sort",
+		"bytes", "cmp", "container/heap", "crypto/sha256", "encoding/hex", "errors", "fmt", "hash/maphash", "iter", "maps", "math", "math/bits", "math/rand/v2", "slices", "sort",
 		"strconv", "strings", "time", "unicode", "unicode/utf8", "github.com/tinylib/msgp/msgp", "github.com/dustin/go-humanize",
 		"github.com/klauspost/compress/s2", "github.com/cespare/xxhash/v2",
 	}

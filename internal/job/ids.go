@@ -1,11 +1,13 @@
 package job
 
 import (
+	"hash/maphash"
 	"math/bits"
 	"slices"
-
-	"github.com/cespare/xxhash/v2"
 )
+
+// idSeed keeps a user from choosing ids that collide. As with a map, it decides only where in a table an id lies.
+var idSeed = maphash.MakeSeed()
 
 // idIndex finds tasks by their ids. It is a hash table of their places, which for a million tasks takes
 // 8 MB. A map takes six times that, and then spends most of its time waiting for memory.
@@ -59,7 +61,7 @@ func (x *idIndex) placeIn(slot uint32) int32 { return int32(slot&x.placeMask) - 
 
 // slotOf is the slot that has an id, or else the free one where it belongs. At least half of them are free.
 func (x *idIndex) slotOf(id string) (slot *uint32, tag uint32) {
-	hash := xxhash.Sum64String(id)
+	hash := maphash.String(idSeed, id)
 	tag = uint32(hash>>32) &^ x.placeMask
 	for ; ; hash++ {
 		slot = &x.slots[hash&uint64(len(x.slots)-1)]
