@@ -11,7 +11,7 @@ import (
 
 var (
 	helpUsage   = regexp.MustCompile(`\AUsage: (.*?)( \[flags\])?\n`)
-	helpCommand = regexp.MustCompile(`(?m)^  ([a-z][\w-]*)(?:  |$)`)
+	helpCommand = regexp.MustCompile(`(?m)^  (?:[a-z]+ )?([a-z][\w-]*)(?:  |$)`) // a subcommand is listed after its parent
 	helpFlag    = regexp.MustCompile(`(?m)^  (?:(-\w), | {4})?--(\[no-\])?([\w-]+)(=?)`)
 )
 

@@ -1,8 +1,10 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"reflect"
@@ -23,7 +25,8 @@ func parse(name, description string, grammar any, args []string) (*kong.Context,
 		kong.Name(name),
 		kong.Description(description),
 		kong.Vars{"version": VersionLine(name)},
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110, NoExpandSubcommands: true}),
+		kong.Help(printHelp),
 		kong.WithHyphenPrefixedParameters(true), // --priority -1
 		mapper(job.ParseDuration),
 		mapper(parseSize),
@@ -39,11 +42,35 @@ func parse(name, description string, grammar any, args []string) (*kong.Context,
 	if mistake, ok := errors.AsType[*kong.ParseError](err); ok {
 		usage := name
 		if mistake.Context != nil && mistake.Context.Selected() != nil {
-			usage += " " + mistake.Context.Selected().Name
+			usage += " " + pathOf(mistake.Context.Selected())
 		}
 		return nil, job.Errorf(job.Invalid, "%v\nRun `%s --help` for usage.", err, usage)
 	}
 	return chosen, err
+}
+
+// pathOf is the words that call a command, such as "token create". A default command needs none of its own.
+func pathOf(command *kong.Node) string {
+	if parent := command.Parent; parent != nil && parent.DefaultCmd == command {
+		command = parent
+	}
+	return cmp.Or(command.Path(), command.Name)
+}
+
+// printHelp says so if a command also works without a subcommand, which kong's usage line does not.
+func printHelp(options kong.HelpOptions, ctx *kong.Context) error {
+	if chosen := ctx.Selected(); chosen == nil || chosen.DefaultCmd == nil {
+		return kong.DefaultHelpPrinter(options, ctx)
+	}
+	var help strings.Builder
+	stdout := ctx.Stdout
+	ctx.Stdout = &help
+	err := kong.DefaultHelpPrinter(options, ctx)
+	ctx.Stdout = stdout
+	if err == nil {
+		_, err = io.WriteString(stdout, strings.Replace(help.String(), " <command>", " [<command>]", 1))
+	}
+	return err
 }
 
 // forgetEmptyFlags gives a flag whose text or list is empty, as after --addr "$UNSET", its variable or its
@@ -92,7 +119,7 @@ func parseSize(text string) (Size, error) {
 // A variable that is empty counts as unset.
 func bindVariables(command *kong.Node) {
 	for _, flag := range command.Flags {
-		variable := strings.ToUpper(strings.ReplaceAll("harrier_"+command.Name+"_"+flag.Name, "-", "_"))
+		variable := strings.ToUpper(strings.NewReplacer("-", "_", " ", "_").Replace("harrier_" + pathOf(command) + "_" + flag.Name))
 		if len(flag.Envs) > 0 {
 			variable = flag.Envs[0]
 		}
