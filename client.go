@@ -17,7 +17,7 @@ type ClientConfig struct {
 	// Addrs is the listen address of one scheduler or several.
 	// The default is HARRIER_ADDR, split at commas, and then 127.0.0.1:7420.
 	Addrs []string
-	// Token is the cluster's secret. The default is HARRIER_TOKEN, then the token in TLSDir, and
+	// Token is the cluster's secret, or a tenant's. The default is HARRIER_TOKEN, then the token in TLSDir, and
 	// then the user's token file.
 	Token string
 	// TLSDir is the folder with the ca.crt of a cluster that uses TLS.

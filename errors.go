@@ -14,6 +14,8 @@ var (
 	ErrInvalid error = job.Invalid
 	// ErrUnauthorized is a missing or refused token.
 	ErrUnauthorized error = job.Unauthorized
+	// ErrForbidden is something that a tenant's token may not do.
+	ErrForbidden error = job.Forbidden
 	// ErrNotFound is a job that never existed, or is no longer retained.
 	ErrNotFound error = job.NotFound
 	// ErrJobLost is a job whose scheduler has gone.

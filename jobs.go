@@ -65,5 +65,6 @@ func jobStatus(s *job.Status) JobStatus {
 		ID: s.ID, Name: s.Name, Tenant: s.Tenant, State: State(s.State.String()), Class: s.Class, Counts: Counts(s.Counts),
 		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted, Elapsed: s.Elapsed, Forecast: forecastOf(s),
 		Command: s.Command, RetryOf: s.RetryOf, FirstJob: s.FirstJob, RetriedAs: s.RetriedAs,
+		SubmittedBy: s.Submitter(), CancelledBy: s.CancelledBy,
 	}
 }

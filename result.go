@@ -106,6 +106,9 @@ type JobStatus struct {
 	RetryOf, FirstJob string
 	// RetriedAs is the id of the job that took up this one's tasks, if one has.
 	RetriedAs string
+	// SubmittedBy is the id of a tenant's token, or "cluster" for the cluster's own. CancelledBy is likewise
+	// the last that cancelled the job or one of its tasks, and empty if none has.
+	SubmittedBy, CancelledBy string
 }
 
 // Counts is the number of a job's tasks in each state.

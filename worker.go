@@ -64,6 +64,8 @@ type WorkerConfig struct {
 	// Executors serves each named function from warm processes of a program, given with its
 	// arguments, as `worker --executor` does. One replaces any other function of its name.
 	Executors map[string][]string
+	// SafeExecutors names those that run only their own code, so that a token without commands may call them.
+	SafeExecutors []string
 	// NoCommands refuses OS commands.
 	NoCommands bool
 	// Setup runs before the worker takes a task. Its state is each task's [RunningTask.State], and
@@ -106,7 +108,7 @@ func StartWorker(ctx context.Context, config WorkerConfig) (*Worker, error) {
 			MetricsListen: config.MetricsListen,
 		},
 		Slots: config.Slots, Lend: config.Lend, Labels: config.Labels, Resources: config.Resources, Funcs: funcs, NoCommands: config.NoCommands, Setup: config.Setup,
-		Speed: config.Speed, Cost: config.Cost, Suspendable: executors.Serves, DismissIdle: executors.DismissIdle,
+		Speed: config.Speed, Cost: config.Cost, Suspendable: executors.Serves, SafeExecutors: config.SafeExecutors, DismissIdle: executors.DismissIdle,
 	})
 	if err != nil {
 		executors.Close()

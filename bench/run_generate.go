@@ -236,7 +236,7 @@ func (g *generator) dooms(name string, err error) bool {
 		g.fitted.Store(name, true)
 	}
 	switch code, _ := errors.AsType[job.Code](err); code {
-	case job.Invalid, job.Unauthorized, job.TooLarge, job.NotFound:
+	case job.Invalid, job.Unauthorized, job.Forbidden, job.TooLarge, job.NotFound:
 		return true
 	case job.Unschedulable:
 		return !fitted // or else the cluster has lost its workers, which is for the errors to show

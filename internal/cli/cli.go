@@ -23,7 +23,7 @@ type grammar struct {
 	Drain      drainCommand      `cmd:"" help:"Have a worker finish its tasks and leave."`
 	Dev        daemon.Dev        `cmd:"" help:"Run a whole cluster in one process."`
 	Init       initCommand       `cmd:"" help:"Make the token and the TLS files of a new cluster."`
-	Token      tokenCommand      `cmd:"" help:"Print the cluster's token."`
+	Token      tokenCommand      `cmd:"" help:"Print the cluster's token, or create, list and revoke those of tenants."`
 	Recover    recoverCommand    `cmd:"" help:"Make a backup of the durable jobs, or their last copy, ready to start."`
 	Scheduler  daemon.Scheduler  `cmd:"" help:"Run a scheduler."`
 	Worker     daemon.Worker     `cmd:"" help:"Run a worker."`

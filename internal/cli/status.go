@@ -78,7 +78,10 @@ func describeStatus(s job.Status, colours palette) string {
 	if s.RetriedAs != "" {
 		line("Retried as", s.RetriedAs)
 	}
-	line("Submitted", s.Submitted.Local().Format(time.DateTime))
+	line("Submitted", s.Submitted.Local().Format(time.DateTime)+" by "+inert(s.Submitter()))
+	if s.CancelledBy != "" {
+		line("Cancelled", "by "+inert(s.CancelledBy))
+	}
 	line("Elapsed", rounded(s.Elapsed).String())
 	if f := s.Forecast; f != nil {
 		forecast := fmt.Sprintf("ends in %v, give or take %v", rounded(f.Remaining), rounded(f.Margin))

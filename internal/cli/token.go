@@ -22,18 +22,25 @@ func (f *credentialFlags) token() (token.Token, error) { return token.Find(f.Tok
 
 type tokenCommand struct {
 	credentialFlags
-	JSON bool `name:"json" help:"Print the token and where it came from, as JSON."`
+	JSON bool `name:"json" help:"Print JSON. For the token itself, that adds where it came from."`
+
+	Print  tokenPrintCommand  `cmd:"" default:"1" hidden:""`
+	Create tokenCreateCommand `cmd:"" help:"Make a token that reaches only one tenant's jobs, and print it."`
+	List   tokenListCommand   `cmd:"" help:"List the tenants' tokens."`
+	Revoke tokenRevokeCommand `cmd:"" help:"End a tenant's token."`
 }
 
 func (*tokenCommand) Help() string {
-	return `Whoever has the token can run commands on every worker.
+	return `With no command, it prints the token that other commands would use. Whoever has the cluster's can run commands on every worker.
 
 Example:
 
 	curl -H "Authorization: Bearer $(harrier token)" http://127.0.0.1:7420/v1/workers`
 }
 
-func (c *tokenCommand) Run(p *command.Process) error {
+type tokenPrintCommand struct{}
+
+func (*tokenPrintCommand) Run(p *command.Process, c *tokenCommand) error {
 	t, err := c.token()
 	switch {
 	case err != nil:

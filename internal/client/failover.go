@@ -101,7 +101,7 @@ func (j *Job) move(ctx context.Context) error {
 		return nil
 	}
 	parcel.Spec.Kept = slices.Collect(maps.Keys(j.kept))
-	r := &wire.Move{}
+	r := &wire.Move{Proofs: j.proofs}
 	j.fillSubmission(&r.Submit, &parcel.Spec, parcel.Tasks)
 	r.KeyIsFree = parcel.Spec.Key == ""
 	err := j.client.atHome(ctx, true, func(home *conn) (err error) {

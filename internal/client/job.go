@@ -61,6 +61,7 @@ type Job struct {
 	added  int
 	sealed bool
 	kept   map[job.Blob]bool
+	proofs []string // of its latest ids, under a tenant's token
 
 	// Only the goroutine that reads the results uses these.
 	reading session.Reading
@@ -199,6 +200,9 @@ func (j *Job) readAccepted(c *call) error {
 	accepted, ok := c.reply.(*wire.Accepted)
 	if !ok {
 		return wrongReply(c.reply)
+	}
+	if accepted.Proof != "" {
+		j.proofs = append(j.proofs[max(0, len(j.proofs)-job.MaxFormer+1):], accepted.Proof)
 	}
 	j.readFrom(c, accepted.Job)
 	return nil

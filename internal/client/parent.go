@@ -19,6 +19,7 @@ func (c *Client) parent(ctx context.Context) nest.Parent {
 // inherit leaves what the job says itself. It does not take the default yield of an opportunistic job, which it has not agreed to.
 func inherit(spec *job.Spec, h nest.Heritage) {
 	spec.Depth, spec.Tenant = max(spec.Depth, h.Depth), cmp.Or(spec.Tenant, h.Tenant)
+	spec.Audit = h.Audit // a scheduler takes that only from the cluster's token, and sets its own for any other
 	if h.Opportunistic && !spec.Opportunistic && spec.Yield != job.YieldNever {
 		spec.Opportunistic, spec.Yield = true, cmp.Or(spec.Yield, job.YieldShare)
 	}

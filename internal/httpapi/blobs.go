@@ -27,7 +27,7 @@ func (a api) putBlob(ctx *fasthttp.RequestCtx) error {
 	if stream := ctx.RequestBodyStream(); stream != nil {
 		body.stream = &restOfBody{ctx.Conn(), stream, declared}
 	}
-	blob, err := a.keeper.Take(body, int64(declared))
+	blob, err := a.keeper.Take(a.confined(context.Background()), body, int64(declared))
 	if err == nil {
 		err = ctx.Request.CloseBodyStream()
 	}
@@ -71,7 +71,7 @@ func (a api) getBlob(ctx *fasthttp.RequestCtx) error {
 }
 
 func (a api) openUpload(ctx context.Context, blob job.Blob, offset int64) (io.ReadCloser, error) {
-	r, err := a.keeper.GetAnywhere(ctx, blob, offset)
+	r, err := a.keeper.GetAnywhere(a.confined(ctx), blob, offset)
 	if errors.Is(err, job.NotFound) {
 		err = job.Errorf(job.NotFound, "no scheduler has the blob %s; an upload goes with its scheduler, or when that needs the room, so send it again", ref{blob: blob})
 	}

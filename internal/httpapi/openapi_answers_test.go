@@ -20,6 +20,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/node/scheduler"
 	"github.com/harrier-sched/harrier/internal/node/worker"
 	"github.com/harrier-sched/harrier/internal/stats"
+	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // auditor asks a real scheduler, and holds each exchange against the description.
@@ -153,6 +154,15 @@ func TestRealAnswersKeepToOpenAPI(t *testing.T) {
 	a.ask(400, "POST /v1/leases", `{"slots": 0}`)
 	a.ask(422, "POST /v1/leases", `{"slots": 3}`)
 	a.ask(200, "GET /v1/jobs/"+a.ask(202, "POST /v1/leases", `{"slots": 1, "ttl": "1ms"}`)+"/results", "") // which end with the lease
+	a.ask(201, "POST /v1/tokens", `{"tenant": "web", "name": "n", "read_only": true, "no_commands": false}`)
+	reader := must(s.Client().CreateToken(t.Context(), wire.CreateToken{Tenant: "web", ReadOnly: true}))
+	a.token = reader.Secret
+	a.ask(200, "GET /v1/token", "")
+	a.ask(403, "DELETE "+ended, "")
+	a.token = config.Token
+	a.ask(200, "DELETE /v1/tokens/"+reader.Token.ID, "")
+	a.ask(200, "GET /v1/tokens", "")
+	a.ask(200, "GET /v1/token", "")
 	a.ask(202, "POST /v1/workers/w/drain", "")
 
 	// These two take seconds to come about by themselves.

@@ -86,6 +86,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		"Waiting": tagsOf[waitingView](), "Tally": tagsOf[tallyView](), "TaskStatus": tagsOf[taskView](), "Worker": tagsOf[workerView](),
 		"Stats": tagsOf[statsView](), "Sample": tagsOf[sampleView](), "Quantiles": tagsOf[quantilesView](),
 		"LeaseRequest": namesOf(leaseFields), "Lease": tagsOf[leaseView](), "Slot": tagsOf[slotView](),
+		"NewToken": namesOf(tokenFields), "Token": tagsOf[tokenView](), "ChangedToken": tagsOf[changedTokenView](),
 		"RetryChanges": namesOf(changeFields), "RetryPlan": tagsOf[retryPlanView](),
 	} {
 		expectSameNames(t, name, slices.Collect(maps.Keys(schemas[name].Value.Properties)), served)

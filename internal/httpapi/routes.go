@@ -10,11 +10,13 @@ import (
 	"github.com/fasthttp/router"
 	"github.com/valyala/fasthttp"
 
+	"github.com/harrier-sched/harrier/internal/access"
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/reply"
+	"github.com/harrier-sched/harrier/internal/store"
 )
 
 const (
@@ -28,6 +30,7 @@ type api struct {
 	client *client.Client
 	bodies *budget
 	keeper *keeper.Keeper
+	pass   *access.Pass // the client's token, or nil for the cluster's
 }
 
 type route struct {
@@ -65,14 +68,29 @@ func (a api) routes() []route {
 		{"GET", "/v1/workers", question(a.workers), nil},
 		{"GET", "/v1/capacity", question(a.capacity), nil},
 		{"GET", "/v1/stats", question(a.stats), []string{"seconds", "class"}},
+		{"GET", "/v1/token", question(a.ownToken), nil},
+		{"GET", "/v1/tokens", question(a.tokens), nil},
+		{"POST", "/v1/tokens", a.createToken, nil},
+		{"DELETE", "/v1/tokens/{id}", question(a.revokeToken), nil},
 		{"GET", "/openapi.json", serveOpenAPI, nil},
 	}
 }
 
-// Handler serves the routes under /v1 through a scheduler's client and store, and their description.
+// Handler serves the routes under /v1, and their description, through a scheduler's store and a client for each token.
 // Its server must have StreamRequestBody set.
-func Handler(c *client.Client, store *keeper.Keeper) fasthttp.RequestHandler {
-	return api{c, newBudget(daemon.MaxBody), store}.handler()
+func Handler(kept *keeper.Keeper) func(*client.Client, *access.Pass) fasthttp.RequestHandler {
+	bodies := newBudget(daemon.MaxBody)
+	return func(c *client.Client, pass *access.Pass) fasthttp.RequestHandler {
+		return api{client: c, bodies: bodies, keeper: kept, pass: pass}.handler()
+	}
+}
+
+// confined is a context in which the keeper shows only the blobs of the token's tenant.
+func (a api) confined(ctx context.Context) context.Context {
+	if a.pass == nil {
+		return ctx
+	}
+	return store.AsTenant(ctx, a.pass.Tenant)
 }
 
 func (a api) handler() fasthttp.RequestHandler {
@@ -80,6 +98,9 @@ func (a api) handler() fasthttp.RequestHandler {
 	// curl does not follow a redirect, and would print nothing.
 	r.RedirectTrailingSlash, r.RedirectFixedPath = false, false
 	for _, route := range a.routes() {
+		if refusal := a.pass.Permit(access.OfRoute(route.method, route.path)); refusal != nil {
+			route.serve = func(*fasthttp.RequestCtx) error { return refusal }
+		}
 		r.Handle(route.method, strings.Replace(route.path, "{path}", "{path:*}", 1), route.handle) // a path has slashes
 	}
 	r.NotFound = func(ctx *fasthttp.RequestCtx) {
@@ -169,7 +190,7 @@ func (a api) submitBody(ctx *fasthttp.RequestCtx, opts client.Options) (j *clien
 	if err != nil {
 		return nil, 0, err
 	}
-	missed, err := a.stock(context.Background(), &q.sending)
+	missed, err := a.stock(a.confined(context.Background()), &q.sending)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -48,7 +48,7 @@ func newServer(t *testing.T) *server {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	s.addr, s.cluster = listener.Addr().String(), local
 	go func() {
-		_ = (&fasthttp.Server{Handler: api{local.Client(), s.bodies, nil}.handler(), StreamRequestBody: true, ReadTimeout: time.Minute}).Serve(listener)
+		_ = (&fasthttp.Server{Handler: api{client: local.Client(), bodies: s.bodies}.handler(), StreamRequestBody: true, ReadTimeout: time.Minute}).Serve(listener)
 	}()
 	t.Cleanup(func() { _, _ = listener.Close(), local.Close() })
 	return s

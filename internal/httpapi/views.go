@@ -93,6 +93,9 @@ type statusView struct {
 	RetryOf   string `json:"retry_of"`
 	FirstJob  string `json:"first_job"`
 	RetriedAs string `json:"retried_as"`
+
+	SubmittedBy string `json:"submitted_by"`
+	CancelledBy string `json:"cancelled_by"`
 }
 
 type countsView struct {
@@ -112,6 +115,7 @@ func viewStatus(s job.Status) statusView {
 		ID: s.ID, Name: s.Name, Tenant: s.Tenant, State: s.State.String(), Class: s.Class, Counts: countsView(s.Counts),
 		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted.UTC(), ElapsedMS: milliseconds(s.Elapsed),
 		Suspended: s.Suspended, Awaiting: s.Awaiting, Forecast: viewForecast(&s), Command: s.Command, RetryOf: s.RetryOf, FirstJob: s.FirstJob, RetriedAs: s.RetriedAs,
+		SubmittedBy: s.Submitter(), CancelledBy: s.CancelledBy,
 	}
 }
 

@@ -53,6 +53,8 @@ type Made struct {
 	FileBytes int64 // the sum of the files' sizes
 	// Updates is the ids of the tasks from which it got some of the paths that it returns. Its files replace theirs.
 	Updates []string
+	// Proof lets the client of a tenant's token bring it along when the job moves.
+	Proof string
 }
 
 // Replaces reports whether its files must be written after those of earlier tasks. It may be nil.

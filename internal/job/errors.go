@@ -11,6 +11,7 @@ type Code string
 const (
 	Invalid       Code = "invalid"
 	Unauthorized  Code = "unauthorized"
+	Forbidden     Code = "forbidden"
 	NotFound      Code = "not_found"
 	JobLost       Code = "job_lost"
 	TooLarge      Code = "too_large"

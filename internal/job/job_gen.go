@@ -62,6 +62,77 @@ func (z Affinity) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Audit) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendString(o, z.SubmittedBy)
+	o = msgp.AppendString(o, z.CancelledBy)
+	o = msgp.AppendString(o, z.ActsAs)
+	o = msgp.AppendBool(o, z.NoCommands)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Audit) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.SubmittedBy, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "SubmittedBy")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.CancelledBy, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "CancelledBy")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.ActsAs, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "ActsAs")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.NoCommands, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "NoCommands")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Audit) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.SubmittedBy) + msgp.StringPrefixSize + len(z.CancelledBy) + msgp.StringPrefixSize + len(z.ActsAs) + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Bits) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	o = msgp.AppendBytes(o, []byte(z))
@@ -1838,8 +1909,8 @@ func (z *Log) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Made) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 4
-	o = append(o, 0x94)
+	// array header, size 5
+	o = append(o, 0x95)
 	if z.Files == nil {
 		o = msgp.AppendNil(o)
 	} else {
@@ -1861,6 +1932,7 @@ func (z *Made) MarshalMsg(b []byte) (o []byte, err error) {
 	for za0003 := range z.Updates {
 		o = msgp.AppendString(o, z.Updates[za0003])
 	}
+	o = msgp.AppendString(o, z.Proof)
 	return
 }
 
@@ -1968,6 +2040,14 @@ func (z *Made) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Proof, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Proof")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1996,6 +2076,7 @@ func (z *Made) Msgsize() (s int) {
 	for za0003 := range z.Updates {
 		s += msgp.StringPrefixSize + len(z.Updates[za0003])
 	}
+	s += msgp.StringPrefixSize + len(z.Proof)
 	return
 }
 
@@ -3662,8 +3743,8 @@ func (z SlotState) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 38
-	o = append(o, 0xdc, 0x0, 0x26)
+	// array header, size 39
+	o = append(o, 0xdc, 0x0, 0x27)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -3780,6 +3861,15 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 		o, err = z.Lease.MarshalMsg(o)
 		if err != nil {
 			err = msgp.WrapError(err, "Lease")
+			return
+		}
+	}
+	if z.Audit == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Audit.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Audit")
 			return
 		}
 	}
@@ -4362,6 +4452,25 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Audit = nil
+		} else {
+			if z.Audit == nil {
+				z.Audit = new(Audit)
+			}
+			bts, err = z.Audit.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Audit")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -4419,6 +4528,11 @@ func (z *Spec) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += z.Lease.Msgsize()
+	}
+	if z.Audit == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Audit.Msgsize()
 	}
 	return
 }
@@ -4534,8 +4648,8 @@ func (z State) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 19
-	o = append(o, 0xdc, 0x0, 0x13)
+	// array header, size 21
+	o = append(o, 0xdc, 0x0, 0x15)
 	o = msgp.AppendString(o, z.ID)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendUint8(o, uint8(z.State))
@@ -4575,6 +4689,8 @@ func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	o = msgp.AppendString(o, z.SubmittedBy)
+	o = msgp.AppendString(o, z.CancelledBy)
 	return
 }
 
@@ -4799,6 +4915,22 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.SubmittedBy, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "SubmittedBy")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.CancelledBy, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "CancelledBy")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -4825,6 +4957,7 @@ func (z *Status) Msgsize() (s int) {
 	} else {
 		s += z.Hold.Msgsize()
 	}
+	s += msgp.StringPrefixSize + len(z.SubmittedBy) + msgp.StringPrefixSize + len(z.CancelledBy)
 	return
 }
 
@@ -5179,6 +5312,95 @@ func (z *Timing) Msgsize() (s int) {
 		s += msgp.StringPrefixSize + len(z.AfterJobs[za0001])
 	}
 	s += msgp.DurationSize + msgp.ArrayHeaderSize + (len(z.Met) * (msgp.IntSize)) + msgp.StringPrefixSize + len(z.Broken)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Token) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 6
+	o = append(o, 0x96)
+	o = msgp.AppendString(o, z.ID)
+	o = msgp.AppendString(o, z.Tenant)
+	o = msgp.AppendBool(o, z.ReadOnly)
+	o = msgp.AppendBool(o, z.NoCommands)
+	o = msgp.AppendTime(o, z.Created)
+	o = msgp.AppendTime(o, z.Revoked)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Token) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.ID, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "ID")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Tenant, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tenant")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.ReadOnly, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "ReadOnly")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.NoCommands, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "NoCommands")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Created, bts, err = msgp.ReadTimeBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Created")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Revoked, bts, err = msgp.ReadTimeBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Revoked")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Token) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.ID) + msgp.StringPrefixSize + len(z.Tenant) + msgp.BoolSize + msgp.BoolSize + msgp.TimeSize + msgp.TimeSize
 	return
 }
 

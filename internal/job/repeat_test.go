@@ -42,6 +42,7 @@ func TestEveryFieldTellsJobsApart(t *testing.T) {
 		".Key", ".Durable", ".Nonce", ".Fingerprint", ".Shared",
 		".Command", ".Origin.Of", ".Origin.First", ".Origin.Indexes", ".Kept.Ref", ".Kept.Size", // only of jobs that have no key
 		".FirstID", ".Depth", // they say who asks, not for what
+		".Audit.SubmittedBy", ".Audit.CancelledBy", ".Audit.ActsAs", ".Audit.NoCommands", // likewise
 		".Timing.Waited", ".Timing.Met", ".Timing.Broken", // how far it has got
 	}
 	variations(reflect.ValueOf(&spec).Elem(), "", func(path string) {

@@ -80,6 +80,8 @@ type Spec struct {
 	Timing *Timing
 	// Lease is nil unless the job is a gang, or a lease. It is never changed in place.
 	Lease *Lease
+	// Audit is nil while only the cluster's token has acted on the job, and has not cancelled it.
+	Audit *Audit
 }
 
 // The values of Yield.

@@ -26,8 +26,9 @@ type Status struct {
 	RetryOf, FirstJob string
 	RetriedAs         string // the job that took up this one's
 	// Suspended and Awaiting count the running tasks that have each kind of Pause.
-	Suspended, Awaiting int
-	Hold                *Hold // nil unless tasks wait for a time or for other jobs, or waited for one in vain
+	Suspended, Awaiting      int
+	Hold                     *Hold  // nil unless tasks wait for a time or for other jobs, or waited for one in vain
+	SubmittedBy, CancelledBy string // as in Audit
 }
 
 // Pause is why a task that has started does not run at present.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/harrier-sched/harrier/internal/access"
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/socket"
@@ -108,6 +109,10 @@ func requestUpgrade(conn net.Conn, addr, path, token string) error {
 	case fasthttp.StatusSwitchingProtocols:
 		return nil
 	case fasthttp.StatusUnauthorized:
+		if access.IsTenants(token) {
+			return job.Errorf(job.Unauthorized, "%s refused the token, which is a tenant's: it has been revoked, or is of another cluster, "+
+				"or that daemon is a worker; ask the cluster's operator for another", addr)
+		}
 		return job.Errorf(job.Unauthorized, "%s refused the token; run `harrier token` on that host, "+
 			"and put what it prints in HARRIER_TOKEN or in a file named by --token-file here", addr)
 	default:

@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // Variable tells a process how to reach its Parent.
@@ -21,6 +23,9 @@ type Heritage struct {
 	Depth         int    `json:"depth"`
 	Tenant        string `json:"tenant,omitempty"`
 	Opportunistic bool   `json:"opportunistic,omitempty"`
+	// These are set if the task has the rights of a tenant's token. Its clients use Token, and not one that they find in a file.
+	Audit *job.Audit `json:"audit,omitempty"`
+	Token string     `json:"token,omitempty"`
 }
 
 // Parent is the running task on whose behalf a client acts.

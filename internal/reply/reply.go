@@ -20,6 +20,7 @@ const (
 var statuses = map[job.Code]int{
 	job.Invalid:         fasthttp.StatusBadRequest,
 	job.Unauthorized:    fasthttp.StatusUnauthorized,
+	job.Forbidden:       fasthttp.StatusForbidden,
 	job.NotFound:        fasthttp.StatusNotFound,
 	MethodNotAllowed:    fasthttp.StatusMethodNotAllowed,
 	job.JobLost:         fasthttp.StatusGone,

@@ -24,9 +24,10 @@ func (c *Cache) Blobs() Blobs { return cacheBlobs{c} }
 type cacheBlobs struct{ cache *Cache }
 
 // Lacks counts as a use of the others, so that putting what is lacking does not drop them.
-func (b cacheBlobs) Lacks(_ context.Context, _ string, blobs []job.Blob) (lacking []job.Blob, err error) {
+func (b cacheBlobs) Lacks(ctx context.Context, _ string, blobs []job.Blob) (lacking []job.Blob, err error) {
+	tenant := TenantOf(ctx)
 	for _, blob := range blobs {
-		unpin, has := b.cache.Pin(blob)
+		unpin, has := b.cache.PinFor(tenant, blob)
 		unpin()
 		if !has {
 			lacking = append(lacking, blob)
@@ -36,6 +37,9 @@ func (b cacheBlobs) Lacks(_ context.Context, _ string, blobs []job.Blob) (lackin
 }
 
 func (b cacheBlobs) Put(ctx context.Context, _ string, blob job.Blob, r io.Reader) error {
+	if tenant := TenantOf(ctx); tenant != "" {
+		return b.cache.putFor(tenant, blob, r)
+	}
 	unpin, err := b.cache.Put(ctx, blob, r)
 	if err == nil {
 		unpin()
@@ -46,6 +50,9 @@ func (b cacheBlobs) Put(ctx context.Context, _ string, blob job.Blob, r io.Reade
 func (b cacheBlobs) Get(ctx context.Context, _ string, blob job.Blob, offset int64) (io.ReadCloser, error) {
 	if offset < 0 || offset > blob.Size {
 		return nil, job.Errorf(job.Invalid, "the offset %d is outside a blob of %d bytes", offset, blob.Size)
+	}
+	if b.cache.hides(TenantOf(ctx), blob) {
+		return nil, b.cache.missing(blob)
 	}
 	if f := b.cache.follow(ctx, blob, offset); f != nil {
 		return f, nil

@@ -35,13 +35,14 @@ type Cache struct {
 
 // entry is a whole blob in the cache.
 type entry struct {
-	blob   job.Blob
-	path   string
-	inode  uint64
-	pins   int
-	linked bool          // a holder has the same file, so removing this one would make no room
-	idle   *list.Element // nil unless it may go
-	sound  atomic.Int64  // the file's time of change when its bytes were last known to be right
+	blob    job.Blob
+	path    string
+	inode   uint64
+	pins    int
+	linked  bool          // a holder has the same file, so removing this one would make no room
+	idle    *list.Element // nil unless it may go
+	sound   atomic.Int64  // the file's time of change when its bytes were last known to be right
+	tenants []string      // to whom it is shown
 }
 
 func (e *entry) cost() int64 { return e.blob.Size + sumsSize(e.blob.Size) + 2*fileCost }

@@ -1,6 +1,7 @@
 package token
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -10,7 +11,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/harrier-sched/harrier/internal/access"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/nest"
 )
 
 const (
@@ -29,13 +32,13 @@ var ErrNone = errors.New("no token")
 // Token is the secret and the place that it came from.
 type Token struct {
 	Value  string
-	Source string // a path, or Variable
+	Source string // a path, Variable, or other words
 }
 
 // New makes up a token.
 func New() string { return rand.Text() }
 
-// Find reads the token from the first of file, Variable, the TLS folder and the config folder.
+// Find reads the token from the first of file, Variable, the task that this process serves, the TLS folder and the config folder.
 // Either argument may be empty.
 func Find(file, tlsDir string) (Token, error) {
 	if file != "" {
@@ -47,6 +50,11 @@ func Find(file, tlsDir string) (Token, error) {
 	}
 	if text := os.Getenv(Variable); text != "" {
 		return Parse(text, Variable)
+	}
+	if parent := nest.FromEnvironment(context.Background()); parent != nil {
+		if h := parent.Heritage(); h.Token != "" { // the files would have the cluster's
+			return Token{Value: h.Token, Source: "the task that started this process"}, nil
+		}
 	}
 	if tlsDir != "" {
 		if t, err := read(filepath.Join(tlsDir, File)); !errors.Is(err, fs.ErrNotExist) {
@@ -99,6 +107,9 @@ func Parse(text, source string) (Token, error) {
 
 // Explain adds to the cluster's refusal of t the place where the right token belongs.
 func (t Token) Explain(err error) error {
+	if errors.Is(err, job.Unauthorized) && access.IsTenants(t.Value) {
+		return fmt.Errorf("%w (it came from %s)", err, t.Source)
+	}
 	if errors.Is(err, job.Unauthorized) {
 		return fmt.Errorf("%w (the refused token came from %s: put the cluster's there)", err, t.Source)
 	}

@@ -62,12 +62,14 @@ var types = [256]Message{
 	&RetryPlan{}, &Following{}, &Traded{}, &FoundValue{},
 	&Reconciled{}, &Config{},
 	&LeaseState{}, &Added{},
+	&TokenChanged{}, &TokenList{},
 
 	kindOfUnknownRequest: &UnknownRequest{}, &Submit{}, &Move{}, &Add{}, &Follow{}, &GetStatus{}, &Cancel{}, &CancelTask{}, &Explain{},
 	&ListTasks{}, &GetTask{}, &Peek{}, &Retry{}, &ListJobs{}, &GetStats{}, &ListPeers{}, &ClaimKey{},
 	&ListWorkers{}, &WatchWorkers{}, &Drain{}, &Enquire{}, &Inherit{}, &Trade{}, &FindValue{}, &ReleaseValues{}, &Keep{},
 	&Reconcile{}, &GetConfig{}, &SetConfig{}, &AwaitEnd{},
 	&WatchLease{}, &RenewLease{},
+	&CreateToken{}, &RevokeToken{}, &ListTokens{},
 }
 
 var kinds = func() map[reflect.Type]byte {

@@ -96,7 +96,7 @@ func FuzzDecode(f *testing.F) {
 	tasks := []job.Task{grant.Tasks[0].Task}
 	submit := Submit{Ref: 1, Spec: job.Spec{Key: "k", QoS: &job.QoS{Budget: 1}}, Tasks: tasks}
 	for _, m := range []Message{
-		grant, &submit, &Move{submit, job.Past{States: []byte{0}, Memo: job.Memo{Tries: []job.Try{{}}}}}, &Add{2, "job", tasks},
+		grant, &submit, &Move{submit, job.Past{States: []byte{0}, Memo: job.Memo{Tries: []job.Try{{}}}}, []string{"proof"}}, &Add{2, "job", tasks},
 		&TaskList{Ref: 3, Tasks: []job.TaskStatus{{}}}, &Failed{4, *job.Errorf(job.Invalid, "no")},
 	} {
 		f.Add(frameOf(f, m))

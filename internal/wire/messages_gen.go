@@ -11,10 +11,11 @@ import (
 // MarshalMsg implements msgp.Marshaler
 func (z Accepted) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
 	o = msgp.AppendUint64(o, uint64(z.Ref))
 	o = msgp.AppendString(o, z.Job)
+	o = msgp.AppendString(o, z.Proof)
 	return
 }
 
@@ -47,6 +48,14 @@ func (z *Accepted) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Proof, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Proof")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -61,7 +70,7 @@ func (z *Accepted) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z Accepted) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(z.Job)
+	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(z.Job) + msgp.StringPrefixSize + len(z.Proof)
 	return
 }
 
@@ -1139,6 +1148,90 @@ func (z *ConfigChange) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *ConfigChange) Msgsize() (s int) {
 	s = 1 + msgp.StringPrefixSize + len(z.Name) + msgp.StringPrefixSize + len(z.Tenant) + msgp.StringPrefixSize + len(z.Value) + msgp.Int64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *CreateToken) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 5
+	o = append(o, 0x95)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o = msgp.AppendString(o, z.Name)
+	o = msgp.AppendString(o, z.Tenant)
+	o = msgp.AppendBool(o, z.ReadOnly)
+	o = msgp.AppendBool(o, z.NoCommands)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *CreateToken) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Name, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Name")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Tenant, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tenant")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.ReadOnly, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "ReadOnly")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.NoCommands, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "NoCommands")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *CreateToken) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(z.Name) + msgp.StringPrefixSize + len(z.Tenant) + msgp.BoolSize + msgp.BoolSize
 	return
 }
 
@@ -3779,6 +3872,54 @@ func (z *ListTasks) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z ListTokens) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 1
+	o = append(o, 0x91)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *ListTokens) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z ListTokens) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z ListWorkers) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 1
@@ -3890,8 +4031,8 @@ func (z *Memo) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Move) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 2
-	o = append(o, 0x92)
+	// array header, size 3
+	o = append(o, 0x93)
 	o, err = z.Submit.MarshalMsg(o)
 	if err != nil {
 		err = msgp.WrapError(err, "Submit")
@@ -3901,6 +4042,10 @@ func (z *Move) MarshalMsg(b []byte) (o []byte, err error) {
 	if err != nil {
 		err = msgp.WrapError(err, "Past")
 		return
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Proofs)))
+	for za0001 := range z.Proofs {
+		o = msgp.AppendString(o, z.Proofs[za0001])
 	}
 	return
 }
@@ -3930,6 +4075,27 @@ func (z *Move) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Proofs")
+			return
+		}
+		if cap(z.Proofs) >= int(zb0002) {
+			z.Proofs = (z.Proofs)[:zb0002]
+		} else {
+			z.Proofs = make([]string, zb0002)
+		}
+		for za0001 := range z.Proofs {
+			z.Proofs[za0001], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Proofs", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3944,7 +4110,10 @@ func (z *Move) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Move) Msgsize() (s int) {
-	s = 1 + z.Submit.Msgsize() + z.Past.Msgsize()
+	s = 1 + z.Submit.Msgsize() + z.Past.Msgsize() + msgp.ArrayHeaderSize
+	for za0001 := range z.Proofs {
+		s += msgp.StringPrefixSize + len(z.Proofs[za0001])
+	}
 	return
 }
 
@@ -5370,6 +5539,63 @@ func (z *RetryPlan) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z RevokeToken) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o = msgp.AppendString(o, z.ID)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *RevokeToken) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.ID, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "ID")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z RevokeToken) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.StringPrefixSize + len(z.ID)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z Role) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	o = msgp.AppendUint8(o, uint8(z))
@@ -6342,6 +6568,194 @@ func (z *TaskList) Msgsize() (s int) {
 		s += z.Tasks[za0001].Msgsize()
 	}
 	s += msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *TokenChanged) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 5
+	o = append(o, 0x95)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o, err = z.Token.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Token")
+		return
+	}
+	o = msgp.AppendString(o, z.Secret)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Missed)))
+	for za0001 := range z.Missed {
+		o = msgp.AppendString(o, z.Missed[za0001])
+	}
+	o = msgp.AppendBool(o, z.Saved)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *TokenChanged) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		bts, err = z.Token.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Token")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Secret, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Secret")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Missed")
+			return
+		}
+		if cap(z.Missed) >= int(zb0003) {
+			z.Missed = (z.Missed)[:zb0003]
+		} else {
+			z.Missed = make([]string, zb0003)
+		}
+		for za0001 := range z.Missed {
+			z.Missed[za0001], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Missed", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Saved, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Saved")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *TokenChanged) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + z.Token.Msgsize() + msgp.StringPrefixSize + len(z.Secret) + msgp.ArrayHeaderSize
+	for za0001 := range z.Missed {
+		s += msgp.StringPrefixSize + len(z.Missed[za0001])
+	}
+	s += msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *TokenList) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendUint64(o, uint64(z.Ref))
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Tokens)))
+	for za0001 := range z.Tokens {
+		o, err = z.Tokens[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Tokens", za0001)
+			return
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *TokenList) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		{
+			var zb0002 uint64
+			zb0002, bts, err = msgp.ReadUint64Bytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Ref")
+				return
+			}
+			z.Ref = Ref(zb0002)
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tokens")
+			return
+		}
+		if cap(z.Tokens) >= int(zb0003) {
+			z.Tokens = (z.Tokens)[:zb0003]
+		} else {
+			z.Tokens = make([]job.Token, zb0003)
+		}
+		for za0001 := range z.Tokens {
+			bts, err = z.Tokens[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Tokens", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *TokenList) Msgsize() (s int) {
+	s = 1 + msgp.Uint64Size + msgp.ArrayHeaderSize
+	for za0001 := range z.Tokens {
+		s += z.Tokens[za0001].Msgsize()
+	}
 	return
 }
 

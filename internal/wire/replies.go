@@ -31,6 +31,8 @@ type Done struct {
 type Accepted struct {
 	Ref
 	Job string
+	// Proof is for a tenant's token, which must show it to move the job.
+	Proof string
 }
 
 // JobStatus describes a job.

@@ -31,7 +31,8 @@ type Submit struct {
 // Move is a Submit of a job that has begun at another scheduler.
 type Move struct {
 	Submit
-	Past job.Past
+	Past   job.Past
+	Proofs []string // that came with its former ids
 }
 
 // Part carries tasks ahead of the Submit, Move or Add with its Ref, which would not fit a frame.

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from harrier import _parent
 from harrier._errors import Error
 
 
@@ -32,6 +33,8 @@ def find_token(given: str | None, tls_dir: Path | None) -> str:
         return _parse_token(given, "the argument")
     if text := os.environ.get("HARRIER_TOKEN"):
         return _parse_token(text, "HARRIER_TOKEN")
+    if inherited := _parent.token():  # the files would have the cluster's
+        return inherited
     own = _config_folder() / "harrier" / "token"
     for path in [tls_dir / "token", own] if tls_dir else [own]:
         try:

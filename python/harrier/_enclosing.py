@@ -3,6 +3,7 @@
 import json
 import os
 
+from harrier import _parent
 from harrier._errors import Error
 
 
@@ -22,4 +23,4 @@ def cluster() -> tuple[str, str] | None:
         raise Error(
             f"cannot find the LocalCluster of this call: {cause}; give addr and token", "unavailable"
         ) from cause
-    return card["addr"], card["token"]
+    return card["addr"], _parent.token() or card["token"]

@@ -104,7 +104,7 @@ func (c *Dev) run(p *command.Process, announce func(addr, pageToken string) erro
 			}
 			w, err := worker.Start(p.Stop, worker.Config{
 				Config: member, Slots: c.Slots, Lend: c.Lend, Funcs: funcs, Resources: resources, Sibling: i, Siblings: c.Workers,
-				Suspendable: h.executors.Serves, DismissIdle: h.executors.DismissIdle,
+				Suspendable: h.executors.Serves, SafeExecutors: c.SafeExecutor, DismissIdle: h.executors.DismissIdle,
 			})
 			if err != nil {
 				return err

@@ -12,7 +12,8 @@ import (
 
 // ExecutorFlags give workers functions that other programs serve.
 type ExecutorFlags struct {
-	Executor []string `sep:"none" placeholder:"NAME=COMMAND" help:"Serve the function NAME from warm processes of COMMAND, such as 'python=python -m harrier.worker'. Repeatable. The Python package's harrier command serves python by itself."`
+	Executor     []string `sep:"none" placeholder:"NAME=COMMAND" help:"Serve the function NAME from warm processes of COMMAND, such as 'python=python -m harrier.worker'. Repeatable. The Python package's harrier command serves python by itself."`
+	SafeExecutor []string `placeholder:"NAME" help:"Let tokens with --no-commands call the executor NAME, which must run only its own code. Python's does not. Repeatable."`
 	// DefaultExecutor is how the Python package offers its interpreter. Unlike a variable, a flag reaches no task.
 	DefaultExecutor string `hidden:""`
 }

@@ -72,6 +72,7 @@ func (c *Worker) Run(p *command.Process) error {
 			return err
 		}
 		config.Config, config.Suspendable, config.DismissIdle = c.config(c.Listen, h), h.executors.Serves, h.executors.DismissIdle
+		config.SafeExecutors = c.SafeExecutor
 		crowd, err := node.StartCrowd(p.Stop, config, c.Count)
 		for _, w := range crowd {
 			h.add("worker", w)

@@ -31,6 +31,7 @@ const (
 	ArchiveExpired // Number is the archive's
 	Spilled        // with Spill, whose results are in the store
 	Preceded       // the job at the place Number of those that it comes after has ended; Data says how, unless it succeeded
+	CancelledBy    // Data names the token
 )
 
 // stopCauses is how many causes a JobStopped may have: a cancel, a halt and a deadline, in that order.

@@ -79,6 +79,8 @@ func (j *keptJob) apply(at int64, e *Entry) (fits bool) {
 			return false
 		}
 		j.Spec.SetTimes(j.Spec.Times().Preceded(e.Number, string(e.Data)))
+	case CancelledBy:
+		j.Spec.Audit = j.Spec.Audit.WithCanceller(string(e.Data))
 	case Outlined:
 		j.addPack(job.Pack{First: e.Number, Data: e.Data})
 	case Tried:

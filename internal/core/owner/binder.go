@@ -167,7 +167,7 @@ func (b *binder) perSlot(g *group) int {
 
 // commonTerms is what a worker is told with each of a job's tasks.
 func (j *Job) commonTerms(lane proto.Lane) proto.Terms {
-	return proto.Terms{Lane: lane, Streamed: j.streamed, Depth: j.Spec.Depth, Shared: j.Spec.SharedBlob, Open: !j.sealed, FirstID: j.Spec.FirstID}
+	return proto.Terms{Lane: lane, Streamed: j.streamed, Depth: j.Spec.Depth, Shared: j.Spec.SharedBlob, Open: !j.sealed, FirstID: j.Spec.FirstID, Audit: j.Spec.Audit}
 }
 
 // assign grants up to limit tasks of a group, for one slot.

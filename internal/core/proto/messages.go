@@ -70,9 +70,10 @@ type Terms struct {
 	Depth     int           // of its job, in a nest of jobs that tasks have submitted
 	Expected  time.Duration // its run time, if that is known and it is not quick
 	Shared    *job.Blob
-	Open      bool   // its job takes more tasks
-	FirstID   string // of its job, if that has moved
-	JobTasks  int    // how many tasks its job has
+	Open      bool       // its job takes more tasks
+	FirstID   string     // of its job, if that has moved
+	JobTasks  int        // how many tasks its job has
+	Audit     *job.Audit // its job's
 }
 
 // Files is what a task finds in its folder, and what it gives back: its job's and its own, and what the tasks in its after returned.
@@ -239,9 +240,10 @@ type WorkerInfo struct {
 	Funcs     []string
 	Commands  bool
 	Resources job.Resources
-	Speed     float64 // a task takes its estimate over this; zero means 1
-	Cost      float64 // of a slot-second
-	Lends     bool    // if the policy does
+	Speed     float64  // a task takes its estimate over this; zero means 1
+	Cost      float64  // of a slot-second
+	Lends     bool     // if the policy does
+	RunCode   []string // those of Funcs that may run code of their caller's choosing
 }
 
 // Probe leaves a reservation, and may carry tasks for slots that are free at once.

@@ -5082,8 +5082,8 @@ func (z *TenantUsage) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Terms) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 15
-	o = append(o, 0x9f)
+	// array header, size 16
+	o = append(o, 0xdc, 0x0, 0x10)
 	o = msgp.AppendUint8(o, uint8(z.Lane))
 	o = msgp.AppendBool(o, z.Streamed)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -5115,6 +5115,15 @@ func (z *Terms) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.Open)
 	o = msgp.AppendString(o, z.FirstID)
 	o = msgp.AppendInt(o, z.JobTasks)
+	if z.Audit == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Audit.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Audit")
+			return
+		}
+	}
 	return
 }
 
@@ -5277,6 +5286,25 @@ func (z *Terms) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Audit = nil
+		} else {
+			if z.Audit == nil {
+				z.Audit = new(job.Audit)
+			}
+			bts, err = z.Audit.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Audit")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -5291,7 +5319,7 @@ func (z *Terms) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Terms) Msgsize() (s int) {
-	s = 1 + msgp.Uint8Size + msgp.BoolSize + msgp.DurationSize
+	s = 3 + msgp.Uint8Size + msgp.BoolSize + msgp.DurationSize
 	if z.Kind == nil {
 		s += msgp.NilSize
 	} else {
@@ -5304,6 +5332,11 @@ func (z *Terms) Msgsize() (s int) {
 		s += z.Shared.Msgsize()
 	}
 	s += msgp.BoolSize + msgp.StringPrefixSize + len(z.FirstID) + msgp.IntSize
+	if z.Audit == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Audit.Msgsize()
+	}
 	return
 }
 
@@ -5597,8 +5630,8 @@ func (z *Withhold) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *WorkerInfo) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 11
-	o = append(o, 0x9b)
+	// array header, size 12
+	o = append(o, 0x9c)
 	o = msgp.AppendUint64(o, uint64(z.ID))
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendString(o, z.Addr)
@@ -5621,6 +5654,10 @@ func (z *WorkerInfo) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendFloat64(o, z.Speed)
 	o = msgp.AppendFloat64(o, z.Cost)
 	o = msgp.AppendBool(o, z.Lends)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.RunCode)))
+	for za0004 := range z.RunCode {
+		o = msgp.AppendString(o, z.RunCode[za0004])
+	}
 	return
 }
 
@@ -5762,6 +5799,27 @@ func (z *WorkerInfo) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		var zb0005 uint32
+		zb0005, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "RunCode")
+			return
+		}
+		if cap(z.RunCode) >= int(zb0005) {
+			z.RunCode = (z.RunCode)[:zb0005]
+		} else {
+			z.RunCode = make([]string, zb0005)
+		}
+		for za0004 := range z.RunCode {
+			z.RunCode[za0004], bts, err = msgp.ReadStringBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "RunCode", za0004)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -5787,7 +5845,10 @@ func (z *WorkerInfo) Msgsize() (s int) {
 	for za0003 := range z.Funcs {
 		s += msgp.StringPrefixSize + len(z.Funcs[za0003])
 	}
-	s += msgp.BoolSize + z.Resources.Msgsize() + msgp.Float64Size + msgp.Float64Size + msgp.BoolSize
+	s += msgp.BoolSize + z.Resources.Msgsize() + msgp.Float64Size + msgp.Float64Size + msgp.BoolSize + msgp.ArrayHeaderSize
+	for za0004 := range z.RunCode {
+		s += msgp.StringPrefixSize + len(z.RunCode[za0004])
+	}
 	return
 }
 

@@ -84,7 +84,7 @@ func (s *Search[L]) Leaving(link L) {
 // on, since an earlier address may only be slow.
 func (s *Search[L]) Failed(err error) {
 	s.dialling--
-	if errors.Is(err, job.Unauthorized) || errors.Is(err, job.Invalid) || errors.Is(err, ErrClosed) {
+	if errors.Is(err, job.Unauthorized) || errors.Is(err, job.Forbidden) || errors.Is(err, job.Invalid) || errors.Is(err, ErrClosed) {
 		s.refusal, s.untried = cmp.Or(s.refusal, err), nil
 	} else {
 		s.failures = append(s.failures, err)

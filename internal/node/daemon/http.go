@@ -70,8 +70,16 @@ func (c *Config) stranger(header *fasthttp.RequestHeader) bool {
 }
 
 func bears(header *fasthttp.RequestHeader, secret string) bool {
-	scheme, token, _ := bytes.Cut(header.Peek("Authorization"), []byte(" "))
-	return bytes.EqualFold(scheme, []byte("Bearer")) && subtle.ConstantTimeCompare(token, []byte(secret)) == 1
+	token := bearerOf(header)
+	return token != nil && subtle.ConstantTimeCompare(token, []byte(secret)) == 1
+}
+
+// bearerOf is nil for a request with no token.
+func bearerOf(header *fasthttp.RequestHeader) []byte {
+	if scheme, token, _ := bytes.Cut(header.Peek("Authorization"), []byte(" ")); bytes.EqualFold(scheme, []byte("Bearer")) {
+		return token
+	}
+	return nil
 }
 
 // markTooLarge lets a request be refused on its header alone. The server would first wait for the
@@ -128,9 +136,9 @@ func (m *Member) route(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandler) (e
 	case api != nil && m.cfg.fromPage(&ctx.Request.Header):
 		api(ctx)
 	case !m.cfg.authorised(&ctx.Request.Header):
-		err = errNoToken
+		err = m.routeTenant(ctx, path)
 	case path == link.Path:
-		err = link.Upgrade(ctx, m.acceptLink)
+		err = link.Upgrade(ctx, func(conn net.Conn) { m.acceptLink(conn, nil) })
 	case path == link.JournalPath:
 		err = link.Upgrade(ctx, m.role.AcceptJournal)
 	case strings.HasPrefix(path, string(remote.BlobsRoute)):

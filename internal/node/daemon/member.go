@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -17,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/gossip"
+	"github.com/harrier-sched/harrier/internal/access"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
@@ -41,6 +43,8 @@ type Role struct {
 	Collect       func(m Scrape)
 	// Blobs is what the member serves to others. If it is nil, that is its cache.
 	Blobs store.Blobs
+	// AdmitTenant checks a tenant's token. If it is nil, the member takes none.
+	AdmitTenant func(secret string) (*Tenant, error)
 }
 
 // Member is a node with its place in a cluster: its ports and its gossip.
@@ -180,8 +184,13 @@ func (m *Member) vouch(id uint64) (linked bool) {
 
 // Pipe opens a link to the member from within this process, and exchanges hellos.
 func (m *Member) Pipe(greeting wire.Hello) (*link.Link, *wire.Hello, error) {
+	return m.PipeAs(nil, greeting)
+}
+
+// PipeAs is Pipe with the rights of a tenant's token.
+func (m *Member) PipeAs(pass *access.Pass, greeting wire.Hello) (*link.Link, *wire.Hello, error) {
 	near, far := link.Pipe()
-	m.Node.Go(func() { m.acceptLink(far) })
+	m.Node.Go(func() { m.acceptLink(far, pass) })
 	l := link.New(near)
 	hello, err := l.Greet(greeting)
 	if err != nil {
@@ -192,8 +201,11 @@ func (m *Member) Pipe(greeting wire.Hello) (*link.Link, *wire.Hello, error) {
 }
 
 // acceptLink serves a connection that a peer has opened.
-func (m *Member) acceptLink(conn net.Conn) {
+func (m *Member) acceptLink(conn net.Conn, pass *access.Pass) {
 	l := link.New(conn)
+	if pass != nil {
+		defer context.AfterFunc(pass.Life, func() { l.Abort(net.ErrClosed) })()
+	}
 	m.Node.Own(l, func() {
 		hello, err := l.ReadHello()
 		switch {
@@ -203,13 +215,15 @@ func (m *Member) acceptLink(conn net.Conn) {
 		case err != nil:
 			m.Node.Log.Warn("refused a link", zap.Stringer("from", conn.RemoteAddr()), zap.Error(err))
 			l.Refuse(job.Errorf(job.Invalid, "%v", err))
+		case pass != nil && hello.Role != wire.Client:
+			l.Refuse(job.Errorf(job.Forbidden, "%s is a tenant's token, which cannot join a cluster; give a daemon the cluster's own", pass.ID))
 		case hello.To != 0 && hello.To != m.Node.ID:
 			l.Refuse(job.Errorf(job.NotFound, "the daemon at %s has been restarted", m.addr))
 		case hello.Role == wire.Guest && m.Gossip.Started():
 			l.SendHello(wire.Hello{ID: m.Node.ID, Gossip: m.Gossip.Addr()})
 			_ = l.Serve(link.Watch{Timeout: guestTimeout}, func([]wire.Message) {}) // the guest hangs up
 		default:
-			m.role.Accept(&Peer{Link: l, Hello: hello})
+			m.role.Accept(&Peer{Link: l, Hello: hello, Pass: pass})
 		}
 	})
 }

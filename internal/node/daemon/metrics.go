@@ -26,7 +26,7 @@ import (
 const metricsPath = "/metrics"
 
 // errorStatuses are served from the start, since Prometheus sees no increase in a series that begins at 1.
-var errorStatuses = []int{400, 401, 404, 405, 410, 413, 422, 429, 500, 503}
+var errorStatuses = []int{400, 401, 403, 404, 405, 410, 413, 422, 429, 500, 503}
 
 // httpErrors counts the answers that were errors. All other metrics are read when Prometheus scrapes.
 type httpErrors struct {

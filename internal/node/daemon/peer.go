@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/gossip"
+	"github.com/harrier-sched/harrier/internal/access"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -28,7 +29,8 @@ const firstLinksTimeout = 2 * time.Second
 type Peer struct {
 	*link.Link
 	Hello *wire.Hello
-	dirty bool // it is in its node's outbound
+	Pass  *access.Pass // nil unless it is a client with a tenant's token
+	dirty bool         // it is in its node's outbound
 }
 
 func (p *Peer) claims() session.Peer {

@@ -29,6 +29,7 @@ type Order struct {
 // before it starts.
 type Cargo struct {
 	keeper *Keeper
+	tenant string // to whose blobs it is confined, if to any
 	// arriving has a channel for each other central, which is closed once the blobs are no longer on their way to it.
 	arriving map[string]chan struct{}
 	listed   map[job.Blob][]job.Blob // by each manifest
@@ -42,7 +43,7 @@ type Cargo struct {
 // For a durable job it also puts the blobs in the caches of most centrals, so that the next leader finds them
 // even if this one dies just after the job's commit.
 func (k *Keeper) Gather(ctx context.Context, order Order) (*Cargo, error) {
-	c := &Cargo{keeper: k, pinned: map[job.Blob]func(){}, listed: map[job.Blob][]job.Blob{}}
+	c := &Cargo{keeper: k, tenant: store.TenantOf(ctx), pinned: map[job.Blob]func(){}, listed: map[job.Blob][]job.Blob{}}
 	err := c.gather(ctx, order)
 	if err == nil && order.Durable {
 		err = c.spread(ctx)
@@ -93,6 +94,7 @@ func distinct(blobs []job.Blob) (once []job.Blob) {
 }
 
 func (c *Cargo) add(blob job.Blob, unpin func()) {
+	c.keeper.member.Cache.Grant(c.tenant, blob)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.pinned[blob] != nil {
@@ -107,7 +109,7 @@ func (c *Cargo) pin(ctx context.Context, order Order, blobs []job.Blob) error {
 	k := c.keeper
 	absent := func(blobs []job.Blob) (left []job.Blob) {
 		for _, blob := range blobs {
-			if unpin, ok := k.member.Cache.Pin(blob); ok {
+			if unpin, ok := k.member.Cache.PinFor(c.tenant, blob); ok {
 				c.add(blob, unpin)
 			} else {
 				left = append(left, blob)

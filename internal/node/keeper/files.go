@@ -165,7 +165,7 @@ func setOf(blobs []job.Blob) map[job.Blob]bool {
 }
 
 // Take puts a stream in the cache. Its size is negative if that is not known.
-func (k *Keeper) Take(r io.Reader, size int64) (job.Blob, error) {
+func (k *Keeper) Take(ctx context.Context, r io.Reader, size int64) (job.Blob, error) {
 	if !k.member.Node.Ready() {
 		return job.Blob{}, job.Errorf(job.Unavailable, "this scheduler is joining or draining; send the blob to another")
 	}
@@ -186,6 +186,7 @@ func (k *Keeper) Take(r io.Reader, size int64) (job.Blob, error) {
 	}
 	blob, unpin, err := w.Commit()
 	if err == nil {
+		k.member.Cache.Grant(store.TenantOf(ctx), blob)
 		unpin()
 	}
 	return blob, err

@@ -25,6 +25,8 @@ type Reader struct {
 	inside    bool // it is in this daemon, and stops with it
 	followers map[wire.Ref]*follower
 	fetching  []wire.Ref // readings that have had their last result, and not yet its stored output
+	// unacked has, for a tenant's token, the number of the last chunk of each attempt that it has yet to acknowledge.
+	unacked map[chunkSource]int
 }
 
 // NewReader makes the reader at the end of a link.
@@ -143,7 +145,7 @@ func (f *Feed) Release(now proto.Time, reader *Reader, ref wire.Ref) {
 	if to := reader.followers[ref]; to != nil {
 		f.unfollow(to)
 		if to.Attached {
-			f.abandon(now, to.record)
+			f.abandon(now, to.record, reader.peer.Pass.By())
 		}
 	}
 }
@@ -157,8 +159,8 @@ func (f *Feed) ReleaseAll(now proto.Time, reader *Reader) {
 	}
 }
 
-func (f *Feed) abandon(now proto.Time, r *Record) {
-	f.core.Cancel(now, r.job, f.out)
+func (f *Feed) abandon(now proto.Time, r *Record, by string) {
+	f.core.CancelFor(now, r.job, by, f.out)
 	f.core.Seal(now, r.job, f.out)
 }
 

@@ -67,5 +67,5 @@ func (f *Feed) giveUp(now proto.Time, r *Record) {
 	f.TellTries(r, r.job.Unended([]job.State{job.Running}, 0, r.job.Counts.Total)...)
 	f.store.lose(r)
 	f.dismiss(r, r.lost)
-	f.abandon(now, r)
+	f.abandon(now, r, job.ByCluster)
 }

@@ -3,6 +3,7 @@ package results
 import (
 	"slices"
 
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -32,5 +33,29 @@ func (f *Feed) OnChunk(worker *daemon.Peer, chunk *wire.Chunk) {
 
 func (f *Feed) passOn(to *follower, chunk *wire.Chunk) {
 	chunk.Ref = to.Ref
+	if reader := to.reader; reader.peer.Pass != nil {
+		if reader.unacked == nil {
+			reader.unacked = map[chunkSource]int{}
+		}
+		source := chunkSource{chunk.Ack.Worker, chunk.Ack.Token}
+		reader.unacked[source] = max(reader.unacked[source], chunk.Ack.Number)
+	}
 	f.node.SendBulk(to.reader.peer, chunk)
+}
+
+// chunkSource is an attempt as its worker numbers it.
+type chunkSource struct {
+	worker proto.NodeID
+	token  uint64
+}
+
+// TakeAck reports whether a reader with a tenant's token was sent the chunk that it acknowledges.
+// Otherwise it could have a worker drop the output of another tenant.
+func (r *Reader) TakeAck(ack *wire.ChunkAck) bool {
+	source := chunkSource{ack.Worker, ack.Token}
+	last, sent := r.unacked[source]
+	if ack.Number >= last {
+		delete(r.unacked, source)
+	}
+	return sent
 }

@@ -51,7 +51,14 @@ func NewStore(node *daemon.Node, owner *core.Scheduler, keeper *keeper.Keeper, r
 }
 
 // KeyOf is what makes a second submission of a job the same job, if anything does.
-func KeyOf(spec *job.Spec) string { return cmp.Or(spec.Key, spec.Nonce) }
+// The tokens of each tenant have keys of their own, so that they can neither find nor take those of others.
+func KeyOf(spec *job.Spec) string {
+	key := cmp.Or(spec.Key, spec.Nonce)
+	if key != "" && spec.Audit.Confined() {
+		return spec.TenantName() + "\x00" + key
+	}
+	return key
+}
 
 // ID names a job across the cluster.
 func (st *Store) ID(r *Record) string { return st.prefix.ID(r.job.ID) }
@@ -96,6 +103,7 @@ func (st *Store) Status(now proto.Time, r *Record) job.Status {
 		Durable: j.Spec.Durable, Tenant: cmp.Or(j.Spec.Tenant, job.DefaultTenant), Forecast: st.core.Forecast(now, j),
 		Command: j.Spec.Command, Suspended: j.Pauses(job.Suspended), Awaiting: j.Pauses(job.Awaiting), Hold: j.Hold(now),
 	}
+	j.Spec.Audit.Describe(&status)
 	st.linkOrigin(&status, j.Spec.Origin)
 	st.linkRetry(&status, j.ID)
 	return status

@@ -149,7 +149,7 @@ func (b *blobs) relay(ctx context.Context, o *owner, number proto.JobID, id job.
 		case at.Later || at.Source.Blob != blob:
 			return nil, job.Errorf(job.NotFound, "the value %.100q is being made again, or has been; find it anew", id.Name)
 		}
-		r, err = b.at(at.Source).Get(ctx, "", blob, offset)
+		r, err = b.at(at.Source).Get(store.AsTenant(ctx, ""), "", blob, offset) // the job's owner has vouched for it
 		if err == nil || ctx.Err() != nil {
 			return r, err
 		}

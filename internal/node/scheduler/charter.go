@@ -27,6 +27,7 @@ func (s *Scheduler) newCharter() *charter.Replica {
 			s.Member.Gossip.PublishBytes(daemon.CharterKey, binary.BigEndian.AppendUint64(nil, digest))
 		},
 	})
+	replica.Watch(s.reception.onCharter)
 	replica.Watch(func(*charter.Record) {
 		s.Node.Step(func(now proto.Time) {
 			if s.own.cluster.joined() { // or else it will read the charter as it enters

@@ -95,8 +95,8 @@ func (cs *clients) referParked(heir string) {
 }
 
 // accept queues the acceptance of a job whose submitter reads its results.
-func (cs *clients) accept(c call, j *core.Job, id string) {
-	cs.node.SendLazily(c.client.peer, &wire.Accepted{Ref: c.ref, Job: id})
+func (cs *clients) accept(c call, j *core.Job, reply *wire.Accepted) {
+	cs.node.SendLazily(c.client.peer, reply)
 	cs.accepted = append(cs.accepted, acceptance{c.client.peer, j})
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/harrier-sched/harrier/internal/access"
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/core/central"
 	"github.com/harrier-sched/harrier/internal/job"
@@ -34,8 +35,8 @@ type Config struct {
 	// DataDir makes a central a peer of the journal of durable jobs, which has CentralPeers: 1 if zero.
 	DataDir      string
 	CentralPeers int
-	// API serves the HTTP routes that the daemon does not serve itself.
-	API func(*client.Client, *keeper.Keeper) fasthttp.RequestHandler
+	// API serves the HTTP routes that the daemon does not serve itself. What it returns makes the handler of one token.
+	API func(*keeper.Keeper) func(*client.Client, *access.Pass) fasthttp.RequestHandler
 }
 
 func (c *Config) retention(durable bool) time.Duration {

@@ -169,9 +169,9 @@ func (in *intake) accept(now proto.Time, sub submission, rec *results.Record) wi
 		}, rec)
 	}
 	if sub.Unread || sub.Spec.Durable {
-		return &wire.Accepted{Job: in.store.ID(rec)}
+		return in.accepted(sub, rec)
 	}
-	in.clients.accept(sub.call, rec.Job(), in.store.ID(rec))
+	in.clients.accept(sub.call, rec.Job(), in.accepted(sub, rec))
 	return nil
 }
 
@@ -227,7 +227,7 @@ func (in *intake) acceptAgain(now proto.Time, sub submission, first *results.Rec
 			return failed(err)
 		}
 	}
-	return &wire.Accepted{Job: in.store.ID(first)}
+	return in.accepted(sub, first)
 }
 
 func (in *intake) admit(sub submission, weight int) *job.Error {
@@ -247,7 +247,7 @@ func (in *intake) admit(sub submission, weight int) *job.Error {
 	case in.blobs.outputs.member.Store.NearlyFull() && sub.needsStore():
 		return in.blobs.outputs.nearlyFull()
 	}
-	err := cmp.Or(spec.Validate(), checkPrecursors(spec), job.ValidateTasks(0, sub.Tasks), in.archiver.Refusal())
+	err := cmp.Or(spec.Validate(), checkPrecursors(spec), job.ValidateTasks(0, sub.Tasks), in.checkFunctions(spec, 0, sub.Tasks), in.archiver.Refusal())
 	if err == nil && sub.past != nil {
 		err = sub.past.Validate(len(sub.Tasks))
 	}
@@ -296,7 +296,7 @@ func moveOf(sub submission) *core.Move {
 // add returns nil if the tasks' files must be gathered first. Then the call is answered with what again returns.
 func (in *intake) add(now proto.Time, c call, rec *results.Record, tasks []job.Task, again func(proto.Time) wire.Reply) wire.Reply {
 	j, loaded := rec.Job(), c.isLoaded()
-	if err := job.ValidateTasks(j.Counts.Total, tasks); err != nil {
+	if err := cmp.Or(checkAdder(c.client.peer.Pass, &j.Spec), job.ValidateTasks(j.Counts.Total, tasks), in.checkFunctions(&j.Spec, j.Counts.Total, tasks)); err != nil {
 		return failed(err)
 	}
 	if !loaded && (sends(tasks) || returns(&j.Spec, tasks)) {

@@ -67,6 +67,7 @@ func (s *Scheduler) reportStats(now proto.Time, seconds int) wire.Reply {
 }
 
 func (s *Scheduler) read() (r figures) {
+	inner := 1 + s.reception.clients() // the HTTP API has one for each token
 	s.Node.Step(func(now proto.Time) {
 		s.eachOwner(now, func(_ proto.Time, o *owner) {
 			r.add(&o.tally.eventCounts)
@@ -87,7 +88,7 @@ func (s *Scheduler) read() (r figures) {
 				}
 			}
 		}
-		r.clients = max(0, len(s.own.clients.links)-1) // one is the HTTP API's
+		r.clients = max(0, len(s.own.clients.links)-inner)
 		r.cutoff, r.central = s.own.core.Cutoff(), s.own.links.central == s.Node.ID
 	})
 	return r

@@ -51,10 +51,12 @@ type ending struct {
 }
 
 // verdict is why a job must not run after its precursor's ending, or empty if it may.
-func verdict(_ *job.Spec, e ending) string {
+func verdict(follower *job.Spec, e ending) string {
 	switch {
 	case e.err != nil:
 		return fmt.Sprintf("it comes after job %s, whose end is unknown: %v", e.of.id, e.err)
+	case follower.Audit.Confined() && e.status.Tenant != follower.TenantName():
+		return foreignPrecursor(follower, e.of.id)
 	case e.status.State == job.Succeeded:
 		return ""
 	case e.status.State == job.Failed:
@@ -63,6 +65,10 @@ func verdict(_ *job.Spec, e ending) string {
 		return fmt.Sprintf("it comes after job %s, which never ran, since a job before it did not succeed", e.of.id)
 	}
 	return fmt.Sprintf("it comes after job %s, which was cancelled", e.of.id)
+}
+
+func foreignPrecursor(follower *job.Spec, id string) string {
+	return fmt.Sprintf("it comes after job %s, and the tenant %s has no such job", id, follower.TenantName())
 }
 
 // checkPrecursors refuses what is no job's id.
@@ -147,6 +153,11 @@ func (ps *precursors) follow(now proto.Time, j *core.Job) {
 		ownerID, number, _ := wire.ParseJobID(id)
 		if ownerID == ps.owner.node.ID && number >= j.ID { // or else jobs could wait for each other
 			ps.tell(now, j, place, fmt.Sprintf("it comes after job %s, and there was no such job before it", id))
+			continue
+		}
+		// Another owner says whose its job is only once that has ended.
+		if rec, _ := ps.owner.find(id); rec != nil && j.Spec.Audit.Confined() && rec.Job().Spec.TenantName() != j.Spec.TenantName() {
+			ps.tell(now, j, place, foreignPrecursor(&j.Spec, id))
 			continue
 		}
 		if ps.awaited[id] == nil {

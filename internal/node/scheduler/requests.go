@@ -11,20 +11,27 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/harrier-sched/harrier/gossip"
+	"github.com/harrier-sched/harrier/internal/access"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/node/results"
+	"github.com/harrier-sched/harrier/internal/store"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // serveClient answers a client's hello, and serves its link. That has no timeout, so a client that
 // is suspended keeps its jobs.
 func (o *owner) serveClient(p *daemon.Peer) {
-	p.SendHello(o.links.greeting(0))
+	greeting := o.links.greeting(0)
 	life, end := context.WithCancel(o.node.Life)
 	defer end()
+	if p.Pass != nil {
+		greeting = wire.Hello{Role: greeting.Role, ID: greeting.ID, MaxOutput: greeting.MaxOutput} // the settings name other tenants
+		life = store.AsTenant(life, p.Pass.Tenant)                                                 // its jobs' blobs are gathered with that
+	}
+	p.SendHello(greeting)
 	c := &clientLink{node: o.node, peer: p, life: life, reader: results.NewReader(p, p.Hello.Host == o.node.ID)}
 	o.node.Step(func(proto.Time) { o.clients.add(c) })
 	defer o.node.Step(func(now proto.Time) {
@@ -43,7 +50,11 @@ func (o *owner) serveClient(p *daemon.Peer) {
 	cause := p.Serve(link.Watch{}, func(messages []wire.Message) {
 		o.node.Step(func(now proto.Time) {
 			for _, m := range messages {
-				o.fromClient(now, c, m)
+				if p.Pass == nil {
+					o.fromClient(now, c, m)
+				} else {
+					o.fromTenant(now, c, m)
+				}
 			}
 		})
 	})
@@ -116,7 +127,7 @@ func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Rep
 	case *wire.Enquire:
 		return o.census.enquire(c, m)
 	case *wire.Follow: // the tasks that an open job's caller adds next need workers
-		if rec, _ := o.find(m.Job()); rec != nil && rec.AwaitsCaller() && o.wakesFor(c, request) {
+		if rec, _ := o.findFor(c.client, m.Job()); rec != nil && rec.AwaitsCaller() && o.wakesFor(c, request) {
 			return nil
 		}
 	case *wire.Retry:
@@ -137,7 +148,7 @@ func (o *owner) onRequest(now proto.Time, c call, request wire.Request) wire.Rep
 	if !ok {
 		return o.host.daemonRequest(now, c, request)
 	}
-	rec, elsewhere := o.find(about.Job())
+	rec, elsewhere := o.findFor(c.client, about.Job())
 	if rec == nil {
 		return elsewhere
 	}
@@ -168,11 +179,11 @@ func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, reques
 		return o.endings.await(now, c, rec)
 	case *wire.Cancel:
 		o.feed.TellMovers(rec, job.Memo{Cancelled: true})
-		o.core.Cancel(now, rec.Job(), &o.out)
+		o.core.CancelFor(now, rec.Job(), c.client.peer.Pass.By(), &o.out)
 		return &wire.JobStatus{Status: status()}
 	case *wire.CancelTask:
 		o.feed.TellMovers(rec, job.Memo{CancelledTasks: []int{m.Index}})
-		if err := o.core.CancelTask(now, rec.Job(), m.Index, &o.out); err != nil {
+		if err := o.core.CancelTaskFor(now, rec.Job(), m.Index, c.client.peer.Pass.By(), &o.out); err != nil {
 			return failed(err)
 		}
 		return &wire.JobStatus{Status: status()}
@@ -201,12 +212,19 @@ func (o *owner) isAsked(request wire.Request) bool {
 }
 
 // find returns a job of this owner, or else a reply that says where it is or why it is not.
-func (o *owner) find(id string) (*results.Record, wire.Reply) {
+func (o *owner) find(id string) (*results.Record, wire.Reply) { return o.findAs(nil, id) }
+
+// findFor is find for a client, to which the jobs of other tenants than its token's do not exist.
+func (o *owner) findFor(c *clientLink, id string) (*results.Record, wire.Reply) {
+	return o.findAs(c.peer.Pass, id)
+}
+
+func (o *owner) findAs(pass *access.Pass, id string) (*results.Record, wire.Reply) {
 	ownerID, number, ok := wire.ParseJobID(id)
 	switch rec, mine := o.store.Get(number), ownerID == o.node.ID; {
 	case !ok:
 		return nil, failed(job.Errorf(job.NotFound, "%.100q is not a job's id; use the id that submitting returned", id))
-	case mine && rec == nil, !mine && o.cluster.notices.hasExpired(ownerID):
+	case mine && (rec == nil || !pass.Reaches(&rec.Job().Spec)), !mine && o.cluster.notices.hasExpired(ownerID):
 		return nil, failed(job.Errorf(job.NotFound, "there is no job %s; one that has ended is kept for at most %s, unless it sets retain", id, inDays(o.store.Retain())))
 	case mine && rec.Lost() != nil:
 		return nil, failed(rec.Lost())

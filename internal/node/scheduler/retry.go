@@ -33,6 +33,7 @@ func (o *owner) retry(now proto.Time, c call, rec *results.Record, m *wire.Retry
 		return failed(job.Errorf(job.Invalid, "%s has not ended; wait for it, or cancel it", nameInChain(&status)))
 	}
 	again := &wire.Submit{Spec: specToRetry(rec, m.Nonce), Unread: true, KeyIsFree: true}
+	again.Spec.Audit = auditOfRetry(c.client.peer.Pass, j.Spec.Audit)
 	setbacks, origin, number, site := j.Setbacks, j.Spec.Origin, uint64(j.ID), o.intake.siteToKeep(rec) // an ended job adds no setback
 	o.node.Go(func() {
 		left, err := setbacks.Remainder(origin != nil)

@@ -30,16 +30,17 @@ type Scheduler struct {
 	Member *daemon.Member
 	Node   *daemon.Node // the member's, and that of the ordinary owner
 
-	cfg      Config
-	client   *client.Client
-	journal  *journalPeer
-	keeper   *keeper.Keeper
-	outputs  *outputs
-	blobs    *blobs
-	heir     *heir
-	bequest  *bequest
-	notifier *notifier
-	charter  *charter.Replica
+	cfg       Config
+	client    *client.Client
+	journal   *journalPeer
+	keeper    *keeper.Keeper
+	outputs   *outputs
+	blobs     *blobs
+	heir      *heir
+	bequest   *bequest
+	notifier  *notifier
+	reception *reception
+	charter   *charter.Replica
 
 	// These need the lock.
 	settings   wire.Settings   // the founding record
@@ -57,7 +58,8 @@ func Start(ctx context.Context, cfg Config) (*Scheduler, error) {
 	}
 	var api fasthttp.RequestHandler
 	if cfg.API != nil {
-		api = cfg.API(s.client, s.keeper)
+		s.reception.api = cfg.API(s.keeper)
+		api = s.reception.api(s.client, nil)
 	}
 	err = s.Member.Listen(gossip.Member{Central: cfg.Central}, api)
 	if err == nil { // before joining, so that the others hear of the peer at once
@@ -128,9 +130,10 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 		cfg.StoreDir = filepath.Join(cfg.DataDir, storeInDataDir)
 	}
 	s := &Scheduler{cfg: cfg, blobs: &blobs{}}
+	s.reception = newReception(s)
 	s.Member, err = daemon.NewMember(cfg.Config, daemon.Role{
 		Kind: gossip.Scheduler, Accept: s.accept, OnMembers: s.onMembers, OnValue: s.onValue, Collect: s.collect, Blobs: s.blobs,
-		AcceptJournal: func(conn net.Conn) { s.journal.accept(conn) },
+		AcceptJournal: func(conn net.Conn) { s.journal.accept(conn) }, AdmitTenant: s.reception.admit,
 	})
 	if err != nil {
 		return nil, err
@@ -234,6 +237,15 @@ func (s *Scheduler) onRequest(now proto.Time, c call, request wire.Request) wire
 		return s.reportStats(now, m.Seconds)
 	case *wire.ListPeers:
 		return s.journal.listPeers()
+	case *wire.CreateToken:
+		s.createToken(c, m)
+		return nil
+	case *wire.RevokeToken:
+		s.revokeToken(c, m)
+		return nil
+	case *wire.ListTokens:
+		s.listTokens(c)
+		return nil
 	case *wire.Inherit:
 		return s.heir.onInherit(c, m)
 	case *wire.Trade:

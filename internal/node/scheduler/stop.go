@@ -89,7 +89,10 @@ func (s *Scheduler) giveUpAll() {
 func (s *Scheduler) Close() {
 	s.journal.close()
 	// HTTP callers who wait for another scheduler's job are told so, before the port hangs up on them.
-	closeClient := func() { _ = s.client.Close() } // it never fails
+	closeClient := func() {
+		_ = s.client.Close() // it never fails
+		s.reception.close()
+	}
 	defer time.AfterFunc(daemon.HTTPWait, closeClient).Stop()
 	s.Member.Stop()
 	closeClient()

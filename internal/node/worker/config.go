@@ -27,6 +27,8 @@ type Config struct {
 	Suspendable func(function string) bool
 	// DismissIdle, if set, ends the idle processes of those that hold at least so many bytes, and reports whether there were any.
 	DismissIdle func(atLeast int64) bool
+	// SafeExecutors are those of them that run only their own code, so that a job which is barred from commands may call them.
+	SafeExecutors []string
 	// Setup runs before the worker takes a task, and its teardown, if any, after the last.
 	Setup func(ctx context.Context, worker string) (state any, teardown func(), err error)
 	// Resources replace and add to those that are detected. Memory is in bytes, and 0 removes one.
@@ -55,6 +57,13 @@ func (c *Config) offer() (proto.WorkerInfo, error) {
 	if problem := job.CheckWorker(info.Speed, info.Cost); problem != "" {
 		return info, job.Errorf(job.Invalid, "%s", problem)
 	}
+	isExecutor := func(name string) bool { return c.inProcess(&job.Task{Func: name}) }
+	for _, name := range c.SafeExecutors {
+		if !isExecutor(name) {
+			return info, job.Errorf(job.Invalid, "safe-executor: there is no executor named %.100q; give the NAME of an --executor", name)
+		}
+	}
+	info.RunCode = slices.DeleteFunc(slices.Clone(info.Funcs), func(name string) bool { return !isExecutor(name) || slices.Contains(c.SafeExecutors, name) })
 	return info, checkLabels(c.Labels)
 }
 

@@ -19,7 +19,8 @@ type runner struct {
 	core      *core.Worker
 	out       *core.Outbox
 	funcs     map[string]Func
-	commands  bool // whether it runs any
+	commands  bool     // whether it runs any
+	runCode   []string // as in proto.WorkerInfo
 	processes *proc.Runner
 	desk      *nest.Desk // nil in a local cluster, whose commands cannot submit to it
 	line      *line
@@ -30,6 +31,9 @@ type runner struct {
 
 // run returns an error, and no outcome, if the attempt has not begun because the worker lacks something.
 func (r *runner) run(t work) (proto.Outcome, error) {
+	if t.Audit.BarsCommands() && (t.Task.Command != nil || slices.Contains(r.runCode, t.Task.Func)) {
+		return failure(job.FaultPermanent, t.Task.WhyBarred()), nil
+	}
 	if t.Task.Command != nil && r.commands {
 		if shortage := r.line.reason.Load(); shortage != nil {
 			return proto.Outcome{}, shortage // those that wait already go first

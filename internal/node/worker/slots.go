@@ -98,8 +98,8 @@ func (ss *slots) start(a *core.Attempt) {
 	s.ctx, s.attempt, s.waits, s.stalls, s.suspensions = s.newContext(a), a, 0, 0, 0
 	s.ctx.slots, s.ctx.slot = ss, s
 	holds := ss.holdingFor(s, a)
-	if holds != nil || s.leased != nil || a.Shared != nil || a.Files != nil || a.Tenant() != job.DefaultTenant || a.Opportunistic() || a.Depth > 0 || a.FirstID != "" {
-		s.ctx.extras = &extras{tenant: a.Tenant(), opportunistic: a.Opportunistic(), depth: a.Depth, holds: holds, leased: s.leased, firstID: a.FirstID}
+	if holds != nil || s.leased != nil || a.Shared != nil || a.Files != nil || a.Tenant() != job.DefaultTenant || a.Opportunistic() || a.Depth > 0 || a.FirstID != "" || a.Audit != nil {
+		s.ctx.extras = &extras{tenant: a.Tenant(), opportunistic: a.Opportunistic(), depth: a.Depth, holds: holds, leased: s.leased, firstID: a.FirstID, audit: a.Audit}
 		if a.Shared != nil {
 			s.ctx.shared = ss.supplies.shared.use(a)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/harrier-sched/harrier/internal/access"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
@@ -135,10 +136,15 @@ func (s *supplies) collect(t work, v *taskValues, outcome *proto.Outcome) (err e
 		err = s.returns.send(t, &made)
 	}
 	if made.Files != nil || len(made.Values) > 0 {
+		if t.Audit.Confined() {
+			made.Proof = s.key().ProofOfMade(t.ctx.tenant, &made, &t.Task)
+		}
 		outcome.Made = new(made)
 	}
 	return err
 }
+
+func (s *supplies) key() access.Key { return access.Key(s.member.Credentials().Token) }
 
 // release takes back an attempt's folder and its copy of the shared data.
 func (s *supplies) release(t work) {

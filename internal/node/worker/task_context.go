@@ -118,6 +118,7 @@ type extras struct {
 	leased        *LeasedSlot
 	holds         *holding
 	firstID       string
+	audit         *job.Audit
 	shared        *shared
 	// These are set before the attempt runs.
 	sharedCopy *sharedCopy

@@ -19,6 +19,10 @@ func (p parent) Heritage() nest.Heritage {
 	if p.tenant != job.DefaultTenant {
 		h.Tenant = p.tenant
 	}
+	if a := p.audit; a.Confined() {
+		h.Audit = &job.Audit{SubmittedBy: a.ActsAs, ActsAs: a.ActsAs, NoCommands: a.NoCommands}
+		h.Token = p.slots.supplies.key().TaskToken(a.ActsAs)
+	}
 	return h
 }
 

@@ -121,7 +121,7 @@ func (w *Worker) assemble(cfg Config, inv *inventory, state any) {
 	w.cluster = &cluster{node: node, core: w.core, out: out, board: board}
 	w.thief = &thief{member: w.Member, core: w.core, out: out, cluster: w.cluster, victims: map[proto.NodeID]*daemon.Peer{}}
 	w.slots = &slots{node: node, core: w.core, out: out, inventory: inv, supplies: w.supplies, tally: &w.tally, state: state, runner: &runner{
-		node: node, core: w.core, out: out, funcs: cfg.Funcs, commands: w.info.Commands, line: newLine(node), tally: &w.tally,
+		node: node, core: w.core, out: out, funcs: cfg.Funcs, commands: w.info.Commands, runCode: w.info.RunCode, line: newLine(node), tally: &w.tally,
 		chunkers: w.chunkers, uploads: w.uploads, processes: proc.NewRunner(proc.Config{Env: inv.environment(cfg.InheritGPUs)}),
 	}}
 	w.memory = &memoryWatch{watcher: &machineMemory, node: node, core: w.core, out: out, slots: w.slots, dismissIdle: cfg.DismissIdle}

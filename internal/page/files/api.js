@@ -28,3 +28,13 @@ export async function send(method, path, query = {}, {headers, signal = AbortSig
 export const call = async (method, path, query) => (await send(method, path, query)).json();
 
 export const get = (...request) => call('GET', ...request);
+
+let identified = null; // {secret, holder}
+
+// identify asks once what the token may do.
+export async function identify() {
+  const secret = token();
+  if (identified?.secret !== secret) identified = {secret, holder: await get('token')};
+}
+
+export const holder = () => identified?.secret === token() ? identified.holder : {};

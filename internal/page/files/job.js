@@ -5,7 +5,7 @@ import {call, get, jobPath} from './api.js';
 import {h} from './dom.js';
 import {clock, count, duration, plural, withSizes, words} from './format.js';
 import {followTask, loadTask, taskCard} from './output.js';
-import {button, card, facts, failures, hasEnded, jobBadge, jobLabel, legend, progress, remaining, taskStates} from './parts.js';
+import {card, changeButton, facts, failures, hasEnded, jobBadge, jobLabel, legend, progress, remaining, taskStates} from './parts.js';
 import {go, linkTo, linkWith} from './place.js';
 import {loadTasks, taskLink, taskList, taskPager} from './tasks.js';
 import {timeline} from './timeline.js';
@@ -39,7 +39,7 @@ function summary(job) {
   const jobLink = id => h('a', {href: linkTo({job: id})}, h('code', id));
   return h('section.card.summary', {id: 'job'},
     h('header', h('h1', jobLabel(job)), jobBadge(job), h('div.controls',
-      hasEnded(job) ? canRetry && button('Retry failed tasks', () => retry(job), {id: 'retry'}) : button('Cancel job', cancel, {id: 'cancel', class: 'danger'}))),
+      hasEnded(job) ? canRetry && changeButton('Retry failed tasks', () => retry(job), {id: 'retry'}) : changeButton('Cancel job', cancel, {id: 'cancel', class: 'danger'}))),
     progress(counts),
     legend(taskStates.filter(state => counts[state] > 0).map(state => [state, words(state), count(counts[state])])),
     facts([
@@ -53,6 +53,8 @@ function summary(job) {
       ['Tenant', job.tenant],
       ['Scheduler', `${job.scheduler}${job.durable ? ' (durable)' : ''}`],
       ['Submitted', clock(job.submitted)],
+      ['Submitted by', job.submitted_by],
+      job.cancelled_by && ['Cancelled by', job.cancelled_by],
       ['Elapsed', duration(job.elapsed_ms)],
       !hasEnded(job) && ['Forecast', forecast ? `ends in ${duration(remaining(job))} ± ${duration(forecast.margin_ms)}, at ${clock(forecast.finish)}` : 'none yet'],
       forecast?.deadline_chance < 1 && ['Chance of meeting its deadline', `${Math.floor(100 * forecast.deadline_chance)}%`],

@@ -4,7 +4,7 @@ import {act} from './actions.js';
 import {call, get, jobPath} from './api.js';
 import {h, redraw} from './dom.js';
 import {clock, count, duration, plural} from './format.js';
-import {button, card, choices, failures, jobBadge, jobLabel, progress, remaining, stepTo, table} from './parts.js';
+import {button, card, changeButton, choices, failures, jobBadge, jobLabel, progress, remaining, stepTo, table} from './parts.js';
 import {go, linkTo, linkWith} from './place.js';
 
 const jobsPerPage = 10, largestPage = 1000;
@@ -58,7 +58,7 @@ function searchForm(place, searching) {
 
 function cancelButton(listed, {name, tenant}, searching) {
   const chosen = listed.filter(({id}) => ticked.has(id));
-  const offer = (label, find) => button(label, () => cancelJobs(find), {id: 'cancel-jobs', class: 'danger'});
+  const offer = (label, find) => changeButton(label, () => cancelJobs(find), {id: 'cancel-jobs', class: 'danger'});
   if (chosen.length > 0) return offer(`Cancel ${plural(chosen.length, 'job')}`, () => chosen);
   return searching && listed.length > 0 && offer('Cancel all that match', () => allUnfinished({name, tenant}));
 }

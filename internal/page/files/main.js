@@ -1,6 +1,6 @@
 // Signs in, and keeps the present view fresh.
 
-import {Refusal} from './api.js';
+import {Refusal, holder, identify} from './api.js';
 import {h, show} from './dom.js';
 import {clock} from './format.js';
 import * as job from './job.js';
@@ -31,7 +31,7 @@ async function refresh() {
   const mine = ++turn, started = performance.now(), here = place(), view = here.job ? job : overview;
   if (!hasToken()) return draw();
   const moved = shown !== null && shown.place.job !== here.job, formerTask = shown?.place.task;
-  const outcome = await view.load(here, moved ? null : shown?.data).then(data => ({data}), error => ({error}));
+  const outcome = await identify().then(() => view.load(here, moved ? null : shown?.data)).then(data => ({data}), error => ({error}));
   if (mine !== turn) return;
   failure = outcome.error ?? null;
   if (failure?.code === 'unauthorized') return restart(dropRefusedToken() ? expiredLink : 'The scheduler refused that token.');
@@ -88,7 +88,9 @@ function controls() {
     draw();
     refresh();
   };
-  return h('div.controls', h('span.badge', {id: 'status', class: kind}, status),
+  const {id, tenant, read_only: readOnly} = holder();
+  return h('div.controls', Boolean(tenant) && h('span.note', {id: 'who', title: id}, readOnly ? `${tenant}, read only` : tenant),
+    h('span.badge', {id: 'status', class: kind}, status),
     button(paused ? 'Resume' : 'Pause', togglePause, {id: 'pause'}), button('Sign out', signOut, {id: 'sign-out'}));
 }
 
@@ -110,7 +112,7 @@ function signInForm() {
   return h('form.card.sign-in', {onsubmit},
     h('h1', 'Sign in'),
     h('p.note', h('code', 'harrier token'), ' prints the token on the scheduler’s host. It is kept until you close the page’s last tab.'),
-    h('label', {for: 'token'}, 'The cluster’s token'),
+    h('label', {for: 'token'}, 'The cluster’s token, or a tenant’s'),
     h('input', {id: 'token', type: 'password', required: true, autocomplete: 'off'}),
     refusal && h('p.error', {role: 'alert'}, refusal),
     h('button.primary', 'Sign in'));

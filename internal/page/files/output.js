@@ -5,7 +5,7 @@ import {Refusal, call, get, jobPath} from './api.js';
 import {h} from './dom.js';
 import {count, duration, size} from './format.js';
 import {pane} from './pane.js';
-import {badge, button, card, facts, failedStates, hasEnded, stepTo} from './parts.js';
+import {badge, card, changeButton, facts, failedStates, hasEnded, stepTo} from './parts.js';
 import {numberBelow} from './place.js';
 import {Stream} from './stream.js';
 import {whatRuns} from './tasks.js';
@@ -40,7 +40,7 @@ export function taskCard(task) {
   const {result} = task, ran = result?.attempt > 0;
   const cancel = () => act('Cancel the task', async ask =>
     await ask(`Cancel task ${task.index}?${task.has_dependants ? ' Those that come after it are skipped.' : ''}`) && call('DELETE', task.path));
-  return card('task', `Task ${task.index}`, [badge(task.state), !hasEnded(task) && button('Cancel task', cancel, {id: 'cancel-task', class: 'danger'})],
+  return card('task', `Task ${task.index}`, [badge(task.state), !hasEnded(task) && changeButton('Cancel task', cancel, {id: 'cancel-task', class: 'danger'})],
     h('p.command', h('code', whatRuns(task))),
     facts([
       task.id && ['Id', task.id],

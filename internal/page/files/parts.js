@@ -1,5 +1,6 @@
 // Small pieces that several views share.
 
+import {holder} from './api.js';
 import {h} from './dom.js';
 import {count, percent, words} from './format.js';
 import {go, linkWith} from './place.js';
@@ -19,6 +20,9 @@ export const facts = pairs =>
 // button is never truly disabled, since that would drop the keyboard's focus.
 export const button = (label, action, attributes = {}) =>
   h('button', {type: 'button', 'aria-disabled': !action && 'true', onclick: action || null, ...attributes}, label);
+
+// changeButton is greyed out for a token that is read only.
+export const changeButton = (label, action, attributes) => button(label, !holder().read_only && action, attributes);
 
 // stepTo is a button that changes the place, or is greyed out if there are no changes.
 export const stepTo = (label, changes, attributes) => button(label, changes && (() => go(linkWith(changes))), attributes);

@@ -21,13 +21,17 @@ func (c *Client) BlobsAt(addr string) store.Blobs { return blobsAt{peer{c, addr,
 
 type blobsAt struct{ peer peer }
 
-func pathOf(jobID string, blob job.Blob) string {
-	return fmt.Sprintf("%s?size=%d&job=%s", blob.Ref, blob.Size, url.QueryEscape(jobID))
+func pathOf(ctx context.Context, jobID string, blob job.Blob) string {
+	return fmt.Sprintf("%s?size=%d&%s", blob.Ref, blob.Size, scopeOf(ctx, jobID))
+}
+
+func scopeOf(ctx context.Context, jobID string) string {
+	return "job=" + url.QueryEscape(jobID) + "&tenant=" + url.QueryEscape(store.TenantOf(ctx))
 }
 
 func (b blobsAt) Lacks(ctx context.Context, jobID string, blobs []job.Blob) (lacking []job.Blob, err error) {
 	for some := range slices.Chunk(blobs, maxAsked) {
-		answer, _, err := b.peer.call(ctx, http.MethodPost, "?job="+url.QueryEscape(jobID), encodeBlobs(some), 0)
+		answer, _, err := b.peer.call(ctx, http.MethodPost, "?"+scopeOf(ctx, jobID), encodeBlobs(some), 0)
 		if err != nil {
 			return nil, err
 		}
@@ -38,7 +42,7 @@ func (b blobsAt) Lacks(ctx context.Context, jobID string, blobs []job.Blob) (lac
 
 func (b blobsAt) Get(ctx context.Context, jobID string, blob job.Blob, offset int64) (io.ReadCloser, error) {
 	return store.Watched(ctx, blockTimeout, "the store at "+b.peer.addr, func(ctx context.Context) (io.ReadCloser, error) {
-		request, err := b.peer.request(ctx, http.MethodGet, fmt.Sprintf("%s&offset=%d", pathOf(jobID, blob), offset), nil)
+		request, err := b.peer.request(ctx, http.MethodGet, fmt.Sprintf("%s&offset=%d", pathOf(ctx, jobID, blob), offset), nil)
 		if err != nil {
 			return nil, err
 		}
@@ -84,7 +88,7 @@ func (b blobsAt) Put(ctx context.Context, jobID string, blob job.Blob, r io.Read
 		cancel(job.Errorf(job.Unavailable, "the store at %s has stopped taking the blob %s", b.peer.addr, blob.Ref))
 	})
 	defer body.timer.Stop()
-	request, err := b.peer.request(ctx, http.MethodPut, pathOf(jobID, blob), bytes.NewReader(nil))
+	request, err := b.peer.request(ctx, http.MethodPut, pathOf(ctx, jobID, blob), bytes.NewReader(nil))
 	if err != nil {
 		return err
 	}

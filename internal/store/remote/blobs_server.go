@@ -16,7 +16,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/store"
 )
 
-// BlobsRoute leads to a daemon's [store.Blobs]. Each request may add job=ID.
+// BlobsRoute leads to a daemon's [store.Blobs]. Each request may add job=ID, and tenant=NAME for [store.AsTenant].
 //
 //	POST  (nothing)              takes a list of blobs, and answers with those that it lacks
 //	PUT   HEX?size=N             takes a blob, as one stream
@@ -48,12 +48,17 @@ func decodeBlobs(data []byte) (blobs []job.Blob) {
 type BlobServer struct {
 	blobs          store.Blobs
 	life           context.Context
-	sent, received atomic.Int64
+	sent, received *atomic.Int64
 }
 
 // NewBlobServer serves some blobs. Its streams end with the context.
 func NewBlobServer(life context.Context, blobs store.Blobs) *BlobServer {
-	return &BlobServer{blobs: blobs, life: life}
+	return &BlobServer{blobs: blobs, life: life, sent: new(atomic.Int64), received: new(atomic.Int64)}
+}
+
+// Of serves other blobs, and counts their traffic with this server's.
+func (s *BlobServer) Of(life context.Context, blobs store.Blobs) *BlobServer {
+	return &BlobServer{blobs: blobs, life: life, sent: s.sent, received: s.received}
 }
 
 // Traffic is the bytes of blobs that it has sent and received.
@@ -61,6 +66,9 @@ func (s *BlobServer) Traffic() (sent, received int64) { return s.sent.Load(), s.
 
 // Serve answers a request, unless it returns an error.
 func (s *BlobServer) Serve(ctx *fasthttp.RequestCtx) error {
+	if tenant := ctx.QueryArgs().Peek("tenant"); len(tenant) > 0 {
+		s = s.Of(store.AsTenant(s.life, string(tenant)), s.blobs)
+	}
 	jobID := string(ctx.QueryArgs().Peek("job"))
 	if ctx.IsPost() {
 		return s.lacks(ctx, jobID)
