@@ -162,6 +162,7 @@ type rawLink struct {
 	*link.Link
 	hello   *wire.Hello
 	replies chan wire.Reply
+	acks    chan wire.ChunkAck // of the chunks that have come
 	closed  chan struct{}
 	last    wire.Ref
 }
@@ -171,13 +172,16 @@ func (h holder) link(hello wire.Hello) (*rawLink, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw := &rawLink{Link: l, hello: answer, replies: make(chan wire.Reply, 4096), closed: make(chan struct{})}
+	raw := &rawLink{Link: l, hello: answer, replies: make(chan wire.Reply, 4096), acks: make(chan wire.ChunkAck, 4096), closed: make(chan struct{})}
 	go func() {
 		defer close(raw.closed)
 		_ = l.Serve(link.Watch{}, func(messages []wire.Message) {
 			for _, m := range messages {
-				if reply, ok := m.(wire.Reply); ok {
-					raw.replies <- reply
+				switch m := m.(type) {
+				case *wire.Chunk:
+					raw.acks <- m.Ack
+				case wire.Reply:
+					raw.replies <- m
 				}
 			}
 		})

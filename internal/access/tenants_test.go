@@ -266,6 +266,12 @@ func TestRevokingCutsLinksAndStreamsEverywhere(t *testing.T) {
 	if s := must(other.Status(t.Context(), id)); s.State.Ended() {
 		t.Errorf("its durable job is %v", s.State)
 	}
+	late := c.startScheduler(scheduler.Config{})
+	c.await(func() bool {
+		status, _ := colleague.at(late).try("GET /v1/token", "")
+		return status == 200
+	})
+	ads.at(late).call(401, "GET /v1/token", "")
 }
 
 func TestTokensAndAuditsOutlastARestart(t *testing.T) {
@@ -363,6 +369,51 @@ func TestATenantTakesStreamedOutput(t *testing.T) {
 	if nodetest.Succeed(t, j, 1); got.Load() != size {
 		t.Errorf("got %d bytes", got.Load())
 	}
+}
+
+func TestNoTenantAcknowledgesAnothersOutput(t *testing.T) {
+	c := newCluster(t, "")
+	c.addWorker(nil)
+	ads, web := c.twoTenants()
+	reader, intruder := must(ads.link(wire.Hello{Role: wire.Client})), must(web.link(wire.Hello{Role: wire.Client}))
+	must(reader.ask(&wire.Submit{Tasks: command("yes"), Streamed: true}))
+	const window = 8 // chunks
+	var last wire.ChunkAck
+	for range window {
+		last = <-reader.acks
+	}
+	intruder.post(&last)
+	for range 20 { // each goes to the worker and back, behind whatever was passed on
+		must(intruder.ask(&wire.ListWorkers{}))
+	}
+	must(reader.ask(&wire.ListWorkers{}))
+	if len(reader.acks) > 0 {
+		t.Fatal("the worker has gone on")
+	}
+	reader.post(&last)
+	<-reader.acks
+}
+
+func TestALeaseKeepsToItsToken(t *testing.T) {
+	c := newCluster(t, "")
+	barred, web := c.issue(wire.CreateToken{Tenant: "ads", NoCommands: true}), c.issue(wire.CreateToken{Tenant: "web"})
+	spec := job.Spec{Lease: &job.Lease{Slots: 1, Func: "python"}, AtMostOnce: true, WaitForWorkers: true}
+	lease := must(barred.dial().Open(t.Context(), spec, client.Options{}))
+	if err := lease.Add(t.Context(), calls("python", "")); err != nil { // no worker has said yet that it is an executor
+		t.Fatal(err)
+	}
+	c.addWorker(map[string]worker.Func{"python": worker.StockFuncs()["noop"]})
+	if r := must(lease.Next(t.Context()))[0]; r.State != job.Failed || !strings.Contains(r.Fault.Message, "--no-commands") {
+		t.Errorf("got %+v, with %+v", r, r.Fault)
+	}
+	path := "/v1/leases/" + lease.ID()
+	barred.call(200, "GET "+path, "")
+	barred.call(403, "POST "+path+"/slots/0/tasks", `{"tasks": [{"command": ["true"]}]}`)
+	web.call(404, "POST "+path+"/slots/0/tasks", `{"tasks": [{"func": "noop"}]}`)
+	for _, route := range []string{"GET " + path, "POST " + path + "/renew", "DELETE " + path + "/slots/0", "DELETE " + path} {
+		web.call(404, route, "")
+	}
+	barred.call(200, "DELETE "+path, "")
 }
 
 func TestBadTokensAreRefused(t *testing.T) {
