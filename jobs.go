@@ -60,10 +60,17 @@ func (f JobFilter) parse() (job.Filter, error) {
 	return job.Filter{States: states, Name: f.Name, Tenant: f.Tenant, Failures: f.Failures}, nil
 }
 
+func holdOf(h *job.Hold) *Hold {
+	if h == nil {
+		return nil
+	}
+	return &Hold{Reason: h.Reason, Tasks: h.Tasks, Left: h.Left, Jobs: h.Jobs, Error: h.Broken}
+}
+
 func jobStatus(s *job.Status) JobStatus {
 	return JobStatus{
 		ID: s.ID, Name: s.Name, Tenant: s.Tenant, State: State(s.State.String()), Class: s.Class, Counts: Counts(s.Counts),
-		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted, Elapsed: s.Elapsed, Forecast: forecastOf(s),
+		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted, Elapsed: s.Elapsed, Forecast: forecastOf(s), Hold: holdOf(s.Hold),
 		Command: s.Command, RetryOf: s.RetryOf, FirstJob: s.FirstJob, RetriedAs: s.RetriedAs,
 		SubmittedBy: s.Submitter(), CancelledBy: s.CancelledBy,
 	}

@@ -97,8 +97,10 @@ type JobStatus struct {
 	Paused    bool
 	Submitted time.Time
 	Elapsed   time.Duration
-	// Forecast is nil once the job has ended, while it is paused, and while nothing is known of its tasks' times.
+	// Forecast is nil once the job has ended, while it is paused or waits for other jobs, and while nothing is known of its tasks' times.
 	Forecast *Forecast
+	// Hold is nil unless tasks wait for a time or for other jobs, or have waited for one in vain.
+	Hold *Hold
 	// Command is the command line of a job of "harrier run", and empty for any other.
 	Command string
 	// RetryOf is the id of the job whose tasks this one took up, and FirstJob of the one in which they first ran.
@@ -109,6 +111,19 @@ type JobStatus struct {
 	// SubmittedBy is the id of a tenant's token, or "cluster" for the cluster's own. CancelledBy is likewise
 	// the last that cancelled the job or one of its tasks, and empty if none has.
 	SubmittedBy, CancelledBy string
+}
+
+// Hold is what keeps some of a job's tasks from starting, however many slots are free.
+type Hold struct {
+	// Reason is "after_jobs", "delay" or "retry_delay".
+	Reason string
+	Tasks  int
+	// Left is what is left of the delay, or of the pause that ends first.
+	Left time.Duration
+	// Jobs is the first 20 of the jobs that have yet to succeed.
+	Jobs []string
+	// Error says why the job never started, if one of those did not succeed.
+	Error string
 }
 
 // Counts is the number of a job's tasks in each state.

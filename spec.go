@@ -31,6 +31,13 @@ type JobSpec struct {
 	Deadline time.Duration
 	// Retries is the number of extra attempts after a failure or a timeout.
 	Retries int
+	// RetryDelay is the pause after a task's first failure. It doubles with each further one, up to 5 minutes.
+	// It is 250 ms if nil; zero retries at once.
+	RetryDelay *time.Duration
+	// Delay runs from acceptance; until then no task starts.
+	Delay time.Duration
+	// After is the ids of jobs that must succeed first. If one does not, this job's tasks end [Skipped].
+	After []string
 	// Priority puts higher jobs first.
 	Priority int
 	// Tenant is whose share of the cluster the job counts against. The default is "default".
@@ -185,6 +192,11 @@ func (s *JobSpec) plainSettings() (job.Spec, error) {
 		Require: placed.Require, Resources: placed.Resources, Prefer: placed.Prefer, PreferWait: s.PreferWait, QoS: job.QoS(s.QoS).OrNil(),
 		Opportunistic: s.Opportunistic, Return: s.Return,
 	}
+	timing := job.Timing{Delay: s.Delay, AfterJobs: slices.Clone(s.After)}
+	if s.RetryDelay != nil {
+		timing.RetryDelay = new(*s.RetryDelay)
+	}
+	spec.SetTimes(timing)
 	if err != nil {
 		return spec, job.Errorf(job.Invalid, "job: %v", err)
 	}

@@ -103,6 +103,8 @@ var routes = map[string]Level{
 	"GET /v1/stats":                 Read,
 
 	"GET /v1/token":          Read,
+	"GET /v1/config":         Cluster,
+	"PATCH /v1/config":       Cluster,
 	"GET /v1/tokens":         Cluster,
 	"POST /v1/tokens":        Cluster,
 	"DELETE /v1/tokens/{id}": Cluster,

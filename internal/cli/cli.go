@@ -21,6 +21,7 @@ type grammar struct {
 	Explain    explainCommand    `cmd:"" help:"Say why a job's tasks are waiting."`
 	Workers    workersCommand    `cmd:"" help:"List the workers, and what their slots are doing."`
 	Drain      drainCommand      `cmd:"" help:"Have a worker finish its tasks and leave."`
+	Config     configCommand     `cmd:"" help:"Print or change the cluster's settings, while it runs."`
 	Dev        daemon.Dev        `cmd:"" help:"Run a whole cluster in one process."`
 	Init       initCommand       `cmd:"" help:"Make the token and the TLS files of a new cluster."`
 	Token      tokenCommand      `cmd:"" help:"Print the cluster's token, or create, list and revoke those of tenants."`

@@ -41,8 +41,14 @@ func describe(e job.Explanation) string {
 	s, counts := e.Status, e.Status.Counts
 	text := fmt.Sprintf("%s: %s. Of %s, %d waiting, %d running, %d ended.\n", nameJob(s), s.State,
 		english.Plural(counts.Total, "task", ""), counts.Pending, counts.Running, counts.Ended())
+	if s.Hold != nil && s.Hold.Broken != "" {
+		return text + "No task ran: " + inert(s.Hold.Broken) + ".\n"
+	}
 	if len(e.Waiting) == 0 {
 		return text + "No task is waiting.\n"
+	}
+	if s.Hold != nil && s.Hold.Reason != job.WaitAfterJobs {
+		text += "It waits " + describeHold(s.Hold) + ".\n"
 	}
 	return text + describeWaiting(e.Waiting)
 }

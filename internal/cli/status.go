@@ -63,6 +63,9 @@ func describeStatus(s job.Status, colours palette) string {
 	}
 	line("State", colours.state(stateOf(s)))
 	line("Tasks", fmt.Sprintf("%d: %s", s.Counts.Total, describeCounts(s.Counts)))
+	if h := s.Hold; h != nil && h.Broken == "" {
+		line("Waits", describeHold(h))
+	}
 	if s.Suspended > 0 {
 		line("Suspended", fmt.Sprintf("%d of those that run, to make room for other work", s.Suspended))
 	}
@@ -99,6 +102,16 @@ func describeStatus(s job.Status, colours palette) string {
 	return text.String()
 }
 
+func describeHold(h *job.Hold) string {
+	switch h.Reason {
+	case job.WaitDelay:
+		return fmt.Sprintf("%v more, for its delay", rounded(h.Left))
+	case job.WaitRetryDelay:
+		return fmt.Sprintf("%v more, for the next retry", rounded(h.Left))
+	}
+	return "for " + inert(strings.Join(h.Jobs, ", "))
+}
+
 func describeCounts(c job.Counts) string {
 	var parts []string
 	for state, count := range [...]int{
@@ -119,6 +132,9 @@ func inWords(state job.State) string { return strings.ReplaceAll(state.String(),
 
 // describeFailures names the first few, as far as their results can be had.
 func (c *conversation) describeFailures(s job.Status) (text string) {
+	if h := s.Hold; h != nil && h.Broken != "" {
+		return "\nNo task ran: " + inert(h.Broken) + ".\n"
+	}
 	if c.json || s.Counts.Failures() == 0 {
 		return ""
 	}

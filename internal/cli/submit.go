@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"reflect"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -20,10 +21,11 @@ import (
 )
 
 type submitCommand struct {
-	Words   []sweep.Word `arg:"" optional:"" name:"file" help:"The job, in JSON or YAML; - reads it from stdin. Or, after --, a command and its inputs, as for harrier run."`
-	Wait    bool         `short:"w" help:"Wait for the job to end, write the files that it returns, and exit with status 1 unless it succeeded."`
-	Gang    bool         `help:"Start all tasks together or none, and retry them as a whole. Each gets HARRIER_RANK, HARRIER_SIZE and HARRIER_HOSTS."`
-	Durable *bool        `negatable:"" help:"Keep the job on disk, or not (default: as the file says, or else if the cluster can)."`
+	Words   []sweep.Word   `arg:"" optional:"" name:"file" help:"The job, in JSON or YAML; - reads it from stdin. Or, after --, a command and its inputs, as for harrier run."`
+	Wait    bool           `short:"w" help:"Wait for the job to end, write the files that it returns, and exit with status 1 unless it succeeded."`
+	Gang    bool           `help:"Start all tasks together or none, and retry them as a whole. Each gets HARRIER_RANK, HARRIER_SIZE and HARRIER_HOSTS."`
+	Durable *bool          `negatable:"" help:"Keep the job on disk, or not (default: as the file says, or else if the cluster can)."`
+	Delay   *time.Duration `group:"Scheduling" placeholder:"DURATION" help:"Start no task until this long after the job is accepted."`
 	sweep.Flags
 	run.JobFlags
 	askFlags
@@ -82,17 +84,24 @@ func (s *submitCommand) load(p *command.Process, parsed *kong.Context) (*jobfile
 			return nil, err
 		}
 		file.Spec.SetGang(s.Gang || file.Spec.IsGang())
-		return file, s.Apply(&file.Spec)
+		return file, s.apply(&file.Spec)
 	}
 	if s.DryRun && s.JSON {
 		return nil, job.Errorf(job.Invalid, "--dry-run prints commands, not JSON; leave out --json, or use harrier run --dry-run --json")
 	}
 	var spec job.Spec
 	spec.SetGang(s.Gang)
-	if err := s.Apply(&spec); err != nil {
+	if err := s.apply(&spec); err != nil {
 		return nil, err
 	}
 	return jobfile.FromSweep(p, spec, &s.Flags, s.Words)
+}
+
+func (s *submitCommand) apply(spec *job.Spec) error {
+	timing := spec.Times()
+	timing.Delay = *cmp.Or(s.Delay, &timing.Delay)
+	spec.SetTimes(timing)
+	return s.Apply(spec)
 }
 
 // isSweep wants a -- before a command, or else one of its flags, such as -w, could be taken for ours.

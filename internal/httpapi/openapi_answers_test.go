@@ -115,6 +115,12 @@ func TestRealAnswersKeepToOpenAPI(t *testing.T) {
 	ended := "/v1/jobs/" + a.ask(200, "POST /v1/jobs?wait=true", everyOutcome)
 	a.ask(200, "GET "+ended+"/retry", "")
 	a.ask(200, "GET /v1/jobs/"+a.ask(202, "POST "+ended+"/retry", `{"retries": 0}`)+"/results?after=1", "")
+	a.ask(200, "PATCH /v1/config", `{"reserve": "auto", "cutoff": 30, "tenant_weights": {"web": 3}, "tenant_caps": {"other": "none"}}`)
+	a.ask(200, "GET /v1/config", "")
+	for _, refused := range []string{"", `{}`, `{"policy": "hawk"}`, `{"cutoff": ""}`, `{"tenant_caps": {"a": null}}`, `{"tenant_caps": {"a": 1, "a": 1}}`, `{"reserve": [1]}`} {
+		a.ask(400, "PATCH /v1/config", refused)
+	}
+	a.ask(200, "GET /v1/jobs/"+a.ask(200, "POST /v1/jobs?wait=true", `{"delay": "1ms", "retry_delay": 0, "after": ["1111111111111111-1"], "tasks": [{"func": "noop"}]}`), "")
 	a.ask(200, "PUT /v1/blobs", `"bytes"`)
 	uploaded := ref{blob: job.BlobOf([]byte(`"bytes"`))}.String()
 	returning := "/v1/jobs/" + a.ask(200, "POST /v1/jobs?wait=true", `{"files": {"a": "`+uploaded+`"}, "return": ["a"],

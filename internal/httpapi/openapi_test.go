@@ -87,6 +87,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		"Stats": tagsOf[statsView](), "Sample": tagsOf[sampleView](), "Quantiles": tagsOf[quantilesView](),
 		"LeaseRequest": namesOf(leaseFields), "Lease": tagsOf[leaseView](), "Slot": tagsOf[slotView](),
 		"NewToken": namesOf(tokenFields), "Token": tagsOf[tokenView](), "ChangedToken": tagsOf[changedTokenView](),
+		"Hold": tagsOf[holdView](), "Config": tagsOf[configView](), "ConfigChange": tagsOf[configChangeView](), "ConfigPatch": namesOf(configFields),
 		"RetryChanges": namesOf(changeFields), "RetryPlan": tagsOf[retryPlanView](),
 	} {
 		expectSameNames(t, name, slices.Collect(maps.Keys(schemas[name].Value.Properties)), served)

@@ -20,8 +20,9 @@ const firstStride = 128
 
 // request is a job while it is being read.
 type request struct {
-	spec  job.Spec
-	tasks []job.Task
+	spec   job.Spec
+	timing job.Timing // for the spec
+	tasks  []job.Task
 	// objects is at least the number of tasks, and lets their list grow in a few long strides.
 	objects     int
 	saysDurable bool // true or false
@@ -70,6 +71,7 @@ func (q *request) read(body []byte) error {
 	if len(q.tasks) == 0 {
 		return errors.New("tasks: the job has no tasks; give it at least one, like " + example)
 	}
+	q.spec.SetTimes(q.timing)
 	if err := q.spec.Validate(); err != nil {
 		return err
 	}
@@ -85,6 +87,16 @@ var jobFields = []field[request]{
 	{"timeout", func(r reader, q *request) error { return r.duration(setter(&q.spec.Timeout)) }},
 	{"deadline", func(r reader, q *request) error { return r.duration(setter(&q.spec.Deadline)) }},
 	{"retries", func(r reader, q *request) error { return r.integer(setter(&q.spec.Retries)) }},
+	{"delay", func(r reader, q *request) error { return r.duration(setter(&q.timing.Delay)) }},
+	{"retry_delay", func(r reader, q *request) error {
+		return r.duration(func(d time.Duration) { q.timing.RetryDelay = &d })
+	}},
+	{"after", func(r reader, q *request) error {
+		return r.words(`a list of jobs' ids; write it like ["8f3c0a17d2b94e65-12"]`, func(id string) error {
+			q.timing.AfterJobs = append(q.timing.AfterJobs, id)
+			return nil
+		})
+	}},
 	{"priority", func(r reader, q *request) error { return r.integer(setter(&q.spec.Priority)) }},
 	{"tenant", func(r reader, q *request) error { return r.text(&q.spec.Tenant) }},
 	{"require", func(r reader, q *request) error { return readRequire(r, &q.spec.Require) }},

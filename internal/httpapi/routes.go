@@ -67,6 +67,8 @@ func (a api) routes() []route {
 		{"POST", "/v1/workers/{name}/drain", question(a.drain), nil},
 		{"GET", "/v1/workers", question(a.workers), nil},
 		{"GET", "/v1/capacity", question(a.capacity), nil},
+		{"GET", "/v1/config", question(a.config), nil},
+		{"PATCH", "/v1/config", a.setConfig, nil},
 		{"GET", "/v1/stats", question(a.stats), []string{"seconds", "class"}},
 		{"GET", "/v1/token", question(a.ownToken), nil},
 		{"GET", "/v1/tokens", question(a.tokens), nil},

@@ -89,6 +89,7 @@ type statusView struct {
 	ElapsedMS float64    `json:"elapsed_ms"`
 
 	Forecast *forecastView `json:"forecast"`
+	Hold     *holdView     `json:"hold"`
 
 	RetryOf   string `json:"retry_of"`
 	FirstJob  string `json:"first_job"`
@@ -96,6 +97,21 @@ type statusView struct {
 
 	SubmittedBy string `json:"submitted_by"`
 	CancelledBy string `json:"cancelled_by"`
+}
+
+type holdView struct {
+	Reason string   `json:"reason"`
+	Tasks  int      `json:"tasks"`
+	LeftMS float64  `json:"left_ms"`
+	Jobs   []string `json:"jobs"`
+	Error  string   `json:"error"`
+}
+
+func viewHold(h *job.Hold) *holdView {
+	if h == nil {
+		return nil
+	}
+	return &holdView{h.Reason, h.Tasks, milliseconds(h.Left), append([]string{}, h.Jobs...), h.Broken}
 }
 
 type countsView struct {
@@ -113,7 +129,7 @@ type countsView struct {
 func viewStatus(s job.Status) statusView {
 	return statusView{
 		ID: s.ID, Name: s.Name, Tenant: s.Tenant, State: s.State.String(), Class: s.Class, Counts: countsView(s.Counts),
-		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted.UTC(), ElapsedMS: milliseconds(s.Elapsed),
+		Scheduler: s.Scheduler, Durable: s.Durable, Paused: s.Paused, Submitted: s.Submitted.UTC(), ElapsedMS: milliseconds(s.Elapsed), Hold: viewHold(s.Hold),
 		Suspended: s.Suspended, Awaiting: s.Awaiting, Forecast: viewForecast(&s), Command: s.Command, RetryOf: s.RetryOf, FirstJob: s.FirstJob, RetriedAs: s.RetriedAs,
 		SubmittedBy: s.Submitter(), CancelledBy: s.CancelledBy,
 	}

@@ -32,20 +32,22 @@ type Flags struct {
 
 // JobFlags set the fields of a job, for "harrier run" and "harrier submit".
 type JobFlags struct {
-	Jobs           int           `group:"Scheduling" short:"j" placeholder:"N" help:"Run at most N tasks at once (default: one for each CPU, or every slot of a cluster)."`
-	Halt           string        `group:"Scheduling" placeholder:"WHEN,fail=N" help:"After N failures start no more tasks (soon), or kill the running ones too (now)."`
-	Retries        *int          `group:"Scheduling" placeholder:"N" help:"Give a task that fails or times out N extra attempts."`
-	OnLost         string        `group:"Scheduling" placeholder:"retry|fail" help:"Whether a task whose worker is lost runs again (default: retry)."`
-	Yield          string        `group:"Scheduling" placeholder:"share|suspend|restart|never" help:"How tasks give way to others, in a cluster: go on at low priority, be stopped and continued, be ended and run again, or not at all (default: share)."`
-	Opportunistic  bool          `group:"Scheduling" help:"Run only on what other jobs leave, beyond the tenant's cap. The default of --yield is then restart."`
-	Timeout        time.Duration `group:"Scheduling" placeholder:"DURATION" help:"Kill an attempt that runs this long."`
-	Deadline       time.Duration `group:"Scheduling" placeholder:"DURATION" help:"End the whole job after this long."`
-	Estimate       time.Duration `group:"Scheduling" placeholder:"DURATION" help:"The expected run time of one task."`
-	Priority       *int          `group:"Scheduling" placeholder:"N" help:"Jobs with a higher priority go first."`
-	Tenant         string        `group:"Scheduling" placeholder:"NAME" help:"Count the job against this tenant's share (default: default)."`
-	Name           string        `group:"Scheduling" placeholder:"NAME" help:"Name the job."`
-	Retain         time.Duration `group:"Scheduling" placeholder:"DURATION" help:"Have the cluster keep the job for this long after its end, read or not."`
-	WaitForWorkers bool          `group:"Scheduling" help:"Wait for a worker that fits, instead of failing when there is none."`
+	Jobs           int            `group:"Scheduling" short:"j" placeholder:"N" help:"Run at most N tasks at once (default: one for each CPU, or every slot of a cluster)."`
+	Halt           string         `group:"Scheduling" placeholder:"WHEN,fail=N" help:"After N failures start no more tasks (soon), or kill the running ones too (now)."`
+	Retries        *int           `group:"Scheduling" placeholder:"N" help:"Give a task that fails or times out N extra attempts."`
+	RetryDelay     *time.Duration `group:"Scheduling" placeholder:"DURATION" help:"Pause this long after a task's first failure, and twice as long after each further one (default: 250ms)."`
+	After          []string       `group:"Scheduling" sep:"none" placeholder:"JOB,..." help:"Start once these jobs of the cluster have succeeded, and skip the tasks if one does not. Repeatable."`
+	OnLost         string         `group:"Scheduling" placeholder:"retry|fail" help:"Whether a task whose worker is lost runs again (default: retry)."`
+	Yield          string         `group:"Scheduling" placeholder:"share|suspend|restart|never" help:"How tasks give way to others, in a cluster: go on at low priority, be stopped and continued, be ended and run again, or not at all (default: share)."`
+	Opportunistic  bool           `group:"Scheduling" help:"Run only on what other jobs leave, beyond the tenant's cap. The default of --yield is then restart."`
+	Timeout        time.Duration  `group:"Scheduling" placeholder:"DURATION" help:"Kill an attempt that runs this long."`
+	Deadline       time.Duration  `group:"Scheduling" placeholder:"DURATION" help:"End the whole job after this long."`
+	Estimate       time.Duration  `group:"Scheduling" placeholder:"DURATION" help:"The expected run time of one task."`
+	Priority       *int           `group:"Scheduling" placeholder:"N" help:"Jobs with a higher priority go first."`
+	Tenant         string         `group:"Scheduling" placeholder:"NAME" help:"Count the job against this tenant's share (default: default)."`
+	Name           string         `group:"Scheduling" placeholder:"NAME" help:"Name the job."`
+	Retain         time.Duration  `group:"Scheduling" placeholder:"DURATION" help:"Have the cluster keep the job for this long after its end, read or not."`
+	WaitForWorkers bool           `group:"Scheduling" help:"Wait for a worker that fits, instead of failing when there is none."`
 
 	Require        []sweep.Word  `group:"Placement" sep:"none" placeholder:"CONSTRAINT" help:"Use only workers whose labels meet this: zone=a, model=t4|a10, zone!=a, gpu, !spot or cores>=8. Repeatable."`
 	Resource       []sweep.Word  `group:"Placement" placeholder:"NAME=AMOUNT" help:"Each task holds this much: gpu=1, cpu=0.5, memory=512MiB or slots=2. Repeatable."`
@@ -104,6 +106,12 @@ func (f *JobFlags) Apply(spec *job.Spec) error {
 	override(&spec.Retain, f.Retain)
 	spec.Retries = *cmp.Or(f.Retries, &spec.Retries)
 	spec.Priority = *cmp.Or(f.Priority, &spec.Priority)
+	timing := spec.Times()
+	override(&timing.RetryDelay, f.RetryDelay)
+	if f.After != nil {
+		timing.AfterJobs = strings.Split(strings.Join(f.After, ","), ",") // an empty id stays, and is refused
+	}
+	spec.SetTimes(timing)
 	if f.OnLost != "" {
 		if err := spec.SetOnLost(f.OnLost); err != nil {
 			return invalid("--on-lost: %v", err)
