@@ -41,6 +41,7 @@ type plannedTask struct {
 	nests     bool // it submits a job, and waits for that
 	victims   int
 	restarts  int
+	crowded   bool       // some attempt has been, out of memory
 	failures  int        // of its first attempts
 	pauseEnds proto.Time // after its last failure
 	reported  int        // attempts whose outcome has reached the owner in time
@@ -51,7 +52,7 @@ type plannedTask struct {
 func (w *world) noteOutcomes(to, from *node, m proto.Message) {
 	if r, ok := m.(*proto.Report); ok {
 		for _, o := range r.Outcomes {
-			if to.scheduler.Awaits(from.id, o.ID) != nil {
+			if to.scheduler.Awaits(from.id, o.ID) != nil && !o.Crowded {
 				w.jobs[jobKey{to.id, o.ID.Job}].tasks[o.ID.Index].reported++
 			}
 			if w.stalls && w.oneIn(4) {

@@ -348,6 +348,10 @@ func (w *world) start(n *node, a *worker.Attempt) {
 	if a.ID.Number <= plan.failures {
 		outcome.State = job.Failed
 	}
+	if spec := &e.job.job.Spec; !w.plain && !spec.AtMostOnce && spec.Lease == nil && !a.Tiny() && w.oneIn(40) {
+		plan.crowded = true
+		outcome = proto.Outcome{State: job.Failed, Crowded: true, Used: &job.Usage{PeakMemory: 1}}
+	}
 	finish := func() { w.finishAfter(proto.Scaled(plan.takes, 1/cmp.Or(n.info.Speed, 1)), n, e, outcome) }
 	if plan.nests {
 		w.after(w.upTo(time.Millisecond), func() { w.nest(n, e, finish) })

@@ -37,8 +37,8 @@ func (w *world) checkMishap(s *Scheduler, m Mishap) {
 	if j := s.jobs.byID[m.Attempt.Job]; m.Restarted && j != nil && j.lease == nil {
 		t := j.Tag.(*trackedJob).tasks[m.Attempt.Index]
 		t.restarts++
-		must(j.Spec.Yields() == job.YieldRestart, "%v may not be restarted", m.Attempt)
-		must(t.restarts <= mostRestarts || j.Spec.Speculate, "%v starves", m.Attempt)
+		must(j.Spec.Yields() == job.YieldRestart || t.crowded, "%v may not be restarted", m.Attempt)
+		must(t.restarts <= mostRestarts || j.Spec.Speculate || t.crowded, "%v starves", m.Attempt)
 		w.yields.restarted++
 	}
 }
