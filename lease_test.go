@@ -103,6 +103,25 @@ func TestGangThatCannotFitIsRefusedOrLetsOthersBy(t *testing.T) {
 	expectStates(t, must(blocked.Wait(ctx)), slices.Repeat([]harrier.State{harrier.Succeeded}, 4)...)
 }
 
+// The outer gang needs the parent's slot, and gathers the two that the parent's own gang needs.
+func TestGangLetsGoForTheJobThatATaskWaitsFor(t *testing.T) {
+	var c *harrier.Client
+	started, goOn := make(chan struct{}), make(chan struct{})
+	c = startLocal(t, 1, 4, harrier.DefineBytes("parent", func(ctx context.Context, _ []byte) ([]byte, error) {
+		close(started)
+		<-goOn
+		_, err := must(c.Submit(ctx, gangOf(2, "true"))).Wait(ctx)
+		return nil, err
+	}))
+	parent := submit(t, c, calls("parent", 1))
+	<-started
+	outer := submit(t, c, gangOf(4, "true"))
+	eventually(t, "it holds the other slots", func() bool { return strings.Contains(must(outer.Explain(bounded(t)))[0].Message, "holds 3 of") })
+	close(goOn)
+	expectStates(t, must(parent.Wait(bounded(t))), harrier.Succeeded)
+	expectStates(t, must(outer.Wait(bounded(t))), slices.Repeat([]harrier.State{harrier.Succeeded}, 4)...)
+}
+
 func nextResults(t *testing.T, lease *harrier.Lease, n int) (results []harrier.Result) {
 	for r, err := range lease.Results(bounded(t)) {
 		check(t, err)

@@ -17,6 +17,10 @@ import (
 // reachPauses is for how long a lease lets others by, after it has found that the slots which it needs may never come free.
 var reachPauses = backoff.Doubling{First: 250 * time.Millisecond, Longest: 2 * time.Second}
 
+// waitPatience is for how long a lease waits for the slots of tasks that wait for a job. That job may need the lease's own slots,
+// so the lease must let go in the end. But were it to do so at once, a stream of such tasks would starve it.
+var waitPatience = backoff.Doubling{First: time.Second, Longest: time.Minute}
+
 // gatherer decides which leases may gather, and asks workers for their slots. A lease asks the workers that seem free first, and
 // twice as many each time that those have too little. The workers keep leases from deadlocking, so no central is needed.
 type gatherer struct {
@@ -231,21 +235,35 @@ func (j *Job) fromStakes(has func(*stake) int) ([]*fleet.Worker, int) {
 // checkReach is called once every worker has been asked.
 func (g *gatherer) checkReach(now proto.Time, j *Job, out *Outbox) {
 	l := j.lease
-	_, reach := j.fromStakes(func(s *stake) int {
-		if !s.answered {
-			return g.wantFrom(j, s.worker)
-		}
-		return s.reach
-	})
-	if reach >= l.size {
+	places := func(answer func(*stake) int) int {
+		_, most := j.fromStakes(func(s *stake) int {
+			if !s.answered {
+				return g.wantFrom(j, s.worker)
+			}
+			return answer(s)
+		})
+		return most
+	}
+	reach, sure := places(func(s *stake) int { return s.reach }), places(func(s *stake) int { return s.sure })
+	switch {
+	case sure >= l.size:
+		l.doubtsAt = 0
+		return
+	case reach < l.size:
+	case l.doubtsAt == 0:
+		l.patience = waitPatience.After(l.patience)
+		l.doubtsAt = now + l.patience
+		return
+	case now < l.doubtsAt:
 		return
 	}
+	l.doubtsAt = 0
 	j.letGo(queued, out)
 	j.setAsking(true)
 	l.pause = reachPauses.After(l.pause)
 	l.retryAt = now + l.pause
 	l.message = fmt.Sprintf("it needs %d places at once, and only %d will come free by themselves; the others are held by leases, "+
-		"by actors or by tasks that wait for a job, or are on workers that are leaving or silent", l.size, reach)
+		"by actors or by tasks that wait for a job, or are on workers that are leaving or silent", l.size, sure)
 }
 
 // onHeld takes a worker's answer. It gives the worker of each slot, once the lease has enough.
@@ -257,7 +275,7 @@ func (g *gatherer) onHeld(now proto.Time, j *Job, s *stake, m *proto.Held, out *
 	}
 	wasOpen, shrank := !s.answered, m.Reach < s.reach
 	l.stakes.note(s, true, m.Has)
-	s.reach = m.Reach
+	s.reach, s.sure = m.Reach, m.Sure
 	if chosen := j.enough(); chosen != nil {
 		return chosen
 	}

@@ -36,7 +36,11 @@ func (w *world) followWaits(n *node, out *Outbox) {
 			if given := j.Spec.Times().RetryDelay; given != nil {
 				pause = *given
 			}
-			j.Tag.(*trackedJob).tasks[m.Attempt.Index].pauseEnds = w.now + pause<<(j.tasks.Try(m.Attempt.Index).Failures-1)
+			for index, plan := range j.Tag.(*trackedJob).tasks {
+				if index == m.Attempt.Index || j.Spec.IsGang() {
+					plan.pauseEnds = w.now + pause<<(j.tasks.Try(index).Failures-1)
+				}
+			}
 		}
 	}
 }
@@ -49,7 +53,7 @@ func (w *world) checkRests(s *Scheduler) {
 			due := max(j.arrival+timing.Delay, j.Tag.(*trackedJob).tasks[index].pauseEnds)
 			switch a.State() {
 			case task.Resting:
-				must(w.resumed || j.lease != nil || w.now <= due || len(timing.Unmet()) > 0, "j%d/%d rests beyond %v", j.ID, index, due)
+				must(w.resumed || w.now <= due || len(timing.Unmet()) > 0, "j%d/%d rests beyond %v", j.ID, index, due)
 			case task.Waiting, task.Granted:
 				must((w.resumed || w.now >= due) && len(timing.Unmet()) == 0, "j%d/%d is %v before %v, or before %v", j.ID, index, a.State(), due, timing.Unmet())
 			}

@@ -38,6 +38,9 @@ type lease struct {
 	// After it has found that it is out of reach, it lets later leases by until retryAt.
 	retryAt proto.Time
 	pause   time.Duration
+	// While it needs the slots of tasks that wait for a job, it keeps its own for so long, until doubtsAt.
+	patience time.Duration
+	doubtsAt proto.Time
 
 	stakes    stakes
 	slots     []slot      // once it is granted
@@ -73,11 +76,11 @@ func hostOf(addr string) string {
 
 // stake is what a worker has been asked for a lease, and its last answer.
 type stake struct {
-	worker     *fleet.Worker
-	version    int
-	answered   bool
-	has, reach int
-	slots      []int // their numbers, once the lease is granted
+	worker           *fleet.Worker
+	version          int
+	answered         bool
+	has, reach, sure int   // as in proto.Held
+	slots            []int // their numbers, once the lease is granted
 }
 
 // stakes is those of one lease, in the order in which the workers were asked.

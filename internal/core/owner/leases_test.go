@@ -60,6 +60,10 @@ func (w *world) submitLease() {
 	var tasks []job.Task
 	if gang {
 		spec.Lease, spec.Retries, spec.AtMostOnce = &job.Lease{Gang: true}, pick(w, 0, 2), w.oneIn(6)
+		w.randomTiming(&spec)
+		if spec.Deadline > 0 {
+			spec.Deadline += spec.Times().Delay
+		}
 		for range size {
 			plan := w.leasedTask(&spec, mean, 0)
 			tasks, tracked.tasks = append(tasks, plan.task), append(tracked.tasks, plan)

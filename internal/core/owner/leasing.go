@@ -156,7 +156,7 @@ func (ls *leasing) review(now proto.Time, out *Outbox) {
 // grant makes the chosen slots the lease's for good, and gives back the others.
 func (ls *leasing) grant(now proto.Time, j *Job, chosen []*fleet.Worker, out *Outbox) {
 	l := j.lease
-	l.phase, l.pause, l.slots = granted, 0, nil
+	l.phase, l.pause, l.patience, l.doubtsAt, l.slots = granted, 0, 0, 0, nil
 	var hosts []string
 	for number, v := range chosen {
 		s := l.stakes.byWorker[v.ID]

@@ -62,6 +62,8 @@ func (w *world) lends(n *node) (slots int64) {
 		if n.info.Lends && w.settings.Policy.Lends && e.attempt.Host() {
 			must(e.job.job.Spec.Yield != job.YieldNever || e.waiting, "%v lends its slot", e.attempt.ID)
 			slots += int64(e.plan.slots())
+		} else if n.info.Lends && e.attempt.Leased() { // a guest may have come while it gathered
+			slots += int64(e.plan.slots())
 		}
 	}
 	if held, _ := n.worker.Holding(); n.info.Lends && w.settings.Policy.Lends {

@@ -496,10 +496,10 @@ type HoldTerms struct {
 type Held struct {
 	Job     JobID
 	Version int // zero if nobody has asked, as on a new link
-	// While the lease gathers: how many slots it has, how many the leases before it leave it, and how many it could have
-	// once all that ends by itself has ended.
-	Has, Allotted, Reach int
-	Slots                []int // once it is granted
+	// While the lease gathers: how many slots it has, and how many the leases before it leave it. Reach is how many
+	// it could have beside the open leases, and Sure how many also beside the tasks that wait for a job.
+	Has, Allotted, Reach, Sure int
+	Slots                      []int // once it is granted
 }
 
 // Run starts a task in a slot of its job's lease. It is handed back if the worker has no such slot.

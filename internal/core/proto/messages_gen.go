@@ -1641,13 +1641,14 @@ func (z GroupID) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Held) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 6
-	o = append(o, 0x96)
+	// array header, size 7
+	o = append(o, 0x97)
 	o = msgp.AppendUint64(o, uint64(z.Job))
 	o = msgp.AppendInt(o, z.Version)
 	o = msgp.AppendInt(o, z.Has)
 	o = msgp.AppendInt(o, z.Allotted)
 	o = msgp.AppendInt(o, z.Reach)
+	o = msgp.AppendInt(o, z.Sure)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Slots)))
 	for za0001 := range z.Slots {
 		o = msgp.AppendInt(o, z.Slots[za0001])
@@ -1708,6 +1709,14 @@ func (z *Held) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Sure, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Sure")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		var zb0003 uint32
 		zb0003, bts, err = job.ReadArrayHeader(bts)
 		if err != nil {
@@ -1743,7 +1752,7 @@ func (z *Held) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Held) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.ArrayHeaderSize + (len(z.Slots) * (msgp.IntSize))
+	s = 1 + msgp.Uint64Size + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.ArrayHeaderSize + (len(z.Slots) * (msgp.IntSize))
 	return
 }
 

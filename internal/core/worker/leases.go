@@ -21,8 +21,8 @@ type lease struct {
 	hosts   []string
 	slots   []*Attempt
 
-	allotted, reach int
-	told            [3]int // what it has, is allotted and could reach, as its owner knows
+	allotted, reach, sure int    // as in proto.Held
+	told                  [4]int // what it has and those three, as its owner knows them
 }
 
 // tenancy makes an attempt a slot of a lease. Such an attempt outlasts its tasks.
@@ -93,17 +93,18 @@ func (ls *leases) onHold(o *owner, m *proto.Hold, out *Outbox) {
 	}
 }
 
-var untold = [3]int{-1}
+var untold = [4]int{-1}
 
 // keepOnly numbers the slots of a lease that has just been granted, and frees those that it does not name.
 func (ls *leases) keepOnly(l *lease, m *proto.Hold, out *Outbox) {
 	if !l.granted {
 		ls.shrink(l, len(m.Slots), out)
-		for i, a := range l.slots {
-			a.tenancy.number = m.Slots[i]
-		}
 		ls.forget(l)
 		l.granted, l.hosts, ls.granted[l.ref()] = true, m.Hosts, l
+		for i, a := range l.slots {
+			a.tenancy.number = m.Slots[i]
+			ls.capacity.reclass(a, a.rest)
+		}
 	}
 	l.version = m.Version
 	ls.free(l, func(a *Attempt) bool { return !slices.Contains(m.Slots, a.tenancy.number) }, out)
@@ -217,38 +218,63 @@ func (ls *leases) gather(now proto.Time, out *Outbox) {
 		if withheldFor == nil && len(l.slots) < l.allotted && l.terms.Kind.Sized() {
 			withheldFor = l
 		}
-		if news := [3]int{len(l.slots), l.allotted, l.reach}; news != l.told {
+		if news := [4]int{len(l.slots), l.allotted, l.reach, l.sure}; news != l.told {
 			l.told = news
-			out.Send(l.owner.id, &proto.Held{Job: l.job, Version: l.version, Has: len(l.slots), Allotted: l.allotted, Reach: l.reach})
+			out.Send(l.owner.id, &proto.Held{Job: l.job, Version: l.version, Has: len(l.slots), Allotted: l.allotted, Reach: l.reach, Sure: l.sure})
 		}
 	}
 	ls.queue.withholdForLease(withheldFor.asReservation())
 }
 
-// allot divides what will come free by itself. An open lease may never end, and a task that waits for a job may be waiting for a lease.
-func (ls *leases) allot() {
-	slots, resources := ls.capacity.total, ls.capacity.resources
-	gpus := newGPUs(resources.Of(job.GPU))
+// stock is a part of the worker.
+type stock struct {
+	slots     int
+	resources job.Resources
+	gpus      gpus
+}
+
+// without is all of the worker but what the attempts that match have.
+func (ls *leases) without(match func(*Attempt) bool) stock {
+	rest := stock{ls.capacity.total, ls.capacity.resources, newGPUs(ls.capacity.resources.Of(job.GPU))}
 	for _, a := range ls.slots.attempts {
-		if t := a.tenancy; a.waiting || t != nil && t.lease.granted && t.lease.terms.Open && !t.ended {
-			slots, resources = slots-a.Slots(), resources.Plus(a.Resources(), -1)
-			gpus.add(a, -1)
+		if match(a) {
+			rest.slots, rest.resources = rest.slots-a.Slots(), rest.resources.Plus(a.Resources(), -1)
+			rest.gpus.add(a, -1)
 		}
 	}
-	leftSlots, left, keptOut := slots, resources, 0
+	return rest
+}
+
+// fits is how many of the slots that a lease wants fit beside so many reserved ones.
+func (s *stock) fits(l *lease, reserved int) int {
+	kind := l.terms.Kind
+	return min(l.want, kind.Fits(max(0, s.slots-reserved), s.resources), s.gpus.places(kind.Amounts().Of(job.GPU)))
+}
+
+// inOpenLease reports whether a slot is held by a lease that may never end.
+func (a *Attempt) inOpenLease() bool {
+	return a.tenancy != nil && a.tenancy.lease.granted && a.tenancy.lease.terms.Open && !a.tenancy.ended
+}
+
+// allot divides what is sure to come free. A task that waits for a job may be waiting for a lease.
+func (ls *leases) allot() {
+	likely := ls.without((*Attempt).inOpenLease)
+	sure := ls.without(func(a *Attempt) bool { return a.waiting || a.inOpenLease() })
+	left, keptOut := sure, 0
 	for _, l := range ls.gathering {
 		kind, reserved := l.terms.Kind, ls.capacity.share.Reserved
 		if l.terms.Borrows {
 			reserved = 0
 		}
-		l.reach = min(l.want, kind.Fits(max(0, slots-reserved), resources), gpus.places(kind.Amounts().Of(job.GPU)))
-		l.allotted = min(l.reach, kind.Fits(max(0, leftSlots-max(reserved, keptOut)), left))
-		if l.allotted > 0 { // what a later lease borrowed would count against this one's general slots
-			keptOut = max(keptOut, reserved)
+		l.reach, l.sure, l.allotted = likely.fits(l, reserved), sure.fits(l, reserved), left.fits(l, max(reserved, keptOut))
+		if l.allotted == 0 {
+			continue
 		}
-		leftSlots, left = leftSlots-l.allotted*kind.Width(), left.Plus(kind.Amounts(), -l.allotted)
-		if l.allotted > 0 && kind.Amounts().Of(job.GPU) > 0 { // a later lease's fractions could lie in its way
-			left = left.With(job.GPU, 0)
+		left.slots, left.resources = left.slots-l.allotted*kind.Width(), left.resources.Plus(kind.Amounts(), -l.allotted)
+		// A later lease could be in its way with what it borrows, which counts against the general slots, or with its fractions of GPUs.
+		keptOut = max(keptOut, reserved)
+		if kind.Amounts().Of(job.GPU) > 0 {
+			left.resources = left.resources.With(job.GPU, 0)
 		}
 	}
 }
@@ -281,9 +307,13 @@ func (l *lease) asReservation() *reservation {
 	return &reservation{owner: l.owner, kind: l.terms.Kind, want: proto.WantOf(lane, 1), rank: probe.Rank{Priority: l.terms.Priority, Due: math.MinInt64}}
 }
 
-// idleTerms is how a slot stands while it has no task.
+// idleTerms is how a slot stands while it has no task. Until the grant it is lent whatever the job's yield, since that may take hours.
 func (l *lease) idleTerms() proto.Terms {
-	return proto.Terms{Lane: proto.LongLane, Yield: l.terms.Yield, Priority: l.terms.Priority, JobTasks: l.terms.Size}
+	terms := proto.Terms{Lane: proto.LongLane, Yield: proto.ShareYield, Priority: l.terms.Priority, JobTasks: l.terms.Size}
+	if l.granted {
+		terms.Yield = l.terms.Yield
+	}
+	return terms
 }
 
 // Leased reports whether the attempt runs in a slot of a lease. That is the attempt's Slot until it is in [Outbox.Vacated].
