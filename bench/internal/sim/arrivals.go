@@ -67,11 +67,14 @@ func chooseHomes(jobs []workload.Job, schedulers int) []int {
 		own := max(1, (schedulers-first+len(tenants)-1)/len(tenants))
 		homes[i] = (first + sent[name]%own*len(tenants)) % schedulers
 		sent[name]++
+		if c := jobs[i].Choices; c != nil {
+			homes[i] = c.Scheduler % schedulers
+		}
 	}
 	return homes
 }
 
-// submission is a job of the workload. It has no name, so it teaches a scheduler nothing of another.
+// submission is a job of the workload. Unless its Choices name it, it teaches a scheduler nothing of another.
 // The estimates of a graph's tasks are all off by the same factor as the job's.
 func (a *arrivals) submission(number int) owner.Submission {
 	j, estimate := &a.jobs[number], a.estimates[number]
@@ -79,6 +82,9 @@ func (a *arrivals) submission(number int) owner.Submission {
 		Spec:  job.Spec{Estimate: estimate, Tenant: j.Tenant, Require: j.Require, Resources: j.Resources, QoS: j.QoS, Deadline: j.Deadline},
 		Tasks: slices.Repeat([]job.Task{{Func: taskFunc, Input: strconv.AppendInt(nil, int64(number), 10)}}, len(j.Tasks)), // a trace does not say which jobs are alike
 		Tag:   number,
+	}
+	if j.Choices != nil {
+		applyChoices(&sub, j.Choices)
 	}
 	for index, own := range j.Estimates {
 		sub.Tasks[index].Overrides = &job.Overrides{Estimate: own}
@@ -101,4 +107,15 @@ func (a *arrivals) submission(number int) owner.Submission {
 		sub.Tasks[index].ID, sub.Tasks[index].Overrides, sub.Tasks[index].Order = strconv.Itoa(index), o, job.After(after...)
 	}
 	return sub
+}
+
+func applyChoices(sub *owner.Submission, c *workload.Choices) {
+	s := &sub.Spec
+	s.Name, s.Priority, s.Yield, s.Speculate, s.Opportunistic = c.Name, c.Priority, c.Yield, c.Speculate, c.Opportunistic
+	if c.Slots > 1 {
+		s.Resources = s.Resources.With(job.Slots, int64(c.Slots))
+	}
+	if c.Name != "" {
+		sub.Tasks[0].Input = nil
+	}
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core/owner"
@@ -111,7 +112,7 @@ func (p *perfect) run(ctx context.Context) (Result, error) {
 		p.fail("%d tasks still run after every job has ended", left)
 	}
 	result := p.result()
-	result.Occupancy, result.Forecasts = p.workers.occupancy, p.clients.forecasts
+	result.Occupancy, result.Forecasts, result.Ends = p.workers.occupancy, p.clients.forecasts, p.clients.ends
 	return result, p.err
 }
 
@@ -185,11 +186,14 @@ func (p *perfect) finish(e runEnd) {
 		return
 	}
 	a := r.attempt
+	r.setSuspended(&n.machine, false)
 	r.attempt = nil
 	p.workers.running--
-	p.workers.occupancy.Add(p.elapsed()-r.length, p.elapsed())
-	p.monitor.stop(&n.machine, a, p.clients.jobOf(a), true)
-	n.worker.Finished(p.now, a, proto.Outcome{State: job.Succeeded}, &p.workers.out)
+	if !r.killed {
+		p.workers.occupancy.Add(p.elapsed()-r.length, p.elapsed())
+	}
+	p.monitor.stop(&n.machine, a, p.clients.jobOf(a), !r.killed)
+	n.worker.Finished(p.now, a, proto.Outcome{State: a.Ending(job.Succeeded)}, &p.workers.out)
 	p.carryOutWorker(n)
 }
 
@@ -215,7 +219,12 @@ func (p *perfect) spread(r rumour) {
 func (p *perfect) carryOutScheduler(n *node) {
 	p.send(n, p.out.Sends)
 	publish(n.id, n.scheduler, &p.out, func(r rumour) { p.gossip.push(p.now, r) })
-	p.clients.collect(&p.out, p.nodes)
+	for _, number := range p.clients.collect(&p.out, p.nodes) {
+		p.after(4*p.cores.Delay, func() { // by when nothing that was granted is on its way
+			p.clients.keepRest(number)
+			p.submit(number)
+		})
+	}
 	if request := p.out.Plan; request != nil {
 		p.cores.solve(request)
 		p.after(planDelay, func() {
@@ -234,16 +243,29 @@ func (p *perfect) carryOutWorker(n *node) {
 	if out.OccupancyChanged {
 		p.gossip.push(p.now, rumour{from: n.id, occupancy: n.worker.Occupancy()})
 	}
+	n.setSuspended(out.Suspends, true)
 	for _, a := range out.Starts {
 		p.start(n, a)
+		n.setSuspended(out.Suspends, true)
 	}
+	n.setSuspended(out.Resumes, false)
 	p.workers.chargeHosts(p.now, n)
-	if len(out.Kills) > 0 {
-		p.fail("worker %d kills a task, though nothing was cancelled", n.id)
-	}
+	kills := slices.Clone(out.Kills)
 	p.workers.setIdle(n, n.worker.Idle())
 	p.setTimer(n, n.worker.NextWake())
 	out.Reset()
+	for _, a := range kills {
+		p.kill(n, a)
+	}
+}
+
+// kill ends an attempt at once.
+func (p *perfect) kill(n *node, a *worker.Attempt) {
+	if p.arrivals.jobs[p.clients.jobOf(a)].Choices == nil {
+		p.fail("worker %d kills a task, though nothing was cancelled", n.id)
+	}
+	n.runs[a.Slot].killed, n.runs[a.Slot].ends = true, p.now
+	p.finish(runEnd{n, a.Slot})
 }
 
 func (p *perfect) send(from *node, envelopes []proto.Envelope) {
@@ -255,6 +277,7 @@ func (p *perfect) send(from *node, envelopes []proto.Envelope) {
 
 func (p *perfect) start(n *node, a *worker.Attempt) {
 	number := p.clients.jobOf(a)
+	n.machine.outranked = a.Lane == proto.LongLane && slices.ContainsFunc(n.runs, func(r run) bool { return r.attempt != nil && r.attempt.Priority < a.Priority })
 	length := p.monitor.start(&n.machine, a, number)
 	p.clients.started(number, a.ID.Index)
 	p.workers.begin(p.now, n, a, length)

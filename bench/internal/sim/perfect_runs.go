@@ -15,6 +15,28 @@ type run struct {
 	since   proto.Time
 	speed   float64
 	ends    proto.Time
+
+	suspended, killed bool
+}
+
+func (r *run) setSuspended(on *machine, suspended bool) {
+	switch {
+	case suspended && !r.suspended:
+		on.park(r.attempt, 1)
+	case !suspended && r.suspended:
+		on.park(r.attempt, -1)
+	}
+	r.suspended = suspended
+}
+
+// setSuspended passes over the attempts that have yet to start.
+func (n *node) setSuspended(attempts []*worker.Attempt, suspended bool) {
+	for _, a := range attempts {
+		if a.Slot < len(n.runs) && n.runs[a.Slot].attempt != nil {
+			n.runs[a.Slot].setSuspended(&n.machine, suspended)
+			n.lent = true
+		}
+	}
 }
 
 // runEnd is when a run should end, unless its speed has changed since.

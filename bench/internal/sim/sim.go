@@ -66,6 +66,8 @@ type Result struct {
 	Cost      float64         // of every start of a task
 	Plans     int             // that the central asked for
 
+	Ends [][]time.Duration // when each task's result came, for the jobs that have Choices; nil with faults
+
 	// These are nil for a plain workload.
 	Waits  [][]time.Duration  // by job and task, from when it could have started; negative if it never did
 	Peaks  map[string]float64 // the most that was held of each resource, as a fraction
@@ -106,6 +108,7 @@ type world struct {
 }
 
 func newWorld(cluster Cluster, settings proto.Settings, jobs []workload.Job, estimates []time.Duration) world {
+	jobs = slices.Clone(jobs) // one that is sent again is replaced by its rest
 	c := &clock{seed: cluster.Seed}
 	m := &monitor{clock: c, jobs: jobs, sent: map[reflect.Type]*int{}}
 	if !cluster.Plain(jobs) {

@@ -28,6 +28,18 @@ type Job struct {
 	Estimates []time.Duration // by task, or nil
 	QoS       *job.QoS
 	Deadline  time.Duration
+	Choices   *Choices // or nil
+}
+
+// Choices is what a tenant may set on a job as it sees fit. If such a job misses its deadline, the rest of it is sent again without one.
+type Choices struct {
+	Name          string // jobs of one tenant and name are alike
+	Scheduler     int    // counted from 0
+	Slots         int    // that each task asks for, though it uses one
+	Priority      int
+	Yield         string
+	Speculate     bool
+	Opportunistic bool
 }
 
 // Plain reports whether the job is no more than its times.

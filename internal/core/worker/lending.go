@@ -24,6 +24,7 @@ type lending struct {
 	cpu     int64  // that the hosts declare
 	parked  demand // of hosts that do not run
 	riders  demand // of tasks that came by a bid, and may be long
+	paying  [4]int // slots of the hosts that run, by their tier
 	changed bool   // there are other hosts or long tasks than at the last survey
 
 	// lost is the time that a host would have lost to guests, had it been there from the worker's start.
@@ -61,6 +62,8 @@ func (l *lending) add(a *Attempt, slots int) {
 	}
 	if a.gone() && a.state != holding || a.suspension.on {
 		l.parked.add(a, by)
+	} else {
+		l.paying[tier(a)] += slots
 	}
 	l.cpu += a.kind.CPU() * int64(by)
 }
@@ -88,17 +91,30 @@ func (l *lending) longHosts() int { return max(0, l.long-l.vacated()) }
 
 func (l *lending) open() bool { return l.on && !l.cramped }
 
-// pace is the share of its time that a host is left. The long ones give way first.
+// tier is the order in which hosts lose their time: those that are lowered first, and of those the long ones.
+func tier(a *Attempt) (tier int) {
+	if !a.lowered {
+		tier += 2
+	}
+	if !a.long {
+		tier++
+	}
+	return tier
+}
+
+// pace is the share of its time that a host is left.
 func (l *lending) pace(a *Attempt, lent int) float64 {
 	switch {
 	case !a.Host():
 		return 1
-	case a.suspension.on:
+	case a.suspension.on || a.gone():
 		return 0
-	case a.long:
-		return max(0, 1-float64(lent)/float64(l.long))
 	}
-	return max(0, 1-float64(max(0, lent-l.long))/float64(l.slow))
+	lent -= l.parked.slots - l.vacated()
+	for _, slots := range l.paying[:tier(a)] {
+		lent -= slots
+	}
+	return max(0, 1-float64(max(0, lent))/float64(l.paying[tier(a)]))
 }
 
 func (l *lending) lostBy(now proto.Time) time.Duration {
