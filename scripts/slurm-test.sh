@@ -1,88 +1,84 @@
 #!/usr/bin/env bash
-# Follows the Slurm section of docs/deploying.md on a Slurm cluster of two test machines, and waits for the job's
-# time to run out. It needs Debian's munge, slurmctld, slurmd and slurm-client, and is too slow for .ci/run.
+# Checks what docs/on-demand.md promises under Slurm, with a controller and two nodes on test hosts.
+# It needs Debian's munge, slurmctld, slurmd and slurm-client.
 
-# shellcheck source=scripts/lib/guide.sh
-. "$(dirname "$0")/lib/guide.sh"
-need jq munged slurmctld slurmd sbatch
-
-service() { at "$1" systemd-run --quiet --working-directory /root "${@:2}"; }
+# shellcheck source=scripts/lib/alloc.sh
+. "$(dirname "$0")/lib/alloc.sh"
+need munged slurmctld slurmd sbatch
+unset "${!SLURM_@}" "${!SBATCH_@}"
+export SLURM_CONF=$scratch/slurm/slurm.conf
 
 # The nodes claim more CPUs and memory than this machine may have.
-install_slurm() {
-	local disk=$scratch/$1 host
-	mkdir -p "$disk"/{etc/{munge,slurm},var/{lib,log}/munge,var/spool/slurm}
-	install -m 600 "$scratch/munge.key" "$disk/etc/munge"
-	for host in desk a b c d; do echo "${address[$host]} $host"; done >"$disk/etc/hosts"
-	case $1 in b | c) sed -i "s/.* $1\$/127.0.1.1 $1/" "$disk/etc/hosts" ;; esac # as Debian's installer has it
-	cat >"$disk/etc/slurm/slurm.conf" <<-CONF
+start_slurm() {
+	local dir=$scratch/slurm host
+	mkdir "$dir"
+	(umask 077 && head -c 128 /dev/urandom >"$dir/key")
+	cat >"$SLURM_CONF" <<-CONF
 		ClusterName=test
-		SlurmctldHost=desk
-		StateSaveLocation=/var/spool/slurm
-		SlurmdSpoolDir=/var/spool/slurm
+		SlurmctldHost=desk(${address[desk]})
+		SlurmctldPort=22317
+		SlurmdPort=22318
+		AuthInfo=socket=$dir/munge
+		StateSaveLocation=$dir/state
+		SlurmdSpoolDir=$dir/spool-%n
 		SlurmdParameters=config_overrides
+		SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 		ProctrackType=proctrack/linuxproc
 		SelectType=select/cons_tres
 		SelectTypeParameters=CR_CPU_Memory
 		DefMemPerCPU=512
-		NodeName=b,c CPUs=32 RealMemory=32768
+		MailProg=/bin/true
+		NodeName=b,c NodeAddr=${address[b]},${address[c]} CPUs=2 RealMemory=4096
 		PartitionName=all Nodes=ALL Default=YES
 	CONF
 	# Nothing above uses cgroups. Slurm loads a plugin all the same, and only this one loads on any kernel.
-	printf 'CgroupPlugin=cgroup/v1\nCgroupAutomount=no\n' >"$disk/etc/slurm/cgroup.conf"
-	at "$1" sh -c 'mkdir /run/munge && munged'
+	printf 'CgroupPlugin=cgroup/v1\nCgroupAutomount=no\n' >"$dir/cgroup.conf"
+	serve desk munged munged --foreground --force --key-file "$dir/key" --socket "$dir/munge" --pid-file "$dir/pid" --seed-file "$dir/seed"
+	eventually test -S "$dir/munge"
+	serve desk slurmctld slurmctld -D
+	eventually grep -q 'Running as primary' "$scratch/slurmctld.log"
+	for host in b c; do serve "$host" "slurmd-$host" slurmd -D; done
+	eventually is 2 on desk sinfo --noheader --states idle --format %D
 }
 
-workers() { harrier workers --json | jq -r '[.workers[] | "\(.name) \(.slots) \(.resources.memory)"] | sort | join(", ")'; }
-workers_of() { harrier workers --addr "${address[$1]}:7420" --json | jq '.workers | length'; }
-draining() { harrier workers --json | jq -e 'any(.workers[]; .draining)'; }
-slurm_state() { at desk squeue --noheader --states all --format %T; }
-idle_nodes() { at desk sinfo --noheader --states idle --format %D; }
-result() { harrier wait "$1" >/dev/null && harrier status --json --tasks "$1" | jq -r '.tasks[] | "\(.state) in attempt \(.attempt)"'; }
+queue() { on desk squeue --noheader --sort i --format %T "$@" | xargs; }
+minutes_left() { workers '.time_left_ms / 60000 | round'; }
+allocate() { start_allocator slurm --slots 2 --max-workers 3 --idle-timeout 1s --time-limit 10m "$@"; }
 
-go build -C "$root" -o "$scratch/harrier" ./cmd/harrier
-deadline=$((SECONDS + 180))
-given "five machines boot" make_machines desk a b c d
-"$scratch/harrier" init --dir "$scratch/tls" >/dev/null
-head -c 128 /dev/urandom >"$scratch/munge.key"
-for host in desk a b c d; do
-	cp "$scratch/harrier" "$scratch/$host/local/bin"
-	cp -a "$scratch/tls" "$root/deploy" "$scratch/$host/root"
-	install_slurm "$host"
-done
-echo "export HARRIER_ADDR=${address[a]}:7420" >"$scratch/desk/root/shell"
-service a harrier scheduler --tls-dir tls --listen "${address[a]}:7420" --central
-service desk slurmctld -D
-service b slurmd -D
-service c slurmd -D
-given "Slurm has two idle nodes" eventually is 2 idle_nodes
+make_cluster b c
+given "Slurm has two idle nodes" start_slurm
+given "the scheduler is ready" eventually harrier workers
+check "with no allocator, a job is refused" refused "no workers" submit -- true ::: 1
+check "a job that Slurm would not take is refused at once" refused "[Ii]nvalid partition" alloc slurm -- --partition none
 
-given "the guide: Slurm" follow Slurm
-given "each node is a worker with what Slurm gave it" eventually is "b-1 16 $((8 << 30)), c-1 16 $((8 << 30))" workers
-service d harrier scheduler --tls-dir tls --listen "${address[d]}:7420" --join "${address[a]}:7420"
-check "a scheduler that starts later finds them" eventually is 2 workers_of d
-check "a job can require Slurm's job" is "$(seq 4)" harrier run -k --require slurm_job=1 --range 1-4 -- echo
-
-echo '{"tasks": [{"command": ["sh", "-c", "touch started; until [ -e go ]; do sleep 0.1; done"]}]}' >"$scratch/desk/root/held.json"
-id=$(harrier submit held.json)
-given "a task is running" eventually compgen -G "$scratch/?/root/started"
-at desk scontrol update job=1 TimeLimit=2
-given "its worker drains before the time is up" eventually draining
-touch "$scratch"/{b,c}/root/go
-check "the task finishes there" is "succeeded in attempt 1" result "$id"
+given "an allocator starts" allocate --label "note=it's \$HOME"
+check "a task that its workers could not run is refused" refused "starts workers with less than" submit --resource gpu=1 -- true ::: 1
+long=$(harrier submit --estimate 1h -- true ::: 1)
+check "a task that outlasts them waits, and explain says why" explains "$long" "time limits leave less"
+check "nothing is started for it" is "" queue
+id=$(held 8)
+given "a job with default flags gets workers with what Slurm gave them" eventually is "2,1024 2,1024" workers '"\(.slots),\(.resources.memory / 1048576)"'
+check "their label is as it was given" is "it's \$HOME it's \$HOME" workers .labels.note
+check "their time limit is the job's" is "10 10" minutes_left
+check "one more is queued, up to the limit" eventually is "RUNNING RUNNING PENDING" queue
+check "the token is in no command line, variable or log" token_is_hidden b c
+check "the allocator is killed" kill_allocator
+given "and started again" allocate
+check "it finds the three jobs" eventually is 3 grep -c "asked for earlier" "$scratch/alloc.log"
+check "it stops well" stop_allocator
+check "it has cancelled the queued job, and asked for no other" is "RUNNING RUNNING CANCELLED" queue --states all
+touch go
+check "the job runs to its end" is "succeeded 1" attempts "$id"
 check "the workers leave" eventually is "" workers
-check "Slurm's job ends well" eventually is COMPLETED slurm_state
+check "Slurm's jobs end well" eventually is "COMPLETED COMPLETED CANCELLED" queue --states all
 
-rm "$scratch"/{b,c}/root/go
-rm -f "$scratch"/{b,c}/root/started
-given "Slurm lends its nodes again" at desk bash typed
-given "they are workers" eventually is 2 workers_of a
-id=$(harrier submit held.json)
-given "a task is running" eventually compgen -G "$scratch/?/root/started"
-at desk scancel 2
-given "a plain scancel ends the workers" eventually is "" workers
-touch "$scratch/d/root/go"
-service d harrier worker --tls-dir tls --listen "${address[d]}:7422" --join "${address[a]}:7420"
-check "the task, which got SIGTERM too, runs elsewhere" is "succeeded in attempt 2" result "$id"
-check "every block that the guide leaves to this test was run" followed_all
+given "an allocator starts whose setup fails" allocate --setup 'echo no such module >&2; false'
+id=$(harrier submit -- true ::: 1)
+serve desk srun srun --nodes 1 --cpus-per-task 2 --time 30 "$scratch/bin/harrier" worker --tls-dir tls --join "$cluster" --listen 0.0.0.0:0 --no-commands
+check "a worker under srun has the job's limit with no flag" eventually is 30 minutes_left
+check "the allocator says why its worker failed, and pauses" eventually logged 'failed to start.*no such module.*"pause": "5s"'
+check "explain says so too" eventually explains "$id" "no such module"
+check "it stops well" stop_allocator
+on desk scancel --me
+check "no worker is left on the nodes" eventually no_worker_on b c
 finished=yes

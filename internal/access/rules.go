@@ -57,6 +57,7 @@ var messages = map[reflect.Type]Level{
 	reflect.TypeFor[*wire.WatchWorkers]():   Read,
 	reflect.TypeFor[*wire.UnknownRequest](): Read,
 
+	reflect.TypeFor[*wire.Provide]():     Cluster,
 	reflect.TypeFor[*wire.Drain]():       Cluster,
 	reflect.TypeFor[*wire.Enquire]():     Cluster, // the scheduler dials the address in it, with the cluster's token
 	reflect.TypeFor[*wire.ClaimKey]():    Cluster,

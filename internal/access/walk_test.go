@@ -95,7 +95,7 @@ func walk(t *testing.T, visit func(w walker, own, other estate)) {
 // betweenDaemons is the messages of package wire, besides replies, that no client sends.
 var betweenDaemons = []wire.Message{
 	&wire.Hello{}, &wire.Welcome{}, &wire.Rouse{}, &wire.Describe{}, &wire.Leave{}, &wire.Description{}, &wire.Chunk{},
-	&wire.Leftover{}, &wire.AwaitHeir{}, &wire.AwaitingHeir{}, &wire.Share{},
+	&wire.Leftover{}, &wire.AwaitHeir{}, &wire.AwaitingHeir{}, &wire.Share{}, &wire.Parting{}, &wire.Parted{},
 }
 
 // The kinds of wire.types.

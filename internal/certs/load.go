@@ -2,6 +2,7 @@ package certs
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -28,6 +29,10 @@ func LoadClient(dir string) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	return clientConfig(dir, ca)
+}
+
+func clientConfig(dir string, ca []byte) (*tls.Config, error) {
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(ca) {
 		return nil, invalid("%s holds no certificate; put the cluster's CA there, in PEM form", filepath.Join(dir, CAFile))
@@ -38,23 +43,47 @@ func LoadClient(dir string) (*tls.Config, error) {
 // LoadMember reads what a daemon needs to accept and to dial, and refuses a certificate that its
 // peers would refuse. No folder gives nil: no TLS.
 func LoadMember(dir string) (*tls.Config, error) {
-	config, err := LoadClient(dir)
-	if config == nil {
-		return nil, err
-	}
-	cert, err := readPEM(dir, CertFile)
+	files, err := ReadMember(dir)
 	if err != nil {
 		return nil, err
 	}
-	key, err := readPEM(dir, KeyFile)
+	return files.Config()
+}
+
+// Files is what a daemon's TLS folder holds.
+type Files struct {
+	Dir           string // for messages
+	CA, Cert, Key []byte
+}
+
+// ReadMember is nil for no folder.
+func ReadMember(dir string) (*Files, error) {
+	if dir == "" {
+		return nil, nil
+	}
+	ca, caErr := readPEM(dir, CAFile)
+	cert, certErr := readPEM(dir, CertFile)
+	key, keyErr := readPEM(dir, KeyFile)
+	if caErr == nil {
+		_, caErr = clientConfig(dir, ca)
+	}
+	return &Files{dir, ca, cert, key}, cmp.Or(caErr, certErr, keyErr)
+}
+
+// Config is as [LoadMember] gives it.
+func (f *Files) Config() (*tls.Config, error) {
+	if f == nil {
+		return nil, nil
+	}
+	config, err := clientConfig(f.Dir, f.CA)
 	if err != nil {
 		return nil, err
 	}
-	certPath := filepath.Join(dir, CertFile)
-	pair, err := tls.X509KeyPair(cert, key)
+	certPath := filepath.Join(f.Dir, CertFile)
+	pair, err := tls.X509KeyPair(f.Cert, f.Key)
 	if err != nil {
 		return nil, invalid("cannot use %s with %s: %v; put a certificate and its own key there, in PEM form and with no passphrase",
-			certPath, filepath.Join(dir, KeyFile), err)
+			certPath, filepath.Join(f.Dir, KeyFile), err)
 	}
 	chain, err := x509.ParseCertificates(bytes.Join(pair.Certificate, nil))
 	if err != nil {

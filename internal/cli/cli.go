@@ -28,6 +28,7 @@ type grammar struct {
 	Recover    recoverCommand    `cmd:"" help:"Make a backup of the durable jobs, or their last copy, ready to start."`
 	Scheduler  daemon.Scheduler  `cmd:"" help:"Run a scheduler."`
 	Worker     daemon.Worker     `cmd:"" help:"Run a worker."`
+	Alloc      allocCommand      `cmd:"" help:"Start workers through Slurm or ssh, as waiting tasks need them."`
 	Bench      benchCommand      `cmd:"" help:"Put a cluster under load, and measure it."`
 	Sim        simcmd.Command    `cmd:"" help:"Simulate a cluster, and compare policies."`
 	Plan       plancmd.Command   `cmd:"" help:"Place tasks on unequal machines, and compare planners."`

@@ -28,6 +28,7 @@ var mayImport = map[string]string{
 	"core":             "",
 	"core/proto":       "",
 	"core/moving":      "",
+	"core/alloc":       "core/proto",
 	"core/ledger":      "core/proto",
 	"core/session":     "core/proto core/ledger",
 	"core/fleet":       "core/proto core/moving",

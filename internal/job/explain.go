@@ -33,9 +33,10 @@ const (
 	WaitPaused     = "paused"      // for a reader of the results
 	WaitMaxRunning = "max_running" // for the job's own tasks
 	WaitTenantCap  = "tenant_cap"
-	WaitNoWorker   = "no_worker" // none could run them
-	WaitPrefer     = "prefer"    // for a worker that they prefer
-	WaitLease      = "lease"     // for the slots of a gang or a lease
+	WaitNoWorker   = "no_worker"  // none could run them
+	WaitTimeLimit  = "time_limit" // for a worker that stays long enough
+	WaitPrefer     = "prefer"     // for a worker that they prefer
+	WaitLease      = "lease"      // for the slots of a gang or a lease
 	WaitSpread     = "spread"
 	WaitBusy       = "busy" // for room on a worker that could run them
 )
@@ -55,6 +56,7 @@ const (
 	WorkerTooSmall     = "too_small"
 	WorkerSetAside     = "set_aside"
 	WorkerNotPreferred = "not_preferred"
+	WorkerLeavesSoon   = "leaves_soon" // its time limit would cut the task short
 	WorkerDraining     = "draining"
 	WorkerSilent       = "silent"
 	WorkerSpread       = "spread"   // another of the job's tasks runs at its label's value
@@ -77,6 +79,8 @@ func (t Tally) Phrase() string {
 		return "set aside after failing this job's tasks"
 	case WorkerNotPreferred:
 		return "not preferred"
+	case WorkerLeavesSoon:
+		return "with less than " + t.Detail + " left of its time limit"
 	case WorkerSilent:
 		return "not answering"
 	case WorkerSpread:

@@ -5904,8 +5904,8 @@ func (z *Waiting) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 19
-	o = append(o, 0xdc, 0x0, 0x13)
+	// array header, size 20
+	o = append(o, 0xdc, 0x0, 0x14)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendString(o, z.Addr)
 	o = msgp.AppendInt(o, z.Slots)
@@ -5946,6 +5946,7 @@ func (z *Worker) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.Lends)
 	o = msgp.AppendInt(o, z.Lent)
 	o = msgp.AppendInt(o, z.Paused)
+	o = msgp.AppendDuration(o, z.TimeLeft)
 	return
 }
 
@@ -6173,6 +6174,14 @@ func (z *Worker) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.TimeLeft, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "TimeLeft")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -6206,7 +6215,7 @@ func (z *Worker) Msgsize() (s int) {
 	for za0005 := range z.Held {
 		s += z.Held[za0005].Msgsize()
 	}
-	s += msgp.Uint64Size + msgp.Float64Size + msgp.Float64Size + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.IntSize
+	s += msgp.Uint64Size + msgp.Float64Size + msgp.Float64Size + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.IntSize + msgp.DurationSize
 	return
 }
 

@@ -86,6 +86,9 @@ func (c *Counts) Outcome(cancelled bool) State {
 // Ended counts the tasks that neither wait nor run.
 func (c *Counts) Ended() int { return c.Total - c.Pending - c.Running }
 
+// AllocLabel has the name of the allocator that has started a worker.
+const AllocLabel = "alloc"
+
 // Worker is a worker as a scheduler sees it.
 type Worker struct {
 	Name     string
@@ -108,6 +111,8 @@ type Worker struct {
 	Lends     bool    // it is set to lend, and the cluster's policy does
 	Lent      int     // slots that two tasks share
 	Paused    int     // slots of tasks that are suspended, or wait for a job
+	// TimeLeft is for how long its tasks may still run, or zero if it has no time limit.
+	TimeLeft time.Duration
 }
 
 // Short is the slots that the tasks which are not long take.

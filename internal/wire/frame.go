@@ -56,13 +56,14 @@ var types = [256]Message{
 	&proto.Planned{}, &proto.Supersede{}, &proto.Cleared{}, &proto.Superseded{}, &Leftover{}, &AwaitHeir{}, &AwaitingHeir{},
 	&proto.Locate{}, &proto.Located{}, &proto.Fetched{}, &proto.Free{}, &Received{}, &proto.Discard{}, &Share{},
 	&proto.Hold{}, &proto.Held{}, &proto.Run{},
+	&Parting{}, &Parted{},
 
 	firstToClient: &News{}, &Results{}, &Memo{}, &Failed{}, &Referral{}, &Done{}, &Accepted{}, &JobStatus{}, &Explanation{},
 	&TaskList{}, &Glimpse{}, &JobList{}, &Stats{}, &PeerList{}, &KeyVerdict{}, &WorkerList{}, &Roster{}, &RosterChanges{}, &Presence{},
 	&RetryPlan{}, &Following{}, &Traded{}, &FoundValue{},
 	&Reconciled{}, &Config{},
 	&LeaseState{}, &Added{},
-	&TokenChanged{}, &TokenList{},
+	&TokenChanged{}, &TokenList{}, &Provided{},
 
 	kindOfUnknownRequest: &UnknownRequest{}, &Submit{}, &Move{}, &Add{}, &Follow{}, &GetStatus{}, &Cancel{}, &CancelTask{}, &Explain{},
 	&ListTasks{}, &GetTask{}, &Peek{}, &Retry{}, &ListJobs{}, &GetStats{}, &ListPeers{}, &ClaimKey{},
@@ -70,6 +71,7 @@ var types = [256]Message{
 	&Reconcile{}, &GetConfig{}, &SetConfig{}, &AwaitEnd{},
 	&WatchLease{}, &RenewLease{},
 	&CreateToken{}, &RevokeToken{}, &ListTokens{},
+	&Provide{},
 }
 
 var kinds = func() map[reflect.Type]byte {

@@ -11,7 +11,7 @@ from harrier._errors import Error
 
 def main() -> None:
     args = sys.argv[1:]
-    if args and args[0] in ("worker", "dev"):
+    if args and args[0] in ("worker", "dev", "alloc"):
         args.insert(1, _program.offer_python())
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):  # every task would inherit that
         signal.signal(ignored_by_python, signal.SIG_DFL)

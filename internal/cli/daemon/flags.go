@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"strings"
@@ -11,9 +12,11 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/launch"
 	nodedaemon "github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/node/scheduler"
 	"github.com/harrier-sched/harrier/internal/node/settings"
@@ -32,8 +35,15 @@ type ProcessFlags struct {
 	StoreDir      string        `placeholder:"DIR" help:"Keep output and ended jobs in DIR (default: store in --data-dir, or else a temporary folder in TMPDIR or /var/tmp)."`
 	StoreSize     command.Size  `placeholder:"SIZE" help:"The most that the store may hold (default: half of its disk's room)."`
 	DrainTimeout  time.Duration `default:"25s" help:"How long work may go on after SIGTERM. A second signal stops it at once."`
-	LogLevel      string        `default:"info" enum:"debug,info,warn,error" help:"One of ${enum}."`
-	LogFormat     string        `default:"text" enum:"text,console,json" help:"text or json."`
+	LogFlags
+
+	given *launch.Credentials // in place of the token's and the TLS files
+}
+
+// LogFlags belong to every command that keeps a log.
+type LogFlags struct {
+	LogLevel  string `default:"info" enum:"debug,info,warn,error" help:"One of ${enum}."`
+	LogFormat string `default:"text" enum:"text,console,json" help:"text or json."`
 }
 
 // MemberFlags place one daemon in a cluster.
@@ -52,8 +62,18 @@ func (f *MemberFlags) config(listen string, h *host) nodedaemon.Config {
 	}
 }
 
+func (f *ProcessFlags) tls() (*tls.Config, error) {
+	if f.given != nil {
+		return f.given.TLS.Config()
+	}
+	return certs.LoadMember(f.TLSDir)
+}
+
 // token creates the token only for a daemon that joins nobody.
 func (f *ProcessFlags) token(ctx context.Context, joins bool) (token.Token, error) {
+	if f.given != nil {
+		return token.Parse(f.given.Token, "the allocator")
+	}
 	if !joins {
 		return token.FindOrCreate(f.TokenFile, f.TLSDir)
 	}
@@ -72,8 +92,8 @@ func (f *ProcessFlags) token(ctx context.Context, joins bool) (token.Token, erro
 	}
 }
 
-// logger does not sample, as zap's presets do: the line that is dropped is the one that is wanted.
-func (f *ProcessFlags) logger(to io.Writer) *zap.Logger {
+// Logger does not sample, as zap's presets do: the line that is dropped is the one that is wanted.
+func (f *LogFlags) Logger(to io.Writer) *zap.Logger {
 	level, _ := zapcore.ParseLevel(f.LogLevel) // kong has checked it
 	format := zap.NewProductionEncoderConfig()
 	format.EncodeTime, format.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder

@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/executor"
 	"github.com/harrier-sched/harrier/internal/node/scheduler"
@@ -43,7 +42,7 @@ func (f *ProcessFlags) serve(p *command.Process, joins bool, start func(*host) e
 	if f.DrainTimeout < 0 {
 		return invalid("--drain-timeout: it is negative; write it like 25s, or 0 to stop at once")
 	}
-	secure, err := certs.LoadMember(f.TLSDir)
+	secure, err := f.tls()
 	if err != nil {
 		return err
 	}
@@ -51,7 +50,7 @@ func (f *ProcessFlags) serve(p *command.Process, joins bool, start func(*host) e
 	if err != nil {
 		return err
 	}
-	h := &host{secret: secret.Value, tls: secure, log: f.logger(p.Stderr)}
+	h := &host{secret: secret.Value, tls: secure, log: f.Logger(p.Stderr)}
 	if err = secret.Explain(start(h)); err == nil {
 		err = h.await(p.Stop)
 	}

@@ -44,13 +44,17 @@ type Fleet struct {
 	lendingSlots int
 	statedSlots  int
 	yielders     yielders
+
+	clock, agesAt proto.Time
+	timed         bool
+	providers     map[string]provider // by id
 }
 
 // New has no workers. The round trip stands in until they report what they measure.
 func New(roundTrip time.Duration) *Fleet {
 	return &Fleet{
 		byID: map[proto.NodeID]*Worker{}, byNeed: map[proto.NeedKey]*Pool{}, paces: map[string]*time.Duration{}, kinds: map[traits]int{},
-		version: 1, roundTrip: roundTrip, yielders: yielders{workers: map[int]int{}, lowest: math.MaxInt},
+		version: 1, agesAt: proto.Never, roundTrip: roundTrip, yielders: yielders{workers: map[int]int{}, lowest: math.MaxInt},
 	}
 }
 
@@ -85,7 +89,8 @@ func (f *Fleet) MeasureRoundTrip(sample time.Duration) {
 
 // Add enters a worker whose link has opened. It keeps the info, and does not change it.
 func (f *Fleet) Add(info *proto.WorkerInfo, status proto.WorkerStatus) *Worker {
-	v := &Worker{ID: info.ID, Slots: info.Slots, Info: info, status: status}
+	v := &Worker{ID: info.ID, Slots: info.Slots, Info: info, status: status, linkedAt: f.clock}
+	f.timed = f.timed || info.Stay > 0
 	f.byID[v.ID] = v
 	f.workers = append(f.workers, v)
 	f.index.add(v)
@@ -93,7 +98,7 @@ func (f *Fleet) Add(info *proto.WorkerInfo, status proto.WorkerStatus) *Worker {
 	f.count(v, 1)
 	for _, p := range f.pools {
 		if info.Admits(&p.Need) {
-			p.add(v)
+			f.enrol(p, v)
 		}
 	}
 	return v
@@ -193,13 +198,13 @@ func (f *Fleet) Pool(need proto.Need) *Pool {
 	if f.paces[need.Func] == nil {
 		f.paces[need.Func] = new(proto.Never)
 	}
-	p := &Pool{Need: need, pace: f.paces[need.Func]}
+	p := &Pool{Need: need, pace: f.paces[need.Func], shrinksAt: proto.Never}
 	if kind := need.Kind(); len(need.Size) > 0 || kind.Sized() {
 		p.Size = &kind
 	}
 	for n := range f.index.filter(&need).all() {
 		if v := f.index.workers[n]; !slices.Contains(need.Avoid, v.ID) {
-			p.add(v)
+			f.enrol(p, v)
 		}
 	}
 	f.byNeed[key] = p

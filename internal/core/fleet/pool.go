@@ -30,6 +30,8 @@ type Pool struct {
 	users   int
 	load    int            // the tasks that run or wait, while scarcity is measured
 	pace    *time.Duration // shared by the pools of one function
+
+	shrinksAt proto.Time // no member runs out of time before this
 }
 
 // Workers is how many it has.

@@ -24,6 +24,7 @@ type Worker struct {
 	Info     *proto.WorkerInfo
 	granted  int // this scheduler's attempts there
 	stopping int // those that it has written off, and that may still run
+	linkedAt proto.Time
 	left     proto.Time
 	heardAt  proto.Time    // when its occupancy came
 	record   proto.Record  // the latest that any owner has found

@@ -72,6 +72,9 @@ func (ad *admission) enter(now proto.Time, j *Job, tasks []job.Task, graph *job.
 		ad.policy.identify(j, &tasks[0])
 	}
 	ad.policy.admit(j)
+	if ad.fleet.Timed() {
+		j.affinity.lasts = timeOfJob(j)
+	}
 	j.held.tenant = ad.tenants.AddJob(proto.TenantOf(&j.Spec))
 	if j.Spec.Spread.Label != "" {
 		j.held.bySite = map[string]int{}
@@ -182,7 +185,7 @@ func (ad *admission) checkNeeds(j *Job, tasks []job.Task) *job.Error {
 		if len(needs)+len(j.groups.all) > job.MaxNeeds {
 			return job.Errorf(job.TooLarge, "job: tasks: they have over %d combinations of func, require, resources and prefer; split the job", job.MaxNeeds)
 		}
-		if hard := hardNeed(&j.Spec, need); !j.Spec.WaitForWorkers && ad.fleet.Pool(hard).Workers() == 0 {
+		if hard := hardNeed(&j.Spec, need); !j.Spec.WaitForWorkers && ad.fleet.Pool(hard).Workers() == 0 && !awaitsWorkers(ad.fleet, j, hard) {
 			return noWorkerFor(ad.fleet, j.Counts.Total+i, hard)
 		}
 	}

@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"cmp"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -34,6 +35,10 @@ type affinity struct {
 	relaxed bool // and has been
 	relaxAt proto.Time
 	renew   bool // that wait should start again
+
+	lasts      time.Duration // of a task that has no time of its own, once workers have time limits
+	leastLasts time.Duration // of a gang that a time limit has cut short
+	outlived   map[int]int   // by task: how many workers it has outlasted
 
 	aside *aside // nil until a worker may have to be set aside
 }
@@ -84,7 +89,7 @@ func hardNeed(spec *job.Spec, need proto.Need) proto.Need {
 // poolFor is where a job's tasks with a need may go at present. A wish that no worker meets is passed over.
 func poolFor(f *fleet.Fleet, j *Job, wanted proto.Need) *fleet.Pool {
 	a, need, together := &j.affinity, hardNeed(&j.Spec, wanted), j.Spec.Together
-	need.Avoid = append(a.aside.workers(), wanted.Avoid...)
+	need.Avoid, need.Lasts = append(a.aside.workers(), wanted.Avoid...), cmp.Or(wanted.Lasts, a.lasts)
 	if together.Label != "" && !together.Soft && j.lease == nil { // a lease takes the site where it first has enough
 		need = need.With(a.atSite(together.Label))
 	}
@@ -174,6 +179,9 @@ func (s *siting) checkSites(j *Job, more []proto.Need) *job.Error {
 	}
 	sites := s.sites(j, more)
 	if _, has := sites[j.affinity.site]; has || len(sites) > 0 && (!j.affinity.sited || j.mayResite()) {
+		return nil
+	}
+	if !slices.ContainsFunc(more, func(need proto.Need) bool { return !awaitsWorkers(s.fleet, j, hardNeed(&j.Spec, need)) }) {
 		return nil
 	}
 	return job.Errorf(job.Unschedulable, "job: together: no one value of the label %.100q has workers for all of the tasks; "+

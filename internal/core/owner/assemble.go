@@ -60,11 +60,13 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	judge := &judge{fleet: f, siting: siting, policy: chosen}
 	binder := &binder{fleet: f, backlogs: backlogs, jobs: jobs, queuer: queuer, policy: chosen}
 	leasing := newLeasing(f, tenants, balancer, jobs, rng, cfg.Epoch)
-	outcomes := &outcomes{leasing: leasing, jobs: jobs, queuer: queuer, grouper: grouper, judge: judge, policy: chosen}
+	stays := &stays{fleet: f, jobs: jobs, grouper: grouper, siting: siting}
+	outcomes := &outcomes{stays: stays, leasing: leasing, jobs: jobs, queuer: queuer, grouper: grouper, judge: judge, policy: chosen}
 	recheck := &recheck{jobs: jobs, queuer: queuer, siting: siting, at: proto.Never, lowest: f.Lowest()}
 	link := &centralLink{self: cfg.ID, own: own, fleet: f, trials: trials, jobs: jobs, queuer: queuer, forecasts: forecasts, policy: chosen}
+	stays.central, stays.recheck, stays.leasing, leasing.gangs.stays = link, recheck, leasing, stays
 	presence := &presence{
-		fleet: f, backlogs: backlogs, jobs: jobs, outcomes: outcomes, central: link, recheck: recheck, policy: chosen,
+		stays: stays, fleet: f, backlogs: backlogs, jobs: jobs, outcomes: outcomes, central: link, recheck: recheck, policy: chosen,
 		leasing: leasing, absent: map[proto.NodeID]absence{}, giveUpAt: proto.Never,
 	}
 	admission := &admission{
@@ -73,13 +75,13 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	}
 	holds := &holds{jobs: jobs, queuer: queuer, siting: siting, policy: chosen}
 	upkeep := &upkeep{
-		leasing: leasing,
-		fleet:   f, backlogs: backlogs, balancer: balancer, jobs: jobs, queuer: queuer, grouper: grouper, siting: siting, judge: judge,
+		stays: stays, leasing: leasing,
+		fleet: f, backlogs: backlogs, balancer: balancer, jobs: jobs, queuer: queuer, grouper: grouper, siting: siting, judge: judge,
 		outcomes: outcomes, holds: holds, recheck: recheck, forecasts: forecasts, policy: chosen,
 	}
 	s := &Scheduler{
-		leasing: leasing,
-		fleet:   f, backlogs: backlogs, balancer: balancer, classifier: classifier, jobs: jobs, queuer: queuer, siting: siting, binder: binder,
+		stays: stays, leasing: leasing,
+		fleet: f, backlogs: backlogs, balancer: balancer, classifier: classifier, jobs: jobs, queuer: queuer, siting: siting, binder: binder,
 		outcomes: outcomes, central: link, presence: presence, admission: admission, forecasts: forecasts, upkeep: upkeep, policy: chosen,
 		resumer: resumer{leasing: leasing, jobs: jobs, queuer: queuer, grouper: grouper, outcomes: outcomes, admission: admission, presence: presence, holds: holds},
 		sweeper: sweeper{fleet: f, tenants: tenants, backlogs: backlogs, central: own, jobs: jobs},

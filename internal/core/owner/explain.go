@@ -63,6 +63,9 @@ func explain(f *fleet.Fleet, j *Job) (all []job.Waiting) {
 		all = []job.Waiting{{Tasks: l.size}}
 		j.explainLease(&all[0])
 	}
+	if j.lease != nil && len(all) > 0 && all[0].Reason == job.WaitNoWorker {
+		explainTooFew(f, j, &all[0])
+	}
 	for i := range all {
 		for _, index := range all[i].Indexes {
 			all[i].IDs = append(all[i].IDs, j.tasks.Task(index).ID)
@@ -91,7 +94,7 @@ func whyWaits(f *fleet.Fleet, g *group) (reason, message string, workers []job.T
 	if j.Spec.Together.Label != "" && !j.affinity.sited {
 		need = hardNeed(&j.Spec, g.need)
 	}
-	workers = tally(f, func(v *fleet.Worker) (string, string) { return whyNot(g, v, &need) })
+	workers = tally(f, func(v *fleet.Worker) (string, string) { return whyNot(f, g, v, &need) })
 	lends := slices.ContainsFunc(f.Workers(), (*fleet.Worker).HasHosts)
 	has := func(reason string) bool {
 		return slices.ContainsFunc(workers, func(t job.Tally) bool { return t.Reason == reason })
@@ -126,14 +129,17 @@ func whyWaits(f *fleet.Fleet, g *group) (reason, message string, workers []job.T
 	case has(job.WorkerReserved):
 		return job.WaitBusy, "they fit only slots that are kept for short tasks, and may borrow one at a time", workers
 	}
-	return job.WaitNoWorker, "no worker in the cluster can take them; start one that can", workers
+	reason, message = whyNoneTakes(f, g, has(job.WorkerLeavesSoon))
+	return reason, message, workers
 }
 
-func whyNot(g *group, v *fleet.Worker, need *proto.Need) (reason, detail string) {
+func whyNot(f *fleet.Fleet, g *group, v *fleet.Worker, need *proto.Need) (reason, detail string) {
 	reason, detail = v.Info.Refuses(need)
 	switch {
 	case reason != "":
 		return reason, detail
+	case !f.InTime(v, need):
+		return job.WorkerLeavesSoon, need.Lasts.String()
 	case v.Draining():
 		return job.WorkerDraining, ""
 	case v.Overdue():
@@ -175,6 +181,14 @@ func whyNoWorker(f *fleet.Fleet, need proto.Need) string {
 	why := "the cluster has no workers; start one"
 	if len(whys) > 0 {
 		why = fmt.Sprintf("no worker could run it (%s); correct the job, start a worker that can", strings.Join(whys, ", "))
+	}
+	for _, p := range f.Providers() {
+		reason, detail := p.Workers[0].Refuses(&need)
+		about := "no worker for an opportunistic job"
+		if reason != "" {
+			about = "workers " + job.Tally{Reason: reason, Detail: detail}.Phrase()
+		}
+		why = fmt.Sprintf("the allocator %q starts %s, and %s", p.Name, about, why)
 	}
 	return why
 }

@@ -18,6 +18,7 @@ const maxGangLosses = 10
 type gangs struct {
 	fleet *fleet.Fleet
 	jobs  *roster
+	stays *stays
 }
 
 func (g *gangs) begin(now proto.Time, j *Job, out *Outbox) {
@@ -70,7 +71,13 @@ func (g *gangs) onLost(now proto.Time, j *Job, a *task.Attempt, why string, out 
 }
 
 func (g *gangs) onSlotLost(now proto.Time, j *Job, index int, why string, out *Outbox) {
+	var outlasted string
+	if s := j.lease.stakes.byWorker[j.lease.slots[index].worker]; s != nil && outOfTime(now, s.worker) {
+		outlasted = g.stays.onGangCutShort(j, s.worker)
+	}
 	switch {
+	case outlasted != "":
+		g.conclude(now, j, &job.Result{State: job.Lost, Fault: gangFault(index, "was lost", outlasted)}, out)
 	case j.Spec.AtMostOnce:
 		g.conclude(now, j, &job.Result{State: job.Lost, Fault: gangFault(index, "was lost", why)}, out)
 	case j.tasks.Attempts()[index].Interruptions()+1 >= maxGangLosses:

@@ -76,10 +76,16 @@ func (s *sorting) groupOf(i int) int {
 	if s.job.lease != nil {
 		return 0
 	}
+	var number int
 	if like := s.likes.next(i); like < i {
-		return s.job.tasks.Attempts()[s.first+like].Group()
+		number = s.job.tasks.Attempts()[s.first+like].Group()
+	} else {
+		number = s.grouper.groupFor(s.job, proto.NeedOf(&s.job.Spec, &s.likes.tasks[i]))
 	}
-	return s.grouper.groupFor(s.job, proto.NeedOf(&s.job.Spec, &s.likes.tasks[i]))
+	if s.grouper.fleet.Timed() {
+		return s.grouper.timed(s.job, number, &s.likes.tasks[i])
+	}
+	return number
 }
 
 // likes finds the tasks that ask for the same in their own words. So what a task takes from

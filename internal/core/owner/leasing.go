@@ -77,6 +77,12 @@ func (ls *leasing) check(sub *Submission) *job.Error {
 	}
 	need, size := leaseNeed(spec, sub.Tasks)
 	pool, kind := ls.fleet.Pool(hardNeed(spec, need)), need.Kind()
+	if ls.fleet.Expects(&pool.Need) && couldGrow(ls.fleet, spec, pool.Need, size) {
+		return nil
+	}
+	if ls.fleet.Expects(&pool.Need) && pool.Workers() == 0 {
+		return job.Errorf(job.Unschedulable, "job: %s: it needs %d places at once, and the allocators may not start that many; make it smaller, or raise --max-workers", noun, size)
+	}
 	if pool.Workers() == 0 {
 		return job.Errorf(job.Unschedulable, "job: %s: %s, or set wait_for_workers", noun, whyNoWorker(ls.fleet, pool.Need))
 	}

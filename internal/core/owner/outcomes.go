@@ -32,6 +32,7 @@ type outcomes struct {
 	queuer  *queuer
 	grouper *grouper
 	judge   *judge
+	stays   *stays
 	leasing *leasing
 	policy  *policy
 }
@@ -233,10 +234,16 @@ func (o *outcomes) lose(now proto.Time, j *Job, a *task.Attempt, why loss, out *
 	}
 	v := a.Worker()
 	out.Mishaps = append(out.Mishaps, Mishap{Attempt: j.tasks.ID(a), Worker: v.Info.Name, Lost: true, Roomless: why == storeFull})
+	cutShort, granted := why != storeFull && outOfTime(now, v), a.GrantedAt()
 	a = j.tasks.Abandon(a, &out.Mail)
 	if a != nil {
-		cause := j.tasks.Lose(a, v, why == workerDied)
+		cause := j.tasks.Lose(a, v, why == workerDied && !cutShort)
 		o.grouper.seclude(j, a)
+		if cutShort && cause == "" {
+			cause = o.stays.onCutShort(j, a, v, v.LeavesAt()-granted)
+		} else if cutShort {
+			cause += ", whose time limit was up"
+		}
 		if cause == "" {
 			j.tasks.Requeue(now, a)
 		} else {

@@ -19,6 +19,7 @@ type presence struct {
 	outcomes *outcomes
 	central  *centralLink
 	recheck  *recheck
+	stays    *stays
 	leasing  *leasing
 	policy   *policy
 
@@ -32,9 +33,11 @@ type absence struct {
 }
 
 func (p *presence) up(now proto.Time, info *proto.WorkerInfo, status proto.WorkerStatus, held []proto.AttemptID, out *Outbox) {
+	p.stays.age(now, out)
 	p.away(now, info.ID, out)
 	v := p.fleet.Add(info, status)
 	p.central.own.WorkerUp(now, v)
+	p.stays.beginIfDue(now, out)
 
 	before := p.absent[v.ID].worker
 	var unwanted []proto.AttemptID

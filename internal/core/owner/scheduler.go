@@ -27,6 +27,7 @@ type Scheduler struct {
 	jobs       *roster
 	queuer     *queuer
 	siting     *siting
+	stays      *stays
 	binder     *binder
 	outcomes   *outcomes
 	central    *centralLink
@@ -224,6 +225,7 @@ func (s *Scheduler) TakeOver(now proto.Time, sub Submission, move *Move, out *Ou
 
 // Receive handles a message from a worker or from another scheduler.
 func (s *Scheduler) Receive(now proto.Time, from proto.NodeID, m proto.Message, out *Outbox) {
+	s.stays.age(now, out)
 	if v := s.fleet.Worker(from); v != nil {
 		s.fromWorker(now, v, m, out)
 	} else {
@@ -273,6 +275,7 @@ func (s *Scheduler) onReport(now proto.Time, v *fleet.Worker, r *proto.Report, o
 	}
 	settled, mayOffer := s.outcomes.take(now, v, r, out)
 	for _, j := range s.jobs.touched {
+		s.stays.review(now, j, out)
 		s.siting.renewWait(now, j, out)
 		s.queuer.requeue(j)
 	}
@@ -344,11 +347,12 @@ func (s *Scheduler) Planned(now proto.Time, r *central.PlanRequest, out *Outbox)
 // NextWake is when Tick is due.
 func (s *Scheduler) NextWake() proto.Time {
 	return min(s.jobs.nextAlarm(), s.backlogs.NextWake(), s.presence.giveUpAt, s.upkeep.recheck.at,
-		s.leasing.reviewAt, s.balancer.ReviewAt(), s.classifier.PublishAt(), s.central.own.NextWake())
+		s.leasing.reviewAt, s.fleet.NextWake(), s.balancer.ReviewAt(), s.classifier.PublishAt(), s.central.own.NextWake())
 }
 
 // Tick does what has fallen due.
 func (s *Scheduler) Tick(now proto.Time, out *Outbox) {
+	s.stays.age(now, out)
 	if s.presence.giveUpAt <= now {
 		s.presence.giveUpOnLate(now, out)
 	}

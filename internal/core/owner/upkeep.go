@@ -21,6 +21,7 @@ type upkeep struct {
 	outcomes  *outcomes
 	holds     *holds
 	recheck   *recheck
+	stays     *stays
 	forecasts *forecasts
 	leasing   *leasing
 	policy    *policy
@@ -28,6 +29,7 @@ type upkeep struct {
 
 // endEvent sees to every job that the event has touched. That may touch others.
 func (u *upkeep) endEvent(now proto.Time, out *Outbox) {
+	u.stays.age(now, out)
 	u.recheck.followLowest(now, u.fleet.Lowest())
 	if u.recheck.at <= now {
 		u.recheck.run(now, out)
@@ -54,6 +56,7 @@ func (u *upkeep) tend(now proto.Time, j *Job, out *Outbox) {
 		u.leasing.tend(now, j, out)
 	}
 	over := j.over()
+	u.stays.review(now, j, out)
 	u.siting.renewWait(now, j, out)
 	if over {
 		j.groups.attendToAll()

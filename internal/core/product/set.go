@@ -77,6 +77,19 @@ func (s *Set) enter(at int) *Product {
 // NoteWorker has a worker told of the job's end.
 func (s *Set) NoteWorker(id proto.NodeID) { s.workers[id] = proto.Never }
 
+// KeptBy reports whether a worker has values that have not been freed.
+func (s *Set) KeptBy(id proto.NodeID) bool {
+	if _, may := s.workers[id]; !may {
+		return false
+	}
+	for _, p := range s.byIndex {
+		if p.worker() == id && !p.gone && len(p.Saved().Made.Values) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // Of is nil unless the task at an index has made something.
 func (s *Set) Of(index int) *Product { return s.byIndex[index] }
 

@@ -12,6 +12,7 @@ import (
 //msgp:vartuple Probe Grant Cancel Stop Settled Withhold Supersede Cleared Superseded JobRef Report Claim WorkerStatus Refusal Steal Moved
 //msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned Bid Pause LentCPU
 //msgp:vartuple Hold HoldTerms Held Run
+//msgp:vartuple Provider Unserved
 //msgp:vartuple Files Source Locate Located Fetched Free Discard GivenBack
 
 // NodeID is a daemon's boot id. Zero is no node.
@@ -181,6 +182,7 @@ type Need struct {
 	Size      job.Resources
 	Prefer    []job.Constraint // if there are any, the worker must meet one
 	Seclusion time.Duration    // see Kind
+	Lasts     time.Duration    // at speed 1; a worker with a time limit must have more left
 }
 
 // Occupancy is a worker's long tasks. It is gossiped.
@@ -244,6 +246,24 @@ type WorkerInfo struct {
 	Cost      float64  // of a slot-second
 	Lends     bool     // if the policy does
 	RunCode   []string // those of Funcs that may run code of their caller's choosing
+	// Stay is zero without a time limit. It is for how long tasks could run from its first link on, and Left for how long from this one.
+	Stay, Left time.Duration
+}
+
+// Provider is what an allocator could add to a cluster.
+type Provider struct {
+	ID, Name string
+	Workers  []WorkerInfo // one of each kind, as it would be when it joined
+	Most     int          // workers at once
+	Note     string       // why they are slow to come, if that is known
+}
+
+// Unserved is tasks that lack only a slot.
+type Unserved struct {
+	Need  Need
+	Tasks int
+	Takes time.Duration // each, or very long if that is not known
+	Apart bool          // each needs a worker of its own
 }
 
 // Probe leaves a reservation, and may carry tasks for slots that are free at once.

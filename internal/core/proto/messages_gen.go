@@ -2649,8 +2649,8 @@ func (z Moved) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Need) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 6
-	o = append(o, 0x96)
+	// array header, size 7
+	o = append(o, 0x97)
 	o = msgp.AppendString(o, z.Func)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Require)))
 	for za0001 := range z.Require {
@@ -2678,6 +2678,7 @@ func (z *Need) MarshalMsg(b []byte) (o []byte, err error) {
 		}
 	}
 	o = msgp.AppendDuration(o, z.Seclusion)
+	o = msgp.AppendDuration(o, z.Lasts)
 	return
 }
 
@@ -2781,6 +2782,14 @@ func (z *Need) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Lasts, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Lasts")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2803,7 +2812,7 @@ func (z *Need) Msgsize() (s int) {
 	for za0003 := range z.Prefer {
 		s += z.Prefer[za0003].Msgsize()
 	}
-	s += msgp.DurationSize
+	s += msgp.DurationSize + msgp.DurationSize
 	return
 }
 
@@ -3784,6 +3793,110 @@ func (z *Probe) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Probe) Msgsize() (s int) {
 	s = 1 + z.Reservation.Msgsize() + z.Tasks.Msgsize() + msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Provider) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 5
+	o = append(o, 0x95)
+	o = msgp.AppendString(o, z.ID)
+	o = msgp.AppendString(o, z.Name)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Workers)))
+	for za0001 := range z.Workers {
+		o, err = z.Workers[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Workers", za0001)
+			return
+		}
+	}
+	o = msgp.AppendInt(o, z.Most)
+	o = msgp.AppendString(o, z.Note)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Provider) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.ID, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "ID")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Name, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Name")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Workers")
+			return
+		}
+		if cap(z.Workers) >= int(zb0002) {
+			z.Workers = (z.Workers)[:zb0002]
+		} else {
+			z.Workers = make([]WorkerInfo, zb0002)
+		}
+		for za0001 := range z.Workers {
+			bts, err = z.Workers[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Workers", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Most, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Most")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Note, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Note")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Provider) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.ID) + msgp.StringPrefixSize + len(z.Name) + msgp.ArrayHeaderSize
+	for za0001 := range z.Workers {
+		s += z.Workers[za0001].Msgsize()
+	}
+	s += msgp.IntSize + msgp.StringPrefixSize + len(z.Note)
 	return
 }
 
@@ -5350,6 +5463,81 @@ func (z *Terms) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Unserved) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o, err = z.Need.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Need")
+		return
+	}
+	o = msgp.AppendInt(o, z.Tasks)
+	o = msgp.AppendDuration(o, z.Takes)
+	o = msgp.AppendBool(o, z.Apart)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Unserved) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		bts, err = z.Need.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Need")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Tasks, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tasks")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Takes, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Takes")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Apart, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Apart")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Unserved) Msgsize() (s int) {
+	s = 1 + z.Need.Msgsize() + msgp.IntSize + msgp.DurationSize + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Usage) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 1
@@ -5639,8 +5827,8 @@ func (z *Withhold) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *WorkerInfo) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 12
-	o = append(o, 0x9c)
+	// array header, size 14
+	o = append(o, 0x9e)
 	o = msgp.AppendUint64(o, uint64(z.ID))
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendString(o, z.Addr)
@@ -5667,6 +5855,8 @@ func (z *WorkerInfo) MarshalMsg(b []byte) (o []byte, err error) {
 	for za0004 := range z.RunCode {
 		o = msgp.AppendString(o, z.RunCode[za0004])
 	}
+	o = msgp.AppendDuration(o, z.Stay)
+	o = msgp.AppendDuration(o, z.Left)
 	return
 }
 
@@ -5829,6 +6019,22 @@ func (z *WorkerInfo) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Stay, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Stay")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Left, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Left")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -5858,6 +6064,7 @@ func (z *WorkerInfo) Msgsize() (s int) {
 	for za0004 := range z.RunCode {
 		s += msgp.StringPrefixSize + len(z.RunCode[za0004])
 	}
+	s += msgp.DurationSize + msgp.DurationSize
 	return
 }
 

@@ -20,7 +20,7 @@ type NeedKey struct{ Func, Encoded string }
 
 // Key is the need as the key of a map.
 func (n Need) Key() NeedKey {
-	if len(n.Require)+len(n.Avoid)+len(n.Size)+len(n.Prefer) == 0 && n.Seclusion == 0 {
+	if len(n.Require)+len(n.Avoid)+len(n.Size)+len(n.Prefer) == 0 && n.Seclusion == 0 && n.Lasts == 0 {
 		return NeedKey{Func: n.Func}
 	}
 	encoded, _ := n.MarshalMsg(nil) // plain fields cannot fail
@@ -61,7 +61,7 @@ func (w *WorkerInfo) Amount(resource string) int64 {
 	return w.Resources.Of(resource)
 }
 
-// Refuses says why the worker could never run a task, or nothing.
+// Refuses says why the worker could never run a task, or nothing. It leaves time limits aside.
 func (w *WorkerInfo) Refuses(n *Need) (reason, detail string) {
 	switch {
 	case n.Func == "" && !w.Commands:

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -108,5 +109,33 @@ func (l *lines) withdraw(a *Attempt) {
 		a.leaveLine()
 		line.remove(a.Index())
 		l.waiting--
+	}
+}
+
+// Regroup moves the tasks that wait or are blocked to the groups that groupOf gives. They keep their order.
+func (t *Table) Regroup(groupOf func(*Attempt) int) {
+	groups, changed := make([]int32, len(t.attempts)), map[int]bool{}
+	for index := range t.attempts {
+		a := &t.attempts[index]
+		groups[index] = a.group
+		switch a.state {
+		case Blocked:
+			a.group = int32(groupOf(a))
+		case Waiting:
+			groups[index] = int32(groupOf(a))
+			changed[a.Group()] = changed[a.Group()] || groups[index] != a.group
+		}
+	}
+	for _, group := range slices.Sorted(maps.Keys(changed)) {
+		var taken []int
+		for changed[group] && t.cfg.Job.ChangeLine(group).Len() > 0 {
+			taken = append(taken, t.lines.takeNext(group))
+		}
+		for _, index := range taken {
+			a := &t.attempts[index]
+			a.leaveLine()
+			a.Regroup(int(groups[index]))
+			t.lines.put(a, false)
+		}
 	}
 }

@@ -16,6 +16,7 @@ type Times struct {
 	classifier *Classifier
 	spec       *job.Spec
 	estimate   hybrid.Estimate
+	guess      time.Duration // by its name or its like
 	early      early
 	sizes      *sizes     // nil unless the tasks have estimates of their own
 	busySince  proto.Time // when the job last went from holding no slot to holding one
@@ -40,6 +41,7 @@ type sizes struct {
 // Begin is what is known of a job before any of it has run.
 func (c *Classifier) Begin(now proto.Time, spec *job.Spec, tasks []job.Task) Times {
 	t := Times{classifier: c, spec: spec, estimate: c.guess(spec, tasks), busySince: now}
+	t.guess = t.estimate.Mean()
 	own := func(task job.Task) bool { return task.Overrides != nil && task.Overrides.Estimate > 0 }
 	if t.estimate.Known() && slices.ContainsFunc(tasks, own) {
 		usual := t.estimate.Mean()
@@ -68,7 +70,7 @@ func (t *Times) Recall() {
 	}
 	t.recalled = took < t.classifier.quick()
 	if stated := t.spec.Estimate > 0 || t.sizes != nil; !stated || t.sizes == nil && took >= t.cutoff() && took > t.Mean() {
-		t.estimate = hybrid.Guess(took)
+		t.estimate, t.guess = hybrid.Guess(took), took
 	}
 }
 
@@ -110,6 +112,15 @@ func (t *Times) Known() bool { return t.estimate.Known() }
 
 // Mean is the expected time of a task. Unless it is Known, it is only a lower bound.
 func (t *Times) Mean() time.Duration { return t.estimate.Mean() }
+
+// Takes is the time to allow for a task that has no estimate of its own, or zero if there is nothing to go by.
+// The job's word counts until its tasks show that they take longer.
+func (t *Times) Takes() time.Duration {
+	if t.estimate.Measured() {
+		return max(t.spec.Estimate, t.Mean(), 1)
+	}
+	return cmp.Or(t.spec.Estimate, t.guess)
+}
 
 // RankedMean is the task time that the job is ranked by. An unproven job is taken to be typical.
 func (t *Times) RankedMean(class hybrid.Class) time.Duration {

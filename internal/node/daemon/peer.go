@@ -97,7 +97,7 @@ func DescribeWorker(info *proto.WorkerInfo, status proto.WorkerStatus, policy pr
 	return job.Worker{
 		Boot: uint64(info.ID), Name: info.Name, Addr: info.Addr, Slots: info.Slots, Labels: info.Labels, Funcs: info.Funcs,
 		Commands: info.Commands, Reserved: status.Reserved, Draining: status.Draining, Resources: info.Resources,
-		Speed: info.Speed, Cost: info.Cost, Lends: info.Lends && policy.Lends,
+		Speed: info.Speed, Cost: info.Cost, Lends: info.Lends && policy.Lends, TimeLeft: info.Left,
 	}
 }
 

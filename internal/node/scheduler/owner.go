@@ -130,6 +130,7 @@ func (o *owner) awaitWorkers(ctx context.Context) {
 func (o *owner) enter(now proto.Time, host *Scheduler, suffix string) {
 	o.links.configure(now, host.settings, host.inForce)
 	o.links.setDivision(host.own.links.division)
+	host.providers.tell(now, o)
 	o.bulletin.speakAs(suffix)
 	o.setMembers(slices.Collect(maps.Values(host.own.cluster.members)))
 	o.bulletin.tellUsage() // in place of its last daemon's
@@ -227,6 +228,8 @@ func (o *owner) fromDaemon(now proto.Time, p *daemon.Peer, m wire.Message) {
 		o.feed.OnChunk(p, m)
 	case *wire.Leftover:
 		o.keepLeftover(m.Attempt, m.Stdout, m.Stderr)
+	case *wire.Parting:
+		o.node.Send(p, &wire.Parted{Round: m.Round, Relies: o.core.ReliesOn(p.Hello.ID)})
 	case *wire.Description:
 		o.census.onDescription(p, m)
 	case *proto.WorkerStatus:

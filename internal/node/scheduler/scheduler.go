@@ -43,6 +43,7 @@ type Scheduler struct {
 	charter   *charter.Replica
 
 	// These need the lock.
+	providers  providers
 	settings   wire.Settings   // the founding record
 	inForce    *proto.Settings // that with the charter's changes; never changed in place
 	introduced []gossip.Member // the workers of a local cluster
@@ -129,7 +130,7 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	if cfg.DataDir != "" && cfg.StoreDir == "" {
 		cfg.StoreDir = filepath.Join(cfg.DataDir, storeInDataDir)
 	}
-	s := &Scheduler{cfg: cfg, blobs: &blobs{}}
+	s := &Scheduler{cfg: cfg, providers: providers{}, blobs: &blobs{}}
 	s.reception = newReception(s)
 	s.Member, err = daemon.NewMember(cfg.Config, daemon.Role{
 		Kind: gossip.Scheduler, Accept: s.accept, OnMembers: s.onMembers, OnValue: s.onValue, Collect: s.collect, Blobs: s.blobs,
@@ -235,6 +236,8 @@ func (s *Scheduler) onRequest(now proto.Time, c call, request wire.Request) wire
 	switch m := request.(type) {
 	case *wire.GetStats:
 		return s.reportStats(now, m.Seconds)
+	case *wire.Provide:
+		return s.onProvide(now, m)
 	case *wire.ListPeers:
 		return s.journal.listPeers()
 	case *wire.CreateToken:

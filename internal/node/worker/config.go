@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/hardware"
@@ -43,6 +44,10 @@ type Config struct {
 	Keeper store.Peer
 	Speed  float64 // 1 if zero
 	Cost   float64 // of a slot-second
+
+	// It leaves once it has had no work for IdleTimeout, has left TimeLimit after its start, and fails if it has not
+	// joined within those or JoinTimeout. Zero is never.
+	IdleTimeout, TimeLimit, JoinTimeout time.Duration
 }
 
 // offer checks what the worker would tell schedulers of itself, apart from its resources and who it is.
@@ -64,7 +69,7 @@ func (c *Config) offer() (proto.WorkerInfo, error) {
 		}
 	}
 	info.RunCode = slices.DeleteFunc(slices.Clone(info.Funcs), func(name string) bool { return !isExecutor(name) || slices.Contains(c.SafeExecutors, name) })
-	return info, checkLabels(c.Labels)
+	return info, CheckLabels(c.Labels)
 }
 
 // inProcess reports whether a task runs in a process of its own.
@@ -72,7 +77,8 @@ func (c *Config) inProcess(t *job.Task) bool {
 	return t.Command != nil || c.Suspendable != nil && c.Suspendable(t.Func)
 }
 
-func checkLabels(labels map[string]string) error {
+// CheckLabels refuses those that a worker may not have.
+func CheckLabels(labels map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
 		if name == job.WorkerLabel {
 			return job.Errorf(job.Invalid, "label: every worker already has the label %q, with its name; set --name, or choose another label", name)

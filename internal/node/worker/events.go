@@ -106,7 +106,8 @@ func (w *Worker) greet(now proto.Time, p *daemon.Peer, told proto.Settings) {
 	machine{w}.Apply(now)
 
 	w.Node.Register(p)
-	w.info.Addr = w.Addr()
+	w.info.Addr, w.info.Left = w.Addr(), w.departure.timeLeft(now)
+	w.info.Stay = max(w.info.Stay, w.info.Left)
 	w.Node.Send(p, &wire.Hello{Version: wire.Version, Role: wire.Worker, ID: w.Node.ID, Worker: w.info, Status: w.core.Status(), Held: w.core.Held(id)})
 	w.core.SchedulerUp(id, &w.out)
 	w.chunkers.resend(p)
@@ -119,6 +120,9 @@ func (w *Worker) fromScheduler(now proto.Time, p *daemon.Peer, m wire.Message) {
 	switch m := m.(type) {
 	case *wire.Welcome:
 		w.schedulers.onWelcome(p)
+		w.departure.welcomed = true
+	case *wire.Parted:
+		w.departure.onParted(p, m)
 	case *wire.Share:
 		w.cluster.setShare(now, p.Hello.ID, m)
 	case *wire.Rouse:
@@ -139,7 +143,7 @@ func (w *Worker) fromScheduler(now proto.Time, p *daemon.Peer, m wire.Message) {
 	case *wire.Describe:
 		w.Node.Send(p, &wire.Description{Census: m.Census, Worker: w.describe()})
 	case *wire.Leave:
-		w.leave(now)
+		w.leave(now, "draining, as a client asked")
 		w.Node.Send(p, &wire.Description{Census: m.Census, Worker: w.describe()})
 	default:
 		w.tally.countMessage(m)
@@ -150,6 +154,7 @@ func (w *Worker) fromScheduler(now proto.Time, p *daemon.Peer, m wire.Message) {
 
 func (w *Worker) describe() job.Worker {
 	self := daemon.DescribeWorker(&w.info, w.core.Status(), w.cluster.settings.Policy)
+	self.TimeLeft = w.departure.timeLeft(w.Node.Clock())
 	self.Lent, self.Paused = w.core.Lent(), w.core.Paused()
 	self.Running, self.Long, self.Held = w.core.Running()-self.Lent, w.core.Occupancy().Long, w.core.ResourcesInUse()
 	return self

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	core "github.com/harrier-sched/harrier/internal/core/worker"
 )
@@ -29,6 +27,9 @@ func (w *Worker) Shutdown(ctx context.Context) (err error) {
 	}
 	if errors.Is(err, context.DeadlineExceeded) { // whoever cancels wants it to stop at once
 		w.evictAll()
+	}
+	if ctx.Err() == nil {
+		w.askOwners(ctx) // a task that is on its way is handed back, and not lost
 	}
 	w.Node.AwaitDelivery(ctx)
 	w.Close()
@@ -74,19 +75,3 @@ func (w *Worker) Close() {
 		}
 	})
 }
-
-// leave starts no more tasks, and stops the worker once those that run have ended, however long that takes.
-func (w *Worker) leave(now proto.Time) {
-	if w.core.Status().Draining {
-		return
-	}
-	w.Node.Log.Info("draining, as a client asked", zap.String("name", w.Node.Name))
-	w.core.Drain(now, &w.out)
-	go func() { // not with Node.Go, since stopping waits for those
-		_ = w.Shutdown(w.Node.Life) // it fails only if the worker was stopped meanwhile
-		close(w.left)
-	}()
-}
-
-// Left is closed once the worker has been drained at a client's request, and has stopped.
-func (w *Worker) Left() <-chan struct{} { return w.left }

@@ -36,9 +36,9 @@ type Worker struct {
 	memory     *memoryWatch
 	tally      tally
 
-	teardown func()
-	closed   sync.Once
-	left     chan struct{}
+	teardown  func()
+	closed    sync.Once
+	departure *departure
 }
 
 // Start returns once the worker has joined its cluster.
@@ -54,14 +54,22 @@ func Start(ctx context.Context, cfg Config) (*Worker, error) {
 		err = w.Member.Listen(gossip.Member{Slots: w.info.Slots, Lends: w.info.Lends}, nil)
 	}
 	if err == nil {
-		err = w.Member.Join(ctx)
+		err = w.join(ctx)
 	}
 	if err != nil {
 		w.Close()
 		return nil, err
 	}
+	if cfg.TimeLimit > 0 {
+		w.Node.Go(w.leaveInTime)
+	}
 	w.Node.AwaitLinks(ctx, w.Member.Gossip.Members(), gossip.Scheduler, w.schedulers.hasWelcomed)
-	w.Node.SetReady(true)
+	w.Node.Step(func(proto.Time) {
+		w.Node.SetReady(!w.core.Status().Draining)
+		if cfg.IdleTimeout > 0 && !w.Node.Closed() {
+			w.Node.Go(w.leaveWhenIdle)
+		}
+	})
 	return w, nil
 }
 
@@ -75,7 +83,7 @@ func New(ctx context.Context, cfg Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{left: make(chan struct{})}
+	w := &Worker{}
 	w.Member, err = daemon.NewMember(cfg.Config, daemon.Role{
 		Kind: gossip.Worker, Accept: w.accept, Collect: w.collect,
 		AcceptJournal: func(net.Conn) {}, // it hangs up: a worker may have taken over a peer's address
@@ -86,6 +94,7 @@ func New(ctx context.Context, cfg Config) (*Worker, error) {
 		return nil, err
 	}
 	w.Node = w.Member.Node
+	w.departure = newDeparture(&cfg, w.Node.Clock())
 	if err = w.Member.OpenStore(); err == nil {
 		err = w.Member.Store.Drop(spoolHolder) // of attempts that died with the last worker in this folder
 	}

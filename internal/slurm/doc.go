@@ -1,0 +1,2 @@
+// Package slurm runs Slurm's commands, and reads what a job has been given.
+package slurm
