@@ -174,6 +174,8 @@ type WorkerStatus struct {
 	// Commands says that the worker runs OS commands.
 	Commands bool
 	Draining bool
+	// TimeLeft is for how long its tasks may still run, or zero if it has no time limit.
+	TimeLeft time.Duration
 	// Speed and Cost are as in [WorkerConfig].
 	Speed, Cost float64
 	// Resources is what the worker has, and Held what its tasks hold of that, as in [JobSpec.Resources].

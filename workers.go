@@ -24,7 +24,7 @@ func workerStatus(w *job.Worker) WorkerStatus {
 	return WorkerStatus{
 		Name: w.Name, BootID: w.Boot, Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
 		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining, Speed: w.Speed, Cost: w.Cost,
-		Resources: w.Resources.Values(), Held: w.Held.Values(), Lends: w.Lends, Lent: w.Lent,
+		Resources: w.Resources.Values(), Held: w.Held.Values(), Lends: w.Lends, Lent: w.Lent, TimeLeft: w.TimeLeft,
 	}
 }
 

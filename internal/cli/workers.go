@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -48,6 +49,9 @@ func workerTable(workers []job.Worker) table {
 			state, short, long, lent = "silent", "?", "?", "?"
 		} else if w.Draining {
 			state = "draining"
+		}
+		if w.TimeLeft > 0 && !w.Silent {
+			state += fmt.Sprintf(" (%v left)", w.TimeLeft.Round(time.Second))
 		}
 		if !w.Lends && w.Lent == 0 {
 			lent = ""

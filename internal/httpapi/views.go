@@ -184,24 +184,25 @@ func ViewExplanation(e job.Explanation) any {
 }
 
 type workerView struct {
-	Name     string            `json:"name"`
-	BootID   reply.BootID      `json:"boot_id"`
-	Addr     string            `json:"addr"`
-	Slots    int               `json:"slots"`
-	Running  int               `json:"running"`
-	Short    int               `json:"short"`
-	Long     int               `json:"long"`
-	Reserved int               `json:"reserved"`
-	Lends    bool              `json:"lends"`
-	Lent     int               `json:"lent"`
-	Paused   int               `json:"paused"`
-	Labels   map[string]string `json:"labels"`
-	Funcs    []string          `json:"funcs"`
-	Commands bool              `json:"commands"`
-	Draining bool              `json:"draining"`
-	Silent   bool              `json:"silent"`
-	Speed    float64           `json:"speed"`
-	Cost     float64           `json:"cost"`
+	Name       string            `json:"name"`
+	BootID     reply.BootID      `json:"boot_id"`
+	Addr       string            `json:"addr"`
+	Slots      int               `json:"slots"`
+	Running    int               `json:"running"`
+	Short      int               `json:"short"`
+	Long       int               `json:"long"`
+	Reserved   int               `json:"reserved"`
+	Lends      bool              `json:"lends"`
+	Lent       int               `json:"lent"`
+	Paused     int               `json:"paused"`
+	Labels     map[string]string `json:"labels"`
+	Funcs      []string          `json:"funcs"`
+	Commands   bool              `json:"commands"`
+	Draining   bool              `json:"draining"`
+	Silent     bool              `json:"silent"`
+	Speed      float64           `json:"speed"`
+	Cost       float64           `json:"cost"`
+	TimeLeftMS float64           `json:"time_left_ms,omitempty"`
 
 	Resources map[string]float64 `json:"resources"`
 	Held      map[string]float64 `json:"held"`
@@ -218,6 +219,7 @@ func viewWorker(w job.Worker) workerView {
 		Name: w.Name, BootID: reply.BootID(w.Boot), Addr: w.Addr, Slots: w.Slots, Running: w.Running, Long: w.Long, Reserved: w.Reserved,
 		Labels: w.Labels, Funcs: w.Funcs, Commands: w.Commands, Draining: w.Draining, Speed: w.Speed, Cost: w.Cost,
 		Resources: w.Resources.Values(), Held: w.Held.Values(), Short: w.Short(), Silent: w.Silent, Lends: w.Lends, Lent: w.Lent, Paused: w.Paused,
+		TimeLeftMS: milliseconds(w.TimeLeft),
 	}
 }
 
