@@ -36,6 +36,17 @@ class Connection(abc.ABC):
     def map(self, function: Function, items: Iterable[Any], **shared: Any) -> list[Any]:
         """Call the function on each item, followed by the shared arguments."""
 
+    @abc.abstractmethod
+    def actor(self, kind: type, method: str, *args: Any) -> Function:
+        """Start an actor, and return a function that calls one of its methods. The actor ends with that function."""
+
+    def answer(self, future: Any) -> Any:
+        """Wait for one call of an actor."""
+        return future.result()
+
+    def answers(self, futures: list[Any]) -> list[Any]:
+        return [future.result() for future in futures]
+
     def call(self, function: Function, *args: Any) -> Any:
         return self.submit(function, *args).result()
 
@@ -68,6 +79,10 @@ class Harrier(Connection):
 
     def map(self, function: Function, items: Iterable[Any], **shared: Any) -> list[Any]:
         return list(self._executor.map(function, items, *map(itertools.repeat, shared.values())))
+
+    def actor(self, kind: type, method: str, *args: Any) -> Function:
+        actor = self._executor.actor(kind, *args)
+        return lambda *args: getattr(actor, method)(*args)
 
     def joblib(self) -> contextlib.AbstractContextManager[Any]:
         import joblib
@@ -106,6 +121,10 @@ class Dask(Connection):
         # Client.map fails on a large keyword argument. This is the way of Dask's guide, which also sends it once.
         call, once = dask.delayed(function), [dask.delayed(value) for value in shared.values()]
         return self.gather(self._client.compute([call(item, *once) for item in items]))
+
+    def actor(self, kind: type, method: str, *args: Any) -> Function:
+        actor = self._client.submit(kind, *args, actor=True, pure=False).result()
+        return lambda *args: getattr(actor, method)(*args)
 
     def graph(self, function: Function, build: Callable[[Function], list[Any]]) -> list[Any]:
         """It goes to the scheduler whole, which spares Dask a message for each call."""
@@ -148,6 +167,16 @@ class Ray(Connection):
 
     def map(self, function: Function, items: Iterable[Any], **shared: Any) -> list[Any]:
         return self.gather([self.submit(function, item, *shared.values()) for item in items])
+
+    def actor(self, kind: type, method: str, *args: Any) -> Function:
+        actor = self._ray.remote(kind).remote(*args)
+        return lambda *args: getattr(actor, method).remote(*args)
+
+    def answer(self, future: Any) -> Any:
+        return self._ray.get(future)
+
+    def answers(self, futures: list[Any]) -> list[Any]:
+        return self._ray.get(futures)
 
     def call(self, function: Function, *args: Any) -> Any:
         return self._ray.get(self.submit(function, *args))

@@ -104,6 +104,37 @@ def round_trips(side: Connection, at: Round) -> Timed:
     return lambda: [side.call(increment, n) for n in range(at.size(TRIPS, 5))]
 
 
+class Counter:
+    def __init__(self, start: int) -> None:
+        self.total = start
+
+    def add(self, n: int) -> int:
+        self.total += n
+        return self.total
+
+
+ACTOR_TRIPS, ACTOR_CALLS, ACTOR_WARM_UP = 1000, 2000, 100
+
+
+def _counter(side: Connection, at: Round) -> Callable[[int], Any]:
+    """Each round has a new actor, whose start and first calls are not timed."""
+    add = side.actor(Counter, "add", at.seed)
+    for _ in range(at.size(ACTOR_WARM_UP, 1)):
+        side.answer(add(0))
+    return add
+
+
+def actor_round_trips(side: Connection, at: Round) -> Timed:
+    add = _counter(side, at)
+    return lambda: [side.answer(add(n)) for n in range(at.size(ACTOR_TRIPS, 5))]
+
+
+def actor_pipeline(side: Connection, at: Round) -> Timed:
+    """Every call adds the same and the answers are sorted, since Dask's actors keep no order."""
+    add = _counter(side, at)
+    return lambda: sorted(side.answers([add(1) for _ in range(at.size(ACTOR_CALLS, 20))]))
+
+
 def stencil_steps(at: Round) -> int:
     return at.size(100, 3)
 
@@ -283,6 +314,8 @@ WORKLOADS = {
     "trivial-map": Workload(trivial_map, {"dask": 1 / 30, "ray": 1 / 5}, MAPPED, needs=()),
     "trivial-submit": Workload(trivial_submit, {"dask": 1 / 30, "ray": 1 / 5}, SUBMITTED, needs=()),
     "round-trip": Workload(round_trips, {"dask": 1, "ray": None}, TRIPS, needs=()),
+    "actor-round-trip": Workload(actor_round_trips, {"dask": None, "ray": 1 / 2}, ACTOR_TRIPS, needs=()),
+    "actor-pipelined": Workload(actor_pipeline, {"dask": None, "ray": None}, ACTOR_CALLS, needs=()),
     "metg": Workload(stencil_graph, {"dask": None, "ray": None}, needs=()),
     "groupby-8": _graph(groupby, 1, _FEW),
     "merge-small-8": _graph(merge_small, 1, _FEW),
