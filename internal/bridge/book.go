@@ -51,8 +51,10 @@ type run struct {
 
 	// These need the book's lock.
 	calls   map[int]*call
-	holders int  // tasks whose values have not been released
-	closed  bool // it takes no more tasks
+	results int
+	holders int   // tasks whose values have not been released
+	closed  bool  // it takes no more tasks
+	ended   error // why, once it has no more results either
 
 	// These are the sender's.
 	tasks     int
@@ -252,6 +254,7 @@ func (b *book) onResult(r *run, result *job.Result) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	r.closed = r.closed || result.Fault != nil && result.Fault.Code == job.FaultCancelled // by somebody else
+	r.results++
 	c := r.calls[result.Index]
 	if c == nil {
 		return
@@ -271,6 +274,23 @@ func (b *book) onOutput(r *run, index int, which job.Stream, data []byte) {
 		b.out.put(func(to []byte) []byte {
 			return append(append(appendHeader(to, kindPrinted, c.id, 1+len(data)), byte(which)), data...)
 		})
+	}
+}
+
+// progress counts a job's results, and says whether it has unanswered calls.
+func (b *book) progress(r *run) (results int, busy bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return r.results, len(r.calls) > 0
+}
+
+// onWaiting tells one of a job's calls why none starts.
+func (b *book) onWaiting(r *run, why string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, c := range r.calls {
+		b.out.put(func(to []byte) []byte { return append(appendHeader(to, kindWaiting, c.id, len(why)), why...) })
+		return
 	}
 }
 
@@ -294,11 +314,21 @@ func (b *book) state(r *run) (busy, holds, open bool) {
 	return len(r.calls) > 0, r.holders > 0, !r.closed
 }
 
+// whyClosed is nil while a job takes more tasks.
+func (b *book) whyClosed(r *run) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !r.closed {
+		return nil
+	}
+	return cmp.Or[error](r.ended, job.Errorf(job.JobLost, "its job was cancelled"))
+}
+
 // finish fails the calls that a job leaves unanswered at its end.
 func (b *book) finish(r *run, cause error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	r.closed = true
+	r.closed, r.ended = true, cause
 	delete(b.runs, r.serial)
 	for _, c := range r.calls {
 		b.end(c, func(to []byte) []byte { return appendError(to, c.id, cause) })

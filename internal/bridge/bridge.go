@@ -14,6 +14,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/executor"
 	"github.com/harrier-sched/harrier/internal/nest"
+	"github.com/harrier-sched/harrier/internal/socket"
 )
 
 // settings is what an Executor was given.
@@ -25,11 +26,13 @@ type settings struct {
 	Job      json.RawMessage `json:"job"` // as for the HTTP API, with one task that stands for all
 	MaxCalls int             `json:"max_calls"`
 	JobTasks int             `json:"job_tasks"`
+	Actor    bool            `json:"actor"` // the calls are those of one actor
 	Spool    string          `json:"spool"` // a folder that may not be there yet, named PREFIX.UNIQUE as those of other bridges are
 }
 
 // Serve returns when the frames end.
 func Serve(ctx context.Context, frames net.Conn, questions *net.UnixConn) error {
+	frames = socket.WrapLocal(frames)
 	reader, f, set := bufio.NewReaderSize(frames, 256<<10), new(frame), new(settings)
 	if err := f.read(reader); err != nil {
 		return unlessGone(err)

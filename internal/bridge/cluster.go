@@ -13,7 +13,6 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/httpapi"
 	"github.com/harrier-sched/harrier/internal/job"
-	"github.com/harrier-sched/harrier/internal/nest"
 )
 
 const (
@@ -71,6 +70,9 @@ func (c *cluster) open(ctx context.Context, opts client.Options) (*client.OpenJo
 	if err != nil {
 		return nil, err
 	}
+	if c.Actor {
+		spec.Lease, spec.AtMostOnce = &job.Lease{Slots: 1, Func: c.Func}, true
+	}
 	link, err := c.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -92,14 +94,3 @@ func (c *cluster) slots(ctx context.Context) (slots int, _ error) {
 	}
 	return slots, err
 }
-
-// withoutLending is for reading a job, which goes on also while no call is unfinished.
-func withoutLending(ctx context.Context) context.Context {
-	return context.WithValue(ctx, nest.Key{}, noParent{})
-}
-
-type noParent struct{}
-
-func (noParent) Heritage() nest.Heritage { return nest.Heritage{} }
-
-func (noParent) Wait() (done func()) { return func() {} }

@@ -31,6 +31,7 @@ const (
 	kindStale  // it has not run, since it needs a value of a job that takes no more tasks
 
 	kindPrinted // the number is that of a call that has yet to get one of those. The body is a job.Stream, and some of its bytes.
+	kindWaiting // likewise, but the body says why neither that call nor any other has a slot
 )
 
 const (

@@ -12,6 +12,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/client"
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/nest"
 )
 
 const (
@@ -44,7 +45,7 @@ func (s *sender) run(ctx context.Context) {
 	var look <-chan time.Time
 	for ctx.Err() == nil {
 		s.spool.sweep(func(blobs []job.Blob) { s.drop(ctx, blobs) })
-		if look == nil && len(s.runs) > 0 {
+		if look == nil && len(s.runs) > 0 && !s.cluster.Actor {
 			look = time.After(idleLook)
 		}
 		if batch := s.book.take(); len(batch) > 0 {
@@ -84,6 +85,9 @@ func (s *sender) drop(ctx context.Context, blobs []job.Blob) {
 
 // current is the job that takes calls, which is started if need be.
 func (s *sender) current(ctx context.Context) (*run, error) {
+	if len(s.runs) > 0 && s.cluster.Actor {
+		return s.runs[0], s.book.whyClosed(s.runs[0])
+	}
 	if len(s.runs) > 0 && s.takesMore(s.runs[len(s.runs)-1]) {
 		return s.runs[len(s.runs)-1], nil
 	}
@@ -98,7 +102,12 @@ func (s *sender) current(ctx context.Context) (*run, error) {
 	s.serial++
 	s.runs = append(s.runs, r)
 	s.book.begin(r)
-	s.running.Go(func() { readResults(ctx, s.book, r) })
+	lasts, end := context.WithCancel(ctx)
+	s.running.Go(func() { watchStalls(lasts, s.cluster, s.book, r) })
+	s.running.Go(func() {
+		defer end()
+		readResults(ctx, s.book, r)
+	})
 	return r, nil
 }
 
@@ -194,7 +203,7 @@ func (s *sender) awaitsWorkers() bool {
 func readResults(ctx context.Context, calls *book, r *run) {
 	defer r.open.Close()
 	for ; ; pause(ctx) {
-		err := r.open.Each(withoutLending(ctx), false, func(o *client.Outcome) bool {
+		err := r.open.Each(nest.WithoutLending(ctx), false, func(o *client.Outcome) bool {
 			calls.onResult(r, &o.Result)
 			return true
 		})

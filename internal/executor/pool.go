@@ -63,6 +63,10 @@ func (p *pool) ask(ctx context.Context, task *worker.Task, input []byte) (answer
 	if err != nil {
 		return answer{}, nil, err
 	}
+	if task.Slot != nil && b.session != "" {
+		a, err := p.askResident(ctx, task, b, request, id)
+		return a, nil, err
+	}
 	for {
 		warm, err := p.take(ctx, b, task.GPUs)
 		if proc.IsShortage(err) && p.set.dismissOne() {
@@ -71,15 +75,10 @@ func (p *pool) ask(ctx context.Context, task *worker.Task, input []byte) (answer
 		if err != nil {
 			return answer{}, nil, err
 		}
-		disarm := context.AfterFunc(ctx, warm.terminate)
 		task.Control.Forward(&warm.control)
-		warm.ticket.Bind(ctx)
-		endReading := task.Measure(&warm.meter)
-		a, untouched, err := converse(ctx, task, warm, warm.offerScratch(task, request), id)
-		endReading()
-		warm.ticket.Unbind()
+		a, untouched, err := attend(ctx, task, warm, request, id)
 		lowered := task.Control.Withdraw(&warm.control)
-		if disarm() && err == nil {
+		if err == nil {
 			p.failures.Store(0)
 			if lowered { // only root could raise it again
 				p.set.dismissLater(warm)
@@ -90,7 +89,7 @@ func (p *pool) ask(ctx context.Context, task *worker.Task, input []byte) (answer
 		warm.end()
 		switch {
 		case ctx.Err() != nil:
-			return a, nil, warm.blame(fmt.Errorf("was stopped: %w", ctx.Err()))
+			return a, nil, warm.blame(err)
 		case !warm.answered:
 			p.failures.Add(1)
 		case untouched:
@@ -98,6 +97,20 @@ func (p *pool) ask(ctx context.Context, task *worker.Task, input []byte) (answer
 		}
 		return a, nil, warm.blame(err)
 	}
+}
+
+// attend has a process serve one task. After an error it is of no more use.
+func attend(ctx context.Context, task *worker.Task, warm *process, request []byte, id uint64) (_ answer, untouched bool, _ error) {
+	disarm := context.AfterFunc(ctx, warm.terminate)
+	warm.ticket.Bind(ctx)
+	endReading := task.Measure(&warm.meter)
+	a, untouched, err := converse(ctx, task, warm, warm.offerScratch(task, request), id)
+	endReading()
+	warm.ticket.Unbind()
+	if !disarm() {
+		err = fmt.Errorf("was stopped: %w", ctx.Err())
+	}
+	return a, untouched, err
 }
 
 // take finds an idle process of the binding, or makes room for a new one.
@@ -113,6 +126,10 @@ func (p *pool) take(ctx context.Context, b binding, gpus []string) (*process, er
 	}
 	p.set.vacate(gpus)
 	p.set.dismissLater(p.shelf.displace(b))
+	return p.newProcess(ctx, b, gpus)
+}
+
+func (p *pool) newProcess(ctx context.Context, b binding, gpus []string) (*process, error) {
 	fresh, err := p.fresh(ctx, b)
 	if err == nil && b.session != "" && gpus == nil {
 		p.startAhead(b.share)

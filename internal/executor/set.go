@@ -37,6 +37,8 @@ type Set struct {
 	desk   *nest.Desk
 	pools  []*pool
 
+	residents sync.Map // its keys are each *resident whose process has yet to be ended
+
 	mu         sync.Mutex
 	closing    chan struct{}
 	background sync.WaitGroup
@@ -154,6 +156,7 @@ func (s *Set) sweep() {
 
 // vacate ends every executor's idle processes that have seen one of the GPUs, as they keep its memory.
 func (s *Set) vacate(gpus []string) {
+	s.awaitLeavers(gpus)
 	var idle []*process
 	for _, p := range s.pools {
 		idle = append(idle, p.shelf.takeAll(func(warm *process) bool { return warm.binding.seesAny(gpus) })...)

@@ -1,4 +1,4 @@
-// Package socket is a TCP connection for small messages that must not wait.
+// Package socket is a connection for small messages that must not wait.
 //
 // Its reads and writes never block in the kernel, so on Linux they skip the runtime's bookkeeping
 // for system calls. That bookkeeping wakes the monitor thread of an idle process on each message,

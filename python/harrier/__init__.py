@@ -8,10 +8,15 @@ import sys
 
 from harrier._errors import Error
 
-__all__ = ["Error", "Executor", "Handle", "LocalCluster"]
+__all__ = ["Actor", "Error", "Executor", "Handle", "LocalCluster"]
 
 # The harrier command and every worker's process import this package too, and need none of these.
-_LAZY = {"Executor": "harrier._executor", "Handle": "harrier._values", "LocalCluster": "harrier._local"}
+_LAZY = {
+    "Actor": "harrier._actor",
+    "Executor": "harrier._executor",
+    "Handle": "harrier._values",
+    "LocalCluster": "harrier._local",
+}
 
 TYPE_CHECKING = False  # type checkers know the name, and typing is slow to import
 if TYPE_CHECKING:
@@ -19,6 +24,7 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+    from harrier._actor import Actor
     from harrier._executor import Executor
     from harrier._local import LocalCluster
     from harrier._values import Handle

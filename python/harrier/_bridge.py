@@ -5,6 +5,7 @@ import json
 import socket
 import struct
 import subprocess
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -14,11 +15,12 @@ from harrier._errors import Error
 
 T = TypeVar("T")
 
-SETTINGS, CALL, CANCEL, RELEASE, DROP, OUTPUT, FAILED, STALE, PRINTED = range(9)
+SETTINGS, CALL, CANCEL, RELEASE, DROP, OUTPUT, FAILED, STALE, PRINTED, WAITING = range(10)
 HEADER = struct.Struct("<BQI")
 NEED = struct.Struct("<QI")
 
 _STREAM_BUFFER = 1 << 20  # so that the two processes take turns less often
+_WHOLE = 2 << 10  # an idle socket takes so much at once, so that Ctrl-C cannot cut it short
 _MAX_BREAKS = 3  # of one value's stream
 
 
@@ -28,6 +30,7 @@ class Bridge:
         self.outbox: SimpleQueue[Any] = SimpleQueue()
         body = json.dumps(settings).encode()
         self.outbox.put(HEADER.pack(SETTINGS, 0, len(body)) + body)
+        self._writing = threading.RLock()
         program = _program.find()
         self._frames, frames = socket.socketpair()
         self._questions, questions = socket.socketpair(type=socket.SOCK_DGRAM)
@@ -51,8 +54,15 @@ class Bridge:
         self.outbox.put(HEADER.pack(kind, number, 0))
 
     def write(self, frames: bytes) -> None:
-        with contextlib.suppress(OSError):  # the reader finds out why
+        with self._writing, contextlib.suppress(OSError):  # the reader finds out why
             self._frames.sendall(frames, getattr(socket, "MSG_NOSIGNAL", 0))
+
+    def hasten(self, frame: bytes) -> None:
+        """Spare a frame the wait for the writer's thread. It may overtake what is in the outbox."""
+        if len(frame) <= _WHOLE:
+            self.write(frame)
+        else:
+            self.outbox.put(frame)
 
     def hang_up(self) -> None:
         with contextlib.suppress(OSError):

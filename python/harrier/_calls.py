@@ -32,6 +32,12 @@ class Call(futures.Future[Any]):
             self.set_running_or_notify_cancel()  # wait() and as_completed() hear of it only so
         return True
 
+    def start(self) -> None:
+        """From now on it cannot be cancelled."""
+        with self._condition:
+            if not self.done():
+                self.set_running_or_notify_cancel()
+
     def result(self, timeout: float | None = None) -> Any:
         deadline = timeout and time.monotonic() + timeout
         try:

@@ -6,6 +6,7 @@ import mmap
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -17,7 +18,9 @@ from harrier._pickles import Bytes
 _REQUESTS, _ANSWERS = 3, 4
 _SLIGHT = 512  # bytes that are not worth a file, however many values a call makes
 _MAPPED_FROM = 256 << 10  # a smaller file is read faster
-_MAX_MAPPED = 256  # for one call, since each mapping takes a descriptor
+_MAX_MAPPED = 256  # at once, since each mapping takes a descriptor
+
+_mapped: "weakref.WeakSet[mmap.mmap]" = weakref.WeakSet()  # an actor may keep its arguments
 
 
 class Channel:
@@ -87,10 +90,7 @@ class Channel:
         """Give the bytes at each place. What a call changes in a file's, nobody else sees."""
         elsewhere = [place for place in places if not isinstance(place, bytes)]
         paths = iter(self._ask(open_values=elsewhere) if elsewhere else ())
-        return [
-            place if isinstance(place, bytes) else _read(next(paths), may_map=len(elsewhere) <= _MAX_MAPPED)
-            for place in places
-        ]
+        return [place if isinstance(place, bytes) else _read(next(paths)) for place in places]
 
     def keep(self, values: list[list[Bytes]]) -> list[bytes | int]:
         """Return each value if it can go in the answer. Leave the others with the worker, and return their sizes."""
@@ -111,11 +111,12 @@ def _write_line(line: bytes) -> None:
         line = line[os.write(_ANSWERS, line) :]
 
 
-def _read(path: str, may_map: bool) -> memoryview:
+def _read(path: str) -> memoryview:
     with open(path, "rb", buffering=0) as file:
         size = os.fstat(file.fileno()).st_size
-        if may_map and size >= _MAPPED_FROM:
-            return memoryview(mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY))
+        if size >= _MAPPED_FROM and len(_mapped) < _MAX_MAPPED:
+            _mapped.add(mapping := mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY))
+            return memoryview(mapping)
         return _pickles.receive(file.readinto, size)
 
 

@@ -14,7 +14,9 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, NoReturn, ParamSpec, TypeVar
 
-from harrier import _config, _enclosing, _pickles, _sent, _session
+from harrier import _config, _enclosing, _pickles, _resident, _sent, _session
+from harrier._actor import Actor
+from harrier._actor_session import ActorSession
 from harrier._errors import Error
 from harrier._session import Session
 from harrier._setup import Setup
@@ -115,7 +117,7 @@ class Executor(concurrent.futures.Executor):
             _config.check_ca(folder)
         job = {field: value for field, value in settings.items() if value} | {"tasks": [{"func": func}]}
         json.dumps(job, allow_nan=False)  # a wrong type is the constructor's to report
-        self._settings = {
+        self._settings: dict[str, Any] = {
             "addrs": _config.find_addresses(addr),
             "token": _config.find_token(token, folder),
             "tls_dir": str(folder or ""),
@@ -126,6 +128,7 @@ class Executor(concurrent.futures.Executor):
         self._limit, self._retries = max_workers, retries
         self._lock = threading.RLock()
         self._started: Session | None = None
+        self._actors: weakref.WeakSet[Session] = weakref.WeakSet()
         self._closed = False
         self._last_function: Function | None = None
 
@@ -184,6 +187,32 @@ class Executor(concurrent.futures.Executor):
         spool = self._session().spool
         return Handle(spool.value(CodePickler(spool, _pickles.STORED_APART).store(value, "the value")))
 
+    def actor(self, cls: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> Actor:
+        """Have a worker make an object of a class, and keep it in a process of its own. This does not wait for that.
+
+        The actor holds a slot, with the executor's ``resources``, until it is closed or collected, or the executor is
+        shut down. If the constructor fails, so do all its calls.
+        """
+        if not isinstance(cls, type):
+            raise TypeError(f"an actor is made from a class, and not from {cls!r}")
+        job = {"name": f"actor {cls.__name__}", **self._settings["job"]}
+        if self._retries or job.get("opportunistic") or job.get("yield") in ("suspend", "restart"):
+            remedy = 'use an executor without retries or opportunistic, whose yield_ is "share" or "never"'
+            raise ValueError(f"an actor is never stopped for other work, and none of its calls runs twice; {remedy}")
+        work = self._work(_resident.construct, (cls, *args), kwargs)
+        with self._lock:
+            self._session()  # it may have been shut down meanwhile
+            session = ActorSession({**self._settings, "job": job, "max_calls": 0}, cls.__name__)
+            _sessions.add(session)
+            self._actors.add(session)
+            actor = Actor(cls, session, self._work)
+            session.construct(work)
+        return actor
+
+    def _work(self, fn: Callable[..., object], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Work:
+        self._session()  # raises after a shutdown or a fork
+        return Work(self._function(fn), args, kwargs)
+
     def __call__(self, graph: Any, keys: Any, **options: Any) -> Any:
         """Compute some keys of a Dask graph, which is what Dask asks of a scheduler."""
         from harrier import _dask
@@ -194,31 +223,32 @@ class Executor(concurrent.futures.Executor):
         """Take no more calls. ``cancel_futures`` cancels every unfinished one, whether it has started or not.
 
         Large results whose futures are still held, and have not been read, are brought to this machine's disk.
+        Its actors end with their last calls.
         """
-        if session := self._close():
-            if cancel_futures:
-                session.cancel_all()
-            if wait:
-                _await(session)
+        sessions = self._close()
+        for session in sessions if cancel_futures else ():
+            session.cancel_all()
+        if wait:
+            _await(sessions)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("an Executor cannot be passed to a call; make a new one within the call")
 
-    def _close(self) -> Session | None:
+    def _close(self) -> list[Session]:
         with self._lock:
             self._closed = True
-        if not self._started or self._started not in _sessions:
-            return None
-        self._started.close()
-        return self._started
+        sessions = [each for each in (*self._actors, self._started) if each and each in _sessions]
+        for session in sessions:
+            session.close()
+        return sessions
 
     def __exit__(
         self, exc_type: type[BaseException] | None, exc_val: BaseException | None, exc_tb: TracebackType | None
     ) -> Literal[False]:
         if not isinstance(exc_val, KeyboardInterrupt):
             self.shutdown()
-        elif session := self._close():
-            _abandon(session)
+        else:
+            _abandon(self._close())
         return False
 
 
@@ -238,28 +268,32 @@ class _Mapper(concurrent.futures.Executor):
             return _session.failed(refusal)
 
 
-def _await(session: Session) -> None:
+def _await(sessions: list[Session]) -> None:
     try:
-        session.join()
+        for session in sessions:
+            session.join()
     except KeyboardInterrupt:
-        _abandon(session)
+        _abandon(sessions)
         raise
 
 
-def _abandon(session: Session) -> None:
-    session.cancel_all()
-    session.join(_FAREWELL)
-    _sessions.discard(session)
+def _abandon(sessions: list[Session]) -> None:
+    for session in sessions:
+        session.cancel_all()
+    for session in sessions:
+        session.join(_FAREWELL)
+        _sessions.discard(session)
 
 
 @atexit.register
 def _at_exit() -> None:
     """Wait for the unfinished calls, as the standard executors do, unless Ctrl-C is what ends the program."""
     interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
-    for session in list(_sessions):
-        session.keeps_results = False
+    sessions = list(_sessions)
+    for session in sessions:  # only the calls of another may still read its results
+        session.keeps_results = not interrupted and any(other.is_busy() for other in sessions if other is not session)
         session.close()
-        (_abandon if interrupted else _await)(session)
+        (_abandon if interrupted else _await)([session])
 
 
 def _after_fork() -> None:

@@ -39,19 +39,20 @@ class Importer:
         self._preloaded = set(sys.modules)  # a new process would have these too
 
     def adopt(self, modules: dict[str, Module]) -> bool:
-        """Refuse them if the process has imported another version of one."""
-        for name in (modules.keys() & sys.modules.keys()) - self._preloaded:
-            module, file = modules[name], _installed.attribute(sys.modules[name], "__file__")
-            if name in self._modules:
-                if self._modules[name] != module:
-                    return False
-            elif module.runs_here and not (file and _holds(file, module.content)):
-                return False
-        self._modules.update(modules)
+        """Take all but those of which the process has imported another version. It is False if there are such."""
+        imported = (modules.keys() & sys.modules.keys()) - self._preloaded
+        changed = {name for name in imported if self._differs(name, modules[name])}
+        self._modules.update((name, module) for name, module in modules.items() if name not in changed)
         self._own_files = {name: file for name, file in self._own_files.items() if name in sys.modules}
         if self not in sys.meta_path:
             sys.meta_path.insert(0, self)
-        return True
+        return not changed
+
+    def _differs(self, name: str, module: Module) -> bool:
+        if name in self._modules:
+            return self._modules[name] != module
+        file = _installed.attribute(sys.modules[name], "__file__")
+        return module.runs_here and not (file and _holds(file, module.content))
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         if (module := self._modules.get(name)) is None:

@@ -71,7 +71,7 @@ class HarrierBackend(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[mi
 
     def start_call(self) -> None:
         executor = self._executor()
-        local = any(cluster.addr in executor._settings["addrs"] for cluster in _local.open_clusters())  # type: ignore[operator]
+        local = any(cluster.addr in executor._settings["addrs"] for cluster in _local.open_clusters())
         setup = functools.partial(self._initializer, *self._initargs) if self._initializer else None
         self._batches = Batches(executor, self._width, setup, capped=self.parallel.n_jobs != -1, shares_files=local)
 

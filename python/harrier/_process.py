@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, NoReturn
 
-from harrier import _globals, _messages, _parcels, _sent
+from harrier import _globals, _messages, _parcels, _resident, _sent
 from harrier._channel import Channel
 from harrier._errors import Error
 from harrier._importer import MAX_DATA, Importer
@@ -37,8 +37,8 @@ class Process:
                 self._restart(request)
             raise self._failure[0].with_traceback(self._failure[1])
         start, modules = _messages.unpack_context(context)
-        if modules and not self._importer.adopt(self._load(modules)):
-            self._restart(request)
+        if modules and not self._importer.adopt(self._load(modules)) and not _resident.objects:
+            self._restart(request)  # but an actor keeps its state, and so the modules that it has
         if start and not self._initialized:
             listing, files, initializer, inputs = self._load(start)
             if files and not self._has_files:

@@ -7,6 +7,7 @@ that have waited for other futures. Another thread reads the results, and runs t
 import contextlib
 import functools
 import itertools
+import logging
 import os
 import pickle
 import shutil
@@ -31,10 +32,13 @@ _MAX_WRITE = 4096  # frames
 _JOB_TASKS = 1 << 20  # after so many calls the bridge starts another job
 _MAX_BURDEN = 8  # times a result's size, in the arguments that are kept to make it again
 _MAX_BODY = 15 << 20
-_END = object()
+END = object()
+
+actors: "weakref.WeakSet[Session]" = weakref.WeakSet()  # of this process
+_log = logging.getLogger("harrier")
 
 
-class _Entry:
+class Entry:
     """An unfinished call."""
 
     __slots__ = ("awaited", "call", "echo", "loads", "sources", "stale", "work")
@@ -56,11 +60,12 @@ class Session:
         self._numbers = itertools.count(1)
         # Reentrant, since the garbage collector may close a session on any thread at any time.
         self._lock = threading.RLock()
-        self._entries: dict[int, _Entry] = {}
+        self._entries: dict[int, Entry] = {}
         self._away: weakref.WeakSet[Away] = weakref.WeakSet()
         self._copies: weakref.WeakKeyDictionary[Blob | Remote, Value] = weakref.WeakKeyDictionary()
         self._closed = self._cancelled = False
         self._broken: Error | None = None
+        self._waiter: str | None = "a call"  # what to call one that has no slot, until that has been said
         self._withdraw = functools.partial(self.bridge.post, _bridge.CANCEL)
         self._threads = [threading.Thread(target=run, name="harrier", daemon=True) for run in (self._write, self._read)]
         for thread in self._threads:
@@ -69,20 +74,23 @@ class Session:
     def submit(self, work: Work, loads: bool = True) -> Call:
         """Without ``loads`` the future's result is None, and only its values are of use."""
         call = Call(number := next(self._numbers), self._withdraw)
-        entry = _Entry(call, work, loads)
+        entry = Entry(call, work, loads)
         with self._lock:
             if self._closed:
                 raise RuntimeError("cannot schedule new futures after shutdown")
             if self._broken:
                 return failed(self._broken)
             self._entries[number] = entry
-        if work.inputs and (awaited := [each for each in work.inputs if isinstance(each, Call)]):
+        self._send_when_ready(entry, [each for each in work.inputs if isinstance(each, Call)] if work.inputs else [])
+        return call
+
+    def _send_when_ready(self, entry: Entry, awaited: list[Call]) -> None:
+        if awaited:
             entry.awaited = len(awaited)
             for each in awaited:
-                each.add_done_callback(functools.partial(self._on_input, number))
+                each.add_done_callback(functools.partial(self._on_input, entry.call.number))
         else:
             self.bridge.outbox.put(entry)
-        return call
 
     def _on_input(self, number: int, _: object) -> None:
         with self._lock:
@@ -97,11 +105,14 @@ class Session:
             self._closed = True
             self._end_if_done()
 
+    def is_busy(self) -> bool:
+        return bool(self._entries)
+
     def _end_if_done(self) -> None:
         if self._closed and not self._entries:
-            self.bridge.outbox.put(_END)
+            self.bridge.outbox.put(END)
 
-    def _forget(self, entry: _Entry) -> None:
+    def _forget(self, entry: Entry) -> None:
         self._entries.pop(entry.call.number, None)
         self._end_if_done()
 
@@ -134,7 +145,7 @@ class Session:
 
     def _write_some(self) -> bool:
         outbox, frames = self.bridge.outbox, list[bytes]()
-        while (item := outbox.get()) is not _END:
+        while (item := outbox.get()) is not END:
             if type(item) is functools.partial:  # it takes a while
                 self.bridge.write(b"".join(frames))
                 item()
@@ -143,15 +154,15 @@ class Session:
             if outbox.empty() or len(frames) == _MAX_WRITE:
                 break
         self.bridge.write(b"".join(frames))
-        return item is not _END
+        return item is not END
 
-    def _encode(self, entry: _Entry) -> bytes:
+    def _encode(self, entry: Entry) -> bytes:
         call, inputs = entry.call, entry.work.inputs
-        error = _failure_among(inputs) if inputs else None
-        if error is None and not call.cancelled():
+        error = _failure_among(inputs) if inputs and not call.done() else None
+        if error is None and not call.done():
             try:
                 values = [self._value_of(each, entry.stale) for each in inputs] if inputs else ()
-                frame, entry.sources = entry.work.frame(call.number, values)
+                frame, entry.sources = entry.work.frame(call.number, values, self.spool)
                 if len(frame) <= _MAX_BODY:
                     return frame
                 error = Error(f"the call has {len(entry.sources):,} large inputs; pass it at most 250,000", "too_large")
@@ -178,20 +189,29 @@ class Session:
 
     def _read(self) -> None:
         for kind, number, body in self.bridge.frames():
-            self._on_answer(self._entries[number], kind, body)
+            if entry := self._entries.get(number):  # or else the session has broken
+                self._on_answer(entry, kind, body)
+            del entry  # or its values would last until the next answer
         status = self.bridge.wait()
         shutil.rmtree(self._folder, ignore_errors=True)  # in case it was killed
+        self._break(Error(f"the executor's `harrier` process has ended with status {status}", "lost"))
+
+    def _break(self, error: Error) -> None:
+        """Fail the unfinished calls and all later ones, with the first such error."""
         with self._lock:
-            self._broken = Error(f"the executor's `harrier` process has ended with status {status}", "lost")
+            self._broken = self._broken or error
             entries = list(self._entries.values())
         for entry in entries:
             entry.call.fail(detached(self._broken))
             self._forget(entry)
 
-    def _on_answer(self, entry: _Entry, kind: int, body: bytes) -> None:
+    def _on_answer(self, entry: Entry, kind: int, body: bytes) -> None:
         if kind == _bridge.PRINTED:
             entry.echo = entry.echo or Echo(entry.call.fail)
             entry.echo.take(body[0], body[1:])
+            return
+        if kind == _bridge.WAITING:
+            self._on_waiting(body.decode())
             return
         if entry.echo:
             entry.echo.finish()
@@ -213,7 +233,14 @@ class Session:
             entry.call.fail(trouble.with_traceback(None))
         self._forget(entry)
 
-    def _values_in(self, entry: _Entry, body: bytes) -> list[Value]:
+    def _on_waiting(self, why: str) -> None:
+        """To wait is normal, unless the program's own actors may have the slots."""
+        if self._waiter and any(not each._broken for each in list(actors)):
+            remedy = "each actor holds a slot until it is closed, so close one, or give the cluster more slots"
+            _log.warning("%s is waiting for a slot: %s; %s", self._waiter, why, remedy)
+            self._waiter = None
+
+    def _values_in(self, entry: Entry, body: bytes) -> list[Value]:
         """There are none if the call has raised."""
         key, length = _OUTPUT.unpack_from(body)
         start = _OUTPUT.size + length
@@ -227,7 +254,7 @@ class Session:
         entry.call.fail(_messages.unpack_exception(tag + data, body[_OUTPUT.size : start].decode(errors="replace")))
         return []
 
-    def _succeed(self, entry: _Entry, values: list[Value]) -> None:
+    def _succeed(self, entry: Entry, values: list[Value]) -> None:
         result = None
         if entry.loads and isinstance(values[0], bytes):
             result = _pickles.load(values[0], "the result")
@@ -235,7 +262,7 @@ class Session:
             self._away.add(result := Away(values[0]))
         entry.call.succeed(values, result)
 
-    def _bring_home(self, entry: _Entry, values: list[Value]) -> None:
+    def _bring_home(self, entry: Entry, values: list[Value]) -> None:
         """A copy here need never be made again, so the arguments that it came from can go. The writer runs this."""
         with contextlib.suppress(Error, TimeoutError):
             values = [

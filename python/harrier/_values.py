@@ -32,6 +32,7 @@ class Blob:
 
     def __init__(self, bridge: Bridge, number: int, path: str, digest: bytes, size: int) -> None:
         self.bridge, self._number, self.path, self.size = bridge, number, path, size
+        self.digest = digest
         self.uncounted = size  # in a burden
         self.place = {"blob": digest.hex(), "size": size}
         self.entry = struct.pack("<Q32sQ", number, digest, size)
@@ -124,6 +125,17 @@ class Spool:
                 ) from None
             raise
         return Blob(self._bridge, number, path, digest.digest(), os.path.getsize(path))
+
+    def link(self, blob: Blob) -> Blob:
+        """Give this spool the file of another."""
+        number = next(self._numbers)
+        path = os.path.join(self._folder, str(number))
+        try:
+            os.makedirs(self._folder, 0o700, exist_ok=True)
+            os.link(blob.path, path)
+        except OSError:  # not every file system has links
+            return self.write([blob.read()])
+        return Blob(self._bridge, number, path, blob.digest, blob.size)
 
     def value(self, pieces: list[Bytes]) -> "bytes | Blob":
         return b"".join(pieces) if _pickles.size_of(pieces) < _pickles.INLINE else self.write(pieces)

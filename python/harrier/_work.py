@@ -134,14 +134,14 @@ class Work:
         if blobs:
             self.blobs = self.blobs + blobs
 
-    def frame(self, number: int, values: Sequence[Value]) -> tuple[bytes, list[Blob | Remote]]:
+    def frame(self, number: int, values: Sequence[Value], spool: Spool) -> tuple[bytes, list[Blob | Remote]]:
         """Take the values of its inputs. Return its frame for the bridge, and all that the frame refers to."""
         places = [value if isinstance(value, bytes) else value.place for value in values]
         rest = pickle.dumps((self._arguments, self._names, places, self._context), 5)
         blobs = [*self.blobs, *(value for value in values if isinstance(value, Blob))] if values else self.blobs
         needs = [value for value in values if isinstance(value, Remote)] if values else []
         if len(rest) > _MAX_INLINE_CALL:
-            blobs = [*blobs, self.function.spool.write([rest])]
+            blobs = [*blobs, spool.write([rest])]
             rest = pickle.dumps(blobs[-1].place, 5)
         sources: list[Blob | Remote] = [*blobs, *needs]
         body = [_COUNTS.pack(len(blobs), len(needs)), *[source.entry for source in sources], self.function.head, rest]

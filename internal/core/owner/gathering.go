@@ -264,6 +264,9 @@ func (g *gatherer) checkReach(now proto.Time, j *Job, out *Outbox) {
 	l.retryAt = now + l.pause
 	l.message = fmt.Sprintf("it needs %d places at once, and only %d will come free by themselves; the others are held by leases, "+
 		"by actors or by tasks that wait for a job, or are on workers that are leaving or silent", l.size, sure)
+	if l.size == 1 {
+		l.message = "every slot that suits it is held by a lease, an actor or a task that waits for a job, or is on a worker that is leaving or silent"
+	}
 }
 
 // onHeld takes a worker's answer. It gives the worker of each slot, once the lease has enough.
@@ -295,6 +298,9 @@ func (j *Job) enough() []*fleet.Worker {
 }
 
 func (l *lease) describeWait() string {
+	if l.phase == gathering && l.size == 1 {
+		return "it takes the next slot that comes free and suits it"
+	}
 	if l.phase == gathering {
 		return fmt.Sprintf("it holds %d of the %d places that it needs at once, and takes others as they come free", min(l.stakes.has, l.size-1), l.size)
 	}

@@ -44,6 +44,13 @@ func (s *LeasedSlot) Keep(key, value any, release func()) {
 	}
 }
 
+// Gone reports whether the lease has given the slot up. That is so before any other task gets what it held.
+func (s *LeasedSlot) Gone() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.gone
+}
+
 // GangHosts is the host of each task of the slot's gang. It is nil for any other slot, and for none.
 func (s *LeasedSlot) GangHosts() []string {
 	if s == nil {
