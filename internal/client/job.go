@@ -102,7 +102,7 @@ func (c *Client) Open(ctx context.Context, spec job.Spec, opts Options) (*Job, e
 
 func (j *Job) start(ctx context.Context, tasks []job.Task) (*Job, error) {
 	if p := j.client.parent(ctx); p != nil {
-		inherit(&j.spec, p.Heritage())
+		j.client.inherit(&j.spec, p.Heritage())
 	}
 	if err := j.spec.Validate(); err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/harrier-sched/harrier/internal/access"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/nest"
 )
@@ -17,9 +18,12 @@ func (c *Client) parent(ctx context.Context) nest.Parent {
 }
 
 // inherit leaves what the job says itself. It does not take the default yield of an opportunistic job, which it has not agreed to.
-func inherit(spec *job.Spec, h nest.Heritage) {
+func (c *Client) inherit(spec *job.Spec, h nest.Heritage) {
 	spec.Depth, spec.Tenant = max(spec.Depth, h.Depth), cmp.Or(spec.Tenant, h.Tenant)
-	spec.Audit = h.Audit // a scheduler takes that only from the cluster's token, and sets its own for any other
+	// A scheduler sets that itself for a tenant's token, and in another cluster it would mean nothing.
+	if h.Audit.Confined() && access.Key(c.cfg.Token).TaskToken(h.Audit.ActsAs) == h.Token {
+		spec.Audit = h.Audit
+	}
 	if h.Opportunistic && !spec.Opportunistic && spec.Yield != job.YieldNever {
 		spec.Opportunistic, spec.Yield = true, cmp.Or(spec.Yield, job.YieldShare)
 	}

@@ -33,3 +33,13 @@ def test_call_in_a_local_cluster_is_not_handed_its_token(program):
         token = issue(program, local.addr, local.token)["token"]
         with harrier.Executor(local.addr, token) as executor:
             assert list(executor.map(nested, ["ads", "web"], timeout=PATIENCE)) == ["done", "forbidden"]
+
+
+def nested_in_a_cluster_of_its_own():
+    with harrier.LocalCluster(slots=2) as own, own.executor() as executor:
+        return executor.submit(nested, "web").result(PATIENCE)
+
+
+def test_call_may_start_a_cluster_of_its_own(cluster, connect, program):
+    executor = connect(cluster, token=issue(program, cluster.addrs[0], cluster.token)["token"])
+    assert executor.submit(nested_in_a_cluster_of_its_own).result(PATIENCE) == "done"
