@@ -33,5 +33,6 @@ beside() {
 beside "nothing" 0 0 0
 beside "two jobs of 8 long tasks" 2 8 3600
 beside "a gang of 8, and one that gathers" 2 8 3600 --gang
+beside "the same, with yield never" 2 8 3600 --gang --yield never
 beside "gangs of 8 that take 0.2 s each" 30 8 0.2 --gang
 finished=yes

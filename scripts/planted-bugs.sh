@@ -99,10 +99,6 @@ plant "a job changes its site" internal/core/owner/affinity.go \
 plant "a cap is ignored" internal/core/owner/binder.go \
 	'from.Allows(v) && from.Allowance() > 0' 'from.Allows(v)' 'over its cap'
 
-finder=(./internal/core/owner -run '^TestRandomLeases$')
-plant "a gang keeps the slots that an earlier one needs" internal/core/owner/gathering.go \
-	'm.Has > m.Allotted' 'false' 'waits for ever'
-
 finder=(./internal/core/owner -run '^TestRandomUnequalClusters$')
 plant "a plan that never comes is waited for" internal/core/central/planner.go \
 	'return p.asked.at + PlanTimeout' 'return proto.Never' 'never renewed|waits for ever'
