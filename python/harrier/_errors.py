@@ -7,7 +7,8 @@ class Error(Exception):
     """A call could not be run, or its outcome could not be brought back.
 
     ``code`` says why: ``unpicklable``, ``too_large``, or a code of the HTTP API, such as ``timeout``,
-    ``lost``, ``unschedulable``, ``unauthorized`` or ``unavailable``. The calls of a dead actor have ``actor_died``.
+    ``lost``, ``unschedulable``, ``unauthorized``, ``forbidden`` or ``unavailable``.
+    The calls of a dead actor have ``actor_died``.
     """
 
     __module__ = "harrier"
