@@ -42,6 +42,8 @@ check "the allocator finds it again" eventually logged "is in reach"
 touch go
 check "the job runs to its end" is "succeeded 1" attempts "$id"
 check "no host got a second worker" is $((before + 2)) logins
+given "the workers leave again" eventually is "" workers
+check "a gang gets two hosts at once" is "succeeded 1" attempts "$(harrier submit --gang --range 1-2 -- true)"
 check "the allocator stops well" stop_allocator
 check "the workers are gone afterwards" eventually no_worker_on b c d
 check "a job is refused again" eventually refused "no workers" submit -- true ::: 1

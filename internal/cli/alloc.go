@@ -149,6 +149,7 @@ func (c *allocCommand) worker() (launch.Worker, proto.WorkerInfo, error) {
 	for _, executor := range c.Executor {
 		flags = append(flags, "--executor="+executor)
 	}
+	add(len(c.SafeExecutor) > 0, "--safe-executor="+strings.Join(c.SafeExecutor, ","))
 	return launch.Worker{Setup: c.Setup, Program: c.Program, Flags: append(flags, c.WorkerArg...)}, info, err
 }
 
