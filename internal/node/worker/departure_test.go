@@ -40,21 +40,26 @@ func TestAnIdleWorkerStaysForItsValuesAndThenLeaves(t *testing.T) {
 	<-w.Left()
 }
 
-// Each worker leaves at once if it can, so tasks keep arriving just as one does.
+// The scheduler is held up, with a job waiting for it, until the worker is about to go. So it sends the task before it hears of that.
 func TestATaskThatCrossesAWorkersLeavingIsNotLost(t *testing.T) {
 	t.Parallel()
 	s := startScheduler(t, scheduler.Config{})
 	startWorker(t, s, Config{Slots: 1})
-	for range 10 {
+	for range 5 {
 		w := startWorker(t, s, Config{Slots: 64})
-		stopped := make(chan error, 1)
-		go func() { stopped <- w.Shutdown(t.Context()) }()
-		for len(stopped) == 0 {
-			if r := Succeed(t, Submit(t, s.Client(), job.Spec{AtMostOnce: true}, Repeat(1, job.Task{Func: "noop"})), 1)[0]; r.Attempt != 1 {
-				t.Fatalf("got %+v", r)
-			}
+		j := Must(s.Client().Open(t.Context(), job.Spec{AtMostOnce: true}, client.Options{}))(t)
+		done := make(chan error, 2)
+		s.Node.Step(func(time.Duration) {
+			go func() { done <- j.Add(t.Context(), Repeat(1, job.Task{Func: "noop"})) }()
+			time.Sleep(20 * time.Millisecond) // this only makes the crossing likely; the task must succeed in any order
+			go func() { done <- w.Shutdown(t.Context()) }()
+			<-w.Node.When(func() bool { return w.departure.round > 0 || w.Node.Closed() })
+		})
+		Must(0, errors.Join(<-done, <-done))(t)
+		j.Seal()
+		if r := Succeed(t, j, 1)[0]; r.Attempt != 1 {
+			t.Fatalf("got %+v", r)
 		}
-		Must(0, <-stopped)(t)
 	}
 }
 
