@@ -50,6 +50,7 @@ class Executor(concurrent.futures.Executor):
         send: Files and folders that calls find at the same relative paths in their working folder, and may import
             from. They are read at the first call.
         retries: Extra attempts after an exception, a crash or a timeout.
+        retry_delay: The pause after a call's first failure, which doubles with each further one. The default is 250 ms.
         timeout: The limit on one attempt, in seconds or like ``"250ms"``.
         yield_: The job's ``yield``: what a call gives up for a short or more urgent one. The default is ``"share"``,
             or ``"restart"`` with ``opportunistic``.
@@ -71,6 +72,9 @@ class Executor(concurrent.futures.Executor):
         initargs: Iterable[Any] = (),
         send: _sent.Path | Iterable[_sent.Path] = (),
         retries: int = 0,
+        retry_delay: float | str | None = None,
+        delay: float | str | None = None,
+        after: str | Sequence[str] = (),
         timeout: float | str | None = None,
         estimate: float | str | None = None,
         name: str | None = None,
@@ -98,6 +102,9 @@ class Executor(concurrent.futures.Executor):
         self._setup = Setup(_sent.locate(send or ()), initializer, tuple(initargs))
         settings = {
             "retries": retries,
+            "retry_delay": "0" if retry_delay == 0 else retry_delay,  # or it would count as left out
+            "delay": delay,
+            "after": [after] if isinstance(after, str) else list(after),
             "timeout": timeout,
             "estimate": estimate,
             "name": name,

@@ -127,6 +127,14 @@ def test_exception_has_the_remote_traceback(executor):
         assert "in deep_inside" in str(raised.__cause__)
 
 
+def test_calls_wait_for_a_delay_and_for_other_jobs(cluster, connect):
+    before = time.time()
+    assert connect(cluster, delay=0.2).submit(time.time).result(PATIENCE) >= before + 0.2
+    with pytest.raises(harrier.Error, match="comes after job 1111111111111111-1") as raised:
+        connect(cluster, after="1111111111111111-1").submit(abs, -1).result(PATIENCE)
+    assert raised.value.code == "after_jobs"
+
+
 def test_retries_cover_exceptions_and_the_last_comes_back(cluster, connect, tmp_path):
     def count_and_fail(path):
         with open(path, "a") as file:
@@ -134,7 +142,7 @@ def test_retries_cover_exceptions_and_the_last_comes_back(cluster, connect, tmp_
         raise ValueError(os.path.getsize(path))
 
     with pytest.raises(ValueError, match=r"^3$"):
-        connect(cluster, retries=2).submit(count_and_fail, tmp_path / "count").result(PATIENCE)
+        connect(cluster, retries=2, retry_delay=0).submit(count_and_fail, tmp_path / "count").result(PATIENCE)
 
 
 def troubles():

@@ -41,11 +41,12 @@ func explain(f *fleet.Fleet, j *Job) (all []job.Waiting) {
 		if j.tasks.Remakes() > 0 {
 			w.Message += ", or are making lost values again"
 		}
-		if j.lease != nil && i == blocked {
+		switch {
+		case j.lease != nil && i == blocked:
 			j.explainLease(&w)
-		} else if i < len(j.groups.all) {
+		case i < len(j.groups.all):
 			w.Reason, w.Message, w.Workers = whyWaits(f, j.groups.all[i])
-		} else if i == resting {
+		case i == resting:
 			w.Reason, w.Message = whyRests(j)
 		}
 		// Past a limit, groups that wait for one reason are counted with the first such.

@@ -234,13 +234,13 @@ func (c *lockstep) call(node int, do func(*effects)) {
 	}
 	for _, a := range out.worker.Starts {
 		c.started = append(c.started, a.Tenant())
-		outcome := proto.Outcome{State: job.Succeeded}
+		state := job.Succeeded
 		if a.ID.Number <= c.failures {
-			outcome.State = job.Failed
+			state = job.Failed
 		}
 		c.running = append(c.running, event{c.now + lockstepTask, func() {
 			c.call(node, func(out *effects) {
-				c.workers[node-1].Finished(c.now, a, outcome, &out.worker)
+				c.workers[node-1].Finished(c.now, a, proto.Outcome{State: state}, &out.worker)
 			})
 		}})
 	}
