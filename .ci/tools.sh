@@ -10,6 +10,7 @@ debian_packages=(
 	curl iproute2 jq nftables                                      # test hosts
 	dropbear-bin openssh-client openssh-sftp-server procps systemd # the deployment guide
 	libopenmpi-dev openmpi-bin                                     # a gang
+	munge openssh-server slurm-client slurmctld slurmd             # workers on demand
 	chromium chromium-driver prometheus                            # the web page and the metrics
 	parallel redis-server rsync                                    # peers to compare with
 )
