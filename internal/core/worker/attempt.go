@@ -46,6 +46,7 @@ type Attempt struct {
 	lostAt  time.Duration // what hosts had lost when that was last done
 	mean    time.Duration // the estimate of its run time, if it came by a claim
 
+	level      int // among the hosts, as of their last survey; the lowest gives way first
 	suspension suspension
 	gpus       []int
 	tenancy    *tenancy // nil unless it is a slot of a lease
@@ -73,6 +74,10 @@ func (a *Attempt) Tenant() string {
 func (a *Attempt) Opportunistic() bool {
 	_, opportunistic := proto.RealTenant(cmp.Or(a.Kind.TenantName(), a.kind.TenantName()))
 	return opportunistic
+}
+
+func (a *Attempt) precedence() proto.Precedence {
+	return proto.Precedence{Tenant: a.kind.TenantName(), Priority: a.Priority}
 }
 
 // Ending is the state of an attempt whose task has ended in the given one, perhaps by being stopped.

@@ -32,18 +32,23 @@ func (b *bids) priorityOf(priority, depth int) int {
 	return priority
 }
 
+// precedenceOf is that of a bid for some kind of tasks.
+func (b *bids) precedenceOf(kind *proto.Kind, bid *proto.Bid) proto.Precedence {
+	return proto.Precedence{Tenant: kind.TenantName(), Priority: b.priorityOf(bid.Priority, bid.Depth)}
+}
+
 // offerTo is the same for every lane. It has all the slots of the hosts that would stop running. Of those that would go on
 // it has only what is lent to work that is not known to be short, so that short work always has somewhere to start.
-func (b *bids) offerTo(now proto.Time, bid *proto.Bid) proto.Offer {
+func (b *bids) offerTo(now proto.Time, kind *proto.Kind, bid *proto.Bid) proto.Offer {
 	b.hosts.survey(now)
-	c, l, priority := b.capacity, &b.capacity.lending, b.priorityOf(bid.Priority, bid.Depth)
+	c, l, bidder := b.capacity, &b.capacity.lending, b.precedenceOf(kind, bid)
 	var freed, shared, waiting demand
 	gained, general, gpus := c.resources, c.general()+min(c.borrowing, c.share.Reserved), slices.Clone(c.gpus)
 	suspendable := mostSuspended*c.total - b.hosts.suspended
 	for _, a := range b.hosts.inOrder {
-		lower, way := a.Priority < priority, a.way(now)
+		lower, way := bidder.Outranks(a.precedence()), a.way(now)
 		switch {
-		case a.vacatesFor(now, priority):
+		case a.vacatesFor(now, bidder):
 			freed.add(a.Attempt, 1)
 			gained = gained.Plus(a.Resources().With(job.CPU, 0), 1)
 			gpus.add(a.Attempt, -1)
@@ -79,7 +84,7 @@ func (b *bids) offerTo(now proto.Time, bid *proto.Bid) proto.Offer {
 // inFlag reports whether a flag has a bid for which there is room, and whether that is a nested job's.
 func (b *bids) inFlag(now proto.Time, f *proto.Flag) (some, nested bool) {
 	for i := range f.Backlogs {
-		if bid := f.Backlogs[i].Bid; bid != nil && b.offerTo(now, bid).Room.Slots > 0 {
+		if bid := f.Backlogs[i].Bid; bid != nil && b.offerTo(now, f.Backlogs[i].Kind, bid).Room.Slots > 0 {
 			some, nested = true, nested || bid.Depth > 0 && b.hosts.waiting > 0
 		}
 	}

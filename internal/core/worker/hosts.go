@@ -30,11 +30,12 @@ type host struct {
 	*Attempt
 	// overstays says that it came as a guest, and has turned long on top of another task.
 	overstays bool
+	standing  standing
 }
 
 // vacatesFor reports whether a task of some priority may have all that the host holds.
-func (a host) vacatesFor(now proto.Time, priority int) bool {
-	return a.Priority < priority && (a.way(now) == proto.RestartYield || a.Restarted())
+func (a host) vacatesFor(now proto.Time, bidder proto.Precedence) bool {
+	return bidder.Outranks(a.precedence()) && (a.way(now) == proto.RestartYield || a.Restarted())
 }
 
 // demand is the slots and the declared CPU that some attempts take, or that a worker is short of.
@@ -59,7 +60,7 @@ func (h *hosts) survey(now proto.Time) {
 	}
 }
 
-// list puts the lowest priority first, and within that the hosts that lose the least by giving way.
+// list puts the lowest standing first, and within that the hosts that lose the least by giving way.
 func (h *hosts) list() {
 	list, beyond := h.inOrder[:0], -h.capacity.total
 	for _, a := range h.slots.attempts {
@@ -82,7 +83,27 @@ func (h *hosts) list() {
 		}
 	}
 	list = slices.DeleteFunc(list, func(a host) bool { return !a.Host() })
-	slices.SortStableFunc(list, func(a, b host) int { return cmp.Or(cmp.Compare(a.Priority, b.Priority), a.turn()-b.turn()) })
+	h.order(list)
+}
+
+func (h *hosts) order(list []host) {
+	var highest highestPriorities
+	for _, a := range h.slots.attempts {
+		if a.rider || a.Host() {
+			highest.note(a.precedence())
+		}
+	}
+	for i := range list {
+		list[i].standing = highest.standingOf(list[i].precedence())
+	}
+	slices.SortStableFunc(list, func(a, b host) int { return cmp.Or(a.standing.compare(b.standing), a.turn()-b.turn()) })
+	level := 0
+	for i, a := range list {
+		if i > 0 && list[i-1].standing != a.standing {
+			level++
+		}
+		a.level = level
+	}
 	h.inOrder = list
 }
 
@@ -114,24 +135,24 @@ func (h *hosts) count(now proto.Time) {
 		if a.suspension.on {
 			h.suspended += a.Slots()
 		}
-		if a.Yield != proto.ShareYield || h.capacity.lending.on || a.waiting {
+		if (a.Yield != proto.ShareYield || h.capacity.lending.on || a.waiting) && (!h.yields || a.Priority < h.lowest) {
 			h.yields, h.lowest = true, a.Priority
 		}
 		h.restarts = h.restarts || a.Yield == proto.RestartYield
 		h.changesAt = min(h.changesAt, a.suspension.changesAt(now))
 	}
 	level := h.loweredLevel()
-	h.unlowered = slices.ContainsFunc(h.inOrder, func(a host) bool { return a.long && !a.lowered && !a.gone() && a.Priority <= level })
+	h.unlowered = slices.ContainsFunc(h.inOrder, func(a host) bool { return a.long && !a.lowered && !a.gone() && a.level <= level })
 }
 
-// noLevel is below every priority.
+// noLevel is below every level.
 const noLevel = math.MinInt
 
-// loweredLevel is the highest priority of a long host that has been lowered.
+// loweredLevel is the highest level of a long host that has been lowered.
 func (h *hosts) loweredLevel() int {
 	for _, a := range slices.Backward(h.inOrder) {
 		if a.long && a.lowered {
-			return a.Priority
+			return a.level
 		}
 	}
 	return noLevel

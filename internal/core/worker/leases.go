@@ -291,7 +291,7 @@ func (ls *leases) fits(l *lease) bool {
 func (ls *leases) outranked(now proto.Time, l *lease) bool {
 	s := ls.queue.space(now)
 	return ls.queue.entries.First(func(r *reservation) bool {
-		return r.rank.Priority > l.terms.Priority && s.fit(r, false)+s.fit(r, true) > 0
+		return r.precedence().Outranks(proto.Precedence{Tenant: l.terms.Kind.TenantName(), Priority: l.terms.Priority}) && s.fit(r, false)+s.fit(r, true) > 0
 	}) != nil
 }
 

@@ -48,7 +48,7 @@ func (l *lending) add(a *Attempt, slots int) {
 	if a.rider && (a.long || a.waiting || a.Lane != proto.ShortLane) {
 		l.riders.add(a, by)
 	}
-	l.changed = l.changed || a.long || a.Host()
+	l.changed = l.changed || a.long || a.rider || a.Host()
 	if !a.Host() {
 		return
 	}

@@ -24,6 +24,7 @@ var restPauses = backoff.Doubling{First: time.Second, Longest: time.Minute}
 type Consumer struct {
 	Holds    int64
 	Declared int64
+	Tenant   string
 	Priority int
 	Yield    proto.Yield
 	Age      time.Duration
@@ -32,7 +33,11 @@ type Consumer struct {
 
 // Consumer describes the attempt, apart from what it holds.
 func (a *Attempt) Consumer(now proto.Time) Consumer {
-	return Consumer{Declared: a.Resources().Of(job.Memory), Priority: a.Priority, Yield: a.Yield, Age: now - a.started, Attempt: a.ID.Number}
+	return Consumer{Declared: a.Resources().Of(job.Memory), Tenant: a.kind.TenantName(), Priority: a.Priority, Yield: a.Yield, Age: now - a.started, Attempt: a.ID.Number}
+}
+
+func (c Consumer) precedence() proto.Precedence {
+	return proto.Precedence{Tenant: c.Tenant, Priority: c.Priority}
 }
 
 func (c Consumer) reluctance() int {
@@ -60,9 +65,14 @@ func ChooseVictim(all []Consumer, worthwhile int64) (victim int, found bool) {
 		}
 		if sum > 0 && sum >= worthwhile {
 			candidates = slices.DeleteFunc(candidates, func(i int) bool { return all[i].Holds*negligibleFactor < largest })
+			var highest highestPriorities
+			for _, i := range candidates {
+				highest.note(all[i].precedence())
+			}
 			return slices.MinFunc(candidates, func(i, j int) int {
 				a, b := &all[i], &all[j]
-				return cmp.Or(cmp.Compare(a.Priority, b.Priority), a.reluctance()-b.reluctance(), cmp.Compare(a.Age, b.Age))
+				lower := highest.standingOf(a.precedence()).compare(highest.standingOf(b.precedence()))
+				return cmp.Or(lower, a.reluctance()-b.reluctance(), cmp.Compare(a.Age, b.Age))
 			}), true
 		}
 	}

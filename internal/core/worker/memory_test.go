@@ -16,6 +16,7 @@ func TestVictimOfAShortage(t *testing.T) {
 		"the newest":                 {[]Consumer{{Holds: 600, Age: old}, {Holds: 300}}, 1},
 		"not one that frees nothing": {[]Consumer{{Holds: 900, Age: old}, {Holds: 20}}, 0},
 		"the lower priority":         {[]Consumer{{Holds: 300, Age: old}, {Holds: 600, Priority: 1, Yield: proto.RestartYield}}, 0},
+		"but only within a tenant":   {[]Consumer{{Holds: 300, Age: old}, {Holds: 600, Priority: 1, Tenant: "b"}}, 1},
 		"the more yielding":          {[]Consumer{{Holds: 300, Age: old, Yield: proto.RestartYield}, {Holds: 600}}, 0},
 		"never is last":              {[]Consumer{{Holds: 300, Age: old}, {Holds: 600, Yield: proto.NoYield}}, 0},
 		"not one that has declared":  {[]Consumer{{Holds: 60, Age: old}, {Holds: 890, Declared: 900}}, 0},

@@ -61,7 +61,7 @@ func (p *pooled) nextTurn(s *space) fair.Turn {
 	all := p.queue.all()
 	for i := range all {
 		if r := &all[i]; s.fit(r, false)+s.fit(r, true) != 0 {
-			p.tenants.Contend(r.kind, r.rank.Priority)
+			p.tenants.Contend(r.kind, proto.AcrossTenants(r.rank.Priority))
 		}
 	}
 	return p.tenants.Decide(p.claims.roundTrip)

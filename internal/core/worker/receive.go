@@ -92,7 +92,7 @@ func (w *Worker) accept(now proto.Time, o *owner, r *proto.Reservation, tasks []
 	fits := func(t *proto.Assignment) bool {
 		offer, kind := w.capacity.offer(), cmp.Or(t.Kind, r.Kind)
 		if from.bid != nil {
-			offer = w.bids.offerTo(now, from.bid)
+			offer = w.bids.offerTo(now, from.kind, from.bid)
 		} else if w.queue.withholding && !entitled {
 			offer = w.queue.unwithheld()
 		}

@@ -20,7 +20,7 @@ type space struct {
 // offerTo is what a reservation may use.
 func (s *space) offerTo(r *reservation) proto.Offer {
 	if s.bids != nil {
-		return s.bids.offerTo(s.now, r.bid)
+		return s.bids.offerTo(s.now, r.kind, r.bid)
 	}
 	if s.large == nil || r == s.large || r.outranks(s.large) {
 		return s.all
@@ -28,10 +28,14 @@ func (s *space) offerTo(r *reservation) proto.Offer {
 	return s.rest
 }
 
+func (r *reservation) precedence() proto.Precedence {
+	return proto.Precedence{Tenant: r.kind.TenantName(), Priority: r.rank.Priority}
+}
+
 // outranks compares the whole rank only within a tenant. Between tenants only priority counts.
 func (r *reservation) outranks(other *reservation) bool {
 	if r.kind.TenantName() != other.kind.TenantName() {
-		return r.rank.Priority > other.rank.Priority
+		return r.precedence().Outranks(other.precedence())
 	}
 	return r.rank.Before(other.rank)
 }

@@ -1,8 +1,6 @@
 package worker
 
 import (
-	"math"
-
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 )
@@ -23,7 +21,7 @@ type yielding struct {
 func (y *yielding) start(now proto.Time, t *proto.Assignment, from *source, out *Outbox) {
 	var gpus []int
 	if len(y.capacity.gpus) > 0 {
-		gpus = y.chooseGPUs(now, from.kindOf(t).Amounts().Of(job.GPU), from.bid)
+		gpus = y.chooseGPUs(now, from.kindOf(t).Amounts().Of(job.GPU), from)
 	}
 	a := y.slots.admit(now, t, from, gpus, out)
 	if a.Yield == proto.SuspendYield && y.canSuspend != nil && !y.canSuspend(&a.Task) {
@@ -46,18 +44,18 @@ func (y *yielding) start(now proto.Time, t *proto.Assignment, from *source, out 
 }
 
 // chooseGPUs takes free ones, or else those of the first hosts that a bid may restart.
-func (y *yielding) chooseGPUs(now proto.Time, amount int64, bid *proto.Bid) []int {
+func (y *yielding) chooseGPUs(now proto.Time, amount int64, from *source) []int {
 	if amount == 0 {
 		return nil
 	}
 	units := y.capacity.gpus.choose(amount)
-	if units != nil || bid == nil {
+	if units != nil || from.bid == nil {
 		return units
 	}
 	y.hosts.survey(now)
-	left, priority := y.capacity.gpus.without(y.slots.attempts, (*Attempt).Restarted), y.bids.priorityOf(bid.Priority, bid.Depth)
+	left, bidder := y.capacity.gpus.without(y.slots.attempts, (*Attempt).Restarted), y.bids.precedenceOf(from.kind, from.bid)
 	for _, a := range y.hosts.inOrder {
-		if left.usable() < amount && !a.Restarted() && a.vacatesFor(now, priority) {
+		if left.usable() < amount && !a.Restarted() && a.vacatesFor(now, bidder) {
 			left.add(a.Attempt, -1)
 		}
 	}
@@ -97,15 +95,15 @@ func (s *shortage) lowers(a *Attempt) bool {
 
 // makeRoom restarts hosts for a newcomer: those that hold what it needs, and those whose turn it is to give up a slot.
 func (y *yielding) makeRoom(now proto.Time, newcomer *Attempt, bid *proto.Bid, out *Outbox) {
-	below := math.MaxInt
+	var bidder proto.Precedence
 	if bid != nil {
-		below = y.bids.priorityOf(bid.Priority, bid.Depth)
-		y.freeResources(now, below, out)
+		bidder = y.bids.precedenceOf(newcomer.kind, bid)
+		y.freeResources(now, bidder, out)
 	}
 	short := y.shortage()
 	left := demand{newcomer.Slots(), newcomer.kind.CPU()} // an older shortage is no reason
 	for _, a := range y.hosts.inOrder {
-		if a.Priority >= below || a.gone() || !short.easedBy(a.Attempt) {
+		if bid != nil && !bidder.Outranks(a.precedence()) || a.gone() || !short.easedBy(a.Attempt) {
 			continue
 		}
 		switch way := a.way(now); {
@@ -127,12 +125,12 @@ func (y *yielding) lacking(match func(*Attempt) bool) job.Resources {
 	return y.slots.held(match).Plus(y.capacity.resources, -1).With(job.CPU, 0).With(job.GPU, 0)
 }
 
-func (y *yielding) freeResources(now proto.Time, below int, out *Outbox) {
+func (y *yielding) freeResources(now proto.Time, bidder proto.Precedence, out *Outbox) {
 	lacking := y.lacking(func(a *Attempt) bool { return a.state != restarted })
 	gpus := y.capacity.gpus.without(y.slots.attempts, (*Attempt).Restarted)
 	for _, a := range y.hosts.inOrder {
-		if a.Priority >= below {
-			break
+		if !bidder.Outranks(a.precedence()) {
+			continue
 		}
 		if rest := lacking.Plus(a.Resources(), -1); a.way(now) == proto.RestartYield && (rest.Holds(lacking, 1) == 0 || gpus.overbooked(a.Attempt)) {
 			y.capacity.reclass(a.Attempt, func() { a.restart(out) })
@@ -190,9 +188,9 @@ func (y *yielding) settle(now proto.Time, out *Outbox) {
 			short.add(a.Attempt, -1)
 		case y.capacity.lending.on && short.lowers(a.Attempt):
 			short.share(a.Attempt)
-			long = max(long, a.Priority)
+			long = max(long, a.level)
 			if !a.long {
-				slow = a.Priority
+				slow = a.level
 			}
 		}
 	}
@@ -217,10 +215,10 @@ func (y *yielding) resumeOverdrawn(now proto.Time, short shortage, out *Outbox) 
 	y.hosts.survey(now)
 }
 
-// lower is for the long hosts up to one priority, and the slow ones up to another. Those of one priority give way together.
+// lower is for the long hosts up to one level, and the slow ones up to another. Those of one level give way together.
 func (y *yielding) lower(now proto.Time, long, slow int, out *Outbox) {
 	for _, a := range y.slots.attempts {
-		if a.Host() && !a.lowered && !a.gone() && (a.long && a.Priority <= long || a.Priority <= slow) {
+		if a.Host() && !a.lowered && !a.gone() && (a.long && a.level <= long || a.level <= slow) {
 			y.capacity.reclass(a, func() { a.lower(y.capacity.lending.lostBy(now), out) })
 		}
 	}
