@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/harrier-sched/harrier/internal/cli/command"
@@ -33,7 +35,7 @@ func (e *explainCommand) Run(p *command.Process) error {
 		if err != nil {
 			return err
 		}
-		return c.report(httpapi.ViewExplanation(explanation), describe(explanation))
+		return c.report(httpapi.ViewExplanation(explanation), describe(explanation)+describeLearned(explanation.Learned))
 	})
 }
 
@@ -51,6 +53,39 @@ func describe(e job.Explanation) string {
 		text += "It waits " + describeHold(s.Hold) + ".\n"
 	}
 	return text + describeWaiting(e.Waiting)
+}
+
+func describeLearned(l job.Learned) (text string) {
+	inBytes := func(n int64) string { return humanize.IBytes(uint64(n)) }
+	if l.From != "" {
+		from := english.Plural(l.Jobs, "job", "") + " with the same " + l.From
+		if l.From == job.FromLike {
+			from = "a job like it"
+		}
+		text = fmt.Sprintf("Learned from %s: a task takes %v", from, roughly(l.Took))
+		if l.Memory > 0 {
+			text += fmt.Sprintf(", with %v of CPU and up to %s of memory", roughly(l.CPU), inBytes(l.Memory))
+		}
+		if text += ".\n"; !l.Sure {
+			text += "That is unsure, since such jobs have been few or have differed.\n"
+		}
+	}
+	if l.Reserved > 0 {
+		text += fmt.Sprintf("Each task that declares no memory reserves %s, which is not a limit.\n", inBytes(l.Reserved))
+	}
+	if text == "" {
+		return ""
+	}
+	return "\n" + text
+}
+
+// roughly keeps three digits.
+func roughly(d time.Duration) time.Duration {
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit)
 }
 
 func nameJob(s job.Status) string {

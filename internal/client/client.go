@@ -163,7 +163,7 @@ func (c *Client) Cancel(ctx context.Context, id string) (job.Status, error) {
 // Explain says why the waiting tasks of any scheduler's job wait.
 func (c *Client) Explain(ctx context.Context, id string) (job.Explanation, error) {
 	reply, err := replyOf[wire.Explanation](c.askOwner(ctx, &wire.Explain{JobID: wire.JobID(id)}))
-	return job.Explanation{Status: reply.Status, Waiting: reply.Waiting}, err
+	return job.Explanation{Status: reply.Status, Waiting: reply.Waiting, Learned: reply.Learned}, err
 }
 
 // CancelTask ends one task of any scheduler's job.

@@ -156,6 +156,24 @@ func ViewJobs(page client.JobsPage) any {
 type explanationView struct {
 	statusView
 	Waiting []waitingView `json:"waiting"`
+	Learned *learnedView  `json:"learned"`
+}
+
+type learnedView struct {
+	From           string  `json:"from"`
+	Jobs           int     `json:"jobs"`
+	Sure           bool    `json:"sure"`
+	RunMS          float64 `json:"run_ms"`
+	CPUMS          float64 `json:"cpu_ms"`
+	PeakMemory     int64   `json:"peak_memory"`
+	ReservedMemory int64   `json:"reserved_memory"`
+}
+
+func viewLearned(l job.Learned) *learnedView {
+	if l == (job.Learned{}) {
+		return nil
+	}
+	return &learnedView{l.From, l.Jobs, l.Sure, milliseconds(l.Took), milliseconds(l.CPU), l.Memory, l.Reserved}
 }
 
 type waitingView struct {
@@ -180,7 +198,7 @@ func ViewExplanation(e job.Explanation) any {
 			Tasks: w.Tasks, Indexes: w.Indexes, IDs: w.IDs, Reason: w.Reason, Message: w.Message,
 			Workers: viewAll(w.Workers, func(t job.Tally) tallyView { return tallyView(t) }),
 		}
-	})}
+	}), viewLearned(e.Learned)}
 }
 
 type workerView struct {

@@ -1,15 +1,36 @@
 package job
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
-//msgp:vartuple Waiting Tally
+//msgp:vartuple Waiting Tally Learned
 //msgp:ignore Explanation
 
 // Explanation says why a job's waiting tasks wait.
 type Explanation struct {
 	Status  Status
 	Waiting []Waiting
+	Learned Learned
 }
+
+// Learned is what the tenant's earlier jobs say of a job's tasks.
+type Learned struct {
+	From      string // empty if no job says anything
+	Jobs      int    // in the class
+	Sure      bool   // if not, Memory is the worst of all classes
+	Took, CPU time.Duration
+	Memory    int64
+	Reserved  int64 // for each waiting task that declares no memory, also by what the job's own tasks have used
+}
+
+// What earlier jobs have in common with one.
+const (
+	FromLike    = "alike"
+	FromName    = "name"
+	FromProgram = "program"
+)
 
 // Waiting is tasks that wait for one reason.
 type Waiting struct {

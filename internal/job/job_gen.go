@@ -1478,6 +1478,104 @@ func (z *Hold) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Learned) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 7
+	o = append(o, 0x97)
+	o = msgp.AppendString(o, z.From)
+	o = msgp.AppendInt(o, z.Jobs)
+	o = msgp.AppendBool(o, z.Sure)
+	o = msgp.AppendDuration(o, z.Took)
+	o = msgp.AppendDuration(o, z.CPU)
+	o = msgp.AppendInt64(o, z.Memory)
+	o = msgp.AppendInt64(o, z.Reserved)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Learned) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.From, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "From")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Jobs, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Jobs")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Sure, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Sure")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Took, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Took")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.CPU, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "CPU")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Memory, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Memory")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Reserved, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Reserved")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Learned) Msgsize() (s int) {
+	s = 1 + msgp.StringPrefixSize + len(z.From) + msgp.IntSize + msgp.BoolSize + msgp.DurationSize + msgp.DurationSize + msgp.Int64Size + msgp.Int64Size
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Lease) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
 	// array header, size 5

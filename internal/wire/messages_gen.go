@@ -1742,8 +1742,8 @@ func (z Explain) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Explanation) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 3
-	o = append(o, 0x93)
+	// array header, size 4
+	o = append(o, 0x94)
 	o = msgp.AppendUint64(o, uint64(z.Ref))
 	o, err = z.Status.MarshalMsg(o)
 	if err != nil {
@@ -1757,6 +1757,11 @@ func (z *Explanation) MarshalMsg(b []byte) (o []byte, err error) {
 			err = msgp.WrapError(err, "Waiting", za0001)
 			return
 		}
+	}
+	o, err = z.Learned.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Learned")
+		return
 	}
 	return
 }
@@ -1811,6 +1816,14 @@ func (z *Explanation) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		bts, err = z.Learned.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Learned")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1829,6 +1842,7 @@ func (z *Explanation) Msgsize() (s int) {
 	for za0001 := range z.Waiting {
 		s += z.Waiting[za0001].Msgsize()
 	}
+	s += z.Learned.Msgsize()
 	return
 }
 

@@ -46,6 +46,7 @@ type Explanation struct {
 	Ref
 	Status  job.Status
 	Waiting []job.Waiting
+	Learned job.Learned
 }
 
 // TaskList is a page of a job's tasks.

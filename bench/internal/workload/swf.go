@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -16,11 +17,14 @@ import (
 const (
 	swfNumber    = 1
 	swfSubmit    = 2
+	swfWait      = 3
 	swfRunTime   = 4
 	swfAllocated = 5
 	swfRequested = 8
 	swfEstimate  = 9
 	swfStatus    = 11
+	swfUser      = 12
+	swfProgram   = 14
 	swfFields    = 18
 )
 
@@ -36,16 +40,19 @@ const unknown = -1
 
 // swfJob is a line, or the sum of a job's parts.
 type swfJob struct {
-	number       string
-	isPart       bool
-	due, runTime time.Duration // or unknown
-	processors   int           // 0 if unknown
-	stated       time.Duration
+	number        string
+	isPart        bool
+	due, runTime  time.Duration // or unknown
+	processors    int           // 0 if unknown
+	stated        time.Duration
+	waited        time.Duration
+	user, program string
 }
 
-// readSWF makes one job of a job's parts. A log may have a line for the whole job too, which then counts alone.
-func readSWF(in io.Reader) (trace Trace, err error) {
-	var jobs []*swfJob
+func (j *swfJob) complete() bool { return j.due != unknown && j.runTime != unknown && j.processors > 0 }
+
+// readSWFJobs makes one job of a job's parts. A log may have a line for the whole job too, which then counts alone.
+func readSWFJobs(in io.Reader) (jobs []*swfJob, err error) {
 	partsOf, hasWholeLine := map[string]*swfJob{}, map[string]bool{}
 	err = eachLine(in, func(fields []string) error {
 		j, err := parseSWF(fields)
@@ -64,14 +71,43 @@ func readSWF(in io.Reader) (trace Trace, err error) {
 		jobs = append(jobs, j)
 		return nil
 	})
+	return slices.DeleteFunc(jobs, func(j *swfJob) bool { return j.isPart && hasWholeLine[j.number] }), err
+}
+
+// Logged is a job as a log has it.
+type Logged struct {
+	User, Program    string // numbers, or -1
+	Processors       int
+	Submitted, Ended time.Duration
+	Took, Requested  time.Duration // the latter is zero if it is unknown
+}
+
+// ReadLog reads a file in the Standard Workload Format, in order of arrival. A job whose wait is unknown started at once.
+func ReadLog(path string) ([]Logged, error) {
+	return readFile("log", path, func(in io.Reader, _ string) (log []Logged, err error) {
+		jobs, err := readSWFJobs(in)
+		for _, j := range jobs {
+			if j.complete() {
+				log = append(log, Logged{User: j.user, Program: j.program, Processors: j.processors, Submitted: j.due, Ended: j.due + j.waited + j.runTime, Took: j.runTime, Requested: j.stated})
+			}
+		}
+		if len(log) == 0 {
+			return nil, cmp.Or(err, errNoJobs)
+		}
+		slices.SortStableFunc(log, func(a, b Logged) int { return cmp.Compare(a.Submitted, b.Submitted) })
+		return log, err
+	})
+}
+
+func readSWF(in io.Reader) (trace Trace, err error) {
+	jobs, err := readSWFJobs(in)
 	if err != nil {
 		return Trace{}, err
 	}
 	tasks := 0
 	for _, j := range jobs {
 		switch {
-		case j.isPart && hasWholeLine[j.number]:
-		case j.due == unknown || j.runTime == unknown || j.processors == 0:
+		case !j.complete():
 			trace.Skipped++
 		case tasks+j.processors > MaxTasks:
 			return Trace{}, fmt.Errorf("the line of job %.40s: %w", j.number, errTooManyTasks)
@@ -118,6 +154,10 @@ func parseSWF(fields []string) (*swfJob, error) {
 		runTime: seconds(swfRunTime, "run time", job.MaxDuration),
 		// Logs write "no limit" as a huge request.
 		stated: min(max(0, seconds(swfEstimate, "requested time", MaxTime)), job.MaxDuration),
+	}
+	j.user, j.program = strings.Clone(fields[swfUser-1]), strings.Clone(fields[swfProgram-1])
+	if wait, err := time.ParseDuration(fields[swfWait-1] + "s"); err == nil { // a trace does without it, so it may be anything
+		j.waited = min(max(0, wait), job.MaxDuration)
 	}
 	for _, field := range []int{swfAllocated, swfRequested} {
 		if j.processors == 0 && !line.is(field, unknown) && !line.is(field, 0) {

@@ -1,4 +1,4 @@
-// Package timing is what an owner knows of how long tasks take, and so whether a job is short or long.
+// Package timing is what an owner knows of how long tasks take and what they use, and so whether a job is short or long.
 package timing
 
 import (
@@ -22,8 +22,7 @@ type Classifier struct {
 	settings proto.Settings
 	cutoff   time.Duration
 
-	names   memory[string]
-	likes   memory[Likeness]
+	history History
 	typical time.Duration // the task time of recent short jobs
 
 	profile   hybrid.Profile
@@ -62,8 +61,11 @@ func (c *Classifier) setCutoff() {
 // quick is the task time under which a job may take any slot that is lent. A cutoff that sets itself may be too high for that.
 func (c *Classifier) quick() time.Duration { return cmp.Or(c.settings.Cutoff, hybrid.MinCutoff) }
 
-// guess takes the user's estimates, or else what jobs of this name took.
-func (c *Classifier) guess(spec *job.Spec, tasks []job.Task) hybrid.Estimate {
+// History is what it has learned from earlier jobs.
+func (c *Classifier) History() *History { return &c.history }
+
+// stated takes the user's estimates.
+func stated(spec *job.Spec, tasks []job.Task) hybrid.Estimate {
 	var sum, given float64
 	for i := range tasks {
 		if estimate := spec.EstimateOf(&tasks[i]); estimate > 0 {
@@ -71,26 +73,10 @@ func (c *Classifier) guess(spec *job.Spec, tasks []job.Task) hybrid.Estimate {
 			given++
 		}
 	}
-	switch {
-	case given > 0:
+	if given > 0 {
 		return hybrid.Guess(time.Duration(sum / given))
-	case spec.Estimate > 0:
-		return hybrid.Guess(spec.Estimate)
 	}
-	return hybrid.Guess(c.names.recall(spec.Name))
-}
-
-func (c *Classifier) remember(name string, class hybrid.Class, mean time.Duration) {
-	if class == hybrid.Short {
-		c.typical = proto.Smooth(c.typical, mean)
-	}
-	if name == "" {
-		return
-	}
-	if before := c.names.recall(name); before > 0 {
-		mean = (before + mean) / 2
-	}
-	c.names.remember(name, mean)
+	return hybrid.Guess(spec.Estimate)
 }
 
 func (c *Classifier) addToProfile(now proto.Time, tasks int, mean time.Duration) {

@@ -24,6 +24,24 @@ type Times struct {
 	likeness   Likeness // zero until it is identified
 	recalled   bool     // its like has been seen to be quick
 	logs       moving.Average
+
+	family family
+	traits traits
+	tasks  int           // that it began with
+	hint   time.Duration // by its program, which only ranks it
+	own    tally
+	heard  uint64 // the history's news of memory, when it last asked
+}
+
+// tally is what the job's own tasks have used.
+type tally struct {
+	finished, measured int
+	took, cpu          float64
+	peak               int64
+}
+
+func (t *tally) use() use {
+	return use{took: max(1, time.Duration(t.took/float64(max(1, t.finished)))), cpu: time.Duration(t.cpu / float64(max(1, t.measured))), peak: t.peak}
 }
 
 // early is the finished tasks that do not count yet.
@@ -40,7 +58,17 @@ type sizes struct {
 
 // Begin is what is known of a job before any of it has run.
 func (c *Classifier) Begin(now proto.Time, spec *job.Spec, tasks []job.Task) Times {
-	t := Times{classifier: c, spec: spec, estimate: c.guess(spec, tasks), busySince: now}
+	t := Times{classifier: c, spec: spec, estimate: stated(spec, tasks), busySince: now, tasks: len(tasks)}
+	if spec.Name != "" {
+		var first *job.Task
+		if len(tasks) > 0 {
+			first = &tasks[0]
+		}
+		t.family, t.traits = describe(spec, first, len(tasks))
+		if !t.estimate.Known() {
+			t.estimate = hybrid.Guess(c.history.classify(t.family, t.traits).took)
+		}
+	}
 	t.guess = t.estimate.Mean()
 	own := func(task job.Task) bool { return task.Overrides != nil && task.Overrides.Estimate > 0 }
 	if t.estimate.Known() && slices.ContainsFunc(tasks, own) {
@@ -54,9 +82,16 @@ func (c *Classifier) Begin(now proto.Time, spec *job.Spec, tasks []job.Task) Tim
 }
 
 // Identify is for when the job has its first task. What its like took outweighs a name, and an estimate that says less.
+// One program does all kinds of work, so that alone never spares a job its pilot. One function may serve every call of an executor.
 func (t *Times) Identify(first *job.Task) {
-	t.likeness = likenessOf(t.spec, first)
+	t.likeness, t.heard = likenessOf(t.spec, first), 0
+	t.family, t.traits = describe(t.spec, first, t.tasks)
 	t.Recall()
+	if !t.Known() && first.Command != nil {
+		if class := t.classifier.history.classify(t.family, t.traits); class.sure {
+			t.hint = class.took
+		}
+	}
 }
 
 // Likeness is zero until the job is identified.
@@ -64,7 +99,7 @@ func (t *Times) Likeness() Likeness { return t.likeness }
 
 // Recall takes up what the job's like took, unless one of its own tasks has finished.
 func (t *Times) Recall() {
-	took := t.classifier.likes.recall(t.likeness)
+	took := t.classifier.history.likes.recall(t.likeness).took
 	if took == 0 || t.estimate.Measured() {
 		return
 	}
@@ -75,7 +110,44 @@ func (t *Times) Recall() {
 }
 
 // Remember leaves what was measured for the job's like.
-func (t *Times) Remember() { t.classifier.likes.remember(t.likeness, max(1, t.Mean())) }
+func (t *Times) Remember() {
+	used := t.own.use()
+	used.took = max(1, t.Mean())
+	t.classifier.history.addLike(t.likeness, used)
+}
+
+// NewsOfMemory reports whether earlier jobs may say more of its memory than they did. It says so once.
+func (t *Times) NewsOfMemory() bool {
+	before := t.heard
+	t.heard = t.classifier.history.news
+	return t.heard != before
+}
+
+// Learned is what earlier jobs say of this one by now. It is zero if there were none.
+func (t *Times) Learned() job.Learned {
+	if t.family == 0 {
+		return job.Learned{}
+	}
+	h := &t.classifier.history
+	if like := h.likes.recall(t.likeness); like.took > 0 && t.likeness != 0 {
+		return job.Learned{From: job.FromLike, Jobs: 1, Sure: true, Took: like.took, CPU: like.cpu, Memory: like.peak}
+	}
+	class, from := h.classify(t.family, t.traits), job.FromProgram
+	switch {
+	case class.jobs == 0:
+		return job.Learned{}
+	case t.spec.Name != "":
+		from = job.FromName
+	}
+	return job.Learned{From: from, Jobs: class.jobs, Sure: class.sure, Took: class.took, CPU: class.cpu, Memory: class.peak}
+}
+
+// Used takes what was measured of a task that ran to its end.
+func (t *Times) Used(u *job.Usage) {
+	t.own.measured++
+	t.own.cpu += float64(u.CPU)
+	t.own.peak = max(t.own.peak, u.PeakMemory)
+}
 
 // Seen reports whether the job, or its like, has shown that it is short.
 func (t *Times) Seen() bool { return t.recalled || t.estimate.Measured() }
@@ -122,10 +194,10 @@ func (t *Times) Takes() time.Duration {
 	return cmp.Or(t.spec.Estimate, t.guess)
 }
 
-// RankedMean is the task time that the job is ranked by. An unproven job is taken to be typical.
+// RankedMean is the task time that the job is ranked by. An unproven job is taken to be typical, of its program if possible.
 func (t *Times) RankedMean(class hybrid.Class) time.Duration {
 	if class == hybrid.Unproven {
-		return max(t.Mean(), t.classifier.typical)
+		return max(t.Mean(), cmp.Or(min(t.hint, t.cutoff()), t.classifier.typical))
 	}
 	return t.Mean()
 }
@@ -163,6 +235,8 @@ const sampleOneIn = 4
 
 // Finished corrects the estimates by a task that ran to its end, out of so many that were running.
 func (t *Times) Finished(task *job.Task, ran time.Duration, running int) {
+	t.own.finished++
+	t.own.took += float64(ran)
 	if e := &t.early; !t.estimate.Measured() && sampleOneIn*(e.tasks+1) < e.tasks+running {
 		e.tasks, e.took = e.tasks+1, e.took+ran
 	} else {
@@ -223,10 +297,17 @@ func (t *Times) AddToProfile(now proto.Time, tasks int) {
 	}
 }
 
-// End leaves what was measured for the next job of the same name, and for its like.
+// End leaves what was measured for the next job of its family, and for its like.
 func (t *Times) End(class hybrid.Class) {
-	if t.estimate.Measured() {
-		t.classifier.remember(t.spec.Name, class, max(1, t.Mean()))
-		t.Remember()
+	if !t.estimate.Measured() {
+		return
 	}
+	c := t.classifier
+	if class == hybrid.Short {
+		c.typical = proto.Smooth(c.typical, max(1, t.Mean()))
+	}
+	if used := t.own.use(); t.family != 0 && (t.spec.Name != "" || !used.trifling()) {
+		c.history.add(t.family, sample{t.traits, used})
+	}
+	t.Remember()
 }

@@ -25,6 +25,7 @@ const leaderLinksTimeout = 500 * time.Millisecond
 func (s *Scheduler) lead(term *journal.Term) {
 	o := s.newGuest(proto.JournalID(term.Journal), term.Number, "durable")
 	defer s.retire(o)
+	o.keepHistory(s.cfg.DataDir, durableHistory)
 	saved := s.journal.ledger.copy()
 	s.blobs.storeShared(o.node.Life, o.node.ID, saved.jobs)
 	if err := o.resume(saved, term.Recovered); err != nil {

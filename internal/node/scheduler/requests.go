@@ -192,7 +192,7 @@ func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, reques
 	case *wire.RenewLease:
 		return o.renewLease(now, rec.Job(), m)
 	case *wire.Explain:
-		return &wire.Explanation{Status: status(), Waiting: o.core.Explain(rec.Job())}
+		return &wire.Explanation{Status: status(), Waiting: o.core.Explain(rec.Job()), Learned: rec.Job().Learned()}
 	case *wire.Peek:
 		return o.peek(c, status(), o.store.History(rec), m.After)
 	case *wire.ListTasks:

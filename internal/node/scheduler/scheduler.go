@@ -72,6 +72,9 @@ func Start(ctx context.Context, cfg Config) (*Scheduler, error) {
 	if err == nil {
 		err = s.charter.Open()
 	}
+	if err == nil {
+		s.own.keepHistory(s.cfg.DataDir, ordinaryHistory)
+	}
 	var wills []*will.Will
 	if err == nil {
 		wills, err = s.bequest.findLeft(ctx)
