@@ -1,5 +1,9 @@
 package proto
 
+// Crowd stands, at the workers, for the tenants that are too many to have a backlog each. No real tenant can have its name.
+// Its waiting work may be of any tenant, so priorities count in full beside it, or a tenant's own would not.
+const Crowd = "*"
+
 // Precedence is the priority of some tenant's work.
 type Precedence struct {
 	Tenant   string
@@ -12,7 +16,7 @@ func AcrossTenants(priority int) int { return min(priority, 0) }
 
 // Outranks reports whether the work goes before some other, and may take its room.
 func (p Precedence) Outranks(other Precedence) bool {
-	if p.Tenant == other.Tenant {
+	if p.Tenant == other.Tenant || p.Tenant == Crowd || other.Tenant == Crowd {
 		return p.Priority > other.Priority
 	}
 	return AcrossTenants(p.Priority) > other.Priority

@@ -15,8 +15,6 @@ const (
 	// maxReviewed is how many tenants, beside those that have settings, are held to their shares across
 	// the cluster. Each worker still divides itself between all of them.
 	maxReviewed = 256
-	// crowdName is the crowd's name at the workers. No real tenant can have it.
-	crowdName = "*"
 	// maxCrowdWeight bounds the weight of the crowd, so that it never shuts out the other tenants.
 	maxCrowdWeight = 256
 )
@@ -34,7 +32,7 @@ type Registry struct {
 
 // NewRegistry has the default tenant, which is always kept and reviewed.
 func NewRegistry() *Registry {
-	r := &Registry{byName: map[string]*Tenant{}, crowd: Tenant{Name: crowdName, weight: 1}}
+	r := &Registry{byName: map[string]*Tenant{}, crowd: Tenant{Name: proto.Crowd, weight: 1}}
 	r.AddJob("")
 	return r
 }

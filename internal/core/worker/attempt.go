@@ -77,7 +77,7 @@ func (a *Attempt) Opportunistic() bool {
 }
 
 func (a *Attempt) precedence() proto.Precedence {
-	return proto.Precedence{Tenant: a.kind.TenantName(), Priority: a.Priority}
+	return proto.Precedence{Tenant: cmp.Or(a.Kind, a.kind).TenantName(), Priority: a.Priority}
 }
 
 // Ending is the state of an attempt whose task has ended in the given one, perhaps by being stopped.

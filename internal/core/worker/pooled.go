@@ -59,8 +59,13 @@ func (p *pooled) next(s space) choice {
 // nextTurn lets the tenants of the reservations that fit contend.
 func (p *pooled) nextTurn(s *space) fair.Turn {
 	all := p.queue.all()
+	crowded := p.queue.entries.First(func(r *reservation) bool { return r.kind.TenantName() == proto.Crowd }) != nil
 	for i := range all {
-		if r := &all[i]; s.fit(r, false)+s.fit(r, true) != 0 {
+		switch r := &all[i]; {
+		case s.fit(r, false)+s.fit(r, true) == 0:
+		case crowded:
+			p.tenants.Contend(r.kind, r.rank.Priority)
+		default:
 			p.tenants.Contend(r.kind, proto.AcrossTenants(r.rank.Priority))
 		}
 	}
