@@ -22,7 +22,7 @@ func newTrial(w *Workload, cfg SimConfig, nodes []workload.Node) (t trial, err e
 	t = trial{jobs: slices.Clone(w.jobs), speedup: cfg.Speedup, Cluster: sim.Cluster{
 		Workers: cfg.Workers, Slots: cfg.Slots, Lend: !cfg.NoLend, Nodes: nodes, Schedulers: cfg.Schedulers,
 		Delay: cfg.Delay, Gossip: cfg.GossipDelay, Seed: cfg.Seed, Faults: cfg.Faults, Warmup: cfg.Warmup,
-		Speeds: cfg.Speeds, Costs: cfg.Costs, Planner: cfg.Planner,
+		Speeds: cfg.Speeds, Costs: cfg.Costs, Planner: cfg.Planner, Racks: cfg.Racks, Rates: cfg.rates(),
 	}}
 	qos := job.QoS(cfg.QoS).OrNil()
 	for i := range t.jobs {

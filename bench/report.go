@@ -46,6 +46,7 @@ type Report struct {
 	// Cost is what the tasks of the whole run cost, and Plans how often the central planned.
 	Cost  float64 `json:"cost,omitzero"`
 	Plans int     `json:"plans,omitzero"`
+	Moved *Moved  `json:"moved,omitzero"`
 
 	// Cutoff is the mean task time, in seconds, from which a job counts as long here. With
 	// CutoffAuto it comes from the whole workload, by the rule that schedulers apply to recent work.
@@ -145,6 +146,9 @@ func newReport(w *Workload, t *trial, cfg SimConfig, result sim.Result) *Report 
 	r := &Report{Policy: cfg.Policy, Skipped: w.skipped, Cutoff: cutoff.Seconds(), CutoffAuto: cfg.Cutoff == 0, Messages: result.Messages}
 	r.Faults, r.Repeated, r.Failed = result.Faults, result.Repeated, result.Failed
 	r.Planner, r.Cost, r.Plans = cfg.Planner, result.Cost, result.Plans
+	if cfg.Racks > 0 {
+		r.Moved = new(Moved(result.Moved))
+	}
 	r.addForecasts(t, result, cutoff)
 	r.timeline = simulatedTimeline(t, result)
 	if r.Unfit, r.Speedup = t.unfit, t.speedup; result.Waits != nil {

@@ -35,8 +35,13 @@ type SimConfig struct {
 	Estimates string
 	// Speeds and Costs, of a slot-second, are dealt out to the workers in turn. A task takes its time over its worker's speed.
 	Speeds, Costs []float64
-	// Planner is the central's: race by default, or none for the next free slot.
+	// Planner is the central's: race by default, or none for the next free slot. With blind, tasks do not even
+	// prefer the worker that has their inputs.
 	Planner string
+	// Racks divides the workers into so many, and has the tasks of a workflow fetch their files. RackRate is the bytes a second of
+	// each worker's link, 125 million by default, and CrossRackRate those of each rack's, 12.5 million by default.
+	Racks                   int
+	RackRate, CrossRackRate float64
 	// NoLend keeps long tasks from lending their slots under the policy harrier, so that it has a reserve.
 	NoLend bool
 	// QoS is that of every job.
@@ -149,5 +154,5 @@ func (c SimConfig) check(w *Workload) (problem string) {
 			return "tenant weight: no job is of the tenant " + name + "; only generated jobs have tenants"
 		}
 	}
-	return c.checkUnequal()
+	return cmp.Or(c.checkUnequal(), c.checkRacks(w))
 }

@@ -36,7 +36,7 @@ func (c SimConfig) checkUnequal() (problem string) {
 	for _, cost := range c.Costs {
 		problem = cmp.Or(problem, job.CheckWorker(1, cost))
 	}
-	if err := central.CheckPlanner(c.Planner); err != nil {
+	if err := central.CheckPlanner(c.Planner); err != nil && c.Planner != sim.Blind {
 		return err.Error()
 	}
 	return cmp.Or(problem, job.QoS(c.QoS).OrNil().Check())

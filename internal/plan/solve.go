@@ -22,6 +22,7 @@ var planners = []planner{
 	{name: "sufferage", list: sufferage},
 	{name: "ms-gtsa", list: msGTSA},
 	{name: "fuzzy", list: fuzzy},
+	{name: Flow, list: byFlow},
 	{name: "descent", search: descent},
 	{name: "anneal", search: anneal},
 	{name: "tabu", search: tabu},

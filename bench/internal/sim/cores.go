@@ -1,11 +1,13 @@
 package sim
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"time"
 
 	"github.com/harrier-sched/harrier/bench/internal/workload"
 	"github.com/harrier-sched/harrier/internal/core/central"
+	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/owner"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/worker"
@@ -30,6 +32,11 @@ func (c *cores) machine(id proto.NodeID, place int) machine {
 	if c.Nodes != nil {
 		m.Node = &c.Nodes[place]
 	}
+	if c.Racks > 0 {
+		racked := *m.Node
+		m.rack, m.Node, racked.Labels = place*c.Racks/c.Workers, &racked, map[string]string{}
+		racked.Labels[fleet.RackLabel] = fmt.Sprint("rack-", m.rack+1)
+	}
 	return m
 }
 
@@ -42,7 +49,11 @@ func dealt(values []float64, place int, otherwise float64) float64 {
 }
 
 func (c *cores) newScheduler(id proto.NodeID, term uint64) *owner.Scheduler {
-	return owner.NewScheduler(owner.SchedulerConfig{ID: id, Settings: c.settings, Rand: c.rng, RoundTrip: 2 * c.Delay, Term: term, Planner: c.Planner})
+	cfg := owner.SchedulerConfig{ID: id, Settings: c.settings, Rand: c.rng, RoundTrip: 2 * c.Delay, Term: term, Planner: c.Planner, Rates: c.Rates}
+	if c.Planner == Blind {
+		cfg.Planner, cfg.Blind = central.NoPlanner, true
+	}
+	return owner.NewScheduler(cfg)
 }
 
 func (c *cores) newWorker(m *machine, name string, board *worker.Board) (*worker.Worker, *proto.WorkerInfo) {

@@ -15,6 +15,7 @@ import (
 type machine struct {
 	*workload.Node
 	id          proto.NodeID
+	rack        int
 	speed, cost float64
 	lends       bool
 	share       hybrid.Share

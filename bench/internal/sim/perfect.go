@@ -19,6 +19,7 @@ type perfect struct {
 	nodes   []node // by id, from 1: the schedulers, then the workers
 	workers perfectWorkers
 	clients *receipts
+	stores  *stores // nil without racks
 	out     owner.Outbox
 	network line[packet]
 	gossip  line[rumour]
@@ -32,6 +33,7 @@ type perfectWorkers struct {
 	idle      []*node // those with a free slot
 	ends      agenda[runEnd]
 	running   int
+	fetching  int // attempts that wait for their inputs
 	occupancy Occupancy
 }
 
@@ -60,6 +62,9 @@ func newPerfect(w world) *perfect {
 	p.nodes = make([]node, 1+c.Schedulers+c.Workers)
 	for id := range p.nodes {
 		p.nodes[id] = node{id: proto.NodeID(id), timer: timer{alarm: proto.Never}}
+	}
+	if c.Racks > 0 {
+		p.stores = newStores(p)
 	}
 	schedulers, workers := p.schedulers(), p.nodes[1+c.Schedulers:]
 	for i := range schedulers {
@@ -113,6 +118,9 @@ func (p *perfect) run(ctx context.Context) (Result, error) {
 	}
 	result := p.result()
 	result.Occupancy, result.Forecasts, result.Ends = p.workers.occupancy, p.clients.forecasts, p.clients.ends
+	if p.stores != nil {
+		result.Moved = p.stores.moved
+	}
 	return result, p.err
 }
 
@@ -127,7 +135,7 @@ func (p *perfect) quiesce() {
 func (p *perfect) step() {
 	ends := &p.workers.ends
 	message, news, arrival, ending := p.network.next(), p.gossip.next(), p.arrivals.next(), ends.next()
-	p.advance(min(message, news, arrival, ending, p.events.next(), p.timers.next()), p.workers.running)
+	p.advance(min(message, news, arrival, ending, p.events.next(), p.timers.next()), p.workers.running+p.workers.fetching)
 	switch {
 	case p.err != nil:
 	case p.now == message:
@@ -147,7 +155,9 @@ func (p *perfect) step() {
 
 func (p *perfect) submit(number int) {
 	n := &p.schedulers()[p.arrivals.homes[number]]
-	j, refusal := n.scheduler.Submit(p.now, p.arrivals.submission(number), &p.out)
+	sub := p.arrivals.submission(number)
+	p.stores.describe(number, &sub)
+	j, refusal := n.scheduler.Submit(p.now, sub, &p.out)
 	if refusal != nil {
 		p.fail("job %d was refused: %v", number, refusal)
 		return
@@ -158,7 +168,9 @@ func (p *perfect) submit(number int) {
 
 func (p *perfect) deliver(m packet) {
 	n := &p.nodes[m.To]
-	if n.worker != nil {
+	if located, is := m.Message.(*proto.Located); is {
+		p.stores.onLocated(located)
+	} else if n.worker != nil {
 		n.worker.Receive(p.now, m.from, m.Message, &p.workers.out)
 		p.carryOutWorker(n)
 	} else {
@@ -193,7 +205,7 @@ func (p *perfect) finish(e runEnd) {
 		p.workers.occupancy.Add(p.elapsed()-r.length, p.elapsed())
 	}
 	p.monitor.stop(&n.machine, a, p.clients.jobOf(a), !r.killed)
-	n.worker.Finished(p.now, a, proto.Outcome{State: a.Ending(job.Succeeded)}, &p.workers.out)
+	n.worker.Finished(p.now, a, proto.Outcome{State: a.Ending(job.Succeeded), Made: p.stores.make(n, a)}, &p.workers.out)
 	p.carryOutWorker(n)
 }
 
@@ -280,7 +292,16 @@ func (p *perfect) start(n *node, a *worker.Attempt) {
 	n.machine.outranked = a.Lane == proto.LongLane && slices.ContainsFunc(n.runs, func(r run) bool { return r.attempt != nil && r.attempt.Priority < a.Priority })
 	length := p.monitor.start(&n.machine, a, number)
 	p.clients.started(number, a.ID.Index)
-	p.workers.begin(p.now, n, a, length)
+	if p.stores.dataOf(number) == nil {
+		p.workers.begin(p.now, n, a, length)
+		return
+	}
+	p.workers.fetching++
+	p.stores.gather(n, a, func() {
+		p.workers.fetching--
+		p.workers.begin(p.now, n, a, length)
+		p.workers.chargeHosts(p.now, n)
+	})
 }
 
 func (p *perfect) setTimer(n *node, wake proto.Time) {

@@ -78,7 +78,7 @@ func (r *receipts) collect(out *owner.Outbox, nodes []node) (late []int) {
 		r.stages[number][result.Index] = delivered
 		on := &nodes[result.Boot].machine
 		length := on.takes(r.arrivals.jobs[number].Tasks[result.Index])
-		if result.State != job.Succeeded || result.Ran < length || result.Ran > length && !on.lends {
+		if result.State != job.Succeeded || result.Ran < length || result.Ran > length && !on.lends && r.cores.Racks == 0 {
 			r.fail("task %d of job %d takes %v, but %v after %v", result.Index, number, length, result.State, result.Ran)
 		}
 	}

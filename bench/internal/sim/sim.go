@@ -10,6 +10,7 @@ import (
 	"github.com/harrier-sched/harrier/bench/internal/workload"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/plan/flow"
 )
 
 // Horizon is the end of simulated time.
@@ -36,7 +37,16 @@ type Cluster struct {
 	// Speeds and Costs are dealt out to the workers in turn. Without them each has speed 1, and is free.
 	Speeds, Costs []float64
 	Planner       string
+	// Racks divides the workers, in their order. Only with racks do a workflow's files have to move.
+	Racks int
+	Rates flow.Rates
 }
+
+// Blind stands for a planner: the next free slot, with no preference for the worker that has a task's inputs.
+const Blind = "blind"
+
+// Moved is the bytes that tasks have fetched.
+type Moved struct{ FromScheduler, WithinRacks, AcrossRacks int64 }
 
 // Capacity is the resources of all workers, with their slots.
 func (c *Cluster) Capacity() (all job.Resources) {
@@ -65,6 +75,7 @@ type Result struct {
 	Forecasts []job.Forecast  // by job, as it was accepted, and from when it was due; zero for none
 	Cost      float64         // of every start of a task
 	Plans     int             // that the central asked for
+	Moved     Moved
 
 	Ends [][]time.Duration // when each task's result came, for the jobs that have Choices; nil with faults
 

@@ -24,6 +24,7 @@ type Job struct {
 	Require   []job.Constraint
 	Resources job.Resources // of each task, beside its one slot
 	After     [][]int       // by task, the earlier ones that must succeed first; or nil
+	Data      *Data         // or nil
 
 	Estimates []time.Duration // by task, or nil
 	QoS       *job.QoS

@@ -20,8 +20,13 @@ type wfFormat struct {
 	Workflow      struct {
 		Specification struct {
 			Tasks []struct {
-				ID                string
-				Parents, Children []string
+				ID                      string
+				Parents, Children       []string
+				InputFiles, OutputFiles []string
+			}
+			Files []struct {
+				ID          string
+				SizeInBytes float64
 			}
 		}
 		Execution struct {
@@ -81,7 +86,13 @@ func readWorkflow(in io.Reader) (Trace, error) {
 	if _, cycle := job.NewGraph(&job.Spec{}, linked); cycle != nil {
 		return Trace{}, fmt.Errorf("workflow.specification.tasks: %w", cycle)
 	}
-	return Trace{Jobs: []Job{parentsFirst(linked, numbers, times)}}, nil
+	j, placed := parentsFirst(linked, numbers, times)
+	if len(file.Workflow.Specification.Files) > 0 {
+		if j.Data, err = dataOf(&file, &j, placed); err != nil {
+			return Trace{}, err
+		}
+	}
+	return Trace{Jobs: []Job{j}}, nil
 }
 
 func decodeWorkflow(in io.Reader) (file wfFormat, err error) {
@@ -106,8 +117,8 @@ func decodeWorkflow(in io.Reader) (file wfFormat, err error) {
 }
 
 // parentsFirst numbers the tasks of a graph, which has no cycle, in the file's order as far as it can.
-func parentsFirst(tasks []job.Task, numbers map[string]int, times map[string]time.Duration) (j Job) {
-	placed := map[string]int{}
+func parentsFirst(tasks []job.Task, numbers map[string]int, times map[string]time.Duration) (j Job, placed map[string]int) {
+	placed = map[string]int{}
 	var place func(id string) int
 	place = func(id string) int {
 		if _, done := placed[id]; !done {
@@ -123,5 +134,5 @@ func parentsFirst(tasks []job.Task, numbers map[string]int, times map[string]tim
 	for i := range tasks {
 		place(tasks[i].ID)
 	}
-	return j
+	return j, placed
 }

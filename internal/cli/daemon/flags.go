@@ -134,11 +134,12 @@ type SchedulingFlags struct {
 	Cutoff       string             `placeholder:"auto|DURATION" help:"The mean task time that makes a job long (default: the cluster's; auto in a new one)."`
 	TenantWeight map[string]float64 `mapsep:"," placeholder:"TENANT=WEIGHT" help:"A tenant's weight in a busy cluster. Repeatable (default: the cluster's; 1 in a new one)."`
 	TenantCap    map[string]float64 `mapsep:"," placeholder:"TENANT=FRACTION" help:"The most that a tenant may hold of any resource. Repeatable (default: the cluster's; none in a new one)."`
-	Planner      string             `default:"race" placeholder:"NAME" help:"What a central plans long jobs with, on unequal workers (default: race). With none they take the next free slot."`
-	DataDir      string             `placeholder:"DIR" help:"Keep the cluster's durable jobs in DIR. It needs a central."`
-	Retain       *time.Duration     `placeholder:"DURATION" help:"How long a job that does not say is kept after its end (default: a week, or 30 days if it is durable)."`
-	MaxOutput    command.Size       `default:"1MiB" help:"How much of a command's stdout, and of its stderr, goes into a result. All of it is kept."`
-	MaxJobs      int                `default:"100000" help:"Refuse new jobs with 429 while this many are unfinished."`
+	Planner      string             `default:"race" placeholder:"NAME" help:"What a central plans long jobs with, on unequal workers (default: race). With flow they go near their data, and with none they take the next free slot."`
+	command.RateFlags
+	DataDir   string         `placeholder:"DIR" help:"Keep the cluster's durable jobs in DIR. It needs a central."`
+	Retain    *time.Duration `placeholder:"DURATION" help:"How long a job that does not say is kept after its end (default: a week, or 30 days if it is durable)."`
+	MaxOutput command.Size   `default:"1MiB" help:"How much of a command's stdout, and of its stderr, goes into a result. All of it is kept."`
+	MaxJobs   int            `default:"100000" help:"Refuse new jobs with 429 while this many are unfinished."`
 }
 
 func (f *SchedulingFlags) schedulerConfig() (scheduler.Config, error) {
@@ -146,7 +147,11 @@ func (f *SchedulingFlags) schedulerConfig() (scheduler.Config, error) {
 		Settings: settings.Given{Policy: f.Policy, Reserve: f.Reserve, TenantWeights: f.TenantWeight, TenantCaps: f.TenantCap},
 		Retain:   *cmp.Or(f.Retain, new(time.Duration)), MaxOutput: int(f.MaxOutput), MaxJobs: f.MaxJobs, API: httpapi.Handler, DataDir: f.DataDir, Planner: f.Planner,
 	}
+	var badRates error
+	config.Rates, badRates = f.Rates()
 	switch {
+	case badRates != nil:
+		return config, badRates
 	case f.Retain != nil && *f.Retain <= 0:
 		return config, invalid("--retain: it must be more than 0; write it like 10m")
 	case f.MaxOutput == 0:

@@ -103,6 +103,9 @@ func sections(reports []*bench.Report, verbose bool) [][][]string {
 	case first.Waits != nil:
 		all = append(all, waitRows(reports), peakRows(reports))
 	}
+	if first.Moved != nil {
+		all = append(all, movedRows(reports))
+	}
 	if rows := forecastRows(reports); len(rows) > 1 {
 		all = append(all, rows)
 	}

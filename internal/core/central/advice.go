@@ -105,6 +105,8 @@ func (d *demand) accepts(now proto.Time, h *host, kind vacancy) bool {
 	switch {
 	case d.advice == nil:
 		return true
+	case kind == guaranteedSlot && d.flows():
+		return h.vacant[freeSlot] == 0 && h.hidden() > 0
 	case kind == guaranteedSlot:
 		return h.vacant[freeSlot] == 0 && (!d.aims.choosy() || d.stepFor(now, h) >= 0)
 	}

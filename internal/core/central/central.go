@@ -8,6 +8,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/plan/flow"
 )
 
 // placer is a policy's way of placing long tasks.
@@ -29,9 +30,9 @@ type Central struct {
 }
 
 // New must be configured before it is used. The planner is a name from package plan, [NoPlanner], or empty for the default.
-func New(id proto.NodeID, f *fleet.Fleet, plannerName string) *Central {
+func New(id proto.NodeID, f *fleet.Fleet, plannerName string, rates flow.Rates) *Central {
 	c := &Central{hosts: hosts{fleet: f}, owners: owners{self: id}, demands: newDemands(f)}
-	c.planner = planner{name: plannerName, hosts: &c.hosts, demands: &c.demands, owners: &c.owners, planAt: proto.Never}
+	c.planner = planner{name: plannerName, rates: rates, hosts: &c.hosts, demands: &c.demands, owners: &c.owners, planAt: proto.Never}
 	c.matcher = matcher{hosts: &c.hosts, demands: &c.demands, owners: &c.owners, planner: &c.planner}
 	c.eager = eagerPlacer{hosts: &c.hosts, owners: &c.owners}
 	return c

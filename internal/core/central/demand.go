@@ -26,8 +26,9 @@ type demand struct {
 	// slots, so they do not count against tasks: a slot that frees elsewhere must still be offered.
 	backups int
 	aims    aims
-	advice  *advice // nil while it takes any slot
-	round   int     // the last round of planning that it was in
+	advice  *advice  // nil while it takes any slot
+	reading *reading // nil unless its owner lists what its tasks read
+	round   int      // the last round of planning that it was in
 	rank    probe.Rank
 	place   pq.Place
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/plan"
 )
 
 // matcher is the central of the pooled protocol. It holds each demand until a worker has room for it.
@@ -32,6 +33,9 @@ func (m *matcher) onDemand(now proto.Time, from proto.NodeID, message *proto.Dem
 		return
 	}
 	d := m.demands.add(now, key, message)
+	if message.Reads != nil && m.planner.name == plan.Flow && wellFormed(message.Reads) {
+		m.takeReads(now, d, old, message.Reads, out)
+	}
 	if old == nil {
 		m.hosts.press(d.pool, d.tasks)
 	}
@@ -44,6 +48,9 @@ func (m *matcher) onDeclined(now proto.Time, p *proto.Place, out *proto.Mail) {
 	d := m.demands.byKey[demandKey{p.Owner, p.Group}]
 	if d == nil || p.Tasks <= 0 {
 		return
+	}
+	if p.Task > 0 && d.reading != nil && !d.reading.putBack(p.Task-1) {
+		return // a newer list counts it already, or no longer has it
 	}
 	m.demands.setTasks(d, d.tasks+p.Tasks)
 	if d.advice != nil {
@@ -61,7 +68,7 @@ func (m *matcher) seek(now proto.Time, d *demand, out *proto.Mail) {
 		m.pack(now, d, out)
 	}
 	for kind := range vacancyKinds {
-		if d.advice != nil && (kind == freeSlot || len(d.advice.steps) == 0) {
+		if d.advice != nil && (kind == freeSlot || len(d.advice.steps) == 0 && !d.flows()) {
 			continue
 		}
 		vacant := m.hosts.vacant[kind]
@@ -95,10 +102,16 @@ func (m *matcher) release(now proto.Time, d *demand, out *proto.Mail) {
 }
 
 // fill gives a worker's room to the best-ranked demands that it can serve.
-func (m *matcher) fill(now proto.Time, h *host, out *proto.Mail) {
+func (m *matcher) fill(now proto.Time, h *host, out *proto.Mail) { m.give(now, h, true, out) }
+
+// give does that. Fresh room has not been seen by any plan.
+func (m *matcher) give(now proto.Time, h *host, fresh bool, out *proto.Mail) {
 	for kind := range vacancyKinds {
 		for h.vacant[kind] > 0 && h.Usable() {
 			best := m.planner.bestAdvised(now, h, kind, m.demands.bestFor(h, kind))
+			if fresh && kind == freeSlot && m.planner.keepForFlow(now, h, best) {
+				return
+			}
 			if best == nil || best.left(kind) == 0 {
 				if kind == freeSlot {
 					m.planner.slotUnused(now)
@@ -117,10 +130,10 @@ func (m *matcher) place(now proto.Time, d *demand, h *host, kind vacancy, out *p
 		d.backups -= tasks
 	case d.advice != nil:
 		tasks, size = 1, m.planner.takeStep(now, d, h)
-		h.outlook.notePlaced(now, d.kind.Width(), d.timeOn(h, size))
+		h.outlook.notePlaced(now, d.kind.Width(), d.timeOn(h, size), d.work.Priority)
 		m.demands.setTasks(d, d.tasks-1)
 	default:
-		h.outlook.notePlaced(now, tasks*d.kind.Width(), proto.Scaled(d.work.Mean, 1/h.Speed()))
+		h.outlook.notePlaced(now, tasks*d.kind.Width(), proto.Scaled(d.work.Mean, 1/h.Speed()), d.work.Priority)
 		m.demands.setTasks(d, d.tasks-tasks)
 	}
 	h.take(d.kind, kind, tasks)

@@ -24,18 +24,40 @@ type outlook struct {
 }
 
 type span struct {
-	start proto.Time
-	takes time.Duration
+	start    proto.Time
+	takes    time.Duration
+	priority int
 }
 
 func (s span) progress(now proto.Time) float64 {
 	return float64(now-s.start) / float64(max(1, s.takes))
 }
 
-func (o *outlook) notePlaced(now proto.Time, slots int, takes time.Duration) {
+func (o *outlook) notePlaced(now proto.Time, slots int, takes time.Duration, priority int) {
 	for range slots {
-		o.placed = append(o.placed, span{now, takes})
+		o.placed = append(o.placed, span{now, takes, priority})
 	}
+}
+
+// below is how long each placed task of a lower priority has run.
+func (o *outlook) below(now proto.Time, priority int) (ran []time.Duration) {
+	for _, s := range o.placed {
+		if s.priority < priority {
+			ran = append(ran, now-s.start)
+		}
+	}
+	return ran
+}
+
+// displace forgets the latest of those, if there is one. So should its worker decline, it is not tried again.
+func (o *outlook) displace(priority int) bool {
+	for i, s := range slices.Backward(o.placed) {
+		if s.priority < priority {
+			o.placed = slices.Delete(o.placed, i, i+1)
+			return true
+		}
+	}
+	return false
 }
 
 // noteEnded works out which placements have ended, before a vacancy is counted. If none is

@@ -8,6 +8,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/plan"
+	"github.com/harrier-sched/harrier/internal/plan/flow"
 	"github.com/harrier-sched/harrier/internal/reuse"
 )
 
@@ -25,6 +26,7 @@ func CheckPlanner(name string) error {
 // The bounds on planning.
 const (
 	MaxPlanTasks   = 256     // of one demand
+	MaxFlowTasks   = 1024    // the same, where they are placed by what they read
 	MaxPlanDemands = 32      // by rank; as many choosy ones again take turns
 	maxPlanSlots   = 256     // that one demand is planned on
 	maxOutlook     = 1 << 16 // slots times demands, though a request always has room for two demands
@@ -41,12 +43,14 @@ const (
 // planner decides when to plan and for which demands, and takes the answers.
 type planner struct {
 	name    string
+	rates   flow.Rates
 	hosts   *hosts
 	demands *demands
 	owners  *owners
 
 	advised   []*advice // those that the last answer was for
 	asked     *PlanRequest
+	kept      []*host // whose free slots wait for the next request
 	planAt    proto.Time
 	restUntil proto.Time
 	traffic   traffic
@@ -63,7 +67,7 @@ func (p *planner) weighsWorkers() bool { return p.name != NoPlanner && p.hosts.f
 // a hurry that has tasks enough for every slot that comes free.
 func (p *planner) wantsPlan(d *demand) bool {
 	ordered := p.name != NoPlanner && d.aims.sizes != nil
-	return (p.weighsWorkers() || ordered) && (d.aims.choosy() || d.tasks <= MaxPlanTasks)
+	return d.flows() || (p.weighsWorkers() || ordered) && (d.aims.choosy() || d.tasks <= MaxPlanTasks)
 }
 
 // mustWait reports whether a demand may take no slot without a plan.
@@ -159,20 +163,25 @@ func (p *planner) nextWake() proto.Time {
 func (p *planner) tick(now proto.Time, m *matcher, out *proto.Mail) *PlanRequest {
 	waiting := p.demands.waiting()
 	if p.asked != nil {
-		p.asked = nil
+		kept := append(p.asked.kept, p.kept...)
+		p.asked, p.kept = nil, nil
 		for _, d := range waiting {
 			m.release(now, d, out)
 		}
+		m.passOn(now, kept, out)
 		p.replanAt(now + PlanTimeout)
 		return nil
 	}
 	chosen, others := p.choose(now, waiting)
+	kept := p.kept
+	p.kept = nil
 	p.restUntil = now + planRest + time.Duration(len(waiting))*restPerItem
 	if len(chosen) == 0 {
 		p.advised = reuse.Emptied(p.advised)
 		for _, d := range others {
 			m.release(now, d, out)
 		}
+		m.passOn(now, kept, out)
 		return nil
 	}
 	p.round++
@@ -181,6 +190,7 @@ func (p *planner) tick(now proto.Time, m *matcher, out *proto.Mail) *PlanRequest
 	}
 	p.traffic.measure(p.hosts)
 	p.asked = p.request(now, chosen, others)
+	p.asked.kept = kept
 	return p.asked
 }
 
@@ -223,6 +233,17 @@ func (p *planner) onPlanned(now proto.Time, r *PlanRequest, m *matcher, out *pro
 		if d == nil {
 			continue
 		}
+		if part.flow != nil {
+			a.steps, p.advised = nil, append(p.advised, a)
+			if d.reading == nil { // its owner has since stopped listing
+				p.replanAt(now)
+				continue
+			}
+			d.reading.answer = part.flow.answer
+			m.start(now, d, part.flow.starts, out)
+			m.seek(now, d, out)
+			continue
+		}
 		if len(part.steps) == 0 {
 			m.release(now, d, out)
 			continue
@@ -249,4 +270,5 @@ func (p *planner) onPlanned(now proto.Time, r *PlanRequest, m *matcher, out *pro
 			m.release(now, d, out)
 		}
 	}
+	m.passOn(now, r.kept, out)
 }

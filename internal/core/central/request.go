@@ -7,6 +7,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/plan"
+	"github.com/harrier-sched/harrier/internal/plan/flow"
 )
 
 const (
@@ -20,10 +21,12 @@ const (
 // and then hands it back to the scheduler. The central has one out at a time.
 type PlanRequest struct {
 	planner string
+	rates   flow.Rates
 	at      proto.Time
 	slots   []planSlot
 	parts   []planPart // in the order in which they choose
 	others  []*demand  // to release once those have chosen
+	kept    []*host    // and then to fill
 }
 
 // planSlot is a general slot. Solve only passes its host on, and never looks inside.
@@ -31,6 +34,8 @@ type planSlot struct {
 	plan.Machine
 	host            *host
 	speed, pressure float64
+	id              proto.NodeID
+	rack            string
 }
 
 // planPart is a demand, and then its plan.
@@ -40,7 +45,8 @@ type planPart struct {
 	tasks int // of which sizes has those to plan now
 	width int
 	toll  float64
-	slots []int // that it may use
+	slots []int     // that it may use
+	flow  *flowPart // nil unless it is placed by what it reads
 
 	steps    []step
 	end      proto.Time
@@ -48,9 +54,15 @@ type planPart struct {
 }
 
 func (p *planner) request(now proto.Time, demands, others []*demand) *PlanRequest {
-	r := &PlanRequest{planner: p.name, at: now, parts: make([]planPart, len(demands)), others: others}
+	r := &PlanRequest{planner: p.name, rates: p.rates, at: now, parts: make([]planPart, len(demands)), others: others}
+	if p.name == plan.Flow { // it has nothing to add for tasks that read nothing large
+		r.planner = plan.Default
+	}
 	for i, d := range demands {
 		part := planPart{advice: d.advice, aims: d.aims, tasks: d.tasks, width: d.kind.Width()}
+		if d.flows() {
+			part.flow = p.flowPart(now, d)
+		}
 		if !d.aims.choosy() {
 			part.toll = p.traffic.toll(now, d.work.Mean)
 		}
@@ -71,7 +83,7 @@ func (p *planner) request(now proto.Time, demands, others []*demand) *PlanReques
 		first, count := len(r.slots), min(len(waits), max(1, maxOutlook/len(f.Workers())))
 		for _, wait := range waits[:count] {
 			machine := plan.Machine{Free: wait.Seconds(), Cost: h.Info.Cost, Failure: h.Failure()}
-			r.slots = append(r.slots, planSlot{machine, h, h.Speed(), h.pressure})
+			r.slots = append(r.slots, planSlot{machine, h, h.Speed(), h.pressure, h.ID, h.Rack()})
 		}
 		for i, d := range demands {
 			if d.pool.Admits(h.Worker) {
@@ -97,6 +109,10 @@ func (p *planPart) offer(first, count, vacant, fitting, places int) {
 func (r *PlanRequest) Solve(budget plan.Budget, seed uint64) {
 	for i := range r.parts {
 		p := &r.parts[i]
+		if p.flow != nil {
+			r.solveFlow(p)
+			continue
+		}
 		slots := r.shortlist(p)
 		// Without a slot there is no plan, and the demand will take the first that comes free.
 		if made, err := plan.Solve(r.planner, r.problem(p, slots), r.budgetOf(i, budget), seed); err == nil {

@@ -22,6 +22,7 @@ type Submission struct {
 	Streamed bool // a client takes all of its output
 	Gathers  bool // the shell calls SendGathered before it empties the outbox
 	Tag      any
+	Files    map[job.Blob][]job.Blob // what its manifests list, if that is known
 }
 
 func newJob(now proto.Time, id proto.JobID, sub *Submission) *Job {
@@ -53,6 +54,7 @@ func (ad *admission) submit(now proto.Time, sub *Submission, out *Outbox) (*Job,
 		return nil, err
 	}
 	ad.enter(now, j, sub.Tasks, graph, j.mustWait(now), out)
+	ad.jobs.supply.noteFiles(j, sub.Files)
 	ad.jobs.journal.NoteJob(j.ID, &j.Spec, sub.Tasks)
 	ad.append(now, j, sub.Tasks, out)
 	return j, nil

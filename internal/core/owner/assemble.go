@@ -14,6 +14,8 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/tenant"
 	"github.com/harrier-sched/harrier/internal/core/timing"
+	"github.com/harrier-sched/harrier/internal/plan"
+	"github.com/harrier-sched/harrier/internal/plan/flow"
 )
 
 // SchedulerConfig sets a scheduler up.
@@ -27,6 +29,9 @@ type SchedulerConfig struct {
 	Term uint64
 	// Planner is what it plans with as the central: empty for the default, or [central.NoPlanner].
 	Planner string
+	Rates   flow.Rates // for the planner flow
+	// Blind keeps tasks from preferring the worker that has their inputs. The simulator compares with that.
+	Blind bool
 
 	// Epoch is the wall clock at its time zero, in Unix nanoseconds. It gives leases their order.
 	Epoch   int64
@@ -46,7 +51,7 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	variety, rng := cmp.Or(cfg.variety, usualVariety), cfg.Rand
 	f, trials, tenants, classifier := fleet.New(cfg.RoundTrip), &fleet.Trials{}, tenant.NewRegistry(), timing.NewClassifier()
 	balancer, backlogs := tenant.NewBalancer(tenants, f), backlog.NewSet(f, tenants, variety.Limits, cfg.Term<<32)
-	own, chosen := central.New(cfg.ID, f, cfg.Planner), &policy{}
+	own, chosen := central.New(cfg.ID, f, cfg.Planner, cfg.Rates), &policy{}
 	jobs := &roster{byID: map[proto.JobID]*Job{}, groups: map[proto.GroupID]*group{}, stopping: stopping{}, movedFrom: map[proto.JobID][]proto.JobRef{}, highest: math.MinInt}
 	if cfg.ID.Durable() {
 		jobs.journal = &ledger.Writer{}
@@ -55,7 +60,7 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	forecasts := &forecasts{forecaster: forecast.New(f), trials: trials}
 	queuer := &queuer{fleet: f, backlogs: backlogs, jobs: jobs, policy: chosen}
 	grouper := &grouper{fleet: f, backlogs: backlogs, jobs: jobs, mostEager: variety.eagerGroups}
-	jobs.supply = &supply{fleet: f, jobs: jobs, queuer: queuer, grouper: grouper}
+	jobs.supply = &supply{fleet: f, jobs: jobs, queuer: queuer, grouper: grouper, flows: cfg.Planner == plan.Flow, blind: cfg.Blind}
 	siting := &siting{fleet: f, rng: rng, jobs: jobs, queuer: queuer, policy: chosen}
 	judge := &judge{fleet: f, siting: siting, policy: chosen}
 	binder := &binder{fleet: f, backlogs: backlogs, jobs: jobs, queuer: queuer, policy: chosen}

@@ -32,6 +32,9 @@ func (b *bidding) review(now proto.Time, g *group, planned bool) {
 		g.bidsFrom = proto.Never
 	case g.bidsFrom == proto.Never:
 		g.bidsFrom = now + max(leastBidDelay, bidRoundTrips*b.fleet.RoundTrip())
+		if b.queuer.policy.placesByData(g) { // the central weighs what it would displace, as far as it knows of that
+			g.bidsFrom += placementTimeout
+		}
 	}
 	bids := !g.seconds && (j.Spec.Depth > 0 || g.bidsFrom <= now)
 	if bids == g.Bids() {

@@ -71,7 +71,11 @@ func (b *binder) grantFromGroup(now proto.Time, g *group, v *fleet.Worker, c pro
 	m := message{to: v, from: g.Own()}
 	mayGrant := func() bool { return g.ready > 0 && g.Own().Allows(v) && g.job.headroom() > 0 && g.Allowance() > 0 }
 	for room := c.Room; room.ForLane(g.Lane()) > 0 && m.bytes < proto.MessageBytes && mayGrant(); room = room.Take(g.Lane()) {
-		g.bringForward(c.Size)
+		if c.Task == 0 {
+			g.bringForward(c.Size)
+		} else if !g.leadWith(c.Task - 1) {
+			break
+		}
 		b.assign(now, &m, g, 1, false)
 	}
 	grant.Tasks = m.tasks
@@ -191,6 +195,9 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 			j.progress.ExpectEnd(now, proto.Scaled(j.times.Expected(t), 1/m.to.Speed()))
 		}
 		g.cover.spend(1)
+		if j.products != nil {
+			g.noteRead(t, m.to.ID)
+		}
 		m.bytes += t.Size()
 		m.tasks = m.tasks[:len(m.tasks)+1] // what lies beyond has been cleared
 		given := &m.tasks[len(m.tasks)-1]

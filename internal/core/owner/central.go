@@ -17,11 +17,12 @@ type demand struct {
 	mean       time.Duration // zero if it has heard nothing
 	listed     bool          // it was told the size of each task
 	plannedEnd proto.Time    // by its plan; zero without one
+	reading    reading
 }
 
 func (d *demand) made() bool { return d.mean != 0 }
 
-func (d *demand) forget() { d.mean, d.plannedEnd = 0, 0 }
+func (d *demand) forget() { d.mean, d.plannedEnd, d.reading = 0, 0, reading{} }
 
 // centralLink is the owner's dealings with the scheduler that places long tasks, which may be this one.
 type centralLink struct {

@@ -25,6 +25,10 @@ func (d *demands) update(now proto.Time, g *group, out *Outbox) {
 		d.withdraw(now, g, out)
 		return
 	}
+	if g.flows() {
+		d.updateReads(now, g, out)
+		return
+	}
 	mean, told := g.job.times.Mean(), &g.demand
 	outdated := mean > told.mean*3/2 || mean < told.mean*2/3
 	if g.job.Spec.QoS != nil || told.plannedEnd != 0 {

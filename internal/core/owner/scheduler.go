@@ -171,6 +171,11 @@ func (s *Scheduler) ReleaseValues(_ proto.Time, j *Job, tasks []int, out *Outbox
 	}
 }
 
+// NoteFiles takes what the manifests list of tasks that are about to be added.
+func (s *Scheduler) NoteFiles(j *Job, listed map[job.Blob][]job.Blob) {
+	s.jobs.supply.noteFiles(j, listed)
+}
+
 // KeepBlobs notes that a running job holds some more blobs for its tasks, and has let go of others.
 func (s *Scheduler) KeepBlobs(j *Job, kept, dropped []job.Blob, out *Outbox) {
 	if len(kept)+len(dropped) > 0 && !j.State.Ended() {

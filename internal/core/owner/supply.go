@@ -17,6 +17,8 @@ type supply struct {
 	jobs    *roster
 	queuer  *queuer
 	grouper *grouper
+	flows   bool // the central places long tasks by what they read
+	blind   bool // no task prefers the worker that has its inputs
 }
 
 // productsOf is made when a job first needs it.
@@ -73,15 +75,16 @@ func filesOf(j *Job, t *job.Task) *proto.Files {
 	return new(files)
 }
 
-// steer has an idle task prefer the worker that has most of what it reads, unless its job says where it should go.
+// steer has an idle task prefer the worker that has most of what it reads, unless its job says where it should go,
+// or the central will.
 func (s *supply) steer(j *Job, a *task.Attempt) {
 	t := j.tasks.Task(a.Index())
-	if len(j.Spec.PreferOf(t)) > 0 || j.Spec.Together.Label != "" || len(j.groups.all) >= job.MaxNeeds {
+	if s.blind || len(j.Spec.PreferOf(t)) > 0 || j.Spec.Together.Label != "" || len(j.groups.all) >= job.MaxNeeds {
 		return
 	}
 	need := j.groups.of(a).need
 	need.Prefer = nil
-	if v := j.products.Nearest(t); v != nil {
+	if v := j.products.Nearest(t); v != nil && !s.queuer.policy.placesByData(j.groups.of(a)) {
 		need.Prefer = []job.Constraint{{Label: job.WorkerLabel, Values: []string{v.Info.Name}}}
 	}
 	a.Regroup(s.grouper.groupFor(j, need))

@@ -26,6 +26,7 @@ type Set struct {
 	// workers is those that may have values. For one that is not linked it has the time at which that was noticed.
 	workers map[proto.NodeID]proto.Time
 	unused  []*Product // to be freed at the end of the event
+	reads   reads
 }
 
 // Product is what one task has made.
@@ -65,6 +66,7 @@ func (s *Set) enter(at int) *Product {
 	for _, v := range saved.Made.Values {
 		p.size += v.Blob.Size
 	}
+	s.reads.large = s.reads.large || p.size >= largeBytes
 	if saved.Task.ID != "" {
 		s.byID[saved.Task.ID] = p
 	}
@@ -242,6 +244,7 @@ func (p *Product) value(name string) (job.Blob, bool) {
 func (p *Product) forget() []proto.NodeID {
 	workers := []proto.NodeID{p.worker()}
 	for _, v := range p.Saved().Made.Values {
+		delete(p.set.reads.readers, v.Blob.Ref)
 		if sp := p.set.spreads[v.Blob.Ref]; sp != nil {
 			workers = append(workers, sp.workers()...)
 			delete(p.set.spreads, v.Blob.Ref)

@@ -1,6 +1,8 @@
 package product
 
 import (
+	"cmp"
+
 	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 )
@@ -13,7 +15,52 @@ const fanOut = 2
 type spread struct {
 	holders []holder
 	at      map[proto.NodeID]int
-	next    int // all before it have served their share
+	all     turns
+	// racks has those of each rack, so that a blob crosses into one only once. So many of the holders are sorted into them.
+	racks  map[string]*turns
+	sorted int
+}
+
+// turns is some of the holders, in the order in which they came.
+type turns struct {
+	places []int
+	next   int // all before it have served their share
+}
+
+// leastBusy is the place of a usable holder, or -1.
+func (t *turns) leastBusy(holders []holder, usable func(at int) bool) int {
+	for t.next < len(t.places) && holders[t.places[t.next]].served >= fanOut {
+		t.next++
+	}
+	best := -1
+	for i := range t.places {
+		at := t.places[(t.next+i)%len(t.places)]
+		if usable(at) && (best < 0 || holders[at].served < holders[best].served) {
+			best = at
+		}
+		if best >= 0 && holders[best].served < fanOut {
+			break
+		}
+	}
+	return best
+}
+
+// rackOf is the holders in a worker's rack, or nil if there are none or it is in no rack.
+func (s *spread) rackOf(f *fleet.Fleet, worker proto.NodeID) *turns {
+	v := f.Worker(worker)
+	if v == nil || v.Rack() == "" {
+		return nil
+	}
+	if s.racks == nil {
+		s.racks = map[string]*turns{}
+	}
+	for ; s.sorted < len(s.holders); s.sorted++ {
+		if h := f.Worker(s.holders[s.sorted].id); h != nil {
+			rack := cmp.Or(s.racks[h.Rack()], &turns{})
+			rack.places, s.racks[h.Rack()] = append(rack.places, s.sorted), rack
+		}
+	}
+	return s.racks[v.Rack()]
 }
 
 type holder struct {
@@ -37,6 +84,7 @@ func (s *spread) enter(id proto.NodeID) *holder {
 	if !known {
 		at, s.at[id] = len(s.holders), len(s.holders)
 		s.holders = append(s.holders, holder{id: id})
+		s.all.places = append(s.all.places, at)
 	}
 	return &s.holders[at]
 }
@@ -59,18 +107,12 @@ func (s *spread) assign(f *fleet.Fleet, asker, failed proto.NodeID) proto.NodeID
 		h := &s.holders[at]
 		return !h.failed && (h.whole || at < before) && f.Worker(h.id) != nil
 	}
-	for s.next < len(s.holders) && s.holders[s.next].served >= fanOut {
-		s.next++
+	best, rack := -1, s.rackOf(f, asker)
+	if rack != nil {
+		best = rack.leastBusy(s.holders, usable)
 	}
-	best := -1
-	for i := range s.holders {
-		at := (s.next + i) % len(s.holders)
-		if usable(at) && (best < 0 || s.holders[at].served < s.holders[best].served) {
-			best = at
-		}
-		if best >= 0 && s.holders[best].served < fanOut {
-			break
-		}
+	if best < 0 {
+		best = s.all.leastBusy(s.holders, usable)
 	}
 	if asker != 0 {
 		s.enter(asker)

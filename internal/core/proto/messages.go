@@ -11,6 +11,7 @@ import (
 //msgp:vartuple AttemptID Assignment Terms Outcome Room Offer Kind Reservation Need Occupancy Flag Audience Usage TenantUsage WorkerInfo
 //msgp:vartuple Probe Grant Cancel Stop Settled Withhold Supersede Cleared Superseded JobRef Report Claim WorkerStatus Refusal Steal Moved
 //msgp:vartuple Demand Placed Place Vacancy LongLoad Aims Record Finding Planned Bid Pause LentCPU
+//msgp:vartuple Reads Reader Input
 //msgp:vartuple Hold HoldTerms Held Run
 //msgp:vartuple Provider Unserved
 //msgp:vartuple Files Source Locate Located Fetched Free Discard GivenBack
@@ -320,6 +321,7 @@ type Claim struct {
 	Size      time.Duration // the estimate of the task that the central planned for the slot
 	Offer     *Offer        // for an assorted backlog: all that is free. Room then only limits their number.
 	Bid       *Bid          // the one that it answers, if the room is that of other tasks
+	Task      int           // as in the Place that it follows
 }
 
 // Report is all that a worker has to tell an owner at one moment.
@@ -427,6 +429,27 @@ type Demand struct {
 	Deadline time.Duration // from the job's arrival, if it is near
 	Aims     *Aims
 	News     []Finding
+	Reads    *Reads // nil unless it asks to be placed near its data
+}
+
+// Reads is a demand's tasks, in their order, and what they read.
+type Reads struct {
+	Tasks  []Reader
+	Inputs []Input
+}
+
+// Reader is a waiting task.
+type Reader struct {
+	Index  int
+	Takes  time.Duration
+	Path   time.Duration // from its start to the end of the last task that comes after it
+	Inputs []int
+}
+
+// Input is a file or a value, or several that go together.
+type Input struct {
+	Bytes   int64
+	Holders []NodeID // the workers that have it, or are about to
 }
 
 // Aims is what a demand's plan must know besides its mean.
@@ -471,6 +494,8 @@ type Place struct {
 	MapVersion uint64
 	Siblings   int // the tasks that were placed together, at all workers
 	Kind       *Kind
+	Task       int  // one more than the index of the task that is meant, or zero for any
+	Bid        *Bid // nil unless it takes the room of lower work
 }
 
 // Vacancy tells the central of room for long tasks beyond what it was told before.

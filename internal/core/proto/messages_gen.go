@@ -494,8 +494,8 @@ func (z Cancel) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Claim) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 8
+	o = append(o, 0x98)
 	o = msgp.AppendUint64(o, uint64(z.Group))
 	o = msgp.AppendBool(o, z.Long)
 	o, err = z.Room.MarshalMsg(o)
@@ -523,6 +523,7 @@ func (z *Claim) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	o = msgp.AppendInt(o, z.Task)
 	return
 }
 
@@ -617,6 +618,14 @@ func (z *Claim) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Task, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Task")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -642,6 +651,7 @@ func (z *Claim) Msgsize() (s int) {
 	} else {
 		s += z.Bid.Msgsize()
 	}
+	s += msgp.IntSize
 	return
 }
 
@@ -696,8 +706,8 @@ func (z Cleared) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Demand) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 11
-	o = append(o, 0x9b)
+	// array header, size 12
+	o = append(o, 0x9c)
 	o = msgp.AppendUint64(o, uint64(z.Group))
 	o, err = z.Need.MarshalMsg(o)
 	if err != nil {
@@ -725,6 +735,15 @@ func (z *Demand) MarshalMsg(b []byte) (o []byte, err error) {
 		o, err = z.News[za0001].MarshalMsg(o)
 		if err != nil {
 			err = msgp.WrapError(err, "News", za0001)
+			return
+		}
+	}
+	if z.Reads == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Reads.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Reads")
 			return
 		}
 	}
@@ -856,6 +875,25 @@ func (z *Demand) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Reads = nil
+		} else {
+			if z.Reads == nil {
+				z.Reads = new(Reads)
+			}
+			bts, err = z.Reads.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Reads")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -879,6 +917,11 @@ func (z *Demand) Msgsize() (s int) {
 	s += msgp.ArrayHeaderSize
 	for za0001 := range z.News {
 		s += z.News[za0001].Msgsize()
+	}
+	if z.Reads == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Reads.Msgsize()
 	}
 	return
 }
@@ -2021,6 +2064,79 @@ func (z *HoldTerms) Msgsize() (s int) {
 		s += z.Kind.Msgsize()
 	}
 	s += msgp.IntSize + msgp.Int64Size + msgp.IntSize + msgp.Uint8Size + msgp.BoolSize + msgp.BoolSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Input) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendInt64(o, z.Bytes)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Holders)))
+	for za0001 := range z.Holders {
+		o = msgp.AppendUint64(o, uint64(z.Holders[za0001]))
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Input) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Bytes, bts, err = msgp.ReadInt64Bytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Bytes")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Holders")
+			return
+		}
+		if cap(z.Holders) >= int(zb0002) {
+			z.Holders = (z.Holders)[:zb0002]
+		} else {
+			z.Holders = make([]NodeID, zb0002)
+		}
+		for za0001 := range z.Holders {
+			{
+				var zb0003 uint64
+				zb0003, bts, err = msgp.ReadUint64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Holders", za0001)
+					return
+				}
+				z.Holders[za0001] = NodeID(zb0003)
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Input) Msgsize() (s int) {
+	s = 1 + msgp.Int64Size + msgp.ArrayHeaderSize + (len(z.Holders) * (msgp.Uint64Size))
 	return
 }
 
@@ -3456,8 +3572,8 @@ func (z *Pause) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Place) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 9
-	o = append(o, 0x99)
+	// array header, size 11
+	o = append(o, 0x9b)
 	o = msgp.AppendUint64(o, uint64(z.Owner))
 	o = msgp.AppendUint64(o, uint64(z.Group))
 	o = msgp.AppendInt(o, z.Tasks)
@@ -3475,6 +3591,16 @@ func (z *Place) MarshalMsg(b []byte) (o []byte, err error) {
 		o, err = z.Kind.MarshalMsg(o)
 		if err != nil {
 			err = msgp.WrapError(err, "Kind")
+			return
+		}
+	}
+	o = msgp.AppendInt(o, z.Task)
+	if z.Bid == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Bid.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Bid")
 			return
 		}
 	}
@@ -3598,6 +3724,33 @@ func (z *Place) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Task, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Task")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Bid = nil
+		} else {
+			if z.Bid == nil {
+				z.Bid = new(Bid)
+			}
+			bts, err = z.Bid.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Bid")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -3617,6 +3770,12 @@ func (z *Place) Msgsize() (s int) {
 		s += msgp.NilSize
 	} else {
 		s += z.Kind.Msgsize()
+	}
+	s += msgp.IntSize
+	if z.Bid == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Bid.Msgsize()
 	}
 	return
 }
@@ -3897,6 +4056,238 @@ func (z *Provider) Msgsize() (s int) {
 		s += z.Workers[za0001].Msgsize()
 	}
 	s += msgp.IntSize + msgp.StringPrefixSize + len(z.Note)
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Reader) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 4
+	o = append(o, 0x94)
+	o = msgp.AppendInt(o, z.Index)
+	o = msgp.AppendDuration(o, z.Takes)
+	o = msgp.AppendDuration(o, z.Path)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Inputs)))
+	for za0001 := range z.Inputs {
+		o = msgp.AppendInt(o, z.Inputs[za0001])
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Reader) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Index, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Index")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Takes, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Takes")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Path, bts, err = msgp.ReadDurationBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Path")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Inputs")
+			return
+		}
+		if cap(z.Inputs) >= int(zb0002) {
+			z.Inputs = (z.Inputs)[:zb0002]
+		} else {
+			z.Inputs = make([]int, zb0002)
+		}
+		for za0001 := range z.Inputs {
+			z.Inputs[za0001], bts, err = msgp.ReadIntBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Inputs", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Reader) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.DurationSize + msgp.DurationSize + msgp.ArrayHeaderSize + (len(z.Inputs) * (msgp.IntSize))
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Reads) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Tasks)))
+	for za0001 := range z.Tasks {
+		o, err = z.Tasks[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Tasks", za0001)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Inputs)))
+	for za0002 := range z.Inputs {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendInt64(o, z.Inputs[za0002].Bytes)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Inputs[za0002].Holders)))
+		for za0003 := range z.Inputs[za0002].Holders {
+			o = msgp.AppendUint64(o, uint64(z.Inputs[za0002].Holders[za0003]))
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Reads) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = job.ReadArrayHeader(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Tasks")
+			return
+		}
+		if cap(z.Tasks) >= int(zb0002) {
+			z.Tasks = (z.Tasks)[:zb0002]
+		} else {
+			z.Tasks = make([]Reader, zb0002)
+		}
+		for za0001 := range z.Tasks {
+			bts, err = z.Tasks[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Tasks", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0003 uint32
+		zb0003, bts, err = job.ReadArrayHeader(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Inputs")
+			return
+		}
+		if cap(z.Inputs) >= int(zb0003) {
+			z.Inputs = (z.Inputs)[:zb0003]
+		} else {
+			z.Inputs = make([]Input, zb0003)
+		}
+		for za0002 := range z.Inputs {
+			var zb0004 uint32
+			zb0004, bts, err = job.ReadArrayHeader(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Inputs", za0002)
+				return
+			}
+			for zb0004 > 0 {
+				z.Inputs[za0002].Bytes, bts, err = msgp.ReadInt64Bytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Inputs", za0002, "Bytes")
+					return
+				}
+				if zb0004--; zb0004 == 0 {
+					break
+				}
+				var zb0005 uint32
+				zb0005, bts, err = job.ReadArrayHeader(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Inputs", za0002, "Holders")
+					return
+				}
+				if cap(z.Inputs[za0002].Holders) >= int(zb0005) {
+					z.Inputs[za0002].Holders = (z.Inputs[za0002].Holders)[:zb0005]
+				} else {
+					z.Inputs[za0002].Holders = make([]NodeID, zb0005)
+				}
+				for za0003 := range z.Inputs[za0002].Holders {
+					{
+						var zb0006 uint64
+						zb0006, bts, err = msgp.ReadUint64Bytes(bts)
+						if err != nil {
+							err = msgp.WrapError(err, "Inputs", za0002, "Holders", za0003)
+							return
+						}
+						z.Inputs[za0002].Holders[za0003] = NodeID(zb0006)
+					}
+				}
+				if zb0004--; zb0004 == 0 {
+					break
+				}
+				for ; zb0004 > 0; zb0004-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Reads) Msgsize() (s int) {
+	s = 1 + msgp.ArrayHeaderSize
+	for za0001 := range z.Tasks {
+		s += z.Tasks[za0001].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0002 := range z.Inputs {
+		s += 1 + msgp.Int64Size + msgp.ArrayHeaderSize + (len(z.Inputs[za0002].Holders) * (msgp.Uint64Size))
+	}
 	return
 }
 

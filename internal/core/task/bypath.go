@@ -51,10 +51,11 @@ func (p *byPath) take() int32 {
 }
 
 func (p *byPath) remove(index int32) {
-	if at := slices.Index(p.inOrder, index); at >= 0 {
-		p.inOrder = slices.Delete(p.inOrder, at, at+1)
+	if at := slices.Index(p.others.indexes, index); at >= 0 {
+		heap.Remove(&p.others, at)
 	} else {
-		heap.Remove(&p.others, slices.Index(p.others.indexes, index))
+		at = slices.Index(p.inOrder, index)
+		p.inOrder = slices.Delete(p.inOrder, at, at+1)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 type Line struct {
 	plain  probe.Unbound
 	byPath *byPath
+	lead   int // one more than the index of a task that goes out of turn, or zero
 }
 
 // Len is the number of tasks.
@@ -32,8 +33,11 @@ func (l *Line) LongestPath() time.Duration {
 }
 
 // Indexes lists the tasks in their order. Those that come back afterwards wait behind them all.
-func (l *Line) Indexes() (indexes []int) {
-	for l.Len() > 0 {
+func (l *Line) Indexes() []int { return l.First(l.Len()) }
+
+// First is the same for at most so many.
+func (l *Line) First(most int) (indexes []int) {
+	for range min(most, l.Len()) {
 		indexes = append(indexes, l.take())
 	}
 	for _, index := range indexes {
@@ -42,14 +46,8 @@ func (l *Line) Indexes() (indexes []int) {
 	return indexes
 }
 
-// Lead puts one of the tasks first. It is not for a graph.
-func (l *Line) Lead(index int) {
-	others := slices.DeleteFunc(l.Indexes(), func(other int) bool { return other == index })
-	*l = Line{}
-	for _, index := range slices.Insert(others, 0, index) {
-		l.put(index, true)
-	}
-}
+// Lead makes one of the tasks the next to be granted, which must follow at once.
+func (l *Line) Lead(index int) { l.lead = index + 1 }
 
 // put adds a task, which goes ahead of new ones if it has come back.
 func (l *Line) put(index int, back bool) {
@@ -64,6 +62,11 @@ func (l *Line) put(index int, back bool) {
 }
 
 func (l *Line) take() int {
+	if index := l.lead - 1; index >= 0 {
+		l.lead = 0
+		l.remove(index)
+		return index
+	}
 	if l.byPath != nil {
 		return int(l.byPath.take())
 	}
@@ -138,4 +141,12 @@ func (t *Table) Regroup(groupOf func(*Attempt) int) {
 			t.lines.put(a, false)
 		}
 	}
+}
+
+// PathOf is the estimated time from a task's start to the end of the last that comes after it, or zero outside a graph.
+func (t *Table) PathOf(index int) time.Duration {
+	if !t.IsGraph() {
+		return 0
+	}
+	return t.cfg.Graph.Path[index]
 }

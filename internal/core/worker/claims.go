@@ -76,7 +76,7 @@ func (cs *claims) send(s *space, next choice) {
 			c.holds = c.offer.Room.General
 		}
 	}
-	cs.owners.reportClaim(r.owner, proto.Claim{Group: r.group, Long: c.long, Room: s.roomFor(r).Limit(tasks), RoundTrip: cs.roundTrip, Size: r.mean, Offer: c.offer, Bid: c.bid})
+	cs.owners.reportClaim(r.owner, proto.Claim{Group: r.group, Long: c.long, Room: s.roomFor(r).Limit(tasks), RoundTrip: cs.roundTrip, Size: r.mean, Offer: c.offer, Bid: c.bid, Task: r.task})
 	cs.open = append(cs.open, c)
 	cs.capacity.addClaimed(c.kind, c.long, c.holds)
 	cs.queue.spend(r, c.long, tasks)

@@ -24,6 +24,7 @@ type reservation struct {
 	siblings  int           // if the central placed it, the tasks that were placed together, at all workers
 	useless   uselessOffers
 	bid       *proto.Bid
+	task      int // as in the placement
 }
 
 // uselessOffers is the last offers for which an assorted backlog had no task: no short one, no long one, and none that bids.
@@ -181,7 +182,7 @@ func (q *queue) place(now proto.Time, o *owner, p *proto.Place, tasks int) {
 	if _, opportunistic := proto.RealTenant(p.Kind.TenantName()); opportunistic {
 		rank.Priority = proto.OpportunisticPriority
 	}
-	q.add(reservation{owner: o, group: p.Group, kind: p.Kind, want: proto.WantOf(proto.LongLane, tasks), rank: rank, mean: p.Mean, siblings: p.Siblings})
+	q.add(reservation{owner: o, group: p.Group, kind: p.Kind, want: proto.WantOf(proto.LongLane, tasks), rank: rank, mean: p.Mean, siblings: p.Siblings, bid: p.Bid, task: p.Task})
 }
 
 // withhold replaces a group's reservation for a large task. One that wants nothing ends the withholding.

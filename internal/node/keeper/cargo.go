@@ -235,3 +235,11 @@ func (c *Cargo) Release() {
 	}
 	clear(c.pinned)
 }
+
+// Listed is the files of each manifest. The cargo may be nil.
+func (c *Cargo) Listed() map[job.Blob][]job.Blob {
+	if c == nil {
+		return nil
+	}
+	return c.listed
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/node/settings"
+	"github.com/harrier-sched/harrier/internal/plan/flow"
 )
 
 const (
@@ -29,6 +30,7 @@ type Config struct {
 	Settings  settings.Given
 	Central   bool
 	Planner   string        // what it plans with while it is the central; the default if empty
+	Rates     flow.Rates    // for the planner flow
 	Retain    time.Duration // if zero a week, and 30 days for durable jobs
 	MaxOutput int           // 1 MiB if zero
 	MaxJobs   int           // unfinished ones; 100,000 if zero
@@ -50,6 +52,8 @@ func (c *Config) check() error {
 	switch {
 	case c.MaxOutput < 0 || c.MaxOutput > maxMaxOutput:
 		return job.Errorf(job.Invalid, "max-output: it must be between 1 byte and %d MiB", maxMaxOutput>>20)
+	case c.Rates.Check() != "":
+		return job.Errorf(job.Invalid, "cross-rack-rate: %s", c.Rates.Check())
 	case c.MaxJobs < 0:
 		return job.Errorf(job.Invalid, "max-jobs: it must be at least 1")
 	case c.Retain < 0 || c.Retain > job.MaxDuration:

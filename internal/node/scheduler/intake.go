@@ -258,7 +258,7 @@ func (in *intake) admit(sub submission, weight int) *job.Error {
 func (in *intake) start(now proto.Time, sub submission, weight int) (*results.Record, *job.Error) {
 	rec := results.NewRecord(&sub.Spec, sub.past, weight, sub.keyed)
 	rec.Takes(sub.Tasks)
-	whole := core.Submission{Spec: sub.Spec, Tasks: sub.Tasks, Open: sub.Open, Streamed: sub.Streamed, Gathers: true, Tag: rec}
+	whole := core.Submission{Spec: sub.Spec, Tasks: sub.Tasks, Open: sub.Open, Streamed: sub.Streamed, Gathers: true, Tag: rec, Files: sub.call.listedFiles()}
 	var j *core.Job
 	var err *job.Error
 	if sub.past == nil {
@@ -334,6 +334,7 @@ func (in *intake) add(now proto.Time, c call, rec *results.Record, tasks []job.T
 			sent[i] = o.Send
 		}
 	}
+	in.core.NoteFiles(j, c.listedFiles())
 	if err := in.core.Add(now, j, tasks, in.out); err != nil {
 		return failed(err)
 	}

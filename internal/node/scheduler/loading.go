@@ -253,3 +253,11 @@ func (in *intake) recoverReturned(rec *results.Record, past *job.Past) {
 		}
 	})
 }
+
+// listedFiles is what the manifests of the call's cargo list, if it has one.
+func (c call) listedFiles() map[job.Blob][]job.Blob {
+	if l := c.client.loads[c.ref]; l != nil {
+		return l.cargo.Listed()
+	}
+	return nil
+}

@@ -73,7 +73,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	maxOutput := cmp.Or(cfg.MaxOutput, defaultMaxOutput)
 	o := &owner{node: node, host: host, outputs: outputs, cluster: &cluster{self: node.ID}, tally: tally{node: node, ended: stats.Recorder{Epoch: node.Epoch}}}
 	o.core = core.NewScheduler(core.SchedulerConfig{
-		ID: node.ID, Settings: parsed, Rand: daemon.NewRand(), RoundTrip: assumedRoundTrip, Term: term, Planner: cfg.Planner, Epoch: node.Epoch.UnixNano(),
+		ID: node.ID, Settings: parsed, Rand: daemon.NewRand(), RoundTrip: assumedRoundTrip, Term: term, Planner: cfg.Planner, Rates: cfg.Rates, Epoch: node.Epoch.UnixNano(),
 	})
 	o.store = results.NewStore(node, o.core, kept, cfg.retention(node.ID.Durable()))
 	o.archiver, o.recaller, o.evictor = results.NewArchiver(o.store), results.NewRecaller(o.store), results.NewEvictor(o.store)
