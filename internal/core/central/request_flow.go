@@ -52,6 +52,7 @@ func (r *PlanRequest) solveFlow(p *planPart) {
 	readers, usual := f.addTasks(r.at, &problem)
 	first, free := r.addWorkers(p, usual, &problem)
 	f.addInputs(&problem)
+	problem.Sharers = min(len(readers), r.slotsPerRack())
 	placements, answer := flow.Place(&problem, f.answer)
 	f.answer = answer
 	for t, placed := range placements {
@@ -137,4 +138,13 @@ func (f *flowPart) addInputs(problem *flow.Problem) {
 			hold(i, f.placed[t.Index])
 		}
 	}
+}
+
+// slotsPerRack bounds how many tasks fetch over one rack's link at once.
+func (r *PlanRequest) slotsPerRack() int {
+	racks := map[string]bool{}
+	for i := range r.slots {
+		racks[r.slots[i].rack] = true
+	}
+	return len(r.slots) / max(1, len(racks))
 }

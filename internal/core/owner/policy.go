@@ -47,8 +47,8 @@ type ranking interface {
 type protocol interface {
 	// usesCentral reports whether the central places a group's tasks while they are long.
 	usesCentral(*group) bool
-	// placesByData reports whether it does so by what they read.
-	placesByData(*group) bool
+	// listsReads reports whether the central is told what a job's long tasks read.
+	listsReads(*Job) bool
 	// offers reports whether a group's tasks in a lane are offered to the claims for its backlog.
 	offers(*group, proto.Lane) bool
 	// seek sends probes or demands for the tasks of a job that have none out. It ends each event that has touched the job.

@@ -3,6 +3,7 @@ package owner
 import (
 	"time"
 
+	"github.com/harrier-sched/harrier/hybrid"
 	"github.com/harrier-sched/harrier/internal/core/central"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/core/task"
@@ -33,11 +34,22 @@ func (s *supply) flowsFor(j *Job) bool {
 
 func (g *group) flows() bool { return g.job.roster.supply.flowsFor(g.job) && !g.seconds }
 
-func (p *pooled) placesByData(g *group) bool {
-	return g.flows() && g.job.lane == proto.LongLane && p.suitsCentral(g)
+func (*pooled) listsReads(j *Job) bool { return j.roster.supply.flowsFor(j) }
+
+func (*perGroup) listsReads(*Job) bool { return false }
+
+// placesByData reports whether the central places a group's tasks by what they read.
+func (p *policy) placesByData(g *group) bool {
+	return p.listsReads(g.job) && !g.seconds && g.job.lane == proto.LongLane && p.usesCentral(g)
 }
 
-func (*perGroup) placesByData(*group) bool { return false }
+// classOf is the ranking's, but a cutoff that has set itself high must not take a job that reads much away from the central.
+func (p *policy) classOf(j *Job) hybrid.Class {
+	if j.products != nil && p.listsReads(j) {
+		return j.times.ClassIfPlanned()
+	}
+	return p.ranking.classOf(j)
+}
 
 // updateReads tells the central of the first of a group's tasks, and again whenever those change.
 func (d *demands) updateReads(now proto.Time, g *group, out *Outbox) {

@@ -21,6 +21,7 @@ type distances struct {
 type spot struct {
 	racks          []int
 	within, across int64
+	alone          int64 // across racks, on a link that nothing else uses
 }
 
 // near is a worker or a rack, and what a task's inputs cost there.
@@ -41,7 +42,8 @@ func newDistances(p *Problem) *distances {
 	}
 	rates := p.Rates.OrDefault()
 	for i, in := range p.Inputs {
-		s := spot{within: costToMove(in.Bytes, rates.WithinRack), across: costToMove(in.Bytes, rates.AcrossRacks)}
+		s := spot{within: costToMove(in.Bytes, rates.WithinRack), alone: costToMove(in.Bytes, rates.AcrossRacks)}
+		s.across = costToMove(in.Bytes, rates.AcrossRacks/float64(max(1, p.Sharers)))
 		for _, w := range in.Holders {
 			s.racks = append(s.racks, d.rackOf[w])
 		}
@@ -54,7 +56,7 @@ func newDistances(p *Problem) *distances {
 	return d
 }
 
-// fetch is the cost at one worker.
+// fetch is how long that takes at one worker, if nothing else moves.
 func (d *distances) fetch(t *Task, worker int) (cost int64) {
 	for _, i := range t.Inputs {
 		switch s := &d.inputs[i]; {
@@ -62,7 +64,7 @@ func (d *distances) fetch(t *Task, worker int) (cost int64) {
 		case slices.Contains(s.racks, d.rackOf[worker]):
 			cost += s.within
 		default:
-			cost += s.across
+			cost += s.alone
 		}
 	}
 	return cost
@@ -109,16 +111,24 @@ func (s *savings) best(without func(place int) int64) []near {
 	return all[:min(len(all), mostNear)]
 }
 
-// chooseHomes takes each input that several tasks read, and that no worker has yet, to be in one rack. A flow prices each task
-// by itself, and would scatter them. The rack is that in which they would wait least, and have most of their other inputs.
+// chooseHomes takes each input that no worker has yet to be in one rack, if several tasks read it or it is slow to fetch. A flow prices
+// each task by itself, and would scatter the former, and crowd the latter onto one link.
+// The rack is that in which they would wait least, and have most of their other inputs.
 func (d *distances) chooseHomes() {
 	readers := make([][]*Task, len(d.Inputs))
 	var homeless []int
 	for t := range d.Tasks {
 		for _, i := range d.Tasks[t].Inputs {
-			if readers[i] = append(readers[i], &d.Tasks[t]); len(readers[i]) == 2 && len(d.Inputs[i].Holders) == 0 {
-				homeless = append(homeless, i)
-			}
+			readers[i] = append(readers[i], &d.Tasks[t])
+		}
+	}
+	var run int64
+	for i := range d.Workers {
+		run += costOf(d.Workers[i].Run) / int64(len(d.Workers))
+	}
+	for i, in := range d.Inputs {
+		if len(in.Holders) == 0 && (len(readers[i]) > 1 || len(readers[i]) == 1 && d.inputs[i].alone > run/2) {
+			homeless = append(homeless, i)
 		}
 	}
 	slices.SortStableFunc(homeless, func(a, b int) int { return cmp.Compare(d.Inputs[b].Bytes, d.Inputs[a].Bytes) })
@@ -137,12 +147,13 @@ func (d *distances) chooseHomes() {
 		}
 		home, least := -1, 0.0
 		for r := range rooms {
-			if cost := rooms[r].waitFor(newcomers) - saved[r]; rooms[r].pace > 0 && (home < 0 || cost < least) {
+			if cost := rooms[r].waitFor(newcomers) + rooms[r].inbound*float64(len(readers[i])) - saved[r]; rooms[r].pace > 0 && (home < 0 || cost < least) {
 				home, least = r, cost
 			}
 		}
 		if home >= 0 {
 			rooms[home].free -= newcomers
+			rooms[home].inbound += float64(d.inputs[i].alone)
 			d.inputs[i].racks = []int{home}
 		}
 	}
@@ -150,8 +161,9 @@ func (d *distances) chooseHomes() {
 
 // room is how many more tasks a rack could start at once, and about how many it starts in a microsecond after those.
 type room struct {
-	free int
-	pace float64
+	free    int
+	pace    float64
+	inbound float64 // how long its link takes for the inputs that are to come
 }
 
 func (d *distances) rooms() []room {

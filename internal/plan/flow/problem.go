@@ -33,6 +33,8 @@ type Problem struct {
 	Inputs  []Input
 	Tasks   []Task
 	Rates   Rates
+	// Sharers is how many transfers are expected on a link between racks at once. Each is priced at its part of the rate.
+	Sharers int
 }
 
 // Worker has slots, or inputs, or both.
