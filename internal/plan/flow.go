@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"math"
 	"slices"
 
 	"github.com/harrier-sched/harrier/internal/plan/flow"
@@ -41,12 +40,17 @@ func (l *listing) flowRound(tasks []int, last *flow.Answer) *flow.Answer {
 	for _, t := range tasks {
 		usual += l.shortest[t] / float64(len(tasks))
 		for m := range l.Machines {
-			if price := l.price(t, m); price != Impossible {
+			if price := l.price(t, m); price < Impossible {
 				dearest = max(dearest, price)
 			}
 		}
 	}
-	cost := func(price float64) int64 { return int64(price / max(dearest, math.SmallestNonzeroFloat64) * flowSteps) }
+	cost := func(price float64) int64 {
+		if price < dearest {
+			return int64(price / dearest * flowSteps)
+		}
+		return flowSteps // also for a price that has overflowed
+	}
 	n := flow.NewNetwork()
 	for m := range l.Machines {
 		n.Add(flow.Key(1+m), 0)
@@ -58,8 +62,8 @@ func (l *listing) flowRound(tasks []int, last *flow.Answer) *flow.Answer {
 	for i, t := range tasks {
 		nodes[i] = n.Add(flow.Key(1+len(l.Machines)+t), 1)
 		for m := range l.Machines {
-			if price := l.price(t, m); price != Impossible {
-				n.Arc(flow.Node(1+m), flow.Unlimited, cost(price))
+			if l.Times[t][m] != Impossible {
+				n.Arc(flow.Node(1+m), flow.Unlimited, cost(l.price(t, m)))
 			}
 		}
 	}

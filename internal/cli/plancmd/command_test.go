@@ -233,3 +233,27 @@ func TestTheTasksFile(t *testing.T) {
 		refused(t, text, flags, want)
 	}
 }
+
+func TestBytesAndLostWorkChangeTheTimes(t *testing.T) {
+	times := filepath.Join(t.TempDir(), "times.csv")
+	if err := os.WriteFile(times, []byte("100,100,100\n100,100,100\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	flags := "--etc " + times + " --task-file - --planner flow --racks a,a,b --rack-rate 100 --cross-rack-rate 10"
+	for tasks, want := range map[string]report{
+		"bytes,holder\n1000,0\n2000,0\n":                 {Makespan: 110, Assignment: []int{1, 0}},
+		"bytes,holder,running,done\n0,,0,30\n2000,0,,\n": {Makespan: 120, Assignment: []int{0, 1}},
+		"bytes,holder,running,done\n0,,2,30\n400,2,,\n":  {Makespan: 140, Assignment: []int{2, 1}},
+		"bytes,holder,running,done\n0,,2,30\n2000,2,,\n": {Makespan: 100, Assignment: []int{1, 2}},
+	} {
+		got := reports(t, tasks, flags)[0]
+		// The first two machines are alike for a task whose input neither has.
+		if got.Makespan != want.Makespan || got.Assignment[0]/2 != want.Assignment[0]/2 || got.Assignment[1]/2 != want.Assignment[1]/2 {
+			t.Errorf("%q: got %+v, want %+v", tasks, got, want)
+		}
+	}
+	refused(t, "holder\n3\n0\n", flags, "there is no machine 3")
+	refused(t, "done\n3\n0\n", flags, "say under running")
+	refused(t, "", flags+" --racks c", "4 names for 3 machines")
+	refused(t, "", flags+" --cross-rack-rate 200", "at most the first")
+}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/harrier-sched/harrier/internal/cli/command"
 	"github.com/harrier-sched/harrier/internal/plan"
 )
 
@@ -17,12 +18,14 @@ type problemFlags struct {
 	ETC         string             `name:"etc" group:"Tasks" required:"" placeholder:"FILE" help:"Expected seconds of each task on each machine: CSV with a row for each task, or one value a line. - is stdin."`
 	Uncertainty float64            `group:"Tasks" placeholder:"F" help:"Fraction by which a time may be off. race ranks its plans under such errors."`
 	Demand      map[string]float64 `group:"Tasks" mapsep:"," placeholder:"speed=F,cost=X,reliability=F" help:"What every task would like of its machine, for ms-gtsa."`
-	TaskFile    string             `group:"Tasks" placeholder:"FILE" help:"CSV of each task's own speed, cost and reliability demands, for ms-gtsa, and deadline and waited, for fuzzy."`
+	TaskFile    string             `group:"Tasks" placeholder:"FILE" help:"CSV of each task's own speed, cost and reliability demands, for ms-gtsa, deadline and waited, for fuzzy, and bytes, holder, running and done, which change its times."`
 
-	Machines      *int      `group:"Machines" placeholder:"N" help:"Number of machines; needed for one value a line."`
-	Costs         []float64 `group:"Machines" placeholder:"X" help:"Cost of a second on each machine."`
-	Reliabilities []float64 `group:"Machines" placeholder:"F" help:"Chance that a task succeeds on each machine."`
-	FreeTimes     []float64 `group:"Machines" placeholder:"SECONDS" help:"When each machine can start."`
+	Machines          *int      `group:"Machines" placeholder:"N" help:"Number of machines; needed for one value a line."`
+	Costs             []float64 `group:"Machines" placeholder:"X" help:"Cost of a second on each machine."`
+	Reliabilities     []float64 `group:"Machines" placeholder:"F" help:"Chance that a task succeeds on each machine."`
+	FreeTimes         []float64 `group:"Machines" placeholder:"SECONDS" help:"When each machine can start."`
+	Racks             []string  `group:"Machines" placeholder:"NAME" help:"The rack of each machine."`
+	command.RateFlags `group:"Machines"`
 
 	QoS      map[string]float64 `name:"qos" group:"Goal" mapsep:"," placeholder:"time=W,cost=W,reliability=W" help:"What counts, and how much. The default is time alone."`
 	Deadline *time.Duration     `group:"Goal" placeholder:"DURATION" help:"Limit of the makespan."`
@@ -87,17 +90,27 @@ func (f *problemFlags) problem(stdin io.Reader) (p plan.Problem, err error) {
 	if p.Machines, err = f.machines(len(p.Times[0])); err != nil {
 		return p, err
 	}
-	if len(f.Demand) == 0 && f.TaskFile == "" {
-		return p, nil
+	links, err := f.links(len(p.Machines))
+	if err != nil || len(f.Demand) == 0 && f.TaskFile == "" {
+		return p, err
 	}
-	var every plan.Task
+	every := task{place: nowhere}
 	if err := demandFields(&every.Demand).set("--demand", f.Demand); err != nil {
 		return p, err
 	}
-	if p.Tasks = slices.Repeat([]plan.Task{every}, len(p.Times)); f.TaskFile == "" {
-		return p, nil
+	tasks := slices.Repeat([]task{every}, len(p.Times))
+	if f.TaskFile != "" {
+		if err := readSheet("--task-file", f.TaskFile, stdin, func(s *sheet) error { return s.describe(tasks, names) }); err != nil {
+			return p, err
+		}
 	}
-	return p, readSheet("--task-file", f.TaskFile, stdin, func(s *sheet) error { return s.describe(p.Tasks, names) })
+	for t := range tasks {
+		if p.Times[t], err = links.timesOf(tasks[t].place, p.Times[t]); err != nil {
+			return p, invalid("--task-file: task %d: %v", t, err)
+		}
+		p.Tasks = append(p.Tasks, tasks[t].Task)
+	}
+	return p, nil
 }
 
 func (f *problemFlags) goal() (g plan.Goal, err error) {

@@ -2,18 +2,26 @@ package plancmd
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/harrier-sched/harrier/internal/plan"
 )
 
+// task is a row of the file of tasks.
+type task struct {
+	plan.Task
+	place place
+}
+
 // describe sets what the sheet says of each task. An empty cell leaves what was there.
 // If both it and the matrix name the tasks, they must agree.
-func (s *sheet) describe(tasks []plan.Task, names []string) error {
-	var task plan.Task
+func (s *sheet) describe(tasks []task, names []string) error {
+	var task task
 	known := demandFields(&task.Demand)
 	known["deadline"], known["waited"] = field{&task.Deadline, plan.MaxValue}, field{&task.Waited, plan.MaxValue}
+	maps.Copy(known, task.place.fields())
 	if s.header == nil {
 		return fmt.Errorf("line 1: it needs a header, with any of task, %s", known.names())
 	}

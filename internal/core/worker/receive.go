@@ -133,9 +133,14 @@ func (w *Worker) onRun(now proto.Time, o *owner, m *proto.Run, out *Outbox) {
 
 // onPlace queues the long tasks that the central has placed here, and tells it of those that it declines.
 func (w *Worker) onPlace(now proto.Time, central *owner, p *proto.Place, out *Outbox) {
-	tasks := w.protocol.admit(p)
+	var tasks int
+	if p.Bid == nil {
+		tasks = w.protocol.admit(p)
+	} else {
+		tasks = min(p.Tasks, w.bids.offerTo(now, p.Kind, p.Bid).Per(p.Kind).General)
+	}
 	if tasks < p.Tasks {
-		declined := &proto.Place{Owner: p.Owner, Group: p.Group, Tasks: p.Tasks - tasks, Mean: p.Mean}
+		declined := &proto.Place{Owner: p.Owner, Group: p.Group, Tasks: p.Tasks - tasks, Mean: p.Mean, Task: p.Task}
 		out.Send(central.id, &proto.Vacancy{Declined: declined, Occupancy: w.occupancy.snapshot()})
 	}
 	if p.Guaranteed {
