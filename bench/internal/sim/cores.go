@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"time"
 
@@ -33,9 +34,11 @@ func (c *cores) machine(id proto.NodeID, place int) machine {
 		m.Node = &c.Nodes[place]
 	}
 	if c.Racks > 0 {
+		m.rack = place * c.Racks / c.Workers
 		racked := *m.Node
-		m.rack, m.Node, racked.Labels = place*c.Racks/c.Workers, &racked, map[string]string{}
-		racked.Labels[fleet.RackLabel] = fmt.Sprint("rack-", m.rack+1)
+		racked.Labels = map[string]string{fleet.RackLabel: fmt.Sprint("rack-", m.rack+1)}
+		maps.Copy(racked.Labels, m.Labels)
+		m.Node = &racked
 	}
 	return m
 }

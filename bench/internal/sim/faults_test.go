@@ -134,6 +134,9 @@ func runSeed(ctx context.Context, policyName string, seed uint64, needs bool, lo
 		sc.slowPlans = d.oneIn(2)
 		drawUnequal(d, &cluster, jobs)
 	}
+	if needs && seed%8 == 0 {
+		cluster.Planner, cluster.Racks = "flow", min(2, cluster.Workers)
+	}
 	return newFaulty(newWorld(cluster, settings, jobs, estimates), sc).run(ctx)
 }
 

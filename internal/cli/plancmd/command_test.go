@@ -243,7 +243,7 @@ func TestBytesAndLostWorkChangeTheTimes(t *testing.T) {
 	for tasks, want := range map[string]report{
 		"bytes,holder\n1000,0\n2000,0\n":                 {Makespan: 110, Assignment: []int{1, 0}},
 		"bytes,holder,running,done\n0,,0,30\n2000,0,,\n": {Makespan: 120, Assignment: []int{0, 1}},
-		"bytes,holder,running,done\n0,,2,30\n400,2,,\n":  {Makespan: 140, Assignment: []int{2, 1}},
+		"bytes,holder,running,done\n0,,2,30\n200,2,,\n":  {Makespan: 120, Assignment: []int{2, 1}},
 		"bytes,holder,running,done\n0,,2,30\n2000,2,,\n": {Makespan: 100, Assignment: []int{1, 2}},
 	} {
 		got := reports(t, tasks, flags)[0]

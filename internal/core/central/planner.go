@@ -83,7 +83,7 @@ func (p *planner) consider(now proto.Time, d, old *demand) {
 	} else {
 		d.round, kept = old.round, old.advice
 	}
-	if p.wantsPlan(d) {
+	if p.wantsPlan(d) || d.reading != nil { // whose tasks may all be on their way, and yet be declined
 		d.advice = cmp.Or(kept, &advice{})
 		d.advice.demand = d
 	}
