@@ -55,12 +55,14 @@ type Job struct {
 
 // holdings is what a job's attempts hold, those that are stopping too.
 type holdings struct {
-	tenant   *tenant.Tenant
-	bySite   map[string]int // by the value of the label to spread over; nil unless it spreads
-	stopping int
-	most     int                   // that the policy lets it run, or zero
-	overdue  int                   // granted attempts that have turned long
-	paused   [job.Awaiting + 1]int // granted attempts, by their pause
+	tenant      *tenant.Tenant
+	bySite      map[string]int // by the value of the label to spread over; nil unless it spreads
+	stopping    int
+	most        int                   // that the policy lets it run, or zero
+	overdue     int                   // granted attempts that have turned long
+	overstaying int                   // those of them that did so on top of other tasks
+	restarts    int                   // how often one was ended to make room
+	paused      [job.Awaiting + 1]int // granted attempts, by their pause
 	// For a job with a budget:
 	spent float64
 	rate  float64 // the cost of its running tasks, for each second of their estimate
@@ -131,6 +133,19 @@ func (j *Job) charge(v *fleet.Worker, kind *proto.Kind, ran time.Duration) {
 	}
 }
 
+// burden is what its tenant is charged for, beyond the room that it holds.
+func (j *Job) burden() tenant.Burden {
+	width := int(max(1, j.Spec.Resources.Of(job.Slots)))
+	b := tenant.Burden{Repeating: width * (j.tasks.Race().Running() + min(j.held.restarts, j.Counts.Running)), Overstaying: width * j.held.overstaying}
+	if j.Spec.Yields() == job.YieldNever {
+		b.Unyielding = width * j.held.overdue
+		if j.Class == hybrid.Long || j.times.Slow() {
+			b.Unyielding = width * j.Counts.Running
+		}
+	}
+	return b
+}
+
 // countPlace counts an attempt against the job's spread, and notes when it leaves room under max_running.
 func (j *Job) countPlace(v *fleet.Worker, by int) {
 	if j.spreads() {
@@ -193,8 +208,11 @@ func (h *hooks) Hold(a *task.Attempt, by int) {
 		}
 	}
 	j.held.paused[a.Terms().Pause] += by
-	if terms := a.Terms(); terms.Overdue {
+	if terms := a.Terms(); terms.Overrun != task.InTime {
 		j.held.overdue += by
+		if terms.Overrun == task.Overstaying {
+			j.held.overstaying += by
+		}
 		if terms.Lane == proto.StatedLane || terms.Lane != proto.ShortLane && j.Spec.Estimate > 0 {
 			j.held.tenant.CountMisstated(by)
 		}

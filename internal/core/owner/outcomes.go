@@ -62,7 +62,7 @@ func (o *outcomes) take(now proto.Time, v *fleet.Worker, r *proto.Report, out *O
 	}
 	for _, id := range r.Overdue {
 		if j, a := o.jobs.find(v, id); a != nil && !a.Terms().Long() {
-			j.tasks.TurnLong(a)
+			j.tasks.TurnLong(a, overrunOn(v))
 			j.times.Outlasted(now - a.GrantedAt())
 			j.groups.attendToAll()
 			o.queuer.changed(j)
@@ -76,6 +76,7 @@ func (o *outcomes) take(now proto.Time, v *fleet.Worker, r *proto.Report, out *O
 	}
 	for _, id := range r.Restarted {
 		if j, a := o.jobs.find(v, id); a != nil {
+			j.held.restarts++
 			o.restart(now, j, a, out)
 		}
 		o.onStopped(v, id)
@@ -104,6 +105,14 @@ func (o *outcomes) take(now proto.Time, v *fleet.Worker, r *proto.Report, out *O
 		o.onStopped(v, id)
 	}
 	return settled, mayOffer
+}
+
+// overrunOn is for an attempt that the worker has just reported to have turned long.
+func overrunOn(v *fleet.Worker) task.Overrun {
+	if v.LongSlots() > v.Slots {
+		return task.Overstaying
+	}
+	return task.Overdue
 }
 
 func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *proto.Outcome, out *Outbox) {

@@ -79,6 +79,8 @@ func (r *learningRanking) laneOf(j *Job) proto.Lane {
 		return proto.LongLane
 	case short && (r.fleet.LendingSlots() == 0 || j.times.Seen() && !j.times.Slow() && j.held.overdue == 0):
 		return proto.ShortLane
+	case j.held.tenant.Distrusted() && (!short || !j.times.Seen()):
+		return proto.UnprovenLane
 	case short && (j.times.Seen() || r.believes(j)):
 		return proto.StatedLane
 	case j.Counts.Running <= r.fleet.LendingSlots()/slotsPerPilot && r.alike.mayTry(j):

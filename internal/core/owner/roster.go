@@ -162,7 +162,7 @@ func (r *roster) running(yield func(tenant.Running) bool) {
 		for _, g := range j.groups.eager() {
 			wants += min(g.ready, g.Pool().Places(), g.Allowance()) * g.Kind().Width()
 		}
-		if slots+int64(wants) > 0 && !yield(tenant.Running{Tenant: j.held.tenant, Slots: slots, Mean: j.times.Mean(), Wants: wants}) {
+		if slots+int64(wants) > 0 && !yield(tenant.Running{Tenant: j.held.tenant, Slots: slots, Mean: j.times.Mean(), Wants: wants, Burden: j.burden()}) {
 			return
 		}
 	}

@@ -231,6 +231,8 @@ type TenantUsage struct {
 	// Wants is the slots that its waiting tasks could use, and Asks those of its leases that may not gather yet.
 	Wants, Asks int
 	Leased      float32 // the share of the cluster that its open leases hold
+	// Surcharge is the further slots that it is charged for, and Overstaying those of its guests that have turned long.
+	Surcharge, Overstaying int
 }
 
 // WorkerInfo is what does not change in a worker's life.

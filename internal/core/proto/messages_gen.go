@@ -5484,8 +5484,8 @@ func (z Superseded) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *TenantUsage) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 8
-	o = append(o, 0x98)
+	// array header, size 10
+	o = append(o, 0x9a)
 	o = msgp.AppendString(o, z.Tenant)
 	o = msgp.AppendInt(o, z.Slots)
 	o, err = z.Resources.MarshalMsg(o)
@@ -5498,6 +5498,8 @@ func (z *TenantUsage) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.Wants)
 	o = msgp.AppendInt(o, z.Asks)
 	o = msgp.AppendFloat32(o, z.Leased)
+	o = msgp.AppendInt(o, z.Surcharge)
+	o = msgp.AppendInt(o, z.Overstaying)
 	return
 }
 
@@ -5574,6 +5576,22 @@ func (z *TenantUsage) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Surcharge, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Surcharge")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Overstaying, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Overstaying")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -5588,7 +5606,7 @@ func (z *TenantUsage) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *TenantUsage) Msgsize() (s int) {
-	s = 1 + msgp.StringPrefixSize + len(z.Tenant) + msgp.IntSize + z.Resources.Msgsize() + msgp.BoolSize + msgp.Float32Size + msgp.IntSize + msgp.IntSize + msgp.Float32Size
+	s = 1 + msgp.StringPrefixSize + len(z.Tenant) + msgp.IntSize + z.Resources.Msgsize() + msgp.BoolSize + msgp.Float32Size + msgp.IntSize + msgp.IntSize + msgp.Float32Size + msgp.IntSize + msgp.IntSize
 	return
 }
 

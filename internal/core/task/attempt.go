@@ -39,14 +39,23 @@ type Terms struct {
 	Lane  proto.Lane
 	Ahead bool // it waits at the worker for another's slot, and so holds none of its own
 	// Stamp tells the message that carried it from later ones to the same worker. The owner reads it on a hand-back.
-	Stamp uint16
-	// Overdue says that it has turned long while it ran.
-	Overdue bool
+	Stamp   uint16
+	Overrun Overrun
 	Pause   job.Pause
 }
 
+// Overrun says whether an attempt has turned long while it ran.
+type Overrun uint8
+
+// The overruns.
+const (
+	InTime Overrun = iota
+	Overdue
+	Overstaying // it is overdue, and its worker then had more long tasks than slots
+)
+
 // Long reports whether its worker counts it as long.
-func (t Terms) Long() bool { return t.Lane == proto.LongLane || t.Overdue }
+func (t Terms) Long() bool { return t.Lane == proto.LongLane || t.Overrun != InTime }
 
 // InShortSlot reports whether it is not long, and has a slot of its own.
 func (t Terms) InShortSlot() bool { return !t.Long() && !t.Ahead }

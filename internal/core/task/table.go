@@ -276,10 +276,10 @@ func (t *Table) Pause(a *Attempt, why job.Pause) {
 }
 
 // TurnLong notes that a granted attempt has outlasted what a short one may take.
-func (t *Table) TurnLong(a *Attempt) {
+func (t *Table) TurnLong(a *Attempt, overrun Overrun) {
 	v := a.worker
 	t.unbind(a)
-	a.terms.Overdue = true
+	a.terms.Overrun = overrun
 	t.bind(a, v)
 }
 

@@ -52,6 +52,7 @@ type Running struct {
 	Slots  int64
 	Mean   time.Duration
 	Wants  int // slots, for its ready tasks
+	Burden Burden
 }
 
 // NewBalancer has no review due.
@@ -83,7 +84,7 @@ func (b *Balancer) Watch(now proto.Time) {
 func (b *Balancer) ReviewAt() proto.Time { return b.reviewAt }
 
 // Review brings the usage up to date, and sets the tenants' weights and limits by everyone's. It goes
-// through the jobs at most once in a pause. Switched is the tenants for which AvoidsCentral has changed.
+// through the jobs at most once in a pause. Switched is the tenants for which AvoidsCentral or Distrusted has changed.
 func (b *Balancer) Review(now proto.Time, pause time.Duration, jobs iter.Seq[Running]) (switched map[*Tenant]bool, usageChanged bool) {
 	if b.turnoverAt <= now {
 		b.turnoverAt = now + pause
@@ -101,9 +102,10 @@ func (b *Balancer) Review(now proto.Time, pause time.Duration, jobs iter.Seq[Run
 
 	switched = map[*Tenant]bool{}
 	for _, t := range b.tenants.reviewed {
-		before := t.AvoidsCentral()
+		avoided, distrusted := t.AvoidsCentral(), t.Distrusted()
 		t.review(now, &c, b.contested)
-		if t.AvoidsCentral() != before {
+		t.charge(now, all[t.Name], b.fleet.Slots())
+		if t.AvoidsCentral() != avoided || t.Distrusted() != distrusted {
 			switched[t] = true
 		}
 		if t.settings.Cap > 0 {
@@ -124,12 +126,16 @@ func (b *Balancer) shareOf(u *proto.TenantUsage) float64 {
 
 func (b *Balancer) measureTurnover(jobs iter.Seq[Running]) {
 	for _, t := range b.tenants.reviewed {
-		t.turnover, t.wants = 0, 0
+		t.turnover, t.wants, t.surcharge, t.overstaying = 0, 0, 0, 0
 	}
+	shared := len(b.pressure.usage) > 1 // a tenant that is alone delays nobody else
 	for r := range jobs {
 		if r.Tenant.reviewed {
 			r.Tenant.wants += r.Wants
 			r.Tenant.turnover += r.Slots * int64(1e18/max(r.Mean, reviewInterval))
+			if shared {
+				r.Tenant.bear(r.Burden)
+			}
 		}
 	}
 }
@@ -140,7 +146,7 @@ func (b *Balancer) measureUsage() (all []proto.TenantUsage) {
 		if t.slots+t.ready+t.leased.asks > 0 {
 			all = append(all, proto.TenantUsage{
 				Tenant: t.Name, Slots: t.slots, Resources: t.resources, Waiting: t.ready+t.leased.asks > 0, Turnover: float32(t.turnover) / 1e9,
-				Wants: t.wants, Asks: t.leased.asks, Leased: float32(b.share(t.leased.open)),
+				Wants: t.wants, Asks: t.leased.asks, Leased: float32(b.share(t.leased.open)), Surcharge: t.surcharge, Overstaying: t.overstaying,
 			})
 		}
 	}
@@ -170,7 +176,8 @@ func (b *Balancer) publish(all []proto.TenantUsage) (changed bool) {
 	changed = !slices.EqualFunc(fitting, b.usage.Tenants, func(x, y proto.TenantUsage) bool {
 		return x.Tenant == y.Tenant && x.Slots == y.Slots && x.Waiting == y.Waiting && slices.Equal(x.Resources, y.Resources) &&
 			x.Turnover <= 2*y.Turnover && y.Turnover <= 2*x.Turnover &&
-			x.Wants <= 2*y.Wants && y.Wants <= 2*x.Wants && x.Asks == y.Asks && x.Leased == y.Leased
+			x.Wants <= 2*y.Wants && y.Wants <= 2*x.Wants && x.Asks == y.Asks && x.Leased == y.Leased &&
+			x.Surcharge == y.Surcharge && x.Overstaying == y.Overstaying
 	})
 	if changed {
 		b.usage = proto.Usage{Tenants: fitting}
@@ -180,7 +187,7 @@ func (b *Balancer) publish(all []proto.TenantUsage) (changed bool) {
 
 // contest is the tenants that contend for the cluster.
 type contest struct {
-	standings       map[string]float64 // each one's share over its weight
+	standings       map[string]float64 // each one's share, at its price, over its weight
 	shares, weights float64            // of them all
 	taskTime        float64            // how long their tasks last, in seconds, and at least briskTask
 }
@@ -192,14 +199,14 @@ func (b *Balancer) contest(all map[string]*proto.TenantUsage) contest {
 	for name, u := range all {
 		share, settings := b.shareOf(u), b.tenants.settingsOf(name)
 		if u.Waiting && (settings.Cap == 0 || share < 0.9*settings.Cap) {
-			lowest = min(lowest, share/settings.Weight)
+			lowest = min(lowest, share*price(u)/settings.Weight)
 		}
 	}
 	c := contest{standings: map[string]float64{}, taskTime: briskTask}
 	var slots, turnover float64
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		u, weight := all[name], b.tenants.settingsOf(name).Weight
-		if share := b.shareOf(u); share/weight >= lowest {
+		if share := b.shareOf(u) * price(u); share/weight >= lowest {
 			c.standings[name] = share / weight
 			c.shares, c.weights = c.shares+share, c.weights+weight
 			slots, turnover = slots+float64(u.Slots), turnover+float64(u.Turnover)
@@ -221,6 +228,7 @@ func (b *Balancer) sumUsage(own []proto.TenantUsage) map[string]*proto.TenantUsa
 			sum.Resources = sum.Resources.Plus(u.Resources, 1)
 			sum.Waiting = sum.Waiting || u.Waiting
 			sum.Turnover += u.Turnover
+			sum.Surcharge, sum.Overstaying = sum.Surcharge+u.Surcharge, sum.Overstaying+u.Overstaying
 			sum.Wants, sum.Asks = sum.Wants+u.Wants, sum.Asks+u.Asks
 			all[u.Tenant] = sum
 		}

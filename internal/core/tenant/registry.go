@@ -99,7 +99,7 @@ func (r *Registry) reviewIfRoom(t *Tenant) {
 			return
 		}
 		idle := r.reviewed[at]
-		idle.reviewed, idle.boost, idle.weight, idle.contendedUntil = false, 0, idle.settings.Weight, 0
+		idle.reviewed, idle.boost, idle.weight, idle.contendedUntil, idle.distrustedUntil = false, 0, idle.settings.Weight, 0, 0
 		r.reviewed = slices.Delete(r.reviewed, at, at+1)
 	}
 	r.review(t)

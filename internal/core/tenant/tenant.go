@@ -36,6 +36,9 @@ type Tenant struct {
 	turnover       int64   // in whole nanohertz, so that the sum does not depend on the order of a map
 	contendedUntil proto.Time
 
+	surcharge, overstaying int // slots, as of the last review
+	distrustedUntil        proto.Time
+
 	inCrowd  int           // its groups that wait there
 	lastTurn time.Duration // that it has booked there
 }
