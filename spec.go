@@ -81,6 +81,9 @@ type JobSpec struct {
 	// Speculate gives a task that runs far longer than the job's others a second attempt, in a free
 	// slot of another worker. The first to succeed counts, and the other is stopped.
 	Speculate bool
+	// Replicas runs each task so many times at once, at most 16, on workers as far apart as their zones, racks and hosts allow.
+	// The first to succeed counts, and the others are stopped.
+	Replicas int
 	// QoS weighs time, cost and reliability in placing a long job, within its Deadline.
 	QoS QoS
 
@@ -190,7 +193,7 @@ func (s *JobSpec) plainSettings() (job.Spec, error) {
 		Priority: s.Priority, WaitForWorkers: s.WaitForWorkers, MaxRunning: s.MaxRunning, Retain: s.Retain,
 		AtMostOnce: s.OnLost == FailLost, Key: s.Key, Durable: s.Durable, Tenant: s.Tenant, Shared: s.Shared, Speculate: s.Speculate,
 		Require: placed.Require, Resources: placed.Resources, Prefer: placed.Prefer, PreferWait: s.PreferWait, QoS: job.QoS(s.QoS).OrNil(),
-		Opportunistic: s.Opportunistic, Return: s.Return,
+		Opportunistic: s.Opportunistic, Replicas: s.Replicas, Return: s.Return,
 	}
 	timing := job.Timing{Delay: s.Delay, AfterJobs: slices.Clone(s.After)}
 	if s.RetryDelay != nil {

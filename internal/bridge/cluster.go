@@ -73,6 +73,9 @@ func (c *cluster) open(ctx context.Context, opts client.Options) (*client.OpenJo
 	if c.Actor {
 		spec.Lease, spec.AtMostOnce = &job.Lease{Slots: 1, Func: c.Func}, true
 	}
+	if spec.Replicas > 1 { // only one attempt at a time can be listened to
+		opts.OnOutput = nil
+	}
 	link, err := c.connect(ctx)
 	if err != nil {
 		return nil, err

@@ -21,11 +21,12 @@ import (
 )
 
 type submitCommand struct {
-	Words   []sweep.Word   `arg:"" optional:"" name:"file" help:"The job, in JSON or YAML; - reads it from stdin. Or, after --, a command and its inputs, as for harrier run."`
-	Wait    bool           `short:"w" help:"Wait for the job to end, write the files that it returns, and exit with status 1 unless it succeeded."`
-	Gang    bool           `help:"Start all tasks together or none, and retry them as a whole. Each gets HARRIER_RANK, HARRIER_SIZE and HARRIER_HOSTS."`
-	Durable *bool          `negatable:"" help:"Keep the job on disk, or not (default: as the file says, or else if the cluster can)."`
-	Delay   *time.Duration `group:"Scheduling" placeholder:"DURATION" help:"Start no task until this long after the job is accepted."`
+	Words    []sweep.Word   `arg:"" optional:"" name:"file" help:"The job, in JSON or YAML; - reads it from stdin. Or, after --, a command and its inputs, as for harrier run."`
+	Wait     bool           `short:"w" help:"Wait for the job to end, write the files that it returns, and exit with status 1 unless it succeeded."`
+	Gang     bool           `help:"Start all tasks together or none, and retry them as a whole. Each gets HARRIER_RANK, HARRIER_SIZE and HARRIER_HOSTS."`
+	Durable  *bool          `negatable:"" help:"Keep the job on disk, or not (default: as the file says, or else if the cluster can)."`
+	Delay    *time.Duration `group:"Scheduling" placeholder:"DURATION" help:"Start no task until this long after the job is accepted."`
+	Replicas *int           `group:"Placement" placeholder:"N" help:"Run each task N times at once, in zones, racks or hosts that fail apart. The first success counts."`
 	sweep.Flags
 	run.JobFlags
 	askFlags
@@ -101,6 +102,7 @@ func (s *submitCommand) apply(spec *job.Spec) error {
 	timing := spec.Times()
 	timing.Delay = *cmp.Or(s.Delay, &timing.Delay)
 	spec.SetTimes(timing)
+	spec.Replicas = *cmp.Or(s.Replicas, &spec.Replicas)
 	return s.Apply(spec)
 }
 

@@ -116,6 +116,7 @@ var jobFields = []field[request]{
 		return scalar(r, "true or false", func(gang bool) error { q.spec.SetGang(gang); return nil })
 	}},
 	{"speculate", func(r reader, q *request) error { return r.flag(&q.spec.Speculate) }},
+	{"replicas", func(r reader, q *request) error { return r.integer(setter(&q.spec.Replicas)) }},
 	{"wait_for_workers", func(r reader, q *request) error { return r.flag(&q.spec.WaitForWorkers) }},
 	{"key", func(r reader, q *request) error { return r.text(&q.spec.Key) }},
 	{"durable", func(r reader, q *request) error {

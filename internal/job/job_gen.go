@@ -3841,8 +3841,8 @@ func (z SlotState) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 39
-	o = append(o, 0xdc, 0x0, 0x27)
+	// array header, size 40
+	o = append(o, 0xdc, 0x0, 0x28)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendDuration(o, z.Estimate)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -3971,6 +3971,7 @@ func (z *Spec) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	o = msgp.AppendInt(o, z.Replicas)
 	return
 }
 
@@ -4569,6 +4570,14 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Replicas, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Replicas")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -4632,6 +4641,7 @@ func (z *Spec) Msgsize() (s int) {
 	} else {
 		s += z.Audit.Msgsize()
 	}
+	s += msgp.IntSize
 	return
 }
 

@@ -54,7 +54,7 @@ func (s *Spec) checkLease() string {
 		name string
 		set  bool
 	}{
-		{"speculate", s.Speculate}, {"opportunistic", s.Opportunistic}, {"max_running", s.MaxRunning > 0}, {"halt", s.HaltAfter > 0},
+		{"speculate", s.Speculate}, {"replicas", s.Replicas > 1}, {"opportunistic", s.Opportunistic}, {"max_running", s.MaxRunning > 0}, {"halt", s.HaltAfter > 0},
 		{"qos", s.QoS != nil}, {"prefer", len(s.Prefer) > 0}, {"prefer_spread", s.Spread.Soft}, {"prefer_together", s.Together.Soft},
 		{"yield: " + s.Yield, s.Yield == YieldSuspend || s.Yield == YieldRestart},
 		{"delay", !l.Gang && s.Timing != nil}, {"retries", !l.Gang && s.Retries > 0}, {"key", !l.Gang && s.Key != ""}, {"durable", !l.Gang && s.Durable},

@@ -38,6 +38,7 @@ func (s *Spec) Difference(other *Spec) string {
 		{"prefer_wait", s.PreferWait == other.PreferWait},
 		{"spread", s.Spread == other.Spread},
 		{"together", s.Together == other.Together},
+		{"replicas", s.Replicas == other.Replicas},
 		{"speculate", s.Speculate == other.Speculate},
 		{"retain", s.Retain == other.Retain},
 		{"qos", *cmp.Or(s.QoS, &QoS{}) == *cmp.Or(other.QoS, &QoS{})},

@@ -9,6 +9,9 @@ import (
 //msgp:vartuple Spec Command
 //msgp:ignore Task Overrides Order
 
+// MaxReplicas is the most attempts that a task may have at once.
+const MaxReplicas = 16
+
 // DefaultTenant has the jobs that name none.
 const DefaultTenant = "default"
 
@@ -82,6 +85,8 @@ type Spec struct {
 	Lease *Lease
 	// Audit is nil while only the cluster's token has acted on the job, and has not cancelled it.
 	Audit *Audit
+	// Replicas is how many attempts of each task run at once, in branches that fail apart.
+	Replicas int
 }
 
 // The values of Yield.
@@ -201,6 +206,9 @@ func (s *Spec) EstimateOf(t *Task) time.Duration {
 	}
 	return s.Estimate
 }
+
+// Races reports whether a task may have several attempts at once.
+func (s *Spec) Races() bool { return s.Speculate || s.Replicas > 1 }
 
 // Yields is the job's Yield, or else its default.
 func (s *Spec) Yields() string {

@@ -59,6 +59,12 @@ func (s *Spec) Validate() *Error {
 		return Errorf(TooLarge, "job: shared: it is over the limit of %d MiB; pass large data by path or address", MaxShared>>20)
 	case s.Speculate && s.AtMostOnce:
 		problem = "speculate: it runs a task twice, which on_lost: fail forbids; keep one"
+	case s.Replicas < 0 || s.Replicas > MaxReplicas:
+		problem = fmt.Sprintf("replicas: it must be from 1 to %d", MaxReplicas)
+	case s.Replicas > 1 && s.AtMostOnce:
+		problem = "replicas: they run a task several times, which on_lost: fail forbids; keep one"
+	case s.Replicas > 1 && s.Speculate:
+		problem = "replicas, speculate: with replicas a straggler already runs elsewhere; keep one"
 	case s.MaxRunning < 0:
 		problem = "max_running: it is negative; leave it out for no cap"
 	case checkYield(s.Yield) != nil:

@@ -27,6 +27,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _MAX_RETRIES = 1000
+_MAX_REPLICAS = 16
 _FAREWELL = 2.0  # seconds for cancellations to reach the cluster after Ctrl-C
 
 _sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()  # of this process
@@ -54,6 +55,8 @@ class Executor(concurrent.futures.Executor):
         timeout: The limit on one attempt, in seconds or like ``"250ms"``.
         yield_: The job's ``yield``: what a call gives up for a short or more urgent one. The default is ``"share"``,
             or ``"restart"`` with ``opportunistic``.
+        replicas: Runs each call so many times at once, on workers that fail apart. The first success counts. With more
+            than one, what calls print is not repeated here.
 
     The other arguments are the fields of the same name in a job of the HTTP API.
     """
@@ -85,6 +88,7 @@ class Executor(concurrent.futures.Executor):
         wait_for_workers: bool = False,
         yield_: Literal["share", "suspend", "restart", "never"] | None = None,
         opportunistic: bool = False,
+        replicas: int = 1,
     ) -> None:
         if isinstance(addr, int):
             raise TypeError(f"the first argument is a scheduler's address; write Executor(max_workers={addr})")
@@ -95,6 +99,8 @@ class Executor(concurrent.futures.Executor):
             raise ValueError("max_workers must be a whole number above 0, or None for no limit")
         if not (isinstance(retries, int) and 0 <= retries <= _MAX_RETRIES):
             raise ValueError(f"retries must be a whole number from 0 to {_MAX_RETRIES}")
+        if not (isinstance(replicas, int) and 1 <= replicas <= _MAX_REPLICAS):
+            raise ValueError(f"replicas must be a whole number from 1 to {_MAX_REPLICAS}")
         if yield_ not in (None, "share", "suspend", "restart", "never"):
             raise ValueError('yield_ must be "share", "suspend", "restart" or "never"')
         if initializer is not None and not callable(initializer):
@@ -115,6 +121,7 @@ class Executor(concurrent.futures.Executor):
             "wait_for_workers": wait_for_workers,
             "yield": yield_,
             "opportunistic": opportunistic,
+            "replicas": replicas > 1 and replicas,
         }
         if not addr and (local := _enclosing.cluster()):
             addr, token = local[0], token or local[1]
@@ -203,8 +210,8 @@ class Executor(concurrent.futures.Executor):
         if not isinstance(cls, type):
             raise TypeError(f"an actor is made from a class, and not from {cls!r}")
         job = {"name": f"actor {cls.__name__}", **self._settings["job"]}
-        if self._retries or job.get("opportunistic") or job.get("yield") in ("suspend", "restart"):
-            remedy = 'use an executor without retries or opportunistic, whose yield_ is "share" or "never"'
+        if self._retries or job.keys() & {"opportunistic", "replicas"} or job.get("yield") in ("suspend", "restart"):
+            remedy = 'use an executor without retries, replicas or opportunistic, whose yield_ is "share" or "never"'
             raise ValueError(f"an actor is never stopped for other work, and none of its calls runs twice; {remedy}")
         work = self._work(_resident.construct, (cls, *args), kwargs)
         with self._lock:

@@ -53,6 +53,9 @@ func (d *desk) submit(k *call, p *session.Parcel) {
 			return
 		}
 		r = d.add(j, k.client.dossier)
+		if d.o.f.scenario.forecasts {
+			d.o.later(forecastAfter, func() { r.tenure.dossier.noteForecast(d.o.core.Forecast(d.o.f.now, j)) })
+		}
 		if p.Past != nil {
 			r.first = p.Past.Ended()
 			r.tenure.noteMove(p.Past, &d.o.links)

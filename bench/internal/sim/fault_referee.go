@@ -47,7 +47,7 @@ func (r *referee) report(result *Result) {
 		for _, h := range d.tasks {
 			result.Repeated += max(0, h.starts-1)
 		}
-		if len(d.results) < len(d.tasks) || slices.ContainsFunc(d.results, func(r *job.Result) bool { return r.State != job.Succeeded }) {
+		if !d.succeeded() {
 			result.Failed++
 		}
 	}
@@ -55,7 +55,7 @@ func (r *referee) report(result *Result) {
 
 // seemingDeaths counts the faults that can make an owner take a worker for dead.
 func (r *referee) seemingDeaths() int {
-	return r.injected["worker_crash"] + r.injected["freeze"] + r.injected["partition"] + r.injected["link_silence"]
+	return r.injected["worker_crash"] + r.injected["freeze"] + r.injected["partition"] + r.injected["link_silence"] + r.injected["rack_failure"]
 }
 
 // open starts the next job's dossier. It marks the tasks with the job's number, and a durable job too.
@@ -119,6 +119,7 @@ type dossier struct {
 	// What its client has seen and done.
 	ids        []proto.JobRef
 	results    []*job.Result
+	forecast   *job.Forecast
 	linkLosses int
 	unanswered bool // a request had no answer, so an ordinary job may have been made twice
 	cancelled  bool
@@ -147,6 +148,12 @@ type pause struct {
 	tenures int // that the job had had when its client heard of it
 }
 
+func (d *dossier) succeeded() bool {
+	return len(d.results) == len(d.tasks) && !slices.ContainsFunc(d.results, func(r *job.Result) bool { return r.State != job.Succeeded })
+}
+
+func (d *dossier) replicas() int { return max(1, d.spec.Replicas) }
+
 // output names an attempt.
 func (d *dossier) output(index int, worker proto.NodeID, attempt int) []byte {
 	return fmt.Appendf(nil, "attempt %d of %d/%d on %d", attempt, d.number, index, worker)
@@ -165,7 +172,7 @@ func (d *dossier) adoptable(index int) bool {
 	if d.spec.IsGang() {
 		protected = d.runsWhole()
 	}
-	return d.referee.gentle && protected && (d.spec.Durable || !d.unanswered)
+	return d.referee.gentle && d.replicas() == 1 && protected && (d.spec.Durable || !d.unanswered)
 }
 
 // noteStart checks that a task may start once more.
@@ -183,7 +190,7 @@ func (d *dossier) noteStart(x *execution) {
 		r.fail("task %d of job %d has started before its delay has passed", index, d.number)
 	case d.adoptable(index):
 		r.fail("task %d of job %d was restarted, though it could have been adopted", index, d.number)
-	case h.starts-h.restarts-h.excused > (1+d.spec.Retries)*(1+2*r.faults), h.excused > 3*len(d.tasks)*r.faults+r.roomless:
+	case h.starts-h.restarts-h.excused > d.replicas()*(1+d.spec.Retries)*(1+2*r.faults), h.excused > d.replicas()*(3*len(d.tasks)*r.faults+1)-1+r.roomless:
 		r.fail("task %d of job %d has started %d times, after %d faults", index, d.number, h.starts, r.faults)
 	case slices.ContainsFunc(d.tenures, func(t *tenure) bool { return t.id == x.job && t.overlaps() }):
 		r.fail("task %d of job %d has started beside an attempt that the job left behind when it moved", index, d.number)
@@ -202,7 +209,7 @@ func (d *dossier) noteYield(x *execution, how string) {
 		h.restarts++
 		h.protected = false
 	}
-	if d.spec.Yields() != how || h.restarts > mostRestarts+d.referee.faults {
+	if d.spec.Yields() != how || h.restarts > d.replicas()*(mostRestarts+d.referee.faults) {
 		d.referee.fail("task %d of job %d has to %s, though its yield is %s and it was restarted %d times", index, d.number, how, d.spec.Yields(), h.restarts)
 	}
 }
@@ -227,6 +234,8 @@ func (d *dossier) noteAcceptance(id proto.JobRef) { d.ids = append(d.ids, id) }
 func (d *dossier) notePause(index int, began *tenure, ends proto.Time) {
 	d.tasks[index].pause = pause{began, ends, len(d.tenures)}
 }
+
+func (d *dossier) noteForecast(f *job.Forecast) { d.forecast = f }
 
 func (d *dossier) noteCancel() { d.cancelled = true }
 

@@ -9,6 +9,7 @@ import (
 // makeGang drops what a gang cannot have.
 func makeGang(spec *job.Spec) {
 	spec.SetGang(true)
+	spec.Replicas = 0
 	spec.MaxRunning, spec.HaltAfter, spec.Opportunistic, spec.Yield, spec.QoS = 0, 0, false, "", nil
 }
 

@@ -21,12 +21,16 @@ type tenure struct {
 	leftBehind []func() bool
 }
 
-// custody is where an owner last sent a task.
+// custody is where an owner has sent a task.
 type custody struct {
+	grants []grant // the last, or for a task with replicas all
+	ended  bool
+}
+
+type grant struct {
 	worker     proto.NodeID
 	attempt    int
 	writtenOff bool
-	ended      bool
 }
 
 func (d *dossier) newTenure(o *ownerDaemon, id proto.JobID) *tenure {
@@ -70,13 +74,15 @@ func (t *tenure) noteGrant(index int, worker proto.NodeID, attempt int) {
 	if p := d.tasks[index].pause; worker != 0 && d.referee.now < p.ends && (t == p.began || slices.Contains(d.tenures[p.tenures:], t)) {
 		d.referee.fail("task %d of job %d is granted at %s before its pause is over", index, d.number, t.owner.name)
 	}
-	t.tasks[index] = custody{worker: worker, attempt: attempt, ended: t.tasks[index].ended}
+	c := &t.tasks[index]
+	c.grants = slices.DeleteFunc(c.grants, func(g grant) bool { return d.replicas() == 1 || g.worker == worker })
+	c.grants = append(c.grants, grant{worker: worker, attempt: attempt})
 }
 
 func (t *tenure) noteWriteOff(worker proto.NodeID) {
-	for i := range t.tasks {
-		if t.tasks[i].worker == worker {
-			t.tasks[i].writtenOff = true
+	for _, c := range t.tasks {
+		for i := range c.grants {
+			c.grants[i].writtenOff = c.grants[i].writtenOff || c.grants[i].worker == worker
 		}
 	}
 }
@@ -87,14 +93,15 @@ func (t *tenure) audit(r *job.Result) {
 	ran, lost := r.State == job.Succeeded || r.State == job.Failed, r.State == job.Lost
 	// Such a leader may take its successor's attempt for its own, but can commit and tell nothing.
 	deposed := d.spec.Durable && t.owner != t.owner.f.journal.leader
+	from := slices.IndexFunc(c.grants, func(g grant) bool { return bytes.Equal(r.Output, d.output(r.Index, g.worker, g.attempt)) })
 	problem := ""
 	switch {
 	case c.ended:
 		problem = "is a second result"
 	case d.spec.IsGang() && (lost && !d.adoptable(r.Index) || r.Fault != nil && r.Fault.Code == job.FaultGang): // it shares the fate of another task
-	case ran && !deposed && !bytes.Equal(r.Output, d.output(r.Index, c.worker, c.attempt)):
-		problem = fmt.Sprintf("is from %q, while attempt %d on %d was granted last", r.Output, c.attempt, c.worker)
-	case ran && c.writtenOff:
+	case ran && !deposed && from < 0:
+		problem = fmt.Sprintf("is from %q, while %+v was granted last", r.Output, c.grants)
+	case ran && from >= 0 && c.grants[from].writtenOff:
 		problem = "is from an attempt that was written off"
 	case lost && d.adoptable(r.Index) && !deposed:
 		problem = "is lost, though the task could have been adopted"

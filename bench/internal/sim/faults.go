@@ -48,6 +48,7 @@ type scenario struct {
 	gentle bool
 	// slowPlans makes some of the central's plans take as long as an outage.
 	slowPlans bool
+	forecasts bool // each job's first is kept
 	log       func(format string, args ...any)
 }
 

@@ -21,7 +21,7 @@ var (
 	oneSeed = flag.Uint64("seed", 0, "run this fault seed alone, and print what happens")
 
 	policies  = []string{"harrier", "sparrow", "hawk", "eagle"}
-	allFaults = slices.Concat(ordinaryFaults, dataFaults, []kind{leaderChange, workerStop, schedulerStop})
+	allFaults = slices.Concat(ordinaryFaults, dataFaults, []kind{leaderChange, workerStop, schedulerStop, rackFailure})
 )
 
 func TestFaultSeeds(t *testing.T) {
@@ -153,7 +153,7 @@ func drawGangs(d dice, slots int, jobs []workload.Job, quirks []quirks) {
 func drawNeeds(d dice, cluster *Cluster, jobs []workload.Job) {
 	for range cluster.Workers {
 		cluster.Nodes = append(cluster.Nodes, workload.Node{
-			Slots: 1 + d.IntN(4), Labels: map[string]string{"zone": pick(d, "a", "b", "c")},
+			Slots: 1 + d.IntN(4), Labels: map[string]string{"zone": pick(d, "a", "b", "c"), "rack": pick(d, "1", "2")},
 			Resources: sized(1+d.Int64N(4), 4).With(job.GPU, d.Int64N(3)*job.Whole),
 		})
 	}
@@ -200,6 +200,7 @@ func drawQuirks(d dice, tasks int, span time.Duration, durable bool) (p quirks) 
 		spec.Retries, spec.Priority, spec.MaxRunning = pick(d, 0, 2), pick(d, 0, 0, 1, 2), pick(d, 0, 0, 0, 0, 2)
 		if !spec.AtMostOnce {
 			spec.Yield, spec.Opportunistic = pick(d, "", "", job.YieldSuspend, job.YieldRestart), d.oneIn(8)
+			spec.Replicas = pick(d, 0, 0, 0, 0, 2, 3)
 		}
 		spec.HaltAfter, spec.HaltNow = pick(d, 0, 0, 0, 0, 2), d.oneIn(2)
 		if d.oneIn(8) {

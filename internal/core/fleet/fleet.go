@@ -44,6 +44,7 @@ type Fleet struct {
 	lendingSlots int
 	statedSlots  int
 	yielders     yielders
+	outages      outages
 
 	clock, agesAt proto.Time
 	timed         bool
@@ -63,6 +64,9 @@ func (f *Fleet) Worker(id proto.NodeID) *Worker { return f.byID[id] }
 
 // Workers is all of them, in the order in which they came.
 func (f *Fleet) Workers() []*Worker { return f.workers }
+
+// Version rises when a worker comes or goes.
+func (f *Fleet) Version() uint64 { return f.version }
 
 // Slots is the sum of the workers'.
 func (f *Fleet) Slots() int { return f.slots }
@@ -96,6 +100,7 @@ func (f *Fleet) Add(info *proto.WorkerInfo, status proto.WorkerStatus) *Worker {
 	f.index.add(v)
 	f.sampler.Add(v, v.Slots)
 	f.count(v, 1)
+	f.outages.noteUp(f.clock, v)
 	for _, p := range f.pools {
 		if info.Admits(&p.Need) {
 			f.enrol(p, v)
@@ -117,6 +122,7 @@ func (f *Fleet) Remove(now proto.Time, v *Worker) {
 	f.index.remove(v)
 	f.sampler.Remove(v)
 	f.count(v, -1)
+	f.outages.noteGone(now, v)
 }
 
 func (f *Fleet) count(v *Worker, by int) {

@@ -31,6 +31,7 @@ type Pool struct {
 	load    int            // the tasks that run or wait, while scarcity is measured
 	pace    *time.Duration // shared by the pools of one function
 
+	shape     *shape     // nil until it is asked for
 	shrinksAt proto.Time // no member runs out of time before this
 }
 

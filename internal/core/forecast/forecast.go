@@ -29,6 +29,7 @@ type Job struct {
 	Pool     *fleet.Pool
 	Mean     time.Duration // of a task
 	Longest  time.Duration // that one task, or a chain of them, should take
+	Extras   int           // the attempts that run beside their tasks' leading ones
 	Rivals   int           // the ready tasks of its tenant's other jobs
 	Planned  proto.Time    // its end by the central's plan; zero unless that covers all that waits
 	Delay    time.Duration // until any task may start
@@ -233,7 +234,7 @@ func (f *Forecaster) Learn(now proto.Time, p *Progress, counts *job.Counts, mean
 }
 
 // Of is the forecast of a job, given the share of attempts that fail.
-func (f *Forecaster) Of(now proto.Time, j *Job, failure float64) *job.Forecast {
+func (f *Forecaster) Of(now proto.Time, j *Job, at Places, failure float64) *job.Forecast {
 	failure = min(failure, 0.99)
 	by, failsForGood := j.basis(now), math.Pow(failure, float64(j.Spec.Retries+1))
 	seconds, spread := f.remaining(now, j, by), f.modelOf(j).spread[by]
@@ -259,6 +260,7 @@ func (f *Forecaster) Of(now proto.Time, j *Job, failure float64) *job.Forecast {
 		slack := float64(j.Arrival+j.Spec.Deadline-now-forecast.Remaining) / float64(max(1, forecast.Margin))
 		inTime := (1 + math.Erf(slack*quartile/math.Sqrt2)) / 2
 		forecast.Chance = inTime * math.Pow(1-failsForGood, float64(j.Counts.Pending+j.Counts.Running))
+		forecast.Chance *= f.survival(now, j, at, seconds, (j.Arrival+j.Spec.Deadline-now).Seconds()-seconds)
 	}
 	return forecast
 }

@@ -88,7 +88,9 @@ func (ad *admission) enter(now proto.Time, j *Job, tasks []job.Task, graph *job.
 		j.times.PresumeLong()
 	}
 	if j.Spec.Speculate {
-		j.tasks.StartRace(j.times.Mean())
+		j.tasks.WatchStragglers(j.times.Mean())
+	} else if j.Spec.Replicas > 1 {
+		j.tasks.Replicate()
 	}
 }
 

@@ -199,7 +199,7 @@ func (s *siting) sites(j *Job, more []proto.Need) map[string]int {
 		}
 	}
 	for _, g := range j.groups.all {
-		if g.line.Len() > 0 || unfinished[g.number] { // not one whose tasks were all cancelled or skipped
+		if g.line.Len() > 0 && !g.seconds || unfinished[g.number] { // not one whose tasks were all cancelled or skipped
 			needs = append(needs, g.need)
 		}
 	}

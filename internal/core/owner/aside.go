@@ -86,7 +86,8 @@ func (d *judge) onOutcome(now proto.Time, j *Job, v *fleet.Worker, o *proto.Outc
 		}
 		return
 	}
-	mayRetryElsewhere := retried && 2*(len(a.out)+1) <= len(d.fleet.Workers())
+	// Replicas that have all failed say nothing against the worker of the last.
+	mayRetryElsewhere := retried && j.Spec.Replicas <= 1 && 2*(len(a.out)+1) <= len(d.fleet.Workers())
 	if isOut || a.standing[v.ID] == proven || len(a.out) >= maxAside || !mayRetryElsewhere && !cannotRun(o) {
 		return
 	}

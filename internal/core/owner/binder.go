@@ -162,7 +162,7 @@ func (b *binder) perSlot(g *group) int {
 		j.Spec.HaltAfter > 0, // the others would start after the failure
 		j.Spec.AtMostOnce,    // a loss would end them all
 		g.Pool().Size != nil || j.spreads() || j.held.tenant.Cap() > 0, // their number matters
-		j.tasks.Race() != nil, // one that only waits would seem to straggle
+		j.tasks.Race() != nil, // one that only waits would seem to straggle, or hold its replica back
 		j.tasks.HasSuspects(): // so that the next death of a worker makes few suspects
 		return 1
 	}
@@ -191,7 +191,7 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 	for ; granted < limit && (granted == 0 || m.bytes < proto.MessageBytes); granted++ {
 		a := j.tasks.Grant(now, g.number, m.to, terms)
 		t := j.tasks.Task(a.Index())
-		if granted == 0 {
+		if granted == 0 && !g.seconds {
 			j.progress.ExpectEnd(now, proto.Scaled(j.times.Expected(t), 1/m.to.Speed()))
 		}
 		g.cover.spend(1)

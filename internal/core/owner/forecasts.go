@@ -36,7 +36,11 @@ func (f *forecasts) of(now proto.Time, j *Job) *job.Forecast {
 	if j.Paused || j.Pauses(job.Suspended) > 0 || j.awaitsJobs() || !foreseeable(j) {
 		return nil
 	}
-	return f.forecaster.Of(now, new(snapshot(now, j)), f.trials.Failure())
+	var reach *proto.Need
+	if j.affinity.wishes && (j.Spec.Together.Label == "" || j.Spec.Together.Soft) {
+		reach = new(hardNeed(&j.Spec, j.groups.all[0].need))
+	}
+	return f.forecaster.Of(now, new(snapshot(now, j)), forecast.Places{Running: j.tasks.Whereabouts, Reach: reach}, f.trials.Failure())
 }
 
 func snapshot(now proto.Time, j *Job) forecast.Job {
@@ -45,6 +49,9 @@ func snapshot(now proto.Time, j *Job) forecast.Job {
 		longest = cmp.Or(j.times.Largest(), longest)
 	}
 	for _, g := range j.groups.all {
+		if g.seconds {
+			continue
+		}
 		longest = max(longest, g.Path())
 		if g.demand.plannedEnd != 0 {
 			end, planned = max(end, g.demand.plannedEnd), planned+g.ready
@@ -66,6 +73,6 @@ func snapshot(now proto.Time, j *Job) forecast.Job {
 	}
 	return forecast.Job{
 		Spec: &j.Spec, Counts: j.Counts, Class: j.Class, Lane: lane, Arrival: j.arrival, Pool: j.groups.all[0].Pool(), Mean: j.times.Mean(),
-		Longest: longest, Rivals: j.held.tenant.Ready() - j.groups.ready, Planned: end, Delay: delay, Pause: pause, Progress: &j.progress,
+		Longest: longest, Extras: j.tasks.Race().Running(), Rivals: j.held.tenant.Ready() - j.groups.ready, Planned: end, Delay: delay, Pause: pause, Progress: &j.progress,
 	}
 }

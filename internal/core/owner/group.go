@@ -13,7 +13,7 @@ type group struct {
 	job     *Job
 	number  int        // in its job
 	need    proto.Need // as its tasks give it; the pool's also has what holds for the whole job at present
-	seconds bool       // it has the second attempts of stragglers
+	seconds bool       // it has extra attempts: the second ones of stragglers, or replicas
 	line    task.Line
 	ready   int // the tasks in the line that may be granted now
 	cover   cover
@@ -101,11 +101,11 @@ func nextAlarm(groups []*group) proto.Time {
 
 // groups is those of one job.
 type groups struct {
-	all     []*group
-	byNeed  map[proto.NeedKey]int // their numbers, once there are several
-	seconds map[*group]*group     // where the second attempts of a group's tasks wait
-	ready   int                   // the sum of theirs
-	lazy    *laziness             // nil unless there are many
+	all    []*group
+	byNeed map[proto.NeedKey]int // their numbers, once there are several
+	tracks *tracks               // nil until a task has an extra attempt
+	ready  int                   // the sum of theirs
+	lazy   *laziness             // nil unless there are many
 }
 
 func (gs *groups) of(a *task.Attempt) *group { return gs.all[a.Group()] }

@@ -37,21 +37,6 @@ func (gr *grouper) groupFor(j *Job, need proto.Need) int {
 	return gr.newGroup(j, need).number
 }
 
-// secondsOf is the number of the group in which the second attempts of another's tasks wait.
-func (gr *grouper) secondsOf(j *Job, number int) int {
-	of := j.groups.all[number]
-	if j.groups.seconds == nil {
-		j.groups.seconds = map[*group]*group{}
-	}
-	if j.groups.seconds[of] == nil {
-		need := of.need
-		need.Prefer = nil
-		g := gr.newGroup(j, need)
-		g.seconds, j.groups.seconds[of] = true, g
-	}
-	return j.groups.seconds[of].number
-}
-
 // seclude moves an idle task to the group with the seclusion that its record asks for.
 func (gr *grouper) seclude(j *Job, a *task.Attempt) {
 	if need, span := j.groups.of(a).need, j.tasks.Try(a.Index()).Seclusion; need.Seclusion != span {

@@ -78,7 +78,7 @@ func (t *trackedJob) onResult(r job.Result) {
 	if spec.IsGang() { // one that has succeeded runs again with the others
 		return
 	}
-	allowed := spec.Retries + 1
+	allowed := (spec.Retries + 1) * max(1, spec.Replicas)
 	if spec.Speculate {
 		allowed++
 	}

@@ -80,7 +80,7 @@ func (q *queuer) requeueGroup(g *group) {
 func (q *queuer) rankOf(g *group) probe.Rank {
 	j := g.job
 	work := fleet.Work{Priority: proto.PriorityOf(&j.Spec), Arrival: j.readySince(), Class: j.Class, Deadline: j.nearDeadline(), Pool: g.Pool()}
-	if g.seconds {
+	if g.seconds && j.Spec.Speculate {
 		work.Priority = secondsPriority
 	}
 	if l := j.groups.lazy; l != nil {

@@ -94,16 +94,27 @@ func (c *recount) job(j *Job) {
 			sites[value]++
 		}
 	}
+	extras := 0
 	for index, lead := range j.tasks.Attempts() {
 		byState[lead.State()]++
 		unmet := slices.ContainsFunc(plans[index].parents, func(parent int) bool { return plans[parent].state != job.Succeeded })
 		must(lead.State() == task.Ended || unmet == (lead.State() == task.Blocked), "j%d/%d is %v before its parent has succeeded, or after", j.ID, index, lead.State())
 		granted := []*task.Attempt{&lead}
-		if second := j.tasks.Race().Second(index); second != nil && second.State() != task.Idle {
-			must(lead.State() == task.Granted && second.Worker() != lead.Worker() && (second.Worker() == nil || second.Number() != lead.Number()),
-				"j%d/%d has a second attempt without a first, on the same worker, or under the same number", j.ID, index)
-			granted = append(granted, second)
+		for _, extra := range j.tasks.Race().Extras(index) {
+			if extra.State() == task.Idle {
+				continue
+			}
+			clashes := func(a *task.Attempt) bool {
+				return a.Worker() != nil && extra.Worker() != nil && (a.Worker().ID == extra.Worker().ID || a.Number() == extra.Number())
+			}
+			must(lead.State() == task.Granted && !slices.ContainsFunc(granted, clashes),
+				"j%d/%d has an extra attempt without a first, on the same worker as another, or under the same number", j.ID, index)
+			granted = append(granted, extra)
+			if extra.State() == task.Granted {
+				extras++
+			}
 		}
+		must(len(granted) <= max(2, j.Spec.Replicas), "j%d/%d has %d attempts at once", j.ID, index, len(granted))
 		for _, a := range slices.DeleteFunc(granted, func(a *task.Attempt) bool { return a.State() != task.Granted }) {
 			c.mustAwait(a.Worker())
 			site(a.Worker())
@@ -115,6 +126,7 @@ func (c *recount) job(j *Job) {
 			}
 		}
 	}
+	must(extras == j.tasks.Race().Running(), "j%d miscounts its extra attempts", j.ID)
 	c.users[j.held.tenant]++
 	inLines, firsts, ready := 0, 0, 0
 	for _, g := range j.groups.all {

@@ -156,7 +156,7 @@ func (s *script) runAt(n *node, command string, args arguments, out *effects) {
 	case "submit":
 		spec := job.Spec{AtMostOnce: slices.Contains(args, "once"), Estimate: args.duration("estimate"), Timeout: args.duration("timeout"), Retries: args.number("retries"), MaxRunning: args.number("max")}
 		spec.Tenant, spec.Resources = args.text("tenant"), args.resources().With(job.Slots, int64(args.number("slots")))
-		spec.Speculate = slices.Contains(args, "speculate")
+		spec.Speculate, spec.Replicas = slices.Contains(args, "speculate"), args.number("replicas")
 		spec.Yield, spec.Opportunistic = args.text("yield"), slices.Contains(args, "opportunistic")
 		spec.Priority, spec.Depth = args.number("priority"), args.number("depth")
 		spec.SetTimes(job.Timing{RetryDelay: new(time.Duration)})

@@ -62,6 +62,9 @@ func (u *upkeep) tend(now proto.Time, j *Job, out *Outbox) {
 		j.groups.attendToAll()
 	}
 	u.policy.seek(now, j, out)
+	for j.tasks.Race() != nil && !over && u.tendRace(now, j, out) {
+		u.policy.seek(now, j, out)
+	}
 	u.jobs.untouch(j)
 	if t := j.held.tenant; t.Freed() {
 		u.queuer.wakeCapped()
@@ -141,21 +144,6 @@ func (u *upkeep) onAlarm(now proto.Time, j *Job, out *Outbox) {
 	for _, g := range j.groups.attended() {
 		u.policy.onAlarm(now, g, out)
 	}
-}
-
-// speculate gives stragglers their second attempts. Those wait in groups of their own, which avoid
-// the stragglers' workers and rank last. So they are found slots as any task is, but only free ones.
-func (u *upkeep) speculate(now proto.Time, j *Job, out *Outbox) {
-	race := j.tasks.Race()
-	added := race.AddSeconds(now, u.fleet.RoundTrip(), func(group int) int { return u.grouper.secondsOf(j, group) })
-	if added == 0 {
-		return
-	}
-	slow := race.SlowWorkers()
-	for _, g := range j.groups.seconds {
-		g.need.Avoid = slow
-	}
-	u.siting.regroup(now, j, out)
 }
 
 // reviewShares gossips what the tenants hold, and acts on what all owners have said.

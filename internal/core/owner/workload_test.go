@@ -96,6 +96,9 @@ func (w *world) submit() {
 	spec.Opportunistic = spec.Yield != job.YieldNever && w.oneIn(6)
 	spec.AtMostOnce = spec.AtMostOnce && spec.Yields() != job.YieldRestart
 	spec.Speculate = !spec.AtMostOnce && w.oneIn(3)
+	if !spec.AtMostOnce && !spec.Speculate {
+		spec.Replicas = pick(w, 0, 0, 0, 2, 3)
+	}
 	w.randomPlacement(&spec)
 	w.randomTiming(&spec)
 	if w.unequal && w.oneIn(2) {

@@ -38,7 +38,7 @@ func (w *world) checkMishap(s *Scheduler, m Mishap) {
 		t := j.Tag.(*trackedJob).tasks[m.Attempt.Index]
 		t.restarts++
 		must(j.Spec.Yields() == job.YieldRestart || t.crowded, "%v may not be restarted", m.Attempt)
-		must(t.restarts <= mostRestarts || j.Spec.Speculate || t.crowded, "%v starves", m.Attempt)
+		must(t.restarts <= mostRestarts || j.Spec.Races() || t.crowded, "%v starves", m.Attempt)
 		w.yields.restarted++
 	}
 }

@@ -2,6 +2,7 @@ package product
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/proto"
@@ -16,9 +17,9 @@ type spread struct {
 	holders []holder
 	at      map[proto.NodeID]int
 	all     turns
-	// racks has those of each rack, so that a blob crosses into one only once. So many of the holders are sorted into them.
-	racks  map[string]*turns
-	sorted int
+	// branches has those of each zone, rack and host, so that a blob crosses into one only once. So many of the holders are sorted into them.
+	branches [fleet.Levels - 1]map[fleet.Path]*turns
+	sorted   int
 }
 
 // turns is some of the holders, in the order in which they came.
@@ -45,22 +46,33 @@ func (t *turns) leastBusy(holders []holder, usable func(at int) bool) int {
 	return best
 }
 
-// rackOf is the holders in a worker's rack, or nil if there are none or it is in no rack.
-func (s *spread) rackOf(f *fleet.Fleet, worker proto.NodeID) *turns {
-	v := f.Worker(worker)
-	if v == nil || v.Rack() == "" {
-		return nil
-	}
-	if s.racks == nil {
-		s.racks = map[string]*turns{}
-	}
-	for ; s.sorted < len(s.holders); s.sorted++ {
-		if h := f.Worker(s.holders[s.sorted].id); h != nil {
-			rack := cmp.Or(s.racks[h.Rack()], &turns{})
-			rack.places, s.racks[h.Rack()] = append(rack.places, s.sorted), rack
+// nearest is the place of a usable holder in the smallest branch of a worker that has one, or -1.
+func (s *spread) nearest(f *fleet.Fleet, worker proto.NodeID, usable func(at int) bool) int {
+	if v := f.Worker(worker); v != nil {
+		s.sort(f)
+		for level, branches := range slices.Backward(s.branches[:]) {
+			if near := branches[v.Path().Branch(level)]; near != nil {
+				if at := near.leastBusy(s.holders, usable); at >= 0 {
+					return at
+				}
+			}
 		}
 	}
-	return s.racks[v.Rack()]
+	return s.all.leastBusy(s.holders, usable)
+}
+
+func (s *spread) sort(f *fleet.Fleet) {
+	for ; s.sorted < len(s.holders); s.sorted++ {
+		h := f.Worker(s.holders[s.sorted].id)
+		for level := 0; h != nil && level < len(s.branches); level++ {
+			if s.branches[level] == nil {
+				s.branches[level] = map[fleet.Path]*turns{}
+			}
+			branch := h.Path().Branch(level)
+			in := cmp.Or(s.branches[level][branch], &turns{})
+			in.places, s.branches[level][branch] = append(in.places, s.sorted), in
+		}
+	}
 }
 
 type holder struct {
@@ -107,13 +119,7 @@ func (s *spread) assign(f *fleet.Fleet, asker, failed proto.NodeID) proto.NodeID
 		h := &s.holders[at]
 		return !h.failed && (h.whole || at < before) && f.Worker(h.id) != nil
 	}
-	best, rack := -1, s.rackOf(f, asker)
-	if rack != nil {
-		best = rack.leastBusy(s.holders, usable)
-	}
-	if best < 0 {
-		best = s.all.leastBusy(s.holders, usable)
-	}
+	best := s.nearest(f, asker, usable)
 	if asker != 0 {
 		s.enter(asker)
 	}

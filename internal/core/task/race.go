@@ -2,133 +2,110 @@ package task
 
 import (
 	"slices"
-	"time"
 
+	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/proto"
 )
 
-const (
-	// A task straggles once it has run for half as long again as the job's median task.
-	stragglerFactor = 1.5
-	// leastStraggle keeps the scheduler's own delays from looking like a slow worker.
-	leastStraggle = 10 * time.Millisecond
-	medianOf      = 63 // recent tasks
-)
-
-// Race gives a task that straggles a second attempt beside its leading one. The first of the two to succeed
-// decides the task. If the leading one fails or is lost, the second takes the lead.
+// Race gives a task extra attempts beside its leading one: a second if it straggles, or its replicas. The first to succeed
+// decides the task. If the leading one fails or is lost, another takes the lead.
 //
-// A second attempt waits or runs only while the leading one is granted. A task gets only one, which is kept,
-// idle, once it is over. A nil Race has no second attempts.
+// An extra attempt waits or runs only while the leading one is granted, and is kept, idle, once it is over. A nil Race has none.
 type Race struct {
 	table   *Table
-	seconds map[int]*Attempt // by task
-	started []start          // leading attempts in order, until they straggle or are found to have ended
-	recent  []time.Duration
-	usual   time.Duration // their median, or before any has finished the estimate
+	extras  map[int][]*Attempt // by task
+	running int                // of those
+	// It has one of these two.
+	stragglers *stragglers
+	replicas   *replicas
 }
 
-type start struct {
-	index, number int32
-	at            proto.Time
-}
-
-// StartRace has the table watch for stragglers, with an estimate of a usual task or zero.
-func (t *Table) StartRace(usual time.Duration) {
-	t.race = &Race{table: t, seconds: map[int]*Attempt{}, usual: usual}
-}
-
-// Race is nil unless StartRace was called.
+// Race is nil unless WatchStragglers or Replicate was called.
 func (t *Table) Race() *Race { return t.race }
 
-func (r *Race) measure(ran time.Duration) {
-	r.recent = append(r.recent[max(0, len(r.recent)-medianOf+1):], max(1, ran))
-	r.usual = slices.Sorted(slices.Values(r.recent))[(len(r.recent)-1)/2]
-}
-
-// NextStraggler drops the attempts that have ended from its watch, and says when the oldest will have run too long.
-func (r *Race) NextStraggler(roundTrip time.Duration) proto.Time {
-	if r == nil || r.table.stopped != nil {
-		return proto.Never
-	}
-	for len(r.started) > 0 {
-		oldest := r.started[0]
-		if lead := &r.table.attempts[oldest.index]; lead.state == Granted && lead.number == oldest.number {
-			break
-		}
-		r.started = r.started[1:]
-	}
-	if len(r.started) == 0 || r.usual == 0 {
-		return proto.Never
-	}
-	return r.started[0].at + max(time.Duration(stragglerFactor*float64(r.usual)), leastStraggle) + 2*roundTrip
-}
-
-// AddSeconds queues a second attempt for each straggler that has had none, in the group that groupFor gives
-// for that of its task. It returns how many.
-func (r *Race) AddSeconds(now proto.Time, roundTrip time.Duration, groupFor func(group int) int) (added int) {
-	for due := r.NextStraggler(roundTrip); due <= now; due = r.NextStraggler(roundTrip) {
-		lead := &r.table.attempts[r.started[0].index]
-		r.started = r.started[1:]
-		if r.seconds[lead.Index()] == nil {
-			second := &Attempt{index: lead.index, group: int32(groupFor(lead.Group()))}
-			r.seconds[lead.Index()] = second
-			r.table.lines.put(second, false)
-			added++
-		}
-	}
-	return added
-}
-
-// SlowWorkers is those that run the leading attempts of stragglers, in order.
-func (r *Race) SlowWorkers() (slow []proto.NodeID) {
-	for index := range r.seconds {
-		if v := r.table.attempts[index].worker; v != nil {
-			slow = append(slow, v.ID)
-		}
-	}
-	slices.Sort(slow)
-	return slices.Compact(slow)
-}
-
-// Running counts the second attempts that hold slots. The job's Counts do not.
-func (r *Race) Running() (count int) {
+// Running counts the extra attempts that hold slots. The job's Counts do not.
+func (r *Race) Running() int {
 	if r == nil {
 		return 0
 	}
-	for _, second := range r.seconds {
-		if second.state == Granted {
-			count++
-		}
-	}
-	return count
+	return r.running
 }
 
-// Second is nil for a task that has had none.
-func (r *Race) Second(index int) *Attempt {
+// Extras is those of a task, in any state.
+func (r *Race) Extras(index int) []*Attempt {
 	if r == nil {
 		return nil
 	}
-	return r.seconds[index]
+	return r.extras[index]
 }
 
-func (r *Race) bothGranted(index int) bool {
-	second := r.Second(index)
-	return second != nil && second.state == Granted
+// Whereabouts yields the workers of each running task. The slice is good only during the call.
+func (t *Table) Whereabouts(yield func([]*fleet.Worker) bool) {
+	var workers []*fleet.Worker
+	for index, running := 0, t.cfg.Summary.Counts.Running; running > 0; index++ {
+		if t.attempts[index].state != Granted {
+			continue
+		}
+		running, workers = running-1, append(workers[:0], t.attempts[index].worker)
+		for _, a := range t.race.Extras(index) {
+			if a.state == Granted {
+				workers = append(workers, a.worker)
+			}
+		}
+		if !yield(workers) {
+			return
+		}
+	}
 }
 
-// next is the attempt of a task that has come to the front of a line, and a number that neither attempt has had.
-func (r *Race) next(now proto.Time, lead *Attempt) (_ *Attempt, number int32) {
+// find is the first of a task's extra attempts that matches, or nil.
+func (r *Race) find(index int, matches func(*Attempt) bool) *Attempt {
+	extras := r.Extras(index)
+	if at := slices.IndexFunc(extras, matches); at >= 0 {
+		return extras[at]
+	}
+	return nil
+}
+
+func (r *Race) granted(index int) *Attempt {
+	return r.find(index, func(a *Attempt) bool { return a.state == Granted })
+}
+
+func (r *Race) waitingIn(group, index int) *Attempt {
+	return r.find(index, func(a *Attempt) bool { return a.state == Waiting && a.Group() == group })
+}
+
+// add queues an extra attempt of a task in a group.
+func (r *Race) add(index, group int) {
+	a := r.find(index, func(a *Attempt) bool { return a.state == Idle })
+	if a == nil {
+		a = &Attempt{index: int32(index)}
+		r.extras[index] = append(r.extras[index], a)
+	}
+	a.Regroup(group)
+	r.table.lines.put(a, false)
+}
+
+// next is the attempt of a task that has come to the front of a group's line, and a number that none of its attempts has had.
+func (r *Race) next(now proto.Time, lead *Attempt, group int) (_ *Attempt, number int32) {
 	number = lead.number + 1
-	second := r.seconds[lead.Index()]
-	if second != nil {
-		number = max(number, second.number+1)
+	for _, a := range r.extras[lead.Index()] {
+		number = max(number, a.number+1)
 	}
 	if lead.state != Waiting {
-		return second, number
+		r.running++
+		return r.waitingIn(group, lead.Index()), number
 	}
-	r.started = append(r.started, start{lead.index, number, now})
+	r.noteLead(now, lead.index, number)
 	return lead, number
+}
+
+// noteLead is for the attempt with which a task begins to run.
+func (r *Race) noteLead(now proto.Time, index, number int32) {
+	if s := r.stragglers; s != nil {
+		s.started = append(s.started, start{index, number, now})
+	}
+	r.review(int(index))
 }
 
 // lead makes a granted attempt the leading one of its task, and returns it there. The groups and the tallies stay.
@@ -142,39 +119,44 @@ func (r *Race) lead(a *Attempt) *Attempt {
 	return lead
 }
 
-// drop ends one of two granted attempts, and lets the other go on alone.
+// drop ends one of several granted attempts, and lets the others go on.
 func (r *Race) drop(a *Attempt) {
 	r.table.unbind(a)
-	if second := r.seconds[a.Index()]; a != second {
-		r.table.noteTry(r.lead(second))
+	r.running--
+	r.countSpent(a.Index(), 1)
+	if a == &r.table.attempts[a.index] {
+		r.table.noteTry(r.lead(r.granted(a.Index())))
 	}
 }
 
-// keepOnly stops or withdraws the other attempt of a task, and returns the given one as the leading one.
+// keepOnly stops or withdraws the other attempts of a task, and returns the given one as the leading one.
 func (r *Race) keepOnly(a *Attempt, out *proto.Mail) *Attempt {
-	second := r.Second(a.Index())
-	if second == nil {
+	extras := r.Extras(a.Index())
+	if extras == nil {
 		return a
 	}
 	t, lead := r.table, r.lead(a)
-	if second.state == Granted {
-		out.Send(second.worker.ID, &proto.Settled{Attempts: []proto.AttemptID{t.ID(second)}})
-		t.cfg.Job.WriteOff(second)
-		t.unbind(second)
-	} else {
-		t.lines.withdraw(second)
+	for _, other := range extras {
+		if other.state == Granted {
+			out.Send(other.worker.ID, &proto.Settled{Attempts: []proto.AttemptID{t.ID(other)}})
+			t.cfg.Job.WriteOff(other)
+			t.unbind(other)
+			r.running--
+		} else {
+			t.lines.withdraw(other)
+		}
+	}
+	if r.replicas != nil {
+		delete(r.replicas.spent, lead.Index())
 	}
 	return lead
 }
 
-// forgive lets a task straggle afresh, since what looked slow was only a late hand-back.
-func (r *Race) forgive(now proto.Time, index int) {
-	second := r.Second(index)
-	if second == nil || second.number > 1 { // or else it has run, and failed
-		return
-	}
-	delete(r.seconds, index)
-	if lead := &r.table.attempts[index]; lead.state == Granted {
-		r.started = append(r.started, start{lead.index, lead.number, now})
+// replace is for an attempt that was dropped before it had started.
+func (r *Race) replace(a *Attempt, led bool) {
+	if r.replicas != nil {
+		r.countSpent(a.Index(), -1)
+	} else if !led && r.table.stopped == nil {
+		r.table.lines.put(a, true)
 	}
 }

@@ -42,7 +42,7 @@ func (r Restorer) Grant(now proto.Time, a *Attempt, v *fleet.Worker, at proto.Ti
 	t.bind(a, v)
 	t.cfg.Summary.Counts.Running++
 	if t.race != nil {
-		t.race.started = append(t.race.started, start{a.index, a.number, now})
+		t.race.noteLead(now, a.index, a.number)
 	}
 }
 

@@ -69,7 +69,7 @@ func (t *Table) forget(index int) {
 	}
 	*task = job.Task{ID: task.ID}
 	if t.race != nil {
-		delete(t.race.seconds, index)
+		delete(t.race.extras, index)
 	}
 	if len(t.suspects) > 0 {
 		delete(t.suspects, index)
@@ -136,7 +136,7 @@ func (t *Table) Stop(now proto.Time, as *job.Result, lines iter.Seq2[int, *Line]
 		for line.Len() > 0 {
 			lead := &t.attempts[t.lines.takeNext(group)]
 			if lead.state != Waiting {
-				t.race.Second(lead.Index()).leaveLine()
+				t.race.waitingIn(group, lead.Index()).leaveLine()
 				continue
 			}
 			lead.leaveLine()

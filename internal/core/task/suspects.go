@@ -63,7 +63,7 @@ func (t *Table) Lose(a *Attempt, v *fleet.Worker, died bool) (cause string) {
 		return "it was lost with the worker that had it: " + v.Info.Name
 	case died && secluded && record.blamed >= BlameBudget:
 		return "it was lost with the workers that had it, also when it ran alone: " + strings.Join(record.workers, ", ")
-	case a.Number()-int(a.failures) >= MaxLosses:
+	case a.Number()/max(1, t.cfg.Spec.Replicas)-int(a.failures) >= MaxLosses:
 		return fmt.Sprintf("it was lost %d times, last with %s; it may take longer than its workers stay", MaxLosses, v.Info.Name)
 	}
 	return ""

@@ -57,7 +57,7 @@ type Table struct {
 	tasks    []job.Task
 	attempts []Attempt // each task's leading one
 	lines    lines
-	race     *Race // nil unless stragglers get a second attempt
+	race     *Race // nil unless tasks may have extra attempts
 	suspects map[int]suspicion
 	added    []addition
 	remakes  remakes
@@ -202,7 +202,7 @@ func (t *Table) Grant(now proto.Time, group int, v *fleet.Worker, terms Terms) *
 	lead := &t.attempts[t.lines.takeNext(group)]
 	a, number := lead, lead.number+1
 	if t.race != nil {
-		a, number = t.race.next(now, lead)
+		a, number = t.race.next(now, lead, group)
 	}
 	a.leaveLine()
 	a.number, a.terms, a.grantedAt = number, terms, now
@@ -235,10 +235,7 @@ func (t *Table) On(v *fleet.Worker, index int) *Attempt {
 	if lead := &t.attempts[index]; lead.worker == v {
 		return lead
 	}
-	if second := t.race.Second(index); second != nil && second.worker == v {
-		return second
-	}
-	return nil
+	return t.race.find(index, func(a *Attempt) bool { return a.worker == v })
 }
 
 // Find is the attempt that a worker speaks of, or nil if that one was written off.
@@ -251,8 +248,8 @@ func (t *Table) Find(v *fleet.Worker, id proto.AttemptID) *Attempt {
 
 // Runs reports whether an attempt of a task is granted to some worker.
 func (t *Table) Runs(index, number int) bool {
-	granted := func(a *Attempt) bool { return a != nil && a.state == Granted && a.Number() == number }
-	return granted(&t.attempts[index]) || granted(t.race.Second(index))
+	granted := func(a *Attempt) bool { return a.state == Granted && a.Number() == number }
+	return granted(&t.attempts[index]) || t.race.find(index, granted) != nil
 }
 
 // ID names an attempt to its worker.
@@ -265,6 +262,7 @@ func (t *Table) Adopt(a *Attempt, v *fleet.Worker) {
 	t.unbind(a)
 	a.terms.Pause = job.NoPause
 	t.bind(a, v)
+	t.race.review(a.Index())
 }
 
 // Pause notes why a granted attempt does not run at present, or that it runs again.
@@ -309,7 +307,7 @@ func (t *Table) Succeed(a *Attempt, ran time.Duration, out *proto.Mail) *Attempt
 // Abandon is Conclude for an attempt that has failed or is lost. But if another attempt of the task is granted,
 // that one goes on, and Abandon returns nil.
 func (t *Table) Abandon(a *Attempt, out *proto.Mail) *Attempt {
-	if t.race.bothGranted(a.Index()) {
+	if t.race.granted(a.Index()) != nil {
 		t.race.drop(a)
 		return nil
 	}
@@ -322,10 +320,12 @@ func (t *Table) HandBack(now proto.Time, a *Attempt, out *proto.Mail) {
 	leads := a == &t.attempts[index]
 	neverRan := leads && a.number == 1
 	a.number--
+	spent := t.race.spent(index)
 	if idle := t.Abandon(a, out); idle != nil {
+		t.race.countSpent(index, spent) // its try is not over
 		t.Requeue(now, idle)
-	} else if !leads && t.stopped == nil {
-		t.lines.put(a, true)
+	} else {
+		t.race.replace(a, leads)
 	}
 	if neverRan {
 		t.race.forgive(now, index)

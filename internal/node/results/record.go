@@ -103,7 +103,7 @@ func (r *Record) needsSent() bool {
 // leavesOutput reports whether a command's task may have output that its result does not carry.
 func leavesOutput(spec *job.Spec, result *job.Result) bool {
 	if p := result.Process; p != nil {
-		return p.Stored || result.Attempt > 1 || spec.Speculate
+		return p.Stored || result.Attempt > 1 || spec.Races()
 	}
 	return result.Attempt > 0
 }

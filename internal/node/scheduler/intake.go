@@ -239,8 +239,8 @@ func (in *intake) admit(sub submission, weight int) *job.Error {
 		return errNotJoined
 	case spec.Durable != in.node.ID.Durable(), spec.Durable && (sub.Open || sub.Streamed || sub.Attached || sub.past != nil):
 		return job.Errorf(job.Invalid, "job: durable: such a job goes whole to the journal's leader, and is tied to no caller")
-	case spec.Speculate && sub.Streamed:
-		return job.Errorf(job.Invalid, "job: speculate: the output of two attempts at once cannot be streamed")
+	case spec.Races() && sub.Streamed:
+		return job.Errorf(job.Invalid, "job: speculate, replicas: the output of two attempts at once cannot be streamed")
 	case live >= in.maxJobs, live > 0 && liveBytes+weight > maxLiveBytes:
 		return job.Errorf(job.Overloaded, "this scheduler holds %d unfinished jobs in %d MiB, which is its limit; try again later",
 			live, liveBytes>>20)
