@@ -317,6 +317,17 @@ func TestTokensAndAuditsOutlastARestart(t *testing.T) {
 	}
 }
 
+func TestARevocationThatNoDataFolderHasIsAnError(t *testing.T) {
+	c := newCluster(t, t.TempDir())
+	other := c.addScheduler()
+	c.await(func() bool { return must(other.Client().KeepsDurableJobs(t.Context())) })
+	alice := c.issue(wire.CreateToken{Tenant: "ads"})
+	c.first.Close()
+	_, err := other.Client().RevokeToken(t.Context(), alice.id)
+	c.expect(err, job.Unavailable)
+	alice.at(other).call(401, "GET /v1/jobs", "")
+}
+
 func TestOnlyAJobsOwnPastMoves(t *testing.T) {
 	c := newCluster(t, "")
 	second := c.addScheduler()

@@ -111,7 +111,7 @@ func (t Token) Explain(err error) error {
 		return fmt.Errorf("%w (it came from %s)", err, t.Source)
 	}
 	if errors.Is(err, job.Unauthorized) {
-		return fmt.Errorf("%w (the refused token came from %s: put the cluster's there)", err, t.Source)
+		return fmt.Errorf("%w (the refused token came from %s: put the cluster's token there, or a tenant's secret)", err, t.Source)
 	}
 	return err
 }

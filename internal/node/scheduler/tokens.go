@@ -83,7 +83,17 @@ func (s *Scheduler) changeToken(c call, event string, change func(*charter.Recor
 			return
 		}
 		s.Node.Log.Info(event, zap.String("id", reply.Token.ID), zap.String("tenant", reply.Token.Tenant))
+		if !reply.Token.Revoked.IsZero() && !reach.Saved && s.knowsOfDataFolder() {
+			c.answerLater(failed(job.Errorf(job.Unavailable, "the running schedulers now refuse the token, but no data folder has saved that, "+
+				"so it would work again if they all stopped; start a central that has --data-dir, and revoke it again")))
+			return
+		}
 		reply.Missed, reply.Saved = reach.Missed, reach.Saved
 		c.answerLater(reply)
 	})
+}
+
+func (s *Scheduler) knowsOfDataFolder() (known bool) {
+	s.Node.Read(func() { known = s.journal.sawPeers })
+	return known
 }
