@@ -187,6 +187,23 @@ func TestJobsWaitForAnAllocatorThatCouldServeThem(t *testing.T) {
 	}
 }
 
+func TestNoWorkerIsAskedForBeyondATenantsCap(t *testing.T) {
+	c := newLimited()
+	c.Configure(c.now, proto.Settings{Policy: proto.Policies[0], Cutoff: time.Second, Tenants: map[string]proto.TenantSettings{job.DefaultTenant: {Weight: 1, Cap: 0.25}}}, &c.out)
+	provider := &proto.Provider{ID: "x", Workers: []proto.WorkerInfo{{Slots: 2, Funcs: []string{"f"}}}}
+	j := c.start(job.Spec{}, call, call, call)
+	c.start(job.Spec{}, call, call)
+	if got := c.Unserved(provider); len(got) != 1 || got[0].Tasks != 1 {
+		t.Errorf("with no worker, it is told of %+v", got)
+	}
+	if c.takes(c.arrive(0), j) == nil {
+		t.Fatal("no task has started")
+	}
+	if got := c.Unserved(provider); len(got) != 0 {
+		t.Errorf("at the cap, it is told of %+v", got)
+	}
+}
+
 // Whatever comes and goes, and under each policy, no task is sent to a worker that would leave before its estimate is up.
 func TestRandomStaysAreNeverOverbooked(t *testing.T) {
 	granted := 0

@@ -9,6 +9,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/core/fleet"
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/core/tenant"
 	"github.com/harrier-sched/harrier/internal/job"
 )
 
@@ -26,6 +27,7 @@ func (s *Scheduler) SetProvider(now proto.Time, p *proto.Provider, until proto.T
 // Unserved is the tasks that lack only a slot, and that an allocator's workers could run. The most numerous come first.
 func (s *Scheduler) Unserved(p *proto.Provider) (all []proto.Unserved) {
 	byPool := map[*fleet.Pool]*proto.Unserved{} // nil for those that it cannot serve
+	counted := map[*tenant.Tenant]int{}         // against their caps
 	for _, j := range s.jobs.byID {
 		if j.lease != nil {
 			all = append(all, s.unservedLease(j, p)...)
@@ -33,8 +35,8 @@ func (s *Scheduler) Unserved(p *proto.Provider) (all []proto.Unserved) {
 		}
 		room := j.roomForWorkers()
 		for _, g := range j.groups.all {
-			tasks := min(g.line.Len(), room)
-			if tasks == 0 || g.seconds {
+			tasks := min(g.line.Len(), room, g.Allowance()-counted[j.held.tenant])
+			if tasks <= 0 || g.seconds {
 				continue
 			}
 			u, known := byPool[g.Pool()]
@@ -51,6 +53,7 @@ func (s *Scheduler) Unserved(p *proto.Provider) (all []proto.Unserved) {
 			if j.seeksSite() { // all of it may go to one worker, so the others would start in vain
 				tasks, room = 1, 0
 			}
+			counted[j.held.tenant] += tasks
 			u.Tasks, u.Takes = u.Tasks+tasks, max(u.Takes, cmp.Or(g.need.Lasts, j.times.Takes(), job.MaxDuration))
 		}
 	}
