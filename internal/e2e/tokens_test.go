@@ -27,6 +27,9 @@ func TestATenantsTokenOnTheCommandLine(t *testing.T) {
 	}
 	u.expectIn(operator.harrier(0, "jobs", "--name", "inner", "--json").stdout, `"submitted_by":"`+id+`"`)
 
+	alice.harrier(2, "run", "--name", "refused", "--resource", "gpu=1", "--", "true", ":::", "1")
+	u.expectIn(operator.harrier(0, "jobs", "--name", "refused", "--json").stdout, `"state":"cancelled"`)
+
 	const waits = `{"wait_for_workers": true, "tasks": [{"func": "absent"}]}`
 	hers, theirs := alice.submitText(waits), operator.submitText(waits)
 	u.expectIn(alice.harrier(2, "cancel", theirs).stderr, "there is no job")

@@ -75,7 +75,7 @@ func (c *Counts) Failures() int { return c.Failed + c.TimedOut + c.Lost }
 // Outcome is the state of a job whose tasks have all ended, and which was or was not cancelled as a whole.
 func (c *Counts) Outcome(cancelled bool) State {
 	switch {
-	case c.Succeeded == c.Total:
+	case c.Succeeded == c.Total && (c.Total > 0 || !cancelled):
 		return Succeeded
 	case cancelled, c.Failures() == 0:
 		return Cancelled

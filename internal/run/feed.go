@@ -38,8 +38,8 @@ type task struct {
 // feed adds tasks to the job until the input or reading ends, and then seals it.
 func (r *runner) feed(ctx, reading context.Context, j Job) error {
 	defer j.Seal()
-	index := 0
-	return r.eachBatch(reading, func(batch []*task) error {
+	index, taken := 0, false
+	err := r.eachBatch(reading, func(batch []*task) error {
 		tasks := make([]job.Task, len(batch))
 		r.mu.Lock()
 		for i, t := range batch {
@@ -49,8 +49,14 @@ func (r *runner) feed(ctx, reading context.Context, j Job) error {
 			index++
 		}
 		r.mu.Unlock()
-		return addInParts(ctx, j, tasks)
+		err := addInParts(ctx, j, tasks)
+		taken = taken || err == nil
+		return err
 	})
+	if err != nil && !taken && ctx.Err() == nil {
+		_ = j.Cancel(ctx) // or a job that was refused would be listed as succeeded; the error is reported either way
+	}
+	return err
 }
 
 // addInParts halves a batch until its files fit in the scheduler's store at once.

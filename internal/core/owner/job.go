@@ -165,14 +165,7 @@ func (j *Job) countPlace(v *fleet.Worker, by int) {
 
 // end gives the job its last state, and frees all that only an unfinished job needs.
 func (j *Job) end() {
-	switch {
-	case j.Counts.Succeeded == j.Counts.Total:
-		j.State = job.Succeeded
-	case j.tasks.Stopped() == cancelled, j.Counts.Failures() == 0:
-		j.State = job.Cancelled
-	default:
-		j.State = job.Failed
-	}
+	j.State = j.Counts.Outcome(j.tasks.Stopped() == cancelled)
 	j.times.End(j.Class)
 	j.held.tenant.RemoveJob()
 	j.tasks.Close()
