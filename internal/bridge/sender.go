@@ -187,9 +187,16 @@ func (s *sender) add(ctx context.Context, r *run, batch []*call) {
 		s.book.putBack(batch)
 		pause(ctx)
 	default:
-		s.book.fail(fmt.Errorf("%w (Python calls need a worker that was started from the Python package, or with --executor '%s=python -m harrier.worker')",
-			err, s.cluster.Func), batch...)
+		s.book.fail(s.explainRefusal(ctx, err), batch...)
 	}
+}
+
+func (s *sender) explainRefusal(ctx context.Context, refusal error) error {
+	if slots, err := s.cluster.slots(ctx); err == nil && slots > 0 {
+		return refusal
+	}
+	return fmt.Errorf("%w (Python calls need a worker that was started from the Python package, or with --executor '%s=python -m harrier.worker')",
+		refusal, s.cluster.Func)
 }
 
 func (s *sender) awaitsWorkers() bool {

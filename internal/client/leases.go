@@ -30,6 +30,9 @@ func (c *Client) TakeUntiedLease(ctx context.Context, spec job.Spec) (id string,
 
 // AddToLease gives such a lease some tasks, and returns the index of the first.
 func (c *Client) AddToLease(ctx context.Context, id string, tasks []job.Task) (first int, _ error) {
+	if err := job.ValidateWhole(tasks); err != nil {
+		return 0, err
+	}
 	reply, err := replyOf[wire.Added](c.askOwner(ctx, &wire.Add{JobID: wire.JobID(id), Tasks: tasks}))
 	return reply.First, err
 }

@@ -236,7 +236,7 @@ class Session:
     def _on_waiting(self, why: str) -> None:
         """To wait is normal, unless the program's own actors may have the slots."""
         if self._waiter and any(not each._broken for each in list(actors)):
-            remedy = "each actor holds a slot until it is closed, so close one, or give the cluster more slots"
+            remedy = "each actor holds a slot and its resources until it is closed, so close one, or add a worker"
             _log.warning("%s is waiting for a slot: %s; %s", self._waiter, why, remedy)
             self._waiter = None
 

@@ -97,6 +97,7 @@ func whyWaits(f *fleet.Fleet, g *group) (reason, message string, workers []job.T
 	}
 	workers = tally(f, func(v *fleet.Worker) (string, string) { return whyNot(f, g, v, &need) })
 	lends := slices.ContainsFunc(f.Workers(), (*fleet.Worker).HasHosts)
+	unlent := g.Kind().Amounts().With(job.CPU, 0)
 	has := func(reason string) bool {
 		return slices.ContainsFunc(workers, func(t job.Tally) bool { return t.Reason == reason })
 	}
@@ -111,6 +112,8 @@ func whyWaits(f *fleet.Fleet, g *group) (reason, message string, workers []job.T
 		return job.WaitBusy, "the job is opportunistic, and other work leaves no room", workers
 	case has(job.WorkerBusy) && j.Spec.Depth > 0:
 		return job.WaitBusy, "the workers are busy, and the tasks that wait for a job have lent their slots already, or hold resources that these need", workers
+	case has(job.WorkerBusy) && len(unlent) > 0:
+		return job.WaitBusy, fmt.Sprintf("no worker has both a slot and %v free; other tasks, leases and actors keep theirs until they end", unlent), workers
 	case has(job.WorkerBusy) && g.Bids():
 		return job.WaitBusy, "work of a lower priority has given up all that its yield allows, and the last slots that are lent are kept for quick jobs", workers
 	case has(job.WorkerBusy) && g.demand.plannedEnd != 0:

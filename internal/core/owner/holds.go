@@ -78,8 +78,8 @@ func whyRests(j *Job) (reason, message string) {
 	const named = 3
 	switch {
 	case !j.tasks.Held():
-		return job.WaitRetryDelay, fmt.Sprintf("they have failed, and pause before their next attempts: for %v after one failure, and twice as long after each further one",
-			j.Spec.RetryPause(1))
+		return job.WaitRetryDelay, fmt.Sprintf("they have failed, and pause before their next attempts: for %v after one failure, and at most %v after more",
+			j.Spec.RetryPause(1), max(j.Spec.RetryPause(1), job.LongestRetryPause))
 	case !j.awaitsJobs():
 		return job.WaitDelay, fmt.Sprintf("the job's delay of %v has not passed", j.Spec.Timing.Delay)
 	}

@@ -2,6 +2,7 @@ package owner
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -188,7 +189,8 @@ func (l *lease) hasFinished(index int) bool {
 func (j *Job) LeaseState(now proto.Time) job.LeaseState {
 	l := j.lease
 	if l == nil { // it was saved after its end
-		return job.LeaseState{Ended: "it was given back, cancelled or not renewed, or its scheduler was stopped", TTL: j.Spec.Lease.TTL}
+		const last = math.MaxInt32 // its own version is not kept, and a watcher must not see one that goes back
+		return job.LeaseState{Version: last, Ended: "it was given back, cancelled or not renewed, or its scheduler was stopped", TTL: j.Spec.Lease.TTL}
 	}
 	state := job.LeaseState{Version: l.version, Granted: len(l.slots) > 0, TTL: j.Spec.Lease.TTL}
 	switch {
