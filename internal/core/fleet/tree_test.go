@@ -13,7 +13,7 @@ import (
 )
 
 // plant adds a worker at a place that is written like zone/rack/address.
-func plant(f *Fleet, id int, place string) *Worker {
+func plant(f *Fleet, id int, place string) {
 	parts := strings.Split(place, "/")
 	info := &proto.WorkerInfo{ID: proto.NodeID(id), Name: fmt.Sprint("w", id), Slots: 1 + id%3, Commands: true, Addr: fmt.Sprint(parts[2], ":", id), Labels: map[string]string{}}
 	for i, label := range []string{zoneLabel, RackLabel} {
@@ -21,7 +21,7 @@ func plant(f *Fleet, id int, place string) *Worker {
 			info.Labels[label] = parts[i]
 		}
 	}
-	return f.Add(info, proto.WorkerStatus{})
+	f.Add(info, proto.WorkerStatus{})
 }
 
 func TestSidesAreAsFarApartAsTheTreeAllows(t *testing.T) {

@@ -63,6 +63,7 @@ func awkwardLoads() []awkwardLoad {
 		{name: "short-chain", jobs: 1, tasks: 100_000, parent: previous},
 		{name: "fan", jobs: 1, tasks: 1_000_000, parent: func(int) int { return 0 }},
 		{name: "spread", jobs: 10_000, tasks: 2, spec: func(_ int, s *job.Spec) { s.Spread.Label = "zone" }},
+		{name: "replicas", jobs: 10_000, tasks: 2, spec: func(_ int, s *job.Spec) { s.Replicas = 3 }},
 		{name: "together", jobs: 10_000, tasks: 2, spec: func(_ int, s *job.Spec) { s.Together.Label = "zone" }},
 		{name: "sizes", jobs: 10_000, tasks: 1, spec: func(i int, s *job.Spec) { s.Resources = job.Resources{{Name: job.Memory, Count: int64(i + 1)}} }},
 		{name: "tenants", jobs: 10_000, tasks: 1, spec: func(i int, s *job.Spec) { s.Tenant = strconv.Itoa(i) }},
