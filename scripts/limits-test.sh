@@ -79,6 +79,17 @@ hog() {
 
 stops() { (($(grep -c 'stopped for want of memory' "$way.log") >= $1)); }
 
+# Each task keeps 150 MiB for a moment, so only two of the four slots may be filled.
+check_learning() {
+	local task='dd if=/dev/zero bs=150M count=1 status=none | { head -c 1; sleep 0.3; cat; } >/dev/null' job reruns=()
+	for job in 1 2; do
+		run -- bash -o pipefail -c "$task" ::: "$job"{a,b,c,d,e,f} >got.json || true
+		check "job $job of six tasks that do not fit together succeeds" holds 'length == 6 and all(.state == "succeeded")' got.json
+		reruns+=("$(jq -s 'map(.attempt - 1) | add' got.json)")
+	done
+	check "the second has no reruns, where the first had ${reruns[0]}" test "${reruns[1]}" = 0
+}
+
 for way in "${ways[@]}"; do
 	start_worker "$way"
 	given "$way: the worker joins" eventually joined "$way"
@@ -99,7 +110,7 @@ for way in "${ways[@]}"; do
 	# Each of the two keeps 230 MiB until the pipe is read.
 	mkfifo -m 666 "$way.pipe"
 	before=$(grep -c 'stopped for want of memory' "$way.log" || true)
-	run -- sh -c "exec dd if=/dev/zero bs=230M count=1 1<>$way.pipe" ::: 1 2 >got.json &
+	run --name "$way" -- sh -c "exec dd if=/dev/zero bs=230M count=1 1<>$way.pipe" ::: 1 2 >got.json &
 	pair=$!
 	check "$way: of two tasks that do not fit together, one is stopped" eventually stops $((before + 1))
 	cat <>"$way.pipe" >/dev/null &
@@ -112,6 +123,7 @@ for way in "${ways[@]}"; do
 	wait $neighbours || true
 	check "$way: the neighbours were never stopped" holds 'map([.state, .attempt]) == [["succeeded", 1], ["succeeded", 1]]' neighbours.json
 	[ "$way" != delegated ] || check "$way: no task's cgroup is left" is "" find "$cgroups-$way" -name 'task-*'
+	[ "$way" != root ] || check_learning
 	check "$way: the worker has lived" kill $worker
 	wait $worker || true
 done

@@ -68,6 +68,8 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	stays := &stays{fleet: f, jobs: jobs, grouper: grouper, siting: siting}
 	outcomes := &outcomes{stays: stays, leasing: leasing, jobs: jobs, queuer: queuer, grouper: grouper, judge: judge, policy: chosen}
 	recheck := &recheck{jobs: jobs, queuer: queuer, siting: siting, at: proto.Never, lowest: f.Lowest()}
+	sizing := &sizing{fleet: f, grouper: grouper, queuer: queuer, recheck: recheck, history: classifier.History()}
+	outcomes.sizing = sizing
 	link := &centralLink{self: cfg.ID, own: own, fleet: f, trials: trials, jobs: jobs, queuer: queuer, forecasts: forecasts, policy: chosen}
 	stays.central, stays.recheck, stays.leasing, leasing.gangs.stays = link, recheck, leasing, stays
 	presence := &presence{
@@ -80,12 +82,12 @@ func NewScheduler(cfg SchedulerConfig) *Scheduler {
 	}
 	holds := &holds{jobs: jobs, queuer: queuer, siting: siting, policy: chosen}
 	upkeep := &upkeep{
-		stays: stays, leasing: leasing,
+		stays: stays, sizing: sizing, leasing: leasing,
 		fleet: f, backlogs: backlogs, balancer: balancer, jobs: jobs, queuer: queuer, grouper: grouper, siting: siting, judge: judge,
 		outcomes: outcomes, holds: holds, recheck: recheck, forecasts: forecasts, policy: chosen,
 	}
 	s := &Scheduler{
-		stays: stays, leasing: leasing,
+		stays: stays, sizing: sizing, leasing: leasing,
 		fleet: f, backlogs: backlogs, balancer: balancer, classifier: classifier, jobs: jobs, queuer: queuer, siting: siting, binder: binder,
 		outcomes: outcomes, central: link, presence: presence, admission: admission, forecasts: forecasts, upkeep: upkeep, policy: chosen,
 		resumer: resumer{leasing: leasing, jobs: jobs, queuer: queuer, grouper: grouper, outcomes: outcomes, admission: admission, presence: presence, holds: holds},

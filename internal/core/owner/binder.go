@@ -180,6 +180,7 @@ func (b *binder) assign(now proto.Time, m *message, g *group, limit int, ahead b
 	j.noteGranting(now)
 	limit = min(limit, g.ready, j.headroom())
 	common := j.commonTerms(terms.Lane)
+	common.LearnedMemory = g.need.Learned
 	if m.from.Assorted() {
 		common.Kind = g.Kind()
 	}

@@ -78,7 +78,7 @@ func (t *trackedJob) onResult(r job.Result) {
 	if spec.IsGang() { // one that has succeeded runs again with the others
 		return
 	}
-	allowed := (spec.Retries + 1) * max(1, spec.Replicas)
+	allowed := (spec.Retries+1)*max(1, spec.Replicas) + task.restarts*max(0, spec.Replicas-1) // a task that starts over has all its replicas again
 	if spec.Speculate {
 		allowed++
 	}

@@ -47,6 +47,7 @@ type Job struct {
 	times       timing.Times
 	affinity    affinity
 	products    *product.Set // nil until a task makes something, or asks for a large file
+	footprint   *footprint   // nil unless its tasks use much memory without declaring it
 	fence       *fence       // nil unless it has just moved here
 	lease       *lease       // nil unless its spec has one
 	progress    forecast.Progress
@@ -169,7 +170,7 @@ func (j *Job) end() {
 	j.times.End(j.Class)
 	j.held.tenant.RemoveJob()
 	j.tasks.Close()
-	j.groups, j.affinity.aside, j.fence, j.products, j.Paused = groups{}, nil, nil, nil, false
+	j.groups, j.affinity.aside, j.fence, j.products, j.footprint, j.Paused = groups{}, nil, nil, nil, nil, false
 }
 
 // hooks is a job as the packages task and backlog see it. It keeps their calls out of the Job that shells see.
@@ -199,6 +200,9 @@ func (h *hooks) Hold(a *task.Attempt, by int) {
 		if j.budgeted() {
 			j.held.rate += float64(by*kind.Width()) * v.Info.Cost / v.DeclaredSpeed()
 		}
+	}
+	if j.footprint != nil && j.groups.of(a).need.Learned {
+		j.footprint.sizing.running += by
 	}
 	j.held.paused[a.Terms().Pause] += by
 	if terms := a.Terms(); terms.Overrun != task.InTime {

@@ -33,6 +33,7 @@ type outcomes struct {
 	grouper *grouper
 	judge   *judge
 	stays   *stays
+	sizing  *sizing
 	leasing *leasing
 	policy  *policy
 }
@@ -117,7 +118,8 @@ func overrunOn(v *fleet.Worker) task.Overrun {
 
 func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *proto.Outcome, out *Outbox) {
 	o.jobs.touch(j)
-	if outcome.Crowded && !j.Spec.AtMostOnce && a.Interruptions() < task.MaxLosses {
+	outgrown := outcome.Used != nil && o.sizing.learn(j, a, outcome)
+	if (outcome.Crowded || outgrown) && !j.Spec.AtMostOnce && a.Interruptions() < task.MaxLosses {
 		out.leaveOver(outcome)
 		o.restart(now, j, a, out)
 		return

@@ -297,6 +297,9 @@ func (w *world) couldStart(n *node, g *group, plan *plannedTask) bool {
 		!n.hasGPUsFor(plan.size[job.GPU]) || withholds || capKeptFor != nil && capKeptFor != &g.Group {
 		return false
 	}
+	if learned := g.need.Size.Of(job.Memory); g.need.Learned && (n.worker.ResourcesInUse().Of(job.Memory)+learned > n.has(job.Memory) || j.held.tenant.Cap() > 0) {
+		return false
+	}
 	for resource, count := range plan.size {
 		if left, _ := w.underCap(spec, resource, func(e *execution) bool { return e.waiting }); n.uses(resource)+count > n.has(resource) || left < float64(count) && tenantSlots+len(tenantHolds) > 0 {
 			return false

@@ -28,6 +28,7 @@ type Scheduler struct {
 	queuer     *queuer
 	siting     *siting
 	stays      *stays
+	sizing     *sizing
 	binder     *binder
 	outcomes   *outcomes
 	central    *centralLink
@@ -281,6 +282,7 @@ func (s *Scheduler) onReport(now proto.Time, v *fleet.Worker, r *proto.Report, o
 	settled, mayOffer := s.outcomes.take(now, v, r, out)
 	for _, j := range s.jobs.touched {
 		s.stays.review(now, j, out)
+		s.sizing.review(now, j)
 		s.siting.renewWait(now, j, out)
 		s.queuer.requeue(j)
 	}

@@ -352,6 +352,9 @@ func (w *world) start(n *node, a *worker.Attempt) {
 		plan.crowded = true
 		outcome = proto.Outcome{State: job.Failed, Crowded: true, Used: &job.Usage{PeakMemory: 1}}
 	}
+	if n.has(job.Memory) > 0 && !a.Tiny() {
+		outcome.Used = &job.Usage{PeakMemory: pick[int64](w, 1, 50, 50, 150, 400) * mib}
+	}
 	finish := func() { w.finishAfter(proto.Scaled(plan.takes, 1/cmp.Or(n.info.Speed, 1)), n, e, outcome) }
 	if plan.nests {
 		w.after(w.upTo(time.Millisecond), func() { w.nest(n, e, finish) })

@@ -22,6 +22,7 @@ type upkeep struct {
 	holds     *holds
 	recheck   *recheck
 	stays     *stays
+	sizing    *sizing
 	forecasts *forecasts
 	leasing   *leasing
 	policy    *policy
@@ -57,6 +58,7 @@ func (u *upkeep) tend(now proto.Time, j *Job, out *Outbox) {
 	}
 	over := j.over()
 	u.stays.review(now, j, out)
+	u.sizing.review(now, j)
 	u.siting.renewWait(now, j, out)
 	if over {
 		j.groups.attendToAll()
@@ -74,6 +76,7 @@ func (u *upkeep) tend(now proto.Time, j *Job, out *Outbox) {
 	if over {
 		u.jobs.retire(j, out)
 		u.policy.end(j)
+		u.sizing.spreadNews(now)
 		u.forecasts.learn(now, j)
 		return
 	}
@@ -101,6 +104,9 @@ func (u *upkeep) setAlarm(now proto.Time, j *Job) {
 	if l := j.lease; l != nil {
 		at = min(at, l.expiresAt, l.recallAt)
 	}
+	if j.footprint != nil {
+		at = min(at, j.footprint.checkAt)
+	}
 	if race := j.tasks.Race(); race != nil {
 		at = min(at, race.NextStraggler(u.fleet.RoundTrip()))
 	}
@@ -127,6 +133,9 @@ func (u *upkeep) onAlarm(now proto.Time, j *Job, out *Outbox) {
 	}
 	if j.affinity.aside.reconsiderAt() <= now {
 		u.judge.reconsider(now, j, out)
+	}
+	if j.footprint != nil {
+		u.sizing.onAlarm(now, j)
 	}
 	u.policy.revise(now, j)
 	u.siting.onAlarm(now, j, out)

@@ -28,6 +28,9 @@ func (w *world) randomWorker(id proto.NodeID, runsAll bool) proto.WorkerInfo {
 		info.Speed, info.Cost = pick(w, 0, 0.5, 2, 4), pick[float64](w, 0, 1, 10)
 	}
 	info.Resources = info.Resources.With(job.GPU, gpus*job.Whole).With(job.CPU, cpus)
+	if !w.plain {
+		info.Resources = info.Resources.With(job.Memory, pick[int64](w, 0, 256, 512, 2048)*mib)
+	}
 	return info
 }
 

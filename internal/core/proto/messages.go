@@ -76,6 +76,8 @@ type Terms struct {
 	FirstID   string     // of its job, if that has moved
 	JobTasks  int        // how many tasks its job has
 	Audit     *job.Audit // its job's
+	// LearnedMemory says that the memory of its kind was not declared, and so is no limit.
+	LearnedMemory bool
 }
 
 // Files is what a task finds in its folder, and what it gives back: its job's and its own, and what the tasks in its after returned.
@@ -184,6 +186,7 @@ type Need struct {
 	Prefer    []job.Constraint // if there are any, the worker must meet one
 	Seclusion time.Duration    // see Kind
 	Lasts     time.Duration    // at speed 1; a worker with a time limit must have more left
+	Learned   bool             // the memory in Size is, and was not declared
 }
 
 // Occupancy is a worker's long tasks. It is gossiped.

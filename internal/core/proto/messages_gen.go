@@ -2765,8 +2765,8 @@ func (z Moved) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Need) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 8
+	o = append(o, 0x98)
 	o = msgp.AppendString(o, z.Func)
 	o = msgp.AppendArrayHeader(o, uint32(len(z.Require)))
 	for za0001 := range z.Require {
@@ -2795,6 +2795,7 @@ func (z *Need) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendDuration(o, z.Seclusion)
 	o = msgp.AppendDuration(o, z.Lasts)
+	o = msgp.AppendBool(o, z.Learned)
 	return
 }
 
@@ -2906,6 +2907,14 @@ func (z *Need) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Learned, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Learned")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2928,7 +2937,7 @@ func (z *Need) Msgsize() (s int) {
 	for za0003 := range z.Prefer {
 		s += z.Prefer[za0003].Msgsize()
 	}
-	s += msgp.DurationSize + msgp.DurationSize
+	s += msgp.DurationSize + msgp.DurationSize + msgp.BoolSize
 	return
 }
 
@@ -5613,8 +5622,8 @@ func (z *TenantUsage) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Terms) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 16
-	o = append(o, 0xdc, 0x0, 0x10)
+	// array header, size 17
+	o = append(o, 0xdc, 0x0, 0x11)
 	o = msgp.AppendUint8(o, uint8(z.Lane))
 	o = msgp.AppendBool(o, z.Streamed)
 	o = msgp.AppendDuration(o, z.Timeout)
@@ -5655,6 +5664,7 @@ func (z *Terms) MarshalMsg(b []byte) (o []byte, err error) {
 			return
 		}
 	}
+	o = msgp.AppendBool(o, z.LearnedMemory)
 	return
 }
 
@@ -5836,6 +5846,14 @@ func (z *Terms) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.LearnedMemory, bts, err = msgp.ReadBoolBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "LearnedMemory")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -5868,6 +5886,7 @@ func (z *Terms) Msgsize() (s int) {
 	} else {
 		s += z.Audit.Msgsize()
 	}
+	s += msgp.BoolSize
 	return
 }
 

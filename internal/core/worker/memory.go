@@ -33,7 +33,7 @@ type Consumer struct {
 
 // Consumer describes the attempt, apart from what it holds.
 func (a *Attempt) Consumer(now proto.Time) Consumer {
-	return Consumer{Declared: a.Resources().Of(job.Memory), Tenant: a.precedence().Tenant, Priority: a.Priority, Yield: a.Yield, Age: now - a.started, Attempt: a.ID.Number}
+	return Consumer{Declared: a.Declared().Of(job.Memory), Tenant: a.precedence().Tenant, Priority: a.Priority, Yield: a.Yield, Age: now - a.started, Attempt: a.ID.Number}
 }
 
 func (c Consumer) precedence() proto.Precedence {

@@ -200,6 +200,9 @@ func (w *Worker) GiveBack(a *Attempt, begun bool, out *Outbox) {
 // is open to short guests, and to jobs of a greater depth. Were it open to all, every task of its own job would start.
 func (w *Worker) SetWaiting(now proto.Time, a *Attempt, waiting bool, out *Outbox) {
 	if a.waiting != waiting {
+		if a.LearnedMemory {
+			w.slots.releaseLearned(a, out)
+		}
 		w.capacity.reclass(a, func() { a.waiting = waiting })
 		w.owners.reportPause(a)
 		w.protocol.seekWork()

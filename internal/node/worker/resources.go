@@ -103,11 +103,12 @@ type holding struct {
 
 // hold gives an attempt the lowest free units. The core starts none for which there are too few.
 func (inv *inventory) hold(a *core.Attempt) *holding {
-	if len(a.Resources()) == 0 && a.Slots() == 1 {
+	declared := a.Declared()
+	if len(declared) == 0 && a.Slots() == 1 {
 		return nil
 	}
-	h := &holding{amounts: a.Resources().With(job.Slots, int64(a.Slots())), units: map[string][]int{}}
-	for _, amount := range a.Resources() {
+	h := &holding{amounts: declared.With(job.Slots, int64(a.Slots())), units: map[string][]int{}}
+	for _, amount := range declared {
 		taken := inv.taken[amount.Name]
 		for unit, lacks := 0, amount.Count; unit < len(taken) && lacks > 0; unit++ {
 			if !taken[unit] {
