@@ -73,8 +73,8 @@ func (l lastJobs) estimate(_ int, j submitted) (mean time.Duration) {
 }
 
 func (l lastJobs) ended(_ int, j submitted, took time.Duration) {
-	last := append(l.took[j.user], took)
-	l.took[j.user] = last[max(0, len(last)-l.few):]
+	last := l.took[j.user]
+	l.took[j.user] = append(last[max(0, len(last)+1-l.few):], took)
 }
 
 // lastOfKind gives the time of the user's last job with the same program, size and request, or else of the last of all.
