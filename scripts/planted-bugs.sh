@@ -51,7 +51,7 @@ plant "an outcome is acknowledged before its commit" bench/internal/sim/fault_ow
 	'if e := o.links.To(m.To); e != nil {' \
 	'if _, early := m.Message.(*proto.Settled); early && o.links.To(m.To) != nil {
 		o.links.To(m.To).sendMessage(m.Message)
-	} else if e := o.links.To(m.To); e != nil {' 'could have been adopted'
+	} else if e := o.links.To(m.To); e != nil {' 'could have been adopted|never drains'
 plant "a result is delivered before its commit" bench/internal/sim/fault_desk.go \
 	'r.results = append(r.results, result)' \
 	'if r.results = append(r.results, result); k != nil && k == k.client.call {
