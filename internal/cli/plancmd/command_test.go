@@ -203,6 +203,8 @@ func TestBadMatricesAreRefusedWithTheirLine(t *testing.T) {
 		{"1,5;1.234\n", `line 1: "1.234" has a point`},
 		{"0,1,2\n4,5,6\n", "line 1: these may be machines' numbers"},
 		{"a,1,2\nTotal,1,2\n", "line 2: a total is no task"},
+		{"a,1,2\nAverage,1,2\n", "line 2: a total is no task"},
+		{"job,a,b,total\n1,1,2,3\n", "line 1: a total is no machine"},
 		{"1,2\n\"3,4\n", "line 2"},
 		{"1,2\n" + strings.Repeat(",", maxLineBytes+1), "line 2: it is over 1 MiB"},
 		{strings.Repeat("1,2\n", maxTasks+1), "the limits are 100000 tasks"},

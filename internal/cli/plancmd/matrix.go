@@ -18,7 +18,12 @@ const (
 // isLabel says that a column with this heading names the tasks.
 func isLabel(heading string) bool {
 	heading = strings.NewReplacer(" ", "", "_", "", "-", "").Replace(strings.ToLower(heading))
-	return slices.Contains([]string{"", "task", "tasks", "id", "name", "taskid", "taskname"}, heading)
+	return slices.Contains([]string{"", "task", "tasks", "id", "name", "taskid", "taskname", "job", "jobs", "jobid", "jobname", "index"}, heading)
+}
+
+// isSummary says that a row or a column with this name sums up the others, as in a spreadsheet.
+func isSummary(name string) bool {
+	return slices.Contains([]string{"total", "sum", "average", "mean"}, strings.ToLower(name))
 }
 
 // countsUp says that cells are 0, 1, 2 and so on, or 1, 2, 3.
@@ -88,8 +93,11 @@ func (s *sheet) matrix(machines int) (rows [][]float64, names []string, err erro
 	if err := s.checkRectangle(); err != nil {
 		return nil, nil, err
 	}
+	if h := s.header; h != nil && len(h.cells) > 1 && isSummary(h.cells[len(h.cells)-1]) {
+		return nil, nil, h.errorf("a total is no machine; remove the last column, or rename the machine")
+	}
 	names = s.takeNames()
-	if last := len(names) - 1; last > 0 && strings.EqualFold(names[last], "total") {
+	if last := len(names) - 1; last > 0 && isSummary(names[last]) {
 		return nil, nil, s.rows[last].errorf("a total is no task; remove the line, or rename the task")
 	}
 	var times []float64
