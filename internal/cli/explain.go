@@ -60,7 +60,7 @@ func describeLearned(l job.Learned) (text string) {
 	if l.From != "" {
 		from := english.Plural(l.Jobs, "job", "") + " with the same " + l.From
 		if l.From == job.FromLike {
-			from = "a job like it"
+			from = "this job or one like it"
 		}
 		text = fmt.Sprintf("Learned from %s: a task takes %v", from, roughly(l.Took))
 		if l.Memory > 0 {

@@ -69,6 +69,7 @@ func (l *logsCommand) all(out *logPrinter) error {
 	if err != nil {
 		return err
 	}
+	out.racing = status.Replicas > 1
 	for i := range running {
 		out.begin(&running[i].Result, running[i].Result.Attempt)
 	}
@@ -152,6 +153,11 @@ func (l *logsCommand) one(out *logPrinter) error {
 		out.say("task %s is %v; --follow waits for the rest", nameTask(r.Index, r.ID), r.State)
 		return err
 	}
+	status, err := out.cluster.Status(out.Stop, l.ID)
+	if err != nil {
+		return err
+	}
+	out.racing = status.Replicas > 1
 	_, err = out.watch(l.ID, followPauses, func() {}, func() (job.Status, bool, error) {
 		now, err := out.task(l.ID, index)
 		if err == nil && now.Result.State.Ended() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"time"
 
@@ -24,6 +23,7 @@ type logPrinter struct {
 	lines      [2]lineWriter
 	wholeLines bool // a growing stream's last line waits for its newline
 	incomplete bool
+	racing     bool // tasks have replicas, so whose output counts is known only at their end
 
 	begun map[int]*taskLog // the tasks that are being printed, by index
 	ended []bool           // by index: its result has been printed
@@ -93,8 +93,10 @@ func (p *logPrinter) printResult(r *job.Result) error {
 		return p.printJSON(r)
 	}
 	t := p.begin(r, 1)
-	t.first = min(t.first, max(1, r.Attempt)) // of two attempts at once, the earlier may win
-	if err := p.printUpTo(t, slices.Max(append(slices.Collect(maps.Keys(t.attempts)), r.Attempt)), r); err != nil {
+	if winner := max(1, r.Attempt); winner < t.first || p.racing && !p.flags.AllAttempts {
+		t.first = winner // of attempts that run at once, any may win
+	}
+	if err := p.printUpTo(t, r.Attempt, r); err != nil {
 		return err
 	}
 	if len(r.Output) > 0 && p.flags.Task == nil {
@@ -162,7 +164,7 @@ func (p *logPrinter) live(last bool, wanted func(index int) bool) error {
 		}
 	}
 	p.tails = slices.DeleteFunc(p.tails, func(s *streamLog) bool { return s.done })
-	if last || p.json {
+	if last || p.json || p.racing {
 		return nil
 	}
 	growing, err := p.cluster.GrowingOutputs(p.Stop, p.flags.ID)

@@ -63,6 +63,9 @@ func describeStatus(s job.Status, colours palette) string {
 	}
 	line("State", colours.state(stateOf(s)))
 	line("Tasks", fmt.Sprintf("%d: %s", s.Counts.Total, describeCounts(s.Counts)))
+	if s.Replicas > 1 {
+		line("Replicas", fmt.Sprintf("up to %d of each task", s.Replicas))
+	}
 	if h := s.Hold; h != nil && h.Broken == "" {
 		line("Waits", describeHold(h))
 	}

@@ -4756,8 +4756,8 @@ func (z State) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 21
-	o = append(o, 0xdc, 0x0, 0x15)
+	// array header, size 22
+	o = append(o, 0xdc, 0x0, 0x16)
 	o = msgp.AppendString(o, z.ID)
 	o = msgp.AppendString(o, z.Name)
 	o = msgp.AppendUint8(o, uint8(z.State))
@@ -4799,6 +4799,7 @@ func (z *Status) MarshalMsg(b []byte) (o []byte, err error) {
 	}
 	o = msgp.AppendString(o, z.SubmittedBy)
 	o = msgp.AppendString(o, z.CancelledBy)
+	o = msgp.AppendInt(o, z.Replicas)
 	return
 }
 
@@ -5039,6 +5040,14 @@ func (z *Status) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Replicas, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Replicas")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -5065,7 +5074,7 @@ func (z *Status) Msgsize() (s int) {
 	} else {
 		s += z.Hold.Msgsize()
 	}
-	s += msgp.StringPrefixSize + len(z.SubmittedBy) + msgp.StringPrefixSize + len(z.CancelledBy)
+	s += msgp.StringPrefixSize + len(z.SubmittedBy) + msgp.StringPrefixSize + len(z.CancelledBy) + msgp.IntSize
 	return
 }
 

@@ -29,6 +29,7 @@ type Status struct {
 	Suspended, Awaiting      int
 	Hold                     *Hold  // nil unless tasks wait for a time or for other jobs, or waited for one in vain
 	SubmittedBy, CancelledBy string // as in Audit
+	Replicas                 int    // as in Spec
 }
 
 // Pause is why a task that has started does not run at present.

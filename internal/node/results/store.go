@@ -101,7 +101,7 @@ func (st *Store) Status(now proto.Time, r *Record) job.Status {
 		ID: st.ID(r), Name: j.Spec.Name, State: j.State, Class: j.Class.String(), Scheduler: st.node.Name,
 		Counts: j.Counts, Paused: j.Paused && !st.frozen, Submitted: st.node.Epoch.Add(r.submitted), Elapsed: now - r.submitted,
 		Durable: j.Spec.Durable, Tenant: cmp.Or(j.Spec.Tenant, job.DefaultTenant), Forecast: st.core.Forecast(now, j),
-		Command: j.Spec.Command, Suspended: j.Pauses(job.Suspended), Awaiting: j.Pauses(job.Awaiting), Hold: j.Hold(now),
+		Command: j.Spec.Command, Suspended: j.Pauses(job.Suspended), Awaiting: j.Pauses(job.Awaiting), Hold: j.Hold(now), Replicas: j.Spec.Replicas,
 	}
 	j.Spec.Audit.Describe(&status)
 	st.linkOrigin(&status, j.Spec.Origin)

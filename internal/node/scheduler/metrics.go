@@ -17,7 +17,7 @@ var eventMetrics = [eventKinds]struct{ name, help string }{
 	probesRefused:     {"probes_refused_total", "Probes that a worker with long work turned away."},
 	tasksHandedBack:   {"tasks_handed_back_total", "Tasks that a worker returned unstarted, for want of a free slot."},
 	attemptsRetried:   {"attempts_retried_total", "Attempts that failed or timed out, and were followed by another."},
-	attemptsRestarted: {"attempts_restarted_total", "Attempts that were ended to make room for other work."},
+	attemptsRestarted: {"attempts_restarted_total", "Attempts that were ended to run again at no cost, as to make room for other work."},
 	attemptsLost:      {"attempts_lost_total", "Attempts that were lost with their worker."},
 	workersLost:       {"workers_lost_total", "Links to workers that ended without a drain."},
 }
