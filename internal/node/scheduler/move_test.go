@@ -122,7 +122,7 @@ func TestSchedulerGoesOnFromAnyPast(t *testing.T) {
 		var rec *results.Record
 		s.Node.Step(func(now proto.Time) {
 			var err *job.Error
-			rec, err = s.own.intake.start(now, submission{Submit: &wire.Submit{Spec: test.spec, Tasks: tasks}, past: &test.past}, 0)
+			rec, err = s.own.intake.start(now, submission{call: call{client: &clientLink{}}, Submit: &wire.Submit{Spec: test.spec, Tasks: tasks}, past: &test.past}, 0)
 			if err != nil {
 				panic(err)
 			}
