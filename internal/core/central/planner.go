@@ -163,7 +163,7 @@ func (p *planner) nextWake() proto.Time {
 func (p *planner) tick(now proto.Time, m *matcher, out *proto.Mail) *PlanRequest {
 	waiting := p.demands.waiting()
 	if p.asked != nil {
-		kept := append(p.asked.kept, p.kept...)
+		kept := slices.Concat(p.asked.kept, p.kept)
 		p.asked, p.kept = nil, nil
 		for _, d := range waiting {
 			m.release(now, d, out)

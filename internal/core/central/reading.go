@@ -23,8 +23,8 @@ type reading struct {
 
 type waiter struct{ since, placedAt proto.Time }
 
-// renewed takes an owner's new list. The old one may be nil.
-func (old *reading) renewed(now proto.Time, reads *proto.Reads) *reading {
+// renewReading takes an owner's new list. The old one may be nil.
+func renewReading(old *reading, now proto.Time, reads *proto.Reads) *reading {
 	if old == nil {
 		old = &reading{}
 	}
@@ -75,7 +75,7 @@ func (m *matcher) takeReads(now proto.Time, d, old *demand, reads *proto.Reads, 
 	if old != nil {
 		d.reading = old.reading
 	}
-	d.reading = d.reading.renewed(now, reads)
+	d.reading = renewReading(d.reading, now, reads)
 	if d.tasks = d.reading.unplaced(); len(d.reading.placed) > 0 {
 		m.owners.tell(d.owner, &proto.Placed{Group: d.group}, out) // so that it asks again, if those go on waiting
 	}
