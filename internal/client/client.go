@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/core/session"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/link"
+	"github.com/harrier-sched/harrier/internal/nest"
 	"github.com/harrier-sched/harrier/internal/store"
 	"github.com/harrier-sched/harrier/internal/store/remote"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -28,6 +30,7 @@ type Client struct {
 	cfg     Config
 	stores  *remote.Client
 	serving sync.WaitGroup
+	inTask  bool // a task started this process, and the scheduler is in another
 
 	mu     sync.Mutex
 	home   *conn
@@ -57,6 +60,7 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 
 func newClient(cfg Config) *Client {
 	c := &Client{cfg: cfg, conns: map[string]*conn{}}
+	c.inTask = c.remote() && os.Getenv(nest.Variable) != ""
 	c.stores = remote.NewClient(c.credentials())
 	return c
 }

@@ -47,6 +47,7 @@ type Options struct {
 type Job struct {
 	client *Client
 	where  atomic.Pointer[placement]
+	first  placement // which most jobs never leave
 	spec   job.Spec
 	opts   Options
 	// outlivesContexts says that the job goes on after an Add whose context has ended, so it must be known whether that was taken.
@@ -209,7 +210,12 @@ func (j *Job) readAccepted(c *call) error {
 }
 
 func (j *Job) readFrom(c *call, id string) {
-	j.where.Store(&placement{c, id})
+	at := &j.first
+	if j.where.Load() != nil {
+		at = new(placement)
+	}
+	*at = placement{c, id}
+	j.where.Store(at)
 	j.unpaid = 0
 }
 

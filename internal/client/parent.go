@@ -11,7 +11,7 @@ import (
 
 // parent is the task for which a call is made, or nil. A cluster inside a task's process has slots of its own.
 func (c *Client) parent(ctx context.Context) nest.Parent {
-	if p := nest.FromContext(ctx); p != nil || !c.remote() {
+	if p := nest.FromContext(ctx); p != nil || !c.inTask {
 		return p
 	}
 	return nest.FromEnvironment(ctx)

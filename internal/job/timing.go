@@ -51,7 +51,7 @@ func (s *Spec) Times() Timing {
 func (s *Spec) SetTimes(t Timing) {
 	s.Timing = nil
 	if t.Delay != 0 || t.RetryDelay != nil || len(t.AfterJobs) > 0 {
-		s.Timing = &t
+		s.Timing = new(t) // &t would allocate for every job
 	}
 }
 

@@ -131,7 +131,7 @@ func (g *gangs) conclude(now proto.Time, j *Job, others *job.Result, out *Outbox
 			j.tasks.End(now, index, *others, &out.Mail)
 			continue
 		}
-		r := resultOf(a.Worker(), s.outcome)
+		r := fillResult(&job.Result{}, a.Worker(), s.outcome)
 		if s.outcome.State == job.Lost {
 			r.State = job.Lost
 		}
@@ -140,7 +140,7 @@ func (g *gangs) conclude(now proto.Time, j *Job, others *job.Result, out *Outbox
 			g.jobs.supply.onUnwanted(a.Worker(), s.outcome, out)
 		}
 		s.outcome = nil
-		j.tasks.Finish(now, j.tasks.Conclude(a, &out.Mail), &r)
+		j.tasks.Finish(now, j.tasks.Conclude(a, &out.Mail), r)
 	}
 }
 

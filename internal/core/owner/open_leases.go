@@ -92,8 +92,8 @@ func (o *openLeases) busy(j *Job, s *slot, v *fleet.Worker) bool {
 }
 
 func (o *openLeases) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *proto.Outcome, out *Outbox) {
-	r := resultOf(a.Worker(), outcome)
-	j.tasks.Finish(now, j.tasks.Conclude(a, &out.Mail), &r)
+	r := fillResult(&job.Result{}, a.Worker(), outcome)
+	j.tasks.Finish(now, j.tasks.Conclude(a, &out.Mail), r)
 }
 
 // sendAgain is for a task that was lost on its way to its slot.

@@ -159,20 +159,19 @@ func (o *outcomes) onOutcome(now proto.Time, j *Job, a *task.Attempt, outcome *p
 		j.tasks.RequeueAt(now, a, now+j.Spec.RetryPause(a.Failures()))
 		return
 	}
-	r := resultOf(v, outcome)
-	j.tasks.Finish(now, a, &r)
+	j.tasks.Finish(now, a, fillResult(&job.Result{}, v, outcome))
 	o.haltIfDue(now, j, out)
 }
 
-func resultOf(v *fleet.Worker, outcome *proto.Outcome) job.Result {
-	state := outcome.State
-	if state != job.Succeeded && state != job.TimedOut {
-		state = job.Failed
+// fillResult is for a zero Result. One that was returned would be copied, which is slow just after it was written.
+func fillResult(r *job.Result, v *fleet.Worker, outcome *proto.Outcome) *job.Result {
+	r.State = outcome.State
+	if r.State != job.Succeeded && r.State != job.TimedOut {
+		r.State = job.Failed
 	}
-	return job.Result{
-		State: state, Worker: v.Info.Name, Boot: uint64(v.ID), Ran: outcome.Ran, Output: outcome.Output, Process: outcome.Process, Fault: outcome.Fault,
-		Made: outcome.Made, Added: outcome.Added, Used: outcome.Used,
-	}
+	r.Worker, r.Boot, r.Ran, r.Used = v.Info.Name, uint64(v.ID), outcome.Ran, outcome.Used
+	r.Output, r.Process, r.Fault, r.Made, r.Added = outcome.Output, outcome.Process, outcome.Fault, outcome.Made, outcome.Added
+	return r
 }
 
 // learn takes what an attempt that has ended says of its task, its job and its worker.

@@ -73,8 +73,7 @@ func (st *Store) expireArchives(now proto.Time) (next proto.Time) {
 
 // Keeps reports whether a job is in memory or in an archive.
 func (st *Store) Keeps(number proto.JobID) bool {
-	_, packed := st.delivered.packed[number]
-	return packed || st.records[number] != nil || st.catalog.holding(number) >= 0
+	return st.records[number] != nil || st.delivered.findPacked(number) != nil || st.catalog.holding(number) >= 0
 }
 
 // KeepsSent reports whether a job may still need what it was sent.
@@ -93,7 +92,7 @@ func (st *Store) KeepsArchive(holder string) bool {
 
 // Retained counts the jobs that have ended, and are still kept.
 func (st *Store) Retained() int {
-	n := len(st.records) - st.live + len(st.delivered.packed)
+	n := len(st.records) - st.live + st.delivered.packed
 	for _, a := range st.catalog.list {
 		n += ledger.JobSet(a.Jobs).Count()
 	}

@@ -13,8 +13,8 @@ const (
 	maxDeliveredBytes = 64 << 20
 
 	// A job of up to maxPacked bytes is packed, beside others in a buffer of packBuffer.
-	maxPacked  = 1 << 10
-	packBuffer = 32 << 10
+	maxPacked  = 8 << 10
+	packBuffer = 64 << 10
 )
 
 // delivered is the ended jobs whose callers waited and got everything. Few are ever asked for again, and
@@ -23,8 +23,12 @@ type delivered struct {
 	order  []delivery // oldest first
 	gone   int        // how many came before those
 	bytes  int
-	packed map[proto.JobID]int // the turns of those that have no record
+	packed int // how many have no record
 	buffer []byte
+
+	// turns finds the packed ones among the first indexed that came. It catches up only when somebody asks.
+	turns   map[proto.JobID]int
+	indexed int
 }
 
 type delivery struct {
@@ -42,9 +46,25 @@ func (r *Record) packs() bool {
 	return r.job.State == job.Succeeded && r.retained() <= maxPacked && r.lost == nil && !r.sent && !r.commands && KeyOf(&r.job.Spec) == ""
 }
 
+// add is for a job that keeps its record.
 func (d *delivered) add(r *Record) {
-	d.order = append(d.order, delivery{number: r.job.ID, endedAt: r.endedAt, bytes: r.retained()})
-	d.bytes += r.retained()
+	d.push(delivery{number: r.job.ID, endedAt: r.endedAt, bytes: r.retained() + recordOverhead})
+}
+
+// pack is for a job that does not.
+func (d *delivered) pack(saved *ledger.SavedJob, endedAt proto.Time) {
+	if room := saved.Msgsize(); cap(d.buffer) < room {
+		d.buffer = make([]byte, 0, max(room, packBuffer))
+	}
+	encoded, _ := saved.MarshalMsg(d.buffer) // plain fields cannot fail
+	d.buffer = encoded[len(encoded):]
+	d.packed++
+	spec := &saved.Spec
+	d.push(delivery{number: saved.ID, endedAt: endedAt, bytes: len(encoded), saved: encoded, name: spec.Name, command: spec.Command, tenant: spec.Tenant})
+}
+
+func (d *delivered) push(newest delivery) {
+	d.order, d.bytes = append(d.order, newest), d.bytes+newest.bytes
 }
 
 func (d *delivered) overflows() bool {
@@ -55,32 +75,33 @@ func (d *delivered) overflows() bool {
 func (d *delivered) takeOldest() (number proto.JobID, packed bool) {
 	oldest := &d.order[0]
 	number, packed = oldest.number, oldest.saved != nil
+	if packed {
+		d.packed--
+		if d.gone < d.indexed {
+			delete(d.turns, number)
+		}
+	}
 	d.gone, d.bytes = d.gone+1, d.bytes-oldest.bytes
 	*oldest, d.order = delivery{}, d.order[1:]
-	if packed {
-		delete(d.packed, number)
-	}
 	return number, packed
+}
+
+// index is the turn of every packed job.
+func (d *delivered) index() map[proto.JobID]int {
+	for d.indexed = max(d.indexed, d.gone); d.indexed < d.gone+len(d.order); d.indexed++ {
+		if next := &d.order[d.indexed-d.gone]; next.saved != nil {
+			d.turns[next.number] = d.indexed
+		}
+	}
+	return d.turns
 }
 
 // findPacked is nil unless the job is packed.
 func (d *delivered) findPacked(number proto.JobID) *delivery {
-	if turn, found := d.packed[number]; found {
+	if turn, found := d.index()[number]; found {
 		return &d.order[turn-d.gone]
 	}
 	return nil
-}
-
-// packNewest is for the job that was just added.
-func (d *delivered) packNewest(saved *ledger.SavedJob) {
-	if room := saved.Msgsize(); cap(d.buffer) < room {
-		d.buffer = make([]byte, 0, max(room, packBuffer))
-	}
-	encoded, _ := saved.MarshalMsg(d.buffer) // plain fields cannot fail
-	d.buffer = encoded[len(encoded):]
-	newest := &d.order[len(d.order)-1]
-	newest.saved, newest.name, newest.command, newest.tenant = encoded, saved.Spec.Name, saved.Spec.Command, saved.Spec.Tenant
-	d.packed[saved.ID] = d.gone + len(d.order) - 1
 }
 
 // unpack makes a record that only its reader knows, or gives nil if no such job is packed.
@@ -90,7 +111,7 @@ func (st *Store) unpack(number proto.JobID) *Record {
 		return nil
 	}
 	var saved ledger.SavedJob
-	_, _ = saved.UnmarshalMsg(packed.saved) // packNewest wrote it
+	_, _ = saved.UnmarshalMsg(packed.saved) // pack wrote it
 	r := &Record{stage: forgotten, log: saved.Results, submitted: st.clock(saved.Submitted), endedAt: st.clock(saved.EndedAt), resumed: standingOf(&saved)}
 	r.job = core.Ended(r.submitted, &saved, r)
 	return r

@@ -46,7 +46,7 @@ func (st *Store) inMemory(yield func(proto.JobID) bool) {
 			return
 		}
 	}
-	maps.Keys(st.delivered.packed)(yield)
+	maps.Keys(st.delivered.index())(yield)
 }
 
 // newest is up to limit of the numbers that are wanted and not yet listed, highest first. If one has

@@ -53,13 +53,14 @@ func (st *Store) shelve(r *Record) {
 		st.noteRead(r)
 		return
 	}
-	st.delivered.add(r)
 	if r.packs() {
 		var saved ledger.SavedJob
 		st.saveInto(&saved, r)
-		st.delivered.packNewest(&saved)
+		st.delivered.pack(&saved, r.endedAt)
 		st.unlist(r)
 		r.forget()
+	} else {
+		st.delivered.add(r)
 	}
 	for st.delivered.overflows() {
 		st.forgetOldestDelivered()

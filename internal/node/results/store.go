@@ -46,7 +46,7 @@ func NewStore(node *daemon.Node, owner *core.Scheduler, keeper *keeper.Keeper, r
 	return &Store{
 		node: node, core: owner, prefix: wire.PrefixOf(node.ID), keeper: keeper, retain: retain,
 		catalog: catalog{read: map[int]ledger.JobSet{}}, expireAt: proto.Never,
-		records: map[proto.JobID]*Record{}, keys: map[string]*Record{}, delivered: delivered{packed: map[proto.JobID]int{}},
+		records: map[proto.JobID]*Record{}, keys: map[string]*Record{}, delivered: delivered{turns: map[proto.JobID]int{}},
 	}
 }
 
@@ -112,7 +112,7 @@ func (st *Store) Status(now proto.Time, r *Record) job.Status {
 // Begin enters a job that the core has accepted, with a new record as its Tag.
 func (st *Store) Begin(now proto.Time, j *core.Job) {
 	r := Of(j)
-	if len(st.records)+len(st.delivered.packed) > 0 { // listing pages by this time, so it must rise with the number
+	if len(st.records)+st.delivered.packed > 0 { // listing pages by this time, so it must rise with the number
 		now = max(now, st.latest+1)
 	}
 	r.begin(j, now)
