@@ -21,7 +21,12 @@ type batch struct {
 }
 
 func (b *batch) convert(ctx context.Context, from []TaskSpec) ([]job.Task, error) {
-	tasks := make([]job.Task, len(from))
+	return b.convertInto(ctx, nil, from)
+}
+
+// convertInto uses the memory of an emptied slice.
+func (b *batch) convertInto(ctx context.Context, tasks []job.Task, from []TaskSpec) ([]job.Task, error) {
+	tasks = slices.Grow(tasks, len(from))[:len(from)]
 	for i := range from {
 		t, to := &from[i], &tasks[i]
 		to.ID, to.Func, to.Input, to.Order = t.ID, t.Func, t.Input, job.After(t.After...)

@@ -6,9 +6,12 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 
 	"github.com/harrier-sched/harrier/internal/certs"
 	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/reuse"
 	"github.com/harrier-sched/harrier/internal/token"
 )
 
@@ -67,6 +70,9 @@ func (c *Client) Close() error {
 	return c.link.Close()
 }
 
+// spareTasks keeps slices between submissions, since the link encodes what it is given.
+var spareTasks = sync.Pool{New: func() any { return new([]job.Task) }}
+
 // Submit returns once a scheduler has accepted the job, and waits for room if it is overloaded.
 // The job outlives ctx. Nothing in spec is kept, so the caller may change it afterwards.
 func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
@@ -74,11 +80,14 @@ func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	tasks, err := (&batch{files: files}).convert(ctx, spec.Tasks)
+	spare := spareTasks.Get().(*[]job.Task)
+	tasks, err := (&batch{files: files}).convertInto(ctx, *spare, spec.Tasks)
 	if err != nil {
 		return nil, err
 	}
 	feed, err := c.link.Submit(ctx, settings, tasks, files.options(client.Options{}))
+	*spare = reuse.Emptied(tasks)
+	spareTasks.Put(spare)
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ func (t *Task) InputFiles(inputs []Input) ([]string, error) {
 	group.SetLimit(fetchesAtOnce)
 	for i, in := range inputs {
 		group.Go(func() error {
-			return t.ctx.slots.supplies.room.awaitToGoOn(t.ctx, values.held.Load(), func() (err error) {
+			return t.ctx.slot.slots.supplies.room.awaitToGoOn(t.ctx, values.held.Load(), func() (err error) {
 				paths[i], err = values.fileOf(ctx, in)
 				return err
 			})
@@ -48,7 +48,7 @@ func (v *taskValues) fileOf(ctx context.Context, in Input) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		path, release, err := v.ctx.slots.supplies.member.Cache.Path(blob)
+		path, release, err := v.ctx.slot.slots.supplies.member.Cache.Path(blob)
 		unpin()
 		if err == nil {
 			v.held.Add(blob.Size)
@@ -66,7 +66,7 @@ func (v *taskValues) pinInput(ctx context.Context, in Input) (_ job.Blob, unpin 
 	if in.Value != nil {
 		return v.pin(ctx, *in.Value)
 	}
-	s := v.ctx.slots.supplies
+	s := v.ctx.slot.slots.supplies
 	unpin, cached := s.member.Cache.Pin(in.Blob)
 	if !cached {
 		defer v.ctx.stall()()
@@ -85,7 +85,7 @@ func (t *Task) OutputFile(name string, size int64) (path string, _ error) {
 	defer w.mu.Unlock()
 	w.of.held.Add(size)
 	w.begin = func(cache *store.Cache) (*store.Writer, error) {
-		if err := t.ctx.slots.supplies.room.checkForValues(); err != nil {
+		if err := t.ctx.slot.slots.supplies.room.checkForValues(); err != nil {
 			return nil, err
 		}
 		return cache.Reserve(size)

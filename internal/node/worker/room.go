@@ -78,7 +78,7 @@ func (r *room) retry(c *taskContext, begun bool, err error, try func() error, pa
 		if time.Now().After(deadline) {
 			c.inSlot(func(_ proto.Time, s *slot) {
 				r.givenBack++
-				c.slots.core.GiveBack(s.attempt, begun, c.slots.out)
+				c.slot.slots.core.GiveBack(s.attempt, begun, c.slot.slots.out)
 			})
 			break
 		}

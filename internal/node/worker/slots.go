@@ -39,7 +39,8 @@ type slots struct {
 // slot is a goroutine that runs one attempt at a time. When an attempt's end starts the next, that
 // is left to whoever ran it, so a run of tiny tasks uses neither another goroutine nor the channel.
 type slot struct {
-	work chan work
+	slots *slots
+	work  chan work
 	// An attempt that starts in the step freed, in which the last one ended, is put in heir.
 	freed uint64
 	heir  *work
@@ -90,13 +91,12 @@ func (ss *slots) countSuspensions(a *core.Attempt, change int) {
 
 func (ss *slots) start(a *core.Attempt) {
 	for len(ss.all) <= a.Slot {
-		s := &slot{work: make(chan work, 1), done: make(chan struct{})}
+		s := &slot{slots: ss, work: make(chan work, 1), done: make(chan struct{})}
 		ss.all = append(ss.all, s)
 		go ss.runSlot(s)
 	}
 	s := ss.all[a.Slot]
 	s.ctx, s.attempt, s.waits, s.stalls, s.suspensions = s.newContext(a), a, 0, 0, 0
-	s.ctx.slots, s.ctx.slot = ss, s
 	holds := ss.holdingFor(s, a)
 	if holds != nil || s.leased != nil || a.Shared != nil || a.Files != nil || a.Tenant() != job.DefaultTenant || a.Opportunistic() || a.Depth > 0 || a.FirstID != "" || a.Audit != nil {
 		s.ctx.extras = &extras{tenant: a.Tenant(), opportunistic: a.Opportunistic(), depth: a.Depth, holds: holds, leased: s.leased, firstID: a.FirstID, audit: a.Audit}
@@ -125,7 +125,7 @@ func (s *slot) newContext(a *core.Attempt) (c *taskContext) {
 	} else {
 		c, s.contexts = &s.contexts[0], s.contexts[1:]
 	}
-	c.owner, c.id, c.open, c.listened, c.extras = a.Owner, a.ID, a.Open, a.Streamed, noExtras
+	c.slot, c.owner, c.id, c.open, c.listened, c.extras = s, a.Owner, a.ID, a.Open, a.Streamed, noExtras
 	return c
 }
 

@@ -61,7 +61,7 @@ func (t *Task) Print(which job.Stream, data []byte) {
 	const maxChunk = 256 << 10
 	c := t.ctx
 	if c.chunks == nil {
-		c.chunks = c.slots.runner.chunkers.begin(c)
+		c.chunks = c.slot.slots.runner.chunkers.begin(c)
 	}
 	for chunk := range slices.Chunk(data, maxChunk) {
 		c.chunks.send(which, chunk)
@@ -74,11 +74,11 @@ func TaskOf(ctx context.Context) (Task, bool) {
 	if !ok {
 		return Task{}, false
 	}
-	t := Task{Job: c.jobID(), FirstID: c.firstID, Index: c.id.Index, Attempt: c.id.Number, Worker: c.slots.node.Name, Tenant: c.tenant}
+	t := Task{Job: c.jobID(), FirstID: c.firstID, Index: c.id.Index, Attempt: c.id.Number, Worker: c.slot.slots.node.Name, Tenant: c.tenant}
 	t.Listened, t.Slot = c.listened, c.leased
 	c.holds.tell(&t)
-	t.Share, t.Control, t.holds = c.slots.inventory.share(c.holds), &c.control, c.holds
-	t.Boot, t.State, t.ctx = uint64(c.slots.node.ID), c.slots.state, c
+	t.Share, t.Control, t.holds = c.slot.slots.inventory.share(c.holds), &c.control, c.holds
+	t.Boot, t.State, t.ctx = uint64(c.slot.slots.node.ID), c.slot.slots.state, c
 	if c.shared != nil {
 		t.Shared = c.shared.bytes()
 	}
@@ -96,7 +96,6 @@ type taskKey struct{}
 // taskContext ends when its attempt is killed or has returned. It makes the real context only
 // when asked, since that would be a good part of the cost of a tiny task.
 type taskContext struct {
-	slots    *slots
 	slot     *slot
 	owner    proto.NodeID
 	id       proto.AttemptID

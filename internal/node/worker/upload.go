@@ -103,7 +103,7 @@ func (u *upload) add(offset int64, data []byte) {
 	}
 	// Values and fetches give their room back in time.
 	if errors.Is(err, job.Overloaded) && !u.streamed && u.needed() && u.all.member.Cache.Pinned() > 0 {
-		err = u.of.slots.supplies.room.awaitToGoOn(u.of, offset+int64(len(data)), func() error {
+		err = u.of.slot.slots.supplies.room.awaitToGoOn(u.of, offset+int64(len(data)), func() error {
 			_, err := own.Append(u.spool, offset, data)
 			return err
 		})

@@ -125,7 +125,7 @@ func (t *Task) OpenValue(ctx context.Context, id job.ValueID) (io.ReadSeekCloser
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(t.ctx, cancel)()
-	v, s := r.of, t.ctx.slots.supplies
+	v, s := r.of, t.ctx.slot.slots.supplies
 	err := s.room.awaitToGoOn(t.ctx, v.held.Load(), func() (err error) {
 		r.ReadSeekCloser, err = s.courier.openPinned(func() (job.Blob, func(), error) {
 			blob, unpin, err := v.pin(ctx, id)
@@ -147,12 +147,12 @@ func (t *Task) OpenValue(ctx context.Context, id job.ValueID) (io.ReadSeekCloser
 
 // explain marks an error as the worker's.
 func (v *taskValues) explain(err error) error {
-	return filesError{v.ctx.slots.supplies.unlessStopping(v.ctx, err)}
+	return filesError{v.ctx.slot.slots.supplies.unlessStopping(v.ctx, err)}
 }
 
 // pin asks the owner only for a value that the attempt has not had yet, or that has left the cache since.
 func (v *taskValues) pin(ctx context.Context, id job.ValueID) (_ job.Blob, unpin func(), _ error) {
-	c, s := v.ctx, v.ctx.slots.supplies
+	c, s := v.ctx, v.ctx.slot.slots.supplies
 	v.mu.Lock()
 	blob, known := v.found[id]
 	v.mu.Unlock()
@@ -285,7 +285,7 @@ func (w *valueWriter) Write(p []byte) (n int, err error) {
 	}
 	w.of.held.Add(int64(len(p)))
 	err = w.do(func() error {
-		if err := w.of.ctx.slots.supplies.room.checkForValues(); err != nil {
+		if err := w.of.ctx.slot.slots.supplies.room.checkForValues(); err != nil {
 			return err
 		}
 		written, err := w.to.Write(p[n:])
@@ -300,7 +300,7 @@ func (w *valueWriter) do(step func() error) error {
 	if w.err != nil {
 		return w.err
 	}
-	c, s := w.of.ctx, w.of.ctx.slots.supplies
+	c, s := w.of.ctx, w.of.ctx.slot.slots.supplies
 	err := s.room.awaitToGoOn(c, w.of.held.Load(), func() (err error) {
 		if w.to == nil {
 			if w.to, err = w.begin(s.member.Cache); err != nil {

@@ -21,7 +21,7 @@ func (p parent) Heritage() nest.Heritage {
 	}
 	if a := p.audit; a.Confined() {
 		h.Audit = &job.Audit{SubmittedBy: a.ActsAs, ActsAs: a.ActsAs, NoCommands: a.NoCommands}
-		h.Token = p.slots.supplies.key().TaskToken(a.ActsAs)
+		h.Token = p.slot.slots.supplies.key().TaskToken(a.ActsAs)
 	}
 	return h
 }
@@ -33,7 +33,7 @@ func (p parent) Wait() (done func()) {
 
 // inSlot runs an event, unless the attempt has left its slot. What a function has begun may outlive it.
 func (c *taskContext) inSlot(event func(now proto.Time, s *slot)) {
-	c.slots.node.Step(func(now proto.Time) {
+	c.slot.slots.node.Step(func(now proto.Time) {
 		if s := c.slot; s.ctx == c && s.attempt != nil {
 			event(now, s)
 		}
@@ -46,7 +46,7 @@ func (c *taskContext) countWaits(change int) {
 		waited := s.waits > 0
 		s.waits += change
 		if waits := s.waits > 0; waits != waited {
-			c.slots.core.SetWaiting(now, s.attempt, waits, c.slots.out)
+			c.slot.slots.core.SetWaiting(now, s.attempt, waits, c.slot.slots.out)
 		}
 	})
 }
@@ -68,7 +68,7 @@ func (c *taskContext) stall() (done func()) {
 		c.inSlot(func(now proto.Time, s *slot) {
 			s.stalls--
 			if s.stalls == 0 {
-				c.slots.core.ResumeClock(s.attempt, now-s.stalledAt)
+				c.slot.slots.core.ResumeClock(s.attempt, now-s.stalledAt)
 			}
 		})
 	}

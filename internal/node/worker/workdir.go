@@ -5,5 +5,5 @@ func (t *Task) WorkDir() (dir string, remove func(), err error) {
 	if t.ctx == nil {
 		return "", nil, errNoTask
 	}
-	return t.ctx.slots.supplies.member.Store.WorkDir()
+	return t.ctx.slot.slots.supplies.member.Store.WorkDir()
 }
