@@ -58,6 +58,20 @@ func TestMemoryComesBackAfterAMillionTasks(t *testing.T) {
 	}
 }
 
+func TestEndedJobsKeepNoneOfTheirInputs(t *testing.T) {
+	if _, err := exec.LookPath("ps"); err != nil || testing.Short() {
+		t.Skip("it needs ps, and takes seconds")
+	}
+	u := newUser(t)
+	scheduler, _ := u.smallCluster("2")
+	level, client := scheduler.residentMiB()+32, scheduler.client()
+	spec := harrier.JobSpec{Tasks: slices.Repeat([]harrier.TaskSpec{{Func: "noop", Input: make([]byte, 256<<10)}}, 2)}
+	for range 200 {
+		must(must(client.Submit(t.Context(), spec)).Wait(t.Context()))
+	}
+	u.until(fmt.Sprintf("the scheduler is back within %d MiB", level), func() bool { return scheduler.residentMiB() <= level })
+}
+
 // stalledReader has stopped reading a job whose output is more than a scheduler would hold in memory.
 type stalledReader struct {
 	*user

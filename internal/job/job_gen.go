@@ -4251,7 +4251,7 @@ func (z *Spec) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
-		z.Shared, bts, err = msgp.ReadBytesZC(bts)
+		z.Shared, bts, err = msgp.ReadBytesBytes(bts, z.Shared)
 		if err != nil {
 			err = msgp.WrapError(err, "Shared")
 			return

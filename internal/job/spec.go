@@ -52,8 +52,9 @@ type Spec struct {
 	// Spread keeps running tasks at different values of a label; Together keeps all at one.
 	Spread   Affinity
 	Together Affinity
-	// Shared is data for all the tasks, which each worker is sent once.
-	Shared []byte `msg:",zerocopy"`
+	// Shared is data for all the tasks, which each worker is sent once. It is decoded as a copy,
+	// since even an empty slice of the message would keep all the tasks for as long as the job is retained.
+	Shared []byte
 	// Speculate gives a straggler a second attempt, in a slot that nothing else wants.
 	Speculate bool
 	// QoS steers the plan of a long job. It is never changed in place.

@@ -11,7 +11,7 @@ import (
 
 const (
 	// recordOverhead is about what an ended job takes in memory besides its results and its tasks.
-	recordOverhead = 1 << 10
+	recordOverhead = 2 << 10
 	// expiryInterval is the least time between two searches for what has expired.
 	expiryInterval = 100 * time.Millisecond
 )
