@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Plants known bugs one at a time, and demands that the fault seeds find each.
 # The compiler is given a patched copy, so the tree is never touched.
+# usage: scripts/planted-bugs.sh [N]    (plant only every Nth; the other patches must still fit the code)
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-missed=0
+every=${1:-1} seen=0 missed=0
 
 # plant NAME FILE OLD NEW SYMPTOM: OLD must occur once in FILE, and SYMPTOM is a pattern for the failure.
 plant() {
@@ -17,6 +18,7 @@ plant() {
 		missed=1
 		return
 	fi
+	((seen++ % every == 0)) || return 0
 	printf '%s\n' "${text%%"$old"*}$new${text#*"$old"}" >"$scratch/patched.go"
 	printf '{"Replace": {"%s": "%s"}}' "$PWD/$file" "$scratch/patched.go" >"$scratch/overlay.json"
 	output=$(go test -overlay "$scratch/overlay.json" -vet off -ldflags '-s -w' "${finder[@]}" -count 1 2>&1) || true

@@ -44,7 +44,7 @@ copy() {
 # build SYSTEM PACKAGES leaves programs in $stage/SYSTEM/bin. Go does not link again one that is there.
 build() {
 	CGO_ENABLED=0 GOOS=${1%-*} GOARCH=${1#*-} GOAMD64=v1 GOARM64=v8.0 GOFLAGS=-mod=readonly GOWORK=off \
-		go build -trimpath -buildvcs=false -o "$stage/$1/bin/" \
+		go build -trimpath -buildvcs=false -gcflags=all=-dwarf=false -o "$stage/$1/bin/" \
 		-ldflags "-s -w -X github.com/harrier-sched/harrier/internal/version.release=$version" "$2"
 }
 
