@@ -186,6 +186,10 @@ func (d *dossier) noteStart(x *execution) {
 	switch {
 	case d.spec.AtMostOnce && h.starts-h.excused > 1+min(d.failuresOf(index), d.spec.Retries):
 		r.fail("task %d of job %d may run at most once a try, and has started %d times", index, d.number, h.starts)
+	case slices.ContainsFunc(d.running, func(other *execution) bool {
+		return other.job == x.job && other.attempt.ID == x.attempt.ID && other.worker == x.worker
+	}):
+		r.fail("task %d of job %d has two attempts with the number %d on one worker", index, d.number, x.attempt.ID.Number)
 	case r.now < d.opened+d.spec.Times().Delay:
 		r.fail("task %d of job %d has started before its delay has passed", index, d.number)
 	case d.adoptable(index):

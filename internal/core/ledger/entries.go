@@ -66,6 +66,7 @@ type Try struct {
 	Blamed    int           // how many of LostOn died while it ran alone
 	Seclusion time.Duration
 	Due       time.Duration // when its next attempt may start, after the job's arrival; zero for at once
+	Issued    int           // the number of its last replica or second attempt, which the next owner must not use again
 }
 
 // StoredLane is a lane as it is stored: 0 for the two short ones, and then the others in order.

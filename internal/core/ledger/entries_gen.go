@@ -977,8 +977,8 @@ func (z StoredLane) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 13
-	o = append(o, 0x9d)
+	// array header, size 14
+	o = append(o, 0x9e)
 	o = msgp.AppendInt(o, z.Index)
 	o = msgp.AppendInt(o, z.Attempt)
 	o = msgp.AppendInt(o, z.Failures)
@@ -999,6 +999,7 @@ func (z *Try) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendInt(o, z.Blamed)
 	o = msgp.AppendDuration(o, z.Seclusion)
 	o = msgp.AppendDuration(o, z.Due)
+	o = msgp.AppendInt(o, z.Issued)
 	return
 }
 
@@ -1132,6 +1133,14 @@ func (z *Try) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Issued, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Issued")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1150,6 +1159,6 @@ func (z *Try) Msgsize() (s int) {
 	for za0001 := range z.LostOn {
 		s += msgp.StringPrefixSize + len(z.LostOn[za0001])
 	}
-	s += msgp.StringPrefixSize + len(z.Site) + msgp.DurationSize + msgp.IntSize + msgp.DurationSize + msgp.DurationSize
+	s += msgp.StringPrefixSize + len(z.Site) + msgp.DurationSize + msgp.IntSize + msgp.DurationSize + msgp.DurationSize + msgp.IntSize
 	return
 }

@@ -15,9 +15,15 @@ type Race struct {
 	table   *Table
 	extras  map[int][]*Attempt // by task
 	running int                // of those
+	// issued is the last number that an extra attempt of a task was given. It outlasts the task, which may be made again.
+	issued map[int]int32
 	// It has one of these two.
 	stragglers *stragglers
 	replicas   *replicas
+}
+
+func newRace(t *Table) *Race {
+	return &Race{table: t, extras: map[int][]*Attempt{}, issued: map[int]int32{}}
 }
 
 // Race is nil unless WatchStragglers or Replicate was called.
@@ -88,12 +94,10 @@ func (r *Race) add(index, group int) {
 
 // next is the attempt of a task that has come to the front of a group's line, and a number that none of its attempts has had.
 func (r *Race) next(now proto.Time, lead *Attempt, group int) (_ *Attempt, number int32) {
-	number = lead.number + 1
-	for _, a := range r.extras[lead.Index()] {
-		number = max(number, a.number+1)
-	}
+	number = max(lead.number, r.issued[lead.Index()]) + 1
 	if lead.state != Waiting {
 		r.running++
+		r.issued[lead.Index()] = number
 		return r.waitingIn(group, lead.Index()), number
 	}
 	r.noteLead(now, lead.index, number)

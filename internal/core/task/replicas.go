@@ -22,7 +22,8 @@ type Seat struct {
 
 // Replicate starts a race in which each task has an attempt in every seat that AddReplicas is given.
 func (t *Table) Replicate() {
-	t.race = &Race{table: t, extras: map[int][]*Attempt{}, replicas: &replicas{spent: map[int]int{}}}
+	t.race = newRace(t)
+	t.race.replicas = &replicas{spent: map[int]int{}}
 }
 
 // review has AddReplicas look at a task.

@@ -26,6 +26,9 @@ func Restore(t *Table, saved *ledger.SavedJob, tasks []job.Task, groupOf func(i 
 func (r Restorer) Try(try *ledger.Try) *Attempt {
 	a := &r.table.attempts[try.Index]
 	a.number, a.failures, a.terms = int32(try.Attempt), uint16(try.Failures), Terms{Lane: try.Lane.Lane(), Ahead: try.Ahead}
+	if race := r.table.race; race != nil && try.Issued > 0 {
+		race.issued[try.Index] = int32(try.Issued)
+	}
 	if try.Due > 0 {
 		r.table.beginPause(a.index, r.table.cfg.Arrival+try.Due)
 	}

@@ -30,7 +30,8 @@ type start struct {
 
 // WatchStragglers starts a race, with an estimate of a usual task or zero.
 func (t *Table) WatchStragglers(usual time.Duration) {
-	t.race = &Race{table: t, extras: map[int][]*Attempt{}, stragglers: &stragglers{usual: usual}}
+	t.race = newRace(t)
+	t.race.stragglers = &stragglers{usual: usual}
 }
 
 func (r *Race) measure(ran time.Duration) {

@@ -207,8 +207,8 @@ func (t *Table) Grant(now proto.Time, group int, v *fleet.Worker, terms Terms) *
 	a.leaveLine()
 	a.number, a.terms, a.grantedAt = number, terms, now
 	t.bind(a, v)
+	t.noteTry(lead)
 	if a == lead {
-		t.noteTry(a)
 		t.cfg.Summary.Counts.Pending--
 		t.cfg.Summary.Counts.Running++
 	}
@@ -319,6 +319,9 @@ func (t *Table) HandBack(now proto.Time, a *Attempt, out *proto.Mail) {
 	index := a.Index()
 	leads := a == &t.attempts[index]
 	neverRan := leads && a.number == 1
+	if t.race != nil && t.race.issued[index] == a.number {
+		t.race.issued[index]--
+	}
 	a.number--
 	spent := t.race.spent(index)
 	if idle := t.Abandon(a, out); idle != nil {
@@ -354,6 +357,9 @@ func tryOf(t *Table, a *Attempt) ledger.Try {
 	try := ledger.Try{
 		Index: a.Index(), Attempt: a.Number(), Failures: int(a.failures), Lane: ledger.StoreLane(a.terms.Lane), Ahead: a.terms.Ahead,
 		LostOn: record.workers, Blamed: record.blamed, Seclusion: record.seclusion,
+	}
+	if t.race != nil {
+		try.Issued = int(t.race.issued[a.Index()])
 	}
 	if p := t.pauses.of(a.index); p != nil {
 		try.Due = p.ends - t.cfg.Arrival
