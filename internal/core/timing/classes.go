@@ -57,11 +57,13 @@ func (t traits) closeness(other traits) float64 {
 }
 
 // within scales the job's times to another timeout, since people allow more time to larger work.
-func (s *sample) within(timeout time.Duration) use {
+// Often they only allow more to be safe, so the time stays near those that the family has taken.
+func (s *sample) within(timeout, shortest, longest time.Duration) use {
 	u := s.use
-	if timeout > 0 && s.timeout > 0 && timeout != s.timeout {
-		by := float64(timeout) / float64(s.timeout)
-		u.took, u.cpu = min(max(1, proto.Scaled(u.took, by)), job.MaxDuration), proto.Scaled(u.cpu, by)
+	if timeout > 0 && s.timeout > 0 && timeout != s.timeout && u.took > 0 {
+		u.took = proto.Scaled(u.took, float64(timeout)/float64(s.timeout))
+		u.took = min(max(1, shortest/classWidth, u.took), longest*classWidth, job.MaxDuration)
+		u.cpu = proto.Scaled(u.cpu, float64(u.took)/float64(s.took))
 	}
 	return u
 }
@@ -78,11 +80,15 @@ func classify(samples []sample, t traits) (class workClass) {
 	if len(samples) == 0 {
 		return class
 	}
+	shortest, longest := samples[0].took, samples[0].took
+	for _, s := range samples {
+		shortest, longest = min(shortest, s.took), max(longest, s.took)
+	}
 	var room [maxSamples]vote
 	votes, total, recency := room[:0], 0.0, 1.0
 	for _, s := range slices.Backward(samples) {
 		weight := recency * s.closeness(t)
-		votes, total, recency = append(votes, vote{s.within(t.timeout), weight}), total+weight, recency*ageing
+		votes, total, recency = append(votes, vote{s.within(t.timeout, shortest, longest), weight}), total+weight, recency*ageing
 	}
 	centre, weight := heaviest(votes)
 	members := slices.DeleteFunc(votes, func(v vote) bool { return !v.near(centre) })

@@ -208,3 +208,17 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestAnotherTimeoutMovesTheEstimateOnlySoFar(t *testing.T) {
+	s := newSchool()
+	for range 3 {
+		s.submit(job.Spec{Name: "nap", Timeout: time.Minute}, "sleep", 1).run(time.Second, 0)
+	}
+	for timeout, want := range map[time.Duration]time.Duration{
+		90 * time.Second: 1500 * time.Millisecond, 24 * time.Hour: 2 * time.Second, 2 * time.Second: time.Second / 2,
+	} {
+		if got := s.submit(job.Spec{Name: "nap", Timeout: timeout}, "sleep", 1).Learned().Took; got != want {
+			t.Errorf("with a timeout of %v it expects %v, not %v", timeout, got, want)
+		}
+	}
+}
