@@ -44,9 +44,9 @@ func (b *bids) offerTo(now proto.Time, kind *proto.Kind, bid *proto.Bid) proto.O
 	c, l, bidder := b.capacity, &b.capacity.lending, b.precedenceOf(kind, bid)
 	var freed, shared, waiting demand
 	gained, general, gpus := c.resources, c.general()+min(c.borrowing, c.share.Reserved), slices.Clone(c.gpus)
-	suspendable := mostSuspended*c.total - b.hosts.suspended
+	unseen, suspendable := c.unseen(), mostSuspended*c.total-b.hosts.suspended
 	for _, a := range b.hosts.inOrder {
-		lower, way := bidder.Outranks(a.precedence()), a.way(now)
+		lower, way, before := bidder.Outranks(a.precedence()), a.way(now), freed.slots
 		switch {
 		case a.vacatesFor(now, bidder):
 			freed.add(a.Attempt, 1)
@@ -65,6 +65,9 @@ func (b *bids) offerTo(now proto.Time, kind *proto.Kind, bid *proto.Bid) proto.O
 		if a.restricted() {
 			general += a.Slots()
 		}
+		if a.restricted() || a.Lane == proto.StatedLane { // any other has not been counted as unseen
+			unseen += freed.slots - before
+		}
 		if a.waiting && a.Depth < bid.Depth {
 			waiting.add(a.Attempt, 1)
 		}
@@ -75,7 +78,7 @@ func (b *bids) offerTo(now proto.Time, kind *proto.Kind, bid *proto.Bid) proto.O
 	if c.closed() || freed.slots+shared.slots == 0 {
 		return proto.Offer{}
 	}
-	slots := max(0, min(general, freed.slots+c.unseen(), freed.slots+c.total-c.running-c.claimed+l.of(l.long+l.slow-freed.slots)))
+	slots := max(0, min(general, unseen, freed.slots+c.total-c.running-c.claimed+l.of(l.long+l.slow-freed.slots)))
 	cpu := gained.Of(job.CPU)
 	gained = gained.With(job.CPU, cpu+freed.cpu+min(cpu, shared.cpu))
 	return proto.Offer{Room: proto.Room{Slots: slots, General: slots, Pilots: slots, Stated: slots}, Free: c.usable(gained.Plus(c.taken, -1), gpus)}
