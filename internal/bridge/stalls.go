@@ -31,13 +31,13 @@ func watchStalls(ctx context.Context, to *cluster, calls *book, r *run) {
 	}
 }
 
-// whyNoneRuns is empty if one of a job's tasks runs, or if that cannot be found out.
+// whyNoneRuns is empty if one of a job's tasks runs, if the job is held back as it has asked to be, or if that cannot be found out.
 func (c *cluster) whyNoneRuns(ctx context.Context, id string) string {
 	link, err := c.connect(ctx)
 	if err != nil {
 		return ""
 	}
-	if why, err := link.Explain(ctx, id); err == nil && why.Status.Counts.Running == 0 && len(why.Waiting) > 0 {
+	if why, err := link.Explain(ctx, id); err == nil && why.Status.Counts.Running == 0 && why.Status.Hold == nil && len(why.Waiting) > 0 {
 		return why.Waiting[0].Message
 	}
 	return ""

@@ -74,7 +74,9 @@ func (p *logPrinter) begin(r *job.Result, first int) *taskLog {
 func (p *logPrinter) streams(t *taskLog, attempt int) *[2]streamLog {
 	if t.attempts[attempt] == nil {
 		t.attempts[attempt] = &[2]streamLog{{task: t, attempt: attempt, stream: job.Stdout}, {task: t, attempt: attempt, stream: job.Stderr}}
-		if attempt > t.first {
+		if attempt > t.first && p.racing {
+			p.say("task %s also has attempt %d", nameTask(t.index, t.id), attempt)
+		} else if attempt > t.first {
 			p.say("task %s runs again, as attempt %d", nameTask(t.index, t.id), attempt)
 		}
 	}

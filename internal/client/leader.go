@@ -104,11 +104,11 @@ func (c *Client) askLeader(ctx context.Context, r wire.Request, how session.Pers
 
 // askLeaderBy leaves the asking to a function, which also reports whether it got as far as sending the request.
 func (c *Client) askLeaderBy(ctx context.Context, r wire.Request, how session.Persistence, ask func(*conn) (*call, bool, error)) (answered *call, err error) {
-	inDoubt := false
+	inDoubt, reached := false, false
 	err = persist(ctx, how, nil, func() error {
 		s, err := c.leaderConn(ctx)
 		sent := false
-		if err == nil {
+		if reached = err == nil; reached {
 			answered, sent, err = ask(s)
 		}
 		if sent {
@@ -120,7 +120,7 @@ func (c *Client) askLeaderBy(ctx context.Context, r wire.Request, how session.Pe
 	if err != nil && inDoubt && !isAboutJob && ctx.Err() == nil {
 		return nil, fmt.Errorf("%w\n%w", job.Errorf(job.Unavailable, "%v", err), ErrInDoubt)
 	}
-	if errors.Is(err, job.Unschedulable) && isAboutJob {
+	if errors.Is(err, job.Unschedulable) && isAboutJob && !reached {
 		err = job.Errorf(job.Unavailable, "job %s is durable, and no central with a --data-dir is up; start it again", about.Job())
 	}
 	return answered, err

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -124,5 +125,17 @@ func TestDevKeepsTheResultOfADurableTaskThatEndsWhileItDrains(t *testing.T) {
 	dev = u.daemon("harrier", "dev", "--workers", "1", "--data-dir", "data")
 	if repeated := u.expectOneSuccessEach(dev.results(path), 1); repeated > 0 || u.starts() != 1 {
 		t.Errorf("%d starts, %d repeated", u.starts(), repeated)
+	}
+}
+
+func TestRetryOfADurableJobSaysThatNoWorkerCouldRunIt(t *testing.T) {
+	u := newUser(t)
+	central := u.daemon("scheduler", "--central", "--data-dir", "data")
+	u.daemon("worker", "--join", central.addr)
+	central.awaitWorkers(1)
+	job := central.submit(`{"durable":true,` + shells(1, "false")[1:])
+	central.results(job)
+	if got := u.harrier(2, "retry", "--addr", central.addr, "--resource", "memory=60TiB", path.Base(job)); !strings.Contains(got.stderr, "no worker could run it") {
+		t.Errorf("it says %q", got.stderr)
 	}
 }

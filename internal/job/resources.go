@@ -158,6 +158,19 @@ func (r Resources) String() string {
 	return strings.Join(pairs, ", ")
 }
 
+// InWords is for people, and rounds the memory.
+func (r Resources) InWords() string {
+	others := r.With(Memory, 0)
+	switch memory := humanize.IBytes(uint64(r.Of(Memory))) + " of memory"; {
+	case len(others) == len(r):
+		return r.String()
+	case len(others) == 0:
+		return memory
+	default:
+		return others.String() + ", " + memory
+	}
+}
+
 // maxAmount lets a cluster's amounts be added up.
 const maxAmount = 1 << 46
 

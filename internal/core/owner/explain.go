@@ -113,9 +113,11 @@ func whyWaits(f *fleet.Fleet, g *group) (reason, message string, workers []job.T
 	case has(job.WorkerBusy) && j.Spec.Depth > 0:
 		return job.WaitBusy, "the workers are busy, and the tasks that wait for a job have lent their slots already, or hold resources that these need", workers
 	case has(job.WorkerBusy) && len(unlent) > 0:
-		return job.WaitBusy, fmt.Sprintf("no worker has both a slot and %v free; other tasks, leases and actors keep theirs until they end", unlent), workers
+		return job.WaitBusy, fmt.Sprintf("no worker has both a slot and %s free; other tasks, leases and actors keep theirs until they end", unlent.InWords()), workers
 	case has(job.WorkerBusy) && g.Bids():
 		return job.WaitBusy, "work of a lower priority has given up all that its yield allows, and the last slots that are lent are kept for quick jobs", workers
+	case has(job.WorkerBusy) && g.demand.reading.listed:
+		return job.WaitBusy, "the workers near their data are busy, and the central expects no other to end them sooner", nil
 	case has(job.WorkerBusy) && g.demand.plannedEnd != 0:
 		return job.WaitBusy, "the workers that the central has planned them for are busy; others may be too slow or too dear", workers
 	case has(job.WorkerBusy) && lends && j.lane == proto.PilotLane:
