@@ -82,8 +82,10 @@ plant "values outlast their job" internal/core/owner/roster.go \
 	'j.products.FreeAll(&out.Mail)' '' 'still pins'
 plant "a worker keeps the slots of a lease that ended while its link was down" internal/core/worker/links.go \
 	'w.leases.retell(id, out)' '' 'leaks|wait for ever'
+plant "a new leader gives a replica the number of an old one" internal/core/task/restore.go \
+	'try.Issued > 0' 'false' 'two attempts with the number'
 plant "a slot is held for two leases" internal/core/worker/leases.go \
-	'len(l.slots) < l.allotted && ls.fits(l)' 'len(l.slots) < l.allotted' 'booked'
+	'(ls.fits(l) || ls.rides(l))' 'true' 'booked'
 
 finder=(./internal/core/owner -run '^TestRandomClusters$')
 plant "a worker does not check its resources" internal/core/worker/receive.go \

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -67,4 +68,22 @@ func TestSlotsOfAKilledFrameworkComeBack(t *testing.T) {
 
 	framework.kill()
 	u.expectOneSuccessEach(scheduler.results(scheduler.submit(gang(shells(2, "true")))), 2)
+}
+
+func TestWaitingGangKeepsToACapThatIsLowered(t *testing.T) {
+	u := newUser(t)
+	scheduler, _ := u.smallCluster("2")
+	busy := scheduler.submit(shells(2, counted(untilFile("go"))))
+	u.until("both have started", func() bool { return u.starts() == 2 })
+	id := path.Base(scheduler.submit(`{"tenant":"ads",` + gang(shells(2, counted("true")))[1:]))
+	waitsFor := func(why string) {
+		u.until("the gang waits since "+why, func() bool {
+			return strings.Contains(u.harrier(0, "explain", "--addr", scheduler.addr, id).stdout, why)
+		})
+	}
+	waitsFor("it holds 0 of the 2 places")
+	u.harrier(0, "config", "set", "--addr", scheduler.addr, "--tenant-cap", "ads=0.5")
+	u.save("go", "")
+	u.expectOneSuccessEach(scheduler.results(busy), 2)
+	waitsFor("larger than its tenant's cap")
 }

@@ -213,6 +213,8 @@ class Executor(concurrent.futures.Executor):
         if self._retries or job.keys() & {"opportunistic", "replicas"} or job.get("yield") in ("suspend", "restart"):
             remedy = 'use an executor without retries, replicas or opportunistic, whose yield_ is "share" or "never"'
             raise ValueError(f"an actor is never stopped for other work, and none of its calls runs twice; {remedy}")
+        if job.keys() & {"delay", "after"}:
+            raise ValueError("an actor is made at once; use an executor without delay or after")
         work = self._work(_resident.construct, (cls, *args), kwargs)
         with self._lock:
             self._session()  # it may have been shut down meanwhile

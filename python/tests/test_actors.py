@@ -323,6 +323,8 @@ def test_refusals(cluster, connect, executor):
     for settings in {"retries": 1}, {"yield_": "restart"}, {"opportunistic": True}:
         with pytest.raises(ValueError, match="runs twice"):
             connect(cluster, **settings).actor(Log)
+    with pytest.raises(ValueError, match="made at once"):
+        connect(cluster, delay=1).actor(Log)
     with pytest.raises(TypeError, match="class"):
         executor.actor(len)
     assert "tpu" in death(connect(cluster, resources={"tpu": 1}).actor(Log).read())

@@ -142,3 +142,18 @@ def test_job_inherits_its_parents_tenant(cluster, connect):
 
     assert connect(cluster, tenant="lab").submit(inner, (cluster.addrs, cluster.token)).result(PATIENCE) == 1
     assert [job["tenant"] for job in cluster.jobs_named("inner")] == ["lab"]
+
+
+class Doubler:
+    def double(self, number):
+        return 2 * number
+
+
+def by_actor(reach, number):
+    with harrier.Executor(*reach) as executor, executor.actor(Doubler) as actor:
+        return actor.double(number).result()
+
+
+def test_calls_that_fill_every_slot_make_actors(small, connect):
+    reaches = [(small.addrs, small.token)] * 4
+    assert list(connect(small).map(by_actor, reaches, range(4), timeout=PATIENCE)) == [0, 2, 4, 6]

@@ -25,6 +25,8 @@ type workerDaemon struct {
 	shelf   shelf
 	lastAsk uint64
 	asked   map[uint64]func(*proto.Located)
+	// borrowers is the priorities of the leases that may have had its reserve. A higher one may take their room.
+	borrowers []int
 }
 
 func newWorkerDaemon(d daemon, place int) *workerDaemon {
@@ -109,6 +111,9 @@ func (w *workerDaemon) receive(from proto.NodeID, m proto.Message) {
 			take(m)
 		}
 	default:
+		if hold, ok := m.(*proto.Hold); ok && hold.Terms.Borrows {
+			w.borrowers = append(w.borrowers, hold.Terms.Priority)
+		}
 		w.core.Receive(w.f.now, from, m, &w.out)
 		w.carryOut()
 	}
@@ -176,7 +181,8 @@ func (w *workerDaemon) carryOut() {
 	}
 	w.makeRoom()
 	for _, a := range w.out.Starts {
-		w.machine.outranked = a.Leased() || slices.ContainsFunc(w.running, func(x *execution) bool { return x.attempt.Priority < a.Priority })
+		w.machine.outranked = a.Leased() || slices.ContainsFunc(w.running, func(x *execution) bool { return x.attempt.Priority < a.Priority }) ||
+			slices.ContainsFunc(w.borrowers, func(priority int) bool { return priority < a.Priority })
 		w.running = append(w.running, execute(w, a))
 		w.makeRoom()
 	}

@@ -3,6 +3,7 @@ package owner
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -30,20 +31,24 @@ type gatherer struct {
 	epoch    int64
 }
 
-// line is the leases that want the same slots for the same tenant. Only the first gathers.
+// line is the leases that want the same slots for the same tenant, and at the same depth. Only the first gathers.
 type line struct {
 	pool   *fleet.Pool
 	tenant *tenant.Tenant
+	depth  int
 }
 
 // review lets a lease that has not been granted gather, or has it stand back. Lines has the first of each, so far.
 // It reports whether only an event could help it.
-func (g *gatherer) review(now proto.Time, j *Job, lines map[line]*Job, out *Outbox) (hopeless bool) {
-	l, own := j.lease, line{j.leasePool(), j.held.tenant}
+func (g *gatherer) review(now proto.Time, j *Job, all []*Job, lines map[line]*Job, out *Outbox) (hopeless bool) {
+	l, own := j.lease, line{j.leasePool(), j.held.tenant, j.Spec.Depth}
 	standBack := func(asking bool, reason, message string) {
 		j.letGo(queued, out)
 		j.setAsking(asking)
 		l.reason, l.message = reason, message
+	}
+	if l.phase != queued && l.underCap != j.held.tenant.Cap() {
+		j.letGo(queued, out)
 	}
 	if problem := g.tooFew(j); problem != "" {
 		standBack(false, job.WaitNoWorker, problem)
@@ -57,7 +62,7 @@ func (g *gatherer) review(now proto.Time, j *Job, lines map[line]*Job, out *Outb
 	case now < l.retryAt:
 	case lines[own] != nil:
 		standBack(lines[own].lease.reason != job.WaitTenantCap, job.WaitLease, "an earlier gang or lease wants the same slots")
-	case l.phase == queued && !g.admit(j):
+	case l.phase == queued && !g.admit(j, all):
 		if l.reason != job.WaitTenantCap && j.Spec.Lease.Gang || l.message == atCapNow {
 			lines[own] = j // its wait will end, and smaller ones must not prolong it
 		}
@@ -71,9 +76,12 @@ func (g *gatherer) review(now proto.Time, j *Job, lines map[line]*Job, out *Outb
 const atCapNow = "its tenant's other work leaves too little room under the tenant's cap"
 
 // admit books a lease against its tenant, or says why not.
-func (g *gatherer) admit(j *Job) bool {
+func (g *gatherer) admit(j *Job, all []*Job) bool {
 	l, t := j.lease, j.held.tenant
 	verdict, ceiling := g.balancer.Admits(t, j.leaseKind(), l.size, j.Spec.Lease.Gang)
+	if verdict != tenant.Admitted && isDeepest(j, all) && t.Allowance(g.fleet, j.leaseKind(), nil) >= l.size {
+		verdict, ceiling = tenant.Admitted, math.Inf(1)
+	}
 	j.setAsking(false)
 	switch l.reason = job.WaitTenantCap; verdict {
 	case tenant.BeyondCap:
@@ -85,10 +93,17 @@ func (g *gatherer) admit(j *Job) bool {
 	case tenant.BeyondShare:
 		l.reason, l.message = job.WaitLease, "other work waits, and with it the tenant's gangs and leases would have more than their share"
 	default:
-		l.phase, l.ceiling, l.message = booked, ceiling, atCapNow
+		l.phase, l.ceiling, l.underCap, l.message = booked, ceiling, t.Cap(), atCapNow
 		j.book(l.size)
 	}
 	return verdict == tenant.Admitted
+}
+
+// isDeepest reports whether a lease is nested below all that its tenant has booked. Those may be waiting for it, so it must not wait for them.
+func isDeepest(j *Job, all []*Job) bool {
+	return j.Spec.Depth > 0 && !slices.ContainsFunc(all, func(other *Job) bool {
+		return other.held.tenant == j.held.tenant && other.lease.booking > 0 && other.Spec.Depth >= j.Spec.Depth
+	})
 }
 
 func beyondCap(t *tenant.Tenant) string {
@@ -165,7 +180,8 @@ func (g *gatherer) gather(now proto.Time, j *Job, out *Outbox) {
 	if l.phase == booked && !g.balancer.Within(j.held.tenant, l.ceiling) {
 		return
 	}
-	borrows := g.capacity(j.leasePool(), &j.Spec, l.size, false) < l.size
+	// The task that waits for a nested lease may itself be in the reserve.
+	borrows := j.Spec.Depth > 0 || g.capacity(j.leasePool(), &j.Spec, l.size, false) < l.size
 	l.stakes.drop(j.ID, func(s *stake) bool { return s.worker.Gone() || s.worker.Draining() || borrows != l.borrows }, out)
 	l.phase, l.since, l.borrows, l.reason = gathering, cmp.Or(l.since, g.epoch+int64(now)+1), borrows, job.WaitLease
 	if !slices.ContainsFunc(l.stakes.all, func(s *stake) bool { return !s.answered && !s.worker.Overdue() }) {
@@ -209,8 +225,16 @@ func (g *gatherer) ask(j *Job, s *stake, keep int, out *Outbox) {
 	l := j.lease
 	l.stakes.ask(s, &proto.Hold{Job: j.ID, Want: g.wantFrom(j, s.worker), Keep: keep, Terms: proto.HoldTerms{
 		Kind: j.groups.all[0].Own().Describe(), Priority: proto.PriorityOf(&j.Spec), Since: l.since, Size: l.size,
-		Yield: leaseYield(&j.Spec), Borrows: l.borrows, Open: !j.Spec.Lease.Gang,
+		Yield: leaseYield(&j.Spec), Borrows: l.borrows, Open: !j.Spec.Lease.Gang, Depth: j.Spec.Depth, Rank: leaseRank(&j.Spec),
 	}}, out)
+}
+
+// leaseRank orders the leases of all tenants, so a tenant's token must not be able to raise it.
+func leaseRank(spec *job.Spec) int {
+	if spec.Audit.Confined() {
+		return proto.AcrossTenants(proto.PriorityOf(spec))
+	}
+	return proto.PriorityOf(spec)
 }
 
 func leaseYield(spec *job.Spec) proto.Yield {

@@ -25,14 +25,15 @@ const (
 
 // lease is the slots of a job that takes them all at once.
 type lease struct {
-	phase   phase
-	size    int
-	since   int64 // its place in the cluster's order, from when it first gathers
-	booking int   // the slots that count against its tenant
-	asks    int   // those that the tenant is known to wait for
-	ceiling float64
-	borrows bool // it fits only with the reserve
-	dormant bool // it waits for its own job, whose events wake it
+	phase    phase
+	size     int
+	since    int64 // its place in the cluster's order, from when it first gathers
+	booking  int   // the slots that count against its tenant
+	asks     int   // those that the tenant is known to wait for
+	ceiling  float64
+	underCap float64 // its tenant's, when it was booked
+	borrows  bool    // it may take the reserve
+	dormant  bool    // it waits for its own job, whose events wake it
 
 	// Why it has not been granted, or has ended.
 	reason, message string

@@ -145,7 +145,8 @@ func checkBookings(n *node) {
 			slots += e.plan.slots()
 		}
 	}
-	must(slots <= n.info.Slots && n.uses(job.GPU)+resources.Of(job.GPU) <= n.has(job.GPU) || slots == 0, "a leased slot of %s is booked twice", n.info.Name)
+	lent := len(n.waitedIn) > 0 // a nested lease may have outlasted the wait of the task whose slot it took
+	must((lent || slots <= n.info.Slots) && n.uses(job.GPU)+resources.Of(job.GPU) <= n.has(job.GPU) || slots == 0, "a leased slot of %s is booked twice", n.info.Name)
 }
 
 func (w *world) checkLeasedStart(n *node, e *execution) {

@@ -143,7 +143,7 @@ func (ls *leasing) review(now proto.Time, out *Outbox) {
 			again = again || recallable(j)
 			continue
 		}
-		hopeless := ls.gatherer.review(now, j, lines, out)
+		hopeless := ls.gatherer.review(now, j, ls.all, lines, out)
 		again = again || !hopeless
 		if chosen := j.enough(); chosen != nil { // a silent worker has spoken again
 			ls.grant(now, j, chosen, out)

@@ -53,6 +53,7 @@ func (s *Scheduler) Configure(now proto.Time, settings proto.Settings, out *Outb
 	if !switched && s.balancer.ReviewAt() != proto.Never { // a new cap is divided between the owners before anything starts under it
 		s.upkeep.reviewShares(now, out)
 	}
+	s.leasing.reviewSoon()
 	// Under the papers' policies nothing that is out depends on the other settings.
 	s.queuer.seekAgain(func(*group) bool { return switched || settings.Policy.Pooled })
 	s.upkeep.endEvent(now, out)

@@ -70,9 +70,15 @@ func (w *world) nest(n *node, e *execution, then func()) {
 	takes := pick(w, time.Millisecond, 2*time.Second)
 	spec := job.Spec{Tenant: parent.Tenant, Depth: parent.Depth + 1, Estimate: pick(w, 0, takes), Yield: pick(w, "", job.YieldNever, job.YieldSuspend), WaitForWorkers: true}
 	tasks := make([]job.Task, 1+w.rng.IntN(2))
+	if w.leases != nil && w.oneIn(2) {
+		tasks, spec.Lease, spec.Yield = tasks[:1], &job.Lease{Gang: true}, pick(w, "", job.YieldNever)
+	}
 	for i := range tasks {
 		tasks[i] = job.Task{Func: "f"}
 		inner.tasks = append(inner.tasks, &plannedTask{task: tasks[i], takes: takes, size: map[string]int64{job.Slots: 1}, nests: spec.Depth < 3 && w.oneIn(3)})
+	}
+	if spec.Lease != nil {
+		inner.lease = &trackedLease{size: len(tasks), need: inner.tasks[0]}
 	}
 	w.step(owner, func(out *effects) {
 		inner.job, _ = owner.scheduler.Submit(w.now, Submission{Spec: spec, Tasks: tasks, Tag: inner}, &out.Outbox)

@@ -538,8 +538,10 @@ type HoldTerms struct {
 	Since    int64 // when it began to gather, by its owner's wall clock. A wrong clock only changes its turn.
 	Size     int
 	Yield    Yield
-	Borrows  bool // it fits the cluster only with the reserve
+	Borrows  bool // it may take the reserve
 	Open     bool // it is no gang, and so may never end
+	Depth    int  // of its job
+	Rank     int  // comes before Since, the highest first
 }
 
 // Held answers a Hold, and comes again whenever the answer changes.

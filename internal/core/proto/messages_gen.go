@@ -1943,8 +1943,8 @@ func (z *Hold) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *HoldTerms) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 9
+	o = append(o, 0x99)
 	if z.Kind == nil {
 		o = msgp.AppendNil(o)
 	} else {
@@ -1960,6 +1960,8 @@ func (z *HoldTerms) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendUint8(o, uint8(z.Yield))
 	o = msgp.AppendBool(o, z.Borrows)
 	o = msgp.AppendBool(o, z.Open)
+	o = msgp.AppendInt(o, z.Depth)
+	o = msgp.AppendInt(o, z.Rank)
 	return
 }
 
@@ -2043,6 +2045,22 @@ func (z *HoldTerms) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Depth, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Depth")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Rank, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Rank")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -2063,7 +2081,7 @@ func (z *HoldTerms) Msgsize() (s int) {
 	} else {
 		s += z.Kind.Msgsize()
 	}
-	s += msgp.IntSize + msgp.Int64Size + msgp.IntSize + msgp.Uint8Size + msgp.BoolSize + msgp.BoolSize
+	s += msgp.IntSize + msgp.Int64Size + msgp.IntSize + msgp.Uint8Size + msgp.BoolSize + msgp.BoolSize + msgp.IntSize + msgp.IntSize
 	return
 }
 

@@ -35,7 +35,7 @@ type tenancy struct {
 
 // compareLeases is one order for the whole cluster.
 func compareLeases(a, b *lease) int {
-	return cmp.Or(cmp.Compare(b.terms.Priority, a.terms.Priority), cmp.Compare(a.terms.Since, b.terms.Since),
+	return cmp.Or(cmp.Compare(b.terms.Rank, a.terms.Rank), cmp.Compare(a.terms.Since, b.terms.Since),
 		cmp.Compare(a.owner.id, b.owner.id), cmp.Compare(a.job, b.job))
 }
 
@@ -208,12 +208,12 @@ func (ls *leases) retell(id proto.NodeID, out *Outbox) {
 
 // gather gives the free slots to the leases that want them, before anything is claimed, and tells their owners.
 func (ls *leases) gather(now proto.Time, out *Outbox) {
-	ls.allot()
+	allot(ls.gathering, ls.capacity, ls.slots.attempts)
 	var withheldFor *lease
 	for _, l := range ls.gathering {
-		for len(l.slots) < l.allotted && ls.fits(l) && !ls.outranked(now, l) {
+		for len(l.slots) < l.allotted && (ls.fits(l) || ls.rides(l)) && !ls.outranked(now, l) {
 			ls.queue.noteTenant(l.terms.Kind)
-			l.slots = append(l.slots, ls.slots.hold(now, l, out))
+			l.slots = append(l.slots, ls.slots.hold(now, l, !ls.fits(l), out))
 		}
 		if withheldFor == nil && len(l.slots) < l.allotted && l.terms.Kind.Sized() {
 			withheldFor = l
@@ -226,65 +226,35 @@ func (ls *leases) gather(now proto.Time, out *Outbox) {
 	ls.queue.withholdForLease(withheldFor.asReservation())
 }
 
-// stock is a part of the worker.
-type stock struct {
-	slots     int
-	resources job.Resources
-	gpus      gpus
-}
-
-// without is all of the worker but what the attempts that match have.
-func (ls *leases) without(match func(*Attempt) bool) stock {
-	rest := stock{ls.capacity.total, ls.capacity.resources, newGPUs(ls.capacity.resources.Of(job.GPU))}
-	for _, a := range ls.slots.attempts {
-		if match(a) {
-			rest.slots, rest.resources = rest.slots-a.Slots(), rest.resources.Plus(a.Resources(), -1)
-			rest.gpus.add(a, -1)
-		}
-	}
-	return rest
-}
-
-// fits is how many of the slots that a lease wants fit beside so many reserved ones.
-func (s *stock) fits(l *lease, reserved int) int {
-	kind := l.terms.Kind
-	return min(l.want, kind.Fits(max(0, s.slots-reserved), s.resources), s.gpus.places(kind.Amounts().Of(job.GPU)))
-}
-
-// inOpenLease reports whether a slot is held by a lease that may never end.
-func (a *Attempt) inOpenLease() bool {
-	return a.tenancy != nil && a.tenancy.lease.granted && a.tenancy.lease.terms.Open && !a.tenancy.ended
-}
-
-// allot divides what is sure to come free. A task that waits for a job may be waiting for a lease.
-func (ls *leases) allot() {
-	likely := ls.without((*Attempt).inOpenLease)
-	sure := ls.without(func(a *Attempt) bool { return a.waiting || a.inOpenLease() })
-	left, keptOut := sure, 0
-	for _, l := range ls.gathering {
-		kind, reserved := l.terms.Kind, ls.capacity.share.Reserved
-		if l.terms.Borrows {
-			reserved = 0
-		}
-		l.reach, l.sure, l.allotted = likely.fits(l, reserved), sure.fits(l, reserved), left.fits(l, max(reserved, keptOut))
-		if l.allotted == 0 {
-			continue
-		}
-		left.slots, left.resources = left.slots-l.allotted*kind.Width(), left.resources.Plus(kind.Amounts(), -l.allotted)
-		// A later lease could be in its way with what it borrows, which counts against the general slots, or with its fractions of GPUs.
-		keptOut = max(keptOut, reserved)
-		if kind.Amounts().Of(job.GPU) > 0 {
-			left.resources = left.resources.With(job.GPU, 0)
-		}
-	}
-}
-
 func (ls *leases) fits(l *lease) bool {
 	c, offer := ls.capacity, ls.capacity.offer()
 	if l.terms.Borrows {
 		offer.Room.General = max(0, min(offer.Room.Stated, c.general()+c.share.Reserved))
 	}
 	return offer.Per(l.terms.Kind).General > 0
+}
+
+// rides reports whether the lease fits in what waiting tasks lend. The slots of deeper leases count as lent to those,
+// so that it does not matter which lease took the free ones.
+func (ls *leases) rides(l *lease) bool {
+	var waiting, lent demand
+	for _, a := range ls.slots.attempts {
+		if a.waiting {
+			waiting.add(a, 1)
+		}
+		if a.lendsTo(l) || a.tenancy != nil && a.tenancy.lease.terms.Depth > l.terms.Depth {
+			lent.add(a, 1)
+		}
+	}
+	c := ls.capacity
+	lent = demand{min(lent.slots, waiting.slots), min(lent.cpu, waiting.cpu)}
+	general := c.general()
+	if l.terms.Borrows {
+		general += c.share.Reserved
+	}
+	slots := max(0, min(general, c.total-c.running-c.claimed)+lent.slots)
+	free := c.usable(c.resources.With(job.CPU, c.resources.Of(job.CPU)+lent.cpu).Plus(c.taken, -1), c.gpus)
+	return lent.slots > 0 && !c.closed() && l.terms.Kind.Fits(slots, free) > 0
 }
 
 // outranked reports whether tasks of a higher priority have a use for what is free.
@@ -343,14 +313,14 @@ func (w *Worker) Holding() (slots int, resources job.Resources) {
 }
 
 // hold takes a slot for a lease. The caller has made sure that it fits.
-func (s *slots) hold(now proto.Time, l *lease, out *Outbox) *Attempt {
+func (s *slots) hold(now proto.Time, l *lease, rides bool, out *Outbox) *Attempt {
 	var gpus []int
 	if amount := l.terms.Kind.Amounts().Of(job.GPU); amount > 0 {
 		gpus = s.capacity.gpus.choose(amount)
 	}
 	a := s.admit(now, &proto.Assignment{Terms: l.idleTerms()}, &source{owner: l.owner, kind: l.terms.Kind}, gpus, out)
 	s.capacity.reclass(a, func() {
-		a.tenancy = &tenancy{lease: l}
+		a.tenancy, a.rider = &tenancy{lease: l}, rides
 		a.rest()
 	})
 	return a
