@@ -55,6 +55,9 @@ func TestConstrainedTasksAreLeftRoom(t *testing.T) {
 }
 
 func TestTenantsGetTheirWeights(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it simulates for seconds")
+	}
 	w := generate(t, bench.SyntheticConfig{
 		Jobs: 400, Tasks: 40, Duration: 200 * time.Millisecond, Exponential: true, Load: 2.4, Slots: 200, Tenants: map[string]int{"a": 1, "b": 40}, Seed: 1,
 	})

@@ -44,6 +44,9 @@ func simulate(t testing.TB, w *bench.Workload, cfg bench.SimConfig) *bench.Repor
 }
 
 func TestOneSeedGivesOneReport(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it simulates for seconds")
+	}
 	w := read(t, "testdata/sample.tr")
 	for _, policy := range policies {
 		cfg := bench.SimConfig{Workers: 50, Slots: 2, Policy: policy, Estimates: "noisy:4", Seed: 1}
@@ -91,6 +94,9 @@ func TestShortJobsGainFromEachGeneration(t *testing.T) {
 
 // The figures are those of Sparrow's own simulator, at 80% load.
 func TestYardsticksMatchSparrow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it simulates for seconds")
+	}
 	w := generate(t, bench.SyntheticConfig{Jobs: 10000, Tasks: 100, Duration: 100 * time.Millisecond, Exponential: true, Load: 0.8, Slots: 40000, Seed: 1})
 	for policy, want := range map[string]float64{"random": 5.68, "per-task": 2.07, "batch": 1.50, "omniscient": 1.005} {
 		t.Run(policy, func(t *testing.T) {

@@ -166,6 +166,9 @@ func TestResultsThatMayStillBeUnderWayDoNotMakeRoom(t *testing.T) {
 }
 
 func TestJobLargerThanAFrame(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it moves 72 MiB")
+	}
 	s := startScheduler(t, Config{})
 	startWorker(t, s, worker.Config{Slots: 2})
 	tasks := Repeat(9, job.Task{Func: "noop", Input: make([]byte, 8<<20)})

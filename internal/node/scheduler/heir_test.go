@@ -334,10 +334,10 @@ func TestInheritedOwnerSleepsWakesForARetryAndGoesWithItsJobs(t *testing.T) {
 	<-o.node.When(func() bool { return !o.sleep.awake && o.node.Links.Len() == 0 })
 	c := p.second.Client()
 	retry := Must(c.Retry(t.Context(), id, job.Changes{}))(t)
+	<-o.node.When(func() bool { return o.store.Get(numberOf(retry.ID)) == nil }) // archived; after a reading it would stay recalled for a minute
 	if r := Collect(t, follow(t, c, retry.ID)); len(r) != 1 || r[0].Worker == "" || retry.RetryOf != id {
 		t.Errorf("%+v has %+v", retry, r)
 	}
-	<-o.node.When(func() bool { return o.store.Get(numberOf(retry.ID)) == nil }) // archived
 	o.node.Step(func(now proto.Time) { o.store.Expire(now + 2*defaultRetain) })
 	<-p.second.Node.When(func() bool { return len(p.second.own.cluster.inherited) == 0 })
 	if _, err := c.Status(t.Context(), id); !errors.Is(err, job.NotFound) {
