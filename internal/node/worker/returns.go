@@ -51,13 +51,21 @@ func (r *returns) send(t work, made *job.Made) error {
 func (r *returns) upload(c *taskContext, bundle *files.Bundle) error {
 	var failed failedTries
 	var full time.Duration
+	var sink files.Sink
+	var fullAt *daemon.Peer // the link of the last try, if that only found no room
 	for {
 		link, err := r.courier.awaitLink(c, c.owner)
 		if err != nil {
 			return err
 		}
 		try, endTry := r.begin(c, link)
-		err = bundle.Upload(try, metered{r.courier.blobsOf(link), &r.bytes}, c.jobID())
+		if link != fullAt {
+			sink = files.Resume(metered{r.courier.blobsOf(link), &r.bytes})
+		}
+		err = bundle.Upload(try, sink, c.jobID())
+		if fullAt = nil; errors.Is(err, job.Overloaded) {
+			fullAt = link
+		}
 		if errors.Is(err, job.Overloaded) && full < begunRoomTimeout {
 			full += failed.pause
 		} else if err != nil && try.Err() == nil {
