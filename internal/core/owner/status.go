@@ -11,7 +11,12 @@ import (
 // This file is what a shell may ask of a job.
 
 // Runs reports whether an attempt of a task is out on some worker.
-func (j *Job) Runs(index, attempt int) bool { return j.tasks.Runs(index, attempt) }
+func (j *Job) Runs(index, attempt int) bool { return j.has(index) && j.tasks.Runs(index, attempt) }
+
+// HasID reports whether a task that has not ended has an id.
+func (j *Job) HasID(index int) bool { return j.has(index) && j.tasks.Task(index).ID != "" }
+
+func (j *Job) has(index int) bool { return index >= 0 && index < len(j.tasks.Attempts()) }
 
 // Streamed reports whether a client takes all of the job's output as it comes.
 func (j *Job) Streamed() bool { return j.streamed }

@@ -243,3 +243,6 @@ func (c *Cargo) Listed() map[job.Blob][]job.Blob {
 	}
 	return c.listed
 }
+
+// Blobs is all that it has.
+func (c *Cargo) Blobs() []job.Blob { return c.blobs }

@@ -42,9 +42,6 @@ func (cl *Claims) Claim(blobs ...job.Blob) {
 	}
 }
 
-// ClaimAll keeps all of a cargo for good.
-func (cl *Claims) ClaimAll(c *Cargo) { cl.Claim(c.blobs...) }
-
 // ClaimSent counts a use of some of a cargo's manifests, each as often as it is named.
 func (cl *Claims) ClaimSent(c *Cargo, manifests []job.Blob) {
 	if cl == nil {
@@ -63,7 +60,7 @@ func (cl *Claims) ClaimSent(c *Cargo, manifests []job.Blob) {
 	}
 }
 
-// Settle ends a use of a manifest and its blobs: a task that was sent it has succeeded, or the client has all that a task returned.
+// Settle ends a use of a manifest and its blobs, since a task that was sent it has succeeded.
 func (cl *Claims) Settle(ctx context.Context, manifest job.Blob) error {
 	if !cl.endsUseOf(manifest) {
 		return nil

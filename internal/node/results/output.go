@@ -10,7 +10,7 @@ import (
 
 // Runs reports whether an attempt of one of the job's tasks is with a worker.
 func (r *Record) Runs(index, attempt int) bool {
-	return r.stage == running && index >= 0 && index < r.job.Counts.Total && r.job.Runs(index, attempt)
+	return r.stage == running && r.job.Runs(index, attempt)
 }
 
 // OnChunk passes output on to the job's client. The worker may send more once that has

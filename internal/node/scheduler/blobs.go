@@ -44,16 +44,17 @@ type inProcess struct {
 
 // Lacks claims all that a task is about to return. A Put follows only for those that are lacking.
 func (b *blobs) Lacks(ctx context.Context, jobID string, all []job.Blob) ([]job.Blob, error) {
-	b.returnedBy(jobID).Claim(all...)
+	b.claim(ctx, jobID, all...)
 	lacking, err := b.keeper.Lacks(ctx, jobID, all)
 	return lacking, b.afterWrite(jobID, err)
 }
 
 func (b *blobs) Put(ctx context.Context, jobID string, blob job.Blob, r io.Reader) error {
 	if b.keeper.HalfFullWith(blob.Size) {
-		b.makeRoom()
+		b.outputs.owner(b.outputs.member.Node.ID).passage.makeRoom() // only a scheduler's own owner counts files
 	}
 	err := b.keeper.Put(ctx, jobID, blob, r)
+	b.claim(ctx, jobID, blob) // its attempt may have been released meanwhile, and only a claimed blob is ever shed
 	if errors.Is(err, job.Overloaded) {
 		err = b.onFull(jobID, blob, err)
 	}
@@ -69,24 +70,16 @@ func (b *blobs) onFull(jobID string, blob job.Blob, full error) error {
 	return full
 }
 
-// makeRoom drops the returned files that clients have received. Only a scheduler's own owner counts those.
-func (b *blobs) makeRoom() {
-	var all []*keeper.Claims
-	own := b.outputs.owner(b.outputs.member.Node.ID)
-	own.node.Read(func() { all = own.passage.allReturned() })
-	for _, returned := range all {
-		_ = returned.Shed() // a write will say if there is no room
-	}
-}
-
-// returnedBy is nil unless the files that a job returns pass through the store.
-func (b *blobs) returnedBy(jobID string) (returned *keeper.Claims) {
+// claim does nothing unless the files that the job returns pass through the store.
+func (b *blobs) claim(ctx context.Context, jobID string, all ...job.Blob) {
+	var returned *keeper.Returns
+	var claimant store.Attempt
 	if ownerID, number, isJob := wire.ParseJobID(jobID); isJob {
 		if o := b.outputs.owner(ownerID); o != nil {
-			o.node.Read(func() { _, returned = o.passage.claimsOf(number) })
+			o.node.Read(func() { returned, claimant = o.passage.returnedTo(number, store.AttemptOf(ctx)) })
 		}
 	}
-	return returned
+	returned.Claim(claimant, all...)
 }
 
 // afterWrite has a worker return its files again if an heir may have missed them.

@@ -308,6 +308,31 @@ func TestSweepMayBeLargerThanTheStore(t *testing.T) {
 	Succeed(t, j, tasks)
 }
 
+func TestReturnedFilesMakeRoomOnceTheirAttemptIsOver(t *testing.T) {
+	t.Parallel()
+	s, g := startScheduler(t, Config{Config: daemon.Config{StoreSize: 1 << 20}}), newGate()
+	startWorker(t, s, worker.Config{Slots: 2, Funcs: g.Funcs()})
+	j := Must(Dial(t, s).Open(t.Context(), job.Spec{}, client.Options{OnOutput: func(int, int, job.Stream, []byte) {}}))(t)
+	Must(0, j.Add(t.Context(), Repeat(2, job.Task{Func: "gate"})))(t)
+	g.Await(2)
+	to := s.Member.Stores.BlobsAt(s.Addr())
+	give := func(index int, seed byte) error {
+		ctx, data := store.AsAttempt(t.Context(), store.Attempt{Index: index, Number: 1}), bytes.Repeat([]byte{seed}, 600_000)
+		for range 3 { // as when its tries fail
+			Must(to.Lacks(ctx, j.ID(), []job.Blob{job.BlobOf(data)}))(t)
+		}
+		return to.Put(ctx, j.ID(), job.BlobOf(data), bytes.NewReader(data))
+	}
+	Must(0, give(0, 'a'))(t)
+	if err := give(1, 'b'); !errors.Is(err, job.Overloaded) {
+		t.Fatalf("the file of an attempt that runs has made room: %v", err)
+	}
+	Must(Dial(t, s).CancelTask(t.Context(), j.ID(), 0))(t)
+	if err := give(1, 'b'); err != nil {
+		t.Errorf("the file of a cancelled attempt has made no room: %v", err)
+	}
+}
+
 func TestBackupIsCheckedForFiles(t *testing.T) {
 	k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
 	central := k.central(cfg)

@@ -145,8 +145,7 @@ func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 	}
 	cargo := sub.call.takeCargo()
 	if cargo != nil {
-		claims, _ := in.passage.claimsOf(rec.Job().ID)
-		claims.ClaimAll(cargo) // which waits for nobody, since the job has only just begun
+		in.passage.sentTo(rec.Job()).Claim(cargo.Blobs()...) // which waits for nobody, since the job has only just begun
 		in.hold(rec, cargo, nil)
 		sub.call.dropLoad()
 	}

@@ -143,7 +143,7 @@ func (in *intake) loadFor(sub submission, jobID string) {
 // What it returns is closed at the end.
 func (in *intake) hold(rec *results.Record, cargo *keeper.Cargo, manifests []job.Blob) <-chan struct{} {
 	holder, held := keeper.SentHolder(in.store.ID(rec)), make(chan struct{})
-	claims, _ := in.passage.claimsOf(rec.Job().ID)
+	claims := in.passage.sentTo(rec.Job())
 	in.blobs.linking.Add(1)
 	in.node.Go(func() {
 		defer close(held)
@@ -176,7 +176,7 @@ func (in *intake) keep(c call, rec *results.Record, m *wire.Keep, again func(pro
 	}
 	rec.NoteSent()
 	in.core.KeepBlobs(rec.Job(), m.Blobs, m.Dropped, in.out)
-	claims, _ := in.passage.claimsOf(rec.Job().ID)
+	claims := in.passage.sentTo(rec.Job())
 	held := in.hold(rec, c.takeCargo(), nil)
 	in.node.Go(func() {
 		<-held
@@ -238,12 +238,12 @@ func (in *intake) recoverReturned(rec *results.Record, past *job.Past) {
 	}
 	rec.NoteStored()
 	id := in.store.ID(rec)
-	_, claims := in.passage.claimsOf(rec.Job().ID)
+	returned, _ := in.passage.returnedTo(rec.Job().ID, keeper.ForGood)
 	in.node.Go(func() {
 		for _, order := range orders {
 			cargo, err := in.blobs.keeper.Gather(in.node.Life, *order)
 			if err == nil {
-				claims.ClaimAll(cargo)
+				returned.Claim(keeper.ForGood, cargo.Blobs()...)
 				err = cargo.HoldIn(in.node.Life, id)
 				cargo.Release()
 			}

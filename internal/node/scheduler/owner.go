@@ -94,7 +94,7 @@ func newOwner(node *daemon.Node, member *daemon.Member, cfg Config, record wire.
 	o.bulletin = &bulletin{
 		node: node, gossip: &member.Gossip, core: o.core, cluster: o.cluster, term: term, published: host.published, speakers: map[proto.NodeID]speaker{},
 	}
-	o.passage = &passage{node: node, keeper: kept, jobs: map[proto.JobID]*passing{}}
+	o.passage = &passage{node: node, keeper: kept, cluster: o.cluster, jobs: map[proto.JobID]*passing{}}
 	o.values = &values{
 		core: o.core, out: &o.out, store: o.store,
 		found: map[proto.JobID]map[job.Blob]job.ValueID{}, waiting: map[call]wantedValue{}, due: proto.Never,

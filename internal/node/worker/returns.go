@@ -12,6 +12,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/files"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/store"
 )
 
 // returns sends the files that tasks return to the stores of their jobs' owners.
@@ -51,21 +52,14 @@ func (r *returns) send(t work, made *job.Made) error {
 func (r *returns) upload(c *taskContext, bundle *files.Bundle) error {
 	var failed failedTries
 	var full time.Duration
-	var sink files.Sink
-	var fullAt *daemon.Peer // the link of the last try, if that only found no room
+	as := store.Attempt{Index: c.id.Index, Number: c.id.Number}
 	for {
 		link, err := r.courier.awaitLink(c, c.owner)
 		if err != nil {
 			return err
 		}
 		try, endTry := r.begin(c, link)
-		if link != fullAt {
-			sink = files.Resume(metered{r.courier.blobsOf(link), &r.bytes})
-		}
-		err = bundle.Upload(try, sink, c.jobID())
-		if fullAt = nil; errors.Is(err, job.Overloaded) {
-			fullAt = link
-		}
+		err = bundle.Upload(store.AsAttempt(try, as), metered{r.courier.blobsOf(link), &r.bytes}, c.jobID())
 		if errors.Is(err, job.Overloaded) && full < begunRoomTimeout {
 			full += failed.pause
 		} else if err != nil && try.Err() == nil {

@@ -26,7 +26,8 @@ func pathOf(ctx context.Context, jobID string, blob job.Blob) string {
 }
 
 func scopeOf(ctx context.Context, jobID string) string {
-	return "job=" + url.QueryEscape(jobID) + "&tenant=" + url.QueryEscape(store.TenantOf(ctx))
+	a := store.AttemptOf(ctx)
+	return fmt.Sprintf("job=%s&tenant=%s&task=%d&attempt=%d", url.QueryEscape(jobID), url.QueryEscape(store.TenantOf(ctx)), a.Index, a.Number)
 }
 
 func (b blobsAt) Lacks(ctx context.Context, jobID string, blobs []job.Blob) (lacking []job.Blob, err error) {

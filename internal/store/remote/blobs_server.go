@@ -16,7 +16,8 @@ import (
 	"github.com/harrier-sched/harrier/internal/store"
 )
 
-// BlobsRoute leads to a daemon's [store.Blobs]. Each request may add job=ID, and tenant=NAME for [store.AsTenant].
+// BlobsRoute leads to a daemon's [store.Blobs]. Each request may add job=ID, tenant=NAME for [store.AsTenant],
+// and task=INDEX&attempt=N for [store.AsAttempt].
 //
 //	POST  (nothing)              takes a list of blobs, and answers with those that it lacks
 //	PUT   HEX?size=N             takes a blob, as one stream
@@ -68,6 +69,9 @@ func (s *BlobServer) Traffic() (sent, received int64) { return s.sent.Load(), s.
 func (s *BlobServer) Serve(ctx *fasthttp.RequestCtx) error {
 	if tenant := ctx.QueryArgs().Peek("tenant"); len(tenant) > 0 {
 		s = s.Of(store.AsTenant(s.life, string(tenant)), s.blobs)
+	}
+	if attempt := number(ctx, "attempt"); attempt > 0 {
+		s = s.Of(store.AsAttempt(s.life, store.Attempt{Index: int(number(ctx, "task")), Number: int(attempt)}), s.blobs)
 	}
 	jobID := string(ctx.QueryArgs().Peek("job"))
 	if ctx.IsPost() {
