@@ -41,7 +41,7 @@ type Record struct {
 	awaitsCaller bool
 	leased       bool       // it was handed over from under an HTTP request
 	callerDue    proto.Time // when it is given up for want of its caller, or zero
-	// promised says that it is kept even if it was read: its caller chose its key, or may fetch its files later.
+	// promised says that it is kept even if it was read: its caller chose its key or may fetch its files later, or a job comes after it.
 	promised bool
 	sent     bool // it may have been sent files or shared data
 	returned bool // some of its tasks have returned files

@@ -91,6 +91,14 @@ func (st *Store) unlist(r *Record) {
 	}
 }
 
+// KeepFully has a running job kept for no less than the store's own retention, whatever is read of it.
+func (st *Store) KeepFully(r *Record) {
+	r.promised = true
+	if spec := &r.job.Spec; spec.Retain != 0 {
+		spec.Retain = max(spec.Retain, st.retain)
+	}
+}
+
 func (st *Store) retention(r *Record) time.Duration { return cmp.Or(r.job.Spec.Retain, st.retain) }
 
 func (st *Store) expiry(r *Record) proto.Time { return max(r.endedAt+st.retention(r), st.keepUntil) }

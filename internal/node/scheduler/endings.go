@@ -6,7 +6,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
-// endings answers the clients that wait for the ends of an owner's jobs.
+// endings answers the schedulers that wait for the ends of an owner's jobs, since jobs of their own come after those.
 type endings struct {
 	store   *results.Store
 	callers map[proto.JobID]map[call]bool
@@ -18,6 +18,7 @@ func (es *endings) await(now proto.Time, c call, rec *results.Record) wire.Reply
 	if j.State.Ended() {
 		return es.outcome(now, rec)
 	}
+	es.store.KeepFully(rec) // the asker may be down when it ends
 	if es.callers[j.ID] == nil {
 		es.callers[j.ID] = map[call]bool{}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/harrier-sched/harrier/internal/client"
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	. "github.com/harrier-sched/harrier/internal/node/nodetest"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -111,6 +112,33 @@ func TestFollowerOfWhatNobodyKnowsEnds(t *testing.T) {
 	awaitAskers(p.second.own, true)
 	p.second.Close()
 	expectSkipped(t, p.client, follower, "lost with its scheduler")
+}
+
+func TestJobOutlastsItsRetentionForAFollowerWhoseSchedulerIsDown(t *testing.T) {
+	t.Parallel()
+	for _, retain := range []time.Duration{0, 1} {
+		k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
+		central := k.central(cfg)
+		first := Submit(t, k.client, job.Spec{Retain: retain}, oneGate)
+		follower := leave(t, k.client, durableIf(true, comingAfter(first.ID())), oneNoop)
+		awaitAskers(k.front.own, true)
+		central.Close()
+		close(k.gate.Open)
+		Succeed(t, first, 1)
+		o := k.front.own
+		o.node.Step(func(now proto.Time) { o.store.Expire(now + time.Hour) })
+		for range 11 { // a job that was read by its caller goes after 10,000 more
+			var jobs []*client.Job
+			for range 1000 {
+				jobs = append(jobs, Submit(t, k.client, job.Spec{}, oneNoop))
+			}
+			for _, j := range jobs {
+				Succeed(t, j, 1)
+			}
+		}
+		k.central(cfg)
+		Succeed(t, follow(t, k.client, follower), 1)
+	}
 }
 
 func TestFollowerOutlastsAHandOver(t *testing.T) {
