@@ -11,12 +11,14 @@ import (
 )
 
 // resident is the one process that serves a session in a slot of a lease, as it does an actor. Its tasks count on what the
-// earlier ones have left in it, so it is never replaced. Nor is it lowered, since that would be for the rest of its life.
+// earlier ones have left in it, so it is never replaced, and the slot is lost with it. Nor is it lowered, since that would be for the rest of its life.
 type resident struct {
 	slot  *worker.LeasedSlot
 	warm  *process
-	death error  // is the answer to every later task
 	leave func() // returns once the process is gone
+
+	mu    sync.Mutex // is held by whoever uses the process
+	death error      // is the answer to every later task
 }
 
 // askResident is ask for such a task.
@@ -41,6 +43,8 @@ func (p *pool) askResident(ctx context.Context, task *worker.Task, b binding, re
 }
 
 func (r *resident) ask(ctx context.Context, task *worker.Task, request []byte, id uint64) (answer, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if r.death == nil {
 		r.bury(r.endIdling())
 	}
@@ -52,6 +56,20 @@ func (r *resident) ask(ctx context.Context, task *worker.Task, request []byte, i
 		r.warm.meter.Begin() // its threads may allocate between tasks
 	}
 	return a, r.death
+}
+
+// watch gives up the slot once the process has ended, since no task may come to find that out.
+func (r *resident) watch() {
+	<-r.warm.gone
+	if r.slot.Gone() {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.death == nil {
+		r.bury(r.endIdling())
+	}
+	r.slot.Forfeit(r.death.Error())
 }
 
 // endIdling says what has gone wrong since the last task, if anything.
@@ -80,10 +98,13 @@ func (r *resident) bury(cause error) {
 func (s *Set) settle(slot *worker.LeasedSlot, warm *process) *resident {
 	r := &resident{slot: slot, warm: warm}
 	r.leave = sync.OnceFunc(func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		dismissAndEnd(warm)
 		s.residents.Delete(r)
 	})
 	s.residents.Store(r, nil)
+	go r.watch()
 	return r
 }
 

@@ -172,10 +172,11 @@ def test_a_crash_fails_every_call_and_frees_the_slot(cluster, connect, gate):
     assert result(before) == bytes(LARGE)
 
 
-def test_a_process_that_is_killed_while_idle(executor):
+def test_a_process_that_is_killed_while_idle_frees_the_slot(cluster, connect):
+    executor = connect(cluster, resources={"gpu": 1})
     log = executor.actor(Log)
-    os.kill(pid := result(log.run(os.getpid)), signal.SIGKILL)
-    await_exit(pid)
+    os.kill(result(log.run(os.getpid)), signal.SIGKILL)
+    assert result(executor.submit(abs, -1)) == 1  # it needs the one GPU
     assert "signal 9" in death(log.read())
 
 

@@ -25,12 +25,12 @@ type workerDaemon struct {
 	shelf   shelf
 	lastAsk uint64
 	asked   map[uint64]func(*proto.Located)
-	// borrowers is the priorities of the leases that may have had its reserve. A higher one may take their room.
-	borrowers []int
+	// borrowers is the priorities of the leases that may have its reserve. A higher one may take their room.
+	borrowers map[proto.JobRef]int
 }
 
 func newWorkerDaemon(d daemon, place int) *workerDaemon {
-	w := &workerDaemon{daemon: d, place: place, machine: d.f.cores.machine(d.peer.ID, place), shelf: newShelf(), asked: map[uint64]func(*proto.Located){}}
+	w := &workerDaemon{daemon: d, place: place, machine: d.f.cores.machine(d.peer.ID, place), shelf: newShelf(), borrowers: map[proto.JobRef]int{}, asked: map[uint64]func(*proto.Located){}}
 	w.role, w.peer.Worker = w, true
 	w.core, w.info = d.f.cores.newWorker(&w.machine, w.name, &w.board)
 	return w
@@ -112,7 +112,7 @@ func (w *workerDaemon) receive(from proto.NodeID, m proto.Message) {
 		}
 	default:
 		if hold, ok := m.(*proto.Hold); ok && hold.Terms.Borrows {
-			w.borrowers = append(w.borrowers, hold.Terms.Priority)
+			w.borrowers[proto.JobRef{Owner: from, Job: hold.Job}] = hold.Terms.Priority
 		}
 		w.core.Receive(w.f.now, from, m, &w.out)
 		w.carryOut()
@@ -182,7 +182,7 @@ func (w *workerDaemon) carryOut() {
 	w.makeRoom()
 	for _, a := range w.out.Starts {
 		w.machine.outranked = a.Leased() || slices.ContainsFunc(w.running, func(x *execution) bool { return x.attempt.Priority < a.Priority }) ||
-			slices.ContainsFunc(w.borrowers, func(priority int) bool { return priority < a.Priority })
+			w.outranksBorrower(a.Priority)
 		w.running = append(w.running, execute(w, a))
 		w.makeRoom()
 	}
@@ -219,4 +219,13 @@ func (w *workerDaemon) finish(x *execution, outcome proto.Outcome) {
 	w.running = slices.DeleteFunc(w.running, func(other *execution) bool { return other == x })
 	w.core.Finished(w.f.now, x.attempt, outcome, &w.out)
 	w.carryOut()
+}
+
+func (w *workerDaemon) outranksBorrower(priority int) bool {
+	for lease, theirs := range w.borrowers {
+		if theirs < priority && w.core.Holds(lease) {
+			return true
+		}
+	}
+	return false
 }

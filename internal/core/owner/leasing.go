@@ -194,7 +194,7 @@ func (ls *leasing) onHeld(now proto.Time, v *fleet.Worker, m *proto.Held, out *O
 		out.Send(v.ID, &proto.Hold{Job: m.Job})
 	case s == nil || s.version != m.Version: // the answer to a later question follows
 	case j.lease.phase == granted:
-		ls.loseAllBut(now, j, s, m.Slots, "its worker, "+v.Info.Name+", has stopped or has given it up", out)
+		ls.loseAllBut(now, j, s, m.Slots, cmp.Or(m.Why, "its worker, "+v.Info.Name+", has stopped or has given it up"), out)
 	default:
 		if chosen := ls.gatherer.onHeld(now, j, s, m, out); chosen != nil {
 			ls.grant(now, j, chosen, out)

@@ -551,7 +551,8 @@ type Held struct {
 	// While the lease gathers: how many slots it has, and how many the leases before it leave it. Reach is how many
 	// it could have beside the open leases, and Sure how many also beside the tasks that wait for a job.
 	Has, Allotted, Reach, Sure int
-	Slots                      []int // once it is granted
+	Slots                      []int  // once it is granted
+	Why                        string // why a slot has just gone, if there is more to say than that
 }
 
 // Run starts a task in a slot of its job's lease. It is handed back if the worker has no such slot.

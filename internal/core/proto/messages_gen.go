@@ -1684,8 +1684,8 @@ func (z GroupID) Msgsize() (s int) {
 // MarshalMsg implements msgp.Marshaler
 func (z *Held) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 7
-	o = append(o, 0x97)
+	// array header, size 8
+	o = append(o, 0x98)
 	o = msgp.AppendUint64(o, uint64(z.Job))
 	o = msgp.AppendInt(o, z.Version)
 	o = msgp.AppendInt(o, z.Has)
@@ -1696,6 +1696,7 @@ func (z *Held) MarshalMsg(b []byte) (o []byte, err error) {
 	for za0001 := range z.Slots {
 		o = msgp.AppendInt(o, z.Slots[za0001])
 	}
+	o = msgp.AppendString(o, z.Why)
 	return
 }
 
@@ -1781,6 +1782,14 @@ func (z *Held) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		z.Why, bts, err = msgp.ReadStringBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Why")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -1795,7 +1804,7 @@ func (z *Held) UnmarshalMsg(bts []byte) (o []byte, err error) {
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Held) Msgsize() (s int) {
-	s = 1 + msgp.Uint64Size + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.ArrayHeaderSize + (len(z.Slots) * (msgp.IntSize))
+	s = 1 + msgp.Uint64Size + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.IntSize + msgp.ArrayHeaderSize + (len(z.Slots) * (msgp.IntSize)) + msgp.StringPrefixSize + len(z.Why)
 	return
 }
 

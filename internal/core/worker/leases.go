@@ -108,11 +108,11 @@ func (ls *leases) keepOnly(l *lease, m *proto.Hold, out *Outbox) {
 	}
 	l.version = m.Version
 	ls.free(l, func(a *Attempt) bool { return !slices.Contains(m.Slots, a.tenancy.number) }, out)
-	l.tellSlots(l.version, out)
+	l.tellSlots(l.version, "", out)
 }
 
-func (l *lease) tellSlots(version int, out *Outbox) {
-	held := &proto.Held{Job: l.job, Version: version}
+func (l *lease) tellSlots(version int, why string, out *Outbox) {
+	held := &proto.Held{Job: l.job, Version: version, Why: why}
 	for _, a := range l.slots {
 		held.Slots = append(held.Slots, a.tenancy.number)
 	}
@@ -163,10 +163,10 @@ func (ls *leases) dropAll(match func(*lease) bool, out *Outbox) {
 }
 
 // evict takes the slots that match from the leases that have been granted.
-func (ls *leases) evict(match func(*Attempt) bool, out *Outbox) {
+func (ls *leases) evict(match func(*Attempt) bool, why string, out *Outbox) {
 	for _, l := range ls.all() {
 		if l.granted && ls.free(l, match, out) && !l.owner.absent() {
-			l.tellSlots(l.version, out)
+			l.tellSlots(l.version, why, out)
 		}
 	}
 }
@@ -201,7 +201,7 @@ func (ls *leases) awaitLink(o *owner) (some bool) {
 func (ls *leases) retell(id proto.NodeID, out *Outbox) {
 	for _, l := range ls.all() {
 		if l.owner.id == id {
-			l.tellSlots(0, out)
+			l.tellSlots(0, "", out)
 		}
 	}
 }
@@ -211,9 +211,13 @@ func (ls *leases) gather(now proto.Time, out *Outbox) {
 	allot(ls.gathering, ls.capacity, ls.slots.attempts)
 	var withheldFor *lease
 	for _, l := range ls.gathering {
-		for len(l.slots) < l.allotted && (ls.fits(l) || ls.rides(l)) && !ls.outranked(now, l) {
+		for len(l.slots) < l.allotted {
+			rides := !ls.fits(l)
+			if rides && !ls.rides(l) || ls.outranked(now, l) {
+				break
+			}
 			ls.queue.noteTenant(l.terms.Kind)
-			l.slots = append(l.slots, ls.slots.hold(now, l, !ls.fits(l), out))
+			l.slots = append(l.slots, ls.slots.hold(now, l, rides, out))
 		}
 		if withheldFor == nil && len(l.slots) < l.allotted && l.terms.Kind.Sized() {
 			withheldFor = l
@@ -297,9 +301,22 @@ func (a *Attempt) GangHosts() []string {
 	return a.tenancy.lease.hosts
 }
 
+// Forfeit takes a slot from its lease, since what the lease had kept in it is gone. A gang's stays, for the gang would fail without it.
+func (w *Worker) Forfeit(now proto.Time, slot int, why string, out *Outbox) {
+	w.leases.evict(func(a *Attempt) bool { return a.Slot == slot && a.GangHosts() == nil }, why, out)
+	w.central.noteLoadFell()
+	w.protocol.seekWork()
+	w.endEvent(now, out)
+}
+
 // Leases reports whether a scheduler holds slots here.
 func (w *Worker) Leases(id proto.NodeID) bool {
 	return slices.ContainsFunc(w.slots.attempts, func(a *Attempt) bool { return a.tenancy != nil && a.Owner == id })
+}
+
+// Holds reports whether a job's lease has a slot here.
+func (w *Worker) Holds(ref proto.JobRef) bool {
+	return slices.ContainsFunc(w.slots.attempts, func(a *Attempt) bool { return a.tenancy != nil && a.tenancy.lease.ref() == ref })
 }
 
 // Holding is the slots that leases hold and run nothing in, and the resources that go with them.

@@ -175,7 +175,7 @@ func (w *Worker) Drain(now proto.Time, out *Outbox) {
 
 // Evict stops the attempts that match, for a worker that is leaving. Each runs elsewhere once it has stopped.
 func (w *Worker) Evict(match func(*Attempt) bool, out *Outbox) {
-	w.leases.evict(match, out)
+	w.leases.evict(match, "", out)
 	w.slots.evict(match, out)
 }
 
@@ -223,7 +223,7 @@ func (w *Worker) Finished(now proto.Time, a *Attempt, outcome proto.Outcome, out
 		w.central.noteLoadFell()
 	}
 	if a.tenancy != nil && a.state >= restarted { // its owner must not take it for a task that never arrived
-		w.leases.evict(func(other *Attempt) bool { return other == a }, out)
+		w.leases.evict(func(other *Attempt) bool { return other == a }, "", out)
 	}
 	tiny := a.tiny
 	w.slots.finish(now, a, &outcome, w.batches.tasks, out)

@@ -6,13 +6,17 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/harrier-sched/harrier/internal/core/proto"
 	core "github.com/harrier-sched/harrier/internal/core/worker"
 )
 
 // LeasedSlot is a slot that a lease holds. It is the same for all the tasks that run in it, and keeps what they leave for each other.
 type LeasedSlot struct {
-	holds *holding
-	hosts []string // of a gang
+	slot      *slot
+	number    int // the slot's, in the core
+	holds     *holding
+	hosts     []string // of a gang
+	forfeited string   // why; it needs the node's lock
 
 	mu       sync.Mutex
 	values   map[any]any
@@ -41,6 +45,20 @@ func (s *LeasedSlot) Keep(key, value any, release func()) {
 		go release()
 	default:
 		s.releases = append(s.releases, release)
+	}
+}
+
+// Forfeit has the lease lose the slot, since what it had kept there is gone. A task that runs in it ends first.
+func (s *LeasedSlot) Forfeit(why string) {
+	s.slot.slots.node.Step(func(now proto.Time) {
+		s.forfeited = clip(why)
+		s.slot.honourForfeit(now)
+	})
+}
+
+func (s *slot) honourForfeit(now proto.Time) {
+	if l := s.leased; l != nil && l.forfeited != "" && s.attempt == nil {
+		s.slots.core.Forfeit(now, l.number, l.forfeited, s.slots.out)
 	}
 }
 
@@ -73,7 +91,7 @@ func (ss *slots) holdingFor(s *slot, a *core.Attempt) *holding {
 		return ss.inventory.hold(a)
 	}
 	if s.leased == nil {
-		s.leased = &LeasedSlot{holds: ss.inventory.hold(a), hosts: a.GangHosts()}
+		s.leased = &LeasedSlot{slot: s, number: a.Slot, holds: ss.inventory.hold(a), hosts: a.GangHosts()}
 	}
 	return s.leased.holds
 }

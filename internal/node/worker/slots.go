@@ -219,6 +219,7 @@ func (ss *slots) finish(at proto.Time, s *slot, heir *work, a *core.Attempt, out
 		}
 		ss.tally.countAttempt(now, a, &outcome)
 		ss.core.Finished(now, a, outcome, ss.out)
+		s.honourForfeit(now)
 	})
 }
 
