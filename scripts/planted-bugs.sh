@@ -85,7 +85,7 @@ plant "a worker keeps the slots of a lease that ended while its link was down" i
 plant "a new leader gives a replica the number of an old one" internal/core/task/restore.go \
 	'try.Issued > 0' 'false' 'two attempts with the number'
 plant "a slot is held for two leases" internal/core/worker/leases.go \
-	'(ls.fits(l) || ls.rides(l))' 'true' 'booked'
+	'rides && !ls.rides(l) || ' '' 'booked'
 
 finder=(./internal/core/owner -run '^TestRandomClusters$')
 plant "a worker does not check its resources" internal/core/worker/receive.go \
