@@ -1,6 +1,7 @@
 package command
 
 import (
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -32,6 +33,7 @@ type pacer struct {
 	mu      sync.Mutex
 	busy    bool
 	percent int
+	limit   int64
 	last    time.Time
 	calm    *time.Timer
 	look    time.Duration // from the last collection, while the heap is large
@@ -39,7 +41,7 @@ type pacer struct {
 
 func paceCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		p := &pacer{percent: 100, look: lookPauses.First}
+		p := &pacer{percent: 100, limit: math.MaxInt64, look: lookPauses.First}
 		p.calm = time.AfterFunc(time.Hour, p.relax)
 		p.calm.Stop()
 		p.awaitCollection()
@@ -76,7 +78,17 @@ func (p *pacer) collected() {
 	p.awaitCollection()
 }
 
+// set adds a limit to a high percentage. The pacer may hear of a collection late, and
+// meanwhile the percentage would multiply a heap that has grown since it was chosen.
 func (p *pacer) set(percent int) {
+	limit := int64(math.MaxInt64)
+	if percent > 100 {
+		limit = (besideHeap()/busyHeadroom + 3) * busyHeadroom // in steps, since each change stops the world
+	}
+	if limit != p.limit {
+		p.limit = limit
+		debug.SetMemoryLimit(limit)
+	}
 	if percent != p.percent {
 		p.percent = percent
 		debug.SetGCPercent(percent)
@@ -89,4 +101,18 @@ func (p *pacer) relax() {
 	p.set(100)
 	p.mu.Unlock()
 	debug.FreeOSMemory()
+}
+
+// besideHeap is the rest of what counts against Go's memory limit, such as stacks.
+func besideHeap() int64 {
+	classes := []metrics.Sample{
+		{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
+		{Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/objects:bytes"},
+	}
+	metrics.Read(classes)
+	bytes := classes[0].Value.Uint64()
+	for _, heap := range classes[1:] {
+		bytes -= heap.Value.Uint64()
+	}
+	return int64(bytes)
 }
