@@ -33,7 +33,7 @@ type grammar struct {
 	Sim        simcmd.Command    `cmd:"" help:"Simulate a cluster, and compare policies."`
 	Plan       plancmd.Command   `cmd:"" help:"Place tasks on unequal machines, and compare planners."`
 	Completion completionCommand `cmd:"" help:"Print the script that completes commands in bash, zsh or fish."`
-	Complete   completeCommand   `cmd:"" name:"__complete" hidden:""`
+	Complete   completeCommand   `cmd:"" name:"__complete" hidden:"" wholeModel:""`
 	Bridge     bridgeCommand     `cmd:"" name:"__bridge" hidden:""`
 	Version    versionCommand    `cmd:"" help:"Print the version."`
 }

@@ -28,6 +28,7 @@ func parse(name, description string, grammar any, args []string) (*kong.Context,
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110, NoExpandSubcommands: true}),
 		kong.Help(printHelp),
 		kong.WithHyphenPrefixedParameters(true), // --priority -1
+		kong.IgnoreFields(otherCommands(grammar, args)...),
 		mapper(job.ParseDuration),
 		mapper(parseSize),
 		kong.PostBuild(func(k *kong.Kong) error { bindVariables(k.Model.Node); return nil }),
@@ -47,6 +48,29 @@ func parse(name, description string, grammar any, args []string) (*kong.Context,
 		return nil, job.Errorf(job.Invalid, "%v\nRun `%s --help` for usage.", err, usage)
 	}
 	return chosen, err
+}
+
+// otherCommands is a pattern for the grammar's commands that the arguments do not name, if they name one. Modelling
+// those would double the time that a start takes. A command with the tag "wholeModel" gets them all the same.
+func otherCommands(grammar any, args []string) []string {
+	root := reflect.TypeOf(grammar).Elem()
+	var others []string
+	var named bool
+	for field := range root.Fields() {
+		_, isCommand := field.Tag.Lookup("cmd")
+		_, needsAll := field.Tag.Lookup("wholeModel")
+		switch {
+		case !isCommand:
+		case len(args) > 0 && args[0] == cmp.Or(field.Tag.Get("name"), strings.ToLower(field.Name)):
+			named = !needsAll
+		default:
+			others = append(others, field.Name)
+		}
+	}
+	if !named || len(others) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf(`^%s\.(%s)$`, root.Name(), strings.Join(others, "|"))}
 }
 
 // pathOf is the words that call a command, such as "token create". A default command needs none of its own.
