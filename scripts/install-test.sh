@@ -62,11 +62,12 @@ publish() {
 }
 
 # The made-up version must stay out of the user's module cache. That cache only serves the dependencies.
+# A version makes Go compile the whole module again, which takes half as long unoptimised.
 go_install() {
 	local cache
 	cache=$(go env GOMODCACHE)
 	GOBIN=$scratch/go GOMODCACHE=$scratch/modules GOFLAGS="$(go env GOFLAGS) -modcacherw" GOPRIVATE=$module GOSUMDB=off \
-		GOPROXY=file://$cache/cache/download,$(go env GOPROXY) go install "$module/cmd/...@$version"
+		GOPROXY=file://$cache/cache/download,$(go env GOPROXY) go install -gcflags="$module/...=-N -l -dwarf=false" "$module/cmd/...@$version"
 }
 
 # new_environment DIR: there may be no index to reach, so the one dependency is copied from this Python.

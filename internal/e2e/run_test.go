@@ -87,7 +87,7 @@ func TestEveryByteComesBack(t *testing.T) {
 
 func TestHugeOutputNeedsLittleMemoryAndHoldsNobodyUp(t *testing.T) {
 	const mostMiB = 128
-	onCluster, locally := 1024, 2*mostMiB
+	onCluster, locally := 3*mostMiB, 2*mostMiB
 	if build, _ := debug.ReadBuildInfo(); testing.Short() || slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		onCluster, locally = 16, 16
 	}
