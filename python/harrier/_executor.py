@@ -43,7 +43,7 @@ class Executor(concurrent.futures.Executor):
         addr: Schedulers, as ``HOST:PORT`` in a list or between commas. The default is ``HARRIER_ADDR``, and then
             ``127.0.0.1:7420``.
         token: The default is ``HARRIER_TOKEN``, then ``token`` in ``tls_dir``, then the user's token file.
-        max_workers: The most calls that are in the cluster at once. By default there is no limit.
+        max_workers: The most calls that are in the cluster at once. The default is 65,536.
         tls_dir: Turns TLS on. It is a folder with the cluster's ``ca.crt``. The default is ``HARRIER_TLS_DIR``,
             which ``False`` overrules.
         func: The name that the workers gave to ``--executor``.
