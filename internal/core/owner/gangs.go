@@ -78,7 +78,7 @@ func (g *gangs) onSlotLost(now proto.Time, j *Job, index int, why string, out *O
 	switch {
 	case outlasted != "":
 		g.conclude(now, j, &job.Result{State: job.Lost, Fault: gangFault(index, "was lost", outlasted)}, out)
-	case j.Spec.AtMostOnce:
+	case j.Spec.AtMostOnce, j.Counts.Ended() > 0:
 		g.conclude(now, j, &job.Result{State: job.Lost, Fault: gangFault(index, "was lost", why)}, out)
 	case j.tasks.Attempts()[index].Interruptions()+1 >= maxGangLosses:
 		g.conclude(now, j, &job.Result{State: job.Lost, Fault: gangFault(index, fmt.Sprintf("was lost, as some task was in each of %d attempts", maxGangLosses), why)}, out)
@@ -127,6 +127,9 @@ func (g *gangs) startOver(now proto.Time, j *Job, culprit int, pause time.Durati
 func (g *gangs) conclude(now proto.Time, j *Job, others *job.Result, out *Outbox) {
 	for index := range j.lease.slots {
 		s, a := &j.lease.slots[index], &j.tasks.Attempts()[index]
+		if a.State() == task.Ended {
+			continue
+		}
 		if s.outcome == nil {
 			j.tasks.End(now, index, *others, &out.Mail)
 			continue
@@ -145,22 +148,25 @@ func (g *gangs) conclude(now proto.Time, j *Job, others *job.Result, out *Outbox
 }
 
 // restore goes on with a gang that another owner had. That may have been cut off halfway through a change of all its tasks.
+// If that was in recording their success, the workers still have the other outcomes, since they keep each slot's last.
 func (g *gangs) restore(now proto.Time, j *Job, out *Outbox) {
 	l, counts := j.lease, j.Counts
 	switch {
+	case counts.Running > 0 && counts.Running+counts.Succeeded == counts.Total:
+		l.phase, l.finished, l.slots = granted, counts.Succeeded, make([]slot, counts.Total)
+		j.book(l.size)
+		for index, a := range j.tasks.Attempts() {
+			if v := a.Worker(); v != nil {
+				s := l.stakes.byWorker[v.ID]
+				if s == nil {
+					s = l.stakes.add(v)
+				}
+				l.slots[index], s.slots = newSlot(v), append(s.slots, index)
+			}
+		}
 	case counts.Ended() > 0:
 		for index := range counts.Total {
 			j.tasks.End(now, index, job.Result{State: job.Lost, Fault: &job.Fault{Code: job.FaultLost, Message: "its gang had ended, and its result was lost with its scheduler"}}, &out.Mail)
-		}
-	case counts.Running == counts.Total:
-		l.phase = granted
-		j.book(l.size)
-		for index, a := range j.tasks.Attempts() {
-			s := l.stakes.byWorker[a.Worker().ID]
-			if s == nil {
-				s = l.stakes.add(a.Worker())
-			}
-			l.slots, s.slots = append(l.slots, newSlot(a.Worker())), append(s.slots, index)
 		}
 	case counts.Running > 0:
 		g.startOver(now, j, -1, 0, out)
