@@ -22,6 +22,7 @@ type layout struct {
 	fleet uint64
 	site  string
 	aside int // workers
+	slow  int // the version of those with stragglers
 }
 
 // track is where the extra attempts of one group's tasks wait.
@@ -42,6 +43,9 @@ func (u *upkeep) layoutOf(j *Job) layout {
 	l := layout{fleet: u.fleet.Version(), site: j.affinity.site}
 	if j.affinity.aside != nil {
 		l.aside = len(j.affinity.aside.out)
+	}
+	if j.Spec.Speculate {
+		l.slow = j.tasks.Race().SlowVersion()
 	}
 	return l
 }

@@ -15,6 +15,7 @@ type Race struct {
 	table   *Table
 	extras  map[int][]*Attempt // by task
 	running int                // of those
+	decided int                // how many times a task with extra attempts has come down to one
 	// issued is the last number that an extra attempt of a task was given. It outlasts the task, which may be made again.
 	issued map[int]int32
 	// It has one of these two.
@@ -127,6 +128,7 @@ func (r *Race) lead(a *Attempt) *Attempt {
 func (r *Race) drop(a *Attempt) {
 	r.table.unbind(a)
 	r.running--
+	r.decided++
 	r.countSpent(a.Index(), 1)
 	if a == &r.table.attempts[a.index] {
 		r.table.noteTry(r.lead(r.granted(a.Index())))
@@ -140,6 +142,7 @@ func (r *Race) keepOnly(a *Attempt, out *proto.Mail) *Attempt {
 		return a
 	}
 	t, lead := r.table, r.lead(a)
+	r.decided++
 	for _, other := range extras {
 		if other.state == Granted {
 			out.Send(other.worker.ID, &proto.Settled{Attempts: []proto.AttemptID{t.ID(other)}})

@@ -84,6 +84,9 @@ func (r *Race) SlowWorkers() (slow []*fleet.Worker) {
 	return slow
 }
 
+// SlowVersion changes whenever SlowWorkers may have lost one.
+func (r *Race) SlowVersion() int { return r.decided }
+
 // forgive lets a task straggle afresh, since what looked slow was only a late hand-back.
 func (r *Race) forgive(now proto.Time, index int) {
 	extras := r.Extras(index)
