@@ -80,7 +80,7 @@ func (j *Job) resume(ctx context.Context) error {
 	case refusal == nil:
 		j.readFrom(followed, j.ID())
 		j.reading.Resumed()
-		j.catchUp()
+		j.onResumed()
 		return nil
 	case j.reading.NotResumed() == session.Move:
 		return j.move(ctx)
@@ -90,19 +90,24 @@ func (j *Job) resume(ctx context.Context) error {
 
 func (j *Job) move(ctx context.Context) error {
 	var parcel *session.Parcel
+	owesFiles := j.owesFiles()
 	j.withBackup(func(b *session.Backup) {
 		if state, ended := b.Outcome(); ended && j.sealed {
 			j.state = state
 		} else {
-			parcel = b.Pack(j.ID(), j.spec, !j.sealed)
+			parcel = b.Pack(j.ID(), j.spec, !j.sealed || owesFiles)
 		}
 	})
 	if parcel == nil {
 		return nil
 	}
+	if !owesFiles || !parcel.LeaveOut(j.delivered) { // nobody has said that those files fit in a store at once
+		j.delivered = j.added
+	}
 	parcel.Spec.Kept = slices.Collect(maps.Keys(j.kept))
 	r := &wire.Move{Proofs: j.proofs}
 	j.fillSubmission(&r.Submit, &parcel.Spec, parcel.Tasks)
+	r.Open = r.Open || j.delivered < j.added
 	r.KeyIsFree = parcel.Spec.Key == ""
 	err := j.client.atHome(ctx, true, func(home *conn) (err error) {
 		j.withBackup(func(b *session.Backup) { err = b.Dispatch(now(), parcel) })
@@ -116,12 +121,12 @@ func (j *Job) move(ctx context.Context) error {
 		return err
 	}
 	j.reading.Moved(parcel.Past)
-	j.repeatCancels()
+	j.catchUp()
 	return nil
 }
 
-// catchUp tells a job that was found again what it may have missed meanwhile. Only a caller with a backup has told it anything.
-func (j *Job) catchUp() {
+// onResumed repeats what a job that was found again may have missed. Only a caller with a backup has told it anything.
+func (j *Job) onResumed() {
 	at := j.where.Load()
 	if j.backup == nil {
 		return
@@ -131,17 +136,11 @@ func (j *Job) catchUp() {
 			at.fail(job.Errorf(job.Invalid, "the data that the job was sent while it was handed over is refused: %v", err))
 		}
 	}
-	if done, ok := at.reply.(*wire.Following); ok && done.Tasks < j.added {
-		var missed []job.Task
-		j.withBackup(func(b *session.Backup) { missed = b.From(done.Tasks) })
-		if safe, err := j.add(context.Background(), at, missed); !safe {
-			at.fail(job.Errorf(job.Invalid, "the tasks that were added while the job was handed over are refused: %v", err))
-		}
+	j.delivered = j.added
+	if done, ok := at.reply.(*wire.Following); ok {
+		j.delivered = min(done.Tasks, j.added)
 	}
-	if j.sealed {
-		at.conn.link.Post(&wire.Seal{Job: at.id})
-	}
-	j.repeatCancels()
+	j.catchUp()
 }
 
 func (j *Job) repeatCancels() {

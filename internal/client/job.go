@@ -58,11 +58,12 @@ type Job struct {
 
 	chunks chunkCounts
 
-	mu     sync.Mutex // held while adding, sealing and recovering
-	added  int
-	sealed bool
-	kept   map[job.Blob]bool
-	proofs []string // of its latest ids, under a tenant's token
+	mu        sync.Mutex // held while adding, sealing and recovering
+	added     int
+	delivered int // how many of those its scheduler is known to have
+	sealed    bool
+	kept      map[job.Blob]bool
+	proofs    []string // of its latest ids, under a tenant's token
 
 	// Only the goroutine that reads the results uses these.
 	reading session.Reading
@@ -92,7 +93,7 @@ func (c *Client) Submit(ctx context.Context, spec job.Spec, tasks []job.Task, op
 	if err := job.ValidateWhole(tasks); err != nil {
 		return nil, err
 	}
-	return (&Job{client: c, spec: spec, opts: opts, added: len(tasks), sealed: true}).start(ctx, tasks)
+	return (&Job{client: c, spec: spec, opts: opts, added: len(tasks), delivered: len(tasks), sealed: true}).start(ctx, tasks)
 }
 
 // Open starts an attached job whose tasks come later, by Add, until Seal.
@@ -247,7 +248,14 @@ func (j *Job) append(ctx context.Context, tasks []job.Task) (first int, _ error)
 		return 0, err
 	}
 	j.keep(tasks)
+	if j.delivered < first { // they must not overtake those
+		j.added += len(tasks)
+		return first, nil
+	}
 	safe, err := j.add(ctx, j.where.Load(), tasks)
+	if err == nil {
+		j.delivered += len(tasks)
+	}
 	if safe { // if they have not arrived, the reader takes them to the next scheduler
 		j.added += len(tasks)
 		return first, nil
@@ -261,8 +269,9 @@ func (j *Job) Seal() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.sealed = true
-	at := j.where.Load()
-	at.conn.link.Post(&wire.Seal{Job: at.id})
+	if at := j.where.Load(); j.delivered == j.added {
+		at.conn.link.Post(&wire.Seal{Job: at.id})
+	}
 }
 
 // Cancel ends the unfinished tasks. Their results still come, unless the scheduler dies.

@@ -46,7 +46,7 @@ var mayImport = map[string]string{
 	"node/charter":   "core/proto",
 	"node/settings":  "core/proto node/charter",
 	"node/daemon":    "core/proto core/ledger core/session",
-	"node/keeper":    "node/daemon",
+	"node/keeper":    "node/daemon node/will",
 	"node/archive":   "core/proto core/ledger",
 	"node/will":      "core/proto core/ledger",
 	"node/results":   "core/proto core/ledger core/owner node/daemon node/keeper node/archive node/will",

@@ -194,7 +194,8 @@ func (d *dossier) noteStart(x *execution) {
 		r.fail("task %d of job %d has started before its delay has passed", index, d.number)
 	case d.adoptable(index):
 		r.fail("task %d of job %d was restarted, though it could have been adopted", index, d.number)
-	case h.starts-h.restarts-h.excused > d.replicas()*(1+d.spec.Retries)*(1+2*r.faults), h.excused > d.replicas()*(3*len(d.tasks)*r.faults+1)-1+r.roomless:
+	case h.starts-h.restarts-h.excused > d.replicas()*(1+d.spec.Retries)*(1+2*r.faults),
+		h.excused > d.replicas()*3*len(d.tasks)*r.faults+2*(d.replicas()-1)+r.roomless: // a late replica may also lack its input
 		r.fail("task %d of job %d has started %d times, after %d faults", index, d.number, h.starts, r.faults)
 	case slices.ContainsFunc(d.tenures, func(t *tenure) bool { return t.id == x.job && t.overlaps() }):
 		r.fail("task %d of job %d has started beside an attempt that the job left behind when it moved", index, d.number)

@@ -16,6 +16,9 @@ func (j *Job) Runs(index, attempt int) bool { return j.has(index) && j.tasks.Run
 // HasID reports whether a task that has not ended has an id.
 func (j *Job) HasID(index int) bool { return j.has(index) && j.tasks.Task(index).ID != "" }
 
+// HasEnded reports whether a task has its result.
+func (j *Job) HasEnded(index int) bool { return j.unfinished(index) == nil }
+
 func (j *Job) has(index int) bool { return index >= 0 && index < len(j.tasks.Attempts()) }
 
 // Streamed reports whether a client takes all of the job's output as it comes.

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"bytes"
+	"context"
 	"crypto/subtle"
 	"errors"
 	"io"
@@ -153,6 +154,9 @@ func (m *Member) route(ctx *fasthttp.RequestCtx, api fasthttp.RequestHandler) (e
 		err = job.Errorf(job.NotFound, "this daemon serves only /healthz, /readyz, /metrics and /debug/pprof/; ask a scheduler")
 	default:
 		api(ctx)
+	}
+	if errors.Is(err, context.Canceled) { // only the daemon's own end does that, and the caller must know to go elsewhere
+		err = job.Errorf(job.Unavailable, "%s is stopping", m.Node.Name)
 	}
 	return err
 }

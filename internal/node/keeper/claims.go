@@ -7,6 +7,7 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/files"
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/will"
 	"github.com/harrier-sched/harrier/internal/store"
 )
 
@@ -117,5 +118,37 @@ func (cl *Claims) Shed() (err error) {
 		}
 	}
 	cl.spare = nil
+	return err
+}
+
+// Save gives the uses of all blobs, and the tasks that were sent each manifest.
+func (cl *Claims) Save() (blobs, manifests []will.Count) {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	for blob, uses := range cl.uses {
+		blobs = append(blobs, will.Count{Blob: blob, Uses: uses})
+	}
+	for manifest, tasks := range cl.manifests {
+		manifests = append(manifests, will.Count{Blob: manifest, Uses: tasks})
+	}
+	return blobs, manifests
+}
+
+// Restore adds what Save gave. Any other file in the holder can then be shed, since it was copied before its last use ended.
+func (cl *Claims) Restore(blobs, manifests []will.Count) error {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	for _, c := range blobs {
+		cl.uses[c.Blob] += c.Uses
+	}
+	for _, c := range manifests {
+		cl.manifests[c.Blob] += c.Uses
+	}
+	entries, err := cl.keeper.member.Store.List(cl.holder, "")
+	for _, e := range entries {
+		if e.Finished() && e.Blob == store.BlobIn(cl.holder, e.Ref).Blob {
+			cl.spare = append(cl.spare, job.Blob{Ref: e.Ref, Size: e.Size})
+		}
+	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/harrier-sched/harrier/internal/job"
+	"github.com/harrier-sched/harrier/internal/node/will"
 	"github.com/harrier-sched/harrier/internal/store"
 )
 
@@ -75,3 +76,27 @@ func (r *Returns) Release(attempts ...store.Attempt) {
 
 // Shed takes the blobs that nobody claims out of the store.
 func (r *Returns) Shed() error { return r.claims.Shed() }
+
+// Save gives the claims.
+func (r *Returns) Save() (uploads []will.Upload) {
+	if r == nil {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for a, blobs := range r.by {
+		uploads = append(uploads, will.Upload{Index: a.Index, Attempt: a.Number, Blobs: slices.Collect(maps.Keys(blobs))})
+	}
+	return uploads
+}
+
+// Restore is as that of Claims.
+func (r *Returns) Restore(uploads []will.Upload) error {
+	if r == nil {
+		return nil
+	}
+	for _, u := range uploads {
+		r.Claim(store.Attempt{Index: u.Index, Number: u.Attempt}, u.Blobs...)
+	}
+	return r.claims.Restore(nil, nil)
+}

@@ -41,7 +41,7 @@ type Record struct {
 	awaitsCaller bool
 	leased       bool       // it was handed over from under an HTTP request
 	callerDue    proto.Time // when it is given up for want of its caller, or zero
-	// promised says that it is kept even if it was read: its caller chose its key or may fetch its files later, or a job comes after it.
+	// promised says that it is kept even if it was read: its caller chose its key, or may fetch its files later.
 	promised bool
 	sent     bool // it may have been sent files or shared data
 	returned bool // some of its tasks have returned files
@@ -88,6 +88,9 @@ func (r *Record) add(result *job.Result) {
 	}
 	r.log.Append(result, r.job.Counts.Total)
 }
+
+// Results counts those that the job has had.
+func (r *Record) Results() int { return r.log.Count }
 
 // NoteStored says that the job's holder is given something.
 func (r *Record) NoteStored() { r.storedOutput = true }

@@ -91,12 +91,9 @@ func (st *Store) unlist(r *Record) {
 	}
 }
 
-// KeepFully has a running job kept for no less than the store's own retention, whatever is read of it.
-func (st *Store) KeepFully(r *Record) {
-	r.promised = true
-	if spec := &r.job.Spec; spec.Retain != 0 {
-		spec.Retain = max(spec.Retain, st.retain)
-	}
+// KeepAtLeast lengthens the retention of a running job, and has it kept whatever is read of it.
+func (st *Store) KeepAtLeast(r *Record, least time.Duration) {
+	r.job.Spec.Retain = max(st.retention(r), least)
 }
 
 func (st *Store) retention(r *Record) time.Duration { return cmp.Or(r.job.Spec.Retain, st.retain) }

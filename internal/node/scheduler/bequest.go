@@ -168,7 +168,11 @@ func (b *bequest) writeWills(owners []*owner) (expires time.Time, err error) {
 	s.outputs.freeze(s.Node.Life)
 	for i, o := range owners {
 		var w *will.Will
-		o.node.Step(func(now proto.Time) { w = o.store.Will(now, o.bulletin.term+1, awaited[i]) })
+		o.passage.awaitFreeing(lastWords)
+		o.node.Step(func(now proto.Time) {
+			w = o.store.Will(now, o.bulletin.term+1, awaited[i])
+			o.passage.bequeath(w)
+		})
 		if err := will.Put(s.Node.Life, store.Local{Store: s.Member.Store, Sync: true}, w); err != nil {
 			return expires, err
 		}

@@ -28,12 +28,13 @@ const (
 
 // blobs is a scheduler's files, shared data and values, as workers and clients reach them. It implements [store.Blobs].
 type blobs struct {
-	keeper  *keeper.Keeper
-	outputs *outputs
-	working func() bool  // whether any owner here has an unfinished task; it takes the lock
-	linking atomic.Int64 // the cargoes of ordinary jobs that are on their way into a holder
-	warned  atomic.Int64 // when the log last said that the store is full, in Unix nanoseconds
-	local   sync.Map     // the store.Blobs of each worker in this process, by its id
+	keeper   *keeper.Keeper
+	outputs  *outputs
+	working  func() bool  // whether any owner here has an unfinished task; it takes the lock
+	makeRoom func()       // has every owner here shed files; it takes the lock
+	linking  atomic.Int64 // the cargoes of ordinary jobs that are on their way into a holder
+	warned   atomic.Int64 // when the log last said that the store is full, in Unix nanoseconds
+	local    sync.Map     // the store.Blobs of each worker in this process, by its id
 }
 
 // inProcess is all of a scheduler's store, for a worker or a client in its process.
@@ -51,7 +52,7 @@ func (b *blobs) Lacks(ctx context.Context, jobID string, all []job.Blob) ([]job.
 
 func (b *blobs) Put(ctx context.Context, jobID string, blob job.Blob, r io.Reader) error {
 	if b.keeper.HalfFullWith(blob.Size) {
-		b.outputs.owner(b.outputs.member.Node.ID).passage.makeRoom() // only a scheduler's own owner counts files
+		b.makeRoom()
 	}
 	err := b.keeper.Put(ctx, jobID, blob, r)
 	b.claim(ctx, jobID, blob) // its attempt may have been released meanwhile, and only a claimed blob is ever shed

@@ -18,7 +18,7 @@ func (es *endings) await(now proto.Time, c call, rec *results.Record) wire.Reply
 	if j.State.Ended() {
 		return es.outcome(now, rec)
 	}
-	es.store.KeepFully(rec) // the asker may be down when it ends
+	es.store.KeepAtLeast(rec, defaultRetain) // the asker may be down when it ends
 	if es.callers[j.ID] == nil {
 		es.callers[j.ID] = map[call]bool{}
 	}

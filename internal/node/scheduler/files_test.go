@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -275,37 +276,74 @@ func willOf(s *Scheduler) (w *will.Will) {
 }
 
 func TestSweepMayBeLargerThanTheStore(t *testing.T) {
-	t.Parallel()
-	const tasks, size = 24, 100_000
-	s := startScheduler(t, Config{Config: daemon.Config{StoreSize: 1 << 20}})
-	startWorker(t, s, worker.Config{Slots: 2})
-	var supplier files.Supplier
-	var inputs []input
-	for i := range tasks {
-		inputs = append(inputs, newInput(t, &supplier, fmt.Sprintf("%04d", i/2), size)) // each pair has the same bytes
+	const tasks, size = 40, 100_000
+	for name, c := range map[string]struct {
+		script   string
+		failures int
+		disturb  func(*testing.T, *Scheduler)
+	}{
+		"undisturbed":  {},
+		"most fail":    {script: `[ "$(head -c 4 in)" -lt 5 ] && `, failures: 30},
+		"handed over":  {disturb: stopPolitely},
+		"it has moved": {disturb: func(_ *testing.T, s *Scheduler) { s.Close() }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			first := startScheduler(t, Config{Config: daemon.Config{StoreSize: 1 << 20}})
+			second := startScheduler(t, Config{Config: daemon.Config{StoreSize: 1 << 20, Join: []string{first.Addr()}}})
+			w := startWorker(t, first, worker.Config{Slots: 2})
+			for _, s := range []*Scheduler{first, second} {
+				<-s.Node.When(func() bool { return len(s.own.cluster.others) == 1 && s.Node.Linked(w.Node.ID) })
+			}
+			var supplier files.Supplier
+			var inputs []input
+			var all []job.Task
+			for i := range tasks {
+				inputs = append(inputs, newInput(t, &supplier, fmt.Sprintf("%04d", i/2), size)) // each pair has the same bytes
+				all = append(all, shell("", c.script+"tail -c +2 in > out", "out"))
+				all[i].Overrides.Send = inputs[i].send
+			}
+			underWay := make(chan struct{})
+			notice := sync.OnceFunc(func() { close(underWay) })
+			j := Must(Dial(t, first).Open(t.Context(), job.Spec{}, client.Options{
+				Files: &supplier, OnOutput: func(int, int, job.Stream, []byte) {},
+				OnReturned: func(ctx context.Context, from store.Blobs, id string, r *job.Result) error {
+					if r.Index >= 6 {
+						notice()
+					}
+					got, err := readReturned(ctx, from, id, r)
+					if err == nil && !slices.Equal(got, inputs[r.Index].data[1:]) {
+						err = fmt.Errorf("task %d has returned other bytes", r.Index)
+					}
+					return err
+				},
+			}))(t)
+			var beside sync.WaitGroup
+			defer beside.Wait()
+			beside.Go(func() {
+				defer j.Seal()
+				for rest, part := all, tasks; len(rest) > 0; { // as harrier run does
+					switch err := j.Add(t.Context(), rest[:part]); {
+					case err == nil:
+						rest, part = rest[part:], len(rest)-part
+					case part > 1 && errors.Is(err, job.NotFound):
+						part /= 2
+					default:
+						t.Error(err)
+						return
+					}
+				}
+			})
+			if c.disturb != nil {
+				beside.Go(func() { <-underWay; c.disturb(t, first) })
+			}
+			defer notice()
+			results := Collect(t, j)
+			if failed := slices.DeleteFunc(slices.Clone(results), func(r job.Result) bool { return r.State == job.Succeeded }); len(results) != tasks || len(failed) != c.failures {
+				t.Errorf("of %d results, these are no success: %+v", len(results), failed)
+			}
+		})
 	}
-	j := Must(Dial(t, s).Open(t.Context(), job.Spec{}, client.Options{
-		Files: &supplier, OnOutput: func(int, int, job.Stream, []byte) {},
-		OnReturned: func(ctx context.Context, from store.Blobs, id string, r *job.Result) error {
-			got, err := readReturned(ctx, from, id, r)
-			if err == nil && !slices.Equal(got, inputs[r.Index].data[1:]) {
-				err = fmt.Errorf("task %d has returned other bytes", r.Index)
-			}
-			return err
-		},
-	}))(t)
-	go func() {
-		defer j.Seal()
-		for _, in := range inputs {
-			task := shell("", "tail -c +2 in > out", "out")
-			task.Overrides.Send = in.send
-			if err := j.Add(t.Context(), []job.Task{task}); err != nil {
-				t.Error(err)
-				return
-			}
-		}
-	}()
-	Succeed(t, j, tasks)
 }
 
 func TestReturnedFilesMakeRoomOnceTheirAttemptIsOver(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/results"
 	"github.com/harrier-sched/harrier/internal/node/will"
 	"github.com/harrier-sched/harrier/internal/store/remote"
 	"github.com/harrier-sched/harrier/internal/wire"
@@ -135,6 +136,9 @@ func (o *owner) inherit(w *will.Will) (err error) {
 			return
 		}
 		o.store.Inherit(now, wall, jobs, w)
+		for i, j := range jobs {
+			o.passage.inherit(j, o.store.ID(results.Of(j)), w.Notes[i].Passage)
+		}
 		o.sleep.wanted = w.Awaited || o.store.Live() > 0
 		o.archiver.KeepNone()
 		o.cluster.join()

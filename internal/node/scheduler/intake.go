@@ -128,6 +128,11 @@ func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 			return failed(err)
 		}
 	}
+	passes := sub.Open || sub.past != nil && sub.Streamed
+	var sent [][]job.Blob
+	if passes {
+		sent = sub.sendsByIndex()
+	}
 	rec, err := in.start(now, sub, weight)
 	if err != nil {
 		return failed(err)
@@ -136,7 +141,7 @@ func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 		in.secure(sub, rec, func(now proto.Time) wire.Reply { return in.acceptAgain(now, sub, rec) }) // others may have read some results by then
 		return nil
 	}
-	if sub.Open {
+	if passes {
 		in.passage.begin(rec.Job(), in.store.ID(rec))
 	}
 	if sub.past != nil {
@@ -145,8 +150,8 @@ func (in *intake) take(now proto.Time, sub submission) wire.Reply {
 	}
 	cargo := sub.call.takeCargo()
 	if cargo != nil {
-		in.passage.sentTo(rec.Job()).Claim(cargo.Blobs()...) // which waits for nobody, since the job has only just begun
-		in.hold(rec, cargo, nil)
+		in.passage.claimFirst(rec.Job(), cargo, sent)
+		in.passage.onAdded(rec.Job(), 0, sent, in.hold(rec, cargo, nil))
 		sub.call.dropLoad()
 	}
 	reply := in.accept(now, sub, rec)
@@ -327,12 +332,7 @@ func (in *intake) add(now proto.Time, c call, rec *results.Record, tasks []job.T
 	if !loaded {
 		return replyUnless(&wire.Added{First: first}, in.core.Add(now, j, tasks, in.out))
 	}
-	sent := make([][]job.Blob, len(tasks))
-	for i := range tasks { // before the core has them
-		if o := tasks[i].Overrides; o != nil {
-			sent[i] = o.Send
-		}
-	}
+	sent := sendsOf(tasks)
 	in.core.NoteFiles(j, c.listedFiles())
 	if err := in.core.Add(now, j, tasks, in.out); err != nil {
 		return failed(err)

@@ -57,6 +57,32 @@ func sends(tasks []job.Task) bool {
 	return slices.ContainsFunc(tasks, func(t job.Task) bool { return t.Overrides != nil && len(t.Overrides.Send) > 0 })
 }
 
+// sendsOf is the manifests of each task. It must be called before the core has them.
+func sendsOf(tasks []job.Task) [][]job.Blob {
+	sent := make([][]job.Blob, len(tasks))
+	for i := range tasks {
+		if o := tasks[i].Overrides; o != nil {
+			sent[i] = o.Send
+		}
+	}
+	return sent
+}
+
+// sendsByIndex is sendsOf, with gaps for the tasks that a job which has moved does not bring.
+func (sub submission) sendsByIndex() [][]job.Blob {
+	brought := sendsOf(sub.Tasks)
+	if sub.past == nil {
+		return brought
+	}
+	sent := make([][]job.Blob, len(sub.past.States))
+	for index := range sent {
+		if sub.past.Brings(index) {
+			sent[index], brought = brought[0], brought[1:]
+		}
+	}
+	return sent
+}
+
 // manifestsOf is a job's, and those of some of its tasks.
 func manifestsOf(common []job.Blob, tasks []job.Task) []job.Blob {
 	all := slices.Clone(common)

@@ -178,7 +178,7 @@ func (o *owner) carryOut(now proto.Time) {
 	for i := range out.Results {
 		d := &out.Results[i]
 		o.store.Add(d)
-		o.passage.onResult(d.Job, &d.Result)
+		o.passage.onResult(results.Of(d.Job), &d.Result)
 	}
 	for _, m := range out.Mishaps {
 		o.feed.TellTries(o.store.Get(m.Attempt.Job), m.Attempt.Index)

@@ -13,17 +13,18 @@ import (
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
 	"github.com/harrier-sched/harrier/internal/node/keeper"
+	"github.com/harrier-sched/harrier/internal/node/results"
 	"github.com/harrier-sched/harrier/internal/store"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
 
 // passage lets the files of open jobs pass through the store, so that a sweep may be larger than that. What a task was sent
-// goes once it has succeeded. What it has returned to a client that takes all as it comes goes once the store is half full.
+// goes once it has succeeded. If the job's client takes all as it comes, the inputs of failed tasks and the returned
+// files that it has received go too, once the store is half full.
 type passage struct {
-	node    *daemon.Node
-	keeper  *keeper.Keeper
-	cluster *cluster
-	// jobs has only those that began at this owner, since the counts are not handed over.
+	node     *daemon.Node
+	keeper   *keeper.Keeper
+	cluster  *cluster
 	jobs     map[proto.JobID]*passing
 	settling sync.Mutex // one task at a time waits for the disk, without the owner's lock
 }
@@ -34,8 +35,15 @@ type passing struct {
 	sent     *keeper.Claims
 	returned *keeper.Returns // nil unless the job is streamed
 	inputs   map[int]use     // of the tasks that have no result
-	outputs  map[int]int     // by task: the attempt whose files the client has yet to receive
+	failed   []use           // the inputs that are kept for a retry while there is room
+	outputs  map[int]output  // by task: those that the client has yet to receive
 	freeing  int             // the uses that are being settled
+}
+
+// output is a result with files.
+type output struct {
+	attempt int
+	place   int // among the job's results, from 1
 }
 
 // use is some manifests of one task.
@@ -44,8 +52,17 @@ type use struct {
 	held      <-chan struct{} // unless it is nil, they are claimed and in their holder only once it is closed
 }
 
+func (u use) isHeld() bool {
+	select {
+	case <-u.held:
+		return true
+	default:
+		return u.held == nil
+	}
+}
+
 func (p *passage) begin(j *core.Job, id string) {
-	open := &passing{job: j, sent: p.keeper.NewClaims(keeper.SentHolder(id)), inputs: map[int]use{}, outputs: map[int]int{}}
+	open := &passing{job: j, sent: p.keeper.NewClaims(keeper.SentHolder(id)), inputs: map[int]use{}, outputs: map[int]output{}}
 	if j.Streamed() {
 		open.returned = p.keeper.NewReturns(id)
 	}
@@ -74,12 +91,27 @@ func (p *passage) returnedTo(number proto.JobID, by store.Attempt) (_ *keeper.Re
 	return open.returned, by
 }
 
-// onAdded notes the manifests of each task from an index on.
+// claimFirst counts the cargo with which a job begins. What is not one task's own stays until the job ends.
+// It waits for nobody, since nothing of the job is being shed yet.
+func (p *passage) claimFirst(j *core.Job, cargo *keeper.Cargo, sends [][]job.Blob) {
+	claims := p.sentTo(j)
+	claims.Claim(j.Spec.Kept...)
+	if shared := j.Spec.SharedBlob; shared != nil {
+		claims.Claim(*shared)
+	}
+	claims.ClaimSent(cargo, append(slices.Concat(sends...), j.Spec.Send...))
+}
+
+// onAdded notes the manifests of each task from an index on. A job that has moved here brings its failed tasks too.
 func (p *passage) onAdded(j *core.Job, first int, sends [][]job.Blob, held <-chan struct{}) {
 	open := p.jobs[j.ID]
 	for i := 0; open != nil && i < len(sends); i++ {
-		if len(sends[i]) > 0 {
-			open.inputs[first+i] = use{sends[i], held}
+		switch input := (use{sends[i], held}); {
+		case len(sends[i]) == 0:
+		case !j.HasEnded(first + i):
+			open.inputs[first+i] = input
+		case j.Streamed():
+			open.failed = append(open.failed, input)
 		}
 	}
 }
@@ -91,37 +123,46 @@ func (p *passage) makesRoom(j *core.Job) bool {
 }
 
 // onResult keeps what a retry would need, and what a task needs to make its values again.
-func (p *passage) onResult(j *core.Job, r *job.Result) {
-	open := p.jobs[j.ID]
+func (p *passage) onResult(rec *results.Record, r *job.Result) {
+	open := p.jobs[rec.Job().ID]
 	if open == nil {
 		return
 	}
 	if input, sent := open.inputs[r.Index]; sent {
 		delete(open.inputs, r.Index)
-		if r.State == job.Succeeded && (r.Made == nil || len(r.Made.Values) == 0) {
-			p.free(open, input.held, func() (err error) {
-				for _, manifest := range input.manifests {
-					err = errors.Join(err, open.sent.Settle(p.node.Life, manifest))
-				}
-				return errors.Join(err, open.sent.Shed())
-			})
+		switch {
+		case r.State == job.Succeeded && (r.Made == nil || len(r.Made.Values) == 0):
+			p.free(open, input.held, func() error { return p.settle(open, input) })
+		case r.State != job.Succeeded && open.job.Streamed():
+			open.failed = append(open.failed, input)
+			p.free(open, input.held, func() error { return nil }) // which sheds, if the store is half full
 		}
 	}
 	if open.returned != nil && r.Made != nil && r.Made.Files != nil && r.ID == "" {
-		open.outputs[r.Index] = r.Attempt
+		open.outputs[r.Index] = output{r.Attempt, rec.Results()}
 	}
 }
 
-func (p *passage) onReceived(m *wire.Received) {
-	owner, number, _ := wire.ParseJobID(m.Job)
-	open := p.jobs[number]
-	if open == nil || owner != p.node.ID {
-		return
+func (p *passage) settle(open *passing, inputs ...use) (err error) {
+	for _, input := range inputs {
+		for _, manifest := range input.manifests {
+			err = errors.Join(err, open.sent.Settle(p.node.Life, manifest))
+		}
 	}
-	if attempt, returned := open.outputs[m.Index]; returned {
-		delete(open.outputs, m.Index)
+	return errors.Join(err, open.sent.Shed())
+}
+
+func (p *passage) onReceived(m *wire.Received) {
+	if owner, number, _ := wire.ParseJobID(m.Job); p.jobs[number] != nil && owner == p.node.ID {
+		p.receive(p.jobs[number], m.Index)
+	}
+}
+
+func (p *passage) receive(open *passing, index int) {
+	if o, returned := open.outputs[index]; returned {
+		delete(open.outputs, index)
 		p.free(open, nil, func() error {
-			open.returned.Release(store.Attempt{Index: m.Index, Number: attempt})
+			open.returned.Release(store.Attempt{Index: index, Number: o.attempt})
 			return nil
 		})
 	}
@@ -142,7 +183,7 @@ func (p *passage) free(open *passing, held <-chan struct{}, end func() error) {
 		defer p.settling.Unlock()
 		err := end()
 		if p.keeper.HalfFullWith(0) {
-			err = errors.Join(err, p.shedReturned(open))
+			err = errors.Join(err, p.shed(open))
 		}
 		if err != nil { // as when the job has ended meanwhile
 			p.node.Log.Debug("some files of an open job stay in the store", zap.Error(err))
@@ -150,28 +191,38 @@ func (p *passage) free(open *passing, held <-chan struct{}, end func() error) {
 	})
 }
 
-// makeRoom sheds what all the jobs have returned. It takes the lock.
+// makeRoom sheds for all the jobs. It takes the lock.
 func (p *passage) makeRoom() {
 	var all []*passing
 	p.node.Read(func() { all = slices.Collect(maps.Values(p.jobs)) })
 	for _, open := range all {
-		_ = p.shedReturned(open) // a write will say if there is no room
+		_ = p.shed(open) // a write will say if there is no room
 	}
 }
 
-// shedReturned drops the files that the client has received, and those of attempts that will have no result. It takes the lock.
-func (p *passage) shedReturned(open *passing) error {
+// shed drops the files that the client has received, those of attempts that will have no result, and the inputs of failed tasks.
+// It takes the lock.
+func (p *passage) shed(open *passing) error {
 	if open.returned == nil {
 		return nil
 	}
 	var accepted, over []store.Attempt
+	var failed []use
 	undecided := open.returned.Undecided()
-	p.node.Read(func() {
+	p.node.Step(func(proto.Time) {
 		if p.jobs[open.job.ID] != open || p.cluster.phase == leaving { // its results are no longer followed here
 			return
 		}
+		// An input that is still on its way into the holder may be waiting for the very room that this makes.
+		open.failed = slices.DeleteFunc(open.failed, func(u use) bool {
+			held := u.isHeld()
+			if held {
+				failed = append(failed, u)
+			}
+			return held
+		})
 		for _, a := range undecided {
-			if open.outputs[a.Index] == a.Number {
+			if open.outputs[a.Index].attempt == a.Number {
 				accepted = append(accepted, a)
 			} else if !open.job.Runs(a.Index, a.Number) {
 				over = append(over, a)
@@ -180,5 +231,5 @@ func (p *passage) shedReturned(open *passing) error {
 	})
 	open.returned.Accept(accepted...)
 	open.returned.Release(over...)
-	return open.returned.Shed()
+	return errors.Join(open.returned.Shed(), p.settle(open, failed...))
 }

@@ -169,6 +169,9 @@ func (o *owner) onJobRequest(now proto.Time, c call, rec *results.Record, reques
 		o.core.ReleaseValues(now, rec.Job(), m.Tasks, &o.out)
 		return &wire.Done{}
 	case *wire.Follow:
+		if rec.AwaitsCaller() && m.Movable {
+			o.passage.onFollowed(rec.Job().ID, m.After)
+		}
 		if err := o.feed.Follow(c.client.reader, results.Terms{Ref: c.ref, Movable: m.Movable, Looking: m.Looking}, rec, m.After); err != nil {
 			return failed(err)
 		}

@@ -151,7 +151,7 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	s.outputs = &outputs{member: s.Member, owner: s.ownerOf, chores: make(chan struct{}, maxChores), open: map[attemptRef]*openOutput{}}
 	s.journal = &journalPeer{member: s.Member}
 	s.keeper = keeper.New(s.Member, s.journal.voters, s.wants, s.otherSchedulers)
-	s.blobs.keeper, s.blobs.outputs, s.blobs.working = s.keeper, s.outputs, s.working
+	s.blobs.keeper, s.blobs.outputs, s.blobs.working, s.blobs.makeRoom = s.keeper, s.outputs, s.working, s.makeRoom
 	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, s.blobs, hooks{published: s.hearOwners, daemonRequest: s.onRequest, awaitEnd: s.awaitEnd})
 	s.journal.cluster, s.journal.peersChanged, s.journal.ledger.onForgetting = s.own.cluster, s.keeper.TendSoon, s.keeper.SweepSoon
 	s.outputs.Peer = s.keeper
@@ -205,6 +205,14 @@ func (s *Scheduler) working() bool {
 	var all load
 	s.Node.Step(func(now proto.Time) { s.eachOwner(now, func(_ proto.Time, o *owner) { all.add(o) }) })
 	return slices.ContainsFunc(all[:], func(c classLoad) bool { return c.pending+c.running > 0 })
+}
+
+func (s *Scheduler) makeRoom() {
+	owners := []*owner{s.own}
+	s.Node.Read(func() { owners = slices.AppendSeq(owners, maps.Values(s.heir.owners)) })
+	for _, o := range owners {
+		o.passage.makeRoom()
+	}
 }
 
 func (s *Scheduler) awaitEnd(ctx context.Context, id string) (job.Status, error) {

@@ -5,11 +5,12 @@ import (
 
 	"github.com/harrier-sched/harrier/internal/core/ledger"
 	"github.com/harrier-sched/harrier/internal/core/proto"
+	"github.com/harrier-sched/harrier/internal/job"
 )
 
 // These structs are stored, with those of packages ledger and job inside them: a new field goes last.
 //
-//msgp:vartuple Will Notes Archive Retry
+//msgp:vartuple Will Notes Archive Retry Passage Count Input Output Upload
 
 // Will is all that an owner has, but for what is in the store already.
 type Will struct {
@@ -34,8 +35,42 @@ type Notes struct {
 	Commands      bool
 	StoredOutput  bool
 	StoredResults bool
-	Attached      bool // it is cancelled unless its caller follows
-	Leased        bool // it goes on only while somebody asks after it
+	Attached      bool     // it is cancelled unless its caller follows
+	Leased        bool     // it goes on only while somebody asks after it
+	Passage       *Passage // nil unless it began as an open job, and has not ended
+}
+
+// Passage is who has a use for the files of an open job.
+type Passage struct {
+	Blobs, Manifests []Count    // the uses of what it was sent
+	Inputs           []Input    // of the tasks that have no result
+	Failed           []job.Blob // the manifests of those that have failed, and whose files may go
+	Returned         []Upload
+	Outputs          []Output // those that its client has yet to receive
+}
+
+// Count is the uses of a blob.
+type Count struct {
+	Blob job.Blob
+	Uses int
+}
+
+// Input is what a task was sent.
+type Input struct {
+	Index     int
+	Manifests []job.Blob
+}
+
+// Upload is what an attempt has returned, or has begun to.
+type Upload struct {
+	Index, Attempt int
+	Blobs          []job.Blob
+}
+
+// Output is a result with files.
+type Output struct {
+	Index, Attempt int
+	Place          int // among the job's results, from 1
 }
 
 // Archive is a summary, and the jobs in it that were read.

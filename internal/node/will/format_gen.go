@@ -4,6 +4,7 @@ package will
 
 import (
 	"github.com/harrier-sched/harrier/internal/core/ledger"
+	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/tinylib/msgp/msgp"
 )
 
@@ -88,10 +89,143 @@ func (z *Archive) Msgsize() (s int) {
 }
 
 // MarshalMsg implements msgp.Marshaler
+func (z *Count) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o, err = z.Blob.MarshalMsg(o)
+	if err != nil {
+		err = msgp.WrapError(err, "Blob")
+		return
+	}
+	o = msgp.AppendInt(o, z.Uses)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Count) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		bts, err = z.Blob.UnmarshalMsg(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Blob")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Uses, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Uses")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Count) Msgsize() (s int) {
+	s = 1 + z.Blob.Msgsize() + msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Input) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 2
+	o = append(o, 0x92)
+	o = msgp.AppendInt(o, z.Index)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Manifests)))
+	for za0001 := range z.Manifests {
+		o, err = z.Manifests[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Manifests", za0001)
+			return
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Input) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Index, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Index")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Manifests")
+			return
+		}
+		if cap(z.Manifests) >= int(zb0002) {
+			z.Manifests = (z.Manifests)[:zb0002]
+		} else {
+			z.Manifests = make([]job.Blob, zb0002)
+		}
+		for za0001 := range z.Manifests {
+			bts, err = z.Manifests[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Manifests", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Input) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.ArrayHeaderSize
+	for za0001 := range z.Manifests {
+		s += z.Manifests[za0001].Msgsize()
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
 func (z *Notes) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// array header, size 8
-	o = append(o, 0x98)
+	// array header, size 9
+	o = append(o, 0x99)
 	o = msgp.AppendInt(o, z.Read)
 	o = msgp.AppendDuration(o, z.Deadline)
 	o = msgp.AppendBool(o, z.Keyed)
@@ -100,6 +234,15 @@ func (z *Notes) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.AppendBool(o, z.StoredResults)
 	o = msgp.AppendBool(o, z.Attached)
 	o = msgp.AppendBool(o, z.Leased)
+	if z.Passage == nil {
+		o = msgp.AppendNil(o)
+	} else {
+		o, err = z.Passage.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Passage")
+			return
+		}
+	}
 	return
 }
 
@@ -176,6 +319,25 @@ func (z *Notes) UnmarshalMsg(bts []byte) (o []byte, err error) {
 		if zb0001--; zb0001 == 0 {
 			break
 		}
+		if msgp.IsNil(bts) {
+			bts, err = msgp.ReadNilBytes(bts)
+			if err != nil {
+				return
+			}
+			z.Passage = nil
+		} else {
+			if z.Passage == nil {
+				z.Passage = new(Passage)
+			}
+			bts, err = z.Passage.UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Passage")
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
 		for ; zb0001 > 0; zb0001-- {
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -191,6 +353,442 @@ func (z *Notes) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Notes) Msgsize() (s int) {
 	s = 1 + msgp.IntSize + msgp.DurationSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize + msgp.BoolSize
+	if z.Passage == nil {
+		s += msgp.NilSize
+	} else {
+		s += z.Passage.Msgsize()
+	}
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z Output) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendInt(o, z.Index)
+	o = msgp.AppendInt(o, z.Attempt)
+	o = msgp.AppendInt(o, z.Place)
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Output) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Index, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Index")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Attempt, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Attempt")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Place, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Place")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z Output) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.IntSize
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Passage) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 6
+	o = append(o, 0x96)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Blobs)))
+	for za0001 := range z.Blobs {
+		// array header, size 2
+		o = append(o, 0x92)
+		o, err = z.Blobs[za0001].Blob.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Blobs", za0001, "Blob")
+			return
+		}
+		o = msgp.AppendInt(o, z.Blobs[za0001].Uses)
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Manifests)))
+	for za0002 := range z.Manifests {
+		// array header, size 2
+		o = append(o, 0x92)
+		o, err = z.Manifests[za0002].Blob.MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Manifests", za0002, "Blob")
+			return
+		}
+		o = msgp.AppendInt(o, z.Manifests[za0002].Uses)
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Inputs)))
+	for za0003 := range z.Inputs {
+		// array header, size 2
+		o = append(o, 0x92)
+		o = msgp.AppendInt(o, z.Inputs[za0003].Index)
+		o = msgp.AppendArrayHeader(o, uint32(len(z.Inputs[za0003].Manifests)))
+		for za0004 := range z.Inputs[za0003].Manifests {
+			o, err = z.Inputs[za0003].Manifests[za0004].MarshalMsg(o)
+			if err != nil {
+				err = msgp.WrapError(err, "Inputs", za0003, "Manifests", za0004)
+				return
+			}
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Failed)))
+	for za0005 := range z.Failed {
+		o, err = z.Failed[za0005].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Failed", za0005)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Returned)))
+	for za0006 := range z.Returned {
+		o, err = z.Returned[za0006].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Returned", za0006)
+			return
+		}
+	}
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Outputs)))
+	for za0007 := range z.Outputs {
+		// array header, size 3
+		o = append(o, 0x93)
+		o = msgp.AppendInt(o, z.Outputs[za0007].Index)
+		o = msgp.AppendInt(o, z.Outputs[za0007].Attempt)
+		o = msgp.AppendInt(o, z.Outputs[za0007].Place)
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Passage) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		var zb0002 uint32
+		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Blobs")
+			return
+		}
+		if cap(z.Blobs) >= int(zb0002) {
+			z.Blobs = (z.Blobs)[:zb0002]
+		} else {
+			z.Blobs = make([]Count, zb0002)
+		}
+		for za0001 := range z.Blobs {
+			var zb0003 uint32
+			zb0003, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Blobs", za0001)
+				return
+			}
+			for zb0003 > 0 {
+				bts, err = z.Blobs[za0001].Blob.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Blobs", za0001, "Blob")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				z.Blobs[za0001].Uses, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Blobs", za0001, "Uses")
+					return
+				}
+				if zb0003--; zb0003 == 0 {
+					break
+				}
+				for ; zb0003 > 0; zb0003-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0004 uint32
+		zb0004, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Manifests")
+			return
+		}
+		if cap(z.Manifests) >= int(zb0004) {
+			z.Manifests = (z.Manifests)[:zb0004]
+		} else {
+			z.Manifests = make([]Count, zb0004)
+		}
+		for za0002 := range z.Manifests {
+			var zb0005 uint32
+			zb0005, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Manifests", za0002)
+				return
+			}
+			for zb0005 > 0 {
+				bts, err = z.Manifests[za0002].Blob.UnmarshalMsg(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Manifests", za0002, "Blob")
+					return
+				}
+				if zb0005--; zb0005 == 0 {
+					break
+				}
+				z.Manifests[za0002].Uses, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Manifests", za0002, "Uses")
+					return
+				}
+				if zb0005--; zb0005 == 0 {
+					break
+				}
+				for ; zb0005 > 0; zb0005-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0006 uint32
+		zb0006, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Inputs")
+			return
+		}
+		if cap(z.Inputs) >= int(zb0006) {
+			z.Inputs = (z.Inputs)[:zb0006]
+		} else {
+			z.Inputs = make([]Input, zb0006)
+		}
+		for za0003 := range z.Inputs {
+			var zb0007 uint32
+			zb0007, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Inputs", za0003)
+				return
+			}
+			for zb0007 > 0 {
+				z.Inputs[za0003].Index, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Inputs", za0003, "Index")
+					return
+				}
+				if zb0007--; zb0007 == 0 {
+					break
+				}
+				var zb0008 uint32
+				zb0008, bts, err = msgp.ReadArrayHeaderBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Inputs", za0003, "Manifests")
+					return
+				}
+				if cap(z.Inputs[za0003].Manifests) >= int(zb0008) {
+					z.Inputs[za0003].Manifests = (z.Inputs[za0003].Manifests)[:zb0008]
+				} else {
+					z.Inputs[za0003].Manifests = make([]job.Blob, zb0008)
+				}
+				for za0004 := range z.Inputs[za0003].Manifests {
+					bts, err = z.Inputs[za0003].Manifests[za0004].UnmarshalMsg(bts)
+					if err != nil {
+						err = msgp.WrapError(err, "Inputs", za0003, "Manifests", za0004)
+						return
+					}
+				}
+				if zb0007--; zb0007 == 0 {
+					break
+				}
+				for ; zb0007 > 0; zb0007-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0009 uint32
+		zb0009, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Failed")
+			return
+		}
+		if cap(z.Failed) >= int(zb0009) {
+			z.Failed = (z.Failed)[:zb0009]
+		} else {
+			z.Failed = make([]job.Blob, zb0009)
+		}
+		for za0005 := range z.Failed {
+			bts, err = z.Failed[za0005].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Failed", za0005)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0010 uint32
+		zb0010, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Returned")
+			return
+		}
+		if cap(z.Returned) >= int(zb0010) {
+			z.Returned = (z.Returned)[:zb0010]
+		} else {
+			z.Returned = make([]Upload, zb0010)
+		}
+		for za0006 := range z.Returned {
+			bts, err = z.Returned[za0006].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Returned", za0006)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0011 uint32
+		zb0011, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Outputs")
+			return
+		}
+		if cap(z.Outputs) >= int(zb0011) {
+			z.Outputs = (z.Outputs)[:zb0011]
+		} else {
+			z.Outputs = make([]Output, zb0011)
+		}
+		for za0007 := range z.Outputs {
+			var zb0012 uint32
+			zb0012, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Outputs", za0007)
+				return
+			}
+			for zb0012 > 0 {
+				z.Outputs[za0007].Index, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Outputs", za0007, "Index")
+					return
+				}
+				if zb0012--; zb0012 == 0 {
+					break
+				}
+				z.Outputs[za0007].Attempt, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Outputs", za0007, "Attempt")
+					return
+				}
+				if zb0012--; zb0012 == 0 {
+					break
+				}
+				z.Outputs[za0007].Place, bts, err = msgp.ReadIntBytes(bts)
+				if err != nil {
+					err = msgp.WrapError(err, "Outputs", za0007, "Place")
+					return
+				}
+				if zb0012--; zb0012 == 0 {
+					break
+				}
+				for ; zb0012 > 0; zb0012-- {
+					bts, err = msgp.Skip(bts)
+					if err != nil {
+						err = msgp.WrapError(err)
+						return
+					}
+				}
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Passage) Msgsize() (s int) {
+	s = 1 + msgp.ArrayHeaderSize
+	for za0001 := range z.Blobs {
+		s += 1 + z.Blobs[za0001].Blob.Msgsize() + msgp.IntSize
+	}
+	s += msgp.ArrayHeaderSize
+	for za0002 := range z.Manifests {
+		s += 1 + z.Manifests[za0002].Blob.Msgsize() + msgp.IntSize
+	}
+	s += msgp.ArrayHeaderSize
+	for za0003 := range z.Inputs {
+		s += 1 + msgp.IntSize + msgp.ArrayHeaderSize
+		for za0004 := range z.Inputs[za0003].Manifests {
+			s += z.Inputs[za0003].Manifests[za0004].Msgsize()
+		}
+	}
+	s += msgp.ArrayHeaderSize
+	for za0005 := range z.Failed {
+		s += z.Failed[za0005].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize
+	for za0006 := range z.Returned {
+		s += z.Returned[za0006].Msgsize()
+	}
+	s += msgp.ArrayHeaderSize + (len(z.Outputs) * (21 + msgp.IntSize + msgp.IntSize + msgp.IntSize))
 	return
 }
 
@@ -252,6 +850,91 @@ func (z *Retry) UnmarshalMsg(bts []byte) (o []byte, err error) {
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
 func (z *Retry) Msgsize() (s int) {
 	s = 1 + z.Of.Msgsize() + z.As.Msgsize()
+	return
+}
+
+// MarshalMsg implements msgp.Marshaler
+func (z *Upload) MarshalMsg(b []byte) (o []byte, err error) {
+	o = msgp.Require(b, z.Msgsize())
+	// array header, size 3
+	o = append(o, 0x93)
+	o = msgp.AppendInt(o, z.Index)
+	o = msgp.AppendInt(o, z.Attempt)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Blobs)))
+	for za0001 := range z.Blobs {
+		o, err = z.Blobs[za0001].MarshalMsg(o)
+		if err != nil {
+			err = msgp.WrapError(err, "Blobs", za0001)
+			return
+		}
+	}
+	return
+}
+
+// UnmarshalMsg implements msgp.Unmarshaler
+func (z *Upload) UnmarshalMsg(bts []byte) (o []byte, err error) {
+	var zb0001 uint32
+	zb0001, bts, err = msgp.ReadArrayHeaderBytes(bts)
+	if err != nil {
+		err = msgp.WrapError(err)
+		return
+	}
+	for zb0001 > 0 {
+		z.Index, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Index")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		z.Attempt, bts, err = msgp.ReadIntBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Attempt")
+			return
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		var zb0002 uint32
+		zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+		if err != nil {
+			err = msgp.WrapError(err, "Blobs")
+			return
+		}
+		if cap(z.Blobs) >= int(zb0002) {
+			z.Blobs = (z.Blobs)[:zb0002]
+		} else {
+			z.Blobs = make([]job.Blob, zb0002)
+		}
+		for za0001 := range z.Blobs {
+			bts, err = z.Blobs[za0001].UnmarshalMsg(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Blobs", za0001)
+				return
+			}
+		}
+		if zb0001--; zb0001 == 0 {
+			break
+		}
+		for ; zb0001 > 0; zb0001-- {
+			bts, err = msgp.Skip(bts)
+			if err != nil {
+				err = msgp.WrapError(err)
+				return
+			}
+		}
+	}
+	o = bts
+	return
+}
+
+// Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
+func (z *Upload) Msgsize() (s int) {
+	s = 1 + msgp.IntSize + msgp.IntSize + msgp.ArrayHeaderSize
+	for za0001 := range z.Blobs {
+		s += z.Blobs[za0001].Msgsize()
+	}
 	return
 }
 
