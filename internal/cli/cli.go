@@ -35,7 +35,7 @@ type grammar struct {
 	Completion completionCommand `cmd:"" help:"Print the script that completes commands in bash, zsh or fish."`
 	Complete   completeCommand   `cmd:"" name:"__complete" hidden:"" wholeModel:""`
 	Bridge     bridgeCommand     `cmd:"" name:"__bridge" hidden:""`
-	Version    versionCommand    `cmd:"" help:"Print the version."`
+	Release    versionCommand    `cmd:"" name:"version" help:"Print the version."`
 }
 
 // Main runs the harrier command and returns its exit status.

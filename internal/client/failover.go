@@ -101,7 +101,7 @@ func (j *Job) move(ctx context.Context) error {
 	if parcel == nil {
 		return nil
 	}
-	if !owesFiles || !parcel.LeaveOut(j.delivered) { // nobody has said that those files fit in a store at once
+	if !owesFiles || !session.LeaveOut(parcel, j.delivered) { // nobody has said that those files fit in a store at once
 		j.delivered = j.added
 	}
 	parcel.Spec.Kept = slices.Collect(maps.Keys(j.kept))

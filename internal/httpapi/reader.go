@@ -303,7 +303,7 @@ func (r reader) duration(set func(time.Duration)) error {
 	}
 	d, err := job.ParseDuration(fmt.Sprint(token))
 	if err != nil {
-		return mismatch(token, "a duration; write it like 250ms or 5s")
+		return mismatch(token, "a duration; write it like 250ms, 5s or 48h")
 	}
 	set(d)
 	return nil

@@ -14,7 +14,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	d, err := time.ParseDuration(text)
 	if err != nil {
-		return 0, fmt.Errorf("%q is not a duration; write it like 250ms or 5s", text)
+		return 0, fmt.Errorf("%q is not a duration; write it like 250ms, 5s or 48h", text)
 	}
 	return d, nil
 }

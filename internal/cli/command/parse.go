@@ -52,6 +52,7 @@ func parse(name, description string, grammar any, args []string) (*kong.Context,
 
 // otherCommands is a pattern for the grammar's commands that the arguments do not name, if they name one. Modelling
 // those would double the time that a start takes. A command with the tag "wholeModel" gets them all the same.
+// The pattern goes by the names of fields, so no command's may be that of a flag.
 func otherCommands(grammar any, args []string) []string {
 	root := reflect.TypeOf(grammar).Elem()
 	var others []string

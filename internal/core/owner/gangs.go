@@ -14,7 +14,7 @@ import (
 const maxGangLosses = 10
 
 // gangs starts a task in each slot of a lease, and ends them as one. A task that has succeeded stays granted until all have, since
-// it may have to run again. So a gang's tasks all wait, are all granted, or have all ended.
+// it may have to run again. So a gang's tasks all wait, are all granted, or have all ended, except just after a restore.
 type gangs struct {
 	fleet *fleet.Fleet
 	jobs  *roster
@@ -154,7 +154,7 @@ func (g *gangs) restore(now proto.Time, j *Job, out *Outbox) {
 	switch {
 	case counts.Running > 0 && counts.Running+counts.Succeeded == counts.Total:
 		l.phase, l.finished, l.slots = granted, counts.Succeeded, make([]slot, counts.Total)
-		j.book(l.size)
+		j.book(counts.Running)
 		for index, a := range j.tasks.Attempts() {
 			if v := a.Worker(); v != nil {
 				s := l.stakes.byWorker[v.ID]
@@ -162,6 +162,8 @@ func (g *gangs) restore(now proto.Time, j *Job, out *Outbox) {
 					s = l.stakes.add(v)
 				}
 				l.slots[index], s.slots = newSlot(v), append(s.slots, index)
+			} else {
+				l.slots[index].state = job.SlotReturned
 			}
 		}
 	case counts.Ended() > 0:

@@ -71,6 +71,9 @@ type holdings struct {
 
 func (j *Job) over() bool { return j.sealed && j.Counts.Pending+j.Counts.Running == 0 }
 
+// SetRetain changes for how long the job is kept after its end, which only the shell heeds.
+func (j *Job) SetRetain(retain time.Duration) { j.Spec.Retain = retain }
+
 func (j *Job) budgeted() bool { return j.Spec.QoS != nil && j.Spec.QoS.Budget > 0 }
 
 func (j *Job) spreads() bool { return j.held.bySite != nil }

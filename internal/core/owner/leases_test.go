@@ -207,7 +207,8 @@ func (c *recount) lease(j *Job) {
 	c.gpus[j.held.tenant] += int64(held) * need.size[job.GPU]
 	n := j.Counts
 	must(n.Running == byState[task.Granted] && n.Pending == byState[task.Blocked]+byState[task.Resting] && n.Ended() == byState[task.Ended], "j%d miscounts its tasks: %+v", j.ID, n)
-	must(!j.Spec.IsGang() || n.Running == n.Total || n.Pending == n.Total, "only some tasks of the gang j%d run: %+v", j.ID, n)
+	halfRecorded := j.Tag.(*trackedJob).resumed && n.Running+n.Succeeded == n.Total
+	must(!j.Spec.IsGang() || halfRecorded || n.Running == n.Total || n.Pending == n.Total, "only some tasks of the gang j%d run: %+v", j.ID, n)
 	must(j.held.stopping == len(c.stopping[j]), "j%d miscounts the attempts that are stopping", j.ID)
 }
 

@@ -49,8 +49,8 @@ func (b *Backup) Pack(id string, spec job.Spec, open bool) *Parcel {
 	return &Parcel{Spec: spec, Past: past, Tasks: b.tasksThat(past.Brings)}
 }
 
-// LeaveOut drops the tasks from an index on, to be added later. It does not if one of them is known to have reached a scheduler.
-func (p *Parcel) LeaveOut(first int) bool {
+// LeaveOut drops a parcel's tasks from an index on, to be added later. It does not if one of them is known to have reached a scheduler.
+func LeaveOut(p *Parcel, first int) bool {
 	past := p.Past
 	if slices.ContainsFunc(past.States[first:], func(state byte) bool { return job.State(state) != job.Pending }) ||
 		slices.ContainsFunc(past.Memo.Tries, func(try job.Try) bool { return try.Index >= first }) {

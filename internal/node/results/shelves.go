@@ -93,7 +93,7 @@ func (st *Store) unlist(r *Record) {
 
 // KeepAtLeast lengthens the retention of a running job, and has it kept whatever is read of it.
 func (st *Store) KeepAtLeast(r *Record, least time.Duration) {
-	r.job.Spec.Retain = max(st.retention(r), least)
+	r.job.SetRetain(max(st.retention(r), least))
 }
 
 func (st *Store) retention(r *Record) time.Duration { return cmp.Or(r.job.Spec.Retain, st.retain) }
