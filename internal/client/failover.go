@@ -92,6 +92,9 @@ func (j *Job) move(ctx context.Context) error {
 	var parcel *session.Parcel
 	owesFiles := j.owesFiles()
 	j.withBackup(func(b *session.Backup) {
+		if j.tasksSend && j.tie().Streamed { // its supplier forgets a task's files at its result, and they might not all fit
+			b.DropFailures()
+		}
 		if state, ended := b.Outcome(); ended && j.sealed {
 			j.state = state
 		} else {
@@ -174,6 +177,7 @@ func (j *Job) withBackup(use func(*session.Backup)) {
 // keep adds tasks to the backup. They are encoded outside its lock, which the reader needs for each result.
 func (j *Job) keep(tasks []job.Task) {
 	if j.backup != nil && len(tasks) > 0 {
+		j.tasksSend = j.tasksSend || len(j.cargoOf(nil, tasks).manifests) > 0
 		batch := session.NewBatch(tasks)
 		j.withBackup(func(b *session.Backup) { b.Keep(batch) })
 	}

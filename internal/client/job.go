@@ -62,6 +62,7 @@ type Job struct {
 	added     int
 	delivered int // how many of those its scheduler is known to have
 	sealed    bool
+	tasksSend bool // some have files of their own
 	kept      map[job.Blob]bool
 	proofs    []string // of its latest ids, under a tenant's token
 

@@ -61,7 +61,7 @@ type Remainder struct {
 // Unless withCancelled, a task that was cancelled stays so, and so do those that depend on it.
 func (s *Setbacks) Remainder(withCancelled bool) (left Remainder, _ *Error) {
 	if s.Overflow {
-		return left, Errorf(TooLarge, "its failed tasks are over the %d MiB that are kept for a retry; submit them yourself", MaxSetbackBytes>>20)
+		return left, Errorf(TooLarge, "its failed tasks are over the %d MiB that are kept for a retry, or their files were lost with its scheduler; submit them yourself", MaxSetbackBytes>>20)
 	}
 	all, err := s.decode()
 	if err != nil {

@@ -69,6 +69,13 @@ func (b *Backup) Forget(first int) {
 	b.batches = slices.DeleteFunc(b.batches, func(batch *Batch) bool { return batch.first >= first })
 }
 
+// DropFailures lets go of the tasks that have failed, if there are any, so that the job moves without them.
+func (b *Backup) DropFailures() {
+	if slices.ContainsFunc(b.states, func(state byte) bool { return job.State(state) != job.Pending && job.State(state) != job.Succeeded }) {
+		b.failedBytes = job.MaxSetbackBytes + 1
+	}
+}
+
 // Accepted notes when the job's deadline and its delay began to run. A job with neither need not call it.
 func (b *Backup) Accepted(now proto.Time) { b.accepted = now }
 

@@ -277,15 +277,18 @@ func willOf(s *Scheduler) (w *will.Will) {
 
 func TestSweepMayBeLargerThanTheStore(t *testing.T) {
 	const tasks, size = 40, 100_000
+	crash := func(_ *testing.T, s *Scheduler) { s.Close() }
 	for name, c := range map[string]struct {
 		script   string
 		failures int
 		disturb  func(*testing.T, *Scheduler)
 	}{
-		"undisturbed":  {},
-		"most fail":    {script: `[ "$(head -c 4 in)" -lt 5 ] && `, failures: 30},
-		"handed over":  {disturb: stopPolitely},
-		"it has moved": {disturb: func(_ *testing.T, s *Scheduler) { s.Close() }},
+		"undisturbed":                 {},
+		"most fail":                   {script: `[ "$(head -c 4 in)" -lt 5 ] && `, failures: 30},
+		"they print":                  {script: "cat in; cat in; "},
+		"it has moved after failures": {script: `[ "$(head -c 4 in)" != 0000 ] && `, failures: 2, disturb: crash},
+		"handed over":                 {disturb: stopPolitely},
+		"it has moved":                {disturb: crash},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

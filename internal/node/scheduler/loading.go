@@ -155,6 +155,9 @@ func (in *intake) loadFor(sub submission, jobID string) {
 	order := keeper.Order{Manifests: sub.Spec.Send, Blobs: sub.Spec.Kept, Shared: sub.Spec.SharedBlob, Inline: sub.shared, Job: jobID, Durable: sub.Spec.Durable}
 	in.load(sub.call, order, sub.Tasks, func(now proto.Time, err *job.Error) {
 		switch {
+		case err != nil && err.Code == job.NotFound && sub.retrying != nil:
+			in.answer(sub, failed(job.Errorf(job.NotFound, "job %s: the store no longer has the files of some of its failed tasks; "+
+				"submit those again, or repeat harrier run with --joblog and --resume-failed", sub.retrying.of)))
 		case err != nil:
 			in.answer(sub, failed(err))
 		case sub.retrying != nil:

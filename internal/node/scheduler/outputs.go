@@ -14,6 +14,7 @@ import (
 	"github.com/harrier-sched/harrier/internal/core/proto"
 	"github.com/harrier-sched/harrier/internal/job"
 	"github.com/harrier-sched/harrier/internal/node/daemon"
+	"github.com/harrier-sched/harrier/internal/node/keeper"
 	"github.com/harrier-sched/harrier/internal/store"
 	"github.com/harrier-sched/harrier/internal/wire"
 )
@@ -34,6 +35,7 @@ const (
 type outputs struct {
 	store.Peer
 	member *daemon.Member
+	keeper *keeper.Keeper
 	// owner is the one with an id, or nil if that is not here. It takes the lock.
 	owner  func(proto.NodeID) *owner
 	chores chan struct{}
@@ -68,10 +70,10 @@ func parseOutput(name store.Name) (a attemptRef, stream job.Stream, ok bool) {
 	return a, stream, ok && isJob && stream <= job.Stderr
 }
 
-// Append keeps the last of the budget from jobs whose clients get their output anyway.
+// Append keeps half of the budget from jobs whose clients get their output anyway, so that files still have room to pass.
 func (all *outputs) Append(ctx context.Context, name store.Name, offset int64, data []byte) (store.Info, error) {
 	a, stream, isOutput := parseOutput(name)
-	if isOutput && all.member.Store.NearlyFull() && all.streamed(a) {
+	if isOutput && all.keeper.HalfFullWith(0) && all.streamed(a) {
 		return store.Info{}, all.nearlyFull()
 	}
 	info, err := all.Peer.Append(ctx, name, offset, data)

@@ -102,16 +102,12 @@ func (p *passage) claimFirst(j *core.Job, cargo *keeper.Cargo, sends [][]job.Blo
 	claims.ClaimSent(cargo, append(slices.Concat(sends...), j.Spec.Send...))
 }
 
-// onAdded notes the manifests of each task from an index on. A job that has moved here brings its failed tasks too.
+// onAdded notes the manifests of each task from an index on. Those of failed tasks that a job has moved here with stay.
 func (p *passage) onAdded(j *core.Job, first int, sends [][]job.Blob, held <-chan struct{}) {
 	open := p.jobs[j.ID]
 	for i := 0; open != nil && i < len(sends); i++ {
-		switch input := (use{sends[i], held}); {
-		case len(sends[i]) == 0:
-		case !j.HasEnded(first + i):
-			open.inputs[first+i] = input
-		case j.Streamed():
-			open.failed = append(open.failed, input)
+		if len(sends[i]) > 0 && !j.HasEnded(first+i) {
+			open.inputs[first+i] = use{sends[i], held}
 		}
 	}
 }

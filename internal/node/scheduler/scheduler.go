@@ -154,7 +154,7 @@ func newScheduler(cfg Config) (*Scheduler, error) {
 	s.blobs.keeper, s.blobs.outputs, s.blobs.working, s.blobs.makeRoom = s.keeper, s.outputs, s.working, s.makeRoom
 	s.own = newOwner(s.Node, s.Member, cfg, s.settings, 0, s.blobs, hooks{published: s.hearOwners, daemonRequest: s.onRequest, awaitEnd: s.awaitEnd})
 	s.journal.cluster, s.journal.peersChanged, s.journal.ledger.onForgetting = s.own.cluster, s.keeper.TendSoon, s.keeper.SweepSoon
-	s.outputs.Peer = s.keeper
+	s.outputs.Peer, s.outputs.keeper = s.keeper, s.keeper
 	s.heir, s.bequest = newHeir(s), &bequest{host: s, prepared: make(chan struct{})}
 	s.notifier = &notifier{host: s, notices: &s.own.cluster.notices}
 	s.Member.ServeBlobs(remote.Kept, s.outputs)
