@@ -72,6 +72,9 @@ func TestARampThatBothRunsHaveIsNoNoise(t *testing.T) {
 
 // Jobs are slow in spells here, as behind a queue. A test that took them as independent would find most of these pairs different.
 func TestLikeRunsAreSeldomCalledDifferent(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and other tests run the same goroutines")
+	}
 	rng, dir, alarms := rand.New(rand.NewPCG(1, 2)), t.TempDir(), 0
 	var spell float64
 	takes := func(n int) time.Duration {

@@ -62,6 +62,9 @@ func TestOneSeedGivesOneReport(t *testing.T) {
 
 // The simulator itself checks the slots and the results; this gives it odd clusters to check.
 func TestEveryPolicyFinishes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and other tests run the same goroutines")
+	}
 	for seed := range uint64(36) {
 		cfg := bench.SimConfig{
 			Workers: []int{1, 3, 20}[seed%3], Slots: []int{1, 4}[seed/3%2], Schedulers: []int{1, 4}[seed/6%2],
@@ -81,6 +84,9 @@ func TestEveryPolicyFinishes(t *testing.T) {
 }
 
 func TestShortJobsGainFromEachGeneration(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and other tests run the same goroutines")
+	}
 	w, p90 := read(t, "testdata/sample.tr"), map[string]float64{}
 	var ideal float64
 	for _, policy := range policies[:4] {

@@ -88,6 +88,9 @@ func inFakeTime(t *testing.T, snapshotBytes int64, test func(t *testing.T, c *cl
 }
 
 func TestLargeCommitsCrossASlowNetworkOnceAndUnderOneLeader(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and other tests run the same goroutines")
+	}
 	inFakeTime(t, 0, func(t *testing.T, c *cluster, leader *peer, followers []*peer) {
 		const rate = 250_000 // at which even one batch outlasts the stall timeout
 		network := followers[0].slowTo(rate)

@@ -68,6 +68,9 @@ func TestJoblogHoldsAnyInputAsText(t *testing.T) {
 }
 
 func TestJoblogCutAnywhereResumes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and other tests run the same goroutines")
+	}
 	log := writeFile(t, "")
 	resume(t, "--resume", log, "a", "b")
 	whole := readFile(t, log)

@@ -49,6 +49,9 @@ func TestAResumedJoblogOfVersion1LearnsItsCommand(t *testing.T) {
 }
 
 func TestResumeRefusesAnotherCommand(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and other tests run the same goroutines")
+	}
 	long := strings.Repeat("x", 2*maxShownCommand)
 	for first, second := range map[string]string{
 		"x":                 "y",

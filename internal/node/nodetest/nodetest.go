@@ -38,6 +38,13 @@ func Dial(t testing.TB, scheduler interface{ Addr() string }) *client.Client {
 	return c
 }
 
+// SkipBulkIfShort is for a test of much data or many jobs.
+func SkipBulkIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("its bulk is slow under the race detector")
+	}
+}
+
 // Amount is one resource.
 func Amount(name string, count int64) job.Resources { return job.Resources{{Name: name, Count: count}} }
 

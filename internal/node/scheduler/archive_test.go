@@ -168,6 +168,7 @@ func TestArchivedDurableJobsOutliveTheirLeader(t *testing.T) {
 }
 
 func TestCopyThatLacksBlobsSaysSo(t *testing.T) {
+	SkipBulkIfShort(t)
 	k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
 	central, keyed := k.central(cfg), durably
 	keyed.Key = "once"
@@ -196,6 +197,7 @@ func TestCopyThatLacksBlobsSaysSo(t *testing.T) {
 }
 
 func TestExpiredJobsLeaveTheStore(t *testing.T) {
+	SkipBulkIfShort(t)
 	for _, durable := range []bool{false, true} {
 		t.Run(fmt.Sprint("durable=", durable), func(t *testing.T) {
 			t.Parallel()

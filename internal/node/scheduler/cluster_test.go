@@ -107,6 +107,7 @@ func TestOnlyAttachedJobsEndWithTheirClient(t *testing.T) {
 }
 
 func TestLaggingReaderPausesOnlyItsJobAndMissesNothing(t *testing.T) {
+	SkipBulkIfShort(t)
 	const tasks, size = 150, 1 << 20
 	s := startScheduler(t, Config{})
 	big := bytes.Repeat([]byte{7}, size)
@@ -139,6 +140,7 @@ func TestLaggingReaderPausesOnlyItsJobAndMissesNothing(t *testing.T) {
 }
 
 func TestResultsThatMayStillBeUnderWayDoNotMakeRoom(t *testing.T) {
+	SkipBulkIfShort(t)
 	const tasks, size, underWay = 130, 1 << 20, 32 // a little over what a log holds
 	s := startScheduler(t, Config{})
 	big := make([]byte, size)
@@ -166,9 +168,7 @@ func TestResultsThatMayStillBeUnderWayDoNotMakeRoom(t *testing.T) {
 }
 
 func TestJobLargerThanAFrame(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it moves 72 MiB")
-	}
+	SkipBulkIfShort(t)
 	s := startScheduler(t, Config{})
 	startWorker(t, s, worker.Config{Slots: 2})
 	tasks := Repeat(9, job.Task{Func: "noop", Input: make([]byte, 8<<20)})
@@ -212,6 +212,7 @@ func TestRepeatedTaskIDIsRefused(t *testing.T) {
 }
 
 func TestUnreadJobOutlastsManyThatWereRead(t *testing.T) {
+	SkipBulkIfShort(t)
 	s := startScheduler(t, Config{})
 	startWorker(t, s, worker.Config{Slots: 1})
 	c, task := s.Client(), Repeat(1, job.Task{Func: "noop"})

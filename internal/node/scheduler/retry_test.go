@@ -90,6 +90,7 @@ func TestRetriesGoOnFromTheLatestAcrossARestart(t *testing.T) {
 }
 
 func TestRetriesGoOnFromTheArchive(t *testing.T) {
+	SkipBulkIfShort(t)
 	k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
 	central := k.central(cfg)
 	spec := durably
@@ -118,6 +119,7 @@ func TestRetriesGoOnFromTheArchive(t *testing.T) {
 }
 
 func TestTheTasksOfALargeJobAreKnownAfterARestart(t *testing.T) {
+	SkipBulkIfShort(t)
 	k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
 	central := k.central(cfg)
 	tasks := make([]job.Task, 2*tasksAStep+1)

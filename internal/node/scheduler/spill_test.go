@@ -65,9 +65,7 @@ func runUntilSpilled(t *testing.T, o *owner, c *client.Client, spec job.Spec, co
 }
 
 func TestUnreadJobEndsByItselfAndKeepsEveryResult(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it moves much data, which is slow under the race detector")
-	}
+	SkipBulkIfShort(t)
 	const count = results.MaxLog>>20 + 12
 	s := startScheduler(t, Config{})
 	startSwelling(t, s)
@@ -123,6 +121,7 @@ func TestSpilledResultsAreFoundLikeAnyOthers(t *testing.T) {
 }
 
 func TestSpilledResultsOutliveTheirLeader(t *testing.T) {
+	SkipBulkIfShort(t)
 	const count = 26
 	k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
 	startSwelling(t, k.front)

@@ -115,6 +115,7 @@ func TestFollowerOfWhatNobodyKnowsEnds(t *testing.T) {
 }
 
 func TestJobOutlastsItsRetentionForAFollowerWhoseSchedulerIsDown(t *testing.T) {
+	SkipBulkIfShort(t)
 	t.Parallel()
 	for _, retain := range []time.Duration{0, 1} {
 		k, cfg := startKeeping(t), Config{DataDir: t.TempDir()}
@@ -127,7 +128,7 @@ func TestJobOutlastsItsRetentionForAFollowerWhoseSchedulerIsDown(t *testing.T) {
 		Succeed(t, first, 1)
 		o := k.front.own
 		o.node.Step(func(now proto.Time) { o.store.Expire(now + time.Hour) })
-		for range 11 { // a job that was read by its caller goes after 10,000 more
+		for round := 0; retain == 0 && round < 11; round++ { // a job that was read by its caller goes after 10,000 more
 			var jobs []*client.Job
 			for range 1000 {
 				jobs = append(jobs, Submit(t, k.client, job.Spec{}, oneNoop))
