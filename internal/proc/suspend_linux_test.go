@@ -26,7 +26,7 @@ func beginControlled(t *testing.T, r *Runner, script string, atStart func(*Contr
 	needLinux(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	c := &controlled{t: t, folder: t.TempDir(), cancel: cancel, exit: make(chan Exit, 1)}
-	ready := make(chan struct{}, 1)
+	ready, started := make(chan struct{}, 1), make(chan int, 1)
 	tell := func() {
 		select {
 		case ready <- struct{}{}:
@@ -43,9 +43,7 @@ func beginControlled(t *testing.T, r *Runner, script string, atStart func(*Contr
 			Stdout: writerFunc(func(b []byte) (int, error) { tell(); return len(b), nil }),
 			Started: func(pid int) {
 				stat, _ := shepherd.ReadStat(pid)
-				if c.shepherd = stat.Parent; atStart != nil {
-					tell()
-				}
+				started <- stat.Parent
 			},
 			Lingering: func([]string) {},
 		})
@@ -59,9 +57,10 @@ func beginControlled(t *testing.T, r *Runner, script string, atStart func(*Contr
 			continue
 		}
 	})
-	receive(t, ready)
+	c.shepherd = receive(t, started)
 	if atStart == nil {
-		eventually(t, "its shepherd is known", func() bool { c.mu.Lock(); defer c.mu.Unlock(); return c.watcher != nil })
+		receive(t, ready)
+		eventually(t, "it takes orders", func() bool { c.mu.Lock(); defer c.mu.Unlock(); return c.watcher != nil })
 	}
 	return c
 }
