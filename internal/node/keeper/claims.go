@@ -61,7 +61,7 @@ func (cl *Claims) ClaimSent(c *Cargo, manifests []job.Blob) {
 	}
 }
 
-// Settle ends a use of a manifest and its blobs, since a task that was sent it has succeeded.
+// Settle ends a use of a manifest and its blobs, for one of the tasks that were sent it.
 func (cl *Claims) Settle(ctx context.Context, manifest job.Blob) error {
 	if !cl.endsUseOf(manifest) {
 		return nil
